@@ -1,0 +1,53 @@
+# `make` builds the commands into build/bin and installs nothing. README.md lists the targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+HARDENING := $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -fstack-protector-strong \
+	-fstack-clash-protection
+PK_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE $(CPPFLAGS)
+PK_CFLAGS := -std=gnu11 -pthread -fPIE -ffunction-sections -fdata-sections $(WARNINGS) \
+	$(HARDENING) $(SANITIZERS) $(CFLAGS)
+PK_LDFLAGS := -pie -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
+LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -ltracecmd -lpfm \
+	-lncursesw -ltinfo -lm
+
+FOLDERS := format readers recorder filters reporters
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+MAINS := $(foreach source,$(SOURCES),$(if $(filter pk%,$(notdir $(source))),$(source)))
+COMMANDS := $(addprefix $(BUILD)/bin/,$(notdir $(MAINS:.c=)))
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAINS),$(SOURCES)))
+ARCHIVE := $(BUILD)/libpk-internal.a
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean
+all: $(COMMANDS)
+
+# A folder's own rules may add to OBJECTS, LIBS and GENERATED (headers that sources include).
+include $(sort $(shell find $(FOLDERS) spec tests -name '*.mk'))
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(PK_CPPFLAGS) $(PK_CFLAGS) -MMD -MP -c $< -o $@
+
+$(ARCHIVE): $(OBJECTS)
+	@rm -f $@
+	$(AR) rcsT $@ $^
+
+LINK = mkdir -p $(@D) && $(CC) $(PK_CFLAGS) $(PK_LDFLAGS) $^ $(LIBS) -o $@
+
+define COMMAND_RULE
+$(BUILD)/bin/$(notdir $(1:.c=)): $(BUILD)/$(1:.c=.o) $(ARCHIVE)
+	$$(LINK)
+endef
+$(foreach main,$(MAINS),$(eval $(call COMMAND_RULE,$(main))))
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

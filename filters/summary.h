@@ -1,0 +1,45 @@
+/* What an input holds and how good it is, counted after the selection. */
+#pragma once
+
+#include "format/support/arena.h"
+#include "format/support/vec.h"
+
+/* Events of one name, in any run, are one event here. */
+struct pk_event_summary {
+    struct pk_event event; /* as first described, with the flags of every run */
+    uint64_t samples, period;
+    uint64_t trace_records;
+    uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
+};
+
+struct pk_run_summary {
+    struct pk_run run; /* a copy, with events and facts, filled in at the run's end */
+    uint64_t number;   /* in the input, from 1, as --run takes it */
+    bool complete;
+    uint64_t samples, trace_records;
+    uint64_t first_ns, last_ns;
+};
+
+struct pk_undecoded {
+    const char *what;
+    uint64_t count;
+};
+
+struct pk_summary {
+    const char *name; /* the path, or "standard input" */
+    bool complete;
+    uint64_t samples, branches, trace_records, truncated_stacks;
+    uint64_t lost; /* records, samples and trace events; a loss of unknown size counts 1 */
+    uint64_t throttles;
+    uint64_t late;
+    uint64_t first_ns, last_ns; /* PK_NO_TIME when there are no timed records */
+    const char *tracking_event; /* or NULL */
+    bool no_kernel;             /* a sampled event left out kernel time */
+    PK_VEC(struct pk_event_summary) events;
+    PK_VEC(struct pk_run_summary) runs;
+    PK_VEC(struct pk_undecoded) undecoded;
+    pk_text_vec filters;    /* those the input carries, then the scan's own: "--cpu 0,1" */
+    size_t carried_filters; /* how many of them the input carries */
+    pk_text_vec warnings;
+    struct pk_arena arena;
+};

@@ -1,0 +1,23 @@
+/* The parts of the reader and writer that the commands use and the public header leaves out. */
+#pragma once
+
+#include "format/support/source.h"
+
+/* Whether these first bytes of an input are those of a .pkd, allowing for damage at its start. */
+bool pk_looks_like_pkd(struct pk_bytes head);
+
+/* As pk_reader_create(), on a source that stays the caller's. */
+struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
+                                     struct pk_reader **reader);
+
+/* What to give pk_writer_end_run() when passing on the run that just ended. */
+const char *pk_reader_run_damage(const struct pk_reader *reader);
+
+/* Whether the current RECORDS chunk has optional columns that this version does not know. */
+bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
+
+/* Reads and decodes every byte, even of chunks and columns that nobody asks for. */
+#define PK_WANT_VERIFIED (1U << 31)
+
+PK_DEFINE_CLEANUP(struct pk_reader, pk_reader_destroy)
+PK_DEFINE_CLEANUP(struct pk_writer, pk_writer_destroy)

@@ -1,0 +1,37 @@
+#include "format/support/memory.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void pk_out_of_memory(void)
+{
+    fprintf(stderr, "%s: out of memory; raise the limit, or select less of the input\n",
+            program_invocation_short_name);
+    _exit(PK_FAILED);
+}
+
+void *pk_alloc(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    pk_must(memory);
+    return memory;
+}
+
+char *pk_strdup(const char *text)
+{
+    char *copy = strdup(text);
+    pk_must(copy);
+    return copy;
+}
+
+char *pk_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    pk_must(vasprintf(&text, format, arguments) >= 0);
+    va_end(arguments);
+    return text;
+}

@@ -1,0 +1,106 @@
+#include "format/support/output.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "format/support/source.h"
+
+enum {
+    FILE_BUFFER_SIZE = 64 << 10
+};
+
+void pk_output_deinit(struct pk_output *out)
+{
+    pk_vec_free(&out->text);
+}
+
+static void write_out(struct pk_output *out)
+{
+    if (out->fd < 0)
+        return;
+    if (!out->errnum)
+        out->errnum = pk_write_all(out->fd, out->text.items, out->text.count);
+    out->text.count = 0;
+}
+
+struct pk_error *pk_output_flush(struct pk_output *out)
+{
+    write_out(out);
+    return out->errnum ? pk_fail_errno(out->errnum, "cannot write the output") : NULL;
+}
+
+const char *pk_output_string(struct pk_output *out)
+{
+    *pk_output_claim(out, 0) = '\0';
+    return out->text.items;
+}
+
+void pk_output_make_room(struct pk_output *out, size_t size)
+{
+    write_out(out);
+    size_t least = out->fd < 0 ? 0 : FILE_BUFFER_SIZE;
+    pk_vec_reserve(&out->text, PK_MAX(out->text.count + size + 1, least));
+}
+
+/* Claims the padding and `digits` more bytes, and returns their end. */
+static char *claim_number(struct pk_output *out, unsigned digits, unsigned width, char pad)
+{
+    char *at = pk_output_claim(out, PK_MAX(digits, width));
+    for (; width > digits; width--)
+        *at++ = pad;
+    return at + digits;
+}
+
+static unsigned decimal_digits(uint64_t value)
+{
+    unsigned digits = 1;
+    for (; value >= 10000; value /= 10000)
+        digits += 4;
+    return digits + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
+void pk_output_decimal(struct pk_output *out, uint64_t value, unsigned width, char pad)
+{
+    char *at = claim_number(out, decimal_digits(value), width, pad);
+    do
+        *--at = (char)('0' + value % 10);
+    while (value /= 10);
+}
+
+void pk_output_hex(struct pk_output *out, uint64_t value, unsigned width, char pad)
+{
+    char *at = claim_number(out, (67U - (unsigned)__builtin_clzll(value | 1)) / 4, width, pad);
+    do
+        *--at = "0123456789abcdef"[value & 15];
+    while (value >>= 4);
+}
+
+void pk_output_signed(struct pk_output *out, int64_t value, unsigned width)
+{
+    if (value >= 0) {
+        pk_output_decimal(out, (uint64_t)value, width, ' ');
+        return;
+    }
+    unsigned digits = decimal_digits(-(uint64_t)value);
+    claim_number(out, 1, width > digits ? width - digits : 0, ' ')[-1] = '-';
+    pk_output_u64(out, -(uint64_t)value);
+}
+
+void pk_output_printf(struct pk_output *out, const char *format, ...)
+{
+    for (size_t needed = 64;;) {
+        char *at = pk_output_claim(out, needed);
+        out->text.count -= needed;
+        size_t room = out->text.capacity - out->text.count;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf(at, room, format, arguments);
+        va_end(arguments);
+        pk_must(length >= 0);
+        needed = (size_t)length;
+        if (needed < room) {
+            out->text.count += needed;
+            return;
+        }
+    }
+}

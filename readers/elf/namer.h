@@ -1,0 +1,89 @@
+/* The symboliser: turns an offset in a mapped file into a named frame of a writer's dictionary. */
+#pragma once
+
+#include "format/support/memory.h"
+
+struct pk_naming_options {
+    const char *symfs;    /* or NULL */
+    const char *kallsyms; /* or NULL */
+    bool lines;           /* find files, lines and inline chains */
+    bool blocks;          /* find the basic blocks of leaf frames */
+    bool code;            /* embed the bytes of sampled functions */
+    bool linkage;         /* keep mangled names too */
+    bool live;            /* the processes run here and now, and details are found on a thread */
+};
+
+/* Where and when a foreign recording was made, which decides the files that may name it. */
+struct pk_origin {
+    const char *host;    /* or NULL */
+    const char *kernel;  /* release, or NULL */
+    uint64_t ended_unix; /* seconds; a file changed later is not the recorded one; 0 if unknown */
+};
+
+/* What a mapping record says of its file. */
+struct pk_mapped_file {
+    const char *path; /* as recorded: "/bin/sh", "[vdso]", "//anon", "[kernel.kallsyms]_text" */
+    struct pk_bytes build_id; /* raw bytes; empty when none was recorded */
+    uint64_t device, inode;   /* 0 when not recorded */
+    uint64_t address, length, file_offset;
+    int32_t pid;
+    bool kernel;
+};
+
+struct pk_namer;
+struct pk_binary; /* one file, kernel, module or process's JIT code; the namer's */
+
+/* With options->live the writer must have late_details. */
+struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_naming_options *options,
+                                 const struct pk_origin *origin);
+void pk_namer_destroy(struct pk_namer *namer);
+PK_DEFINE_CLEANUP(struct pk_namer, pk_namer_destroy)
+
+/*
+ * Live only, and safe on any thread: takes hold of the file at once, through the process's own
+ * root, so that it can still be read once it is replaced or gone. It does not parse the file.
+ */
+void pk_namer_pin(struct pk_namer *namer, const struct pk_mapped_file *file);
+
+/*
+ * The binary behind a mapping; the same one for the same file. It is read only when a frame needs
+ * it. `bias` is what to subtract from an address in this mapping to get its offset.
+ */
+struct pk_binary *pk_namer_binary(struct pk_namer *namer, const struct pk_mapped_file *file,
+                                  uint64_t *bias);
+
+/* The binary of addresses that no mapping holds, whose offsets are the addresses. */
+struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel);
+
+/* Declares kernel code that is in no file, such as a BPF program. */
+void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
+                            const char *name);
+
+/* How a frame is used, which decides what is worth finding out about it. */
+enum pk_frame_role {
+    PK_ROLE_LEAF,   /* a sampled or interrupted address */
+    PK_ROLE_RETURN, /* a caller's return address */
+    PK_ROLE_BRANCH, /* one end of a branch */
+};
+
+struct pk_site {
+    struct pk_binary *binary;
+    uint64_t offset;
+    uint32_t instance; /* of pk_object */
+    enum pk_frame_role role;
+};
+
+/*
+ * The site's frame in the writer's open segment; a hash look-up when it was seen before. `time_ns`
+ * picks among JIT functions that reused an address.
+ */
+uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns);
+
+/* The object that this binary's frames have in the open segment, for placements. */
+uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance);
+
+/*
+ * Gives the writer the details that are ready, or with `wait` all of them. Call it before each
+ * flush, and with `wait` before a segment or run ends. Unless live, details are never pending.
+ */
+void pk_namer_settle(struct pk_namer *namer, bool wait);

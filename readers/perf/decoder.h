@@ -1,0 +1,80 @@
+/*
+ * The one decoder of kernel perf records, for live rings and perf.data alike. It orders them,
+ * follows threads and mappings, unwinds, names, and writes .pkd records.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "readers/elf/namer.h"
+
+struct pk_perf_options {
+    uint16_t machine; /* ELF e_machine of the recorded host */
+    bool swap;        /* the records are big-endian */
+
+    /*
+     * Adds the event "off-cpu": a sample for each wait between switch records, at its end, with
+     * the stack of the `blocking` event's sample before it, or else [no stack].
+     */
+    bool off_cpu;
+};
+
+struct pk_perf_event {
+    const char *name;
+    struct perf_event_attr attr;
+    bool tracking;
+    bool blocking; /* its samples only give off-cpu its stacks */
+};
+
+struct pk_perf_decoder;
+
+/* The writer must have an open run. It and the namer stay the caller's. */
+struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct pk_namer *namer,
+                                               const struct pk_perf_options *options);
+void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder);
+PK_DEFINE_CLEANUP(struct pk_perf_decoder, pk_perf_decoder_destroy)
+
+/* Adds the event to the run too. Returns the decoder's index for it. */
+uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_perf_event *event);
+
+/* Says which event the records with this kernel id belong to. */
+void pk_perf_decoder_id(struct pk_perf_decoder *decoder, uint64_t id, uint32_t event);
+
+/*
+ * Queues whole records, back to back, in any order; copies them. `offset` is where they lie in
+ * the input, for errors.
+ */
+struct pk_error *pk_perf_decoder_push(struct pk_perf_decoder *decoder, const void *records,
+                                      size_t size, uint64_t offset);
+
+/*
+ * Decodes the queued records up to and including `until_ns`, in time order, and ends segments as
+ * they fall due. A record pushed after its time has passed is kept, and flagged late.
+ */
+struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns);
+
+/* Decodes all that is queued, and closes the waits still open at `end_ns`. */
+struct pk_error *pk_perf_decoder_finish(struct pk_perf_decoder *decoder, uint64_t end_ns);
+
+/*
+ * Samples and off-CPU time count only while the window is open, as it is from the start. Calls
+ * come in time order, before the decoder advances past them.
+ */
+void pk_perf_decoder_window(struct pk_perf_decoder *decoder, uint64_t time_ns, bool open);
+
+/* Discards samples taken on this CPU, or, once one thread is listed, in any thread not listed. */
+void pk_perf_decoder_mute_cpu(struct pk_perf_decoder *decoder, uint32_t cpu);
+void pk_perf_decoder_only_thread(struct pk_perf_decoder *decoder, int32_t tid);
+
+/* A thread, or a mapping, that existed before the recording. Each writes its sideband record. */
+struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder, int32_t pid,
+                                                 int32_t tid, const char *comm, uint64_t time_ns);
+struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decoder,
+                                                  const struct pk_mapped_file *file,
+                                                  uint64_t time_ns);
+
+/* The writer's thread id for `tid` as the decoder knows it now, for trace records. */
+uint32_t pk_perf_decoder_thread(struct pk_perf_decoder *decoder, int32_t tid);
+
+/* Reads an MMAP or MMAP2 record of this machine, for pk_namer_pin(). False for any other. */
+bool pk_perf_mapped_file(const struct perf_event_header *record, struct pk_mapped_file *file);

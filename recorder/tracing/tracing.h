@@ -1,0 +1,61 @@
+/* The ftrace half of a recording: a private instance, its buffers, and its clean-up. */
+#pragma once
+
+#include "format/support/options.h"
+
+struct pk_tracing_options {
+    const char *tracer; /* --ftrace */
+    pk_text_vec events; /* --ftrace-event */
+    bool text;
+    pk_text_vec trace_funcs, notrace_funcs, graph_funcs, nograph_funcs;
+    uint64_t graph_depth;
+};
+
+/* For a group whose target is a struct pk_tracing_options. */
+extern const struct pk_option pk_tracing_option_table[];
+void pk_tracing_options_deinit(struct pk_tracing_options *options);
+
+/* Whether any tracing option was given. */
+bool pk_tracing_requested(const struct pk_tracing_options *options);
+
+struct pk_tracing_target {
+    const pk_u32_vec *tids; /* empty for every thread */
+    bool follow_children;
+    const pk_range_vec *cpus; /* empty for every CPU */
+    bool start_on_exec;       /* tids is a launched command that has not yet called exec */
+};
+
+struct pk_tracing;
+
+/*
+ * Sets up, with tracing off. Call it while the process has one thread, after the workload has
+ * been forked: it forks the guardian.
+ */
+struct pk_error *pk_tracing_create(const struct pk_tracing_options *options,
+                                   const struct pk_tracing_target *target,
+                                   struct pk_tracing **tracing);
+
+/* Leaves the machine as it was found. Takes NULL. */
+void pk_tracing_destroy(struct pk_tracing *tracing);
+
+/* Opens or closes the window. Safe beside pk_tracing_write(). */
+struct pk_error *pk_tracing_enable(struct pk_tracing *tracing, bool on);
+
+/* Turns tracing off for good and collects the last pages. Safe beside pk_tracing_write(). */
+struct pk_error *pk_tracing_stop(struct pk_tracing *tracing);
+
+/* The sampling half, with which trace records interleave. */
+struct pk_tracing_peer {
+    /* Writes all its records up to this time. It may end the writer's segment. */
+    struct pk_error *(*advance)(void *context, uint64_t until_ns);
+    /* The writer's thread id for a tid. */
+    uint32_t (*thread)(void *context, int32_t tid);
+    void *context;
+};
+
+/*
+ * On the writer's thread: writes the trace records up to `until_ns` on CLOCK_MONOTONIC, advancing
+ * the peer before each. A thread of the tracing's own drains the kernel's buffers meanwhile.
+ */
+struct pk_error *pk_tracing_write(struct pk_tracing *tracing, struct pk_writer *writer,
+                                  const struct pk_tracing_peer *peer, uint64_t until_ns);

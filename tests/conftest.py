@@ -1,0 +1,26 @@
+"""Puts the build on PATH, and gives each test its own folder and HOME."""
+
+import os
+import tempfile
+
+import pytest
+
+from harness import BUILD
+
+os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
+os.environ.pop("DEBUGINFOD_URLS", None)
+# A sanitizer's report must not pass for the status 1 that a test expects.
+for sanitizer in ("ASAN", "UBSAN", "TSAN"):
+    os.environ.setdefault(f"{sanitizer}_OPTIONS", "exitcode=99")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_home():
+    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", home)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,36 @@
+# Targets that install packages do so first, then build in a second make, which sees them.
+
+UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+PYTEST = PK_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
+IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
+
+.PHONY: test test-all test-guest test-programs lint
+test-programs: all $(UNITS) $(TEST_TOOLS)
+
+$(UNITS): LIBS += -lcmocka
+$(UNITS): %: %.o $(UNIT_SUPPORT) $(ARCHIVE)
+	$(LINK)
+
+$(TEST_TOOLS): %: %.o $(ARCHIVE)
+	$(LINK)
+
+test:
+	@tests/setup/install-packages build test
+	@$(IN_PARALLEL) test-programs
+	$(PYTEST) tests/unit tests/pipeline -m 'not heavy'
+
+test-guest:
+	@tests/setup/install-packages build test guest
+	@$(IN_PARALLEL) test-programs
+	$(PYTEST) tests/guest
+
+test-all:
+	@tests/setup/install-packages build test heavy
+	@$(IN_PARALLEL) test-programs
+	$(PYTEST) tests/unit tests/pipeline -m heavy
+
+lint: $(GENERATED)
+	@tests/setup/install-packages build lint
+	tests/setup/lint $(PK_CPPFLAGS)
