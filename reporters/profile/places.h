@@ -1,0 +1,86 @@
+/*
+ * Names that outlast segments. A place is a function of an object, perhaps down to a line or an
+ * address; equal places have equal ids, whichever segment or run they came from.
+ */
+#pragma once
+
+#include "format/support/intern.h"
+#include "format/support/output.h"
+
+/* How finely frames are told apart. */
+enum pk_grain {
+    PK_GRAIN_INLINES = 1U << 0,   /* a frame becomes its function and those inlined into it */
+    PK_GRAIN_LINES = 1U << 1,     /* places have files and lines */
+    PK_GRAIN_ADDRESSES = 1U << 2, /* places have offsets */
+};
+
+enum pk_place_flag {
+    PK_PLACE_INLINED = 1U << 0,
+    PK_PLACE_NAMELESS = 1U << 1, /* only its bounds are known: `symbol` is "libx.so+0x1f40" */
+};
+
+/* Members marked "text" are for pk_places_text(); 0 is unknown. */
+struct pk_place {
+    uint64_t offset;   /* in the object */
+    uint32_t dso;      /* text: the object's base name; 0 for a marker such as [truncated] */
+    uint32_t path;     /* text */
+    uint32_t build_id; /* text */
+    uint32_t kind;     /* enum pk_object_kind */
+    uint32_t symbol;   /* text */
+    uint32_t file;     /* text */
+    uint32_t line;
+    uint32_t flags; /* enum pk_place_flag */
+};
+
+/* Zeroed but for `grain`, it is empty. Place 0 is all unknown. */
+struct pk_places {
+    uint32_t grain; /* enum pk_grain */
+    struct pk_rows rows;
+    struct pk_strings texts;
+
+    /* For the open segment. */
+    pk_u32_vec text_of_string, chain_of_frame, chains;
+};
+
+void pk_places_deinit(struct pk_places *places);
+
+/* What to ask a scan for, to name frames at this grain once their segment ends. */
+uint32_t pk_grain_wants(uint32_t grain);
+
+/* Ids are below this. */
+static inline size_t pk_places_count(const struct pk_places *places)
+{
+    return PK_MAX(places->rows.count, 1U);
+}
+
+struct pk_place pk_places_get(const struct pk_places *places, uint32_t place);
+uint32_t pk_places_intern(struct pk_places *places, const struct pk_place *place);
+
+/* Adds a place of `source` to `places`. */
+uint32_t pk_places_copy(struct pk_places *places, const struct pk_places *source, uint32_t place);
+
+/* NULL for 0. The bytes last as long as `places`. */
+static inline const char *pk_places_text(const struct pk_places *places, uint32_t text)
+{
+    return text ? pk_strings_get(&places->texts, text).data : NULL;
+}
+
+/* One name for a stack's frame, unescaped: the symbol, else "[libx.so]", else "[unknown]". */
+void pk_places_label(const struct pk_places *places, uint32_t place, struct pk_output *out);
+
+/* A frame's function, then each function inlined into the one before. At least one. */
+struct pk_chain {
+    const uint32_t *places; /* until the next pk_places_of_frame() */
+    uint32_t count;
+};
+
+/* Names each frame once. Call it at a segment's end, or any time under PK_WANT_SETTLED. */
+struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
+                                   uint32_t frame);
+
+/* The text of a symbol's name, as struct pk_place has it. */
+uint32_t pk_places_symbol_name(struct pk_places *places, const struct pk_dictionary *dictionary,
+                               uint32_t symbol);
+
+/* Forgets the segment's ids. */
+void pk_places_end_segment(struct pk_places *places);
