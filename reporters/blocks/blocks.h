@@ -12,16 +12,16 @@ enum pk_block_basis {
 };
 
 /* An instruction. Text belongs to the struct pk_blocks, and is "" when unknown. */
-struct pk_place {
+struct pk_spot {
     const char *dso;    /* base name */
     const char *symbol; /* without one, `offset` counts from the start of the file */
     const char *file;   /* as the compiler wrote it */
-    uint64_t offset;    /* from the symbol's start; PK_NO_OFFSET when the place is unknown */
+    uint64_t offset;    /* from the symbol's start; PK_NO_OFFSET when the spot is unknown */
     uint32_t line;      /* or 0 */
 };
 
 struct pk_block_cost {
-    struct pk_place start, end; /* the first and last instructions; the end is always known */
+    struct pk_spot start, end; /* the first and last instructions; the end is always known */
     uint64_t cost, count;       /* count is never 0 */
 };
 
@@ -31,7 +31,7 @@ static inline uint64_t pk_block_average(const struct pk_block_cost *block)
 }
 
 struct pk_branch_cost {
-    struct pk_place from, to;
+    struct pk_spot from, to;
     uint64_t count, cycles;
     uint64_t predicted, mispredicted; /* both 0 when the hardware did not say */
 };
@@ -64,7 +64,7 @@ enum {
 struct pk_error *pk_blocks_read(struct pk_scan *scan, struct pk_blocks *blocks);
 
 /* "div.c:42", else "main+186", else "0x9da", else "?". Not escaped; the caller frees it. */
-char *pk_place_format(const struct pk_place *place);
+char *pk_spot_format(const struct pk_spot *spot);
 
 /* "[div.c:42 -> div.c:39]", likewise. */
 char *pk_block_format_range(const struct pk_block_cost *block);

@@ -2,26 +2,11 @@
 #pragma once
 
 #include "filters/scan.h"
-#include "format/support/command.h"
-
-struct pk_table;
-
-enum pk_interface {
-    PK_INTERFACE_AUTOMATIC,
-    PK_INTERFACE_STDIO,
-    PK_INTERFACE_TUI,
-};
-
-/* --stdio and --tui, for a group whose target is an enum pk_interface. */
-extern const struct pk_option pk_interface_options[];
-
-/* Whether to browse. Unless told, that is when text would go to a terminal that can show it. */
-bool pk_browser_wanted(enum pk_interface interface, const struct pk_destination *destination,
-                       bool text_format);
+#include "reporters/table/table.h"
 
 /*
  * The browser reads the recording again for what a table does not hold: threads, callers, callees
- * and annotation. It knows a row by its fields `event`, `dso`, `symbol` and `tid`.
+ * and annotation. It knows a row by its struct pk_row, and by its field `tid` if it has one.
  */
 struct pk_browser_options {
     /* A pinned input, and the user's selection; in a diff, the new side. NULL when live. */
