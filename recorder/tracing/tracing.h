@@ -9,6 +9,7 @@ struct pk_tracing_options {
     bool text;
     pk_text_vec trace_funcs, notrace_funcs, graph_funcs, nograph_funcs;
     uint64_t graph_depth;
+    uint64_t buffer_kib; /* for each CPU; 0 for the default */
 };
 
 /* For a group whose target is a struct pk_tracing_options. */
@@ -22,8 +23,10 @@ struct pk_tracing_target {
     const pk_u32_vec *tids; /* empty for every thread */
     bool follow_children;
     const pk_range_vec *cpus; /* empty for every CPU */
-    bool start_on_exec;       /* tids is a launched command that has not yet called exec */
 };
+
+/* Removes what killed recorders left in tracefs. Every pkrec calls it; it is quick and silent. */
+void pk_tracing_sweep(void);
 
 struct pk_tracing;
 
@@ -50,6 +53,11 @@ struct pk_tracing_peer {
     struct pk_error *(*advance)(void *context, uint64_t until_ns);
     /* The writer's thread id for a tid. */
     uint32_t (*thread)(void *context, int32_t tid);
+    /*
+     * Whether the launched command had called exec by the last advance. Records until then are
+     * the recorder's own doing, and are dropped. NULL when there is no such command.
+     */
+    bool (*launched)(void *context);
     void *context;
 };
 
