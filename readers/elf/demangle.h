@@ -1,0 +1,14 @@
+/* Readable names for C++ and Rust functions. */
+#pragma once
+
+#include "format/support/output.h"
+
+/*
+ * Appends the readable form of `linkage`, or returns false and appends nothing when it is not
+ * mangled. C++ keeps its parameters, which tell overloads apart, and a compiler's suffix as in
+ * "f(int) [clone .isra.0]". Rust loses its hash, which changes from build to build.
+ */
+bool pk_demangle(const char *linkage, struct pk_output *out);
+
+/* Whether a user who types `wanted` means `name`: all of it, or all before its parameters. */
+bool pk_name_matches(const char *name, const char *wanted);
