@@ -9,6 +9,10 @@ struct pk_node {
     uint32_t place;  /* for a root, its tag */
 };
 
+struct pk_resolved {
+    uint32_t root, node;
+};
+
 /* Zeroed but for `places.grain` and `leaves_only`, it is empty. */
 struct pk_call_tree {
     struct pk_places places;
@@ -16,7 +20,7 @@ struct pk_call_tree {
     struct pk_rows nodes;
 
     /* For the open segment. */
-    PK_VEC(struct pk_resolved { uint32_t root, node; }) resolved;
+    PK_VEC(struct pk_resolved) resolved; /* by stack id */
     pk_u32_vec path;
 };
 

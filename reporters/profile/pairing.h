@@ -16,5 +16,5 @@ struct pk_pairing {
 };
 
 void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
-                     const struct pk_places *new);
+                     const struct pk_places *newer);
 void pk_pairing_deinit(struct pk_pairing *pairing);

@@ -39,7 +39,7 @@ struct pk_places {
     struct pk_strings texts;
 
     /* For the open segment. */
-    pk_u32_vec text_of_string, chain_of_frame, chains;
+    pk_u32_vec text_of_string, place_of_symbol, chain_of_frame, chains;
 };
 
 void pk_places_deinit(struct pk_places *places);
@@ -56,7 +56,9 @@ static inline size_t pk_places_count(const struct pk_places *places)
 struct pk_place pk_places_get(const struct pk_places *places, uint32_t place);
 uint32_t pk_places_intern(struct pk_places *places, const struct pk_place *place);
 
-/* Adds a place of `source` to `places`. */
+/* Add a text or a place of `source` to `places`. */
+uint32_t pk_places_copy_text(struct pk_places *places, const struct pk_places *source,
+                             uint32_t text);
 uint32_t pk_places_copy(struct pk_places *places, const struct pk_places *source, uint32_t place);
 
 /* NULL for 0. The bytes last as long as `places`. */
@@ -77,6 +79,10 @@ struct pk_chain {
 /* Names each frame once. Call it at a segment's end, or any time under PK_WANT_SETTLED. */
 struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
                                    uint32_t frame);
+
+/* The text of a string of the open segment. */
+uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *dictionary,
+                          uint32_t string);
 
 /* The text of a symbol's name, as struct pk_place has it. */
 uint32_t pk_places_symbol_name(struct pk_places *places, const struct pk_dictionary *dictionary,

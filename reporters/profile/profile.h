@@ -2,8 +2,8 @@
 #pragma once
 
 #include "filters/scan.h"
-#include "format/support/map.h"
 #include "reporters/profile/call_tree.h"
+#include "reporters/profile/tally.h"
 
 /* What keeps samples apart besides their event and stack. */
 enum pk_split {
@@ -31,25 +31,17 @@ struct pk_context {
     uint32_t epoch; /* the profile's when the sample was added; never 0 */
 };
 
-struct pk_cost {
-    uint64_t samples, period;
-};
-
-static inline void pk_cost_add(struct pk_cost *sum, struct pk_cost cost)
-{
-    sum->samples += cost.samples;
-    sum->period += cost.period;
-}
-
-typedef PK_VEC(struct pk_cost) pk_cost_vec;
-
 struct pk_profile {
     struct pk_profile_options options;
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
     struct pk_rows contexts;
     pk_cost_vec self; /* for each node, of the samples that end there */
     uint32_t epoch;   /* from 1; a live report raises it as time passes */
-    struct pk_tally *tally;
+
+    /* For the open segment. */
+    struct pk_tally tally;
+    struct pk_rows keys;     /* what the tally's groups stand for */
+    pk_u32_vec group_of_row; /* of the batch in hand */
 };
 
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options);
@@ -63,6 +55,12 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step);
 
 /* Adds every step up to END. */
 struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan);
+
+/* Brings the samples up to this BATCH into the tree. The scan must have PK_WANT_SETTLED. */
+void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step);
+
+/* Forgets earlier epochs, and the names that only they used. The profile must be settled. */
+void pk_profile_expire(struct pk_profile *profile, uint32_t first_epoch);
 
 static inline struct pk_context pk_profile_context(const struct pk_profile *profile, uint32_t root)
 {

@@ -1,0 +1,48 @@
+#include "reporters/profile/call_tree.h"
+
+void pk_call_tree_deinit(struct pk_call_tree *tree)
+{
+    pk_places_deinit(&tree->places);
+    pk_rows_deinit(&tree->nodes);
+    pk_vec_free(&tree->resolved);
+    pk_vec_free(&tree->path);
+}
+
+uint32_t pk_call_tree_child(struct pk_call_tree *tree, uint32_t parent, uint32_t place)
+{
+    return pk_rows_intern(&tree->nodes, &(struct pk_node){parent, place}, sizeof(struct pk_node));
+}
+
+static uint32_t add_frame(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
+                          uint32_t node, uint32_t frame)
+{
+    struct pk_chain chain = pk_places_of_frame(&tree->places, dictionary, frame);
+    for (uint32_t i = tree->leaves_only ? chain.count - 1 : 0; i < chain.count; i++)
+        node = pk_call_tree_child(tree, node, chain.places[i]);
+    return node;
+}
+
+uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
+                              uint32_t root, uint32_t stack)
+{
+    if (tree->leaves_only || !stack)
+        return add_frame(tree, dictionary, root, dictionary->stacks[stack].frame);
+    if (stack >= tree->resolved.count)
+        pk_vec_extend(&tree->resolved, dictionary->stack_count);
+    struct pk_resolved *resolved = tree->resolved.items;
+    for (; stack && resolved[stack].root != root; stack = dictionary->stacks[stack].caller)
+        pk_vec_push(&tree->path, stack);
+    uint32_t node = stack ? resolved[stack].node : root;
+    while (tree->path.count) {
+        stack = tree->path.items[--tree->path.count];
+        node = add_frame(tree, dictionary, node, dictionary->stacks[stack].frame);
+        resolved[stack] = (struct pk_resolved){root, node};
+    }
+    return node;
+}
+
+void pk_call_tree_end_segment(struct pk_call_tree *tree)
+{
+    tree->resolved.count = 0;
+    pk_places_end_segment(&tree->places);
+}

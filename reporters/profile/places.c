@@ -1,0 +1,178 @@
+#include "reporters/profile/places.h"
+
+void pk_places_deinit(struct pk_places *places)
+{
+    pk_rows_deinit(&places->rows);
+    pk_strings_deinit(&places->texts);
+    pk_vec_free(&places->text_of_string);
+    pk_vec_free(&places->chain_of_frame);
+    pk_vec_free(&places->place_of_symbol);
+    pk_vec_free(&places->chains);
+}
+
+uint32_t pk_grain_wants(uint32_t grain)
+{
+    return PK_WANT_NAMES | (grain & (PK_GRAIN_INLINES | PK_GRAIN_LINES) ? PK_WANT_LINES : 0U);
+}
+
+struct pk_place pk_places_get(const struct pk_places *places, uint32_t place)
+{
+    return place ? ((const struct pk_place *)places->rows.items)[place] : (struct pk_place){0};
+}
+
+uint32_t pk_places_intern(struct pk_places *places, const struct pk_place *place)
+{
+    return pk_rows_intern(&places->rows, place, sizeof *place);
+}
+
+uint32_t pk_places_copy_text(struct pk_places *places, const struct pk_places *source,
+                             uint32_t text)
+{
+    struct pk_bytes bytes = pk_strings_get(&source->texts, text);
+    return pk_strings_intern(&places->texts, bytes.data, bytes.size);
+}
+
+uint32_t pk_places_copy(struct pk_places *places, const struct pk_places *source, uint32_t place)
+{
+    struct pk_place copy = pk_places_get(source, place);
+    uint32_t *const texts[] = {&copy.dso, &copy.path, &copy.build_id, &copy.symbol, &copy.file};
+    for (size_t i = 0; i < PK_COUNT(texts); i++)
+        *texts[i] = pk_places_copy_text(places, source, *texts[i]);
+    return pk_places_intern(places, &copy);
+}
+
+void pk_places_label(const struct pk_places *places, uint32_t place, struct pk_output *out)
+{
+    struct pk_place row = pk_places_get(places, place);
+    const char *name = pk_places_text(places, row.symbol ? row.symbol : row.dso);
+    bool bracketed = !row.symbol && !(name && name[0] == '[');
+    pk_output_text(out, bracketed ? "[" : "");
+    pk_output_text(out, name ? name : "unknown");
+    pk_output_text(out, bracketed ? "]" : "");
+}
+
+uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *dictionary,
+                          uint32_t string)
+{
+    pk_vec_extend(&places->text_of_string, dictionary->string_count);
+    uint32_t *text = &places->text_of_string.items[string];
+    if (string && !*text)
+        *text = pk_strings_intern_text(&places->texts, pk_string(dictionary, string));
+    return *text;
+}
+
+uint32_t pk_places_symbol_name(struct pk_places *places, const struct pk_dictionary *dictionary,
+                               uint32_t symbol)
+{
+    const struct pk_symbol *row = &dictionary->symbols[symbol];
+    if (row->name || !row->size)
+        return pk_places_string(places, dictionary, row->name);
+    PK_CLEANUP(pk_output_deinit) struct pk_output name = PK_OUTPUT_IN_MEMORY;
+    pk_output_text(&name, pk_object_name(dictionary, row->object));
+    pk_output_text(&name, "+0x");
+    pk_output_hex(&name, row->offset, 0, '0');
+    return pk_strings_intern(&places->texts, name.text.items, name.text.count);
+}
+
+static struct pk_place describe_symbol(struct pk_places *places,
+                                       const struct pk_dictionary *dictionary, uint32_t symbol)
+{
+    const struct pk_symbol *row = &dictionary->symbols[symbol];
+    const struct pk_object *object = &dictionary->objects[row->object];
+    struct pk_place place = {
+        .kind = object->kind,
+        .symbol = pk_places_symbol_name(places, dictionary, symbol),
+        .flags = !row->name && row->size ? PK_PLACE_NAMELESS : 0,
+    };
+    if (object->path && object->kind != PK_OBJECT_MARKER) {
+        place.dso = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, row->object));
+        place.path = pk_places_string(places, dictionary, object->path);
+        place.build_id = pk_places_string(places, dictionary, object->build_id);
+    }
+    return place;
+}
+
+static uint32_t place_of_symbol(struct pk_places *places, const struct pk_dictionary *dictionary,
+                                uint32_t symbol)
+{
+    pk_vec_extend(&places->place_of_symbol, dictionary->symbol_count);
+    uint32_t *id = &places->place_of_symbol.items[symbol];
+    if (!*id) {
+        struct pk_place place = describe_symbol(places, dictionary, symbol);
+        *id = pk_places_intern(places, &place);
+    }
+    return *id;
+}
+
+/* The place of one link of an inline chain, in the function `outer`. */
+static uint32_t place_of_link(struct pk_places *places, const struct pk_dictionary *dictionary,
+                              struct pk_place outer, struct pk_location link)
+{
+    if (link.function) {
+        outer.symbol = pk_places_string(places, dictionary, link.function);
+        outer.flags = PK_PLACE_INLINED;
+    }
+    if (places->grain & PK_GRAIN_LINES) {
+        outer.file = pk_places_string(places, dictionary, link.file);
+        outer.line = link.line;
+    }
+    return pk_places_intern(places, &outer);
+}
+
+/* Appends the chain's places to places->chains, innermost first. */
+static void add_links(struct pk_places *places, const struct pk_dictionary *dictionary,
+                      uint32_t frame)
+{
+    uint32_t function = place_of_symbol(places, dictionary, dictionary->frames[frame].symbol);
+    struct pk_location link = {0};
+    if (pk_grain_wants(places->grain) & PK_WANT_LINES)
+        link = dictionary->locations[pk_frame_detail(dictionary, frame).location];
+    struct pk_place outer = pk_places_get(places, function);
+    if (places->grain & PK_GRAIN_ADDRESSES)
+        outer.offset = pk_frame_offset(dictionary, frame);
+
+    if (places->grain & PK_GRAIN_INLINES)
+        for (; link.caller; link = dictionary->locations[link.caller])
+            pk_vec_push(&places->chains, place_of_link(places, dictionary, outer, link));
+    link.function = 0;
+    if (places->grain & (PK_GRAIN_LINES | PK_GRAIN_ADDRESSES))
+        function = place_of_link(places, dictionary, outer, link);
+    pk_vec_push(&places->chains, function);
+}
+
+/* A chain is stored as its length and then its places. Returns the index of the first place. */
+static uint32_t add_chain(struct pk_places *places, const struct pk_dictionary *dictionary,
+                          uint32_t frame)
+{
+    pk_vec_push(&places->chains, 0);
+    size_t start = places->chains.count;
+    add_links(places, dictionary, frame);
+    pk_must(places->chains.count < UINT32_MAX);
+    uint32_t *items = places->chains.items;
+    items[start - 1] = (uint32_t)(places->chains.count - start);
+    for (size_t low = start, high = places->chains.count - 1; low < high; low++, high--) {
+        uint32_t inner = items[low];
+        items[low] = items[high];
+        items[high] = inner;
+    }
+    return (uint32_t)start;
+}
+
+struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
+                                   uint32_t frame)
+{
+    if (frame >= places->chain_of_frame.count)
+        pk_vec_extend(&places->chain_of_frame, dictionary->frame_count);
+    uint32_t *start = &places->chain_of_frame.items[frame];
+    if (!*start)
+        *start = add_chain(places, dictionary, frame);
+    return (struct pk_chain){places->chains.items + *start, places->chains.items[*start - 1]};
+}
+
+void pk_places_end_segment(struct pk_places *places)
+{
+    places->text_of_string.count = 0;
+    places->place_of_symbol.count = 0;
+    places->chain_of_frame.count = 0;
+    places->chains.count = 0;
+}

@@ -1,0 +1,158 @@
+#include "reporters/profile/profile.h"
+
+#define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
+
+/* A context in the open segment's terms. */
+struct key {
+    uint32_t event, thread, cpu, epoch;
+};
+
+void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options)
+{
+    *profile = (struct pk_profile){
+        .options = *options,
+        .tree = {.places.grain = options->grain, .leaves_only = !options->stacks},
+        .epoch = 1,
+    };
+}
+
+void pk_profile_deinit(struct pk_profile *profile)
+{
+    pk_call_tree_deinit(&profile->tree);
+    pk_rows_deinit(&profile->contexts);
+    pk_vec_free(&profile->self);
+    pk_tally_deinit(&profile->tally);
+    pk_rows_deinit(&profile->keys);
+    pk_vec_free(&profile->group_of_row);
+}
+
+uint32_t pk_profile_wants(const struct pk_profile_options *options)
+{
+    return PK_WANT_COST | PK_WANT_STACK | pk_grain_wants(options->grain) |
+           (options->split & BY_THREAD ? PK_WANT_THREAD : 0U) |
+           (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
+}
+
+/* Neighbours mostly share a context, so it is looked up once for each stretch of them. */
+static void find_groups(struct pk_profile *profile, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    const uint32_t *threads = profile->options.split & BY_THREAD ? samples->thread : NULL;
+    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples->cpu : NULL;
+    pk_vec_reserve(&profile->group_of_row, samples->count);
+    uint32_t *groups = profile->group_of_row.items, group = 0;
+    struct key last = {0};
+    for (size_t i = 0; i < samples->count; i++) {
+        struct key key = {samples->event[i], threads ? threads[i] : 0, cpus ? cpus[i] : 0, 0};
+        if (!group || key.event != last.event || key.thread != last.thread || key.cpu != last.cpu) {
+            last = key;
+            struct key row = {step->events[key.event], key.thread, key.cpu, profile->epoch};
+            group = pk_rows_intern(&profile->keys, &row, sizeof row);
+        }
+        groups[i] = group;
+    }
+}
+
+static uint32_t add_root(struct pk_profile *profile, const struct pk_context *context)
+{
+    uint32_t tag = pk_rows_intern(&profile->contexts, context, sizeof *context);
+    return pk_call_tree_child(&profile->tree, 0, tag);
+}
+
+static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *step,
+                              uint32_t group)
+{
+    struct key key = ((const struct key *)profile->keys.items)[group];
+    struct pk_thread thread = step->dictionary->threads[key.thread];
+    struct pk_places *places = &profile->tree.places;
+    uint32_t split = profile->options.split;
+    struct pk_context context = {.event = key.event, .cpu = key.cpu, .epoch = key.epoch};
+    if (split & PK_SPLIT_COMM)
+        context.comm = pk_places_string(places, step->dictionary, thread.comm);
+    if (split & PK_SPLIT_PID)
+        context.pid = step->run->lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
+    if (split & PK_SPLIT_TID)
+        context.tid = step->run->lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
+    if (split & PK_SPLIT_HOST)
+        context.host = pk_strings_intern_text(&places->texts, step->run->host);
+    if (split & PK_SPLIT_RUN)
+        context.run = (uint32_t)step->run_index;
+    return add_root(profile, &context);
+}
+
+static void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost cost)
+{
+    if (node >= profile->self.count)
+        pk_vec_extend(&profile->self, pk_call_tree_count(&profile->tree));
+    pk_cost_add(&profile->self.items[node], cost);
+}
+
+void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
+{
+    pk_tally_sort(&profile->tally, profile->keys.count);
+    uint32_t group = 0, root = 0;
+    pk_vec_each(entry, &profile->tally.entries) {
+        if (entry->group != group)
+            root = root_of_group(profile, step, group = entry->group);
+        add_cost(profile,
+                 pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
+                 entry->cost);
+    }
+    pk_tally_clear(&profile->tally);
+    pk_rows_clear(&profile->keys);
+}
+
+void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
+{
+    if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {
+        find_groups(profile, step);
+        pk_tally_add(&profile->tally, &step->batch->samples, profile->group_of_row.items,
+                     step->dictionary->stack_count);
+    } else if (step->kind == PK_STEP_SEGMENT_END) {
+        pk_profile_settle(profile, step);
+        pk_call_tree_end_segment(&profile->tree);
+    }
+}
+
+struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan)
+{
+    for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
+        PK_TRY(pk_scan_next(scan, &step));
+        pk_profile_add(profile, &step);
+    }
+    return NULL;
+}
+
+/* The root's like in `kept`, or 0 when it has expired. */
+static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *profile, uint32_t root,
+                          uint32_t first_epoch)
+{
+    struct pk_context context = pk_profile_context(profile, root);
+    if (context.epoch < first_epoch)
+        return 0;
+    context.comm = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.comm);
+    context.host = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.host);
+    return add_root(kept, &context);
+}
+
+void pk_profile_expire(struct pk_profile *profile, uint32_t first_epoch)
+{
+    struct pk_profile kept;
+    pk_profile_init(&kept, &profile->options);
+    kept.epoch = profile->epoch;
+    size_t count = pk_call_tree_count(&profile->tree);
+    PK_AUTO_FREE uint32_t *copies = pk_alloc(count, sizeof *copies);
+    for (uint32_t id = 1; id < count; id++) {
+        struct pk_node node = pk_call_tree_node(&profile->tree, id);
+        if (!node.parent)
+            copies[id] = copy_root(&kept, profile, id, first_epoch);
+        else if (copies[node.parent])
+            copies[id] = pk_call_tree_child(
+                &kept.tree, copies[node.parent],
+                pk_places_copy(&kept.tree.places, &profile->tree.places, node.place));
+        if (copies[id])
+            add_cost(&kept, copies[id], profile->self.items[id]);
+    }
+    pk_profile_deinit(profile);
+    *profile = kept;
+}

@@ -1,0 +1,39 @@
+/* The hot loop of a report: the cost of each stack id, kept apart by group. */
+#pragma once
+
+#include "format/support/map.h"
+#include "format/support/vec.h"
+
+struct pk_cost {
+    uint64_t samples, period;
+};
+
+static inline void pk_cost_add(struct pk_cost *sum, struct pk_cost cost)
+{
+    sum->samples += cost.samples;
+    sum->period += cost.period;
+}
+
+typedef PK_VEC(struct pk_cost) pk_cost_vec;
+
+struct pk_tally_entry {
+    uint32_t group, stack;
+    struct pk_cost cost;
+};
+
+/* Zeroed, it is empty. Memory grows with the stacks and with the pairs that occur. */
+struct pk_tally {
+    PK_VEC(struct pk_tally_entry) entries;
+    pk_u32_vec latest;   /* for each stack, 1 + the index of the entry that it last used */
+    struct pk_map index; /* the same by group and stack, for stacks that have several entries */
+};
+
+void pk_tally_deinit(struct pk_tally *tally);
+void pk_tally_clear(struct pk_tally *tally);
+
+/* `groups` has one for each sample. Stack ids are below `stack_count`. */
+void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
+                  size_t stack_count);
+
+/* Puts the entries of each group together. Nothing may be added until the tally is cleared. */
+void pk_tally_sort(struct pk_tally *tally, size_t group_count);

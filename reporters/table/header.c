@@ -1,0 +1,161 @@
+#include "reporters/table/header.h"
+
+#include <inttypes.h>
+
+#include "reporters/table/cell.h"
+#include "reporters/table/json.h"
+
+void pk_header_deinit(struct pk_header *header)
+{
+    pk_vec_free(&header->lines);
+    pk_arena_deinit(&header->arena);
+}
+
+/* Moves the text of `line` to the header. */
+static void end_line(struct pk_header *header, struct pk_output *line)
+{
+    if (line->text.count)
+        pk_vec_push(&header->lines, pk_arena_strdup(&header->arena, pk_output_string(line)));
+    line->text.count = 0;
+}
+
+static void add_count(struct pk_output *line, uint64_t count, const char *noun)
+{
+    pk_output_printf(line, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void describe_size(struct pk_output *line, const struct pk_summary *summary)
+{
+    if (summary->samples || !summary->trace_records)
+        add_count(line, summary->samples, "sample");
+    if (summary->trace_records) {
+        pk_output_text(line, summary->samples ? " and " : "");
+        add_count(line, summary->trace_records, "trace record");
+    }
+    if (summary->runs.count > 1) {
+        pk_output_text(line, " in ");
+        add_count(line, summary->runs.count, "run");
+    } else if (summary->first_ns != PK_NO_TIME && summary->last_ns > summary->first_ns) {
+        pk_output_text(line, " over ");
+        pk_show_number(line, (double)(summary->last_ns - summary->first_ns), PK_STYLE_NS, NULL);
+    }
+}
+
+void pk_header_add_input(struct pk_header *header, const char *role,
+                         const struct pk_summary *summary)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output line = PK_OUTPUT_IN_MEMORY;
+    if (role)
+        pk_output_printf(&line, "%s: %s, ", role, summary->name);
+    else
+        pk_output_printf(&line, "%s: ", summary->name);
+    describe_size(&line, summary);
+    end_line(header, &line);
+    pk_header_add_caveats(header, summary);
+}
+
+static void describe_losses(struct pk_output *line, const struct pk_summary *summary)
+{
+    if (summary->lost) {
+        pk_output_text(line, "Lost: ");
+        add_count(line, summary->lost, "record");
+        pk_output_text(line, summary->throttles ? ". " : "");
+    }
+    if (summary->throttles) {
+        pk_output_text(line, "The kernel throttled sampling ");
+        add_count(line, summary->throttles, "time");
+    }
+}
+
+static void describe_truncation(struct pk_output *line, const struct pk_summary *summary)
+{
+    if (!summary->truncated_stacks || !summary->samples)
+        return;
+    pk_output_printf(line, "Truncated stacks: %" PRIu64 " (%.2f%%), under " PK_MARKER_TRUNCATED,
+                     summary->truncated_stacks,
+                     100.0 * (double)summary->truncated_stacks / (double)summary->samples);
+}
+
+void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *summary)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output line = PK_OUTPUT_IN_MEMORY;
+    pk_vec_each(filter, &summary->filters)
+        pk_output_printf(&line, "%s %s", line.text.count ? "" : "Filters:", *filter);
+    end_line(header, &line);
+    if (!summary->complete)
+        pk_vec_push(&header->lines, "Incomplete: the recording was cut or damaged");
+    describe_losses(&line, summary);
+    end_line(header, &line);
+    describe_truncation(&line, summary);
+    end_line(header, &line);
+    if (summary->no_kernel)
+        pk_vec_push(&header->lines, "Kernel time is missing: only user space was sampled");
+    pk_vec_each(undecoded, &summary->undecoded)
+        pk_output_printf(&line, "%s %s (%" PRIu64 ")",
+                         line.text.count ? "," : "Not decoded:", undecoded->what, undecoded->count);
+    end_line(header, &line);
+}
+
+void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
+{
+    pk_vec_each(input, &table->inputs)
+        pk_header_add_input(header, input->role, input->summary);
+    pk_vec_each(note, &table->notes)
+        pk_vec_push(&header->lines, pk_arena_strdup(&header->arena, *note));
+}
+
+static void write_events(struct pk_output *out, const struct pk_summary *summary)
+{
+    pk_json_key(out, "events");
+    pk_output_char(out, '[');
+    bool first = true;
+    pk_vec_each(event, &summary->events) {
+        if ((event->event.flags & PK_EVENT_DUMMY) && !event->samples)
+            continue;
+        pk_json_begin_item(out, first, "name");
+        pk_json_text(out, event->event.name);
+        pk_json_text_member(out, "unit", event->event.unit);
+        pk_json_u64_member(out, "samples", event->samples);
+        pk_json_u64_member(out, "period", event->period);
+        pk_json_u64_member(out, "trace_records", event->trace_records);
+        pk_output_char(out, '}');
+        first = false;
+    }
+    pk_output_char(out, ']');
+}
+
+static void write_undecoded(struct pk_output *out, const struct pk_summary *summary)
+{
+    pk_json_key(out, "undecoded");
+    pk_output_char(out, '[');
+    pk_vec_each(undecoded, &summary->undecoded) {
+        pk_json_begin_item(out, undecoded == summary->undecoded.items, "what");
+        pk_json_text(out, undecoded->what);
+        pk_json_u64_member(out, "count", undecoded->count);
+        pk_output_char(out, '}');
+    }
+    pk_output_char(out, ']');
+}
+
+void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary)
+{
+    pk_output_text(out, "\"name\": ");
+    pk_json_text(out, summary->name);
+    pk_json_flag_member(out, "complete", summary->complete);
+    pk_json_u64_member(out, "samples", summary->samples);
+    pk_json_u64_member(out, "branches", summary->branches);
+    pk_json_u64_member(out, "trace_records", summary->trace_records);
+    pk_json_u64_member(out, "lost", summary->lost);
+    pk_json_u64_member(out, "throttles", summary->throttles);
+    pk_json_u64_member(out, "late", summary->late);
+    pk_json_u64_member(out, "truncated_stacks", summary->truncated_stacks);
+    pk_json_flag_member(out, "kernel_time_missing", summary->no_kernel);
+    pk_json_u64_member(out, "first_ns", summary->first_ns);
+    pk_json_u64_member(out, "last_ns", summary->last_ns);
+    pk_json_u64_member(out, "run_count", summary->runs.count);
+    pk_json_text_member(out, "tracking_event", summary->tracking_event);
+    write_events(out, summary);
+    write_undecoded(out, summary);
+    pk_json_texts_member(out, "filters", &summary->filters);
+    pk_json_texts_member(out, "warnings", &summary->warnings);
+}
