@@ -13,7 +13,7 @@ PK_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE $(CPPFLAGS)
 PK_CFLAGS := -std=gnu11 -pthread -fPIE -ffunction-sections -fdata-sections $(WARNINGS) \
 	$(HARDENING) $(SANITIZERS) $(CFLAGS)
 PK_LDFLAGS := -pie -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
-LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -ltracecmd -lpfm \
+LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
 	-lncursesw -ltinfo -lm
 
 FOLDERS := format readers recorder filters reporters
@@ -29,7 +29,7 @@ ARCHIVE := $(BUILD)/libpk-internal.a
 all: $(COMMANDS)
 
 # A folder's own rules may add to OBJECTS, LIBS and GENERATED (headers that sources include).
-include $(sort $(shell find $(FOLDERS) spec tests -name '*.mk'))
+include $(sort $(shell find $(wildcard $(FOLDERS) spec tests) -name '*.mk'))
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

@@ -300,6 +300,7 @@ enum pk_record_flag {
     PK_SIDEBAND_PREEMPT = 1U << 6,  /* switch: still runnable */
     PK_SIDEBAND_KERNEL = 1U << 7,   /* mmap: in the kernel's space */
     PK_SIDEBAND_CPU_WIDE = 1U << 8, /* switch: other_pid and other_tid are known */
+    PK_SAMPLE_COMPANION = 1U << 9,  /* a further counter, read with the sample before it */
 };
 
 enum pk_branch_flag {
@@ -457,7 +458,7 @@ struct pk_extent {
     uint64_t first_ns, last_ns; /* PK_NO_TIME when no record has a time */
     const uint8_t *cpus;        /* bitmap */
     size_t cpu_bytes;
-    bool some_lack_time, some_lack_cpu;
+    bool some_lack_time, some_lack_cpu, has_comments;
     uint32_t counts[PK_RECORD_TYPES]; /* traces include comments */
     uint32_t branch_count;
 };
@@ -465,7 +466,7 @@ struct pk_extent {
 enum pk_item_kind {
     PK_ITEM_RUN_BEGIN,
     PK_ITEM_RUN_UPDATE,  /* more events or facts */
-    PK_ITEM_DEFINITIONS, /* of use only to pk_writer_copy_chunk() */
+    PK_ITEM_DEFINITIONS, /* of use only to pk_writer_relay() */
     PK_ITEM_RECORDS,     /* pk_reader_batch() decodes them */
     PK_ITEM_UNKNOWN,     /* an optional chunk from a later minor version */
     PK_ITEM_SEGMENT_END, /* the dictionary is final, and its ids are about to lapse */
@@ -582,10 +583,11 @@ struct pk_error *pk_writer_end_run(struct pk_writer *writer, const char *damage)
 
 /*
  * Passing a stream on with its ids unchanged. Do not mix these with interned rows in one segment.
- * The first copies the reader's current DEFINITIONS, RECORDS or UNKNOWN chunk undecoded, once its
- * hash is verified. The second writes a batch, decoded with PK_WANT_RECORDS, as one chunk.
+ * The first passes on the reader's current item; a chunk goes undecoded, once its hash is
+ * verified. The second writes a batch, decoded with PK_WANT_RECORDS, as one chunk.
  */
-struct pk_error *pk_writer_copy_chunk(struct pk_writer *writer, struct pk_reader *reader);
+struct pk_error *pk_writer_relay(struct pk_writer *writer, struct pk_reader *reader,
+                                 const struct pk_item *item);
 struct pk_error *pk_writer_batch(struct pk_writer *writer, const struct pk_batch *batch);
 
 #ifdef __cplusplus

@@ -6,6 +6,9 @@
 /* Whether these first bytes of an input are those of a .pkd, allowing for damage at its start. */
 bool pk_looks_like_pkd(struct pk_bytes head);
 
+/* Whether a chunk begins anywhere in them, as in a recording whose start is gone. */
+bool pk_holds_pkd_chunk(struct pk_bytes head);
+
 /* As pk_reader_create(), on a source that stays the caller's. */
 struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
                                      struct pk_reader **reader);
@@ -18,6 +21,9 @@ bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 
 /* Reads and decodes every byte, even of chunks and columns that nobody asks for. */
 #define PK_WANT_VERIFIED (1U << 31)
+
+/* With PK_WANT_EXTRAS: leaves those columns NULL where they are all zero. */
+#define PK_WANT_SPARSE (1U << 30)
 
 PK_DEFINE_CLEANUP(struct pk_reader, pk_reader_destroy)
 PK_DEFINE_CLEANUP(struct pk_writer, pk_writer_destroy)

@@ -8,6 +8,8 @@ struct pk_input_options {
     const char *path; /* -i */
     struct pk_naming_options naming;
     bool rewindable; /* pk_input_rewind() will be called: spool what cannot be read twice */
+    bool pinned;     /* by pk_input_pin() */
+    int pinned_fd;
 };
 
 /* -i, --symfs and --kallsyms, for a group whose target is a struct pk_input_options. */
@@ -16,6 +18,13 @@ extern const struct pk_option pk_input_option_table[];
 /* Sets options->path from the one operand, if any. */
 struct pk_error *pk_input_take_operand(struct pk_input_options *options,
                                        struct pk_operands operands);
+
+/*
+ * Afterwards these options, and copies of them, open the same bytes each time: a file is held
+ * open, and a pipe is read to its end and spooled.
+ */
+struct pk_error *pk_input_pin(struct pk_input_options *options);
+void pk_input_unpin(struct pk_input_options *options);
 
 struct pk_input;
 
@@ -42,6 +51,9 @@ struct pk_error *pk_input_rewind(struct pk_input *input);
 /* `callback` runs before the input waits for more bytes. */
 void pk_input_on_idle(struct pk_input *input, struct pk_error *(*callback)(void *context),
                       void *context);
+
+/* The descriptor that it would wait for. */
+int pk_input_fd(const struct pk_input *input);
 
 /* After STREAM_END: NULL, or the PK_DAMAGED error for the exit status. */
 struct pk_error *pk_input_damage(const struct pk_input *input);

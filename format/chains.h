@@ -1,0 +1,16 @@
+/* Keeps stacks and inline chains within their limits of depth, in the writer and the reader. */
+#pragma once
+
+#include "format/schema.h"
+#include "format/support/vec.h"
+
+struct pk_chain_depths {
+    pk_u32_vec stacks, locations;
+};
+
+/* Checks the rows added since the last call. */
+struct pk_error *pk_chains_check(struct pk_chain_depths *depths,
+                                 const struct pk_dictionary *dictionary);
+
+void pk_chains_forget(struct pk_chain_depths *depths);
+void pk_chains_deinit(struct pk_chain_depths *depths);

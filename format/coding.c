@@ -1,0 +1,135 @@
+#include "format/coding.h"
+
+static uint64_t zigzag(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static uint64_t unzigzag(uint64_t stored)
+{
+    return stored >> 1 ^ -(stored & 1);
+}
+
+void pk_coder_init(struct pk_coder *coder, const struct pk_entry *entry, struct pk_slice slice)
+{
+    coder->coding = entry->coding;
+    coder->state = entry->base;
+    coder->step = entry->step;
+    if (pk_coding_has_lanes(entry->coding)) {
+        coder->keys =
+            pk_slice_values(&pk_tables[entry->table], slice, pk_coding_key_column(entry->coding));
+        memset(coder->lane_used, 0, sizeof coder->lane_used);
+    }
+}
+
+static size_t lane_of(struct pk_values keys, size_t row)
+{
+    uint32_t key;
+    memcpy(&key, keys.first + row * keys.stride, sizeof key);
+    return key % PK_LANES;
+}
+
+/* A lane's first value is predicted by the row before it, a later one by the lane's last. */
+static inline __attribute__((always_inline)) void
+code_lanes(struct pk_coder *restrict coder, uint64_t *restrict values, size_t count, bool encode)
+{
+    uint64_t previous = coder->state;
+    struct pk_values keys = coder->keys;
+    for (size_t i = 0; i < count; i++) {
+        size_t lane = lane_of(keys, i);
+        uint64_t predicted = coder->lanes[lane] + coder->step;
+        if (__builtin_expect(!coder->lane_used[lane], 0)) {
+            predicted = previous;
+            coder->lane_used[lane] = true;
+        }
+        previous = encode ? values[i] : predicted + unzigzag(values[i]);
+        values[i] = encode ? zigzag(previous - predicted) : previous;
+        coder->lanes[lane] = previous;
+    }
+    coder->state = previous;
+    coder->keys.first += count * keys.stride;
+}
+
+PK_VECTORISED void pk_coder_encode(struct pk_coder *coder, uint64_t *values, size_t count)
+{
+    uint64_t state = coder->state;
+    switch (coder->coding) {
+    case PK_CODING_PLAIN:
+        for (size_t i = 0; i < count; i++)
+            values[i] -= state;
+        break;
+    case PK_CODING_DELTA:
+        for (size_t i = 0; i < count; i++) {
+            uint64_t value = values[i];
+            values[i] = zigzag(value - state);
+            state = value;
+        }
+        break;
+    case PK_CODING_FRESH:
+        for (size_t i = 0; i < count; i++) {
+            uint64_t fresh = values[i] == state;
+            values[i] = (values[i] + 1) & (fresh - 1);
+            state += fresh;
+        }
+        break;
+    case PK_CODING_BACK:
+        for (size_t i = 0; i < count; i++, state++)
+            values[i] = values[i] ? state - values[i] : 0;
+        break;
+    default:
+        code_lanes(coder, values, count, true);
+        return;
+    }
+    coder->state = state;
+}
+
+PK_VECTORISED void pk_coder_decode(struct pk_coder *coder, uint64_t *values, size_t count)
+{
+    uint64_t state = coder->state;
+    switch (coder->coding) {
+    case PK_CODING_PLAIN:
+        for (size_t i = 0; i < count; i++)
+            values[i] += state;
+        break;
+    case PK_CODING_DELTA:
+        for (size_t i = 0; i < count; i++)
+            values[i] = state += unzigzag(values[i]);
+        break;
+    case PK_CODING_FRESH:
+        /* No branch: which values are fresh cannot be predicted. */
+        for (size_t i = 0; i < count; i++) {
+            uint64_t fresh = !values[i];
+            state += fresh;
+            values[i] += (state & -fresh) - 1;
+        }
+        break;
+    case PK_CODING_BACK:
+        for (size_t i = 0; i < count; i++, state++)
+            values[i] = values[i] ? state - values[i] : 0;
+        break;
+    default:
+        code_lanes(coder, values, count, false);
+        return;
+    }
+    coder->state = state;
+}
+
+static int compare_differences(const void *a, const void *b)
+{
+    return PK_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+uint64_t pk_coder_usual_step(struct pk_coder *coder, const uint64_t *values, size_t count)
+{
+    uint64_t differences[63];
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < PK_COUNT(differences); i++) {
+        size_t lane = lane_of(coder->keys, i);
+        if (coder->lane_used[lane])
+            differences[found++] = values[i] - coder->lanes[lane];
+        coder->lane_used[lane] = true;
+        coder->lanes[lane] = values[i];
+    }
+    qsort(differences, found, sizeof *differences, compare_differences);
+    return found ? differences[found / 2] : 0;
+}

@@ -1,0 +1,248 @@
+#include "format/encoder.h"
+
+#include <zstd.h>
+
+enum {
+    TEXT_LEVEL = 6,
+    PAYLOAD_LEVEL = 1,
+    PLANE_LEVEL = 1,
+    FAST_LEVEL = -20,
+    LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
+};
+
+void pk_encoder_deinit(struct pk_encoder *encoder)
+{
+    ZSTD_freeCCtx(encoder->zstd);
+    pk_vec_free(&encoder->payload);
+    pk_vec_free(&encoder->cpus);
+    pk_vec_free(&encoder->raw);
+}
+
+void pk_encoder_begin(struct pk_encoder *encoder, enum pk_chunk_kind kind)
+{
+    encoder->chunk = (struct pk_chunk){.minor = PK_FORMAT_MINOR,
+                                       .kind = kind,
+                                       .flags = PK_CHUNK_REQUIRED,
+                                       .first_ns = PK_NO_TIME,
+                                       .last_ns = PK_NO_TIME};
+    encoder->payload.count = encoder->cpus.count = 0;
+}
+
+/* Appends `raw` as one zstd frame, starting a new block every `block_size` bytes. */
+static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t block_size)
+{
+    size_t size = encoder->raw.count;
+    size_t bound = ZSTD_compressBound(size) + 64;
+    if (!encoder->zstd)
+        encoder->zstd = ZSTD_createCCtx();
+    ZSTD_CCtx *zstd = encoder->zstd;
+    if (!zstd || !pk_vec_try_reserve(&encoder->payload, encoder->payload.count + bound))
+        return pk_error_no_memory();
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, encoder->fast ? FAST_LEVEL : level);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, !encoder->fast);
+    ZSTD_CCtx_setPledgedSrcSize(zstd, size);
+
+    ZSTD_outBuffer out = {encoder->payload.items + encoder->payload.count, bound, 0};
+    ZSTD_inBuffer in = {encoder->raw.items, 0, 0};
+    while (in.size < size) {
+        in.size += block_size;
+        if (ZSTD_compressStream2(zstd, &out, &in, in.size < size ? ZSTD_e_flush : ZSTD_e_end))
+            return pk_error_no_memory();
+    }
+    encoder->payload.count += out.pos;
+    return NULL;
+}
+
+static struct pk_bytes bytes_at(const struct pk_column *column, struct pk_values values, size_t row)
+{
+    const void *value = values.first + row * values.stride;
+    if (column->type == PK_COLUMN_BYTES)
+        return *(const struct pk_bytes *)value;
+    const char *text = *(const char *const *)value;
+    return (struct pk_bytes){text, text ? strlen(text) : 0};
+}
+
+static struct pk_error *encode_bytes(struct pk_encoder *encoder, struct pk_entry *entry,
+                                     const struct pk_column *column, struct pk_values values)
+{
+    size_t total = 0;
+    for (size_t row = 0; row < values.count; row++)
+        total += bytes_at(column, values, row).size;
+    if (!total)
+        return NULL;
+    if (!pk_vec_try_reserve(&encoder->raw, total + 5 * values.count))
+        return pk_error_no_memory();
+    uint8_t *at = encoder->raw.items;
+    for (size_t row = 0; row < values.count; row++) {
+        struct pk_bytes bytes = bytes_at(column, values, row);
+        at = pk_put_varint(at, bytes.size);
+        if (bytes.size)
+            at = mempcpy(at, bytes.data, bytes.size);
+    }
+    entry->coding = PK_CODING_BYTES;
+    encoder->raw.count = (size_t)(at - encoder->raw.items);
+    return compress(encoder, entry->table < PK_FIRST_RECORDS ? TEXT_LEVEL : PAYLOAD_LEVEL,
+                    encoder->raw.count);
+}
+
+#define GATHER(type, stride)           \
+    for (size_t i = 0; i < count; i++) \
+    block[i] = *(const type *)(values.first + (start + i) * (stride))
+
+/* Widens the rows from `start` into `block`, and returns how many. */
+PK_VECTORISED static size_t gather(uint64_t *restrict block, enum pk_column_type type,
+                                   struct pk_values values, size_t start)
+{
+    size_t count = PK_MIN(values.count - start, (size_t)PK_CODING_BLOCK);
+    if (type == PK_COLUMN_U8)
+        GATHER(uint8_t, values.stride);
+    else if (type == PK_COLUMN_U64)
+        GATHER(uint64_t, values.stride);
+    else if (values.stride == sizeof(uint32_t))
+        GATHER(uint32_t, sizeof(uint32_t));
+    else
+        GATHER(uint32_t, values.stride);
+    return count;
+}
+
+static bool is_constant(const struct pk_column *column, struct pk_values values)
+{
+    size_t size = pk_column_size(column);
+    if (values.stride == size)
+        return memcmp(values.first, values.first + size, (values.count - 1) * size) == 0;
+    for (size_t row = 1; row < values.count; row++)
+        if (memcmp(values.first, values.first + row * values.stride, size) != 0)
+            return false;
+    return true;
+}
+
+/* The id at which the longest unbroken series of first uses begins. */
+static uint64_t first_fresh_id(const uint64_t *values, size_t count)
+{
+    uint64_t next = 0;
+    uint64_t first = 0;
+    uint64_t best_first = 0;
+    uint64_t best_length = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] < next)
+            continue;
+        if (values[i] > next)
+            first = values[i];
+        next = values[i] + 1;
+        if (next - first >= best_length) {
+            best_length = next - first;
+            best_first = first;
+        }
+    }
+    return best_first;
+}
+
+/* Fills in the parameters that suit a column which starts with `head`. */
+static void fit(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_slice slice,
+                const uint64_t *head, size_t count)
+{
+    entry->base = entry->coding == PK_CODING_PLAIN   ? 0
+                  : entry->coding == PK_CODING_FRESH ? first_fresh_id(head, count)
+                  : entry->coding == PK_CODING_BACK  ? slice.first_id
+                                                     : head[0];
+    entry->step = 0;
+    if (pk_coding_has_lanes(entry->coding)) {
+        pk_coder_init(&encoder->coder, entry, slice);
+        entry->step = pk_coder_usual_step(&encoder->coder, head, count);
+    }
+}
+
+/* Picks the coding under which the column's first values have the fewest significant bits. */
+static void choose_coding(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_slice slice,
+                          const struct pk_column *column, struct pk_values values)
+{
+    uint64_t head[PK_CODING_BLOCK];
+    uint64_t trial[PK_CODING_BLOCK];
+    size_t count = gather(head, column->type, values, 0);
+    size_t fewest_bits = SIZE_MAX;
+    struct pk_entry candidate = *entry;
+    for (unsigned codings = column->codings | 1U << PK_CODING_PLAIN; codings;
+         codings &= codings - 1) {
+        candidate.coding = (enum pk_coding)__builtin_ctz(codings);
+        fit(encoder, &candidate, slice, head, count);
+        pk_coder_init(&encoder->coder, &candidate, slice);
+        pk_coder_encode(&encoder->coder, memcpy(trial, head, count * sizeof *head), count);
+        size_t bits = 0;
+        for (size_t i = 0; i < count; i++)
+            bits += trial[i] ? 64 - (size_t)__builtin_clzll(trial[i]) : 0;
+        /* Later codings cost more to decode, so they must earn their place. */
+        if (bits + bits / 32 < fewest_bits) {
+            fewest_bits = bits;
+            *entry = candidate;
+        }
+    }
+}
+
+/* Writes a block's bytes into the planes, adding those it needs. Returns the planes in use. */
+PK_VECTORISED static size_t scatter(uint8_t *restrict planes, size_t rows, size_t width,
+                                    size_t start, const uint64_t *restrict block, size_t count)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= block[i];
+    for (; width < sizeof bits && bits >> 8 * width; width++)
+        memset(planes + width * rows, 0, start);
+    for (size_t plane = 0; plane < width; plane++)
+        for (size_t i = 0; i < count; i++)
+            planes[plane * rows + start + i] = (uint8_t)(block[i] >> 8 * plane);
+    return width;
+}
+
+static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_entry *entry,
+                                        struct pk_slice slice, const struct pk_column *column,
+                                        struct pk_values values)
+{
+    if (is_constant(column, values)) {
+        memcpy(&entry->base, values.first, pk_column_size(column));
+        return NULL;
+    }
+    if (column->codings)
+        choose_coding(encoder, entry, slice, column, values);
+    if (!pk_vec_try_reserve(&encoder->raw, values.count * sizeof(uint64_t)))
+        return pk_error_no_memory();
+    pk_coder_init(&encoder->coder, entry, slice);
+    size_t width = 0;
+    for (size_t start = 0, count; start < values.count; start += count) {
+        uint64_t block[PK_CODING_BLOCK];
+        count = gather(block, column->type, values, start);
+        pk_coder_encode(&encoder->coder, block, count);
+        width = scatter(encoder->raw.items, values.count, width, start, block, count);
+    }
+    encoder->raw.count = width * values.count;
+    size_t block_size = values.count < LEAST_PLANE_BLOCK ? encoder->raw.count : values.count;
+    return width ? compress(encoder, PLANE_LEVEL, block_size) : NULL;
+}
+
+struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id table,
+                                struct pk_slice slice)
+{
+    struct pk_chunk *chunk = &encoder->chunk;
+    chunk->rows[table] = (uint32_t)slice.count;
+    for (size_t index = 0; slice.count && index < pk_tables[table].column_count; index++) {
+        const struct pk_column *column = &pk_tables[table].columns[index];
+        struct pk_values values = pk_slice_values(&pk_tables[table], slice, index);
+        struct pk_entry entry = {.table = (uint8_t)table, .column = (uint8_t)index};
+        if (!values.first)
+            continue;
+        encoder->raw.count = 0;
+        PK_TRY(column->type >= PK_COLUMN_BYTES
+                   ? encode_bytes(encoder, &entry, column, values)
+                   : encode_integers(encoder, &entry, slice, column, values));
+        entry.raw_size = (uint32_t)encoder->raw.count;
+        entry.stored_size = (uint32_t)(encoder->payload.count - chunk->stored_size);
+        chunk->stored_size = encoder->payload.count;
+        chunk->raw_size += encoder->raw.count;
+        /* A column of zeros is left out. */
+        if (entry.raw_size || entry.base || entry.coding != PK_CODING_PLAIN)
+            chunk->entries[chunk->entry_count++] = entry;
+    }
+    if (PK_MAX(chunk->raw_size, chunk->stored_size) > PK_MAX_CHUNK_SIZE)
+        return pk_fail("a chunk would pass the limit of %d bytes", PK_MAX_CHUNK_SIZE);
+    return NULL;
+}

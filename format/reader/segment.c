@@ -1,0 +1,141 @@
+#include "format/reader/segment.h"
+
+#include <inttypes.h>
+
+static void publish(struct pk_segment *segment)
+{
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
+        const void *rows = segment->tables[table].items;
+        pk_dictionary_set(&segment->dictionary, table, rows,
+                          rows ? segment->rows_decoded[table] : 0);
+    }
+    segment->dictionary.placement_index = &segment->biases;
+}
+
+void pk_segment_reset(struct pk_segment *segment)
+{
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
+        segment->rows[table] = segment->rows_decoded[table] = 1;
+    segment->row_total = segment->byte_total = segment->frames_after.count = 0;
+    segment->broken = segment->decoding = false;
+    pk_held_chunks_clear(&segment->waiting);
+    pk_arena_clear(&segment->strings);
+    pk_map_clear(&segment->biases);
+    pk_chains_forget(&segment->depths);
+    publish(segment);
+}
+
+void pk_segment_deinit(struct pk_segment *segment)
+{
+    pk_vec_free(&segment->frames_after);
+    pk_held_chunks_clear(&segment->waiting);
+    for (size_t table = 0; table < PK_COUNT(segment->tables); table++)
+        free(segment->tables[table].items);
+    pk_arena_deinit(&segment->strings);
+    pk_map_deinit(&segment->biases);
+    pk_chains_deinit(&segment->depths);
+}
+
+static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decoder *decoder,
+                                     const struct pk_chunk *chunk, enum pk_table_id table)
+{
+    uint32_t columns = pk_decoder_columns(chunk, table, segment->want);
+    if (!columns || !chunk->rows[table])
+        return NULL;
+    struct pk_array *array = &segment->tables[table];
+    size_t row_size = pk_tables[table].row_size;
+    uint32_t first = segment->rows_decoded[table];
+    size_t end = (size_t)first + chunk->rows[table];
+    if (end > array->capacity && !pk_grow(&array->items, &array->capacity, end, row_size))
+        return pk_error_no_memory();
+    memset(array->items, 0, row_size);
+    if (table == PK_TABLE_STRINGS)
+        ((struct pk_bytes *)array->items)->data = "";
+
+    struct pk_slice slice = {(char *)array->items + first * row_size, chunk->rows[table], first};
+    if (columns != (1U << pk_tables[table].column_count) - 1)
+        memset(slice.rows, 0, slice.count * row_size);
+    return pk_decoder_read(decoder, chunk, table, columns, slice, &segment->strings);
+}
+
+static struct pk_error *index_placements(struct pk_segment *segment, uint32_t first)
+{
+    const struct pk_dictionary *dictionary = &segment->dictionary;
+    for (uint32_t id = first; id < dictionary->placement_count; id++) {
+        const struct pk_placement *placement = &dictionary->placements[id];
+        uint64_t key = pk_pair(placement->space, placement->object);
+        if (placement->bias && !pk_map_try_put(&segment->biases, key, placement->bias))
+            return pk_error_no_memory();
+    }
+    return NULL;
+}
+
+static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decoder *decoder,
+                                     const struct pk_chunk *chunk)
+{
+    struct pk_error *error = NULL;
+    uint32_t first_placement = segment->dictionary.placement_count;
+    for (unsigned table = PK_FIRST_DEFINITION; !error && table < PK_FIRST_RECORDS; table++) {
+        decoder->limits[table] = segment->rows_decoded[table] + chunk->rows[table];
+        error = decode_table(segment, decoder, chunk, table);
+    }
+    for (unsigned table = PK_FIRST_DEFINITION; !error && table < PK_FIRST_RECORDS; table++)
+        segment->rows_decoded[table] += chunk->rows[table];
+    publish(segment);
+    if (error) {
+        /* Go back to how things stood before this chunk. */
+        memcpy(segment->rows, segment->rows_decoded, sizeof segment->rows);
+        segment->frames_after.count = chunk->place.definitions;
+        segment->broken = true;
+        return error;
+    }
+    PK_TRY(pk_chains_check(&segment->depths, &segment->dictionary));
+    return index_placements(segment, first_placement);
+}
+
+struct pk_error *pk_segment_accept(struct pk_segment *segment, struct pk_decoder *decoder,
+                                   const struct pk_chunk *chunk)
+{
+    if (segment->rows[PK_TABLE_DETAILS] + chunk->rows[PK_TABLE_DETAILS] >
+        segment->rows[PK_TABLE_FRAMES] + chunk->rows[PK_TABLE_FRAMES]) {
+        segment->broken = true;
+        return pk_fail_damaged(chunk->offset, "there are more details than frames in the chunk");
+    }
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
+        segment->rows[table] += chunk->rows[table];
+        segment->row_total += chunk->rows[table];
+    }
+    segment->byte_total += PK_MAX(chunk->raw_size, chunk->header_size + chunk->stored_size);
+    if (segment->row_total > PK_MAX_SEGMENT_ROWS || segment->byte_total > PK_MAX_SEGMENT_SIZE)
+        return pk_fail("at byte %" PRIu64
+                       " a segment's definitions pass the limit of %d rows or %d bytes",
+                       chunk->offset, PK_MAX_SEGMENT_ROWS, PK_MAX_SEGMENT_SIZE);
+    if (!pk_vec_try_push(&segment->frames_after, segment->rows[PK_TABLE_FRAMES]))
+        return pk_error_no_memory();
+    if (!(segment->want & PK_WANT_DICTIONARY))
+        return NULL;
+    if (segment->decoding)
+        return decode_chunk(segment, decoder, chunk);
+    return pk_chunk_hold(chunk, &segment->waiting) ? NULL : pk_error_no_memory();
+}
+
+struct pk_error *pk_segment_decode(struct pk_segment *segment, struct pk_decoder *decoder)
+{
+    struct pk_error *error = NULL;
+    for (size_t i = 0; !error && i < segment->waiting.count; i++) {
+        struct pk_chunk chunk;
+        error = pk_chunk_parse(&chunk, segment->waiting.items[i].bytes,
+                               segment->waiting.items[i].offset);
+        if (!error)
+            error = decode_chunk(segment, decoder, &chunk);
+    }
+    pk_held_chunks_clear(&segment->waiting);
+    segment->decoding = true;
+    return error;
+}
+
+bool pk_segment_is_settled(const struct pk_segment *segment, uint64_t definitions)
+{
+    return !definitions || definitions > pk_segment_accepted(segment) ||
+           segment->rows[PK_TABLE_DETAILS] >= segment->frames_after.items[definitions - 1];
+}

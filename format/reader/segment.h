@@ -1,0 +1,45 @@
+/* The reader's dictionary. Definitions are decoded only once a record needs them. */
+#pragma once
+
+#include "format/batch.h"
+#include "format/chains.h"
+#include "format/decoder.h"
+#include "format/support/map.h"
+
+struct pk_segment {
+    uint32_t want;
+    struct pk_dictionary dictionary;
+
+    /* What the accepted chunks declare. */
+    uint32_t rows[PK_FIRST_RECORDS]; /* row 0 included */
+    uint64_t row_total, byte_total;
+    pk_u32_vec frames_after; /* for each accepted chunk, the frames up to its end */
+    bool broken;             /* a chunk is missing, so no later one can be accepted */
+
+    bool decoding; /* chunks are decoded as they come; until then they wait */
+    pk_held_chunks waiting;
+    uint32_t rows_decoded[PK_FIRST_RECORDS];
+    struct pk_array tables[PK_FIRST_RECORDS];
+    struct pk_arena strings;
+    struct pk_map biases;
+    struct pk_chain_depths depths;
+};
+
+/* Starts a segment. A zeroed one needs only `want` before this. */
+void pk_segment_reset(struct pk_segment *segment);
+void pk_segment_deinit(struct pk_segment *segment);
+
+static inline uint64_t pk_segment_accepted(const struct pk_segment *segment)
+{
+    return segment->frames_after.count;
+}
+
+/* Takes the next DEFINITIONS chunk, loaded. After PK_DAMAGED the segment is broken. */
+struct pk_error *pk_segment_accept(struct pk_segment *segment, struct pk_decoder *decoder,
+                                   const struct pk_chunk *chunk);
+
+/* Decodes the chunks that wait. After PK_DAMAGED the segment is broken, and fewer are accepted. */
+struct pk_error *pk_segment_decode(struct pk_segment *segment, struct pk_decoder *decoder);
+
+/* Whether every frame in the first `definitions` chunks has its detail. */
+bool pk_segment_is_settled(const struct pk_segment *segment, uint64_t definitions);

@@ -1,0 +1,72 @@
+#include "format/run.h"
+
+const char *pk_run_fact(const struct pk_run *run, const char *key)
+{
+    for (size_t i = run->fact_count; i--;)
+        if (strcmp(run->facts[i].key, key) == 0)
+            return run->facts[i].value;
+    return NULL;
+}
+
+void pk_run_store_deinit(struct pk_run_store *store)
+{
+    pk_vec_free(&store->events);
+    pk_vec_free(&store->facts);
+    pk_arena_deinit(&store->arena);
+    store->run = (struct pk_run){0};
+}
+
+void pk_run_store_publish(struct pk_run_store *store)
+{
+    store->run.events = store->events.items;
+    store->run.event_count = store->events.count;
+    store->run.facts = store->facts.items;
+    store->run.fact_count = store->facts.count;
+}
+
+static bool own(struct pk_run_store *store, const char **text)
+{
+    *text = *text ? pk_arena_try_copy(&store->arena, *text, strlen(*text)) : "";
+    return *text;
+}
+
+bool pk_run_store_add_event(struct pk_run_store *store, const struct pk_event *event)
+{
+    struct pk_event copy = *event;
+    bool added =
+        own(store, &copy.name) && own(store, &copy.unit) && pk_vec_try_push(&store->events, copy);
+    pk_run_store_publish(store);
+    return added;
+}
+
+static bool append_fact(struct pk_run_store *store, struct pk_fact fact)
+{
+    bool added =
+        own(store, &fact.key) && own(store, &fact.value) && pk_vec_try_push(&store->facts, fact);
+    pk_run_store_publish(store);
+    return added;
+}
+
+bool pk_run_store_add_fact(struct pk_run_store *store, const char *key, const char *value)
+{
+    pk_vec_each(fact, &store->facts)
+        if (strcmp(fact->key, key) == 0 && strcmp(fact->value, value ? value : "") == 0)
+            return true;
+    return append_fact(store, (struct pk_fact){key, value});
+}
+
+bool pk_run_store_set(struct pk_run_store *store, const struct pk_run *run)
+{
+    /* `run` may point into the store, so the old contents go last. */
+    struct pk_run_store copy = {.run = *run};
+    pk_run_store_publish(&copy);
+    bool copied = own(&copy, &copy.run.host) && own(&copy, &copy.run.clock);
+    for (size_t i = 0; copied && i < run->event_count; i++)
+        copied = pk_run_store_add_event(&copy, &run->events[i]);
+    for (size_t i = 0; copied && i < run->fact_count; i++)
+        copied = append_fact(&copy, run->facts[i]);
+    pk_run_store_deinit(copied ? store : &copy);
+    if (copied)
+        *store = copy;
+    return copied;
+}

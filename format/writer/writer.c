@@ -1,0 +1,296 @@
+/* Runs, segments, and the order in which chunks leave. */
+#include "format/writer/writer.h"
+
+#include "format/reader/reader.h"
+#include "format/stream.h"
+
+#define SEGMENT_SPAN_NS 60000000000U
+
+enum {
+    SEGMENT_DEFINITION_BYTES = 16 << 20,
+    SEGMENT_LEAST_RECORDS = 1024, /* sparse input would repeat its names for each record */
+};
+
+struct pk_error *pk_writer_create(int fd, const struct pk_writer_options *options,
+                                  struct pk_writer **writer)
+{
+    struct pk_writer_options given = {0};
+    if (options)
+        memcpy(&given, options, options->size ? PK_MIN(options->size, sizeof given) : sizeof given);
+    *writer = calloc(1, sizeof **writer);
+    if (!*writer)
+        return pk_error_no_memory();
+    (*writer)->fd = fd;
+    (*writer)->encoder.fast = given.fast;
+    (*writer)->late_details = given.late_details;
+    (*writer)->generation = 1;
+    (*writer)->segment_first_ns = PK_NO_TIME;
+    return NULL;
+}
+
+void pk_writer_destroy(struct pk_writer *writer)
+{
+    if (!writer)
+        return;
+    pk_error_free(writer->failure);
+    pk_encoder_deinit(&writer->encoder);
+    pk_vec_free(&writer->header);
+    pk_vec_free(&writer->out);
+    pk_run_store_deinit(&writer->run);
+    pk_strings_deinit(&writer->strings);
+    for (size_t table = 0; table < PK_COUNT(writer->tables); table++)
+        pk_rows_deinit(&writer->tables[table]);
+    pk_chains_deinit(&writer->depths);
+    pk_held_chunks_clear(&writer->copied_definitions);
+    pk_batch_store_deinit(&writer->records);
+    free(writer);
+}
+
+void pk_writer_note(struct pk_writer *writer, struct pk_error *outcome)
+{
+    if (writer->failure)
+        pk_error_free(outcome);
+    else
+        writer->failure = outcome;
+}
+
+struct pk_error *pk_writer_check(struct pk_writer *writer, struct pk_error *outcome)
+{
+    pk_writer_note(writer, outcome);
+    return writer->failure ? pk_error_copy(writer->failure) : NULL;
+}
+
+/* ---- The run's description ---- */
+
+static void note_description(struct pk_writer *writer, bool allocated)
+{
+    writer->run_changed = true;
+    if (!allocated)
+        pk_writer_note(writer, pk_error_no_memory());
+    if (writer->run.events.count > PK_MAX_EVENTS || writer->run.facts.count > PK_MAX_FACTS)
+        pk_writer_note(writer, pk_fail("a run has more than the limit of %u events or %d facts",
+                                       PK_MAX_EVENTS, PK_MAX_FACTS));
+}
+
+void pk_writer_describe(struct pk_writer *writer, const struct pk_run *run)
+{
+    if (!writer->in_run) {
+        writer->place = (struct pk_chunk_place){0};
+        writer->latest_ns = 0;
+    }
+    if (!writer->place.sequence)
+        writer->place.run_tag = (uint32_t)run->id[0];
+    writer->in_run = true;
+    note_description(writer, pk_run_store_set(&writer->run, run));
+}
+
+const struct pk_run *pk_writer_run(const struct pk_writer *writer)
+{
+    return writer->in_run ? &writer->run.run : NULL;
+}
+
+uint32_t pk_writer_event(struct pk_writer *writer, const struct pk_event *event)
+{
+    uint32_t index = (uint32_t)writer->run.events.count;
+    note_description(writer, pk_run_store_add_event(&writer->run, event));
+    return index;
+}
+
+void pk_writer_fact(struct pk_writer *writer, const char *key, const char *value)
+{
+    size_t before = writer->run.facts.count;
+    bool allocated = pk_run_store_add_fact(&writer->run, key, value);
+    if (!allocated || writer->run.facts.count != before)
+        note_description(writer, allocated);
+}
+
+/* ---- Chunks ---- */
+
+/* Queues the header just formatted, and its payload. */
+static struct pk_error *queue_chunk(struct pk_writer *writer, bool formatted,
+                                    const struct pk_chunk *chunk, const uint8_t *payload)
+{
+    if (!formatted ||
+        !pk_vec_try_append(&writer->out, writer->header.items, writer->header.count) ||
+        !pk_vec_try_append(&writer->out, payload, chunk->stored_size))
+        return pk_error_no_memory();
+    writer->place.sequence++;
+    writer->place.definitions += chunk->kind == PK_CHUNK_DEFINITIONS;
+    writer->segment_begun = true;
+    return NULL;
+}
+
+static struct pk_error *send(struct pk_writer *writer)
+{
+    int errnum = pk_write_all(writer->fd, writer->out.items, writer->out.count);
+    writer->out.count = 0;
+    return errnum ? pk_fail_errno(errnum, "cannot write the recording") : NULL;
+}
+
+struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
+{
+    struct pk_encoder *encoder = &writer->encoder;
+    encoder->chunk.place = writer->place;
+    encoder->chunk.hash = pk_chunk_hash(encoder->payload.items, encoder->payload.count);
+    bool formatted = pk_chunk_format(&encoder->chunk, &encoder->cpus, &writer->header);
+    return queue_chunk(writer, formatted, &encoder->chunk, encoder->payload.items);
+}
+
+static struct pk_error *write_description(struct pk_writer *writer)
+{
+    struct pk_run_store *store = &writer->run;
+    struct pk_encoder *encoder = &writer->encoder;
+    pk_encoder_begin(encoder, PK_CHUNK_RUN);
+    PK_TRY(pk_encoder_add(encoder, PK_TABLE_RUN, (struct pk_slice){&store->run, 1, 0}));
+    PK_TRY(pk_encoder_add(encoder, PK_TABLE_EVENTS,
+                          (struct pk_slice){store->events.items, store->events.count, 0}));
+    PK_TRY(pk_encoder_add(encoder, PK_TABLE_FACTS,
+                          (struct pk_slice){store->facts.items, store->facts.count, 0}));
+    writer->run_changed = false;
+    return pk_writer_end_chunk(writer);
+}
+
+/* Each segment opens with the description, so that it can be read without those before it. */
+static struct pk_error *describe_if_due(struct pk_writer *writer, uint64_t next_kind)
+{
+    if (!writer->in_run)
+        return pk_fail("no run is open; call pk_writer_describe() first");
+    bool opens_segment = !writer->segment_begun && next_kind != PK_CHUNK_END;
+    return writer->run_changed || opens_segment ? write_description(writer) : NULL;
+}
+
+struct pk_error *pk_writer_begin_chunk(struct pk_writer *writer, enum pk_chunk_kind kind)
+{
+    PK_TRY(describe_if_due(writer, kind));
+    pk_encoder_begin(&writer->encoder, kind);
+    return NULL;
+}
+
+static struct pk_error *flush(struct pk_writer *writer)
+{
+    if (writer->run_changed)
+        PK_TRY(describe_if_due(writer, PK_CHUNK_RUN));
+    PK_TRY(pk_writer_write_definitions(writer));
+    PK_TRY(pk_writer_write_records(writer, &writer->records.batch));
+    return send(writer);
+}
+
+struct pk_error *pk_writer_flush(struct pk_writer *writer)
+{
+    struct pk_error *outcome = writer->failure ? NULL : flush(writer);
+    pk_writer_forget_records(writer);
+    return pk_writer_check(writer, outcome);
+}
+
+/* ---- Ends ---- */
+
+bool pk_writer_segment_due(const struct pk_writer *writer)
+{
+    return writer->definition_bytes >= SEGMENT_DEFINITION_BYTES ||
+           (writer->segment_records >= SEGMENT_LEAST_RECORDS &&
+            writer->latest_ns >= writer->segment_first_ns &&
+            writer->latest_ns - writer->segment_first_ns >= SEGMENT_SPAN_NS);
+}
+
+struct pk_error *pk_writer_end_segment(struct pk_writer *writer)
+{
+    struct pk_error *outcome = pk_writer_flush(writer);
+    pk_writer_forget_definitions(writer);
+    pk_held_chunks_clear(&writer->copied_definitions);
+    writer->place.segment += writer->segment_begun;
+    writer->place.definitions = 0;
+    writer->segment_begun = writer->segment_has_records = false;
+    writer->segment_first_ns = PK_NO_TIME;
+    writer->segment_records = 0;
+    writer->generation = writer->generation % INT32_MAX + 1;
+    return outcome;
+}
+
+uint32_t pk_writer_generation(const struct pk_writer *writer)
+{
+    return writer->generation;
+}
+
+static struct pk_error *write_end(struct pk_writer *writer, bool complete)
+{
+    PK_TRY(pk_writer_begin_chunk(writer, PK_CHUNK_END));
+    writer->encoder.chunk.flags |= complete ? 0 : PK_CHUNK_INCOMPLETE;
+    PK_TRY(pk_writer_end_chunk(writer));
+    return send(writer);
+}
+
+struct pk_error *pk_writer_end_run(struct pk_writer *writer, const char *damage)
+{
+    if (damage)
+        pk_writer_fact(writer, PK_FACT_DAMAGE, damage);
+    PK_TRY(pk_writer_end_segment(writer));
+    struct pk_error *outcome = write_end(writer, !damage);
+    writer->in_run = writer->segment_begun = false;
+    return pk_writer_check(writer, outcome);
+}
+
+/* ---- Passing a stream on ---- */
+
+static struct pk_error *copy(struct pk_writer *writer, const struct pk_chunk *chunk)
+{
+    PK_TRY(describe_if_due(writer, chunk->kind));
+    bool formatted = pk_chunk_renumber(chunk, &writer->place, &writer->header);
+    return queue_chunk(writer, formatted, chunk, chunk->bytes + chunk->header_size);
+}
+
+/* A segment's definitions are copied only once something follows that may use them. */
+static struct pk_error *release_definitions(struct pk_writer *writer)
+{
+    pk_vec_each(held, &writer->copied_definitions) {
+        struct pk_chunk chunk;
+        PK_TRY(pk_chunk_parse(&chunk, held->bytes, held->offset));
+        PK_TRY(copy(writer, &chunk));
+    }
+    pk_held_chunks_clear(&writer->copied_definitions);
+    writer->segment_has_records = true;
+    return NULL;
+}
+
+static struct pk_error *pass_chunk(struct pk_writer *writer, const struct pk_chunk *chunk)
+{
+    if (chunk->kind == PK_CHUNK_DEFINITIONS && !writer->segment_has_records)
+        return pk_chunk_hold(chunk, &writer->copied_definitions) ? NULL : pk_error_no_memory();
+    PK_TRY(release_definitions(writer));
+    PK_TRY(copy(writer, chunk));
+    return send(writer);
+}
+
+struct pk_error *pk_writer_relay(struct pk_writer *writer, struct pk_reader *reader,
+                                 const struct pk_item *item)
+{
+    switch (item->kind) {
+    case PK_ITEM_RUN_BEGIN:
+    case PK_ITEM_RUN_UPDATE:
+        pk_writer_describe(writer, item->run);
+        return pk_writer_check(writer, NULL);
+    case PK_ITEM_SEGMENT_END:
+        return pk_writer_end_segment(writer);
+    case PK_ITEM_RUN_END:
+        return pk_writer_end_run(writer, pk_reader_run_damage(reader));
+    case PK_ITEM_STREAM_END:
+        return NULL;
+    default:
+        break;
+    }
+    const struct pk_chunk *chunk;
+    PK_TRY(pk_reader_load(reader, &chunk));
+    return pk_writer_check(writer, chunk && !writer->failure ? pass_chunk(writer, chunk) : NULL);
+}
+
+static struct pk_error *pass_batch(struct pk_writer *writer, const struct pk_batch *batch)
+{
+    PK_TRY(release_definitions(writer));
+    PK_TRY(pk_writer_write_records(writer, batch));
+    return send(writer);
+}
+
+struct pk_error *pk_writer_batch(struct pk_writer *writer, const struct pk_batch *batch)
+{
+    return pk_writer_check(
+        writer, batch->order_count && !writer->failure ? pass_batch(writer, batch) : NULL);
+}

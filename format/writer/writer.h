@@ -1,0 +1,58 @@
+/* The writer's state, shared by the files of this folder. */
+#pragma once
+
+#include "format/batch.h"
+#include "format/chains.h"
+#include "format/encoder.h"
+#include "format/run.h"
+#include "format/support/intern.h"
+
+struct pk_writer {
+    int fd;
+    bool late_details;
+    struct pk_error *failure;
+    struct pk_encoder encoder;
+    pk_u8_vec header, out;
+
+    struct pk_run_store run;
+    bool in_run;
+    bool run_changed; /* since its description was last written */
+    struct pk_chunk_place place;
+    uint64_t latest_ns;
+
+    /* The open segment. */
+    uint32_t generation;
+    bool segment_begun; /* a chunk of it has been written */
+    bool segment_has_records;
+    uint64_t segment_first_ns, segment_records;
+    struct pk_strings strings;
+    struct pk_rows tables[PK_FIRST_RECORDS]; /* those after strings */
+    size_t rows_written[PK_FIRST_RECORDS];
+    size_t definition_bytes; /* in memory, as of the last flush */
+    struct pk_chain_depths depths;
+    struct pk_dictionary dictionary;
+    pk_held_chunks copied_definitions; /* until a record needs them */
+
+    /* The records since the last flush. */
+    struct pk_batch_store records;
+    size_t capacities[PK_TABLES];
+    size_t record_bytes;
+};
+
+/* Keeps the first failure, and returns a copy of it. NULL while there is none. */
+struct pk_error *pk_writer_check(struct pk_writer *writer, struct pk_error *outcome);
+
+/* The same, for functions that return no error. */
+void pk_writer_note(struct pk_writer *writer, struct pk_error *outcome);
+
+/* Starts a chunk in the encoder, after the run's description if that is due. */
+struct pk_error *pk_writer_begin_chunk(struct pk_writer *writer, enum pk_chunk_kind kind);
+struct pk_error *pk_writer_end_chunk(struct pk_writer *writer);
+
+uint32_t pk_writer_row(struct pk_writer *writer, enum pk_table_id table, const void *row);
+struct pk_error *pk_writer_write_definitions(struct pk_writer *writer);
+void pk_writer_forget_definitions(struct pk_writer *writer);
+size_t pk_writer_definition_bytes(const struct pk_writer *writer);
+
+struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch);
+void pk_writer_forget_records(struct pk_writer *writer);
