@@ -1,0 +1,33 @@
+/* The kernel's symbol list, in the text form of /proc/kallsyms. */
+#pragma once
+
+#include "format/support/memory.h"
+
+#define PK_KALLSYMS_OF_THIS_KERNEL "/proc/kallsyms"
+
+struct pk_kernel_symbol {
+    uint64_t start;
+    uint32_t size;
+    bool is_code;
+    const char *name;       /* the last listed at its address, as perf shows it */
+    const char *first_name; /* the first, as the kernel prints it */
+    const char *module;     /* without brackets; "" in the kernel proper */
+};
+
+struct pk_kallsyms;
+
+/* Lines that are not symbols are passed over. This kernel's list is read only as far as needed. */
+struct pk_error *pk_kallsyms_open(const char *path, struct pk_kallsyms **kallsyms);
+struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text);
+void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms);
+PK_DEFINE_CLEANUP(struct pk_kallsyms, pk_kallsyms_destroy)
+
+/* True too when the kernel hides the addresses from this user. */
+bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms);
+
+/* The names last as long as `kallsyms`. */
+bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
+                      struct pk_kernel_symbol *symbol);
+
+/* The address of a symbol of the kernel proper, or 0. */
+uint64_t pk_kallsyms_address(struct pk_kallsyms *kallsyms, const char *name);
