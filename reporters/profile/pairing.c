@@ -195,6 +195,7 @@ static uint32_t nameless_symbol(struct matcher *matcher, uint32_t symbol, uint32
     if (matcher->objects.items[dso].mixes_builds)
         return 0;
     matcher->scratch.text.count = 0;
+    pk_output_char(&matcher->scratch, '[');
     pk_output_text(&matcher->scratch, dso ? pk_places_text(matcher->common, dso) : "");
     pk_output_text(&matcher->scratch, strrchr(pk_places_text(matcher->common, symbol), '+'));
     return pk_strings_intern_text(&matcher->common->texts, pk_output_string(&matcher->scratch));

@@ -61,17 +61,10 @@ uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *
     return *text;
 }
 
-uint32_t pk_places_symbol_name(struct pk_places *places, const struct pk_dictionary *dictionary,
-                               uint32_t symbol)
+bool pk_name_is_offset(const char *name)
 {
-    const struct pk_symbol *row = &dictionary->symbols[symbol];
-    if (row->name || !row->size)
-        return pk_places_string(places, dictionary, row->name);
-    PK_CLEANUP(pk_output_deinit) struct pk_output name = PK_OUTPUT_IN_MEMORY;
-    pk_output_text(&name, pk_object_name(dictionary, row->object));
-    pk_output_text(&name, "+0x");
-    pk_output_hex(&name, row->offset, 0, '0');
-    return pk_strings_intern(&places->texts, name.text.items, name.text.count);
+    const char *plus = name[0] == '[' ? strrchr(name, '+') : NULL;
+    return plus && strncmp(plus, "+0x", 3) == 0;
 }
 
 static struct pk_place describe_symbol(struct pk_places *places,
@@ -82,7 +75,7 @@ static struct pk_place describe_symbol(struct pk_places *places,
     struct pk_place place = {
         .kind = object->kind,
         .symbol = pk_places_symbol_name(places, dictionary, symbol),
-        .flags = !row->name && row->size ? PK_PLACE_NAMELESS : 0,
+        .flags = pk_name_is_offset(pk_string(dictionary, row->name)) ? PK_PLACE_NAMELESS : 0,
     };
     if (object->path && object->kind != PK_OBJECT_MARKER) {
         place.dso = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, row->object));

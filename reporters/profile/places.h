@@ -16,7 +16,7 @@ enum pk_grain {
 
 enum pk_place_flag {
     PK_PLACE_INLINED = 1U << 0,
-    PK_PLACE_NAMELESS = 1U << 1, /* only its bounds are known: `symbol` is "libx.so+0x1f40" */
+    PK_PLACE_NAMELESS = 1U << 1, /* see pk_name_is_offset() */
 };
 
 /* Members marked "text" are for pk_places_text(); 0 is unknown. */
@@ -84,9 +84,15 @@ struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dic
 uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *dictionary,
                           uint32_t string);
 
-/* The text of a symbol's name, as struct pk_place has it. */
-uint32_t pk_places_symbol_name(struct pk_places *places, const struct pk_dictionary *dictionary,
-                               uint32_t symbol);
+static inline uint32_t pk_places_symbol_name(struct pk_places *places,
+                                             const struct pk_dictionary *dictionary,
+                                             uint32_t symbol)
+{
+    return pk_places_string(places, dictionary, dictionary->symbols[symbol].name);
+}
+
+/* Whether this is what a function is called when only its bounds are known: "[libx+0x1f40]". */
+bool pk_name_is_offset(const char *name);
 
 /* Forgets the segment's ids. */
 void pk_places_end_segment(struct pk_places *places);

@@ -20,6 +20,7 @@ void pk_profile_deinit(struct pk_profile *profile)
 {
     pk_call_tree_deinit(&profile->tree);
     pk_rows_deinit(&profile->contexts);
+    pk_vec_free(&profile->cost_of_context);
     pk_vec_free(&profile->self);
     pk_tally_deinit(&profile->tally);
     pk_rows_deinit(&profile->keys);
@@ -56,6 +57,7 @@ static void find_groups(struct pk_profile *profile, const struct pk_step *step)
 static uint32_t add_root(struct pk_profile *profile, const struct pk_context *context)
 {
     uint32_t tag = pk_rows_intern(&profile->contexts, context, sizeof *context);
+    pk_vec_extend(&profile->cost_of_context, tag + 1);
     return pk_call_tree_child(&profile->tree, 0, tag);
 }
 
@@ -80,6 +82,11 @@ static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *
     return add_root(profile, &context);
 }
 
+static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t root)
+{
+    return &profile->cost_of_context.items[pk_call_tree_node(&profile->tree, root).place];
+}
+
 static void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost cost)
 {
     if (node >= profile->self.count)
@@ -94,6 +101,7 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
     pk_vec_each(entry, &profile->tally.entries) {
         if (entry->group != group)
             root = root_of_group(profile, step, group = entry->group);
+        pk_cost_add(cost_of_root(profile, root), entry->cost);
         add_cost(profile,
                  pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
                  entry->cost);
@@ -132,7 +140,9 @@ static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *prof
         return 0;
     context.comm = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.comm);
     context.host = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.host);
-    return add_root(kept, &context);
+    uint32_t copy = add_root(kept, &context);
+    *cost_of_root(kept, copy) = *cost_of_root(profile, root);
+    return copy;
 }
 
 void pk_profile_expire(struct pk_profile *profile, uint32_t first_epoch)

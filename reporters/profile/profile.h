@@ -35,6 +35,7 @@ struct pk_profile {
     struct pk_profile_options options;
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
     struct pk_rows contexts;
+    pk_cost_vec cost_of_context;
     pk_cost_vec self; /* for each node, of the samples that end there */
     uint32_t epoch;   /* from 1; a live report raises it as time passes */
 

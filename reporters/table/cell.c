@@ -66,8 +66,8 @@ void pk_show_fixed(struct pk_output *out, double value, unsigned decimals)
         pk_output_char(out, '-');
     pk_output_u64(out, whole / scale);
     if (decimals) {
-        pk_output_char(out, '.');
-        pk_output_decimal(out, whole % scale, decimals, '0');
+        pk_output_decimal(out, whole % scale, decimals + 1, '0');
+        out->text.items[out->text.count - decimals - 1] = '.';
     }
 }
 
@@ -75,11 +75,11 @@ void pk_show_fixed(struct pk_output *out, double value, unsigned decimals)
 static void show_trimmed(struct pk_output *out, double value, unsigned decimals)
 {
     pk_show_fixed(out, value, decimals);
-    /* The decimals were claimed in one piece, so they are still in the buffer. */
+    /* The point and the decimals were claimed in one piece, so they are still in the buffer. */
     for (; decimals && out->text.items[out->text.count - 1] == '0'; decimals--)
         out->text.count--;
     if (!decimals)
-        pk_output_char(out, '0');
+        out->text.count--;
 }
 
 static void show_with_suffix(struct pk_output *out, double value, unsigned decimals,
@@ -129,6 +129,12 @@ const char *pk_table_number(struct pk_table *table, double value, enum pk_cell_s
     PK_CLEANUP(pk_output_deinit) struct pk_output text = PK_OUTPUT_IN_MEMORY;
     pk_show_number(&text, value, style, unit);
     return pk_arena_strdup(&table->arena, pk_output_string(&text));
+}
+
+const char *pk_table_period(struct pk_table *table, double period, const char *unit)
+{
+    const char *number = pk_table_number(table, period, PK_STYLE_PERIOD, unit);
+    return strcmp(unit, "ns") == 0 ? number : pk_table_text(table, "%s %s", number, unit);
 }
 
 void pk_cell_write_value(struct pk_output *out, const struct pk_column *column,

@@ -33,5 +33,8 @@ void pk_show_number(struct pk_output *out, double value, enum pk_cell_style styl
 const char *pk_table_number(struct pk_table *table, double value, enum pk_cell_style style,
                             const char *unit);
 
+/* A period with its unit: "12.50 ms", "2.8M cycles". */
+const char *pk_table_period(struct pk_table *table, double period, const char *unit);
+
 /* The terminal columns that valid UTF-8 text takes. */
 size_t pk_text_width(const char *text, size_t size);

@@ -22,7 +22,7 @@ static void write_csv_line(struct pk_output *out, const struct pk_table *table,
 {
     const char *separator = "";
     pk_vec_each(column, &table->columns) {
-        if (!column->field)
+        if (!column->field || (column->flags & PK_COLUMN_OF_TOTAL))
             continue;
         pk_output_text(out, separator);
         if (row)
@@ -60,11 +60,11 @@ static void write_json_cell(struct pk_output *out, const struct pk_column *colum
 }
 
 static void write_json_row(struct pk_output *out, const struct pk_table *table,
-                           const struct pk_row *row)
+                           const struct pk_row *row, bool is_total)
 {
     bool is_first = true;
     pk_vec_each(column, &table->columns) {
-        if (!column->field)
+        if (!column->field || (!is_total && (column->flags & PK_COLUMN_OF_TOTAL)))
             continue;
         if (is_first)
             pk_json_begin_item(out, true, column->field);
@@ -82,13 +82,13 @@ static void write_json_totals(struct pk_output *out, const struct pk_table *tabl
     if (!table->sections.count || !table->sections.items[0]->total)
         return;
     pk_output_text(out, ",\n\"total\": ");
-    write_json_row(out, table, table->sections.items[0]->total);
+    write_json_row(out, table, table->sections.items[0]->total, true);
     const char *separator = ",\n\"totals\": [";
     pk_vec_each(section, &table->sections) {
         if (!(*section)->total)
             continue;
         pk_output_text(out, separator);
-        write_json_row(out, table, (*section)->total);
+        write_json_row(out, table, (*section)->total, true);
         separator = ", ";
     }
     pk_output_char(out, ']');
@@ -103,7 +103,7 @@ static void write_json_rows(struct pk_output *out, const struct pk_table *table)
             if (!pk_table_shows(table, *row))
                 continue;
             pk_output_text(out, separator);
-            write_json_row(out, table, *row);
+            write_json_row(out, table, *row, false);
             separator = ",\n";
         }
     }

@@ -11,12 +11,20 @@ void pk_table_deinit(struct pk_table *table)
         pk_vec_free(&(*section)->notes);
         pk_vec_free(&(*section)->rows);
     }
+    pk_vec_each(kept, &table->kept)
+        kept->destroy(kept->object);
+    pk_vec_free(&table->kept);
     pk_vec_free(&table->inputs);
     pk_vec_free(&table->notes);
     pk_vec_free(&table->columns);
     pk_vec_free(&table->sections);
     pk_arena_deinit(&table->arena);
     *table = (struct pk_table){0};
+}
+
+void pk_table_keep(struct pk_table *table, void *object, void (*destroy)(void *object))
+{
+    pk_vec_push(&table->kept, (struct pk_kept){object, destroy});
 }
 
 void pk_table_add_input(struct pk_table *table, const char *role, const struct pk_summary *summary)

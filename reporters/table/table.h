@@ -34,6 +34,7 @@ enum pk_column_flag {
     PK_COLUMN_SIGNED = 1U << 0,   /* people see a + before a positive number */
     PK_COLUMN_INDENTED = 1U << 1, /* people see it indented by the row's depth */
     PK_COLUMN_NAME = 1U << 2,     /* people see [unknown] for unknown text */
+    PK_COLUMN_OF_TOTAL = 1U << 3, /* only a total has it, and only in JSON */
 };
 
 struct pk_column {
@@ -80,6 +81,11 @@ struct pk_table_input {
     const struct pk_summary *summary; /* must outlive the table */
 };
 
+struct pk_kept {
+    void *object;
+    void (*destroy)(void *object);
+};
+
 struct pk_table {
     PK_VEC(struct pk_table_input) inputs;
     pk_text_vec notes; /* sentences for the header; "notes" in JSON */
@@ -87,10 +93,14 @@ struct pk_table {
     PK_VEC(struct pk_section *) sections;
     double percent_limit; /* rows with a smaller share are kept, but not shown */
     bool is_tree;         /* rows follow their parents, so they cannot be sorted */
+    PK_VEC(struct pk_kept) kept;
     struct pk_arena arena;
 };
 
 void pk_table_deinit(struct pk_table *table);
+
+/* Makes the table own something that its inputs or rows point into. */
+void pk_table_keep(struct pk_table *table, void *object, void (*destroy)(void *object));
 
 void pk_table_add_input(struct pk_table *table, const char *role, const struct pk_summary *summary);
 void pk_table_add_columns(struct pk_table *table, const struct pk_column *columns, size_t count);
@@ -111,6 +121,12 @@ PK_PRINTF(2, 3) const char *pk_table_text(struct pk_table *table, const char *fo
 #define pk_table_note(table, ...) pk_vec_push(&(table)->notes, pk_table_text(table, __VA_ARGS__))
 #define pk_section_note(table, section, ...) \
     pk_vec_push(&(section)->notes, pk_table_text(table, __VA_ARGS__))
+
+/* 0 when the whole is. */
+static inline double pk_percent(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : 0;
+}
 
 static inline bool pk_table_shows(const struct pk_table *table, const struct pk_row *row)
 {

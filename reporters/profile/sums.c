@@ -1,0 +1,80 @@
+#include "reporters/profile/sums.h"
+
+void pk_tree_index_init(struct pk_tree_index *index, const struct pk_profile *profile)
+{
+    size_t count = pk_call_tree_count(&profile->tree);
+    index->links = pk_alloc(count + 1, sizeof *index->links);
+    index->totals = pk_alloc(count + 1, sizeof *index->totals);
+    for (uint32_t node = (uint32_t)count; node-- > 1;) {
+        uint32_t parent = pk_call_tree_node(&profile->tree, node).parent;
+        index->links[node].next_sibling = index->links[parent].first_child;
+        index->links[parent].first_child = node;
+        pk_cost_add(&index->totals[node], profile->self.items[node]);
+        pk_cost_add(&index->totals[parent], index->totals[node]);
+    }
+}
+
+void pk_tree_index_deinit(struct pk_tree_index *index)
+{
+    free(index->links);
+    free(index->totals);
+}
+
+struct key_state {
+    uint32_t root;     /* that `sum` is for */
+    uint32_t sum;      /* index */
+    uint32_t on_stack; /* how many nodes from the root to the one in hand have the key */
+};
+
+struct walk {
+    const struct pk_profile *profile;
+    const uint32_t *key_of_place;
+    struct pk_tree_index index;
+    PK_VEC(struct key_state) keys;
+    pk_sum_vec *sums;
+};
+
+static void enter(struct walk *walk, uint32_t root, uint32_t node)
+{
+    uint32_t key = walk->key_of_place[pk_call_tree_node(&walk->profile->tree, node).place];
+    if (key >= walk->keys.count)
+        pk_vec_extend(&walk->keys, key + 1);
+    struct key_state *state = &walk->keys.items[key];
+    if (state->root != root) {
+        *state = (struct key_state){.root = root, .sum = (uint32_t)walk->sums->count};
+        pk_vec_push(walk->sums, (struct pk_sum){.root = root, .key = key});
+    }
+    struct pk_sum *sum = &walk->sums->items[state->sum];
+    pk_cost_add(&sum->self, walk->profile->self.items[node]);
+    if (!state->on_stack++)
+        pk_cost_add(&sum->total, walk->index.totals[node]);
+}
+
+/* Leaves a node whose children are done, and returns the next to enter, or 0. */
+static uint32_t leave(struct walk *walk, uint32_t root, uint32_t node)
+{
+    while (node != root) {
+        struct pk_node row = pk_call_tree_node(&walk->profile->tree, node);
+        walk->keys.items[walk->key_of_place[row.place]].on_stack--;
+        if (walk->index.links[node].next_sibling)
+            return walk->index.links[node].next_sibling;
+        node = row.parent;
+    }
+    return 0;
+}
+
+void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_place,
+                    pk_sum_vec *sums)
+{
+    struct walk walk = {.profile = profile, .key_of_place = key_of_place->items, .sums = sums};
+    pk_tree_index_init(&walk.index, profile);
+    const struct pk_tree_links *links = walk.index.links;
+    for (uint32_t root = links[0].first_child; root; root = links[root].next_sibling) {
+        for (uint32_t node = links[root].first_child; node;) {
+            enter(&walk, root, node);
+            node = links[node].first_child ? links[node].first_child : leave(&walk, root, node);
+        }
+    }
+    pk_tree_index_deinit(&walk.index);
+    pk_vec_free(&walk.keys);
+}
