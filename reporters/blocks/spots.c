@@ -55,7 +55,8 @@ uint32_t pk_spots_add(struct pk_spots *spots, const struct pk_dictionary *dictio
             .symbol_offset = place.offset,
             .offset = offset,
             .function = function,
-            .named = dictionary->symbols[symbol].name != 0,
+            .named =
+                place.symbol && !pk_name_is_offset(pk_places_text(&spots->places, place.symbol)),
         };
     }
     if (!spot->line && location && dictionary->locations[location].file) {
@@ -104,7 +105,7 @@ char *pk_spot_format(const struct pk_spot *spot)
         return pk_strdup("?");
     if (spot->line)
         return pk_format("%s:%" PRIu32, basename(spot->file), spot->line);
-    if (spot->named && spot->symbol)
+    if (spot->named)
         return pk_format("%s+%" PRIu64, spot->symbol, spot->offset);
     return pk_format("0x%" PRIx64, spot->symbol_offset + spot->offset);
 }

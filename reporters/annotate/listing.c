@@ -1,0 +1,133 @@
+#include "reporters/annotate/listing.h"
+
+#include <inttypes.h>
+
+#include "format/support/map.h"
+#include "readers/elf/instructions.h"
+
+struct decoder {
+    const struct pk_dictionary *dictionary;
+    const struct pk_symbol *symbol;
+    uint64_t address; /* of the symbol, at link time */
+    struct pk_disassembler *disassembler;
+    struct pk_map name_at; /* link-time addresses of the object's functions to their names */
+    struct pk_arena *arena;
+};
+
+static void decoder_deinit(struct decoder *decoder)
+{
+    pk_disassembler_destroy(decoder->disassembler);
+    pk_map_deinit(&decoder->name_at);
+}
+
+static struct pk_error *start(struct decoder *decoder)
+{
+    const struct pk_dictionary *dictionary = decoder->dictionary;
+    const struct pk_object *object = &dictionary->objects[decoder->symbol->object];
+    decoder->address = decoder->symbol->offset + object->link_bias;
+    for (uint32_t id = 1; id < dictionary->symbol_count; id++) {
+        const struct pk_symbol *symbol = &dictionary->symbols[id];
+        if (symbol->object == decoder->symbol->object && symbol->name)
+            pk_map_put(&decoder->name_at, symbol->offset + object->link_bias, symbol->name);
+    }
+    return pk_disassembler_create((uint16_t)object->machine, &decoder->disassembler);
+}
+
+/* Says where a direct jump or call leads, in place of the bare address that ends its text. */
+static char *name_target(const struct decoder *decoder, struct pk_listed_instruction *listed,
+                         struct pk_instruction instruction, const char *text)
+{
+    uint64_t offset = instruction.target - decoder->address;
+    const char *operand = strrchr(text, ' ');
+    if (operand && offset < decoder->symbol->size && instruction.kind != PK_INSTRUCTION_CALL) {
+        listed->target_offset = offset;
+        return pk_format("%.*s +%" PRIu64, (int)(operand - text), text, offset);
+    }
+    uint32_t name = (uint32_t)pk_map_get(&decoder->name_at, instruction.target);
+    if (!name)
+        return pk_strdup(text);
+    listed->callee = pk_arena_strdup(decoder->arena, pk_string(decoder->dictionary, name));
+    return pk_format("%s <%s>", text, listed->callee);
+}
+
+static void decode_code(const struct decoder *decoder, const struct pk_code *code,
+                        pk_listing *listing)
+{
+    struct pk_bytes bytes = decoder->dictionary->strings[code->bytes];
+    for (size_t at = 0; at < bytes.size;) {
+        struct pk_listed_instruction listed = {
+            .offset = code->offset + at, .target_offset = PK_NO_OFFSET, .location = code->location};
+        struct pk_bytes rest = {bytes.data + at, bytes.size - at};
+        uint64_t address = decoder->address + listed.offset;
+        struct pk_instruction instruction =
+            pk_disassembler_decode(decoder->disassembler, rest, address);
+        char text[PK_INSTRUCTION_TEXT_SIZE];
+        pk_disassembler_text(decoder->disassembler, rest, address, text);
+        PK_AUTO_FREE char *named =
+            instruction.has_target ? name_target(decoder, &listed, instruction, text) : NULL;
+        listed.text = pk_arena_strdup(decoder->arena, named ? named : text);
+        pk_vec_push(listing, listed);
+        at += instruction.length;
+    }
+}
+
+static void mark_targets(pk_listing *listing)
+{
+    pk_vec_each(jump, listing)
+        if (jump->target_offset != PK_NO_OFFSET)
+            listing->items[pk_listing_find(listing, jump->target_offset)].is_target = true;
+}
+
+struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_dictionary *dictionary,
+                                   uint32_t symbol, struct pk_arena *arena)
+{
+    PK_CLEANUP(decoder_deinit)
+    struct decoder decoder = {dictionary, &dictionary->symbols[symbol], .arena = arena};
+    size_t size = 0;
+    for (uint32_t id = 1; id < dictionary->code_count; id++) {
+        const struct pk_code *code = &dictionary->code[id];
+        if (code->symbol != symbol)
+            continue;
+        size += dictionary->strings[code->bytes].size;
+        if (size > PK_MAX_BYTES) {
+            listing->count = 0;
+            return pk_fail("the function is larger than %u MiB", PK_MAX_BYTES >> 20U);
+        }
+        if (!decoder.disassembler)
+            PK_TRY(start(&decoder));
+        decode_code(&decoder, code, listing);
+    }
+    pk_listing_sort(listing);
+    mark_targets(listing);
+    return NULL;
+}
+
+size_t pk_listing_find(const pk_listing *listing, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = listing->count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (listing->items[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int compare_offsets(const void *first, const void *second)
+{
+    const struct pk_listed_instruction *a = first;
+    const struct pk_listed_instruction *b = second;
+    return PK_COMPARE(a->offset, b->offset);
+}
+
+void pk_listing_sort(pk_listing *listing)
+{
+    pk_vec_sort(listing, compare_offsets);
+    size_t kept = 0;
+    pk_vec_each(instruction, listing)
+        if (!kept || instruction->offset != listing->items[kept - 1].offset)
+            listing->items[kept++] = *instruction;
+    listing->count = kept;
+}

@@ -1,0 +1,30 @@
+/* A function's instructions, decoded from the code that a recording carries. */
+#pragma once
+
+#include "format/support/arena.h"
+#include "format/support/vec.h"
+
+struct pk_listed_instruction {
+    uint64_t offset;        /* from the function's start */
+    uint64_t target_offset; /* of a jump within the function; else PK_NO_OFFSET */
+    const char *text;       /* NULL where only the address is known */
+    const char *callee;     /* the function that it calls or jumps to, or NULL */
+    uint32_t location;
+    bool is_target; /* of a jump within the function */
+};
+
+/* In order of offset. */
+typedef PK_VEC(struct pk_listed_instruction) pk_listing;
+
+/*
+ * Fills an empty listing, and leaves it empty when the dictionary has no code for `symbol`.
+ * Locations are the dictionary's, and text is kept in `arena`.
+ */
+struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_dictionary *dictionary,
+                                   uint32_t symbol, struct pk_arena *arena);
+
+/* The index of the instruction that holds `offset`. The listing must not be empty. */
+size_t pk_listing_find(const pk_listing *listing, uint64_t offset);
+
+/* Restores the order after instructions were added, and drops repeated offsets. */
+void pk_listing_sort(pk_listing *listing);

@@ -1,0 +1,85 @@
+#include "reporters/annotate/sheet.h"
+
+#include "reporters/blocks/shares.h"
+
+static void add_cost(struct pk_sheet *sheet, const struct pk_spot *spot, struct pk_code_cost cost)
+{
+    const struct pk_annotated_function *function = sheet->function;
+    if (spot->function != function->entry.function)
+        return;
+    size_t index = pk_listing_find(&function->listing, spot->offset);
+    pk_code_cost_add(&sheet->costs[index], cost);
+    pk_code_cost_add(&sheet->total, cost);
+    if (!function->is_host ||
+        pk_annotation_is_inlined_at(sheet->annotation, function->listing.items[index].location))
+        pk_code_cost_add(&sheet->wanted, cost);
+}
+
+void pk_sheet_init(struct pk_sheet *sheet)
+{
+    const struct pk_annotation *annotation = sheet->annotation;
+    sheet->costs = pk_alloc(sheet->function->listing.count, sizeof *sheet->costs);
+    const pk_sample_costs *samples = &annotation->events.items[sheet->event];
+    for (size_t spot = 1; spot < samples->count; spot++)
+        add_cost(sheet, &annotation->blocks.spots.spots.items[spot],
+                 (struct pk_code_cost){.samples = samples->items[spot].samples,
+                                       .period = samples->items[spot].period});
+    const struct pk_event_blocks *event = &annotation->blocks.events.items[sheet->event];
+    if (event->basis == PK_BASIS_SAMPLES)
+        return;
+    pk_vec_each(block, &event->blocks)
+        add_cost(sheet, &block->end,
+                 (struct pk_code_cost){.cycles = event->basis == PK_BASIS_CYCLES ? block->cost : 0,
+                                       .executions = block->count});
+}
+
+void pk_sheet_deinit(struct pk_sheet *sheet)
+{
+    free(sheet->costs);
+}
+
+static void fill_costs(const struct pk_sheet *sheet, struct pk_annotation_row *row,
+                       struct pk_code_cost cost)
+{
+    bool sampled = cost.samples || sheet->options->as_data;
+    row->samples = sampled ? cost.samples : PK_UNKNOWN_U64;
+    row->period = sampled ? cost.period : PK_UNKNOWN_U64;
+    row->percent = sampled ? pk_share_of(cost.period, sheet->total.period) : NAN;
+    row->executions = cost.executions ? cost.executions : PK_UNKNOWN_U64;
+    row->cycles = cost.cycles ? cost.cycles : PK_UNKNOWN_U64;
+    row->cycles_percent = cost.cycles ? pk_share_of(cost.cycles, sheet->total.cycles) : NAN;
+    row->average_cycles =
+        cost.executions && cost.cycles ? cost.cycles / cost.executions : PK_UNKNOWN_U64;
+    row->row.share = pk_share_as_shown(fmax(row->percent, row->cycles_percent));
+    row->row.tone = row->row.share >= PK_HOT_PERCENT ? PK_TONE_BAD : PK_TONE_PLAIN;
+}
+
+struct pk_annotation_row pk_sheet_row(const struct pk_sheet *sheet, const char *kind,
+                                      struct pk_location location, struct pk_code_cost cost)
+{
+    struct pk_annotation_row row = {
+        .row = {.dso = sheet->function->entry.dso, .symbol = sheet->function->entry.symbol},
+        .kind = kind,
+        .file = pk_annotation_text(sheet->annotation, location.file),
+        .inlined = pk_annotation_text(sheet->annotation, location.function),
+        .line = location.line ? location.line : PK_UNKNOWN_U64,
+        .offset = PK_UNKNOWN_U64,
+        .address = PK_UNKNOWN_U64,
+        .target_offset = PK_UNKNOWN_U64,
+    };
+    const char *source = pk_source_files_line(sheet->sources, row.file, location.line);
+    row.source = source ? pk_arena_strdup(&sheet->table->arena, source) : NULL;
+    fill_costs(sheet, &row, cost);
+    return row;
+}
+
+void pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text, double share)
+{
+    if (sheet->options->as_data)
+        return;
+    struct pk_annotation_row row =
+        pk_sheet_row(sheet, NULL, (struct pk_location){0}, (struct pk_code_cost){0});
+    row.code = text;
+    row.row.share = share;
+    pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+}

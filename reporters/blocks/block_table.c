@@ -1,0 +1,196 @@
+#include <inttypes.h>
+
+#include "reporters/blocks/tables.h"
+#include "reporters/table/cell.h"
+
+struct block_row {
+    struct pk_row row;
+    const char *start, *end, *range, *source, *unit;
+    uint64_t start_offset, end_offset;
+    uint64_t cost, average, executions, samples;
+    double cost_percent, average_percent, executions_percent;
+};
+
+#define CELL(member) PK_CELL(struct block_row, member)
+
+/* What the columns of cost are called, for a unit. */
+struct titles {
+    const char *unit;
+    const char *cost_percent, *cost, *average_percent, *average;
+};
+
+#define TITLES(unit, noun)                                                       \
+    {                                                                            \
+        unit, "Sampled " noun "%", "Sampled " noun, "Avg " noun "%", "Avg " noun \
+    }
+
+static const struct titles *titles_for(const char *unit)
+{
+    static const struct titles known[] = {TITLES("cycles", "Cycles"), TITLES("ns", "Time"),
+                                          TITLES("events", "Events")};
+    static const struct titles other = TITLES(NULL, "Period");
+    for (size_t i = 0; i < PK_COUNT(known); i++)
+        if (strcmp(unit, known[i].unit) == 0)
+            return &known[i];
+    return &other;
+}
+
+/* What the table's events have between them, which decides the columns that people see. */
+struct contents {
+    const char *unit; /* NULL without costs; "" when the events differ */
+    bool has_counts;
+    bool only_cycles;
+};
+
+static void add_columns(struct pk_table *table, struct contents contents)
+{
+    static const struct titles hidden;
+    const struct titles *titles = contents.unit ? titles_for(contents.unit) : &hidden;
+    const struct pk_column columns[] = {
+        {"event", NULL, CELL(row.event)},
+        {"sampled_cycles_percent", titles->cost_percent, CELL(cost_percent),
+         .style = PK_STYLE_PERCENT},
+        {"sampled_cycles", titles->cost, CELL(cost), .style = PK_STYLE_PERIOD},
+        {"avg_cycles_percent", titles->average_percent, CELL(average_percent),
+         .style = PK_STYLE_PERCENT},
+        {"avg_cycles", titles->average, CELL(average)},
+        {"count_percent", contents.has_counts ? "Executions%" : NULL, CELL(executions_percent),
+         .style = PK_STYLE_PERCENT},
+        {"count", contents.has_counts ? "Executions" : NULL, CELL(executions),
+         .style = PK_STYLE_SCALED},
+        {NULL, "[Program Block Range]", CELL(range)},
+        {"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME},
+        /* Blocks from cycles have perf's columns and no others. */
+        {"symbol", contents.only_cycles ? NULL : "Symbol", CELL(row.symbol),
+         .flags = PK_COLUMN_NAME},
+        {"start_offset", NULL, CELL(start_offset)},
+        {"end_offset", NULL, CELL(end_offset)},
+        {"start", NULL, CELL(start)},
+        {"end", NULL, CELL(end)},
+        {"samples", NULL, CELL(samples)},
+        {"unit", NULL, CELL(unit)},
+        {"source", NULL, CELL(source)},
+    };
+    pk_table_add_columns(table, columns, PK_COUNT(columns));
+}
+
+const char *pk_spot_cell(struct pk_table *table, const struct pk_spot *spot)
+{
+    if (spot->offset == PK_NO_OFFSET)
+        return NULL;
+    PK_AUTO_FREE char *text = pk_spot_format(spot);
+    return pk_arena_strdup(&table->arena, text);
+}
+
+static void fill_costs(struct block_row *row, const struct pk_event_blocks *event,
+                       const struct pk_block_cost *block)
+{
+    bool timed = event->basis == PK_BASIS_CYCLES;
+    bool sampled = event->basis == PK_BASIS_SAMPLES;
+    bool counted = event->basis == PK_BASIS_COUNTS;
+    double percent = pk_share_of(block->cost, event->total_cost);
+    row->row.share = pk_share_as_shown(percent);
+    row->source = sampled ? "samples" : "branches";
+    row->cost = counted ? PK_UNKNOWN_U64 : block->cost;
+    row->cost_percent = counted ? NAN : percent;
+    row->average = timed ? pk_block_average(block) : PK_UNKNOWN_U64;
+    row->average_percent = timed ? pk_share_of(row->average, event->total_average) : NAN;
+    row->executions = sampled ? PK_UNKNOWN_U64 : block->count;
+    row->executions_percent = counted ? percent : NAN;
+    row->samples = sampled ? block->count : PK_UNKNOWN_U64;
+}
+
+static void add_row(struct pk_table *table, struct pk_section *section,
+                    const struct pk_event_blocks *event, const struct pk_block_cost *block)
+{
+    PK_AUTO_FREE char *range = pk_block_format_range(block);
+    struct block_row row = {
+        .row = {.dso = block->end.dso, .symbol = block->end.symbol},
+        .start = pk_spot_cell(table, &block->start),
+        .end = pk_spot_cell(table, &block->end),
+        .range = pk_arena_strdup(&table->arena, range),
+        .unit = section->unit,
+        .start_offset = block->start.offset,
+        .end_offset = block->end.offset,
+    };
+    fill_costs(&row, event, block);
+    pk_section_add(table, section, &row, sizeof row);
+}
+
+static void describe_samples(struct pk_table *table, struct pk_section *section,
+                             const struct pk_event_blocks *event)
+{
+    pk_section_note(table, section, "%s: %s in %" PRIu64 " samples", section->event,
+                    pk_table_period(table, (double)event->total_cost, section->unit),
+                    event->samples);
+    pk_section_note(table, section,
+                    "Made from samples, not branch cycles, so the averages are unknown.");
+    uint64_t uncut = 0;
+    pk_vec_each(block, &event->blocks)
+        uncut += block->end.offset == PK_NO_OFFSET ? block->cost : 0;
+    if (uncut)
+        pk_section_note(table, section,
+                        "%.2f%% is in code that could not be read, shown as [all of FUNCTION].",
+                        pk_share_of(uncut, event->total_cost));
+}
+
+static void describe(struct pk_table *table, struct pk_section *section,
+                     const struct pk_event_blocks *event, const struct pk_event_summary *recorded)
+{
+    if (event->basis == PK_BASIS_SAMPLES) {
+        describe_samples(table, section, event);
+        return;
+    }
+    bool timed = event->basis == PK_BASIS_CYCLES;
+    pk_section_note(
+        table, section, "%s: %s in the branch records of %" PRIu64 " samples", section->event,
+        pk_table_period(table, (double)event->total_cost, timed ? "cycles" : "executions"),
+        event->samples);
+    if (!timed)
+        pk_section_note(table, section,
+                        "The branch records have no cycles; --from-samples shows the cost.");
+    if (event->samples < recorded->samples)
+        pk_section_note(table, section, "%" PRIu64 " samples without branch %s are left out.",
+                        recorded->samples - event->samples, timed ? "cycles" : "records");
+    if (!(recorded->event.flags & PK_EVENT_ALL_BRANCHES))
+        pk_section_note(table, section,
+                        "Only some branch types were recorded, so the starts are unknown.");
+}
+
+/* NULL for executions. */
+static const char *unit_of(const struct pk_event_blocks *event, const struct pk_event *recorded)
+{
+    if (event->basis == PK_BASIS_SAMPLES)
+        return recorded->unit;
+    return event->basis == PK_BASIS_CYCLES ? "cycles" : NULL;
+}
+
+static void add_to_contents(struct contents *contents, enum pk_block_basis basis, const char *unit)
+{
+    contents->has_counts |= basis == PK_BASIS_COUNTS;
+    contents->only_cycles &= basis == PK_BASIS_CYCLES;
+    if (unit)
+        contents->unit = !contents->unit || strcmp(contents->unit, unit) == 0 ? unit : "";
+}
+
+void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary *summary,
+                        struct pk_table *table)
+{
+    struct contents contents = {.only_cycles = true};
+    pk_table_add_input(table, NULL, summary);
+    for (size_t i = 0; i < blocks->events.count; i++) {
+        const struct pk_event_blocks *event = &blocks->events.items[i];
+        const struct pk_event_summary *recorded = &summary->events.items[i];
+        if (!event->blocks.count)
+            continue;
+        const char *unit = unit_of(event, &recorded->event);
+        struct pk_section *section = pk_table_add_section(table, recorded->event.name, unit);
+        add_to_contents(&contents, event->basis, unit);
+        describe(table, section, event, recorded);
+        pk_vec_each(block, &event->blocks)
+            add_row(table, section, event, block);
+    }
+    if (!table->sections.count)
+        pk_table_note(table, "There are no samples to make blocks from.");
+    add_columns(table, contents);
+}

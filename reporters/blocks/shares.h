@@ -1,0 +1,19 @@
+/* Percentages in the tables of blocks, branches and annotations. */
+#pragma once
+
+#include "reporters/table/table.h"
+
+/* A row with this share is shown in red, as in perf. */
+#define PK_HOT_PERCENT 5.0
+
+/* Unknown when the whole is 0. */
+static inline double pk_share_of(uint64_t part, uint64_t whole)
+{
+    return whole ? pk_percent((double)part, (double)whole) : NAN;
+}
+
+/* To two decimals: a limit of 3.28 keeps every row that reads 3.28%. */
+static inline double pk_share_as_shown(double percent)
+{
+    return isnan(percent) ? 0 : nearbyint(percent * 100) / 100;
+}
