@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 
 #include "readers/elf/namer.h"
+#include "readers/ftrace/catalog.h"
 
 struct pk_perf_options {
     uint16_t machine; /* ELF e_machine of the recorded host */
@@ -17,6 +18,9 @@ struct pk_perf_options {
      * the stack of the `blocking` event's sample before it, or else [no stack].
      */
     bool off_cpu;
+
+    uint32_t branch_depth;            /* entries that the hardware holds, or 0 when unknown */
+    struct pk_trace_catalog *catalog; /* the caller's formats for tracepoint samples, or NULL */
 };
 
 struct pk_perf_event {
@@ -34,11 +38,18 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
 void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder);
 PK_DEFINE_CLEANUP(struct pk_perf_decoder, pk_perf_decoder_destroy)
 
-/* Adds the event to the run too. Returns the decoder's index for it. */
+/* Adds the event to the run too, unless it is `blocking`. Returns the decoder's index for it. */
 uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_perf_event *event);
 
 /* Says which event the records with this kernel id belong to. */
 void pk_perf_decoder_id(struct pk_perf_decoder *decoder, uint64_t id, uint32_t event);
+
+/* The build ID of the files at `path` whose mapping records have none. Copies both. */
+void pk_perf_decoder_build_id(struct pk_perf_decoder *decoder, const char *path,
+                              struct pk_bytes build_id);
+
+/* Counts something that was passed over, for a PK_LOSS_UNDECODED record. `what` must last. */
+void pk_perf_decoder_undecoded(struct pk_perf_decoder *decoder, const char *what, uint64_t count);
 
 /*
  * Queues whole records, back to back, in any order; copies them. `offset` is where they lie in
@@ -47,13 +58,20 @@ void pk_perf_decoder_id(struct pk_perf_decoder *decoder, uint64_t id, uint32_t e
 struct pk_error *pk_perf_decoder_push(struct pk_perf_decoder *decoder, const void *records,
                                       size_t size, uint64_t offset);
 
+/* The earliest and latest times pushed so far. With none, PK_NO_TIME and 0. */
+uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);
+uint64_t pk_perf_decoder_latest(const struct pk_perf_decoder *decoder);
+
 /*
  * Decodes the queued records up to and including `until_ns`, in time order, and ends segments as
  * they fall due. A record pushed after its time has passed is kept, and flagged late.
  */
 struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns);
 
-/* Decodes all that is queued, and closes the waits still open at `end_ns`. */
+/*
+ * Decodes all that is queued, closes the waits still open at `end_ns`, and writes the counts of
+ * what was not decoded. Gives a PK_DAMAGED error if a malformed record had to be passed over.
+ */
 struct pk_error *pk_perf_decoder_finish(struct pk_perf_decoder *decoder, uint64_t end_ns);
 
 /*
@@ -66,7 +84,10 @@ void pk_perf_decoder_window(struct pk_perf_decoder *decoder, uint64_t time_ns, b
 void pk_perf_decoder_mute_cpu(struct pk_perf_decoder *decoder, uint32_t cpu);
 void pk_perf_decoder_only_thread(struct pk_perf_decoder *decoder, int32_t tid);
 
-/* A thread, or a mapping, that existed before the recording. Each writes its sideband record. */
+/*
+ * A thread, or a mapping, that existed before the recording. Each writes its sideband record. The
+ * thread counts as waiting until it is seen running.
+ */
 struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder, int32_t pid,
                                                  int32_t tid, const char *comm, uint64_t time_ns);
 struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decoder,
@@ -75,6 +96,9 @@ struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decode
 
 /* The writer's thread id for `tid` as the decoder knows it now, for trace records. */
 uint32_t pk_perf_decoder_thread(struct pk_perf_decoder *decoder, int32_t tid);
+
+/* Whether an exec has been decoded. */
+bool pk_perf_decoder_saw_exec(const struct pk_perf_decoder *decoder);
 
 /* Reads an MMAP or MMAP2 record of this machine, for pk_namer_pin(). False for any other. */
 bool pk_perf_mapped_file(const struct perf_event_header *record, struct pk_mapped_file *file);

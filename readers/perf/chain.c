@@ -1,0 +1,149 @@
+#include "readers/perf/chain.h"
+
+#include <elf.h>
+
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* from Linux 6.19; a cookie follows */
+
+enum {
+    USUAL_BRANCH_DEPTH = 32,
+    LEAST_FRAME_SIZE = 8,
+    FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
+};
+
+void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader)
+{
+    pk_vec_free(&reader->chain.links);
+    pk_vec_free(&reader->unwound);
+}
+
+static void add_link(struct pk_perf_chain *chain, uint64_t address, enum pk_perf_side side,
+                     enum pk_frame_role role)
+{
+    pk_vec_push(&chain->links, (struct pk_perf_link){address, side, role});
+}
+
+static enum pk_perf_side last_side(const struct pk_perf_chain *chain)
+{
+    return chain->links.items[chain->links.count - 1].side;
+}
+
+static enum pk_perf_side side_of_mode(unsigned mode)
+{
+    return mode == PERF_RECORD_MISC_USER     ? PK_SIDE_USER
+           : mode == PERF_RECORD_MISC_KERNEL ? PK_SIDE_KERNEL
+                                             : PK_SIDE_OTHER;
+}
+
+static enum pk_perf_side side_of_context(uint64_t marker)
+{
+    return marker == (uint64_t)PERF_CONTEXT_USER     ? PK_SIDE_USER
+           : marker == (uint64_t)PERF_CONTEXT_KERNEL ? PK_SIDE_KERNEL
+                                                     : PK_SIDE_OTHER;
+}
+
+/*
+ * Adds the kernel's call chain after the sampled address, and says whether it had a user part.
+ * The chain begins where the interrupt arrived, which for a precise event is after the sampled
+ * address and may be in the kernel already: the sampled address stands for that beginning.
+ */
+static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_attr *attr,
+                           const struct pk_perf_sample *sample)
+{
+    enum pk_perf_side leaf_side = last_side(chain);
+    enum pk_perf_side side = leaf_side;
+    bool at_leaf = true;
+    bool has_user = false;
+    size_t depth = 0;
+    for (size_t i = 0; i < sample->chain.count; i++) {
+        uint64_t word = pk_perf_word(sample->chain, i, sample->swap);
+        if (word == CONTEXT_USER_DEFERRED) {
+            chain->truncated = true;
+            return has_user;
+        }
+        if (word >= (uint64_t)PERF_CONTEXT_MAX) {
+            side = side_of_context(word);
+            continue;
+        }
+        depth++;
+        has_user |= side == PK_SIDE_USER;
+        if (at_leaf && side == PK_SIDE_KERNEL && leaf_side == PK_SIDE_USER)
+            continue;
+        if (!at_leaf || side != leaf_side)
+            add_link(chain, word, side, side == last_side(chain) ? PK_ROLE_RETURN : PK_ROLE_LEAF);
+        at_leaf = false;
+    }
+    size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
+    chain->truncated = depth == limit;
+    return has_user;
+}
+
+static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
+{
+    const struct pk_perf_mapping *mapping = pk_perf_space_find(context, address);
+    if (!mapping || !mapping->executable)
+        return false;
+    *binary = mapping->binary;
+    *offset = address - mapping->bias;
+    return true;
+}
+
+static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
+                        const struct pk_perf_sample *sample, struct pk_perf_space *space)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
+    struct pk_user_state state = {
+        .machine = native ? reader->options->machine : EM_NONE,
+        .register_mask = attr->sample_regs_user,
+        .registers = sample->registers,
+        .stack = sample->stack,
+    };
+    size_t capacity = sample->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
+    pk_vec_reserve(&reader->unwound, capacity);
+    struct pk_unwound *frames = reader->unwound.items;
+    bool whole = false;
+    size_t count = pk_unwind(reader->namer, &state, locate, space, frames, capacity, &whole);
+    for (size_t i = last_side(chain) == PK_SIDE_USER ? 1 : 0; i < count; i++)
+        add_link(chain, frames[i].address, PK_SIDE_USER, frames[i].role);
+    chain->truncated |= !whole;
+}
+
+/* The entries are the calls that have not returned, newest first. */
+static void add_branch_calls(struct pk_perf_chain_reader *reader,
+                             const struct pk_perf_sample *sample)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    size_t count = sample->branches.count / PK_PERF_BRANCH_WORDS;
+    if (!count)
+        return;
+    while (chain->links.items[chain->links.count - 1].role == PK_ROLE_RETURN &&
+           last_side(chain) == PK_SIDE_USER)
+        chain->links.count--;
+    if (last_side(chain) != PK_SIDE_USER)
+        add_link(chain, pk_perf_word(sample->branches, PK_PERF_BRANCH_TO, sample->swap),
+                 PK_SIDE_USER, PK_ROLE_BRANCH);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t from = pk_perf_word(sample->branches, i * PK_PERF_BRANCH_WORDS, sample->swap);
+        if (from)
+            add_link(chain, from, PK_SIDE_USER, PK_ROLE_BRANCH);
+    }
+    uint32_t depth = reader->options->branch_depth;
+    chain->truncated = count >= (depth ? depth : USUAL_BRANCH_DEPTH);
+}
+
+const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
+                                               const struct pk_perf_event_state *event,
+                                               const struct pk_perf_sample *sample,
+                                               struct pk_perf_space *space)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    chain->links.count = 0;
+    chain->truncated = false;
+    add_link(chain, sample->ip, side_of_mode(sample->mode), PK_ROLE_LEAF);
+    bool has_user = sample->chain.count && add_call_chain(chain, &event->attr, sample);
+    if (event->callers == PK_CALLERS_BRANCHES)
+        add_branch_calls(reader, sample);
+    else if (event->callers == PK_CALLERS_STACK_COPY && !has_user && sample->registers)
+        add_unwound(reader, &event->attr, sample, space);
+    return chain;
+}

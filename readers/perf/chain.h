@@ -1,0 +1,40 @@
+/* A sample's call stack as addresses, from its call chain, stack copy or branch call stack. */
+#pragma once
+
+#include "readers/elf/unwind.h"
+#include "readers/perf/events.h"
+#include "readers/perf/space.h"
+
+/* Whose address it is. */
+enum pk_perf_side {
+    PK_SIDE_USER,
+    PK_SIDE_KERNEL,
+    PK_SIDE_OTHER, /* a guest's or the hypervisor's */
+};
+
+struct pk_perf_link {
+    uint64_t address;
+    enum pk_perf_side side;
+    enum pk_frame_role role;
+};
+
+struct pk_perf_chain {
+    PK_VEC(struct pk_perf_link) links; /* leaf first */
+    bool truncated;
+};
+
+/* Zeroed but for the first two, it is ready. */
+struct pk_perf_chain_reader {
+    struct pk_namer *namer;
+    const struct pk_perf_options *options;
+    struct pk_perf_chain chain;
+    PK_VEC(struct pk_unwound) unwound;
+};
+
+void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader);
+
+/* The chain has at least the sampled address, and lasts until the next call. */
+const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
+                                               const struct pk_perf_event_state *event,
+                                               const struct pk_perf_sample *sample,
+                                               struct pk_perf_space *space);

@@ -1,0 +1,35 @@
+/*
+ * Puts records in time order. Rings deliver long ascending stretches, so it merges stretches and
+ * never sorts records. Past a memory limit it spools what it holds to TMPDIR.
+ */
+#pragma once
+
+#include "format/support/vec.h"
+
+struct pk_perf_queued {
+    uint64_t time_ns;
+    uint64_t offset; /* in the input */
+    uint32_t event;
+    uint32_t size; /* of the record, whose bytes follow */
+};
+
+struct pk_perf_queue;
+
+enum {
+    PK_PERF_QUEUE_MEMORY = 48 << 20
+};
+
+struct pk_perf_queue *pk_perf_queue_create(size_t memory_limit);
+void pk_perf_queue_destroy(struct pk_perf_queue *queue);
+PK_DEFINE_CLEANUP(struct pk_perf_queue, pk_perf_queue_destroy)
+
+/* Copies a record of less than 64 KiB. */
+struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, const struct pk_perf_queued *head,
+                                    const void *record);
+
+/* The record lasts for the call, which must not touch the queue. */
+typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *record);
+
+/* Takes out the records up to and including `until_ns`. Equal times keep their order of arrival. */
+struct pk_error *pk_perf_queue_drain(struct pk_perf_queue *queue, uint64_t until_ns,
+                                     pk_perf_visitor *visit, void *context);

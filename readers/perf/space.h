@@ -1,0 +1,44 @@
+/* An address space: which binary lies at each address. */
+#pragma once
+
+#include "format/support/vec.h"
+#include "readers/elf/namer.h"
+
+struct pk_perf_mapping {
+    uint64_t first, last; /* both included */
+    uint64_t bias;        /* address minus offset */
+    struct pk_binary *binary;
+    bool executable;
+    bool stale; /* of the program that an exec is replacing */
+
+    /* Cached by the stack builder, for one `tag` of one space. */
+    bool names_vary;
+    uint32_t instance;
+    uint64_t placed_tag;
+};
+
+/* Zeroed, it is empty. */
+struct pk_perf_space {
+    PK_VEC(struct pk_perf_mapping) mappings; /* ascending, without overlap */
+    uint32_t number;                         /* for pk_thread.space */
+    bool has_stale;
+    uint64_t tag; /* under which its addresses are cached; reset when their meaning changes */
+};
+
+void pk_perf_space_deinit(struct pk_perf_space *space);
+
+/* Gives an empty space the mappings of its parent. */
+void pk_perf_space_inherit(struct pk_perf_space *space, const struct pk_perf_space *parent);
+
+/* A new mapping replaces the parts of others that it covers. */
+void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping *mapping);
+
+/* The mapping that holds `address`, or NULL. Valid until the space changes. */
+struct pk_perf_mapping *pk_perf_space_find(const struct pk_perf_space *space, uint64_t address);
+
+/*
+ * The kernel reports an exec as it begins, and until it returns samples still carry the old
+ * program's registers. So the old mappings stay until the end, which begins space `number`.
+ */
+void pk_perf_space_begin_exec(struct pk_perf_space *space);
+void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number);

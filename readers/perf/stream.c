@@ -1,0 +1,229 @@
+#include "readers/perf/stream.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "readers/perf/own_records.h"
+#include "readers/perf/simpleperf.h"
+
+enum {
+    HEADER_SIZE = sizeof(struct perf_event_header),
+    LONG_HEADER_SIZE = HEADER_SIZE + 8, /* as much as any record needs to state its extent */
+    TYPE_LIMIT = 1 << 16,
+    STRAY_LIMIT = 64 << 10,
+    INFLATE_STEP = 128 << 10,
+};
+
+/* How far a sequence of records has been read. */
+struct walk {
+    size_t wanted;    /* bytes that it takes to go on */
+    uint64_t to_skip; /* of a payload that is not decoded */
+    bool lost;        /* the next bytes are no record */
+    bool nested;      /* inside other records, which have the offsets */
+};
+
+struct stream {
+    struct pk_perf_session *session;
+    ZSTD_DCtx *zstd; /* one compression stream runs through all the compressed records */
+    pk_u8_vec inflated;
+    struct walk inner;
+    pk_u8_vec joined; /* the pieces so far of a record that simpleperf split */
+};
+
+static struct pk_error *walk_records(struct stream *stream, struct walk *walk,
+                                     struct pk_cursor *input);
+
+static void stream_deinit(struct stream *stream)
+{
+    ZSTD_freeDCtx(stream->zstd);
+    pk_vec_free(&stream->inflated);
+    pk_vec_free(&stream->joined);
+}
+
+/* Walks the whole records in `buffer`, and leaves it what remains. */
+static struct pk_error *walk_nested(struct stream *stream, struct walk *walk, pk_u8_vec *buffer,
+                                    uint64_t offset)
+{
+    struct pk_cursor input = pk_cursor_over(buffer->items, buffer->count, offset);
+    input.swap = stream->session->header.swap;
+    walk->nested = true;
+    PK_TRY(walk_records(stream, walk, &input));
+    if (walk->lost)
+        return pk_fail_damaged(offset, "a compressed or split record holds something else");
+    buffer->count = pk_cursor_left(&input);
+    if (buffer->count)
+        memmove(buffer->items, input.at, buffer->count);
+    return NULL;
+}
+
+static struct pk_error *inflate(struct stream *stream, struct pk_perf_record *record)
+{
+    uint64_t offset = pk_cursor_offset(&record->body) - HEADER_SIZE;
+    struct pk_cursor data = record->body;
+    if (record->type == PK_PERF_COMPRESSED_2)
+        data = pk_cursor_split(&record->body, pk_cursor_u64(&record->body));
+    PK_TRY(pk_cursor_check(&data, "a compressed record"));
+    if (!stream->zstd)
+        pk_must((stream->zstd = ZSTD_createDCtx()));
+    ZSTD_inBuffer in = {data.at, pk_cursor_left(&data), 0};
+    for (bool full = true; full || in.pos < in.size;) {
+        pk_u8_vec *buffer = &stream->inflated;
+        pk_vec_reserve(buffer, buffer->count + INFLATE_STEP);
+        ZSTD_outBuffer out = {buffer->items + buffer->count, INFLATE_STEP, 0};
+        size_t status = ZSTD_decompressStream(stream->zstd, &out, &in);
+        if (ZSTD_isError(status))
+            return pk_fail_damaged(offset, "a compressed record is corrupt (%s)",
+                                   ZSTD_getErrorName(status));
+        buffer->count += out.pos;
+        full = out.pos == out.size;
+        PK_TRY(walk_nested(stream, &stream->inner, buffer, offset));
+    }
+    return NULL;
+}
+
+static struct pk_error *join(struct stream *stream, const struct pk_perf_record *piece)
+{
+    uint64_t offset = pk_cursor_offset(&piece->body) - HEADER_SIZE;
+    if (piece->type == PK_SIMPLEPERF_SPLIT) {
+        pk_vec_append(&stream->joined, piece->body.at, pk_cursor_left(&piece->body));
+        return stream->joined.count > PK_PERF_SECTION_LIMIT
+                   ? pk_fail_damaged(offset, "a split record is larger than the limit of %d bytes",
+                                     PK_PERF_SECTION_LIMIT)
+                   : NULL;
+    }
+    PK_TRY(walk_nested(stream, &(struct walk){0}, &stream->joined, offset));
+    return stream->joined.count ? pk_fail_damaged(offset, "a split record lacks a piece") : NULL;
+}
+
+static struct pk_error *take_own_record(struct stream *stream, struct walk *walk,
+                                        struct pk_perf_record *record)
+{
+    bool compressed = record->type == PK_PERF_COMPRESSED || record->type == PK_PERF_COMPRESSED_2;
+    bool piece = record->type == PK_SIMPLEPERF_SPLIT || record->type == PK_SIMPLEPERF_SPLIT_END;
+    if ((compressed && walk->nested) || (piece && walk->nested && walk != &stream->inner))
+        return pk_fail_damaged(pk_cursor_offset(&record->body), "records are nested too deeply");
+    if (compressed)
+        return inflate(stream, record);
+    if (piece)
+        return join(stream, record);
+    if (record->type == PK_PERF_AUXTRACE) {
+        struct pk_cursor body = record->body;
+        walk->to_skip = pk_cursor_u64(&body);
+    }
+    return pk_perf_read_own_record(stream->session, record);
+}
+
+/*
+ * Reads the header at `input`, and returns the size of the record with any payload that must be
+ * read with it; 0 if it is no record. Asks for more when the header is not all there.
+ */
+static uint64_t measure(struct pk_cursor input, struct pk_perf_record *record)
+{
+    record->type = pk_cursor_u32(&input);
+    record->misc = pk_cursor_u16(&input);
+    uint64_t size = pk_cursor_u16(&input);
+    if (input.failed)
+        return HEADER_SIZE;
+    if (record->type >= PK_SIMPLEPERF_FIRST)
+        size |= (uint64_t)record->misc << 16;
+    if (!record->type || record->type >= TYPE_LIMIT || size < HEADER_SIZE)
+        return 0;
+    /* perf's tracing data follows its record; old simpleperf's is inside. */
+    if (record->type == PK_PERF_TRACING_DATA && size <= LONG_HEADER_SIZE)
+        size += pk_cursor_u32(&input);
+    return size <= PK_PERF_SECTION_LIMIT ? size : 0;
+}
+
+/* Gives the decoder all the whole kernel records in a row at `input`, if there are any. */
+static struct pk_error *push_kernel_records(struct stream *stream, struct pk_cursor *input)
+{
+    struct pk_cursor ahead = *input;
+    const uint8_t *end = input->at;
+    for (;; end = ahead.at) {
+        uint32_t type = pk_perf_record_take(&ahead).type;
+        if (ahead.failed || !type || type >= PK_PERF_FIRST_OWN)
+            break;
+    }
+    size_t size = (size_t)(end - input->at);
+    uint64_t offset = pk_cursor_offset(input);
+    const void *records = pk_cursor_take(input, size);
+    return size ? pk_perf_decoder_push(pk_perf_session_decoder(stream->session), records, size,
+                                       offset)
+                : NULL;
+}
+
+/* Reads every whole record, and stops `input` before the first that is not. */
+static struct pk_error *walk_records(struct stream *stream, struct walk *walk,
+                                     struct pk_cursor *input)
+{
+    for (;;) {
+        uint64_t skipped = PK_MIN(walk->to_skip, pk_cursor_left(input));
+        pk_cursor_take(input, skipped);
+        walk->to_skip -= skipped;
+        PK_TRY(push_kernel_records(stream, input));
+        struct pk_perf_record record;
+        walk->wanted = measure(*input, &record);
+        walk->lost = !walk->wanted;
+        if (walk->lost || walk->wanted > pk_cursor_left(input))
+            return NULL;
+        record.body = pk_cursor_split(input, walk->wanted);
+        pk_cursor_take(&record.body, HEADER_SIZE);
+        PK_TRY(take_own_record(stream, walk, &record));
+    }
+}
+
+/* Text that shared the pipe, or padding. A record's header always has both zeros and others. */
+static bool is_stray(struct pk_bytes bytes)
+{
+    size_t zeros = 0;
+    size_t text = 0;
+    for (size_t i = 0; i < bytes.size; i++) {
+        uint8_t byte = (uint8_t)bytes.data[i];
+        zeros += !byte;
+        text += byte >= ' ' || isspace(byte) || byte == '\033';
+    }
+    return zeros == bytes.size || (text == bytes.size && (text > 1 || bytes.data[0] == '\n'));
+}
+
+static struct pk_error *explain_leftover(struct pk_perf_session *session, struct pk_source *source,
+                                         const struct walk *walk)
+{
+    struct pk_bytes rest;
+    PK_TRY(pk_source_peek(source, STRAY_LIMIT, &rest));
+    if (session->header.pipe && rest.size < STRAY_LIMIT && is_stray(rest)) {
+        PK_AUTO_FREE char *warning = pk_format("ignored %zu stray byte%s after the last record",
+                                               rest.size, rest.size == 1 ? "" : "s");
+        pk_perf_header_add_fact(&session->header, PK_FACT_WARNING, warning);
+        return NULL;
+    }
+    return pk_fail_damaged(source->offset, walk->lost ? "the rest is lost: there is no perf record"
+                                                      : "the perf data is cut inside a record");
+}
+
+struct pk_error *pk_perf_stream_read(struct pk_perf_session *session, struct pk_source *source,
+                                     uint64_t size)
+{
+    PK_CLEANUP(stream_deinit) struct stream stream = {.session = session};
+    struct walk walk = {.wanted = HEADER_SIZE};
+    struct pk_bytes bytes = {0};
+    uint64_t left = size;
+    for (bool more = true; more && left && !walk.lost;) {
+        size_t wanted = walk.to_skip ? 1 : walk.wanted;
+        PK_TRY(pk_source_peek(source, wanted, &bytes));
+        bytes.size = PK_MIN(bytes.size, left);
+        more = bytes.size >= wanted;
+        struct pk_cursor input = pk_cursor_over(bytes.data, bytes.size, source->offset);
+        input.swap = session->header.swap;
+        PK_TRY(walk_records(&stream, &walk, &input));
+        size_t used = bytes.size - pk_cursor_left(&input);
+        pk_source_consume(source, used);
+        bytes.size -= used;
+        left -= used;
+    }
+    if (bytes.size)
+        return explain_leftover(session, source, &walk);
+    if (walk.to_skip || stream.inflated.count || (left && size != PK_PERF_TO_THE_END))
+        return pk_fail_damaged(source->offset, "the perf data is cut short");
+    return NULL;
+}
