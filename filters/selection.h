@@ -1,6 +1,7 @@
 /* The selection that pkfilter and every reporter take. Lists are unions; options intersect. */
 #pragma once
 
+#include "format/support/arena.h"
 #include "format/support/options.h"
 
 struct pk_selection {
@@ -15,3 +16,19 @@ extern const struct pk_option pk_selection_option_table[];
 void pk_selection_deinit(struct pk_selection *selection);
 
 bool pk_selection_is_empty(const struct pk_selection *selection);
+
+/* Whether it picks processes, threads or names, and so must not leak the others. */
+bool pk_selection_is_private(const struct pk_selection *selection);
+
+/* Whether `accepts(name, wanted)` holds for an entry of the lists. Empty lists accept everything.
+ */
+bool pk_lists_accept(const pk_text_vec *lists, const char *name,
+                     bool (*accepts)(const char *name, const char *wanted));
+
+/* The part of --time that is for input `index` of `count`; "" when there is none. */
+struct pk_error *pk_selection_time(const struct pk_selection *selection, size_t index, size_t count,
+                                   const char **time);
+
+/* Adds each option in force, as "--cpu 0,1". `time` is the input's part of --time. */
+void pk_selection_describe(const struct pk_selection *selection, const char *time,
+                           struct pk_arena *arena, pk_text_vec *filters);

@@ -1,8 +1,7 @@
 /* What an input holds and how good it is, counted after the selection. */
 #pragma once
 
-#include "format/support/arena.h"
-#include "format/support/vec.h"
+#include "format/support/intern.h"
 
 /* Events of one name, in any run, are one event here. */
 struct pk_event_summary {
@@ -41,5 +40,25 @@ struct pk_summary {
     pk_text_vec filters;    /* those the input carries, then the scan's own: "--cpu 0,1" */
     size_t carried_filters; /* how many of them the input carries */
     pk_text_vec warnings;
+
     struct pk_arena arena;
+    struct pk_strings event_names, remarks;
+    pk_u32_vec run_events; /* for each event of the open run, its index in `events` */
 };
+
+void pk_summary_init(struct pk_summary *summary, const char *name, const pk_text_vec *own_filters);
+void pk_summary_deinit(struct pk_summary *summary);
+
+void pk_summary_begin_run(struct pk_summary *summary, const struct pk_run *run, uint64_t number);
+
+/* Takes in the events, filters and warnings that are new. */
+void pk_summary_update_run(struct pk_summary *summary, const struct pk_run *run);
+void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bool complete);
+
+/* Counts the samples that only --comm, --dso or --symbol left out towards period_all_names. */
+void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,
+                              const uint8_t *before_names, const uint8_t *selected);
+
+/* `whole` is the chunk's extent if the batch is all of it; else the batch needs times. */
+void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
+                    const struct pk_extent *whole);

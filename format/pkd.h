@@ -110,12 +110,12 @@ enum pk_field {
 };
 
 struct pk_run {
-    uint64_t id[2];                /* random, or a hash of the foreign input */
-    const char *host;              /* "" when unknown */
-    const char *clock;             /* "mono", "perf", "local", ...; "" when unknown */
-    uint64_t start_ns;             /* on that clock; relative times count from here */
-    uint64_t wall_ns;              /* Unix time at start_ns, or 0 when unknown */
-    uint32_t lacks;                /* enum pk_field: what no record of this run has */
+    uint64_t id[2];    /* random; given zeros, the writer derives one from the first records */
+    const char *host;  /* "" when unknown */
+    const char *clock; /* "mono", "perf", "local", ...; "" when unknown */
+    uint64_t start_ns; /* on that clock; relative times count from here */
+    uint64_t wall_ns;  /* Unix time at start_ns, or 0 when unknown */
+    uint32_t lacks;    /* enum pk_field: what no record of this run has */
     const struct pk_event *events; /* a record's event is an index here, stable for the run */
     size_t event_count;
     const struct pk_fact *facts;

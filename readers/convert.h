@@ -25,9 +25,9 @@ struct pk_format {
     bool (*matches)(struct pk_bytes head, bool whole);
 
     /*
-     * Describes a run and writes its records, ending segments when they are due. The caller ends
-     * the run: as incomplete after a PK_DAMAGED error. Remarks become PK_FACT_WARNING facts.
-     * May run on its own thread.
+     * Describes a run, with an id of zeros, and writes its records, ending segments when they are
+     * due. The caller ends the run: as incomplete after a PK_DAMAGED error. Remarks become
+     * PK_FACT_WARNING facts. May run on its own thread.
      */
     struct pk_error *(*convert)(const struct pk_conversion *conversion);
 };
@@ -40,9 +40,3 @@ extern const struct pk_format pk_folded_format;      /* readers/text */
 
 /* Copies a .pkd, naming what it leaves unnamed. Unlike a format's convert, it ends its runs. */
 struct pk_error *pk_rename_recording(const struct pk_conversion *conversion);
-
-/*
- * A run id from the content: the size, start and end of a seekable source, or the start of a
- * stream. Call it before consuming anything.
- */
-struct pk_error *pk_content_id(struct pk_source *source, uint64_t id[2]);

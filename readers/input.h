@@ -7,8 +7,9 @@
 struct pk_input_options {
     const char *path; /* -i */
     struct pk_naming_options naming;
-    bool rewindable; /* pk_input_rewind() will be called: spool what cannot be read twice */
-    bool pinned;     /* by pk_input_pin() */
+    bool rewindable;   /* pk_input_rewind() will be called: spool what cannot be read twice */
+    bool keeps_chunks; /* they go into a recording: embed all there is, and compress well */
+    bool pinned;       /* by pk_input_pin() */
     int pinned_fd;
 };
 

@@ -19,7 +19,8 @@ int pk_command_status(struct pk_error *error)
     pk_command_progress(0, 0);
     int status = error && error->errnum != EPIPE ? (int)error->status : 0;
     if (status)
-        pk_command_say("%s", error->message);
+        pk_command_say("%s%s", error->message,
+                       status == PK_DAMAGED ? "; everything intact was read" : "");
     pk_error_free(error);
     return status;
 }

@@ -78,10 +78,11 @@ void pk_writer_describe(struct pk_writer *writer, const struct pk_run *run)
         writer->place = (struct pk_chunk_place){0};
         writer->latest_ns = 0;
     }
-    if (!writer->place.sequence)
-        writer->place.run_tag = (uint32_t)run->id[0];
+    struct pk_run described = *run;
+    if (writer->place.sequence)
+        memcpy(described.id, writer->run.run.id, sizeof described.id);
     writer->in_run = true;
-    note_description(writer, pk_run_store_set(&writer->run, run));
+    note_description(writer, pk_run_store_set(&writer->run, &described));
 }
 
 const struct pk_run *pk_writer_run(const struct pk_writer *writer)
@@ -140,6 +141,9 @@ static struct pk_error *write_description(struct pk_writer *writer)
 {
     struct pk_run_store *store = &writer->run;
     struct pk_encoder *encoder = &writer->encoder;
+    if (!store->run.id[0] && !store->run.id[1])
+        pk_writer_derive_id(writer, store->run.id);
+    writer->place.run_tag = (uint32_t)store->run.id[0];
     pk_encoder_begin(encoder, PK_CHUNK_RUN);
     PK_TRY(pk_encoder_add(encoder, PK_TABLE_RUN, (struct pk_slice){&store->run, 1, 0}));
     PK_TRY(pk_encoder_add(encoder, PK_TABLE_EVENTS,
@@ -221,12 +225,21 @@ static struct pk_error *write_end(struct pk_writer *writer, bool complete)
 
 struct pk_error *pk_writer_end_run(struct pk_writer *writer, const char *damage)
 {
+    writer->wrote_damage |= damage != NULL;
     if (damage)
         pk_writer_fact(writer, PK_FACT_DAMAGE, damage);
     PK_TRY(pk_writer_end_segment(writer));
     struct pk_error *outcome = write_end(writer, !damage);
     writer->in_run = writer->segment_begun = false;
     return pk_writer_check(writer, outcome);
+}
+
+struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage)
+{
+    /* Damage that no run has owned up to, as after the last one, needs a run to carry it. */
+    if (!writer->in_run && (!writer->place.sequence || (damage && !writer->wrote_damage)))
+        pk_writer_describe(writer, &(struct pk_run){0});
+    return writer->in_run ? pk_writer_end_run(writer, damage) : NULL;
 }
 
 /* ---- Passing a stream on ---- */

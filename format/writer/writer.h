@@ -11,6 +11,7 @@ struct pk_writer {
     int fd;
     bool late_details;
     struct pk_error *failure;
+    bool wrote_damage; /* a run has been ended as incomplete */
     struct pk_encoder encoder;
     pk_u8_vec header, out;
 
@@ -56,3 +57,6 @@ size_t pk_writer_definition_bytes(const struct pk_writer *writer);
 
 struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch);
 void pk_writer_forget_records(struct pk_writer *writer);
+
+/* A run id from the description and the records that are held. */
+void pk_writer_derive_id(struct pk_writer *writer, uint64_t id[2]);

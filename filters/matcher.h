@@ -1,0 +1,30 @@
+/* Whether a thread, stack or event matches the selection. Each id is judged once. */
+#pragma once
+
+#include "filters/selection.h"
+
+enum pk_thread_match {
+    PK_MATCH_PID = 1U << 0,
+    PK_MATCH_TID = 1U << 1,
+    PK_MATCH_COMM = 1U << 2,
+    PK_MATCH_THREAD = PK_MATCH_PID | PK_MATCH_TID | PK_MATCH_COMM,
+};
+
+struct pk_matcher {
+    const struct pk_selection *selection;
+    pk_u8_vec threads;        /* enum pk_thread_match bits, by id */
+    pk_u8_vec stacks;         /* whether the leaf matches --dso and --symbol, by id */
+    pk_u8_vec events;         /* by index */
+    pk_u8_vec objects, names; /* judged on demand */
+};
+
+void pk_matcher_deinit(struct pk_matcher *matcher);
+
+/* Judges the rows added since the last call. */
+void pk_matcher_update(struct pk_matcher *matcher, const struct pk_dictionary *dictionary);
+void pk_matcher_forget(struct pk_matcher *matcher);
+
+void pk_matcher_judge_events(struct pk_matcher *matcher, const struct pk_run *run);
+bool pk_matcher_accepts_path(const struct pk_matcher *matcher, const char *path);
+bool pk_matcher_accepts_run(const struct pk_matcher *matcher, const struct pk_run *run,
+                            uint64_t number);

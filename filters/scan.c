@@ -1,0 +1,158 @@
+#include "filters/scan.h"
+
+#include <inttypes.h>
+
+#include "filters/selector.h"
+#include "format/support/command.h"
+
+enum {
+    SAMPLE_COLUMNS = PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_STACK |
+                     PK_WANT_BRANCHES | PK_WANT_EXTRAS
+};
+
+struct pk_scan {
+    uint32_t want;
+    struct pk_selector selector;
+    struct pk_summary summary;
+    bool segment_had_batch;
+};
+
+struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_scan **opened)
+{
+    PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
+    *opened = NULL;
+    scan->want = options->want;
+    PK_TRY(pk_selector_open(&scan->selector, options->selection, &options->input, options->want,
+                            options->input_index, options->input_count));
+    pk_summary_init(&scan->summary, pk_input_name(scan->selector.input), &scan->selector.filters);
+    *opened = PK_TAKE(scan);
+    return NULL;
+}
+
+void pk_scan_close(struct pk_scan *scan)
+{
+    if (!scan)
+        return;
+    pk_selector_deinit(&scan->selector);
+    pk_summary_deinit(&scan->summary);
+    free(scan);
+}
+
+/* What to decode of a chunk, for the caller, the selection and the summary; 0 to pass it by. */
+static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *extent,
+                            enum pk_coverage coverage)
+{
+    uint32_t want = scan->want | PK_WANT_LOSSES;
+    if (coverage == PK_COVERS_ALL)
+        return want | PK_WANT_COST | (extent->has_comments ? PK_WANT_TRACES : 0U);
+    if (coverage == PK_COVERS_SOME)
+        return want | PK_WANT_COST | PK_WANT_TIME | PK_WANT_TRACES |
+               pk_selector_wants(&scan->selector) | (extent->branch_count ? PK_WANT_BRANCHES : 0U);
+    bool needed = extent->counts[PK_RECORD_LOSS] || want & PK_WANT_VERIFIED ||
+                  (want & PK_WANT_SIDEBAND && extent->counts[PK_RECORD_SIDEBAND]) ||
+                  (want & PK_WANT_TRACES && extent->has_comments);
+    return needed
+               ? (want & ~(uint32_t)SAMPLE_COLUMNS) | (want & PK_WANT_ORDER ? PK_WANT_TRACES : 0U)
+               : 0;
+}
+
+static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
+                                     const struct pk_batch **selected)
+{
+    struct pk_selector *selector = &scan->selector;
+    enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
+    uint32_t want = columns_for(scan, &item->extent, coverage);
+    struct pk_batch *batch;
+    if (!want)
+        return NULL;
+    PK_TRY(pk_reader_batch(pk_input_reader(selector->input), want, &batch));
+    /* Losses are always decoded, so without them the chunk was damaged. */
+    if (!batch->losses)
+        return NULL;
+    bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
+    if (selector->before_names.count)
+        pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
+                                 selector->keep[PK_RECORD_SAMPLE]);
+    if (!all)
+        pk_batch_keep(batch, selector->keep);
+    pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
+    *selected = batch;
+    return NULL;
+}
+
+/* Turns an item into a step, unless the caller has no use for it. */
+static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *item,
+                                  struct pk_step *step, bool *taken)
+{
+    struct pk_summary *summary = &scan->summary;
+    *taken = true;
+    switch (item->kind) {
+    case PK_ITEM_RUN_BEGIN:
+        step->kind = PK_STEP_RUN_BEGIN;
+        pk_summary_begin_run(summary, item->run, scan->selector.run_number);
+        return NULL;
+    case PK_ITEM_RUN_UPDATE:
+        pk_summary_update_run(summary, item->run);
+        break;
+    case PK_ITEM_RECORDS:
+        step->kind = PK_STEP_BATCH;
+        PK_TRY(select_batch(scan, item, &step->batch));
+        scan->segment_had_batch |= *taken = step->batch != NULL;
+        return NULL;
+    case PK_ITEM_SEGMENT_END:
+        step->kind = PK_STEP_SEGMENT_END;
+        *taken = scan->segment_had_batch;
+        scan->segment_had_batch = false;
+        return NULL;
+    case PK_ITEM_RUN_END:
+        step->kind = PK_STEP_RUN_END;
+        pk_summary_end_run(summary, item->run, item->complete);
+        return NULL;
+    case PK_ITEM_STREAM_END: {
+        step->kind = PK_STEP_END;
+        struct pk_error *damage = pk_input_damage(scan->selector.input);
+        summary->complete &= !damage;
+        pk_error_free(damage);
+        return NULL;
+    }
+    default:
+        break;
+    }
+    *taken = false;
+    return NULL;
+}
+
+struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step)
+{
+    for (bool taken = false; !taken;) {
+        struct pk_item item;
+        PK_TRY(pk_selector_next(&scan->selector, &item));
+        *step = (struct pk_step){.run = item.run, .dictionary = item.dictionary};
+        PK_TRY(take_item(scan, &item, step, &taken));
+    }
+    step->run_index = PK_MAX(scan->summary.runs.count, 1U) - 1;
+    step->events = scan->summary.run_events.items;
+    return NULL;
+}
+
+struct pk_input *pk_scan_input(struct pk_scan *scan)
+{
+    return scan->selector.input;
+}
+
+const struct pk_summary *pk_scan_summary(const struct pk_scan *scan)
+{
+    return &scan->summary;
+}
+
+struct pk_error *pk_scan_finish(struct pk_scan *scan)
+{
+    const struct pk_summary *summary = &scan->summary;
+    pk_vec_each(warning, &summary->warnings)
+        pk_command_say("warning: %s", *warning);
+    if (summary->lost)
+        pk_command_say("warning: %s lost %" PRIu64 " records while it was recorded", summary->name,
+                       summary->lost);
+    pk_selector_remark(&scan->selector);
+    return pk_input_damage(scan->selector.input);
+}

@@ -1,0 +1,37 @@
+/* The id of a converted run. Naming does not enter it, so each conversion of an input has the same.
+ */
+#include "format/support/hash.h"
+#include "format/writer/writer.h"
+
+enum {
+    ROWS_HASHED = 4096
+};
+
+static void mix(uint64_t id[2], const void *data, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, id[0]);
+    id[0] = hash.low64;
+    id[1] = id[1] * 31 + hash.high64;
+}
+
+#define MIX(id, ...) mix(id, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
+
+void pk_writer_derive_id(struct pk_writer *writer, uint64_t id[2])
+{
+    const struct pk_run *run = &writer->run.run;
+    const struct pk_batch *batch = &writer->records.batch;
+    const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
+    mix(id, run->host, strlen(run->host));
+    MIX(id, run->start_ns, run->wall_ns);
+    for (size_t i = 0; i < PK_MIN(batch->samples.count, (size_t)ROWS_HASHED); i++)
+        MIX(id, batch->samples.time_ns[i], batch->samples.period[i]);
+    for (size_t i = 0; i < PK_MIN(batch->sideband_count, (size_t)ROWS_HASHED); i++)
+        MIX(id, batch->sideband[i].time_ns, batch->sideband[i].address);
+    for (size_t i = 0; i < PK_MIN(batch->trace_count, (size_t)ROWS_HASHED); i++) {
+        MIX(id, batch->traces[i].time_ns);
+        mix(id, batch->traces[i].payload.data, batch->traces[i].payload.size);
+    }
+    /* Without times, as in folded stacks, the names are the content. */
+    for (size_t i = 0; run->lacks & PK_FIELD_TIME && i < dictionary->string_count; i++)
+        mix(id, dictionary->strings[i].data, dictionary->strings[i].size);
+}

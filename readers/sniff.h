@@ -1,0 +1,16 @@
+/* Finds out what an input is, from its first bytes. */
+#pragma once
+
+#include "readers/convert.h"
+#include "readers/decompress.h"
+
+struct pk_sniffed {
+    struct pk_source raw;
+    struct pk_decompressor *decompressor; /* or NULL */
+    struct pk_source *source;             /* the plain bytes, at their start */
+    const struct pk_format *format;       /* NULL for a .pkd */
+};
+
+/* `fd` stays the caller's. Call the deinit after a failure too. */
+struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd);
+void pk_sniffed_deinit(struct pk_sniffed *sniffed);
