@@ -1,0 +1,188 @@
+#include "recorder/counters.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "recorder/events/kernel.h"
+#include "recorder/rings/sizes.h"
+
+enum {
+    /* Threads that are born faster than they are found have mostly inherited their events. */
+    MOST_ATTACH_PASSES = 8,
+    LARGEST_GROUP_READ = 16 << 10,
+};
+
+static const struct pk_request *request_of(const struct pk_counters *counters,
+                                           const struct pk_counter *counter)
+{
+    return &counters->plan->requests.items[counter->request];
+}
+
+static int open_event(struct pk_request *request, struct pk_scope scope, int group)
+{
+    int fd = pk_event_open(&request->attr, scope, group);
+    while (fd < 0 && errno != ESRCH && request->most_precise && request->attr.precise_ip) {
+        request->attr.precise_ip--;
+        fd = pk_event_open(&request->attr, scope, group);
+    }
+    return fd;
+}
+
+/* Takes `fd`. */
+static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
+                                    int fd, size_t cpu_index)
+{
+    size_t ring_index = cpu_index + (request->tracking ? 0 : counters->target->online_cpus.count);
+    struct pk_counter counter = {.fd = fd,
+                                 .request = (uint32_t)(request - counters->plan->requests.items),
+                                 .ring = &counters->rings.items[ring_index]};
+    int errnum = 0;
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) < 0 ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counter.ring->fd) < 0)
+        errnum = errno;
+    pk_vec_push(&counters->open, counter);
+    if (errnum)
+        return pk_fail_errno(errnum, "cannot give the event %s a ring", request->name);
+    if (!counter.ring->event_id)
+        counter.ring->event_id = counter.id;
+    if (request->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request->filter) < 0)
+        return pk_fail("the kernel refuses the filter '%s' for %s; use the fields of its format, "
+                       "as in 'prev_pid == 1'",
+                       request->filter, request->name);
+    return NULL;
+}
+
+static bool runs_on(const struct pk_request *request, uint32_t cpu)
+{
+    return !request->cpus.count || pk_ranges_contain(&request->cpus, cpu);
+}
+
+static struct pk_scope scope_of(const struct pk_target *target, const struct pk_request *request,
+                                int tid, uint32_t cpu)
+{
+    /* A process may map its files before it joins the cgroup. */
+    bool in_cgroup = target->cgroup_fd >= 0 && !request->tracking;
+    return (struct pk_scope){in_cgroup ? target->cgroup_fd : tid, (int)cpu, in_cgroup};
+}
+
+static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_t cpu_index)
+{
+    const struct pk_target *target = counters->target;
+    uint32_t cpu = target->online_cpus.items[cpu_index];
+    bool listed = pk_target_lists_thread(target, (uint32_t)tid);
+    bool sampled = listed && pk_target_samples_cpu(target, cpu);
+    int leader = -1;
+    pk_vec_each(request, &counters->plan->requests) {
+        if (!request->member)
+            leader = -1;
+        if (request->tracking_group && !runs_on(request, cpu))
+            return pk_fail("%s does not run on CPU %u, so it cannot track; leave out "
+                           "--tracking-event",
+                           request->name, cpu);
+        bool wanted = sampled || request->tracking_group || (request->blocking && listed);
+        if (!wanted || !runs_on(request, cpu) || (request->member && leader < 0))
+            continue;
+        struct pk_scope scope = scope_of(target, request, tid, cpu);
+        int fd = open_event(request, scope, leader);
+        if (fd < 0) /* ESRCH: the thread has just ended */
+            return errno == ESRCH ? NULL : pk_explain_refusal(request, scope, errno);
+        PK_TRY(add_counter(counters, request, fd, cpu_index));
+        if (!request->member)
+            leader = fd;
+    }
+    return NULL;
+}
+
+/* `tid` is -1 for every thread. */
+static struct pk_error *open_on_thread(struct pk_counters *counters, int tid)
+{
+    for (size_t i = 0; i < counters->target->online_cpus.count; i++)
+        PK_TRY(open_on_cpu(counters, tid, i));
+    return NULL;
+}
+
+static void expect_twins(struct pk_counters *counters)
+{
+    uint32_t request_count = (uint32_t)counters->plan->requests.count;
+    pk_vec_each(counter, &counters->open)
+        pk_twins_add_event(&counters->twins, counter->id,
+                           1 + counter->ring->cpu * request_count + counter->request);
+}
+
+/* Looks again until no thread is new: one may be born of a thread that had no events yet. */
+static struct pk_error *attach(struct pk_counters *counters)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map attached = {0};
+    int passes = 0;
+    for (; passes < MOST_ATTACH_PASSES; passes++) {
+        PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+        pk_target_find_threads(counters->target, &tids);
+        size_t known = attached.count;
+        pk_vec_each(tid, &tids)
+            if (!pk_map_get(&attached, *tid)) {
+                pk_map_put(&attached, *tid, true);
+                PK_TRY(open_on_thread(counters, (int)*tid));
+            }
+        if (attached.count == known)
+            break;
+    }
+    if (passes > 1)
+        expect_twins(counters);
+    return counters->open.count ? NULL : pk_fail("the process has already exited");
+}
+
+struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
+                                  size_t ring_bytes)
+{
+    const struct pk_target *target = counters->target;
+    PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes));
+    if (pk_target_is_attached(target))
+        return attach(counters);
+    return open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1);
+}
+
+void pk_counters_deinit(struct pk_counters *counters)
+{
+    pk_vec_each(counter, &counters->open)
+        close(counter->fd);
+    pk_vec_free(&counters->open);
+    pk_rings_deinit(&counters->rings);
+    pk_twins_deinit(&counters->twins);
+}
+
+static void turn(const struct pk_counters *counters, bool always_on, bool on)
+{
+    pk_vec_each(counter, &counters->open) {
+        const struct pk_request *request = request_of(counters, counter);
+        if (!request->member && pk_request_is_always_on(request) == always_on)
+            ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+void pk_counters_start_tracking(const struct pk_counters *counters)
+{
+    turn(counters, true, true);
+}
+
+void pk_counters_sample(const struct pk_counters *counters, bool on)
+{
+    turn(counters, false, on);
+}
+
+static uint64_t read_lost(const struct pk_request *request, int fd)
+{
+    /* Alone: count, lost. In a group: size, then count, id and lost of the leader and the rest. */
+    uint64_t values[LARGEST_GROUP_READ / sizeof(uint64_t)];
+    bool grouped = request->attr.read_format & PERF_FORMAT_GROUP;
+    if (!(request->attr.read_format & PERF_FORMAT_LOST) || (grouped && request->member))
+        return 0;
+    return read(fd, values, sizeof values) > 0 ? values[grouped ? 3 : 1] : 0;
+}
+
+void pk_counters_stop(struct pk_counters *counters)
+{
+    turn(counters, false, false);
+    turn(counters, true, false);
+    pk_vec_each(counter, &counters->open)
+        counter->ring->kernel_lost += read_lost(request_of(counters, counter), counter->fd);
+}

@@ -1,0 +1,37 @@
+/* A plan's events, open on each thread and CPU of the target and joined to the rings. */
+#pragma once
+
+#include "recorder/events/plan.h"
+#include "recorder/rings/ring.h"
+#include "recorder/rings/twins.h"
+#include "recorder/target.h"
+
+struct pk_counter {
+    int fd;
+    uint32_t request; /* index in the plan */
+    uint64_t id;      /* the kernel's */
+    struct pk_ring *ring;
+};
+
+/* Zeroed but for `plan` and `target`, it has none. */
+struct pk_counters {
+    struct pk_plan *plan;
+    const struct pk_target *target;
+    pk_ring_vec rings;
+    PK_VEC(struct pk_counter) open;
+    struct pk_twins twins;
+};
+
+/* Opens them all, off. `command_pid` is for a PK_TARGET_COMMAND; `ring_bytes` may be 0. */
+struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
+                                  size_t ring_bytes);
+void pk_counters_deinit(struct pk_counters *counters);
+
+/* Turns on those that stay on whatever the window does. */
+void pk_counters_start_tracking(const struct pk_counters *counters);
+
+/* Turns the others on or off. */
+void pk_counters_sample(const struct pk_counters *counters, bool on);
+
+/* Turns all off for good, and gives each ring its kernel_lost. */
+void pk_counters_stop(struct pk_counters *counters);

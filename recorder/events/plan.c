@@ -1,0 +1,359 @@
+#include "recorder/events/plan.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "format/support/command.h"
+#include "readers/elf/unwind.h"
+#include "recorder/events/kernel.h"
+#include "recorder/events/syntax.h"
+#include "recorder/events/terms.h"
+#include "recorder/system_files.h"
+#include "recorder/tracing/tracepoints.h"
+
+enum {
+    DEFAULT_FREQUENCY_HZ = 999, /* out of step with timers that tick each millisecond */
+    SHORTEST_CLOCK_PERIOD_NS = 10000,
+    /*
+     * A copy ends with the stack, so asking for much costs only room in the ring. This leaves 4 KiB
+     * of a record's 64 for the rest.
+     */
+    LONG_STACK_COPY = 60 << 10,
+    SHORT_STACK_COPY = 32 << 10,
+    LEAST_RING_SPAN_MS = 25,
+    /* Guesses, for the size of rings. */
+    PLAIN_SAMPLE_BYTES = 256,
+    BRANCH_STACK_BYTES = 1024,
+    UNTIMED_SAMPLES_HZ = 500000,
+    UNTIMED_COPIES_HZ = 4000,
+};
+
+static bool is_clock(const struct pk_request *request)
+{
+    return pk_request_is_software(request, PERF_COUNT_SW_CPU_CLOCK) ||
+           pk_request_is_software(request, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool is_dummy(const struct pk_request *request)
+{
+    return pk_request_is_software(request, PERF_COUNT_SW_DUMMY);
+}
+
+static bool is_tracepoint(const struct pk_request *request)
+{
+    return request->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+/* ---- Which events ---- */
+
+static struct pk_error *add_default_event(struct pk_plan *plan,
+                                          const struct pk_event_options *options)
+{
+    bool branches = options->branch_filter || options->stacks.method == PK_STACKS_LBR;
+    PK_TRY(pk_requests_parse(&plan->requests, plan->catalog, branches ? "cycles" : "cpu-clock"));
+    pk_vec_each(request, &plan->requests)
+        PK_TRY(pk_request_apply_modifiers(request, branches ? "P" : ""));
+    return NULL;
+}
+
+static struct pk_error *add_choice(struct pk_plan *plan, const struct pk_event_choice *choice)
+{
+    size_t first = plan->requests.count;
+    if (strcmp(choice->text, PK_NO_EVENTS) != 0)
+        PK_TRY(pk_requests_parse(&plan->requests, plan->catalog, choice->text));
+    for (size_t i = first; i < plan->requests.count && choice->filter; i++) {
+        if (!is_tracepoint(&plan->requests.items[i]))
+            return pk_fail_usage("--filter needs tracepoints, and %s is not one",
+                                 plan->requests.items[i].name);
+        plan->requests.items[i].filter = choice->filter;
+    }
+    return NULL;
+}
+
+/* Reports add up the events of one name, so a repeat would double every figure. */
+static struct pk_error *refuse_repeats(const pk_request_vec *requests)
+{
+    pk_vec_each(request, requests)
+        for (const struct pk_request *other = requests->items; other < request; other++)
+            if (strcmp(other->name, request->name) == 0 && !request->cpus.count)
+                return pk_fail_usage("the event %s is given twice; drop one, or rename it as in "
+                                     "EVENT/name=second/",
+                                     request->name);
+    return NULL;
+}
+
+static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_options *options)
+{
+    if (!options->choices.count)
+        PK_TRY(add_default_event(plan, options));
+    pk_vec_each(choice, &options->choices)
+        PK_TRY(add_choice(plan, choice));
+    pk_vec_each(request, &plan->requests)
+        if (is_tracepoint(request)) {
+            pk_tracepoints_describe_kernel(plan->catalog);
+            break;
+        }
+    return refuse_repeats(&plan->requests);
+}
+
+/* An exact name wins over one that only lacks the terms and modifiers. */
+static struct pk_request *find_request(const pk_request_vec *requests, const char *name)
+{
+    struct pk_request *found = NULL;
+    size_t length = strlen(name);
+    pk_vec_each(request, requests) {
+        if (strncmp(request->name, name, length) != 0)
+            continue;
+        if (!request->name[length])
+            return request;
+        if (!found && strchr(":/", request->name[length]))
+            found = request;
+    }
+    return found;
+}
+
+static struct pk_error *choose_tracking(pk_request_vec *requests, const char *name)
+{
+    struct pk_request *chosen = find_request(requests, name);
+    if (!chosen && strcmp(name, "dummy") == 0)
+        chosen = pk_requests_add_plain(requests, name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    if (!chosen)
+        return pk_fail_usage("--tracking-event %s is not one of the events; add `-e %s`", name,
+                             name);
+    chosen->tracking = true;
+    /* A group is on or off as a whole. */
+    while (chosen->member)
+        chosen--;
+    do
+        chosen++->tracking_group = true;
+    while (chosen < requests->items + requests->count && chosen->member);
+    return NULL;
+}
+
+/* ---- What each sample holds ---- */
+
+static struct pk_error *set_rate(struct pk_request *request, const struct pk_event_options *options)
+{
+    struct perf_event_attr *attr = &request->attr;
+    bool each_time = is_tracepoint(request) || attr->type == PERF_TYPE_BREAKPOINT;
+    if (!attr->sample_period) {
+        attr->freq = !options->period && (options->frequency_hz || !each_time);
+        uint64_t frequency_hz =
+            options->frequency_hz ? options->frequency_hz : DEFAULT_FREQUENCY_HZ;
+        attr->sample_period = attr->freq ? frequency_hz : PK_MAX(options->period, 1U);
+    }
+    if (!attr->freq && is_clock(request) && attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
+        return pk_fail_usage("the period of %s is in nanoseconds, and the kernel's shortest is %d",
+                             request->name, SHORTEST_CLOCK_PERIOD_NS);
+    /* Asked for the period, a software event ignores a fixed one and samples every time. */
+    if (attr->freq || (is_tracepoint(request) && attr->sample_period == 1))
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    return NULL;
+}
+
+static void limit_frequency(struct perf_event_attr *attr)
+{
+    uint64_t limit_hz = (uint64_t)pk_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
+    if (attr->sample_freq > limit_hz && attr->sample_freq != PK_HIGHEST_FREQUENCY)
+        pk_command_say("sampling at %" PRIu64 " Hz, the most that "
+                       "kernel.perf_event_max_sample_rate allows",
+                       limit_hz);
+    attr->sample_freq = PK_MIN(attr->sample_freq, limit_hz);
+}
+
+static void set_stacks(struct pk_request *request, const struct pk_stack_choice *choice)
+{
+    struct perf_event_attr *attr = &request->attr;
+    if (request->stacks == PK_STACKS_UNCHOSEN)
+        request->stacks = choice->method;
+    /* An event that samples every occurrence can come too fast for copies, and lose its count. */
+    bool each_time = !attr->freq && attr->sample_period == 1 && !request->blocking;
+    if (request->stacks == PK_STACKS_UNCHOSEN)
+        request->stacks = each_time ? PK_STACKS_NONE : PK_STACKS_DWARF;
+    if (request->blocking && request->stacks == PK_STACKS_LBR)
+        request->stacks = PK_STACKS_DWARF;
+    if (request->stacks == PK_STACKS_NONE)
+        return;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    if (request->stacks == PK_STACKS_LBR) {
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
+                                   PERF_SAMPLE_BRANCH_HW_INDEX;
+    } else if (request->stacks == PK_STACKS_DWARF) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->exclude_callchain_user = 1;
+        attr->sample_regs_user = pk_unwind_register_mask(PK_HOST_MACHINE);
+        attr->sample_stack_user = choice->copy_bytes ? choice->copy_bytes : LONG_STACK_COPY;
+    }
+}
+
+/* Kernel time is left out where it is forbidden, unless it is the very thing asked for. */
+static void set_levels(struct pk_request *request, bool kernel_allowed)
+{
+    if (is_dummy(request) ||
+        (!kernel_allowed && !request->levels_chosen && !is_tracepoint(request)))
+        request->attr.exclude_kernel = request->attr.exclude_hv = 1;
+}
+
+static struct pk_error *set_contents(struct pk_request *request,
+                                     const struct pk_event_options *options)
+{
+    struct perf_event_attr *attr = &request->attr;
+    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    if (is_dummy(request)) {
+        attr->sample_period = 1;
+        return NULL;
+    }
+    PK_TRY(set_rate(request, options));
+    if (attr->freq)
+        limit_frequency(attr);
+    if (!request->blocking)
+        attr->branch_sample_type = options->branch_filter;
+    set_stacks(request, &options->stacks);
+    attr->sample_type |= (attr->branch_sample_type ? PERF_SAMPLE_BRANCH_STACK : 0) |
+                         (is_tracepoint(request) ? PERF_SAMPLE_RAW : 0) |
+                         (options->data ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
+                         (options->weight ? PERF_SAMPLE_WEIGHT : 0);
+    return NULL;
+}
+
+/* With :S the leader's samples carry the counts of the whole group, whose members take none. */
+static void set_group_reads(pk_request_vec *requests)
+{
+    const struct pk_request *leader = requests->items;
+    pk_vec_each(request, requests) {
+        if (!request->member)
+            leader = request;
+        if (!leader->reads_group)
+            continue;
+        request->attr.read_format |= PERF_FORMAT_ID | PERF_FORMAT_GROUP;
+        request->attr.sample_type |= PERF_SAMPLE_READ;
+        if (request->member)
+            request->attr.sample_period = request->attr.freq = 0;
+    }
+}
+
+/* ---- When and for whom they are on ---- */
+
+static void set_tracking(struct perf_event_attr *attr, bool kernel_allowed)
+{
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+    attr->ksymbol = kernel_allowed;
+    struct perf_event_attr probe = pk_dummy_attr();
+    probe.build_id = 1; /* since Linux 5.12 */
+    attr->build_id = pk_kernel_takes(&probe);
+}
+
+static void set_reach(struct pk_request *request, const struct pk_event_options *options,
+                      const struct pk_plan_setting *setting)
+{
+    struct perf_event_attr *attr = &request->attr;
+    attr->size = sizeof *attr;
+    attr->sample_id_all = attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    attr->disabled = !request->member;
+    attr->enable_on_exec = setting->on_exec && !request->member &&
+                           (pk_request_is_always_on(request) || !setting->delayed);
+    /* Only a thread's own events hear of its mmap, so tracking follows every thread. */
+    bool follows = request->tracking_group && (is_dummy(request) || setting->listed_threads);
+    attr->inherit =
+        !setting->cpu_wide && (follows || !(setting->listed_threads || options->no_inherit));
+}
+
+/* Switch records go with an event of their own, as the tracking event's ring wakes at each. */
+static void add_blocking(pk_request_vec *requests)
+{
+    struct pk_request *request = pk_requests_add_plain(requests, "off-cpu", PERF_TYPE_SOFTWARE,
+                                                       PERF_COUNT_SW_CONTEXT_SWITCHES);
+    request->blocking = true;
+    request->attr.sample_period = request->attr.context_switch = 1;
+}
+
+struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_options *options,
+                              const struct pk_plan_setting *setting)
+{
+    plan->catalog = pk_trace_catalog_create();
+    plan->stack_size_chosen = options->stacks.copy_bytes;
+    PK_TRY(add_events(plan, options));
+    PK_TRY(choose_tracking(&plan->requests,
+                           options->tracking_event ? options->tracking_event : "dummy"));
+    if (options->off_cpu)
+        add_blocking(&plan->requests);
+
+    plan->kernel_allowed = pk_may_sample_kernel();
+    struct perf_event_attr counts_losses = pk_dummy_attr();
+    counts_losses.read_format = PERF_FORMAT_LOST; /* since Linux 6.0 */
+    uint64_t read_format = pk_kernel_takes(&counts_losses) ? PERF_FORMAT_LOST : 0;
+    pk_vec_each(request, &plan->requests) {
+        request->attr.read_format = read_format;
+        set_levels(request, plan->kernel_allowed);
+        PK_TRY(set_contents(request, options));
+        set_reach(request, options, setting);
+        if (request->tracking)
+            set_tracking(&request->attr, plan->kernel_allowed);
+    }
+    set_group_reads(&plan->requests);
+    return NULL;
+}
+
+void pk_plan_deinit(struct pk_plan *plan)
+{
+    pk_requests_deinit(&plan->requests);
+    pk_trace_catalog_destroy(plan->catalog);
+}
+
+const struct pk_request *pk_plan_tracking(const struct pk_plan *plan)
+{
+    const struct pk_request *request = plan->requests.items;
+    while (!request->tracking)
+        request++;
+    return request;
+}
+
+/* ---- Room in the rings ---- */
+
+static uint64_t samples_per_second(const struct pk_request *request)
+{
+    const struct perf_event_attr *attr = &request->attr;
+    if (is_dummy(request) || !attr->sample_period)
+        return 0;
+    if (attr->freq)
+        return attr->sample_freq;
+    if (is_clock(request))
+        return 1000000000 / attr->sample_period;
+    return attr->sample_stack_user ? UNTIMED_COPIES_HZ : UNTIMED_SAMPLES_HZ;
+}
+
+uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan)
+{
+    uint64_t total = 0;
+    pk_vec_each(request, &plan->requests)
+        total += samples_per_second(request) *
+                 (PLAIN_SAMPLE_BYTES + request->attr.sample_stack_user +
+                  (request->attr.branch_sample_type ? BRANCH_STACK_BYTES : 0));
+    return total;
+}
+
+void pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes)
+{
+    if (plan->stack_size_chosen ||
+        ring_bytes >= pk_plan_bytes_per_second(plan) * LEAST_RING_SPAN_MS / 1000)
+        return;
+    pk_vec_each(request, &plan->requests)
+        if (request->attr.sample_stack_user)
+            request->attr.sample_stack_user = SHORT_STACK_COPY;
+}
+
+struct pk_stack_copies pk_plan_stack_copies(const struct pk_plan *plan)
+{
+    pk_vec_each(request, &plan->requests) {
+        uint64_t later = request->attr.sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC);
+        if (request->attr.sample_stack_user)
+            return (struct pk_stack_copies){
+                .size = request->attr.sample_stack_user,
+                .after_size = (uint32_t)(sizeof(uint64_t) * (size_t)__builtin_popcountll(later))};
+    }
+    return (struct pk_stack_copies){0};
+}

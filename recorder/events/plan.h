@@ -1,0 +1,51 @@
+/* The events to open, with every attribute settled. One plan serves each run of a recording. */
+#pragma once
+
+#include <elf.h>
+
+#include "readers/ftrace/catalog.h"
+#include "recorder/events/options.h"
+
+#if defined(__x86_64__)
+#define PK_HOST_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define PK_HOST_MACHINE EM_AARCH64
+#else
+#error "pkrec unwinds x86-64 and arm64 only"
+#endif
+
+/* What the target and the window mean for the attributes. */
+struct pk_plan_setting {
+    bool on_exec;        /* a launched command: events come on when it calls exec */
+    bool delayed;        /* the window starts closed */
+    bool cpu_wide;       /* events watch CPUs, not threads */
+    bool listed_threads; /* --tid */
+};
+
+struct pk_plan {
+    pk_request_vec requests;
+    struct pk_trace_catalog *catalog; /* the formats of its tracepoints */
+    bool kernel_allowed;              /* else events leave out kernel time */
+    bool stack_size_chosen;
+};
+
+/* `plan` starts zeroed. Says on standard error where it has to settle for less. */
+struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_options *options,
+                              const struct pk_plan_setting *setting);
+void pk_plan_deinit(struct pk_plan *plan);
+
+const struct pk_request *pk_plan_tracking(const struct pk_plan *plan);
+
+/* About how much a busy CPU writes to its ring. */
+uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan);
+
+/* Shortens the stack copies if rings of this size would hold too few of them. */
+void pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes);
+
+/* Where samples have their stack copies. It is the same for each event that takes them. */
+struct pk_stack_copies {
+    uint32_t size;       /* asked for; 0 when there are none */
+    uint32_t after_size; /* of the fields that follow a copy and its used length */
+};
+
+struct pk_stack_copies pk_plan_stack_copies(const struct pk_plan *plan);

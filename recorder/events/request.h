@@ -1,0 +1,51 @@
+/* An event to ask the kernel for. syntax.h says which it is; plan.h fills in the rest. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "format/support/options.h"
+
+enum pk_stack_method {
+    PK_STACKS_UNCHOSEN,
+    PK_STACKS_NONE,
+    PK_STACKS_DWARF,
+    PK_STACKS_FRAME_POINTERS,
+    PK_STACKS_LBR,
+};
+
+struct pk_request {
+    char *name;
+    struct perf_event_attr attr;
+    pk_range_vec cpus;  /* those of its PMU; empty for all */
+    const char *filter; /* a tracepoint's kernel-side filter, or NULL */
+    enum pk_stack_method stacks;
+    bool member;        /* of the same group as the request before it */
+    bool levels_chosen; /* by the modifiers u, k and h */
+    bool most_precise;  /* precise_ip falls until the kernel takes it */
+    bool reads_group;   /* samples for its whole group */
+
+    bool tracking;       /* asks for the sideband */
+    bool tracking_group; /* is the tracking event, or in its group */
+    bool blocking;       /* marks where threads leave the CPU, for --off-cpu */
+};
+
+/* Whether it is on at all times and on every CPU, for the decoder to drop what is not wanted. */
+static inline bool pk_request_is_always_on(const struct pk_request *request)
+{
+    return request->tracking_group || request->blocking;
+}
+
+typedef PK_VEC(struct pk_request) pk_request_vec;
+
+void pk_requests_deinit(pk_request_vec *requests);
+
+/* Adds a copy of `model` under `name`, which it takes. Returns it, valid until the next is added.
+ */
+struct pk_request *pk_requests_add(pk_request_vec *requests, const struct pk_request *model,
+                                   char *name);
+
+/* Adds an event with nothing but a type and a config. */
+struct pk_request *pk_requests_add_plain(pk_request_vec *requests, const char *name, uint32_t type,
+                                         uint64_t config);
+
+bool pk_request_is_software(const struct pk_request *request, uint64_t config);

@@ -1,0 +1,73 @@
+#include "recorder/existing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "recorder/system_files.h"
+
+struct survey {
+    struct pk_perf_decoder *decoder;
+    struct pk_namer *namer;
+    uint64_t time_ns;
+};
+
+/* Reads a line of /proc/PID/maps. False unless the mapping holds code. */
+static bool parse_mapping(const char *line, struct pk_mapped_file *file)
+{
+    uint64_t end;
+    char access[5];
+    unsigned major, minor;
+    int path_at = 0;
+    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &file->address,
+           &end, access, &file->file_offset, &major, &minor, &file->inode, &path_at);
+    if (!path_at || access[2] != 'x')
+        return false;
+    file->length = end - file->address;
+    file->device = makedev(major, minor);
+    file->path = line[path_at] ? line + path_at : "//anon";
+    return true;
+}
+
+static struct pk_error *describe_mappings(const struct survey *survey, uint32_t pid, uint32_t tid)
+{
+    PK_AUTO_FREE char *maps = pk_system_text("/proc/%u/task/%u/maps", pid, tid);
+    for (char *rest = maps; rest;) {
+        struct pk_mapped_file file = {.pid = (int32_t)pid};
+        if (!parse_mapping(strsep(&rest, "\n"), &file))
+            continue;
+        pk_namer_pin(survey->namer, &file);
+        PK_TRY(pk_perf_decoder_existing_mapping(survey->decoder, &file, survey->time_ns));
+    }
+    return NULL;
+}
+
+static struct pk_error *describe_process(const struct survey *survey, uint32_t pid)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_system_ids(&tids, "/proc/%u/task", pid);
+    uint32_t living_tid = 0; /* a thread that has exited shows no mappings, even the first */
+    pk_vec_each(tid, &tids) {
+        struct pk_task task;
+        if (!pk_task_read(pid, *tid, &task) || task.ended)
+            continue;
+        if (!living_tid)
+            living_tid = *tid;
+        PK_TRY(pk_perf_decoder_existing_thread(survey->decoder, (int32_t)pid, (int32_t)*tid,
+                                               task.comm, survey->time_ns));
+    }
+    return living_tid ? describe_mappings(survey, pid, living_tid) : NULL;
+}
+
+struct pk_error *pk_describe_existing(const struct pk_target *target,
+                                      struct pk_perf_decoder *decoder, struct pk_namer *namer,
+                                      uint64_t time_ns)
+{
+    struct survey survey = {decoder, namer, time_ns};
+    PK_CLEANUP(pk_vec_free) pk_u32_vec everyone = {0};
+    if (target->kind == PK_TARGET_CPUS)
+        pk_system_ids(&everyone, "/proc");
+    pk_vec_each(pid, everyone.count ? &everyone : &target->processes)
+        PK_TRY(describe_process(&survey, *pid));
+    return NULL;
+}

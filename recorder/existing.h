@@ -1,0 +1,10 @@
+/* The threads and mappings that were there before the kernel began to tell of them. */
+#pragma once
+
+#include "readers/perf/decoder.h"
+#include "recorder/target.h"
+
+/* Gives the decoder those of the target, from /proc. Call it once tracking is on. */
+struct pk_error *pk_describe_existing(const struct pk_target *target,
+                                      struct pk_perf_decoder *decoder, struct pk_namer *namer,
+                                      uint64_t time_ns);

@@ -1,0 +1,9 @@
+/* What a run says of itself and of the machine. */
+#pragma once
+
+#include "format/support/error.h"
+
+/* Begins a run that starts now, with a fresh id. `argv` is the command line to name. */
+struct pk_error *pk_begin_run(struct pk_writer *writer, char *const *argv);
+
+void pk_write_number_fact(struct pk_writer *writer, const char *key, uint64_t value);

@@ -1,0 +1,53 @@
+#include "recorder/output.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define DEFAULT_PATH "run.pkd"
+
+struct pk_error *pk_recording_output_open(struct pk_recording_output *output)
+{
+    output->by_default = !output->destination.path && isatty(STDOUT_FILENO);
+    if (output->by_default)
+        output->destination.path = DEFAULT_PATH;
+    output->is_open = true;
+    return pk_destination_open(&output->destination, PK_CONTENT_RECORDING);
+}
+
+bool pk_recording_output_is_stdout(const struct pk_recording_output *output)
+{
+    struct stat ours, standard;
+    return fstat(output->destination.fd, &ours) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino &&
+           (output->destination.fd == STDOUT_FILENO || !S_ISCHR(ours.st_mode));
+}
+
+struct pk_error *pk_recording_output_commit(struct pk_recording_output *output)
+{
+    struct pk_destination *destination = &output->destination;
+    if (!destination->draft_path)
+        return NULL;
+    if (output->by_default && rename(destination->final_path, DEFAULT_PATH ".old") < 0 &&
+        errno != ENOENT)
+        return pk_fail_errno(errno, "cannot keep the last recording as " DEFAULT_PATH ".old");
+    if (rename(destination->draft_path, destination->final_path) < 0)
+        return pk_fail_errno(errno, "cannot write %s", destination->path);
+    free(PK_TAKE(destination->draft_path));
+    return NULL;
+}
+
+struct pk_error *pk_recording_output_close(struct pk_recording_output *output,
+                                           struct pk_error *outcome)
+{
+    if (!output->is_open)
+        return outcome;
+    output->is_open = false;
+    bool is_stdout = pk_recording_output_is_stdout(output);
+    outcome = pk_destination_close(&output->destination, outcome);
+    if (is_stdout && close(STDOUT_FILENO) < 0)
+        outcome = pk_error_worst(outcome, pk_fail_errno(errno, "cannot write the recording"));
+    if (!outcome && output->by_default)
+        pk_command_say("wrote " DEFAULT_PATH "; `pkreport` shows it");
+    return outcome;
+}

@@ -1,0 +1,167 @@
+#include "recorder/rings/drain.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "format/support/command.h"
+#include "readers/perf/decoder.h"
+#include "recorder/rings/layout.h"
+
+enum {
+    DRAIN_NICENESS = -10,
+    WAKE_BATCH = 64,
+    /* A record this large may have had its stack copy shortened to fit. */
+    FULL_RECORD_SIZE = UINT16_MAX & ~7,
+};
+
+struct pk_drain {
+    struct pk_drain_setup setup;
+    pthread_t thread;
+    int epoll_fd, stop_fd;
+    atomic_bool stopping;
+    uint64_t lost;
+    struct pk_record_buffer scratch;
+};
+
+/* A copy is its size, that many bytes, and the length that the kernel could really read. */
+static bool add_sample(const struct pk_drain *drain, const struct perf_event_header *record)
+{
+    const struct pk_stack_copies *copies = &drain->setup.copies;
+    const char *bytes = (const char *)record;
+    size_t tail_size = sizeof(uint64_t) + copies->after_size;
+    size_t span = sizeof(uint64_t) + copies->size + tail_size;
+    bool has_copy = copies->size && record->size > span && record->size < FULL_RECORD_SIZE &&
+                    *(const uint64_t *)(bytes + record->size - span) == copies->size;
+    if (!has_copy)
+        return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE,
+                            &(struct pk_bytes){bytes, record->size}, 1);
+
+    const char *size_field = bytes + record->size - span, *tail = bytes + record->size - tail_size;
+    /* At least a word stays, since a copy of size 0 has no length field. */
+    uint64_t kept = PK_MIN((*(const uint64_t *)tail | 7) + 1, copies->size);
+    struct perf_event_header header = *record;
+    header.size -= (uint16_t)(copies->size - kept);
+    const struct pk_bytes parts[] = {
+        {(const char *)&header, sizeof header},
+        {bytes + sizeof header, (size_t)(size_field - bytes) - sizeof header},
+        {(const char *)&kept, sizeof kept},
+        {size_field + sizeof kept, kept},
+        {tail, tail_size},
+    };
+    return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE, parts, PK_COUNT(parts));
+}
+
+static bool add_sideband(const struct pk_drain *drain, const struct perf_event_header *record)
+{
+    struct pk_mapped_file file;
+    if (drain->setup.namer && pk_perf_mapped_file(record, &file))
+        pk_namer_pin(drain->setup.namer, &file);
+    return pk_queue_add(drain->setup.queue, PK_PRIORITY_SIDEBAND,
+                        &(struct pk_bytes){(const char *)record, record->size}, 1);
+}
+
+static void take_record(void *context, struct pk_ring *ring, const struct perf_event_header *record)
+{
+    struct pk_drain *drain = context;
+    if (!pk_twins_keep(drain->setup.twins, record))
+        return;
+    bool queued = record->type == PERF_RECORD_SAMPLE ? add_sample(drain, record)
+                                                     : add_sideband(drain, record);
+    if (record->type != PERF_RECORD_LOST) {
+        ring->dropped += !queued;
+        return;
+    }
+    uint64_t count = ((const struct pk_lost_record *)record)->count;
+    ring->reported_lost += count;
+    *(queued ? &drain->lost : &ring->dropped) += count;
+}
+
+static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk_priority priority)
+{
+    struct pk_lost_record record = {
+        .header = {.type = PERF_RECORD_LOST, .size = sizeof record},
+        .id = ring->event_id,
+        .count = ring->dropped,
+        .trailer = {.time_ns = pk_monotonic_ns(), .cpu = ring->cpu, .id = ring->event_id},
+    };
+    if (pk_queue_add(drain->setup.queue, priority,
+                     &(struct pk_bytes){(const char *)&record, sizeof record}, 1)) {
+        drain->lost += ring->dropped;
+        ring->dropped = 0;
+    }
+}
+
+static void drain_rings(struct pk_drain *drain, bool last)
+{
+    uint64_t time_ns = pk_monotonic_ns();
+    pk_twins_age(drain->setup.twins, time_ns);
+    pk_vec_each(ring, drain->setup.rings) {
+        pk_ring_drain(ring, &drain->scratch, take_record, drain);
+        /* The kernel tells of a loss with the next record, and there will be none. */
+        if (last && ring->kernel_lost > ring->reported_lost)
+            ring->dropped += ring->kernel_lost - ring->reported_lost;
+        if (ring->dropped)
+            report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
+    }
+    pk_queue_end_round(drain->setup.queue, time_ns, last);
+}
+
+static void *drain_until_stopped(void *context)
+{
+    struct pk_drain *drain = context;
+    /* Where it is allowed, this keeps a busy machine from starving the thread. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
+    for (bool last = false; !last;) {
+        struct epoll_event woken[WAKE_BATCH];
+        epoll_wait(drain->epoll_fd, woken, WAKE_BATCH, PK_ROUND_INTERVAL_MS);
+        last = drain->stopping;
+        drain_rings(drain, last);
+    }
+    return NULL;
+}
+
+static bool watch(const struct pk_drain *drain, int fd)
+{
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+    return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
+}
+
+static void destroy(struct pk_drain *drain)
+{
+    pk_close_at(&drain->epoll_fd);
+    pk_close_at(&drain->stop_fd);
+    free(drain);
+}
+
+struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_drain **drain)
+{
+    struct pk_drain *made = PK_NEW(struct pk_drain);
+    made->setup = *setup;
+    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    made->stop_fd = eventfd(0, EFD_CLOEXEC);
+    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd);
+    pk_vec_each(ring, setup->rings)
+        watching = watching && watch(made, ring->fd);
+    int errnum = watching ? pthread_create(&made->thread, NULL, drain_until_stopped, made) : errno;
+    if (errnum) {
+        destroy(made);
+        return pk_fail_errno(errnum, "cannot start to drain the rings");
+    }
+    *drain = made;
+    return NULL;
+}
+
+uint64_t pk_drain_finish(struct pk_drain *drain)
+{
+    if (!drain)
+        return 0;
+    drain->stopping = true;
+    eventfd_write(drain->stop_fd, 1);
+    pthread_join(drain->thread, NULL);
+    uint64_t lost = drain->lost;
+    destroy(drain);
+    return lost;
+}

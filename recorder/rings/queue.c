@@ -1,0 +1,83 @@
+#include "recorder/rings/queue.h"
+
+#include "format/support/command.h"
+
+enum {
+    WORTHWHILE_BYTES = 1 << 20,
+    ROUND_INTERVAL_NS = PK_ROUND_INTERVAL_MS * 1000000,
+    /* Rounds that brought less than this are joined, which bounds their number. */
+    SMALL_ROUND_BYTES = 16 << 10,
+};
+
+void pk_load_deinit(struct pk_load *load)
+{
+    pk_vec_free(&load->records);
+    pk_vec_free(&load->rounds);
+    pk_vec_free(&load->changes);
+}
+
+void pk_queue_init(struct pk_queue *queue, size_t limit_bytes)
+{
+    *queue = (struct pk_queue){.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .wake = PTHREAD_COND_INITIALIZER,
+                               .limit_bytes = limit_bytes};
+}
+
+void pk_queue_deinit(struct pk_queue *queue)
+{
+    pk_load_deinit(&queue->load);
+}
+
+bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
+                  size_t count)
+{
+    size_t limit =
+        queue->limit_bytes + (priority == PK_PRIORITY_SAMPLE ? 0 : queue->limit_bytes / 4);
+    pthread_mutex_lock(&queue->lock);
+    bool room = queue->load.records.count < limit || priority == PK_PRIORITY_FINAL;
+    for (size_t i = 0; room && i < count; i++)
+        pk_vec_append(&queue->load.records, parts[i].data, parts[i].size);
+    pthread_mutex_unlock(&queue->lock);
+    return room;
+}
+
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, bool last)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct pk_load *load = &queue->load;
+    size_t count = load->rounds.count;
+    if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
+        load->rounds.count--;
+    pk_vec_push(&load->rounds, {load->records.count, time_ns});
+    load->last = last;
+    if (last || load->records.count >= WORTHWHILE_BYTES ||
+        time_ns - queue->ready_ns >= ROUND_INTERVAL_NS) {
+        queue->ready = true;
+        queue->ready_ns = time_ns;
+        pthread_cond_signal(&queue->wake);
+    }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+uint64_t pk_queue_change_window(struct pk_queue *queue, bool open)
+{
+    pthread_mutex_lock(&queue->lock);
+    /* Read under the lock, the time is later than any round that has been taken. */
+    uint64_t time_ns = pk_monotonic_ns();
+    pk_vec_push(&queue->load.changes, {time_ns, open});
+    pthread_mutex_unlock(&queue->lock);
+    return time_ns;
+}
+
+void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
+{
+    struct pk_load spent = *load;
+    spent.records.count = spent.rounds.count = spent.changes.count = 0;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->ready)
+        pthread_cond_wait(&queue->wake, &queue->lock);
+    *load = queue->load;
+    queue->load = spent;
+    queue->ready = false;
+    pthread_mutex_unlock(&queue->lock);
+}

@@ -1,0 +1,64 @@
+/* The bounded hand-over from the thread that drains the rings to the one that decodes. */
+#pragma once
+
+#include <pthread.h>
+
+#include "format/support/vec.h"
+
+/* What had been written to the rings by `time_ns` lies in a load's first `size` bytes, or before.
+ */
+struct pk_round {
+    size_t size;
+    uint64_t time_ns;
+};
+
+struct pk_window_change {
+    uint64_t time_ns;
+    bool open;
+};
+
+/* All that was queued between two takes. A zeroed one is empty. */
+struct pk_load {
+    pk_u8_vec records;
+    PK_VEC(struct pk_round) rounds; /* records of an unfinished round may follow the last */
+    PK_VEC(struct pk_window_change) changes;
+    bool last;
+};
+
+void pk_load_deinit(struct pk_load *load);
+
+struct pk_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    struct pk_load load;
+    size_t limit_bytes;
+    bool ready;
+    uint64_t ready_ns; /* when the taker was last woken */
+};
+
+enum {
+    PK_ROUND_INTERVAL_MS = 50 /* rounds come at least this often */
+};
+
+void pk_queue_init(struct pk_queue *queue, size_t limit_bytes);
+void pk_queue_deinit(struct pk_queue *queue);
+
+/* How hard a record is to do without, which decides how full a queue still takes it. */
+enum pk_priority {
+    PK_PRIORITY_SAMPLE,   /* up to the limit */
+    PK_PRIORITY_SIDEBAND, /* a quarter past it */
+    PK_PRIORITY_FINAL,    /* always */
+};
+
+/* Adds one record, made of `count` parts, or returns false. */
+bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
+                  size_t count);
+
+/* Ends a round of draining that began at `time_ns`. */
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, bool last);
+
+/* Notes that the window opens or closes now, and returns the time. Safe on any thread. */
+uint64_t pk_queue_change_window(struct pk_queue *queue, bool open);
+
+/* Waits until a load is worth decoding, and exchanges it for the spent one in `load`. */
+void pk_queue_take(struct pk_queue *queue, struct pk_load *load);

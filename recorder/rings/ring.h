@@ -1,0 +1,37 @@
+/* One of the kernel's mapped buffers, which the events of one CPU write to. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "format/support/vec.h"
+
+struct pk_ring {
+    int fd; /* readable when the ring wants draining; events join it by SET_OUTPUT */
+    uint32_t cpu;
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size; /* a power of two */
+
+    uint64_t event_id;      /* of an event that writes here, to which losses are put down */
+    uint64_t kernel_lost;   /* records that found it full, by the events' counts at the end */
+    uint64_t reported_lost; /* those of them that LOST records have told of */
+    uint64_t dropped;       /* records drained into a full queue, and not yet told of */
+};
+
+typedef PK_VEC(struct pk_ring) pk_ring_vec;
+
+/* Adds a ring that wakes its reader once it holds `wake_bytes`. Returns 0 or an errno. */
+int pk_rings_add(pk_ring_vec *rings, uint32_t cpu, size_t size, uint32_t wake_bytes);
+void pk_rings_deinit(pk_ring_vec *rings);
+
+/* Room for any record. */
+struct pk_record_buffer {
+    _Alignas(uint64_t) uint8_t bytes[UINT16_MAX];
+};
+
+typedef void pk_record_visitor(void *context, struct pk_ring *ring,
+                               const struct perf_event_header *record);
+
+/* Visits and frees what the ring holds now. A record that wraps is first joined in `scratch`. */
+void pk_ring_drain(struct pk_ring *ring, struct pk_record_buffer *scratch, pk_record_visitor *visit,
+                   void *context);

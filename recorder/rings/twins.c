@@ -1,0 +1,48 @@
+#include "recorder/rings/twins.h"
+
+#include "recorder/rings/layout.h"
+
+enum {
+    MEMORY_NS = 1000000000
+};
+
+void pk_twins_deinit(struct pk_twins *twins)
+{
+    pk_map_deinit(&twins->role_of_id);
+    pk_map_deinit(&twins->speakers);
+}
+
+void pk_twins_add_event(struct pk_twins *twins, uint64_t id, uint32_t role)
+{
+    pk_map_put(&twins->role_of_id, id, role);
+}
+
+static bool speaks(struct pk_twins *twins, uint64_t id, uint32_t tid)
+{
+    uint64_t key = pk_pair((uint32_t)pk_map_get(&twins->role_of_id, id), tid);
+    uint64_t speaker = pk_map_get(&twins->speakers, key);
+    if (!speaker)
+        pk_map_put(&twins->speakers, key, id);
+    return !speaker || speaker == id;
+}
+
+/* An inherited event writes the id of the one that was opened, so twins differ in their ids. */
+bool pk_twins_keep(struct pk_twins *twins, const struct perf_event_header *record)
+{
+    if (!twins->role_of_id.count || record->type == PERF_RECORD_LOST)
+        return true;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        const struct pk_sample_head *sample = (const void *)record;
+        return speaks(twins, sample->id, sample->tid);
+    }
+    const struct pk_record_trailer *end = (const void *)((const char *)record + record->size);
+    return speaks(twins, end[-1].id, end[-1].tid);
+}
+
+void pk_twins_age(struct pk_twins *twins, uint64_t now_ns)
+{
+    if (now_ns - twins->forgotten_ns < MEMORY_NS)
+        return;
+    twins->forgotten_ns = now_ns;
+    pk_map_clear(&twins->speakers);
+}

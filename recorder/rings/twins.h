@@ -1,0 +1,26 @@
+/*
+ * A thread born while its process is being attached may both inherit an event and get its own, and
+ * nothing tells which. The two then write every record twice. This keeps one of each pair.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "format/support/map.h"
+
+/* Zeroed, it keeps everything. */
+struct pk_twins {
+    struct pk_map role_of_id; /* equal for the events that do the same job on the same CPU */
+    struct pk_map speakers;   /* for a role and a thread, the id whose records are kept */
+    uint64_t forgotten_ns;
+};
+
+void pk_twins_deinit(struct pk_twins *twins);
+
+/* `role` is not 0. */
+void pk_twins_add_event(struct pk_twins *twins, uint64_t id, uint32_t role);
+
+bool pk_twins_keep(struct pk_twins *twins, const struct perf_event_header *record);
+
+/* Call it now and then, so that threads that have ended are forgotten. */
+void pk_twins_age(struct pk_twins *twins, uint64_t now_ns);

@@ -1,0 +1,204 @@
+#include "recorder/run.h"
+
+#include <inttypes.h>
+
+#include "recorder/existing.h"
+#include "recorder/facts.h"
+#include "recorder/rings/drain.h"
+#include "recorder/supervisor.h"
+#include "recorder/transcriber.h"
+
+enum {
+    /* The transcriber may be working through as much again. */
+    QUEUE_BYTES = 32 << 20
+};
+
+struct run {
+    struct pk_recording *recording;
+    struct pk_counters counters;
+    struct pk_queue queue;
+    struct pk_drain *drain;
+    struct pk_transcriber transcriber; /* the run owns its namer, decoder and tracing */
+    struct pk_window window;
+};
+
+static void run_deinit(struct run *run)
+{
+    pk_drain_finish(run->drain);
+    pk_tracing_destroy(run->transcriber.tracing);
+    pk_perf_decoder_destroy(run->transcriber.decoder);
+    pk_namer_destroy(run->transcriber.namer);
+    pk_counters_deinit(&run->counters);
+    pk_queue_deinit(&run->queue);
+    pk_workload_abandon(&run->recording->workload);
+}
+
+/* ---- Setting up ---- */
+
+static struct pk_error *create_tracing(struct run *run)
+{
+    const struct pk_recording *recording = run->recording;
+    const struct pk_target *target = &recording->target;
+    if (!pk_tracing_requested(&recording->options->tracing))
+        return NULL;
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    if (target->kind == PK_TARGET_COMMAND)
+        pk_vec_push(&tids, (uint32_t)recording->workload.pid);
+    if (target->kind == PK_TARGET_PROCESSES)
+        pk_target_find_threads(target, &tids);
+    pk_vec_append(&tids, target->threads.items, target->threads.count);
+    if (!tids.count && target->kind != PK_TARGET_CPUS)
+        return pk_fail("the process has already exited");
+    struct pk_tracing_target traced = {
+        .tids = &tids,
+        .follow_children =
+            tids.count && !target->threads.count && !recording->options->events.no_inherit,
+        .cpus = &target->options->cpus,
+    };
+    return pk_tracing_create(&recording->options->tracing, &traced, &run->transcriber.tracing);
+}
+
+static void describe_events(struct pk_perf_decoder *decoder, const struct pk_counters *counters)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec events = {0};
+    pk_vec_each(request, &counters->plan->requests) {
+        struct pk_perf_event event = {.name = request->name,
+                                      .attr = request->attr,
+                                      .tracking = request->tracking,
+                                      .blocking = request->blocking};
+        pk_vec_push(&events, pk_perf_decoder_event(decoder, &event));
+    }
+    pk_vec_each(counter, &counters->open)
+        pk_perf_decoder_id(decoder, counter->id, events.items[counter->request]);
+}
+
+/* Events that are always on sample more than was asked for. */
+static void describe_bounds(struct pk_perf_decoder *decoder, const struct pk_target *target)
+{
+    pk_perf_decoder_window(decoder, 0, false);
+    pk_vec_each(cpu, &target->online_cpus)
+        if (!pk_target_samples_cpu(target, *cpu))
+            pk_perf_decoder_mute_cpu(decoder, *cpu);
+    pk_vec_each(tid, &target->threads)
+        pk_perf_decoder_only_thread(decoder, (int32_t)*tid);
+}
+
+static struct pk_error *create_decoder(struct run *run)
+{
+    const struct pk_recording *recording = run->recording;
+    const struct pk_record_options *options = recording->options;
+    struct pk_transcriber *transcriber = &run->transcriber;
+    bool launched = recording->target.kind == PK_TARGET_COMMAND;
+    PK_TRY(pk_begin_run(recording->writer, launched ? options->command : options->own_argv));
+    if (options->schedule.delay_ns && options->schedule.delay_ns != PK_NEVER)
+        pk_write_number_fact(recording->writer, PK_FACT_DELAY, options->schedule.delay_ns);
+
+    struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
+    struct pk_perf_options decoding = {.machine = PK_HOST_MACHINE,
+                                       .off_cpu = options->events.off_cpu,
+                                       .catalog = recording->plan.catalog};
+    transcriber->launched = launched;
+    transcriber->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
+    transcriber->decoder = pk_perf_decoder_create(recording->writer, transcriber->namer, &decoding);
+    describe_events(transcriber->decoder, &run->counters);
+    describe_bounds(transcriber->decoder, &recording->target);
+    return NULL;
+}
+
+static struct pk_error *start_drain(struct run *run)
+{
+    struct pk_drain_setup setup = {.rings = &run->counters.rings,
+                                   .queue = &run->queue,
+                                   .twins = &run->counters.twins,
+                                   .namer = run->transcriber.namer,
+                                   .copies = pk_plan_stack_copies(run->counters.plan)};
+    return pk_drain_start(&setup, &run->drain);
+}
+
+/* Tracking comes on first, so that nothing falls between what /proc shows and what it tells. */
+static struct pk_error *start_tracking(struct run *run)
+{
+    const struct pk_transcriber *transcriber = &run->transcriber;
+    if (!transcriber->launched)
+        pk_counters_start_tracking(&run->counters);
+    return pk_describe_existing(&run->recording->target, transcriber->decoder, transcriber->namer,
+                                pk_writer_run(transcriber->writer)->start_ns);
+}
+
+/* Writes nothing, so a start that fails leaves the output as it was. */
+static struct pk_error *start(struct run *run)
+{
+    struct pk_recording *recording = run->recording;
+    const struct pk_record_options *options = recording->options;
+    if (options->command)
+        PK_TRY(pk_workload_fork(&recording->workload, &recording->launch));
+    PK_TRY(create_tracing(run));
+    PK_TRY(pk_counters_open(&run->counters, recording->workload.pid, options->ring_bytes));
+    PK_TRY(create_decoder(run));
+    PK_TRY(start_drain(run));
+    PK_TRY(start_tracking(run));
+    run->window.tracing = run->transcriber.tracing;
+    PK_TRY(pk_window_begin(&run->window, run->transcriber.launched));
+    if (options->command)
+        PK_TRY(pk_workload_release(&recording->workload));
+    pk_window_count_down(&run->window);
+    PK_TRY(pk_recording_output_commit(&recording->options->output));
+    return pk_transcriber_start(&run->transcriber);
+}
+
+/* ---- Ending ---- */
+
+static char *explain_closed_window(const struct run *run, uint64_t end_ns)
+{
+    const struct pk_window *window = &run->window;
+    if (window->has_opened)
+        return NULL;
+    if (window->opens_at_ns == PK_NEVER)
+        return pk_strdup("nothing was recorded: no `enable` came through --control");
+    uint64_t delay_ns = window->schedule.delay_ns;
+    return pk_format("nothing was recorded: the run ended after %" PRIu64 " ms, and the delay is "
+                     "%" PRIu64 " ms; use a shorter --delay",
+                     (end_ns + delay_ns - window->opens_at_ns) / 1000000, delay_ns / 1000000);
+}
+
+static struct pk_error *finish(struct run *run)
+{
+    struct pk_transcriber *transcriber = &run->transcriber;
+    const struct pk_workload *workload = &run->recording->workload;
+    pk_counters_stop(&run->counters);
+    uint64_t end_ns = pk_monotonic_ns();
+    struct pk_error *error = transcriber->tracing ? pk_tracing_stop(transcriber->tracing) : NULL;
+    PK_AUTO_FREE char *warning = explain_closed_window(run, end_ns);
+    transcriber->ending = (struct pk_ending){.time_ns = end_ns,
+                                             .open_ns = pk_window_open_ns(&run->window, end_ns),
+                                             .exit_status = workload->ended ? workload->status : -1,
+                                             .warning = warning};
+    uint64_t lost = pk_drain_finish(PK_TAKE(run->drain));
+    pk_supervise_until_readable(run->recording, transcriber->done_fd);
+    error = pk_error_worst(error, pk_transcriber_join(transcriber));
+    if (warning)
+        pk_command_say("%s", warning);
+    if (lost && !error)
+        pk_command_say("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
+                       "-m, or read the output faster",
+                       lost);
+    return error;
+}
+
+struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
+{
+    PK_CLEANUP(run_deinit)
+    struct run run = {
+        .recording = recording,
+        .counters = {.plan = &recording->plan, .target = &recording->target},
+        .transcriber = {.queue = &run.queue, .writer = recording->writer},
+        .window = {recording->options->schedule, &run.counters, &run.queue},
+    };
+    pk_queue_init(&run.queue, QUEUE_BYTES);
+    PK_TRY(start(&run));
+    if (first && !recording->plan.kernel_allowed)
+        pk_command_say("kernel time is left out; to include it, run as root or `sudo sysctl "
+                       "kernel.perf_event_paranoid=1`");
+    struct pk_error *error = pk_supervise(recording, &run.window, run.transcriber.done_fd);
+    return pk_error_worst(error, finish(&run));
+}

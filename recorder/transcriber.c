@@ -1,0 +1,126 @@
+#include "recorder/transcriber.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+
+#include "format/support/command.h"
+#include "recorder/facts.h"
+
+enum {
+    REORDER_NS = 100000000,
+    /* Loads come up to two rounds apart, so this makes at least one flush a second. */
+    FLUSH_NS = 1000000000 - 2 * PK_ROUND_INTERVAL_MS * 1000000,
+};
+
+static struct pk_error *advance_decoder(void *decoder, uint64_t until_ns)
+{
+    return pk_perf_decoder_advance(decoder, until_ns);
+}
+
+static uint32_t decoder_thread(void *decoder, int32_t tid)
+{
+    return pk_perf_decoder_thread(decoder, tid);
+}
+
+static bool decoder_saw_exec(void *decoder)
+{
+    return pk_perf_decoder_saw_exec(decoder);
+}
+
+static struct pk_error *write_trace(const struct pk_transcriber *transcriber, uint64_t until_ns)
+{
+    if (!transcriber->tracing)
+        return NULL;
+    struct pk_tracing_peer peer = {.advance = advance_decoder,
+                                   .thread = decoder_thread,
+                                   .launched = transcriber->launched ? decoder_saw_exec : NULL,
+                                   .context = transcriber->decoder};
+    return pk_tracing_write(transcriber->tracing, transcriber->writer, &peer, until_ns);
+}
+
+static struct pk_error *write_until(struct pk_transcriber *transcriber, uint64_t until_ns)
+{
+    PK_TRY(write_trace(transcriber, until_ns));
+    PK_TRY(pk_perf_decoder_advance(transcriber->decoder, until_ns));
+    uint64_t now_ns = pk_monotonic_ns();
+    if (now_ns - transcriber->flushed_ns < FLUSH_NS)
+        return NULL;
+    transcriber->flushed_ns = now_ns;
+    pk_namer_settle(transcriber->namer, false);
+    return pk_writer_flush(transcriber->writer);
+}
+
+static struct pk_error *push(const struct pk_transcriber *transcriber, const struct pk_load *load,
+                             size_t from, size_t to)
+{
+    return from == to ? NULL
+                      : pk_perf_decoder_push(transcriber->decoder, load->records.items + from,
+                                             to - from, PK_NO_OFFSET);
+}
+
+/* A round at a time, so that the decoder never holds much more than its window. */
+static struct pk_error *transcribe_load(struct pk_transcriber *transcriber,
+                                        const struct pk_load *load)
+{
+    pk_vec_each(change, &load->changes)
+        pk_perf_decoder_window(transcriber->decoder, change->time_ns, change->open);
+    size_t pushed = 0;
+    pk_vec_each(round, &load->rounds) {
+        PK_TRY(push(transcriber, load, pushed, round->size));
+        pushed = round->size;
+        PK_TRY(write_until(transcriber, round->time_ns - REORDER_NS));
+    }
+    return push(transcriber, load, pushed, load->records.count);
+}
+
+static struct pk_error *end_run(const struct pk_transcriber *transcriber)
+{
+    const struct pk_ending *ending = &transcriber->ending;
+    PK_TRY(write_trace(transcriber, UINT64_MAX));
+    PK_TRY(pk_perf_decoder_finish(transcriber->decoder, ending->time_ns));
+    pk_write_number_fact(transcriber->writer, PK_FACT_DURATION, ending->open_ns);
+    if (ending->exit_status >= 0)
+        pk_write_number_fact(transcriber->writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
+    if (ending->warning)
+        pk_writer_fact(transcriber->writer, PK_FACT_WARNING, ending->warning);
+    pk_namer_settle(transcriber->namer, true);
+    return pk_writer_end_run(transcriber->writer, NULL);
+}
+
+static struct pk_error *transcribe(struct pk_transcriber *transcriber)
+{
+    PK_CLEANUP(pk_load_deinit) struct pk_load load = {0};
+    while (!load.last) {
+        pk_queue_take(transcriber->queue, &load);
+        PK_TRY(transcribe_load(transcriber, &load));
+    }
+    return end_run(transcriber);
+}
+
+static void *run_thread(void *context)
+{
+    struct pk_transcriber *transcriber = context;
+    transcriber->error = transcribe(transcriber);
+    eventfd_write(transcriber->done_fd, 1);
+    return NULL;
+}
+
+struct pk_error *pk_transcriber_start(struct pk_transcriber *transcriber)
+{
+    transcriber->flushed_ns = pk_monotonic_ns();
+    transcriber->done_fd = eventfd(0, EFD_CLOEXEC);
+    int errnum = transcriber->done_fd < 0
+                     ? errno
+                     : pthread_create(&transcriber->thread, NULL, run_thread, transcriber);
+    if (!errnum)
+        return NULL;
+    pk_close_at(&transcriber->done_fd);
+    return pk_fail_errno(errnum, "cannot start to decode");
+}
+
+struct pk_error *pk_transcriber_join(struct pk_transcriber *transcriber)
+{
+    pthread_join(transcriber->thread, NULL);
+    close(transcriber->done_fd);
+    return PK_TAKE(transcriber->error);
+}

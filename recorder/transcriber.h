@@ -1,0 +1,36 @@
+/* The thread that decodes the queue, interleaves the trace, and writes the run. */
+#pragma once
+
+#include "readers/perf/decoder.h"
+#include "recorder/rings/queue.h"
+#include "recorder/tracing/tracing.h"
+
+/* What is known only at the end of a run. */
+struct pk_ending {
+    uint64_t time_ns;
+    uint64_t open_ns;    /* how long the window was open */
+    int exit_status;     /* or -1 */
+    const char *warning; /* or NULL */
+};
+
+/* The first five are the thread's to use from its start until it is joined. */
+struct pk_transcriber {
+    struct pk_queue *queue;
+    struct pk_writer *writer;
+    struct pk_namer *namer;
+    struct pk_perf_decoder *decoder;
+    struct pk_tracing *tracing; /* or NULL */
+    bool launched;              /* the trace begins at a command's exec */
+
+    struct pk_ending ending; /* to be set before the last load is queued */
+
+    int done_fd; /* readable once the thread has ended the run, or has failed */
+    pthread_t thread;
+    uint64_t flushed_ns;
+    struct pk_error *error;
+};
+
+struct pk_error *pk_transcriber_start(struct pk_transcriber *transcriber);
+
+/* Waits for the thread, and returns its failure. */
+struct pk_error *pk_transcriber_join(struct pk_transcriber *transcriber);

@@ -1,0 +1,52 @@
+#include "recorder/window.h"
+
+#include "format/support/command.h"
+
+static struct pk_error *trace(const struct pk_window *window, bool on)
+{
+    return window->tracing ? pk_tracing_enable(window->tracing, on) : NULL;
+}
+
+static struct pk_error *open_window(struct pk_window *window, bool with_counters)
+{
+    window->opened_ns = pk_queue_change_window(window->queue, true);
+    if (!window->has_opened && window->schedule.duration_ns)
+        window->run_ends_at_ns = window->opened_ns + window->schedule.duration_ns;
+    window->is_open = window->has_opened = true;
+    window->opens_at_ns = PK_NEVER;
+    if (with_counters)
+        pk_counters_sample(window->counters, true);
+    return trace(window, true);
+}
+
+static struct pk_error *close_window(struct pk_window *window)
+{
+    pk_counters_sample(window->counters, false);
+    window->earlier_ns = pk_window_open_ns(window, pk_queue_change_window(window->queue, false));
+    window->is_open = false;
+    return trace(window, false);
+}
+
+struct pk_error *pk_window_begin(struct pk_window *window, bool on_exec)
+{
+    window->opens_at_ns = window->run_ends_at_ns = PK_NEVER;
+    return window->schedule.delay_ns ? NULL : open_window(window, !on_exec);
+}
+
+void pk_window_count_down(struct pk_window *window)
+{
+    if (!window->has_opened && window->schedule.delay_ns != PK_NEVER)
+        window->opens_at_ns = pk_monotonic_ns() + window->schedule.delay_ns;
+}
+
+struct pk_error *pk_window_set(struct pk_window *window, bool open)
+{
+    if (open == window->is_open)
+        return NULL;
+    return open ? open_window(window, true) : close_window(window);
+}
+
+uint64_t pk_window_open_ns(const struct pk_window *window, uint64_t now_ns)
+{
+    return window->earlier_ns + (window->is_open ? now_ns - window->opened_ns : 0);
+}
