@@ -63,6 +63,9 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
     uint32_t want = columns_for(scan, &item->extent, coverage);
     struct pk_batch *batch;
+    scan->summary.removed += coverage == PK_COVERS_NONE ? item->extent.counts[PK_RECORD_SAMPLE] +
+                                                              item->extent.counts[PK_RECORD_TRACE]
+                                                        : 0;
     if (!want)
         return NULL;
     PK_TRY(pk_reader_batch(pk_input_reader(selector->input), want, &batch));
@@ -73,8 +76,11 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     if (selector->before_names.count)
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
                                  selector->keep[PK_RECORD_SAMPLE]);
+    size_t before = batch->samples.count + batch->trace_count;
     if (!all)
         pk_batch_keep(batch, selector->keep);
+    if (coverage == PK_COVERS_SOME)
+        scan->summary.removed += before - batch->samples.count - batch->trace_count;
     pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
     *selected = batch;
     return NULL;

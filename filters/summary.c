@@ -1,5 +1,7 @@
 #include "filters/summary.h"
 
+#include "format/stream.h"
+
 void pk_summary_init(struct pk_summary *summary, const char *name, const pk_text_vec *own_filters)
 {
     *summary = (struct pk_summary){.complete = true, .first_ns = PK_NO_TIME, .last_ns = PK_NO_TIME};
@@ -118,6 +120,7 @@ void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bo
     ended->run.facts = facts;
     ended->run.fact_count = run->fact_count;
     ended->complete = complete;
+    summary->removed += pk_run_removed(run);
     summary->complete &= complete;
 }
 

@@ -39,6 +39,7 @@ struct pk_summary {
     PK_VEC(struct pk_undecoded) undecoded;
     pk_text_vec filters;    /* those the input carries, then the scan's own: "--cpu 0,1" */
     size_t carried_filters; /* how many of them the input carries */
+    uint64_t removed;       /* samples and trace records that they all took out */
     pk_text_vec warnings;
 
     struct pk_arena arena;

@@ -265,13 +265,3 @@ struct pk_error *pk_copier_batch(struct pk_copier *copier, const struct pk_dicti
         PK_TRY(pk_copier_record(copier, dictionary, batch, &at));
     return NULL;
 }
-
-uint64_t pk_position_time(const struct pk_position *at, const struct pk_batch *batch)
-{
-    enum pk_record_type type = pk_position_type(at, batch);
-    size_t row = at->rows[type];
-    return type == PK_RECORD_SAMPLE     ? batch->samples.time_ns[row]
-           : type == PK_RECORD_SIDEBAND ? batch->sideband[row].time_ns
-           : type == PK_RECORD_TRACE    ? batch->traces[row].time_ns
-                                        : batch->losses[row].time_ns;
-}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/support/vec.h"
+#include "format/position.h"
 
 #define PK_COPIER_WANTS (PK_WANT_DICTIONARY | PK_WANT_SETTLED)
 
@@ -36,32 +36,6 @@ void pk_copier_forget(struct pk_copier *copier);
 /* The writer's id for an object of the input. */
 uint32_t pk_copier_object(struct pk_copier *copier, const struct pk_dictionary *dictionary,
                           uint32_t object);
-
-/* A place in a batch. Zeroed, it is the first record. */
-struct pk_position {
-    size_t order;                 /* index in batch->order */
-    size_t rows[PK_RECORD_TYPES]; /* the next row of each type */
-    size_t branch;                /* the next sample's first branch */
-};
-
-/* Needs PK_WANT_ORDER. */
-static inline enum pk_record_type pk_position_type(const struct pk_position *at,
-                                                   const struct pk_batch *batch)
-{
-    return (enum pk_record_type)batch->order[at->order];
-}
-
-/* Needs PK_WANT_ORDER and PK_WANT_TIME. */
-uint64_t pk_position_time(const struct pk_position *at, const struct pk_batch *batch);
-
-static inline void pk_position_advance(struct pk_position *at, const struct pk_batch *batch)
-{
-    enum pk_record_type type = pk_position_type(at, batch);
-    if (type == PK_RECORD_SAMPLE && batch->samples.branch_count)
-        at->branch += batch->samples.branch_count[at->rows[type]];
-    at->rows[type]++;
-    at->order++;
-}
 
 /* Copies the record at `at` of a batch decoded with PK_WANT_RECORDS. */
 struct pk_error *pk_copier_record(struct pk_copier *copier, const struct pk_dictionary *dictionary,

@@ -98,6 +98,7 @@ struct pk_fact {
 #define PK_FACT_DURATION "wall_ns" /* decimal: how long the recording window was open */
 #define PK_FACT_EXIT "exit_status" /* decimal */
 #define PK_FACT_FILTER "filter"    /* one selection option applied, as "--cpu 0,1" */
+#define PK_FACT_REMOVED "removed"  /* decimal: samples and trace records that filters took out */
 #define PK_FACT_WARNING "warning"  /* a sentence that every report passes on */
 #define PK_FACT_DAMAGE "damage"    /* why the run is incomplete */
 

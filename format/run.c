@@ -1,11 +1,22 @@
 #include "format/run.h"
 
+#include "format/stream.h"
+
 const char *pk_run_fact(const struct pk_run *run, const char *key)
 {
     for (size_t i = run->fact_count; i--;)
         if (strcmp(run->facts[i].key, key) == 0)
             return run->facts[i].value;
     return NULL;
+}
+
+uint64_t pk_run_removed(const struct pk_run *run)
+{
+    const char *removed = pk_run_fact(run, PK_FACT_REMOVED);
+    /* A filter that was cut off before it could tell must be taken to have removed some. */
+    if (!removed)
+        return pk_run_fact(run, PK_FACT_FILTER) ? 1 : 0;
+    return strtoull(removed, NULL, 10);
 }
 
 void pk_run_store_deinit(struct pk_run_store *store)

@@ -19,6 +19,10 @@ const char *pk_reader_run_damage(const struct pk_reader *reader);
 /* Ends the open run, if any. A stream that has had no run gets an empty one, so that it reads. */
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage);
 
+/* How many samples and trace records filters took out of a run that has ended. */
+uint64_t pk_run_removed(const struct pk_run *run);
+void pk_writer_number_fact(struct pk_writer *writer, const char *key, uint64_t value);
+
 /* Whether the current RECORDS chunk has optional columns that this version does not know. */
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 

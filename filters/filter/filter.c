@@ -14,6 +14,7 @@ struct filter {
     struct pk_writer *writer;
     struct pk_copier *copier; /* when the dictionary is rebuilt */
     struct pk_sideband_hold hold;
+    uint64_t removed; /* samples and trace records, of this run */
     bool dropped_unknown;
 };
 
@@ -35,10 +36,13 @@ static void describe(struct filter *filter, const struct pk_run *input)
     struct pk_run run = *input;
     run.fact_count = 0;
     pk_writer_describe(filter->writer, &run);
-    /* The command line may name the processes that are being left out. */
-    for (size_t i = 0; i < input->fact_count; i++)
-        if (!filter->copier || strcmp(input->facts[i].key, PK_FACT_COMMAND) != 0)
-            pk_writer_fact(filter->writer, input->facts[i].key, input->facts[i].value);
+    for (const struct pk_fact *fact = input->facts; fact && fact < input->facts + input->fact_count;
+         fact++) {
+        /* The command line may name the processes that are being left out. */
+        bool leaks = filter->copier && strcmp(fact->key, PK_FACT_COMMAND) == 0;
+        if (!leaks && strcmp(fact->key, PK_FACT_REMOVED) != 0)
+            pk_writer_fact(filter->writer, fact->key, fact->value);
+    }
     pk_vec_each(option, &filter->selector.filters)
         pk_writer_fact(filter->writer, PK_FACT_FILTER, *option);
 }
@@ -58,6 +62,13 @@ static uint32_t columns_for(enum pk_coverage coverage)
                : PK_WANT_RECORDS | PK_WANT_SPARSE;
 }
 
+static void keep_marked(struct filter *filter, struct pk_batch *batch)
+{
+    size_t before = batch->samples.count + batch->trace_count;
+    pk_batch_keep(batch, filter->selector.keep);
+    filter->removed += before - batch->samples.count - batch->trace_count;
+}
+
 static struct pk_error *pass_records(struct filter *filter, const struct pk_item *item,
                                      enum pk_coverage coverage)
 {
@@ -73,7 +84,7 @@ static struct pk_error *pass_records(struct filter *filter, const struct pk_item
     if (pk_selector_mark(selector, item, coverage, batch))
         return pk_writer_relay(filter->writer, reader, item);
     filter->dropped_unknown |= pk_reader_has_unknown_columns(reader);
-    pk_batch_keep(batch, selector->keep);
+    keep_marked(filter, batch);
     return pk_writer_batch(filter->writer, batch);
 }
 
@@ -109,7 +120,7 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
     filter->dropped_unknown |= pk_reader_has_unknown_columns(reader_of(filter));
     pk_selector_mark(&filter->selector, item, coverage, batch);
     PK_TRY(tend_hold(filter, item->dictionary, batch));
-    pk_batch_keep(batch, filter->selector.keep);
+    keep_marked(filter, batch);
     for (struct pk_position at = {0}; at.order < batch->order_count;
          pk_position_advance(&at, batch)) {
         const struct pk_sideband *sideband = pk_position_type(&at, batch) == PK_RECORD_SIDEBAND
@@ -122,27 +133,52 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
     return pk_writer_flush(filter->writer);
 }
 
-static struct pk_error *take_item(struct filter *filter, const struct pk_item *item)
+static struct pk_error *take_records(struct filter *filter, const struct pk_item *item)
 {
-    if (item->kind == PK_ITEM_RUN_BEGIN || item->kind == PK_ITEM_RUN_UPDATE) {
-        describe(filter, item->run);
+    enum pk_coverage coverage = pk_selector_coverage(&filter->selector, &item->extent);
+    if (holds_nothing_wanted(&item->extent, coverage)) {
+        filter->removed +=
+            item->extent.counts[PK_RECORD_SAMPLE] + item->extent.counts[PK_RECORD_TRACE];
         return NULL;
     }
-    if (item->kind == PK_ITEM_RECORDS) {
-        enum pk_coverage coverage = pk_selector_coverage(&filter->selector, &item->extent);
-        if (holds_nothing_wanted(&item->extent, coverage))
-            return NULL;
-        return filter->copier ? rebuild_records(filter, item, coverage)
-                              : pass_records(filter, item, coverage);
-    }
-    if (item->kind == PK_ITEM_RUN_END)
-        pk_hold_deinit(&filter->hold);
-    if (filter->copier && item->kind == PK_ITEM_SEGMENT_END)
-        pk_copier_forget(filter->copier);
-    if (filter->copier && (item->kind == PK_ITEM_DEFINITIONS || item->kind == PK_ITEM_UNKNOWN)) {
+    return filter->copier ? rebuild_records(filter, item, coverage)
+                          : pass_records(filter, item, coverage);
+}
+
+static void finish_run(struct filter *filter, const struct pk_run *input)
+{
+    if (pk_run_fact(pk_writer_run(filter->writer), PK_FACT_FILTER))
+        pk_writer_number_fact(filter->writer, PK_FACT_REMOVED,
+                              pk_run_removed(input) + filter->removed);
+    filter->removed = 0;
+    pk_hold_deinit(&filter->hold);
+}
+
+static struct pk_error *take_item(struct filter *filter, const struct pk_item *item)
+{
+    switch (item->kind) {
+    case PK_ITEM_RUN_BEGIN:
+    case PK_ITEM_RUN_UPDATE:
+        describe(filter, item->run);
+        return NULL;
+    case PK_ITEM_RECORDS:
+        return take_records(filter, item);
+    case PK_ITEM_DEFINITIONS:
+    case PK_ITEM_UNKNOWN:
+        if (!filter->copier)
+            break;
         filter->dropped_unknown |=
             item->kind == PK_ITEM_UNKNOWN || pk_reader_has_unknown_columns(reader_of(filter));
         return NULL;
+    case PK_ITEM_SEGMENT_END:
+        if (filter->copier)
+            pk_copier_forget(filter->copier);
+        break;
+    case PK_ITEM_RUN_END:
+        finish_run(filter, item->run);
+        break;
+    case PK_ITEM_STREAM_END:
+        break;
     }
     return pk_writer_relay(filter->writer, reader_of(filter), item);
 }

@@ -1,6 +1,9 @@
 /* Runs, segments, and the order in which chunks leave. */
 #include "format/writer/writer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "format/reader/reader.h"
 #include "format/stream.h"
 
@@ -103,6 +106,13 @@ void pk_writer_fact(struct pk_writer *writer, const char *key, const char *value
     bool allocated = pk_run_store_add_fact(&writer->run, key, value);
     if (!allocated || writer->run.facts.count != before)
         note_description(writer, allocated);
+}
+
+void pk_writer_number_fact(struct pk_writer *writer, const char *key, uint64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, value);
+    pk_writer_fact(writer, key, digits);
 }
 
 /* ---- Chunks ---- */
