@@ -68,7 +68,7 @@ struct pk_row_source {
     struct pk_table *table;
     const struct pk_places *places; /* with the contexts' texts too; must outlive the table */
     const struct pk_projection *projection;
-    const struct pk_summary *summary;
+    const struct pk_summary *summary; /* for the numbers of runs; or NULL */
 };
 
 struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,

@@ -145,24 +145,22 @@ static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *prof
     return copy;
 }
 
-void pk_profile_expire(struct pk_profile *profile, uint32_t first_epoch)
+void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *profile,
+                            uint32_t first_epoch)
 {
-    struct pk_profile kept;
-    pk_profile_init(&kept, &profile->options);
-    kept.epoch = profile->epoch;
+    pk_profile_init(kept, &profile->options);
+    kept->epoch = profile->epoch;
     size_t count = pk_call_tree_count(&profile->tree);
     PK_AUTO_FREE uint32_t *copies = pk_alloc(count, sizeof *copies);
     for (uint32_t id = 1; id < count; id++) {
         struct pk_node node = pk_call_tree_node(&profile->tree, id);
         if (!node.parent)
-            copies[id] = copy_root(&kept, profile, id, first_epoch);
+            copies[id] = copy_root(kept, profile, id, first_epoch);
         else if (copies[node.parent])
             copies[id] = pk_call_tree_child(
-                &kept.tree, copies[node.parent],
-                pk_places_copy(&kept.tree.places, &profile->tree.places, node.place));
+                &kept->tree, copies[node.parent],
+                pk_places_copy(&kept->tree.places, &profile->tree.places, node.place));
         if (copies[id])
-            add_cost(&kept, copies[id], profile->self.items[id]);
+            add_cost(kept, copies[id], profile->self.items[id]);
     }
-    pk_profile_deinit(profile);
-    *profile = kept;
 }

@@ -60,8 +60,9 @@ struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *sca
 /* Brings the samples up to this BATCH into the tree. The scan must have PK_WANT_SETTLED. */
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step);
 
-/* Forgets earlier epochs, and the names that only they used. The profile must be settled. */
-void pk_profile_expire(struct pk_profile *profile, uint32_t first_epoch);
+/* A copy of a settled profile, without earlier epochs and the names that only they used. */
+void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *profile,
+                            uint32_t first_epoch);
 
 static inline struct pk_context pk_profile_context(const struct pk_profile *profile, uint32_t root)
 {

@@ -91,7 +91,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
         pk_table_note(table, "Branches below %g%% are left out", options->percent_limit);
 }
 
-void pk_report_tabulate(struct pk_report *report, struct pk_table *table)
+bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
 {
     pk_table_add_input(table, NULL, pk_scan_summary(report->scan));
     table->percent_limit = report->options.percent_limit;
@@ -101,8 +101,9 @@ void pk_report_tabulate(struct pk_report *report, struct pk_table *table)
 
     PK_CLEANUP(pk_report_rows_deinit) struct pk_report_rows rows;
     pk_report_rows_init(&rows, report, table);
+    bool found = true;
     if (table->is_tree)
-        pk_report_add_tree_rows(&rows);
+        found = pk_report_add_tree_rows(&rows);
     else
         pk_report_add_flat_rows(&rows);
     if (report->keys.order)
@@ -110,6 +111,7 @@ void pk_report_tabulate(struct pk_report *report, struct pk_table *table)
     pk_vec_each(section, &table->sections)
         if (report->options.max_rows)
             (*section)->rows.count = PK_MIN((*section)->rows.count, report->options.max_rows);
+    return found;
 }
 
 static void destroy_report(void *report)
@@ -125,7 +127,10 @@ struct pk_error *pk_report_make(const struct pk_scan_options *scan_options,
     PK_TRY(pk_report_create(scan_options, options, &report));
     pk_table_keep(table, report, destroy_report);
     PK_TRY(pk_profile_read(&report->profile, report->scan));
-    pk_report_tabulate(report, table);
+    if (!pk_report_tabulate(report, table))
+        return pk_fail("no selected sample has '%s' in its stack; pkreport --children lists the "
+                       "functions",
+                       options->symbol);
     if (scan)
         *scan = report->scan;
     return NULL;

@@ -47,5 +47,8 @@ struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
 void pk_report_destroy(struct pk_report *report);
 PK_DEFINE_CLEANUP(struct pk_report, pk_report_destroy)
 
-/* Fills a zeroed table from the profile. It lasts until the profile expires an epoch. */
-void pk_report_tabulate(struct pk_report *report, struct pk_table *table);
+/*
+ * Fills a zeroed table from the profile. Its rows point into the profile. False when
+ * no stack has the function of `options.symbol`.
+ */
+bool pk_report_tabulate(struct pk_report *report, struct pk_table *table);

@@ -51,4 +51,6 @@ void pk_report_rows_add(const struct pk_report_rows *rows, uint32_t context,
 int pk_report_row_compare(const struct pk_report_row *first, const struct pk_report_row *second);
 
 void pk_report_add_flat_rows(const struct pk_report_rows *rows);
-void pk_report_add_tree_rows(const struct pk_report_rows *rows);
+
+/* False when the function whose callers or callees are wanted is in no stack. */
+bool pk_report_add_tree_rows(const struct pk_report_rows *rows);

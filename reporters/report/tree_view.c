@@ -219,7 +219,7 @@ static void unfold(struct unfolding *tree, struct branch branch)
     add_branches(tree, branch.siblings_end, branch.row.depth + 1);
 }
 
-void pk_report_add_tree_rows(const struct pk_report_rows *rows)
+bool pk_report_add_tree_rows(const struct pk_report_rows *rows)
 {
     const struct pk_report *report = rows->report;
     struct unfolding tree = {
@@ -227,6 +227,7 @@ void pk_report_add_tree_rows(const struct pk_report_rows *rows)
     pk_tree_index_init(&tree.index, tree.profile);
     find_roots_and_entries(&tree);
     start(&tree);
+    bool found = tree.cursors.count || !report->options.symbol;
     add_branches(&tree, 0, 0);
     while (tree.pending.count)
         unfold(&tree, tree.pending.items[--tree.pending.count]);
@@ -235,4 +236,5 @@ void pk_report_add_tree_rows(const struct pk_report_rows *rows)
     free(tree.entry);
     pk_vec_free(&tree.cursors);
     pk_vec_free(&tree.pending);
+    return found;
 }

@@ -131,10 +131,20 @@ const char *pk_table_number(struct pk_table *table, double value, enum pk_cell_s
     return pk_arena_strdup(&table->arena, pk_output_string(&text));
 }
 
+void pk_show_period(struct pk_output *out, double period, const char *unit)
+{
+    pk_show_number(out, period, PK_STYLE_PERIOD, unit);
+    if (strcmp(unit, "ns") != 0) {
+        pk_output_char(out, ' ');
+        pk_escape_plain(out, unit, strlen(unit));
+    }
+}
+
 const char *pk_table_period(struct pk_table *table, double period, const char *unit)
 {
-    const char *number = pk_table_number(table, period, PK_STYLE_PERIOD, unit);
-    return strcmp(unit, "ns") == 0 ? number : pk_table_text(table, "%s %s", number, unit);
+    PK_CLEANUP(pk_output_deinit) struct pk_output text = PK_OUTPUT_IN_MEMORY;
+    pk_show_period(&text, period, unit);
+    return pk_arena_strdup(&table->arena, pk_output_string(&text));
 }
 
 void pk_cell_write_value(struct pk_output *out, const struct pk_column *column,

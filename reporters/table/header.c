@@ -110,7 +110,7 @@ static void write_events(struct pk_output *out, const struct pk_summary *summary
     pk_output_char(out, '[');
     bool first = true;
     pk_vec_each(event, &summary->events) {
-        if ((event->event.flags & PK_EVENT_DUMMY) && !event->samples)
+        if (!pk_event_is_listed(event))
             continue;
         pk_json_begin_item(out, first, "name");
         pk_json_text(out, event->event.name);

@@ -22,5 +22,11 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
 /* Every input of the table, then its notes. */
 void pk_header_add_table(struct pk_header *header, const struct pk_table *table);
 
+/* An event that only tracks is of no interest as an event. */
+static inline bool pk_event_is_listed(const struct pk_event_summary *event)
+{
+    return event->samples || !(event->event.flags & PK_EVENT_DUMMY);
+}
+
 /* The members of an input's JSON object, without the braces. */
 void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary);

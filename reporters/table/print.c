@@ -12,6 +12,15 @@ static struct pk_error *parse_format(const char *text, void *field)
     return NULL;
 }
 
+struct pk_error *pk_parse_percentage(const char *text, void *field)
+{
+    static const char *const names[] = {"relative", "absolute", NULL};
+    int index;
+    PK_TRY(pk_parse_choice(text, names, &index));
+    *(bool *)field = index;
+    return NULL;
+}
+
 #define FIELD(member) offsetof(struct pk_table_options, member)
 
 const struct pk_option pk_table_option_table[] = {

@@ -23,6 +23,9 @@ struct pk_table_options {
 extern const struct pk_option pk_table_option_table[];   /* --format --sort --percent-limit --raw */
 extern const struct pk_option pk_browser_option_table[]; /* --stdio --tui */
 
+/* "relative" or "absolute", into a bool that is true for the latter. */
+pk_option_parser pk_parse_percentage;
+
 /* Whether these options and this destination ask for the browser rather than pk_table_print(). */
 bool pk_table_wants_browser(const struct pk_table_options *options,
                             const struct pk_destination *destination);
