@@ -1,0 +1,149 @@
+#include "reporters/diff/comparison.h"
+
+#include <math.h>
+
+#include "format/support/options.h"
+#include "format/support/output.h"
+
+/* A side that lost more of its records than this could be taken for a faster one. */
+#define TOLERATED_LOSS 0.03
+
+#define NO_EVENT UINT32_MAX
+
+static size_t length_without_modifiers(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    size_t letters = colon ? strspn(colon + 1, "ukhpPGHSDIW") : 0;
+    return letters && !colon[1 + letters] ? (size_t)(colon - name) : strlen(name);
+}
+
+static bool is_sampled(const struct pk_event_summary *event)
+{
+    return event->samples || !(event->trace_records || (event->event.flags & PK_EVENT_DUMMY));
+}
+
+static uint32_t find_event(const struct pk_summary *summary, const char *name, bool exactly)
+{
+    size_t length = length_without_modifiers(name);
+    pk_vec_each(event, &summary->events) {
+        const char *other = event->event.name;
+        bool matches = exactly ? strcmp(other, name) == 0
+                               : length_without_modifiers(other) == length &&
+                                     strncmp(other, name, length) == 0;
+        if (matches && is_sampled(event))
+            return (uint32_t)(event - summary->events.items);
+    }
+    return NO_EVENT;
+}
+
+static uint32_t find_partner(const struct pk_summary *base, const struct pk_summary *newer,
+                             const char *name)
+{
+    uint32_t partner = find_event(newer, name, true);
+    if (partner != NO_EVENT)
+        return partner;
+    partner = find_event(newer, name, false);
+    bool is_taken = partner != NO_EVENT &&
+                    find_event(base, newer->events.items[partner].event.name, true) != NO_EVENT;
+    return is_taken ? NO_EVENT : partner;
+}
+
+static const char *list_events(struct pk_output *list, const struct pk_summary *summary)
+{
+    pk_vec_each(event, &summary->events)
+        if (is_sampled(event))
+            pk_output_printf(list, "%s%s", list->text.count ? ", " : "", event->event.name);
+    return list->text.count ? pk_output_string(list) : "no sampled event";
+}
+
+struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
+                                pk_event_pair_vec *pairs)
+{
+    size_t before = pairs->count;
+    bool is_empty = !base->samples && !newer->samples;
+    for (uint32_t i = 0; i < base->events.count; i++) {
+        const struct pk_event_summary *event = &base->events.items[i];
+        uint32_t partner = find_partner(base, newer, event->event.name);
+        if (is_sampled(event) && partner != NO_EVENT &&
+            (is_empty || event->samples || newer->events.items[partner].samples))
+            pk_vec_push(pairs, (struct pk_event_pair){i, partner});
+    }
+    if (pairs->count > before || is_empty)
+        return NULL;
+    PK_CLEANUP(pk_output_deinit) struct pk_output of_base = PK_OUTPUT_IN_MEMORY;
+    PK_CLEANUP(pk_output_deinit) struct pk_output of_new = PK_OUTPUT_IN_MEMORY;
+    return pk_fail("the events differ: %s has %s, but %s has %s; record both with the same -e",
+                   base->name, list_events(&of_base, base), newer->name,
+                   list_events(&of_new, newer));
+}
+
+/* The first filter of `summary` that `other` lacks, or NULL. */
+static const char *filter_only_in(const struct pk_summary *summary, const struct pk_summary *other)
+{
+    pk_vec_each(filter, &summary->filters) {
+        bool is_shared = false;
+        pk_vec_each(candidate, &other->filters)
+            is_shared = is_shared || strcmp(*filter, *candidate) == 0;
+        if (!is_shared)
+            return *filter;
+    }
+    return NULL;
+}
+
+static char *one_sided_gap(const struct pk_summary *summary, const struct pk_summary *other)
+{
+    const char *filter = summary->removed ? filter_only_in(summary, other) : NULL;
+    if (filter)
+        return pk_format("only %s was filtered with %s; give such options to pkdiff, which "
+                         "applies them alike to every input",
+                         summary->name, filter);
+    if (!summary->complete)
+        return pk_format("%s is incomplete", summary->name);
+    if (summary->no_kernel && !other->no_kernel)
+        return pk_format("only %s lacks kernel time", summary->name);
+    uint64_t records = summary->samples + summary->trace_records + summary->removed;
+    if ((double)summary->lost > TOLERATED_LOSS * (double)records)
+        return pk_format("%s lost more than %g%% of its records", summary->name,
+                         100 * TOLERATED_LOSS);
+    return NULL;
+}
+
+/* 0 when the run has no such fact. */
+static uint64_t number_fact(const struct pk_run *run, const char *key)
+{
+    const char *text = pk_run_fact(run, key);
+    uint64_t value;
+    return text && pk_scan_u64(&text, &value) ? value : 0;
+}
+
+static double mean_delay_ms(const struct pk_summary *summary)
+{
+    double sum_ns = 0;
+    pk_vec_each(run, &summary->runs)
+        sum_ns += (double)number_fact(&run->run, PK_FACT_DELAY);
+    return summary->runs.count ? sum_ns / (double)summary->runs.count / 1e6 : 0;
+}
+
+char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer)
+{
+    double base_ms = mean_delay_ms(base), new_ms = mean_delay_ms(newer);
+    if (base_ms != new_ms)
+        return pk_format("the delays differ: %g ms in %s, %g ms in %s", base_ms, base->name, new_ms,
+                         newer->name);
+    char *reason = one_sided_gap(newer, base);
+    return reason ? reason : one_sided_gap(base, newer);
+}
+
+double pk_mean_wall_ns(const struct pk_summary *summary)
+{
+    double sum_ns = 0;
+    size_t count = 0;
+    pk_vec_each(run, &summary->runs) {
+        uint64_t wall_ns = number_fact(&run->run, PK_FACT_DURATION);
+        if (!wall_ns && run->first_ns != PK_NO_TIME)
+            wall_ns = run->last_ns - run->first_ns;
+        sum_ns += (double)wall_ns;
+        count += wall_ns != 0;
+    }
+    return count ? sum_ns / (double)count : NAN;
+}

@@ -1,0 +1,24 @@
+/* Whether, and by which events, two recordings can be compared. */
+#pragma once
+
+#include "filters/summary.h"
+
+/* Indexes in the two summaries' events. */
+struct pk_event_pair {
+    uint32_t base, newer;
+};
+
+typedef PK_VEC(struct pk_event_pair) pk_event_pair_vec;
+
+/*
+ * Appends the events that both sides sampled, paired by name, or by name without modifiers such as
+ * ":u". Fails, naming the events, when there are samples but no such pair.
+ */
+struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
+                                pk_event_pair_vec *pairs);
+
+/* NULL when the totals can be compared; else why not, as a clause for the caller to free. */
+char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer);
+
+/* The mean wall time of a run, or NAN. */
+double pk_mean_wall_ns(const struct pk_summary *summary);

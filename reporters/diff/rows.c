@@ -1,0 +1,166 @@
+#include "reporters/diff/rows.h"
+
+#include "reporters/table/cell.h"
+
+static void close_scan(void *scan)
+{
+    pk_scan_close(scan);
+}
+
+struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want)
+{
+    struct pk_scan_options options = {diff->inputs->items[input], diff->selection, want, input,
+                                      diff->inputs->count};
+    struct pk_scan *scan;
+    PK_TRY(pk_scan_open(&options, &scan));
+    pk_table_keep(diff->table, scan, close_scan);
+    pk_vec_push(&diff->scans, scan);
+    pk_table_add_input(diff->table, input ? "New" : "Baseline", pk_scan_summary(scan));
+    return NULL;
+}
+
+static void note_unpaired(struct pk_diff *diff, size_t input, const pk_event_pair_vec *pairs)
+{
+    const struct pk_summary *summary = pk_scan_summary(diff->scans.items[input]);
+    for (uint32_t event = 0; event < summary->events.count; event++) {
+        bool is_paired = false;
+        pk_vec_each(pair, pairs)
+            is_paired = is_paired || (input ? pair->newer : pair->base) == event;
+        if (!is_paired && summary->events.items[event].samples)
+            pk_table_note(diff->table, "Not compared: %s, which only %s has",
+                          summary->events.items[event].event.name, summary->name);
+    }
+}
+
+struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs)
+{
+    PK_TRY(pk_pair_events(pk_scan_summary(diff->scans.items[0]),
+                          pk_scan_summary(diff->scans.items[input]), pairs));
+    note_unpaired(diff, 0, pairs);
+    note_unpaired(diff, input, pairs);
+    return NULL;
+}
+
+struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, const char *event,
+                                         const char *unit)
+{
+    const struct pk_summary *base = pk_scan_summary(diff->scans.items[0]);
+    const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
+    struct pk_section *section = pk_table_add_section(diff->table, event, unit);
+    pk_section_note(diff->table, section, "%s: %s -> %s", event, base->name, newer->name);
+    return (struct pk_comparison){.diff = diff, .section = section, .summaries = {base, newer}};
+}
+
+void pk_comparison_check_totals(struct pk_comparison *comparison)
+{
+    struct pk_diff *diff = comparison->diff;
+    PK_AUTO_FREE char *reason =
+        pk_incomparable_because(comparison->summaries[PK_BASE], comparison->summaries[PK_NEW]);
+    comparison->is_comparable = !reason;
+    if (!reason || (diff->incomparable && strcmp(diff->incomparable, reason) == 0))
+        return;
+    diff->incomparable = pk_arena_strdup(&diff->table->arena, reason);
+    pk_table_note(diff->table, "Totals are not comparable, so rows are ranked by share: %s",
+                  reason);
+}
+
+static double rank_of(const struct pk_comparison *comparison, const struct pk_diff_row *row)
+{
+    switch (comparison->diff->options->formula.compute) {
+    case PK_COMPUTE_DELTA:
+        return row->delta;
+    case PK_COMPUTE_DELTA_ABS:
+        return fabs(row->delta);
+    case PK_COMPUTE_RATIO:
+        return isfinite(row->ratio) ? row->ratio : -1;
+    case PK_COMPUTE_WDIFF:
+        return row->wdiff;
+    case PK_COMPUTE_CYCLES:
+        return fabs(row->change);
+    default:
+        return fabs(comparison->is_comparable ? row->change : row->delta);
+    }
+}
+
+void pk_comparison_derive(const struct pk_comparison *comparison, struct pk_diff_row *row)
+{
+    const struct pk_diff_formula *formula = &comparison->diff->options->formula;
+    double base = row->cost[PK_BASE].mean, newer = row->cost[PK_NEW].mean;
+    row->input = comparison->summaries[PK_NEW]->name;
+    row->keyed.row.share = fmax(row->percent[PK_BASE], row->percent[PK_NEW]);
+    row->delta = row->percent[PK_NEW] - row->percent[PK_BASE];
+    row->ratio = base > 0 ? newer / base : NAN;
+    row->wdiff = newer * (double)formula->new_weight - base * (double)formula->base_weight;
+    row->change = newer - base;
+    row->change_percent = base > 0 ? pk_percent(row->change, base) : NAN;
+    row->margin_percent = row->low = row->high = NAN;
+    row->rank = rank_of(comparison, row);
+}
+
+void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,
+                        const struct pk_series series[PK_SIDES])
+{
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        row->cost[side] = pk_estimate_mean(&series[side], &comparison->whole[side],
+                                           comparison->summaries[side]->runs.count);
+        row->percent[side] = pk_percent(series[side].sum, comparison->share_basis[side]);
+    }
+    row->has_interval = comparison->is_comparable;
+    pk_comparison_derive(comparison, row);
+}
+
+static void note_wall_time(const struct pk_comparison *comparison, const double wall_ns[PK_SIDES])
+{
+    struct pk_table *table = comparison->diff->table;
+    if (isnan(wall_ns[PK_BASE]) || isnan(wall_ns[PK_NEW]))
+        return;
+    pk_section_note(table, comparison->section, "Wall time of a run: %s -> %s (%+.1f%%)",
+                    pk_table_number(table, wall_ns[PK_BASE], PK_STYLE_NS, NULL),
+                    pk_table_number(table, wall_ns[PK_NEW], PK_STYLE_NS, NULL),
+                    pk_percent(wall_ns[PK_NEW] - wall_ns[PK_BASE], wall_ns[PK_BASE]));
+}
+
+struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison)
+{
+    struct pk_diff_row row = {.keyed = pk_keyed_row_named(PK_TOTAL_NAME)};
+    pk_comparison_fill(comparison, &row, comparison->whole);
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
+        row.wall_ns[side] = pk_mean_wall_ns(comparison->summaries[side]);
+    note_wall_time(comparison, row.wall_ns);
+    return row;
+}
+
+#define CELL(member) PK_CELL(struct pk_diff_row, member)
+#define PERCENT .style = PK_STYLE_PERCENT
+#define PERIOD .style = PK_STYLE_PERIOD
+#define SIGNED .flags = PK_COLUMN_SIGNED
+
+void pk_diff_add_columns(struct pk_diff *diff)
+{
+    enum pk_diff_compute compute = diff->options->formula.compute;
+    bool by_change = compute == PK_COMPUTE_CHANGE && !diff->incomparable;
+    bool by_delta = compute == PK_COMPUTE_DELTA || compute == PK_COMPUTE_DELTA_ABS ||
+                    (compute == PK_COMPUTE_CHANGE && diff->incomparable);
+    const struct pk_column wdiff = {"wdiff", "Weighted Diff", CELL(wdiff), PERIOD, SIGNED};
+    const struct pk_column columns[] = {
+        {"event", NULL, CELL(keyed.row.event)},
+        {"input", NULL, CELL(input)},
+        {"base_percent", "Base%", CELL(percent[PK_BASE]), PERCENT},
+        {"new_percent", "New%", CELL(percent[PK_NEW]), PERCENT},
+        {"delta", by_delta ? "Delta" : NULL, CELL(delta), PERCENT, SIGNED},
+        {"base", "Base", CELL(cost[PK_BASE].mean), PERIOD},
+        {"new", "New", CELL(cost[PK_NEW].mean), PERIOD},
+        {"ratio", compute == PK_COMPUTE_RATIO ? "Ratio" : NULL, CELL(ratio)},
+        {"change", by_change ? "Change" : NULL, CELL(change), PERIOD, SIGNED},
+        {"change_low", NULL, CELL(low)},
+        {"change_high", NULL, CELL(high)},
+        {"change_percent", by_change ? "Change%" : NULL, CELL(change_percent), PERCENT, SIGNED},
+        {"margin_percent", by_change ? "+/-" : NULL, CELL(margin_percent), PERCENT},
+        {"base_wall_ns", NULL, CELL(wall_ns[PK_BASE]), .flags = PK_COLUMN_OF_TOTAL},
+        {"new_wall_ns", NULL, CELL(wall_ns[PK_NEW]), .flags = PK_COLUMN_OF_TOTAL},
+    };
+    pk_table_add_columns(diff->table, columns, PK_COUNT(columns));
+    pk_table_add_columns(diff->table, &wdiff, compute == PK_COMPUTE_WDIFF);
+    pk_vec_push(&diff->table->columns,
+                (struct pk_column){"verdict", "Verdict", CELL(verdict_name)});
+}

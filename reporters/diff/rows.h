@@ -1,0 +1,70 @@
+/* What the diffs of samples, calls and blocks share: the row, and how it is worked out. */
+#pragma once
+
+#include "reporters/diff/comparison.h"
+#include "reporters/diff/diff.h"
+#include "reporters/diff/statistics.h"
+
+#define PK_TOTAL_NAME "[total]"
+
+enum pk_side {
+    PK_BASE,
+    PK_NEW,
+    PK_SIDES,
+};
+
+/* The first member of every row of a diff. */
+struct pk_diff_row {
+    struct pk_keyed_row keyed;
+    const char *input; /* the new side's name */
+    struct pk_estimate cost[PK_SIDES];
+    double percent[PK_SIDES];
+    double wall_ns[PK_SIDES];
+    double delta, ratio, wdiff, change, change_percent;
+    double margin_percent, low, high; /* the interval of the change */
+    double rank;
+    const char *verdict_name;
+    enum pk_verdict verdict;
+    bool has_interval;
+};
+
+/* One event of one new input against the baseline: a section of the table. */
+struct pk_comparison {
+    struct pk_diff *diff;
+    struct pk_section *section;
+    const struct pk_summary *summaries[PK_SIDES];
+    bool is_comparable;
+
+    /* The caller sets these before it fills a row. */
+    struct pk_series whole[PK_SIDES];
+    double share_basis[PK_SIDES]; /* the sum that is 100% */
+};
+
+struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want);
+
+/* The events to compare, with a note on those that only one side has. */
+struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs);
+
+struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, const char *event,
+                                         const char *unit);
+
+/* Sets `is_comparable`, with a note when the totals are not. */
+void pk_comparison_check_totals(struct pk_comparison *comparison);
+
+/* Works out all of a row but its keys, and its interval and verdict, which come last. */
+void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,
+                        const struct pk_series series[PK_SIDES]);
+
+/* The row for the whole. Also notes the wall times. */
+struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison);
+
+/* Works out what follows from the row's costs and percentages. */
+void pk_comparison_derive(const struct pk_comparison *comparison, struct pk_diff_row *row);
+
+/* The columns of figures, from `event` to `verdict`. */
+void pk_diff_add_columns(struct pk_diff *diff);
+
+/* Each reads the inputs and adds columns, sections and rows. */
+struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *keys);
+struct pk_error *pk_diff_calls(struct pk_diff *diff);
+struct pk_error *pk_diff_blocks(struct pk_diff *diff);

@@ -1,0 +1,185 @@
+/* The diff of sampled cost, by sort keys. */
+#include "reporters/diff/rows.h"
+#include "reporters/profile/pairing.h"
+#include "reporters/profile/sums.h"
+
+/* What makes a row, in the pairing's terms. */
+struct label {
+    struct pk_context context; /* without event and run */
+    uint32_t key;              /* a projected place */
+};
+
+struct measured {
+    struct pk_series series[PK_SIDES];
+};
+
+/* The baseline and one new input. */
+struct pair {
+    struct pk_diff *diff;
+    size_t input;
+    const struct pk_profile *profiles[PK_SIDES];
+    struct pk_pairing *pairing;
+    struct pk_projection projection;
+    pk_sum_vec sums[PK_SIDES]; /* by projected place; each is of one run */
+};
+
+static void pair_deinit(struct pair *pair)
+{
+    pk_projection_deinit(&pair->projection);
+    pk_vec_free(&pair->sums[PK_BASE]);
+    pk_vec_free(&pair->sums[PK_NEW]);
+}
+
+static void destroy_pairing(void *pairing)
+{
+    pk_pairing_deinit(pairing);
+    free(pairing);
+}
+
+static void sum_by_common_places(struct pair *pair, const struct pk_keys *keys)
+{
+    struct pk_pairing *pairing = pair->pairing = PK_NEW(struct pk_pairing);
+    pk_pairing_init(pairing, &pair->profiles[PK_BASE]->tree.places,
+                    &pair->profiles[PK_NEW]->tree.places);
+    pk_table_keep(pair->diff->table, pairing, destroy_pairing);
+    pk_projection_init(&pair->projection, keys, &pairing->places);
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        pk_u32_vec *keys_of_places = side == PK_BASE ? &pairing->of_base : &pairing->of_new;
+        pk_vec_each(place, keys_of_places)
+            *place = pair->projection.of_place.items[*place];
+        pk_profile_sum(pair->profiles[side], keys_of_places, &pair->sums[side]);
+    }
+}
+
+/* How many independent samples a cost is made of; 0 when it has no sampling error. */
+static uint64_t samples_behind(const struct pk_event *event, struct pk_cost cost)
+{
+    if (strcmp(event->name, "off-cpu") == 0)
+        return 0;
+    /* A line of folded stacks stands for many samples. */
+    return strcmp(event->unit, "samples") == 0 ? cost.period : cost.samples;
+}
+
+static void measure_whole(struct pk_comparison *comparison, const struct pk_profile *profile,
+                          enum pk_side side, uint32_t event)
+{
+    const struct pk_summary *summary = comparison->summaries[side];
+    PK_AUTO_FREE struct pk_cost *runs = pk_alloc(summary->runs.count, sizeof *runs);
+    const struct pk_context *contexts = profile->contexts.items;
+    for (size_t tag = 1; tag < profile->contexts.count; tag++)
+        if (contexts[tag].event == event)
+            pk_cost_add(&runs[contexts[tag].run], profile->cost_of_context.items[tag]);
+    const struct pk_event_summary *totals = &summary->events.items[event];
+    for (size_t run = 0; run < summary->runs.count; run++)
+        pk_series_add_run(&comparison->whole[side], (double)runs[run].period,
+                          samples_behind(&totals->event, runs[run]));
+    comparison->share_basis[side] =
+        (double)(comparison->diff->options->absolute ? totals->period_all_names : totals->period);
+}
+
+struct measurements {
+    struct pk_rows labels;
+    PK_VEC(struct measured) of_label;
+};
+
+static struct pk_context common_context(struct pair *pair, enum pk_side side, uint32_t root)
+{
+    const struct pk_places *places = &pair->profiles[side]->tree.places;
+    struct pk_context context = pk_profile_context(pair->profiles[side], root);
+    context.comm = pk_places_copy_text(&pair->pairing->places, places, context.comm);
+    context.host = pk_places_copy_text(&pair->pairing->places, places, context.host);
+    context.event = context.run = 0;
+    return context;
+}
+
+static void measure_rows(struct pair *pair, struct measurements *rows, enum pk_side side,
+                         const struct pk_summary *summary, uint32_t event)
+{
+    struct label label;
+    uint32_t root = 0;
+    pk_vec_each(sum, &pair->sums[side]) {
+        if (pk_profile_context(pair->profiles[side], sum->root).event != event)
+            continue;
+        if (sum->root != root)
+            label.context = common_context(pair, side, root = sum->root);
+        label.key = sum->key;
+        uint32_t id = pk_rows_intern(&rows->labels, &label, sizeof label);
+        pk_vec_extend(&rows->of_label, id + 1);
+        pk_series_add_run(&rows->of_label.items[id].series[side], (double)sum->total.period,
+                          samples_behind(&summary->events.items[event].event, sum->total));
+    }
+}
+
+static void add_rows(const struct pair *pair, const struct pk_comparison *comparison,
+                     const struct measurements *rows)
+{
+    struct pk_table *table = pair->diff->table;
+    struct pk_row_source source = {table, &pair->pairing->places, &pair->projection, NULL};
+    const struct label *labels = rows->labels.items;
+    for (size_t id = 1; id < rows->of_label.count; id++) {
+        struct pk_diff_row row = {
+            .keyed = pk_keyed_row_make(&source, &labels[id].context, labels[id].key)};
+        pk_comparison_fill(comparison, &row, rows->of_label.items[id].series);
+        pk_section_add(table, comparison->section, &row, sizeof row);
+    }
+    struct pk_diff_row total = pk_comparison_total(comparison);
+    pk_section_set_total(table, comparison->section, &total, sizeof total);
+}
+
+static void compare_event(struct pair *pair, struct pk_event_pair events)
+{
+    const struct pk_summary *base = pk_scan_summary(pair->diff->scans.items[0]);
+    const struct pk_event *event = &base->events.items[events.base].event;
+    struct pk_comparison comparison =
+        pk_comparison_begin(pair->diff, pair->input, event->name, event->unit);
+    pk_comparison_check_totals(&comparison);
+    struct measurements rows = {0};
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        uint32_t index = side == PK_BASE ? events.base : events.newer;
+        measure_whole(&comparison, pair->profiles[side], side, index);
+        measure_rows(pair, &rows, side, comparison.summaries[side], index);
+    }
+    add_rows(pair, &comparison, &rows);
+    pk_rows_deinit(&rows.labels);
+    pk_vec_free(&rows.of_label);
+}
+
+static struct pk_error *read_profile(struct pk_diff *diff, size_t input, struct pk_profile *profile)
+{
+    PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&profile->options)));
+    return pk_profile_read(profile, diff->scans.items[input]);
+}
+
+static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,
+                                      const struct pk_profile *base, size_t input)
+{
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile newer;
+    pk_profile_init(&newer, &base->options);
+    PK_TRY(read_profile(diff, input, &newer));
+    PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
+    PK_TRY(pk_diff_pair_events(diff, input, &events));
+    PK_CLEANUP(pair_deinit)
+    struct pair pair = {.diff = diff, .input = input, .profiles = {base, &newer}};
+    sum_by_common_places(&pair, keys);
+    pk_vec_each(event, &events)
+        compare_event(&pair, *event);
+    return NULL;
+}
+
+struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *keys)
+{
+    struct pk_profile_options options =
+        pk_keys_profile_options(keys, !diff->options->no_inline, diff->options->children);
+    options.split |= PK_SPLIT_RUN;
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile base;
+    pk_profile_init(&base, &options);
+    PK_TRY(read_profile(diff, 0, &base));
+    for (size_t input = 1; input < diff->inputs->count; input++)
+        PK_TRY(compare_input(diff, keys, &base, input));
+    const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);
+    if (!summary->samples && summary->trace_records)
+        pk_table_note(diff->table, "There are trace records but no samples: add --profile");
+    pk_diff_add_columns(diff);
+    pk_keys_add_columns(keys, diff->table);
+    return NULL;
+}
