@@ -1,0 +1,133 @@
+/* What the three output formats share. */
+#pragma once
+
+#include "format/support/escape.h"
+#include "readers/ftrace/decoder.h"
+#include "reporters/script/script.h"
+
+struct pk_printer;
+
+struct pk_phrase {
+    uint32_t offset;
+    uint32_t size_and_1; /* 0 until it is made */
+};
+
+/* Text made once for each dictionary row. Zeroed, it is empty. */
+struct pk_phrases {
+    PK_VEC(struct pk_phrase) by_id;
+    struct pk_output text;
+};
+
+typedef void pk_phrase_maker(struct pk_printer *printer, uint32_t id, struct pk_output *out);
+
+void pk_phrases_make(struct pk_phrases *phrases, struct pk_printer *printer, uint32_t id,
+                     pk_phrase_maker *make);
+void pk_phrases_clear(struct pk_phrases *phrases);
+void pk_phrases_deinit(struct pk_phrases *phrases);
+
+/* Lasts until the next call with these phrases. */
+static inline struct pk_bytes pk_phrase(struct pk_phrases *phrases, struct pk_printer *printer,
+                                        uint32_t id, pk_phrase_maker *make)
+{
+    if (id >= phrases->by_id.count || !phrases->by_id.items[id].size_and_1)
+        pk_phrases_make(phrases, printer, id, make);
+    struct pk_phrase phrase = phrases->by_id.items[id];
+    return (struct pk_bytes){phrases->text.text.items + phrase.offset, phrase.size_and_1 - 1};
+}
+
+/* How one event's samples are printed. */
+struct pk_event_style {
+    uint32_t fields; /* enum pk_script_field */
+    bool stacks;     /* one line for each frame */
+    bool unwound;    /* the stacks come from stack copies */
+    struct pk_phrases threads, frames;
+};
+
+struct pk_printer {
+    const struct pk_script_options *options;
+    const struct pk_run *run;
+    const struct pk_dictionary *dictionary;
+    struct pk_trace_decoder *traces;
+    struct pk_output out, scratch;
+
+    struct pk_phrases events;             /* by index in the run */
+    PK_VEC(struct pk_event_style) styles; /* distinct ones; the first is for other records */
+    pk_u32_vec style_of_event;
+    struct pk_event_style *style; /* of the record being printed */
+    struct pk_phrases jumps, names;
+    uint64_t depth_limit; /* frames of a stack to print; at least 1 */
+    uint64_t origin_ns;   /* of --reltime and --deltatime; 0 until known */
+};
+
+static inline struct pk_event_style *pk_printer_use_style(struct pk_printer *printer,
+                                                          uint32_t event)
+{
+    bool known = event < printer->style_of_event.count;
+    printer->style = &printer->styles.items[known ? printer->style_of_event.items[event] : 0];
+    return printer->style;
+}
+
+static inline void pk_printer_phrase(struct pk_printer *printer, struct pk_phrases *phrases,
+                                     uint32_t id, pk_phrase_maker *make)
+{
+    struct pk_bytes phrase = pk_phrase(phrases, printer, id, make);
+    pk_output_bytes(&printer->out, phrase.data, phrase.size);
+}
+
+struct pk_script_dialect {
+    void (*begin_run)(struct pk_printer *printer, bool first); /* or NULL */
+    void (*sample)(struct pk_printer *printer, const struct pk_sample *sample);
+    void (*sideband)(struct pk_printer *printer, const struct pk_sideband *sideband);
+    void (*trace)(struct pk_printer *printer, const struct pk_trace *trace);
+    void (*loss)(struct pk_printer *printer, const struct pk_loss *loss);
+};
+
+extern const struct pk_script_dialect pk_text_dialect, pk_csv_dialect, pk_jsonl_dialect;
+
+/* One function of a frame: the frame's own, or one that was inlined into it. */
+struct pk_frame_level {
+    struct pk_bytes function, file; /* empty when unknown */
+    uint32_t line;
+    bool inlined;
+    uint32_t outer; /* the location of the next level, while `inlined` */
+};
+
+/* The innermost level, or with `inlines` off the frame's own function at the innermost line. */
+struct pk_frame_level pk_frame_first_level(const struct pk_dictionary *dictionary, uint32_t frame,
+                                           bool inlines);
+
+/* Moves outwards; false after the frame's own function. */
+bool pk_frame_next_level(const struct pk_dictionary *dictionary, uint32_t frame,
+                         struct pk_frame_level *level);
+
+static inline uint32_t pk_frame_object(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    return dictionary->symbols[dictionary->frames[frame].symbol].object;
+}
+
+/* The base name of the frame's file; empty when it has none. */
+struct pk_bytes pk_frame_dso(const struct pk_dictionary *dictionary, uint32_t frame);
+
+/* The event's name; empty for PK_NO_EVENT. */
+struct pk_bytes pk_printer_event(const struct pk_printer *printer, uint32_t event);
+
+/* The thread's row, with PK_NO_PID for what is unknown. */
+struct pk_thread pk_printer_thread(const struct pk_printer *printer, uint32_t thread);
+
+/* Emptied, to gather text in. */
+static inline struct pk_output *pk_printer_scratch(struct pk_printer *printer)
+{
+    printer->scratch.text.count = 0;
+    pk_output_string(&printer->scratch);
+    return &printer->scratch;
+}
+
+static inline struct pk_bytes pk_gathered(const struct pk_output *out)
+{
+    return (struct pk_bytes){out->text.items, out->text.count};
+}
+
+static inline struct pk_bytes pk_text_bytes(const char *text)
+{
+    return (struct pk_bytes){text, strlen(text)};
+}

@@ -1,0 +1,239 @@
+#include <linux/perf_event.h>
+#include <stddef.h>
+
+#include "format/copier.h"
+#include "reporters/script/printer.h"
+
+static struct pk_error *parse_format(const char *text, void *field)
+{
+    static const char *const names[] = {"text", "csv", "jsonl", "json", NULL};
+    int index;
+    PK_TRY(pk_parse_choice(text, names, &index));
+    *(enum pk_script_format *)field = (enum pk_script_format)PK_MIN(index, PK_SCRIPT_JSONL);
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct pk_script_options, name)
+
+const struct pk_option pk_script_option_table[] = {
+    {"format", 0, "FORMAT", "text (as perf script), csv or jsonl", parse_format, FIELD(format)},
+    {"fields", 'F', "LIST", "fields of the text: comm,tid,ip,sym or +pid,-period",
+     pk_parse_script_fields, FIELD(fields)},
+    {"show-mmap-events", 0, NULL, "print mappings too", pk_parse_flag, FIELD(show_mmaps)},
+    {"show-task-events", 0, NULL, "print forks, exits and names too", pk_parse_flag,
+     FIELD(show_tasks)},
+    {"show-switch-events", 0, NULL, "print context switches too", pk_parse_flag,
+     FIELD(show_switches)},
+    {"show-lost-events", 0, NULL, "print losses too", pk_parse_flag, FIELD(show_losses)},
+    {"header", 0, NULL, "print each run's facts before its records", pk_parse_flag, FIELD(header)},
+    {"ns", 0, NULL, "print times to the nanosecond", pk_parse_flag, FIELD(nanoseconds)},
+    {"reltime", 0, NULL, "print times since the first record", pk_parse_flag, FIELD(relative_time)},
+    {"deltatime", 0, NULL, "print times since the record before", pk_parse_flag, FIELD(delta_time)},
+    {"hide-call-graph", 'G', NULL, "print only the sampled frame", pk_parse_flag,
+     FIELD(hide_stacks)},
+    {"max-stack", 0, "N", "print at most N frames of a stack", pk_parse_u64, FIELD(max_stack)},
+    {"inline", 0, NULL, "print inlined functions in every stack", pk_parse_flag,
+     FIELD(force_inline)},
+    {"no-inline", 0, NULL, "print no inlined functions", pk_parse_flag, FIELD(no_inline)},
+    {"full-source-path", 0, NULL, "print whole paths in srcline", pk_parse_flag, FIELD(full_paths)},
+    {"raw", 0, NULL, "in CSV, put no ' before text that looks like a formula", pk_parse_flag,
+     FIELD(raw)},
+    {0},
+};
+
+static bool needs_lines(const struct pk_script_options *options)
+{
+    return options->format != PK_SCRIPT_TEXT || !(options->no_inline || options->hide_stacks) ||
+           pk_script_fields_named(&options->fields) & PK_SHOW_SRCLINE;
+}
+
+struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_t *want)
+{
+    if (options->fields.given && options->format != PK_SCRIPT_TEXT)
+        return pk_fail_usage("-F picks fields of the text; csv and jsonl always have them all");
+    if (options->relative_time && options->delta_time)
+        return pk_fail_usage("give --reltime or --deltatime, not both");
+    *want = PK_WANT_RECORDS | PK_WANT_ADDRESSES | PK_TRACE_DECODER_WANTS;
+    if (needs_lines(options))
+        *want |= PK_WANT_LINES | PK_WANT_SETTLED;
+    if (options->format == PK_SCRIPT_TEXT &&
+        !(pk_script_fields_named(&options->fields) & PK_SHOW_BRANCHES))
+        *want &= ~(uint32_t)PK_WANT_BRANCHES;
+    return NULL;
+}
+
+struct script {
+    struct pk_printer printer;
+    const struct pk_script_dialect *dialect;
+    PK_VEC(struct pk_branch) branches;
+    size_t runs_begun;
+    bool run_checked;
+};
+
+static void script_deinit(struct script *script)
+{
+    struct pk_printer *printer = &script->printer;
+    pk_vec_each(style, &printer->styles) {
+        pk_phrases_deinit(&style->threads);
+        pk_phrases_deinit(&style->frames);
+    }
+    pk_vec_free(&printer->styles);
+    pk_vec_free(&printer->style_of_event);
+    pk_phrases_deinit(&printer->events);
+    pk_phrases_deinit(&printer->jumps);
+    pk_phrases_deinit(&printer->names);
+    pk_output_deinit(&printer->out);
+    pk_output_deinit(&printer->scratch);
+    pk_trace_decoder_destroy(printer->traces);
+    pk_vec_free(&script->branches);
+}
+
+/* Events that print alike share a style, and with it their phrases. */
+static uint32_t style_for(struct pk_printer *printer, const struct pk_event *event)
+{
+    const struct pk_script_options *options = printer->options;
+    struct pk_event_style wanted = {.fields = pk_script_fields_of(&options->fields, event)};
+    if (options->format == PK_SCRIPT_TEXT) {
+        wanted.stacks =
+            event->flags & PK_EVENT_STACKS && wanted.fields & PK_SHOW_IP && !options->hide_stacks;
+        wanted.unwound = wanted.stacks && event->sample_type & PERF_SAMPLE_STACK_USER;
+    }
+    pk_vec_each(style, &printer->styles)
+        if (style->fields == wanted.fields && style->stacks == wanted.stacks &&
+            style->unwound == wanted.unwound)
+            return (uint32_t)(style - printer->styles.items);
+    pk_vec_push(&printer->styles, wanted);
+    return (uint32_t)printer->styles.count - 1;
+}
+
+static void follow_run(struct pk_printer *printer, const struct pk_run *run)
+{
+    printer->run = run;
+    if (printer->style_of_event.count < run->event_count)
+        pk_phrases_clear(&printer->events);
+    for (size_t event = printer->style_of_event.count; event < run->event_count; event++)
+        pk_vec_push(&printer->style_of_event, style_for(printer, &run->events[event]));
+}
+
+static void forget_segment(struct pk_printer *printer)
+{
+    pk_vec_each(style, &printer->styles) {
+        pk_phrases_clear(&style->threads);
+        pk_phrases_clear(&style->frames);
+    }
+    pk_phrases_clear(&printer->jumps);
+    pk_phrases_clear(&printer->names);
+    pk_trace_decoder_forget(printer->traces);
+}
+
+static void print_sample(struct script *script, const struct pk_batch *batch,
+                         const struct pk_position *at)
+{
+    size_t row = at->rows[PK_RECORD_SAMPLE];
+    struct pk_sample sample = pk_batch_sample(batch, row);
+    const struct pk_branches *all = &batch->branches;
+    sample.branch_count = batch->samples.branch_count ? batch->samples.branch_count[row] : 0;
+    script->branches.count = 0;
+    for (size_t i = at->branch; i < at->branch + sample.branch_count; i++)
+        pk_vec_push(&script->branches,
+                    (struct pk_branch){all->jump[i], all->cycles[i], all->flags[i]});
+    sample.branches = script->branches.items;
+    script->dialect->sample(&script->printer, &sample);
+}
+
+static bool shows_sideband(const struct pk_script_options *options, uint32_t type)
+{
+    return options->format == PK_SCRIPT_JSONL ||
+           (type == PK_SIDEBAND_MMAP     ? options->show_mmaps
+            : type == PK_SIDEBAND_SWITCH ? options->show_switches
+                                         : options->show_tasks);
+}
+
+static void print_batch(struct script *script, const struct pk_batch *batch)
+{
+    struct pk_printer *printer = &script->printer;
+    const struct pk_script_options *options = printer->options;
+    for (struct pk_position at = {0}; at.order < batch->order_count;
+         pk_position_advance(&at, batch)) {
+        enum pk_record_type type = pk_position_type(&at, batch);
+        size_t row = at.rows[type];
+        if (type == PK_RECORD_SAMPLE)
+            print_sample(script, batch, &at);
+        else if (type == PK_RECORD_SIDEBAND && shows_sideband(options, batch->sideband[row].type))
+            script->dialect->sideband(printer, &batch->sideband[row]);
+        else if (type == PK_RECORD_TRACE && !(batch->traces[row].flags & PK_TRACE_COMMENT))
+            script->dialect->trace(printer, &batch->traces[row]);
+        else if (type == PK_RECORD_LOSS &&
+                 (options->show_losses || options->format == PK_SCRIPT_JSONL))
+            script->dialect->loss(printer, &batch->losses[row]);
+    }
+}
+
+/* Waits for the first records, because a converted run's description is final only then. */
+static struct pk_error *open_run(struct script *script, const struct pk_run *run)
+{
+    follow_run(&script->printer, run);
+    if (script->run_checked)
+        return NULL;
+    script->run_checked = true;
+    PK_TRY(pk_script_fields_check(&script->printer.options->fields, run));
+    if (script->dialect->begin_run)
+        script->dialect->begin_run(&script->printer, !script->runs_begun++);
+    return NULL;
+}
+
+static struct pk_error *flush(void *context)
+{
+    return pk_output_flush(context);
+}
+
+static struct pk_error *take_step(struct script *script, const struct pk_step *step)
+{
+    struct pk_printer *printer = &script->printer;
+    switch (step->kind) {
+    case PK_STEP_RUN_BEGIN:
+        printer->style_of_event.count = 0;
+        printer->origin_ns = 0;
+        script->run_checked = false;
+        return NULL;
+    case PK_STEP_BATCH:
+        PK_TRY(open_run(script, step->run));
+        printer->dictionary = step->dictionary;
+        pk_trace_decoder_update(printer->traces, step->dictionary);
+        print_batch(script, step->batch);
+        return printer->out.errnum ? flush(&printer->out) : NULL;
+    case PK_STEP_SEGMENT_END:
+        forget_segment(printer);
+        return NULL;
+    case PK_STEP_RUN_END:
+        return open_run(script, step->run);
+    default:
+        return NULL;
+    }
+}
+
+struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
+                                 int fd)
+{
+    static const struct pk_script_dialect *const dialects[] = {
+        [PK_SCRIPT_TEXT] = &pk_text_dialect,
+        [PK_SCRIPT_CSV] = &pk_csv_dialect,
+        [PK_SCRIPT_JSONL] = &pk_jsonl_dialect,
+    };
+    PK_CLEANUP(script_deinit)
+    struct script script = {
+        .printer = {options, .traces = pk_trace_decoder_create(), .out.fd = fd, .scratch.fd = -1},
+        .dialect = dialects[options->format],
+    };
+    script.printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
+    style_for(&script.printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
+    pk_input_on_idle(pk_scan_input(scan), flush, &script.printer.out);
+    struct pk_error *error = NULL;
+    for (struct pk_step step = {0}; !error && step.kind != PK_STEP_END;) {
+        error = pk_scan_next(scan, &step);
+        if (!error)
+            error = take_step(&script, &step);
+    }
+    pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
+    return pk_error_worst(error, flush(&script.printer.out));
+}
