@@ -78,7 +78,6 @@ static struct pk_error *read_data(struct pk_perf_session *session, struct pk_sou
 
 static struct pk_error *read_file(struct pk_perf_session *session, struct pk_source *source)
 {
-    PK_TRY(pk_content_id(source, session->run_id));
     PK_TRY(pk_perf_header_read(&session->header, source));
     struct pk_error *error = read_data(session, source);
     if (session->header.has_parts && !is_fatal(error))
@@ -102,7 +101,6 @@ static struct pk_error *spool_and_read_file(struct pk_perf_session *session,
 
 static struct pk_error *read_pipe(struct pk_perf_session *session, struct pk_source *source)
 {
-    PK_TRY(pk_content_id(source, session->run_id));
     pk_source_consume(source, PIPE_HEADER_SIZE);
     PK_TRY(pk_perf_stream_read(session, source, PK_PERF_TO_THE_END));
     return session->header.events.count

@@ -64,7 +64,6 @@ static void describe(struct pk_perf_session *session, uint64_t start_ns)
         events[i] = run.events[i];
         events[i].name = pk_perf_event_name(header, i);
     }
-    memcpy(run.id, session->run_id, sizeof run.id);
     run.events = events;
     run.host = header->host;
     run.clock = header->events.count ? clock_name(&header->events.items[0].attr) : NULL;

@@ -7,7 +7,6 @@
 struct pk_perf_session {
     const struct pk_conversion *conversion;
     struct pk_perf_header header;
-    uint64_t run_id[2];
     uint64_t written_unix; /* when the file was last changed, or 0 */
 
     struct pk_namer *namer;

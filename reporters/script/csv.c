@@ -95,7 +95,7 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     write_stack(printer, sample->stack);
     struct pk_output *fields = pk_printer_scratch(printer);
     if (sample->payload.size)
-        pk_trace_print_fields(printer->traces, sample->payload, fields);
+        pk_printer_payload(printer, sample, fields);
     end_row(printer);
 }
 

@@ -183,7 +183,7 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     if (sample->event != PK_NO_EVENT)
         write_memory_fields(out, printer->run->events[sample->event].sample_type, sample);
     if (sample->payload.size) {
-        pk_trace_print_fields(printer->traces, sample->payload, pk_printer_scratch(printer));
+        pk_printer_payload(printer, sample, pk_printer_scratch(printer));
         write_text(out, KEY("text"), pk_gathered(&printer->scratch));
     }
     if (sample->flags & PK_SAMPLE_COMPANION)

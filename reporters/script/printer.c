@@ -1,5 +1,7 @@
 #include "reporters/script/printer.h"
 
+#include <linux/perf_event.h>
+
 enum {
     PHRASE_MEMORY_LIMIT = 16 << 20
 };
@@ -82,4 +84,15 @@ struct pk_thread pk_printer_thread(const struct pk_printer *printer, uint32_t th
     if (!thread || printer->run->lacks & PK_FIELD_TID)
         row.tid = PK_NO_PID;
     return row;
+}
+
+void pk_printer_payload(struct pk_printer *printer, const struct pk_sample *sample,
+                        struct pk_output *out)
+{
+    /* A sample read from perf script's text has its fields as text. */
+    if (sample->event != PK_NO_EVENT &&
+        !(printer->run->events[sample->event].sample_type & PERF_SAMPLE_RAW))
+        pk_escape_plain(out, sample->payload.data, sample->payload.size);
+    else
+        pk_trace_print_fields(printer->traces, sample->payload, out);
 }

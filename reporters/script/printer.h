@@ -40,6 +40,7 @@ struct pk_event_style {
     uint32_t fields; /* enum pk_script_field */
     bool stacks;     /* one line for each frame */
     bool unwound;    /* the stacks come from stack copies */
+    bool inlines;    /* a frame's inlined functions get lines too */
     struct pk_phrases threads, frames;
 };
 
@@ -110,6 +111,10 @@ struct pk_bytes pk_frame_dso(const struct pk_dictionary *dictionary, uint32_t fr
 
 /* The event's name; empty for PK_NO_EVENT. */
 struct pk_bytes pk_printer_event(const struct pk_printer *printer, uint32_t event);
+
+/* A tracepoint sample's fields, safe on a terminal. */
+void pk_printer_payload(struct pk_printer *printer, const struct pk_sample *sample,
+                        struct pk_output *out);
 
 /* The thread's row, with PK_NO_PID for what is unknown. */
 struct pk_thread pk_printer_thread(const struct pk_printer *printer, uint32_t thread);

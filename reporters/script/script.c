@@ -97,10 +97,14 @@ static uint32_t style_for(struct pk_printer *printer, const struct pk_event *eve
         wanted.stacks =
             event->flags & PK_EVENT_STACKS && wanted.fields & PK_SHOW_IP && !options->hide_stacks;
         wanted.unwound = wanted.stacks && event->sample_type & PERF_SAMPLE_STACK_USER;
+        /* perf expands inlined functions in the stacks that it unwinds, not in the kernel's. */
+        bool from_kernel = event->sample_type & PERF_SAMPLE_CALLCHAIN && !wanted.unwound;
+        wanted.inlines =
+            wanted.stacks && !options->no_inline && (!from_kernel || options->force_inline);
     }
     pk_vec_each(style, &printer->styles)
         if (style->fields == wanted.fields && style->stacks == wanted.stacks &&
-            style->unwound == wanted.unwound)
+            style->unwound == wanted.unwound && style->inlines == wanted.inlines)
             return (uint32_t)(style - printer->styles.items);
     pk_vec_push(&printer->styles, wanted);
     return (uint32_t)printer->styles.count - 1;

@@ -133,7 +133,7 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     if (fields & PK_SHOW_EVENT && sample->event != PK_NO_EVENT)
         pk_printer_phrase(printer, &printer->events, sample->event, make_event);
     if (fields & PK_SHOW_TRACE && sample->payload.size)
-        pk_trace_print_fields(printer->traces, sample->payload, out);
+        pk_printer_payload(printer, sample, out);
     if (fields & (PK_SHOW_ADDR | PK_SHOW_DATA_SRC | PK_SHOW_WEIGHT | PK_SHOW_INS_LAT) &&
         sample->event != PK_NO_EVENT)
         write_memory_fields(printer, fields, sample);

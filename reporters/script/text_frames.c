@@ -80,15 +80,13 @@ static void make_leaf(struct pk_printer *printer, uint32_t frame, struct pk_outp
 static void make_stack_lines(struct pk_printer *printer, uint32_t frame, struct pk_output *out)
 {
     const struct pk_dictionary *dictionary = printer->dictionary;
-    const struct pk_script_options *options = printer->options;
     const struct pk_event_style *style = printer->style;
     uint32_t kind = object_of(dictionary, frame)->kind;
     /* perf's unwinder gives the last byte of a call, and the kernel the return address. */
     bool back = style->unwound && dictionary->frames[frame].flags & PK_FRAME_RETURN &&
                 kind != PK_OBJECT_KERNEL && kind != PK_OBJECT_MODULE &&
                 !(pk_frame_offset(dictionary, frame) >> 63);
-    bool inlines = !options->no_inline && (style->unwound || options->force_inline);
-    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, inlines);
+    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, style->inlines);
     do {
         pk_output_char(out, '\t');
         pk_output_hex(out, pk_frame_offset(dictionary, frame) - back, ADDRESS_WIDTH, ' ');

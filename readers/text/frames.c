@@ -1,0 +1,78 @@
+#include "readers/text/frames.h"
+
+enum {
+    REMEMBERED_LIMIT = 32 << 20
+};
+
+void pk_text_frames_deinit(struct pk_text_frames *frames)
+{
+    pk_strings_deinit(&frames->texts);
+    pk_vec_free(&frames->frames);
+}
+
+struct pk_error *pk_text_frames_begin_sample(struct pk_text_frames *frames)
+{
+    bool due = pk_writer_segment_due(frames->writer);
+    if (due || frames->texts.arena.used > REMEMBERED_LIMIT) {
+        pk_strings_clear(&frames->texts);
+        frames->frames.count = 0;
+    }
+    return due ? pk_writer_end_segment(frames->writer) : NULL;
+}
+
+uint32_t *pk_text_frames_slot(struct pk_text_frames *frames, struct pk_bytes text)
+{
+    uint32_t id = pk_strings_intern(&frames->texts, text.data, text.size);
+    pk_vec_extend(&frames->frames, id + (size_t)1);
+    return &frames->frames.items[id];
+}
+
+static uint32_t known_string(struct pk_writer *writer, struct pk_bytes text)
+{
+    return !text.size || pk_slice_is(text, "[unknown]")
+               ? 0
+               : pk_writer_bytes(writer, text.data, text.size);
+}
+
+static enum pk_object_kind kind_of(struct pk_bytes path)
+{
+    if (!path.size || pk_slice_is(path, "[unknown]"))
+        return PK_OBJECT_UNKNOWN;
+    if (pk_slice_starts(path, "[kernel.") || pk_slice_ends(path, "/vmlinux"))
+        return PK_OBJECT_KERNEL;
+    if (pk_slice_is(path, "[vdso]"))
+        return PK_OBJECT_VDSO;
+    if (pk_slice_starts(path, "/tmp/perf-") && pk_slice_ends(path, ".map"))
+        return PK_OBJECT_JIT;
+    return memmem(path.data, path.size, "/lib/modules/", strlen("/lib/modules/")) ? PK_OBJECT_MODULE
+                                                                                  : PK_OBJECT_FILE;
+}
+
+uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame *frame)
+{
+    if (pk_slice_is(frame->function, PK_MARKER_TRUNCATED))
+        return pk_writer_marker(writer, PK_MARKER_TRUNCATED);
+    if (pk_slice_is(frame->function, PK_MARKER_NO_STACK))
+        return pk_writer_marker(writer, PK_MARKER_NO_STACK);
+    struct pk_object object = {
+        .path = known_string(writer, frame->path),
+        .kind = kind_of(frame->path),
+        .naming = PK_NAMING_VERIFIED, /* by whoever wrote the text; no file here could do better */
+    };
+    struct pk_symbol symbol = {
+        .object = pk_writer_object(writer, &object),
+        .name = known_string(writer, frame->function),
+    };
+    uint64_t offset = symbol.name ? frame->offset : frame->address;
+    symbol.offset = frame->address - offset;
+    struct pk_frame row = {offset, pk_writer_symbol(writer, &symbol), 0};
+    uint32_t id = pk_writer_frame(writer, &row);
+    for (uint32_t next = pk_writer_dictionary(writer)->detail_count; next && next <= id; next++)
+        pk_writer_detail(writer, &(struct pk_detail){next == id ? frame->location : 0, 0});
+    return id;
+}
+
+uint32_t pk_text_root_flags(struct pk_bytes root)
+{
+    return pk_slice_is(root, PK_MARKER_TRUNCATED) ? PK_SAMPLE_TRUNCATED : 0;
+}

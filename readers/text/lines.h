@@ -1,0 +1,33 @@
+/* The lines of a text file as people save it: with CRLF, a BOM, a title or prompts around it. */
+#pragma once
+
+#include "readers/convert.h"
+#include "readers/text/slice.h"
+
+enum {
+    PK_TEXT_LINE_LIMIT = 16 << 20,
+    PK_TEXT_TITLE_LIMIT = 40, /* lines that may come before the data */
+};
+
+/* Zeroed but for `source`, it is at the start. */
+struct pk_lines {
+    struct pk_source *source;
+    uint64_t number, offset; /* of the last line read */
+
+    uint64_t bad_count, first_bad_number, first_bad_offset;
+};
+
+/* The next line that is not blank, without its trailing blanks. Empty at the end. */
+struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line);
+
+/* The same over the start of an input, for sniffing. A last line counts only if `whole`. */
+struct pk_bytes pk_lines_take(struct pk_bytes *head, bool whole);
+
+/* Whether a person, a shell or perf wrote the line beside the data. */
+bool pk_line_is_remark(struct pk_bytes line);
+
+/* Notes that the last line read is neither data nor a remark. */
+void pk_lines_reject(struct pk_lines *lines);
+
+/* NULL, or a PK_DAMAGED error about the rejected lines, which are not `what`. */
+struct pk_error *pk_lines_damage(const struct pk_lines *lines, const char *what);

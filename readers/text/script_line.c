@@ -1,0 +1,276 @@
+#include "readers/text/script_line.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+enum {
+    ADDRESS_WIDTH = 16,
+    PERIOD_WIDTH = 10,
+    WORDS_BEFORE_EVENT = 24, /* more than a thread's name and the numbers after it can make */
+};
+
+static bool parse_time(struct pk_bytes word, uint64_t *time_ns)
+{
+    uint64_t seconds;
+    uint64_t fraction;
+    if (!pk_slice_ends(word, ":") || !pk_slice_has(word, '.') ||
+        !pk_slice_fixed_point(pk_slice_before(word, word.size - 1), &seconds, &fraction) ||
+        seconds >= UINT64_MAX / NS_PER_SECOND)
+        return false;
+    *time_ns = seconds * NS_PER_SECOND + fraction;
+    return true;
+}
+
+static bool parse_id(struct pk_bytes word, int32_t *id)
+{
+    uint64_t value = 0;
+    if (!pk_slice_is(word, "-1") && (!pk_slice_decimal(word, &value) || value > INT32_MAX))
+        return false;
+    *id = *word.data == '-' ? PK_NO_PID : (int32_t)value;
+    return true;
+}
+
+static bool parse_task(struct pk_bytes word, struct pk_script_heading *heading)
+{
+    bool both = pk_slice_has(word, '/');
+    int32_t pid = PK_NO_PID;
+    if ((both && !parse_id(pk_slice_take_until(&word, '/'), &pid)) ||
+        !parse_id(word, &heading->tid))
+        return false;
+    heading->pid = pid;
+    heading->fields |= PK_FIELD_TID | (both ? PK_FIELD_PID : 0U);
+    return true;
+}
+
+static bool parse_cpu(struct pk_bytes word, struct pk_script_heading *heading)
+{
+    uint64_t cpu = PK_NO_CPU;
+    if (!pk_slice_starts(word, "[") || !pk_slice_ends(word, "]") ||
+        !(pk_slice_is(word, "[-01]") ||
+          pk_slice_decimal((struct pk_bytes){word.data + 1, word.size - 2}, &cpu)))
+        return false;
+    heading->cpu = cpu < PK_MAX_CPUS ? (uint32_t)cpu : PK_NO_CPU;
+    heading->fields |= PK_FIELD_CPU;
+    return true;
+}
+
+static bool parse_mode(struct pk_bytes word, struct pk_script_heading *heading)
+{
+    (void)heading;
+    return word.size == 1 && pk_slice_has((struct pk_bytes){"KUHGg", 5}, *word.data);
+}
+
+/* Takes the last word off `text` if it parses. */
+static bool take_last(struct pk_bytes *text, struct pk_script_heading *heading,
+                      bool (*parse)(struct pk_bytes, struct pk_script_heading *))
+{
+    struct pk_bytes rest = *text;
+    if (!parse(pk_slice_take_last_word(&rest), heading))
+        return false;
+    *text = rest;
+    return true;
+}
+
+/* Read from the right, since a name may hold anything. */
+static void parse_thread(struct pk_bytes text, struct pk_script_heading *heading)
+{
+    take_last(&text, heading, parse_mode);
+    take_last(&text, heading, parse_cpu);
+    take_last(&text, heading, parse_task);
+    heading->comm = pk_slice_trim(text);
+    heading->fields |= heading->comm.size ? PK_FIELD_COMM : 0U;
+    /* perf calls a thread whose name it does not know ":TID". */
+    int32_t tid;
+    if (pk_slice_starts(heading->comm, ":") && parse_id(pk_slice_after(heading->comm, 1), &tid))
+        heading->comm.size = 0;
+}
+
+/* With no time between them, only its wider column tells a period from a tid. */
+static void parse_untimed(struct pk_bytes text, struct pk_script_heading *heading)
+{
+    text = pk_slice_trim_end(text);
+    struct pk_bytes rest = text;
+    heading->has_period = pk_slice_decimal(pk_slice_take_last_word(&rest), &heading->period) &&
+                          text.size - rest.size >= PERIOD_WIDTH;
+    parse_thread(heading->has_period ? rest : text, heading);
+}
+
+static void parse_after_time(struct pk_bytes text, struct pk_script_heading *heading)
+{
+    struct pk_bytes rest = text;
+    struct pk_bytes word = pk_slice_take_word(&rest);
+    /* An address that happens to be decimal ends further out. */
+    heading->has_period =
+        pk_slice_decimal(word, &heading->period) &&
+        (text.size - rest.size <= ADDRESS_WIDTH || pk_slice_has(rest, ':') || !rest.size);
+    if (heading->has_period) {
+        text = rest;
+        word = pk_slice_take_word(&rest);
+    }
+    bool named = pk_slice_ends(word, ":") && !pk_slice_starts(word, "PERF_RECORD_");
+    if (named)
+        heading->event = pk_slice_before(word, word.size - 1);
+    heading->rest = named ? rest : text;
+}
+
+static struct pk_script_heading empty_heading(void)
+{
+    return (struct pk_script_heading){.comm = {"", 0},
+                                      .event = {"", 0},
+                                      .rest = {"", 0},
+                                      .time_ns = PK_NO_TIME,
+                                      .cpu = PK_NO_CPU,
+                                      .pid = PK_NO_PID,
+                                      .tid = PK_NO_PID};
+}
+
+static bool parse_at_event(struct pk_bytes line, struct pk_script_heading *heading)
+{
+    struct pk_bytes rest = line;
+    for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
+        struct pk_bytes word = pk_slice_take_word(&rest);
+        if (word.size < 2 || !pk_slice_ends(word, ":"))
+            continue;
+        *heading = empty_heading();
+        parse_untimed(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
+        heading->event = pk_slice_before(word, word.size - 1);
+        heading->rest = rest;
+        if (heading->has_period || heading->fields & (PK_FIELD_TID | PK_FIELD_CPU))
+            return true;
+    }
+    return false;
+}
+
+bool pk_script_parse_heading(struct pk_bytes line, struct pk_script_heading *heading)
+{
+    *heading = empty_heading();
+    struct pk_bytes rest = line;
+    for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
+        struct pk_bytes word = pk_slice_take_word(&rest);
+        if (parse_time(word, &heading->time_ns)) {
+            heading->fields = PK_FIELD_TIME;
+            parse_thread(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
+            parse_after_time(rest, heading);
+            return true;
+        }
+    }
+    return parse_at_event(line, heading);
+}
+
+bool pk_script_parse_bare_heading(struct pk_bytes line, struct pk_script_heading *heading)
+{
+    *heading = empty_heading();
+    parse_untimed(line, heading);
+    return heading->fields & PK_FIELD_TID && !pk_slice_starts(line, "\t");
+}
+
+bool pk_script_is_tracepoint(struct pk_bytes event)
+{
+    struct pk_bytes system = pk_slice_take_until(&event, ':');
+    if (pk_slice_has(system, '/') || pk_slice_is(system, "mem") || pk_slice_has(event, '='))
+        return false;
+    const char modifiers[] = "ukhpPGHSDIWeb:";
+    for (size_t i = 0; i < event.size; i++)
+        if (!memchr(modifiers, event.data[i], strlen(modifiers)))
+            return true;
+    return false;
+}
+
+/* The last parentheses that balance, if they are a word of their own. */
+static struct pk_bytes take_path(struct pk_bytes *text)
+{
+    size_t depth = 0;
+    for (size_t at = pk_slice_ends(*text, ")") ? text->size : 0; at--;) {
+        depth += text->data[at] == ')';
+        if (text->data[at] != '(' || --depth)
+            continue;
+        if (at && !pk_is_blank(text->data[at - 1]))
+            break;
+        struct pk_bytes path = {text->data + at + 1, text->size - at - 2};
+        *text = pk_slice_trim_end(pk_slice_before(*text, at));
+        return path;
+    }
+    return (struct pk_bytes){"", 0};
+}
+
+static uint64_t take_offset(struct pk_bytes *text)
+{
+    const char *plus = text->size ? memrchr(text->data, '+', text->size) : NULL;
+    size_t at = plus ? (size_t)(plus - text->data) : text->size;
+    struct pk_bytes suffix = pk_slice_after(*text, at);
+    uint64_t offset = 0;
+    if (pk_slice_starts(suffix, "+0x") && pk_slice_hex(pk_slice_after(suffix, 3), &offset))
+        text->size = at;
+    return offset;
+}
+
+bool pk_script_parse_frame(struct pk_bytes line, struct pk_text_frame *frame)
+{
+    *frame = (struct pk_text_frame){0};
+    if (!pk_slice_hex(pk_slice_take_word(&line), &frame->address))
+        return false;
+    frame->function = pk_slice_trim(line);
+    frame->path = take_path(&frame->function);
+    take_offset(&frame->path);
+    frame->offset = take_offset(&frame->function);
+    return true;
+}
+
+bool pk_script_parse_source_line(struct pk_bytes line, struct pk_bytes *file, uint32_t *number)
+{
+    if (!pk_slice_starts(line, "  ") || line.size < 3 || pk_is_blank(line.data[2]))
+        return false;
+    line = pk_slice_trim(line);
+    const char *colon = memrchr(line.data, ':', line.size);
+    size_t at = colon ? (size_t)(colon - line.data) : line.size;
+    uint64_t value = 0;
+    bool numbered = colon && pk_slice_decimal(pk_slice_after(line, at + 1), &value);
+    *file = pk_slice_before(line, numbered && !pk_slice_starts(line, "??") ? at : 0);
+    *number = (uint32_t)value;
+    /* Without a line perf prints "object[address]" or "function+offset". */
+    return numbered || !pk_slice_has(line, ' ');
+}
+
+bool pk_script_take_inlined(struct pk_bytes *line)
+{
+    bool inlined = pk_slice_ends(*line, " (inlined)");
+    if (inlined)
+        line->size -= strlen(" (inlined)");
+    return inlined;
+}
+
+/* An entry is "from/to/P/-/-/cycles", perhaps with "/type" after it. */
+static bool is_branch(struct pk_bytes word)
+{
+    return memmem(word.data, word.size, "/-/-/", 5) || memmem(word.data, word.size, "/X/-/", 5) ||
+           memmem(word.data, word.size, "/A/", 3);
+}
+
+bool pk_script_take_branches(struct pk_bytes *line)
+{
+    struct pk_bytes rest = *line;
+    if (pk_slice_ends(*line, ")") || !is_branch(pk_slice_take_last_word(&rest)))
+        return false;
+    rest = *line;
+    struct pk_bytes word = pk_slice_take_word(&rest);
+    while (!is_branch(word))
+        word = pk_slice_take_word(&rest);
+    *line = pk_slice_trim_end(pk_slice_before(*line, (size_t)(word.data - line->data)));
+    return true;
+}
+
+struct pk_bytes pk_script_find_frame(struct pk_bytes rest)
+{
+    struct pk_bytes frame = {"", 0};
+    /* Each number has a column of its own, which tells it from a function called "add". */
+    while (rest.size) {
+        struct pk_bytes before = rest;
+        struct pk_bytes word = pk_slice_take_word(&rest);
+        uint64_t address;
+        bool first = !frame.size;
+        if (pk_slice_hex(word, &address) && (first || before.size - rest.size >= ADDRESS_WIDTH))
+            frame = pk_slice_trim(before);
+        else if (!frame.size)
+            break;
+    }
+    return frame;
+}
