@@ -77,6 +77,13 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
                    list_events(&of_new, newer));
 }
 
+/* Taking out whole runs or events leaves the mean of each event that remains as it was. */
+static bool keeps_means(const char *filter)
+{
+    return strncmp(filter, "--run ", strlen("--run ")) == 0 ||
+           strncmp(filter, "--event ", strlen("--event ")) == 0;
+}
+
 /* The first filter of `summary` that `other` lacks, or NULL. */
 static const char *filter_only_in(const struct pk_summary *summary, const struct pk_summary *other)
 {
@@ -84,7 +91,7 @@ static const char *filter_only_in(const struct pk_summary *summary, const struct
         bool is_shared = false;
         pk_vec_each(candidate, &other->filters)
             is_shared = is_shared || strcmp(*filter, *candidate) == 0;
-        if (!is_shared)
+        if (!is_shared && !keeps_means(*filter))
             return *filter;
     }
     return NULL;

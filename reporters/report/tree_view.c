@@ -175,7 +175,8 @@ static size_t add_branch(struct unfolding *tree, size_t first, uint64_t depth)
         pk_cost_add(&self, cursors[end].self);
         pk_cost_add(&total, cursors[end].total);
     }
-    if (pk_report_share(tree->rows, lead->context, total.period) < tree->options->percent_limit)
+    if (!total.samples ||
+        pk_report_share(tree->rows, lead->context, total.period) < tree->options->percent_limit)
         return end;
     struct pk_report_row row = pk_report_row_make(tree->rows, lead->context, lead->key);
     row.self = self;
