@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "format/support/cursor.h"
-#include "format/support/memory.h"
+#include "readers/ftrace/fields.h"
 
+struct pk_event_format;
 struct pk_trace_catalog;
 
 /* Empty, for a kernel with this machine's word size and byte order. */
@@ -14,8 +14,10 @@ struct pk_trace_catalog *pk_trace_catalog_create(void);
 void pk_trace_catalog_destroy(struct pk_trace_catalog *catalog);
 PK_DEFINE_CLEANUP(struct pk_trace_catalog, pk_trace_catalog_destroy)
 
+void pk_trace_catalog_set_abi(struct pk_trace_catalog *catalog, struct pk_trace_abi abi);
+
 /* Adds all of perf.data's tracing data, which lies at `offset` in the input. Copies it. */
-struct pk_error *pk_trace_catalog_read(struct pk_trace_catalog *catalog, struct pk_bytes data,
+struct pk_error *pk_trace_catalog_read(struct pk_trace_catalog *catalog, struct pk_bytes bytes,
                                        uint64_t offset);
 
 /* Each copies the text of a file: an event's format, printk_formats, or /proc/kallsyms. */
@@ -36,3 +38,11 @@ const char *pk_trace_catalog_event_name(const struct pk_trace_catalog *catalog, 
  */
 void pk_trace_catalog_embed(struct pk_trace_catalog *catalog, struct pk_writer *writer,
                             struct pk_bytes payload);
+
+/* Embeds likewise, fills in the record's event and flags, and writes it. For one run only. */
+struct pk_error *pk_trace_catalog_write(struct pk_trace_catalog *catalog, struct pk_writer *writer,
+                                        struct pk_trace *trace);
+
+/* The parsed format of the event with this id, or NULL. */
+const struct pk_event_format *pk_trace_catalog_format(struct pk_trace_catalog *catalog,
+                                                      uint64_t id);

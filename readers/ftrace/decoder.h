@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/support/output.h"
+#include "readers/ftrace/function_event.h"
 
 #define PK_TRACE_DECODER_WANTS (PK_WANT_NAMES | PK_WANT_FORMATS)
 
@@ -13,6 +14,9 @@ struct pk_trace_decoder;
 struct pk_trace_decoder *pk_trace_decoder_create(void);
 void pk_trace_decoder_destroy(struct pk_trace_decoder *decoder);
 PK_DEFINE_CLEANUP(struct pk_trace_decoder, pk_trace_decoder_destroy)
+
+/* Prints times with nine decimals instead of the kernel's six. */
+void pk_trace_decoder_show_nanoseconds(struct pk_trace_decoder *decoder);
 
 /* Call with each batch, before the functions below. */
 void pk_trace_decoder_update(struct pk_trace_decoder *decoder,
@@ -44,3 +48,20 @@ bool pk_trace_number(struct pk_trace_decoder *decoder, const struct pk_trace *tr
                      const char *field, int64_t *value);
 bool pk_trace_text(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
                    const char *field, struct pk_bytes *text);
+
+/* What a record, raw or text, says of a function; PK_FUNCTION_NONE when it is of another sort. */
+struct pk_function_event pk_trace_function(struct pk_trace_decoder *decoder,
+                                           const struct pk_trace *trace);
+
+/* The name of the kernel function at `address`, or NULL. */
+const char *pk_trace_symbol(struct pk_trace_decoder *decoder, uint64_t address);
+
+/*
+ * A raw record as a line of function_graph output, without its ending. `call` is the record's own,
+ * perhaps folded into a leaf; for any other event it gives only the depth of the comment.
+ */
+void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+                               const struct pk_function_event *call, struct pk_output *out);
+
+/* Whether a sample's payload is a tracepoint's event. */
+bool pk_trace_has_format(struct pk_trace_decoder *decoder, struct pk_bytes payload);

@@ -1,0 +1,22 @@
+/* The columns that the kernel prints before an event. */
+#pragma once
+
+#include "format/support/output.h"
+#include "readers/ftrace/fields.h"
+
+struct pk_trace_columns {
+    struct pk_bytes comm; /* empty when unknown */
+    struct pk_event_header header;
+    uint32_t cpu;
+    uint64_t time_ns;
+    bool nanoseconds;
+};
+
+/* "            bash-1203    [001] d..2.    14.413776: " */
+void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns *columns);
+
+/* "   21.818325 |   0)        bash-1203       | " */
+void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns);
+
+/* "+ 83.607 us   |  ", with a blank for PK_NO_TIME, and then the indentation. */
+void pk_print_duration_column(struct pk_output *out, uint64_t duration_ns, uint32_t depth);

@@ -1,0 +1,104 @@
+/* The fields of a raw event: how a format file declares them, and reading them within bounds. */
+#pragma once
+
+#include "format/support/arena.h"
+#include "format/support/cursor.h"
+#include "format/support/vec.h"
+
+/* Of the kernel that made the events. */
+struct pk_trace_abi {
+    uint8_t long_size;
+    bool big_endian;
+};
+
+#define PK_NATIVE_TRACE_ABI ((struct pk_trace_abi){.long_size = sizeof(long)})
+
+/* The key of a PK_ATTACH_TRACE_ABI row is long_size, plus this when big-endian. */
+#define PK_ABI_KEY_BIG_ENDIAN 256U
+
+struct pk_integer_type {
+    uint8_t size; /* 0 when unknown */
+    bool is_signed;
+};
+
+enum pk_field_shape {
+    PK_SHAPE_SCALAR,
+    PK_SHAPE_ARRAY,    /* with a size of 0 it runs to the event's end */
+    PK_SHAPE_DYNAMIC,  /* holds the offset and length of its data */
+    PK_SHAPE_RELATIVE, /* the same, with the offset counted from the field's end */
+};
+
+struct pk_event_field {
+    const char *name;
+    uint32_t offset, size;
+    enum pk_field_shape shape;
+    struct pk_integer_type type; /* of the scalar, or of an element */
+    bool is_text;
+};
+
+typedef PK_VEC(struct pk_event_field) pk_event_field_vec;
+
+/* What every event begins with. */
+struct pk_event_header {
+    uint16_t id;
+    uint8_t flags, preempt_count;
+    int32_t tid;
+};
+
+static inline struct pk_cursor pk_event_cursor(struct pk_bytes bytes, struct pk_trace_abi abi)
+{
+    struct pk_cursor cursor = pk_cursor_over(bytes.data, bytes.size, 0);
+    cursor.swap = abi.big_endian;
+    return cursor;
+}
+
+static inline struct pk_event_header pk_event_header(struct pk_bytes event, struct pk_trace_abi abi)
+{
+    struct pk_cursor cursor = pk_event_cursor(event, abi);
+    struct pk_event_header header;
+    header.id = pk_cursor_u16(&cursor);
+    header.flags = pk_cursor_u8(&cursor);
+    header.preempt_count = pk_cursor_u8(&cursor);
+    header.tid = (int32_t)pk_cursor_u32(&cursor);
+    return header;
+}
+
+/* Cuts `value` to the type's size, and extends its sign if it has one. */
+static inline uint64_t pk_integer_convert(uint64_t value, struct pk_integer_type type)
+{
+    unsigned spare_bits = (64U - 8U * type.size) & 63U;
+    value <<= spare_bits;
+    return type.is_signed ? (uint64_t)((int64_t)value >> spare_bits) : value >> spare_bits;
+}
+
+static inline uint64_t pk_cursor_integer(struct pk_cursor *cursor, struct pk_integer_type type)
+{
+    uint64_t value = type.size == 8   ? pk_cursor_u64(cursor)
+                     : type.size == 4 ? pk_cursor_u32(cursor)
+                     : type.size == 2 ? pk_cursor_u16(cursor)
+                                      : pk_cursor_u8(cursor);
+    return pk_integer_convert(value, type);
+}
+
+/* A scalar's value; 0 when the event is too short to hold it. */
+static inline uint64_t pk_field_number(const struct pk_event_field *field, struct pk_bytes event,
+                                       struct pk_trace_abi abi)
+{
+    struct pk_cursor cursor = pk_event_cursor(event, abi);
+    pk_cursor_take(&cursor, field->offset);
+    return pk_cursor_integer(&cursor, field->type);
+}
+
+/* As much of the field's data as the event holds. */
+struct pk_bytes pk_field_bytes(const struct pk_event_field *field, struct pk_bytes event,
+                               struct pk_trace_abi abi);
+
+/* The type that C or the kernel calls `name`, such as "unsigned long" or "const char *". */
+struct pk_integer_type pk_integer_type_named(struct pk_bytes name, struct pk_trace_abi abi);
+
+/* Adds the fields that `format` declares, passing over lines that declare none. */
+void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct pk_trace_abi abi,
+                     struct pk_arena *arena);
+
+/* NULL when there is none. */
+const struct pk_event_field *pk_fields_find(const pk_event_field_vec *fields, struct pk_bytes name);

@@ -1,0 +1,167 @@
+/* Reading through text that need not end in a NUL. A step that fails leaves the scanner as it was.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "format/support/memory.h"
+
+struct pk_scanner {
+    const char *at, *end;
+};
+
+static inline struct pk_scanner pk_scanner_over(struct pk_bytes text)
+{
+    const char *data = text.data ? text.data : "";
+    return (struct pk_scanner){data, data + text.size};
+}
+
+static inline struct pk_bytes pk_text_between(const char *start, const char *end)
+{
+    return (struct pk_bytes){start, (size_t)(end - start)};
+}
+
+static inline struct pk_bytes pk_text_of(const char *text)
+{
+    return (struct pk_bytes){text, strlen(text)};
+}
+
+static inline bool pk_text_is(struct pk_bytes text, const char *expected)
+{
+    return text.size == strlen(expected) && !memcmp(text.data, expected, text.size);
+}
+
+static inline struct pk_bytes pk_scanner_rest(const struct pk_scanner *scanner)
+{
+    return pk_text_between(scanner->at, scanner->end);
+}
+
+/* The next character, or NUL at the end. */
+static inline char pk_scanner_peek(const struct pk_scanner *scanner)
+{
+    if (scanner->at == scanner->end)
+        return '\0';
+    return *scanner->at;
+}
+
+static inline bool pk_scanner_sees(const struct pk_scanner *scanner, const char *expected)
+{
+    size_t size = strlen(expected);
+    return pk_scanner_rest(scanner).size >= size && !memcmp(scanner->at, expected, size);
+}
+
+static inline bool pk_scanner_take(struct pk_scanner *scanner, const char *expected)
+{
+    bool seen = pk_scanner_sees(scanner, expected);
+    scanner->at += seen ? strlen(expected) : 0;
+    return seen;
+}
+
+/* Moves past the next occurrence of `expected`. */
+static inline bool pk_scanner_find(struct pk_scanner *scanner, const char *expected)
+{
+    size_t size = strlen(expected);
+    const char *found = memmem(scanner->at, pk_scanner_rest(scanner).size, expected, size);
+    if (found)
+        scanner->at = found + size;
+    return found;
+}
+
+static inline bool pk_is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static inline bool pk_is_blank(char character)
+{
+    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
+}
+
+static inline bool pk_is_word_character(char character)
+{
+    return (unsigned)((character | 0x20) - 'a') < 26 || character == '_' || pk_is_digit(character);
+}
+
+static inline struct pk_bytes pk_scanner_while(struct pk_scanner *scanner, bool (*test)(char))
+{
+    const char *start = scanner->at;
+    while (scanner->at < scanner->end && test(*scanner->at))
+        scanner->at++;
+    return pk_text_between(start, scanner->at);
+}
+
+/* Returns how many it passed. */
+static inline size_t pk_scanner_blanks(struct pk_scanner *scanner)
+{
+    return pk_scanner_while(scanner, pk_is_blank).size;
+}
+
+static inline struct pk_bytes pk_scanner_word(struct pk_scanner *scanner)
+{
+    return pk_scanner_while(scanner, pk_is_word_character);
+}
+
+/* The next line with its ending. */
+static inline struct pk_bytes pk_scanner_line(struct pk_scanner *scanner)
+{
+    const char *start = scanner->at;
+    const char *newline = memchr(start, '\n', pk_scanner_rest(scanner).size);
+    scanner->at = newline ? newline + 1 : scanner->end;
+    return pk_text_between(start, scanner->at);
+}
+
+/* Digits in a base of at most 16, whose value fits. */
+static inline bool pk_scanner_digits(struct pk_scanner *scanner, unsigned base, uint64_t *value)
+{
+    const char *at = scanner->at;
+    uint64_t number = 0;
+    for (; at < scanner->end; at++) {
+        unsigned letter = (unsigned)((*at | 0x20) - 'a');
+        unsigned digit = pk_is_digit(*at) ? (unsigned)(*at - '0') : letter < 6 ? letter + 10 : base;
+        if (digit >= base)
+            break;
+        if (__builtin_mul_overflow(number, base, &number) ||
+            __builtin_add_overflow(number, digit, &number))
+            return false;
+    }
+    if (at == scanner->at)
+        return false;
+    scanner->at = at;
+    *value = number;
+    return true;
+}
+
+/* A decimal number, or a hexadecimal one after 0x, perhaps negative. */
+static inline bool pk_scanner_integer(struct pk_scanner *scanner, int64_t *value)
+{
+    struct pk_scanner ahead = *scanner;
+    bool negative = pk_scanner_take(&ahead, "-");
+    uint64_t magnitude;
+    if (!pk_scanner_digits(&ahead, pk_scanner_take(&ahead, "0x") ? 16 : 10, &magnitude))
+        return false;
+    *value = (int64_t)(negative ? -magnitude : magnitude);
+    *scanner = ahead;
+    return true;
+}
+
+static inline struct pk_bytes pk_text_trimmed(struct pk_bytes text)
+{
+    struct pk_scanner scanner = pk_scanner_over(text);
+    pk_scanner_blanks(&scanner);
+    while (scanner.end > scanner.at && pk_is_blank(scanner.end[-1]))
+        scanner.end--;
+    return pk_scanner_rest(&scanner);
+}
+
+static inline struct pk_bytes pk_text_until_nul(struct pk_bytes text)
+{
+    return (struct pk_bytes){text.data, strnlen(text.data, text.size)};
+}
+
+/* Without its last LF or CRLF. */
+static inline struct pk_bytes pk_text_chomped(struct pk_bytes text)
+{
+    text.size -= text.size && text.data[text.size - 1] == '\n';
+    text.size -= text.size && text.data[text.size - 1] == '\r';
+    return text;
+}

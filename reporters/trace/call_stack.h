@@ -1,0 +1,38 @@
+/*
+ * One thread's open calls. The kernel's depths, not the order alone, pair an exit with its entry,
+ * so a missing record spoils no other call.
+ */
+#pragma once
+
+#include "format/support/intern.h"
+#include "reporters/trace/calls.h"
+
+/* Where the calls of every thread go. */
+struct pk_call_sink {
+    pk_call_handler *handler;
+    void *context;
+    struct pk_rows paths; /* of struct pk_call_path */
+};
+
+struct pk_open_call {
+    uint32_t function, path, depth, cpu;
+    uint64_t start_ns;
+    uint64_t callees_ns;
+    uint64_t early_ns;     /* the part of callees_ns spent under a callee that has yet to appear */
+    uint64_t recursive_ns; /* in whole calls of the same function */
+};
+
+struct pk_call_stack {
+    struct pk_call_sink *sink;
+    int32_t pid, tid;
+    const char *comm;
+    PK_VEC(struct pk_open_call) frames; /* the first stands for all that began before the trace */
+    uint64_t last_ns;
+};
+
+/* `function` is the id of the event's, or 0 for a bare brace. */
+void pk_call_stack_add(struct pk_call_stack *stack, const struct pk_trace *trace,
+                       const struct pk_function_event *event, uint32_t function);
+
+/* Ends every open call as a partial one. */
+void pk_call_stack_abandon(struct pk_call_stack *stack);
