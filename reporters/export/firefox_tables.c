@@ -1,0 +1,220 @@
+#include "reporters/export/firefox_tables.h"
+
+#include "format/support/map.h"
+#include "reporters/profile/code_class.h"
+#include "reporters/table/json.h"
+
+#define CATEGORY(name, color) \
+    "{\"name\": \"" name "\", \"color\": \"" color "\", \"subcategories\": [\"Other\"]}"
+
+/* In the order of enum pk_code_class. The profiler takes the grey one for its default. */
+const char pk_firefox_categories[] =
+    "[" CATEGORY("Program", "yellow") "," CATEGORY("Library", "orange") "," CATEGORY(
+        "Kernel", "blue") "," CATEGORY("JIT", "green") "," CATEGORY("Other", "grey") "]";
+
+enum {
+    LIBRARY_RESOURCE = 1
+};
+
+/* Ids of libraries and sources count from 1 here, and from 0 in the profile. */
+struct function {
+    uint32_t name, library, source;
+    uint32_t file; /* text: of its first place */
+};
+
+struct tables {
+    struct pk_places *places;
+    PK_VEC(struct pk_place) libraries;
+    pk_u32_vec sources; /* texts */
+    PK_VEC(struct function) functions;
+    pk_u32_vec function_of_place;
+    struct pk_map library_ids, source_ids, function_ids;
+};
+
+static void tables_deinit(struct tables *tables)
+{
+    pk_vec_free(&tables->libraries);
+    pk_vec_free(&tables->sources);
+    pk_vec_free(&tables->functions);
+    pk_vec_free(&tables->function_of_place);
+    pk_map_deinit(&tables->library_ids);
+    pk_map_deinit(&tables->source_ids);
+    pk_map_deinit(&tables->function_ids);
+}
+
+static uint32_t library_of(struct tables *tables, const struct pk_place *place)
+{
+    uint64_t key = pk_pair(place->path, place->build_id);
+    if (place->dso && !pk_map_get(&tables->library_ids, key)) {
+        pk_vec_push(&tables->libraries, *place);
+        pk_map_put(&tables->library_ids, key, tables->libraries.count);
+    }
+    return (uint32_t)pk_map_get(&tables->library_ids, key);
+}
+
+static uint32_t source_of(struct tables *tables, uint32_t file)
+{
+    if (file && !pk_map_get(&tables->source_ids, file)) {
+        pk_vec_push(&tables->sources, file);
+        pk_map_put(&tables->source_ids, file, tables->sources.count);
+    }
+    return (uint32_t)pk_map_get(&tables->source_ids, file);
+}
+
+static uint32_t function_of(struct tables *tables, uint32_t id)
+{
+    struct pk_place place = pk_places_get(tables->places, id);
+    uint64_t key = pk_pair(place.dso, place.symbol);
+    if (!pk_map_get(&tables->function_ids, key)) {
+        PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
+        pk_places_label(tables->places, id, &label);
+        struct function function = {
+            .name = pk_strings_intern_text(&tables->places->texts, pk_output_string(&label)),
+            .library = library_of(tables, &place),
+            .source = source_of(tables, place.file),
+            .file = place.file};
+        pk_vec_push(&tables->functions, function);
+        pk_map_put(&tables->function_ids, key, tables->functions.count);
+    }
+    return (uint32_t)pk_map_get(&tables->function_ids, key) - 1;
+}
+
+void pk_firefox_begin_table(struct pk_output *out, const char *name, size_t length)
+{
+    pk_json_key(out, name);
+    pk_json_begin_item(out, true, "length");
+    pk_output_u64(out, length);
+}
+
+static void write_same(struct pk_output *out, const char *column, size_t length, const char *value)
+{
+    PK_FIREFOX_COLUMN(out, column, length, i, pk_output_text(out, value));
+}
+
+void pk_firefox_write_empty_table(struct pk_output *out, const char *name,
+                                  const char *const *columns)
+{
+    pk_firefox_begin_table(out, name, 0);
+    for (; *columns; columns++)
+        write_same(out, *columns, 0, "");
+    pk_output_char(out, '}');
+}
+
+static void write_if(struct pk_output *out, bool known, uint64_t value)
+{
+    if (known)
+        pk_output_u64(out, value);
+    else
+        pk_output_text(out, "null");
+}
+
+static void write_library(struct pk_output *out, const struct pk_places *places,
+                          const struct pk_place *library)
+{
+    pk_json_begin_item(out, true, "name");
+    pk_json_text(out, pk_places_text(places, library->dso));
+    pk_json_text_member(out, "debugName", pk_places_text(places, library->dso));
+    pk_json_text_member(out, "path", pk_places_text(places, library->path));
+    pk_json_text_member(out, "debugPath", pk_places_text(places, library->path));
+    pk_json_text_member(out, "codeId", pk_places_text(places, library->build_id));
+    pk_output_text(out, ", \"breakpadId\": \"\", \"arch\": null}");
+}
+
+static void write_resources_and_sources(struct pk_output *out, const struct tables *tables)
+{
+    size_t count = tables->libraries.count;
+    pk_firefox_begin_table(out, "resourceTable", count);
+    PK_FIREFOX_COLUMN(out, "lib", count, i, pk_output_u64(out, i));
+    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, tables->libraries.items[i].dso));
+    PK_FIREFOX_COLUMN(out, "type", count, i, pk_output_u64(out, LIBRARY_RESOURCE));
+    write_same(out, "host", count, "null");
+    pk_output_char(out, '}');
+
+    count = tables->sources.count;
+    pk_firefox_begin_table(out, "sources", count);
+    PK_FIREFOX_COLUMN(out, "filename", count, i, pk_output_u64(out, tables->sources.items[i]));
+    write_same(out, "uuid", count, "null");
+    pk_output_char(out, '}');
+}
+
+static void write_functions(struct pk_output *out, const struct tables *tables)
+{
+    const struct function *rows = tables->functions.items;
+    size_t count = tables->functions.count;
+    pk_firefox_begin_table(out, "funcTable", count);
+    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
+    PK_FIREFOX_COLUMN(out, "resource", count, i,
+                      pk_output_signed(out, (int64_t)rows[i].library - 1, 0));
+    PK_FIREFOX_COLUMN(out, "source", count, i, write_if(out, rows[i].source, rows[i].source - 1));
+    write_same(out, "isJS", count, "false");
+    write_same(out, "relevantForJS", count, "false");
+    write_same(out, "lineNumber", count, "null");
+    write_same(out, "columnNumber", count, "null");
+    pk_output_char(out, '}');
+}
+
+/* A function has one file, so a line in another one cannot be told. */
+static void write_line(struct pk_output *out, const struct tables *tables, uint32_t id)
+{
+    struct pk_place place = pk_places_get(tables->places, id);
+    uint32_t file = tables->functions.items[tables->function_of_place.items[id]].file;
+    write_if(out, place.line && place.file == file, place.line);
+}
+
+static void write_frames(struct pk_output *out, const struct tables *tables)
+{
+    const struct pk_places *places = tables->places;
+    size_t count = pk_places_count(places);
+    pk_firefox_begin_table(out, "frameTable", count);
+    PK_FIREFOX_COLUMN(out, "func", count, i,
+                      pk_output_u64(out, tables->function_of_place.items[i]));
+    PK_FIREFOX_COLUMN(out, "category", count, i, pk_output_u64(out, pk_code_class_of(places, i)));
+    PK_FIREFOX_COLUMN(out, "line", count, i, write_line(out, tables, i));
+    PK_FIREFOX_COLUMN(out, "inlineDepth", count, i,
+                      pk_output_u64(out, !!(pk_places_get(places, i).flags & PK_PLACE_INLINED)));
+    write_same(out, "subcategory", count, "0");
+    write_same(out, "address", count, "-1");
+    write_same(out, "nativeSymbol", count, "null");
+    write_same(out, "innerWindowID", count, "0");
+    write_same(out, "column", count, "null");
+    pk_output_char(out, '}');
+}
+
+/* Nodes that stand for no function keep their rows, as stacks that nothing refers to. */
+static void write_stacks(struct pk_output *out, const struct pk_call_tree *tree)
+{
+    const struct pk_node *nodes = tree->nodes.items;
+    size_t count = pk_call_tree_count(tree);
+    pk_firefox_begin_table(out, "stackTable", count);
+    PK_FIREFOX_COLUMN(out, "frame", count, i,
+                      pk_output_u64(out, nodes[i].parent ? nodes[i].place : 0));
+    PK_FIREFOX_COLUMN(out, "prefix", count, i,
+                      write_if(out, nodes[nodes[i].parent].parent, nodes[i].parent));
+    pk_output_char(out, '}');
+}
+
+void pk_firefox_write_tables(struct pk_output *out, struct pk_call_tree *tree)
+{
+    PK_CLEANUP(tables_deinit) struct tables tables = {.places = &tree->places};
+    for (uint32_t place = 0; place < pk_places_count(&tree->places); place++)
+        pk_vec_push(&tables.function_of_place, function_of(&tables, place));
+
+    PK_FIREFOX_COLUMN(out, "libs", tables.libraries.count, i,
+                      write_library(out, &tree->places, &tables.libraries.items[i]));
+    pk_json_key(out, "shared");
+    pk_json_begin_item(out, true, "stringArray");
+    pk_output_text(out, "[\"\"");
+    for (uint32_t text = 1; text < tree->places.texts.rows.count; text++) {
+        pk_output_char(out, ',');
+        pk_json_text(out, pk_places_text(&tree->places, text));
+    }
+    pk_output_char(out, ']');
+    write_resources_and_sources(out, &tables);
+    write_functions(out, &tables);
+    write_frames(out, &tables);
+    write_stacks(out, tree);
+    pk_firefox_write_empty_table(
+        out, "nativeSymbols",
+        (const char *const[]){"libIndex", "address", "name", "functionSize", NULL});
+    pk_output_char(out, '}');
+}

@@ -1,0 +1,104 @@
+/* Folded stacks: a line for each distinct stack of one event, with its weight. */
+#include "reporters/export/export.h"
+#include "reporters/export/folder.h"
+#include "reporters/profile/profile.h"
+
+/* A file has one weight a stack, so it takes the first event that has samples. */
+static uint32_t choose_event(const struct pk_summary *summary)
+{
+    const struct pk_event_summary *chosen = NULL;
+    pk_vec_each(event, &summary->events) {
+        if (event->samples && chosen) {
+            pk_command_say("wrote %s; --event picks another", chosen->event.name);
+            break;
+        }
+        chosen = event->samples ? event : chosen;
+    }
+    return chosen ? (uint32_t)(chosen - summary->events.items) : 0;
+}
+
+/* Stacks that differ only in what a name does not show, such as the object, become one node. */
+struct merged {
+    struct pk_call_tree tree;
+    pk_u64_vec weights;
+};
+
+static void merged_deinit(struct merged *merged)
+{
+    pk_call_tree_deinit(&merged->tree);
+    pk_vec_free(&merged->weights);
+}
+
+static uint32_t named_place(struct merged *merged, const char *name)
+{
+    struct pk_places *places = &merged->tree.places;
+    struct pk_place place = {.symbol = pk_strings_intern_text(&places->texts, name)};
+    return pk_places_intern(places, &place);
+}
+
+static void name_places(struct merged *merged, const struct pk_places *places, pk_u32_vec *named)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
+    for (uint32_t place = 0; place < pk_places_count(places); place++) {
+        label.text.count = 0;
+        pk_places_label(places, place, &label);
+        pk_vec_push(named, named_place(merged, pk_output_string(&label)));
+    }
+}
+
+/* Where the stacks under a root of the profile go; 0 for those of another event. */
+static uint32_t merge_root(struct merged *merged, const struct pk_profile *profile, uint32_t root,
+                           uint32_t event)
+{
+    struct pk_context context = pk_profile_context(profile, root);
+    if (context.event != event)
+        return 0;
+    uint32_t top = pk_call_tree_child(&merged->tree, 0, 1);
+    const char *comm = pk_places_text(&profile->tree.places, context.comm);
+    return comm ? pk_call_tree_child(&merged->tree, top, named_place(merged, comm)) : top;
+}
+
+static void merge(struct merged *merged, const struct pk_profile *profile,
+                  const struct pk_export *job)
+{
+    uint32_t event = choose_event(pk_scan_summary(job->scan));
+    PK_CLEANUP(pk_vec_free) pk_u32_vec named = {0};
+    name_places(merged, &profile->tree.places, &named);
+    PK_AUTO_FREE uint32_t *targets = pk_alloc(profile->self.count + 1, sizeof *targets);
+    for (uint32_t id = 1; id < profile->self.count; id++) {
+        struct pk_node node = pk_call_tree_node(&profile->tree, id);
+        if (!node.parent)
+            targets[id] = merge_root(merged, profile, id, event);
+        else if (targets[node.parent])
+            targets[id] =
+                pk_call_tree_child(&merged->tree, targets[node.parent], named.items[node.place]);
+        struct pk_cost cost = profile->self.items[id];
+        pk_vec_extend(&merged->weights, targets[id] + 1);
+        merged->weights.items[targets[id]] +=
+            job->options.count_samples ? cost.samples : cost.period;
+    }
+}
+
+struct pk_error *pk_export_folded(struct pk_export *job)
+{
+    struct pk_profile_options options = {.split = job->options.no_comm ? 0 : PK_SPLIT_COMM,
+                                         .grain = pk_export_grain(job, 0),
+                                         .stacks = true};
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile profile;
+    pk_profile_init(&profile, &options);
+    PK_TRY(pk_export_open(job, pk_profile_wants(&options)));
+    PK_TRY(pk_profile_read(&profile, job->scan));
+
+    PK_CLEANUP(merged_deinit) struct merged merged = {0};
+    merge(&merged, &profile, job);
+    PK_CLEANUP(pk_folder_deinit) struct pk_folder folder = {.tree = &merged.tree};
+    for (uint32_t node = 1; node < merged.weights.count && !job->out.errnum; node++) {
+        if (!merged.weights.items[node])
+            continue;
+        pk_fold_stack(&folder, node, &job->out);
+        pk_output_char(&job->out, ' ');
+        pk_output_u64(&job->out, merged.weights.items[node]);
+        pk_output_char(&job->out, '\n');
+    }
+    return NULL;
+}

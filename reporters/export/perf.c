@@ -1,0 +1,405 @@
+/*
+ * A perf.data in file mode, which every reader of that format takes. Its header states the size of
+ * the records, so they wait in a temporary file.
+ */
+#include <limits.h>
+#include <sys/mman.h>
+
+#include "format/copier.h"
+#include "readers/perf/own_records.h"
+#include "reporters/export/export.h"
+#include "reporters/export/perf_file.h"
+
+enum {
+    LONGEST_RECORD = UINT16_MAX & ~7,
+    ANY_EVENT_ID = 1, /* records other than samples end alike for every event */
+    BRANCH_OUTCOME_BITS = 4,
+    BRANCH_TYPE_SHIFT = 20,
+};
+
+static const uint64_t optional_fields =
+    PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC;
+
+struct writer {
+    struct pk_perf_file file;
+    struct pk_output data;
+    uint64_t data_size;
+    struct pk_output record;
+    uint64_t stamp_fields; /* the PERF_SAMPLE_* bits of who, when and where */
+    pk_u64_vec event_ids;  /* for the events of the open run; 0 until one has a sample */
+    pk_u64_vec chain;
+    const struct pk_dictionary *dictionary;
+    char *host;
+    bool has_mappings;
+    uint64_t oversized;
+};
+
+struct stamp {
+    uint64_t time_ns;
+    uint32_t cpu, thread;
+};
+
+static void writer_deinit(struct writer *writer)
+{
+    pk_perf_file_deinit(&writer->file);
+    pk_close_at(&writer->data.fd);
+    pk_output_deinit(&writer->data);
+    pk_output_deinit(&writer->record);
+    pk_vec_free(&writer->event_ids);
+    pk_vec_free(&writer->chain);
+    free(writer->host);
+}
+
+static void end_record(struct writer *writer, uint32_t type, unsigned misc)
+{
+    size_t size = sizeof(struct perf_event_header) + writer->record.text.count;
+    struct perf_event_header header = {type, (uint16_t)misc, (uint16_t)size};
+    if (size <= LONGEST_RECORD) {
+        pk_output_bytes(&writer->data, &header, sizeof header);
+        pk_output_bytes(&writer->data, pk_output_string(&writer->record), size - sizeof header);
+        writer->data_size += size;
+    } else {
+        writer->oversized++;
+    }
+    writer->record.text.count = 0;
+}
+
+static void put_thread(struct writer *writer, uint32_t thread)
+{
+    const struct pk_thread *row = &writer->dictionary->threads[thread];
+    pk_put_u32(&writer->record, (uint32_t)(row->pid == PK_NO_PID ? row->tid : row->pid));
+    pk_put_u32(&writer->record, (uint32_t)row->tid);
+}
+
+static uint64_t known_time(uint64_t time_ns)
+{
+    return time_ns == PK_NO_TIME ? 0 : time_ns;
+}
+
+static void put_thread_and_time(struct writer *writer, struct stamp stamp)
+{
+    put_thread(writer, stamp.thread);
+    if (writer->stamp_fields & PERF_SAMPLE_TIME)
+        pk_put_u64(&writer->record, known_time(stamp.time_ns));
+}
+
+static void put_cpu(struct writer *writer, uint32_t cpu)
+{
+    if (writer->stamp_fields & PERF_SAMPLE_CPU)
+        pk_put_u64(&writer->record, cpu);
+}
+
+static void end_stamped(struct writer *writer, struct stamp stamp, uint32_t type, unsigned misc)
+{
+    put_thread_and_time(writer, stamp);
+    put_cpu(writer, stamp.cpu);
+    pk_put_u64(&writer->record, ANY_EVENT_ID);
+    end_record(writer, type, misc);
+}
+
+/* ---- Samples ---- */
+
+static struct perf_event_attr describe_event(const struct writer *writer,
+                                             const struct pk_event *event)
+{
+    struct perf_event_attr attr = {
+        .type = (uint32_t)event->type,
+        .config = event->config,
+        .sample_period = event->frequency_hz ? event->frequency_hz : PK_MAX(event->period, 1U),
+        .freq = !!event->frequency_hz,
+        .sample_type = writer->stamp_fields | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
+                       (event->sample_type & optional_fields),
+        .exclude_kernel = !!(event->flags & PK_EVENT_NO_KERNEL),
+        .exclude_user = !!(event->flags & PK_EVENT_NO_USER),
+        .sample_id_all = true,
+    };
+    /* Of events that the kernel did not count, such as off-cpu, only the unit can be told. */
+    if (!event->sample_type && strcmp(event->unit, "ns") == 0) {
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_TASK_CLOCK;
+    }
+    if (event->flags & PK_EVENT_STACKS)
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (attr.type == PERF_TYPE_TRACEPOINT)
+        attr.sample_type |= event->sample_type & PERF_SAMPLE_RAW;
+    if (event->branch_filter && !(event->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+        attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr.branch_sample_type = event->branch_filter & (PERF_SAMPLE_BRANCH_HW_INDEX - 1);
+    }
+    return attr;
+}
+
+static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uint32_t event)
+{
+    pk_vec_extend(&writer->event_ids, run->event_count);
+    uint64_t *id = &writer->event_ids.items[event];
+    if (!*id) {
+        struct perf_event_attr attr = describe_event(writer, &run->events[event]);
+        *id = pk_perf_file_add_event(&writer->file, &attr, run->events[event].name);
+    }
+    return *id;
+}
+
+static enum pk_object_kind kind_of_frame(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    return dictionary->objects[dictionary->symbols[dictionary->frames[frame].symbol].object].kind;
+}
+
+static bool is_in_kernel(enum pk_object_kind kind)
+{
+    return kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE;
+}
+
+/* Markers such as [truncated] have no address, and perf no way to show them. */
+static void put_chain(struct writer *writer, const struct pk_sample *sample)
+{
+    const struct pk_dictionary *dictionary = writer->dictionary;
+    uint64_t context = 0;
+    writer->chain.count = 0;
+    for (uint32_t stack = sample->stack; stack; stack = dictionary->stacks[stack].caller) {
+        uint32_t frame = dictionary->stacks[stack].frame;
+        enum pk_object_kind kind = kind_of_frame(dictionary, frame);
+        if (kind == PK_OBJECT_MARKER)
+            continue;
+        uint64_t side = is_in_kernel(kind) ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+        if (side != context)
+            pk_vec_push(&writer->chain, context = side);
+        pk_vec_push(&writer->chain, pk_frame_address(dictionary, sample->thread, frame));
+    }
+    /* Half a record is far more than perf shows, and leaves room for the other fields. */
+    size_t count = PK_MIN(writer->chain.count, LONGEST_RECORD / 2 / sizeof(uint64_t));
+    pk_put_u64(&writer->record, count);
+    for (size_t i = 0; i < count; i++)
+        pk_put_u64(&writer->record, writer->chain.items[i]);
+}
+
+static void put_payload(struct pk_output *out, struct pk_bytes payload)
+{
+    size_t padding = -(sizeof(uint32_t) + payload.size) % sizeof(uint64_t);
+    pk_put_u32(out, (uint32_t)(payload.size + padding));
+    pk_output_bytes(out, payload.size ? payload.data : "", payload.size);
+    pk_output_repeat(out, '\0', padding);
+}
+
+static void put_branches(struct writer *writer, const struct pk_batch *batch,
+                         const struct pk_position *at, uint32_t thread)
+{
+    const struct pk_branches *branches = &batch->branches;
+    size_t count = batch->samples.branch_count[at->rows[PK_RECORD_SAMPLE]];
+    pk_put_u64(&writer->record, count);
+    for (size_t i = at->branch; i < at->branch + count; i++) {
+        struct pk_jump jump = writer->dictionary->jumps[branches->jump[i]];
+        uint64_t flags = branches->flags[i], cycles = PK_MIN(branches->cycles[i], UINT16_MAX);
+        pk_put_u64(&writer->record, pk_frame_address(writer->dictionary, thread, jump.from));
+        pk_put_u64(&writer->record, pk_frame_address(writer->dictionary, thread, jump.to));
+        pk_put_u64(&writer->record, flags % (1U << BRANCH_OUTCOME_BITS) |
+                                        cycles << BRANCH_OUTCOME_BITS |
+                                        flags >> BRANCH_OUTCOME_BITS << BRANCH_TYPE_SHIFT);
+    }
+}
+
+static void write_sample(struct writer *writer, const struct pk_step *step,
+                         const struct pk_position *at)
+{
+    struct pk_output *out = &writer->record;
+    struct pk_sample sample = pk_batch_sample(step->batch, at->rows[PK_RECORD_SAMPLE]);
+    uint64_t id = id_of_event(writer, step->run, sample.event);
+    uint64_t fields = writer->file.events.items[id - 1].attr.sample_type;
+    uint32_t leaf = writer->dictionary->stacks[sample.stack].frame;
+    pk_put_u64(out, id);
+    pk_put_u64(out, pk_frame_address(writer->dictionary, sample.thread, leaf));
+    put_thread_and_time(writer, (struct stamp){sample.time_ns, sample.cpu, sample.thread});
+    if (fields & PERF_SAMPLE_ADDR)
+        pk_put_u64(out, sample.data_address);
+    put_cpu(writer, sample.cpu);
+    pk_put_u64(out, sample.period);
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        put_chain(writer, &sample);
+    if (fields & PERF_SAMPLE_RAW)
+        put_payload(out, sample.payload);
+    if (fields & PERF_SAMPLE_BRANCH_STACK)
+        put_branches(writer, step->batch, at, sample.thread);
+    if (fields & PERF_SAMPLE_WEIGHT_TYPE)
+        pk_put_u64(out, sample.weight);
+    if (fields & PERF_SAMPLE_DATA_SRC)
+        pk_put_u64(out, sample.data_source);
+    end_record(writer, PERF_RECORD_SAMPLE,
+               is_in_kernel(kind_of_frame(writer->dictionary, leaf)) ? PERF_RECORD_MISC_KERNEL
+                                                                     : PERF_RECORD_MISC_USER);
+}
+
+/* ---- Sideband and losses ---- */
+
+static struct stamp stamp_of(const struct pk_sideband *record)
+{
+    return (struct stamp){record->time_ns, record->cpu, record->thread};
+}
+
+static void write_mmap(struct writer *writer, const struct pk_sideband *record)
+{
+    struct pk_output *out = &writer->record;
+    struct pk_perf_file_binary binary = {pk_string(writer->dictionary, record->path),
+                                         pk_string(writer->dictionary, record->build_id),
+                                         record->flags & PK_SIDEBAND_KERNEL};
+    if (strlen(binary.path) >= PATH_MAX) {
+        writer->oversized++;
+        return;
+    }
+    pk_perf_file_add_binary(&writer->file, binary);
+    writer->has_mappings = true;
+    if (binary.kernel)
+        pk_put_u64(out, UINT32_MAX); /* pid -1, tid 0 */
+    else
+        put_thread(writer, record->thread);
+    pk_put_u64(out, record->address);
+    pk_put_u64(out, record->length);
+    pk_put_u64(out, record->file_offset);
+
+    struct {
+        uint8_t size, reserved[3], bytes[PK_LONGEST_BUILD_ID];
+    } build_id = {0};
+    build_id.size = (uint8_t)pk_build_id_bytes(binary.build_id, build_id.bytes);
+    pk_output_bytes(out, &build_id, sizeof build_id);
+    pk_put_u32(out, record->protection);
+    pk_put_u32(out, record->map_flags);
+    pk_put_padded(out, binary.path);
+    end_stamped(writer, stamp_of(record), PERF_RECORD_MMAP2,
+                (binary.kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
+                    (build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0U) |
+                    (record->protection & PROT_EXEC ? 0U : PERF_RECORD_MISC_MMAP_DATA));
+}
+
+static void write_comm(struct writer *writer, const struct pk_sideband *record)
+{
+    uint32_t comm = writer->dictionary->threads[record->thread].comm;
+    put_thread(writer, record->thread);
+    pk_put_padded(&writer->record, pk_string(writer->dictionary, comm));
+    end_stamped(writer, stamp_of(record), PERF_RECORD_COMM,
+                record->flags & PK_SIDEBAND_EXEC ? PERF_RECORD_MISC_COMM_EXEC : 0);
+}
+
+static void write_task(struct writer *writer, const struct pk_sideband *record, uint32_t type)
+{
+    const struct pk_thread *thread = &writer->dictionary->threads[record->thread];
+    int32_t ids[] = {thread->pid, record->other_pid, thread->tid, record->other_tid};
+    pk_output_bytes(&writer->record, ids, sizeof ids);
+    pk_put_u64(&writer->record, known_time(record->time_ns));
+    end_stamped(writer, stamp_of(record), type, 0);
+}
+
+static void write_switch(struct writer *writer, const struct pk_sideband *record)
+{
+    bool cpu_wide = record->flags & PK_SIDEBAND_CPU_WIDE;
+    if (cpu_wide) {
+        pk_put_u32(&writer->record, (uint32_t)record->other_pid);
+        pk_put_u32(&writer->record, (uint32_t)record->other_tid);
+    }
+    end_stamped(
+        writer, stamp_of(record), cpu_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
+        (record->flags & PK_SIDEBAND_OUT ? PERF_RECORD_MISC_SWITCH_OUT : 0U) |
+            (record->flags & PK_SIDEBAND_PREEMPT ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0U));
+}
+
+static void write_sideband(struct writer *writer, const struct pk_sideband *record)
+{
+    if (record->type == PK_SIDEBAND_MMAP)
+        write_mmap(writer, record);
+    else if (record->type == PK_SIDEBAND_COMM)
+        write_comm(writer, record);
+    else if (record->type == PK_SIDEBAND_FORK)
+        write_task(writer, record, PERF_RECORD_FORK);
+    else if (record->type == PK_SIDEBAND_EXIT)
+        write_task(writer, record, PERF_RECORD_EXIT);
+    else if (record->type == PK_SIDEBAND_SWITCH)
+        write_switch(writer, record);
+}
+
+static void write_loss(struct writer *writer, const struct pk_loss *loss)
+{
+    struct stamp stamp = {.time_ns = loss->time_ns, .cpu = loss->cpu};
+    if (loss->kind == PK_LOSS_RECORDS) {
+        pk_put_u64(&writer->record, ANY_EVENT_ID);
+        pk_put_u64(&writer->record, loss->count);
+        end_stamped(writer, stamp, PERF_RECORD_LOST, 0);
+    } else if (loss->kind == PK_LOSS_SAMPLES) {
+        pk_put_u64(&writer->record, loss->count);
+        end_stamped(writer, stamp, PERF_RECORD_LOST_SAMPLES, 0);
+    } else if (loss->kind == PK_LOSS_THROTTLE) {
+        uint64_t time_and_ids[] = {known_time(loss->time_ns), ANY_EVENT_ID, ANY_EVENT_ID};
+        pk_output_bytes(&writer->record, time_and_ids, sizeof time_and_ids);
+        end_stamped(writer, stamp, PERF_RECORD_THROTTLE, 0);
+    }
+}
+
+/* ---- The stream ---- */
+
+static void write_batch(struct writer *writer, const struct pk_step *step)
+{
+    const struct pk_batch *batch = step->batch;
+    writer->dictionary = step->dictionary;
+    for (struct pk_position at = {0}; at.order < batch->order_count;
+         pk_position_advance(&at, batch)) {
+        enum pk_record_type type = pk_position_type(&at, batch);
+        if (type == PK_RECORD_SAMPLE)
+            write_sample(writer, step, &at);
+        else if (type == PK_RECORD_SIDEBAND)
+            write_sideband(writer, &batch->sideband[at.rows[type]]);
+        else if (type == PK_RECORD_LOSS)
+            write_loss(writer, &batch->losses[at.rows[type]]);
+    }
+    /* Without rounds, perf holds the whole file in memory to sort it. */
+    end_record(writer, PK_PERF_ROUND_END, 0);
+}
+
+static struct pk_error *begin_run(struct writer *writer, const struct pk_step *step)
+{
+    writer->event_ids.count = 0;
+    if (!writer->stamp_fields)
+        writer->stamp_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
+                               (step->run->lacks & PK_FIELD_TIME ? 0U : PERF_SAMPLE_TIME) |
+                               (step->run->lacks & PK_FIELD_CPU ? 0U : PERF_SAMPLE_CPU);
+    return pk_export_check_host(step, &writer->host);
+}
+
+static struct pk_error *write_records(struct writer *writer, struct pk_scan *scan)
+{
+    struct pk_step step;
+    do {
+        PK_TRY(pk_scan_next(scan, &step));
+        if (step.kind == PK_STEP_RUN_BEGIN)
+            PK_TRY(begin_run(writer, &step));
+        else if (step.kind == PK_STEP_BATCH)
+            write_batch(writer, &step);
+        else if (step.kind == PK_STEP_SEGMENT_END)
+            pk_perf_file_add_formats(&writer->file, step.dictionary);
+        PK_TRY(pk_error_wrap(pk_output_flush(&writer->data), "in TMPDIR"));
+    } while (step.kind != PK_STEP_END);
+    return NULL;
+}
+
+static void tell_of_gaps(const struct writer *writer, const struct pk_summary *summary)
+{
+    if (!writer->has_mappings)
+        pk_command_say("the input has no mappings, so perf cannot name its addresses");
+    if (summary->trace_records)
+        pk_command_say("left out %zu trace records, which perf.data does not hold",
+                       (size_t)summary->trace_records);
+    if (writer->oversized)
+        pk_command_say("left out %zu records that are too large for perf.data",
+                       (size_t)writer->oversized);
+}
+
+struct pk_error *pk_export_perf(struct pk_export *job)
+{
+    PK_CLEANUP(writer_deinit)
+    struct writer writer = {.data = PK_OUTPUT_IN_MEMORY, .record = PK_OUTPUT_IN_MEMORY};
+    PK_TRY(
+        pk_export_open(job, PK_WANT_RECORDS | PK_WANT_NAMES | PK_WANT_ADDRESSES | PK_WANT_FORMATS));
+    PK_TRY(pk_temporary_file(&writer.data.fd));
+    PK_TRY(write_records(&writer, job->scan));
+    if (!writer.file.events.count)
+        return pk_export_nothing(job, "samples");
+    const struct pk_summary *summary = pk_scan_summary(job->scan);
+    tell_of_gaps(&writer, summary);
+    return pk_perf_file_write(&writer.file, summary, writer.data.fd, writer.data_size, &job->out);
+}

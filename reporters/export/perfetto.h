@@ -1,0 +1,46 @@
+/* The parts of the Perfetto writer. Times stay on the recording's clock. */
+#pragma once
+
+#include "perfetto.pb-c.h"
+#include "reporters/export/protobuf.h"
+#include "reporters/timeline/feed.h"
+
+/* The sequence of packets that need no interned data. Each sampled event has one after it. */
+#define PK_PERFETTO_PLAIN_SEQUENCE 1U
+
+/* Sets the packet's sequence, and its time unless that is PK_NO_TIME. */
+void pk_perfetto_write_packet(struct pk_output *out, Perfetto__TracePacket *packet,
+                              uint32_t sequence, uint64_t time_ns);
+
+/* ---- Samples ---- */
+
+struct pk_perfetto_samples;
+
+struct pk_perfetto_samples *pk_perfetto_samples_create(struct pk_output *out,
+                                                       const struct pk_feed *feed);
+void pk_perfetto_samples_destroy(struct pk_perfetto_samples *samples);
+
+void pk_perfetto_write_sample(struct pk_perfetto_samples *samples, const struct pk_moment *moment,
+                              const char *event_name);
+void pk_perfetto_write_loss(struct pk_output *out, const struct pk_loss *loss);
+
+/* ---- Tracks, with their slices and instants ---- */
+
+struct pk_perfetto_tracks;
+
+struct pk_perfetto_tracks *pk_perfetto_tracks_create(struct pk_output *out,
+                                                     const struct pk_feed *feed);
+void pk_perfetto_tracks_destroy(struct pk_perfetto_tracks *tracks);
+
+/* Names the task's thread and process, if that has not been done. */
+void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t task);
+
+/* A call's slice is written with those of its callers. */
+void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_moment *moment);
+
+/* At the end of a run: writes the calls whose callers never came. */
+void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks);
+
+/* `text` is the event's message. */
+void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,
+                               uint64_t time_ns, const char *name, struct pk_bytes text);

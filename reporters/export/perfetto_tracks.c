@@ -1,0 +1,232 @@
+/* A track for each thread, or for each CPU where no one thread ran, and what is drawn on it. */
+#include "reporters/export/perfetto.h"
+
+enum track_kind {
+    TRACK_PROCESS = 1,
+    TRACK_THREAD,
+    TRACK_CPU,
+};
+
+struct slice {
+    uint64_t start_ns, end_ns;
+    uint32_t node;
+};
+
+/* A slice's beginning or end. */
+struct edge {
+    uint64_t time_ns;
+    uint32_t node; /* 0 for an end */
+};
+
+/* The calls of one track that have returned while their outermost caller has not. */
+struct pending {
+    PK_VEC(struct slice) slices; /* callees before their callers */
+    uint64_t latest_ns;          /* of the edges written */
+};
+
+struct pk_perfetto_tracks {
+    struct pk_output *out;
+    const struct pk_feed *feed;
+    pk_u8_vec introduced;  /* by task */
+    struct pk_map pending; /* by track */
+    struct pk_map named;   /* the tracks of processes and CPUs */
+    PK_VEC(struct edge) edges;
+    PK_VEC(struct slice) open;
+    struct pk_arena arena; /* for one packet */
+};
+
+struct pk_perfetto_tracks *pk_perfetto_tracks_create(struct pk_output *out,
+                                                     const struct pk_feed *feed)
+{
+    struct pk_perfetto_tracks *tracks = PK_NEW(struct pk_perfetto_tracks);
+    tracks->out = out;
+    tracks->feed = feed;
+    return tracks;
+}
+
+void pk_perfetto_tracks_destroy(struct pk_perfetto_tracks *tracks)
+{
+    for (size_t i = 0; i < tracks->pending.capacity; i++) {
+        struct pending *pending = (struct pending *)(uintptr_t)tracks->pending.slots[i].value;
+        if (pending)
+            pk_vec_free(&pending->slices);
+        free(pending);
+    }
+    pk_vec_free(&tracks->introduced);
+    pk_map_deinit(&tracks->pending);
+    pk_map_deinit(&tracks->named);
+    pk_vec_free(&tracks->edges);
+    pk_vec_free(&tracks->open);
+    pk_arena_deinit(&tracks->arena);
+    free(tracks);
+}
+
+static char *packet_text(struct pk_perfetto_tracks *tracks, const char *text)
+{
+    return text ? pk_protobuf_text(&tracks->arena, text, strlen(text)) : NULL;
+}
+
+static void describe(struct pk_perfetto_tracks *tracks, uint64_t uuid,
+                     Perfetto__TrackDescriptor *track)
+{
+    PK_SET(track, uuid, uuid);
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.track_descriptor = track;
+    pk_perfetto_write_packet(tracks->out, &packet, PK_PERFETTO_PLAIN_SEQUENCE, PK_NO_TIME);
+    pk_arena_clear(&tracks->arena);
+}
+
+static void describe_process(struct pk_perfetto_tracks *tracks, int32_t pid, const char *name)
+{
+    Perfetto__ProcessDescriptor process = PERFETTO__PROCESS_DESCRIPTOR__INIT;
+    PK_SET(&process, pid, pid);
+    process.process_name = packet_text(tracks, name);
+    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+    track.process = &process;
+    uint64_t uuid = pk_pair(TRACK_PROCESS, (uint32_t)pid);
+    pk_map_put(&tracks->named, uuid, true);
+    describe(tracks, uuid, &track);
+}
+
+static int32_t process_of(struct pk_task task)
+{
+    return task.pid > 0 ? task.pid : task.tid;
+}
+
+/* Perfetto refuses a track whose process changes, so both ids make up a thread's. */
+static uint64_t thread_track(struct pk_task task)
+{
+    return pk_pair((uint32_t)process_of(task) << 2 | TRACK_THREAD, (uint32_t)task.tid);
+}
+
+void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
+{
+    pk_vec_extend(&tracks->introduced, id + 1);
+    if (tracks->introduced.items[id])
+        return;
+    tracks->introduced.items[id] = true;
+    struct pk_task task = pk_feed_task(tracks->feed, id);
+    if (task.tid <= 0)
+        return;
+    int32_t pid = process_of(task);
+    if (pid == task.tid || !pk_map_get(&tracks->named, pk_pair(TRACK_PROCESS, (uint32_t)pid)))
+        describe_process(tracks, pid, pk_feed_comm(tracks->feed, id));
+
+    Perfetto__ThreadDescriptor thread = PERFETTO__THREAD_DESCRIPTOR__INIT;
+    PK_SET(&thread, pid, pid);
+    PK_SET(&thread, tid, task.tid);
+    thread.thread_name = packet_text(tracks, pk_feed_comm(tracks->feed, id));
+    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+    track.thread = &thread;
+    describe(tracks, thread_track(task), &track);
+}
+
+static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_lane lane)
+{
+    struct pk_task task = pk_feed_task(tracks->feed, lane.task);
+    if (task.tid > 0) {
+        pk_perfetto_introduce(tracks, lane.task);
+        return thread_track(task);
+    }
+    uint64_t uuid = pk_pair(TRACK_CPU, lane.cpu);
+    if (!pk_map_get(&tracks->named, uuid)) {
+        PK_AUTO_FREE char *name =
+            lane.cpu == PK_NO_CPU ? pk_strdup("Trace") : pk_format("CPU %u", lane.cpu);
+        Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+        track.name = name;
+        pk_map_put(&tracks->named, uuid, true);
+        describe(tracks, uuid, &track);
+    }
+    return uuid;
+}
+
+static void write_event(struct pk_perfetto_tracks *tracks, uint64_t track, uint64_t time_ns,
+                        Perfetto__TrackEvent *event)
+{
+    PK_SET(event, track_uuid, track);
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.track_event = event;
+    pk_perfetto_write_packet(tracks->out, &packet, PK_PERFETTO_PLAIN_SEQUENCE, time_ns);
+    pk_arena_clear(&tracks->arena);
+}
+
+static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t track, struct edge edge)
+{
+    const struct pk_call_tree *tree = &tracks->feed->tree;
+    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    PK_SET(&event, type,
+           edge.node ? PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN
+                     : PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END);
+    struct pk_place place = pk_places_get(&tree->places, pk_call_tree_node(tree, edge.node).place);
+    event.name = packet_text(tracks, pk_places_text(&tree->places, place.symbol));
+    write_event(tracks, track, edge.time_ns, &event);
+}
+
+/* Begins the open slices, innermost first, until `caller` is the innermost. */
+static void begin_slices(struct pk_perfetto_tracks *tracks, uint32_t caller)
+{
+    while (tracks->open.count && tracks->open.items[tracks->open.count - 1].node != caller) {
+        struct slice slice = tracks->open.items[--tracks->open.count];
+        pk_vec_push(&tracks->edges, (struct edge){slice.start_ns, slice.node});
+    }
+}
+
+/*
+ * Read backwards, calls in order of return give their edges in reverse, properly nested. Times are
+ * then kept from going back, as those of text, which are rounded to microseconds, would.
+ */
+static void write_slices(struct pk_perfetto_tracks *tracks, uint64_t track, struct pending *pending)
+{
+    while (pending->slices.count) {
+        struct slice slice = pending->slices.items[--pending->slices.count];
+        begin_slices(tracks, pk_call_tree_node(&tracks->feed->tree, slice.node).parent);
+        pk_vec_push(&tracks->edges, (struct edge){.time_ns = slice.end_ns});
+        pk_vec_push(&tracks->open, slice);
+    }
+    begin_slices(tracks, 0);
+    while (tracks->edges.count) {
+        struct edge edge = tracks->edges.items[--tracks->edges.count];
+        edge.time_ns = pending->latest_ns = PK_MAX(pending->latest_ns, edge.time_ns);
+        write_edge(tracks, track, edge);
+    }
+}
+
+void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_moment *moment)
+{
+    uint64_t track = track_of(tracks, pk_feed_lane(tracks->feed, moment->lane));
+    struct pending *pending = pk_map_get_pointer(&tracks->pending, track);
+    if (!pending) {
+        pending = PK_NEW(struct pending);
+        pk_map_put_pointer(&tracks->pending, track, pending);
+    }
+    pk_vec_push(&pending->slices,
+                (struct slice){moment->call->start_ns, moment->time_ns, moment->node});
+    if (pk_call_tree_node(&tracks->feed->tree, moment->node).parent == tracks->feed->root)
+        write_slices(tracks, track, pending);
+}
+
+void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks)
+{
+    for (size_t i = 0; i < tracks->pending.capacity; i++) {
+        struct pk_map_slot slot = tracks->pending.slots[i];
+        if (!slot.value)
+            continue;
+        struct pending *pending = (struct pending *)(uintptr_t)slot.value;
+        write_slices(tracks, slot.key, pending);
+        pending->latest_ns = 0;
+    }
+}
+
+void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,
+                               uint64_t time_ns, const char *name, struct pk_bytes text)
+{
+    uint64_t track = track_of(tracks, lane);
+    Perfetto__DebugAnnotation message = PERFETTO__DEBUG_ANNOTATION__INIT;
+    message.name = packet_text(tracks, "message");
+    message.string_value = pk_protobuf_text(&tracks->arena, text.data, text.size);
+    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    PK_SET(&event, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT);
+    event.name = packet_text(tracks, name);
+    PK_SET_ONE(&event, debug_annotations, &message);
+    write_event(tracks, track, time_ns, &event);
+}

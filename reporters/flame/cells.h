@@ -1,0 +1,32 @@
+/*
+ * Samples added up by slice of time, lane and stack. Slices widen as a recording grows, which
+ * bounds the page, and stay round numbers, so that a range of them is an exact --time.
+ */
+#pragma once
+
+#include "format/support/vec.h"
+
+struct pk_flame_cell {
+    uint64_t period;
+    uint32_t slice; /* from the start of the run */
+    uint32_t lane, node;
+    uint32_t samples;
+};
+
+/* Two cells may have the same slice, lane and node. */
+struct pk_flame_cells {
+    PK_VEC(struct pk_flame_cell) list;
+    uint64_t slice_ns;
+    uint64_t first_ns, last_ns;
+    size_t crowded_count; /* this many cells are worth a loss of detail */
+    uint32_t *recent;     /* by hash, the index of a cell that may be the one wanted */
+};
+
+void pk_flame_cells_init(struct pk_flame_cells *cells);
+void pk_flame_cells_deinit(struct pk_flame_cells *cells);
+
+void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+                        uint32_t node, uint64_t period);
+
+/* Gives both the wider of their two slices. */
+void pk_flame_cells_align(struct pk_flame_cells *one, struct pk_flame_cells *other);

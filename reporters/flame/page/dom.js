@@ -1,0 +1,15 @@
+// The few DOM calls that every part needs.
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Strings among `children` become text nodes, so a name is never read as markup.
+ * @param {string} tag @param {(Node | string)[]} children
+ */
+export function element(tag, children, className = "") {
+  const made = document.createElement(tag);
+  made.className = className;
+  for (const child of children) made.append(child);
+  return made;
+}

@@ -1,0 +1,19 @@
+// The colours of frames, in either theme. ../svg.c draws with the light ones.
+
+export const isDark = () => document.documentElement.classList.contains("dark");
+
+/** @param {number | null} hue null for grey @param {number} shade points of lightness */
+export function functionColor(hue, shade, inlined = false) {
+  const saturation = hue === null ? 0 : (isDark() ? 52 : 86) - (inlined ? 12 : 0);
+  const lightness = isDark() ? (inlined ? 25 : 32) + shade : (inlined ? 78 : 69) + shade;
+  return `hsl(${hue ?? 0} ${saturation}% ${lightness}%)`;
+}
+
+/** @param {number} change from -1, the most faster, to 1, the most slower */
+export function changeColor(change) {
+  const strength = Math.min(1, Math.abs(change));
+  const hue = change > 0 ? 6 : 214;
+  return isDark()
+    ? `hsl(${hue} ${72 * Math.sqrt(strength)}% ${23 + 21 * strength}%)`
+    : `hsl(${hue} ${90 * Math.sqrt(strength)}% ${90 - 25 * strength}%)`;
+}

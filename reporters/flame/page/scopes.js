@@ -1,0 +1,73 @@
+// The parts of a recording that can be shown alone: threads, names and CPUs.
+
+import { quoteForShell } from "./text.js";
+
+/**
+ * @typedef {import("./recording.js").Recording} Recording
+ * @typedef {import("./recording.js").Lane} Lane
+ * @typedef {import("./recording.js").Scope} Scope
+ * @typedef {Scope & { period: number, lanes: number[] }} Group
+ * @typedef {{ key: string, label: string, options: string }} Identity
+ */
+
+/** @type {Scope} */
+export const EVERYTHING = { key: "all", label: "All threads", options: "", has: () => true };
+
+/** @param {Lane} lane @returns {Identity | null} */
+function nameOf({ task: { comm } }) {
+  if (comm === null) return null;
+  return { key: `name ${comm}`, label: comm, options: `--comm ${quoteForShell(comm)}` };
+}
+
+/** @param {Lane} lane @returns {Identity | null} */
+function cpuOf({ cpu }) {
+  return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options: `--cpu ${cpu}` };
+}
+
+/** @param {Lane} lane @param {boolean} severalRuns @returns {Identity | null} */
+function threadOf({ task: { run, host, tid, comm } }, severalRuns) {
+  if (tid < 0) return null;
+  return {
+    key: `thread ${run} ${tid}`,
+    label: `${comm ?? "thread"} ${tid}` + (severalRuns ? ` (${host || "run"} #${run})` : ""),
+    options: (severalRuns ? `--run ${run} ` : "") + `--tid ${tid}`,
+  };
+}
+
+/**
+ * The event's lanes, gathered by identity, the busiest first.
+ * @param {Recording} recording @param {number} event
+ * @param {(lane: Lane) => Identity | null} identify
+ */
+function gather(recording, event, identify) {
+  /** @type {Map<string, Group>} */
+  const groups = new Map();
+  recording.lanes.forEach((lane, id) => {
+    const identity = lane.event === event && identify(lane);
+    if (!identity) return;
+    const { key } = identity;
+    const has = (/** @type {Lane} */ other) => identify(other)?.key === key;
+    const group = groups.get(key) ?? { ...identity, has, period: 0, lanes: [] };
+    group.label = identity.label; // a thread goes by its latest name
+    group.period += recording.lanePeriods[id];
+    group.lanes.push(id);
+    groups.set(key, group);
+  });
+  return [...groups.values()].sort((left, right) => right.period - left.period);
+}
+
+/**
+ * Two recordings share no thread ids, so a comparison has only names.
+ * @param {Recording} recording @param {number} event
+ */
+export function findScopes(recording, event) {
+  const severalRuns = recording.about.sides[0].runs > 1;
+  /** @type {(group: Group) => number} */
+  const cpu = (group) => recording.lanes[group.lanes[0]].cpu;
+  return {
+    names: gather(recording, event, nameOf),
+    threads: gather(recording, event, (lane) =>
+      recording.isDiff ? null : threadOf(lane, severalRuns)),
+    cpus: gather(recording, event, cpuOf).sort((left, right) => cpu(left) - cpu(right)),
+  };
+}

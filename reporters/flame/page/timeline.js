@@ -1,0 +1,247 @@
+// Activity over time, a row for each thread or CPU. Dragging picks a range of slices.
+
+import { byId, element } from "./dom.js";
+import { showSeconds, showTime } from "./text.js";
+import { Viewport } from "./viewport.js";
+
+/**
+ * @typedef {import("./recording.js").Recording} Recording
+ * @typedef {import("./recording.js").SliceRange} SliceRange
+ * @typedef {{ key: string, label: string, lanes: number[] }} Row
+ */
+
+const ROW_HEIGHT = 22;
+const BIN_WIDTH = 2;
+const TICK_SPACING = 110;
+const CLICK_SLACK = 3; // a drag of fewer pixels is a click
+
+export class Timeline {
+  /**
+   * @param {Recording} recording
+   * @param {() => void} onRange @param {(key: string) => void} onRow
+   */
+  constructor(recording, onRange, onRow) {
+    this.recording = recording;
+    this.onRange = onRange;
+    /** @type {Row[]} */
+    this.rows = [];
+    /** @type {Float64Array[]} each row's period in each bin, found when the row first shows */
+    this.bins = [];
+    this.chosenKey = "";
+    this.periodIsTime = false;
+    /** @type {SliceRange | null} */
+    this.range = null;
+    this.span = this.findSpan();
+    this.view = new Viewport(byId("timeline"), ROW_HEIGHT, () => this.draw());
+    this.labelWidth = parseFloat(this.view.setting("labels"));
+
+    const { canvas } = this.view;
+    canvas.addEventListener("pointerdown", (event) => {
+      const { x, row } = this.view.locate(event);
+      if (event.button) return;
+      if (x >= this.labelWidth) this.drag(event);
+      else if (this.rows[row]) onRow(this.rows[row].key);
+    });
+    canvas.addEventListener("mousemove", (event) => {
+      canvas.style.cursor = this.view.locate(event).x < this.labelWidth ? "pointer" : "crosshair";
+    });
+  }
+
+  /** The slices that cells cover, a period of time reaching back from its sample. */
+  findSpan() {
+    const { cells, lanes, about } = this.recording;
+    const isTime = lanes.map((lane) => about.events[lane.event]?.unit === "ns");
+    const span = { first: cells.slice[0] ?? 0, last: 0 };
+    for (let cell = 0; cell < cells.count; cell++) {
+      const reach = isTime[cells.lane[cell]] ? Math.floor(cells.period[cell] / about.sliceNs) : 0;
+      span.first = Math.min(span.first, Math.max(0, cells.slice[cell] - reach));
+      span.last = Math.max(span.last, cells.slice[cell]);
+    }
+    return span;
+  }
+
+  get sliceCount() {
+    return this.span.last - this.span.first + 1;
+  }
+
+  get plotWidth() {
+    return Math.max(BIN_WIDTH, this.view.width - this.labelWidth - 8);
+  }
+
+  /** @param {number} slice */
+  xOf(slice) {
+    return this.labelWidth + ((slice - this.span.first) / this.sliceCount) * this.plotWidth;
+  }
+
+  /** @param {number} x */
+  sliceAt(x) {
+    return this.span.first + Math.floor(((x - this.labelWidth) / this.plotWidth) * this.sliceCount);
+  }
+
+  /** The option that selects exactly the samples of the range. */
+  get option() {
+    if (!this.range) return "";
+    const { first, last } = this.range;
+    const sliceNs = BigInt(this.recording.about.sliceNs);
+    // The first slice also holds whatever came before the run's start.
+    const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
+    return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - 1n)}`;
+  }
+
+  /** @param {Row[]} rows @param {boolean} periodIsTime */
+  setRows(rows, periodIsTime) {
+    this.rows = rows;
+    this.periodIsTime = periodIsTime;
+    this.bins = [];
+  }
+
+  /** @param {number} from @param {number} to slices, in either order */
+  select(from, to) {
+    /** @type {(slice: number) => number} */
+    const clamp = (slice) => Math.min(this.span.last, Math.max(this.span.first, slice));
+    this.range = { first: clamp(Math.min(from, to)), last: clamp(Math.max(from, to)) };
+    this.onRange();
+  }
+
+  clear() {
+    this.range = null;
+    this.onRange();
+  }
+
+  /** @param {PointerEvent} press */
+  drag(press) {
+    const { canvas } = this.view;
+    const startX = this.view.locate(press).x;
+    let moved = false;
+    canvas.setPointerCapture(press.pointerId);
+    canvas.onpointermove = (event) => {
+      const { x } = this.view.locate(event);
+      moved ||= Math.abs(x - startX) > CLICK_SLACK;
+      if (moved) this.select(this.sliceAt(startX), this.sliceAt(x));
+    };
+    canvas.onpointerup = canvas.onpointercancel = () => {
+      canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
+      if (!moved) this.clear();
+    };
+  }
+
+  /** Moves the range by its own length; without one, takes a tenth. @param {1 | -1} direction */
+  shift(direction) {
+    const { span, range } = this;
+    const length = range ? range.last - range.first + 1 : Math.ceil(this.sliceCount / 10);
+    const wanted = range ? range.first + direction * length : span.first;
+    const first = Math.max(span.first, Math.min(wanted, span.last + 1 - length));
+    this.select(first, first + length - 1);
+  }
+
+  /** @param {number} factor */
+  stretch(factor) {
+    const { first, last } = this.range ?? this.span;
+    const length = Math.ceil((last - first + 1) * factor);
+    const start = Math.ceil((first + last + 1 - length) / 2);
+    this.select(start, start + length - 1);
+  }
+
+  /**
+   * Spreads each cell of a row over the time that it stands for.
+   * @param {Row} row @param {number} count
+   */
+  fillBins(row, count) {
+    const { cells, lanes, about } = this.recording;
+    const inRow = new Uint8Array(lanes.length);
+    for (const lane of row.lanes) inRow[lane] = Number(!lanes[lane].base);
+    const bins = new Float64Array(count);
+    const binsPerSlice = count / this.sliceCount;
+    for (let cell = 0; cell < cells.count; cell++) {
+      if (!inRow[cells.lane[cell]]) continue;
+      const period = cells.period[cell];
+      const length = Math.max(1, this.periodIsTime ? period / about.sliceNs : 1) * binsPerSlice;
+      const end = (cells.slice[cell] + 1 - this.span.first) * binsPerSlice;
+      const start = Math.max(0, end - length);
+      for (let bin = Math.floor(start); bin < end && bin < count; bin++) {
+        bins[bin] += (period * (Math.min(end, bin + 1) - Math.max(start, bin))) / length;
+      }
+    }
+    return bins;
+  }
+
+  /** @param {number} row */
+  binsOf(row) {
+    const count = Math.floor(this.plotWidth / BIN_WIDTH);
+    if (this.bins[row]?.length !== count) this.bins[row] = this.fillBins(this.rows[row], count);
+    return this.bins[row];
+  }
+
+  /**
+   * A row of time is full when one CPU is busy, or at its peak if that is more.
+   * @param {number} row
+   */
+  fullHeight(row) {
+    const bins = this.binsOf(this.periodIsTime ? row : 0);
+    const binNs = (this.sliceCount * this.recording.about.sliceNs) / bins.length;
+    const peak = bins.reduce((most, period) => Math.max(most, period), 0);
+    return this.periodIsTime && peak < 1.5 * binNs ? binNs : peak;
+  }
+
+  /** @param {number} row */
+  drawRow(row) {
+    const { pen } = this.view;
+    const { key, label } = this.rows[row];
+    const bins = this.binsOf(row);
+    const full = this.fullHeight(row);
+    const chosen = key === this.chosenKey;
+    pen.fillStyle = this.view.setting(chosen ? "accent" : "text");
+    this.view.write(label, 10, row, this.labelWidth - 16);
+
+    const floor = (row + 1) * ROW_HEIGHT - 2;
+    const width = this.plotWidth / bins.length;
+    pen.fillStyle = this.view.setting("line");
+    pen.fillRect(this.labelWidth, floor, this.plotWidth, 1);
+    pen.fillStyle = this.view.setting(chosen && row ? "accent" : "bar");
+    pen.beginPath();
+    bins.forEach((period, bin) => {
+      const height = Math.max(1, Math.min(1, period / full) * (ROW_HEIGHT - 6));
+      if (period) pen.rect(this.labelWidth + bin * width, floor - height, width, height);
+    });
+    pen.fill();
+  }
+
+  /** @param {SliceRange} range */
+  drawRange({ first, last }) {
+    const { pen, width } = this.view;
+    const [left, right] = [this.xOf(first), this.xOf(last + 1)];
+    const height = this.rows.length * ROW_HEIGHT;
+    pen.globalAlpha = 0.7;
+    pen.fillStyle = this.view.setting("panel");
+    pen.fillRect(this.labelWidth, 0, left - this.labelWidth, height);
+    pen.fillRect(right, 0, width - right, height);
+    pen.globalAlpha = 1;
+    pen.fillStyle = this.view.setting("accent");
+    pen.fillRect(left - 1, 0, 2, height);
+    pen.fillRect(right - 1, 0, 2, height);
+  }
+
+  drawTicks() {
+    const { sliceNs } = this.recording.about;
+    const least = (this.sliceCount * sliceNs * TICK_SPACING) / this.plotWidth;
+    const decade = 10 ** Math.floor(Math.log10(least));
+    const step = decade * ([1, 2, 5].find((factor) => decade * factor >= least) ?? 10);
+    const ticks = [];
+    const endNs = (this.span.last + 1) * sliceNs - least / 2;
+    for (let ns = Math.ceil((this.span.first * sliceNs) / step) * step; ns < endNs; ns += step) {
+      const tick = element("span", [ns ? showTime(ns, 12) : "0"]);
+      tick.style.left = `${this.xOf(ns / sliceNs) - this.labelWidth}px`;
+      ticks.push(tick);
+    }
+    byId("ticks").replaceChildren(...ticks);
+  }
+
+  draw() {
+    if (!this.recording.about.sliceNs) return;
+    this.view.begin(this.rows.length);
+    const end = Math.min(this.view.endRow, this.rows.length);
+    for (let row = this.view.firstRow; row < end; row++) this.drawRow(row);
+    if (this.range) this.drawRange(this.range);
+    this.drawTicks();
+  }
+}

@@ -1,0 +1,100 @@
+"""Recordings and expected figures that the tests of pkflame and pkexport share."""
+
+import shutil
+from collections import Counter
+
+import pytest
+
+from harness import as_json, compile_workload, need_sampling, run
+from synthetic import Frame, Recording
+
+MS = 10**6
+
+# Each name, and how it reads where control characters and stray bytes are written as \xNN.
+HOSTILE = {
+    "</script><script>throw 1</script>": "</script><script>throw 1</script>",
+    "<!--<script>": "<!--<script>",
+    "<img src=x onerror='throw 1'>&amp;]]>": "<img src=x onerror='throw 1'>&amp;]]>",
+    "a;b": "a;b",
+    "=1+1": "=1+1",
+    'say "a,b" 12': 'say "a,b" 12',
+    "two\nlines": "two\\x0alines",
+    "\x1b[31mred": "\\x1b[31mred",
+    "caf\udce9": "caf\\xe9",
+    "caf\udce8": "caf\\xe8",
+    "函数": "函数",
+}
+
+
+def in_json(name):
+    """A name as JSON carries it: control characters stay, and stray bytes become \\xNN."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def hostile_recording(path):
+    """The Nth name is the function, file, object and thread of one sample of N milliseconds."""
+    recording = Recording(host="</script>\n", facts=[("command", "</title><script>throw 1")])
+    for number, name in enumerate(HOSTILE, 1):
+        dso = "/bin/" + name.replace("/", "")
+        recording.sample([Frame(name, dso=dso, file=name, line=number), "main"],
+                         period=number * MS, pid=number, comm=name)
+    return recording.write(path)
+
+
+def known_recording(path):
+    """A second of thread 100, half in parse and half in draw, beside 250 ms of thread 101 in
+    wait_for, all of which is in the inlined function spin; and page faults in draw."""
+    parse = Frame("parse", file="parse.c", line=10, build_id="ab12cd34")
+    draw = Frame("draw", dso="/lib/libdraw.so", file="draw.c", line=20, build_id="0badf00d")
+    spin = Frame("wait_for", file="wait.c", line=30, inlined=(("spin", "spin.h", 3),),
+                 build_id="ab12cd34")
+    main = Frame("main", file="main.c", line=5, build_id="ab12cd34")
+    recording = Recording(events=("cpu-clock", "page-faults"), facts=[("command", "./app 1")])
+    for tick in range(1000):
+        time_ns = 10**9 + tick * MS + 1
+        recording.sample([parse if tick < 500 else draw, main], time_ns=time_ns)
+        if tick % 4 == 0:
+            recording.sample([spin, main], time_ns=time_ns, tid=101, comm="worker", cpu=1)
+        if tick % 100 == 0:
+            recording.sample([draw, main], period=7, time_ns=time_ns, event="page-faults")
+        if tick == 600:
+            recording.end_segment()
+    return recording.write(path)
+
+
+GRAPH_TRACE = """\
+# tracer: function_graph
+#
+#     TIME        CPU  TASK/PID         DURATION                  FUNCTION CALLS
+#      |          |     |    |           |   |                     |   |   |   |
+  100.000000 |   0)     cat-7      |               |  vfs_read() {
+  100.000000 |   0)     cat-7      |               |    rw_verify_area() {
+  100.000000 |   0)     cat-7      |   2.000 us    |      security_check();
+  100.000003 |   0)     cat-7      |   3.000 us    |    }
+  100.000003 |   0)     cat-7      |   5.000 us    |    copy_page();
+  100.000010 |   0)     cat-7      | + 10.000 us   |  }
+"""
+
+
+def real_recording(folder, *options):
+    """Records tests/workloads/three_parts.c."""
+    need_sampling()
+    program = compile_workload("three_parts.c", folder / "three_parts")
+    run("pkrec", *options, "-o", folder / "run.pkd", "--", program, 100)
+    return folder / "run.pkd"
+
+
+def report(*argv, field="self", **options):
+    """pkreport's figure for each function, under the name that a stack's frame has."""
+    figures = Counter()
+    for row in as_json("pkreport", *argv, **options)["rows"]:
+        dso = row["dso"] or "unknown"
+        figures[row["symbol"] or (dso if dso.startswith("[") else f"[{dso}]")] += row[field]
+    return +figures
+
+
+def need(program):
+    path = shutil.which(program)
+    if not path:
+        pytest.skip(f"{program} is not installed")
+    return path

@@ -1,0 +1,76 @@
+"""pkexport --format firefox, read by Mozilla's profiler-cli, which holds the profiler's importer."""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, run, text
+from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording, need,
+                      real_recording, report)
+
+pytestmark = pytest.mark.heavy
+
+PROFILER = ROOT / "build/node/node_modules/.bin/profiler-cli"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    if int(text(need("node"), "--version")[1:].split(".")[0]) < 20:
+        pytest.skip("profiler-cli does not run on Node.js before 20")
+    run(ROOT / "tests/setup/install-node-tools", timeout=600)
+
+
+@contextmanager
+def loaded(recording):
+    """Gives a function that asks the profiler, whose daemon listens in a folder of its own."""
+    run("pkexport", "--format", "firefox", recording, "-o", "profile.json")
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder,
+                    "PROFILER_CLI_NO_SYMBOLICATE": "1"}
+        try:
+            run(PROFILER, "load", "profile.json", env=settings)
+            yield lambda *argv: json.loads(text(PROFILER, *argv, "--json", env=settings))
+        finally:
+            run(PROFILER, "stop", "--all", env=settings, status=None)
+
+
+def functions(ask, field="selfSamples"):
+    """For each thread by name, the weight of each function."""
+    threads = {}
+    for thread in ask("thread", "list")["threads"]:
+        weights = threads.setdefault(thread["name"], Counter())
+        listed = ask("thread", "functions", "--thread", thread["threadHandle"], "--limit", 0)
+        weights.update({row["name"]: row[field] for row in listed["functions"] if row[field]})
+    return threads
+
+
+def test_each_event_of_each_thread_is_a_track():
+    with loaded(known_recording("run.pkd")) as ask:
+        assert functions(ask) == {"app": dict(parse=500, draw=500), "worker": dict(spin=250),
+                                  "app (page-faults)": dict(draw=70)}
+        assert functions(ask, "totalSamples")["worker"] == dict(main=250, wait_for=250, spin=250)
+
+
+def test_a_real_recording_has_pkreports_figures(tmp_path):
+    recording = real_recording(tmp_path)
+    with loaded(recording) as ask:
+        found = sum(functions(ask).values(), Counter())
+    assert found == pytest.approx({name: ns / MS for name, ns in report(recording).items()})
+
+
+def test_function_graph_calls_have_their_own_time():
+    Path("trace.txt").write_text(GRAPH_TRACE)
+    with loaded("trace.txt") as ask:
+        assert functions(ask)["cat"] == pytest.approx(dict(
+            vfs_read=0.002, rw_verify_area=0.001, security_check=0.002, copy_page=0.005))
+
+
+def test_hostile_names_stay_one_name():
+    with loaded(hostile_recording("run.pkd")) as ask:
+        assert functions(ask) == {
+            name: {name: number} for number, name in enumerate(map(in_json, HOSTILE), 1)}

@@ -1,0 +1,114 @@
+"""pkexport --format perf, read by perf and by pkread."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from harness import (as_json, compile_workload, corpus, corpus_files, need_root, need_sampling,
+                     run, samples, text)
+from pictures import real_recording, report
+from synthetic import Recording
+
+
+def export(recording, *argv, output="export.data"):
+    run("pkexport", "--format", "perf", *argv, recording, "-o", output)
+    return output
+
+
+def script(path, *argv):
+    return text("perf", "script", "--force", "-i", path, "--ns", *argv)
+
+
+def perf_report(path):
+    output = text("perf", "report", "-i", path, "--stdio", "--no-children", "-g", "none", "-q",
+                  "--dso", "three_parts", "-F", "period,symbol")
+    return Counter({name: int(period) for period, name in re.findall(r"(\d+) +\[.\] (\S+)", output)})
+
+
+def essentials(path):
+    """Each sample without its markers, which perf.data cannot hold, and without inlines."""
+    return [({key: sample[key] for key in ("time_ns", "cpu", "tid", "comm", "event", "period")},
+             [(frame["address"], frame["dso"], frame["symbol"]) for frame in sample["stack"]
+              if not frame["inlined"] and frame["symbol"] != "[truncated]"], sample["branches"])
+            for sample in samples(path)]
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return real_recording(tmp_path_factory.mktemp("real"))
+
+
+def test_perf_report_has_pkreports_figures(recording):
+    expected = report("--no-inline", "--dso", "three_parts", recording)
+    found = perf_report(export(recording))
+    assert all(found[name] == expected[name] > 0 for name in ("alone", "shared"))
+    assert found.total() == expected.total()
+
+
+def test_perf_script_shows_the_stacks_that_pkrec_unwound(recording):
+    stacks = script(export(recording), "-F", "ip,sym", "--no-inline").strip().split("\n\n")
+    assert len(stacks) == as_json("pkinfo", recording)["samples"]
+    through_left = [stack for stack in stacks if re.search(r"shared\n.* left\n.* main\n", stack)]
+    assert through_left and len(through_left) == sum(
+        {"shared", "left", "main"} <= {frame["symbol"] for frame in sample["stack"]}
+        for sample in samples(recording))
+
+
+def test_perf_diff_agrees_with_pkdiff(recording):
+    pid = samples(recording)[0]["pid"]
+    run("pkfilter", "--tid", pid, recording, "-o", "main.pkd")
+    output = text("perf", "diff", "-c", "ratio", export(recording),
+                  export("main.pkd", output="main.data"))
+    rows = as_json("pkdiff", "--no-inline", recording, "main.pkd")["rows"]
+    expected = next(row["ratio"] for row in rows if row["symbol"] == "shared")
+    assert float(re.search(r"([\d.]+) +three_parts +\[.\] shared", output)[1]) == pytest.approx(
+        expected, abs=1e-5)
+
+
+def test_pkread_gives_the_samples_back(recording):
+    assert essentials(export(recording)) == essentials(recording)
+
+
+def test_it_goes_through_a_pipe(recording):
+    output = run("pkexport", "--format", "perf", recording).stdout
+    assert report(stdin=output) == report(recording)
+
+
+def test_perf_sees_its_own_recording_unchanged():
+    need_sampling()
+    program = compile_workload("three_parts.c", "three_parts", "-fno-omit-frame-pointer")
+    run("perf", "record", "-g", "-e", "cpu-clock", "--sample-cpu", "--switch-events",
+        "--no-bpf-event", "-o", "perf.data", "--", program.resolve(), 30)
+    options = ("-F", "comm,pid,tid,cpu,time,period,event,ip,sym,dso", "--no-inline",
+               "--show-switch-events")
+    assert script(export("perf.data"), *options) == script("perf.data", *options)
+
+
+def test_perf_sees_real_branch_stacks_and_sideband_unchanged():
+    original = corpus("lbr/propeller-new.data")
+    options = "-F", "comm,tid,time,period,event,ip,dso,brstack"
+    assert script(export(original), *options) == script(original, *options)
+    listed = set(text("perf", "buildid-list", "-i", "export.data").split())
+    assert any(word.startswith("572ac72487ae1966") for word in listed)
+
+
+def test_perf_prints_the_fields_of_tracepoints():
+    need_root()
+    run("pkrec", "-e", "sched:sched_process_exec", "-o", "run.pkd", "--", "sh", "-c", "/bin/true")
+    assert "filename=/bin/true" in script(export("run.pkd"))
+
+
+@pytest.mark.parametrize("original", corpus_files("lbr/*.data"))
+def test_pkread_gives_back_the_samples_of_real_files(original):
+    assert essentials(export(original)) == essentials(original)
+
+
+def test_losses_are_kept_and_gaps_are_told():
+    recording = Recording()
+    recording.sample("work")
+    recording.loss(42)
+    recording.trace("a line\n")
+    told = run("pkexport", "--format", "perf", recording.write("run.pkd"), "-o", "out.data").stderr
+    assert b"no mappings" in told and b"1 trace records" in told
+    assert as_json("pkinfo", "out.data")["lost"] == 42

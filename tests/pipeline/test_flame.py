@@ -1,0 +1,126 @@
+"""pkflame's still picture, and the command's behaviour. The page is in test_flame_page.py."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import corpus, run, text
+from pictures import GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, report
+from synthetic import Recording
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def frames(*argv, **options):
+    """(depth, name, start, width, colour) of each frame; positions are shares of the whole."""
+    groups = ElementTree.fromstring(text("pkflame", "--format", "svg", *argv, **options))
+    boxes = [(group.find(f"{SVG}title").text.split("\n")[0], group.find(f"{SVG}rect").attrib)
+             for group in groups.iter(f"{SVG}g")]
+    left, top, whole = (float(boxes[0][1][key]) for key in ("x", "y", "width"))
+    return [(round((float(box["y"]) - top) / 18), name, (float(box["x"]) - left) / whole,
+             float(box["width"]) / whole, bytes.fromhex(box["fill"][1:])) for name, box in boxes]
+
+
+def outline(*argv, **options):
+    return sorted((depth, name, round(start, 2), round(width, 2))
+                  for depth, name, start, width, _ in frames(*argv, **options))
+
+
+def description(page):
+    return json.loads(re.search(r'id="description"[^>]*>(.*?)</script>', page, re.S)[1])
+
+
+def test_frames_are_as_wide_as_their_cost():
+    assert outline(known_recording("run.pkd")) == [
+        (0, "all", 0, 1), (1, "main", 0, 1), (2, "draw", 0, 0.4), (2, "parse", 0.4, 0.4),
+        (2, "wait_for", 0.8, 0.2), (3, "spin", 0.8, 0.2)]
+
+
+def test_inverted_selected_and_without_inlines():
+    known_recording("run.pkd")
+    assert outline("--inverted", "--no-inline", "--time", "+0.5,", "run.pkd") == [
+        (0, "all", 0, 1), (1, "draw", 0, 0.8), (1, "wait_for", 0.8, 0.2), (2, "main", 0, 0.8),
+        (2, "main", 0.8, 0.2)]
+
+
+def test_function_graph_calls_are_as_wide_as_their_time():
+    assert outline(stdin=GRAPH_TRACE.encode()) == [
+        (0, "all", 0, 1), (1, "vfs_read", 0, 1), (2, "copy_page", 0, 0.5),
+        (2, "rw_verify_area", 0.5, 0.3), (3, "security_check", 0.5, 0.2)]
+
+
+def test_the_leaves_of_a_real_recording_have_pkreports_shares():
+    recording = corpus("lbr/propeller-new.data")
+    expected = report(recording)
+    name, period = expected.most_common(1)[0]
+    drawn = sum(width for depth, leaf, _, width, _ in frames("--inverted", recording)
+                if (depth, leaf) == (1, name))
+    assert drawn == pytest.approx(period / expected.total(), abs=0.003)
+
+
+def test_a_diff_shows_a_uniform_slowdown_and_what_vanished():
+    for path, costs in ("base.pkd", dict(a=10, b=10, gone=10)), ("new.pkd", dict(a=20, b=20)):
+        recording = Recording()
+        for name, ms in costs.items():
+            recording.sample(name, ms * MS)
+        recording.write(path)
+    colors = {name: color for _, name, _, _, color in frames("--diff", "base.pkd", "new.pkd")}
+    assert colors["a"] == colors["b"] and colors["a"][0] > colors["a"][2]
+    assert colors["gone"][2] > colors["gone"][0]
+
+
+def test_a_diff_of_different_events_is_refused_by_name():
+    for event in "cycles", "cpu-clock":
+        recording = Recording(events=[event])
+        recording.sample("work")
+        recording.write(event)
+    message = run("pkflame", "--diff", "cycles", "cpu-clock", status=1).stderr
+    assert b"cycles" in message and b"cpu-clock" in message
+
+
+def test_hostile_names_stay_one_name_in_svg_and_html():
+    hostile_recording("run.pkd")
+    assert {name for depth, name, *_ in frames("run.pkd") if depth == 2} == set(HOSTILE.values())
+    page, plain = text("pkflame", "run.pkd"), text("pkflame", known_recording("plain.pkd"))
+    assert page.count("<") == plain.count("<") and "\x1b" not in page
+
+
+def test_the_page_grows_with_stacks_and_not_with_samples():
+    def size(samples):
+        recording = Recording()
+        for tick in range(samples):
+            recording.sample(f"f{tick % 2}", time_ns=10**9 + tick * 10**9 // samples)
+        return len(run("pkflame", stdin=recording.bytes()).stdout)
+
+    assert size(80000) < 1.1 * size(20000)
+
+
+def test_a_file_and_a_pipe_give_one_picture():
+    recording = known_recording("run.pkd")
+    assert frames(recording) == frames(stdin=recording.read_bytes())
+
+
+def test_a_cut_recording_is_drawn_and_says_so():
+    cut = known_recording("run.pkd").read_bytes()[:-200]
+    about = description(text("pkflame", stdin=cut, status=3))
+    assert any("Incomplete" in note for note in about["notes"]) and about["cellCount"]
+
+
+def test_the_output_name_picks_the_format():
+    run("pkflame", known_recording("run.pkd"), "-o", "flame.svg")
+    assert Path("flame.svg").read_text().startswith("<svg")
+
+
+def test_a_terminal_is_told_what_to_type():
+    ours, theirs = pty.openpty()
+    done = subprocess.run(["pkflame", known_recording("run.pkd")], stdout=theirs,
+                          stderr=subprocess.PIPE, timeout=60)
+    os.close(ours)
+    os.close(theirs)
+    assert done.returncode == 2 and b"-o flame.html" in done.stderr

@@ -1,0 +1,244 @@
+"""pkflame's page in Chromium. Every test also fails on a console error or a request."""
+
+import random
+import shlex
+from pathlib import Path
+
+import pytest
+
+from chromium import Page, start_chromium
+from harness import as_json, run
+from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording,
+                      real_recording, report)
+from synthetic import Frame, Recording
+
+pytestmark = pytest.mark.heavy
+
+BACKSPACE, ENTER, ESCAPE, RIGHT, DOWN = "\ue003", "\ue007", "\ue00c", "\ue014", "\ue015"
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with start_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def show(driver):
+    pages = []
+
+    def draw_and_open(*argv, **options):
+        run("pkflame", *argv, "-o", "flame.html", **options)
+        pages.append(Page(driver, "flame.html"))
+        return pages[-1]
+
+    yield draw_and_open
+    assert pages[-1].complaints() == []
+
+
+@pytest.fixture
+def page(show):
+    """Under main, from the left: draw 40%, parse 40%, and wait_for 20% with spin in it."""
+    return show(known_recording("run.pkd"))
+
+
+def samples_shown(page):
+    return int(page.hover(0, 0.5)["Samples"][0].replace(",", ""))
+
+
+def test_tooltips_give_cost_object_and_line(page):
+    assert page.text("#title") == "./app 1"
+    assert page.text("#total") == "1.25 s in 1,250 samples"
+    assert page.hover(2, 0.2) == {
+        "name": "draw", "origin": "libdraw.so", "Total": ["500 ms", "40.00%"],
+        "Self": ["500 ms", "40.00%"], "Samples": ["500"], "draw.c:20": ["100.00%"]}
+    assert page.hover(2, 0.9)["Self"] == ["0 ns", "0.00%"]
+    assert page.hover(3, 0.9)["origin"] == "app · inlined"
+    assert "spin.h:3" in page.tooltip()
+    assert page.hover(3, 0.2) is None
+
+
+def test_a_click_zooms_and_escape_returns(page):
+    page.click(page.on_graph(2, 0.9))
+    assert [page.hover(depth, 0.05)["name"] for depth in range(4)] == [
+        "all", "main", "wait_for", "spin"]
+    page.press(ESCAPE)
+    assert page.hover(2, 0.05)["name"] == "draw"
+
+
+def test_keys_move_and_zoom(page):
+    page.press(DOWN + DOWN + RIGHT)
+    assert page.tooltip()["name"] == "parse"
+    page.press(ENTER)
+    assert page.hover(2, 0.05)["name"] == "parse"
+    page.press(BACKSPACE)
+    assert page.tooltip()["name"] == "main"
+    assert page.hover(2, 0.05)["name"] == "draw"
+
+
+@pytest.mark.parametrize("query, share", [
+    ("parse", "40.00%"), ("wait_for|spin", "20.00%"), ("a", "100.00%"), ("Parse", "0.00%"),
+    ("parse(", "0.00%"), ("all", "0.00%")])
+def test_search_counts_each_sample_once(page, query, share):
+    page.press("/" + query)
+    assert page.text("#matched") == f"{share} matched"
+
+
+def test_search_marks_the_matches(page):
+    page.press("/parse")
+    assert page.color(2, 0.6) != page.color(2, 0.2) == page.color(2, 0.9)
+
+
+def test_inverted_starts_from_the_leaves(page):
+    page.press("i")
+    assert [page.hover(depth, 0.9)["name"] for depth in (1, 2, 3)] == ["spin", "wait_for", "main"]
+    assert page.tooltip()["Total"] == ["250 ms", "20.00%"]
+
+
+def test_dragging_narrows_to_what_the_shown_option_selects(page):
+    page.drag(0.1, 0.4)
+    assert page.hover(2, 0.05)["name"] == "parse"
+    assert 350 < samples_shown(page) < 400
+    options = shlex.split(page.text("#options"))
+    assert "--time" in options
+    assert as_json("pkinfo", *options, "run.pkd")["samples"] == samples_shown(page)
+    page.click(page.on_timeline(0, 0.8))
+    assert (page.text("#options"), samples_shown(page)) == ("", 1250)
+
+
+def test_ranges_by_key_cover_every_sample_once(show):
+    recording, chance = Recording(), random.Random(1)
+    for time_ns in sorted(chance.randrange(10**9, 10**11) for _ in range(3000)):
+        recording.sample("work", time_ns=time_ns, period=1000)
+    page = show(recording.write("run.pkd"))
+    page.press("-[")
+    first = samples_shown(page)
+    assert as_json("pkinfo", *page.text("#options").split(), "run.pkd")["samples"] == first
+    page.press("]]")
+    second = samples_shown(page)
+    assert as_json("pkinfo", *page.text("#options").split(), "run.pkd")["samples"] == second
+    assert first + second in (3000, 3001, 3002)  # an odd number of slices leaves one in both
+
+
+def test_choice_of_thread_cpu_and_event(page):
+    page.choose("#scope", "worker 101")
+    assert (page.text("#options"), samples_shown(page)) == ("--event cpu-clock --tid 101", 250)
+    page.choose("#rows", "By CPU")
+    page.click(page.on_timeline(1, -0.1))
+    assert (page.text("#options"), samples_shown(page)) == ("--event cpu-clock --cpu 0", 1000)
+    page.find("#reset").click()
+    page.choose("#event", "page-faults")
+    assert page.text("#total") == "70 events in 10 samples"
+
+
+def test_the_theme_changes_page_and_frames(page):
+    def brightness():
+        background = page.find("body").value_of_css_property("background-color")
+        return int(background.split("(")[1].split(",")[0]), sum(page.color(1, 0.5))
+
+    light = brightness()
+    page.press("t")
+    assert all(dark < bright - 100 for dark, bright in zip(brightness(), light))
+
+
+def test_losses_and_filters_are_stated(show):
+    recording = Recording()
+    recording.sample("work")
+    recording.loss(42)
+    recording.sample("work", truncated=True)
+    notes = show("--cpu", "0", recording.write("run.pkd")).text("#notes")
+    assert "Lost: 42" in notes and "--cpu 0" in notes and "Truncated stacks: 1" in notes
+
+
+def test_function_graph_calls_draw(show):
+    Path("trace.txt").write_text(GRAPH_TRACE)
+    page = show("trace.txt")
+    assert page.text("#total") == "10 µs in 4 calls"
+    assert page.hover(1, 0.5)["Self"] == ["2 µs", "20.00%"]
+    assert page.hover(3, 0.6)["name"] == "security_check"
+
+
+def test_off_cpu_time_draws(show):
+    recording = Recording(events=("cpu-clock", "off-cpu"))
+    recording.sample(["work", "main"])
+    recording.sample(["nanosleep", "main"], period=700 * MS, time_ns=10**9 + 701 * MS,
+                     event="off-cpu")
+    page = show(recording.write("run.pkd"))
+    page.choose("#event", "off-cpu")
+    assert page.hover(2, 0.5)["Total"] == ["700 ms", "100.00%"]
+
+
+def builds(base_runs=1):
+    """From base to new, dropped goes, grew doubles, same stays and shrank halves."""
+    def write(path, program, runs, costs):
+        recording = Recording()
+        for number in range(runs):
+            if number:
+                recording.run()
+            for name, ms in costs.items():
+                recording.sample([Frame(name, dso=program), Frame("main", dso=program)], ms * MS)
+        recording.write(path)
+
+    write("base.pkd", "/bin/app_v1", base_runs, dict(dropped=100, grew=100, same=100, shrank=200))
+    write("new.pkd", "/bin/app_v2", 1, {"grew.isra.0": 200, "same": 100, "shrank": 100})
+
+
+@pytest.mark.parametrize("base_runs", [1, 3])
+def test_a_diff_colours_by_absolute_change_and_keeps_what_vanished(show, base_runs):
+    builds(base_runs)
+    page = show("--diff", "base.pkd", "new.pkd")
+    assert page.text("#total") == "500 ms → 400 ms (−100 ms)"
+    assert page.hover(2, 0.05)["origin"] == "app_v2 · gone"
+    assert page.hover(2, 0.3)["Total"] == ["100 ms", "200 ms", "+100 ms"]
+    grew, same, shrank = (page.color(2, along) for along in (0.3, 0.55, 0.9))
+    assert grew[0] > grew[2] + 100 and shrank[2] > shrank[0] + 100 and len(set(same)) == 1
+
+
+def test_a_diff_filtered_on_one_side_goes_by_share(show):
+    builds()
+    filtered = run("pkfilter", "--symbol", "same,shrank", "new.pkd").stdout
+    page = show("--diff", "base.pkd", stdin=filtered)
+    assert "share" in page.text("#notes")
+    assert page.hover(2, 0.3)["Total"] == ["20.00%", "50.00%", "+30.00%"]
+
+
+def test_hostile_names_stay_text(show):
+    page = show(hostile_recording("run.pkd"))
+    assert page.text("#title") == page.driver.title == "</title><script>throw 1"
+    page.press(DOWN)
+    page.hover(2, 0.001)
+    page.press(DOWN + "\ue012" * len(HOSTILE))
+    seen = {}
+    for _ in HOSTILE:
+        tooltip = page.tooltip()
+        seen[tooltip["name"]] = tooltip
+        page.press(RIGHT)
+    for number, name in enumerate(map(in_json, HOSTILE), 1):
+        assert seen[name]["Total"][0] == f"{number} ms" and f"{name}:{number}" in seen[name]
+    page.choose("#scope", "a;b")
+    assert page.text("#options") == "--comm 'a;b'"
+
+
+def test_input_without_times_or_samples(show):
+    page = show(stdin=b"main;work 3\nmain 1\n")
+    assert not page.find("#time").is_displayed()
+    assert page.hover(2, 0.5)["Total"][1] == "75.00%"
+    assert "no samples" in show(Recording().write("empty.pkd")).text("#notes")
+
+
+def test_a_deep_stack_scrolls_into_view(show):
+    recording = Recording()
+    recording.sample([f"level{depth}" for depth in range(20000, 0, -1)])
+    page = show(recording.write("run.pkd"))
+    page.press(DOWN * 120)
+    assert page.tooltip()["name"] == "level120"
+
+
+def test_a_real_recording_has_pkreports_figures(show, tmp_path):
+    recording = real_recording(tmp_path)
+    page = show(recording)
+    totals, whole = report("--children", recording, field="total"), report(recording).total()
+    page.press("/^shared$")
+    assert float(page.text("#matched").split("%")[0]) == pytest.approx(
+        100 * totals["shared"] / whole, abs=0.006)
+    assert samples_shown(page) == report(recording, field="samples").total()
