@@ -10,6 +10,7 @@ IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
 test-programs: all $(UNITS) $(TEST_TOOLS)
 
 $(UNITS): LIBS += -lcmocka
+$(BUILD)/tests/unit/test_container: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=write
 $(UNITS): %: %.o $(UNIT_SUPPORT) $(ARCHIVE)
 	$(LINK)
 

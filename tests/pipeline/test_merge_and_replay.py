@@ -1,0 +1,109 @@
+"""pkmerge and pkreplay, on synthetic recordings and on the corpus."""
+
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, corpus, records, run, samples, shell
+from seeded import filtered, seeded
+from synthetic import NO_TIME, Recording
+
+
+def in_any_order(found):
+    return sorted(map(str, found))
+
+
+def merged(*parts, status=0):
+    for index, part in enumerate(parts):
+        Path(f"{index}.pkd").write_bytes(part)
+    return run("pkmerge", *(f"{index}.pkd" for index in range(len(parts))), status=status).stdout
+
+
+def test_parts_split_by_cpu_give_back_the_recording():
+    data, _ = seeded(1)
+    whole = merged(*(filtered(data, ("--cpu", cpu)) for cpu in "3120"))
+    assert in_any_order(records(stdin=whole)) == in_any_order(records(stdin=data))
+    times = [sample["time_ns"] for sample in samples(stdin=whole)]
+    assert times == sorted(times)
+    assert as_json("pkreport", "--children", stdin=whole) == as_json("pkreport", "--children",
+                                                                     stdin=data)
+
+
+def test_a_real_recording_split_by_cpu_gives_back_its_report():
+    path = corpus("perf/quipper-callgraph-3.8.data")
+    parts = [run("pkfilter", "--cpu", cpus, path).stdout for cpus in ("0", "1-2", "3-63")]
+    assert (as_json("pkreport", "--children", stdin=merged(*parts))["rows"]
+            == as_json("pkreport", "--children", path)["rows"])
+
+
+def test_shared_records_count_once_and_what_is_still_missing_is_stated():
+    data, truth = seeded(2)
+    selections = [("--cpu", "0,1"), ("--tid", "11")] * 10
+    whole = merged(*(filtered(data, selection) for selection in selections))
+    summary = as_json("pkinfo", stdin=whole)
+    assert summary["samples"] == sum(s["cpu"] < 2 or s["tid"] == 11 for s in truth)
+    assert "--cpu 0,1 or --tid 11" in summary["filters"][0]
+
+
+def test_records_that_only_look_alike_are_all_kept():
+    recording = Recording()
+    for time_ns in (5, 5, NO_TIME, NO_TIME):
+        recording.sample("f", time_ns=time_ns)
+    assert as_json("pkinfo", stdin=merged(*[recording.bytes()] * 2))["samples"] == 4
+
+
+def one_sample(number, **description):
+    recording = Recording(run_id=(number + 1, 1), **description)
+    recording.sample(f"f{number}")
+    return recording.bytes()
+
+
+def test_runs_come_in_time_order_and_stay_apart():
+    whole = merged(one_sample(0, host="late", wall_ns=9 * 10**17, start_ns=5),
+                   one_sample(1, host="early", wall_ns=10**17, start_ns=10**12))
+    assert [sample["stack"][0]["symbol"] for sample in samples(stdin=whole)] == ["f1", "f0"]
+    rows = as_json("pkreport", "--sort", "host,pid", stdin=whole)["rows"]
+    assert sorted((row["host"], row["pid"]) for row in rows) == [("early", 100), ("late", 100)]
+
+
+def test_a_thousand_inputs_need_few_descriptors():
+    for index, data in enumerate([one_sample(number) for number in range(10)] * 100):
+        Path(f"{index}.pkd").write_bytes(data)
+    done = run("pkmerge", *Path().glob("*.pkd"),
+               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16)))
+    assert as_json("pkinfo", stdin=done.stdout)["samples"] == 10
+
+
+def test_a_damaged_input_stays_marked_after_a_merge():
+    whole = merged(one_sample(0), one_sample(1)[:-3], status=3)
+    summary = as_json("pkinfo", stdin=whole, status=3)
+    assert (summary["samples"], summary["complete"]) == (2, False)
+
+
+@pytest.mark.parametrize("speed", ["max", "3"])
+def test_a_replay_equals_its_input_record_for_record(speed):
+    data = seeded(3)[0] + seeded(4)[0]
+    assert records(stdin=run("pkreplay", "--speed", speed, stdin=data).stdout) == records(stdin=data)
+
+
+@pytest.mark.parametrize("stage", ["cat", "pkread", "pkfilter --cpu 0", "pkfilter --comm app"])
+def test_stages_pass_a_record_on_while_the_next_is_still_an_hour_away(stage):
+    recording = Recording()
+    recording.sample("now")
+    recording.sample("later", time_ns=3600 * 10**9)
+    recording.write("run.pkd")
+    replay = subprocess.Popen(["pkreplay", "run.pkd"], stdout=subprocess.PIPE)
+    rest = subprocess.Popen(f"{stage} | pkscript", shell=True, stdin=replay.stdout,
+                            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    try:
+        subprocess.run(["grep", "-q", "now"], stdin=rest.stdout, timeout=60, check=True)
+    finally:
+        replay.kill()
+        replay.wait()
+        rest.communicate()
+
+
+def test_a_bad_speed_is_refused():
+    assert b"not a speed" in shell("pkreplay --speed fast", status=2).stderr

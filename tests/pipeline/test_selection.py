@@ -1,0 +1,178 @@
+"""pkfilter and the selection, on seeded synthetic recordings whose every record is known."""
+
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, records, run, samples
+from seeded import START_NS, filtered, seeded
+from synthetic import LACKS_CPU, LACKS_TIME, NO_CPU, Frame, Recording
+
+
+def seconds(time_ns):
+    return f"{time_ns // 10**9}.{time_ns % 10**9:09}"
+
+
+def facts_of(found):
+    return [{"symbol": sample["stack"][0]["symbol"],
+             **{key: sample[key] for key in ("time_ns", "cpu", "pid", "tid", "comm", "event")}}
+            for sample in found]
+
+
+def random_selections(seed, truth):
+    """For each option, its arguments and the samples that it must keep."""
+    chance = random.Random(seed)
+    cpus, tids = chance.sample(range(4), 2), chance.sample([10, 11, 12, 20], 3)
+    first, last = sorted(sample["time_ns"] for sample in chance.sample(truth, 2))
+    return [
+        (("--cpu", ",".join(map(str, cpus))), lambda sample: sample["cpu"] in cpus),
+        (("--tid", ",".join(map(str, tids))), lambda sample: sample["tid"] in tids),
+        (("--time", f"{seconds(first)},{seconds(last)}"),
+         lambda sample: first <= sample["time_ns"] <= last),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_filters_commute_are_idempotent_and_treat_files_as_pipes(seed):
+    data, truth = seeded(seed)
+    selections, tests = zip(*random_selections(seed, truth))
+    Path("in.pkd").write_bytes(data)
+    at_once = run("pkfilter", *itertools.chain(*selections), "in.pkd").stdout
+    expected = records(stdin=at_once)
+    assert facts_of(samples(stdin=at_once)) == [
+        sample for sample in truth if all(test(sample) for test in tests)]
+    assert filtered(data, list(itertools.chain(*selections))) == at_once
+    for order in itertools.permutations(selections):
+        assert records(stdin=filtered(data, *order)) == expected
+    assert records(stdin=filtered(at_once, *selections)) == expected
+
+
+@pytest.mark.parametrize("selection, test", [
+    (("--cpu", "0,2-3"), lambda s: s["cpu"] != 1),
+    (("--pid", "10", "--pid", "30"), lambda s: s["pid"] != 20),
+    (("--comm", "beta,with space"), lambda s: s["tid"] in (11, 12, 30)),
+    (("--event", "sched:*"), lambda s: s["event"] != "cpu-clock"),
+    (("--event", "sched_switch"), lambda s: s["event"] != "cpu-clock"),
+    (("--dso", "gamma.so,/lib/alpha.so"), lambda s: s["comm"] in ("alpha", "gamma")),
+    (("--symbol", "beta_1", "--tid", "12"), lambda s: (s["symbol"], s["tid"]) == ("beta_1", 12)),
+    (("--time", "+20ms,+0.05"), lambda s: 20 * 10**6 <= s["time_ns"] - START_NS <= 50 * 10**6),
+    (("--time", ",5.01 5.1,"), lambda s: not 10**7 < s["time_ns"] - START_NS < 10**8),
+])
+def test_pkfilter_and_reporters_keep_exactly_the_selected_samples(selection, test):
+    data, truth = seeded(9)
+    expected = list(filter(test, truth))
+    kept = samples(stdin=filtered(data, selection))
+    assert expected and facts_of(kept) == expected
+    assert samples(*selection, stdin=data) == kept
+    summary = as_json("pkinfo", *selection, stdin=data)
+    assert (summary["samples"], summary["first_ns"], summary["last_ns"]) == (
+        len(expected), expected[0]["time_ns"], expected[-1]["time_ns"])
+    assert summary["branches"] == sum(len(sample["branches"]) for sample in kept)
+
+
+def test_percent_slices_partition_a_piped_recording():
+    data, truth = seeded(3)
+    slices = [facts_of(samples("--time", f"25%/{index}", stdin=data)) for index in (1, 2, 3, 4)]
+    assert all(slices) and sum(slices, []) == truth
+    assert facts_of(samples("--time", "0%-25%,50%-75%", stdin=data)) == slices[0] + slices[2]
+
+
+def test_relative_times_count_from_each_runs_start_which_filters_keep():
+    recording = Recording(start_ns=10**9)
+    for start_ns in (10**9, 7 * 10**9):
+        for offset_ms in (100, 600, 900):
+            recording.sample("f", time_ns=start_ns + offset_ms * 10**6)
+        recording.run(start_ns=7 * 10**9)
+    later = filtered(recording.bytes(), ("--time", "+500ms,"))
+    assert [sample["time_ns"] for sample in samples("--time", ",+0.7", stdin=later)] == [
+        1_600_000_000, 7_600_000_000]
+
+
+@pytest.mark.parametrize("selection", [
+    ("--pid", "20"), ("--tid", "20"), ("--comm", "gamma"), ("--dso", "gamma.so"),
+    ("--symbol", "gamma_1")])
+def test_selecting_a_process_leaks_nothing_of_the_others(selection):
+    data, _ = seeded(5)
+    assert b"alpha" in run("zstd", "-dc", stdin=data).stdout
+    plain = run("zstd", "-dc", stdin=filtered(data, selection)).stdout
+    assert b"gamma" in plain and b"alpha" not in plain and b"beta" not in plain
+
+
+def test_a_thread_keeps_the_mappings_that_its_process_made_segments_earlier():
+    recording = Recording(facts=[("command", "launcher --password")])
+    recording.sideband("mmap", pid=10, comm="launcher", path="/lib/needed.so")
+    recording.sideband("mmap", pid=20, comm="other", path="/lib/secret.so")
+    recording.end_segment()
+    recording.sample("work", pid=10, tid=11, comm="worker")
+    data = filtered(recording.bytes(), ("--tid", "11"))
+    assert [record["type"] for record in records(stdin=data)] == ["mmap", "sample"]
+    plain = run("zstd", "-dc", stdin=data).stdout
+    assert b"needed.so" in plain and b"secret" not in plain and b"launcher" not in plain
+
+
+def test_a_symbol_matches_where_it_was_inlined_even_if_lines_come_late():
+    recording = Recording(late_details=True)
+    recording.sample(Frame("outer", file="a.c", line=1, inlined=(("ns::f(int, int)", "a.h", 2),)))
+    recording.sample(Frame("outer", offset=8, file="a.c", line=3))
+    recording.flush()
+    data = recording.bytes()
+    for name, count in (("ns::f", 1), ("ns::f(int, int),nothing", 1), ("outer", 2)):
+        assert len(samples(stdin=filtered(data, ("--symbol", name)))) == count
+
+
+def test_losses_survive_where_they_overlap_the_selection():
+    recording = Recording(start_ns=0)
+    recording.loss(1, cpu=0, since_ns=10**9, time_ns=3 * 10**9)
+    recording.loss(10, cpu=1, since_ns=10**9, time_ns=3 * 10**9)
+    recording.loss(100, cpu=NO_CPU, since_ns=4 * 10**9, time_ns=5 * 10**9)
+    recording.sample("f", time_ns=6 * 10**9)
+    for selection, lost in ((("--cpu", "0"), 101), (("--time", "2,2.5"), 11), (("--pid", "9"), 111)):
+        assert as_json("pkinfo", stdin=filtered(recording.bytes(), selection))["lost"] == lost
+
+
+def test_the_filters_applied_are_recorded_once():
+    data = filtered(seeded(1)[0], ("--cpu", "0,1"), ("--pid", "10"), ("--cpu", "0,1"))
+    assert as_json("pkinfo", "--time", "+0,", stdin=data)["filters"] == [
+        "--cpu 0,1", "--pid 10", "--time +0,"]
+
+
+def test_runs_are_selected_by_host_and_number():
+    recording = Recording(host="a")
+    for count, host in ((1, "b"), (2, "a"), (4, "c")):
+        for _ in range(count):
+            recording.sample("f")
+        recording.run(host=host)
+    for selection, count in ((("--host", "a"), 5), (("--run", "2,3"), 6), (("--host", "z"), 0)):
+        assert as_json("pkinfo", stdin=filtered(recording.bytes(), selection))["samples"] == count
+
+
+@pytest.mark.parametrize("option, value, words", [
+    ("--cpu", "0,,1", "not a CPU list"), ("--cpu", "3-1", "not a CPU list"),
+    ("--cpu", "1,", "not a CPU list"), ("--cpu", "99999999", "not a CPU list"),
+    ("--tid", "abc", "not a list of ids"), ("--time", "2,1", "reversed"),
+    ("--time", "+2s,+500ms", "reversed"), ("--time", "50%-10%", "reversed"),
+    ("--time", "+9,1", "reversed"), ("--time", "10%/11", "not a time range"),
+    ("--time", "1.0000000001,2", "not a time range"), ("--time", "1,2,3", "not a time range"),
+    ("--time", "1,2:3,4", "2 parts"),
+])
+def test_a_bad_selection_gets_one_clear_message(option, value, words):
+    done = run("pkfilter", option, value, stdin=Recording().bytes(), status=2)
+    assert words in done.stderr.decode() and done.stderr.count(b"\n") == 1 and not done.stdout
+
+
+def test_a_selection_that_matches_nothing_names_what_the_recording_spans():
+    data, truth = seeded(2)
+    for command in ("pkfilter", "pkreport"):
+        remark = run(command, "--time", "900,901", stdin=data).stderr.decode()
+        assert "matches nothing" in remark and seconds(truth[-1]["time_ns"]) in remark
+
+
+@pytest.mark.parametrize("option, value, lacks, field", [
+    ("--cpu", "0", LACKS_CPU, "CPU"), ("--time", "1,2", LACKS_TIME, "time")])
+def test_selecting_by_a_field_that_the_input_lacks_names_it(option, value, lacks, field):
+    recording = Recording(lacks=lacks)
+    recording.sample("f")
+    done = run("pkfilter", option, value, stdin=recording.bytes(), status=1)
+    assert f"no {field} field" in done.stderr.decode()
