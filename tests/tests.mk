@@ -35,3 +35,4 @@ test-all:
 lint: $(GENERATED)
 	@tests/setup/install-packages build lint
 	tests/setup/lint $(PK_CPPFLAGS)
+	$(if $(FILES),,tests/setup/lint-web)

@@ -80,7 +80,7 @@ static void print_help(const struct parser *parser, const struct pk_command *com
     pk_vec_each(known, &parser->known) {
         if (!known->option->help)
             continue;
-        if (strcmp(known->title, title) != 0)
+        if (known->title && strcmp(known->title, title) != 0)
             printf("\n%s:\n", title = known->title);
         print_option(parser, known);
     }
