@@ -178,7 +178,7 @@ static int compare_texts(const char *first, const char *second)
 {
     if (first == second)
         return 0;
-    return first && second ? strverscmp(first, second) : !first - !second;
+    return first && second ? strcmp(first, second) : !first - !second;
 }
 
 int pk_keyed_row_compare(const struct pk_keyed_row *first, const struct pk_keyed_row *second)

@@ -7,7 +7,8 @@ void pk_places_deinit(struct pk_places *places)
     pk_vec_free(&places->text_of_string);
     pk_vec_free(&places->chain_of_frame);
     pk_vec_free(&places->place_of_symbol);
-    pk_vec_free(&places->chains);
+    pk_vec_free(&places->dso_of_object);
+    pk_vec_free(&places->long_chains);
 }
 
 uint32_t pk_grain_wants(uint32_t grain)
@@ -56,8 +57,9 @@ uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *
 {
     pk_vec_extend(&places->text_of_string, dictionary->string_count);
     uint32_t *text = &places->text_of_string.items[string];
-    if (string && !*text)
-        *text = pk_strings_intern_text(&places->texts, pk_string(dictionary, string));
+    struct pk_bytes bytes = dictionary->strings[string];
+    if (!*text && bytes.data[0])
+        *text = pk_strings_intern(&places->texts, bytes.data, bytes.size);
     return *text;
 }
 
@@ -65,6 +67,16 @@ bool pk_name_is_offset(const char *name)
 {
     const char *plus = name[0] == '[' ? strrchr(name, '+') : NULL;
     return plus && strncmp(plus, "+0x", 3) == 0;
+}
+
+static uint32_t dso_of_object(struct pk_places *places, const struct pk_dictionary *dictionary,
+                              uint32_t object)
+{
+    pk_vec_extend(&places->dso_of_object, dictionary->object_count);
+    uint32_t *text = &places->dso_of_object.items[object];
+    if (!*text)
+        *text = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, object));
+    return *text;
 }
 
 static struct pk_place describe_symbol(struct pk_places *places,
@@ -78,7 +90,7 @@ static struct pk_place describe_symbol(struct pk_places *places,
         .flags = pk_name_is_offset(pk_string(dictionary, row->name)) ? PK_PLACE_NAMELESS : 0,
     };
     if (object->path && object->kind != PK_OBJECT_MARKER) {
-        place.dso = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, row->object));
+        place.dso = dso_of_object(places, dictionary, row->object);
         place.path = pk_places_string(places, dictionary, object->path);
         place.build_id = pk_places_string(places, dictionary, object->build_id);
     }
@@ -97,58 +109,47 @@ static uint32_t place_of_symbol(struct pk_places *places, const struct pk_dictio
     return *id;
 }
 
-/* The place of one link of an inline chain, in the function `outer`. */
+/* The place of one link of an inline chain in the frame, whose own function is `function`. */
 static uint32_t place_of_link(struct pk_places *places, const struct pk_dictionary *dictionary,
-                              struct pk_place outer, struct pk_location link)
+                              uint32_t frame, uint32_t function, struct pk_location link)
 {
+    if (!link.function && !(places->grain & (PK_GRAIN_LINES | PK_GRAIN_ADDRESSES)))
+        return function;
+    struct pk_place place = pk_places_get(places, function);
     if (link.function) {
-        outer.symbol = pk_places_string(places, dictionary, link.function);
-        outer.flags = PK_PLACE_INLINED;
+        place.symbol = pk_places_string(places, dictionary, link.function);
+        place.flags = PK_PLACE_INLINED;
     }
     if (places->grain & PK_GRAIN_LINES) {
-        outer.file = pk_places_string(places, dictionary, link.file);
-        outer.line = link.line;
+        place.file = pk_places_string(places, dictionary, link.file);
+        place.line = link.line;
     }
-    return pk_places_intern(places, &outer);
+    if (places->grain & PK_GRAIN_ADDRESSES)
+        place.offset = pk_frame_offset(dictionary, frame);
+    return pk_places_intern(places, &place);
 }
 
-/* Appends the chain's places to places->chains, innermost first. */
-static void add_links(struct pk_places *places, const struct pk_dictionary *dictionary,
-                      uint32_t frame)
+static struct pk_stored_chain name_frame(struct pk_places *places,
+                                         const struct pk_dictionary *dictionary, uint32_t frame)
 {
     uint32_t function = place_of_symbol(places, dictionary, dictionary->frames[frame].symbol);
     struct pk_location link = {0};
     if (pk_grain_wants(places->grain) & PK_WANT_LINES)
         link = dictionary->locations[pk_frame_detail(dictionary, frame).location];
-    struct pk_place outer = pk_places_get(places, function);
-    if (places->grain & PK_GRAIN_ADDRESSES)
-        outer.offset = pk_frame_offset(dictionary, frame);
-
-    if (places->grain & PK_GRAIN_INLINES)
-        for (; link.caller; link = dictionary->locations[link.caller])
-            pk_vec_push(&places->chains, place_of_link(places, dictionary, outer, link));
-    link.function = 0;
-    if (places->grain & (PK_GRAIN_LINES | PK_GRAIN_ADDRESSES))
-        function = place_of_link(places, dictionary, outer, link);
-    pk_vec_push(&places->chains, function);
-}
-
-/* A chain is stored as its length and then its places. Returns the index of the first place. */
-static uint32_t add_chain(struct pk_places *places, const struct pk_dictionary *dictionary,
-                          uint32_t frame)
-{
-    pk_vec_push(&places->chains, 0);
-    size_t start = places->chains.count;
-    add_links(places, dictionary, frame);
-    pk_must(places->chains.count < UINT32_MAX);
-    uint32_t *items = places->chains.items;
-    items[start - 1] = (uint32_t)(places->chains.count - start);
-    for (size_t low = start, high = places->chains.count - 1; low < high; low++, high--) {
-        uint32_t inner = items[low];
-        items[low] = items[high];
-        items[high] = inner;
+    if (!(places->grain & PK_GRAIN_INLINES) || !link.caller) {
+        link.function = 0;
+        return (struct pk_stored_chain){1,
+                                        place_of_link(places, dictionary, frame, function, link)};
     }
-    return (uint32_t)start;
+    struct pk_stored_chain chain = {1, (uint32_t)places->long_chains.count};
+    for (uint32_t caller = link.caller; caller; caller = dictionary->locations[caller].caller)
+        chain.count++;
+    pk_must(chain.count < UINT32_MAX - chain.first);
+    pk_vec_extend(&places->long_chains, chain.first + chain.count);
+    for (uint32_t i = chain.count; i--; link = dictionary->locations[link.caller])
+        places->long_chains.items[chain.first + i] =
+            place_of_link(places, dictionary, frame, function, link);
+    return chain;
 }
 
 struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
@@ -156,10 +157,11 @@ struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dic
 {
     if (frame >= places->chain_of_frame.count)
         pk_vec_extend(&places->chain_of_frame, dictionary->frame_count);
-    uint32_t *start = &places->chain_of_frame.items[frame];
-    if (!*start)
-        *start = add_chain(places, dictionary, frame);
-    return (struct pk_chain){places->chains.items + *start, places->chains.items[*start - 1]};
+    struct pk_stored_chain *chain = &places->chain_of_frame.items[frame];
+    if (!chain->count)
+        *chain = name_frame(places, dictionary, frame);
+    return (struct pk_chain){
+        chain->count == 1 ? &chain->first : places->long_chains.items + chain->first, chain->count};
 }
 
 void pk_places_end_segment(struct pk_places *places)
@@ -167,5 +169,6 @@ void pk_places_end_segment(struct pk_places *places)
     places->text_of_string.count = 0;
     places->place_of_symbol.count = 0;
     places->chain_of_frame.count = 0;
-    places->chains.count = 0;
+    places->dso_of_object.count = 0;
+    places->long_chains.count = 0;
 }

@@ -32,6 +32,11 @@ struct pk_place {
     uint32_t flags; /* enum pk_place_flag */
 };
 
+struct pk_stored_chain {
+    uint32_t count; /* 0 until the frame is named */
+    uint32_t first; /* the one place; of several, their index in `long_chains` */
+};
+
 /* Zeroed but for `grain`, it is empty. Place 0 is all unknown. */
 struct pk_places {
     uint32_t grain; /* enum pk_grain */
@@ -39,7 +44,9 @@ struct pk_places {
     struct pk_strings texts;
 
     /* For the open segment. */
-    pk_u32_vec text_of_string, place_of_symbol, chain_of_frame, chains;
+    pk_u32_vec text_of_string, dso_of_object, place_of_symbol;
+    PK_VEC(struct pk_stored_chain) chain_of_frame;
+    pk_u32_vec long_chains;
 };
 
 void pk_places_deinit(struct pk_places *places);

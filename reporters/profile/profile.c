@@ -2,11 +2,6 @@
 
 #define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
 
-/* A context in the open segment's terms. */
-struct key {
-    uint32_t event, thread, cpu, epoch;
-};
-
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options)
 {
     *profile = (struct pk_profile){
@@ -23,7 +18,7 @@ void pk_profile_deinit(struct pk_profile *profile)
     pk_vec_free(&profile->cost_of_context);
     pk_vec_free(&profile->self);
     pk_tally_deinit(&profile->tally);
-    pk_rows_deinit(&profile->keys);
+    pk_rows_deinit(&profile->groups);
     pk_vec_free(&profile->group_of_row);
 }
 
@@ -34,23 +29,46 @@ uint32_t pk_profile_wants(const struct pk_profile_options *options)
            (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
 }
 
-/* Neighbours mostly share a context, so it is looked up once for each stretch of them. */
+/* A group is a context whose `comm` is still a string of the segment, and that has no host. */
+static uint32_t find_group(struct pk_profile *profile, const struct pk_step *step, uint32_t event,
+                           uint32_t thread_id, uint32_t cpu)
+{
+    struct pk_thread thread = step->dictionary->threads[thread_id];
+    uint32_t split = profile->options.split;
+    struct pk_context context = {.event = step->events[event], .cpu = cpu, .epoch = profile->epoch};
+    if (split & PK_SPLIT_COMM)
+        context.comm = thread.comm;
+    if (split & PK_SPLIT_PID)
+        context.pid = step->run->lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
+    if (split & PK_SPLIT_TID)
+        context.tid = step->run->lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
+    if (split & PK_SPLIT_RUN)
+        context.run = (uint32_t)step->run_index;
+    return pk_rows_intern(&profile->groups, &context, sizeof context);
+}
+
+struct known_group {
+    uint32_t event, thread, cpu;
+    uint32_t group; /* 0 for none */
+};
+
+/* A batch has few contexts at a time, so a small cache answers for nearly every sample. */
 static void find_groups(struct pk_profile *profile, const struct pk_step *step)
 {
-    const struct pk_samples *samples = &step->batch->samples;
-    const uint32_t *threads = profile->options.split & BY_THREAD ? samples->thread : NULL;
-    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples->cpu : NULL;
-    pk_vec_reserve(&profile->group_of_row, samples->count);
-    uint32_t *groups = profile->group_of_row.items, group = 0;
-    struct key last = {0};
-    for (size_t i = 0; i < samples->count; i++) {
-        struct key key = {samples->event[i], threads ? threads[i] : 0, cpus ? cpus[i] : 0, 0};
-        if (!group || key.event != last.event || key.thread != last.thread || key.cpu != last.cpu) {
-            last = key;
-            struct key row = {step->events[key.event], key.thread, key.cpu, profile->epoch};
-            group = pk_rows_intern(&profile->keys, &row, sizeof row);
-        }
-        groups[i] = group;
+    const struct pk_samples samples = step->batch->samples;
+    const uint32_t *threads = profile->options.split & BY_THREAD ? samples.thread : NULL;
+    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples.cpu : NULL;
+    pk_vec_reserve(&profile->group_of_row, samples.count);
+    uint32_t *groups = profile->group_of_row.items;
+    struct known_group cache[512] = {0};
+    for (size_t i = 0; i < samples.count; i++) {
+        uint32_t event = samples.event[i], thread = threads ? threads[i] : 0;
+        uint32_t cpu = cpus ? cpus[i] : 0;
+        struct known_group *known = &cache[(event * 131 + thread * 17 + cpu) % PK_COUNT(cache)];
+        if (!known->group || known->event != event || known->thread != thread || known->cpu != cpu)
+            *known = (struct known_group){event, thread, cpu,
+                                          find_group(profile, step, event, thread, cpu)};
+        groups[i] = known->group;
     }
 }
 
@@ -64,21 +82,11 @@ static uint32_t add_root(struct pk_profile *profile, const struct pk_context *co
 static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *step,
                               uint32_t group)
 {
-    struct key key = ((const struct key *)profile->keys.items)[group];
-    struct pk_thread thread = step->dictionary->threads[key.thread];
+    struct pk_context context = ((const struct pk_context *)profile->groups.items)[group];
     struct pk_places *places = &profile->tree.places;
-    uint32_t split = profile->options.split;
-    struct pk_context context = {.event = key.event, .cpu = key.cpu, .epoch = key.epoch};
-    if (split & PK_SPLIT_COMM)
-        context.comm = pk_places_string(places, step->dictionary, thread.comm);
-    if (split & PK_SPLIT_PID)
-        context.pid = step->run->lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
-    if (split & PK_SPLIT_TID)
-        context.tid = step->run->lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
-    if (split & PK_SPLIT_HOST)
+    context.comm = pk_places_string(places, step->dictionary, context.comm);
+    if (profile->options.split & PK_SPLIT_HOST)
         context.host = pk_strings_intern_text(&places->texts, step->run->host);
-    if (split & PK_SPLIT_RUN)
-        context.run = (uint32_t)step->run_index;
     return add_root(profile, &context);
 }
 
@@ -96,7 +104,7 @@ static void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost c
 
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
 {
-    pk_tally_sort(&profile->tally, profile->keys.count);
+    pk_tally_sort(&profile->tally, profile->groups.count);
     uint32_t group = 0, root = 0;
     pk_vec_each(entry, &profile->tally.entries) {
         if (entry->group != group)
@@ -107,7 +115,7 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
                  entry->cost);
     }
     pk_tally_clear(&profile->tally);
-    pk_rows_clear(&profile->keys);
+    pk_rows_clear(&profile->groups);
 }
 
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)

@@ -41,7 +41,7 @@ struct pk_profile {
 
     /* For the open segment. */
     struct pk_tally tally;
-    struct pk_rows keys;     /* what the tally's groups stand for */
+    struct pk_rows groups;   /* what the tally's groups stand for */
     pk_u32_vec group_of_row; /* of the batch in hand */
 };
 
