@@ -65,7 +65,7 @@ static void compare_event(struct pk_diff *diff, size_t input, const char *event,
     pk_block_pairing_init(pairing, blocks[PK_BASE], blocks[PK_NEW]);
     pk_table_keep(diff->table, pairing, destroy_pairing);
     struct pk_comparison comparison = pk_comparison_begin(diff, input, event, "cycles");
-    struct block_row total = {.diff.keyed = pk_keyed_row_named(PK_TOTAL_NAME),
+    struct block_row total = {.diff.keyed = pk_keyed_row_named(NULL),
                               .start_offset = PK_UNKNOWN_U64,
                               .end_offset = PK_UNKNOWN_U64};
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
@@ -121,8 +121,10 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_bloc
 static const struct pk_column columns[] = {
     {"event", NULL, CELL(diff.keyed.row.event)},
     {"input", NULL, CELL(diff.input)},
-    {"base_percent", "Base%", CELL(diff.percent[PK_BASE]), .style = PK_STYLE_PERCENT},
-    {"new_percent", "New%", CELL(diff.percent[PK_NEW]), .style = PK_STYLE_PERCENT},
+    {"base_percent", "Base%", CELL(diff.percent[PK_BASE]), .style = PK_STYLE_PERCENT,
+     .flags = PK_COLUMN_SPARE},
+    {"new_percent", "New%", CELL(diff.percent[PK_NEW]), .style = PK_STYLE_PERCENT,
+     .flags = PK_COLUMN_SPARE},
     {"delta", NULL, CELL(diff.delta)},
     {"base", "Base Avg", CELL(diff.cost[PK_BASE].mean), .style = PK_STYLE_SCALED},
     {"new", "New Avg", CELL(diff.cost[PK_NEW].mean), .style = PK_STYLE_SCALED},
@@ -137,7 +139,7 @@ static const struct pk_column columns[] = {
     {NULL, "[Program Block Range]", CELL(range)},
     {"dso", "Shared Object", CELL(diff.keyed.row.dso)},
     {"symbol", NULL, CELL(diff.keyed.row.symbol)},
-    {NULL, "Symbol", CELL(diff.keyed.shown_symbol), .flags = PK_COLUMN_NAME},
+    {NULL, "Symbol", CELL(diff.keyed.shown_symbol), .flags = PK_COLUMN_NAME | PK_COLUMN_LABEL},
 };
 
 struct pk_error *pk_diff_blocks(struct pk_diff *diff)

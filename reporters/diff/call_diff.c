@@ -138,7 +138,7 @@ static const struct pk_column columns[] = {
     {"dso", NULL, CELL(diff.keyed.row.dso)},
     {"symbol", NULL, CELL(diff.keyed.row.symbol)},
     {"function", NULL, CELL(diff.keyed.row.symbol)},
-    {NULL, "Function", CELL(diff.keyed.shown_symbol)},
+    {NULL, "Function", CELL(diff.keyed.shown_symbol), .flags = PK_COLUMN_LABEL},
 };
 
 struct pk_error *pk_diff_calls(struct pk_diff *diff)

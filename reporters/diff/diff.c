@@ -64,8 +64,7 @@ static void judge_rows(struct pk_table *table)
     pk_vec_each(input, &table->inputs)
         has_single_run = has_single_run || input->summary->runs.count == 1;
     if (has_single_run && judge.test_count)
-        pk_table_note(table, "A single run hides the noise between runs, so only large changes get "
-                             "a verdict. Repeats are needed: pkrec --repeat 5");
+        pk_table_note(table, "One run hides the noise, so repeats are needed: pkrec --repeat 5");
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -107,8 +106,11 @@ struct pk_error *pk_diff_make(struct pk_diff *diff)
     return pk_table_sort_by(diff->table, order);
 }
 
-static const char *name_of(const struct pk_diff_row *row)
+static const char *name_of(const struct pk_table *table, const struct pk_diff_row *row)
 {
+    pk_vec_each(section, &table->sections)
+        if ((*section)->total == &row->keyed.row)
+            return "the total";
     const char *const names[] = {row->keyed.shown_symbol, row->keyed.srcline, row->keyed.row.dso,
                                  row->keyed.comm, row->keyed.host};
     for (size_t i = 0; i < PK_COUNT(names); i++)
@@ -149,8 +151,8 @@ struct pk_error *pk_diff_gate(const struct pk_diff *diff, double percent)
         return NULL;
     struct pk_error *error =
         pk_fail("regression above %g%%: %s is %.1f%% slower in %s (%s, +/- %.1f%%)", percent,
-                name_of(worst), worst->change_percent, worst->input, worst->keyed.row.event,
-                worst->margin_percent);
+                name_of(diff->table, worst), worst->change_percent, worst->input,
+                worst->keyed.row.event, worst->margin_percent);
     error->status = (enum pk_status)PK_REGRESSED;
     return error;
 }

@@ -122,7 +122,7 @@ static void note_wall_time(const struct pk_comparison *comparison, const double 
 
 struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison)
 {
-    struct pk_diff_row row = {.keyed = pk_keyed_row_named(PK_TOTAL_NAME)};
+    struct pk_diff_row row = {.keyed = pk_keyed_row_named(NULL)};
     pk_comparison_fill(comparison, &row, comparison->whole);
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
         row.wall_ns[side] = pk_mean_wall_ns(comparison->summaries[side]);
@@ -133,6 +133,7 @@ struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison)
 #define CELL(member) PK_CELL(struct pk_diff_row, member)
 #define PERCENT .style = PK_STYLE_PERCENT
 #define PERIOD .style = PK_STYLE_PERIOD
+#define SPARE .flags = PK_COLUMN_SPARE
 #define SIGNED .flags = PK_COLUMN_SIGNED
 
 void pk_diff_add_columns(struct pk_diff *diff)
@@ -145,17 +146,17 @@ void pk_diff_add_columns(struct pk_diff *diff)
     const struct pk_column columns[] = {
         {"event", NULL, CELL(keyed.row.event)},
         {"input", NULL, CELL(input)},
-        {"base_percent", "Base%", CELL(percent[PK_BASE]), PERCENT},
-        {"new_percent", "New%", CELL(percent[PK_NEW]), PERCENT},
+        {"base_percent", "Base%", CELL(percent[PK_BASE]), PERCENT, SPARE},
+        {"new_percent", "New%", CELL(percent[PK_NEW]), PERCENT, SPARE},
         {"delta", by_delta ? "Delta" : NULL, CELL(delta), PERCENT, SIGNED},
-        {"base", "Base", CELL(cost[PK_BASE].mean), PERIOD},
-        {"new", "New", CELL(cost[PK_NEW].mean), PERIOD},
+        {"base", "Base", CELL(cost[PK_BASE].mean), PERIOD, SPARE},
+        {"new", "New", CELL(cost[PK_NEW].mean), PERIOD, SPARE},
         {"ratio", compute == PK_COMPUTE_RATIO ? "Ratio" : NULL, CELL(ratio)},
         {"change", by_change ? "Change" : NULL, CELL(change), PERIOD, SIGNED},
         {"change_low", NULL, CELL(low)},
         {"change_high", NULL, CELL(high)},
         {"change_percent", by_change ? "Change%" : NULL, CELL(change_percent), PERCENT, SIGNED},
-        {"margin_percent", by_change ? "+/-" : NULL, CELL(margin_percent), PERCENT},
+        {"margin_percent", by_change ? "+/-" : NULL, CELL(margin_percent), PERCENT, SPARE},
         {"base_wall_ns", NULL, CELL(wall_ns[PK_BASE]), .flags = PK_COLUMN_OF_TOTAL},
         {"new_wall_ns", NULL, CELL(wall_ns[PK_NEW]), .flags = PK_COLUMN_OF_TOTAL},
     };

@@ -5,8 +5,6 @@
 #include "reporters/diff/diff.h"
 #include "reporters/diff/statistics.h"
 
-#define PK_TOTAL_NAME "[total]"
-
 enum pk_side {
     PK_BASE,
     PK_NEW,

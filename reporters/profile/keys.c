@@ -12,7 +12,7 @@ static const struct key_description {
     [PK_KEY_PID] = {{"pid", "Pid", CELL(pid)}, PK_SPLIT_PID, 0},
     [PK_KEY_TID] = {{"tid", "Tid", CELL(tid)}, PK_SPLIT_TID, 0},
     [PK_KEY_CPU] = {{"cpu", "CPU", CELL(cpu)}, PK_SPLIT_CPU, 0},
-    [PK_KEY_DSO] = {{"dso", "Shared Object", CELL(row.dso)}, 0, 0},
+    [PK_KEY_DSO] = {{"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME}, 0, 0},
     [PK_KEY_SYMBOL] = {{"symbol", NULL, CELL(row.symbol)}, 0, 0},
     [PK_KEY_SRCLINE] = {{"srcline", "Source:Line", CELL(srcline), .flags = PK_COLUMN_NAME},
                         0,
@@ -204,4 +204,9 @@ void pk_keys_add_columns(const struct pk_keys *keys, struct pk_table *table)
         if (keys->list[i] == PK_KEY_SYMBOL)
             pk_table_add_columns(table, &shown_symbol, 1);
     }
+    struct pk_column *label = NULL;
+    pk_vec_each(column, &table->columns)
+        label = column->flags & PK_COLUMN_NAME ? column : label;
+    if (label)
+        label->flags |= PK_COLUMN_LABEL;
 }

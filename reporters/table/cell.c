@@ -166,7 +166,7 @@ void pk_cell_write_value(struct pk_output *out, const struct pk_column *column,
 }
 
 static void show_text(struct pk_output *out, const struct pk_column *column,
-                      const struct pk_row *row)
+                      const struct pk_row *row, bool is_total)
 {
     if (column->flags & PK_COLUMN_INDENTED) {
         pk_output_repeat(out, ' ', 2 * PK_MIN(row->depth, MAX_INDENT_LEVELS));
@@ -178,15 +178,15 @@ static void show_text(struct pk_output *out, const struct pk_column *column,
     const char *text = pk_cell_text(column, row);
     if (text)
         pk_escape_plain(out, text, strlen(text));
-    else if (column->flags & PK_COLUMN_NAME)
-        pk_output_text(out, PK_UNKNOWN_NAME);
+    else if (column->flags & (is_total ? PK_COLUMN_LABEL : PK_COLUMN_NAME))
+        pk_output_text(out, is_total ? PK_TOTAL_NAME : PK_UNKNOWN_NAME);
 }
 
 void pk_cell_show(struct pk_output *out, const struct pk_section *section,
                   const struct pk_column *column, const struct pk_row *row)
 {
     if (column->type == PK_CELL_TEXT) {
-        show_text(out, column, row);
+        show_text(out, column, row, row == section->total);
         return;
     }
     double value = pk_cell_number(column, row);

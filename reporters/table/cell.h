@@ -5,6 +5,7 @@
 #include "reporters/table/table.h"
 
 #define PK_UNKNOWN_NAME "[unknown]"
+#define PK_TOTAL_NAME "[total]"
 
 bool pk_cell_is_known(const struct pk_column *column, const struct pk_row *row);
 

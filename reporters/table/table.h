@@ -35,6 +35,8 @@ enum pk_column_flag {
     PK_COLUMN_INDENTED = 1U << 1, /* people see it indented by the row's depth */
     PK_COLUMN_NAME = 1U << 2,     /* people see [unknown] for unknown text */
     PK_COLUMN_OF_TOTAL = 1U << 3, /* only a total has it, and only in JSON */
+    PK_COLUMN_LABEL = 1U << 4,    /* people see [total] here in a total */
+    PK_COLUMN_SPARE = 1U << 5,    /* a narrow screen does without it, from the left */
 };
 
 struct pk_column {

@@ -184,8 +184,8 @@ def test_different_functions_stay_apart(first, second):
 def test_the_inlined_function_that_changed_is_named():
     own = Frame("outer", file="a.c", line=3)
     inlined = Frame("outer", offset=8, file="a.c", line=4, inlined=(("inner", "a.h", 9),))
-    base, new = {(own, "main"): 300, (inlined, "main"): 300}, {(own, "main"): 300,
-                                                                (inlined, "main"): 600}
+    base = {(own, "main"): 300, (inlined, "main"): 300}
+    new = {**base, (inlined, "main"): 600}
     assert column(diff(base, new), "verdict") == {"inner": "slower", "outer": "unclear"}
     assert column(diff(base, new, "--no-inline"), "change") == {"outer": 300 * MS}
     assert column(diff(base, new, "--children"), "ratio") == {"inner": 2, "outer": 1.5, "main": 1.5}
