@@ -2,6 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+OBJCOPY ?= objcopy
 PYTHON ?= /usr/bin/python3
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
@@ -12,7 +13,8 @@ HARDENING := $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -fstack-pr
 PK_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE $(CPPFLAGS)
 PK_CFLAGS := -std=gnu11 -pthread -fPIE -ffunction-sections -fdata-sections $(WARNINGS) \
 	$(HARDENING) $(SANITIZERS) $(CFLAGS)
-PK_LDFLAGS := -pie -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
+VECTORISE := $(if $(SANITIZE),,-O3)
+PK_LDFLAGS := -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
 	-lncursesw -ltinfo -lm
 
@@ -23,23 +25,24 @@ COMMANDS := $(addprefix $(BUILD)/bin/,$(notdir $(MAINS:.c=)))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAINS),$(SOURCES)))
 ARCHIVE := $(BUILD)/libpk-internal.a
 
+COMPILE = mkdir -p $(@D) && $(CC) $(PK_CPPFLAGS) $(PK_CFLAGS) -MMD -MP -c $< -o $@
+LINK = mkdir -p $(@D) && $(CC) $(PK_CFLAGS) -pie $(PK_LDFLAGS) $^ $(LIBS) -o $@
+IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
+
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all clean
 all: $(COMMANDS)
 
 # A folder's own rules may add to OBJECTS, LIBS and GENERATED (headers that sources include).
-include $(sort $(shell find $(wildcard $(FOLDERS) spec tests) -name '*.mk'))
+include $(sort $(shell find $(FOLDERS) spec tests -name '*.mk'))
 
 $(BUILD)/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(PK_CPPFLAGS) $(PK_CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE)
 
 $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
 	$(AR) rcsT $@ $^
-
-LINK = mkdir -p $(@D) && $(CC) $(PK_CFLAGS) $(PK_LDFLAGS) $^ $(LIBS) -o $@
 
 define COMMAND_RULE
 $(BUILD)/bin/$(notdir $(1:.c=)): $(BUILD)/$(1:.c=.o) $(ARCHIVE)

@@ -4,7 +4,6 @@ UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 PYTEST = PK_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
-IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
 
 .PHONY: test test-all test-guest test-programs lint
 test-programs: all $(UNITS) $(TEST_TOOLS)
@@ -34,5 +33,5 @@ test-all:
 
 lint: $(GENERATED)
 	@tests/setup/install-packages build lint
-	tests/setup/lint $(PK_CPPFLAGS)
+	tests/setup/lint $(PK_CPPFLAGS) -idirafter format
 	$(if $(FILES),,tests/setup/lint-web)

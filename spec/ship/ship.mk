@@ -1,0 +1,53 @@
+# Installing and packaging.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+VERSION := $(shell sed -n 's/.*define PK_VERSION "\(.*\)"/\1/p' format/pkd.h)
+NAMES := $(notdir $(COMMANDS))
+PAGES := $(NAMES:%=man1/%.1) man7/pk.7
+TO := $(DESTDIR)$(PREFIX)
+BASH_COMPLETIONS := $(TO)/share/bash-completion/completions
+
+.PHONY: pages install uninstall deb dist
+pages: $(addprefix $(BUILD)/man/,$(PAGES))
+
+MAKE_PAGE = mkdir -p $(@D) && lowdown -s -Tman --out-no-smarty -M title=$(basename $(@F)) \
+	-M section=$(subst .,,$(suffix $@)) -M source='pk $(VERSION)' -o $@ $<
+
+$(BUILD)/man/man1/%.1: spec/man/%.md
+	$(MAKE_PAGE)
+
+$(BUILD)/man/man7/%.7: spec/man/%.md
+	$(MAKE_PAGE)
+
+install: all libraries pages
+	install -D -t $(TO)/bin $(COMMANDS)
+	install -D -m 644 -t $(TO)/include format/pkd.h
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBRARIES)
+	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/libpkd.so
+	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
+		format/libpkd.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/pkd.pc
+	for page in $(PAGES); do install -D -m 644 $(BUILD)/man/$$page $(TO)/share/man/$$page || exit; done
+	install -D -m 644 -t $(TO)/share/doc/pk $(wildcard spec/*.md spec/*.png)
+	install -D -m 644 spec/ship/completion.bash $(BASH_COMPLETIONS)/pkrec
+	for name in $(filter-out pkrec,$(NAMES)); do ln -sf pkrec $(BASH_COMPLETIONS)/$$name || exit; done
+	install -d $(TO)/share/zsh/site-functions
+	sed 's|@COMMANDS@|$(NAMES)|' spec/ship/completion.zsh >$(TO)/share/zsh/site-functions/_pk
+
+uninstall:
+	rm -f $(addprefix $(TO)/bin/,$(NAMES)) $(TO)/include/pkd.h \
+		$(addprefix $(DESTDIR)$(LIBDIR)/,libpkd.a libpkd.so $(SONAME) pkgconfig/pkd.pc) \
+		$(addprefix $(TO)/share/man/,$(PAGES)) $(addprefix $(BASH_COMPLETIONS)/,$(NAMES)) \
+		$(TO)/share/zsh/site-functions/_pk
+	rm -rf $(TO)/share/doc/pk
+
+deb:
+	@tests/setup/install-packages build package
+	rm -rf $(BUILD)/deb
+	@$(IN_PARALLEL) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/pk
+	spec/ship/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD))
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=pk-$(VERSION)/ -o $(BUILD)/pk-$(VERSION).tar.gz HEAD

@@ -1,0 +1,115 @@
+"""What is shipped: the installed tree, libpkd, the manual's examples, completion and the package."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, as_json, compile_workload, need_sampling, run, shell, text
+
+PAGES = sorted((ROOT / "spec" / "man").glob("*.md"))
+
+
+def make(*words):
+    """On the plain build, whatever the other tests run on: that is the one that ships."""
+    plain = {key: value for key, value in os.environ.items()
+             if key not in ("MAKEFLAGS", "MFLAGS", "BUILD", "SANITIZE", "CFLAGS")}
+    return run("make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, *words, env=plain, timeout=900)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    make("install", f"PREFIX={folder}")
+    return folder
+
+
+def test_uninstall_removes_all_that_install_put_there():
+    where = (f"DESTDIR={Path.cwd()}", "PREFIX=/opt/pk")
+    make("install", *where)
+    assert "pkrec" in text("opt/pk/bin/pkrec", "--version")
+    make("uninstall", *where)
+    assert not text("find", ".", "!", "-type", "d")
+
+
+@pytest.mark.parametrize("linking", ["", "--static"])
+def test_the_examples_work_against_the_installed_library(prefix, linking):
+    env = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+           "LD_LIBRARY_PATH": f"{prefix}/lib"}
+    for name in ("read", "write"):
+        shell(f"cc -std=c11 -Wall -Wextra -Werror {linking} {ROOT}/spec/examples/{name}.c "
+              f"$(pkg-config {linking} --cflags --libs pkd) -o {name}", env=env)
+    assert shell("./write | ./read parse", env=env).stdout == b"30\n"
+    rows = as_json("pkreport", stdin=run("./write", env=env).stdout)["rows"]
+    assert [(row["symbol"], row["self"]) for row in rows] == [("parse", 30e6), ("render", 10e6)]
+
+
+def test_the_libraries_export_the_header_and_never_exit(prefix):
+    header = text("cc", "-E", "-P", prefix / "include/pkd.h")
+    declared = set(re.findall(r"\b(pk_\w+)\(", re.sub(r"static inline.*?\n}", "", header,
+                                                      flags=re.DOTALL)))
+    for option, library in (("-D", "libpkd.so"), ("-g", "libpkd.a")):
+        symbols = text("nm", option, prefix / "lib" / library)
+        assert set(re.findall(r" [TiDBR] (\w+)", symbols)) == declared
+    assert "exit" not in text("nm", "-Du", prefix / "lib/libpkd.so")
+    run("g++", "-fsyntax-only", "-Wall", "-Werror", "-x", "c++", prefix / "include/pkd.h")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.stem != "pk"],
+                         ids=lambda page: page.stem)
+def test_a_page_is_installed_and_covers_every_option(prefix, page):
+    assert page.stem in text("man", "-M", prefix / "share/man", page.stem)
+    documented = page.read_text() + (page.parent / "pk.md").read_text()
+    options = re.findall(r"^  (?:-.,|   ) (--[\w-]+)", text(page.stem, "--help"), re.MULTILINE)
+    assert options and [option for option in options if option not in documented] == []
+
+
+@pytest.fixture(scope="module")
+def example_folder(tmp_path_factory):
+    need_sampling()
+    folder = tmp_path_factory.mktemp("examples")
+    compile_workload(ROOT / "tests/demo/example.c", folder / "cmd")
+    shell("pkrec -o base.pkd -- ./cmd && pkrec -o run.pkd -- ./cmd && "
+          "perf record -q -g -e cpu-clock -F 999 --sample-cpu -- ./cmd", cwd=folder)
+    return folder
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("page", PAGES + [ROOT / "spec/guide.md"], ids=lambda page: page.stem)
+def test_the_examples_of_the_manual_run(example_folder, page):
+    examples = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert examples
+    for index, example in enumerate(examples):
+        shutil.copytree(example_folder, str(index))
+        run("bash", "-e", "-o", "pipefail", "-c", example, cwd=str(index))
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("pkreport --chi pkreport", ["--children"]),
+    ("pkfilter --sym pkfilter", ["--symbol", "--symfs"]),
+    ("pkreport js --format", ["json"]),
+])
+def test_bash_completes_options_and_values(prefix, line, expected):
+    script = prefix / "share/bash-completion/completions" / line.split()[0]
+    words = text("bash", "-c", f'. {script}; _pk_complete {line}; echo "${{COMPREPLY[@]}}"')
+    assert sorted(words.split()) == expected
+
+
+@pytest.mark.heavy
+def test_zsh_registers_the_completion(prefix):
+    script = (f"fpath=({prefix}/share/zsh/site-functions $fpath); autoload -U compinit; "
+              "compinit -u -D; echo $_comps[pkreport]")
+    assert text("zsh", "-f", "-c", script) == "_pk\n"
+
+
+@pytest.mark.heavy
+def test_the_package_declares_its_conflict_and_holds_working_commands():
+    make("deb")
+    package = max((ROOT / "build").glob("pk_*.deb"), key=os.path.getmtime)
+    assert text("dpkg-deb", "-f", package, "Conflicts") == "pktools\n"
+    assert "libzstd1" in text("dpkg-deb", "-f", package, "Depends")
+    run("dpkg-deb", "-x", package, "root")
+    rows = as_json("root/usr/bin/pkreport", stdin=b"main;work 3\n")["rows"]
+    assert [(row["symbol"], row["self"]) for row in rows] == [("work", 3)]
