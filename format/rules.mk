@@ -1,6 +1,8 @@
 # libpkd, the public library: format/ as far as the functions in libpkd.map reach.
 
-LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter format/%,$(SOURCES)))
+COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c \
+	option_values.c options.c output.c)
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out $(COMMANDS_ONLY),$(filter format/%,$(SOURCES))))
 SONAME := libpkd.so.1
 LIBRARIES := $(BUILD)/lib/libpkd.a $(BUILD)/lib/$(SONAME)
 EXPORTS := $(shell sed -n 's/^ *\(pk_.*\);/\1/p' format/libpkd.map)
