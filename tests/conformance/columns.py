@@ -1,0 +1,116 @@
+"""From a chunk's payload to the rows of its tables."""
+
+from collections.abc import Iterator, Sequence
+
+import zstandard
+
+from . import schema
+from .header import Cursor, Entry, Header, Listing, known_column, require
+from .schema import U64, Column, Malformed, Row, Tables, Value
+
+LANES = 1024
+# A byte of zstd can make 32 KiB, so this bounds what a lying frame costs before it is noticed.
+FEED_BYTES = 1024
+
+
+def decompress(stored: bytes, raw_size: int) -> bytes:
+    raw, at = bytearray(), 0
+    while at < len(stored):
+        frame = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj()
+        while not frame.eof:
+            piece = stored[at:at + FEED_BYTES]
+            require(piece, "a zstd frame is cut short")
+            try:
+                raw += frame.decompress(piece)
+            except zstandard.ZstdError as error:
+                raise Malformed(str(error)) from error
+            require(len(raw) <= raw_size, "a column is larger than declared")
+            at += len(piece) - len(frame.unused_data)
+    require(len(raw) == raw_size, "a column is smaller than declared")
+    return bytes(raw)
+
+
+def byte_strings(raw: bytes, rows: int, column: Column) -> list[bytes]:
+    cursor = Cursor(raw)
+    values = [cursor.take(cursor.varint()) for _ in range(rows)]
+    require(cursor.at == len(raw), "bytes follow a column's last row")
+    require(max(map(len, values)) <= schema.MAX_VALUE_BYTES, "a value is too long")
+    return [value.partition(b"\0")[0] for value in values] if column.type == "text" else values
+
+
+def stored_values(raw: bytes, rows: int) -> list[int]:
+    require(len(raw) % rows == 0 and len(raw) <= 8 * rows, "a column's width is not 0 to 8")
+    return [int.from_bytes(raw[row::rows], "little") for row in range(rows)]
+
+
+def signed(stored: int) -> int:
+    return -(stored + 1) // 2 if stored % 2 else stored // 2
+
+
+def integers(entry: Entry, stored: list[int], lanes: Sequence[int]) -> Iterator[int]:
+    previous = fresh = entry.base
+    last_in_lane: dict[int, int] = {}
+    for row, s in enumerate(stored):
+        if entry.coding == schema.PLAIN:
+            value = entry.base + s
+        elif entry.coding == schema.DELTA:
+            value = previous + signed(s)
+        elif entry.coding == schema.FRESH:
+            value, fresh = (s - 1, fresh) if s else (fresh, fresh + 1)
+        elif entry.coding == schema.BACK:
+            value = entry.base + row - s if s else 0
+        else:
+            lane = lanes[row] % LANES
+            prediction = last_in_lane[lane] + entry.step if lane in last_in_lane else previous
+            value = last_in_lane[lane] = prediction + signed(s)
+        previous = value & U64
+        yield previous
+
+
+def lane_column(listing: Listing, entry: Entry) -> str:
+    """The name of the column that picks the lanes of this one; empty in other codings."""
+    if entry.coding not in (schema.BY_CPU, schema.BY_THREAD):
+        return ""
+    table, picker = schema.TABLES[listing.number], entry.coding - schema.BY_CPU
+    require(table.name in ("samples", "sideband", "traces") and entry.label // 2 > picker,
+            "a coding by lanes is not allowed here")
+    return table.columns[picker].name
+
+
+def table_rows(listing: Listing, present: dict[str, tuple[Entry, bytes]]) -> list[Row]:
+    numbers: dict[str, list[int]] = {}
+    values: dict[str, Sequence[Value]] = {}
+    for column in schema.TABLES[listing.number].columns:
+        if column.name not in present:
+            require(column.low == 0, "a column that cannot be 0 is left out")
+            values[column.name] = [b"" if column.holds_bytes else 0] * listing.rows
+            continue
+        entry, stored = present[column.name]
+        require(column.holds_bytes == (entry.coding == schema.BYTES), "a coding does not fit")
+        raw = decompress(stored, entry.raw_size)
+        if column.holds_bytes:
+            values[column.name] = byte_strings(raw, listing.rows, column)
+            continue
+        lanes = numbers.get(lane_column(listing, entry)) or [0] * listing.rows
+        found = list(integers(entry, stored_values(raw, listing.rows), lanes))
+        require(column.low <= min(found) and max(found) <= column.high, "a value is out of range")
+        if column.type == "i32":
+            found = [(value ^ 2**31) - 2**31 for value in found]
+        values[column.name] = numbers[column.name] = found
+    return [dict(zip(values, row)) for row in zip(*values.values())]
+
+
+def read_tables(header: Header, payload: bytes) -> Tables:
+    """Every table of the chunk's kind, with no rows if it is left out."""
+    tables: Tables = {t.name: [] for t in schema.TABLES.values() if t.kind == header.kind}
+    cursor = Cursor(payload)
+    for listing in header.directory:
+        present = {}
+        for entry in listing.entries:
+            stored = cursor.take(entry.stored_size)
+            if column := known_column(header.kind, listing, entry):
+                present[column.name] = entry, stored
+        table = schema.TABLES.get(listing.number)
+        if table and table.kind == header.kind:
+            tables[table.name] = table_rows(listing, present)
+    return tables
