@@ -1,0 +1,113 @@
+"""The benchmark's inputs, made on first use in the current folder."""
+
+import functools
+import shutil
+import struct
+from pathlib import Path
+
+import stand_in
+from harness import CORPUS, run, shell
+
+MIXED = Path(__file__).resolve().parent / "workloads" / "mixed"
+RECORD = "perf record -q -e cpu-clock --sample-cpu"
+RECIPES = {
+    "flat.data": f"{RECORD} -F 20000 -o $OUT {MIXED} 28",
+    "base.data": f"{RECORD} -F 20000 -o $OUT {MIXED} 28",
+    "flat-z.data": f"{RECORD} -F 20000 -z -o $OUT {MIXED} 28",
+    "stacks.data": f"{RECORD} -F 20000 -g -o $OUT {MIXED} 28",
+    "dwarf.data": f"{RECORD} -F 1000 --call-graph dwarf -o $OUT {MIXED} 9",
+    "dwarf-z.data": f"{RECORD} -F 1000 --call-graph dwarf -z -o $OUT {MIXED} 9",
+    "whole-stacks.pkd": f"pkrec -o $OUT -- {MIXED} 9",
+    "processes.data": f"{RECORD} -F 20000 -g -o $OUT sh -c 'seq 10000 | xargs -P2 -n1 true'",
+    "small.data": f"{RECORD} -F 300 -o $OUT /usr/bin/python3 {MIXED.parent}/objects.py",
+}
+SAMPLE, FINISHED_ROUND = 9, 68
+
+
+class Unavailable(Exception):
+    """Why a row cannot be measured here."""
+
+
+def from_corpus(name):
+    if CORPUS is None:
+        raise Unavailable("PK_CORPUS is not set")
+    return (CORPUS / name).read_bytes()
+
+
+def perf_records(data):
+    at = 0
+    while at < len(data):
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        yield kind, data[at:at + size]
+        at += size
+
+
+def repeat_samples(recording, times):
+    """A perf.data whose samples come again and again, later each time. For timing only."""
+    data_at, data_size = struct.unpack_from("<QQ", recording, 40)
+    data = recording[data_at:data_at + data_size]
+    samples = [record for kind, record in perf_records(data) if kind == SAMPLE]
+    # A sample begins with its header, address, and pid and tid; its time follows.
+    stamps = [struct.unpack_from("<Q", sample, 24)[0] for sample in samples]
+    span = max(stamps) - min(stamps) + 1
+    lasting = b"".join(record for kind, record in perf_records(data) if kind != 4)  # no exit
+    data = lasting + b"".join(
+        b"".join(sample[:24] + struct.pack("<Q", stamp + turn * span) + sample[32:]
+                 for sample, stamp in zip(samples, stamps))
+        + struct.pack("<IHH", FINISHED_ROUND, 0, 8) for turn in range(1, times))
+    features = bytearray(recording[data_at + data_size:])
+    for index in range(int.from_bytes(recording[72:104], "little").bit_count()):
+        offset, = struct.unpack_from("<Q", features, 16 * index)
+        struct.pack_into("<Q", features, 16 * index, offset + len(data) - data_size)
+    return recording[:48] + struct.pack("<Q", len(data)) + recording[56:data_at] + data + features
+
+
+def repeat_pages(trace, times, cpus=6, page_size=4096):
+    """A version 6 trace.dat whose pages come again and again, later each time."""
+    table_at = trace.index(b"flyrecord\0") + 10
+    places = list(struct.iter_unpack("<QQ", trace[table_at:table_at + 16 * cpus]))
+    head, body = bytearray(trace[:places[0][0]]), bytearray()
+    for cpu, (offset, size) in enumerate(places):
+        struct.pack_into("<QQ", head, table_at + 16 * cpu, len(head) + len(body), size * times)
+        for turn in range(times):
+            for page in range(offset, offset + size, page_size):
+                stamp, = struct.unpack_from("<Q", trace, page)
+                body += struct.pack("<Q", stamp + turn * 10**9) + trace[page + 8:page + page_size]
+    return head + body
+
+
+def make_branches(build):
+    data = repeat_samples(from_corpus(f"lbr/propeller-{build}.data"), 24)
+    stand_in.assemble(build, f"symfs-{build}")
+    # perf diff takes one --symfs, so both programs are also filed under their build IDs.
+    program = next(path for path in Path(f"symfs-{build}").rglob("*") if path.is_file())
+    run("perf", "buildid-cache", "--add", program)
+    return data
+
+
+MAKERS = {
+    "lbr.data": lambda: make_branches("new"),
+    "lbr-base.data": lambda: make_branches("old"),
+    "events.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"), 269),
+    "events-10.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"),
+                                          2690),
+    "flat-10.data": lambda: repeat_samples(Path(need("flat.data")).read_bytes(), 10),
+    "stacks-10.data": lambda: repeat_samples(Path(need("stacks.data")).read_bytes(), 10),
+}
+
+
+@functools.cache
+def need(name):
+    """Recordings are kept between benchmarks; a .pkd is converted afresh by the build at hand."""
+    path = Path(name)
+    if name in RECIPES or name in MAKERS:
+        if not path.exists():
+            if name in MAKERS:
+                Path("draft").write_bytes(MAKERS[name]())
+            else:
+                shell(f"OUT=draft; {RECIPES[name]}", timeout=600)
+            shutil.move("draft", path)
+    else:
+        source = path.with_suffix(".dat" if name.startswith("events") else ".data")
+        run("pkread", need(str(source)), "-o", path, timeout=600)
+    return name

@@ -1,0 +1,44 @@
+"""Measures pk beside its peers, and fails where a "must reach" does not hold.
+
+Arguments pick parts. `speed=PATTERN` takes only the rows whose command matches. Recordings are kept
+in build/bench; remove that folder to record them afresh. Run it on a quiet machine.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import recording
+import shapes
+import targets
+import verdict
+from harness import BUILD
+
+PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
+         "recording": recording.measure, "shapes": shapes.measure, "verdict": verdict.measure}
+
+
+def install_peers():
+    """Debian's perf crashes on two of the rows, and Debian has no samply."""
+    if not targets.PEERS.exists() and shutil.which("micromamba"):
+        print("Installing linux-perf and samply from conda-forge into", Path("peers").resolve())
+        subprocess.run(["micromamba", "create", "-y", "-q", "-p", Path("peers").resolve(),
+                        "-c", "conda-forge", "linux-perf", "samply"], check=True)
+
+
+def main(words):
+    folder = BUILD / "bench"
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
+    install_peers()
+    os.environ.update(PATH=f"{BUILD / 'bin'}:{os.environ['PATH']}", HOME=str(folder))
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    held = [PARTS[name](*arguments)
+            for name, *arguments in (word.split("=", 1) for word in words or PARTS)]
+    return 0 if all(held) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

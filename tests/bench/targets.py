@@ -1,0 +1,162 @@
+"""Each target, beside its peer: the faster of the perfs that can do the work."""
+
+import re
+import shutil
+from pathlib import Path
+
+from harness import as_json, shell
+from inputs import Unavailable, need
+from timing import Table, medians, peak_megabytes, run_once, shown
+
+PEERS = Path("peers/bin")
+SMALL_REPORTERS = ["pkreport", "pkinfo", "pkscript", "pkblocks", "pkflame", "pkdiff small.pkd",
+                   "pkexport --format pprof"]
+
+
+def lines_of(command):
+    return shell(command, timeout=600).stdout.decode(errors="replace").splitlines()
+
+
+def same_top_function(peer, name, *options):
+    """Of the functions in programs, since perf may call an unnamed one by its address."""
+    report = lines_of(f"{peer} report -i {name}.data --stdio -n --no-children -g none "
+                      "--no-inline --sort symbol")
+    count, symbol = next(match.groups() for line in report
+                         if (match := re.search(r"%\s+(\d+)\s+\[\.\] ([A-Za-z_]\w+)\s*$", line)))
+    rows = as_json("pkreport", "--no-inline", "--sort", "symbol", *options, f"{name}.data")["rows"]
+    return sum(row["samples"] for row in rows
+               if re.fullmatch(rf"{symbol}(\(.*)?", row["symbol"] or "")) == int(count)
+
+
+def same_sample_count(peer, name, selection=""):
+    theirs = lines_of(f"{peer} script -i {name}.data -G -F tid {selection}")
+    return len(theirs) == as_json("pkinfo", *selection.split(), f"{name}.data")["samples"]
+
+
+def same_top_block(peer):
+    theirs = lines_of(f"{peer} report -i lbr.data --stdio --total-cycles")
+    top = as_json("pkblocks", "lbr.pkd")["rows"][0]["sampled_cycles_percent"]
+    return next(line for line in theirs if "->" in line).split()[0] == f"{top:.2f}%"
+
+
+def same_event_count(_):
+    theirs = lines_of("unshare -rm trace-cmd report -i events.dat | grep -c ' \\[00[0-9]\\] '")
+    return int(theirs[0]) == as_json("pkinfo", "events.pkd")["trace_records"]
+
+
+# Ours, the peer's, must reach, aim, and a check that the answers agree.
+SPEED = [
+    ("pkreport flat.pkd", "perf report -i flat.data --stdio", 25, 50,
+     lambda peer: same_top_function(peer, "flat")),
+    ("pkreport --children stacks.pkd", "perf report -i stacks.data --stdio --children -g none",
+     30, 60, lambda peer: same_top_function(peer, "stacks", "--children")),
+    ("pkfilter --cpu 0 flat.pkd | pkdiff base.pkd", "perf diff --cpu 0 base.data flat.data",
+     15, 30, lambda peer: same_sample_count(peer, "flat", "--cpu 0")),
+    ("pkblocks --total-cycles lbr.pkd", "perf report -i lbr.data --stdio --total-cycles", 25, 50,
+     same_top_block),
+    ("pkdiff -c cycles lbr-base.pkd lbr.pkd", "perf diff -c cycles lbr-base.data lbr.data", 6, 12,
+     lambda peer: same_sample_count(peer, "lbr-base")),
+    ("pkscript flat.pkd", "perf script -i flat.data", 6, 12,
+     lambda peer: same_sample_count(peer, "flat")),
+    ("pkreport flat.data", "perf report -i flat.data --stdio", 5, 10,
+     lambda peer: same_top_function(peer, "flat")),
+    ("pkreport --children dwarf.data",
+     "perf report -i dwarf.data --stdio --children -g none --no-inline", 4, 10,
+     lambda peer: same_top_function(peer, "dwarf", "--children")),
+    ("pkread dwarf.data", "samply import --save-only -o /dev/null dwarf.data", 1, 2,
+     lambda _: same_sample_count("perf", "dwarf")),
+    ("pkflame stacks.pkd", "perf script -i stacks.data", 8, 20,
+     lambda peer: same_sample_count(peer, "stacks")),
+    ("pktrace events.pkd", "unshare -rm trace-cmd report -i events.dat", 4, 10, same_event_count),
+    ("pktrace events.dat", "unshare -rm trace-cmd report -i events.dat", 4, 10, same_event_count),
+    ("pkrec -o true.out -- true", "perf record -o true.out true", 10, 25, None),
+    ("pkrec -o true.out -- true", "perf record --no-bpf-event -o true.out true", 1, None, None),
+    *[(f"{reporter} small.pkd", "perf report -i small.data --stdio", 10, 20, None)
+      for reporter in SMALL_REPORTERS],
+]
+
+
+def prepare(*commands):
+    for name in re.findall(r"[\w-]+\.(?:pkd|data|dat)\b", " ".join(commands)):
+        need(name)
+
+
+def fastest_peer(command):
+    """The command as the quicker of the installed peers runs it. Some crash on some work."""
+    program, arguments = command.split(" ", 1)
+    timed = []
+    for candidate in filter(None, (shutil.which(program), shutil.which(PEERS / program))):
+        try:
+            timed.append((run_once(f"{candidate} {arguments}"), f"{candidate} {arguments}"))
+        except ChildProcessError:
+            continue
+    if not timed:
+        raise Unavailable(f"no {program} here can do it; see spec/performance.md")
+    return min(timed)[1]
+
+
+def measure_speed(table, ours, theirs, must, aim, agrees):
+    prepare(ours, theirs)
+    peer = fastest_peer(theirs)
+    if agrees and not agrees(peer.split()[0]):
+        raise AssertionError(f"`{ours}` and `{peer}` disagree")
+    megabytes = [peak_megabytes(command) for command in (ours, peer)]
+    seconds = medians(ours, peer)
+    which = " (conda-forge)" if peer.startswith(str(PEERS)) else ""
+    table.judge(f"`{ours}`", f"{shown(seconds[0])}, {megabytes[0]:.0f} MB",
+                f"`{theirs}`{which}", f"{shown(seconds[1])}, {megabytes[1]:.0f} MB",
+                ratio=seconds[1] / seconds[0], must=must, aim=aim)
+
+
+def speed(only=""):
+    table = Table("Ours", "Takes", "Peer", "Takes", "Ratio", "Must", "Aim", "Reached")
+    for row in SPEED:
+        try:
+            if re.search(only, row[0]):
+                measure_speed(table, *row)
+        except Unavailable as reason:
+            table.line(f"`{row[0]}`", f"skipped: {reason}")
+    return table.held
+
+
+def bytes_a_sample(name):
+    return Path(need(name)).stat().st_size / as_json("pkinfo", name)["samples"]
+
+
+def size():
+    table = Table("What", "Ours", "Peer", "Ratio", "Must", "Aim", "Reached")
+    for what, ours, theirs, must, aim in (
+            ("Flat, with names, lines and blocks; `perf record -z`", "flat-z.pkd", "flat-z.data",
+             0.7, 0.5),
+            ("`pkrec`'s whole stacks; `perf record -z --call-graph dwarf`", "whole-stacks.pkd",
+             "dwarf-z.data", 1 / 10, 1 / 25)):
+        sizes = bytes_a_sample(ours), bytes_a_sample(theirs)
+        table.judge(what, *(f"{value:.2f} B a sample" for value in sizes),
+                    ratio=sizes[0] / sizes[1], must=must, aim=aim, lower_is_better=True)
+    for ours, theirs, *_ in SPEED[:2]:
+        prepare(ours, theirs)
+        peaks = peak_megabytes(ours), peak_megabytes(fastest_peer(theirs))
+        table.judge(f"Peak memory of `{ours}`", *(f"{peak:.0f} MB" for peak in peaks),
+                    ratio=peaks[0] / peaks[1], must=1 / 3, aim=1 / 6, lower_is_better=True)
+    return table.held
+
+
+def scaling():
+    table = Table("Work", "On the input", "On ten times it", "Ratio", "At most", "", "Reached")
+    for command in ("pkreport flat{}.pkd", "pkreport --children stacks{}.pkd",
+                    "pkreport flat{}.data", "pkread flat{}.data", "pkfilter --cpu 0 flat{}.pkd",
+                    "pkscript flat{}.pkd", "pktrace events{}.pkd", "pkread events{}.dat"):
+        pair = command.format(""), command.format("-10")
+        prepare(*pair)
+        peaks = [peak_megabytes(each) for each in pair]
+        seconds = medians(*pair)
+        table.judge(f"`{pair[0]}`",
+                    *(f"{shown(taken)}, {peak:.0f} MB" for taken, peak in zip(seconds, peaks)),
+                    ratio=seconds[1] / seconds[0], must=11, lower_is_better=True)
+    summary = as_json("pkinfo", "flat-10.pkd")
+    hundredth = (summary["last_ns"] - summary["first_ns"]) // 100
+    window = f"pkreport --time +{55 * hundredth}ns,+{56 * hundredth}ns flat-10.pkd"
+    seconds = medians("pkreport flat-10.pkd", window)
+    table.judge("`pkreport` on all of the larger, and on 1% of its time", *map(shown, seconds),
+                ratio=seconds[1] / seconds[0], must=0.05, lower_is_better=True)
+    return table.held
