@@ -60,16 +60,17 @@ static struct pk_error *create_tracing(struct run *run)
 
 static void describe_events(struct pk_perf_decoder *decoder, const struct pk_counters *counters)
 {
-    PK_CLEANUP(pk_vec_free) pk_u32_vec events = {0};
-    pk_vec_each(request, &counters->plan->requests) {
+    const pk_request_vec *requests = &counters->plan->requests;
+    PK_AUTO_FREE uint32_t *events = pk_alloc(requests->count, sizeof *events);
+    pk_vec_each(request, requests) {
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
                                       .blocking = request->blocking};
-        pk_vec_push(&events, pk_perf_decoder_event(decoder, &event));
+        events[request - requests->items] = pk_perf_decoder_event(decoder, &event);
     }
     pk_vec_each(counter, &counters->open)
-        pk_perf_decoder_id(decoder, counter->id, events.items[counter->request]);
+        pk_perf_decoder_id(decoder, counter->id, events[counter->request]);
 }
 
 /* Events that are always on sample more than was asked for. */
