@@ -1,0 +1,100 @@
+"""Synthetic branch records of a real program.
+
+The branches are those that tests/workloads/div.c takes when it is single-stepped. The cycles come
+from a model: a division takes 20, and every other instruction 1.
+"""
+
+import ctypes
+import os
+import platform
+import re
+import struct
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from harness import compile_workload, text
+
+DIVISION_CYCLES = 20
+DEPTH = 16
+TRACEME, PEEKUSER, CONT, SINGLESTEP = 0, 3, 7, 9
+RIP_OFFSET = 128
+
+
+class Branch(NamedTuple):
+    source: int
+    target: int
+    cycles: int
+
+
+def instructions(program):
+    """Each address, with its mnemonic and the address after it, according to objdump."""
+    found = re.findall(r"^ +([0-9a-f]+):\t(\S+)",
+                       text("objdump", "-d", "--no-show-raw-insn", program), re.M)
+    return {int(address, 16): (mnemonic, int(following, 16))
+            for (address, mnemonic), (following, _) in zip(found, found[1:])}
+
+
+def single_step(program, steps):
+    """The addresses that the program executes after it stops itself."""
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
+    child = subprocess.Popen([program], preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0))
+    addresses = []
+    for request in [CONT] + [SINGLESTEP] * steps:
+        if not os.WIFSTOPPED(os.waitpid(child.pid, 0)[1]):
+            pytest.skip("ptrace is not allowed here")
+        addresses.append(ptrace(PEEKUSER, child.pid, RIP_OFFSET, 0))
+        ptrace(request, child.pid, 0, 0)
+    child.kill()
+    child.wait()
+    return addresses
+
+
+def taken_branches(program, steps):
+    code = instructions(program)
+    path = [address for address in single_step(program, steps) if address in code]
+    branches, cycles = [], 0
+    for address, following in zip(path, path[1:]):
+        mnemonic, next_address = code[address]
+        cycles += DIVISION_CYCLES if mnemonic.startswith("div") else 1
+        if following != next_address:
+            branches.append(Branch(address, following, cycles))
+            cycles = 0
+    return branches
+
+
+def perf_data(program, branches):
+    """A pipe-mode perf.data of the event cycles, with every branch in exactly one sample."""
+    def record(kind, body):
+        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+
+    ip_tid_time_period_branches, any_user_branch = 0x907, 9
+    attribute = struct.pack("<IIQQQ", 0, 80, 0, 1000, ip_tid_time_period_branches).ljust(72, b"\0")
+    path = bytes(program).ljust(len(bytes(program)) // 8 * 8 + 8, b"\0")
+    offset, address, size = (int(field, 16) for field in re.search(
+        r"LOAD +(\S+) (\S+) \S+ (\S+) \S+ R E", text("readelf", "-lW", program)).groups())
+    data = b"PERFILE2" + struct.pack("<Q", 16)
+    data += record(64, attribute + struct.pack("<QQ", any_user_branch, 1))
+    data += record(3, struct.pack("<II8s", 1, 1, b"div"))
+    data += record(1, struct.pack("<IIQQQ", 1, 1, address, size, offset) + path)
+    for first in range(0, len(branches), DEPTH):
+        stack = branches[first:first + DEPTH][::-1]
+        entries = b"".join(struct.pack("<QQQ", source, target, cycles << 4 | 2)
+                           for source, target, cycles in stack)
+        data += record(9, struct.pack("<QIIQQQ", stack[0].target, 1, 1, first + 1, 1000, len(stack))
+                       + entries)
+    return data
+
+
+def record_div(folder, *flags):
+    """Returns the program, its perf.data and the branches in that."""
+    if platform.machine() != "x86_64":
+        pytest.skip("the single-stepper reads x86-64 registers")
+    program = compile_workload("div.c", Path(folder) / "div", "-O0", "-no-pie", *flags)
+    branches = taken_branches(program, 3000)
+    recording = Path(folder) / "synthetic-div.data"
+    recording.write_bytes(perf_data(program, branches))
+    return program, recording, branches
