@@ -2,9 +2,8 @@
  */
 #pragma once
 
-#include <string.h>
-
 #include "format/support/memory.h"
+#include "readers/text/slice.h"
 
 struct pk_scanner {
     const char *at, *end;
@@ -24,11 +23,6 @@ static inline struct pk_bytes pk_text_between(const char *start, const char *end
 static inline struct pk_bytes pk_text_of(const char *text)
 {
     return (struct pk_bytes){text, strlen(text)};
-}
-
-static inline bool pk_text_is(struct pk_bytes text, const char *expected)
-{
-    return text.size == strlen(expected) && !memcmp(text.data, expected, text.size);
 }
 
 static inline struct pk_bytes pk_scanner_rest(const struct pk_scanner *scanner)
@@ -70,11 +64,6 @@ static inline bool pk_scanner_find(struct pk_scanner *scanner, const char *expec
 static inline bool pk_is_digit(char character)
 {
     return character >= '0' && character <= '9';
-}
-
-static inline bool pk_is_blank(char character)
-{
-    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
 }
 
 static inline bool pk_is_word_character(char character)
@@ -142,15 +131,6 @@ static inline bool pk_scanner_integer(struct pk_scanner *scanner, int64_t *value
     *value = (int64_t)(negative ? -magnitude : magnitude);
     *scanner = ahead;
     return true;
-}
-
-static inline struct pk_bytes pk_text_trimmed(struct pk_bytes text)
-{
-    struct pk_scanner scanner = pk_scanner_over(text);
-    pk_scanner_blanks(&scanner);
-    while (scanner.end > scanner.at && pk_is_blank(scanner.end[-1]))
-        scanner.end--;
-    return pk_scanner_rest(&scanner);
 }
 
 static inline struct pk_bytes pk_text_until_nul(struct pk_bytes text)

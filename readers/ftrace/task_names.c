@@ -25,7 +25,7 @@ void pk_task_names_parse(struct pk_task_names *names, struct pk_bytes text)
         struct pk_scanner line = pk_scanner_over(pk_text_chomped(pk_scanner_line(&lines)));
         uint64_t tid;
         if (pk_scanner_digits(&line, 10, &tid) && pk_scanner_take(&line, " ") &&
-            !pk_text_is(pk_scanner_rest(&line), "<...>"))
+            !pk_slice_is(pk_scanner_rest(&line), "<...>"))
             add_name(names, (uint32_t)tid, pk_scanner_rest(&line));
     }
 }

@@ -144,7 +144,7 @@ static bool parse_flat(struct pk_bytes text, struct pk_text_line *line)
     if (parse_flat_from(text, COMM_COLUMNS, line) ||
         parse_flat_from(text, LATENCY_COMM_COLUMNS, line))
         return true;
-    if (pk_text_trimmed(text).data[0] == '#')
+    if (pk_slice_trim(text).data[0] == '#')
         return false;
     for (size_t dash = 0; dash < PK_MIN(text.size, (size_t)MAX_TASK_COLUMNS); dash++)
         if (parse_flat_from(text, dash, line))
@@ -163,7 +163,7 @@ static bool take_graph_task(struct pk_scanner *scanner, const char *terminator,
         if (!pk_scanner_take(&ahead, "-") || !take_id(&ahead, &id) ||
             !take_spaced(&ahead, terminator) || (!*terminator && ahead.at != ahead.end))
             continue;
-        *comm = pk_text_trimmed(pk_text_between(scanner->at, dash));
+        *comm = pk_slice_trim(pk_text_between(scanner->at, dash));
         *tid = id;
         *scanner = ahead;
         return true;
@@ -266,7 +266,7 @@ static void clear(struct pk_text_line *line)
 
 static enum pk_line_kind classify(struct pk_bytes text, struct pk_text_line *line)
 {
-    struct pk_scanner content = pk_scanner_over(pk_text_trimmed(text));
+    struct pk_scanner content = pk_scanner_over(pk_slice_trim(text));
     if (content.at == content.end)
         return PK_LINE_BLANK;
     if (parse_flat(text, line))

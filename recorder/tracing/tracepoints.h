@@ -7,12 +7,14 @@
 
 struct pk_tracepoint {
     const char *system, *name;
+    const struct pk_tracefs *tracefs; /* its list's */
 };
 
 /* Zeroed, it is empty. */
 struct pk_tracepoints {
     PK_VEC(struct pk_tracepoint) found;
     struct pk_arena arena;
+    struct pk_tracefs *tracefs; /* kept open: closing a mount is slow */
 };
 
 void pk_tracepoints_deinit(struct pk_tracepoints *tracepoints);

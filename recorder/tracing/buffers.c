@@ -1,0 +1,203 @@
+#include "recorder/tracing/buffers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+#include "format/support/command.h"
+
+enum {
+    /* Looking at intervals spares the traced threads the cost of waking a reader. */
+    INTERVAL_NS = 10000000,
+    MAX_QUEUED_BYTES = 64 << 20,
+    TEXT_PIECE_BYTES = 16 << 10, /* more than the kernel gives at once, so that no line is split */
+};
+
+struct piece {
+    struct piece *next;
+    size_t size;
+    uint64_t data[]; /* a page begins with its time */
+};
+
+struct lane {
+    int fd; /* -1 for a CPU that is offline */
+    struct piece *first, *last;
+    struct piece *lent;
+};
+
+struct pk_trace_buffers {
+    PK_VEC(struct lane) lanes;
+    size_t piece_bytes;
+    bool as_text;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t lock; /* of the rest, and of the lanes and their files */
+    pthread_cond_t closed;
+    bool closing;
+    struct piece *spare;
+    size_t queued_bytes;
+    int errnum;
+};
+
+static void recycle(struct pk_trace_buffers *buffers, struct piece *piece)
+{
+    piece->next = buffers->spare;
+    buffers->spare = piece;
+}
+
+/* Queues the kernel's next piece and returns it, or NULL. */
+static const struct piece *fetch(struct pk_trace_buffers *buffers, struct lane *lane)
+{
+    if (!buffers->spare)
+        recycle(buffers, pk_alloc(1, sizeof(struct piece) + buffers->piece_bytes));
+    struct piece *piece = buffers->spare;
+    ssize_t size = lane->fd < 0 ? 0 : read(lane->fd, piece->data, buffers->piece_bytes);
+    if (size < 0 && errno != EAGAIN && errno != EINTR && errno != ENODEV)
+        buffers->errnum = errno;
+    if (size <= 0)
+        return NULL;
+    buffers->spare = piece->next;
+    *piece = (struct piece){.size = (size_t)size};
+    *(lane->first ? &lane->last->next : &lane->first) = piece;
+    lane->last = piece;
+    buffers->queued_bytes += buffers->piece_bytes;
+    return piece;
+}
+
+/* Reading may itself be traced, so a round ends once it has caught up with its own start. */
+static bool fetch_older(struct pk_trace_buffers *buffers, struct lane *lane, uint64_t start_ns)
+{
+    pthread_mutex_lock(&buffers->lock);
+    const struct piece *piece =
+        buffers->queued_bytes < MAX_QUEUED_BYTES && !buffers->closing ? fetch(buffers, lane) : NULL;
+    bool more = piece &&
+                (buffers->as_text ? piece->size > TEXT_PIECE_BYTES / 8 : piece->data[0] < start_ns);
+    pthread_mutex_unlock(&buffers->lock);
+    return more;
+}
+
+static bool wait_until(struct pk_trace_buffers *buffers, uint64_t time_ns)
+{
+    struct timespec deadline = {(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
+    pthread_mutex_lock(&buffers->lock);
+    if (!buffers->closing)
+        pthread_cond_clockwait(&buffers->closed, &buffers->lock, CLOCK_MONOTONIC, &deadline);
+    bool open = !buffers->closing;
+    pthread_mutex_unlock(&buffers->lock);
+    return open;
+}
+
+static void *drain(void *context)
+{
+    struct pk_trace_buffers *buffers = context;
+    uint64_t start_ns;
+    do {
+        start_ns = pk_monotonic_ns();
+        pk_vec_each(lane, &buffers->lanes)
+            while (fetch_older(buffers, lane, start_ns))
+                continue;
+    } while (wait_until(buffers, start_ns + INTERVAL_NS));
+    return NULL;
+}
+
+struct pk_error *pk_trace_buffers_next(struct pk_trace_buffers *buffers, size_t index,
+                                       struct pk_bytes *bytes)
+{
+    struct lane *lane = &buffers->lanes.items[index];
+    pthread_mutex_lock(&buffers->lock);
+    if (lane->lent)
+        recycle(buffers, lane->lent);
+    if (!lane->first)
+        fetch(buffers, lane);
+    struct piece *piece = lane->lent = lane->first;
+    if (piece) {
+        lane->first = piece->next;
+        piece->next = NULL;
+        buffers->queued_bytes -= buffers->piece_bytes;
+    }
+    int errnum = buffers->errnum;
+    pthread_mutex_unlock(&buffers->lock);
+    *bytes =
+        piece ? (struct pk_bytes){(const char *)piece->data, piece->size} : (struct pk_bytes){0};
+    return errnum ? pk_fail_errno(errnum, "cannot read the trace buffer") : NULL;
+}
+
+static struct pk_error *add_lane(struct pk_trace_buffers *buffers,
+                                 struct tracefs_instance *instance, const char *file)
+{
+    int fd = tracefs_instance_file_open(instance, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 && errno != ENODEV)
+        return pk_fail_errno(errno, "cannot open %s in tracefs", file);
+    pk_vec_push(&buffers->lanes, (struct lane){.fd = fd});
+    return NULL;
+}
+
+static struct pk_error *add_page_lanes(struct pk_trace_buffers *buffers,
+                                       struct tracefs_instance *instance, const pk_u32_vec *cpus)
+{
+    long long page_kib;
+    bool settable =
+        !tracefs_instance_file_read_number(instance, "buffer_subbuf_size_kb", &page_kib);
+    buffers->piece_bytes = settable ? (size_t)page_kib << 10 : (size_t)getpagesize();
+    pk_vec_each(cpu, cpus) {
+        PK_AUTO_FREE char *file = pk_format("per_cpu/cpu%u/trace_pipe_raw", *cpu);
+        PK_TRY(add_lane(buffers, instance, file));
+    }
+    return NULL;
+}
+
+static struct pk_error *start_thread(struct pk_trace_buffers *buffers)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int errnum = pthread_create(&buffers->thread, NULL, drain, buffers);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    buffers->has_thread = !errnum;
+    return errnum ? pk_fail_errno(errnum, "cannot start the thread that reads traces") : NULL;
+}
+
+struct pk_error *pk_trace_buffers_open(struct tracefs_instance *instance, const pk_u32_vec *cpus,
+                                       struct pk_trace_buffers **buffers)
+{
+    *buffers = PK_NEW(struct pk_trace_buffers);
+    **buffers = (struct pk_trace_buffers){.piece_bytes = TEXT_PIECE_BYTES,
+                                          .as_text = !cpus,
+                                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                                          .closed = PTHREAD_COND_INITIALIZER};
+    PK_TRY(cpus ? add_page_lanes(*buffers, instance, cpus)
+                : add_lane(*buffers, instance, "trace_pipe"));
+    return start_thread(*buffers);
+}
+
+static void free_pieces(struct piece *piece)
+{
+    while (piece) {
+        struct piece *next = piece->next;
+        free(piece);
+        piece = next;
+    }
+}
+
+void pk_trace_buffers_close(struct pk_trace_buffers *buffers)
+{
+    if (!buffers)
+        return;
+    pthread_mutex_lock(&buffers->lock);
+    buffers->closing = true;
+    pthread_cond_signal(&buffers->closed);
+    pthread_mutex_unlock(&buffers->lock);
+    if (buffers->has_thread)
+        pthread_join(buffers->thread, NULL);
+    pk_vec_each(lane, &buffers->lanes) {
+        pk_close_at(&lane->fd);
+        free_pieces(lane->first);
+        free_pieces(lane->lent);
+    }
+    free_pieces(buffers->spare);
+    pk_vec_free(&buffers->lanes);
+    free(buffers);
+}

@@ -1,0 +1,65 @@
+/* --ftrace-event. */
+#include "readers/ftrace/scanner.h"
+#include "recorder/tracing/setup.h"
+#include "recorder/tracing/tracepoints.h"
+
+#define FILTER_KEYWORD " if "
+
+/* After a bad filter, its file says what is wrong with it. */
+static struct pk_error *set_filter(struct pk_trace_setup *setup, const struct pk_tracepoint *event,
+                                   const char *filter)
+{
+    PK_AUTO_FREE char *file = pk_format("events/%s/%s/filter", event->system, event->name);
+    int errnum = pk_lease_set(setup->lease, setup->instance, file, filter ? filter : "0");
+    if (!errnum)
+        return NULL;
+    PK_AUTO_FREE char *report = pk_tracefs_read(setup->instance, file);
+    struct pk_scanner reason = pk_scanner_over(pk_text_of(report));
+    struct pk_bytes why = pk_scanner_find(&reason, "parse_error: ")
+                              ? pk_slice_trim(pk_scanner_line(&reason))
+                              : pk_text_of(strerror(errnum));
+    return pk_fail("the kernel refuses the filter \"%s\" on %s:%s: %.*s", filter ? filter : "",
+                   event->system, event->name, (int)why.size, why.data);
+}
+
+static struct pk_error *enable(struct pk_trace_setup *setup, const struct pk_tracepoint *event,
+                               const char *filter)
+{
+    uint64_t id;
+    PK_TRY(pk_tracepoint_load(event, setup->catalog, &id));
+    /* At the top level an event that is off may still have its user's filter. */
+    if (filter || setup->instance != setup->lease->instance)
+        PK_TRY(set_filter(setup, event, filter));
+    PK_AUTO_FREE char *file = pk_format("events/%s/%s/enable", event->system, event->name);
+    return pk_trace_set(setup, file, "1");
+}
+
+/* "sched:sched_switch,irq:* if common_pid != 0" */
+static struct pk_error *enable_all(struct pk_trace_setup *setup, struct pk_tracepoints *events,
+                                   const char *request)
+{
+    PK_AUTO_FREE char *patterns = pk_strdup(request);
+    char *filter = strstr(patterns, FILTER_KEYWORD);
+    if (filter) {
+        *filter = '\0';
+        filter += strlen(FILTER_KEYWORD);
+    }
+    events->found.count = 0;
+    for (char *rest = patterns; rest;)
+        PK_TRY(pk_tracepoints_find(events, strsep(&rest, ",")));
+    pk_vec_each(event, &events->found)
+        PK_TRY(enable(setup, event, filter));
+    return NULL;
+}
+
+struct pk_error *pk_trace_setup_events(struct pk_trace_setup *setup)
+{
+    if (!setup->options->events.count)
+        return NULL;
+    PK_TRY(pk_trace_set_threads(setup, "set_event_pid", "options/event-fork"));
+    PK_TRY(pk_trace_reset(setup, "set_event_notrace_pid", ""));
+    PK_CLEANUP(pk_tracepoints_deinit) struct pk_tracepoints events = {0};
+    pk_vec_each(request, &setup->options->events)
+        PK_TRY(enable_all(setup, &events, *request));
+    return NULL;
+}
