@@ -8,7 +8,8 @@ struct pk_naming_options {
     const char *kallsyms; /* or NULL */
     bool lines;           /* find files, lines and inline chains */
     bool blocks;          /* find the basic blocks of leaf frames */
-    bool code;            /* embed the bytes of sampled functions */
+    bool code;            /* embed the bytes of sampled functions; not when live */
+    const char *code_for; /* or NULL: only of functions that have this name or inline it */
     bool linkage;         /* keep mangled names too */
     bool live;            /* the processes run here and now, and details are found on a thread */
 };
@@ -58,6 +59,17 @@ struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel);
 /* Declares kernel code that is in no file, such as a BPF program. */
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name);
+
+/*
+ * Declares a function that the recording itself carries, which wins over any file. Call it before
+ * the first mapping of `path`. `offset` is a file offset, or for the kernel and its modules an
+ * address. A `size` of 0 reaches to the next function. `name` may be mangled.
+ */
+void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t offset,
+                              uint64_t size, const char *name);
+
+/* Whether an offset may come to hold another function, so that its frame must not be cached. */
+bool pk_binary_changes(const struct pk_binary *binary);
 
 /* How a frame is used, which decides what is worth finding out about it. */
 enum pk_frame_role {

@@ -1,0 +1,373 @@
+#include "readers/elf/binaries.h"
+
+#include <sys/resource.h>
+
+#include "format/support/hash.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+enum {
+    DESCRIPTORS_A_PROGRAM = 6, /* itself and its debug files, some once more for their DWARF */
+    MOST_OPEN_PROGRAMS = 512,
+    MOST_PINS = 2048,
+    MAX_UNSIZED_BYTES = 1 << 20,
+};
+
+void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
+                      const struct pk_naming_options *options, const struct pk_origin *origin)
+{
+    /* A quarter of the descriptors for each use leaves half for events and other inputs. */
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    size_t share = limit.rlim_cur / 4;
+    *binaries = (struct pk_binaries){
+        .kernel = {&binaries->finder,
+                   .kallsyms_path = options->kallsyms ? pk_strdup(options->kallsyms) : NULL},
+        .jit = pk_jit_create(&binaries->finder),
+        .pins = options->live ? pk_pins_create(PK_MIN(share, (size_t)MOST_PINS)) : NULL,
+        .details = details,
+        .most_open = PK_MIN(share / DESCRIPTORS_A_PROGRAM + 4, (size_t)MOST_OPEN_PROGRAMS),
+    };
+    pk_finder_init(&binaries->finder, options, origin);
+}
+
+void pk_binaries_deinit(struct pk_binaries *binaries)
+{
+    for (size_t i = 0; i < binaries->by_key.capacity; i++) {
+        struct pk_binary *binary = (void *)(uintptr_t)binaries->by_key.slots[i].value;
+        if (binary) {
+            pk_program_destroy(binary->program);
+            free(binary->problem);
+            free(binary);
+        }
+    }
+    for (size_t i = 0; i < binaries->recorded.capacity; i++)
+        if (binaries->recorded.slots[i].value)
+            pk_symbols_deinit((void *)(uintptr_t)binaries->recorded.slots[i].value);
+    pk_map_deinit(&binaries->by_key);
+    pk_map_deinit(&binaries->recorded);
+    pk_arena_deinit(&binaries->names);
+    pk_vec_free(&binaries->open);
+    pk_pins_destroy(binaries->pins);
+    pk_jit_destroy(binaries->jit);
+    pk_kernel_deinit(&binaries->kernel);
+    pk_finder_deinit(&binaries->finder);
+}
+
+/* ---- Identity ---- */
+
+static enum pk_object_kind kind_of(const struct pk_mapped_file *file)
+{
+    if (strncmp(file->path, PK_KERNEL_PATH, strlen(PK_KERNEL_PATH)) == 0)
+        return PK_OBJECT_KERNEL;
+    if (file->kernel)
+        return PK_OBJECT_MODULE;
+    if (strcmp(file->path, "[vdso]") == 0)
+        return PK_OBJECT_VDSO;
+    return pk_is_anonymous(file->path) ? PK_OBJECT_JIT : PK_OBJECT_FILE;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* `version` tells apart the binaries that have had this path. */
+static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kind kind,
+                                const char *path, uint64_t version,
+                                const struct pk_mapped_file *file)
+{
+    uint64_t key = hash_text(path, pk_hash_u64(version) + kind);
+    struct pk_binary *binary = pk_map_get_pointer(&binaries->by_key, key);
+    if (binary)
+        return binary;
+    size_t path_size = strlen(path) + 1;
+    binary = pk_alloc(1, sizeof *binary + path_size);
+    memcpy(binary->path, path, path_size);
+    binary->kind = kind;
+    binary->in_kernel = file->kernel || kind == PK_OBJECT_KERNEL;
+    binary->build_id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    binary->mapped = *file;
+    binary->mapped.path = binary->path;
+    binary->mapped.build_id =
+        (struct pk_bytes){(const char *)binary->build_id.bytes, binary->build_id.size};
+    binary->recorded = pk_map_get_pointer(&binaries->recorded, hash_text(path, 0));
+    pk_map_put_pointer(&binaries->by_key, key, binary);
+    return binary;
+}
+
+static char *path_without_deleted(const char *path)
+{
+    size_t size = strlen(path);
+    size_t suffix = strlen(DELETED_SUFFIX);
+    bool deleted = size > suffix && strcmp(path + size - suffix, DELETED_SUFFIX) == 0;
+    return pk_format("%.*s", (int)(deleted ? size - suffix : size), path);
+}
+
+static struct pk_binary *get_live_file(struct pk_binaries *binaries,
+                                       const struct pk_mapped_file *file)
+{
+    uint64_t pin = pk_pins_identify(binaries->pins, file);
+    PK_AUTO_FREE char *path = path_without_deleted(file->path);
+    struct pk_binary *binary = intern(binaries, PK_OBJECT_FILE, path, pin, file);
+    /* The latest process is the likeliest to be there if the file must be opened again. */
+    binary->pin = pin;
+    binary->mapped.pid = file->pid;
+    binary->mapped.address = file->address;
+    binary->mapped.length = file->length;
+    binary->tried &= binary->naming != PK_NAMING_NONE || binary->views;
+    return binary;
+}
+
+static uint64_t version_of(const struct pk_mapped_file *file, enum pk_object_kind kind)
+{
+    struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    if (id.size)
+        return XXH3_64bits(id.bytes, id.size);
+    return kind == PK_OBJECT_VDSO ? file->address <= UINT32_MAX && file->length : file->inode;
+}
+
+struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_mapped_file *file)
+{
+    enum pk_object_kind kind = kind_of(file);
+    if (kind == PK_OBJECT_KERNEL) {
+        pk_kernel_describe(&binaries->kernel, file);
+        return intern(binaries, kind, PK_KERNEL_PATH, 0, file);
+    }
+    if (kind == PK_OBJECT_JIT || pk_is_jitdump(file->path))
+        pk_jit_notice(binaries->jit, file);
+    if (kind == PK_OBJECT_JIT) {
+        PK_AUTO_FREE char *path = pk_format("/tmp/perf-%d.map", file->pid);
+        return intern(binaries, kind, path, 0, file);
+    }
+    if (kind == PK_OBJECT_FILE && binaries->pins && *file->path == '/')
+        return get_live_file(binaries, file);
+    return intern(binaries, kind, file->path, version_of(file, kind), file);
+}
+
+struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel)
+{
+    return intern(binaries, PK_OBJECT_UNKNOWN, "", kernel,
+                  &(struct pk_mapped_file){.kernel = kernel});
+}
+
+void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *file)
+{
+    enum pk_object_kind kind = kind_of(file);
+    if (kind == PK_OBJECT_JIT || pk_is_jitdump(file->path))
+        pk_jit_notice(binaries->jit, file);
+    else if (kind == PK_OBJECT_FILE && *file->path == '/')
+        pk_pins_add(binaries->pins, file);
+}
+
+void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, uint64_t offset,
+                               uint64_t size, const char *name)
+{
+    uint64_t key = hash_text(path, 0);
+    struct pk_symbols *symbols = pk_map_get_pointer(&binaries->recorded, key);
+    if (!symbols) {
+        symbols = pk_arena_alloc(&binaries->names, sizeof *symbols);
+        *symbols = (struct pk_symbols){0};
+        pk_map_put_pointer(&binaries->recorded, key, symbols);
+    }
+    pk_symbols_add(
+        symbols, offset, offset + (size ?: MAX_UNSIZED_BYTES),
+        (struct pk_symbol_entry){pk_arena_strdup(&binaries->names, name), .is_unsized = !size});
+}
+
+/* ---- Loading ---- */
+
+static void close_unused_since(struct pk_binaries *binaries, uint64_t clock)
+{
+    pk_details_settle(binaries->details, true);
+    size_t kept = 0;
+    pk_vec_each (binary, &binaries->open) {
+        if ((*binary)->last_use >= clock)
+            binaries->open.items[kept++] = *binary;
+        else
+            pk_program_destroy(PK_TAKE((*binary)->program));
+    }
+    binaries->open.count = kept;
+}
+
+static int compare_last_use(const void *a, const void *b)
+{
+    return PK_COMPARE((*(struct pk_binary *const *)a)->last_use,
+                      (*(struct pk_binary *const *)b)->last_use);
+}
+
+static void make_room(struct pk_binaries *binaries)
+{
+    if (binaries->open.count < binaries->most_open)
+        return;
+    pk_vec_sort(&binaries->open, compare_last_use);
+    close_unused_since(binaries, binaries->open.items[binaries->open.count / 4]->last_use);
+}
+
+void pk_binaries_sweep(struct pk_binaries *binaries)
+{
+    if (binaries->finder.live)
+        close_unused_since(binaries, binaries->swept_at);
+    binaries->swept_at = ++binaries->clock;
+    pk_jit_sweep(binaries->jit);
+}
+
+static void set_naming(struct pk_binary *binary, enum pk_naming naming, const char *problem)
+{
+    binary->naming = binary->recorded ? PK_NAMING_VERIFIED : naming;
+    free(binary->problem);
+    binary->problem = binary->naming == PK_NAMING_NONE && problem ? pk_strdup(problem) : NULL;
+}
+
+static struct pk_found find_file(struct pk_binaries *binaries, const struct pk_binary *binary)
+{
+    if (binary->kind == PK_OBJECT_VDSO)
+        return pk_finder_vdso(&binaries->finder, &binary->mapped);
+    if (!binary->pin)
+        return pk_finder_file(&binaries->finder, &binary->mapped);
+    struct pk_found found = pk_pins_open(binaries->pins, binary->pin, &binary->mapped);
+    if (found.file || !binary->build_id.size)
+        return found;
+    struct pk_found copy = pk_finder_file(&binaries->finder, &binary->mapped);
+    free(copy.file ? found.problem : copy.problem);
+    return copy.file ? copy : found;
+}
+
+static void load_file(struct pk_binaries *binaries, struct pk_binary *binary)
+{
+    make_room(binaries);
+    struct pk_found found = find_file(binaries, binary);
+    PK_AUTO_FREE char *problem = found.problem;
+    set_naming(binary, found.naming, problem);
+    binary->tried = true;
+    if (!found.file)
+        return;
+    struct pk_program *program = pk_program_create(&binaries->finder, found.file, &binary->mapped);
+    const GElf_Phdr *code = found.file->segments.items;
+    bool unplaced = found.file->lacks_code && (!code || code->p_filesz != code->p_memsz);
+    if (unplaced || pk_elf_file_was_rewritten(found.file)) {
+        pk_program_destroy(program);
+        set_naming(binary, PK_NAMING_NONE,
+                   unplaced ? "only its debug file was found; give its folder with --symfs"
+                            : "it was rewritten before it could be read");
+        return;
+    }
+    binary->program = program;
+    binary->machine = found.file->header.e_machine;
+    binary->link_bias = code ? code->p_vaddr - code->p_offset : 0;
+    if (found.file->build_id.size)
+        binary->build_id = found.file->build_id;
+    pk_vec_push(&binaries->open, binary);
+}
+
+static void load_kernel(struct pk_kernel *kernel, struct pk_binary *binary)
+{
+    pk_kernel_load(kernel);
+    if (binary->kind == PK_OBJECT_KERNEL) {
+        set_naming(binary, kernel->naming, kernel->problem);
+        binary->build_id = kernel->build_id;
+        binary->machine = kernel->image ? kernel->image->file->header.e_machine : 0;
+    } else {
+        set_naming(binary, kernel->list_has_modules ? kernel->naming : PK_NAMING_NONE,
+                   "its addresses are those of another boot; give them with --kallsyms");
+    }
+    binary->tried = true;
+}
+
+struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary)
+{
+    binary->last_use = ++binaries->clock;
+    if (binary->program)
+        return binary->program;
+    if (binary->kind == PK_OBJECT_FILE || binary->kind == PK_OBJECT_VDSO) {
+        bool was_closed = binary->machine && !binary->problem;
+        if (!binary->tried || was_closed)
+            load_file(binaries, binary);
+    } else if (binary->kind != PK_OBJECT_JIT && binary->kind != PK_OBJECT_UNKNOWN &&
+               !binary->tried) {
+        load_kernel(&binaries->kernel, binary);
+    }
+    return binary->program;
+}
+
+/* ---- Looking up ---- */
+
+static struct pk_binary *kernel_part(struct pk_binaries *binaries, const char *module)
+{
+    PK_AUTO_FREE char *path = *module ? pk_format("[%s]", module) : pk_strdup(PK_KERNEL_PATH);
+    return pk_binaries_get(binaries, &(struct pk_mapped_file){path, .kernel = true});
+}
+
+static struct pk_binary *declared_part(struct pk_binaries *binaries, const char *name)
+{
+    struct pk_binary *binary = intern(binaries, PK_OBJECT_MODULE, name, 0,
+                                      &(struct pk_mapped_file){.kernel = true});
+    binary->naming = PK_NAMING_VERIFIED;
+    binary->tried = true;
+    return binary;
+}
+
+static struct pk_resolution resolve_in_kernel(struct pk_binaries *binaries,
+                                              struct pk_binary *binary, uint64_t address)
+{
+    struct pk_kernel *kernel = &binaries->kernel;
+    struct pk_resolution found = {binary, pk_code_history_find(&kernel->declared, address, 0),
+                                  .program = NULL};
+    if (found.function.size) {
+        found.owner = declared_part(binaries, found.function.name);
+        return found;
+    }
+    const char *module;
+    found.function = pk_kernel_find(kernel, address, &module);
+    if (binary->kind == PK_OBJECT_MODULE) {
+        if (!*module || !pk_is_module_path(binary->path, module))
+            found.function = (struct pk_function){0};
+        return found;
+    }
+    if (*module || (binary->kind == PK_OBJECT_UNKNOWN && (found.function.size || binaries->pins)))
+        found.owner = kernel_part(binaries, module);
+    found.program = *module ? NULL : kernel->image;
+    found.link_bias = kernel->image_slide;
+    return found;
+}
+
+static struct pk_resolution resolve_in_jit(struct pk_binaries *binaries, struct pk_binary *binary,
+                                           uint64_t address, uint64_t time_ns)
+{
+    int32_t pid = binary->mapped.pid;
+    struct pk_resolution found = {binary, pk_jit_find(binaries->jit, pid, address, time_ns),
+                                  .program = NULL};
+    if (!binary->views)
+        set_naming(binary, pk_jit_has_names(binaries->jit, pid) ? PK_NAMING_VERIFIED : PK_NAMING_NONE,
+                   "its process wrote no perf map or jitdump, or they are gone");
+    return found;
+}
+
+static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct pk_binary *binary,
+                                            uint64_t offset)
+{
+    struct pk_program *program = pk_binaries_load(binaries, binary);
+    uint64_t address;
+    if (!program || !pk_elf_file_address(program->file, offset, &address))
+        return (struct pk_resolution){.owner = binary};
+    struct pk_resolution found = {binary, pk_program_function(program, address), program,
+                                  address - offset};
+    found.function.start -= found.function.size ? found.link_bias : 0;
+    return found;
+}
+
+struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,
+                                         uint64_t offset, uint64_t time_ns)
+{
+    struct pk_resolution found = binary->in_kernel ? resolve_in_kernel(binaries, binary, offset)
+                                 : binary->kind == PK_OBJECT_JIT
+                                     ? resolve_in_jit(binaries, binary, offset, time_ns)
+                                     : resolve_in_file(binaries, binary, offset);
+    struct pk_function recorded =
+        binary->recorded ? pk_symbols_find(binary->recorded, offset) : (struct pk_function){0};
+    if (recorded.size) {
+        found.owner = binary;
+        found.function = recorded;
+    }
+    return found;
+}

@@ -1,0 +1,71 @@
+/* The binaries of a run: which mappings share one, what may name it, and which are kept open. */
+#pragma once
+
+#include "readers/elf/details.h"
+#include "readers/elf/jit.h"
+#include "readers/elf/kernel.h"
+#include "readers/elf/pins.h"
+
+struct pk_binary {
+    struct pk_view *views; /* the namer's, for the open segment */
+    enum pk_object_kind kind;
+    bool in_kernel;
+    struct pk_mapped_file mapped; /* one of its mappings; points into this binary */
+    struct pk_build_id build_id;
+    uint64_t pin;
+    struct pk_symbols *recorded; /* or NULL */
+
+    bool tried; /* the rest is known */
+    enum pk_naming naming;
+    char *problem;
+    uint16_t machine;
+    uint64_t link_bias;
+    struct pk_program *program; /* NULL when there is none, or it has been closed */
+    uint64_t last_use;
+    char path[];
+};
+
+struct pk_binaries {
+    struct pk_finder finder;
+    struct pk_kernel kernel;
+    struct pk_jit *jit;
+    struct pk_pins *pins;       /* live only */
+    struct pk_details *details; /* may be reading the programs */
+    struct pk_map by_key;
+    struct pk_map recorded; /* struct pk_symbols, by the hash of a path */
+    struct pk_arena names;
+    PK_VEC(struct pk_binary *) open;
+    size_t most_open;
+    uint64_t clock, swept_at;
+};
+
+void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
+                      const struct pk_naming_options *options, const struct pk_origin *origin);
+void pk_binaries_deinit(struct pk_binaries *binaries);
+
+/* As the namer's functions of these names. */
+void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *file);
+struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_mapped_file *file);
+struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel);
+void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, uint64_t offset,
+                               uint64_t size, const char *name);
+
+/*
+ * Finds out what names the binary, and returns its program or NULL. The program may be closed
+ * when another binary is loaded.
+ */
+struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary);
+
+/* Between segments: closes what the last one did not use. */
+void pk_binaries_sweep(struct pk_binaries *binaries);
+
+/* What is at an offset of a binary. */
+struct pk_resolution {
+    struct pk_binary *owner;     /* differs from the binary asked for some of the kernel's code */
+    struct pk_function function; /* its start is an offset */
+    struct pk_program *program;  /* or NULL */
+    uint64_t link_bias;          /* the link-time address minus the offset */
+};
+
+struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,
+                                         uint64_t offset, uint64_t time_ns);

@@ -1,0 +1,23 @@
+/* Opens the DWARF of an ELF file, reading and inflating only the sections that are needed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "readers/elf/elf_file.h"
+
+enum pk_dwarf_use {
+    PK_DWARF_FOR_LINES,
+    PK_DWARF_FOR_UNWINDING,
+};
+
+/* Zeroed, it is closed. */
+struct pk_dwarf_file {
+    Dwarf *dwarf; /* NULL when there is none to read */
+    struct pk_elf_file *file;
+    PK_VEC(void *) inflated;
+};
+
+/* Uses a handle of its own, so `file` may be in use on another thread. `file` may be NULL. */
+void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *file,
+                        enum pk_dwarf_use use);
+void pk_dwarf_file_close(struct pk_dwarf_file *dwarf);

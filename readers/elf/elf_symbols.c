@@ -1,0 +1,157 @@
+#include "readers/elf/elf_symbols.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <lzma.h>
+
+#include "format/support/cursor.h"
+#include "format/support/map.h"
+
+enum {
+    MAX_MINI_DEBUG_BYTES = 256 << 20,
+    MAX_XZ_MEMORY_BYTES = 128 << 20,
+};
+
+/* ---- Symbol tables ---- */
+
+/* For each section, where it ends if it holds code; else 0. */
+static void find_code_ends(const struct pk_elf_file *file, pk_u64_vec *ends)
+{
+    pk_vec_push(ends, 0);
+    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
+        const GElf_Shdr *header = &section.header;
+        pk_vec_push(ends, header->sh_flags & SHF_EXECINSTR ? header->sh_addr + header->sh_size : 0);
+    }
+}
+
+static bool names_code(const GElf_Sym *symbol, const char *name)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    if (type != STT_NOTYPE)
+        return *name && (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT);
+    /* Arm marks code and data with $x and $d, and annobin leaves hidden labels everywhere. */
+    int visibility = GELF_ST_VISIBILITY(symbol->st_other);
+    return *name && *name != '$' && visibility != STV_HIDDEN && visibility != STV_INTERNAL;
+}
+
+static void read_table(const struct pk_elf_file *file, const struct pk_section *table,
+                       struct pk_symbols *symbols)
+{
+    PK_CLEANUP(pk_vec_free) pk_u64_vec code_ends = {0};
+    find_code_ends(file, &code_ends);
+    struct pk_section strings = {.handle = elf_getscn(file->elf, table->header.sh_link)};
+    struct pk_bytes names = pk_section_bytes(&strings);
+    if (!names.size || names.data[names.size - 1])
+        return;
+    Elf_Data *data = elf_getdata(table->handle, NULL);
+    uint64_t thumb_bit = file->header.e_machine == EM_ARM;
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        uint64_t limit = symbol.st_shndx < code_ends.count ? code_ends.items[symbol.st_shndx] : 0;
+        if (!limit || symbol.st_name >= names.size ||
+            !names_code(&symbol, names.data + symbol.st_name))
+            continue;
+        uint64_t start = symbol.st_value & ~thumb_bit;
+        pk_symbols_add(symbols, start, symbol.st_size ? start + symbol.st_size : limit,
+                       (struct pk_symbol_entry){names.data + symbol.st_name,
+                                                GELF_ST_BIND(symbol.st_info), !symbol.st_size,
+                                                GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE});
+    }
+}
+
+bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
+                         struct pk_symbols *symbols)
+{
+    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
+        if (section.header.sh_type == table_type) {
+            read_table(file, &section, symbols);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
+{
+    struct pk_section section;
+    PK_CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+    if (!pk_elf_file_section(file, ".gnu_debugdata", &section) ||
+        lzma_stream_decoder(&stream, MAX_XZ_MEMORY_BYTES, 0) != LZMA_OK)
+        return NULL;
+    struct pk_bytes packed = pk_section_bytes(&section);
+    PK_CLEANUP(pk_vec_free) PK_VEC(char) image = {0};
+    stream.next_in = (const uint8_t *)packed.data;
+    stream.avail_in = packed.size;
+    lzma_ret status = LZMA_OK;
+    while (status == LZMA_OK && image.count < MAX_MINI_DEBUG_BYTES) {
+        pk_vec_reserve(&image, image.count + packed.size + 1);
+        stream.next_out = (uint8_t *)image.items + image.count;
+        stream.avail_out = image.capacity - image.count;
+        status = lzma_code(&stream, LZMA_FINISH);
+        image.count = stream.total_out;
+    }
+    return status == LZMA_STREAM_END
+               ? pk_elf_file_of_bytes((struct pk_bytes){image.items, image.count}, file->path)
+               : NULL;
+}
+
+/* ---- Unwind entries. libdw steps through them, but leaves their addresses encoded. ---- */
+
+static uint64_t read_encoded(struct pk_cursor *cursor, unsigned encoding, bool is_64_bit)
+{
+    switch (encoding & 0x0f) {
+    case DW_EH_PE_absptr:
+        return is_64_bit ? pk_cursor_u64(cursor) : pk_cursor_u32(cursor);
+    case DW_EH_PE_udata4:
+        return pk_cursor_u32(cursor);
+    case DW_EH_PE_sdata4:
+        return (uint64_t)(int32_t)pk_cursor_u32(cursor);
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+        return pk_cursor_u64(cursor);
+    default:
+        pk_cursor_fail(cursor);
+        return 0;
+    }
+}
+
+static unsigned address_encoding(const Dwarf_CIE *cie, bool is_64_bit)
+{
+    struct pk_cursor data = pk_cursor_over(cie->augmentation_data, cie->augmentation_data_size, 0);
+    for (const char *letter = cie->augmentation; *letter; letter++) {
+        if (*letter == 'R')
+            return pk_cursor_u8(&data);
+        if (*letter == 'L')
+            pk_cursor_u8(&data);
+        if (*letter == 'P')
+            read_encoded(&data, pk_cursor_u8(&data), is_64_bit);
+    }
+    return DW_EH_PE_absptr;
+}
+
+void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *ranges)
+{
+    struct pk_section section;
+    Elf_Data *data =
+        pk_elf_file_section(file, ".eh_frame", &section) ? elf_rawdata(section.handle, NULL) : NULL;
+    const unsigned char *identity = file->header.e_ident;
+    bool is_64_bit = identity[EI_CLASS] == ELFCLASS64;
+    PK_CLEANUP(pk_map_deinit) struct pk_map encodings = {0}; /* plus 1, by the CIE's offset */
+    Dwarf_CFI_Entry entry;
+    for (Dwarf_Off at = 0, next; data && !dwarf_next_cfi(identity, data, true, at, &next, &entry);
+         at = next) {
+        if (dwarf_cfi_cie_p(&entry)) {
+            pk_map_put(&encodings, at, address_encoding(&entry.cie, is_64_bit) + 1);
+            continue;
+        }
+        unsigned encoding = (unsigned)pk_map_get(&encodings, entry.fde.CIE_pointer) - 1;
+        uint64_t here = section.header.sh_addr + (size_t)(entry.fde.start - (uint8_t *)data->d_buf);
+        struct pk_cursor fields =
+            pk_cursor_over(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start), 0);
+        fields.swap = identity[EI_DATA] == ELFDATA2MSB;
+        uint64_t start = read_encoded(&fields, encoding, is_64_bit);
+        start += (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
+        pk_spans_add(ranges, start, start + read_encoded(&fields, encoding, is_64_bit), 0);
+    }
+    pk_spans_sort(ranges);
+}

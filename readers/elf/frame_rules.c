@@ -1,0 +1,186 @@
+#include "readers/elf/frame_rules.h"
+
+#include <dwarf.h>
+
+#include "format/support/intern.h"
+#include "format/support/map.h"
+#include "readers/elf/dwarf_file.h"
+
+struct pk_frame_rules {
+    struct pk_map by_offset; /* the id in `distinct`, plus 1 */
+    struct pk_rows distinct;
+    Dwarf_CFI *eh_frame;
+    struct pk_dwarf_file debug_frame;
+    bool tried_debug_frame;
+};
+
+void pk_frame_rules_destroy(struct pk_frame_rules *rules)
+{
+    if (!rules)
+        return;
+    for (size_t id = 0; id < rules->distinct.count; id++)
+        free(((struct pk_rule *)rules->distinct.items)[id].frame);
+    pk_rows_deinit(&rules->distinct);
+    pk_map_deinit(&rules->by_offset);
+    dwarf_cfi_end(rules->eh_frame);
+    pk_dwarf_file_close(&rules->debug_frame);
+    free(rules);
+}
+
+/* ---- Rules from the tables ---- */
+
+static Dwarf_CFI *debug_frame_of(struct pk_program *program)
+{
+    struct pk_frame_rules *rules = program->rules;
+    const struct pk_elf_file *const files[] = {program->file, program->debug, program->mini_debug};
+    for (size_t i = 0; !rules->tried_debug_frame && i < PK_COUNT(files); i++)
+        if (!rules->debug_frame.file && files[i] && pk_elf_file_has_dwarf(files[i], "frame"))
+            pk_dwarf_file_open(&rules->debug_frame, files[i], PK_DWARF_FOR_UNWINDING);
+    rules->tried_debug_frame = true;
+    return dwarf_getcfi(rules->debug_frame.dwarf);
+}
+
+/* False unless the register is unchanged, or saved near the frame's start. */
+static bool compact_register(Dwarf_Frame *frame, int number, int16_t *saved_at)
+{
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+        return false;
+    /* libdw calls rbx undefined where a table does not mention it, so that means unchanged too. */
+    if (!count)
+        return true;
+    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+        return false;
+    *saved_at = (int16_t)ops[1].number;
+    return *saved_at && *saved_at == (int64_t)ops[1].number;
+}
+
+static bool compact(Dwarf_Frame *frame, const struct pk_architecture *architecture,
+                    struct pk_rule *rule)
+{
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    /* Code that switches stacks, as longjmp does, says where the stack pointer is. */
+    if (dwarf_frame_register(frame, architecture->sp, room, &ops, &count) != 0 ||
+        (count && (count != 2 || ops[1].atom != DW_OP_stack_value)))
+        return false;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
+        ops->number >= PK_REGISTER_COUNT || (int32_t)ops->number2 != (int64_t)ops->number2)
+        return false;
+    *rule = (struct pk_rule){.kind = PK_RULE_OFFSETS,
+                             .cfa_register = (uint16_t)ops->number,
+                             .cfa_offset = (int32_t)ops->number2};
+    for (size_t i = 0; i < architecture->saved_count; i++)
+        if (!compact_register(frame, architecture->saved[i], &rule->saved_at[i]))
+            return false;
+    return true;
+}
+
+/* Takes `frame`. */
+static struct pk_rule rule_of_frame(Dwarf_Frame *frame, const struct pk_architecture *architecture)
+{
+    bool is_signal;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    struct pk_rule rule = {.kind = PK_RULE_OUTERMOST};
+    bool has_no_caller =
+        dwarf_frame_register(frame, return_column, room, &ops, &count) == 0 && !count && ops;
+    bool is_usual = !is_signal && return_column == architecture->saved[architecture->saved_count - 1];
+    if (!has_no_caller && !(is_usual && compact(frame, architecture, &rule)))
+        return (struct pk_rule){frame, .kind = is_signal ? PK_RULE_SIGNAL : PK_RULE_GENERAL};
+    free(frame);
+    return rule;
+}
+
+/* ---- Rules for code that the tables leave out ---- */
+
+static bool code_is(const struct pk_program *program, uint64_t address, const char *bytes,
+                    size_t size)
+{
+    char code[16];
+    return pk_elf_file_read(program->file, address, code, size) && memcmp(code, bytes, size) == 0;
+}
+
+/* `address` is in the trampoline, or just before it, as a return address's instruction is. */
+static bool is_arm64_signal_return(const struct pk_program *program, uint64_t address)
+{
+    static const char mov_x8_139_svc_0[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
+    return code_is(program, (address + 1) / 4 * 4, mov_x8_139_svc_0, 8) ||
+           code_is(program, address - 4, mov_x8_139_svc_0, 8);
+}
+
+/* The rule where `pushed_bytes` have been pushed since a function was entered. */
+static struct pk_rule rule_after_entry(const struct pk_architecture *architecture,
+                                       int32_t pushed_bytes)
+{
+    struct pk_rule rule = {
+        .kind = PK_RULE_OFFSETS, .cfa_register = architecture->sp, .cfa_offset = pushed_bytes};
+    if (architecture->link == PK_NO_REGISTER) {
+        rule.cfa_offset += 8;
+        rule.saved_at[architecture->saved_count - 1] = -8;
+    }
+    return rule;
+}
+
+static struct pk_rule rule_without_table(struct pk_program *program,
+                                         const struct pk_architecture *architecture,
+                                         uint64_t address)
+{
+    if (pk_program_is_entry(program, address))
+        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
+    struct pk_function function = pk_program_function(program, address);
+    if (function.is_stub && function.name) {
+        /* Only a lazy x86 stub pushes anything: its index, just before its last jump. */
+        bool has_pushed = architecture->machine == EM_X86_64 && address - function.start >= 5 &&
+                          code_is(program, address - 5, "\x68", 1);
+        return rule_after_entry(architecture, has_pushed ? 8 : 0);
+    }
+    if (function.name && function.start == address)
+        return rule_after_entry(architecture, 0);
+    return (struct pk_rule){.kind = PK_RULE_NONE};
+}
+
+static struct pk_rule make_rule(struct pk_program *program,
+                                const struct pk_architecture *architecture, uint64_t offset)
+{
+    uint64_t address;
+    if (program->file->header.e_machine != architecture->machine ||
+        !pk_elf_file_address(program->file, offset, &address))
+        return (struct pk_rule){.kind = PK_RULE_NONE};
+    if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, address))
+        return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(program->rules->eh_frame, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(debug_frame_of(program), address, &frame) == 0)
+        return rule_of_frame(frame, architecture);
+    return rule_without_table(program, architecture, address);
+}
+
+static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
+{
+    struct pk_frame_rules *rules = PK_NEW(struct pk_frame_rules);
+    rules->eh_frame = dwarf_getcfi_elf(file->elf);
+    if (pk_elf_file_was_rewritten(file))
+        dwarf_cfi_end(PK_TAKE(rules->eh_frame));
+    return rules;
+}
+
+const struct pk_rule *pk_frame_rule(struct pk_program *program,
+                                    const struct pk_architecture *architecture, uint64_t offset)
+{
+    if (!program->rules)
+        program->rules = create_rules(program->file);
+    struct pk_frame_rules *rules = program->rules;
+    uint64_t entry = pk_map_get(&rules->by_offset, offset);
+    if (!entry) {
+        struct pk_rule rule = make_rule(program, architecture, offset);
+        entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
+        pk_map_put(&rules->by_offset, offset, entry);
+    }
+    return (const struct pk_rule *)rules->distinct.items + entry - 1;
+}

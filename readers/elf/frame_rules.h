@@ -1,0 +1,33 @@
+/* How to get from a frame's registers to its caller's, cached by address in a compact form. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "readers/elf/program.h"
+#include "readers/elf/registers.h"
+
+enum pk_rule_kind {
+    PK_RULE_NONE,       /* the tables say nothing of this address */
+    PK_RULE_OUTERMOST,  /* there is no caller */
+    PK_RULE_OFFSETS,    /* nearly all others */
+    PK_RULE_GENERAL,    /* needs expressions: `frame` has them */
+    PK_RULE_SIGNAL,     /* likewise, and the caller was interrupted */
+    PK_RULE_SIGCONTEXT, /* arm64's return from a signal, which has no table */
+};
+
+/* Has no padding: equal rules are stored once. */
+struct pk_rule {
+    Dwarf_Frame *frame;
+    int32_t cfa_offset; /* the caller's stack pointer is cfa_register plus this */
+    uint16_t cfa_register;
+    uint16_t kind;
+    int16_t saved_at[PK_MAX_SAVED_REGISTERS]; /* from there, for architecture->saved; 0: unchanged */
+};
+
+struct pk_frame_rules;
+
+/* The rule for the instruction that holds a file offset. It lasts until the next call. */
+const struct pk_rule *pk_frame_rule(struct pk_program *program,
+                                    const struct pk_architecture *architecture, uint64_t offset);
+
+void pk_frame_rules_destroy(struct pk_frame_rules *rules);

@@ -1,0 +1,128 @@
+#include "readers/elf/inspection.h"
+
+#include "format/support/map.h"
+
+enum {
+    MAX_FUNCTION_BYTES = 8 << 20
+};
+
+struct pk_inspection {
+    struct pk_lines *lines;
+    struct pk_disassembler *disassembler;
+    bool tried_disassembler;
+    PK_VEC(char) code;
+    PK_VEC(struct pk_block_bounds) blocks; /* each function's are together, and in order */
+    struct pk_map functions;               /* by start: its first block plus 1, and their count */
+};
+
+enum mark {
+    STARTS_INSTRUCTION = 1,
+    STARTS_BLOCK = 2
+};
+
+static struct pk_inspection *inspection_of(struct pk_program *program)
+{
+    if (!program->inspection)
+        program->inspection = PK_NEW(struct pk_inspection);
+    return program->inspection;
+}
+
+void pk_inspection_destroy(struct pk_inspection *inspection)
+{
+    if (!inspection)
+        return;
+    pk_lines_destroy(inspection->lines);
+    pk_disassembler_destroy(inspection->disassembler);
+    pk_vec_free(&inspection->code);
+    pk_vec_free(&inspection->blocks);
+    pk_map_deinit(&inspection->functions);
+    free(inspection);
+}
+
+const struct pk_source_link *pk_inspect_source(struct pk_program *program, uint64_t address)
+{
+    if (!program->with_dwarf)
+        return NULL;
+    struct pk_inspection *inspection = inspection_of(program);
+    if (!inspection->lines)
+        inspection->lines = pk_lines_create(program->with_dwarf, program->supplement);
+    return pk_lines_find(inspection->lines, address);
+}
+
+struct pk_function_code pk_inspect_code(struct pk_program *program,
+                                        const struct pk_function *function)
+{
+    struct pk_inspection *inspection = inspection_of(program);
+    if (!function->size || function->size > MAX_FUNCTION_BYTES)
+        return (struct pk_function_code){0};
+    pk_vec_reserve(&inspection->code, function->size);
+    if (!pk_elf_file_read(program->file, function->start, inspection->code.items, function->size))
+        return (struct pk_function_code){0};
+    if (!inspection->tried_disassembler)
+        pk_error_free(
+            pk_disassembler_create(program->file->header.e_machine, &inspection->disassembler));
+    inspection->tried_disassembler = true;
+    return (struct pk_function_code){{inspection->code.items, function->size},
+                                     inspection->disassembler};
+}
+
+/* A block starts at a jump's target and after a jump. A call does not end one. */
+static void mark_code(struct pk_function_code code, uint8_t *marks)
+{
+    size_t size = code.bytes.size;
+    marks[0] = STARTS_BLOCK;
+    for (size_t at = 0; at < size;) {
+        struct pk_instruction instruction = pk_disassembler_decode(
+            code.disassembler, (struct pk_bytes){code.bytes.data + at, size - at}, at);
+        marks[at] |= STARTS_INSTRUCTION;
+        at += instruction.length;
+        if (instruction.kind == PK_INSTRUCTION_PLAIN || instruction.kind == PK_INSTRUCTION_CALL ||
+            instruction.kind == PK_INSTRUCTION_INVALID)
+            continue;
+        marks[at] |= STARTS_BLOCK;
+        if (instruction.has_target && instruction.target < size)
+            marks[instruction.target] |= STARTS_BLOCK;
+    }
+}
+
+static void cut_into_blocks(struct pk_inspection *inspection, struct pk_function_code code)
+{
+    PK_AUTO_FREE uint8_t *marks = pk_alloc(code.bytes.size + 1, 1);
+    mark_code(code, marks);
+    for (uint32_t at = 0; at < code.bytes.size; at++) {
+        if (marks[at] == (STARTS_INSTRUCTION | STARTS_BLOCK))
+            pk_vec_push(&inspection->blocks, (struct pk_block_bounds){at, at});
+        else if (marks[at] == STARTS_INSTRUCTION)
+            inspection->blocks.items[inspection->blocks.count - 1].last = at;
+    }
+}
+
+static uint64_t blocks_of(struct pk_program *program, const struct pk_function *function)
+{
+    struct pk_inspection *inspection = inspection_of(program);
+    uint64_t entry = pk_map_get(&inspection->functions, function->start);
+    if (entry)
+        return entry;
+    size_t first = inspection->blocks.count;
+    struct pk_function_code code = pk_inspect_code(program, function);
+    if (code.disassembler)
+        cut_into_blocks(inspection, code);
+    entry = pk_pair((uint32_t)first + 1, (uint32_t)(inspection->blocks.count - first));
+    pk_map_put(&inspection->functions, function->start, entry);
+    return entry;
+}
+
+bool pk_inspect_block(struct pk_program *program, const struct pk_function *function,
+                      uint64_t address, struct pk_block_bounds *bounds)
+{
+    uint64_t entry = blocks_of(program, function);
+    size_t count = (uint32_t)entry;
+    if (!count)
+        return false;
+    const struct pk_block_bounds *block = &program->inspection->blocks.items[(entry >> 32) - 1];
+    for (; count > 1; count -= count / 2)
+        if (block[count / 2].first <= address - function->start)
+            block += count / 2;
+    *bounds = *block;
+    return true;
+}

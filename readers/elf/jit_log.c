@@ -1,0 +1,109 @@
+#include "readers/elf/jit_log.h"
+
+#include "format/support/cursor.h"
+#include "readers/elf/text_fields.h"
+
+enum {
+    WINDOW_BYTES = 64 << 10, /* also the limit of a line, and of a name */
+    JITDUMP_MAGIC = 0x4a695444,
+    JITDUMP_HEADER_BYTES = 40,
+    JITDUMP_PREFIX_BYTES = 16,
+    JITDUMP_USES_CPU_COUNTER = 1,
+    JIT_CODE_LOAD = 0,
+    JIT_CODE_MOVE = 1,
+};
+
+static struct pk_bytes read_window(const struct pk_jit_log *log, char window[WINDOW_BYTES])
+{
+    ssize_t size = log->fd < 0 ? 0 : pread(log->fd, window, WINDOW_BYTES, (off_t)log->offset);
+    return (struct pk_bytes){window, (size_t)PK_MAX(size, 0)};
+}
+
+/* START SIZE NAME */
+static void add_line(struct pk_bytes line, uint64_t time_ns, struct pk_code_history *history)
+{
+    uint64_t start;
+    uint64_t size;
+    if (pk_field_hex(&line, &start) && pk_field_hex(&line, &size))
+        pk_code_history_add(history, start, size, pk_field_rest(&line), time_ns);
+}
+
+void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
+                      struct pk_code_history *history)
+{
+    char window[WINDOW_BYTES];
+    for (;;) {
+        struct pk_bytes text = read_window(log, window);
+        const char *last_ending = memrchr(text.data, '\n', text.size);
+        if (last_ending)
+            text.size = (size_t)(last_ending - text.data) + 1;
+        else if (!text.size || (text.size < WINDOW_BYTES && !is_final))
+            return;
+        log->offset += text.size;
+        while (text.size)
+            add_line(pk_field_line(&text), time_ns, history);
+    }
+}
+
+static void read_header(struct pk_jit_log *log, struct pk_cursor *window)
+{
+    uint32_t magic = pk_cursor_u32(window);
+    log->swap = window->swap = magic == __builtin_bswap32(JITDUMP_MAGIC);
+    pk_cursor_u32(window); /* version */
+    uint32_t size = pk_cursor_u32(window);
+    pk_cursor_take(window, 20); /* machine, padding, pid, time */
+    log->has_times = !(pk_cursor_u64(window) & JITDUMP_USES_CPU_COUNTER);
+    if (!window->failed && (magic == JITDUMP_MAGIC || log->swap) && size >= JITDUMP_HEADER_BYTES)
+        log->offset = size;
+}
+
+static void add_record(uint32_t type, struct pk_cursor *body, uint64_t time_ns,
+                       struct pk_code_history *history)
+{
+    pk_cursor_take(body, 16); /* pid, tid, virtual address */
+    uint64_t old_start = type == JIT_CODE_MOVE ? pk_cursor_u64(body) : 0;
+    uint64_t start = pk_cursor_u64(body);
+    uint64_t size = pk_cursor_u64(body);
+    pk_cursor_u64(body); /* index */
+    const char *name = type == JIT_CODE_MOVE
+                           ? pk_code_history_find(history, old_start, time_ns).name
+                           : pk_cursor_text(body);
+    if (name && !body->failed)
+        pk_code_history_add(history, start, size, (struct pk_bytes){name, strlen(name)}, time_ns);
+}
+
+/* Takes the record at the window's start. Of one larger than any window, the code goes unread. */
+static bool read_record(struct pk_jit_log *log, struct pk_cursor *window,
+                        struct pk_code_history *history)
+{
+    size_t available = pk_cursor_left(window);
+    uint32_t type = pk_cursor_u32(window);
+    size_t size = pk_cursor_u32(window);
+    uint64_t time_ns = pk_cursor_u64(window);
+    if (size < JITDUMP_PREFIX_BYTES || window->failed ||
+        (size > available && available < WINDOW_BYTES))
+        return false;
+    struct pk_cursor body = pk_cursor_split(window, PK_MIN(size, available) - JITDUMP_PREFIX_BYTES);
+    log->last_ns = log->has_times ? time_ns : 0;
+    if (type == JIT_CODE_LOAD || type == JIT_CODE_MOVE)
+        add_record(type, &body, log->last_ns, history);
+    log->offset += size;
+    return true;
+}
+
+void pk_jitdump_read(struct pk_jit_log *log, struct pk_code_history *history)
+{
+    char buffer[WINDOW_BYTES];
+    uint64_t before;
+    do {
+        before = log->offset;
+        struct pk_bytes bytes = read_window(log, buffer);
+        struct pk_cursor window = pk_cursor_over(bytes.data, bytes.size, log->offset);
+        window.swap = log->swap;
+        if (!log->offset)
+            read_header(log, &window);
+        else
+            while (read_record(log, &window, history))
+                continue;
+    } while (log->offset != before);
+}

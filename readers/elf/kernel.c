@@ -1,0 +1,159 @@
+#include "readers/elf/kernel.h"
+
+#include "readers/elf/process.h"
+
+void pk_kernel_deinit(struct pk_kernel *kernel)
+{
+    free(kernel->kallsyms_path);
+    free(kernel->anchor);
+    free(kernel->problem);
+    pk_code_history_deinit(&kernel->declared);
+    pk_kallsyms_destroy(kernel->list);
+    pk_program_destroy(kernel->image);
+}
+
+void pk_kernel_describe(struct pk_kernel *kernel, const struct pk_mapped_file *file)
+{
+    if (!kernel->build_id.size)
+        kernel->build_id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    const char *anchor = file->path + strlen(PK_KERNEL_PATH);
+    if (kernel->anchor || !*anchor || !file->file_offset)
+        return;
+    kernel->anchor = pk_strdup(anchor);
+    kernel->anchor_address = file->file_offset;
+}
+
+static void give_up(struct pk_kernel *kernel, const char *problem)
+{
+    if (!kernel->problem)
+        kernel->problem = pk_strdup(problem);
+}
+
+static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming naming,
+                     bool may_be_same_boot)
+{
+    PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *list = NULL;
+    struct pk_error *error = pk_kallsyms_open(path, &list);
+    if (error) {
+        give_up(kernel, error->message);
+        pk_error_free(error);
+        return false;
+    }
+    if (pk_kallsyms_is_empty(list)) {
+        PK_AUTO_FREE char *problem = pk_format(
+            "%s shows no addresses; read it as root, or set kernel.kptr_restrict to 0", path);
+        give_up(kernel, problem);
+        return false;
+    }
+    uint64_t anchor = kernel->anchor ? pk_kallsyms_address(list, kernel->anchor) : 0;
+    if (!anchor && !may_be_same_boot)
+        return false;
+    kernel->list_slide = anchor ? anchor - kernel->anchor_address : 0;
+    /* Each boot puts the modules elsewhere. */
+    kernel->list_has_modules = may_be_same_boot && !kernel->list_slide;
+    kernel->list = PK_TAKE(list);
+    kernel->naming = naming;
+    return true;
+}
+
+static bool use_running_kernel(struct pk_kernel *kernel)
+{
+    const struct pk_finder *finder = kernel->finder;
+    struct pk_build_id own = pk_build_id_of_this_kernel();
+    if (finder->live)
+        kernel->build_id = own;
+    bool verified = finder->live || pk_build_id_equal(&own, &kernel->build_id);
+    if (!verified && (!finder->same_kernel || (own.size && kernel->build_id.size)))
+        return false;
+    bool rebooted = finder->ended_unix && finder->ended_unix < pk_boot_unix();
+    return use_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL,
+                    verified ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
+                    !finder->other_host && !rebooted);
+}
+
+static void find_list(struct pk_kernel *kernel)
+{
+    if (kernel->kallsyms_path) {
+        use_list(kernel, kernel->kallsyms_path, PK_NAMING_UNVERIFIED, true);
+        return;
+    }
+    if (use_running_kernel(kernel))
+        return;
+    PK_AUTO_FREE char *cached = pk_finder_cached_kallsyms(kernel->finder, &kernel->build_id);
+    if (cached)
+        use_list(kernel, cached, PK_NAMING_VERIFIED, true);
+}
+
+static uint64_t address_in_image(const struct pk_program *image, const char *name)
+{
+    pk_vec_each (span, &image->symbols.spans)
+        if (strcmp(image->symbols.entries.items[span->value].name, name) == 0)
+            return span->start;
+    return 0;
+}
+
+static void find_image(struct pk_kernel *kernel)
+{
+    struct pk_elf_file *file = pk_finder_vmlinux(kernel->finder, &kernel->build_id);
+    if (!file)
+        return;
+    struct pk_program *image =
+        pk_program_create(kernel->finder, file, &(struct pk_mapped_file){.path = file->path});
+    const char *anchor = kernel->anchor ?: "_stext";
+    uint64_t linked = address_in_image(image, anchor);
+    uint64_t loaded = kernel->anchor ? kernel->anchor_address
+                      : kernel->list ? pk_kallsyms_address(kernel->list, anchor)
+                                     : 0;
+    if (!linked || !loaded) {
+        pk_program_destroy(image);
+        return;
+    }
+    kernel->image = image;
+    kernel->image_slide = linked - loaded;
+    kernel->naming = PK_NAMING_VERIFIED;
+}
+
+void pk_kernel_load(struct pk_kernel *kernel)
+{
+    if (kernel->loaded)
+        return;
+    kernel->loaded = true;
+    find_list(kernel);
+    if (kernel->build_id.size)
+        find_image(kernel);
+    give_up(kernel, "it is not this machine's kernel; give its symbols with --kallsyms");
+}
+
+static bool find_in_list(struct pk_kernel *kernel, uint64_t address, struct pk_kernel_symbol *symbol)
+{
+    return kernel->list && pk_kallsyms_find(kernel->list, address + kernel->list_slide, symbol) &&
+           symbol->is_code && (!*symbol->module || kernel->list_has_modules);
+}
+
+struct pk_function pk_kernel_find(struct pk_kernel *kernel, uint64_t address, const char **module)
+{
+    pk_kernel_load(kernel);
+    struct pk_kernel_symbol symbol;
+    *module = "";
+    if (find_in_list(kernel, address, &symbol)) {
+        *module = symbol.module;
+        return (struct pk_function){symbol.start - kernel->list_slide, symbol.size,
+                                    .name = symbol.name};
+    }
+    if (!kernel->image)
+        return (struct pk_function){0};
+    struct pk_function function =
+        pk_symbols_find(&kernel->image->symbols, address + kernel->image_slide);
+    function.start -= function.size ? kernel->image_slide : 0;
+    return function;
+}
+
+bool pk_is_module_path(const char *path, const char *module)
+{
+    const char *name = basename(path);
+    name += *name == '[';
+    for (; *module; module++, name++)
+        if (*name != *module && !(*name == '-' && *module == '_'))
+            return false;
+    return *name == ']' || strncmp(name, ".ko", strlen(".ko")) == 0;
+}

@@ -1,0 +1,40 @@
+/* The inside of the namer, for the unwinder and for renaming. */
+#pragma once
+
+#include "format/support/output.h"
+#include "readers/elf/binaries.h"
+#include "readers/elf/namer.h"
+
+/* The ids that one instance of a binary has in the open segment. */
+struct pk_view {
+    struct pk_map frames[2]; /* by offset; those of return addresses are in the second */
+    struct pk_map symbols;   /* by function */
+    uint32_t instance, object;
+    struct pk_binary *binary;
+    struct pk_view *next; /* of the same binary */
+};
+
+struct pk_namer {
+    struct pk_writer *writer;
+    struct pk_naming_options options;
+    struct pk_details *details;
+    struct pk_binaries binaries;
+    uint32_t generation;
+    PK_VEC(struct pk_view *) views;
+    struct pk_map symbols_with_code;
+    struct pk_output scratch;
+};
+
+/* The writer's symbol for what was resolved, in its `object`. */
+uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *found, uint32_t object);
+
+/* Requests the detail of a new `frame`, whose instruction is at `offset`. */
+void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
+                       uint64_t offset, enum pk_frame_role role);
+
+/* Embeds the code of the function around `offset`, which is `symbol`, if the options ask for it. */
+void pk_namer_offer_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol,
+                         uint64_t offset, enum pk_frame_role role);
+
+/* Forgets the ids of a segment that has ended. */
+void pk_namer_follow_writer(struct pk_namer *namer);

@@ -1,0 +1,156 @@
+#include "readers/elf/program.h"
+
+#include "readers/elf/elf_symbols.h"
+#include "readers/elf/frame_rules.h"
+#include "readers/elf/inspection.h"
+#include "readers/elf/instructions.h"
+#include "readers/elf/plt.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    MAX_ENTRY_BYTES = 256,
+    MAX_WRAPPER_BYTES = 16,
+};
+
+/* A debug file has lost its segments' file offsets, but the mapping says where the code was. */
+static void restore_code_segment(struct pk_elf_file *file, const struct pk_mapped_file *mapped)
+{
+    GElf_Phdr *code = file->segments.items;
+    if (!file->lacks_code || !code || code->p_filesz == code->p_memsz || !mapped->length)
+        return;
+    code->p_offset = mapped->file_offset + code->p_vaddr % PAGE_BYTES;
+    code->p_filesz = code->p_memsz;
+}
+
+static void read_symbols(struct pk_program *program)
+{
+    struct pk_symbols *symbols = &program->symbols;
+    bool whole = pk_elf_read_symbols(program->file, SHT_SYMTAB, symbols) && !program->debug;
+    whole |= program->debug && pk_elf_read_symbols(program->debug, SHT_SYMTAB, symbols);
+    program->is_stripped = !whole;
+    if (program->is_stripped)
+        program->mini_debug = pk_elf_open_mini_debug(program->file);
+    if (program->mini_debug)
+        pk_elf_read_symbols(program->mini_debug, SHT_SYMTAB, symbols);
+    pk_elf_read_symbols(program->file, SHT_DYNSYM, symbols);
+}
+
+static const pk_span_vec *unwind_ranges(struct pk_program *program)
+{
+    if (!program->has_unwind_ranges) {
+        pk_elf_read_unwind_ranges(program->file, &program->unwind_ranges);
+        if (pk_elf_file_was_rewritten(program->file))
+            program->unwind_ranges.count = 0;
+    }
+    program->has_unwind_ranges = true;
+    return &program->unwind_ranges;
+}
+
+/* Where a function that does nothing but jump goes to; else 0. */
+static uint64_t wrapped_address(const struct pk_program *program,
+                                const struct pk_disassembler *disassembler, struct pk_span wrapper)
+{
+    char code[MAX_WRAPPER_BYTES];
+    if (wrapper.size > sizeof code ||
+        !pk_elf_file_read(program->file, wrapper.start, code, wrapper.size))
+        return 0;
+    struct pk_instruction last = {0};
+    for (size_t at = 0; at < wrapper.size && last.kind == PK_INSTRUCTION_PLAIN; at += last.length)
+        last = pk_disassembler_decode(disassembler, (struct pk_bytes){code + at, wrapper.size - at},
+                                      wrapper.start + at);
+    return last.kind == PK_INSTRUCTION_JUMP && last.has_target ? last.target : 0;
+}
+
+/* The vdso is stripped, and most of what it exports is a jump to the function that does the work. */
+static void name_wrapped_functions(struct pk_program *program)
+{
+    PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
+    pk_error_free(pk_disassembler_create(program->file->header.e_machine, &disassembler));
+    PK_CLEANUP(pk_vec_free) pk_span_vec exported = {0};
+    pk_vec_append(&exported, program->symbols.spans.items, program->symbols.spans.count);
+    for (size_t i = 0; disassembler && i < exported.count; i++) {
+        uint64_t target = wrapped_address(program, disassembler, exported.items[i]);
+        const struct pk_span *body = pk_spans_find(unwind_ranges(program), target);
+        if (!body || body->start != target || pk_symbols_find(&program->symbols, target).size)
+            continue;
+        const char *name = pk_symbols_find(&program->symbols, exported.items[i].start).name;
+        pk_symbols_add(&program->symbols, target, target + body->size,
+                       (struct pk_symbol_entry){.name = name});
+    }
+}
+
+struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_elf_file *file,
+                                     const struct pk_mapped_file *mapped)
+{
+    struct pk_program *program = PK_NEW(struct pk_program);
+    program->with_dwarf = program->file = file;
+    restore_code_segment(file, mapped);
+    if (!pk_elf_file_has_dwarf(file, "info")) {
+        program->debug = pk_finder_debug_file(finder, file, mapped->path, mapped->pid);
+        program->with_dwarf = program->debug;
+    }
+    if (program->with_dwarf)
+        program->supplement = pk_finder_supplement(finder, program->with_dwarf, mapped->pid);
+    read_symbols(program);
+    pk_plt_find_sections(file, &program->stub_sections);
+    if (program->is_stripped && strcmp(mapped->path, "[vdso]") == 0)
+        name_wrapped_functions(program);
+    return program;
+}
+
+void pk_program_destroy(struct pk_program *program)
+{
+    if (!program)
+        return;
+    pk_frame_rules_destroy(program->rules);
+    pk_inspection_destroy(program->inspection);
+    pk_symbols_deinit(&program->symbols);
+    pk_symbols_deinit(&program->stubs);
+    pk_vec_free(&program->stub_sections);
+    pk_vec_free(&program->unwind_ranges);
+    pk_elf_file_close(program->supplement);
+    pk_elf_file_close(program->mini_debug);
+    pk_elf_file_close(program->debug);
+    pk_elf_file_close(program->file);
+    free(program);
+}
+
+static struct pk_function find_stub(struct pk_program *program, const struct pk_span *section,
+                                    uint64_t address)
+{
+    if (!program->has_stubs) {
+        pk_plt_read_stubs(program->file, &program->symbols, &program->stubs);
+        if (pk_elf_file_was_rewritten(program->file))
+            pk_symbols_deinit(&program->stubs);
+    }
+    program->has_stubs = true;
+    struct pk_function stub = pk_symbols_find(&program->stubs, address);
+    if (!stub.size)
+        stub = (struct pk_function){section->start, section->size, .name = NULL};
+    stub.is_stub = true;
+    return stub;
+}
+
+struct pk_function pk_program_function(struct pk_program *program, uint64_t address)
+{
+    const struct pk_span *stubs = pk_spans_find(&program->stub_sections, address);
+    if (stubs)
+        return find_stub(program, stubs, address);
+    struct pk_function function = pk_symbols_find(&program->symbols, address);
+    if (function.size && !(function.is_unsized && program->is_stripped))
+        return function;
+    /* An unsized symbol must not swallow the nameless functions that follow it. */
+    const struct pk_span *range = pk_spans_find(unwind_ranges(program), address);
+    if (range && (!function.size || range->start > function.start))
+        return (struct pk_function){range->start, range->size, .name = NULL};
+    return function;
+}
+
+bool pk_program_is_entry(struct pk_program *program, uint64_t address)
+{
+    uint64_t entry = program->file->header.e_entry;
+    if (!entry || address - entry >= MAX_ENTRY_BYTES)
+        return false;
+    const pk_span_vec *ranges = unwind_ranges(program);
+    return ranges->count && pk_spans_rank(ranges, address) == pk_spans_rank(ranges, entry);
+}

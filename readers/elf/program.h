@@ -1,0 +1,28 @@
+/* An executable or library together with its debug files: the functions at its addresses. */
+#pragma once
+
+#include "readers/elf/finder.h"
+#include "readers/elf/symbols.h"
+
+struct pk_program {
+    struct pk_elf_file *file;
+    struct pk_elf_file *debug, *mini_debug, *supplement; /* each may be NULL */
+    const struct pk_elf_file *with_dwarf;                /* `file`, `debug` or NULL */
+    struct pk_symbols symbols, stubs;
+    pk_span_vec stub_sections, unwind_ranges;
+    bool is_stripped, has_stubs, has_unwind_ranges;
+
+    struct pk_frame_rules *rules;     /* the unwinder's, made on first use */
+    struct pk_inspection *inspection; /* of the thread that finds details, likewise */
+};
+
+/* Takes `file`, which `mapped` describes. */
+struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_elf_file *file,
+                                     const struct pk_mapped_file *mapped);
+void pk_program_destroy(struct pk_program *program);
+
+/* Addresses are link-time ones. */
+struct pk_function pk_program_function(struct pk_program *program, uint64_t address);
+
+/* Whether `address` is in the code that a process starts with, to which no unwind entry applies. */
+bool pk_program_is_entry(struct pk_program *program, uint64_t address);
