@@ -6,12 +6,6 @@ enum {
     MAGIC_SIZE = 12
 };
 
-#pragma weak pk_perf_data_format
-#pragma weak pk_trace_dat_format
-#pragma weak pk_ftrace_text_format
-#pragma weak pk_perf_script_format
-#pragma weak pk_folded_format
-
 static const struct pk_format *find_format(struct pk_bytes head, bool whole)
 {
     static const struct pk_format *const formats[] = {
@@ -19,7 +13,7 @@ static const struct pk_format *find_format(struct pk_bytes head, bool whole)
         &pk_perf_script_format, &pk_folded_format,
     };
     for (size_t i = 0; i < PK_COUNT(formats); i++)
-        if (formats[i] && formats[i]->matches(head, whole))
+        if (formats[i]->matches(head, whole))
             return formats[i];
     return NULL;
 }
