@@ -132,6 +132,11 @@ struct pk_perf_decoder *pk_perf_session_decoder(struct pk_perf_session *session)
         struct pk_perf_build_id entry = header->build_ids.items[session->build_ids_given++];
         pk_perf_decoder_build_id(session->decoder, entry.path, entry.id);
     }
+    while (session->symbols_given < header->symbols.count) {
+        struct pk_perf_symbol symbol = header->symbols.items[session->symbols_given++];
+        pk_namer_recorded_symbol(session->namer, symbol.path, symbol.offset, symbol.size,
+                                 symbol.name);
+    }
     return session->decoder;
 }
 

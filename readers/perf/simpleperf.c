@@ -46,11 +46,12 @@ void pk_simpleperf_read_facts(struct pk_perf_header *header, struct pk_cursor *i
 /* Gives the symbols read since the file began its path, and file offsets. */
 static void finish_file(struct pk_perf_header *header, const struct file *file)
 {
-    bool relative = file->type == FILE_ELF || file->type == FILE_MODULE;
+    if (file->type == FILE_MODULE) /* its symbols count from a section whose address is not given */
+        header->symbols.count = file->first_symbol;
     for (size_t i = file->first_symbol; i < header->symbols.count; i++) {
         struct pk_perf_symbol *symbol = &header->symbols.items[i];
         symbol->path = file->type == FILE_KERNEL ? KERNEL_PATH : file->path;
-        if (relative)
+        if (file->type == FILE_ELF)
             symbol->offset += file->lowest_offset - file->lowest_address;
     }
 }
@@ -145,8 +146,7 @@ static void read_file_message(struct pk_perf_header *header, struct pk_cursor *m
         TYPE,
         LOWEST_ADDRESS,
         SYMBOL,
-        ELF_DETAILS = 6,
-        MODULE_DETAILS
+        ELF_DETAILS = 6
     };
     struct file file = {.path = "", .first_symbol = header->symbols.count};
     for (struct field field, inner; next_field(message, &field);) {
@@ -158,7 +158,7 @@ static void read_file_message(struct pk_perf_header *header, struct pk_cursor *m
             file.lowest_address = field.value;
         else if (field.number == SYMBOL)
             read_symbol_message(header, &field.content);
-        else if ((field.number == ELF_DETAILS || field.number == MODULE_DETAILS) &&
+        else if (field.number == ELF_DETAILS &&
                  next_field(&field.content, &inner))
             file.lowest_offset = inner.value;
     }
