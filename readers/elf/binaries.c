@@ -274,19 +274,25 @@ static void load_kernel(struct pk_kernel *kernel, struct pk_binary *binary)
     binary->tried = true;
 }
 
+static void load_jit(struct pk_jit *jit, struct pk_binary *binary)
+{
+    bool has_names = pk_jit_has_names(jit, binary->mapped.pid);
+    set_naming(binary, has_names ? PK_NAMING_VERIFIED : PK_NAMING_NONE,
+               "its process wrote no perf map or jitdump, or they are gone");
+}
+
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary)
 {
     binary->last_use = ++binaries->clock;
     if (binary->program)
         return binary->program;
-    if (binary->kind == PK_OBJECT_FILE || binary->kind == PK_OBJECT_VDSO) {
-        bool was_closed = binary->machine && !binary->problem;
-        if (!binary->tried || was_closed)
-            load_file(binaries, binary);
-    } else if (binary->kind != PK_OBJECT_JIT && binary->kind != PK_OBJECT_UNKNOWN &&
-               !binary->tried) {
+    bool was_closed = binary->machine && !binary->problem;
+    if (binary->kind == PK_OBJECT_JIT)
+        load_jit(binaries->jit, binary);
+    else if (binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && !binary->tried)
         load_kernel(&binaries->kernel, binary);
-    }
+    else if (!binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && (!binary->tried || was_closed))
+        load_file(binaries, binary);
     return binary->program;
 }
 
@@ -331,18 +337,6 @@ static struct pk_resolution resolve_in_kernel(struct pk_binaries *binaries,
     return found;
 }
 
-static struct pk_resolution resolve_in_jit(struct pk_binaries *binaries, struct pk_binary *binary,
-                                           uint64_t address, uint64_t time_ns)
-{
-    int32_t pid = binary->mapped.pid;
-    struct pk_resolution found = {binary, pk_jit_find(binaries->jit, pid, address, time_ns),
-                                  .program = NULL};
-    if (!binary->views)
-        set_naming(binary, pk_jit_has_names(binaries->jit, pid) ? PK_NAMING_VERIFIED : PK_NAMING_NONE,
-                   "its process wrote no perf map or jitdump, or they are gone");
-    return found;
-}
-
 static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct pk_binary *binary,
                                             uint64_t offset)
 {
@@ -359,10 +353,13 @@ static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct
 struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,
                                          uint64_t offset, uint64_t time_ns)
 {
-    struct pk_resolution found = binary->in_kernel ? resolve_in_kernel(binaries, binary, offset)
-                                 : binary->kind == PK_OBJECT_JIT
-                                     ? resolve_in_jit(binaries, binary, offset, time_ns)
-                                     : resolve_in_file(binaries, binary, offset);
+    struct pk_resolution found = {.owner = binary};
+    if (binary->in_kernel)
+        found = resolve_in_kernel(binaries, binary, offset);
+    else if (binary->kind == PK_OBJECT_JIT)
+        found.function = pk_jit_find(binaries->jit, binary->mapped.pid, offset, time_ns);
+    else
+        found = resolve_in_file(binaries, binary, offset);
     struct pk_function recorded =
         binary->recorded ? pk_symbols_find(binary->recorded, offset) : (struct pk_function){0};
     if (recorded.size) {

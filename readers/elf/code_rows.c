@@ -39,8 +39,11 @@ static void add_row(struct pk_writer *writer, struct pk_code row, struct pk_byte
     pk_writer_code(writer, &row);
 }
 
-static void embed(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol)
+void pk_namer_embed_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol)
 {
+    if (!found->program || pk_map_get(&namer->symbols_with_code, symbol))
+        return;
+    pk_map_put(&namer->symbols_with_code, symbol, true);
     struct pk_function linked = found->function;
     linked.start += found->link_bias;
     struct pk_function_code code = pk_inspect_code(found->program, &linked);
@@ -67,11 +70,8 @@ static void embed(struct pk_namer *namer, const struct pk_resolution *found, uin
 void pk_namer_offer_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol,
                          uint64_t offset, enum pk_frame_role role)
 {
-    const struct pk_naming_options *options = &namer->options;
-    if ((!options->code && !options->code_for) || options->live || !found->program ||
-        !found->function.size || pk_map_get(&namer->symbols_with_code, symbol) ||
-        !is_wanted(namer, found, symbol, offset, role))
-        return;
-    pk_map_put(&namer->symbols_with_code, symbol, true);
-    embed(namer, found, symbol);
+    if (namer->options.code && !namer->options.live && found->program && found->function.size &&
+        !pk_map_get(&namer->symbols_with_code, symbol) &&
+        is_wanted(namer, found, symbol, offset, role))
+        pk_namer_embed_code(namer, found, symbol);
 }

@@ -151,6 +151,11 @@ static struct pk_found failure(char *problem)
     return (struct pk_found){.problem = problem};
 }
 
+bool pk_problem_rules_out_path(const char *problem)
+{
+    return strstr(problem, "replaced") || strstr(problem, "rewritten") || strstr(problem, "was gone");
+}
+
 static char *explain_absence(const char *path)
 {
     PK_AUTO_CLOSE int fd = pk_open_regular(path);

@@ -26,6 +26,9 @@ struct pk_found {
     char *problem;
 };
 
+/* Whether a problem says that the file at the recorded path was seen to be another one. */
+bool pk_problem_rules_out_path(const char *problem);
+
 /* A mapping with a length of 0 is not checked against the file. */
 struct pk_found pk_finder_file(const struct pk_finder *finder, const struct pk_mapped_file *mapped);
 struct pk_found pk_finder_vdso(const struct pk_finder *finder, const struct pk_mapped_file *mapped);

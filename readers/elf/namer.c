@@ -160,6 +160,11 @@ static void spell_nameless(const struct pk_resolution *found, struct pk_output *
                      found->function.start + found->link_bias);
 }
 
+bool pk_is_made_up_name(const char *name)
+{
+    return *name == '[' && strstr(name, "+0x");
+}
+
 /* Returns whether the name was mangled. */
 static bool spell(const struct pk_resolution *found, struct pk_output *out)
 {

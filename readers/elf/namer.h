@@ -11,6 +11,7 @@ struct pk_naming_options {
     bool code;            /* embed the bytes of sampled functions; not when live */
     const char *code_for; /* or NULL: only of functions that have this name or inline it */
     bool linkage;         /* keep mangled names too */
+    bool rename;          /* a .pkd too is searched for what it leaves unnamed */
     bool live;            /* the processes run here and now, and details are found on a thread */
 };
 

@@ -32,7 +32,13 @@ uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *fou
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
                        uint64_t offset, enum pk_frame_role role);
 
-/* Embeds the code of the function around `offset`, which is `symbol`, if the options ask for it. */
+/* Whether `name` stands for a function of which only the bounds were known. */
+bool pk_is_made_up_name(const char *name);
+
+/* Embeds the code of the function found, which is `symbol`, once in a segment. */
+void pk_namer_embed_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol);
+
+/* Does so if the options ask for it, given that a frame lies at `offset`. */
 void pk_namer_offer_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol,
                          uint64_t offset, enum pk_frame_role role);
 
