@@ -45,7 +45,8 @@ def functions(ask, field="selfSamples"):
     for thread in ask("thread", "list")["threads"]:
         weights = threads.setdefault(thread["name"], Counter())
         listed = ask("thread", "functions", "--thread", thread["threadHandle"], "--limit", 0)
-        weights.update({row["name"]: row[field] for row in listed["functions"] if row[field]})
+        for row in filter(lambda row: row[field], listed["functions"]):
+            weights[row["nameWithLibrary"].removeprefix(f"{row.get('library')}!")] += row[field]
     return threads
 
 

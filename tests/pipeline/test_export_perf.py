@@ -96,7 +96,7 @@ def test_perf_sees_real_branch_stacks_and_sideband_unchanged():
 def test_perf_prints_the_fields_of_tracepoints():
     need_root()
     run("pkrec", "-e", "sched:sched_process_exec", "-o", "run.pkd", "--", "sh", "-c", "/bin/true")
-    assert "filename=/bin/true" in script(export("run.pkd"))
+    assert "filename=/bin/true" in text("unshare", "-m", "perf", "script", "-i", export("run.pkd"))
 
 
 @pytest.mark.parametrize("original", corpus_files("lbr/*.data"))
