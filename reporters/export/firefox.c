@@ -102,8 +102,9 @@ static int compare_samples(const void *left, const void *right)
                                           : PK_COMPARE(a->node, b->node);
 }
 
-static void write_samples(struct pk_output *out, struct track *track, bool period_is_time)
+static void write_samples(struct pk_output *out, struct track *track, const struct pk_event *event)
 {
+    bool period_is_time = strcmp(event->unit, "ns") == 0;
     if (track->unordered)
         pk_vec_sort(&track->samples, compare_samples);
     const struct sample *rows = track->samples.items;
@@ -114,6 +115,8 @@ static void write_samples(struct pk_output *out, struct track *track, bool perio
     PK_FIREFOX_COLUMN(out, "time", count, i, write_ms(out, rows[i].elapsed_ns));
     PK_FIREFOX_COLUMN(out, "weight", count, i,
                       (period_is_time ? write_ms : pk_output_u64)(out, rows[i].period));
+    if (strstr(event->name, "-clock"))
+        PK_FIREFOX_COLUMN(out, "threadCPUDelta", count, i, pk_output_u64(out, rows[i].period));
     pk_output_char(out, '}');
 }
 
@@ -147,7 +150,7 @@ static void write_track(const struct writer *writer, struct track *track)
                    "\"processShutdownTime\": null, \"registerTime\": 0, \"unregisterTime\": null, "
                    "\"pausedRanges\": []");
     write_identity(writer, track, event->name);
-    write_samples(writer->out, track, strcmp(event->unit, "ns") == 0);
+    write_samples(writer->out, track, event);
     pk_firefox_write_empty_table(
         writer->out, "markers",
         (const char *const[]){"name", "data", "startTime", "endTime", "phase", "category", NULL});
@@ -177,6 +180,8 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
                         "\"importedFrom\": \"pkexport\", \"processType\": 0, \"stackwalk\": 1, "
                         "\"symbolicated\": true, \"symbolicationNotSupported\": true, "
                         "\"usesOnlyOneStackType\": true, \"sourceCodeIsNotOnSearchfox\": true, "
+                        "\"sampleUnits\": {\"time\": \"ms\", \"eventDelay\": \"ms\", "
+                        "\"threadCPUDelta\": \"ns\"}, "
                         "\"markerSchema\": [], \"categories\": ");
     pk_output_text(out, pk_firefox_categories);
     pk_json_text_member(out, "product", command ? command : summary->name);

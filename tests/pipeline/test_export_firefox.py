@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -46,7 +47,8 @@ def functions(ask, field="selfSamples"):
         weights = threads.setdefault(thread["name"], Counter())
         listed = ask("thread", "functions", "--thread", thread["threadHandle"], "--limit", 0)
         for row in filter(lambda row: row[field], listed["functions"]):
-            weights[row["nameWithLibrary"].removeprefix(f"{row.get('library')}!")] += row[field]
+            # It is "library!function", and a hostile name holds "<!".
+            weights[re.split("(?<!<)!", row["nameWithLibrary"], maxsplit=1)[-1]] += row[field]
     return threads
 
 
