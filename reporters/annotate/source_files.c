@@ -1,11 +1,11 @@
 #include "reporters/annotate/source_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "format/support/output.h"
 #include "format/support/source.h"
+#include "readers/elf/elf_file.h"
 
 enum {
     MAX_FILE_BYTES = 64 << 20,
@@ -73,7 +73,7 @@ static const char *keep_line(struct pk_source_files *files, struct pk_bytes line
 static struct pk_error *read_lines(struct pk_source_files *files, const char *path,
                                    pk_text_vec *lines)
 {
-    PK_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    PK_AUTO_CLOSE int fd = pk_open_regular(path);
     if (fd < 0)
         return pk_fail_errno(errno, "Source file %s cannot be read", path);
     PK_CLEANUP(pk_source_deinit) struct pk_source source;

@@ -61,9 +61,9 @@ static void describe_choices(struct pk_output *out, const struct pk_browser *bro
         pk_output_printf(out, "Search: %s  ", page->search);
     if (page->percent_limit > 0)
         pk_output_printf(out, "Limit: %g%%  ", page->percent_limit);
-    if (page->sort_column && page->sort_column <= page->columns.count)
+    if (pk_page_order(page))
         pk_output_printf(out, "Sorted by %s%s",
-                         page->columns.items[page->sort_column - 1].column->title,
+                         pk_page_order(page)->title,
                          page->reversed ? ", reversed" : "");
 }
 

@@ -6,6 +6,7 @@ enum {
     MARGIN = 1, /* holds a row's mark */
     GAP = 2,
     MIN_TEXT_WIDTH = 13,
+    NAME_WIDTH = 24, /* what the last column should have before a spare one is kept */
 };
 
 static int title_width(const struct pk_placed_column *placed)
@@ -55,6 +56,26 @@ static void split_titles(struct pk_layout *layout)
     }
 }
 
+/* Drops the leftmost spare column that the rows are not sorted by. False when there is none. */
+static bool drop_spare_column(struct pk_layout *layout, const struct pk_page *page)
+{
+    pk_vec_each(placed, &layout->columns) {
+        if (!(placed->column->flags & PK_COLUMN_SPARE) || placed->column == pk_page_order(page))
+            continue;
+        size_t after = --layout->columns.count - (size_t)(placed - layout->columns.items);
+        memmove(placed, placed + 1, after * sizeof *placed);
+        return true;
+    }
+    return false;
+}
+
+static bool crowds_out_names(struct pk_layout *layout, int width)
+{
+    place(layout, MIN_TEXT_WIDTH);
+    const struct pk_placed_column *last = &layout->columns.items[layout->columns.count - 1];
+    return last->x + PK_MIN(last->cell_width, NAME_WIDTH) > width;
+}
+
 void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int width)
 {
     *layout = (struct pk_layout){.title_lines = page->kind != PK_PAGE_TEXT};
@@ -66,6 +87,8 @@ void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int wi
         split_titles(layout);
     if (place(layout, INT32_MAX) <= width || page->left)
         return;
+    while (layout->columns.count && crowds_out_names(layout, width) && drop_spare_column(layout, page))
+        continue;
     int text_limit = PK_MAX(width, MIN_TEXT_WIDTH);
     while (place(layout, text_limit) > width && text_limit > MIN_TEXT_WIDTH)
         text_limit--;

@@ -39,6 +39,12 @@ const struct pk_row *pk_page_row(const struct pk_page *page)
     return page->cursor < page->rows.count ? page->rows.items[page->cursor] : NULL;
 }
 
+const struct pk_column *pk_page_order(const struct pk_page *page)
+{
+    bool is_sorted = page->sort_column && page->sort_column <= page->columns.count;
+    return is_sorted ? page->columns.items[page->sort_column - 1].column : NULL;
+}
+
 bool pk_page_is_list(const struct pk_page *page)
 {
     return page->kind & (PK_PAGE_REPORT | PK_PAGE_FUNCTIONS | PK_PAGE_THREADS);
@@ -104,11 +110,11 @@ static void measure_columns(struct pk_page *page)
 static void sort_rows(struct pk_page *page)
 {
     size_t fixed = pk_page_section(page)->total != NULL;
-    if (!page->sort_column || page->sort_column > page->columns.count || page->rows.count <= fixed)
+    if (!pk_page_order(page) || page->rows.count <= fixed)
         return;
     struct pk_section section = {.rows = {page->rows.items + fixed, page->rows.count - fixed}};
     struct pk_table table = {.sections = {&(struct pk_section *){&section}, 1}};
-    pk_table_sort(&table, page->columns.items[page->sort_column - 1].column, page->reversed);
+    pk_table_sort(&table, pk_page_order(page), page->reversed);
 }
 
 void pk_page_arrange(struct pk_page *page)

@@ -53,6 +53,9 @@ const struct pk_section *pk_page_section(const struct pk_page *page);
 /* The row under the cursor, or NULL. */
 const struct pk_row *pk_page_row(const struct pk_page *page);
 
+/* The column that the user has sorted by, or NULL. */
+const struct pk_column *pk_page_order(const struct pk_page *page);
+
 /* Whether the rows may be sorted and narrowed by a search. */
 bool pk_page_is_list(const struct pk_page *page);
 
