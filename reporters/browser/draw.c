@@ -62,8 +62,7 @@ static void describe_choices(struct pk_output *out, const struct pk_browser *bro
     if (page->percent_limit > 0)
         pk_output_printf(out, "Limit: %g%%  ", page->percent_limit);
     if (pk_page_order(page))
-        pk_output_printf(out, "Sorted by %s%s",
-                         pk_page_order(page)->title,
+        pk_output_printf(out, "Sorted by %s%s", pk_page_order(page)->title,
                          page->reversed ? ", reversed" : "");
 }
 

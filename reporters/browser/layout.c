@@ -87,7 +87,8 @@ void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int wi
         split_titles(layout);
     if (place(layout, INT32_MAX) <= width || page->left)
         return;
-    while (layout->columns.count && crowds_out_names(layout, width) && drop_spare_column(layout, page))
+    while (layout->columns.count && crowds_out_names(layout, width) &&
+           drop_spare_column(layout, page))
         continue;
     int text_limit = PK_MAX(width, MIN_TEXT_WIDTH);
     while (place(layout, text_limit) > width && text_limit > MIN_TEXT_WIDTH)
