@@ -52,6 +52,23 @@ static void add_row(const struct pk_comparison *comparison, const struct pk_plac
     pk_section_add(comparison->diff->table, comparison->section, &row, sizeof row);
 }
 
+/* Of the blocks that both sides have. */
+static void add_total(const struct pk_comparison *comparison)
+{
+    struct block_row total = {.diff.keyed = pk_keyed_row_named(NULL),
+                              .start_offset = PK_UNKNOWN_U64,
+                              .end_offset = PK_UNKNOWN_U64};
+    pk_vec_each(item, &comparison->section->rows) {
+        const struct pk_diff_row *row = (const struct pk_diff_row *)*item;
+        for (enum pk_side side = PK_BASE; side < PK_SIDES && !isnan(row->change); side++) {
+            total.diff.cost[side].mean += row->cost[side].mean;
+            total.diff.percent[side] += row->percent[side];
+        }
+    }
+    pk_comparison_derive(comparison, &total.diff);
+    pk_section_set_total(comparison->diff->table, comparison->section, &total, sizeof total);
+}
+
 static void destroy_pairing(void *pairing)
 {
     pk_block_pairing_deinit(pairing);
@@ -65,18 +82,11 @@ static void compare_event(struct pk_diff *diff, size_t input, const char *event,
     pk_block_pairing_init(pairing, blocks[PK_BASE], blocks[PK_NEW]);
     pk_table_keep(diff->table, pairing, destroy_pairing);
     struct pk_comparison comparison = pk_comparison_begin(diff, input, event, "cycles");
-    struct block_row total = {.diff.keyed = pk_keyed_row_named(NULL),
-                              .start_offset = PK_UNKNOWN_U64,
-                              .end_offset = PK_UNKNOWN_U64};
-    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
         comparison.share_basis[side] = (double)blocks[side]->total_cost;
-        total.diff.cost[side].mean = (double)blocks[side]->total_average;
-        total.diff.percent[side] = 100;
-    }
-    pk_comparison_derive(&comparison, &total.diff);
-    pk_section_set_total(diff->table, comparison.section, &total, sizeof total);
     pk_vec_each(pair, &pairing->pairs)
         add_row(&comparison, &pairing->functions.places, pair);
+    add_total(&comparison);
 }
 
 static bool has_cycles(const struct pk_event_blocks *blocks)

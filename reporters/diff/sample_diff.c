@@ -2,6 +2,7 @@
 #include "reporters/diff/rows.h"
 #include "reporters/profile/pairing.h"
 #include "reporters/profile/sums.h"
+#include "reporters/profile/unnamed.h"
 
 /* What makes a row, in the pairing's terms. */
 struct label {
@@ -147,7 +148,9 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
 static struct pk_error *read_profile(struct pk_diff *diff, size_t input, struct pk_profile *profile)
 {
     PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&profile->options)));
-    return pk_profile_read(profile, diff->scans.items[input]);
+    PK_TRY(pk_profile_read(profile, diff->scans.items[input]));
+    pk_note_unnamed_objects(diff->table, profile);
+    return NULL;
 }
 
 static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,

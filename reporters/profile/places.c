@@ -4,6 +4,7 @@ void pk_places_deinit(struct pk_places *places)
 {
     pk_rows_deinit(&places->rows);
     pk_strings_deinit(&places->texts);
+    pk_map_deinit(&places->problem_of_dso);
     pk_vec_free(&places->text_of_string);
     pk_vec_free(&places->chain_of_frame);
     pk_vec_free(&places->place_of_symbol);
@@ -74,8 +75,12 @@ static uint32_t dso_of_object(struct pk_places *places, const struct pk_dictiona
 {
     pk_vec_extend(&places->dso_of_object, dictionary->object_count);
     uint32_t *text = &places->dso_of_object.items[object];
-    if (!*text)
-        *text = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, object));
+    if (*text)
+        return *text;
+    *text = pk_strings_intern_text(&places->texts, pk_object_name(dictionary, object));
+    uint32_t problem = pk_places_string(places, dictionary, dictionary->objects[object].problem);
+    if (problem)
+        pk_map_put(&places->problem_of_dso, *text, problem);
     return *text;
 }
 

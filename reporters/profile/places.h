@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/support/intern.h"
+#include "format/support/map.h"
 #include "format/support/output.h"
 
 /* How finely frames are told apart. */
@@ -42,6 +43,7 @@ struct pk_places {
     uint32_t grain; /* enum pk_grain */
     struct pk_rows rows;
     struct pk_strings texts;
+    struct pk_map problem_of_dso; /* texts: why an object of that name could not be named */
 
     /* For the open segment. */
     pk_u32_vec text_of_string, dso_of_object, place_of_symbol;

@@ -1,5 +1,6 @@
 #include "reporters/report/report.h"
 
+#include "reporters/profile/unnamed.h"
 #include "reporters/report/rows.h"
 
 #define CELL(member) PK_CELL(struct pk_report_row, member)
@@ -84,6 +85,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
         pk_table_note(table, "There are trace records but no samples: use pktrace --profile");
     if (summary->samples && options->view != PK_VIEW_FLAT && !(flags & PK_EVENT_STACKS))
         pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
+    pk_note_unnamed_objects(table, &report->profile);
     if (options->symbol)
         pk_table_note(table, "%s of %s", options->view == PK_VIEW_CALLERS ? "Callers" : "Callees",
                       options->symbol);

@@ -32,8 +32,9 @@ def perf_table(*argv):
     """The cells of perf's rows for the workload's own functions, by function."""
     lines = text("perf", *argv, "--sort", "dso,symbol", "--field-separator", ";").splitlines()
     rows = [[cell.strip() for cell in line.split(";")] for line in lines if line[:1] not in "#"]
-    return {row[-1].removeprefix("[.] "): row[:-2] for row in rows
-            if row[-2] == "thirds" and not row[-1].startswith("[.] 0x")}
+    at = next((row.index("thirds") for row in rows if "thirds" in row), 0)
+    return {row[at + 1].removeprefix("[.] "): row[:at] for row in rows
+            if row[at] == "thirds" and not row[at + 1].startswith("[.] 0x")}
 
 
 def own_rows(*argv):
