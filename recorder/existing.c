@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#include "readers/elf/build_id.h"
+#include "readers/elf/kallsyms.h"
 #include "recorder/system_files.h"
 
 struct survey {
@@ -70,4 +72,23 @@ struct pk_error *pk_describe_existing(const struct pk_target *target,
     pk_vec_each(pid, everyone.count ? &everyone : &target->processes)
         PK_TRY(describe_process(&survey, *pid));
     return NULL;
+}
+
+struct pk_error *pk_describe_kernel_mapping(struct pk_perf_decoder *decoder, uint64_t time_ns)
+{
+    PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *kallsyms = NULL;
+    pk_error_free(pk_kallsyms_open(PK_KALLSYMS_OF_THIS_KERNEL, &kallsyms));
+    uint64_t start = kallsyms && !pk_kallsyms_is_empty(kallsyms) ? pk_kallsyms_address(kallsyms, "_stext") : 0;
+    if (!start)
+        return NULL;
+    struct pk_build_id id = pk_build_id_of_this_kernel();
+    /* Its true end lies far down the list, and the namer tells modules apart by itself. */
+    struct pk_mapped_file file = {.path = "[kernel.kallsyms]_stext",
+                                  .build_id = {(const char *)id.bytes, id.size},
+                                  .address = start,
+                                  .length = UINT64_MAX - start,
+                                  .file_offset = start,
+                                  .pid = PK_NO_PID,
+                                  .kernel = true};
+    return pk_perf_decoder_existing_mapping(decoder, &file, time_ns);
 }

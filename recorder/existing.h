@@ -8,3 +8,6 @@
 struct pk_error *pk_describe_existing(const struct pk_target *target,
                                       struct pk_perf_decoder *decoder, struct pk_namer *namer,
                                       uint64_t time_ns);
+
+/* Where the kernel lies, if it tells this user. perf needs that to name an exported recording. */
+struct pk_error *pk_describe_kernel_mapping(struct pk_perf_decoder *decoder, uint64_t time_ns);

@@ -122,8 +122,11 @@ static struct pk_error *start_tracking(struct run *run)
     const struct pk_transcriber *transcriber = &run->transcriber;
     if (!transcriber->launched)
         pk_counters_start_tracking(&run->counters);
+    uint64_t start_ns = pk_writer_run(transcriber->writer)->start_ns;
+    if (run->recording->plan.kernel_allowed)
+        PK_TRY(pk_describe_kernel_mapping(transcriber->decoder, start_ns));
     return pk_describe_existing(&run->recording->target, transcriber->decoder, transcriber->namer,
-                                pk_writer_run(transcriber->writer)->start_ns);
+                                start_ns);
 }
 
 /* Writes nothing, so a start that fails leaves the output as it was. */

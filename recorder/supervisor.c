@@ -40,7 +40,7 @@ static bool run_is_over(struct pk_recording *recording, const struct pk_window *
 static void wait_for_news(const struct supervisor *supervisor, struct pollfd *watched)
 {
     uint64_t now_ns = pk_monotonic_ns();
-    uint64_t due_ns = PK_MIN(supervisor->window->opens_at_ns, supervisor->window->run_ends_at_ns);
+    uint64_t due_ns = pk_window_due_ns(supervisor->window);
     if (pk_target_is_attached(&supervisor->recording->target))
         due_ns = PK_MIN(due_ns, now_ns + TARGET_CHECK_NS);
     uint64_t wait_ns = due_ns > now_ns ? due_ns - now_ns : 0;
@@ -53,8 +53,7 @@ struct pk_error *pk_supervise(struct pk_recording *recording, struct pk_window *
 {
     struct supervisor supervisor = {recording, window};
     while (!run_is_over(recording, window)) {
-        if (pk_monotonic_ns() >= window->opens_at_ns)
-            PK_TRY(pk_window_set(window, true));
+        PK_TRY(pk_window_tick(window));
         struct pollfd watched[WATCH_COUNT] = {
             [WATCH_SIGNALS] = {.fd = recording->signals.fd, .events = POLLIN},
             [WATCH_CONTROL] = {.fd = recording->control.command_fd, .events = POLLIN},

@@ -2,6 +2,14 @@
 
 #include "format/support/command.h"
 
+enum {
+    /*
+     * A task that is being forked while an event is turned on gets a copy that is off, and so
+     * would all its descendants. Turning the event on again mends that.
+     */
+    REPEAT_AFTER_NS = 20000000
+};
+
 static struct pk_error *trace(const struct pk_window *window, bool on)
 {
     return window->tracing ? pk_tracing_enable(window->tracing, on) : NULL;
@@ -14,8 +22,10 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
         window->run_ends_at_ns = window->opened_ns + window->schedule.duration_ns;
     window->is_open = window->has_opened = true;
     window->opens_at_ns = PK_NEVER;
-    if (with_counters)
+    if (with_counters) {
         pk_counters_sample(window->counters, true);
+        window->repeat_at_ns = window->opened_ns + REPEAT_AFTER_NS;
+    }
     return trace(window, true);
 }
 
@@ -30,6 +40,7 @@ static struct pk_error *close_window(struct pk_window *window)
 struct pk_error *pk_window_begin(struct pk_window *window, bool on_exec)
 {
     window->opens_at_ns = window->run_ends_at_ns = PK_NEVER;
+    window->repeat_at_ns = on_exec ? PK_NEVER : pk_monotonic_ns() + REPEAT_AFTER_NS;
     return window->schedule.delay_ns ? NULL : open_window(window, !on_exec);
 }
 
@@ -44,6 +55,22 @@ struct pk_error *pk_window_set(struct pk_window *window, bool open)
     if (open == window->is_open)
         return NULL;
     return open ? open_window(window, true) : close_window(window);
+}
+
+struct pk_error *pk_window_tick(struct pk_window *window)
+{
+    uint64_t now_ns = pk_monotonic_ns();
+    if (now_ns >= window->repeat_at_ns) {
+        window->repeat_at_ns = PK_NEVER;
+        pk_counters_start_tracking(window->counters);
+        pk_counters_sample(window->counters, window->is_open);
+    }
+    return now_ns >= window->opens_at_ns ? open_window(window, true) : NULL;
+}
+
+uint64_t pk_window_due_ns(const struct pk_window *window)
+{
+    return PK_MIN(window->opens_at_ns, PK_MIN(window->repeat_at_ns, window->run_ends_at_ns));
 }
 
 uint64_t pk_window_open_ns(const struct pk_window *window, uint64_t now_ns)

@@ -22,6 +22,7 @@ struct pk_window {
     uint64_t opened_ns;      /* when it last did */
     uint64_t earlier_ns;     /* how long it was open before that */
     uint64_t opens_at_ns;    /* or PK_NEVER */
+    uint64_t repeat_at_ns;   /* when to turn the counters on once more, or PK_NEVER */
     uint64_t run_ends_at_ns; /* or PK_NEVER */
 };
 
@@ -32,6 +33,12 @@ struct pk_error *pk_window_begin(struct pk_window *window, bool on_exec);
 void pk_window_count_down(struct pk_window *window);
 
 struct pk_error *pk_window_set(struct pk_window *window, bool open);
+
+/* Does what has fallen due. */
+struct pk_error *pk_window_tick(struct pk_window *window);
+
+/* When something next falls due, the end of the run included; or PK_NEVER. */
+uint64_t pk_window_due_ns(const struct pk_window *window);
 
 /* How long it has been open by `now_ns`, in all. */
 uint64_t pk_window_open_ns(const struct pk_window *window, uint64_t now_ns);

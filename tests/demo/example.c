@@ -8,7 +8,7 @@
 enum {
     BUCKETS = 1024,
     KEYS = 4096,
-    ROUNDS = 60000,
+    ROUNDS = 100000,
     WARM_UP_MS = 400
 };
 

@@ -1,5 +1,6 @@
 """What pkrec asks the kernel for: event syntax, attributes and refusals."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -174,7 +175,7 @@ def test_branches_without_lbr():
 
 def test_several_events_are_kept_apart(programs):
     run("pkrec", "-e", "{cpu-clock,faults/period=10/}", "-o", "run.pkd", "--", programs / "stepper",
-        "cpu=0", "first=100", "faults=5000")
+        f"cpu={min(os.sched_getaffinity(0))}", "first=100", "faults=5000")
     by_event = {name: [sample for sample in samples("run.pkd") if sample["event"] == name]
                 for name in ("cpu-clock", "faults/period=10/")}
     assert leaves(by_event["cpu-clock"])["first"] > 50
