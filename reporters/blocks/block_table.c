@@ -152,9 +152,6 @@ static void describe(struct pk_table *table, struct pk_section *section,
     if (event->samples < recorded->samples)
         pk_section_note(table, section, "%" PRIu64 " samples without branch %s are left out.",
                         recorded->samples - event->samples, timed ? "cycles" : "records");
-    if (event->interrupt_cost)
-        pk_section_note(table, section, "%.2f%% is in returns from the kernel, which was not recorded.",
-                        pk_share_of(event->interrupt_cost, event->total_cost));
     if (!(recorded->event.flags & PK_EVENT_ALL_BRANCHES))
         pk_section_note(table, section,
                         "Only some branch types were recorded, so the starts are unknown.");

@@ -22,7 +22,7 @@ static bool admit(struct pk_event_blocks *event, enum pk_block_basis basis)
         return false;
     if (basis > event->basis) {
         event->basis = basis;
-        event->samples = event->interrupt_cost = 0;
+        event->samples = 0;
         event->blocks.count = 0;
         pk_map_clear(&event->block_of_end);
         pk_block_tally_clear(&event->tally);
@@ -86,15 +86,6 @@ static void merge(struct pk_event_blocks *event, const struct pk_spots *spots, u
     block->count += count;
 }
 
-/* A recording of user space alone has no map of the kernel, yet sees each return from it. */
-static bool leaves_unrecorded_kernel(const struct pk_dictionary *dictionary, struct pk_jump jump)
-{
-    uint32_t object = dictionary->symbols[dictionary->frames[jump.from].symbol].object;
-    return dictionary->objects[object].kind == PK_OBJECT_UNKNOWN &&
-           pk_frame_offset(dictionary, jump.from) > INT64_MAX &&
-           pk_frame_offset(dictionary, jump.to) <= INT64_MAX;
-}
-
 static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
                        const struct pk_dictionary *dictionary)
 {
@@ -103,10 +94,6 @@ static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
         const struct pk_jump_tally *jump = &event->tally.jumps.items[id];
         if (!jump->count)
             continue;
-        if (leaves_unrecorded_kernel(dictionary, dictionary->jumps[id])) {
-            event->interrupt_cost += jump->cost;
-            continue;
-        }
         uint32_t start =
             jump->start_frame ? pk_spots_add_frame(spots, dictionary, jump->start_frame) : 0;
         uint32_t end = pk_spots_add_frame(spots, dictionary, dictionary->jumps[id].from);
@@ -157,7 +144,6 @@ static int compare_blocks(const void *first, const void *second)
 static void rank(struct pk_event_blocks *event)
 {
     pk_vec_sort(&event->blocks, compare_blocks);
-    event->total_cost = event->interrupt_cost;
     pk_vec_each(block, &event->blocks) {
         event->total_cost += block->cost;
         event->total_average += pk_block_average(block);

@@ -25,7 +25,6 @@ struct pk_event_blocks {
     enum pk_block_basis basis;
     uint64_t samples; /* that the blocks are made from */
     uint64_t total_cost;
-    uint64_t interrupt_cost; /* the part of it that is in no block: see pkblocks(1) */
     uint64_t total_average;              /* the sum of every block's average */
     PK_VEC(struct pk_block_cost) blocks; /* dearest first */
 

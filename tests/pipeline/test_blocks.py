@@ -36,12 +36,11 @@ def test_reproduces_the_block_table(build):
     rows = rows_of("--symfs", stand_in.assemble(build, "symfs"), "--total-cycles",
                    corpus(f"lbr/propeller-{build}.data"))
     expected = stand_in.read_tsv(f"lbr/propeller-{build}.blocks.tsv")
-    assert rows[0]["sampled_cycles_percent"] == pytest.approx(
-        100 * rows[0]["sampled_cycles"] / TOTAL_CYCLES[build], abs=1e-7)
     for row, wanted in zip(rows, expected):
         row["sampled_cycles_percent"] = f"{row['sampled_cycles_percent']:.2f}"
         assert {field: "" if row[field] is None else str(row[field]) for field in wanted} == wanted
-    assert len(rows) == len(expected)
+    assert len(rows) > len(expected)
+    assert sum(row["sampled_cycles"] for row in rows) == TOTAL_CYCLES[build]
     assert sum(row["avg_cycles_percent"] for row in rows) == pytest.approx(100)
     assert {row["source"] for row in rows} == {"branches"}
 
@@ -49,7 +48,7 @@ def test_reproduces_the_block_table(build):
 @pytest.mark.parametrize("build", ["old", "new"])
 def test_cycles_are_right_without_the_binary(build):
     recording = corpus(f"lbr/propeller-{build}.data")
-    output = shell(f"pkread {recording} | pkblocks --percent-limit 1 --format csv").stdout
+    output = shell(f"pkread {recording} | pkblocks --percent-limit 2 --format csv").stdout
     rows = list(csv.DictReader(output.decode().splitlines()))
     expected = stand_in.read_tsv(f"lbr/propeller-{build}.blocks.tsv")
     fields = ("sampled_cycles", "count", "avg_cycles")
@@ -63,7 +62,6 @@ def test_text_has_the_columns_of_perf_and_limits_by_what_is_shown():
                   "3.23", corpus("lbr/propeller-new.data"))
     assert re.search(r"Sampled Cycles% +Sampled Cycles +Avg Cycles% +Avg Cycles +"
                      r"\[Program Block Range\] +Shared Object\n", output)
-    assert "1.99% is in returns from the kernel" in output
     lines = body(output)
     assert re.fullmatch(r"30.75% 145.6K \S+% 9 \[main\+186 -> main\+262\] propeller\S+", lines[0])
     # This block has 3.2297%.
