@@ -8,6 +8,7 @@
 enum {
     CHECKSUM_SIZE = 4,
     LONGEST_VARINT = 10,
+    WITH_PALETTE = 8, /* added to a coding's number */
 };
 
 /* A fuzzer cannot forge checksums, so its builds pass them. */
@@ -86,6 +87,8 @@ static struct pk_error *parse_entry(struct pk_chunk *chunk, struct directory *di
 
     entry.table = (uint8_t)directory->table;
     entry.column = (uint8_t)column;
+    entry.has_palette = coding >= WITH_PALETTE && coding < WITH_PALETTE + PK_CODING_BYTES;
+    coding -= entry.has_palette ? WITH_PALETTE : 0;
     entry.coding = (enum pk_coding)coding;
     entry.raw_size = (uint32_t)raw_size;
     entry.stored_size = (uint32_t)stored_size;
@@ -244,8 +247,9 @@ static uint8_t *put_directory(uint8_t *at, const struct pk_chunk *chunk)
         uint8_t *column_count = at - 1;
         for (; entry < chunk->entries + chunk->entry_count && entry->table == table; entry++) {
             ++*column_count;
-            at = PUT_VARINTS(at, entry->column * 2U + 1, entry->coding, entry->base, entry->step,
-                             entry->raw_size, entry->stored_size);
+            at = PUT_VARINTS(at, entry->column * 2U + 1,
+                             entry->coding + (entry->has_palette ? WITH_PALETTE : 0U), entry->base,
+                             entry->step, entry->raw_size, entry->stored_size);
         }
     }
     return at;

@@ -45,6 +45,7 @@ struct pk_chunk_place {
 struct pk_entry {
     uint8_t table, column;
     enum pk_coding coding;
+    bool has_palette;
     uint64_t base, step;
     uint32_t raw_size, stored_size;
     uint32_t payload_offset;

@@ -3,6 +3,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "format/palette.h"
 #include "format/support/cursor.h"
 
 /* One column on its way into memory. */
@@ -134,43 +135,113 @@ PK_VECTORISED static void store(const struct job *job, size_t start, const uint6
         STORE(uint64_t, stride);
 }
 
-static bool coding_fits(const struct job *job, size_t width)
+static bool coding_fits(const struct pk_entry *entry)
 {
-    const struct pk_entry *entry = &job->entry;
     bool has_key =
         pk_tables[entry->table].has_lanes && entry->column > pk_coding_key_column(entry->coding);
-    return entry->coding != PK_CODING_BYTES && (has_key || !pk_coding_has_lanes(entry->coding)) &&
-           width <= sizeof(uint64_t) && width * job->values.count == entry->raw_size;
+    return entry->coding != PK_CODING_BYTES && (has_key || !pk_coding_has_lanes(entry->coding));
+}
+
+/* A column's raw bytes, as its stored values are taken from them. */
+struct unpacker {
+    const uint8_t *planes;
+    size_t listed, width, next; /* the planes hold `listed` values */
+    const uint8_t *indexes;     /* NULL without a palette */
+    size_t palette_size;
+    uint64_t palette[PK_PALETTE_ESCAPE + 1];
+};
+
+static bool start_unpacking(struct unpacker *unpacker, const struct job *job, const uint8_t *raw)
+{
+    size_t rows = job->values.count;
+    size_t size = job->entry.raw_size;
+    *unpacker = (struct unpacker){.planes = raw, .listed = rows, .width = size / rows};
+    if (job->entry.has_palette) {
+        if (size < 2 + rows || !raw[0])
+            return false;
+        size -= 2 + rows;
+        *unpacker =
+            (struct unpacker){raw + 2 + rows, size / raw[0], raw[0], raw[1], raw + 2, raw[1], {0}};
+    }
+    if (unpacker->width > sizeof(uint64_t) || unpacker->width * unpacker->listed != size ||
+        unpacker->next > unpacker->listed)
+        return false;
+    join_planes(unpacker->palette, unpacker->palette_size, unpacker->planes, unpacker->listed,
+                unpacker->width);
+    return true;
+}
+
+/* How many of the indexes are escapes; SIZE_MAX if one is past the palette. */
+PK_VECTORISED static size_t count_escapes(const uint8_t *indexes, size_t count,
+                                          uint8_t palette_size)
+{
+    uint16_t escapes = 0;
+    uint8_t highest = 0; /* plus one, which makes an escape 0 */
+    for (size_t i = 0; i < count; i++) {
+        escapes = (uint16_t)(escapes + (indexes[i] == PK_PALETTE_ESCAPE));
+        highest = PK_MAX(highest, (uint8_t)(indexes[i] + 1));
+    }
+    return highest > palette_size ? SIZE_MAX : escapes;
+}
+
+static bool unpack(struct unpacker *restrict unpacker, uint64_t *restrict block, size_t count)
+{
+    const uint8_t *indexes = unpacker->indexes;
+    uint64_t escaped[PK_CODING_BLOCK + 1];
+    size_t taken = indexes ? count_escapes(indexes, count, (uint8_t)unpacker->palette_size) : count;
+    if (taken > unpacker->listed - unpacker->next)
+        return false;
+    join_planes(indexes ? escaped : block, taken,
+                unpacker->planes + (unpacker->width ? unpacker->next : 0), unpacker->listed,
+                unpacker->width);
+    unpacker->next += taken;
+    if (!indexes)
+        return true;
+    /* No branch: the escape's own place in the palette holds 0. */
+    escaped[taken] = 0;
+    for (size_t i = 0, next = 0; i < count; i++) {
+        uint64_t escapes = (indexes[i] + 1U) >> 8;
+        block[i] = unpacker->palette[indexes[i]] | (escaped[next] & -escapes);
+        next += escapes;
+    }
+    unpacker->indexes += count;
+    return true;
+}
+
+static bool is_valid(const struct pk_decoder *decoder, const struct job *job, size_t start,
+                     const uint64_t *block, size_t count)
+{
+    if (job->column->refers == job->entry.table)
+        return points_back(block, count, job->slice.first_id + start);
+    return job->column->type == PK_COLUMN_U64 || within(block, count, job->column, decoder->limits);
 }
 
 static struct pk_error *decode_integers(struct pk_decoder *decoder, const struct job *job)
 {
-    size_t rows = job->values.count;
-    size_t width = job->entry.raw_size / rows;
-    if (!coding_fits(job, width))
-        return malformed(job, "has the wrong coding");
+    struct unpacker unpacker;
     if (!pk_vec_try_reserve(&decoder->raw, job->entry.raw_size + 1U))
         return pk_error_no_memory();
-    if (width || job->entry.stored_size)
+    if (job->entry.raw_size || job->entry.stored_size)
         PK_TRY(decompress(decoder, job, decoder->raw.items));
+    if (!coding_fits(&job->entry) || !start_unpacking(&unpacker, job, decoder->raw.items))
+        return malformed(job, "has the wrong coding");
 
-    bool constant = !width && job->entry.coding == PK_CODING_PLAIN;
-    bool chained = job->column->refers == job->entry.table;
+    bool constant = !job->entry.raw_size && job->entry.coding == PK_CODING_PLAIN;
     pk_coder_init(&decoder->coder, &job->entry, job->slice);
     uint64_t block[PK_CODING_BLOCK];
-    for (size_t start = 0, count; start < rows; start += count) {
-        count = PK_MIN(rows - start, (size_t)PK_CODING_BLOCK);
+    for (size_t start = 0, count; start < job->values.count; start += count) {
+        count = PK_MIN(job->values.count - start, (size_t)PK_CODING_BLOCK);
         if (!constant || !start) {
-            join_planes(block, count, decoder->raw.items + (width ? start : 0), rows, width);
+            if (!unpack(&unpacker, block, count))
+                return malformed(job, "has an index past its values");
             pk_coder_decode(&decoder->coder, block, count);
-            if (chained ? !points_back(block, count, job->slice.first_id + start)
-                        : job->column->type != PK_COLUMN_U64 &&
-                              !within(block, count, job->column, decoder->limits))
+            if (!is_valid(decoder, job, start, block, count))
                 return malformed(job, "has a value out of range");
         }
         store(job, start, block, count);
     }
-    return NULL;
+    return constant || unpacker.next == unpacker.listed ? NULL
+                                                        : malformed(job, "has values to spare");
 }
 
 struct pk_error *pk_decoder_read(struct pk_decoder *decoder, const struct pk_chunk *chunk,

@@ -6,6 +6,7 @@ enum {
     TEXT_LEVEL = 6,
     PAYLOAD_LEVEL = 1,
     PLANE_LEVEL = 1,
+    PLANE_LEAST_MATCH = 7,
     FAST_LEVEL = -20,
     LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
 };
@@ -16,6 +17,7 @@ void pk_encoder_deinit(struct pk_encoder *encoder)
     pk_vec_free(&encoder->payload);
     pk_vec_free(&encoder->cpus);
     pk_vec_free(&encoder->raw);
+    pk_vec_free(&encoder->coded);
 }
 
 void pk_encoder_begin(struct pk_encoder *encoder, enum pk_chunk_kind kind)
@@ -28,8 +30,8 @@ void pk_encoder_begin(struct pk_encoder *encoder, enum pk_chunk_kind kind)
     encoder->payload.count = encoder->cpus.count = 0;
 }
 
-/* Appends `raw` as one zstd frame, starting a new block every `block_size` bytes. */
-static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t block_size)
+/* Appends `raw` as one zstd frame. A block ends after `head` bytes, then every `plane` bytes. */
+static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t head, size_t plane)
 {
     size_t size = encoder->raw.count;
     size_t bound = ZSTD_compressBound(size) + 64;
@@ -41,12 +43,14 @@ static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t b
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, encoder->fast ? FAST_LEVEL : level);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, !encoder->fast);
+    /* Short matches in a plane are chance, and cost more than the bytes that they replace. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, plane ? PLANE_LEAST_MATCH : 0);
     ZSTD_CCtx_setPledgedSrcSize(zstd, size);
 
     ZSTD_outBuffer out = {encoder->payload.items + encoder->payload.count, bound, 0};
     ZSTD_inBuffer in = {encoder->raw.items, 0, 0};
     while (in.size < size) {
-        in.size += block_size;
+        in.size += !in.size && head ? head : plane < LEAST_PLANE_BLOCK ? size - in.size : plane;
         if (ZSTD_compressStream2(zstd, &out, &in, in.size < size ? ZSTD_e_flush : ZSTD_e_end))
             return pk_error_no_memory();
     }
@@ -82,8 +86,7 @@ static struct pk_error *encode_bytes(struct pk_encoder *encoder, struct pk_entry
     }
     entry->coding = PK_CODING_BYTES;
     encoder->raw.count = (size_t)(at - encoder->raw.items);
-    return compress(encoder, entry->table < PK_FIRST_RECORDS ? TEXT_LEVEL : PAYLOAD_LEVEL,
-                    encoder->raw.count);
+    return compress(encoder, entry->table < PK_FIRST_RECORDS ? TEXT_LEVEL : PAYLOAD_LEVEL, 0, 0);
 }
 
 #define GATHER(type, stride)           \
@@ -179,19 +182,52 @@ static void choose_coding(struct pk_encoder *encoder, struct pk_entry *entry, st
     }
 }
 
-/* Writes a block's bytes into the planes, adding those it needs. Returns the planes in use. */
-PK_VECTORISED static size_t scatter(uint8_t *restrict planes, size_t rows, size_t width,
-                                    size_t start, const uint64_t *restrict block, size_t count)
+PK_VECTORISED static size_t width_of(const uint64_t *values, size_t count)
 {
     uint64_t bits = 0;
     for (size_t i = 0; i < count; i++)
-        bits |= block[i];
-    for (; width < sizeof bits && bits >> 8 * width; width++)
-        memset(planes + width * rows, 0, start);
-    for (size_t plane = 0; plane < width; plane++)
-        for (size_t i = 0; i < count; i++)
-            planes[plane * rows + start + i] = (uint8_t)(block[i] >> 8 * plane);
-    return width;
+        bits |= values[i];
+    return bits ? (71U - (size_t)__builtin_clzll(bits)) / 8 : 0;
+}
+
+/* Spreads values over `width` planes that begin `stride` bytes apart. */
+PK_VECTORISED static void scatter(uint8_t *restrict planes, size_t stride, size_t width,
+                                  const uint64_t *restrict values, size_t count)
+{
+    for (size_t start = 0; start < count; start += PK_CODING_BLOCK) {
+        size_t end = PK_MIN(start + PK_CODING_BLOCK, count);
+        for (size_t plane = 0; plane < width; plane++)
+            for (size_t i = start; i < end; i++)
+                planes[plane * stride + i] = (uint8_t)(values[i] >> 8 * plane);
+    }
+}
+
+static struct pk_error *pack_with_palette(struct pk_encoder *encoder, size_t rows, size_t width)
+{
+    const struct pk_palette *palette = &encoder->palette;
+    uint8_t *raw = encoder->raw.items;
+    raw[0] = (uint8_t)width;
+    raw[1] = (uint8_t)palette->size;
+    size_t escaped = pk_palette_apply(palette, encoder->coded.items, rows, raw + 2);
+    size_t listed = palette->size + escaped;
+    scatter(raw + 2 + rows, listed, width, palette->values, palette->size);
+    scatter(raw + 2 + rows + palette->size, listed, width, encoder->coded.items, escaped);
+    encoder->raw.count = 2 + rows + width * listed;
+    return compress(encoder, PLANE_LEVEL, 2 + rows, listed);
+}
+
+static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry, size_t rows)
+{
+    size_t width = width_of(encoder->coded.items, rows);
+    if (!pk_vec_try_reserve(&encoder->raw, 2 + rows + width * (rows + PK_PALETTE_ESCAPE)))
+        return pk_error_no_memory();
+    entry->has_palette = width > 1 && !encoder->fast &&
+                         pk_palette_choose(&encoder->palette, encoder->coded.items, rows);
+    if (entry->has_palette)
+        return pack_with_palette(encoder, rows, width);
+    scatter(encoder->raw.items, rows, width, encoder->coded.items, rows);
+    encoder->raw.count = width * rows;
+    return width ? compress(encoder, PLANE_LEVEL, 0, rows) : NULL;
 }
 
 static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_entry *entry,
@@ -204,19 +240,14 @@ static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_en
     }
     if (column->codings)
         choose_coding(encoder, entry, slice, column, values);
-    if (!pk_vec_try_reserve(&encoder->raw, values.count * sizeof(uint64_t)))
+    if (!pk_vec_try_reserve(&encoder->coded, values.count))
         return pk_error_no_memory();
     pk_coder_init(&encoder->coder, entry, slice);
-    size_t width = 0;
     for (size_t start = 0, count; start < values.count; start += count) {
-        uint64_t block[PK_CODING_BLOCK];
-        count = gather(block, column->type, values, start);
-        pk_coder_encode(&encoder->coder, block, count);
-        width = scatter(encoder->raw.items, values.count, width, start, block, count);
+        count = gather(encoder->coded.items + start, column->type, values, start);
+        pk_coder_encode(&encoder->coder, encoder->coded.items + start, count);
     }
-    encoder->raw.count = width * values.count;
-    size_t block_size = values.count < LEAST_PLANE_BLOCK ? encoder->raw.count : values.count;
-    return width ? compress(encoder, PLANE_LEVEL, block_size) : NULL;
+    return pack(encoder, entry, values.count);
 }
 
 struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id table,

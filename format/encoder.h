@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/coding.h"
+#include "format/palette.h"
 
 struct pk_encoder {
     struct pk_chunk chunk;
@@ -10,7 +11,9 @@ struct pk_encoder {
 
     struct ZSTD_CCtx_s *zstd;
     pk_u8_vec raw;
+    pk_u64_vec coded;
     struct pk_coder coder;
+    struct pk_palette palette;
 };
 
 void pk_encoder_deinit(struct pk_encoder *encoder);

@@ -26,5 +26,5 @@ $(BUILD)/lib/libpkd.a: $(LIBRARY_OBJECTS) format/libpkd.map
 	$(AR) rcs $@ $(BUILD)/pic/pkd.o
 
 # The column loops repay the vectoriser.
-$(foreach unit,coding encoder decoder batch,$(BUILD)/format/$(unit).o $(BUILD)/pic/format/$(unit).o): \
+$(foreach unit,coding palette encoder decoder batch,$(BUILD)/format/$(unit).o $(BUILD)/pic/format/$(unit).o): \
 	PK_CFLAGS += $(VECTORISE)
