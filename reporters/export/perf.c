@@ -122,7 +122,8 @@ static struct perf_event_attr describe_event(const struct writer *writer,
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (attr.type == PERF_TYPE_TRACEPOINT)
         attr.sample_type |= event->sample_type & PERF_SAMPLE_RAW;
-    if (event->branch_filter && !(event->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+    if (event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+        !(event->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
         attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr.branch_sample_type = event->branch_filter & (PERF_SAMPLE_BRANCH_HW_INDEX - 1);
     }

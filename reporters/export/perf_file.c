@@ -104,7 +104,7 @@ static void put_trace_file(struct pk_output *out, const char *text)
     pk_output_text(out, text);
 }
 
-/* Only the formats of events matter to perf: the layout of ring buffer pages is left empty. */
+/* perf insists on a layout of ring buffer pages, though it has no pages to read. */
 static void put_tracing_data(struct pk_output *out, const struct pk_perf_file *file)
 {
     pk_output_text(out, "\x17\x08\x44tracing");
@@ -113,9 +113,11 @@ static void put_tracing_data(struct pk_output *out, const struct pk_perf_file *f
     pk_output_char(out, (char)(file->trace_abi ? file->trace_abi & 0xff : sizeof(long)));
     pk_put_u32(out, TRACE_PAGE_SIZE);
     put_terminated(out, "header_page");
-    put_trace_file(out, "");
+    put_trace_file(out, "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                        "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+                        "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;\n");
     put_terminated(out, "header_event");
-    put_trace_file(out, "");
+    put_trace_file(out, "\n");
     pk_put_u32(out, 0); /* ftrace's own events */
     pk_put_u32(out, (uint32_t)file->formats.count);
     pk_vec_each(format, &file->formats) {

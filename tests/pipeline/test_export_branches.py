@@ -46,7 +46,8 @@ def test_bolt_counts_each_branch_and_each_run_at_its_address(stepped):
 def test_perf2bolt_finds_every_call(stepped):
     program, recording, branches = stepped
     export("bolt", recording)
-    told = text(need("perf2bolt-16"), "--pa", "-p", "profile.txt", "-o", "div.fdata", program)
+    perf2bolt = need("/usr/lib/llvm-16/bin/perf2bolt")  # its name decides what it does
+    told = text(perf2bolt, "--pa", "-p", "profile.txt", "-o", "div.fdata", program)
     assert "traces mismatching disassembled function contents: 0 " in told
     calls = re.search(r"^1 main \w+ 1 divide\S* 0 0 (\d+)$", Path("div.fdata").read_text(), re.M)
     divide = function_starts(program)["divide"]

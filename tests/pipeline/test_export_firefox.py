@@ -1,9 +1,10 @@
-"""pkexport --format firefox, read by Mozilla's profiler-cli, which holds the profiler's importer."""
+"""pkexport --format firefox, read by Mozilla's profiler-cli, which has the site's importer."""
 
 import json
 import os
 import re
 import tempfile
+import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,16 @@ def installed():
     run(ROOT / "tests/setup/install-node-tools", timeout=600)
 
 
+def load(settings):
+    """`load` gives the daemon only half a second to start. On a busy machine, wait on."""
+    done = run(PROFILER, "load", "profile.json", env=settings, status=None)
+    assert not done.returncode or b"did not become ready" in done.stderr, done.stderr
+    deadline = time.monotonic() + 120
+    while done.returncode:
+        assert time.monotonic() < deadline, done.stderr
+        done = run(PROFILER, "thread", "list", env=settings, status=None)
+
+
 @contextmanager
 def loaded(recording):
     """Gives a function that asks the profiler, whose daemon listens in a folder of its own."""
@@ -34,7 +45,7 @@ def loaded(recording):
         settings = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder,
                     "PROFILER_CLI_NO_SYMBOLICATE": "1"}
         try:
-            run(PROFILER, "load", "profile.json", env=settings)
+            load(settings)
             yield lambda *argv: json.loads(text(PROFILER, *argv, "--json", env=settings))
         finally:
             run(PROFILER, "stop", "--all", env=settings, status=None)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.heavy
 def pprof(tmp_path_factory):
     """Debian ships pprof as source."""
     program = tmp_path_factory.mktemp("pprof") / "pprof"
-    settings = dict(GO111MODULE="off", GOPATH="/usr/share/gocode", CGO_ENABLED="0")
+    settings = dict(GO111MODULE="off", GOPATH="/usr/share/gocode")
     run(need("/usr/lib/go/bin/go"), "build", "-o", program, "github.com/google/pprof",
         env={**os.environ, **settings}, timeout=600)
 

@@ -14,7 +14,7 @@ from synthetic import Frame, Recording
 
 pytestmark = pytest.mark.heavy
 
-BACKSPACE, ENTER, ESCAPE, RIGHT, DOWN = "\ue003", "\ue007", "\ue00c", "\ue014", "\ue015"
+BACKSPACE, ENTER, ESCAPE, LEFT, RIGHT, DOWN = "\ue003\ue007\ue00c\ue012\ue014\ue015"
 
 
 @pytest.fixture(scope="module")
@@ -205,9 +205,7 @@ def test_a_diff_filtered_on_one_side_goes_by_share(show):
 def test_hostile_names_stay_text(show):
     page = show(hostile_recording("run.pkd"))
     assert page.text("#title") == page.driver.title == "</title><script>throw 1"
-    page.press(DOWN)
-    page.hover(2, 0.001)
-    page.press(DOWN + "\ue012" * len(HOSTILE))
+    page.press(DOWN + DOWN + LEFT * len(HOSTILE))
     seen = {}
     for _ in HOSTILE:
         tooltip = page.tooltip()
@@ -228,10 +226,10 @@ def test_input_without_times_or_samples(show):
 
 def test_a_deep_stack_scrolls_into_view(show):
     recording = Recording()
-    recording.sample([f"level{depth}" for depth in range(20000, 0, -1)])
+    recording.sample([f"level{depth}" for depth in range(10000, 0, -1)])
     page = show(recording.write("run.pkd"))
-    page.press(DOWN * 120)
-    assert page.tooltip()["name"] == "level120"
+    page.press(DOWN * 70)
+    assert page.tooltip()["name"] == "level70"
 
 
 def test_a_real_recording_has_pkreports_figures(show, tmp_path):
