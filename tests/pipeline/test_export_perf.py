@@ -27,11 +27,12 @@ def perf_report(path):
 
 
 def essentials(path):
-    """Each sample without its markers, which perf.data cannot hold, and without inlines."""
-    return [({key: sample[key] for key in ("time_ns", "cpu", "tid", "comm", "event", "period")},
-             [(frame["address"], frame["dso"], frame["symbol"]) for frame in sample["stack"]
-              if not frame["inlined"] and frame["symbol"] != "[truncated]"], sample["branches"])
-            for sample in samples(path)]
+    """What perf.data can hold of each sample: no names, no inlined functions and no markers."""
+    return [([sample[key] for key in ("time_ns", "cpu", "tid", "comm", "event", "period")],
+             [(frame["address"], frame["dso"]) for frame in sample["stack"]
+              if not frame["inlined"] and frame["symbol"] != "[truncated]"],
+             [[branch[key] for key in ("from", "to", "cycles", "mispredicted")]
+              for branch in sample["branches"]]) for sample in samples(path)]
 
 
 @pytest.fixture(scope="module")
