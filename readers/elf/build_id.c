@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "format/support/cursor.h"
-#include "readers/elf/text_fields.h"
+#include "readers/text/slice.h"
 
 enum {
     PERF_SIZE = 20,
@@ -35,9 +35,10 @@ struct pk_build_id pk_build_id_parse(const char *hex)
     uint8_t bytes[PK_BUILD_ID_MAX];
     size_t size = 0;
     for (; *hex; hex += 2) {
-        if (size == sizeof bytes || pk_hex_digit(hex[0]) > 15 || pk_hex_digit(hex[1]) > 15)
+        uint64_t byte;
+        if (size == sizeof bytes || !pk_slice_hex((struct pk_bytes){hex, 2}, &byte))
             return (struct pk_build_id){0};
-        bytes[size++] = (uint8_t)(pk_hex_digit(hex[0]) << 4 | pk_hex_digit(hex[1]));
+        bytes[size++] = (uint8_t)byte;
     }
     return pk_build_id_of(bytes, size);
 }

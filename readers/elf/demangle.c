@@ -73,3 +73,8 @@ bool pk_name_matches(const char *name, const char *wanted)
     bool is_version = *rest == '@' && strcmp(rest, "@plt") != 0;
     return !*rest || is_version || is_parameter_list(rest);
 }
+
+bool pk_is_made_up_name(const char *name)
+{
+    return *name == '[' && strstr(name, "+0x");
+}

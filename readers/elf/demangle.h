@@ -12,3 +12,6 @@ bool pk_demangle(const char *linkage, struct pk_output *out);
 
 /* Whether a user who types `wanted` means `name`: all of it, or all before its parameters. */
 bool pk_name_matches(const char *name, const char *wanted);
+
+/* Whether `name` is of the form "[libsqlite3+0x1a2b0]": only the function's bounds were known. */
+bool pk_is_made_up_name(const char *name);

@@ -8,6 +8,7 @@ enum {
 
 struct job {
     struct pk_detail_request request;
+    struct pk_late_name late; /* unless its `jit` is NULL */
     const struct pk_source_link *source, *block_start, *block_end;
     struct pk_block_bounds bounds;
     bool has_block;
@@ -117,20 +118,58 @@ void pk_details_destroy(struct pk_details *details)
     free(details);
 }
 
-void pk_details_request(struct pk_details *details, const struct pk_detail_request *request)
+static void submit(struct pk_details *details, struct job *job)
 {
-    struct job job = {.request = *request};
     PK_LOCKED(&details->thread.lock);
-    bool is_slow = request->lines || request->block;
-    if (details->on_thread && is_slow && !details->thread.running)
+    if (details->on_thread && !details->thread.running)
         details->on_thread = pk_thread_start(&details->thread, work, details);
-    if (details->thread.running) {
-        pk_vec_push(&details->waiting, job);
+    if (details->on_thread) {
+        pk_vec_push(&details->waiting, *job);
         pthread_cond_broadcast(&details->thread.changed);
     } else {
-        find(&job);
-        write_job(details->writer, &job);
+        find(job);
+        write_job(details->writer, job);
     }
+}
+
+void pk_details_request(struct pk_details *details, const struct pk_detail_request *request)
+{
+    submit(details, &(struct job){.request = *request});
+}
+
+void pk_details_request_name(struct pk_details *details, const struct pk_late_name *late)
+{
+    submit(details, &(struct job){.request.frame = late->frame, .late = *late});
+}
+
+/* Returns false to be asked again. */
+static bool write_late_name(struct pk_writer *writer, const struct pk_late_name *late, bool last_try)
+{
+    bool may_grow = pk_jit_may_name_later(late->jit, late->pid);
+    const char *name = pk_jit_find(late->jit, late->pid, late->address, late->time_ns).name;
+    if (!name)
+        return last_try || !may_grow;
+    /* A link of zeros would be no link at all. */
+    struct pk_source_link outermost = {.file = "[jit]"};
+    struct pk_source_link link = {name, .caller = &outermost};
+    pk_write_detail(writer, late->frame, &(struct pk_detail){pk_write_source(writer, &link), 0});
+    return true;
+}
+
+static void write_finished(struct pk_details *details, bool last_try)
+{
+    job_vec *finished = &details->finished;
+    size_t done = 0;
+    for (; done < finished->count; done++) {
+        const struct job *job = &finished->items[done];
+        if (!job->late.jit)
+            write_job(details->writer, job);
+        else if (!write_late_name(details->writer, &job->late, last_try))
+            break;
+    }
+    finished->count -= done;
+    if (done)
+        memmove(finished->items, finished->items + done, finished->count * sizeof(struct job));
 }
 
 void pk_details_settle(struct pk_details *details, bool wait)
@@ -138,12 +177,10 @@ void pk_details_settle(struct pk_details *details, bool wait)
     PK_LOCKED(&details->thread.lock);
     while (wait && (details->waiting.count || details->running_count))
         pthread_cond_wait(&details->thread.changed, &details->thread.lock);
-    pk_vec_each (job, &details->finished)
-        write_job(details->writer, job);
-    details->finished.count = 0;
-    /* Frames that no request describes, such as markers, must not keep readers waiting. */
-    if (!details->waiting.count && !details->running_count) {
-        uint32_t count = pk_writer_dictionary(details->writer)->frame_count;
-        pk_write_detail(details->writer, count ? count - 1 : 0, &(struct pk_detail){0});
-    }
+    write_finished(details, wait);
+    if (details->waiting.count || details->running_count || details->finished.count)
+        return;
+    /* Frames with nothing to find, such as markers, must not keep readers waiting. */
+    uint32_t count = pk_writer_dictionary(details->writer)->frame_count;
+    pk_write_detail(details->writer, count ? count - 1 : 0, &(struct pk_detail){0});
 }

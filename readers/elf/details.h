@@ -2,6 +2,7 @@
 #pragma once
 
 #include "readers/elf/inspection.h"
+#include "readers/elf/jit.h"
 
 struct pk_detail_request {
     uint32_t frame;
@@ -11,6 +12,14 @@ struct pk_detail_request {
     uint64_t address; /* link-time, as the function's start is */
 };
 
+/* A frame in JIT code that its runtime has not listed yet, as the list is still in a buffer. */
+struct pk_late_name {
+    uint32_t frame;
+    int32_t pid;
+    struct pk_jit *jit;
+    uint64_t address, time_ns;
+};
+
 struct pk_details;
 
 struct pk_details *pk_details_create(struct pk_writer *writer, bool on_thread);
@@ -18,6 +27,12 @@ void pk_details_destroy(struct pk_details *details);
 
 /* Frames come in rising order. One that is passed over gets an empty detail. */
 void pk_details_request(struct pk_details *details, const struct pk_detail_request *request);
+
+/*
+ * The frame's symbol is written already, so its name becomes that of an inlined function. Later
+ * frames' details wait until the name is there, the process has ended, or all must be settled.
+ */
+void pk_details_request_name(struct pk_details *details, const struct pk_late_name *late);
 
 /* Writes those that are ready; with `wait`, all, and then the thread is idle. */
 void pk_details_settle(struct pk_details *details, bool wait);

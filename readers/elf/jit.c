@@ -243,6 +243,13 @@ bool pk_jit_has_names(struct pk_jit *jit, int32_t pid)
     return runtime->has_map || runtime->has_dump;
 }
 
+bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
+{
+    PK_LOCKED(&jit->thread.lock);
+    const struct runtime *runtime = current(jit, pid, UINT64_MAX);
+    return !runtime->ended && (runtime->has_map || runtime->has_dump);
+}
+
 struct pk_function pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address, uint64_t time_ns)
 {
     PK_LOCKED(&jit->thread.lock);

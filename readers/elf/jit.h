@@ -24,6 +24,9 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file);
 /* Whether the process has a list of its functions. */
 bool pk_jit_has_names(struct pk_jit *jit, int32_t pid);
 
+/* Catches up with the process's list, and says whether more may be added to it. */
+bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid);
+
 /* The name lasts until the next sweep. */
 struct pk_function pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address, uint64_t time_ns);
 

@@ -24,8 +24,8 @@ static void add_line(struct pk_bytes line, uint64_t time_ns, struct pk_code_hist
 {
     uint64_t start;
     uint64_t size;
-    if (pk_field_hex(&line, &start) && pk_field_hex(&line, &size))
-        pk_code_history_add(history, start, size, pk_field_rest(&line), time_ns);
+    if (pk_take_hex(&line, &start) && pk_take_hex(&line, &size))
+        pk_code_history_add(history, start, size, pk_slice_trim(line), time_ns);
 }
 
 void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
@@ -41,7 +41,7 @@ void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
             return;
         log->offset += text.size;
         while (text.size)
-            add_line(pk_field_line(&text), time_ns, history);
+            add_line(pk_slice_take_until(&text, '\n'), time_ns, history);
     }
 }
 
@@ -57,7 +57,8 @@ static void read_header(struct pk_jit_log *log, struct pk_cursor *window)
         log->offset = size;
 }
 
-static void add_record(uint32_t type, struct pk_cursor *body, uint64_t time_ns,
+/* False when the record ends before its name does. */
+static bool add_record(uint32_t type, struct pk_cursor *body, uint64_t time_ns,
                        struct pk_code_history *history)
 {
     pk_cursor_take(body, 16); /* pid, tid, virtual address */
@@ -70,9 +71,10 @@ static void add_record(uint32_t type, struct pk_cursor *body, uint64_t time_ns,
                            : pk_cursor_text(body);
     if (name && !body->failed)
         pk_code_history_add(history, start, size, (struct pk_bytes){name, strlen(name)}, time_ns);
+    return !body->failed;
 }
 
-/* Takes the record at the window's start. Of one larger than any window, the code goes unread. */
+/* Takes the record at the window's start. The code that follows a name need not be there yet. */
 static bool read_record(struct pk_jit_log *log, struct pk_cursor *window,
                         struct pk_code_history *history)
 {
@@ -80,13 +82,13 @@ static bool read_record(struct pk_jit_log *log, struct pk_cursor *window,
     uint32_t type = pk_cursor_u32(window);
     size_t size = pk_cursor_u32(window);
     uint64_t time_ns = pk_cursor_u64(window);
-    if (size < JITDUMP_PREFIX_BYTES || window->failed ||
-        (size > available && available < WINDOW_BYTES))
+    if (size < JITDUMP_PREFIX_BYTES || window->failed)
         return false;
     struct pk_cursor body = pk_cursor_split(window, PK_MIN(size, available) - JITDUMP_PREFIX_BYTES);
-    log->last_ns = log->has_times ? time_ns : 0;
-    if (type == JIT_CODE_LOAD || type == JIT_CODE_MOVE)
-        add_record(type, &body, log->last_ns, history);
+    bool taken = (type != JIT_CODE_LOAD && type != JIT_CODE_MOVE) ||
+                 add_record(type, &body, log->has_times ? time_ns : 0, history);
+    if (!taken && size > available && available < WINDOW_BYTES)
+        return false;
     log->offset += size;
     return true;
 }

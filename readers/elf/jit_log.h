@@ -7,12 +7,11 @@ struct pk_jit_log {
     int fd;          /* -1 when there is no such file */
     uint64_t offset; /* of what is unread */
     bool swap, has_times;
-    uint64_t last_ns; /* of a jitdump's last whole record */
 };
 
 /* Adds the whole lines that are new, which carry no time, as having appeared at `time_ns`. */
 void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
                       struct pk_code_history *history);
 
-/* Adds the whole records that are new. */
+/* Adds the records that are new. */
 void pk_jitdump_read(struct pk_jit_log *log, struct pk_code_history *history);

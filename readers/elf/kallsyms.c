@@ -44,10 +44,10 @@ static const char *module_named(struct pk_kallsyms *kallsyms, struct pk_bytes fi
 static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
 {
     uint64_t address;
-    if (!pk_field_hex(&line, &address))
+    if (!pk_take_hex(&line, &address))
         return;
-    struct pk_bytes type = pk_field_word(&line);
-    struct pk_bytes name = pk_field_word(&line);
+    struct pk_bytes type = pk_slice_take_word(&line);
+    struct pk_bytes name = pk_slice_take_word(&line);
     if (type.size != 1 || !name.size || name.data[0] == '$' || (type.data[0] | ' ') == 'a')
         return;
     kallsyms->hidden_count += !address;
@@ -55,7 +55,7 @@ static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
         return;
     char letter = (char)(type.data[0] | ' ');
     struct entry entry = {pk_arena_copy(&kallsyms->names, name.data, name.size),
-                          module_named(kallsyms, pk_field_word(&line)),
+                          module_named(kallsyms, pk_slice_take_word(&line)),
                           letter == 't' || letter == 'w'};
     pk_vec_push(&kallsyms->spans,
                 (struct pk_span){address, MAX_SYMBOL_BYTES, (uint32_t)kallsyms->entries.count});
@@ -118,7 +118,7 @@ struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text)
     struct pk_kallsyms *kallsyms = PK_NEW(struct pk_kallsyms);
     kallsyms->source.fd = -1;
     while (text.size)
-        add_line(kallsyms, pk_field_line(&text));
+        add_line(kallsyms, pk_slice_take_until(&text, '\n'));
     pk_spans_sort(&kallsyms->spans);
     return kallsyms;
 }

@@ -34,6 +34,7 @@ static void forget_ids(struct pk_namer *namer)
     }
     pk_vec_free(&namer->views);
     pk_map_deinit(&namer->symbols_with_code);
+    namer->newest_frame = 0;
 }
 
 void pk_namer_destroy(struct pk_namer *namer)
@@ -160,11 +161,6 @@ static void spell_nameless(const struct pk_resolution *found, struct pk_output *
                      found->function.start + found->link_bias);
 }
 
-bool pk_is_made_up_name(const char *name)
-{
-    return *name == '[' && strstr(name, "+0x");
-}
-
 /* Returns whether the name was mangled. */
 static bool spell(const struct pk_resolution *found, struct pk_output *out)
 {
@@ -246,7 +242,14 @@ static __attribute__((noinline)) uint32_t add_frame(struct pk_namer *namer,
     uint32_t frame = pk_writer_frame(
         namer->writer, &(struct pk_frame){site->offset - found.function.start, symbol,
                                           is_return ? PK_FRAME_RETURN : 0});
-    if (!frame || site->binary->kind == PK_OBJECT_JIT)
+    bool is_new = frame > namer->newest_frame;
+    namer->newest_frame = PK_MAX(namer->newest_frame, frame);
+    bool is_jit = site->binary->kind == PK_OBJECT_JIT;
+    if (is_jit && is_new && !found.function.size && namer->options.live)
+        pk_details_request_name(namer->details,
+                                &(struct pk_late_name){frame, site->binary->mapped.pid,
+                                                       namer->binaries.jit, inside, time_ns});
+    if (!frame || is_jit)
         return frame;
     pk_map_put(&view->frames[is_return], site->offset, frame);
     pk_namer_describe(namer, &found, frame, inside, site->role);

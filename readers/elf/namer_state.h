@@ -19,7 +19,7 @@ struct pk_namer {
     struct pk_naming_options options;
     struct pk_details *details;
     struct pk_binaries binaries;
-    uint32_t generation;
+    uint32_t generation, newest_frame;
     PK_VEC(struct pk_view *) views;
     struct pk_map symbols_with_code;
     struct pk_output scratch;
@@ -31,9 +31,6 @@ uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *fou
 /* Requests the detail of a new `frame`, whose instruction is at `offset`. */
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
                        uint64_t offset, enum pk_frame_role role);
-
-/* Whether `name` stands for a function of which only the bounds were known. */
-bool pk_is_made_up_name(const char *name);
 
 /* Embeds the code of the function found, which is `symbol`, once in a segment. */
 void pk_namer_embed_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol);

@@ -1,6 +1,7 @@
 /* Copies a recording, adding the names, lines, blocks and code that can be found here. */
 #include "format/copier.h"
 #include "readers/convert.h"
+#include "readers/elf/demangle.h"
 #include "readers/elf/namer_state.h"
 
 enum {
