@@ -62,7 +62,7 @@ static void add_columns(struct pk_table *table, struct contents contents)
         {"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME},
         /* Blocks from cycles have perf's columns and no others. */
         {"symbol", contents.only_cycles ? NULL : "Symbol", CELL(row.symbol),
-         .flags = PK_COLUMN_NAME},
+         .flags = PK_COLUMN_NAME | PK_COLUMN_SPARE},
         {"start_offset", NULL, CELL(start_offset)},
         {"end_offset", NULL, CELL(end_offset)},
         {"start", NULL, CELL(start)},
@@ -130,7 +130,7 @@ static void describe_samples(struct pk_table *table, struct pk_section *section,
         uncut += block->end.offset == PK_NO_OFFSET ? block->cost : 0;
     if (uncut)
         pk_section_note(table, section,
-                        "%.2f%% is in code that could not be read, shown as [all of FUNCTION].",
+                        "Code that could not be read (%.2f%%) is shown as [all of FUNCTION].",
                         pk_share_of(uncut, event->total_cost));
 }
 

@@ -21,7 +21,7 @@ static const struct pk_column columns[] = {
     {"miss_rate", "Miss Rate", CELL(miss_rate), .style = PK_STYLE_PERCENT},
     {NULL, "[Branch -> Target]", CELL(range)},
     {"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME},
-    {"symbol", "Symbol", CELL(row.symbol), .flags = PK_COLUMN_NAME},
+    {"symbol", "Symbol", CELL(row.symbol), .flags = PK_COLUMN_NAME | PK_COLUMN_SPARE},
     {"from_offset", NULL, CELL(from_offset)},
     {"from", NULL, CELL(from)},
     {"to_dso", NULL, CELL(to_dso)},

@@ -57,10 +57,11 @@ static void split_titles(struct pk_layout *layout)
 }
 
 /* Drops the leftmost spare column that the rows are not sorted by. False when there is none. */
-static bool drop_spare_column(struct pk_layout *layout, const struct pk_page *page)
+static bool drop_spare_column(struct pk_layout *layout, const struct pk_page *page, bool text)
 {
     pk_vec_each(placed, &layout->columns) {
-        if (!(placed->column->flags & PK_COLUMN_SPARE) || placed->column == pk_page_order(page))
+        if (!(placed->column->flags & PK_COLUMN_SPARE) || placed->column == pk_page_order(page) ||
+            (placed->column->type == PK_CELL_TEXT) != text)
             continue;
         size_t after = --layout->columns.count - (size_t)(placed - layout->columns.items);
         memmove(placed, placed + 1, after * sizeof *placed);
@@ -87,8 +88,10 @@ void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int wi
         split_titles(layout);
     if (place(layout, INT32_MAX) <= width || page->left)
         return;
+    while (place(layout, INT32_MAX) > width && drop_spare_column(layout, page, true))
+        continue;
     while (layout->columns.count && crowds_out_names(layout, width) &&
-           drop_spare_column(layout, page))
+           drop_spare_column(layout, page, false))
         continue;
     int text_limit = PK_MAX(width, MIN_TEXT_WIDTH);
     while (place(layout, text_limit) > width && text_limit > MIN_TEXT_WIDTH)

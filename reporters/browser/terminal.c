@@ -61,6 +61,8 @@ static void catch_signals(struct pk_terminal *terminal, bool spare_interrupt)
 {
     struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESTART};
     taken = terminal;
+    /* pk_out_of_memory() leaves that way. */
+    at_quick_exit(restore);
     for (size_t i = 0; i < PK_COUNT(fatal_signals); i++) {
         struct sigaction *before = &terminal->actions[i];
         sigaction(fatal_signals[i], NULL, before);
@@ -117,8 +119,8 @@ struct pk_error *pk_terminal_open(bool spare_interrupt, struct pk_terminal **ter
     /* Names are UTF-8 whatever the locale, as in text reports. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* An exported LINES or COLUMNS would outlast a resize. */
-    use_env(FALSE);
-    use_tioctl(TRUE);
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     opened->screen = newterm(NULL, file, file);
     /* A server seldom knows the newest terminals, and they all follow xterm. */
     if (!opened->screen)
