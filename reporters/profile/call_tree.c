@@ -1,9 +1,14 @@
 #include "reporters/profile/call_tree.h"
 
+enum {
+    KNOWN_BITS = 12
+};
+
 void pk_call_tree_deinit(struct pk_call_tree *tree)
 {
     pk_places_deinit(&tree->places);
     pk_rows_deinit(&tree->nodes);
+    pk_vec_free(&tree->known);
     pk_vec_free(&tree->resolved);
     pk_vec_free(&tree->path);
 }
@@ -13,25 +18,38 @@ uint32_t pk_call_tree_child(struct pk_call_tree *tree, uint32_t parent, uint32_t
     return pk_rows_intern(&tree->nodes, &(struct pk_node){parent, place}, sizeof(struct pk_node));
 }
 
-static uint32_t add_frame(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
-                          uint32_t node, uint32_t frame)
+/* `parent` is not 0, so an empty slot never matches. */
+static inline uint32_t find_child(struct pk_call_tree *tree, uint32_t parent, uint32_t place)
+{
+    struct pk_known_child *known =
+        &tree->known.items[(parent * 0x9e3779b1U + place * 0x85ebca6bU) >> (32 - KNOWN_BITS)];
+    if (known->node.parent != parent || known->node.place != place)
+        *known = (struct pk_known_child){{parent, place}, pk_call_tree_child(tree, parent, place)};
+    return known->id;
+}
+
+static inline uint32_t add_frame(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
+                                 uint32_t node, uint32_t frame)
 {
     struct pk_chain chain = pk_places_of_frame(&tree->places, dictionary, frame);
     for (uint32_t i = tree->leaves_only ? chain.count - 1 : 0; i < chain.count; i++)
-        node = pk_call_tree_child(tree, node, chain.places[i]);
+        node = find_child(tree, node, chain.places[i]);
     return node;
 }
 
 uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
                               uint32_t root, uint32_t stack)
 {
+    pk_vec_extend(&tree->known, 1U << KNOWN_BITS);
     if (tree->leaves_only || !stack)
         return add_frame(tree, dictionary, root, dictionary->stacks[stack].frame);
     if (stack >= tree->resolved.count)
         pk_vec_extend(&tree->resolved, dictionary->stack_count);
     struct pk_resolved *resolved = tree->resolved.items;
-    for (; stack && resolved[stack].root != root; stack = dictionary->stacks[stack].caller)
+    for (; stack && resolved[stack].root != root; stack = dictionary->stacks[stack].caller) {
+        __builtin_prefetch(&dictionary->frames[dictionary->stacks[stack].frame]);
         pk_vec_push(&tree->path, stack);
+    }
     uint32_t node = stack ? resolved[stack].node : root;
     while (tree->path.count) {
         stack = tree->path.items[--tree->path.count];

@@ -9,6 +9,11 @@ struct pk_node {
     uint32_t place;  /* for a root, its tag */
 };
 
+struct pk_known_child {
+    struct pk_node node;
+    uint32_t id;
+};
+
 struct pk_resolved {
     uint32_t root, node;
 };
@@ -18,6 +23,7 @@ struct pk_call_tree {
     struct pk_places places;
     bool leaves_only; /* a stack is its innermost function, right under the root */
     struct pk_rows nodes;
+    PK_VEC(struct pk_known_child) known; /* a cache in front of the nodes' index */
 
     /* For the open segment. */
     PK_VEC(struct pk_resolved) resolved; /* by stack id */

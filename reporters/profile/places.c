@@ -94,7 +94,9 @@ static struct pk_place describe_symbol(struct pk_places *places,
         .symbol = pk_places_symbol_name(places, dictionary, symbol),
         .flags = pk_name_is_offset(pk_string(dictionary, row->name)) ? PK_PLACE_NAMELESS : 0,
     };
-    if (object->path && object->kind != PK_OBJECT_MARKER) {
+    if (!object->path) {
+        place.flags |= PK_PLACE_UNMAPPED;
+    } else if (object->kind != PK_OBJECT_MARKER) {
         place.dso = dso_of_object(places, dictionary, row->object);
         place.path = pk_places_string(places, dictionary, object->path);
         place.build_id = pk_places_string(places, dictionary, object->build_id);
@@ -157,8 +159,8 @@ static struct pk_stored_chain name_frame(struct pk_places *places,
     return chain;
 }
 
-struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
-                                   uint32_t frame)
+struct pk_chain pk_places_name_frame(struct pk_places *places,
+                                     const struct pk_dictionary *dictionary, uint32_t frame)
 {
     if (frame >= places->chain_of_frame.count)
         pk_vec_extend(&places->chain_of_frame, dictionary->frame_count);

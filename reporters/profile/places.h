@@ -18,6 +18,7 @@ enum pk_grain {
 enum pk_place_flag {
     PK_PLACE_INLINED = 1U << 0,
     PK_PLACE_NAMELESS = 1U << 1, /* see pk_name_is_offset() */
+    PK_PLACE_UNMAPPED = 1U << 2, /* in no object; the flag keeps such a frame from being place 0 */
 };
 
 /* Members marked "text" are for pk_places_text(); 0 is unknown. */
@@ -85,9 +86,23 @@ struct pk_chain {
     uint32_t count;
 };
 
+/* The slow half of pk_places_of_frame(). */
+struct pk_chain pk_places_name_frame(struct pk_places *places,
+                                     const struct pk_dictionary *dictionary, uint32_t frame);
+
 /* Names each frame once. Call it at a segment's end, or any time under PK_WANT_SETTLED. */
-struct pk_chain pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary,
-                                   uint32_t frame);
+static inline struct pk_chain
+pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    /* Most frames are no more than their symbol, and symbols are far fewer. */
+    uint32_t symbol = dictionary->frames[frame].symbol;
+    bool is_plain = !places->grain ||
+                    (places->grain == PK_GRAIN_INLINES &&
+                     !dictionary->locations[pk_frame_detail(dictionary, frame).location].caller);
+    if (is_plain && symbol < places->place_of_symbol.count && places->place_of_symbol.items[symbol])
+        return (struct pk_chain){&places->place_of_symbol.items[symbol], 1};
+    return pk_places_name_frame(places, dictionary, frame);
+}
 
 /* The text of a string of the open segment. */
 uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *dictionary,
