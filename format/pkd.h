@@ -413,6 +413,8 @@ enum pk_want {
 
     /* Holds records back until their frames' details have arrived. */
     PK_WANT_SETTLED = 1U << 16,
+    /* Reads and checks every byte, even of the chunks and columns that nobody asks for. */
+    PK_WANT_VERIFIED = 1U << 17,
 };
 
 struct pk_samples {
@@ -478,7 +480,7 @@ enum pk_item_kind {
 struct pk_item {
     enum pk_item_kind kind;
     const struct pk_run *run;               /* until the next RUN_BEGIN or RUN_UPDATE */
-    const struct pk_dictionary *dictionary; /* filled in by pk_reader_batch() and SEGMENT_END */
+    const struct pk_dictionary *dictionary; /* empty until the segment's first pk_reader_batch() */
     struct pk_extent extent;                /* RECORDS */
     bool complete;                          /* RUN_END: nothing was cut or damaged */
 };
@@ -487,7 +489,7 @@ struct pk_reader;
 
 /*
  * Reads `fd`, which stays the caller's. `want` picks the parts of the dictionary to decode, and
- * may hold PK_WANT_SETTLED.
+ * may hold PK_WANT_SETTLED and PK_WANT_VERIFIED.
  */
 struct pk_error *pk_reader_create(int fd, uint32_t want, struct pk_reader **reader);
 void pk_reader_destroy(struct pk_reader *reader);

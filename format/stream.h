@@ -26,9 +26,6 @@ void pk_writer_number_fact(struct pk_writer *writer, const char *key, uint64_t v
 /* Whether the current RECORDS chunk has optional columns that this version does not know. */
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 
-/* Reads and decodes every byte, even of chunks and columns that nobody asks for. */
-#define PK_WANT_VERIFIED (1U << 31)
-
 /* With PK_WANT_EXTRAS: leaves those columns NULL where they are all zero. */
 #define PK_WANT_SPARSE (1U << 30)
 

@@ -13,11 +13,9 @@ enum {
     PIPE_SIZE = 1 << 20,
 };
 
-#pragma weak pk_rename_recording
-
 bool pk_conversion_renames(const struct pk_naming_options *naming)
 {
-    return naming->symfs || naming->kallsyms || naming->code;
+    return naming->rename || naming->symfs || naming->kallsyms || naming->code || naming->code_for;
 }
 
 /* Returns once the input has bytes, or with EPIPE once nobody reads the output. */

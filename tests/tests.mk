@@ -34,4 +34,4 @@ test-all:
 lint: $(GENERATED)
 	@tests/setup/install-packages build lint
 	tests/setup/lint $(PK_CPPFLAGS) -idirafter format
-	$(if $(FILES),,tests/setup/lint-web)
+	$(if $(FILES),,mypy --strict --cache-dir $(BUILD)/mypy tests/conformance && tests/setup/lint-web)
