@@ -74,11 +74,20 @@ struct pk_error *pk_describe_existing(const struct pk_target *target,
     return NULL;
 }
 
-struct pk_error *pk_describe_kernel_mapping(struct pk_perf_decoder *decoder, uint64_t time_ns)
+/* 0 when it is hidden. */
+static uint64_t kernel_start(void)
 {
+    /* To learn from the list itself that it hides its addresses means reading all of it. */
+    if (pk_kernel_setting("kptr_restrict", 0) > (geteuid() == 0 ? 1 : 0))
+        return 0;
     PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *kallsyms = NULL;
     pk_error_free(pk_kallsyms_open(PK_KALLSYMS_OF_THIS_KERNEL, &kallsyms));
-    uint64_t start = kallsyms && !pk_kallsyms_is_empty(kallsyms) ? pk_kallsyms_address(kallsyms, "_stext") : 0;
+    return kallsyms ? pk_kallsyms_address(kallsyms, "_stext") : 0;
+}
+
+struct pk_error *pk_describe_kernel_mapping(struct pk_perf_decoder *decoder, uint64_t time_ns)
+{
+    uint64_t start = kernel_start();
     if (!start)
         return NULL;
     struct pk_build_id id = pk_build_id_of_this_kernel();
