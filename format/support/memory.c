@@ -9,7 +9,7 @@ void pk_out_of_memory(void)
 {
     fprintf(stderr, "%s: out of memory; raise the limit, or select less of the input\n",
             program_invocation_short_name);
-    _exit(PK_FAILED);
+    quick_exit(PK_FAILED);
 }
 
 void *pk_alloc(size_t count, size_t size)
