@@ -97,9 +97,9 @@ static void write_row(void *context, const struct pk_step *step, const struct pk
     write_times(writer, step->run, moment);
     write_lane(writer, moment->lane);
     write_number(writer, moment->period, true);
+    uint32_t leaf = step->dictionary->stacks[moment->stack].frame;
     pk_output_text(writer->out, "0x");
-    pk_output_hex(writer->out, pk_frame_address(step->dictionary, moment->thread, moment->frame), 0,
-                  '0');
+    pk_output_hex(writer->out, pk_frame_address(step->dictionary, moment->thread, leaf), 0, '0');
     pk_output_char(writer->out, ',');
     write_leaf(writer, moment->node);
 

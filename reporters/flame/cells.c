@@ -7,7 +7,7 @@ enum {
     MOST_SLICES = 10000,
     FEWEST_SLICES = 200, /* crowding widens slices only while there are more */
     CROWDED_COUNT = 2 << 20,
-    RECENT_COUNT = 1 << 15,
+    RECENT_COUNT = 1 << 13,
 };
 
 void pk_flame_cells_init(struct pk_flame_cells *cells)
@@ -24,18 +24,20 @@ void pk_flame_cells_deinit(struct pk_flame_cells *cells)
     free(cells->recent);
 }
 
-/* Records come in time order, so a small cache finds nearly all that a full index would. */
+/* Records come in time order, so a small cache of the latest slice finds nearly every match. */
 static inline void merge(struct pk_flame_cells *cells, struct pk_flame_cell cell)
 {
-    uint64_t hash = pk_hash_u64(pk_pair(cell.lane, cell.node));
-    uint32_t *recent = &cells->recent[hash % RECENT_COUNT];
-    struct pk_flame_cell *known = *recent < cells->list.count ? &cells->list.items[*recent] : NULL;
-    if (known && known->slice == cell.slice && known->node == cell.node &&
-        known->lane == cell.lane && known->samples <= UINT32_MAX - cell.samples) {
-        known->samples += cell.samples;
-        known->period += cell.period;
+    struct pk_flame_cell *list = cells->list.items;
+    size_t count = cells->list.count;
+    if (!count || list[count - 1].slice != cell.slice)
+        cells->slice_start = count;
+    uint32_t *recent = &cells->recent[pk_hash_u64(pk_pair(cell.lane, cell.node)) % RECENT_COUNT];
+    if (*recent >= cells->slice_start && *recent < count && list[*recent].node == cell.node &&
+        list[*recent].lane == cell.lane && list[*recent].samples <= UINT32_MAX - cell.samples) {
+        list[*recent].samples += cell.samples;
+        list[*recent].period += cell.period;
     } else {
-        *recent = (uint32_t)cells->list.count;
+        *recent = (uint32_t)count;
         pk_vec_push(&cells->list, cell);
     }
 }

@@ -19,6 +19,7 @@ struct pk_flame_cells {
     uint64_t slice_ns;
     uint64_t first_ns, last_ns;
     size_t crowded_count; /* this many cells are worth a loss of detail */
+    size_t slice_start;   /* the cells from here on have one slice */
     uint32_t *recent;     /* by hash, the index of a cell that may be the one wanted */
 };
 

@@ -30,20 +30,32 @@ uint32_t pk_feed_task_of_thread(struct pk_feed *feed, const struct pk_step *step
     return *known - 1;
 }
 
+/* A thread seldom changes its CPU or event, so its last lane is worth a look. */
+static uint32_t lane_of_sample(struct pk_feed *feed, const struct pk_step *step, size_t row)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    uint32_t event = PK_FEED_SAMPLED_EVENTS + step->events[samples->event[row]];
+    uint32_t *last = &feed->lane_of_thread.items[samples->thread[row]];
+    if (!*last || pk_feed_lane(feed, *last).event != event ||
+        pk_feed_lane(feed, *last).cpu != samples->cpu[row]) {
+        uint32_t task = pk_feed_task_of_thread(feed, step, samples->thread[row]);
+        *last = intern_lane(feed, (struct pk_lane){event, task, samples->cpu[row]});
+    }
+    return *last;
+}
+
 static void add_samples(struct pk_feed *feed, const struct pk_step *step)
 {
     const struct pk_samples *samples = &step->batch->samples;
+    pk_vec_extend(&feed->lane_of_thread, step->dictionary->thread_count);
     for (size_t i = 0; i < samples->count; i++) {
-        struct pk_lane lane = {.event = PK_FEED_SAMPLED_EVENTS + step->events[samples->event[i]],
-                               .task = pk_feed_task_of_thread(feed, step, samples->thread[i]),
-                               .cpu = samples->cpu[i]};
         struct pk_moment moment = {.time_ns = samples->time_ns[i],
                                    .period = samples->period[i],
-                                   .lane = intern_lane(feed, lane),
+                                   .lane = lane_of_sample(feed, step, i),
                                    .node = pk_call_tree_resolve(&feed->tree, step->dictionary,
                                                                 feed->root, samples->stack[i]),
                                    .thread = samples->thread[i],
-                                   .frame = step->dictionary->stacks[samples->stack[i]].frame};
+                                   .stack = samples->stack[i]};
         feed->options.handler(feed->options.context, step, &moment);
     }
 }
@@ -100,6 +112,7 @@ void pk_feed_deinit(struct pk_feed *feed)
     pk_rows_deinit(&feed->lanes);
     pk_vec_free(&feed->node_of_path);
     pk_vec_free(&feed->task_of_thread);
+    pk_vec_free(&feed->lane_of_thread);
 }
 
 uint32_t pk_feed_wants(uint32_t grain, bool calls)
@@ -117,7 +130,7 @@ void pk_feed_step(struct pk_feed *feed, const struct pk_step *step)
         pk_calls_step(feed->calls, step);
     if (step->kind == PK_STEP_SEGMENT_END) {
         pk_call_tree_end_segment(&feed->tree);
-        feed->task_of_thread.count = 0;
+        feed->task_of_thread.count = feed->lane_of_thread.count = 0;
     }
     feed->step = NULL;
 }

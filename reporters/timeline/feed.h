@@ -30,7 +30,7 @@ struct pk_moment {
     uint64_t period;  /* of a timed call, its own time */
     uint32_t lane;
     uint32_t node;              /* the innermost function */
-    uint32_t thread, frame;     /* of a sample, in the step's dictionary */
+    uint32_t thread, stack;     /* of a sample, in the step's dictionary */
     const struct pk_call *call; /* NULL for a sample */
 };
 
@@ -54,7 +54,10 @@ struct pk_feed {
     struct pk_calls *calls;
     const struct pk_step *step;
     pk_u32_vec node_of_path;
-    pk_u32_vec task_of_thread; /* for the open segment: the id plus 1 */
+
+    /* For the open segment. */
+    pk_u32_vec task_of_thread; /* plus 1 */
+    pk_u32_vec lane_of_thread; /* of its latest sample */
 };
 
 void pk_feed_init(struct pk_feed *feed, const struct pk_feed_options *options);
