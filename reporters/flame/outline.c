@@ -123,6 +123,8 @@ static void place_boxes(const struct merger *merger, double thinnest, pk_flame_b
         box_of_node[sibling->node] = (uint32_t)boxes->count;
         if (box.width >= thinnest)
             pk_vec_push(boxes, box);
+        else if (box.width > 0)
+            boxes->items[box_of_node[sibling->parent]].thin_end = start;
     }
 }
 

@@ -104,6 +104,18 @@ static void write_tooltip(const struct picture *picture, const struct pk_flame_b
     pk_output_text(out, "</title>");
 }
 
+/* Without this, children too thin to draw would pass for the frame's own time. */
+static void write_thin_children(const struct picture *picture, const struct pk_flame_box *box)
+{
+    double width = (box->thin_end - box->start) * PLOT_WIDTH;
+    if (width >= 1)
+        pk_output_printf(
+            picture->out,
+            "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#e7e6e2\"/>\n",
+            MARGIN + box->start * PLOT_WIDTH, picture->top + (box->depth + 1) * ROW_HEIGHT, width,
+            ROW_HEIGHT - 1);
+}
+
 static void write_box(const struct picture *picture, const struct pk_flame_box *box)
 {
     struct pk_output *out = picture->out;
@@ -173,7 +185,7 @@ void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out)
         .full_change = least_full_change * (whole[PK_FLAME_NEW] + whole[PK_FLAME_BASE]) / 2};
     uint32_t depth = 0;
     pk_vec_each(box, &boxes) {
-        depth = PK_MAX(depth, box->depth);
+        depth = PK_MAX(depth, box->depth + (box->thin_end > 0));
         picture.full_change = fmax(picture.full_change, fabs(change_of(box)));
     }
 
@@ -185,7 +197,9 @@ void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out)
                      "fill=\"#1f1e1c\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
                      WIDTH, height, WIDTH, height);
     write_heading(&picture);
-    pk_vec_each(box, &boxes)
+    pk_vec_each(box, &boxes) {
         write_box(&picture, box);
+        write_thin_children(&picture, box);
+    }
     pk_output_text(out, "</svg>\n");
 }

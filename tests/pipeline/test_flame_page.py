@@ -131,6 +131,12 @@ def test_choice_of_thread_cpu_and_event(page):
     assert page.text("#total") == "70 events in 10 samples"
 
 
+def test_functions_too_thin_to_draw_leave_no_gap(show):
+    folded = "".join(f"main;f{number} 1\n" for number in range(10000)) + "main 10000\n"
+    page = show(stdin=folded.encode())
+    assert page.color(2, 0.25) != page.color(2, 0.75) == [0, 0, 0]
+
+
 def test_the_theme_changes_page_and_frames(page):
     def brightness():
         background = page.find("body").value_of_css_property("background-color")
@@ -138,7 +144,7 @@ def test_the_theme_changes_page_and_frames(page):
 
     light = brightness()
     page.press("t")
-    assert all(dark < bright - 100 for dark, bright in zip(brightness(), light))
+    assert all(dark < bright - 50 for dark, bright in zip(brightness(), light))
 
 
 def test_losses_and_filters_are_stated(show):

@@ -1,11 +1,14 @@
 // The flame graph: drawing, zooming, and moving about by mouse and keys.
 
-import { changeColor, functionColor } from "./palette.js";
+import { changeColor, FUNCTION_INK, functionColor } from "./palette.js";
 import { byId } from "./dom.js";
 import { Tooltip } from "./tooltip.js";
 import { Viewport } from "./viewport.js";
 
-/** @typedef {import("./frame.js").Frame} Frame */
+/**
+ * @typedef {import("./frame.js").Frame} Frame
+ * @typedef {{ text: string, muted: string, match: string }} Theme
+ */
 
 const FRAME_HEIGHT = 20;
 const THINNEST_FRAME = 0.5;
@@ -25,6 +28,7 @@ export class Graph {
     this.rows = [];
     /** The change that has the strongest colour. */
     this.fullChange = 0;
+    this.width = 0;
     this.tooltip = new Tooltip();
     this.view = new Viewport(byId("graph"), FRAME_HEIGHT, () => this.draw());
 
@@ -55,15 +59,21 @@ export class Graph {
 
   /** The frame's edges on the canvas. @param {Frame} frame */
   edges(frame) {
-    const { width } = this.view;
+    const { width } = this;
     if (frame.depth <= this.zoomed.depth) return { left: 0, right: width };
     const scale = width / this.zoomed.weight;
     const left = (frame.start - this.zoomed.start) * scale;
     return { left, right: left + frame.weight * scale };
   }
 
+  /** The least weight that is drawn. */
+  get lightest() {
+    return (THINNEST_FRAME * this.zoomed.weight) / this.width;
+  }
+
   layOut() {
-    const lightest = (THINNEST_FRAME * this.zoomed.weight) / this.view.width;
+    this.width = this.view.width;
+    const { lightest } = this;
     const deepest = Math.max(this.view.endRow, this.zoomed.depth) + ROWS_AHEAD;
     this.rows = this.zoomed.path.map((frame) => [frame]);
     for (let row = [this.zoomed]; this.rows.length < deepest;) {
@@ -76,27 +86,49 @@ export class Graph {
       (LEAST_FULL_CHANGE * this.zoomed.weight) / 2);
   }
 
-  /** @param {Frame} frame */
-  color(frame) {
-    if (this.matches) return this.view.setting(this.matches[frame.func] ? "match" : "muted-frame");
-    if (frame.costs.recording.isDiff) return changeColor(frame.change / (this.fullChange || 1));
-    if (!frame.parent) return this.view.setting("muted-frame");
-    return functionColor(frame.about.hue, frame.about.shade, frame.inlined);
+  /** @param {Frame} frame @param {Theme} theme @returns the colours of the frame and its text */
+  colors(frame, { text, muted, match }) {
+    if (this.matches) return [this.matches[frame.func] ? match : muted, text];
+    if (frame.costs.recording.isDiff) {
+      return [changeColor(frame.change / (this.fullChange || 1)), text];
+    }
+    if (!frame.parent) return [muted, text];
+    return [functionColor(frame.about.hue, frame.about.shade, frame.inlined), FUNCTION_INK];
   }
 
-  /** @param {Frame} frame @param {string} textColor */
-  drawFrame(frame, textColor) {
+  /**
+   * Fills the place of children too thin to draw, which would else pass for the frame's own time.
+   * @param {Frame} frame @param {Theme} theme
+   */
+  drawThinChildren(frame, theme) {
     const { pen } = this.view;
+    const scale = this.width / this.zoomed.weight;
+    const top = (frame.depth + 1) * FRAME_HEIGHT;
+    let weight = 0;
+    pen.globalAlpha = 1;
+    pen.fillStyle = theme.muted;
+    frame.children.forEach((child, i, children) => {
+      weight = child.weight < this.lightest ? weight + child.weight : 0;
+      if (!weight || children[i + 1]?.weight < this.lightest) return;
+      pen.fillRect(this.edges(child).right - weight * scale, top, weight * scale, FRAME_HEIGHT - 1);
+    });
+  }
+
+  /** @param {Frame} frame @param {Theme} theme */
+  drawFrame(frame, theme) {
+    const { pen } = this.view;
+    const [fill, ink] = this.colors(frame, theme);
     const { left, right } = this.edges(frame);
     const width = right - left - (right - left > 3 ? 1 : 0);
     const top = frame.depth * FRAME_HEIGHT;
     const gone = !frame.cost && frame.baseCost > 0;
     pen.globalAlpha = frame.depth < this.zoomed.depth ? 0.5 : 1;
-    pen.fillStyle = this.color(frame);
+    pen.fillStyle = fill;
     pen.beginPath();
     pen.roundRect(left, top, width, FRAME_HEIGHT - 1, width > 6 ? 2 : 0);
     pen.fill();
-    pen.fillStyle = pen.strokeStyle = textColor;
+    pen.fillStyle = ink;
+    pen.strokeStyle = theme.text;
     if (frame === this.cursor || (gone && width > 6)) {
       pen.setLineDash(frame === this.cursor ? [] : [3, 3]);
       pen.lineWidth = frame === this.cursor ? 2 : 1;
@@ -108,10 +140,12 @@ export class Graph {
 
   draw() {
     this.layOut();
-    this.view.begin(this.rows.length);
-    const textColor = this.view.setting("text");
-    for (const row of this.rows.slice(this.view.firstRow, this.view.endRow)) {
-      for (const frame of row) this.drawFrame(frame, textColor);
+    this.view.begin(this.rows.length + 1);
+    const [text, muted, match] = ["text", "muted", "match"].map((name) => this.view.setting(name));
+    const shown = this.rows.slice(Math.max(0, this.view.firstRow - 1), this.view.endRow);
+    for (const frame of shown.flat()) {
+      if (frame.depth >= this.zoomed.depth) this.drawThinChildren(frame, { text, muted, match });
+      this.drawFrame(frame, { text, muted, match });
     }
     this.onDraw();
   }

@@ -1,11 +1,14 @@
 // The colours of frames, in either theme. ../svg.c draws with the light ones.
 
-export const isDark = () => document.documentElement.classList.contains("dark");
+const isDark = () => document.documentElement.classList.contains("dark");
+
+/** The text on a function's colour, which is light in both themes. */
+export const FUNCTION_INK = "#1f1e1c";
 
 /** @param {number | null} hue null for grey @param {number} shade points of lightness */
 export function functionColor(hue, shade, inlined = false) {
-  const saturation = hue === null ? 0 : (isDark() ? 52 : 86) - (inlined ? 12 : 0);
-  const lightness = isDark() ? (inlined ? 25 : 32) + shade : (inlined ? 78 : 69) + shade;
+  const saturation = hue === null ? 0 : (isDark() ? 66 : 86) - (inlined ? 12 : 0);
+  const lightness = (isDark() ? 55 : 69) + (inlined ? 9 : 0) + shade;
   return `hsl(${hue ?? 0} ${saturation}% ${lightness}%)`;
 }
 

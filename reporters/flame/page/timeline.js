@@ -173,14 +173,16 @@ export class Timeline {
   }
 
   /**
-   * A row of time is full when one CPU is busy, or at its peak if that is more.
+   * The period that fills a row's height: the first row's peak, which for a single thread or CPU
+   * need not be more than all of a bin's time.
    * @param {number} row
    */
   fullHeight(row) {
-    const bins = this.binsOf(this.periodIsTime ? row : 0);
-    const binNs = (this.sliceCount * this.recording.about.sliceNs) / bins.length;
-    const peak = bins.reduce((most, period) => Math.max(most, period), 0);
-    return this.periodIsTime && peak < 1.5 * binNs ? binNs : peak;
+    /** @type {(bins: Float64Array) => number} */
+    const peak = (bins) => bins.reduce((most, period) => Math.max(most, period), 0);
+    const binNs = (this.sliceCount * this.recording.about.sliceNs) / this.binsOf(0).length;
+    const isSingle = this.periodIsTime && peak(this.binsOf(row)) < 1.5 * binNs;
+    return Math.min(peak(this.binsOf(0)), isSingle ? binNs : Infinity);
   }
 
   /** @param {number} row */
