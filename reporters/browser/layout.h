@@ -18,8 +18,8 @@ struct pk_layout {
 
 /*
  * Gives up as little as it takes to fit in `width`, in this order: empty columns, one-line titles,
- * spare columns, the ends of the longest texts. A page that is scrolled sideways keeps the last
- * two.
+ * spare columns, the ends of objects' names, and those of the longest texts. A page that is
+ * scrolled sideways gives up only the first two.
  */
 void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int width);
 void pk_layout_deinit(struct pk_layout *layout);

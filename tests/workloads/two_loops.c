@@ -16,9 +16,9 @@ static inline __attribute__((always_inline)) uint64_t mix(uint64_t state)
 
 __attribute__((noinline)) uint64_t two_loops(uint64_t state, unsigned steps)
 {
-    for (unsigned i = 0; i < 3 * steps; i++)                 /* long loop */
+    for (unsigned i = 0; i < 3 * steps; i++)                  /* long loop */
         state = (state ^ state >> 31U) * 0xbf58476d1ce4e5b9U; /* long body */
-    for (unsigned i = 0; i < steps; i++)                     /* short loop */
+    for (unsigned i = 0; i < steps; i++)                      /* short loop */
         state = (state ^ state >> 27U) * 0x94d049bb133111ebU; /* short body */
     return state;
 }
