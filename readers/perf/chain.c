@@ -16,8 +16,8 @@ void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader)
     pk_vec_free(&reader->unwound);
 }
 
-static void add_link(struct pk_perf_chain *chain, uint64_t address, enum pk_perf_side side,
-                     enum pk_frame_role role)
+static inline void add_link(struct pk_perf_chain *chain, uint64_t address, enum pk_perf_side side,
+                            enum pk_frame_role role)
 {
     pk_vec_push(&chain->links, (struct pk_perf_link){address, side, role});
 }

@@ -227,18 +227,28 @@ static struct pk_error *decode_notice(struct pk_perf_decoder *decoder, struct pk
     }
 }
 
-static struct pk_error *decode(void *context, const struct pk_perf_queued *queued)
+static inline struct pk_perf_record unpack(const struct pk_perf_decoder *decoder,
+                                           const struct pk_perf_queued *queued)
+{
+    struct pk_cursor input = pk_cursor_over(queued + 1, queued->size, queued->offset);
+    input.swap = decoder->options.swap;
+    return pk_perf_record_take(&input);
+}
+
+static struct pk_error *decode(void *context, const struct pk_perf_queued *queued,
+                               const struct pk_perf_queued *next)
 {
     struct pk_perf_decoder *decoder = context;
     if (decoder->edges_passed < decoder->edges.count)
         PK_TRY(pass_window_edges(decoder, queued->time_ns));
     PK_TRY(pk_perf_begin_record(decoder));
-    struct pk_cursor input = pk_cursor_over(queued + 1, queued->size, queued->offset);
-    input.swap = decoder->options.swap;
-    struct pk_perf_record record = pk_perf_record_take(&input);
+    struct pk_perf_record record = unpack(decoder, queued);
     const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
-    return record.type == PERF_RECORD_SAMPLE ? pk_perf_decode_sample(decoder, &record, event)
-                                             : decode_notice(decoder, record, event);
+    if (record.type != PERF_RECORD_SAMPLE)
+        return decode_notice(decoder, record, event);
+    struct pk_perf_record following = next ? unpack(decoder, next) : record;
+    decoder->expected_ip = pk_perf_field(&following, event->flat_ip);
+    return pk_perf_decode_sample(decoder, &record, event);
 }
 
 static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns)

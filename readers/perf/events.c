@@ -92,6 +92,9 @@ static void place_fields(struct pk_perf_event_state *event)
     const uint64_t before_id = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
     const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
     event->time = place_of(attr, PERF_SAMPLE_TIME, before_time, PERF_SAMPLE_ID | after_id);
+    if (event->callers == PK_CALLERS_CHAIN && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+        event->flat_ip.in_sample =
+            place_of(attr, PERF_SAMPLE_IP, PERF_SAMPLE_IDENTIFIER, 0).in_sample;
     event->id = attr->sample_type & PERF_SAMPLE_IDENTIFIER
                     ? place_of(attr, PERF_SAMPLE_IDENTIFIER, 0, 0)
                     : place_of(attr, PERF_SAMPLE_ID, before_id, after_id);

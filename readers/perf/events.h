@@ -25,6 +25,7 @@ struct pk_perf_event_state {
     enum pk_perf_callers callers;
     uint64_t period; /* of a sample that states none */
     struct pk_perf_field_place id, time;
+    struct pk_perf_field_place flat_ip; /* absent when samples have callers */
 };
 
 /* Zeroed, it has no events. */

@@ -159,9 +159,10 @@ static struct pk_error *merge(struct pk_perf_queue *queue, stretch_heap *heap, u
     while (heap->count && heap->items[0].time_ns <= until_ns) {
         struct stretch first = heap->items[0];
         const struct pk_perf_queued *record = (const struct pk_perf_queued *)first.at;
-        PK_TRY(visit(context, record));
         first.at += stored_size(record);
-        if (first.block->window && !begins_with_record(&first))
+        bool has_next = begins_with_record(&first);
+        PK_TRY(visit(context, record, has_next ? (const struct pk_perf_queued *)first.at : NULL));
+        if (!has_next && first.block->window)
             PK_TRY(slide_window(queue, &first));
         if (first.at == first.end) {
             leave_block(queue, first.block);
@@ -181,8 +182,10 @@ struct pk_error *pk_perf_queue_drain(struct pk_perf_queue *queue, uint64_t until
     return merge(queue, &queue->heap, until_ns, visit, context);
 }
 
-static struct pk_error *spool_record(void *context, const struct pk_perf_queued *record)
+static struct pk_error *spool_record(void *context, const struct pk_perf_queued *record,
+                                     const struct pk_perf_queued *next)
 {
+    (void)next;
     struct pk_perf_queue *queue = context;
     pk_output_bytes(&queue->spool, record, stored_size(record));
     queue->spool_size += stored_size(record);

@@ -27,8 +27,12 @@ PK_DEFINE_CLEANUP(struct pk_perf_queue, pk_perf_queue_destroy)
 struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, const struct pk_perf_queued *head,
                                     const void *record);
 
-/* The record lasts for the call, which must not touch the queue. */
-typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *record);
+/*
+ * `next` arrived just after `record`, and will come soon; it may be NULL. Both last for the call,
+ * which must not touch the queue.
+ */
+typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *record,
+                                         const struct pk_perf_queued *next);
 
 /* Takes out the records up to and including `until_ns`. Equal times keep their order of arrival. */
 struct pk_error *pk_perf_queue_drain(struct pk_perf_queue *queue, uint64_t until_ns,

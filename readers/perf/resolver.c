@@ -2,25 +2,22 @@
 
 #include <elf.h>
 
+#include "format/support/hash.h"
+
 enum {
-    MEMO_COUNT = 1 << 14,
-    /* A space's tag leaves room in its low bits for what is asked of an address. */
-    TAG_STEP = 16,
-    ASKED_JUMP = 15,
+    FEWEST_MEMOS = 1 << 10,
+    MOST_MEMOS = 1 << 18,
 };
 
-/* One remembered answer: an address under a caller gives a stack, two addresses a jump. */
+#define JUMP UINT32_MAX /* in place of a caller */
+
+/*
+ * One remembered answer: a place under a caller gives a stack, two places give a jump. A place's
+ * key is its offset plus a hash of its binary, so every process that runs a file shares them.
+ */
 struct pk_perf_memo {
-    uint64_t tag, address, other;
-    uint32_t id;
-};
-
-/* One question to the resolver. */
-struct query {
-    struct pk_perf_resolver *resolver;
-    struct pk_perf_space *space;
-    uint64_t time_ns;
-    bool names_vary; /* the answer may be another at another time */
+    uint64_t key;
+    uint32_t caller, id;
 };
 
 void pk_perf_resolver_init(struct pk_perf_resolver *resolver, struct pk_writer *writer,
@@ -30,9 +27,11 @@ void pk_perf_resolver_init(struct pk_perf_resolver *resolver, struct pk_writer *
         .writer = writer,
         .namer = namer,
         .wide = machine == EM_X86_64 || machine == EM_AARCH64 || machine == EM_PPC64,
-        .memos = pk_alloc(MEMO_COUNT, sizeof *resolver->memos),
-        .next_tag = TAG_STEP,
-        .oldest_tag = TAG_STEP,
+        .unmapped = {{.binary = pk_namer_unmapped(namer, false)},
+                     {.binary = pk_namer_unmapped(namer, true)}},
+        .epoch = 1,
+        .memos = pk_alloc(FEWEST_MEMOS, sizeof *resolver->memos),
+        .memo_count = FEWEST_MEMOS,
     };
 }
 
@@ -47,7 +46,7 @@ void pk_perf_resolver_deinit(struct pk_perf_resolver *resolver)
 
 void pk_perf_resolver_kernel_changed(struct pk_perf_resolver *resolver)
 {
-    resolver->oldest_tag = resolver->next_tag;
+    resolver->epoch++;
 }
 
 void pk_perf_resolver_new_segment(struct pk_perf_resolver *resolver)
@@ -56,16 +55,6 @@ void pk_perf_resolver_new_segment(struct pk_perf_resolver *resolver)
     pk_rows_clear(&resolver->placed);
     pk_map_clear(&resolver->instance_counts);
     resolver->instances.count = 0;
-}
-
-static struct query begin_query(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                                uint64_t time_ns)
-{
-    if (space->tag < resolver->oldest_tag) {
-        space->tag = resolver->next_tag;
-        resolver->next_tag += TAG_STEP;
-    }
-    return (struct query){resolver, space, time_ns, false};
 }
 
 /* The instance that stands for this object at this bias in this space. Places it the first time. */
@@ -86,94 +75,134 @@ static uint32_t instance_of(struct pk_perf_resolver *resolver, struct pk_binary 
     return instance;
 }
 
-static void place(const struct query *query, struct pk_perf_mapping *mapping)
+static void place(struct pk_perf_resolver *resolver, struct pk_perf_mapping *mapping,
+                  uint32_t space)
 {
-    struct pk_perf_resolver *resolver = query->resolver;
     uint32_t object = pk_namer_object(resolver->namer, mapping->binary, 0);
-    struct pk_placement placement = {mapping->bias, query->space->number, object};
-    mapping->instance = instance_of(resolver, mapping->binary, placement);
+    mapping->instance =
+        instance_of(resolver, mapping->binary, (struct pk_placement){mapping->bias, space, object});
     mapping->names_vary =
         pk_writer_dictionary(resolver->writer)->objects[object].kind == PK_OBJECT_JIT;
-    mapping->placed_tag = query->space->tag;
+    mapping->placed_for = pk_pair(resolver->epoch, space);
+    uint64_t identity[] = {(uintptr_t)mapping->binary, pk_pair(resolver->epoch, mapping->instance)};
+    mapping->key_base = XXH3_64bits(identity, sizeof identity) - mapping->bias;
 }
 
-static uint32_t frame_of(struct query *query, struct pk_perf_link link)
+/* Offsets in the kernel, and outside all mappings, are addresses: the same in every space. */
+static inline struct pk_perf_mapping *
+mapping_of(struct pk_perf_resolver *resolver, struct pk_perf_space *space, struct pk_perf_link link)
 {
-    struct pk_perf_resolver *resolver = query->resolver;
-    bool kernel = link.side == PK_SIDE_KERNEL;
+    if (link.side != PK_SIDE_USER)
+        space = &resolver->kernel;
     struct pk_perf_mapping *mapping =
-        link.side == PK_SIDE_OTHER
-            ? NULL
-            : pk_perf_space_find(kernel ? &resolver->kernel : query->space, link.address);
-    struct pk_site site = {.offset = link.address, .role = link.role};
-    if (mapping) {
-        if (mapping->placed_tag != query->space->tag)
-            place(query, mapping);
-        site.binary = mapping->binary;
-        site.offset -= mapping->bias;
-        site.instance = mapping->instance;
-        query->names_vary |= mapping->names_vary;
-    } else {
-        site.binary = pk_namer_unmapped(resolver->namer, kernel);
-    }
-    return pk_namer_frame(resolver->namer, &site, query->time_ns);
+        link.side == PK_SIDE_OTHER ? NULL : pk_perf_space_find(space, link.address);
+    uint32_t number = mapping ? space->number : 0;
+    if (!mapping)
+        mapping = &resolver->unmapped[link.side == PK_SIDE_KERNEL];
+    if (mapping->placed_for != pk_pair(resolver->epoch, number))
+        place(resolver, mapping, number);
+    return mapping;
 }
 
-/* The slot for `key`. Its id is 0 unless it held the answer. */
-static inline struct pk_perf_memo *recall(const struct query *query, struct pk_perf_memo key)
+static inline uint64_t key_of(const struct pk_perf_mapping *mapping, struct pk_perf_link link)
 {
-    uint64_t hash = pk_hash_u64(key.address + (key.other << 24) + (key.tag << 44));
-    struct pk_perf_memo *memo = &query->resolver->memos[hash % MEMO_COUNT];
-    if (memo->address != key.address || memo->other != key.other || memo->tag != key.tag)
-        *memo = key;
-    return memo;
+    return mapping->key_base + link.address + link.role * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static uint32_t remember(struct query *query, struct pk_perf_memo *memo, uint32_t id)
+static uint32_t frame_of(struct pk_perf_resolver *resolver, const struct pk_perf_mapping *mapping,
+                         struct pk_perf_link link, uint64_t time_ns)
 {
-    memo->id = query->names_vary ? 0 : id;
-    query->names_vary = false;
-    return id;
+    struct pk_site site = {mapping->binary, link.address - mapping->bias, mapping->instance,
+                           link.role};
+    return pk_namer_frame(resolver->namer, &site, time_ns);
+}
+
+static inline struct pk_perf_memo *memo_for(const struct pk_perf_resolver *resolver, uint64_t key,
+                                            uint32_t caller)
+{
+    return &resolver
+                ->memos[pk_hash_u64(key + ((uint64_t)caller << 32)) & (resolver->memo_count - 1)];
+}
+
+/* 0 when it is not remembered. */
+static inline uint32_t recall(const struct pk_perf_resolver *resolver, uint64_t key,
+                              uint32_t caller)
+{
+    const struct pk_perf_memo *memo = memo_for(resolver, key, caller);
+    return memo->key == key && memo->caller == caller ? memo->id : 0;
+}
+
+static void grow_memos(struct pk_perf_resolver *resolver)
+{
+    PK_AUTO_FREE struct pk_perf_memo *old = resolver->memos;
+    size_t old_count = resolver->memo_count;
+    resolver->memo_count *= 4;
+    resolver->memos = pk_alloc(resolver->memo_count, sizeof *old);
+    for (size_t i = 0; i < old_count; i++)
+        *memo_for(resolver, old[i].key, old[i].caller) = old[i];
+}
+
+static void remember(struct pk_perf_resolver *resolver, struct pk_perf_memo memo)
+{
+    if (resolver->memo_count < MOST_MEMOS && ++resolver->memo_misses > resolver->memo_count / 2)
+        grow_memos(resolver);
+    *memo_for(resolver, memo.key, memo.caller) = memo;
+}
+
+void pk_perf_resolver_expect(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
+                             uint64_t address)
+{
+    const struct pk_perf_mapping *mapping =
+        pk_perf_space_find(address >> 63 ? &resolver->kernel : space, address);
+    struct pk_perf_link leaf = {.address = address, .role = PK_ROLE_LEAF};
+    if (mapping)
+        __builtin_prefetch(memo_for(resolver, key_of(mapping, leaf), 0));
 }
 
 uint32_t pk_perf_resolver_stack(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
                                 const struct pk_perf_chain *chain, uint64_t time_ns)
 {
     struct pk_writer *writer = resolver->writer;
-    struct query query = begin_query(resolver, space, time_ns);
     uint32_t stack = 0;
     if (chain->truncated)
         stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_TRUNCATED), 0);
     for (size_t i = chain->links.count; i--;) {
         struct pk_perf_link link = chain->links.items[i];
-        uint64_t tag = space->tag | link.side << 2 | link.role;
-        struct pk_perf_memo *memo =
-            recall(&query, (struct pk_perf_memo){tag, link.address, stack, 0});
-        stack = memo->id ? memo->id
-                         : remember(&query, memo,
-                                    pk_writer_stack(writer, frame_of(&query, link), stack));
+        const struct pk_perf_mapping *mapping = mapping_of(resolver, space, link);
+        uint64_t key = key_of(mapping, link);
+        uint32_t caller = stack;
+        if ((stack = recall(resolver, key, caller)))
+            continue;
+        stack = pk_writer_stack(writer, frame_of(resolver, mapping, link, time_ns), caller);
+        if (!mapping->names_vary)
+            remember(resolver, (struct pk_perf_memo){key, caller, stack});
     }
     return stack;
 }
 
 /* A branch does not say whose its addresses are. */
-static uint32_t branch_frame(struct query *query, uint64_t address)
+static inline struct pk_perf_link branch_end(const struct pk_perf_resolver *resolver,
+                                             struct pk_perf_space *space, uint64_t address)
 {
-    bool kernel = !pk_perf_space_find(query->space, address) &&
-                  (query->resolver->wide ? address >> 63 : address);
-    return frame_of(query, (struct pk_perf_link){address, kernel ? PK_SIDE_KERNEL : PK_SIDE_USER,
-                                                 PK_ROLE_BRANCH});
+    bool kernel = (resolver->wide ? address >> 63 : address) && !pk_perf_space_find(space, address);
+    return (struct pk_perf_link){address, kernel ? PK_SIDE_KERNEL : PK_SIDE_USER, PK_ROLE_BRANCH};
 }
 
 uint32_t pk_perf_resolver_jump(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
                                uint64_t from, uint64_t to, uint64_t time_ns)
 {
-    struct query query = begin_query(resolver, space, time_ns);
-    struct pk_perf_memo *memo =
-        recall(&query, (struct pk_perf_memo){space->tag | ASKED_JUMP, from, to, 0});
-    if (memo->id)
-        return memo->id;
-    uint32_t from_frame = branch_frame(&query, from);
-    uint32_t to_frame = branch_frame(&query, to);
-    return remember(&query, memo, pk_writer_jump(resolver->writer, from_frame, to_frame));
+    struct pk_perf_link source = branch_end(resolver, space, from);
+    struct pk_perf_link target = branch_end(resolver, space, to);
+    const struct pk_perf_mapping *source_mapping = mapping_of(resolver, space, source);
+    const struct pk_perf_mapping *target_mapping = mapping_of(resolver, space, target);
+    uint64_t key = pk_hash_u64(key_of(source_mapping, source)) + key_of(target_mapping, target);
+    uint32_t jump = recall(resolver, key, JUMP);
+    if (jump)
+        return jump;
+    uint32_t from_frame = frame_of(resolver, source_mapping, source, time_ns);
+    uint32_t to_frame = frame_of(resolver, target_mapping, target, time_ns);
+    jump = pk_writer_jump(resolver->writer, from_frame, to_frame);
+    if (!source_mapping->names_vary && !target_mapping->names_vary)
+        remember(resolver, (struct pk_perf_memo){key, JUMP, jump});
+    return jump;
 }

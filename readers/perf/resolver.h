@@ -9,9 +9,11 @@ struct pk_perf_resolver {
     struct pk_namer *namer;
     bool wide; /* the recorded machine's addresses have 64 bits */
     struct pk_perf_space kernel;
+    struct pk_perf_mapping unmapped[2]; /* for user and kernel addresses that none holds */
 
+    uint32_t epoch; /* changes when what is remembered lapses */
     struct pk_perf_memo *memos;
-    uint64_t next_tag, oldest_tag;
+    size_t memo_count, memo_misses;
 
     /* The segment's placements: their instances by row, and how many each object has. */
     struct pk_rows placed;
@@ -28,6 +30,10 @@ void pk_perf_resolver_new_segment(struct pk_perf_resolver *resolver);
 
 /* Call when kernel addresses change their meaning, which they do in every space. */
 void pk_perf_resolver_kernel_changed(struct pk_perf_resolver *resolver);
+
+/* A hint that a stack of this one address will be asked for soon. It hides a cache miss. */
+void pk_perf_resolver_expect(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
+                             uint64_t address);
 
 /* A truncated chain gets the root [truncated]. */
 uint32_t pk_perf_resolver_stack(struct pk_perf_resolver *resolver, struct pk_perf_space *space,

@@ -70,6 +70,8 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
                                      const struct pk_perf_sample *parsed)
 {
     struct pk_perf_space *space = &task->process->space;
+    if (decoder->expected_ip)
+        pk_perf_resolver_expect(&decoder->resolver, space, decoder->expected_ip);
     const struct pk_perf_chain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, space);
     struct pk_sample sample = {
         .time_ns = parsed->stamp.time_ns,

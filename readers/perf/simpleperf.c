@@ -158,8 +158,7 @@ static void read_file_message(struct pk_perf_header *header, struct pk_cursor *m
             file.lowest_address = field.value;
         else if (field.number == SYMBOL)
             read_symbol_message(header, &field.content);
-        else if (field.number == ELF_DETAILS &&
-                 next_field(&field.content, &inner))
+        else if (field.number == ELF_DETAILS && next_field(&field.content, &inner))
             file.lowest_offset = inner.value;
     }
     finish_file(header, &file);

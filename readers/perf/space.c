@@ -23,11 +23,12 @@ static size_t first_reaching(const struct pk_perf_space *space, uint64_t address
     return low;
 }
 
-struct pk_perf_mapping *pk_perf_space_find(const struct pk_perf_space *space, uint64_t address)
+struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64_t address)
 {
     size_t index = first_reaching(space, address);
     if (index == space->mappings.count || space->mappings.items[index].first > address)
         return NULL;
+    space->recent = index;
     return &space->mappings.items[index];
 }
 
@@ -55,7 +56,6 @@ void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping
     memmove(all + begin + part_count, all + end, (count - end) * sizeof *all);
     memcpy(all + begin, parts, part_count * sizeof *all);
     space->mappings.count = count - (end - begin) + part_count;
-    space->tag = 0;
 }
 
 void pk_perf_space_begin_exec(struct pk_perf_space *space)
@@ -74,5 +74,4 @@ void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number)
     space->mappings.count = kept;
     space->has_stale = false;
     space->number = number;
-    space->tag = 0;
 }

@@ -11,10 +11,11 @@ struct pk_perf_mapping {
     bool executable;
     bool stale; /* of the program that an exec is replacing */
 
-    /* Cached by the stack builder, for one `tag` of one space. */
+    /* The resolver's, good for the epoch and space of `placed_for`. */
     bool names_vary;
     uint32_t instance;
-    uint64_t placed_tag;
+    uint64_t placed_for;
+    uint64_t key_base;
 };
 
 /* Zeroed, it is empty. */
@@ -22,7 +23,7 @@ struct pk_perf_space {
     PK_VEC(struct pk_perf_mapping) mappings; /* ascending, without overlap */
     uint32_t number;                         /* for pk_thread.space */
     bool has_stale;
-    uint64_t tag; /* under which its addresses are cached; reset when their meaning changes */
+    size_t recent; /* the mapping found last, if it is still there */
 };
 
 void pk_perf_space_deinit(struct pk_perf_space *space);
@@ -33,8 +34,19 @@ void pk_perf_space_inherit(struct pk_perf_space *space, const struct pk_perf_spa
 /* A new mapping replaces the parts of others that it covers. */
 void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping *mapping);
 
+struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64_t address);
+
 /* The mapping that holds `address`, or NULL. Valid until the space changes. */
-struct pk_perf_mapping *pk_perf_space_find(const struct pk_perf_space *space, uint64_t address);
+static inline struct pk_perf_mapping *pk_perf_space_find(struct pk_perf_space *space,
+                                                         uint64_t address)
+{
+    struct pk_perf_mapping *all = space->mappings.items;
+    size_t recent = space->recent;
+    if (recent < space->mappings.count &&
+        address - all[recent].first <= all[recent].last - all[recent].first)
+        return &all[recent];
+    return pk_perf_space_search(space, address);
+}
 
 /*
  * The kernel reports an exec as it begins, and until it returns samples still carry the old

@@ -36,6 +36,7 @@ struct pk_perf_decoder {
     struct pk_perf_tasks tasks;
     struct pk_perf_chain_reader chains;
     struct pk_perf_resolver resolver;
+    uint64_t expected_ip; /* of the next sample from the same ring, or 0 */
     PK_VEC(struct pk_branch) branches;
     struct pk_map counter_values; /* the last value read of each counter */
     struct pk_strings id_texts;   /* paths and their build IDs */

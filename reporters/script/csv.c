@@ -32,8 +32,8 @@ static void make_frame(struct pk_printer *printer, uint32_t frame, struct pk_out
     struct pk_frame_level level =
         pk_frame_first_level(printer->dictionary, frame, !printer->options->no_inline);
     write_text(printer, pk_frame_dso(printer->dictionary, frame), out);
-    write_text(printer, level.function, out);
-    write_text(printer, level.file, out);
+    write_text(printer, printer->dictionary->strings[level.function], out);
+    write_text(printer, printer->dictionary->strings[level.file], out);
     write_number(level.line, level.line, out);
 }
 
@@ -62,7 +62,8 @@ static void make_names(struct pk_printer *printer, uint32_t frame, struct pk_out
     struct pk_frame_level level =
         pk_frame_first_level(printer->dictionary, frame, !printer->options->no_inline);
     do {
-        struct pk_bytes name = level.function.size ? level.function : pk_text_bytes("[unknown]");
+        struct pk_bytes name = level.function ? printer->dictionary->strings[level.function]
+                                              : pk_text_bytes("[unknown]");
         pk_output_char(out, ';');
         for (size_t i = 0; i < name.size; i++)
             pk_output_char(out, (char)(name.data[i] == ';' ? ':' : name.data[i]));

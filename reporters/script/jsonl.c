@@ -91,8 +91,8 @@ static void make_frame(struct pk_printer *printer, uint32_t frame, struct pk_out
         pk_frame_first_level(dictionary, frame, !printer->options->no_inline);
     do {
         write_text(out, KEY("dso"), pk_frame_dso(dictionary, frame));
-        write_text(out, KEY("symbol"), level.function);
-        write_text(out, KEY("file"), level.file);
+        write_text(out, KEY("symbol"), dictionary->strings[level.function]);
+        write_text(out, KEY("file"), dictionary->strings[level.file]);
         write_number(out, KEY("line"), level.line, level.line);
         write_flag(out, KEY("inlined"), level.inlined);
         pk_output_text(out, "}\n");
@@ -130,9 +130,9 @@ static void make_jump(struct pk_printer *printer, uint32_t id, struct pk_output 
     struct pk_jump jump = dictionary->jumps[id];
     write_text(out, KEY("from_dso"), pk_frame_dso(dictionary, jump.from));
     write_text(out, KEY("from_symbol"),
-               pk_frame_first_level(dictionary, jump.from, false).function);
+               dictionary->strings[pk_frame_function(dictionary, jump.from)]);
     write_text(out, KEY("to_dso"), pk_frame_dso(dictionary, jump.to));
-    write_text(out, KEY("to_symbol"), pk_frame_first_level(dictionary, jump.to, false).function);
+    write_text(out, KEY("to_symbol"), dictionary->strings[pk_frame_function(dictionary, jump.to)]);
 }
 
 static void write_branches(struct pk_printer *printer, const struct pk_sample *sample)

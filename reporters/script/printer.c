@@ -38,10 +38,9 @@ static struct pk_frame_level level_at(const struct pk_dictionary *dictionary, ui
     struct pk_location location =
         location_id ? dictionary->locations[location_id] : (struct pk_location){0};
     bool inlined = inlines && location.function;
-    uint32_t own_name = dictionary->symbols[dictionary->frames[frame].symbol].name;
     return (struct pk_frame_level){
-        .function = dictionary->strings[inlined ? location.function : own_name],
-        .file = dictionary->strings[location.file],
+        .function = inlined ? location.function : pk_frame_function(dictionary, frame),
+        .file = location.file,
         .line = location.line,
         .inlined = inlined,
         .outer = location.caller,

@@ -35,6 +35,13 @@ static inline struct pk_bytes pk_phrase(struct pk_phrases *phrases, struct pk_pr
     return (struct pk_bytes){phrases->text.text.items + phrase.offset, phrase.size_and_1 - 1};
 }
 
+/* The text of a number that seldom changes from one record to the next. */
+struct pk_numeral {
+    uint64_t value;
+    size_t size; /* 0 until it is made */
+    char text[24];
+};
+
 /* How one event's samples are printed. */
 struct pk_event_style {
     uint32_t fields; /* enum pk_script_field */
@@ -55,7 +62,9 @@ struct pk_printer {
     PK_VEC(struct pk_event_style) styles; /* distinct ones; the first is for other records */
     pk_u32_vec style_of_event;
     struct pk_event_style *style; /* of the record being printed */
-    struct pk_phrases jumps, names;
+    struct pk_phrases jumps;      /* by jump */
+    struct pk_phrases names;      /* by string in text, by frame in CSV */
+    struct pk_numeral seconds, period;
     uint64_t depth_limit; /* frames of a stack to print; at least 1 */
     uint64_t origin_ns;   /* of --reltime and --deltatime; 0 until known */
 };
@@ -87,7 +96,7 @@ extern const struct pk_script_dialect pk_text_dialect, pk_csv_dialect, pk_jsonl_
 
 /* One function of a frame: the frame's own, or one that was inlined into it. */
 struct pk_frame_level {
-    struct pk_bytes function, file; /* empty when unknown */
+    uint32_t function, file; /* strings */
     uint32_t line;
     bool inlined;
     uint32_t outer; /* the location of the next level, while `inlined` */
@@ -104,6 +113,11 @@ bool pk_frame_next_level(const struct pk_dictionary *dictionary, uint32_t frame,
 static inline uint32_t pk_frame_object(const struct pk_dictionary *dictionary, uint32_t frame)
 {
     return dictionary->symbols[dictionary->frames[frame].symbol].object;
+}
+
+static inline uint32_t pk_frame_function(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    return dictionary->symbols[dictionary->frames[frame].symbol].name;
 }
 
 /* The base name of the frame's file; empty when it has none. */

@@ -62,6 +62,10 @@ struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_
     return NULL;
 }
 
+enum {
+    FETCH_DISTANCE = 3
+};
+
 struct script {
     struct pk_printer printer;
     const struct pk_script_dialect *dialect;
@@ -117,6 +121,7 @@ static void follow_run(struct pk_printer *printer, const struct pk_run *run)
         pk_phrases_clear(&printer->events);
     for (size_t event = printer->style_of_event.count; event < run->event_count; event++)
         pk_vec_push(&printer->style_of_event, style_for(printer, &run->events[event]));
+    pk_printer_use_style(printer, PK_NO_EVENT);
 }
 
 static void forget_segment(struct pk_printer *printer)
@@ -130,10 +135,37 @@ static void forget_segment(struct pk_printer *printer)
     pk_trace_decoder_forget(printer->traces);
 }
 
+/*
+ * A sample's text lies behind three dependent look-ups in tables that outgrow the caches. Each is
+ * begun a few samples before the next one needs it. Unless this is inlined, GCC drops the call as
+ * having no effect.
+ */
+static inline __attribute__((always_inline)) void
+fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, size_t row)
+{
+    const struct pk_dictionary *dictionary = printer->dictionary;
+    const struct pk_phrases *phrases = &printer->style->frames;
+    if (row + 3 * FETCH_DISTANCE >= samples->count)
+        return;
+    __builtin_prefetch(&dictionary->stacks[samples->stack[row + 3 * FETCH_DISTANCE]]);
+    uint32_t later = dictionary->stacks[samples->stack[row + 2 * FETCH_DISTANCE]].frame;
+    __builtin_prefetch(&dictionary->frames[later]);
+    if (later < phrases->by_id.count)
+        __builtin_prefetch(&phrases->by_id.items[later]);
+    uint32_t sooner = dictionary->stacks[samples->stack[row + FETCH_DISTANCE]].frame;
+    __builtin_prefetch(&dictionary->symbols[dictionary->frames[sooner].symbol]);
+    if (sooner < phrases->by_id.count) {
+        struct pk_phrase phrase = phrases->by_id.items[sooner];
+        __builtin_prefetch(phrases->text.text.items + phrase.offset);
+        __builtin_prefetch(phrases->text.text.items + phrase.offset + phrase.size_and_1);
+    }
+}
+
 static void print_sample(struct script *script, const struct pk_batch *batch,
                          const struct pk_position *at)
 {
     size_t row = at->rows[PK_RECORD_SAMPLE];
+    fetch_ahead(&script->printer, &batch->samples, row);
     struct pk_sample sample = pk_batch_sample(batch, row);
     const struct pk_branches *all = &batch->branches;
     sample.branch_count = batch->samples.branch_count ? batch->samples.branch_count[row] : 0;

@@ -49,6 +49,23 @@ static void make_event(struct pk_printer *printer, uint32_t event, struct pk_out
     pk_output_text(out, ": ");
 }
 
+static inline void write_numeral(struct pk_output *out, struct pk_numeral *numeral, uint64_t value,
+                                 unsigned width)
+{
+    if (!numeral->size || numeral->value != value) {
+        /* With room for all of it, the buffer does not move on as the number is written. */
+        const char *start = pk_output_claim(out, sizeof numeral->text);
+        out->text.count -= sizeof numeral->text;
+        pk_output_decimal(out, value, width, ' ');
+        numeral->value = value;
+        numeral->size = (size_t)(out->text.items + out->text.count - start);
+        memcpy(numeral->text, start, sizeof numeral->text);
+        return;
+    }
+    memcpy(pk_output_claim(out, sizeof numeral->text), numeral->text, sizeof numeral->text);
+    out->text.count -= sizeof numeral->text - numeral->size;
+}
+
 static uint64_t shown_time(struct pk_printer *printer, uint64_t time_ns)
 {
     const struct pk_script_options *options = printer->options;
@@ -65,7 +82,7 @@ static void write_time(struct pk_printer *printer, uint64_t time_ns)
 {
     struct pk_output *out = &printer->out;
     uint64_t shown_ns = shown_time(printer, time_ns);
-    pk_output_decimal(out, shown_ns / NS_PER_SECOND, ID_WIDTH, ' ');
+    write_numeral(out, &printer->seconds, shown_ns / NS_PER_SECOND, ID_WIDTH);
     pk_output_char(out, '.');
     if (printer->options->nanoseconds)
         pk_output_decimal(out, shown_ns % NS_PER_SECOND, 9, '0');
@@ -127,7 +144,7 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     write_place(printer, sample->cpu,
                 fields & PK_SHOW_MISC ? mode_of(printer->dictionary, sample) : "", sample->time_ns);
     if (fields & PK_SHOW_PERIOD) {
-        pk_output_decimal(out, sample->period, PERIOD_WIDTH, ' ');
+        write_numeral(out, &printer->period, sample->period, PERIOD_WIDTH);
         pk_output_char(out, ' ');
     }
     if (fields & PK_SHOW_EVENT && sample->event != PK_NO_EVENT)

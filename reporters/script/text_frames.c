@@ -8,12 +8,17 @@ enum {
     BRANCH_NEW_TYPE_SHIFT = 10,
 };
 
-static void write_or_unknown(struct pk_bytes text, struct pk_output *out)
+static void make_name(struct pk_printer *printer, uint32_t string, struct pk_output *out)
 {
-    if (text.size)
-        pk_escape_plain(out, text.data, text.size);
-    else
-        pk_output_text(out, "[unknown]");
+    struct pk_bytes text =
+        string ? printer->dictionary->strings[string] : pk_text_bytes("[unknown]");
+    pk_escape_plain(out, text.data, text.size);
+}
+
+static inline void write_name(struct pk_printer *printer, uint32_t string, struct pk_output *out)
+{
+    struct pk_bytes name = pk_phrase(&printer->names, printer, string, make_name);
+    pk_output_bytes(out, name.data, name.size);
 }
 
 static void write_offset(uint64_t offset, struct pk_output *out)
@@ -27,12 +32,13 @@ static const struct pk_object *object_of(const struct pk_dictionary *dictionary,
     return &dictionary->objects[pk_frame_object(dictionary, frame)];
 }
 
-static void write_dso(const struct pk_dictionary *dictionary, uint32_t frame, uint32_t fields,
-                      struct pk_output *out)
+static inline void write_dso(struct pk_printer *printer, uint32_t frame, uint32_t fields,
+                             struct pk_output *out)
 {
+    const struct pk_dictionary *dictionary = printer->dictionary;
     const struct pk_object *object = object_of(dictionary, frame);
     pk_output_char(out, '(');
-    write_or_unknown(dictionary->strings[object->kind == PK_OBJECT_MARKER ? 0 : object->path], out);
+    write_name(printer, object->kind == PK_OBJECT_MARKER ? 0 : object->path, out);
     if (fields & PK_SHOW_DSOFF && object->path)
         write_offset(pk_frame_offset(dictionary, frame), out);
     pk_output_char(out, ')');
@@ -41,7 +47,8 @@ static void write_dso(const struct pk_dictionary *dictionary, uint32_t frame, ui
 static void write_source_line(const struct pk_printer *printer, const struct pk_frame_level *level,
                               struct pk_output *out)
 {
-    const char *file = printer->options->full_paths ? level->file.data : basename(level->file.data);
+    const char *path = pk_string(printer->dictionary, level->file);
+    const char *file = printer->options->full_paths ? path : basename(path);
     pk_output_text(out, "\n  ");
     pk_escape_plain(out, *file ? file : "??", *file ? strlen(file) : 2);
     pk_output_char(out, ':');
@@ -49,20 +56,20 @@ static void write_source_line(const struct pk_printer *printer, const struct pk_
 }
 
 /* What follows an address. `back` is how far before the frame's own address that lies. */
-static void write_names(const struct pk_printer *printer, uint32_t fields, uint32_t frame,
+static void write_names(struct pk_printer *printer, uint32_t fields, uint32_t frame,
                         const struct pk_frame_level *level, uint64_t back, struct pk_output *out)
 {
     const struct pk_dictionary *dictionary = printer->dictionary;
     bool marker = object_of(dictionary, frame)->kind == PK_OBJECT_MARKER;
     if (fields & PK_SHOW_SYM) {
         pk_output_char(out, ' ');
-        write_or_unknown(level->function, out);
-        if (fields & PK_SHOW_SYMOFF && level->function.size && !marker)
+        write_name(printer, level->function, out);
+        if (fields & PK_SHOW_SYMOFF && level->function && !marker)
             write_offset(dictionary->frames[frame].offset - back, out);
     }
     if (fields & (PK_SHOW_DSO | PK_SHOW_DSOFF) && !level->inlined) {
         pk_output_char(out, ' ');
-        write_dso(dictionary, frame, fields, out);
+        write_dso(printer, frame, fields, out);
     }
     if (fields & PK_SHOW_SRCLINE && object_of(dictionary, frame)->path && !marker)
         write_source_line(printer, level, out);
@@ -70,10 +77,17 @@ static void write_names(const struct pk_printer *printer, uint32_t fields, uint3
         pk_output_text(out, " (inlined)");
 }
 
-static void make_leaf(struct pk_printer *printer, uint32_t frame, struct pk_output *out)
+static void write_leaf(struct pk_printer *printer, uint32_t fields, const struct pk_sample *sample)
 {
-    struct pk_frame_level level = pk_frame_first_level(printer->dictionary, frame, false);
-    write_names(printer, printer->style->fields, frame, &level, 0, out);
+    const struct pk_dictionary *dictionary = printer->dictionary;
+    struct pk_output *out = &printer->out;
+    uint32_t frame = dictionary->stacks[sample->stack].frame;
+    struct pk_frame_level level = {.function = pk_frame_function(dictionary, frame)};
+    if (fields & PK_SHOW_SRCLINE)
+        level = pk_frame_first_level(dictionary, frame, false);
+    pk_output_char(out, ' ');
+    pk_output_hex(out, pk_frame_address(dictionary, sample->thread, frame), ADDRESS_WIDTH, ' ');
+    write_names(printer, fields, frame, &level, 0, out);
 }
 
 /* In a stack perf prints offsets in files, not addresses, so a frame's lines suit every thread. */
@@ -101,10 +115,7 @@ void pk_text_write_stack(struct pk_printer *printer, struct pk_event_style *styl
     const struct pk_dictionary *dictionary = printer->dictionary;
     struct pk_output *out = &printer->out;
     if (!style->stacks) {
-        uint32_t leaf = dictionary->stacks[sample->stack].frame;
-        pk_output_char(out, ' ');
-        pk_output_hex(out, pk_frame_address(dictionary, sample->thread, leaf), ADDRESS_WIDTH, ' ');
-        pk_printer_phrase(printer, &style->frames, leaf, make_leaf);
+        write_leaf(printer, style->fields, sample);
         return;
     }
     pk_output_char(out, '\n');
@@ -136,13 +147,12 @@ static void write_branch_end(struct pk_printer *printer, uint32_t fields, uint32
                                                : pk_frame_offset(dictionary, frame),
                       0, ' ');
     } else {
-        struct pk_bytes name = pk_frame_first_level(dictionary, frame, false).function;
-        write_or_unknown(name, out);
-        if (name.size)
+        write_name(printer, pk_frame_function(dictionary, frame), out);
+        if (pk_frame_function(dictionary, frame))
             write_offset(dictionary->frames[frame].offset, out);
     }
     if (fields & PK_SHOW_DSO)
-        write_dso(dictionary, frame, 0, out);
+        write_dso(printer, frame, 0, out);
     pk_output_char(out, '/');
 }
 
