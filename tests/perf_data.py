@@ -150,7 +150,8 @@ class PerfData:
             sections += content
         header = (magic or self.magic()) + self.words([
             104, self.attr_size + 16, 104 + len(ids), len(attrs), data_at, len(data) * finished, 0,
-            0, sum(1 << number for number in self.features), 0, 0, 0])
+            0, *(sum(1 << number % 64 for number in self.features if number // 64 == word)
+                 for word in range(4))])
         return header + ids + attrs + data + (table + sections) * finished
 
     def write(self, path="perf.data", **options):

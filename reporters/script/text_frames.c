@@ -99,7 +99,7 @@ static void make_stack_lines(struct pk_printer *printer, uint32_t frame, struct 
     /* perf's unwinder gives the last byte of a call, and the kernel the return address. */
     bool back = style->unwound && dictionary->frames[frame].flags & PK_FRAME_RETURN &&
                 kind != PK_OBJECT_KERNEL && kind != PK_OBJECT_MODULE &&
-                !(pk_frame_offset(dictionary, frame) >> 63);
+                (int64_t)pk_frame_offset(dictionary, frame) > 0;
     struct pk_frame_level level = pk_frame_first_level(dictionary, frame, style->inlines);
     do {
         pk_output_char(out, '\t');
