@@ -1,4 +1,4 @@
-"""The terminal browser in tmux, by keys and screen contents. Recordings are synthetic unless said."""
+"""The browser in tmux, by keys and screen contents. Recordings are synthetic unless said."""
 
 import os
 import re
