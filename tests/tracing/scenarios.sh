@@ -1,0 +1,176 @@
+#!/bin/sh
+# Records traced_calls in the ways that the tests check, on this machine or in a guest.
+#
+#   scenarios.sh SCENARIO METHOD
+#
+# Results go to the current folder. It needs root, tracefs mounted, and pkrec and traced_calls on
+# PATH. It moves on by handshakes alone, so a slow machine changes nothing.
+set -eu
+
+TRACEFS=/sys/kernel/tracing
+CALLS=__x64_sys_getpgid,__x64_sys_getsid
+EVENTS=syscalls:sys_enter_getpgid,syscalls:sys_enter_getsid
+
+# Replaces the shell, so that a background job's pid is pkrec's.
+record() {
+    case $method in
+    events) exec pkrec --ftrace-event $EVENTS "$@" ;;
+    events-text) exec pkrec --ftrace-text --ftrace-event $EVENTS "$@" ;;
+    function | function_graph) exec pkrec --ftrace "$method" --trace-funcs $CALLS "$@" ;;
+    graph-text) exec pkrec --ftrace-text --ftrace function_graph --trace-funcs $CALLS "$@" ;;
+    graph-funcs) exec pkrec --ftrace function_graph --graph-funcs $CALLS --graph-depth 2 "$@" ;;
+    esac
+}
+
+await() {
+    tries=3000
+    until "$@"; do
+        tries=$((tries - 1))
+        [ $tries -gt 0 ] || { echo "gave up waiting for: $*" >&2 && exit 1; }
+        sleep 0.02
+    done
+}
+
+# Whether the pkrec with this pid is tracing. Its buffer has the clock once tracing is off for set-up.
+is_tracing() {
+    for buffer in "$TRACEFS"/instances/pkrec-"$1"-*; do
+        case $buffer in
+        *-journal) [ "$(cat $TRACEFS/current_tracer)" != nop ] && buffer=$TRACEFS || continue ;;
+        esac
+        grep -qs '\[mono\]' "$buffer/trace_clock" && grep -qs 1 "$buffer/tracing_on" && return
+    done
+    return 1
+}
+
+instances_of() {
+    for buffer in "$TRACEFS"/instances/pkrec-"$1"-*; do
+        [ ! -e "$buffer" ] || echo "$buffer"
+    done
+}
+
+left_nothing() {
+    [ -z "$(instances_of "$1")" ]
+}
+
+# Some kernels refuse to show some of these, which is then what stays the same.
+settings() {
+    cat /proc/self/mountinfo
+    (cd $TRACEFS && grep -H '' current_tracer tracing_on trace_clock trace_options tracing_cpumask \
+        buffer_size_kb tracing_thresh max_graph_depth set_* events/syscalls/*getsid/filter 2>&1) || true
+}
+
+finish() {
+    status=0
+    wait "$1" || status=$?
+    echo $status >"$2"
+}
+
+# Its worker thread waits for the file "go", calls getsid 300 times and exits.
+start_busy_process() {
+    traced_calls thread tid:worker await:go getsid:300 &
+    busy=$!
+    trap 'kill $busy' EXIT
+    await test -s worker
+}
+
+start_recorder() {
+    record -e none --pid $busy -o run.pkd &
+    recorder=$!
+    await is_tracing $recorder
+}
+
+# ---- Scenarios ----
+
+delay() {
+    for delay_ms in 500 2000 8000 30000; do
+        rm -f started go
+        record --delay $delay_ms -o run.pkd -- \
+            traced_calls getpgid:200 tid:started await:go getsid:300 child getsid:45 &
+        await test -s started
+        is_tracing $! && in_time=false || in_time=true
+        await is_tracing $!
+        touch go
+        finish $! status
+        ! $in_time || return 0
+    done
+}
+
+thread() {
+    start_busy_process
+    record --tid "$(cat worker)" -o run.pkd &
+    await is_tracing $!
+    touch go
+    finish $! status
+}
+
+launch() {
+    (record -o run.pkd -- traced_calls getpgid:1 spin:100 getsid:1)
+}
+
+signal() {
+    start_busy_process
+    settings >before
+    start_recorder
+    kill "-$1" $recorder
+    finish $recorder status
+    [ "$1" != KILL ] || await left_nothing $recorder
+    { settings && instances_of $recorder; } >after
+}
+
+sigint() { signal INT; }
+sigterm() { signal TERM; }
+sigkill() { signal KILL; }
+
+closed_pipe() {
+    start_busy_process
+    settings >before
+    mkfifo pipe
+    record -e none --pid $busy >pipe &
+    recorder=$!
+    await is_tracing $recorder <pipe
+    finish $recorder status
+    rm pipe
+    { settings && instances_of $recorder; } >after
+}
+
+guardian_killed() {
+    start_busy_process
+    settings >before
+    start_recorder
+    # shellcheck disable=SC2046 # the guardian is its only child
+    kill -KILL $(grep -ls "^PPid:.$recorder\$" /proc/[0-9]*/status | cut -d/ -f3) $recorder
+    finish $recorder status
+    pkrec -o next.pkd -- true
+    { settings && instances_of $recorder; } >after
+}
+
+two_recorders() {
+    start_busy_process
+    settings >before
+    start_recorder
+    record -o second.pkd -- traced_calls getsid:77 2>second.errors &
+    finish $! second.status
+    is_tracing $recorder
+    kill -TERM $recorder
+    finish $recorder status
+    settings >after
+}
+
+beside_users_events() {
+    echo 1 >$TRACEFS/events/sched/sched_process_exit/enable
+    settings >before
+    record -o run.pkd -- traced_calls getsid:77 2>errors &
+    finish $! status
+    settings >after
+    echo 0 >$TRACEFS/events/sched/sched_process_exit/enable
+}
+
+unknown_function() {
+    settings >before
+    record --notrace-funcs no_such_function -o run.pkd -- traced_calls 2>errors &
+    finish $! status
+    { settings && instances_of $!; } >after
+}
+
+method=$2
+"$1"
