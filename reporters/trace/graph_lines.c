@@ -123,6 +123,8 @@ void pk_graph_lines_write_settled(struct pk_graph_lines *lines)
 void pk_graph_lines_write_all(struct pk_graph_lines *lines)
 {
     write_lines(lines, true);
+    pk_vec_each(cpu, &lines->cpus)
+        cpu->open_by_depth.count = 0;
 }
 
 /* Settles the entry that waits on this CPU, and says whether `call` went into its line. */

@@ -17,5 +17,5 @@ void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace *tra
 /* Writes the lines that nothing can change any more. */
 void pk_graph_lines_write_settled(struct pk_graph_lines *lines);
 
-/* Writes every line, and folds nothing across this point. Call it before the decoder forgets. */
+/* Writes every line, and pairs nothing across this point. Call it before the decoder forgets. */
 void pk_graph_lines_write_all(struct pk_graph_lines *lines);
