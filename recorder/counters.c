@@ -70,17 +70,18 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
     const struct pk_target *target = counters->target;
     uint32_t cpu = target->online_cpus.items[cpu_index];
     bool listed = pk_target_lists_thread(target, (uint32_t)tid);
-    bool sampled = listed && pk_target_samples_cpu(target, cpu);
+    const bool wanted[] = {[PK_DUTY_SAMPLING] = listed && pk_target_samples_cpu(target, cpu),
+                           [PK_DUTY_TRACKING] = true,
+                           [PK_DUTY_BLOCKING] = listed};
     int leader = -1;
     pk_vec_each(request, &counters->plan->requests) {
         if (!request->member)
             leader = -1;
-        if (request->tracking_group && !runs_on(request, cpu))
+        if (request->duty == PK_DUTY_TRACKING && !runs_on(request, cpu))
             return pk_fail("%s does not run on CPU %u, so it cannot track; leave out "
                            "--tracking-event",
                            request->name, cpu);
-        bool wanted = sampled || request->tracking_group || (request->blocking && listed);
-        if (!wanted || !runs_on(request, cpu) || (request->member && leader < 0))
+        if (!wanted[request->duty] || !runs_on(request, cpu) || (request->member && leader < 0))
             continue;
         struct pk_scope scope = scope_of(target, request, tid, cpu);
         int fd = open_event(request, scope, leader);
@@ -150,23 +151,13 @@ void pk_counters_deinit(struct pk_counters *counters)
     pk_twins_deinit(&counters->twins);
 }
 
-static void turn(const struct pk_counters *counters, bool always_on, bool on)
+void pk_counters_turn(const struct pk_counters *counters, enum pk_duty duty, bool on)
 {
     pk_vec_each(counter, &counters->open) {
         const struct pk_request *request = request_of(counters, counter);
-        if (!request->member && pk_request_is_always_on(request) == always_on)
+        if (!request->member && request->duty == duty)
             ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
-}
-
-void pk_counters_start_tracking(const struct pk_counters *counters)
-{
-    turn(counters, true, true);
-}
-
-void pk_counters_sample(const struct pk_counters *counters, bool on)
-{
-    turn(counters, false, on);
 }
 
 static uint64_t read_lost(const struct pk_request *request, int fd)
@@ -181,8 +172,9 @@ static uint64_t read_lost(const struct pk_request *request, int fd)
 
 void pk_counters_stop(struct pk_counters *counters)
 {
-    turn(counters, false, false);
-    turn(counters, true, false);
+    pk_counters_turn(counters, PK_DUTY_SAMPLING, false);
+    pk_counters_turn(counters, PK_DUTY_BLOCKING, false);
+    pk_counters_turn(counters, PK_DUTY_TRACKING, false);
     pk_vec_each(counter, &counters->open)
         counter->ring->kernel_lost += read_lost(request_of(counters, counter), counter->fd);
 }

@@ -27,11 +27,8 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
                                   size_t ring_bytes);
 void pk_counters_deinit(struct pk_counters *counters);
 
-/* Turns on those that stay on whatever the window does. */
-void pk_counters_start_tracking(const struct pk_counters *counters);
-
-/* Turns the others on or off. */
-void pk_counters_sample(const struct pk_counters *counters, bool on);
+/* Turns those with this duty on or off. */
+void pk_counters_turn(const struct pk_counters *counters, enum pk_duty duty, bool on);
 
 /* Turns all off for good, and gives each ring its kernel_lost. */
 void pk_counters_stop(struct pk_counters *counters);

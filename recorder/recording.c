@@ -1,9 +1,14 @@
 #include "recorder/recording.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 
 #include "recorder/run.h"
+
+enum {
+    OWN_MAPPING_BYTES = 1 << 20
+};
 
 /* Events take a descriptor for each thread and CPU, and the namer one for each mapped file. */
 static void raise_descriptor_limit(struct rlimit *found)
@@ -46,6 +51,8 @@ static struct pk_error *prepare(struct pk_recording *recording)
     PK_TRY(pk_control_init(&recording->control, recording->options->control));
     PK_TRY(pk_signals_init(&recording->signals));
     raise_descriptor_limit(&recording->launch.descriptor_limit);
+    /* Left alone, glibc raises this at each large free, and then keeps every backlog's memory. */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     pk_tracing_sweep();
     PK_TRY(pk_recording_output_open(output));
     recording->launch.divert_output = pk_recording_output_is_stdout(output);

@@ -10,7 +10,8 @@
 
 enum {
     /* The transcriber may be working through as much again. */
-    QUEUE_BYTES = 32 << 20
+    QUEUE_BYTES = 32 << 20,
+    FEWEST_MISSES_TO_TELL = 20,
 };
 
 struct run {
@@ -66,7 +67,7 @@ static void describe_events(struct pk_perf_decoder *decoder, const struct pk_cou
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
-                                      .blocking = request->blocking};
+                                      .blocking = request->duty == PK_DUTY_BLOCKING};
         events[request - requests->items] = pk_perf_decoder_event(decoder, &event);
     }
     pk_vec_each(counter, &counters->open)
@@ -121,7 +122,7 @@ static struct pk_error *start_tracking(struct run *run)
 {
     const struct pk_transcriber *transcriber = &run->transcriber;
     if (!transcriber->launched)
-        pk_counters_start_tracking(&run->counters);
+        pk_counters_turn(&run->counters, PK_DUTY_TRACKING, true);
     uint64_t start_ns = pk_writer_run(transcriber->writer)->start_ns;
     if (run->recording->plan.kernel_allowed)
         PK_TRY(pk_describe_kernel_mapping(transcriber->decoder, start_ns));
@@ -152,17 +153,26 @@ static struct pk_error *start(struct run *run)
 
 /* ---- Ending ---- */
 
-static char *explain_closed_window(const struct run *run, uint64_t end_ns)
+static char *explain_closed_window(const struct pk_window *window, uint64_t end_ns)
 {
-    const struct pk_window *window = &run->window;
-    if (window->has_opened)
-        return NULL;
     if (window->opens_at_ns == PK_NEVER)
         return pk_strdup("nothing was recorded: no `enable` came through --control");
     uint64_t delay_ns = window->schedule.delay_ns;
     return pk_format("nothing was recorded: the run ended after %" PRIu64 " ms, and the delay is "
                      "%" PRIu64 " ms; use a shorter --delay",
                      (end_ns + delay_ns - window->opens_at_ns) / 1000000, delay_ns / 1000000);
+}
+
+/* NULL while they are too few to move a figure. */
+static char *explain_missed_samples(const struct pk_drain_counts *counts)
+{
+    uint64_t percent = 100 * counts->missed / PK_MAX(counts->samples + counts->missed, 1U);
+    if (!percent || counts->missed < FEWEST_MISSES_TO_TELL)
+        return NULL;
+    return pk_format("the kernel missed %" PRIu64
+                     "%% of the samples that were due, so totals are too "
+                     "low; lower -F",
+                     percent);
 }
 
 static struct pk_error *finish(struct run *run)
@@ -172,20 +182,24 @@ static struct pk_error *finish(struct run *run)
     pk_counters_stop(&run->counters);
     uint64_t end_ns = pk_monotonic_ns();
     struct pk_error *error = transcriber->tracing ? pk_tracing_stop(transcriber->tracing) : NULL;
-    PK_AUTO_FREE char *warning = explain_closed_window(run, end_ns);
+    struct pk_drain_counts counts = pk_drain_finish(PK_TAKE(run->drain));
+    PK_AUTO_FREE char *warning = run->window.has_opened
+                                     ? explain_missed_samples(&counts)
+                                     : explain_closed_window(&run->window, end_ns);
     transcriber->ending = (struct pk_ending){.time_ns = end_ns,
                                              .open_ns = pk_window_open_ns(&run->window, end_ns),
+                                             .missed_samples = counts.missed,
                                              .exit_status = workload->ended ? workload->status : -1,
                                              .warning = warning};
-    uint64_t lost = pk_drain_finish(PK_TAKE(run->drain));
+    pk_queue_close(&run->queue);
     pk_supervise_until_readable(run->recording, transcriber->done_fd);
     error = pk_error_worst(error, pk_transcriber_join(transcriber));
     if (warning)
         pk_command_say("%s", warning);
-    if (lost && !error)
+    if (counts.lost && !error)
         pk_command_say("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
                        "-m, or read the output faster",
-                       lost);
+                       counts.lost);
     return error;
 }
 

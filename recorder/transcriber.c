@@ -5,6 +5,7 @@
 
 #include "format/support/command.h"
 #include "recorder/facts.h"
+#include "recorder/threads.h"
 
 enum {
     REORDER_NS = 100000000,
@@ -79,6 +80,8 @@ static struct pk_error *end_run(const struct pk_transcriber *transcriber)
     PK_TRY(write_trace(transcriber, UINT64_MAX));
     PK_TRY(pk_perf_decoder_finish(transcriber->decoder, ending->time_ns));
     pk_write_number_fact(transcriber->writer, PK_FACT_DURATION, ending->open_ns);
+    if (ending->missed_samples)
+        pk_write_number_fact(transcriber->writer, "missed_samples", ending->missed_samples);
     if (ending->exit_status >= 0)
         pk_write_number_fact(transcriber->writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
     if (ending->warning)
@@ -100,6 +103,7 @@ static struct pk_error *transcribe(struct pk_transcriber *transcriber)
 static void *run_thread(void *context)
 {
     struct pk_transcriber *transcriber = context;
+    pk_favor_this_thread();
     transcriber->error = transcribe(transcriber);
     eventfd_write(transcriber->done_fd, 1);
     return NULL;

@@ -8,7 +8,8 @@
 /* What is known only at the end of a run. */
 struct pk_ending {
     uint64_t time_ns;
-    uint64_t open_ns;    /* how long the window was open */
+    uint64_t open_ns; /* how long the window was open */
+    uint64_t missed_samples;
     int exit_status;     /* or -1 */
     const char *warning; /* or NULL */
 };
@@ -22,7 +23,7 @@ struct pk_transcriber {
     struct pk_tracing *tracing; /* or NULL */
     bool launched;              /* the trace begins at a command's exec */
 
-    struct pk_ending ending; /* to be set before the last load is queued */
+    struct pk_ending ending; /* to be set before the queue is closed */
 
     int done_fd; /* readable once the thread has ended the run, or has failed */
     pthread_t thread;

@@ -23,7 +23,7 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
     window->is_open = window->has_opened = true;
     window->opens_at_ns = PK_NEVER;
     if (with_counters) {
-        pk_counters_sample(window->counters, true);
+        pk_counters_turn(window->counters, PK_DUTY_SAMPLING, true);
         window->repeat_at_ns = window->opened_ns + REPEAT_AFTER_NS;
     }
     return trace(window, true);
@@ -31,7 +31,7 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
 
 static struct pk_error *close_window(struct pk_window *window)
 {
-    pk_counters_sample(window->counters, false);
+    pk_counters_turn(window->counters, PK_DUTY_SAMPLING, false);
     window->earlier_ns = pk_window_open_ns(window, pk_queue_change_window(window->queue, false));
     window->is_open = false;
     return trace(window, false);
@@ -41,6 +41,8 @@ struct pk_error *pk_window_begin(struct pk_window *window, bool on_exec)
 {
     window->opens_at_ns = window->run_ends_at_ns = PK_NEVER;
     window->repeat_at_ns = on_exec ? PK_NEVER : pk_monotonic_ns() + REPEAT_AFTER_NS;
+    if (!on_exec)
+        pk_counters_turn(window->counters, PK_DUTY_BLOCKING, true);
     return window->schedule.delay_ns ? NULL : open_window(window, !on_exec);
 }
 
@@ -62,8 +64,9 @@ struct pk_error *pk_window_tick(struct pk_window *window)
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns >= window->repeat_at_ns) {
         window->repeat_at_ns = PK_NEVER;
-        pk_counters_start_tracking(window->counters);
-        pk_counters_sample(window->counters, window->is_open);
+        pk_counters_turn(window->counters, PK_DUTY_TRACKING, true);
+        pk_counters_turn(window->counters, PK_DUTY_BLOCKING, true);
+        pk_counters_turn(window->counters, PK_DUTY_SAMPLING, window->is_open);
     }
     return now_ns >= window->opens_at_ns ? open_window(window, true) : NULL;
 }

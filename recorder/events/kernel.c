@@ -78,20 +78,7 @@ static struct pk_error *explain_denial(const struct pk_request *request, struct 
     return pk_fail("the kernel does not permit sampling %s", request->name);
 }
 
-/* Whether the event itself exists, whatever else was asked of it. */
-static bool can_count(const struct pk_request *request, struct pk_scope scope)
-{
-    struct perf_event_attr attr = pk_dummy_attr();
-    attr.type = request->attr.type;
-    attr.config = request->attr.config;
-    attr.config1 = request->attr.config1;
-    attr.config2 = request->attr.config2;
-    attr.bp_type = request->attr.bp_type;
-    return opens(&attr, scope);
-}
-
-static struct pk_error *explain_unsupported(const struct pk_request *request, struct pk_scope scope,
-                                            int errnum)
+static struct pk_error *explain_unsupported(const struct pk_request *request, int errnum)
 {
     const struct perf_event_attr *attr = &request->attr;
     if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
@@ -106,12 +93,11 @@ static struct pk_error *explain_unsupported(const struct pk_request *request, st
         return pk_fail("this machine cannot count %s, as is usual for hardware events in a virtual "
                        "machine; use cpu-clock, or see `pkrec --list`",
                        request->name);
-    const char *remedy = !can_count(request, scope) ? "see `pkrec --list`"
-                         : request->reads_group
-                             ? "before Linux 6.12, :S needs -a, -t or --no-inherit"
-                         : request->member  ? "try it outside its group"
-                         : attr->precise_ip ? "try it without the modifier p"
-                                            : "its PMU may only count; use cpu-clock";
+    const char *remedy = request->reads_group ? "before Linux 6.12, :S needs -a or --no-inherit"
+                         : request->member    ? "try it outside its group"
+                         : attr->precise_ip
+                             ? "try it without the modifier p"
+                             : "its PMU does not know it, or can only count it; use another event";
     return pk_fail("the kernel cannot sample %s (%s); %s", request->name, strerror(errnum), remedy);
 }
 
@@ -125,7 +111,7 @@ struct pk_error *pk_explain_refusal(const struct pk_request *request, struct pk_
     case ENOENT:
     case EINVAL:
     case EOPNOTSUPP:
-        return explain_unsupported(request, scope, errnum);
+        return explain_unsupported(request, errnum);
     case EMFILE:
         return pk_fail("out of descriptors: each event takes one for each thread and CPU; raise "
                        "`ulimit -Hn`, or record with -a and select afterwards");

@@ -125,7 +125,7 @@ static struct pk_error *choose_tracking(pk_request_vec *requests, const char *na
     while (chosen->member)
         chosen--;
     do
-        chosen++->tracking_group = true;
+        chosen++->duty = PK_DUTY_TRACKING;
     while (chosen < requests->items + requests->count && chosen->member);
     return NULL;
 }
@@ -167,10 +167,10 @@ static void set_stacks(struct pk_request *request, const struct pk_stack_choice 
     if (request->stacks == PK_STACKS_UNCHOSEN)
         request->stacks = choice->method;
     /* An event that samples every occurrence can come too fast for copies, and lose its count. */
-    bool each_time = !attr->freq && attr->sample_period == 1 && !request->blocking;
+    bool each_time = !attr->freq && attr->sample_period == 1 && request->duty != PK_DUTY_BLOCKING;
     if (request->stacks == PK_STACKS_UNCHOSEN)
         request->stacks = each_time ? PK_STACKS_NONE : PK_STACKS_DWARF;
-    if (request->blocking && request->stacks == PK_STACKS_LBR)
+    if (request->duty == PK_DUTY_BLOCKING && request->stacks == PK_STACKS_LBR)
         request->stacks = PK_STACKS_DWARF;
     if (request->stacks == PK_STACKS_NONE)
         return;
@@ -209,7 +209,7 @@ static struct pk_error *set_contents(struct pk_request *request,
     PK_TRY(set_rate(request, options));
     if (attr->freq)
         limit_frequency(attr);
-    if (!request->blocking)
+    if (request->duty != PK_DUTY_BLOCKING)
         attr->branch_sample_type = options->branch_filter;
     set_stacks(request, &options->stacks);
     attr->sample_type |= (attr->branch_sample_type ? PERF_SAMPLE_BRANCH_STACK : 0) |
@@ -255,9 +255,10 @@ static void set_reach(struct pk_request *request, const struct pk_event_options 
     attr->clockid = CLOCK_MONOTONIC;
     attr->disabled = !request->member;
     attr->enable_on_exec = setting->on_exec && !request->member &&
-                           (pk_request_is_always_on(request) || !setting->delayed);
+                           (request->duty != PK_DUTY_SAMPLING || !setting->delayed);
     /* Only a thread's own events hear of its mmap, so tracking follows every thread. */
-    bool follows = request->tracking_group && (is_dummy(request) || setting->listed_threads);
+    bool follows =
+        request->duty == PK_DUTY_TRACKING && (is_dummy(request) || setting->listed_threads);
     attr->inherit =
         !setting->cpu_wide && (follows || !(setting->listed_threads || options->no_inherit));
 }
@@ -267,7 +268,7 @@ static void add_blocking(pk_request_vec *requests)
 {
     struct pk_request *request = pk_requests_add_plain(requests, "off-cpu", PERF_TYPE_SOFTWARE,
                                                        PERF_COUNT_SW_CONTEXT_SWITCHES);
-    request->blocking = true;
+    request->duty = PK_DUTY_BLOCKING;
     request->attr.sample_period = request->attr.context_switch = 1;
 }
 

@@ -13,6 +13,14 @@ enum pk_stack_method {
     PK_STACKS_LBR,
 };
 
+/* Only the first follows the window and the CPUs chosen. The decoder clips what the others write.
+ */
+enum pk_duty {
+    PK_DUTY_SAMPLING,
+    PK_DUTY_TRACKING, /* the tracking event and its group */
+    PK_DUTY_BLOCKING, /* marks where threads leave the CPU, for --off-cpu */
+};
+
 struct pk_request {
     char *name;
     struct perf_event_attr attr;
@@ -24,16 +32,9 @@ struct pk_request {
     bool most_precise;  /* precise_ip falls until the kernel takes it */
     bool reads_group;   /* samples for its whole group */
 
-    bool tracking;       /* asks for the sideband */
-    bool tracking_group; /* is the tracking event, or in its group */
-    bool blocking;       /* marks where threads leave the CPU, for --off-cpu */
+    bool tracking; /* asks for the sideband */
+    enum pk_duty duty;
 };
-
-/* Whether it is on at all times and on every CPU, for the decoder to drop what is not wanted. */
-static inline bool pk_request_is_always_on(const struct pk_request *request)
-{
-    return request->tracking_group || request->blocking;
-}
 
 typedef PK_VEC(struct pk_request) pk_request_vec;
 

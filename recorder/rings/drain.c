@@ -4,14 +4,13 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "format/support/command.h"
 #include "readers/perf/decoder.h"
 #include "recorder/rings/layout.h"
+#include "recorder/threads.h"
 
 enum {
-    DRAIN_NICENESS = -10,
     WAKE_BATCH = 64,
     /* A record this large may have had its stack copy shortened to fit. */
     FULL_RECORD_SIZE = UINT16_MAX & ~7,
@@ -22,7 +21,7 @@ struct pk_drain {
     pthread_t thread;
     int epoll_fd, stop_fd;
     atomic_bool stopping;
-    uint64_t lost;
+    struct pk_drain_counts counts;
     struct pk_record_buffer scratch;
 };
 
@@ -68,6 +67,7 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
     struct pk_drain *drain = context;
     if (!pk_twins_keep(drain->setup.twins, record))
         return;
+    drain->counts.samples += record->type == PERF_RECORD_SAMPLE;
     bool queued = record->type == PERF_RECORD_SAMPLE ? add_sample(drain, record)
                                                      : add_sideband(drain, record);
     if (record->type != PERF_RECORD_LOST) {
@@ -76,7 +76,7 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
     }
     uint64_t count = ((const struct pk_lost_record *)record)->count;
     ring->reported_lost += count;
-    *(queued ? &drain->lost : &ring->dropped) += count;
+    *(queued ? &drain->counts.lost : &ring->dropped) += count;
 }
 
 static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk_priority priority)
@@ -89,9 +89,21 @@ static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk
     };
     if (pk_queue_add(drain->setup.queue, priority,
                      &(struct pk_bytes){(const char *)&record, sizeof record}, 1)) {
-        drain->lost += ring->dropped;
+        drain->counts.lost += ring->dropped;
         ring->dropped = 0;
     }
+}
+
+/*
+ * The kernel tells of an overflow with the next record, and there will be none. Its count also
+ * holds samples that were never taken, such as late ticks of a timer: all of it, if the ring never
+ * filled.
+ */
+static void settle_kernel_count(struct pk_drain *drain, struct pk_ring *ring)
+{
+    if (ring->kernel_lost > ring->reported_lost)
+        *(ring->was_crowded ? &ring->dropped : &drain->counts.missed) +=
+            ring->kernel_lost - ring->reported_lost;
 }
 
 static void drain_rings(struct pk_drain *drain, bool last)
@@ -100,20 +112,18 @@ static void drain_rings(struct pk_drain *drain, bool last)
     pk_twins_age(drain->setup.twins, time_ns);
     pk_vec_each(ring, drain->setup.rings) {
         pk_ring_drain(ring, &drain->scratch, take_record, drain);
-        /* The kernel tells of a loss with the next record, and there will be none. */
-        if (last && ring->kernel_lost > ring->reported_lost)
-            ring->dropped += ring->kernel_lost - ring->reported_lost;
+        if (last)
+            settle_kernel_count(drain, ring);
         if (ring->dropped)
             report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
     }
-    pk_queue_end_round(drain->setup.queue, time_ns, last);
+    pk_queue_end_round(drain->setup.queue, time_ns);
 }
 
 static void *drain_until_stopped(void *context)
 {
     struct pk_drain *drain = context;
-    /* Where it is allowed, this keeps a busy machine from starving the thread. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
+    pk_favor_this_thread();
     for (bool last = false; !last;) {
         struct epoll_event woken[WAKE_BATCH];
         epoll_wait(drain->epoll_fd, woken, WAKE_BATCH, PK_ROUND_INTERVAL_MS);
@@ -154,14 +164,14 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     return NULL;
 }
 
-uint64_t pk_drain_finish(struct pk_drain *drain)
+struct pk_drain_counts pk_drain_finish(struct pk_drain *drain)
 {
     if (!drain)
-        return 0;
+        return (struct pk_drain_counts){0};
     drain->stopping = true;
     eventfd_write(drain->stop_fd, 1);
     pthread_join(drain->thread, NULL);
-    uint64_t lost = drain->lost;
+    struct pk_drain_counts counts = drain->counts;
     destroy(drain);
-    return lost;
+    return counts;
 }

@@ -23,8 +23,14 @@ struct pk_drain;
 
 struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_drain **drain);
 
+struct pk_drain_counts {
+    uint64_t samples; /* taken from the rings */
+    uint64_t lost;    /* records that found a ring or the queue full */
+    uint64_t missed;  /* samples that were due and that the kernel never took */
+};
+
 /*
- * Once the events are off and the rings' kernel_lost are final: queues the rest as the last load,
- * and frees the drain. Returns how many records were lost in all. Takes NULL.
+ * Once the events are off and the rings' kernel_lost are final: drains the rest, and frees the
+ * drain. The queue stays open. Takes NULL.
  */
-uint64_t pk_drain_finish(struct pk_drain *drain);
+struct pk_drain_counts pk_drain_finish(struct pk_drain *drain);

@@ -4,6 +4,7 @@
 
 enum {
     WORTHWHILE_BYTES = 1 << 20,
+    LARGEST_KEPT_BYTES = 4 << 20, /* a buffer that a backlog made larger is given back */
     ROUND_INTERVAL_NS = PK_ROUND_INTERVAL_MS * 1000000,
     /* Rounds that brought less than this are joined, which bounds their number. */
     SMALL_ROUND_BYTES = 16 << 10,
@@ -41,7 +42,7 @@ bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struc
     return room;
 }
 
-void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, bool last)
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
 {
     pthread_mutex_lock(&queue->lock);
     struct pk_load *load = &queue->load;
@@ -49,13 +50,19 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, bool last)
     if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
         load->rounds.count--;
     pk_vec_push(&load->rounds, {load->records.count, time_ns});
-    load->last = last;
-    if (last || load->records.count >= WORTHWHILE_BYTES ||
-        time_ns - queue->ready_ns >= ROUND_INTERVAL_NS) {
+    if (load->records.count >= WORTHWHILE_BYTES || time_ns - queue->ready_ns >= ROUND_INTERVAL_NS) {
         queue->ready = true;
         queue->ready_ns = time_ns;
         pthread_cond_signal(&queue->wake);
     }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void pk_queue_close(struct pk_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->load.last = queue->ready = true;
+    pthread_cond_signal(&queue->wake);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -71,6 +78,8 @@ uint64_t pk_queue_change_window(struct pk_queue *queue, bool open)
 
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
 {
+    if (load->records.capacity > LARGEST_KEPT_BYTES)
+        pk_vec_free(&load->records);
     struct pk_load spent = *load;
     spent.records.count = spent.rounds.count = spent.changes.count = 0;
     pthread_mutex_lock(&queue->lock);

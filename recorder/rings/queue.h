@@ -55,7 +55,10 @@ bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struc
                   size_t count);
 
 /* Ends a round of draining that began at `time_ns`. */
-void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, bool last);
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns);
+
+/* Makes what it holds the last load. */
+void pk_queue_close(struct pk_queue *queue);
 
 /* Notes that the window opens or closes now, and returns the time. Safe on any thread. */
 uint64_t pk_queue_change_window(struct pk_queue *queue, bool open);

@@ -46,6 +46,7 @@ void pk_ring_drain(struct pk_ring *ring, struct pk_record_buffer *scratch, pk_re
                    void *context)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    ring->was_crowded |= head - ring->control->data_tail > ring->size / 2;
     for (uint64_t tail = ring->control->data_tail; tail != head;) {
         /* Sizes are multiples of 8, so a header never wraps. */
         size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;

@@ -13,9 +13,10 @@ struct pk_ring {
     size_t size; /* a power of two */
 
     uint64_t event_id;      /* of an event that writes here, to which losses are put down */
-    uint64_t kernel_lost;   /* records that found it full, by the events' counts at the end */
+    uint64_t kernel_lost;   /* what its events count as lost at the end */
     uint64_t reported_lost; /* those of them that LOST records have told of */
     uint64_t dropped;       /* records drained into a full queue, and not yet told of */
+    bool was_crowded;       /* more than half full at some drain */
 };
 
 typedef PK_VEC(struct pk_ring) pk_ring_vec;

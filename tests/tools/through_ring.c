@@ -66,10 +66,11 @@ static struct pk_error *run(size_t ring_bytes, size_t queue_bytes, uint32_t copy
     PK_TRY(pk_drain_start(&setup, &drain));
     uint64_t wrapped = 0;
     struct pk_error *error = write_input(&ring, &wrapped);
-    fprintf(stderr, "%" PRIu64 " %" PRIu64 "\n", wrapped, pk_drain_finish(drain));
+    fprintf(stderr, "%" PRIu64 " %" PRIu64 "\n", wrapped, pk_drain_finish(drain).lost);
     PK_TRY(error);
 
     PK_CLEANUP(pk_load_deinit) struct pk_load load = {0};
+    pk_queue_close(&queue);
     pk_queue_take(&queue, &load);
     int errnum = pk_write_all(STDOUT_FILENO, load.records.items, load.records.count);
     return errnum ? pk_fail_errno(errnum, "cannot write") : NULL;
