@@ -6,8 +6,15 @@
 #define SMALLEST_EFFECT 0.03
 #define SMALLEST_TESTED_PERCENT 1.0
 
-/* How much one run is taken to differ from the next when there is only one to look at. */
-#define ASSUMED_VARIATION 0.10
+/*
+ * How much one run is taken to differ from the next when there is only one to look at: by a part
+ * of the row, and by a part of the whole, since a burst of interrupts can land in any small row.
+ */
+#define ASSUMED_ROW_VARIATION 0.10
+#define ASSUMED_WHOLE_VARIATION 0.01
+
+/* The degrees of freedom that the sampling variance is worth beside the one seen between runs. */
+#define SAMPLING_DEGREES 4
 
 /*
  * Of one run's cost. Given the run's total, a row's samples are binomial. One more sample covers
@@ -31,11 +38,18 @@ struct pk_estimate pk_estimate_mean(const struct pk_series *row, const struct pk
         return (struct pk_estimate){.degrees = 1};
     double count = (double)runs, mean = row->sum / count;
     double known = sampling_variance(row, whole, runs);
-    if (runs == 1)
-        return (struct pk_estimate){mean, known + pow(ASSUMED_VARIATION * mean, 2), PK_MAX_DEGREES};
-    double variance = fmax(known, (row->squares - row->sum * mean) / (count - 1));
+    if (runs == 1) {
+        double assumed =
+            pow(ASSUMED_ROW_VARIATION * mean, 2) + pow(ASSUMED_WHOLE_VARIATION * whole->sum, 2);
+        return (struct pk_estimate){mean, known + assumed, PK_MAX_DEGREES};
+    }
+    /* A few runs may agree by chance. Sampling error then raises the variance, but never lowers it.
+     */
+    double deviations = fmax(0, row->squares - row->sum * mean);
+    double variance = fmax(deviations / (count - 1), (deviations + SAMPLING_DEGREES * known) /
+                                                         (count - 1 + SAMPLING_DEGREES));
     /* A variance is steadier the more of it is known beforehand. */
-    double explained = variance > 0 ? known / variance : 0;
+    double explained = variance > 0 ? fmin(1, known / variance) : 0;
     return (struct pk_estimate){mean, variance / count, (count - 1) * (1 + explained)};
 }
 

@@ -27,6 +27,7 @@ def output(*argv, statuses=(0,)):
 
 
 def steps_a_part_for_one_second(program):
+    """In millions."""
     probe = 200
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
     output(program, "steps", probe, probe, probe)

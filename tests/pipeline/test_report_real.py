@@ -32,9 +32,8 @@ def perf_table(*argv):
     """The cells of perf's rows for the workload's own functions, by function."""
     lines = text("perf", *argv, "--sort", "dso,symbol", "--field-separator", ";").splitlines()
     rows = [[cell.strip() for cell in line.split(";")] for line in lines if line[:1] not in "#"]
-    at = next((row.index("thirds") for row in rows if "thirds" in row), 0)
-    return {row[at + 1].removeprefix("[.] "): row[:at] for row in rows
-            if row[at] == "thirds" and not row[at + 1].startswith("[.] 0x")}
+    return {part: row[:row.index("thirds")] for part in PARTS for row in rows
+            if f"[.] {part}" in row}
 
 
 def own_rows(*argv):
@@ -46,15 +45,17 @@ def percent(cell):
     return pytest.approx(float(cell.rstrip("%")), abs=0.0051)
 
 
-@pytest.mark.parametrize("selection", [[], ["--cpu", "0"]])
-def test_samples_and_shares_equal_perf_report(perf_files, selection):
+@pytest.mark.parametrize("on_one_cpu", [False, True])
+def test_samples_and_shares_equal_perf_report(perf_files, on_one_cpu):
+    busiest = as_json("pkreport", "--sort", "cpu", perf_files[0])["rows"][0]["cpu"]
+    selection = ["--cpu", busiest] if on_one_cpu else []
     expected = perf_table("report", "-i", perf_files[0], "--stdio", "--no-children", "-g", "none",
                           "--no-inline", "--show-nr-samples", *selection)
     rows = own_rows("pkreport", perf_files[0], *selection)
-    assert selection or PARTS <= set(expected)
+    assert expected and expected.keys() == PARTS & rows.keys()
     for symbol, (share, samples) in expected.items():
-        assert (rows[symbol]["self_percent"], rows[symbol]["samples"]) == (percent(share),
-                                                                           int(samples))
+        assert rows[symbol]["samples"] == int(samples)
+        assert rows[symbol]["self_percent"] == percent(share)
 
 
 def test_totals_equal_perf_report(perf_files):
@@ -81,7 +82,7 @@ def test_figures_equal_perf_diff(perf_files, compute, field, tolerance, selectio
 
 
 def record(path, *command):
-    run("pkrec", "-o", path, "--", *command)
+    run("pkrec", "-e", "cpu-clock:u", "-o", path, "--", *command)
     return path
 
 
