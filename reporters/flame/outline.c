@@ -14,7 +14,10 @@ struct merger {
 
 struct sibling {
     uint32_t parent, function, node;
+    double rank; /* higher comes first: the weight when inverted, else 0 */
 };
+
+typedef PK_VEC(struct sibling) sibling_vec;
 
 /* The cost that ends at each node of a side, for the caller to free. */
 static double *own_costs(const struct pk_flame *flame, const struct pk_flame_side *side)
@@ -86,7 +89,9 @@ static double weight(const struct merger *merger, uint32_t node)
 static int compare_siblings(const void *left, const void *right)
 {
     const struct sibling *a = left, *b = right;
-    return PK_COMPARE(pk_pair(a->parent, a->function), pk_pair(b->parent, b->function));
+    if (a->parent != b->parent)
+        return PK_COMPARE(a->parent, b->parent);
+    return a->rank != b->rank ? PK_COMPARE(b->rank, a->rank) : PK_COMPARE(a->function, b->function);
 }
 
 static struct pk_flame_box make_box(const struct merger *merger, uint32_t node, double width)
@@ -96,16 +101,23 @@ static struct pk_flame_box make_box(const struct merger *merger, uint32_t node, 
                                  .costs = {sides[PK_FLAME_NEW], sides[PK_FLAME_BASE]}};
 }
 
+/* The children of the nodes that are wide enough, in the order of drawing. */
+static void list_siblings(const struct merger *merger, double least_weight, sibling_vec *siblings)
+{
+    for (uint32_t id = merger->root + 1; id < merger->costs.count; id++) {
+        struct pk_node node = pk_call_tree_node(&merger->tree, id);
+        double rank = merger->flame->options.inverted ? weight(merger, id) : 0;
+        if (weight(merger, id) > 0 && weight(merger, node.parent) >= least_weight)
+            pk_vec_push(siblings, (struct sibling){node.parent, node.place, id, rank});
+    }
+    pk_vec_sort(siblings, compare_siblings);
+}
+
 static void place_boxes(const struct merger *merger, double thinnest, pk_flame_box_vec *boxes)
 {
-    double whole = weight(merger, merger->root);
-    PK_CLEANUP(pk_vec_free) PK_VEC(struct sibling) siblings = {0};
-    for (uint32_t id = merger->root + 1; whole > 0 && id < merger->costs.count; id++) {
-        struct pk_node node = pk_call_tree_node(&merger->tree, id);
-        if (weight(merger, node.parent) / whole >= thinnest)
-            pk_vec_push(&siblings, (struct sibling){node.parent, node.place, id});
-    }
-    pk_vec_sort(&siblings, compare_siblings);
+    double whole = weight(merger, merger->root), least_weight = thinnest * whole;
+    PK_CLEANUP(pk_vec_free) sibling_vec siblings = {0};
+    list_siblings(merger, least_weight, &siblings);
 
     PK_AUTO_FREE uint32_t *box_of_node = pk_alloc(merger->costs.count, sizeof *box_of_node);
     pk_vec_push(boxes, make_box(merger, merger->root, 1));
@@ -121,9 +133,9 @@ static void place_boxes(const struct merger *merger, double thinnest, pk_flame_b
         box.start = start;
         start += box.width;
         box_of_node[sibling->node] = (uint32_t)boxes->count;
-        if (box.width >= thinnest)
+        if (weight(merger, sibling->node) >= least_weight)
             pk_vec_push(boxes, box);
-        else if (box.width > 0)
+        else
             boxes->items[box_of_node[sibling->parent]].thin_end = start;
     }
 }

@@ -49,6 +49,10 @@ def test_inverted_selected_and_without_inlines():
         (2, "main", 0.8, 0.2)]
 
 
+def test_inverted_puts_the_dearest_first():
+    assert outline("--inverted", stdin=b"a 1\nb 3\n")[1:] == [(1, "a", 0.75, 0.25), (1, "b", 0, 0.75)]
+
+
 def test_function_graph_calls_are_as_wide_as_their_time():
     assert outline(stdin=GRAPH_TRACE.encode()) == [
         (0, "all", 0, 1), (1, "vfs_read", 0, 1), (2, "copy_page", 0, 0.5),

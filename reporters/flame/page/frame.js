@@ -114,7 +114,10 @@ export class Frame {
     }
   }
 
-  /** In the order of their names, so that frames keep their places as the selection moves. */
+  /**
+   * In the order of their names, so that frames keep their places as the selection moves. Inverted,
+   * the question is what costs most, and the heaviest come first.
+   */
   get children() {
     if (this.found) return this.found;
     const { func } = this.costs.recording.nodes;
@@ -128,7 +131,8 @@ export class Frame {
       }
       child.add(node, payer, cost);
     });
-    this.found = [...byFunction.values()].sort((left, right) => left.func - right.func);
+    this.found = [...byFunction.values()].sort((left, right) =>
+      (this.inverted && right.weight - left.weight) || left.func - right.func);
     let start = this.start;
     for (const child of this.found) {
       child.start = start;
