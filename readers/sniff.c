@@ -20,7 +20,12 @@ static const struct pk_format *find_format(struct pk_bytes head, bool whole)
 
 static struct pk_error *refuse(const struct pk_sniffed *sniffed, struct pk_bytes head)
 {
-    PK_TRY(pk_decompressor_damage(sniffed->decompressor));
+    struct pk_error *damage = pk_decompressor_damage(sniffed->decompressor);
+    if (damage) {
+        struct pk_error *error = pk_fail("%s, before anything that can be read", damage->message);
+        pk_error_free(damage);
+        return error;
+    }
     if (!head.size)
         return pk_fail("it is empty; check that the command that should have written it succeeded");
     if (head.size >= 2 &&

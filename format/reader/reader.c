@@ -238,12 +238,14 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
 {
     bool defines = chunk->kind == PK_CHUNK_DEFINITIONS;
     reader->in_segment = true;
-    if (defines)
+    bool in_turn = chunk->place.definitions == reader->definitions_passed;
+    if (defines && in_turn)
         PK_TRY(offer_definitions(reader, chunk));
-    if (chunk->place.definitions >= pk_segment_accepted(&reader->segment) + !defines) {
+    if (!in_turn || chunk->place.definitions + defines > pk_segment_accepted(&reader->segment)) {
         lose_in_consequence(reader, "definitions are missing for the chunk", chunk->offset, chunk);
         return NULL;
     }
+    reader->definitions_passed += defines;
     item->kind = defines                           ? PK_ITEM_DEFINITIONS
                  : chunk->kind == PK_CHUNK_RECORDS ? PK_ITEM_RECORDS
                                                    : PK_ITEM_UNKNOWN;
@@ -284,6 +286,7 @@ static bool take_boundary(struct pk_reader *reader, struct pk_item *item)
         item->kind = PK_ITEM_SEGMENT_END;
         reader->in_segment = false;
         reader->segment_lapsed = true;
+        reader->definitions_passed = 0;
     } else if (reader->in_run && !continues_run(&reader->place, chunk)) {
         uint64_t offset = chunk ? chunk->offset : reader->framing.source->offset;
         if (!reader->framing.cut)
