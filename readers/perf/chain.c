@@ -5,6 +5,7 @@
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* from Linux 6.19; a cookie follows */
 
 enum {
+    OLD_CHAIN_LIMIT = 255, /* before Linux 3.5, with the context markers */
     USUAL_BRANCH_DEPTH = 32,
     LEAST_FRAME_SIZE = 8,
     FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
@@ -73,7 +74,8 @@ static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_
         at_leaf = false;
     }
     size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
-    chain->truncated = depth == limit;
+    chain->truncated =
+        depth == limit || (!attr->sample_max_stack && sample->chain.count == OLD_CHAIN_LIMIT);
     return has_user;
 }
 

@@ -40,7 +40,7 @@ static enum pk_perf_callers callers_of(const struct perf_event_attr *attr)
 static uint32_t flags_of(const struct pk_perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
-    bool dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+    bool dummy = pk_perf_is_dummy(attr);
     bool stacks = attr->sample_type & PERF_SAMPLE_CALLCHAIN || callers_of(attr) != PK_CALLERS_CHAIN;
     bool all_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
                         attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY;

@@ -35,6 +35,11 @@ struct pk_perf_events {
     uint32_t tracking;
 };
 
+static inline bool pk_perf_is_dummy(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
 void pk_perf_events_deinit(struct pk_perf_events *events);
 
 /* Adds the event to the writer's run too. */

@@ -49,7 +49,7 @@ struct pk_perf_header {
     const char *host, *kernel, *arch; /* or NULL */
     uint64_t wall_ns, clock_ns;       /* one moment on both clocks, or 0 */
     uint32_t branch_depth;
-    struct pk_error *damage; /* of a part that the records can be read without */
+    struct pk_error *damage; /* the first that did not stop the reading */
     struct pk_arena arena;
 };
 

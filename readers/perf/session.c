@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "readers/perf/events.h"
+
 void pk_perf_session_deinit(struct pk_perf_session *session)
 {
     pk_perf_decoder_destroy(session->decoder);
@@ -46,7 +48,8 @@ static uint32_t fields_lacking(const struct pk_perf_header *header)
 {
     uint64_t present = 0;
     pk_vec_each(event, &header->events)
-        present |= event->attr.sample_type;
+        if (!pk_perf_is_dummy(&event->attr) || header->events.count == 1)
+            present |= event->attr.sample_type;
     return (present & PERF_SAMPLE_TIME ? 0U : PK_FIELD_TIME) |
            (present & PERF_SAMPLE_CPU ? 0U : PK_FIELD_CPU) |
            (present & PERF_SAMPLE_TID ? 0U : PK_FIELD_PID | PK_FIELD_TID | PK_FIELD_COMM);

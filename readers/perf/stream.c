@@ -13,6 +13,8 @@ enum {
     TYPE_LIMIT = 1 << 16,
     STRAY_LIMIT = 64 << 10,
     INFLATE_STEP = 128 << 10,
+    RECORDS_TO_BE_SURE = 4,
+    SEARCH_SPAN = RECORDS_TO_BE_SURE << 16, /* holds that many of any size */
 };
 
 /* How far a sequence of records has been read. */
@@ -186,44 +188,114 @@ static bool is_stray(struct pk_bytes bytes)
     return zeros == bytes.size || (text == bytes.size && (text > 1 || bytes.data[0] == '\n'));
 }
 
-static struct pk_error *explain_leftover(struct pk_perf_session *session, struct pk_source *source,
-                                         const struct walk *walk)
+/* What the source holds before `end`, after reading until that is `wanted` bytes if it can be. */
+static struct pk_error *look_ahead(const struct stream *stream, struct pk_source *source,
+                                   size_t wanted, uint64_t end, struct pk_cursor *input)
 {
-    struct pk_bytes rest;
-    PK_TRY(pk_source_peek(source, STRAY_LIMIT, &rest));
-    if (session->header.pipe && rest.size < STRAY_LIMIT && is_stray(rest)) {
-        PK_AUTO_FREE char *warning = pk_format("ignored %zu stray byte%s after the last record",
-                                               rest.size, rest.size == 1 ? "" : "s");
-        pk_perf_header_add_fact(&session->header, PK_FACT_WARNING, warning);
+    struct pk_bytes bytes;
+    PK_TRY(pk_source_peek(source, wanted, &bytes));
+    *input = pk_cursor_over(bytes.data, PK_MIN(bytes.size, end - source->offset), source->offset);
+    input->swap = stream->session->header.swap;
+    return NULL;
+}
+
+/* Reads records until the input or `end` is reached, or what comes next is not a whole record. */
+static struct pk_error *read_records(struct stream *stream, struct walk *walk,
+                                     struct pk_source *source, uint64_t end)
+{
+    *walk = (struct walk){.wanted = HEADER_SIZE};
+    for (bool more = true; more && !walk->lost;) {
+        size_t wanted = walk->to_skip ? 1 : walk->wanted;
+        struct pk_cursor input;
+        PK_TRY(look_ahead(stream, source, wanted, end, &input));
+        more = pk_cursor_left(&input) >= wanted;
+        PK_TRY(walk_records(stream, walk, &input));
+        pk_source_consume(source, pk_cursor_offset(&input) - source->offset);
+    }
+    return NULL;
+}
+
+/* Whether kernel records follow one another here, for long enough to rule out chance. */
+static bool looks_like_records(struct pk_cursor input, bool at_end)
+{
+    for (unsigned count = 0; count < RECORDS_TO_BE_SURE; count++) {
+        if (at_end && count && !pk_cursor_left(&input))
+            break;
+        struct pk_perf_record record = pk_perf_record_take(&input);
+        size_t size = pk_cursor_left(&record.body);
+        bool from_kernel = record.type && record.type < PERF_RECORD_MAX && size;
+        if (input.failed || size % sizeof(uint64_t) ||
+            !(from_kernel || (record.type == PK_PERF_ROUND_END && !size)))
+            return false;
+    }
+    return true;
+}
+
+/* Moves the source past damage, to the next records or else to the end. */
+static struct pk_error *find_records(const struct stream *stream, struct pk_source *source,
+                                     uint64_t end)
+{
+    for (;;) {
+        struct pk_cursor input;
+        PK_TRY(look_ahead(stream, source, 2 * SEARCH_SPAN, end, &input));
+        bool at_end = pk_cursor_left(&input) < 2 * SEARCH_SPAN;
+        size_t kept = at_end ? 0 : SEARCH_SPAN;
+        while (pk_cursor_left(&input) > kept && !looks_like_records(input, at_end))
+            pk_cursor_u8(&input);
+        pk_source_consume(source, pk_cursor_offset(&input) - source->offset);
+        if (at_end || pk_cursor_left(&input) > kept)
+            return NULL;
+    }
+}
+
+static void warn_of_stray_bytes(struct pk_perf_header *header, size_t count)
+{
+    PK_AUTO_FREE char *warning =
+        pk_format("ignored %zu stray byte%s after the last record", count, count == 1 ? "" : "s");
+    pk_perf_header_add_fact(header, PK_FACT_WARNING, warning);
+}
+
+/* Deals with bytes that are no whole record. `done` says that no more can be read. */
+static struct pk_error *pass_leftover(struct stream *stream, const struct walk *walk,
+                                      struct pk_source *source, uint64_t end, bool *done)
+{
+    struct pk_perf_header *header = &stream->session->header;
+    uint64_t offset = source->offset;
+    struct pk_cursor rest;
+    PK_TRY(look_ahead(stream, source, STRAY_LIMIT, end, &rest));
+    size_t size = pk_cursor_left(&rest);
+    *done = true;
+    if (!size) {
+        bool cut = walk->to_skip || stream->inflated.count || (end != UINT64_MAX && offset < end);
+        return cut ? pk_fail_damaged(offset, "the perf data is cut short") : NULL;
+    }
+    if (header->pipe && size < STRAY_LIMIT &&
+        is_stray((struct pk_bytes){(const char *)rest.at, size})) {
+        warn_of_stray_bytes(header, size);
         return NULL;
     }
-    return pk_fail_damaged(source->offset, walk->lost ? "the rest is lost: there is no perf record"
-                                                      : "the perf data is cut inside a record");
+    if (!walk->lost)
+        return pk_fail_damaged(offset, "the perf data is cut inside a record");
+    if (stream->zstd)
+        return pk_fail_damaged(offset, "the compressed perf data is lost from the damage");
+    pk_source_consume(source, 1);
+    PK_TRY(find_records(stream, source, end));
+    pk_perf_header_add_damage(
+        header, pk_fail_damaged(offset, "skipped %" PRIu64 " bytes of damaged perf data",
+                                source->offset - offset));
+    *done = false;
+    return NULL;
 }
 
 struct pk_error *pk_perf_stream_read(struct pk_perf_session *session, struct pk_source *source,
                                      uint64_t size)
 {
     PK_CLEANUP(stream_deinit) struct stream stream = {.session = session};
-    struct walk walk = {.wanted = HEADER_SIZE};
-    struct pk_bytes bytes = {0};
-    uint64_t left = size;
-    for (bool more = true; more && left && !walk.lost;) {
-        size_t wanted = walk.to_skip ? 1 : walk.wanted;
-        PK_TRY(pk_source_peek(source, wanted, &bytes));
-        bytes.size = PK_MIN(bytes.size, left);
-        more = bytes.size >= wanted;
-        struct pk_cursor input = pk_cursor_over(bytes.data, bytes.size, source->offset);
-        input.swap = session->header.swap;
-        PK_TRY(walk_records(&stream, &walk, &input));
-        size_t used = bytes.size - pk_cursor_left(&input);
-        pk_source_consume(source, used);
-        bytes.size -= used;
-        left -= used;
+    uint64_t end = source->offset + PK_MIN(size, UINT64_MAX - source->offset);
+    for (bool done = false; !done;) {
+        struct walk walk;
+        PK_TRY(read_records(&stream, &walk, source, end));
+        PK_TRY(pass_leftover(&stream, &walk, source, end, &done));
     }
-    if (bytes.size)
-        return explain_leftover(session, source, &walk);
-    if (walk.to_skip || stream.inflated.count || (left && size != PK_PERF_TO_THE_END))
-        return pk_fail_damaged(source->offset, "the perf data is cut short");
     return NULL;
 }

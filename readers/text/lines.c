@@ -4,6 +4,10 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+enum {
+    SEARCH_STEP = 1024
+};
+
 /* Joined files have a mark at the start of each. */
 static struct pk_bytes tidy(struct pk_bytes line)
 {
@@ -12,26 +16,49 @@ static struct pk_bytes tidy(struct pk_bytes line)
     return pk_slice_trim_end(line);
 }
 
+/* Takes a line with its ending, which is LF, CRLF or a lone CR. */
+static struct pk_bytes take_line(struct pk_bytes *text)
+{
+    size_t size = 0;
+    /* In steps, or text with one kind of ending would be searched whole for the other. */
+    for (size_t plain = SEARCH_STEP; plain == SEARCH_STEP; size += plain) {
+        struct pk_bytes part = {text->data + size, PK_MIN(text->size - size, (size_t)SEARCH_STEP)};
+        part = pk_slice_take_until(&part, '\n');
+        plain = pk_slice_take_until(&part, '\r').size;
+    }
+    size += pk_slice_starts(pk_slice_after(*text, size), "\r\n") ? 2 : size < text->size;
+    struct pk_bytes line = pk_slice_before(*text, size);
+    *text = pk_slice_after(*text, size);
+    return line;
+}
+
+static bool is_terminated(struct pk_bytes line)
+{
+    return pk_slice_ends(line, "\n") || pk_slice_ends(line, "\r");
+}
+
 struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line)
 {
-    for (;;) {
-        uint64_t offset = lines->source->offset;
-        PK_TRY(pk_source_line(lines->source, PK_TEXT_LINE_LIMIT, line));
-        if (!line->size)
-            return NULL;
+    for (*line = (struct pk_bytes){"", 0}; !line->size; *line = tidy(*line)) {
+        if (!lines->pending.size)
+            PK_TRY(pk_source_line(lines->source, PK_TEXT_LINE_LIMIT, &lines->pending));
+        if (!lines->pending.size)
+            break;
         lines->number++;
-        lines->offset = offset;
-        *line = tidy(*line);
-        if (line->size)
-            return NULL;
+        lines->offset = lines->source->offset - lines->pending.size;
+        *line = take_line(&lines->pending);
+        lines->unterminated = !is_terminated(*line);
     }
+    return NULL;
 }
 
 struct pk_bytes pk_lines_take(struct pk_bytes *head, bool whole)
 {
     struct pk_bytes line = {"", 0};
-    while (!line.size && head->size && (whole || pk_slice_has(*head, '\n')))
-        line = tidy(pk_slice_take_until(head, '\n'));
+    while (!line.size && head->size) {
+        line = take_line(head);
+        line = whole || is_terminated(line) ? tidy(line) : pk_slice_before(line, 0);
+    }
     return line;
 }
 

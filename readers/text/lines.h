@@ -13,6 +13,8 @@ enum {
 struct pk_lines {
     struct pk_source *source;
     uint64_t number, offset; /* of the last line read */
+    bool unterminated;       /* the input ended within that line */
+    struct pk_bytes pending; /* further lines that only a CR parts from it */
 
     uint64_t bad_count, first_bad_number, first_bad_offset;
 };

@@ -17,6 +17,7 @@ struct reader {
     PK_VEC(char) text;
 
     bool bare; /* headings have neither a time nor an event */
+    bool shows_paths;
     uint64_t skipped_sideband, skipped_branches;
 };
 
@@ -153,6 +154,18 @@ static bool add_stack_line(struct reader *reader, struct pk_bytes line)
     return pk_script_stack_add_frame(stack, line);
 }
 
+/* Where frames end in their file's name, a last line that stops short of one was cut. */
+static bool is_cut(const struct reader *reader, struct pk_bytes line)
+{
+    struct pk_script_heading heading;
+    if (!reader->lines.unterminated || !reader->shows_paths || pk_slice_ends(line, ")") ||
+        pk_script_take_branches(&line))
+        return false;
+    if (*line.data == '\t' || !pk_script_parse_heading(line, &heading))
+        return is_frame_line(line);
+    return !pk_script_is_tracepoint(heading.event) && !is_message(&heading);
+}
+
 static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
 {
     struct pk_script_heading heading;
@@ -160,6 +173,11 @@ static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
         reader->stack.lines.count > PK_TEXT_LINE_LIMIT)
         return pk_fail("the stack at line %" PRIu64 " is past the limit of %u frames or %d bytes",
                        reader->lines.number, PK_MAX_STACK_DEPTH, PK_TEXT_LINE_LIMIT);
+    if (is_cut(reader, line)) {
+        pk_lines_reject(&reader->lines);
+        return NULL;
+    }
+    reader->shows_paths |= pk_slice_ends(line, ")");
     if (*line.data == '\t' && add_stack_line(reader, line))
         return NULL;
     if (pk_line_is_remark(line))
@@ -183,7 +201,7 @@ static struct pk_error *read_title(struct reader *reader, struct pk_bytes *line)
     uint64_t data_offset = source->offset + title_size(head, true);
     for (;;) {
         PK_TRY(pk_lines_next(&reader->lines, line));
-        if (!line->size || source->offset > data_offset)
+        if (!line->size || source->offset - reader->lines.pending.size > data_offset)
             break;
         pk_script_run_comment(&reader->run, *line);
     }

@@ -61,9 +61,10 @@ struct pk_printer {
     struct pk_phrases events;             /* by index in the run */
     PK_VEC(struct pk_event_style) styles; /* distinct ones; the first is for other records */
     pk_u32_vec style_of_event;
-    struct pk_event_style *style; /* of the record being printed */
-    struct pk_phrases jumps;      /* by jump */
-    struct pk_phrases names;      /* by string in text, by frame in CSV */
+    size_t event_width, data_source_width; /* of the longest so far */
+    struct pk_event_style *style;          /* of the record being printed */
+    struct pk_phrases jumps;               /* by jump */
+    struct pk_phrases names;               /* by string in text, by frame in CSV */
     struct pk_numeral seconds, period;
     uint64_t depth_limit; /* frames of a stack to print; at least 1 */
     uint64_t origin_ns;   /* of --reltime and --deltatime; 0 until known */

@@ -119,8 +119,10 @@ static void follow_run(struct pk_printer *printer, const struct pk_run *run)
     printer->run = run;
     if (printer->style_of_event.count < run->event_count)
         pk_phrases_clear(&printer->events);
-    for (size_t event = printer->style_of_event.count; event < run->event_count; event++)
+    for (size_t event = printer->style_of_event.count; event < run->event_count; event++) {
         pk_vec_push(&printer->style_of_event, style_for(printer, &run->events[event]));
+        printer->event_width = PK_MAX(printer->event_width, strlen(run->events[event].name));
+    }
     pk_printer_use_style(printer, PK_NO_EVENT);
 }
 
@@ -229,6 +231,7 @@ static struct pk_error *take_step(struct script *script, const struct pk_step *s
     switch (step->kind) {
     case PK_STEP_RUN_BEGIN:
         printer->style_of_event.count = 0;
+        printer->event_width = 0;
         printer->origin_ns = 0;
         script->run_checked = false;
         return NULL;

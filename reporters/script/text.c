@@ -1,6 +1,7 @@
 /* The text of perf script, in the columns of perf 6.1. */
 #include <linux/perf_event.h>
 
+#include "reporters/script/data_source.h"
 #include "reporters/script/messages.h"
 #include "reporters/script/text_frames.h"
 
@@ -42,10 +43,7 @@ static void make_thread(struct pk_printer *printer, uint32_t id, struct pk_outpu
 
 static void make_event(struct pk_printer *printer, uint32_t event, struct pk_output *out)
 {
-    size_t width = 0;
-    for (size_t i = 0; i < printer->run->event_count; i++)
-        width = PK_MAX(width, strlen(printer->run->events[i].name));
-    write_right_aligned(pk_printer_event(printer, event), width, out);
+    write_right_aligned(pk_printer_event(printer, event), printer->event_width, out);
     pk_output_text(out, ": ");
 }
 
@@ -91,15 +89,15 @@ static void write_time(struct pk_printer *printer, uint64_t time_ns)
     pk_output_text(out, ": ");
 }
 
-/* A field that the run has keeps its column even where one record lacks it. */
+/* The time keeps its column even where one record lacks it, as one that perf made up does. */
 static void write_place(struct pk_printer *printer, uint32_t cpu, const char *misc,
                         uint64_t time_ns)
 {
     uint32_t fields = printer->style->fields;
     struct pk_output *out = &printer->out;
-    if (fields & PK_SHOW_CPU && !(printer->run->lacks & PK_FIELD_CPU)) {
+    if (fields & PK_SHOW_CPU && cpu != PK_NO_CPU) {
         pk_output_char(out, '[');
-        pk_output_decimal(out, cpu == PK_NO_CPU ? 0 : cpu, 3, '0');
+        pk_output_decimal(out, cpu, 3, '0');
         pk_output_text(out, "] ");
     }
     if (fields & PK_SHOW_MISC)
@@ -117,6 +115,18 @@ static const char *mode_of(const struct pk_dictionary *dictionary, const struct 
     return kernel ? "K" : "U";
 }
 
+/* The column widens as longer descriptions come. */
+static void write_data_source(struct pk_printer *printer, uint64_t data_source)
+{
+    struct pk_output *text = pk_printer_scratch(printer);
+    pk_output_hex(text, data_source, VALUE_WIDTH, ' ');
+    pk_output_char(text, ' ');
+    pk_write_data_source(data_source, text);
+    printer->data_source_width = PK_MAX(printer->data_source_width, text->text.count);
+    pk_output_bytes(&printer->out, text->text.items, text->text.count);
+    pk_output_repeat(&printer->out, ' ', printer->data_source_width - text->text.count);
+}
+
 static void write_memory_fields(struct pk_printer *printer, uint32_t fields,
                                 const struct pk_sample *sample)
 {
@@ -125,7 +135,7 @@ static void write_memory_fields(struct pk_printer *printer, uint32_t fields,
     if (fields & PK_SHOW_ADDR)
         pk_output_hex(out, sample->data_address, VALUE_WIDTH, ' ');
     if (fields & PK_SHOW_DATA_SRC)
-        pk_output_hex(out, sample->data_source, VALUE_WIDTH, ' ');
+        write_data_source(printer, sample->data_source);
     if (fields & PK_SHOW_WEIGHT)
         pk_output_decimal(out, packed ? (uint32_t)sample->weight : sample->weight, VALUE_WIDTH,
                           ' ');
@@ -180,7 +190,8 @@ static void print_sideband(struct pk_printer *printer, const struct pk_sideband 
     } else {
         pk_printer_phrase(printer, &style->threads, sideband->thread, make_thread);
     }
-    write_place(printer, sideband->cpu, "", sideband->time_ns);
+    bool made_up = sideband->cpu == PK_NO_CPU && !(printer->run->lacks & PK_FIELD_CPU);
+    write_place(printer, made_up ? 0 : sideband->cpu, "", sideband->time_ns);
     pk_write_sideband_message(dictionary, sideband, pk_printer_scratch(printer));
     write_message(printer);
 }

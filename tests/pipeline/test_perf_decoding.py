@@ -264,6 +264,16 @@ def test_a_file_cut_anywhere_gives_what_is_intact():
         assert len(samples("perf.data", status=3)) == min(3, max(0, size - data_at) // 48), size
 
 
+@pytest.mark.parametrize("dialect", [PerfData.as_file, PerfData.as_pipe])
+@pytest.mark.parametrize("junk", [bytes(48), b"\xff" * 13, b"a stray message\n", bytes(1 << 20)],
+                         ids=len)
+def test_reading_resumes_after_damage(dialect, junk):
+    data = counted(20)
+    data.records[7] = junk
+    assert [sample["time_ns"] for sample in samples(stdin=dialect(data), status=3)] == [
+        time for time in range(1, 21) if time != 8]
+
+
 def test_a_malformed_sample_costs_only_itself():
     data = counted(2)
     data.records.insert(1, data.framed(9, bytes(16)))

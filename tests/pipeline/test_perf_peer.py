@@ -16,6 +16,9 @@ from harness import (as_json, compile_workload, corpus, corpus_files, need_root,
 pytestmark = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
 
 CORPUS = corpus_files("perf/*.data", "lbr/*.data")
+REPORTERS = ["pkscript --ns --show-mmap-events --show-task-events --show-switch-events",
+             "pkreport --children --format csv", "pkblocks --format csv", "pkflame --format svg",
+             "pkexport --format folded"]
 PERF_LINE = re.compile(r" *(?P<pid>-?\d+)/(?P<tid>-?\d+) +(?:\[(?P<cpu>\d+)\] +)?"
                        r"(?:(?P<time>\d+\.\d{9}): +)?(?P<period>\d+) +(?P<event>\S+): +"
                        r"(?P<address>[0-9a-f]+) \((?P<dso>.*)\)")
@@ -101,10 +104,14 @@ def test_corpus_samples_equal_perf_script(path):
 
 
 @pytest.mark.parametrize("path", CORPUS)
-def test_corpus_reads_the_same_through_pkread(path):
-    through = run("pkread", stdin=path.read_bytes()).stdout
-    options = ["--show-mmap-events", "--show-task-events", "--show-switch-events", "--ns"]
-    assert run("pkscript", *options, stdin=through).stdout == run("pkscript", *options, path).stdout
+def test_corpus_reports_the_same_through_pkread(path):
+    Path("straight").symlink_to(path)
+    os.mkdir("converted")
+    run("pkread", "-o", "converted/straight", stdin=path.read_bytes())
+    for reporter in REPORTERS:
+        straight = run(*reporter.split(), "straight", status=None)
+        converted = run(*reporter.split(), "straight", status=straight.returncode, cwd="converted")
+        assert straight.returncode in (0, 1) and straight.stdout == converted.stdout, reporter
 
 
 @pytest.mark.parametrize("name, fields", [
@@ -112,7 +119,7 @@ def test_corpus_reads_the_same_through_pkread(path):
     ("lbr/quipper-branch-4.14.data", "brstacksym"),
     ("lbr/propeller-new.data", "ip,dso,brstack"),
     ("lbr/propeller-new.data", "brstackoff"),
-    ("perf/quipper-weight_struct.data", "tid,addr,weight,ins_lat"),
+    ("perf/quipper-weight_struct.data", "tid,addr,data_src,weight,ins_lat"),
 ])
 def test_corpus_fields_equal_perf_script(name, fields):
     theirs = perf("script", "-i", corpus(name), "-F", fields).stdout.splitlines()

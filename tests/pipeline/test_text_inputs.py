@@ -30,6 +30,7 @@ FLAT = """\
 
 AS_SAVED = {
     "CRLF": lambda clean: clean.replace("\n", "\r\n"),
+    "CR": lambda clean: clean.replace("\n", "\r"),
     "BOM": lambda clean: "\ufeff" + clean,
     "title": lambda clean: "Profile of build 12\nExported: 2024\n\n" + clean,
     "prompts": lambda clean: f"me@box:~$ head -n 20\n{clean}me@box:~$ ",
@@ -124,6 +125,11 @@ def test_a_bad_line_is_reported_and_costs_only_itself(clean):
     assert len(read(broken, status=3)) == 2 * len(read(clean))
     message = run("pkscript", stdin=broken.encode(), status=3).stderr.decode()
     assert f"line {len(clean.splitlines()) + 1}" in message
+
+
+def test_script_text_cut_within_a_frame_is_damaged():
+    assert [names(sample) for sample in read(FLAT[:-5], status=3)] == [["add"]]
+    assert names(read(STACKS[:-8], status=3)[1]) == ["schedule"]
 
 
 @pytest.mark.parametrize("content", [
