@@ -104,18 +104,25 @@ static char *path_without_deleted(const char *path)
     return pk_format("%.*s", (int)(deleted ? size - suffix : size), path);
 }
 
+/* A file that could not be found or placed before may be through this mapping. */
+static void take_mapping(struct pk_binary *binary, const struct pk_mapped_file *file)
+{
+    binary->mapped.pid = file->pid;
+    binary->mapped.address = file->address;
+    binary->mapped.length = file->length;
+    binary->mapped.file_offset = file->file_offset;
+    binary->tried &= binary->naming != PK_NAMING_NONE || binary->views;
+}
+
 static struct pk_binary *get_live_file(struct pk_binaries *binaries,
                                        const struct pk_mapped_file *file)
 {
     uint64_t pin = pk_pins_identify(binaries->pins, file);
     PK_AUTO_FREE char *path = path_without_deleted(file->path);
     struct pk_binary *binary = intern(binaries, PK_OBJECT_FILE, path, pin, file);
-    /* The latest process is the likeliest to be there if the file must be opened again. */
     binary->pin = pin;
-    binary->mapped.pid = file->pid;
-    binary->mapped.address = file->address;
-    binary->mapped.length = file->length;
-    binary->tried &= binary->naming != PK_NAMING_NONE || binary->views;
+    /* The latest process is the likeliest to be there if the file must be opened again. */
+    take_mapping(binary, file);
     return binary;
 }
 
@@ -142,7 +149,10 @@ struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_
     }
     if (kind == PK_OBJECT_FILE && binaries->pins && *file->path == '/')
         return get_live_file(binaries, file);
-    return intern(binaries, kind, file->path, version_of(file, kind), file);
+    struct pk_binary *binary = intern(binaries, kind, file->path, version_of(file, kind), file);
+    if (!binary->mapped.length && file->length)
+        take_mapping(binary, file);
+    return binary;
 }
 
 struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel)

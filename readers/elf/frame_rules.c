@@ -114,6 +114,14 @@ static bool is_arm64_signal_return(const struct pk_program *program, uint64_t ad
            code_is(program, address - 4, mov_x8_139_svc_0, 8);
 }
 
+/* glibc's table for clone ends at the system call, since two threads come out of it. */
+static bool follows_clone(const struct pk_program *program, uint64_t address)
+{
+    /* syscall; test %rax,%rax; jl error; jz child; ret */
+    return code_is(program, address - 2, "\x0f\x05\x48\x85\xc0\x7c", 6) &&
+           code_is(program, address + 5, "\x74\x01\xc3", 3);
+}
+
 /* The rule where `pushed_bytes` have been pushed since a function was entered. */
 static struct pk_rule rule_after_entry(const struct pk_architecture *architecture,
                                        int32_t pushed_bytes)
@@ -133,6 +141,11 @@ static struct pk_rule rule_without_table(struct pk_program *program,
 {
     if (pk_program_is_entry(program, address))
         return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
+    if (architecture->machine == EM_X86_64 && follows_clone(program, address)) {
+        struct pk_rule rule = rule_after_entry(architecture, 0);
+        rule.kind = PK_RULE_CLONE;
+        return rule;
+    }
     struct pk_function function = pk_program_function(program, address);
     if (function.is_stub && function.name) {
         /* Only a lazy x86 stub pushes anything: its index, just before its last jump. */

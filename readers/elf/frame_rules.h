@@ -13,6 +13,7 @@ enum pk_rule_kind {
     PK_RULE_GENERAL,    /* needs expressions: `frame` has them */
     PK_RULE_SIGNAL,     /* likewise, and the caller was interrupted */
     PK_RULE_SIGCONTEXT, /* arm64's return from a signal, which has no table */
+    PK_RULE_CLONE,      /* as OFFSETS, but in the new thread there is no caller */
 };
 
 /* Has no padding: equal rules are stored once. */

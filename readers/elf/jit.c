@@ -143,7 +143,7 @@ static void runtime_destroy(struct runtime *runtime)
 
 static void refresh(const struct pk_finder *finder, struct runtime *runtime)
 {
-    runtime->ended = !finder->live || !pk_process_runs(runtime->pid);
+    runtime->ended |= !finder->live || !pk_process_runs(runtime->pid);
     if (!runtime->has_map)
         open_map(finder, runtime);
     read_logs(finder, runtime);
@@ -208,7 +208,8 @@ static struct runtime *add_runtime(struct pk_jit *jit, int32_t pid)
     if (!jit->finder->live)
         return runtime;
     runtime->process = pk_process_describe(pid);
-    refresh(jit->finder, runtime);
+    runtime->ended = !pk_process_runs(pid);
+    open_map(jit->finder, runtime);
     if (!jit->thread.running)
         pk_thread_start(&jit->thread, follow, jit);
     pthread_cond_broadcast(&jit->thread.changed);
@@ -223,7 +224,7 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
         runtime = add_runtime(jit, file->pid);
     if (!runtime->has_dump && pk_is_jitdump(file->path)) {
         open_dump(jit->finder, runtime, file);
-        read_logs(jit->finder, runtime);
+        runtime->read_ns = 0;
     }
 }
 
@@ -231,7 +232,7 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
 static const struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns)
 {
     struct runtime *runtime = pk_map_get_pointer(&jit->by_pid, (uint32_t)pid) ?: add_runtime(jit, pid);
-    if (!runtime->ended && (!jit->finder->live || runtime->read_ns <= time_ns))
+    if (runtime->read_ns <= time_ns && runtime->read_ns != UINT64_MAX)
         refresh(jit->finder, runtime);
     return runtime;
 }

@@ -2,8 +2,41 @@
 
 #include "readers/elf/process.h"
 
+static void *read_own_code_symbols(void *kallsyms)
+{
+    pk_kallsyms_address(kallsyms, "_etext");
+    return NULL;
+}
+
+void pk_kernel_read_ahead(struct pk_kernel *kernel, const struct pk_mapped_file *file)
+{
+    struct pk_build_id recorded = pk_build_id_of(file->build_id.data, file->build_id.size);
+    struct pk_build_id own = pk_build_id_of_this_kernel();
+    if (kernel->kallsyms_path || kernel->read_ahead || !pk_build_id_equal(&recorded, &own))
+        return;
+    pk_error_free(pk_kallsyms_open(PK_KALLSYMS_OF_THIS_KERNEL, &kernel->read_ahead));
+    kernel->is_reading =
+        kernel->read_ahead &&
+        pthread_create(&kernel->reader, NULL, read_own_code_symbols, kernel->read_ahead) == 0;
+}
+
+bool pk_kernel_is_reading(struct pk_kernel *kernel)
+{
+    kernel->is_reading = kernel->is_reading && pthread_tryjoin_np(kernel->reader, NULL) != 0;
+    return kernel->is_reading;
+}
+
+static struct pk_kallsyms *take_read_ahead(struct pk_kernel *kernel)
+{
+    if (kernel->is_reading)
+        pthread_join(kernel->reader, NULL);
+    kernel->is_reading = false;
+    return PK_TAKE(kernel->read_ahead);
+}
+
 void pk_kernel_deinit(struct pk_kernel *kernel)
 {
+    pk_kallsyms_destroy(take_read_ahead(kernel));
     free(kernel->kallsyms_path);
     free(kernel->anchor);
     free(kernel->problem);
@@ -32,8 +65,9 @@ static void give_up(struct pk_kernel *kernel, const char *problem)
 static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming naming,
                      bool may_be_same_boot)
 {
-    PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *list = NULL;
-    struct pk_error *error = pk_kallsyms_open(path, &list);
+    PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *list =
+        strcmp(path, PK_KALLSYMS_OF_THIS_KERNEL) == 0 ? take_read_ahead(kernel) : NULL;
+    struct pk_error *error = list ? NULL : pk_kallsyms_open(path, &list);
     if (error) {
         give_up(kernel, error->message);
         pk_error_free(error);

@@ -86,9 +86,21 @@ void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t
     pk_binaries_record_symbol(&namer->binaries, path, offset, size, name);
 }
 
-bool pk_binary_changes(const struct pk_binary *binary)
+void pk_namer_expect(struct pk_namer *namer, const struct pk_mapped_file *files, size_t count)
 {
-    return binary->kind == PK_OBJECT_JIT || binary->in_kernel;
+    struct pk_binaries *binaries = &namer->binaries;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(files[i].path, PK_KERNEL_PATH, strlen(PK_KERNEL_PATH)) == 0)
+            pk_kernel_read_ahead(&binaries->kernel, &files[i]);
+    /* The first sample is usually the kernel's, and would only wait. */
+    for (size_t i = 0; i < count && pk_kernel_is_reading(&binaries->kernel); i++) {
+        if (files[i].kernel || *files[i].path != '/')
+            continue;
+        struct pk_program *program =
+            pk_binaries_load(binaries, pk_binaries_get(binaries, &files[i]));
+        if (program && namer->options.lines)
+            pk_inspect_source(program, 0);
+    }
 }
 
 /* ---- Objects ---- */
@@ -201,7 +213,7 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
 {
     const struct pk_function *function = &found->function;
     uint64_t key = pk_hash_u64(function->start) + function->size;
-    if (pk_binary_changes(view->binary))
+    if (view->binary->kind == PK_OBJECT_JIT || view->binary->in_kernel)
         key = pk_hash_u64(key) + (uintptr_t)function->name;
     uint32_t symbol = (uint32_t)pk_map_get(&view->symbols, key);
     if (!symbol && (symbol = pk_namer_symbol(namer, found, view->object)))
@@ -210,6 +222,13 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
 }
 
 /* ---- Frames ---- */
+
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
+                        uint64_t symbol_offset)
+{
+    uint32_t flags = site->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
+    return pk_writer_frame(writer, &(struct pk_frame){site->offset - symbol_offset, symbol, flags});
+}
 
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
                        uint64_t offset, enum pk_frame_role role)
@@ -239,9 +258,7 @@ static __attribute__((noinline)) uint32_t add_frame(struct pk_namer *namer,
     struct pk_view *view = view_of(namer, site->binary, site->instance);
     uint32_t symbol = symbol_in_view(
         namer, &found, found.owner == site->binary ? view : view_of(namer, found.owner, 0));
-    uint32_t frame = pk_writer_frame(
-        namer->writer, &(struct pk_frame){site->offset - found.function.start, symbol,
-                                          is_return ? PK_FRAME_RETURN : 0});
+    uint32_t frame = pk_write_frame(namer->writer, site, symbol, found.function.start);
     bool is_new = frame > namer->newest_frame;
     namer->newest_frame = PK_MAX(namer->newest_frame, frame);
     bool is_jit = site->binary->kind == PK_OBJECT_JIT;
@@ -260,7 +277,11 @@ static __attribute__((noinline)) uint32_t add_frame(struct pk_namer *namer,
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
 {
     pk_namer_follow_writer(namer);
-    const struct pk_view *view = existing_view(site->binary, site->instance);
+    const struct pk_binary *binary = site->binary;
+    /* Walks along missing frame pointers give millions of these, and there is nothing to find. */
+    if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel)
+        return pk_write_frame(namer->writer, site, 0, 0);
+    const struct pk_view *view = existing_view(binary, site->instance);
     uint64_t frame =
         view ? pk_map_get(&view->frames[site->role == PK_ROLE_RETURN], site->offset) : 0;
     return frame ? (uint32_t)frame : add_frame(namer, site, time_ns);

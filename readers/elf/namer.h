@@ -69,8 +69,11 @@ void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t s
 void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t offset,
                               uint64_t size, const char *name);
 
-/* Whether an offset may come to hold another function, so that its frame must not be cached. */
-bool pk_binary_changes(const struct pk_binary *binary);
+/*
+ * Lists the files, with build IDs, that samples will fall in, where a header says so in advance.
+ * Those that can be are then read side by side.
+ */
+void pk_namer_expect(struct pk_namer *namer, const struct pk_mapped_file *files, size_t count);
 
 /* How a frame is used, which decides what is worth finding out about it. */
 enum pk_frame_role {
@@ -88,7 +91,7 @@ struct pk_site {
 
 /*
  * The site's frame in the writer's open segment; a hash look-up when it was seen before. `time_ns`
- * picks among JIT functions that reused an address.
+ * picks among JIT functions that reused an address, so their frames must not be cached.
  */
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns);
 

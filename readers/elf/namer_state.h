@@ -28,6 +28,10 @@ struct pk_namer {
 /* The writer's symbol for what was resolved, in its `object`. */
 uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *found, uint32_t object);
 
+/* The site's frame in `symbol`, which starts at `symbol_offset`. */
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
+                        uint64_t symbol_offset);
+
 /* Requests the detail of a new `frame`, whose instruction is at `offset`. */
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
                        uint64_t offset, enum pk_frame_role role);

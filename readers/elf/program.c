@@ -151,6 +151,12 @@ bool pk_program_is_entry(struct pk_program *program, uint64_t address)
     uint64_t entry = program->file->header.e_entry;
     if (!entry || address - entry >= MAX_ENTRY_BYTES)
         return false;
+    /* Old linkers give every library an entry. Unlike the loader, a library imports versions. */
+    struct pk_section section;
+    if (pk_elf_file_section(program->file, ".gnu.version_r", &section) &&
+        !pk_elf_file_section(program->file, ".interp", &section))
+        return false;
     const pk_span_vec *ranges = unwind_ranges(program);
-    return ranges->count && pk_spans_rank(ranges, address) == pk_spans_rank(ranges, entry);
+    return ranges->count && !pk_spans_find(ranges, entry) &&
+           pk_spans_rank(ranges, address) == pk_spans_rank(ranges, entry);
 }

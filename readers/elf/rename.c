@@ -137,9 +137,8 @@ static uint32_t write_frame(struct renamer *renamer, const struct candidate *fra
                             uint64_t symbol_offset)
 {
     struct pk_namer *namer = renamer->namer;
-    uint32_t flags = frame->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
-    uint32_t id = pk_writer_frame(namer->writer,
-                                  &(struct pk_frame){frame->offset - symbol_offset, symbol, flags});
+    struct pk_site site = {.offset = frame->offset, .role = frame->role};
+    uint32_t id = pk_write_frame(namer->writer, &site, symbol, symbol_offset);
     pk_namer_describe(namer, &frame->found, id, frame->inside, frame->role);
     /* The copier brings the input's code only with the frames that it copies itself. */
     if (frame->code)

@@ -48,7 +48,8 @@ static const struct pk_span *best_alias(const struct pk_symbols *symbols, size_t
     const struct pk_span *last = &spans[*end - 1];
     const struct pk_span *best = NULL;
     bool has_size = false;
-    *end = last->start ? pk_spans_rank(&symbols->spans, last->start - 1) : 0;
+    while (*end && spans[*end - 1].start == last->start)
+        --*end;
     for (const struct pk_span *alias = &spans[*end]; alias <= last; alias++) {
         has_size |= !entry_of(symbols, alias)->is_unsized;
         if (pk_span_holds(alias, address) &&

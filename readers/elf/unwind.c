@@ -152,6 +152,7 @@ static bool step(struct walk *walk, const struct pk_rule *rule)
     case PK_RULE_NONE:
         return step_by_frame_pointer(walk);
     case PK_RULE_OFFSETS:
+    case PK_RULE_CLONE:
         return step_by_offsets(walk, rule);
     case PK_RULE_SIGCONTEXT:
         return step_by_sigcontext(walk);
@@ -173,6 +174,14 @@ static const struct pk_rule *find_rule(struct pk_namer *namer, const struct walk
     return program && !program->file->lacks_code
                ? pk_frame_rule(program, walk->architecture, offset - !walk->interrupted)
                : NULL;
+}
+
+static bool is_outermost(const struct walk *walk, const struct pk_rule *rule)
+{
+    uint64_t result; /* of the system call, in register 0 */
+    if (rule->kind == PK_RULE_CLONE)
+        return pk_register_get(&walk->registers, 0, &result) && !result;
+    return rule->kind == PK_RULE_OUTERMOST;
 }
 
 /* The stack only unwinds, except across a signal; a leaf may have no frame at all. */
@@ -206,7 +215,7 @@ size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_l
         /* A handler returns to the very start of the trampoline, which no call precedes. */
         frames[count++] = (struct pk_unwound){
             address, walk.interrupted || is_signal ? PK_ROLE_LEAF : PK_ROLE_RETURN};
-        *whole = rule && rule->kind == PK_RULE_OUTERMOST;
+        *whole = rule && is_outermost(&walk, rule);
         if (!rule || *whole || !step_forward(&walk, rule, is_signal))
             break;
         /* Some thread libraries end a stack with a null return address instead of a rule. */

@@ -1,0 +1,269 @@
+"""Names, lines and inline chains from files of every make, against binutils and LLVM."""
+
+import http.server
+import os
+import re
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness import compile_workload, run, shell, text
+from naming import (build_id, chains, code_bias, compile_rust, described, function_addresses,
+                    instructions, layers, marked_line, name_addresses, reference_chains,
+                    unnamed_recording)
+
+heavy = pytest.mark.heavy
+
+
+def truth_of(program, addr2line="addr2line"):
+    addresses = function_addresses(program, "alpha")
+    truth = reference_chains(program, addresses, addr2line)
+    deepest = [("scramble", marked_line("scramble")), ("mix", marked_line("mix")),
+               ("alpha", marked_line("hot"))]
+    assert deepest in [[(name, line) for name, _, line in chain] for chain in truth]
+    return addresses, truth
+
+
+def split_debug(program, debug_file):
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", program, debug_file)
+    run("strip", program)
+
+
+def by_build_id(folder, program, suffix=".debug"):
+    identity = build_id(program)
+    path = Path(folder, ".build-id", identity[:2], identity[2:] + suffix)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@pytest.mark.parametrize("flags", [
+    "-pie", "-no-pie", "-static", "-static-pie", "-fuse-ld=gold", "-Wl,-z,noseparate-code",
+    "-gdwarf-4", "-gz=zlib", "-Wl,--build-id=md5", "-Wl,--build-id=0x0123456789abcdef",
+    pytest.param("-fuse-ld=lld", marks=heavy), pytest.param("-fuse-ld=mold", marks=heavy),
+    pytest.param("-fuse-ld=lld -no-pie", marks=heavy)])
+def test_every_instruction_is_placed_as_addr2line_places_it(flags):
+    program = layers("app", *flags.split())
+    addresses, truth = truth_of(program)
+    assert name_addresses(program, addresses) == truth
+
+
+@heavy
+@pytest.mark.parametrize("compiler, flags", [
+    ("clang", ""), ("clang", "-gdwarf-4"), ("clang", "-gsplit-dwarf"), ("gcc", "-gsplit-dwarf"),
+    ("gcc", "-gsplit-dwarf -gdwarf-4"), ("gcc", "-flto")])
+def test_other_kinds_of_dwarf(compiler, flags):
+    # The same code with its DWARF in one piece gives the truth.
+    whole = [flag for flag in flags.split() if flag != "-gsplit-dwarf"]
+    addresses, truth = truth_of(layers("whole", *whole, compiler=compiler), "llvm-addr2line")
+    layers("app.o", "-c", *flags.split(), compiler=compiler)
+    run(compiler, "-O2", "-g", "app.o", "-o", "app")
+    assert name_addresses("app", addresses) == truth
+
+
+@pytest.mark.parametrize("method", ["zlib-gnu", "zstd"])
+def test_sections_compressed_in_other_ways(method):
+    program = layers("app")
+    addresses, truth = truth_of(program)
+    run("objcopy", f"--compress-debug-sections={method}", program)
+    assert name_addresses(program, addresses) == truth
+
+
+def test_debug_file_by_build_id():
+    program = layers("app")
+    addresses, truth = truth_of(program)
+    split_debug(program, by_build_id("root/usr/lib/debug", program))
+    assert name_addresses(program, addresses, "--symfs", "root") == truth
+
+
+@pytest.mark.parametrize("linker_option", ["--build-id", "--build-id=none"])
+def test_debuglink_passes_over_a_stale_namesake(linker_option):
+    program = layers("app", f"-Wl,{linker_option}")
+    addresses, truth = truth_of(program)
+    split_debug(program, ".debug/app.debug")
+    run("objcopy", "--add-gnu-debuglink=.debug/app.debug", program)
+    split_debug(layers("stale", "-DNAME=stale", f"-Wl,{linker_option}"), "app.debug")
+    assert name_addresses(program, addresses, "--symfs", "/") == truth
+
+
+@heavy
+def test_dwz():
+    program = layers("app")
+    addresses, truth = truth_of(program)
+    run("dwz", "-m", "shared.debug", "-r", program, layers("other", "-DNAME=beta"))
+    assert "alt " in text("readelf", "--debug-dump=info,no-follow-links", program)
+    assert name_addresses(program, addresses) == truth
+    os.remove("shared.debug")
+    os.mkfifo("shared.debug")
+    assert {chain[-1][0] for chain in name_addresses(program, addresses)} == {"alpha"}
+
+
+def test_a_fifo_in_place_of_a_dwo_file_does_not_block():
+    program = layers("app", "-gsplit-dwarf")
+    for dwo in Path().glob("*.dwo"):
+        dwo.unlink()
+        os.mkfifo(dwo)
+    named = name_addresses(program, function_addresses(program, "alpha"))
+    assert {chain[-1][0] for chain in named} == {"alpha"}
+    assert marked_line("scramble") in {chain[0][2] for chain in named}
+
+
+def test_mini_debug_info():
+    program = layers("app")
+    addresses = function_addresses(program, "alpha")
+    split_debug(program, "mini")
+    shell("objcopy -S --keep-symbol=alpha mini && xz mini && "
+          "objcopy --add-section .gnu_debugdata=mini.xz app")
+    assert {chain[0][0] for chain in name_addresses(program, addresses)} == {"alpha"}
+
+
+def test_a_stripped_library_has_one_name_for_each_function():
+    library = layers("libwork.so.1", "-shared", "-fPIC", "-DLIBRARY")
+    hidden, exported = function_addresses(library, "alpha"), function_addresses(library, "work")
+    run("strip", library)
+    names = [chain[0][0] for chain in name_addresses(library, hidden + exported)]
+    assert names == [f"[libwork+{hidden[0]:#x}]"] * len(hidden) + ["work"] * len(exported)
+
+
+def test_aliases_are_chosen_as_perf_does():
+    groups = [["weak w", "local chosen_local"], ["local l", "globl chosen_global"],
+              ["globl __under", "globl _chosen"], ["globl short", "globl chosen_longer"]]
+    source = ".text\n"
+    for group in groups:
+        for binding, name in map(str.split, group):
+            source += f".{binding} {name}\n.type {name}, @function\n.size {name}, 1\n{name}:\n"
+        source += "ret\n"
+    run("gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", "lib.so", stdin=source.encode())
+    named = name_addresses("lib.so", list(instructions("lib.so")))
+    assert [chain[0][0] for chain in named] == [group[1].split()[1] for group in groups]
+
+
+def called_stubs(program, **options):
+    """{address: "f@plt"} of the stubs that objdump sees called."""
+    calls = (re.search(r"([0-9a-f]+) <(\w+)[@$]plt(got)?>", instruction)
+             for _, instruction in instructions(program, **options).values())
+    return {int(call[1], 16): f"{call[2]}@plt" for call in calls if call}
+
+
+@pytest.mark.parametrize("flags", [
+    "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=gold",
+    pytest.param("-fuse-ld=lld", marks=heavy), pytest.param("-fuse-ld=mold", marks=heavy)])
+def test_plt_stubs(flags):
+    program = layers("app", *flags.split())
+    stubs = called_stubs(program)
+    assert {"clock@plt", "strtol@plt"} <= set(stubs.values())
+    run("strip", program)
+    named = name_addresses(program, [address + into for address in stubs for into in (0, 5)])
+    assert [chain[0][0] for chain in named] == [name for name in stubs.values() for _ in (0, 5)]
+
+
+@heavy
+@pytest.mark.parametrize("target", ["aarch64-linux-gnu", "i386-linux-gnu"])
+def test_plt_stubs_of_other_machines(target):
+    run("clang", f"--target={target}", "-fuse-ld=lld", "-nostdlib", "-shared", "-fPIC", "-xc", "-",
+        "-o", "lib.so", stdin=b"int a(void), b(void); int f(void) { return a() + b(); }")
+    stubs = called_stubs("lib.so", objdump="llvm-objdump" if "aarch64" in target else "objdump")
+    assert sorted(stubs.values()) == ["a@plt", "b@plt"]
+    assert [chain[0][0] for chain in name_addresses("lib.so", stubs)] == list(stubs.values())
+
+
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=heavy)])
+def test_cxx_names_are_distinct_and_intact(compiler):
+    program = compile_workload("names/overloads.cc", "app", compiler=compiler)
+    named = name_addresses(program, list(instructions(program, "-j", ".text")))
+    names = {re.sub(r" \[clone .*", "", link[0] or "") for chain in named for link in chain}
+    assert {"shapes::scale(int)", "shapes::scale(double)", "shapes::Box<int>::fill(int) const",
+            "shapes::Box<float>::fill(float) const", "shapes::local(int)",
+            "shapes::local(char const*)"} <= names
+    assert len({name for name in names if name.startswith("apply<")}) == 2
+    assert len({name for name in names if "::operator()" in name}) == 2
+
+
+@heavy
+def test_rust_names():
+    compile_rust("app", "-Csymbol-mangling-version=v0")
+    starts = [int(line.split()[0], 16) for line in text("nm", "app").splitlines()
+              if "8describe" in line]
+    assert {chain[-1][0] for chain in name_addresses("app", starts)} == {
+        "generics::shapes::describe::<u32>", "generics::shapes::describe::<f64>"}
+
+
+# ---- Which file may name an address ----
+
+def hot_recording(program, path, identity=None, **options):
+    offset = function_addresses(program, "alpha")[0] - code_bias(program)
+    return unnamed_recording(path, [offset], build_id(program) if identity is None else identity,
+                             **options)
+
+
+def name_given(recording, *options, **run_options):
+    run("pksym", *options, recording, "-o", "named.pkd", timeout=20, **run_options)
+    return chains("named.pkd")[0][-1][0]
+
+
+def test_a_file_with_another_build_id_names_nothing():
+    recording = hot_recording(layers("app"), Path("app").resolve())
+    layers("app", "-DNAME=beta")
+    assert name_given(recording) is None
+
+
+@pytest.mark.parametrize("place", ["root/opt/bin/app", "root/app", "cache"])
+def test_a_build_id_is_looked_for_under_symfs_and_in_the_cache(place):
+    program = layers("built", "-Wl,--build-id=md5")
+    recording = hot_recording(program, "/opt/bin/app", build_id(program) + "00000000")
+    os.makedirs("root/opt/bin")
+    program.rename(by_build_id("home/.debug", program, "/elf") if place == "cache" else place)
+    environment = dict(os.environ, HOME=os.path.abspath("home"))
+    assert name_given(recording, "--symfs", "root", env=environment) == "alpha"
+    assert described("named.pkd", "app")[0]["names"] == "verified"
+
+
+@pytest.mark.parametrize("host, wall_ns, name", [
+    (os.uname().nodename, 0, "alpha"), ("another-host", 0, None),
+    (os.uname().nodename, 10**18, None)])
+def test_without_a_build_id_the_path_serves_unless_contradicted(host, wall_ns, name):
+    program = layers("app")
+    recording = hot_recording(program, program, "", host=host, wall_ns=wall_ns)
+    assert name_given(recording) == name
+    assert name_given(recording, "--symfs", "/") == "alpha"
+    assert described("named.pkd", "app")[0]["names"] == "unverified"
+
+
+@pytest.mark.parametrize("identity", ["", "ab" * 20])
+@pytest.mark.parametrize("kind", ["fifo", "folder", "device", "text", "cut"])
+def test_paths_that_are_not_programs_name_nothing(kind, identity):
+    path = Path("app").resolve()
+    {"fifo": lambda: os.mkfifo(path), "folder": path.mkdir,
+     "device": lambda: path.symlink_to("/dev/zero"), "text": lambda: path.write_text("text " * 99),
+     "cut": lambda: path.write_bytes(Path("/bin/sh").read_bytes()[:200])}[kind]()
+    assert name_given(unnamed_recording(path, [0x1000], identity, host="")) is None
+
+
+@pytest.fixture
+def debuginfod():
+    """A server on the loopback interface for the files under ./served, and the paths it was asked."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=os.path.abspath("served"))
+
+        def log_request(self, *_):
+            asked.append(self.path)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield dict(os.environ, DEBUGINFOD_URLS=f"http://127.0.0.1:{server.server_port}",
+                   DEBUGINFOD_CACHE_PATH=os.path.abspath("downloads"), no_proxy="127.0.0.1"), asked
+        server.shutdown()
+
+
+def test_debuginfod_serves_pksym_but_not_the_recorder(debuginfod):
+    environment, asked = debuginfod
+    program = layers("app")
+    addresses, truth = truth_of(program)
+    split_debug(program, f"served/buildid/{build_id(program)}/debuginfo")
+    run("pkrec", "-o", "run.pkd", "--", program, env=environment, status=None)
+    assert not asked
+    assert name_addresses(program, addresses, env=environment) == truth

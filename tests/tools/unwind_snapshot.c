@@ -1,0 +1,63 @@
+/*
+ * unwind_snapshot PROGRAM < SNAPSHOT: unwinds a static program that runs at its link-time
+ * addresses. The snapshot is every register in perf's order, then the stack. Prints each frame's
+ * function, then "whole" or "truncated".
+ */
+#include <stdio.h>
+
+#include "format/stream.h"
+#include "readers/elf/elf_file.h"
+#include "readers/elf/unwind.h"
+
+struct image {
+    const struct pk_elf_file *file;
+    struct pk_binary *binary;
+};
+
+static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
+{
+    const struct image *image = context;
+    *binary = image->binary;
+    return pk_elf_file_offset(image->file, address, offset);
+}
+
+static struct pk_user_state read_state(uint16_t machine, char *buffer, size_t capacity)
+{
+    size_t size = fread(buffer, 1, capacity, stdin);
+    uint64_t mask = pk_unwind_register_mask(machine);
+    size_t register_bytes = sizeof(uint64_t) * (size_t)__builtin_popcountll(mask);
+    return (struct pk_user_state){
+        machine, mask, buffer, {buffer + register_bytes, size - PK_MIN(size, register_bytes)}};
+}
+
+int main(int argc, char **argv)
+{
+    PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
+    if (argc != 2 || pk_writer_create(-1, NULL, &writer))
+        return 2;
+    pk_writer_describe(writer, &(struct pk_run){0});
+    PK_CLEANUP(pk_namer_destroy_at)
+    struct pk_namer *namer = pk_namer_create(writer, &(struct pk_naming_options){0}, NULL);
+    PK_CLEANUP(pk_elf_file_close_at)
+    struct pk_elf_file *file = pk_elf_file_open(argv[1], PK_FILE_MAPPED);
+    if (!file)
+        return 2;
+    uint64_t bias;
+    struct image image = {file,
+                          pk_namer_binary(namer, &(struct pk_mapped_file){.path = argv[1]}, &bias)};
+
+    char buffer[64 << 10] = {0};
+    struct pk_user_state state = read_state(file->header.e_machine, buffer, sizeof buffer);
+    struct pk_unwound frames[64];
+    bool whole;
+    size_t count = pk_unwind(namer, &state, locate, &image, frames, PK_COUNT(frames), &whole);
+    for (size_t i = 0; i < count; i++) {
+        struct pk_site site = {.role = frames[i].role};
+        locate(&image, frames[i].address, &site.binary, &site.offset);
+        uint32_t frame = pk_namer_frame(namer, &site, 0);
+        const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
+        puts(pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name));
+    }
+    puts(whole ? "whole" : "truncated");
+    return 0;
+}
