@@ -130,9 +130,9 @@ static struct pk_error *copy_records(struct stripper *stripper, const struct pk_
 static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
 {
     static const char *const harmless[] = {
-        PK_FACT_SOURCE,   PK_FACT_KERNEL, PK_FACT_ARCH,    PK_FACT_CPU,     PK_FACT_CPU_COUNT,
-        PK_FACT_DELAY,    PK_FACT_EXIT,   PK_FACT_REMOVED, PK_FACT_WARNING, PK_FACT_DAMAGE,
-        PK_FACT_DURATION, PK_FACT_FILTER,
+        PK_FACT_SOURCE,    PK_FACT_KERNEL, PK_FACT_ARCH,     PK_FACT_CPU,
+        PK_FACT_CPU_COUNT, PK_FACT_DELAY,  PK_FACT_EXIT,     PK_FACT_REMOVED,
+        PK_FACT_WARNING,   PK_FACT_DAMAGE, PK_FACT_DURATION, PK_FACT_FILTER,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";
@@ -147,7 +147,7 @@ static void describe(struct stripper *stripper, const struct pk_run *input)
     PK_CLEANUP(pk_arena_deinit) struct pk_arena arena = {0};
     PK_CLEANUP(pk_vec_free) PK_VEC(struct pk_event) events = {0};
     pk_vec_append(&events, input->events, input->event_count);
-    pk_vec_each (event, &events)
+    pk_vec_each(event, &events)
         event->name = without_folders(&arena, event->name);
     struct pk_run run = *input;
     run.host = "";
@@ -201,6 +201,6 @@ struct pk_error *pk_strip(const struct pk_input_options *options, int fd)
         PK_TRY(take_item(&stripper, &item));
     }
     struct pk_error *damage = pk_input_damage(stripper.input);
-    return pk_error_worst(damage,
-                          pk_writer_end_stream(stripper.writer, damage ? "the input was damaged" : NULL));
+    return pk_error_worst(
+        damage, pk_writer_end_stream(stripper.writer, damage ? "the input was damaged" : NULL));
 }

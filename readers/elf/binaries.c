@@ -191,7 +191,7 @@ static void close_unused_since(struct pk_binaries *binaries, uint64_t clock)
 {
     pk_details_settle(binaries->details, true);
     size_t kept = 0;
-    pk_vec_each (binary, &binaries->open) {
+    pk_vec_each(binary, &binaries->open) {
         if ((*binary)->last_use >= clock)
             binaries->open.items[kept++] = *binary;
         else
@@ -301,7 +301,8 @@ struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_bina
         load_jit(binaries->jit, binary);
     else if (binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && !binary->tried)
         load_kernel(&binaries->kernel, binary);
-    else if (!binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && (!binary->tried || was_closed))
+    else if (!binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN &&
+             (!binary->tried || was_closed))
         load_file(binaries, binary);
     return binary->program;
 }
@@ -316,8 +317,8 @@ static struct pk_binary *kernel_part(struct pk_binaries *binaries, const char *m
 
 static struct pk_binary *declared_part(struct pk_binaries *binaries, const char *name)
 {
-    struct pk_binary *binary = intern(binaries, PK_OBJECT_MODULE, name, 0,
-                                      &(struct pk_mapped_file){.kernel = true});
+    struct pk_binary *binary =
+        intern(binaries, PK_OBJECT_MODULE, name, 0, &(struct pk_mapped_file){.kernel = true});
     binary->naming = PK_NAMING_VERIFIED;
     binary->tried = true;
     return binary;

@@ -52,7 +52,8 @@ struct pk_function pk_code_history_find(const struct pk_code_history *history, u
         pk_map_get_pointer(&history->newest, granule_key(address, LARGE_GRANULE_BITS));
     struct pk_function found = {0};
     while (small || large) {
-        const struct version **newer = !large || (small && small->order > large->order) ? &small : &large;
+        const struct version **newer =
+            !large || (small && small->order > large->order) ? &small : &large;
         const struct version *version = *newer;
         *newer = version->older;
         if (address - version->function.start >= version->function.size)

@@ -11,7 +11,8 @@ static bool is_wanted(struct pk_namer *namer, const struct pk_resolution *found,
     const struct pk_dictionary *dictionary = pk_writer_dictionary(namer->writer);
     if (pk_name_matches(pk_string(dictionary, dictionary->symbols[symbol].name), wanted))
         return true;
-    const struct pk_source_link *link = pk_inspect_source(found->program, offset + found->link_bias);
+    const struct pk_source_link *link =
+        pk_inspect_source(found->program, offset + found->link_bias);
     for (; link && link->function; link = link->caller)
         if (pk_name_matches(link->function, wanted))
             return true;

@@ -143,7 +143,8 @@ void pk_details_request_name(struct pk_details *details, const struct pk_late_na
 }
 
 /* Returns false to be asked again. */
-static bool write_late_name(struct pk_writer *writer, const struct pk_late_name *late, bool last_try)
+static bool write_late_name(struct pk_writer *writer, const struct pk_late_name *late,
+                            bool last_try)
 {
     bool may_grow = pk_jit_may_name_later(late->jit, late->pid);
     const char *name = pk_jit_find(late->jit, late->pid, late->address, late->time_ns).name;

@@ -84,7 +84,7 @@ void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
 {
     dwarf_end(dwarf->dwarf);
     pk_elf_file_close(dwarf->file);
-    pk_vec_each (buffer, &dwarf->inflated)
+    pk_vec_each(buffer, &dwarf->inflated)
         free(*buffer);
     pk_vec_free(&dwarf->inflated);
     *dwarf = (struct pk_dwarf_file){0};

@@ -105,7 +105,8 @@ static void append_type_of(Dwarf_Die *die, int links_left, struct pk_output *out
 {
     Dwarf_Attribute attribute;
     Dwarf_Die type;
-    if (!links_left || !dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), &type)) {
+    if (!links_left ||
+        !dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), &type)) {
         pk_output_text(out, "void");
     } else if (dwarf_diename(&type)) {
         pk_output_text(out, dwarf_diename(&type));

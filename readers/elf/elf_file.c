@@ -144,7 +144,7 @@ struct pk_bytes pk_section_bytes(const struct pk_section *section)
 
 bool pk_elf_file_address(const struct pk_elf_file *file, uint64_t offset, uint64_t *address)
 {
-    pk_vec_each (segment, &file->segments) {
+    pk_vec_each(segment, &file->segments) {
         *address = offset - segment->p_offset + segment->p_vaddr;
         if (offset - segment->p_offset < segment->p_filesz)
             return true;
@@ -154,7 +154,7 @@ bool pk_elf_file_address(const struct pk_elf_file *file, uint64_t offset, uint64
 
 bool pk_elf_file_offset(const struct pk_elf_file *file, uint64_t address, uint64_t *offset)
 {
-    pk_vec_each (segment, &file->segments) {
+    pk_vec_each(segment, &file->segments) {
         *offset = address - segment->p_vaddr + segment->p_offset;
         if (address - segment->p_vaddr < segment->p_filesz)
             return true;

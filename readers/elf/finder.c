@@ -30,7 +30,9 @@ void pk_finder_init(struct pk_finder *finder, const struct pk_naming_options *op
     bool same_host = options->live || strcmp(host, here.nodename) == 0;
     *finder = (struct pk_finder){
         .symfs = options->symfs ? pk_strdup(options->symfs) : NULL,
-        .cache = cache ? pk_strdup(cache) : home ? pk_format("%s/.debug", home) : NULL,
+        .cache = cache  ? pk_strdup(cache)
+                 : home ? pk_format("%s/.debug", home)
+                        : NULL,
         .kernel_release = pk_strdup(options->live ? here.release : release),
         .live = options->live,
         .other_host = *host && !same_host,
@@ -79,8 +81,8 @@ static bool is_sought(const struct search *search, const struct pk_elf_file *fil
 }
 
 /* Does nothing once a file is found, or when `folder` is NULL. */
-PK_PRINTF(3, 4) static void try_path(struct search *search, const char *folder, const char *format,
-                                     ...)
+PK_PRINTF(3, 4)
+static void try_path(struct search *search, const char *folder, const char *format, ...)
 {
     if (search->found || !folder)
         return;
@@ -153,7 +155,8 @@ static struct pk_found failure(char *problem)
 
 bool pk_problem_rules_out_path(const char *problem)
 {
-    return strstr(problem, "replaced") || strstr(problem, "rewritten") || strstr(problem, "was gone");
+    return strstr(problem, "replaced") || strstr(problem, "rewritten") ||
+           strstr(problem, "was gone");
 }
 
 static char *explain_absence(const char *path)
@@ -193,13 +196,14 @@ static bool mapping_fits(const struct pk_elf_file *file, const struct pk_mapped_
     uint64_t lowest = UINT64_MAX;
     uint64_t highest = 0;
     bool starts_inside = false;
-    pk_vec_each (segment, &file->segments) {
+    pk_vec_each(segment, &file->segments) {
         lowest = PK_MIN(lowest, segment->p_vaddr);
         highest = PK_MAX(highest, segment->p_vaddr + segment->p_memsz);
         starts_inside |= mapped->file_offset < segment->p_offset + segment->p_filesz;
     }
     /* A loader first maps the whole extent of a file with its first segment's rights. */
-    return !mapped->length || (starts_inside && mapped->length < highest - lowest + 2 * LARGEST_PAGE);
+    return !mapped->length ||
+           (starts_inside && mapped->length < highest - lowest + 2 * LARGEST_PAGE);
 }
 
 /* Why the file at the recorded path cannot be the recorded one, or NULL. */
@@ -235,7 +239,8 @@ static struct pk_found find_by_path(const struct pk_finder *finder,
     if (!objection)
         return (struct pk_found){file, PK_NAMING_UNVERIFIED, NULL};
     pk_elf_file_close(file);
-    return failure(pk_format("it has no build ID, and %s; give its folder with --symfs", objection));
+    return failure(
+        pk_format("it has no build ID, and %s; give its folder with --symfs", objection));
 }
 
 struct pk_found pk_finder_file(const struct pk_finder *finder, const struct pk_mapped_file *mapped)

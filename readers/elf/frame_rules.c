@@ -90,7 +90,8 @@ static struct pk_rule rule_of_frame(Dwarf_Frame *frame, const struct pk_architec
     struct pk_rule rule = {.kind = PK_RULE_OUTERMOST};
     bool has_no_caller =
         dwarf_frame_register(frame, return_column, room, &ops, &count) == 0 && !count && ops;
-    bool is_usual = !is_signal && return_column == architecture->saved[architecture->saved_count - 1];
+    bool is_usual =
+        !is_signal && return_column == architecture->saved[architecture->saved_count - 1];
     if (!has_no_caller && !(is_usual && compact(frame, architecture, &rule)))
         return (struct pk_rule){frame, .kind = is_signal ? PK_RULE_SIGNAL : PK_RULE_GENERAL};
     free(frame);

@@ -22,7 +22,8 @@ struct pk_rule {
     int32_t cfa_offset; /* the caller's stack pointer is cfa_register plus this */
     uint16_t cfa_register;
     uint16_t kind;
-    int16_t saved_at[PK_MAX_SAVED_REGISTERS]; /* from there, for architecture->saved; 0: unchanged */
+    int16_t
+        saved_at[PK_MAX_SAVED_REGISTERS]; /* from there, for architecture->saved; 0: unchanged */
 };
 
 struct pk_frame_rules;

@@ -34,9 +34,9 @@ struct pk_jit {
 
 bool pk_is_anonymous(const char *path)
 {
-    static const char *const starts[] = {"//anon", "/dev/zero", "/anon_hugepage",
-                                         "/SYSV",  "[heap]",    "[stack",
-                                         "[anon",  "/memfd:doublemapper"};
+    static const char *const starts[] = {
+        "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+        "[heap]", "[stack",    "[anon",          "/memfd:doublemapper"};
     for (size_t i = 0; i < PK_COUNT(starts); i++)
         if (strncmp(path, starts[i], strlen(starts[i])) == 0)
             return true;
@@ -60,16 +60,17 @@ static int open_under(const char *root, const char *path)
 static int open_map_in_tmp(const struct pk_finder *finder, const struct runtime *runtime)
 {
     const struct pk_process *process = &runtime->process;
-    PK_AUTO_FREE char *path = finder->live && !runtime->ended
-                                  ? pk_format("/proc/%d/root/tmp/perf-%d.map", runtime->pid,
-                                              process->pid_in_namespace)
-                                  : pk_format("/tmp/perf-%d.map", runtime->pid);
+    PK_AUTO_FREE char *path =
+        finder->live && !runtime->ended
+            ? pk_format("/proc/%d/root/tmp/perf-%d.map", runtime->pid, process->pid_in_namespace)
+            : pk_format("/tmp/perf-%d.map", runtime->pid);
     struct stat status;
     if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
         (uint64_t)status.st_mtime < process->started_unix)
         return -1;
     uid_t owner = status.st_uid;
-    bool trusted = !owner || owner == geteuid() || (finder->live ? owner == process->uid : !geteuid());
+    bool trusted =
+        !owner || owner == geteuid() || (finder->live ? owner == process->uid : !geteuid());
     return trusted ? pk_open_regular(path) : -1;
 }
 
@@ -102,8 +103,8 @@ static uint64_t written_ns(const struct stat *status)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int64_t age_ns = (now.tv_sec - status->st_mtim.tv_sec) * SECOND_NS +
-                     (now.tv_nsec - status->st_mtim.tv_nsec);
+    int64_t age_ns =
+        (now.tv_sec - status->st_mtim.tv_sec) * SECOND_NS + (now.tv_nsec - status->st_mtim.tv_nsec);
     uint64_t now_ns = pk_monotonic_ns();
     return now_ns - PK_MIN((uint64_t)PK_MAX(age_ns, 0), now_ns);
 }
@@ -163,7 +164,7 @@ static void *follow(void *context)
     PK_LOCKED(&jit->thread.lock);
     while (!jit->thread.stopping) {
         bool any_runs = false;
-        pk_vec_each (runtime, &jit->runtimes) {
+        pk_vec_each(runtime, &jit->runtimes) {
             if (is_due(*runtime))
                 refresh(jit->finder, *runtime);
             any_runs |= !(*runtime)->ended;
@@ -192,7 +193,7 @@ void pk_jit_destroy(struct pk_jit *jit)
     if (!jit)
         return;
     pk_thread_stop(&jit->thread);
-    pk_vec_each (runtime, &jit->runtimes)
+    pk_vec_each(runtime, &jit->runtimes)
         runtime_destroy(*runtime);
     pk_vec_free(&jit->runtimes);
     pk_map_deinit(&jit->by_pid);
@@ -231,7 +232,8 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
 /* With the lock held: the process, with all that it wrote before `time_ns`. */
 static const struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns)
 {
-    struct runtime *runtime = pk_map_get_pointer(&jit->by_pid, (uint32_t)pid) ?: add_runtime(jit, pid);
+    struct runtime *runtime =
+        pk_map_get_pointer(&jit->by_pid, (uint32_t)pid) ?: add_runtime(jit, pid);
     if (runtime->read_ns <= time_ns && runtime->read_ns != UINT64_MAX)
         refresh(jit->finder, runtime);
     return runtime;
@@ -265,7 +267,7 @@ void pk_jit_sweep(struct pk_jit *jit)
         return;
     PK_LOCKED(&jit->thread.lock);
     size_t kept = 0;
-    pk_vec_each (item, &jit->runtimes) {
+    pk_vec_each(item, &jit->runtimes) {
         struct runtime *runtime = *item;
         if (!runtime->was_swept) {
             runtime->was_swept = runtime->ended;

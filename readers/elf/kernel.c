@@ -65,7 +65,8 @@ static void give_up(struct pk_kernel *kernel, const char *problem)
 static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming naming,
                      bool may_be_same_boot)
 {
-    PK_CLEANUP(pk_kallsyms_destroy_at) struct pk_kallsyms *list =
+    PK_CLEANUP(pk_kallsyms_destroy_at)
+    struct pk_kallsyms *list =
         strcmp(path, PK_KALLSYMS_OF_THIS_KERNEL) == 0 ? take_read_ahead(kernel) : NULL;
     struct pk_error *error = list ? NULL : pk_kallsyms_open(path, &list);
     if (error) {
@@ -120,7 +121,7 @@ static void find_list(struct pk_kernel *kernel)
 
 static uint64_t address_in_image(const struct pk_program *image, const char *name)
 {
-    pk_vec_each (span, &image->symbols.spans)
+    pk_vec_each(span, &image->symbols.spans)
         if (strcmp(image->symbols.entries.items[span->value].name, name) == 0)
             return span->start;
     return 0;
@@ -158,7 +159,8 @@ void pk_kernel_load(struct pk_kernel *kernel)
     give_up(kernel, "it is not this machine's kernel; give its symbols with --kallsyms");
 }
 
-static bool find_in_list(struct pk_kernel *kernel, uint64_t address, struct pk_kernel_symbol *symbol)
+static bool find_in_list(struct pk_kernel *kernel, uint64_t address,
+                         struct pk_kernel_symbol *symbol)
 {
     return kernel->list && pk_kallsyms_find(kernel->list, address + kernel->list_slide, symbol) &&
            symbol->is_code && (!*symbol->module || kernel->list_has_modules);

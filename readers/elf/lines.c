@@ -94,7 +94,7 @@ struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
 
 static void unit_deinit(struct unit *unit)
 {
-    pk_vec_each (function, &unit->functions) {
+    pk_vec_each(function, &unit->functions) {
         pk_vec_free(&function->scopes);
         pk_vec_free(&function->extents);
     }
@@ -106,7 +106,7 @@ void pk_lines_destroy(struct pk_lines *lines)
 {
     if (!lines)
         return;
-    pk_vec_each (unit, &lines->units)
+    pk_vec_each(unit, &lines->units)
         unit_deinit(unit);
     pk_vec_free(&lines->units);
     pk_vec_free(&lines->extents);

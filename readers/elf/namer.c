@@ -25,7 +25,7 @@ static void forget_frames(struct pk_view *view)
 
 static void forget_ids(struct pk_namer *namer)
 {
-    pk_vec_each (item, &namer->views) {
+    pk_vec_each(item, &namer->views) {
         struct pk_view *view = *item;
         view->binary->views = NULL;
         forget_frames(view);
@@ -75,7 +75,7 @@ void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t s
 {
     pk_code_history_add(&namer->binaries.kernel.declared, address, size,
                         (struct pk_bytes){name, strlen(name)}, 0);
-    pk_vec_each (view, &namer->views)
+    pk_vec_each(view, &namer->views)
         if ((*view)->binary->in_kernel)
             forget_frames(*view);
 }

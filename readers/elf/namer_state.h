@@ -26,7 +26,8 @@ struct pk_namer {
 };
 
 /* The writer's symbol for what was resolved, in its `object`. */
-uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *found, uint32_t object);
+uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *found,
+                         uint32_t object);
 
 /* The site's frame in `symbol`, which starts at `symbol_offset`. */
 uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
@@ -37,7 +38,8 @@ void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found
                        uint64_t offset, enum pk_frame_role role);
 
 /* Embeds the code of the function found, which is `symbol`, once in a segment. */
-void pk_namer_embed_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol);
+void pk_namer_embed_code(struct pk_namer *namer, const struct pk_resolution *found,
+                         uint32_t symbol);
 
 /* Does so if the options ask for it, given that a frame lies at `offset`. */
 void pk_namer_offer_code(struct pk_namer *namer, const struct pk_resolution *found, uint32_t symbol,

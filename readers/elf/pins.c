@@ -44,7 +44,7 @@ void pk_pins_destroy(struct pk_pins *pins)
 {
     if (!pins)
         return;
-    pk_vec_each (pin, &pins->held)
+    pk_vec_each(pin, &pins->held)
         close(pin->fd);
     pk_vec_free(&pins->held);
     pk_map_deinit(&pins->unclaimed);
@@ -124,7 +124,8 @@ static struct pk_found reach(const struct pk_mapped_file *file)
  */
 static int copy_if_at_risk(const struct pk_elf_file *file)
 {
-    static const char *const installed[] = {"/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/nix/"};
+    static const char *const installed[] = {"/usr/", "/lib/",  "/lib64/",
+                                            "/bin/", "/sbin/", "/nix/"};
     off_t size = file->status.st_size;
     for (size_t i = 0; i < PK_COUNT(installed); i++)
         if (strncmp(file->path, installed[i], strlen(installed[i])) == 0)
@@ -142,7 +143,7 @@ static int copy_if_at_risk(const struct pk_elf_file *file)
 
 static struct pin *find(struct pk_pins *pins, uint64_t key)
 {
-    pk_vec_each (pin, &pins->held) {
+    pk_vec_each(pin, &pins->held) {
         if (pin->key == key) {
             pin->last_use = ++pins->clock;
             return pin;
@@ -154,7 +155,7 @@ static struct pin *find(struct pk_pins *pins, uint64_t key)
 static void release_oldest(struct pk_pins *pins, bool of_copies)
 {
     struct pin *oldest = NULL;
-    pk_vec_each (pin, &pins->held)
+    pk_vec_each(pin, &pins->held)
         if ((pin->copied_bytes || !of_copies) && (!oldest || pin->last_use < oldest->last_use))
             oldest = pin;
     if (!oldest)

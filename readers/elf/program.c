@@ -61,7 +61,8 @@ static uint64_t wrapped_address(const struct pk_program *program,
     return last.kind == PK_INSTRUCTION_JUMP && last.has_target ? last.target : 0;
 }
 
-/* The vdso is stripped, and most of what it exports is a jump to the function that does the work. */
+/* The vdso is stripped, and most of what it exports is a jump to the function that does the work.
+ */
 static void name_wrapped_functions(struct pk_program *program)
 {
     PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;

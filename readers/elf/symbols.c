@@ -89,6 +89,7 @@ struct pk_function pk_symbols_find(struct pk_symbols *symbols, uint64_t address)
     struct pk_function function = {span->start, span->size, entry->name,
                                    .is_unsized = entry->is_unsized};
     if (entry->is_unsized && next < symbols->spans.count)
-        function.size = (uint32_t)PK_MIN(symbols->spans.items[next].start - span->start, span->size);
+        function.size =
+            (uint32_t)PK_MIN(symbols->spans.items[next].start - span->start, span->size);
     return function;
 }

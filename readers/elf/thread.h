@@ -26,6 +26,6 @@ static inline void pk_unlock_at(pthread_mutex_t **lock)
 }
 
 /* Holds a lock until the end of the scope. */
-#define PK_LOCKED(lock)                                                        \
+#define PK_LOCKED(lock)                                                       \
     __attribute__((cleanup(pk_unlock_at))) pthread_mutex_t *locked_ = (lock); \
     pthread_mutex_lock(locked_)

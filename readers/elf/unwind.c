@@ -37,7 +37,8 @@ static bool begin_walk(struct walk *walk, const struct pk_user_state *state)
             pk_register_set(&walk->registers, architecture->of_perf[number], value);
     }
     walk->stack.address = walk->registers.values[architecture->sp];
-    return walk->registers.known >> architecture->pc & walk->registers.known >> architecture->sp & 1;
+    return walk->registers.known >> architecture->pc & walk->registers.known >> architecture->sp &
+           1;
 }
 
 /* ---- Steps. Each leaves the caller's registers in the walk, or returns false. ---- */

@@ -133,7 +133,7 @@ int main(int argc, char **argv)
     } routes[] = {
         {"callback", callback},       {"interrupted", interrupted}, {"threaded", threaded},
         {"large_array", large_array}, {"realigned", realigned},     {"recursive", recursive},
-        {"too_deep", too_deep},       {"in_vdso", in_vdso}, {"many_threads", many_threads},
+        {"too_deep", too_deep},       {"in_vdso", in_vdso},         {"many_threads", many_threads},
     };
     for (size_t i = 0; argc > 1 && i < sizeof routes / sizeof *routes; i++)
         if (strcmp(argv[1], routes[i].name) == 0)
