@@ -33,6 +33,16 @@ function legendEntry(label, color) {
   return element("span", [swatch, label]);
 }
 
+/** @param {Frame} root */
+function describeTotal({ costs: { unit, event, recording }, cost, baseCost, change, samples }) {
+  if (recording.about.byShare) return "Change in share";
+  if (recording.isDiff) {
+    return `${showCost(baseCost, unit)} → ${showCost(cost, unit)} (${showChange(change, unit)})`;
+  }
+  const noun = event.traced ? "calls" : "samples";
+  return showCost(cost, unit) + (noun === unit ? "" : ` in ${showCount(samples)} ${noun}`);
+}
+
 class Page {
   constructor() {
     this.recording = new Recording();
@@ -187,16 +197,11 @@ class Page {
 
   /** @param {Frame} root */
   showSelection(root) {
-    const { unit, event } = root.costs;
-    const count = `${showCount(root.samples)} ${event.traced ? "calls" : "samples"}`;
-    byId("total").textContent = this.recording.isDiff
-      ? `${showCost(root.baseCost, unit)} → ${showCost(root.cost, unit)} ` +
-        `(${showChange(root.change, unit)})`
-      : showCost(root.cost, unit) + (count.endsWith(` ${unit}`) ? "" : ` in ${count}`);
-
+    const { event } = root.costs;
     const narrowed = [this.scope.options, this.timeline.option].filter(Boolean);
     const needsEvent = narrowed.length && this.about.events.length > 1 && !event.traced;
     const options = needsEvent ? [`--event ${quoteForShell(event.name)}`, ...narrowed] : narrowed;
+    byId("total").textContent = describeTotal(root);
     byId("options").textContent = options.join(" ");
     byId("hint").textContent = this.hint(event);
   }
