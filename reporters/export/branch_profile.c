@@ -85,6 +85,7 @@ static struct point locate(struct tally *tally, const struct pk_dictionary *dict
                            uint32_t frame)
 {
     uint32_t object = dictionary->symbols[dictionary->frames[frame].symbol].object;
+    pk_vec_extend(&tally->binary_of_object, (size_t)object + 1);
     uint32_t *known = &tally->binary_of_object.items[object];
     if (!*known)
         *known = add_binary(tally, dictionary, &dictionary->objects[object]) + 1;
@@ -131,7 +132,6 @@ static void count_branches(struct tally *tally, const struct pk_step *step, size
 static void add_batch(struct tally *tally, const struct pk_step *step)
 {
     const struct pk_samples *samples = &step->batch->samples;
-    pk_vec_extend(&tally->binary_of_object, step->dictionary->object_count);
     for (size_t i = 0, first = 0; i < samples->count; first += samples->branch_count[i++]) {
         if (!samples->branch_count[i])
             continue;

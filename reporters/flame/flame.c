@@ -49,27 +49,24 @@ static bool has_event(const struct pk_flame_side *side, uint32_t event)
     return false;
 }
 
-/* Adds an event that is `events[side]` in the feed of each side. */
-static void show_event(struct pk_flame *flame, const uint32_t events[PK_FLAME_MAX_SIDES])
+/* Adds an event, given as the feeds of the two sides number it, if either side has any. */
+static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new_event)
 {
-    bool happened = false;
-    for (size_t side = 0; side < flame->side_count; side++)
-        happened |= has_event(&flame->sides[side], events[side]);
-    if (!happened)
+    struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
+    if (!has_event(base, base_event) && !has_event(newer, new_event))
         return;
-    uint32_t event = events[PK_FLAME_NEW];
-    pk_vec_push(&flame->events,
-                (struct pk_flame_event){pk_feed_event(flame->sides[PK_FLAME_NEW].summary, event),
-                                        event < PK_FEED_SAMPLED_EVENTS});
-    for (size_t side = 0; side < flame->side_count; side++)
-        flame->sides[side].shown_events.items[events[side]] = (uint32_t)flame->events.count;
+    pk_vec_push(&flame->events, (struct pk_flame_event){pk_feed_event(newer->summary, new_event),
+                                                        new_event < PK_FEED_SAMPLED_EVENTS});
+    newer->shown_events.items[new_event] = (uint32_t)flame->events.count;
+    if (flame->side_count > 1)
+        base->shown_events.items[base_event] = (uint32_t)flame->events.count;
 }
 
 /* Shows each event below `end` that has the same number on every side. */
 static void show_events(struct pk_flame *flame, size_t end)
 {
     for (uint32_t event = 0; event < end; event++)
-        show_event(flame, (uint32_t[]){event, event});
+        show_event(flame, event, event);
 }
 
 static struct pk_error *show_paired_events(struct pk_flame *flame)
@@ -79,8 +76,8 @@ static struct pk_error *show_paired_events(struct pk_flame *flame)
                           &pairs));
     show_events(flame, PK_FEED_SAMPLED_EVENTS);
     pk_vec_each(pair, &pairs)
-        show_event(flame, (uint32_t[]){[PK_FLAME_NEW] = PK_FEED_SAMPLED_EVENTS + pair->newer,
-                                       [PK_FLAME_BASE] = PK_FEED_SAMPLED_EVENTS + pair->base});
+        show_event(flame, PK_FEED_SAMPLED_EVENTS + pair->base,
+                   PK_FEED_SAMPLED_EVENTS + pair->newer);
     return NULL;
 }
 

@@ -40,7 +40,7 @@ static struct pk_flame_function describe(struct pk_flame_functions *functions,
         .code_class = pk_code_class_of(places, id)};
 
     /* By name, so that a function has one colour in every picture. */
-    uint64_t hash = XXH3_64bits(function.name, strlen(function.name));
+    uint64_t hash = XXH3_64bits(pk_output_string(scratch), scratch->text.count);
     function.shade = (unsigned)(hash % SHADES);
     if (function.code_class != PK_CODE_OTHER)
         function.hue = pk_code_styles[function.code_class].hue - HUE_SPREAD / 2 +

@@ -23,7 +23,8 @@ def script(path, *argv):
 def perf_report(path):
     output = text("perf", "report", "-i", path, "--stdio", "--no-children", "-g", "none", "-q",
                   "--dso", "three_parts", "-F", "period,symbol")
-    return Counter({name: int(period) for period, name in re.findall(r"(\d+) +\[.\] (\S+)", output)})
+    rows = re.findall(r"(\d+) +\[.\] (\S+)", output)
+    return Counter({name: int(period) for period, name in rows})
 
 
 def essentials(path):

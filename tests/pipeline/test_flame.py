@@ -50,7 +50,8 @@ def test_inverted_selected_and_without_inlines():
 
 
 def test_inverted_puts_the_dearest_first():
-    assert outline("--inverted", stdin=b"a 1\nb 3\n")[1:] == [(1, "a", 0.75, 0.25), (1, "b", 0, 0.75)]
+    assert outline("--inverted", stdin=b"a 1\nb 3\n")[1:] == [
+        (1, "a", 0.75, 0.25), (1, "b", 0, 0.75)]
 
 
 def test_function_graph_calls_are_as_wide_as_their_time():

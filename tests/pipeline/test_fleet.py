@@ -97,7 +97,8 @@ def host_recording(host, build_id, parse_ms):
 @pytest.fixture
 def fleet(empty_table):
     """Three hosts on two releases. One is loaded twice, and a part of another again."""
-    recordings = {host_recording("web1", "aa11", 3): "v1.1", host_recording("web2", "aa11", 5): "v1.1",
+    recordings = {host_recording("web1", "aa11", 3): "v1.1",
+                  host_recording("web2", "aa11", 5): "v1.1",
                   host_recording("web3", "bb22", 9): "v1.2"}
     run("pkfilter", "--time", "+0.05,+0.1", "web2.pkd", "-o", "part.pkd")
     for recording, label in [*recordings.items(), ("web1.pkd", "v1.1"), ("part.pkd", "v1.1")]:
