@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import zstandard
 
 from . import schema
-from .header import Cursor, Entry, Header, Listing, known_column, require
+from .header import Cursor, Entry, Header, Listing, known_column, known_table, require
 from .schema import U64, Column, Malformed, Row, Tables, Value
 
 LANES = 1024
+ESCAPE = 255
 # A byte of zstd can make 32 KiB, so this bounds what a lying frame costs before it is noticed.
 FEED_BYTES = 1024
 
@@ -43,6 +44,17 @@ def stored_values(raw: bytes, rows: int) -> list[int]:
     return [int.from_bytes(raw[row::rows], "little") for row in range(rows)]
 
 
+def through_palette(raw: bytes, rows: int) -> list[int]:
+    cursor = Cursor(raw)
+    width, size, indexes = cursor.fixed(1), cursor.fixed(1), cursor.take(rows)
+    count, planes = size + indexes.count(ESCAPE), raw[cursor.at:]
+    require(1 <= width <= 8 and len(planes) == width * count, "the list has the wrong size")
+    require(all(index < size or index == ESCAPE for index in indexes), "an index is too high")
+    listed = stored_values(planes, count)
+    escaped = iter(listed[size:])
+    return [next(escaped) if index == ESCAPE else listed[index] for index in indexes]
+
+
 def signed(stored: int) -> int:
     return -(stored + 1) // 2 if stored % 2 else stored // 2
 
@@ -51,13 +63,13 @@ def integers(entry: Entry, stored: list[int], lanes: Sequence[int]) -> Iterator[
     previous = fresh = entry.base
     last_in_lane: dict[int, int] = {}
     for row, s in enumerate(stored):
-        if entry.coding == schema.PLAIN:
+        if entry.method == schema.PLAIN:
             value = entry.base + s
-        elif entry.coding == schema.DELTA:
+        elif entry.method == schema.DELTA:
             value = previous + signed(s)
-        elif entry.coding == schema.FRESH:
+        elif entry.method == schema.FRESH:
             value, fresh = (s - 1, fresh) if s else (fresh, fresh + 1)
-        elif entry.coding == schema.BACK:
+        elif entry.method == schema.BACK:
             value = entry.base + row - s if s else 0
         else:
             lane = lanes[row] % LANES
@@ -69,9 +81,9 @@ def integers(entry: Entry, stored: list[int], lanes: Sequence[int]) -> Iterator[
 
 def lane_column(listing: Listing, entry: Entry) -> str:
     """The name of the column that picks the lanes of this one; empty in other codings."""
-    if entry.coding not in (schema.BY_CPU, schema.BY_THREAD):
+    if entry.method not in (schema.BY_CPU, schema.BY_THREAD):
         return ""
-    table, picker = schema.TABLES[listing.number], entry.coding - schema.BY_CPU
+    table, picker = schema.TABLES[listing.number], entry.method - schema.BY_CPU
     require(table.name in ("samples", "sideband", "traces") and entry.label // 2 > picker,
             "a coding by lanes is not allowed here")
     return table.columns[picker].name
@@ -86,17 +98,20 @@ def table_rows(listing: Listing, present: dict[str, tuple[Entry, bytes]]) -> lis
             values[column.name] = [b"" if column.holds_bytes else 0] * listing.rows
             continue
         entry, stored = present[column.name]
-        require(column.holds_bytes == (entry.coding == schema.BYTES), "a coding does not fit")
+        require(column.holds_bytes == (entry.method == schema.BYTES), "a coding does not fit")
         raw = decompress(stored, entry.raw_size)
         if column.holds_bytes:
             values[column.name] = byte_strings(raw, listing.rows, column)
             continue
         lanes = numbers.get(lane_column(listing, entry)) or [0] * listing.rows
-        found = list(integers(entry, stored_values(raw, listing.rows), lanes))
+        unpack = through_palette if entry.coding >= schema.PALETTE else stored_values
+        found = list(integers(entry, unpack(raw, listing.rows), lanes))
         require(column.low <= min(found) and max(found) <= column.high, "a value is out of range")
         if column.type == "i32":
             found = [(value ^ 2**31) - 2**31 for value in found]
         values[column.name] = numbers[column.name] = found
+    if not present:
+        return [{name: column[0] for name, column in values.items()}] * listing.rows
     return [dict(zip(values, row)) for row in zip(*values.values())]
 
 
@@ -110,7 +125,6 @@ def read_tables(header: Header, payload: bytes) -> Tables:
             stored = cursor.take(entry.stored_size)
             if column := known_column(header.kind, listing, entry):
                 present[column.name] = entry, stored
-        table = schema.TABLES.get(listing.number)
-        if table and table.kind == header.kind:
+        if table := known_table(header.kind, listing):
             tables[table.name] = table_rows(listing, present)
     return tables

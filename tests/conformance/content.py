@@ -3,20 +3,18 @@
 from itertools import islice
 
 from . import schema
-from .header import Header, limit, require
-from .schema import U32, U64, Row, Tables
-
-Line = tuple[str, Row]
+from .columns import read_tables
+from .header import Header, known_table, limit, require
+from .schema import U32, U64, Line, Row, Tables
 
 
 def numbers(rows: list[Row], name: str) -> list[int]:
     return [value for row in rows if isinstance(value := row[name], int)]
 
 
-def check_description(header: Header, tables: Tables, before: Tables | None) -> None:
+def check_description(tables: Tables, before: Tables | None) -> None:
     require(len(tables["run"]) == 1, "not exactly one run row")
     require(max(map(len, tables.values())) <= schema.MAX_DESCRIPTION_ROWS, "too many rows")
-    require(numbers(tables["run"], "id0")[0] & U32 == header.run_tag, "the tag is not the id's")
     require(not before or len(tables["events"]) >= len(before["events"]), "events were removed")
 
 
@@ -41,10 +39,11 @@ def check_extent(header: Header, tables: Tables) -> None:
     times.discard(U64)
     cpus.discard(U32)
     first, span = (min(times) + 1, max(times) - min(times)) if times else (0, 0)
+    bits = sum(1 << cpu for cpu in cpus)
+    bitmap = bits.to_bytes((bits.bit_length() + 7) // 8, "little")
     mask = schema.LACKS_TIME | schema.LACKS_CPU | schema.HAS_COMMENTS
-    require((header.flags & mask, header.first, header.span) == (flags, first, span)
-            and int.from_bytes(header.cpus, "little") == sum(1 << cpu for cpu in cpus),
-            "the header does not describe the records")
+    require((header.flags & mask, header.first, header.span, header.cpus)
+            == (flags, first, span, bitmap), "the header does not describe the records")
 
 
 def check_records(tables: Tables, event_count: int) -> None:
@@ -80,11 +79,14 @@ class Segment:
         self.depths = {name: [0] for name in schema.MAX_DEPTH}
         self.records: list[Line] = []
 
-    def add_definitions(self, header: Header, tables: Tables) -> None:
+    def add_definitions(self, header: Header, payload: bytes) -> None:
         size = max(header.raw_size, header.size + header.stored_size)
-        last_ids = {name: len(rows) + len(tables[name]) for name, rows in self.dictionary.items()}
+        new_rows = sum(listing.rows for listing in header.directory
+                       if known_table(header.kind, listing))
         limit(self.definition_bytes + size, schema.MAX_DEFINITION_BYTES)
-        limit(sum(last_ids.values()), schema.MAX_DICTIONARY_ROWS)
+        limit(sum(map(len, self.dictionary.values())) + new_rows, schema.MAX_DICTIONARY_ROWS)
+        tables = read_tables(header, payload)
+        last_ids = {name: len(rows) + len(tables[name]) for name, rows in self.dictionary.items()}
         check_references(tables, last_ids)
         require(last_ids["details"] <= last_ids["frames"], "more details than frames")
         for name, depths in self.depths.items():
@@ -96,7 +98,8 @@ class Segment:
         self.definition_chunks += 1
         self.definition_bytes += size
 
-    def add_records(self, header: Header, tables: Tables, event_count: int) -> None:
+    def add_records(self, header: Header, payload: bytes, event_count: int) -> None:
+        tables = read_tables(header, payload)
         check_references(tables, {name: len(rows) for name, rows in self.dictionary.items()})
         check_records(tables, event_count)
         check_extent(header, tables)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import xxhash
 
 from . import schema
-from .canonical import json_line
+from .canonical import json_text
 from .columns import read_tables
-from .content import Line, Segment, check_description
+from .content import Segment, check_description
 from .header import Header, read_header, require
-from .schema import Malformed, Refused, Tables
+from .schema import Line, Malformed, Refused, Tables
 
 Chunk = tuple[Header, bytes]
 
@@ -37,7 +37,6 @@ def chunks(stream: bytes) -> Iterator[Chunk | None]:
 class Run:
     def __init__(self, header: Header, description: Tables) -> None:
         self.tag, self.sequence = header.run_tag, header.sequence
-        self.complete = header.sequence == 0
         self.description = description
         self.segment = Segment(header.segment)
         self.lines: list[Line] = []
@@ -46,67 +45,70 @@ class Run:
         return header.run_tag == self.tag and header.sequence > self.sequence
 
     def add(self, header: Header, payload: bytes) -> None:
-        self.complete &= header.sequence == self.sequence + 1
-        self.sequence = header.sequence
-        if header.kind == schema.END:
-            return
         if header.segment != self.segment.number:
             self.end_segment()
             self.segment = Segment(header.segment)
-        require(header.definitions == self.segment.definition_chunks, "definitions were lost")
-        tables = read_tables(header, payload)
+        require(header.kind == schema.RUN or header.definitions == self.segment.definition_chunks,
+                "definitions were lost")
         if header.kind == schema.RUN:
-            check_description(header, tables, self.description)
+            tables = read_tables(header, payload)
+            check_description(tables, self.description)
             self.description = tables
         elif header.kind == schema.DEFINITIONS:
-            self.segment.add_definitions(header, tables)
+            self.segment.add_definitions(header, payload)
         elif header.kind == schema.RECORDS:
-            self.segment.add_records(header, tables, len(self.description["events"]))
+            self.segment.add_records(header, payload, len(self.description["events"]))
 
     def end_segment(self) -> None:
         if lines := self.segment.lines():
             self.lines += [*lines, ("segment_end", {})]
 
-    def finish(self) -> list[Line]:
+    def finish(self, incomplete: bool) -> list[Line]:
         self.end_segment()
         described = [(name, row) for name, rows in self.description.items() for row in rows]
-        return [*self.lines, *described, ("run_end", {"incomplete": int(not self.complete)})]
+        return [*self.lines, *described, ("run_end", {"incomplete": int(incomplete)})]
 
 
 class Reader:
     def __init__(self) -> None:
         self.run: Run | None = None
         self.damaged = False
+        self.damaged_since_last_run = False
         self.lines: list[Line] = []
 
-    def note_damage(self) -> None:
-        self.damaged = True
-        if self.run:
-            self.run.complete = False
+    def note_damage(self, found: object = True) -> None:
+        if found:
+            self.damaged = self.damaged_since_last_run = True
 
     def close_run(self, cleanly: bool) -> None:
         if self.run:
-            if not (cleanly and self.run.complete):
-                self.note_damage()
-            self.lines += self.run.finish()
-            self.run = None
+            self.note_damage(not cleanly)
+            self.lines += self.run.finish(self.damaged_since_last_run)
+            self.run, self.damaged_since_last_run = None, False
+
+    def open_run(self, header: Header, payload: bytes) -> None:
+        require(header.kind == schema.RUN, "no run is open")
+        description = read_tables(header, payload)
+        check_description(description, None)
+        self.note_damage(header.sequence != 0)
+        self.run = Run(header, description)
 
     def add(self, header: Header, payload: bytes) -> None:
-        if self.run and self.run.continues_with(header):
-            self.run.add(header, payload)
-            if header.kind == schema.END:
-                self.close_run(cleanly=not header.flags & schema.INCOMPLETE)
+        if not (self.run and self.run.continues_with(header)):
+            self.close_run(cleanly=False)
+            self.open_run(header, payload)
             return
-        self.close_run(cleanly=False)
-        require(header.kind == schema.RUN and not header.definitions, "no run is open")
-        description = read_tables(header, payload)
-        check_description(header, description, None)
-        self.run = Run(header, description)
+        self.note_damage(header.sequence != self.run.sequence + 1)
+        self.run.sequence = header.sequence
+        if header.kind == schema.END:
+            self.close_run(cleanly=not header.flags & schema.INCOMPLETE)
+        else:
+            self.run.add(header, payload)
 
 
 def read(stream: bytes) -> list[Line]:
     if not stream:
-        raise Refused("foreign")
+        raise Refused("empty")
     reader = Reader()
     for chunk in chunks(stream):
         try:
@@ -119,12 +121,15 @@ def read(stream: bytes) -> list[Line]:
     return [*reader.lines, ("damaged" if reader.damaged else "intact", {})]
 
 
-def decode(stream: bytes) -> str:
+def decode(stream: bytes) -> tuple[str, str]:
+    """The canonical JSON, and the cause if the stream is refused."""
     try:
-        return "".join(json_line(name, row) for name, row in read(stream))
+        return json_text(read(stream)), ""
     except Refused as refusal:
-        return json_line("refused", {"cause": str(refusal).encode()})
+        return json_text([("refused", {})]), str(refusal)
 
 
 if __name__ == "__main__":
-    sys.stdout.write(decode(sys.stdin.buffer.read()))
+    text, cause = decode(sys.stdin.buffer.read())
+    sys.stdout.write(text)
+    sys.exit(f"refused: {cause}" if cause else None)

@@ -49,6 +49,11 @@ class Entry:
     raw_size: int
     stored_size: int
 
+    @property
+    def method(self) -> int:
+        """The coding, whether or not it has a palette."""
+        return self.coding % schema.PALETTE
+
 
 @dataclass
 class Listing:
@@ -89,8 +94,7 @@ def read_header(stream: bytes, at: int) -> Header:
     header = Header(at + size, kind, flags, tag, sequence, segment, definitions, stored_size,
                     fields.fixed(8), fields.varint(), fields.varint(),
                     fields.take(fields.varint()), size)
-    require(header.cpus[-1:] != b"\0", "the CPU bitmap ends in a zero")
-    require(len(header.cpus) * 8 <= schema.MAX_CPU + 1, "the CPU bitmap is too long")
+    require((header.first - 1) % 2**64 + header.span <= schema.U64, "the last time overflows")
     limit(stored_size, schema.MAX_PAYLOAD_BYTES)
     if schema.RUN <= kind <= schema.END:
         read_directory(fields, header)
@@ -131,13 +135,19 @@ def read_directory(fields: Cursor, header: Header) -> None:
     require(stored_size == header.stored_size, "the columns do not add up to the payload")
 
 
-def known_column(kind: int, listing: Listing, entry: Entry) -> schema.Column | None:
+def known_table(kind: int, listing: Listing) -> schema.Table | None:
     table = schema.TABLES.get(listing.number)
-    if table is None or table.kind != kind or entry.label // 2 >= len(table.columns):
+    return table if table and table.kind == kind else None
+
+
+def known_column(kind: int, listing: Listing, entry: Entry) -> schema.Column | None:
+    table = known_table(kind, listing)
+    if table is None or entry.label // 2 >= len(table.columns):
         return None
     return table.columns[entry.label // 2]
 
 
 def check_understood(kind: int, listing: Listing, entry: Entry) -> None:
-    if entry.coding > schema.BYTES if known_column(kind, listing, entry) else entry.label & 1:
+    known = known_column(kind, listing, entry)
+    if entry.coding not in schema.CODINGS if known else entry.label & 1:
         raise Refused("version")

@@ -6,6 +6,8 @@ MAGIC = (0x184D2A5B).to_bytes(4, "little")
 RUN, DEFINITIONS, RECORDS, END = 1, 2, 3, 4
 REQUIRED, LACKS_TIME, LACKS_CPU, HAS_COMMENTS, INCOMPLETE = 1, 2, 4, 8, 16
 PLAIN, DELTA, FRESH, BACK, BY_CPU, BY_THREAD, BYTES = range(7)
+PALETTE = 8  # Added to a coding of integers
+CODINGS = {*range(BYTES + 1), *range(PALETTE, PALETTE + BYTES)}
 COMMENT = 8
 U32, U64 = 2**32 - 1, 2**64 - 1
 
@@ -22,6 +24,7 @@ MAX_DEPTH = {"stacks": 65536, "locations": 1024}
 Value = int | bytes
 Row = dict[str, Value]
 Tables = dict[str, list[Row]]
+Line = tuple[str, Row]
 
 
 class Malformed(Exception):
@@ -29,7 +32,7 @@ class Malformed(Exception):
 
 
 class Refused(Exception):
-    """Reading must stop. The argument is the cause: foreign, version or limit."""
+    """Reading must stop. The argument is the cause: empty, version or limit."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The vectors, by topic. Each module has vectors(), and a file in spec/vectors."""

@@ -1,0 +1,76 @@
+"""What later versions may write."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .. import schema
+from ..build import (END, Chunk, Stored, Table, Vector, chunk, content, damaged, definitions, frame,
+                     intact, records, refused, run, sealed, table)
+from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samples, string
+
+UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
+
+
+def optional(mark: bytes) -> Stored:
+    """In a coding that version 1.0 does not have."""
+    return Stored(40, len(mark), frame(mark), required=False)
+
+
+def extended(kind: int, name: bytes, *tables: Table) -> Chunk:
+    """With a further column, table, flag and header field, each marked by `name`."""
+    tables = (*tables[:-1], tables[-1].adding(300, optional(b"new column in " + name)),
+              Table(500, 3, {0: optional(b"new table in " + name)}))
+    built = records(*tables) if kind == schema.RECORDS else chunk(kind, *tables)
+    return replace(built, minor=1, flags=built.flags | 1 << 40, extension=b"new field in " + name)
+
+
+NEWER_CHUNKS = [
+    extended(schema.RUN, b"RUN", IDENTITY, EVENT),
+    UNKNOWN_KIND,
+    extended(schema.DEFINITIONS, b"DEFINITIONS", table("strings", {"bytes": b"a"})),
+    extended(schema.RECORDS, b"RECORDS", samples(period=[1, 2])),
+]
+
+
+def readable() -> Iterator[Vector]:
+    yield holding("a newer minor", replace(sample(1), minor=200))
+    yield holding("an unknown optional kind", string(b"a"), UNKNOWN_KIND, sample(1))
+    yield holding("kind 0 is unknown", replace(UNKNOWN_KIND, kind=0), sample(1))
+    yield intact("unknown optional parts in every kind",
+                 run(NEWER_CHUNKS, end=replace(END, minor=1, extension=b"more")),
+                 content(NEWER_CHUNKS))
+    yield holding("an unknown table without columns", records(Table(30, 1, {})))
+    yield holding("an optional table of another kind",
+                  definitions(Table(17, 1, {0: optional(b"x")})))
+    yield holding("a known column that is optional", records(
+        samples(period=[5]).storing(period=Stored(schema.PLAIN, 0, b"", 5, required=False))))
+    yield holding("unknown flags and attachments",
+                  definitions(table("frames", {"flags": 1 << 31}),
+                              table("attachments", {"kind": 2**40})),
+                  records(samples(flags=[1 << 31])))
+    opening, _, last, end = run([DESCRIPTION, UNKNOWN_KIND, sample(1)])
+    yield damaged("an unknown chunk is missing", [opening, last, end],
+                  content([DESCRIPTION, last], incomplete=True))
+
+
+def unreadable() -> Iterator[Vector]:
+    required = replace(optional(b"x"), required=True, coding=schema.PLAIN)
+    one = samples(period=[1])
+    yield refused("a newer major", [sealed(b"\2laid out anew")], "version")
+    yield refused("major 0", [sealed(b"\0")], "version")
+    yield refused("a newer major after a run", [*run([DESCRIPTION]), sealed(b"\2")], "version")
+    for name, bad in {
+        "an unknown required kind": replace(UNKNOWN_KIND, flags=schema.REQUIRED),
+        "an unknown required column": records(one.adding(12, required)),
+        "a required column of an unknown table": records(Table(23, 1, {0: required})),
+        "a required column of another kind's table": definitions(one),
+        "coding 7": records(one.storing(period=replace(required, coding=7))),
+        "coding 14": records(one.storing(period=replace(required, coding=14))),
+        "an unknown coding in a known optional column": records(one.storing(period=optional(b"x"))),
+    }.items():
+        yield refusing(name, "version", bad)
+
+
+def vectors() -> Iterator[Vector]:
+    yield from readable()
+    yield from unreadable()
