@@ -120,14 +120,15 @@ static uint32_t place_of_symbol(struct pk_places *places, const struct pk_dictio
 static uint32_t place_of_link(struct pk_places *places, const struct pk_dictionary *dictionary,
                               uint32_t frame, uint32_t function, struct pk_location link)
 {
-    if (!link.function && !(places->grain & (PK_GRAIN_LINES | PK_GRAIN_ADDRESSES)))
+    bool has_line = (places->grain & PK_GRAIN_LINES) && (link.file || link.line);
+    if (!link.function && !has_line && !(places->grain & PK_GRAIN_ADDRESSES))
         return function;
     struct pk_place place = pk_places_get(places, function);
     if (link.function) {
         place.symbol = pk_places_string(places, dictionary, link.function);
         place.flags = PK_PLACE_INLINED;
     }
-    if (places->grain & PK_GRAIN_LINES) {
+    if (has_line) {
         place.file = pk_places_string(places, dictionary, link.file);
         place.line = link.line;
     }

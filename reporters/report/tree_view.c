@@ -92,7 +92,8 @@ static void step_to_callees(struct unfolding *tree, uint32_t node)
 static void step_to_caller(struct unfolding *tree, struct cursor cursor)
 {
     uint32_t caller = parent_of(tree, tree->entry[cursor.node]);
-    if (!is_root(tree, caller))
+    /* An outer call of a recursive function may have had no samples of its own to carry. */
+    if (cursor.total.samples && !is_root(tree, caller))
         add_cursor(tree, caller, cursor.self, cursor.total);
 }
 
