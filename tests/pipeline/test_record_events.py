@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, need_root, need_sampling, run, samples, text
+from harness import as_json, compile_workload, need_root, need_sampling, run, samples, text
 from live_recording import (functions, leaves, need_mount_namespace,  # noqa: F401
                             programs_fixture)
 
@@ -217,3 +217,18 @@ def test_a_tracepoint_glob_and_its_counts(programs):
         "getppid=1234")
     counts = {event["name"]: event["samples"] for event in as_json("pkinfo", "run.pkd")["events"]}
     assert counts["syscalls:sys_enter_getppid"] == counts["syscalls:sys_exit_getppid"] == 1234
+
+
+def test_a_leader_samples_for_its_group(programs):
+    run("pkrec", "-e", "{cpu-clock,faults}:S", "--no-inherit", "-o", "run.pkd", "--",
+        programs / "stepper", f"cpu={min(os.sched_getaffinity(0))}", "faults=3000", "first=50")
+    periods = {event["name"]: event["period"] for event in as_json("pkinfo", "run.pkd")["events"]}
+    assert 3000 <= periods["faults"] < 4000 and periods["cpu-clock"] > 25_000_000
+
+
+def test_frame_pointers():
+    need_sampling()
+    compile_workload("stepper.c", "stepper", "-O0", "-fno-omit-frame-pointer")
+    run("pkrec", "--call-graph", "fp", "-o", "run.pkd", "--", "./stepper", "first=100")
+    stacks = Counter(tuple(functions(sample)[:4]) for sample in samples("run.pkd"))
+    assert stacks["first", "take_step", "run_steps", "main"] > 50

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, need_root, records, run, samples, shell
+from harness import as_json, need_root, records, run, samples, shell, text
 from live_recording import (MS, controlled, finished, functions, leaves,  # noqa: F401
-                            period_under, proceed, programs_fixture, read_number, started,
-                            two_cpus, unprivileged, wait_until)
+                            need_mount_namespace, period_under, proceed, programs_fixture,
+                            read_number, started, two_cpus, unprivileged, wait_until)
 
 EACH_FAULT = ("-e", "faults", "-c", "1")
 TRACKERS = ["dummy", "faults"]
@@ -282,3 +282,28 @@ def test_tracing_obeys_the_same_window_and_threads(programs):
             finished(recorder)
     summary = as_json("pkinfo", "run.pkd")
     assert (summary["samples"], summary["trace_records"]) == (0, 70)
+
+
+def test_cpu_takes_bystanders_too(programs):
+    need_root()
+    cpu = min(os.sched_getaffinity(0))
+    with started(programs / "stepper", f"cpu={cpu}", "hello", "line", "faults=9") as bystander:
+        read_number(bystander.stdout)
+        with controlled(*EACH_FAULT, "--cpu", cpu, "-o", "run.pkd", "--", "cat") as recorder:
+            proceed(bystander)
+            finished(bystander)
+            recorder.stdin.close()
+            finished(recorder)
+    assert faults_by("pid")[bystander.pid] == 9
+
+
+def test_pid_of_a_program_in_a_container_whose_file_only_it_can_see(programs):
+    need_mount_namespace()
+    os.mkdir("inside")
+    script = (f"mount -t tmpfs none inside && cp {programs}/stepper inside && "
+              "exec inside/stepper hello line faults=13")
+    with started("unshare", "--mount", "--pid", "--fork", "sh", "-c", script) as container:
+        assert read_number(container.stdout) == 1
+        pid = int(text("pgrep", "-P", container.pid))
+        record_attached(container, *EACH_FAULT, "--pid", pid)
+    assert faults_by("pid") == {pid: 13}
