@@ -79,6 +79,7 @@ static struct pk_annotated_function *add_function(struct pk_annotation *annotati
         .path = pk_arena_strdup(&annotation->arena, pk_string(dictionary, object->path)),
         .address = entry.symbol_offset + object->link_bias,
         .run_index = step->run_index,
+        .is_file = object->kind == PK_OBJECT_FILE,
         .is_host = !entry.symbol || !pk_name_matches(entry.symbol, annotation->name),
     };
     pk_vec_push(&annotation->functions, function);

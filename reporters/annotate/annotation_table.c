@@ -94,32 +94,40 @@ static void note_once(struct pk_table *table, const char *note)
     pk_table_note(table, "%s", note);
 }
 
-static void note_gaps(const struct pk_sheet *sheet)
-{
-    const struct pk_annotated_function *function = sheet->function;
-    struct pk_table *table = sheet->table;
-    if (!function->has_code)
-        note_once(table,
-                  pk_table_text(table, "Only the recorded addresses are listed: %s",
-                                function->problem ? function->problem
-                                                  : "the recorded binary is missing; see --symfs"));
-    if (!sheet->sources->files.count)
-        note_once(table, pk_table_text(table, "%s has no line table; build it with -g",
-                                       function->entry.dso));
-    size_t problems = 0;
-    pk_vec_each(file, &sheet->sources->files)
-        if (file->problem && ++problems <= MAX_SOURCE_NOTES)
-            note_once(table, file->problem);
-    if (problems > MAX_SOURCE_NOTES)
-        note_once(table, "More source files are missing or newer than the binary");
-}
-
 static bool has_lines(const struct pk_sheet *sheet)
 {
     pk_vec_each(instruction, &sheet->function->listing)
         if (pk_annotation_location(sheet->annotation, instruction->location).line)
             return true;
     return false;
+}
+
+static const char *why_no_code(const struct pk_annotated_function *function)
+{
+    if (function->problem)
+        return function->problem;
+    return function->is_file ? "the recorded binary is gone or was rebuilt; see --symfs"
+                             : "the code is in no file that could be read";
+}
+
+static void note_gaps(const struct pk_sheet *sheet)
+{
+    const struct pk_annotated_function *function = sheet->function;
+    struct pk_table *table = sheet->table;
+    if (!function->has_code)
+        note_once(table, pk_table_text(table, "Only the recorded addresses are listed: %s",
+                                       why_no_code(function)));
+    else if (function->is_file && !has_lines(sheet))
+        note_once(table,
+                  pk_table_text(table,
+                                "%s has no line table; build it with -g, or install its debug data",
+                                function->entry.dso));
+    size_t problems = 0;
+    pk_vec_each(file, &sheet->sources->files)
+        if (file->problem && ++problems <= MAX_SOURCE_NOTES)
+            note_once(table, file->problem);
+    if (problems > MAX_SOURCE_NOTES)
+        note_once(table, "More source files are missing or newer than the binary");
 }
 
 static void add_sections(struct pk_sheet sheet, struct pk_table *table)
@@ -174,6 +182,20 @@ static void add_sheets(const struct pk_annotation *annotation,
     pk_vec_sort(sheets, compare_sheets);
 }
 
+/* Offers the shortest sampled name that holds what the user typed. */
+static struct pk_error *no_such_function(const struct pk_annotation *annotation)
+{
+    const char *similar = NULL;
+    pk_vec_each(spot, &annotation->blocks.spots.spots)
+        if (spot->symbol && strcasestr(spot->symbol, annotation->name) &&
+            strcmp(spot->symbol, annotation->name) != 0 &&
+            (!similar || strlen(spot->symbol) < strlen(similar)))
+            similar = spot->symbol;
+    return pk_fail("no sample of %s is in a function called %s; pkreport lists the names%s%s",
+                   pk_scan_summary(annotation->scan)->name, annotation->name,
+                   similar ? ", such as " : "", similar ? similar : "");
+}
+
 struct pk_error *pk_annotation_tabulate(const struct pk_annotation *annotation,
                                         const struct pk_annotation_options *options,
                                         struct pk_table *table)
@@ -181,8 +203,7 @@ struct pk_error *pk_annotation_tabulate(const struct pk_annotation *annotation,
     PK_CLEANUP(sheets_deinit) sheet_vec sheets = {0};
     add_sheets(annotation, options, &sheets);
     if (!sheets.count)
-        return pk_fail("no sample of %s is in a function called %s; pkreport lists those that are",
-                       pk_scan_summary(annotation->scan)->name, annotation->name);
+        return no_such_function(annotation);
     struct pk_code_cost total = {0};
     pk_vec_each(sheet, &sheets)
         pk_code_cost_add(&total, sheet->wanted);

@@ -29,9 +29,16 @@ static const struct pk_option own_options[] = {
     {0},
 };
 
+static bool names_recording(const char *word)
+{
+    const char *suffix = strrchr(word, '.');
+    return suffix && (strcmp(suffix, ".pkd") == 0 || strcmp(suffix, ".data") == 0) &&
+           access(word, F_OK) == 0;
+}
+
 static struct pk_error *check_usage(struct options *options, struct pk_operands operands)
 {
-    if (!operands.count)
+    if (!operands.count || names_recording(operands.items[0]))
         return pk_fail_usage(
             "name a function, as in `pkannotate main run.pkd`; pkreport lists them");
     if (options->annotation.no_lines && options->annotation.no_instructions)

@@ -1,5 +1,6 @@
 #include "reporters/annotate/sheet.h"
 
+#include "reporters/annotate/short_name.h"
 #include "reporters/blocks/shares.h"
 
 static void add_cost(struct pk_sheet *sheet, const struct pk_spot *spot, struct pk_code_cost cost)
@@ -73,13 +74,26 @@ struct pk_annotation_row pk_sheet_row(const struct pk_sheet *sheet, const char *
     return row;
 }
 
-void pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text, double share)
+const char *pk_sheet_short_name(const struct pk_sheet *sheet, uint32_t text)
+{
+    PK_AUTO_FREE char *name = pk_name_shorten(pk_annotation_text(sheet->annotation, text));
+    return pk_arena_strdup(&sheet->table->arena, name);
+}
+
+struct pk_row *pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text)
 {
     if (sheet->options->as_data)
-        return;
+        return NULL;
     struct pk_annotation_row row =
         pk_sheet_row(sheet, NULL, (struct pk_location){0}, (struct pk_code_cost){0});
     row.code = text;
-    row.row.share = share;
-    pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+    return pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+}
+
+void pk_sheet_add_row(const struct pk_sheet *sheet, const struct pk_annotation_row *row,
+                      struct pk_row *caption)
+{
+    if (caption)
+        caption->share = fmax(caption->share, row->row.share);
+    pk_section_add(sheet->table, sheet->section, row, sizeof *row);
 }

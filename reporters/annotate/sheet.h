@@ -49,8 +49,15 @@ void pk_sheet_deinit(struct pk_sheet *sheet);
 struct pk_annotation_row pk_sheet_row(const struct pk_sheet *sheet, const char *kind,
                                       struct pk_location location, struct pk_code_cost cost);
 
-/* Adds a caption, unless the table is data. The limit compares `share`. */
-void pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text, double share);
+/* An inlined function's short name, in text that lasts as long as the table. */
+const char *pk_sheet_short_name(const struct pk_sheet *sheet, uint32_t text);
+
+/* Adds a caption and returns it, or NULL when the table is data. */
+struct pk_row *pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text);
+
+/* Adds a row. A limit that keeps it also keeps `caption`, which may be NULL. */
+void pk_sheet_add_row(const struct pk_sheet *sheet, const struct pk_annotation_row *row,
+                      struct pk_row *caption);
 
 void pk_sheet_add_lines(const struct pk_sheet *sheet);
 void pk_sheet_add_instructions(const struct pk_sheet *sheet);

@@ -11,16 +11,15 @@ static void write_position(struct pk_output *out, const struct pk_sheet *sheet,
 }
 
 /* "mix.h:10  return a * b;  [mix, inlined at div.c:42]" */
-static void add_source_caption(const struct pk_sheet *sheet, struct pk_location location,
-                               const char *source)
+static struct pk_row *add_source_caption(const struct pk_sheet *sheet, struct pk_location location,
+                                         const char *source)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output text = PK_OUTPUT_IN_MEMORY;
     write_position(&text, sheet, location);
     if (source)
         pk_output_printf(&text, "  %s", source + strspn(source, " "));
     if (location.function) {
-        pk_output_printf(&text, "  [%s, inlined",
-                         pk_annotation_text(sheet->annotation, location.function));
+        pk_output_printf(&text, "  [%s, inlined", pk_sheet_short_name(sheet, location.function));
         for (const char *word = " at "; location.caller; word = " in ") {
             location = pk_annotation_location(sheet->annotation, location.caller);
             pk_output_text(&text, word);
@@ -28,7 +27,8 @@ static void add_source_caption(const struct pk_sheet *sheet, struct pk_location 
         }
         pk_output_char(&text, ']');
     }
-    pk_sheet_add_caption(sheet, pk_arena_strdup(&sheet->table->arena, pk_output_string(&text)), 0);
+    return pk_sheet_add_caption(sheet,
+                                pk_arena_strdup(&sheet->table->arena, pk_output_string(&text)));
 }
 
 static char jump_mark(const struct pk_listed_instruction *instruction)
@@ -64,18 +64,17 @@ void pk_sheet_add_instructions(const struct pk_sheet *sheet)
 {
     const pk_listing *listing = &sheet->function->listing;
     struct pk_row *caption = NULL;
+    uint32_t captioned = 0;
     for (size_t i = 0; i < listing->count; i++) {
+        bool is_bare = !sheet->costs[i].samples && !sheet->costs[i].executions;
+        if (is_bare && !sheet->function->has_code && sheet->total.samples)
+            continue;
         struct pk_annotation_row row = make_row(sheet, i);
-        uint32_t location = listing->items[i].location;
-        if (location && (!i || location != listing->items[i - 1].location) &&
-            !sheet->options->as_data) {
-            add_source_caption(sheet, pk_annotation_location(sheet->annotation, location),
-                               row.source);
-            caption = sheet->section->rows.items[sheet->section->rows.count - 1];
-        }
-        /* A limit keeps the caption as long as it keeps one of its instructions. */
-        if (caption && location)
-            caption->share = fmax(caption->share, row.row.share);
-        pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+        struct pk_location location =
+            pk_annotation_location(sheet->annotation, listing->items[i].location);
+        if (listing->items[i].location != captioned)
+            caption = location.file ? add_source_caption(sheet, location, row.source) : NULL;
+        captioned = listing->items[i].location;
+        pk_sheet_add_row(sheet, &row, caption);
     }
 }

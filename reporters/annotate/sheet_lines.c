@@ -52,6 +52,14 @@ static int compare_lines(const void *first, const void *second)
     return PK_COMPARE(pk_pair(a->file, a->line), pk_pair(b->file, b->line));
 }
 
+static struct line *find_line(line_vec *lines, struct pk_rows *seen, struct pk_location location)
+{
+    size_t index = pk_rows_intern(seen, &location, sizeof location) - 1;
+    if (index >= lines->count)
+        pk_vec_push(lines, {.location = location});
+    return &lines->items[index];
+}
+
 static void collect_lines(const struct pk_sheet *sheet, line_vec *lines)
 {
     PK_CLEANUP(pk_rows_deinit) struct pk_rows seen = {0};
@@ -62,12 +70,8 @@ static void collect_lines(const struct pk_sheet *sheet, line_vec *lines)
             struct pk_location link = pk_annotation_location(sheet->annotation, next);
             next = link.caller;
             link.caller = 0;
-            if (link.file && link.line) {
-                uint32_t id = pk_rows_intern(&seen, &link, sizeof link);
-                pk_vec_extend(lines, id);
-                lines->items[id - 1].location = link;
-                count_instruction(sheet, &lines->items[id - 1], i, callee);
-            }
+            if (link.file && link.line)
+                count_instruction(sheet, find_line(lines, &seen, link), i, callee);
             callee = link.function;
         }
     }
@@ -95,10 +99,10 @@ static void add_context(const struct pk_sheet *sheet, struct pk_location locatio
     if (sheet->options->as_data || !pk_source_files_line(sheet->sources, path, end))
         return;
     if (previous && first > previous + 1)
-        pk_sheet_add_caption(sheet, "...", 0);
+        pk_sheet_add_caption(sheet, "...");
     for (location.line = first; location.line < end; location.line++) {
         struct pk_annotation_row row = make_row(sheet, location, (struct pk_code_cost){0});
-        pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+        pk_sheet_add_row(sheet, &row, NULL);
     }
 }
 
@@ -112,7 +116,8 @@ static struct pk_annotation_row make_line_row(const struct pk_sheet *sheet, cons
     if (!row.code)
         row.code = pk_table_text(sheet->table, "%s:%" PRIu64, basename(row.file), row.line);
     if (row.callee)
-        row.code = pk_table_text(sheet->table, "%s  [inlines %s]", row.code, row.callee);
+        row.code = pk_table_text(sheet->table, "%s  [inlines %s]", row.code,
+                                 pk_sheet_short_name(sheet, line->callee));
     return row;
 }
 
@@ -120,17 +125,18 @@ static void add_passage(const struct pk_sheet *sheet, const struct passage *pass
 {
     struct pk_location start = passage->lines[0].location;
     const char *file = pk_annotation_text(sheet->annotation, start.file);
-    const char *inlined = pk_annotation_text(sheet->annotation, start.function);
+    const char *title = start.function
+                            ? pk_table_text(sheet->table, "%s, inlined, in %s",
+                                            pk_sheet_short_name(sheet, start.function), file)
+                            : file;
     if (sheet->section->rows.count)
-        pk_sheet_add_caption(sheet, NULL, 0);
-    pk_sheet_add_caption(
-        sheet, inlined ? pk_table_text(sheet->table, "%s, inlined, in %s", inlined, file) : file,
-        INFINITY);
+        pk_sheet_add_caption(sheet, NULL);
+    struct pk_row *caption = pk_sheet_add_caption(sheet, title);
     for (size_t i = 0; i < passage->count; i++) {
         const struct line *line = &passage->lines[i];
         add_context(sheet, line->location, i ? line[-1].location.line : 0);
         struct pk_annotation_row row = make_line_row(sheet, line);
-        pk_section_add(sheet->table, sheet->section, &row, sizeof row);
+        pk_sheet_add_row(sheet, &row, caption);
     }
 }
 

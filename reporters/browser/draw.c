@@ -3,6 +3,7 @@
 
 #include "format/support/escape.h"
 #include "reporters/annotate/annotation_table.h"
+#include "reporters/annotate/short_name.h"
 #include "reporters/blocks/shares.h"
 #include "reporters/browser/layout.h"
 #include "reporters/browser/session.h"
@@ -21,12 +22,20 @@ static void begin_line(int y, attr_t attributes)
     mvhline(y, 0, ' ' | attributes, COLS);
 }
 
+/* Draws escaped text. The start of a C++ name says little, so it loses its lists before its end. */
+static void draw_names(int y, int x, int width, const char *text)
+{
+    bool fits = pk_text_width(text, strlen(text)) <= (size_t)width;
+    PK_AUTO_FREE char *shortened = fits ? NULL : pk_name_shorten(text);
+    pk_terminal_draw(y, x, width, fits ? text : shortened);
+}
+
 /* Escapes users' text and draws it. Returns its width. */
 static int draw_text(int y, int x, int width, const char *text)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output safe = PK_OUTPUT_IN_MEMORY;
     pk_escape_plain(&safe, text, strlen(text));
-    pk_terminal_draw(y, x, width, pk_output_string(&safe));
+    draw_names(y, x, width, pk_output_string(&safe));
     return (int)PK_MIN(pk_text_width(safe.text.items, safe.text.count), (size_t)COLS);
 }
 
@@ -101,7 +110,9 @@ static void draw_cell(int y, const struct pk_page *page, const struct pk_placed_
                       ? 0
                       : placed->width - (int)pk_text_width(text, strlen(text));
     padding = PK_MAX(padding, 0);
-    pk_terminal_draw(y, placed->x + padding - page->left, placed->width - padding, text);
+    bool is_code = page->kind == PK_PAGE_ANNOTATION;
+    (is_code ? pk_terminal_draw : draw_names)(y, placed->x + padding - page->left,
+                                              placed->width - padding, text);
 }
 
 static void draw_column_titles(int y, const struct pk_page *page, const struct pk_layout *layout)

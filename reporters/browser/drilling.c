@@ -106,7 +106,7 @@ static void show_in_report(struct pk_browser *browser, const struct pk_table *ta
 struct pk_error *pk_browser_pick_thread(struct pk_browser *browser, int key)
 {
     (void)key;
-    struct pk_scan_options scan;
+    struct pk_scan_options scan = {0};
     PK_TRY(pk_browser_begin_scan(browser, &scan));
     PK_CLEANUP(pk_thread_zoom_destroy_at)
     struct pk_thread_zoom *zoom = PK_NEW(struct pk_thread_zoom);

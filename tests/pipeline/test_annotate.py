@@ -75,6 +75,14 @@ def test_text_marks_jumps_and_inlined_calls(loops):
     assert f"> +{target} " in output
 
 
+def test_a_limit_keeps_the_captions_of_what_it_keeps(loops):
+    output = text("pkannotate", "--percent-limit", "0.01", "--no-source", "two_loops", loops)
+    lines = [line for line in output.splitlines() if not line.startswith("#")]
+    kinds = "".join("c" if "two_loops.c:" in line else "i" for line in lines)
+    assert re.fullmatch("(ci+)+", kinds)
+    assert all(re.match(r" +\d+\.\d+%", line) for line in lines if "two_loops.c:" not in line)
+
+
 def test_calls_are_named(loops):
     callees = {row["callee"] for row in rows_of("instruction", "main", loops)}
     assert {"two_loops", "host", "clock@plt"} <= callees
@@ -160,11 +168,13 @@ def test_functions_of_one_name_and_events_stay_apart():
 
 @pytest.mark.parametrize("argv, status, message", [
     ([], 2, "name a function"),
+    (["run.pkd"], 2, "name a function"),
     (["absent"], 1, "pkreport lists"),
+    (["F"], 1, "such as f"),
     (["f", "--no-asm", "--no-source"], 2, "drop one"),
 ])
 def test_refusals_name_the_remedy(argv, status, message):
     recording = Recording()
     recording.sample("f")
-    done = run("pkannotate", *argv, stdin=recording.bytes(), status=status)
+    done = run("pkannotate", *argv, stdin=recording.write("run.pkd").read_bytes(), status=status)
     assert message in done.stderr.decode() and not done.stdout

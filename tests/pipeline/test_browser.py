@@ -262,11 +262,12 @@ def test_names_stay_text_and_columns_stay_aligned(terminal, locale):
     recording.sample(Frame("second", dso="/e\u0301tude"), period=3)
     recording.sample("\x1b[2Jline\nbreak\udcff", period=2)
     recording.sample("長" * 70 + "end", period=1)
+    recording.sample(f"std::map<{'Key, ' * 20}>::at(int)", period=1)
     recording.write("run.pkd")
     terminal.resize(80, 24)
     terminal.start(f"LC_ALL={locale} pkreport")
     terminal.wait_for("計算.so {7}first", "e\u0301tude {9}second",
-                      re.escape(r"\x1b[2Jline\x0abreak\xff"), "長…", READY)
+                      re.escape(r"\x1b[2Jline\x0abreak\xff"), "長…", r"map<>::at\(\)$", READY)
     terminal.press(*["Right"] * 10)
     terminal.wait_for("長end$")
     terminal.press("/", "計", "Enter")
