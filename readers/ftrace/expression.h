@@ -84,9 +84,19 @@ bool pk_expression_accept(struct pk_expression_parser *parser, const char *token
 /* Reads a C string literal, and any that adjoin it. It ends in a NUL. */
 struct pk_bytes pk_string_literal(struct pk_scanner *text, struct pk_arena *arena);
 
+/* The slow part of pk_expression_number(). */
+uint64_t pk_expression_compute(const struct pk_expression *expression,
+                               const struct pk_raw_event *event);
+
 /* Its value as C would give it; a division by zero gives 0. */
-uint64_t pk_expression_number(const struct pk_expression *expression,
-                              const struct pk_raw_event *event);
+static inline uint64_t pk_expression_number(const struct pk_expression *expression,
+                                            const struct pk_raw_event *event)
+{
+    if (expression->operation == PK_OP_FIELD && expression->field->shape == PK_SHAPE_SCALAR)
+        return pk_raw_number(event, expression->field);
+    return expression->operation == PK_OP_NUMBER ? expression->number
+                                                 : pk_expression_compute(expression, event);
+}
 
 /* The data of the array that it names, or none. */
 struct pk_bytes pk_expression_bytes(const struct pk_expression *expression,

@@ -96,13 +96,9 @@ static uint64_t compute(const struct pk_expression *expression, const struct pk_
     }
 }
 
-uint64_t pk_expression_number(const struct pk_expression *expression,
-                              const struct pk_raw_event *event)
+uint64_t pk_expression_compute(const struct pk_expression *expression,
+                               const struct pk_raw_event *event)
 {
-    if (expression->operation == PK_OP_NUMBER)
-        return expression->number;
-    if (expression->operation == PK_OP_FIELD && expression->field->shape == PK_SHAPE_SCALAR)
-        return pk_raw_number(event, expression->field);
     return pk_integer_convert(compute(expression, event), expression->type);
 }
 

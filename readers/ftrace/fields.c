@@ -143,7 +143,7 @@ static uint8_t element_size(const struct declaration *declaration, uint32_t size
     struct pk_scanner bounds = pk_scanner_over(declaration->bounds);
     uint64_t count;
     bool counted = pk_scanner_digits(&bounds, 10, &count) && count;
-    return counted && is_integer_size(size / count) ? (uint8_t)(size / count) : 1;
+    return (uint8_t)(counted && is_integer_size(size / count) ? size / count : 1);
 }
 
 /* `line` follows "field:", and reads "char comm[16]; offset:8; size:16; signed:0;". */

@@ -54,12 +54,13 @@ static inline struct pk_cursor pk_event_cursor(struct pk_bytes bytes, struct pk_
 
 static inline struct pk_event_header pk_event_header(struct pk_bytes event, struct pk_trace_abi abi)
 {
-    struct pk_cursor cursor = pk_event_cursor(event, abi);
-    struct pk_event_header header;
-    header.id = pk_cursor_u16(&cursor);
-    header.flags = pk_cursor_u8(&cursor);
-    header.preempt_count = pk_cursor_u8(&cursor);
-    header.tid = (int32_t)pk_cursor_u32(&cursor);
+    struct pk_event_header header = {0};
+    if (event.size >= sizeof header)
+        memcpy(&header, event.data, sizeof header);
+    if (__builtin_expect(abi.big_endian, 0)) {
+        header.id = __builtin_bswap16(header.id);
+        header.tid = (int32_t)__builtin_bswap32((uint32_t)header.tid);
+    }
     return header;
 }
 
@@ -71,22 +72,36 @@ static inline uint64_t pk_integer_convert(uint64_t value, struct pk_integer_type
     return type.is_signed ? (uint64_t)((int64_t)value >> spare_bits) : value >> spare_bits;
 }
 
+static inline uint64_t pk_integer_load(const void *bytes, struct pk_integer_type type,
+                                       bool big_endian)
+{
+    uint64_t value = *(const uint8_t *)bytes;
+    uint32_t word;
+    uint16_t half;
+    if (type.size == sizeof word)
+        value = *(uint32_t *)memcpy(&word, bytes, sizeof word);
+    else if (type.size == sizeof value)
+        memcpy(&value, bytes, sizeof value);
+    else if (type.size == sizeof half)
+        value = *(uint16_t *)memcpy(&half, bytes, sizeof half);
+    if (__builtin_expect(big_endian, 0))
+        value = __builtin_bswap64(value) >> (64U - 8U * type.size);
+    return pk_integer_convert(value, type);
+}
+
 static inline uint64_t pk_cursor_integer(struct pk_cursor *cursor, struct pk_integer_type type)
 {
-    uint64_t value = type.size == 8   ? pk_cursor_u64(cursor)
-                     : type.size == 4 ? pk_cursor_u32(cursor)
-                     : type.size == 2 ? pk_cursor_u16(cursor)
-                                      : pk_cursor_u8(cursor);
-    return pk_integer_convert(value, type);
+    const void *bytes = pk_cursor_take(cursor, type.size);
+    return bytes ? pk_integer_load(bytes, type, cursor->swap) : 0;
 }
 
 /* A scalar's value; 0 when the event is too short to hold it. */
 static inline uint64_t pk_field_number(const struct pk_event_field *field, struct pk_bytes event,
                                        struct pk_trace_abi abi)
 {
-    struct pk_cursor cursor = pk_event_cursor(event, abi);
-    pk_cursor_take(&cursor, field->offset);
-    return pk_cursor_integer(&cursor, field->type);
+    if ((size_t)field->offset + field->type.size > event.size)
+        return 0;
+    return pk_integer_load(event.data + field->offset, field->type, abi.big_endian);
 }
 
 /* As much of the field's data as the event holds. */

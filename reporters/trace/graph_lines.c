@@ -1,11 +1,12 @@
 #include "reporters/trace/graph_lines.h"
 
+#include "readers/ftrace/fields.h"
+
 enum {
     /* An entry waits for its exit while other CPUs add this many lines, or this much time. */
     MAX_WAIT_LINES = 4096,
     MAX_WAIT_NS = 1000000000,
     LINES_BETWEEN_WRITES = 512,
-    EVENT_HEADER_BYTES = 8,
 };
 
 struct line {
@@ -17,7 +18,7 @@ struct cpu {
     bool waiting;
     uint64_t line_number;
     struct pk_trace entry;
-    char header[EVENT_HEADER_BYTES]; /* all of its payload that is needed */
+    char header[sizeof(struct pk_event_header)]; /* all of its payload that is needed */
     struct pk_function_event call;
 
     uint32_t depth;           /* at which a comment goes */
