@@ -20,7 +20,8 @@ class Terminal:
         environment = {name: value for name, value in os.environ.items()
                        if name not in ("TMUX", "NO_COLOR", "ENV")}
         run(*self.tmux, "new-session", "-d", "-x", width, "-y", height, "env", "PS1=ready>",
-            f"PATH={os.environ['PATH']}", "bash", "--norc", "--noediting", env=environment)
+            "HISTFILE=", f"PATH={os.environ['PATH']}", "bash", "--norc", "--noediting",
+            env=environment)
         self.wait_for("ready>")
 
     def close(self):
