@@ -6,6 +6,10 @@
 #include "format/support/command.h"
 #include "format/support/output.h"
 
+enum {
+    MOST_NAMES_SHOWN = 10
+};
+
 static void widen(struct pk_range *span, const struct pk_extent *extent)
 {
     if (extent->first_ns == PK_NO_TIME)
@@ -62,6 +66,7 @@ void pk_selector_deinit(struct pk_selector *selector)
     pk_matcher_deinit(&selector->matcher);
     pk_arena_deinit(&selector->arena);
     pk_map_deinit(&selector->survivors);
+    pk_strings_deinit(&selector->names_seen);
     void *vectors[] = {&selector->filters,   &selector->cpus,          &selector->time_ranges,
                        &selector->spans,     &selector->times,         &selector->before_names,
                        &selector->undecided, &selector->new_survivors, &selector->cpus_seen};
@@ -113,6 +118,15 @@ static void note_extent(struct pk_selector *selector, const struct pk_extent *ex
         selector->cpus_seen.items[i] |= extent->cpus[i];
 }
 
+static void note_names(struct pk_selector *selector, const struct pk_run *run)
+{
+    if (selector->selection->hosts.count)
+        pk_strings_intern_text(&selector->names_seen, run->host);
+    for (size_t i = 0; selector->selection->events.count && i < run->event_count; i++)
+        if (!(run->events[i].flags & PK_EVENT_DUMMY))
+            pk_strings_intern_text(&selector->names_seen, run->events[i].name);
+}
+
 static struct pk_error *follow(struct pk_selector *selector, const struct pk_item *item)
 {
     if (item->kind == PK_ITEM_RUN_BEGIN) {
@@ -122,6 +136,8 @@ static struct pk_error *follow(struct pk_selector *selector, const struct pk_ite
     }
     if (item->kind == PK_ITEM_RECORDS)
         note_extent(selector, &item->extent);
+    if (item->kind == PK_ITEM_RUN_END && !selector->matched)
+        note_names(selector, item->run);
     if (item->kind == PK_ITEM_SEGMENT_END)
         pk_matcher_forget(&selector->matcher);
     if (!selector->run_is_selected)
@@ -224,5 +240,10 @@ void pk_selector_remark(const struct pk_selector *selector)
         pk_output_printf(&out, " and spans %s to %s s", pk_seconds(selector->span_seen.first).text,
                          pk_seconds(selector->span_seen.last).text);
     describe_cpus(&out, &selector->cpus_seen);
+    for (uint32_t id = 1; id < selector->names_seen.rows.count && id <= MOST_NAMES_SHOWN; id++)
+        pk_output_printf(&out, "%s%s", id > 1 ? ", " : ", from ",
+                         pk_strings_get(&selector->names_seen, id).data);
+    if (selector->names_seen.rows.count > MOST_NAMES_SHOWN + 1)
+        pk_output_text(&out, " and more");
     pk_command_say("%s", pk_output_string(&out));
 }

@@ -3,6 +3,7 @@
 
 #include "filters/matcher.h"
 #include "filters/time_ranges.h"
+#include "format/support/intern.h"
 #include "format/support/map.h"
 #include "readers/input.h"
 
@@ -39,7 +40,8 @@ struct pk_selector {
     uint64_t records_seen;
     bool matched;
     struct pk_range span_seen;
-    pk_u8_vec cpus_seen; /* bitmap */
+    struct pk_strings names_seen; /* of events and hosts, when those are selected */
+    pk_u8_vec cpus_seen;          /* bitmap */
 };
 
 /*

@@ -29,7 +29,7 @@ test-guest:
 test-all:
 	@tests/setup/install-packages build test heavy
 	@$(IN_PARALLEL) test-programs
-	$(PYTEST) tests/unit tests/pipeline -m heavy
+	$(PYTEST) tests/unit tests/pipeline
 
 lint: $(GENERATED)
 	@tests/setup/install-packages build lint

@@ -51,20 +51,31 @@ static char *claim_number(struct pk_output *out, unsigned digits, unsigned width
     return at + digits;
 }
 
+#define TENS(unit) (unit), (unit)*10, (unit)*100, (unit)*1000, (unit)*10000
+#define PAIRS(tens)                                                                       \
+#tens "0" #tens "1" #tens "2" #tens "3" #tens "4" #tens "5" #tens "6" #tens "7" #tens \
+          "8" #tens "9"
+
 static unsigned decimal_digits(uint64_t value)
 {
-    unsigned digits = 1;
-    for (; value >= 10000; value /= 10000)
-        digits += 4;
-    return digits + (value >= 10) + (value >= 100) + (value >= 1000);
+    static const uint64_t powers[] = {TENS(1ULL), TENS(100000ULL), TENS(10000000000ULL),
+                                      TENS(1000000000000000ULL)};
+    /* 1233 / 4096 is the logarithm of 2, to within one digit in 64 bits. */
+    unsigned fewer = (64U - (unsigned)__builtin_clzll(value | 1)) * 1233 >> 12;
+    return fewer + ((value | 1) >= powers[fewer]);
 }
 
 void pk_output_decimal(struct pk_output *out, uint64_t value, unsigned width, char pad)
 {
+    static const char pairs[] =
+        PAIRS(0) PAIRS(1) PAIRS(2) PAIRS(3) PAIRS(4) PAIRS(5) PAIRS(6) PAIRS(7) PAIRS(8) PAIRS(9);
     char *at = claim_number(out, decimal_digits(value), width, pad);
-    do
-        *--at = (char)('0' + value % 10);
-    while (value /= 10);
+    for (; value >= 100; value /= 100)
+        memcpy(at -= 2, pairs + value % 100 * 2, 2);
+    if (value >= 10)
+        memcpy(at - 2, pairs + value * 2, 2);
+    else
+        at[-1] = (char)('0' + value);
 }
 
 void pk_output_hex(struct pk_output *out, uint64_t value, unsigned width, char pad)
