@@ -50,6 +50,21 @@ bool pk_demangle(const char *linkage, struct pk_output *out)
            attempt(cplus_demangle_v3_callback, cxx, unversioned, out);
 }
 
+static bool starts_with_hash(const char *text)
+{
+    return *text == 'h' && strspn(text + 1, "0123456789abcdef") == PK_RUST_HASH_SIZE - 1;
+}
+
+const char *pk_rust_hash(const char *linkage)
+{
+    if (strncmp(linkage, "_ZN", 3) != 0)
+        return NULL;
+    for (const char *at = linkage; (at = strstr(at, "17h")); at++)
+        if (starts_with_hash(at + 2) && at[2 + PK_RUST_HASH_SIZE] == 'E')
+            return at + 2;
+    return NULL;
+}
+
 /* Whether `text` is one parameter list, followed at most by qualifiers and a clone's suffix. */
 static bool is_parameter_list(const char *text)
 {
@@ -71,7 +86,8 @@ bool pk_name_matches(const char *name, const char *wanted)
         return false;
     const char *rest = name + size;
     bool is_version = *rest == '@' && strcmp(rest, "@plt") != 0;
-    return !*rest || is_version || is_parameter_list(rest);
+    bool is_hash = strncmp(rest, "::", 2) == 0 && starts_with_hash(rest + 2);
+    return !*rest || is_version || is_hash || is_parameter_list(rest);
 }
 
 bool pk_is_made_up_name(const char *name)

@@ -10,7 +10,16 @@
  */
 bool pk_demangle(const char *linkage, struct pk_output *out);
 
-/* Whether a user who types `wanted` means `name`: all of it, or all before its parameters. */
+/* The "h" and 16 digits that end a legacy Rust name, or NULL. They tell a generic's instances
+ * apart. */
+const char *pk_rust_hash(const char *linkage);
+
+enum {
+    PK_RUST_HASH_SIZE = 17
+};
+
+/* Whether a user who types `wanted` means `name`: all of it, or all before its parameters or hash.
+ */
 bool pk_name_matches(const char *name, const char *wanted);
 
 /* Whether `name` is of the form "[libsqlite3+0x1a2b0]": only the function's bounds were known. */

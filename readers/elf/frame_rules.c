@@ -5,13 +5,16 @@
 #include "format/support/intern.h"
 #include "format/support/map.h"
 #include "readers/elf/dwarf_file.h"
+#include "readers/elf/epilogue.h"
 
 struct pk_frame_rules {
-    struct pk_map by_offset; /* the id in `distinct`, plus 1 */
+    struct pk_map
+        by_offset; /* the id in `distinct` plus 1; by twice the offset, plus 1 for a return */
     struct pk_rows distinct;
     Dwarf_CFI *eh_frame;
     struct pk_dwarf_file debug_frame;
-    bool tried_debug_frame;
+    struct pk_disassembler *disassembler;
+    bool tried_debug_frame, tried_disassembler;
 };
 
 void pk_frame_rules_destroy(struct pk_frame_rules *rules)
@@ -24,6 +27,7 @@ void pk_frame_rules_destroy(struct pk_frame_rules *rules)
     pk_map_deinit(&rules->by_offset);
     dwarf_cfi_end(rules->eh_frame);
     pk_dwarf_file_close(&rules->debug_frame);
+    pk_disassembler_destroy(rules->disassembler);
     free(rules);
 }
 
@@ -107,11 +111,10 @@ static bool code_is(const struct pk_program *program, uint64_t address, const ch
     return pk_elf_file_read(program->file, address, code, size) && memcmp(code, bytes, size) == 0;
 }
 
-/* `address` is in the trampoline, or just before it, as a return address's instruction is. */
 static bool is_arm64_signal_return(const struct pk_program *program, uint64_t address)
 {
     static const char mov_x8_139_svc_0[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
-    return code_is(program, (address + 1) / 4 * 4, mov_x8_139_svc_0, 8) ||
+    return code_is(program, address, mov_x8_139_svc_0, 8) ||
            code_is(program, address - 4, mov_x8_139_svc_0, 8);
 }
 
@@ -123,9 +126,7 @@ static bool follows_clone(const struct pk_program *program, uint64_t address)
            code_is(program, address + 5, "\x74\x01\xc3", 3);
 }
 
-/* The rule where `pushed_bytes` have been pushed since a function was entered. */
-static struct pk_rule rule_after_entry(const struct pk_architecture *architecture,
-                                       int32_t pushed_bytes)
+struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture, int32_t pushed_bytes)
 {
     struct pk_rule rule = {
         .kind = PK_RULE_OFFSETS, .cfa_register = architecture->sp, .cfa_offset = pushed_bytes};
@@ -136,43 +137,60 @@ static struct pk_rule rule_after_entry(const struct pk_architecture *architectur
     return rule;
 }
 
-static struct pk_rule rule_without_table(struct pk_program *program,
-                                         const struct pk_architecture *architecture,
-                                         uint64_t address)
+static struct pk_rule rule_from_x86_code(struct pk_program *program, uint64_t address,
+                                         bool is_return)
 {
-    if (pk_program_is_entry(program, address))
-        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
-    if (architecture->machine == EM_X86_64 && follows_clone(program, address)) {
-        struct pk_rule rule = rule_after_entry(architecture, 0);
+    struct pk_frame_rules *rules = program->rules;
+    struct pk_rule rule = {.kind = PK_RULE_NONE};
+    if (follows_clone(program, address)) {
+        rule = pk_rule_after_entry(pk_architecture_of(EM_X86_64), 0);
         rule.kind = PK_RULE_CLONE;
         return rule;
     }
-    struct pk_function function = pk_program_function(program, address);
+    if (!rules->tried_disassembler)
+        pk_error_free(pk_disassembler_create(EM_X86_64, &rules->disassembler));
+    rules->tried_disassembler = true;
+    if (rules->disassembler)
+        pk_rule_from_epilogue(program, rules->disassembler, address, is_return, &rule);
+    return rule;
+}
+
+static struct pk_rule rule_without_table(struct pk_program *program,
+                                         const struct pk_architecture *architecture,
+                                         uint64_t address, bool is_return)
+{
+    bool is_x86 = architecture->machine == EM_X86_64;
+    if (pk_program_is_entry(program, address - is_return))
+        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
+    struct pk_function function = pk_program_function(program, address - is_return);
     if (function.is_stub && function.name) {
         /* Only a lazy x86 stub pushes anything: its index, just before its last jump. */
-        bool has_pushed = architecture->machine == EM_X86_64 && address - function.start >= 5 &&
-                          code_is(program, address - 5, "\x68", 1);
-        return rule_after_entry(architecture, has_pushed ? 8 : 0);
+        bool has_pushed =
+            is_x86 && address - function.start >= 5 && code_is(program, address - 5, "\x68", 1);
+        return pk_rule_after_entry(architecture, has_pushed ? 8 : 0);
     }
-    if (function.name && function.start == address)
-        return rule_after_entry(architecture, 0);
-    return (struct pk_rule){.kind = PK_RULE_NONE};
+    if (is_x86)
+        return rule_from_x86_code(program, address, is_return);
+    return function.name && function.start == address ? pk_rule_after_entry(architecture, 0)
+                                                      : (struct pk_rule){.kind = PK_RULE_NONE};
 }
 
 static struct pk_rule make_rule(struct pk_program *program,
-                                const struct pk_architecture *architecture, uint64_t offset)
+                                const struct pk_architecture *architecture, uint64_t offset,
+                                bool is_return)
 {
-    uint64_t address;
+    /* A call may be the last instruction of its function. */
+    uint64_t inside;
     if (program->file->header.e_machine != architecture->machine ||
-        !pk_elf_file_address(program->file, offset, &address))
+        !pk_elf_file_address(program->file, offset - is_return, &inside))
         return (struct pk_rule){.kind = PK_RULE_NONE};
-    if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, address))
+    if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, inside + is_return))
         return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
     Dwarf_Frame *frame;
-    if (dwarf_cfi_addrframe(program->rules->eh_frame, address, &frame) == 0 ||
-        dwarf_cfi_addrframe(debug_frame_of(program), address, &frame) == 0)
+    if (dwarf_cfi_addrframe(program->rules->eh_frame, inside, &frame) == 0 ||
+        dwarf_cfi_addrframe(debug_frame_of(program), inside, &frame) == 0)
         return rule_of_frame(frame, architecture);
-    return rule_without_table(program, architecture, address);
+    return rule_without_table(program, architecture, inside + is_return, is_return);
 }
 
 static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
@@ -185,16 +203,18 @@ static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
 }
 
 const struct pk_rule *pk_frame_rule(struct pk_program *program,
-                                    const struct pk_architecture *architecture, uint64_t offset)
+                                    const struct pk_architecture *architecture, uint64_t offset,
+                                    bool is_return)
 {
     if (!program->rules)
         program->rules = create_rules(program->file);
     struct pk_frame_rules *rules = program->rules;
-    uint64_t entry = pk_map_get(&rules->by_offset, offset);
+    uint64_t key = offset << 1 | is_return;
+    uint64_t entry = pk_map_get(&rules->by_offset, key);
     if (!entry) {
-        struct pk_rule rule = make_rule(program, architecture, offset);
+        struct pk_rule rule = make_rule(program, architecture, offset, is_return);
         entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
-        pk_map_put(&rules->by_offset, offset, entry);
+        pk_map_put(&rules->by_offset, key, entry);
     }
     return (const struct pk_rule *)rules->distinct.items + entry - 1;
 }

@@ -28,8 +28,14 @@ struct pk_rule {
 
 struct pk_frame_rules;
 
-/* The rule for the instruction that holds a file offset. It lasts until the next call. */
+/* The rule where `pushed_bytes` have been pushed since a function was entered. */
+struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture,
+                                   int32_t pushed_bytes);
+
+/* The rule at a file offset, which may be that of a return address. It lasts until the next call.
+ */
 const struct pk_rule *pk_frame_rule(struct pk_program *program,
-                                    const struct pk_architecture *architecture, uint64_t offset);
+                                    const struct pk_architecture *architecture, uint64_t offset,
+                                    bool is_return);
 
 void pk_frame_rules_destroy(struct pk_frame_rules *rules);

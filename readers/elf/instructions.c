@@ -122,6 +122,56 @@ static bool print_x86(const struct zydis *zydis, struct pk_bytes code, uint64_t 
                PK_INSTRUCTION_TEXT_SIZE, address, NULL));
 }
 
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister first, ZydisRegister last)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value >= first &&
+           operand->reg.value <= last;
+}
+
+static bool writes_stack_pointer(const ZydisDecodedOperand *operands, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_register(&operands[i], ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RSP) &&
+            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            return true;
+    return false;
+}
+
+bool pk_disassembler_stack_effect(const struct pk_disassembler *disassembler, struct pk_bytes code,
+                                  struct pk_stack_effect *effect)
+{
+    static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    const struct zydis *zydis = &disassembler->zydis;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (disassembler->machine != EM_X86_64 ||
+        ZYAN_FAILED(
+            zydis->ZydisDecoderDecodeFull(&zydis->full, code.data, code.size, &decoded, operands)))
+        return false;
+    *effect = (struct pk_stack_effect){0, -1};
+    if (!writes_stack_pointer(operands, decoded.operand_count))
+        return true;
+    switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+        effect->change = -8;
+        return true;
+    case ZYDIS_MNEMONIC_POP:
+        effect->change = 8;
+        if (is_register(operands, ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_R15))
+            effect->popped = dwarf_numbers[operands->reg.value - ZYDIS_REGISTER_RAX];
+        return !writes_stack_pointer(operands, 1);
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+        if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return false;
+        effect->change =
+            operands[1].imm.value.s * (decoded.mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1);
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* ---- arm64 ---- */
 
 static struct pk_error *load_capstone(struct capstone *capstone)

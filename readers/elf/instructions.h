@@ -35,6 +35,16 @@ PK_DEFINE_CLEANUP(struct pk_disassembler, pk_disassembler_destroy)
 struct pk_instruction pk_disassembler_decode(const struct pk_disassembler *disassembler,
                                              struct pk_bytes code, uint64_t address);
 
+/* What an x86-64 instruction other than a call or return does to the stack pointer. */
+struct pk_stack_effect {
+    int64_t change;
+    int popped; /* the DWARF number of the register that it pops, or -1 */
+};
+
+/* False when the stack pointer changes by an amount that the instruction does not state. */
+bool pk_disassembler_stack_effect(const struct pk_disassembler *disassembler, struct pk_bytes code,
+                                  struct pk_stack_effect *effect);
+
 /* Its mnemonic and operands, AT&T style on x86. A direct target is the last operand, as 0xHEX. */
 void pk_disassembler_text(const struct pk_disassembler *disassembler, struct pk_bytes code,
                           uint64_t address, char text[PK_INSTRUCTION_TEXT_SIZE]);

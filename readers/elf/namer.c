@@ -185,6 +185,8 @@ static bool spell(const struct pk_resolution *found, struct pk_output *out)
     else if (!mangled)
         pk_output_bytes(out, function->name,
                         function->is_stub ? strcspn(function->name, "@") : strlen(function->name));
+    else if (found->program && pk_program_has_other_instance(found->program, function->name))
+        pk_output_printf(out, "::%.*s", PK_RUST_HASH_SIZE, pk_rust_hash(function->name));
     if (function->is_stub)
         pk_output_text(out, "@plt");
     return mangled;

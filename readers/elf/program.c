@@ -1,5 +1,7 @@
 #include "readers/elf/program.h"
 
+#include "format/support/hash.h"
+#include "readers/elf/demangle.h"
 #include "readers/elf/elf_symbols.h"
 #include "readers/elf/frame_rules.h"
 #include "readers/elf/inspection.h"
@@ -10,6 +12,7 @@ enum {
     PAGE_BYTES = 4096,
     MAX_ENTRY_BYTES = 256,
     MAX_WRAPPER_BYTES = 16,
+    MANY_INSTANCES = 2, /* hashes are stored odd */
 };
 
 /* A debug file has lost its segments' file offsets, but the mapping says where the code was. */
@@ -107,6 +110,7 @@ void pk_program_destroy(struct pk_program *program)
     pk_inspection_destroy(program->inspection);
     pk_symbols_deinit(&program->symbols);
     pk_symbols_deinit(&program->stubs);
+    pk_map_deinit(&program->rust_instances);
     pk_vec_free(&program->stub_sections);
     pk_vec_free(&program->unwind_ranges);
     pk_elf_file_close(program->supplement);
@@ -145,6 +149,34 @@ struct pk_function pk_program_function(struct pk_program *program, uint64_t addr
     if (range && (!function.size || range->start > function.start))
         return (struct pk_function){range->start, range->size, .name = NULL};
     return function;
+}
+
+static uint64_t rust_path_key(const char *linkage)
+{
+    return XXH3_64bits(linkage, (size_t)(pk_rust_hash(linkage) - linkage));
+}
+
+static void count_rust_instances(struct pk_program *program)
+{
+    pk_vec_each(entry, &program->symbols.entries) {
+        const char *hash = pk_rust_hash(entry->name);
+        if (!hash)
+            continue;
+        uint64_t path = rust_path_key(entry->name);
+        uint64_t instance = XXH3_64bits(hash, PK_RUST_HASH_SIZE) | 1;
+        uint64_t seen = pk_map_get(&program->rust_instances, path);
+        pk_map_put(&program->rust_instances, path,
+                   seen && seen != instance ? MANY_INSTANCES : instance);
+    }
+}
+
+bool pk_program_has_other_instance(struct pk_program *program, const char *linkage)
+{
+    if (!pk_rust_hash(linkage))
+        return false;
+    if (!program->rust_instances.count)
+        count_rust_instances(program);
+    return pk_map_get(&program->rust_instances, rust_path_key(linkage)) == MANY_INSTANCES;
 }
 
 bool pk_program_is_entry(struct pk_program *program, uint64_t address)

@@ -1,6 +1,7 @@
 /* An executable or library together with its debug files: the functions at its addresses. */
 #pragma once
 
+#include "format/support/map.h"
 #include "readers/elf/finder.h"
 #include "readers/elf/symbols.h"
 
@@ -10,6 +11,7 @@ struct pk_program {
     const struct pk_elf_file *with_dwarf;                /* `file`, `debug` or NULL */
     struct pk_symbols symbols, stubs;
     pk_span_vec stub_sections, unwind_ranges;
+    struct pk_map rust_instances; /* by path: the hash of its one instance, or a mark for many */
     bool is_stripped, has_stubs, has_unwind_ranges;
 
     struct pk_frame_rules *rules;     /* the unwinder's, made on first use */
@@ -23,6 +25,9 @@ void pk_program_destroy(struct pk_program *program);
 
 /* Addresses are link-time ones. */
 struct pk_function pk_program_function(struct pk_program *program, uint64_t address);
+
+/* Whether another of its functions has the legacy Rust name `linkage` but for the hash. */
+bool pk_program_has_other_instance(struct pk_program *program, const char *linkage);
 
 /* Whether `address` is in the code that a process starts with, to which no unwind entry applies. */
 bool pk_program_is_entry(struct pk_program *program, uint64_t address);

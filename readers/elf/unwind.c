@@ -173,7 +173,7 @@ static const struct pk_rule *find_rule(struct pk_namer *namer, const struct walk
         return &no_rule;
     struct pk_program *program = pk_binaries_load(&namer->binaries, binary);
     return program && !program->file->lacks_code
-               ? pk_frame_rule(program, walk->architecture, offset - !walk->interrupted)
+               ? pk_frame_rule(program, walk->architecture, offset, !walk->interrupted)
                : NULL;
 }
 

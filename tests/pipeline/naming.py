@@ -41,7 +41,8 @@ def build_id(program):
 
 def code_bias(program):
     """The link-time address of its code minus the file offset."""
-    offset, address = re.search(r"LOAD +(\S+) (\S+) .* R E", text("readelf", "-lW", program)).groups()
+    segments = text("readelf", "-lW", program)
+    offset, address = re.search(r"LOAD +(\S+) (\S+) .* R E", segments).groups()
     return int(address, 16) - int(offset, 16)
 
 

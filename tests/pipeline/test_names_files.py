@@ -2,6 +2,7 @@
 
 import http.server
 import os
+import random
 import re
 import threading
 from pathlib import Path
@@ -12,6 +13,7 @@ from harness import compile_workload, run, shell, text
 from naming import (build_id, chains, code_bias, compile_rust, described, function_addresses,
                     instructions, layers, marked_line, name_addresses, reference_chains,
                     unnamed_recording)
+from synthetic import Frame, Recording
 
 heavy = pytest.mark.heavy
 
@@ -181,12 +183,15 @@ def test_cxx_names_are_distinct_and_intact(compiler):
 
 
 @heavy
-def test_rust_names():
-    compile_rust("app", "-Csymbol-mangling-version=v0")
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_instances_of_a_rust_generic_are_distinct(flags):
+    compile_rust("app", *flags)
     starts = [int(line.split()[0], 16) for line in text("nm", "app").splitlines()
               if "8describe" in line]
-    assert {chain[-1][0] for chain in name_addresses("app", starts)} == {
-        "generics::shapes::describe::<u32>", "generics::shapes::describe::<f64>"}
+    names = {chain[-1][0] for chain in name_addresses("app", starts)}
+    assert len(names) == 2
+    assert all(re.fullmatch(r"generics::shapes::describe::(<u32>|<f64>|h[0-9a-f]{16})", name)
+               for name in names)
 
 
 # ---- Which file may name an address ----
@@ -242,7 +247,7 @@ def test_paths_that_are_not_programs_name_nothing(kind, identity):
 
 @pytest.fixture
 def debuginfod():
-    """A server on the loopback interface for the files under ./served, and the paths it was asked."""
+    """A loopback server for the files under ./served, and the paths it was asked for."""
     asked = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -267,3 +272,35 @@ def test_debuginfod_serves_pksym_but_not_the_recorder(debuginfod):
     run("pkrec", "-o", "run.pkd", "--", program, env=environment, status=None)
     assert not asked
     assert name_addresses(program, addresses, env=environment) == truth
+
+
+def test_damaged_programs_never_crash_the_namer():
+    image = layers("app", "-gz=none").read_bytes()
+    offsets = [at - code_bias("app") for at in list(instructions("app"))[::3]]
+    generator, recording = random.Random(1), Recording()
+    os.mkdir("root")
+    for number in range(300):
+        damaged = bytearray(image)
+        # The tables and DWARF lie at the file's two ends.
+        for _ in range(generator.choice([1, 4, 30])):
+            damaged[generator.randrange(-6000, 2000)] = generator.choice([0, 1, 127, 128, 255])
+        Path(f"root/{number}").write_bytes(damaged)
+        for offset in offsets:
+            recording.sample(Frame("", dso=f"/{number}", offset=offset, naming=0))
+    recording.write("unnamed.pkd")
+    run("pksym", "--code", "--symfs", "root", "unnamed.pkd", "-o", "named.pkd")
+    assert "scramble" in text("pkreport", "named.pkd")
+
+
+def test_kernel_lines_come_from_a_vmlinux_that_was_loaded_elsewhere():
+    os.mkdir("root")
+    image = layers("root/vmlinux", "-no-pie")
+    addresses, truth = truth_of(image)
+    slide, recording = 0xffffffff80000000, Recording()
+    recording.sideband("mmap", path="[kernel.kallsyms]work", flags=1 << 7,
+                       file_offset=function_addresses(image, "work")[0] + slide)
+    for address in addresses:
+        recording.sample(Frame("", dso="[kernel.kallsyms]", offset=address + slide, kind=2,
+                               naming=0, build_id=build_id(image)))
+    recording.write("run.pkd")
+    assert chains("--symfs", "root", "run.pkd") == truth

@@ -186,8 +186,8 @@ def test_pksym_names_jit_code_from_a_map_saved_on_windows():
     assert {sample["stack"][0]["symbol"] for sample in jit_samples("run.pkd")} == {None}
     os.makedirs("root/tmp")
     Path("root/tmp", original.name).write_text("\ufeff" + listing.replace("\n", "\r\n\r\n"))
-    assert {sample["stack"][0]["symbol"] for sample in jit_samples("run.pkd", "--symfs", "root")} == {
-        "first /home/someone/a.js:1"}
+    named = jit_samples("run.pkd", "--symfs", "root")
+    assert {sample["stack"][0]["symbol"] for sample in named} == {"first /home/someone/a.js:1"}
 
 
 @pytest.mark.heavy

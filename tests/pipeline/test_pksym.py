@@ -137,7 +137,7 @@ def test_strip():
     recording.write("run.pkd")
     assert b"secret" in run("zstd", "-dc", "run.pkd").stdout
     run("pksym", "--strip", "run.pkd", "-o", "public.pkd", status=3)
-    assert b"secret" not in run("zstd", "-dc", "public.pkd").stdout + Path("public.pkd").read_bytes()
+    assert b"secret" not in shell("zstd -dc public.pkd; cat public.pkd").stdout
     kept = records("public.pkd", status=3)
     assert [record["type"] for record in kept] == ["mmap", "trace", "sample"] * 2
     assert kept[-1]["comm"] == "kworker/0:1"

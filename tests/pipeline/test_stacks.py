@@ -25,6 +25,7 @@ ROUTES = {
 BUILDS = {
     "dynamic": [], "static": ["-static"], "unoptimised": ["-O0"],
     "debug_frame": ["-fno-asynchronous-unwind-tables", "-gz"],
+    "no_tables": ["-fno-asynchronous-unwind-tables", "-g0"],
 }
 
 
@@ -47,7 +48,8 @@ def functions(sample):
 
 @pytest.mark.parametrize("build, route", [
     *(("dynamic", route) for route in ROUTES), ("static", "callback"), ("static", "interrupted"),
-    ("static", "threaded"), ("unoptimised", "realigned"), ("debug_frame", "callback")])
+    ("static", "threaded"), ("unoptimised", "realigned"), ("debug_frame", "callback"),
+    *(("no_tables", route) for route in ("callback", "large_array", "realigned", "recursive"))])
 def test_every_stack_is_whole_and_right(programs, build, route):
     record(programs[build], route)
     expected = ROUTES[route]
@@ -128,7 +130,7 @@ def compiler_command():
 
 def node_command():
     return ["node", "-e", """const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
-        while (process.cpuUsage().user < 1e6) JSON.parse(JSON.stringify([fib(20), process.argv]))"""]
+        while (process.cpuUsage().user < 1e6) JSON.parse(JSON.stringify([fib(20), "text"]))"""]
 
 
 def rust_command():

@@ -1,0 +1,231 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <dwarf.h>
+#include <elf.h>
+#include <sys/mman.h>
+
+#include "format/stream.h"
+#include "readers/elf/demangle.h"
+#include "readers/elf/expression.h"
+#include "readers/elf/instructions.h"
+#include "readers/elf/jit_log.h"
+#include "readers/elf/kernel.h"
+
+#define BYTES(literal) ((struct pk_bytes){literal, sizeof(literal) - 1})
+
+static void assert_demangles(const char *linkage, const char *expected)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
+    assert_int_equal(pk_demangle(linkage, &out), *expected != '\0');
+    assert_string_equal(pk_output_string(&out), expected);
+}
+
+static void test_demangling(void **state)
+{
+    (void)state;
+    assert_demangles("_ZN2ns1fEi.isra.0", "ns::f(int) [clone .isra.0]");
+    assert_demangles("_Z1fIiEvT_", "f<int>(int)");
+    assert_demangles("_Znwm@@GLIBCXX_3.4", "operator new(unsigned long)");
+    assert_demangles("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write");
+    assert_demangles("_RNvCs1234_5crate4main", "crate::main");
+    assert_demangles("main", "");
+    assert_demangles("_ZN3cut", "");
+}
+
+static void test_a_name_that_expands_without_bound_stays_mangled(void **state)
+{
+    (void)state;
+    PK_CLEANUP(pk_output_deinit) struct pk_output linkage = PK_OUTPUT_IN_MEMORY;
+    pk_output_text(&linkage, "_Z1f1AIiiE");
+    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++)
+        pk_output_printf(&linkage, "S_IS%c_S%c_E", *digit, *digit);
+    assert_demangles(pk_output_string(&linkage), "");
+}
+
+static void test_what_a_user_may_leave_off_a_name(void **state)
+{
+    (void)state;
+    assert_true(pk_name_matches("ns::f(void (*)(int)) const [clone .cold]", "ns::f"));
+    assert_true(pk_name_matches("malloc@@GLIBC_2.2.5", "malloc"));
+    assert_true(pk_name_matches("a::f::h0123456789abcdef", "a::f"));
+    assert_false(pk_name_matches("malloc@plt", "malloc"));
+    assert_false(pk_name_matches("f(int)::{lambda()#1}::operator()() const", "f"));
+    assert_false(pk_name_matches("fill", "f"));
+}
+
+static void test_nested_and_unsized_symbols(void **state)
+{
+    (void)state;
+    PK_CLEANUP(pk_symbols_deinit) struct pk_symbols symbols = {0};
+    pk_symbols_add(&symbols, 0x30000, 0x30010, (struct pk_symbol_entry){.name = "last"});
+    pk_symbols_add(&symbols, 0x120, 0x130, (struct pk_symbol_entry){.name = "inner"});
+    pk_symbols_add(&symbols, 0x100, 0x200, (struct pk_symbol_entry){.name = "outer"});
+    pk_symbols_add(&symbols, 0x150, 0x40000, (struct pk_symbol_entry){"label", 0, true, true});
+    pk_symbols_add(&symbols, 0x2000, 0x40000, (struct pk_symbol_entry){"open", 0, true, false});
+    assert_int_equal(pk_symbols_find(&symbols, 0xff).size, 0);
+    assert_string_equal(pk_symbols_find(&symbols, 0x12f).name, "inner");
+    assert_string_equal(pk_symbols_find(&symbols, 0x130).name, "outer");
+    assert_string_equal(pk_symbols_find(&symbols, 0x160).name, "outer");
+    assert_int_equal(pk_symbols_find(&symbols, 0x2fff).size, 0x2e000);
+    assert_int_equal(pk_symbols_find(&symbols, 0x30010).size, 0);
+}
+
+static void test_history_gives_the_function_of_the_time(void **state)
+{
+    (void)state;
+    PK_CLEANUP(pk_code_history_deinit) struct pk_code_history history = {0};
+    pk_code_history_add(&history, 0x1ff0, 0x20, BYTES("small"), 100);
+    pk_code_history_add(&history, 0x1000, 8 << 20, BYTES("large"), 200);
+    pk_code_history_add(&history, 0x2000, 0x8, BYTES("late"), 300);
+    assert_string_equal(pk_code_history_find(&history, 0x2000, 0).name, "small");
+    assert_string_equal(pk_code_history_find(&history, 0x2000, 299).name, "large");
+    assert_string_equal(pk_code_history_find(&history, 0x2000, 300).name, "late");
+    assert_string_equal(pk_code_history_find(&history, 0x2008, 300).name, "large");
+    assert_null(pk_code_history_find(&history, 0xfff, 300).name);
+}
+
+static void test_a_jitdump_that_arrives_a_byte_at_a_time(void **state)
+{
+    (void)state;
+    const uint64_t dump[] = {
+        0x14a695444,
+        40,
+        0,
+        0,
+        0, /* header */
+        UINT64_C(72) << 32,
+        10,
+        0,
+        0x1000,
+        0x1000,
+        8,
+        0,
+        'f',
+        0x90, /* load */
+        UINT64_C(64) << 32 | 1,
+        20,
+        0,
+        0x5000,
+        0x1000,
+        0x5000,
+        8,
+        0, /* move */
+    };
+    PK_AUTO_CLOSE int fd = memfd_create("dump", 0);
+    struct pk_jit_log log = {.fd = fd};
+    PK_CLEANUP(pk_code_history_deinit) struct pk_code_history history = {0};
+    for (size_t i = 0; i < sizeof dump; i++) {
+        assert_int_equal(write(fd, (const char *)dump + i, 1), 1);
+        pk_jitdump_read(&log, &history);
+    }
+    assert_string_equal(pk_code_history_find(&history, 0x1007, 10).name, "f");
+    assert_string_equal(pk_code_history_find(&history, 0x5000, 20).name, "f");
+    assert_int_equal(log.offset, sizeof dump);
+}
+
+static void test_the_expression_of_a_lazy_plt(void **state)
+{
+    (void)state;
+    const Dwarf_Op ops[] = {
+        {.atom = DW_OP_breg7, .number = 8},
+        {.atom = DW_OP_breg16},
+        {.atom = DW_OP_lit15},
+        {.atom = DW_OP_and},
+        {.atom = DW_OP_lit11},
+        {.atom = DW_OP_ge},
+        {.atom = DW_OP_lit3},
+        {.atom = DW_OP_shl},
+        {.atom = DW_OP_plus},
+    };
+    struct pk_registers registers = {0};
+    struct pk_expression_context context = {&registers, &(struct pk_stack_copy){0}, 0};
+    uint64_t cfa;
+    pk_register_set(&registers, 7, 0x1000);
+    assert_false(pk_expression_value(&context, ops, PK_COUNT(ops), &cfa));
+    for (uint64_t pc = 0x40; pc < 0x50; pc++) {
+        pk_register_set(&registers, 16, pc);
+        assert_true(pk_expression_value(&context, ops, PK_COUNT(ops), &cfa));
+        assert_int_equal(cfa, pc < 0x4b ? 0x1008 : 0x1010);
+    }
+    assert_false(pk_expression_value(&context, ops + 2, 2, &cfa));
+}
+
+static void assert_decodes(uint16_t machine, struct pk_bytes code, enum pk_instruction_kind kind,
+                           const char *expected)
+{
+    PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
+    assert_null(pk_disassembler_create(machine, &disassembler));
+    char text[PK_INSTRUCTION_TEXT_SIZE];
+    pk_disassembler_text(disassembler, code, 0x1000, text);
+    assert_string_equal(text, expected);
+    struct pk_instruction instruction = pk_disassembler_decode(disassembler, code, 0x1000);
+    assert_int_equal(instruction.kind, kind);
+    assert_int_equal(instruction.length, code.size);
+    if (instruction.has_target)
+        assert_int_equal(instruction.target, strtoull(strrchr(text, ' '), NULL, 16));
+}
+
+static void test_instructions(void **state)
+{
+    (void)state;
+    assert_decodes(EM_X86_64, BYTES("\x75\xfb"), PK_INSTRUCTION_CONDITIONAL, "jnz 0xffd");
+    assert_decodes(EM_X86_64, BYTES("\xe8\x0b\0\0\0"), PK_INSTRUCTION_CALL, "call 0x1010");
+    assert_decodes(EM_X86_64, BYTES("\x0f"), PK_INSTRUCTION_INVALID, ".byte 0x0f");
+    assert_decodes(EM_AARCH64, BYTES("\xe0\xff\x17\x36"), PK_INSTRUCTION_CONDITIONAL,
+                   "tbz w0, #2, 0xffc");
+    assert_decodes(EM_AARCH64, BYTES("\xff\x0b\x5f\xd6"), PK_INSTRUCTION_RETURN,
+                   ".inst 0xd65f0bff");
+}
+
+/* Names `address` of a kernel whose _text was at `text`, from a list in which it is at 0xf000. */
+static const char *kernel_name(struct pk_writer *writer, uint64_t text, uint64_t address)
+{
+    static const char list[] = "f000 T _text\nf100 T schedule\nf200 T _etext\nf900 t hook [nat]\n";
+    PK_AUTO_CLOSE int fd = memfd_create("kallsyms", 0);
+    assert_int_equal(write(fd, list, strlen(list)), strlen(list));
+    PK_AUTO_FREE char *path = pk_format("/proc/self/fd/%d", fd);
+    PK_CLEANUP(pk_namer_destroy_at)
+    struct pk_namer *namer =
+        pk_namer_create(writer, &(struct pk_naming_options){.kallsyms = path}, NULL);
+    struct pk_mapped_file kernel = {PK_KERNEL_PATH "_text", .file_offset = text, .kernel = true};
+    uint64_t bias;
+    struct pk_site site = {pk_namer_binary(namer, &kernel, &bias), .offset = address};
+    pk_namer_kernel_symbol(namer, 0x5000, 0x10, "bpf_prog_old");
+    pk_namer_frame(namer, &site, 0);
+    pk_namer_kernel_symbol(namer, 0x5000, 0x10, "bpf_prog_new");
+    uint32_t frame = pk_namer_frame(namer, &site, 0);
+    const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
+    assert_int_equal(pk_frame_offset(dictionary, frame), address);
+    return pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name);
+}
+
+static void test_a_kernel_of_another_boot_and_bpf(void **state)
+{
+    (void)state;
+    PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
+    assert_null(pk_writer_create(-1, NULL, &writer));
+    pk_writer_describe(writer, &(struct pk_run){0});
+    assert_string_equal(kernel_name(writer, 0xf000, 0xf910), "hook");
+    assert_string_equal(kernel_name(writer, 0xa000, 0xa110), "schedule");
+    assert_string_equal(kernel_name(writer, 0xa000, 0xa910), "");
+    assert_string_equal(kernel_name(writer, 0xf000, 0x5008), "bpf_prog_new");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_demangling),
+        cmocka_unit_test(test_a_name_that_expands_without_bound_stays_mangled),
+        cmocka_unit_test(test_what_a_user_may_leave_off_a_name),
+        cmocka_unit_test(test_nested_and_unsized_symbols),
+        cmocka_unit_test(test_history_gives_the_function_of_the_time),
+        cmocka_unit_test(test_a_jitdump_that_arrives_a_byte_at_a_time),
+        cmocka_unit_test(test_the_expression_of_a_lazy_plt),
+        cmocka_unit_test(test_instructions),
+        cmocka_unit_test(test_a_kernel_of_another_boot_and_bpf),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
