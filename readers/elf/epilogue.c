@@ -3,7 +3,7 @@
 enum {
     MAX_STEPS = 2000,
     MAX_BRANCHES = 64,
-    MAX_FRAME_BYTES = 16 << 10,
+    MAX_FRAME_BYTES = INT16_MAX - 8, /* what a rule can express */
     WINDOW_BYTES = 256,
     LONGEST_INSTRUCTION = 15,
 };

@@ -122,10 +122,8 @@ static void read_logs(const struct pk_finder *finder, struct runtime *runtime)
     struct stat status;
     if (runtime->map.fd >= 0 && fstat(runtime->map.fd, &status) == 0 &&
         (uint64_t)status.st_size > runtime->map.offset) {
-        /* Of lines that were there before the recording, only the order is known. */
-        bool datable = finder->live && runtime->map.offset;
-        pk_perf_map_read(&runtime->map, runtime->ended, datable ? written_ns(&status) : 0,
-                         &runtime->from_map);
+        uint64_t time_ns = finder->live ? written_ns(&status) : 0;
+        pk_perf_map_read(&runtime->map, runtime->ended, time_ns, &runtime->from_map);
     }
     pk_jitdump_read(&runtime->dump, &runtime->from_dump);
     if (runtime->ended)

@@ -14,6 +14,7 @@ struct walk {
     struct pk_registers registers;
     struct pk_stack_copy stack;
     bool interrupted; /* the program counter is not a return address */
+    bool guessed_sp;  /* a frame pointer has been followed, which only bounds the stack pointer */
 };
 
 uint64_t pk_unwind_register_mask(uint16_t machine)
@@ -141,6 +142,7 @@ static bool step_by_frame_pointer(struct walk *walk)
         !pk_stack_read(&walk->stack, frame + 8, &address))
         return false;
     walk->registers.known = 0;
+    walk->guessed_sp = true;
     pk_register_set(&walk->registers, architecture->fp, callers_frame);
     pk_register_set(&walk->registers, architecture->sp, frame + 16);
     pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
@@ -149,6 +151,9 @@ static bool step_by_frame_pointer(struct walk *walk)
 
 static bool step(struct walk *walk, const struct pk_rule *rule)
 {
+    /* On x86 the frame pointer is at the top of a frame. On arm64 it may be anywhere in it. */
+    if (walk->guessed_sp && walk->architecture->machine == EM_AARCH64)
+        return step_by_frame_pointer(walk);
     switch (rule->kind) {
     case PK_RULE_NONE:
         return step_by_frame_pointer(walk);
@@ -220,7 +225,8 @@ size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_l
         if (!rule || *whole || !step_forward(&walk, rule, is_signal))
             break;
         /* Some thread libraries end a stack with a null return address instead of a rule. */
-        *whole = !walk.registers.values[walk.architecture->pc] && rule->kind == PK_RULE_OFFSETS;
+        *whole = !walk.registers.values[walk.architecture->pc] && rule->kind == PK_RULE_OFFSETS &&
+                 !walk.guessed_sp;
         walk.interrupted = is_signal;
     }
     return count;

@@ -76,8 +76,9 @@ def test_more_programs_than_descriptors():
     layers("app", "-Wl,--build-id=none")
     for number in range(120):
         shutil.copy("app", f"app{number}")
+    limit = 88 + 6 * os.cpu_count()
     record("for each in app?*; do ./$each 8; done",
-           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
+           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
     frames = [frame for sample in samples("run.pkd") for frame in sample["stack"]
               if (frame["dso"] or "").startswith("app")]
     assert len({frame["dso"] for frame in frames if frame["symbol"] == "alpha"}) > 100
