@@ -31,7 +31,7 @@ LAYOUTS = {
         ("bash", None, 9, 1, 123456),
     "  384.905506 |   1)   a|b c-15    |  d..2 | + 15.986 us   |  finish_task_switch();":
         ("a|b c", None, 15, 1, 384905506000),
-    "   21.818373 |   3)               |  exit_to_user_mode() {": (None, None, None, 3, 21818373000),
+    "   21.818373 |   3)               |  exit_to_user() {": (None, None, None, 3, 21818373000),
     "   12 us |   0)   sh-4   |  d..1 |   0.250 us    |  f [ext4]();": ("sh", None, 4, 0, 12000),
     " 10)   5.379 us    |  } /* f = 0x0 */": (None, None, None, 10, None),
 }

@@ -87,7 +87,8 @@ def varied_trace(order="<", long_size=8):
     dat.symbols = {0xc0001000: "first", 0xc0001100: "second [module]", 0xc0002000: "last"}
     event = dat.define("varied", [("long value", long_size), ("void * function", long_size),
                                   ("__data_loc char[] name", 4)],
-                       '"value=%ld function=%ps name=%s", REC->value, REC->function, __get_str(name)')
+                       '"value=%ld function=%ps name=%s", '
+                       'REC->value, REC->function, __get_str(name)')
     for number in range(600):
         name = b"n" * (number % 150) + b"\0"
         body = dat.pack("LLI", -number % 2**(8 * long_size), 0xc0001004,

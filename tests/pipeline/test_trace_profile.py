@@ -17,7 +17,7 @@ def rows_of(*arguments, **options):
 
 
 def profile(graph):
-    """(calls, partial calls, total, self, mean, most) in microseconds, as raw events and as text."""
+    """(calls, partial calls, total, self, mean, most) in microseconds, raw and as text alike."""
     raw = rows_of(graph.write("trace.dat"))
     assert rows_of(stdin=run("pktrace", "trace.dat").stdout) == raw
     return {name: (*row[:2], *(ns and ns / 1000 for ns in row[2:])) for name, row in raw.items()}
@@ -129,7 +129,8 @@ def test_a_long_graph_loses_no_line_while_one_cpu_waits():
     for number in range(30000):
         graph.leaf(1 + 2 * number, 0, f"f{number % 7}", 1)
     graph.leave(70000, 0, "sleeps", 70000, cpu=1, tid=8)
-    calls = [line.split("|  ")[-1] for line in text("pktrace", graph.write("trace.dat")).splitlines()]
+    lines = text("pktrace", graph.write("trace.dat")).splitlines()
+    calls = [line.split("|  ")[-1] for line in lines]
     assert calls == ["sleeps() {", *(f"f{number % 7}();" for number in range(30000)), "}"]
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -75,7 +76,8 @@ def test_only_the_cpus_asked_for_are_traced():
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")
     record("--ftrace-event", GETSID, "--cpu", cpus[1], "--", "sh", "-c",
-           f"taskset -c {cpus[0]} traced_calls getsid:5; taskset -c {cpus[1]} traced_calls getsid:7")
+           f"taskset -c {cpus[0]} traced_calls getsid:5;"
+           f"taskset -c {cpus[1]} traced_calls getsid:7")
     assert [trace["cpu"] for trace in traces("run.pkd")] == [cpus[1]] * 7
 
 
@@ -102,9 +104,10 @@ def test_raw_events_print_as_the_kernel_prints_them():
           "sh -c 'trap : USR1; traced_calls child getsid:2; kill -USR1 $$'")
 
     def lines(recording):
-        """The two buffers take their own times, and the kernel's text hashes pointers."""
+        """The two buffers take their own times, between which a reschedule may fall due, and the
+        kernel's text hashes pointers."""
         lines = text("pktrace", recording).splitlines()
-        return [re.sub(r"^.*?-(\d+ +\[)|\d+\.\d{6}:|ptr=\w+", r"\1", line) for line in lines]
+        return [re.sub(r"^.*?-(\d+ +\[\d+\] .).|\d+\.\d{6}:|ptr=\w+", r"\1", line) for line in lines]
     raw, kernels = lines("raw.pkd"), set(lines("text.pkd"))
     assert len(raw) > 100 and any("call_site=" in line for line in raw)
     assert [line for line in raw if line not in kernels] == []
@@ -128,16 +131,23 @@ def test_tracepoints_of_perf_print_their_fields():
     assert count_calls("perf.data", "getsid") == 4
 
 
+def files_of_children(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [fd for child in children for fd in Path(f"/proc/{child}/fd").iterdir()]
+
+
 def test_the_guardian_holds_no_pipe_of_the_pipeline():
-    with subprocess.Popen(["pkrec", "--ftrace-event", GETSID, "-a"], stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT) as recorder:
-        assert recorder.stdout.read(1)
-        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
-        held = [os.readlink(fd) for fd in Path(f"/proc/{children[0]}/fd").iterdir()]
-        ours = os.readlink(f"/proc/self/fd/{recorder.stdout.fileno()}")
-        recorder.terminate()
-        recorder.stdout.read()
-    assert len(held) == 1 and ours not in held
+    with subprocess.Popen(["pkrec", "-e", "none", "--ftrace-event", GETSID, "-a"],
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as recorder:
+        try:
+            deadline = time.monotonic() + 60
+            while len(held := files_of_children(recorder.pid)) != 1:
+                assert time.monotonic() < deadline, held
+                time.sleep(0.01)
+            assert os.readlink(held[0]) != os.readlink(f"/proc/self/fd/{recorder.stdout.fileno()}")
+        finally:
+            recorder.terminate()
+            recorder.stdout.read()
 
 
 @pytest.mark.parametrize("arguments, message", [

@@ -39,7 +39,7 @@ def check_launch(folder):
     order = ""
     for record in records(folder / "run.pkd"):
         if record["type"] == "trace":
-            order += "(" if "getpgid" in record["text"] else ")" if "getsid" in record["text"] else ""
+            order += "(" * ("getpgid" in record["text"]) + ")" * ("getsid" in record["text"])
         elif record["type"] == "sample" and record["stack"][0]["symbol"] == "spin":
             order += "s"
     assert re.fullmatch(r"\(+s+\)+", order)

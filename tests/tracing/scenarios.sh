@@ -35,7 +35,7 @@ await() {
 is_tracing() {
     for buffer in "$TRACEFS"/instances/pkrec-"$1"-*; do
         case $buffer in
-        *-journal) [ "$(cat $TRACEFS/current_tracer)" != nop ] && buffer=$TRACEFS || continue ;;
+        *-journal) [ "$(cat $TRACEFS/current_tracer)" = nop ] || buffer=$TRACEFS ;;
         esac
         grep -qs '\[mono\]' "$buffer/trace_clock" && grep -qs 1 "$buffer/tracing_on" && return
     done
@@ -74,7 +74,7 @@ start_busy_process() {
 }
 
 start_recorder() {
-    record -e none --pid $busy -o run.pkd &
+    record -e none --pid "$busy" -o run.pkd &
     recorder=$!
     await is_tracing $recorder
 }
@@ -125,7 +125,7 @@ closed_pipe() {
     start_busy_process
     settings >before
     mkfifo pipe
-    record -e none --pid $busy >pipe &
+    record -e none --pid "$busy" >pipe &
     recorder=$!
     await is_tracing $recorder <pipe
     finish $recorder status

@@ -1,0 +1,104 @@
+"""The function tracers for real, on a kernel that has function_graph only at the top level (6.1)
+and on one that has it in instances (6.12). Each boots once; the checks run on this machine."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from guest.machine import PACKAGES, fetch_kernel, run_scenarios
+from harness import as_json, text
+from tracing.outcomes import CHECKS, check_as_found, count_calls, status
+
+TRACERS = ("function", "function_graph")
+EVERY_TRACER = ("delay", "thread", "sigint", "sigterm", "sigkill", "closed_pipe")
+COMMON = [(scenario, tracer) for scenario in EVERY_TRACER for tracer in TRACERS] + [
+    ("launch", "function_graph"), ("launch", "graph-text"), ("two_recorders", "function"),
+    ("guardian_killed", "function_graph"),
+]
+PLAN = COMMON + [
+    ("two_recorders", "function_graph"), ("beside_users_events", "function_graph"),
+    ("unknown_function", "function_graph"), ("delay", "graph-funcs"),
+    ("two_recorders", "graph-funcs"),
+]
+
+
+@pytest.fixture(scope="module", params=PACKAGES)
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def guests(tmp_path_factory):
+    with ThreadPoolExecutor() as pool:
+        return {version: pool.submit(run_scenarios, fetch_kernel(version), PLAN,
+                                     tmp_path_factory.mktemp("guest")) for version in PACKAGES}
+
+
+@pytest.fixture
+def result(guests, version):
+    def folder_of(scenario, method):
+        folder = guests[version].result() / f"{scenario}-{method}"
+        assert (folder / "finished").exists(), (folder / "log").read_text()
+        return folder
+    return folder_of
+
+
+def profile(folder):
+    rows = as_json("pktrace", "--profile", folder / "run.pkd")["rows"]
+    return {row["function"]: row for row in rows}
+
+
+def check_second_is_refused(folder):
+    check_as_found(folder)
+    assert status(folder, "second.status") == 125
+    assert "another pkrec" in (folder / "second.errors").read_text()
+    assert count_calls(folder / "run.pkd", "getsid") == 0
+
+
+@pytest.mark.parametrize("scenario, method", COMMON)
+def test_scenario(result, scenario, method):
+    CHECKS[scenario](result(scenario, method))
+
+
+@pytest.mark.parametrize("method", TRACERS)
+def test_profile_counts_every_call(result, method):
+    row = profile(result("delay", method))["__x64_sys_getsid"]
+    assert row["calls"] == 345
+    assert (row["total_ns"] is not None) == (method == "function_graph")
+
+
+def test_graph_funcs_and_depth_replace_the_users_own(result):
+    folder = result("delay", "graph-funcs")
+    CHECKS["delay"](folder)
+    lines = text("pktrace", folder / "run.pkd").splitlines()
+    assert {len(re.search(r"\|  ( *)[^|]*$", line)[1]) for line in lines} == {0, 2}
+    rows = profile(folder)
+    assert rows["pid_vnr"]["calls"] == 345
+    assert 0 < rows["__x64_sys_getsid"]["self_ns"] < rows["__x64_sys_getsid"]["total_ns"]
+
+
+def test_two_graphs_need_instances(result, version):
+    check = check_second_is_refused if version == "6.1" else CHECKS["two_recorders"]
+    check(result("two_recorders", "function_graph"))
+
+
+def test_two_recorders_cannot_share_graph_settings(result):
+    check_second_is_refused(result("two_recorders", "graph-funcs"))
+
+
+def test_a_top_level_in_use_is_left_alone(result, version):
+    folder = result("beside_users_events", "function_graph")
+    check_as_found(folder)
+    if version == "6.1":
+        assert status(folder) == 125
+        assert "events are on" in (folder / "errors").read_text()
+    else:
+        assert count_calls(folder / "run.pkd", "getsid") == 77
+
+
+def test_a_failed_start_is_explained_and_undone(result):
+    folder = result("unknown_function", "function_graph")
+    check_as_found(folder)
+    assert status(folder) == 125
+    assert "no_such_function matches no function" in (folder / "errors").read_text()
