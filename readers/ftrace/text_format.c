@@ -14,12 +14,20 @@ static bool is_whole_line(struct pk_bytes line)
     return line.size && line.data[line.size - 1] == '\n';
 }
 
+/* Numbers and bars before a call are no proof: a compiler's messages have those. */
+static bool is_surely_graph(const struct pk_text_line *line)
+{
+    struct pk_function_event call = pk_text_line_function(line);
+    if (call.kind == PK_FUNCTION_NONE)
+        return line->cpu != PK_NO_CPU && line->time_ns != PK_NO_TIME;
+    return line->cpu != PK_NO_CPU || line->tid != PK_NO_PID || call.duration_ns != PK_NO_TIME;
+}
+
 static bool announces_trace(struct pk_bytes text, const struct pk_text_line *line)
 {
     struct pk_scanner scanner = pk_scanner_over(text);
-    if (line->kind == PK_LINE_RECORD) /* A bar before a call is no proof: C source has those. */
-        return line->cpu != PK_NO_CPU || line->time_ns != PK_NO_TIME || line->tid != PK_NO_PID ||
-               pk_text_line_function(line).duration_ns != PK_NO_TIME;
+    if (line->kind == PK_LINE_RECORD)
+        return !line->in_graph || is_surely_graph(line);
     if (line->kind == PK_LINE_COMMENT)
         return pk_scanner_find(&scanner, "# tracer: ");
     return pk_scanner_find(&scanner, "<title>Android System Trace");
@@ -110,14 +118,27 @@ static struct pk_error *write_pieces(struct pk_source *source, struct pk_writer 
     return NULL;
 }
 
+/* Looks at what is buffered. Such text would pass for one long comment. */
+static struct pk_error *check_line_endings(struct pk_source *source)
+{
+    struct pk_bytes head;
+    PK_TRY(pk_source_peek(source, 1, &head));
+    if (pk_slice_has(head, '\n') || !pk_slice_has(pk_slice_trim_end(head), '\r'))
+        return NULL;
+    return pk_fail("its lines end in CR alone; convert it with `tr '\\r' '\\n'`");
+}
+
 struct pk_error *pk_text_convert(struct pk_source *source, struct pk_writer *writer,
                                  struct pk_run run)
 {
     struct pk_text_line first;
+    PK_TRY(check_line_endings(source));
     PK_TRY(find_first_record(source, &first));
     if (first.kind == PK_LINE_RECORD)
         describe_columns(&run, &first);
     pk_writer_describe(writer, &run);
+    if (first.kind != PK_LINE_RECORD)
+        pk_writer_fact(writer, PK_FACT_WARNING, "no line has the columns of a trace record");
     return write_pieces(source, writer);
 }
 

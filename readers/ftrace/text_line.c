@@ -218,9 +218,11 @@ static enum pk_line_kind parse_graph(struct pk_bytes text, struct pk_text_line *
     line->in_graph = true;
     line->message = pk_scanner_rest(&scanner);
     uint64_t duration_ns;
-    if (!pk_scanner_duration(&scanner, &duration_ns) && !has_columns)
+    bool has_duration = pk_scanner_duration(&scanner, &duration_ns);
+    if (!has_duration && !has_columns)
         return PK_LINE_OTHER;
-    if (take_spaced(&scanner, "/*") || pk_text_line_function(line).kind)
+    if ((has_duration && has_columns) || take_spaced(&scanner, "/*") ||
+        pk_text_line_function(line).kind)
         return PK_LINE_RECORD;
     if (pk_scanner_take(&scanner, "==========>"))
         return PK_LINE_LEAD;

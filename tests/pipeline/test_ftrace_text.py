@@ -128,3 +128,13 @@ def test_a_systrace_page_may_begin_with_megabytes_of_script():
 def test_an_endless_line_is_refused():
     failed = run("pkread", stdin=b"# tracer: nop\n" + b"x" * (9 << 20), status=1)
     assert b"longer than the limit" in failed.stderr
+
+
+def test_text_that_would_pass_for_an_empty_trace_does_not():
+    failed = run("pkread", stdin=STACKS.replace("\n", "\r").encode(), status=1)
+    assert b"CR alone" in failed.stderr
+    assert b"no line has the columns" in run("pkread", stdin=b"# tracer: function\nf <-g\n").stderr
+
+
+def test_a_compilers_message_is_no_trace():
+    assert b"not a recording" in run("pkread", stdin=b"   12 |   f();\n", status=1).stderr
