@@ -75,7 +75,7 @@ static void print_time(struct pk_output *out, uint64_t time_ns, bool nanoseconds
         pk_output_decimal(out, time_ns % 1000000000 / 1000, 6, '0');
 }
 
-void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns *columns)
+static void print_flat_label(struct pk_output *out, const struct pk_trace_columns *columns)
 {
     struct pk_bytes name = task_name(columns);
     uint32_t tid = (uint32_t)columns->header.tid;
@@ -85,16 +85,10 @@ void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns 
     pk_output_text(out, " [");
     pk_output_decimal(out, columns->cpu, 3, '0');
     pk_output_text(out, "] ");
-    print_flags(out, columns->header);
-    pk_output_char(out, ' ');
-    /* The kernel rounds to microseconds here, and truncates in a graph. */
-    print_time(out, columns->time_ns + (columns->nanoseconds ? 0 : 500), columns->nanoseconds);
-    pk_output_text(out, ": ");
 }
 
-void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns)
+static void print_graph_label(struct pk_output *out, const struct pk_trace_columns *columns)
 {
-    print_time(out, columns->time_ns, columns->nanoseconds);
     pk_output_text(out, " | ");
     pk_output_decimal(out, columns->cpu, 3, ' ');
     pk_output_text(out, ") ");
@@ -106,6 +100,47 @@ void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns
     print_task(out, name, tid);
     pk_output_repeat(out, ' ', spare - spare / 2);
     pk_output_text(out, " | ");
+}
+
+static void print_label(struct pk_output *out, const struct pk_trace_columns *columns,
+                        bool for_graph)
+{
+    struct pk_task_labels *labels = columns->labels;
+    struct pk_task_label *label =
+        &labels->slots[(columns->thread * 17 + columns->cpu) % PK_COUNT(labels->slots)];
+    if (label->size && label->thread == columns->thread && label->cpu == columns->cpu &&
+        label->tid == columns->header.tid && label->for_graph == for_graph) {
+        pk_output_bytes(out, label->text, label->size);
+        return;
+    }
+    struct pk_output *fresh = columns->scratch;
+    fresh->text.count = 0;
+    (for_graph ? print_graph_label : print_flat_label)(fresh, columns);
+    pk_output_bytes(out, fresh->text.items, fresh->text.count);
+    if (fresh->text.count > sizeof label->text)
+        return;
+    *label = (struct pk_task_label){.thread = columns->thread,
+                                    .cpu = columns->cpu,
+                                    .tid = columns->header.tid,
+                                    .for_graph = for_graph,
+                                    .size = (uint8_t)fresh->text.count};
+    memcpy(label->text, fresh->text.items, label->size);
+}
+
+void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns *columns)
+{
+    print_label(out, columns, false);
+    print_flags(out, columns->header);
+    pk_output_char(out, ' ');
+    /* The kernel rounds to microseconds here, and truncates in a graph. */
+    print_time(out, columns->time_ns + (columns->nanoseconds ? 0 : 500), columns->nanoseconds);
+    pk_output_text(out, ": ");
+}
+
+void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns)
+{
+    print_time(out, columns->time_ns, columns->nanoseconds);
+    print_label(out, columns, true);
 }
 
 static char mark_of(uint64_t duration_ns)

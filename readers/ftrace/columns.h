@@ -4,8 +4,22 @@
 #include "format/support/output.h"
 #include "readers/ftrace/fields.h"
 
+/* The text of the task and CPU columns, which few threads and CPUs repeat. Zeroed, it is empty. */
+struct pk_task_labels {
+    struct pk_task_label {
+        uint32_t thread, cpu;
+        int32_t tid;
+        bool for_graph;
+        uint8_t size; /* 0 when unused */
+        char text[50];
+    } slots[256];
+};
+
 struct pk_trace_columns {
-    struct pk_bytes comm; /* empty when unknown */
+    struct pk_task_labels *labels;
+    struct pk_output *scratch; /* in memory */
+    uint32_t thread;           /* stands for `comm` as long as the labels last */
+    struct pk_bytes comm;      /* empty when unknown */
     struct pk_event_header header;
     uint32_t cpu;
     uint64_t time_ns;

@@ -7,6 +7,7 @@
 struct pk_trace_decoder {
     struct pk_attachments attachments;
     struct pk_output scratch;
+    struct pk_task_labels labels;
     bool nanoseconds;
 };
 
@@ -39,6 +40,7 @@ void pk_trace_decoder_update(struct pk_trace_decoder *decoder,
 
 void pk_trace_decoder_forget(struct pk_trace_decoder *decoder)
 {
+    memset(&decoder->labels, 0, sizeof decoder->labels);
     pk_attachments_deinit(&decoder->attachments);
 }
 
@@ -112,11 +114,14 @@ const char *pk_trace_symbol(struct pk_trace_decoder *decoder, uint64_t address)
     return kernel->symbol(kernel->context, address, &symbol) ? symbol.name : NULL;
 }
 
-static struct pk_trace_columns columns_of(const struct pk_trace_decoder *decoder,
+static struct pk_trace_columns columns_of(struct pk_trace_decoder *decoder,
                                           const struct pk_trace *trace)
 {
     const struct pk_dictionary *dictionary = decoder->attachments.dictionary;
     return (struct pk_trace_columns){
+        .labels = &decoder->labels,
+        .scratch = &decoder->scratch,
+        .thread = trace->thread,
         .comm = dictionary->strings[dictionary->threads[trace->thread].comm],
         .header = pk_event_header(trace->payload, decoder->attachments.abi),
         .cpu = trace->cpu,

@@ -31,6 +31,9 @@ static bool compile_directive(struct pk_print_step *step, struct pk_expression_p
     step->consults_kernel =
         directive->kind == PK_DIRECTIVE_SYMBOL ||
         (directive->kind == PK_DIRECTIVE_STRING && pk_expression_is_pointer(step->value));
+    step->is_bare_decimal = strchr("diu", directive->letter) && !directive->positive_sign &&
+                            directive->width == PK_NOT_GIVEN &&
+                            directive->precision == PK_NOT_GIVEN;
     /* An address worked out from a kernel variable, as a page's is, hides no field. */
     bool is_address = directive->letter == 'p' && directive->kind == PK_DIRECTIVE_INTEGER;
     return directive->kind != PK_DIRECTIVE_INVALID && !parser->failed &&
@@ -91,12 +94,23 @@ static void write_sized_value(struct pk_output *out, const struct pk_print_step 
     write_value(out, &sized, step->value, event);
 }
 
+static void write_decimal(struct pk_output *out, struct pk_integer_type type, uint64_t value)
+{
+    value = pk_integer_convert(value, type);
+    if (type.is_signed && (int64_t)value < 0)
+        pk_output_signed(out, (int64_t)value, 0);
+    else
+        pk_output_u64(out, value);
+}
+
 void pk_print_plan_run(const struct pk_print_plan *plan, const struct pk_raw_event *event,
                        struct pk_output *out)
 {
     pk_vec_each(step, &plan->steps) {
         pk_output_bytes(out, step->text.data, step->text.size);
-        if (step->width || step->precision)
+        if (step->is_bare_decimal)
+            write_decimal(out, step->directive.type, pk_expression_number(step->value, event));
+        else if (step->width || step->precision)
             write_sized_value(out, step, event);
         else if (step->value)
             write_value(out, &step->directive, step->value, event);

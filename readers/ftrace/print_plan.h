@@ -9,6 +9,7 @@ struct pk_print_step {
     struct pk_directive directive;
     const struct pk_expression *width, *precision, *value; /* NULL where there is none */
     bool consults_kernel;
+    bool is_bare_decimal; /* the commonest directive, which takes a short cut */
 };
 
 /* Zeroed, it is empty. */
