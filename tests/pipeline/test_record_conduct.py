@@ -94,6 +94,19 @@ def test_it_streams_and_kill_9_loses_nothing_that_was_flushed(programs):
     assert leaves(samples("run.pkd", status=3))["first"] > 150
 
 
+def test_kill_9_leaves_no_tracing_behind():
+    need_mount_namespace()
+
+    def instances():
+        return text("unshare", "-m", "sh", "-c",
+                    "mkdir -p tracing && mount -t tracefs none tracing && ls tracing/instances")
+
+    with controlled("--ftrace-event", "sched:sched_switch", "--", "cat") as recorder:
+        assert f"pkrec-{recorder.pid}-" in instances()
+        recorder.kill()
+        wait_until(lambda: f"pkrec-{recorder.pid}-" not in instances())
+
+
 def assert_every_fault_is_sampled_or_counted(recording, faults):
     summary = as_json("pkinfo", stdin=recording)
     assert summary["lost"] > 0
