@@ -98,8 +98,8 @@ static struct pk_error *read_blocks(struct pk_diff *diff, size_t input, struct p
 {
     PK_TRY(pk_diff_open_scan(diff, input, PK_BLOCKS_WANT));
     PK_TRY(pk_blocks_read(diff->scans.items[input], blocks));
-    pk_vec_each(event, &blocks->events)
-        if (has_cycles(event))
+    for (size_t event = 0; event < blocks->events.count; event++)
+        if (has_cycles(&blocks->events.items[event]))
             return NULL;
     return pk_fail("%s has no branch records with cycles, which -c cycles compares; record with "
                    "pkrec -b on a CPU with LBR, or compare lines with --sort srcline",

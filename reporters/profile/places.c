@@ -1,5 +1,7 @@
 #include "reporters/profile/places.h"
 
+#include "readers/elf/demangle.h"
+
 void pk_places_deinit(struct pk_places *places)
 {
     pk_rows_deinit(&places->rows);
@@ -64,12 +66,6 @@ uint32_t pk_places_string(struct pk_places *places, const struct pk_dictionary *
     return *text;
 }
 
-bool pk_name_is_offset(const char *name)
-{
-    const char *plus = name[0] == '[' ? strrchr(name, '+') : NULL;
-    return plus && strncmp(plus, "+0x", 3) == 0;
-}
-
 static uint32_t dso_of_object(struct pk_places *places, const struct pk_dictionary *dictionary,
                               uint32_t object)
 {
@@ -92,7 +88,7 @@ static struct pk_place describe_symbol(struct pk_places *places,
     struct pk_place place = {
         .kind = object->kind,
         .symbol = pk_places_symbol_name(places, dictionary, symbol),
-        .flags = pk_name_is_offset(pk_string(dictionary, row->name)) ? PK_PLACE_NAMELESS : 0,
+        .flags = pk_is_made_up_name(pk_string(dictionary, row->name)) ? PK_PLACE_NAMELESS : 0,
     };
     if (!object->path) {
         place.flags |= PK_PLACE_UNMAPPED;

@@ -7,6 +7,7 @@
 #include "format/support/intern.h"
 #include "format/support/map.h"
 #include "format/support/output.h"
+#include "readers/elf/demangle.h"
 
 /* How finely frames are told apart. */
 enum pk_grain {
@@ -17,7 +18,7 @@ enum pk_grain {
 
 enum pk_place_flag {
     PK_PLACE_INLINED = 1U << 0,
-    PK_PLACE_NAMELESS = 1U << 1, /* see pk_name_is_offset() */
+    PK_PLACE_NAMELESS = 1U << 1, /* see pk_is_made_up_name() */
     PK_PLACE_UNMAPPED = 1U << 2, /* in no object; the flag keeps such a frame from being place 0 */
 };
 
@@ -115,8 +116,7 @@ static inline uint32_t pk_places_symbol_name(struct pk_places *places,
     return pk_places_string(places, dictionary, dictionary->symbols[symbol].name);
 }
 
-/* Whether this is what a function is called when only its bounds are known: "[libx+0x1f40]". */
-bool pk_name_is_offset(const char *name);
+#define pk_name_is_offset pk_is_made_up_name
 
 /* Forgets the segment's ids. */
 void pk_places_end_segment(struct pk_places *places);

@@ -66,9 +66,8 @@ static struct pk_error *draw(struct live *live)
     return pk_output_flush(&live->out);
 }
 
-static struct pk_error *refresh(struct live *live)
+static struct pk_error *draw_if_changed(struct live *live)
 {
-    live->drawn_ms = now_ms();
     uint32_t epoch = current_epoch(live);
     struct pk_profile *profile = &live->report->profile;
     if (epoch <= live->first_epoch + EPOCHS_PER_WINDOW || !profile->contexts.count)
@@ -78,6 +77,14 @@ static struct pk_error *refresh(struct live *live)
     live->first_epoch = epoch - EPOCHS_PER_WINDOW;
     pk_profile_init_recent(profile, &old, live->first_epoch);
     return draw(live);
+}
+
+/* The interval starts afterwards, so a table that is slow to make leaves time for the input. */
+static struct pk_error *refresh(struct live *live)
+{
+    PK_TRY(draw_if_changed(live));
+    live->drawn_ms = now_ms();
+    return NULL;
 }
 
 static int ms_until_due(const struct live *live)
