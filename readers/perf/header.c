@@ -79,7 +79,7 @@ static void swap_attr(struct perf_event_attr *attr)
     for (size_t i = 0; i < sizeof(uint64_t); i++) {
         unsigned reversed = 0;
         for (unsigned bit = 0; bit < 8; bit++)
-            reversed |= (flags[i] >> bit & 1U) << (7 - bit);
+            reversed |= ((unsigned)flags[i] >> bit & 1U) << (7 - bit);
         flags[i] = (uint8_t)reversed;
     }
     __u64 *words[] = {&attr->config,      &attr->sample_period,      &attr->sample_type,
@@ -89,7 +89,8 @@ static void swap_attr(struct perf_event_attr *attr)
     attr->type = __builtin_bswap32(attr->type);
     attr->clockid = (int32_t)__builtin_bswap32((uint32_t)attr->clockid);
     attr->sample_max_stack = __builtin_bswap16(attr->sample_max_stack);
-    attr->precise_ip = (attr->precise_ip >> 1 | attr->precise_ip << 1) & 3;
+    unsigned precise = attr->precise_ip;
+    attr->precise_ip = (precise >> 1 | precise << 1) & 3U;
 }
 
 struct pk_error *pk_perf_header_add_event(struct pk_perf_header *header, struct pk_cursor *input,
@@ -143,6 +144,7 @@ static struct pk_error *load(const struct pk_perf_header *header, struct pk_sour
                              struct section section, const char *what, struct pk_cursor *content)
 {
     struct pk_bytes bytes = {0};
+    *content = pk_cursor_over(NULL, 0, section.offset);
     if (section.size && section.offset <= source->size &&
         section.size <= source->size - section.offset) {
         if (section.size > PK_PERF_SECTION_LIMIT)
@@ -246,7 +248,7 @@ static void read_features(struct pk_perf_header *header, struct pk_source *sourc
 
 struct pk_error *pk_perf_header_read(struct pk_perf_header *header, struct pk_source *source)
 {
-    struct file_header file;
+    struct file_header file = {0};
     PK_TRY(read_file_header(header, source, &file));
     PK_TRY(read_events(header, source, &file));
     header->data_offset = file.data.offset;

@@ -121,7 +121,7 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue)
 static void close_stretch(struct pk_perf_queue *queue)
 {
     struct stretch *open = &queue->open;
-    if (open->at == open->end)
+    if (!open->block || open->at == open->end)
         return;
     open->time_ns = ((const struct pk_perf_queued *)open->at)->time_ns;
     open->block->stretches++;

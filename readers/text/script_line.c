@@ -168,9 +168,8 @@ bool pk_script_is_tracepoint(struct pk_bytes event)
     struct pk_bytes system = pk_slice_take_until(&event, ':');
     if (pk_slice_has(system, '/') || pk_slice_is(system, "mem") || pk_slice_has(event, '='))
         return false;
-    const char modifiers[] = "ukhpPGHSDIWeb:";
     for (size_t i = 0; i < event.size; i++)
-        if (!memchr(modifiers, event.data[i], strlen(modifiers)))
+        if (!strchr("ukhpPGHSDIWeb:", event.data[i]))
             return true;
     return false;
 }

@@ -109,7 +109,8 @@ def test_source_lines_are_kept():
 
 def test_losses_in_script_text_count_and_other_records_are_named():
     content = ("x 1 1.0: PERF_RECORD_COMM exec: x:1/1\nx 1 1.5: PERF_RECORD_LOST lost 17\n" + FLAT)
-    assert [(record["type"], record.get("count")) for record in records(stdin=content.encode())] == [
+    found = records(stdin=content.encode())
+    assert [(record["type"], record.get("count")) for record in found] == [
         ("lost", 17), ("sample", None), ("sample", None), ("undecoded", 1)]
 
 
