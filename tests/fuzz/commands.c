@@ -78,7 +78,7 @@ int fuzz_command(const char *line, int input, int output)
     dup2(output < 0 ? nowhere : output, STDOUT_FILENO);
     fprintf(stderr, "$ %s\n", line);
     optind = 0;
-    return find_main(words)(argc, argv);
+    return argc ? find_main(argv[0])(argc, argv) : PK_USAGE;
 }
 
 void fuzz_commands(const char *const *lines, size_t count, int input)
