@@ -80,6 +80,15 @@ void pk_perf_file_add_formats(struct pk_perf_file *file, const struct pk_diction
     }
 }
 
+/* perf refuses a whole file over one tracepoint without a format, but not over a raw event. */
+static void put_attr(struct pk_output *out, const struct pk_perf_file *file,
+                     struct perf_event_attr attr)
+{
+    if (attr.type == PERF_TYPE_TRACEPOINT && !pk_map_get(&file->listed_formats, attr.config))
+        attr.type = PERF_TYPE_RAW;
+    pk_output_bytes(out, &attr, ATTR_SIZE);
+}
+
 static struct pk_output *begin_feature(struct features *features, unsigned number)
 {
     features->present |= UINT64_C(1) << number;
@@ -150,7 +159,7 @@ static void put_event_names(struct pk_output *out, const struct pk_perf_file *fi
     pk_put_u32(out, (uint32_t)file->events.count);
     pk_put_u32(out, ATTR_SIZE);
     pk_vec_each(event, &file->events) {
-        pk_output_bytes(out, &event->attr, ATTR_SIZE);
+        put_attr(out, file, event->attr);
         pk_put_u32(out, 1);
         put_string(out, event->name);
         pk_put_u64(out, (uint64_t)(event - file->events.items) + 1);
@@ -223,7 +232,7 @@ static uint64_t put_head(struct pk_output *out, const struct pk_perf_file *file,
     for (size_t i = 0; i < count; i++)
         pk_put_u64(out, i + 1);
     for (size_t i = 0; i < count; i++) {
-        pk_output_bytes(out, &file->events.items[i].attr, ATTR_SIZE);
+        put_attr(out, file, file->events.items[i].attr);
         put_section(out, HEADER_SIZE + i * sizeof(uint64_t), sizeof(uint64_t));
     }
     return data_offset;

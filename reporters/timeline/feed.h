@@ -6,9 +6,9 @@
 #include "reporters/profile/call_tree.h"
 #include "reporters/trace/calls.h"
 
-/* The feed's events are these two, then those of the scan's summary. */
+/* The feed's events are these two, then those of the scan's summary. Only lane 0 has event 0. */
 enum {
-    PK_FEED_TIMED_CALLS,
+    PK_FEED_TIMED_CALLS = 1,
     PK_FEED_UNTIMED_CALLS,
     PK_FEED_SAMPLED_EVENTS,
 };

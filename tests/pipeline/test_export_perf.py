@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,8 @@ def essentials(path):
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    return real_recording(tmp_path_factory.mktemp("real"))
+    """User space only: a sample may land in kernel code that no mapping describes."""
+    return real_recording(tmp_path_factory.mktemp("real"), "-e", "cpu-clock:u")
 
 
 def test_perf_report_has_pkreports_figures(recording):
@@ -74,17 +76,19 @@ def test_pkread_gives_the_samples_back(recording):
 
 def test_it_goes_through_a_pipe(recording):
     output = run("pkexport", "--format", "perf", recording).stdout
-    assert report(stdin=output) == report(recording)
+    assert output == Path(export(recording)).read_bytes()
 
 
 def test_perf_sees_its_own_recording_unchanged():
     need_sampling()
     program = compile_workload("three_parts.c", "three_parts", "-fno-omit-frame-pointer")
-    run("perf", "record", "-g", "-e", "cpu-clock", "--sample-cpu", "--switch-events",
+    run("perf", "record", "-g", "-e", "cpu-clock:u", "--sample-cpu", "--switch-events",
         "--no-bpf-event", "-o", "perf.data", "--", program.resolve(), 30)
-    options = ("-F", "comm,pid,tid,cpu,time,period,event,ip,sym,dso", "--no-inline",
-               "--show-switch-events")
-    assert script(export("perf.data"), *options) == script("perf.data", *options)
+    fields = "-F", "comm,pid,tid,cpu,time,period,event,ip,sym,dso", "--no-inline"
+    # Chains are compared where there are frame pointers; elsewhere they are noise.
+    for options in ("-G", "--show-switch-events"), ("--symbols", "alone,shared"):
+        expected = script("perf.data", *fields, *options)
+        assert script(export("perf.data"), *fields, *options) == expected and "alone" in expected
 
 
 def test_perf_sees_real_branch_stacks_and_sideband_unchanged():
@@ -99,6 +103,12 @@ def test_perf_prints_the_fields_of_tracepoints():
     need_root()
     run("pkrec", "-e", "sched:sched_process_exec", "-o", "run.pkd", "--", "sh", "-c", "/bin/true")
     assert "filename=/bin/true" in text("unshare", "-m", "perf", "script", "-i", export("run.pkd"))
+
+
+def test_perf_reads_tracepoints_whose_format_was_not_recorded():
+    original = corpus("perf/simpleperf-perf_with_trace_offcpu.data")
+    lines = script(export(original), "-G", "-F", "event").splitlines()
+    assert len(lines) == as_json("pkinfo", original)["samples"]
 
 
 @pytest.mark.parametrize("original", corpus_files("lbr/*.data"))

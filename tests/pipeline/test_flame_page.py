@@ -160,6 +160,7 @@ def test_function_graph_calls_draw(show):
     Path("trace.txt").write_text(GRAPH_TRACE)
     page = show("trace.txt")
     assert page.text("#total") == "10 µs in 4 calls"
+    assert page.find("#scope").text.split("\n") == ["All threads", "cat", "cat 7", "CPU 0"]
     assert page.hover(1, 0.5)["Self"] == ["2 µs", "20.00%"]
     assert page.hover(3, 0.6)["name"] == "security_check"
 

@@ -1,0 +1,65 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "format/support/map.h"
+#include "reporters/flame/cells.h"
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    SECONDS = 10,
+    STACKS = 3000,
+};
+
+/* Slices divide a second, so each second must keep exactly what was added to it. */
+static void many_samples_widen_the_slices_and_lose_nothing(void **state)
+{
+    (void)state;
+    const uint64_t count = 6000000;
+    uint64_t periods[SECONDS] = {0}, samples = 0;
+    struct pk_flame_cells cells;
+    pk_flame_cells_init(&cells);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t elapsed_ns = i * SECONDS * NS_PER_SECOND / count, period = i % 7;
+        pk_flame_cells_add(&cells, elapsed_ns, 1, (uint32_t)(pk_hash_u64(i) % STACKS), period);
+        periods[elapsed_ns / NS_PER_SECOND] += period;
+    }
+    assert_in_range(cells.list.count, STACKS, count / 2);
+    pk_vec_each(cell, &cells.list) {
+        periods[cell->slice * cells.slice_ns / NS_PER_SECOND] -= cell->period;
+        samples += cell->samples;
+    }
+    assert_int_equal(samples, count);
+    assert_memory_equal(periods, (uint64_t[SECONDS]){0}, sizeof periods);
+    pk_flame_cells_deinit(&cells);
+}
+
+static void the_latest_time_and_an_earlier_one_after_it_keep_their_slices(void **state)
+{
+    (void)state;
+    const uint64_t times_ns[] = {UINT64_MAX - 1, 5};
+    struct pk_flame_cells cells, other;
+    pk_flame_cells_init(&cells);
+    pk_flame_cells_init(&other);
+    for (size_t i = 0; i < PK_COUNT(times_ns); i++) {
+        pk_flame_cells_add(&cells, times_ns[i], 1, 1, 1);
+        for (size_t k = 0; k <= i; k++)
+            assert_int_equal(cells.list.items[k].slice, times_ns[k] / cells.slice_ns);
+    }
+    pk_flame_cells_align(&other, &cells);
+    assert_int_equal(other.slice_ns, cells.slice_ns);
+    pk_flame_cells_deinit(&cells);
+    pk_flame_cells_deinit(&other);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_samples_widen_the_slices_and_lose_nothing),
+        cmocka_unit_test(the_latest_time_and_an_earlier_one_after_it_keep_their_slices),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
