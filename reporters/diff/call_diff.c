@@ -1,4 +1,6 @@
 /* The diff of traced calls: how often each function ran, and for how long. */
+#include <assert.h>
+
 #include "format/support/intern.h"
 #include "reporters/diff/rows.h"
 #include "reporters/profile/stable_names.h"
@@ -152,6 +154,7 @@ struct pk_error *pk_diff_calls(struct pk_diff *diff)
         PK_TRY(read_calls(diff, input, names, &newer));
         pk_vec_extend(&base, names->rows.count);
         pk_vec_extend(&newer, names->rows.count);
+        assert(base.items && newer.items);
         compare(diff, input, names, base.items, newer.items);
     }
     pk_diff_add_columns(diff);

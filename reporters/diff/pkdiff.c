@@ -142,6 +142,7 @@ static struct pk_error *finish(const struct settings *settings, const struct pk_
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
+    PK_TRY(pk_table_check_options(&settings->table, &settings->destination));
     PK_TRY(check_options(settings));
     PK_TRY(list_inputs(settings, operands));
     settings->diff.percent_limit = settings->table.percent_limit;

@@ -30,16 +30,14 @@ struct walk {
     const struct pk_profile *profile;
     const uint32_t *key_of_place;
     struct pk_tree_index index;
-    PK_VEC(struct key_state) keys;
+    struct key_state *keys;
     pk_sum_vec *sums;
 };
 
 static void enter(struct walk *walk, uint32_t root, uint32_t node)
 {
     uint32_t key = walk->key_of_place[pk_call_tree_node(&walk->profile->tree, node).place];
-    if (key >= walk->keys.count)
-        pk_vec_extend(&walk->keys, key + 1);
-    struct key_state *state = &walk->keys.items[key];
+    struct key_state *state = &walk->keys[key];
     if (state->root != root) {
         *state = (struct key_state){.root = root, .sum = (uint32_t)walk->sums->count};
         pk_vec_push(walk->sums, (struct pk_sum){.root = root, .key = key});
@@ -55,7 +53,7 @@ static uint32_t leave(struct walk *walk, uint32_t root, uint32_t node)
 {
     while (node != root) {
         struct pk_node row = pk_call_tree_node(&walk->profile->tree, node);
-        walk->keys.items[walk->key_of_place[row.place]].on_stack--;
+        walk->keys[walk->key_of_place[row.place]].on_stack--;
         if (walk->index.links[node].next_sibling)
             return walk->index.links[node].next_sibling;
         node = row.parent;
@@ -66,7 +64,12 @@ static uint32_t leave(struct walk *walk, uint32_t root, uint32_t node)
 void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_place,
                     pk_sum_vec *sums)
 {
-    struct walk walk = {.profile = profile, .key_of_place = key_of_place->items, .sums = sums};
+    uint32_t last_key = 0;
+    for (size_t place = 0; place < key_of_place->count; place++)
+        last_key = PK_MAX(last_key, key_of_place->items[place]);
+    PK_AUTO_FREE struct key_state *keys = pk_alloc((size_t)last_key + 1, sizeof *keys);
+    struct walk walk = {
+        .profile = profile, .keys = keys, .key_of_place = key_of_place->items, .sums = sums};
     pk_tree_index_init(&walk.index, profile);
     const struct pk_tree_links *links = walk.index.links;
     for (uint32_t root = links[0].first_child; root; root = links[root].next_sibling) {
@@ -76,5 +79,4 @@ void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_p
         }
     }
     pk_tree_index_deinit(&walk.index);
-    pk_vec_free(&walk.keys);
 }

@@ -45,14 +45,6 @@ static uint64_t count_unnamed(const struct pk_profile *profile, unnamed_vec *obj
     return all;
 }
 
-static void add_new_note(struct pk_table *table, const char *note)
-{
-    pk_vec_each(known, &table->notes)
-        if (strcmp(*known, note) == 0)
-            return;
-    pk_vec_push(&table->notes, note);
-}
-
 void pk_note_unnamed_objects(struct pk_table *table, const struct pk_profile *profile)
 {
     const struct pk_places *places = &profile->tree.places;
@@ -65,8 +57,8 @@ void pk_note_unnamed_objects(struct pk_table *table, const struct pk_profile *pr
         struct unnamed object = objects.items[i];
         uint32_t problem = (uint32_t)pk_map_get(&places->problem_of_dso, object.dso);
         if (pk_percent((double)object.samples, (double)all) >= SMALLEST_NOTED_PERCENT)
-            add_new_note(table, pk_table_text(table, "No names in %s: %s",
-                                              pk_places_text(places, object.dso),
-                                              pk_places_text(places, problem)));
+            pk_table_note_once(table, pk_table_text(table, "No names in %s: %s",
+                                                    pk_places_text(places, object.dso),
+                                                    pk_places_text(places, problem)));
     }
 }

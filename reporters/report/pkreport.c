@@ -100,6 +100,7 @@ static struct pk_error *rebuild(void *context, const struct pk_selection *select
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
+    PK_TRY(pk_table_check_options(&settings->table, &settings->destination));
     PK_TRY(choose_view(settings));
     if (settings->is_live)
         return run_live(settings);

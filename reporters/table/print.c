@@ -40,15 +40,31 @@ const struct pk_option pk_browser_option_table[] = {
     {0},
 };
 
+/* The option that rules out the browser, or NULL. */
+static const char *printing_option(const struct pk_table_options *options,
+                                   const struct pk_destination *destination)
+{
+    if (destination->path && strcmp(destination->path, "-") != 0)
+        return "-o";
+    return options->stdio ? "--stdio" : options->format != PK_FORMAT_TEXT ? "--format" : NULL;
+}
+
+struct pk_error *pk_table_check_options(const struct pk_table_options *options,
+                                        const struct pk_destination *destination)
+{
+    const char *other = options->tui ? printing_option(options, destination) : NULL;
+    return other ? pk_fail_usage("--tui opens the browser, but %s prints; give only one", other)
+                 : NULL;
+}
+
 bool pk_table_wants_browser(const struct pk_table_options *options,
                             const struct pk_destination *destination)
 {
     if (options->tui)
         return true;
-    bool to_file = destination->path && strcmp(destination->path, "-") != 0;
     const char *terminal = getenv("TERM");
-    return !options->stdio && options->format == PK_FORMAT_TEXT && !to_file &&
-           isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+    return !printing_option(options, destination) && isatty(STDOUT_FILENO) && terminal &&
+           strcmp(terminal, "dumb") != 0;
 }
 
 /* CSV has no place for them, and they may change what the figures mean. */

@@ -26,6 +26,10 @@ extern const struct pk_option pk_browser_option_table[]; /* --stdio --tui */
 /* "relative" or "absolute", into a bool that is true for the latter. */
 pk_option_parser pk_parse_percentage;
 
+/* Refuses --tui together with an option that asks for printed output. */
+struct pk_error *pk_table_check_options(const struct pk_table_options *options,
+                                        const struct pk_destination *destination);
+
 /* Whether these options and this destination ask for the browser rather than pk_table_print(). */
 bool pk_table_wants_browser(const struct pk_table_options *options,
                             const struct pk_destination *destination);

@@ -80,6 +80,14 @@ const char *pk_table_text(struct pk_table *table, const char *format, ...)
     return pk_arena_strdup(&table->arena, text);
 }
 
+void pk_table_note_once(struct pk_table *table, const char *note)
+{
+    pk_vec_each(known, &table->notes)
+        if (strcmp(*known, note) == 0)
+            return;
+    pk_vec_push(&table->notes, note);
+}
+
 const struct pk_column *pk_table_column(const struct pk_table *table, const char *field)
 {
     pk_vec_each(column, &table->columns)
@@ -104,13 +112,13 @@ static int compare_ranked(const void *left, const void *right, void *context)
     const struct ordering *by = context;
     bool a_known = pk_cell_is_known(by->column, a->row);
     int order = pk_cell_is_known(by->column, b->row) - a_known;
-    if (!order && a_known && by->column->type == PK_CELL_TEXT)
-        order = by->direction *
-                strcmp(pk_cell_text(by->column, a->row), pk_cell_text(by->column, b->row));
-    else if (!order && a_known)
-        order = by->direction *
-                PK_COMPARE(pk_cell_number(by->column, b->row), pk_cell_number(by->column, a->row));
-    return order ? order : PK_COMPARE(a->rank, b->rank);
+    if (order)
+        return order;
+    if (a_known && by->column->type == PK_CELL_TEXT)
+        order = strcmp(pk_cell_text(by->column, a->row), pk_cell_text(by->column, b->row));
+    else if (a_known)
+        order = PK_COMPARE(pk_cell_number(by->column, b->row), pk_cell_number(by->column, a->row));
+    return order ? order * by->direction : PK_COMPARE(a->rank, b->rank);
 }
 
 static void sort_section(struct pk_section *section, struct ordering ordering)

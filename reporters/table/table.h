@@ -120,6 +120,9 @@ void pk_section_set_total(struct pk_table *table, struct pk_section *section, co
 /* Text that lasts as long as the table. */
 PK_PRINTF(2, 3) const char *pk_table_text(struct pk_table *table, const char *format, ...);
 
+/* Adds a note, which must outlive the table, unless the table has its like. */
+void pk_table_note_once(struct pk_table *table, const char *note);
+
 #define pk_table_note(table, ...) pk_vec_push(&(table)->notes, pk_table_text(table, __VA_ARGS__))
 #define pk_section_note(table, section, ...) \
     pk_vec_push(&(section)->notes, pk_table_text(table, __VA_ARGS__))

@@ -178,7 +178,8 @@ def test_limits_orders_and_percentages():
 
 
 @pytest.mark.parametrize("options", [["--sort", "colour"], ["--sort", "total"], ["--sort", ""],
-                                     ["--tree", "--callers", "f"], ["--format", "xml"]])
+                                     ["--tree", "--callers", "f"], ["--format", "xml"],
+                                     ["--tui", "--stdio"]])
 def test_wrong_usage_is_one_message(options):
     done = run("pkreport", *options, stdin=recording_of("f").bytes(), status=2)
     assert len(done.stderr.splitlines()) == 1 and not done.stdout
