@@ -68,9 +68,9 @@ struct pk_error *pk_perf_write_last_losses(struct pk_perf_decoder *decoder)
         .cpu = PK_NO_CPU,
         .event = PK_NO_EVENT,
     };
-    /* The kernel reports a loss only with the next record that fits, and there may be none. */
+    /* The total also has missed timer ticks, and losses that no later record could report. */
     if (decoder->lost_total > decoder->lost) {
-        loss.kind = PK_LOSS_RECORDS;
+        loss.kind = PK_LOSS_SAMPLES;
         loss.count = decoder->lost_total - decoder->lost;
         PK_TRY(pk_writer_loss(decoder->writer, &loss));
     }

@@ -120,10 +120,22 @@ static void give_events(struct pk_perf_session *session)
     session->events_given = header->events.count;
 }
 
+/* perf lists the files that were sampled, so the namer can begin on them at once. */
+static void announce_files(struct pk_perf_session *session)
+{
+    PK_CLEANUP(pk_vec_free) PK_VEC(struct pk_mapped_file) files = {0};
+    pk_vec_each(entry, &session->header.build_ids)
+        if (entry->id.size)
+            pk_vec_push(&files,
+                        (struct pk_mapped_file){entry->path, entry->id, .kernel = entry->kernel});
+    pk_namer_expect(session->namer, files.items, files.count);
+}
+
 struct pk_perf_decoder *pk_perf_session_decoder(struct pk_perf_session *session)
 {
     const struct pk_perf_header *header = &session->header;
-    if (!session->decoder)
+    bool first = !session->decoder;
+    if (first)
         create_decoder(session);
     if (session->events_given < header->events.count)
         give_events(session);
@@ -140,6 +152,8 @@ struct pk_perf_decoder *pk_perf_session_decoder(struct pk_perf_session *session)
         pk_namer_recorded_symbol(session->namer, symbol.path, symbol.offset, symbol.size,
                                  symbol.name);
     }
+    if (first && !header->symbols.count)
+        announce_files(session);
     return session->decoder;
 }
 
