@@ -265,7 +265,9 @@ static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns
 struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
     PK_TRY(drain(decoder, until_ns));
-    return pass_window_edges(decoder, until_ns);
+    PK_TRY(pass_window_edges(decoder, until_ns));
+    /* Another producer's records may have filled the segment, with none of ours among them. */
+    return pk_perf_begin_record(decoder);
 }
 
 struct pk_error *pk_perf_decoder_finish(struct pk_perf_decoder *decoder, uint64_t end_ns)

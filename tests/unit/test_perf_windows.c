@@ -199,6 +199,18 @@ static void muted_cpus_and_unlisted_threads_are_dropped(void **state)
     expect(fixture, 1000, expected, PK_COUNT(expected));
 }
 
+static void advancing_ends_a_segment_that_another_producer_filled(void **state)
+{
+    struct fixture *fixture = *state;
+    uint32_t generation = pk_writer_generation(fixture->writer);
+    for (uint64_t time_ns = SECOND; time_ns < 200 * SECOND; time_ns += 10 * SECOND) {
+        struct pk_trace trace = {.time_ns = time_ns, .event = PK_NO_EVENT, .payload = {"x\n", 2}};
+        assert_null(pk_perf_decoder_advance(fixture->decoder, time_ns));
+        assert_null(pk_writer_trace(fixture->writer, &trace));
+    }
+    assert_int_not_equal(pk_writer_generation(fixture->writer), generation);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -206,6 +218,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(each_wait_has_its_own_stack_and_an_open_one_counts),
         TEST(a_wait_outlasts_segments),
+        TEST(advancing_ends_a_segment_that_another_producer_filled),
         TEST(windows_cut_samples_and_waits),
         TEST(a_thread_found_at_the_start_waits_unless_it_is_seen_running),
         TEST(muted_cpus_and_unlisted_threads_are_dropped),
