@@ -164,10 +164,11 @@ def test_addresses_survive_the_end_of_a_segment():
     data = PerfData()
     data.comm(10, "app", time=1)
     data.mmap(10, 0x7000, 0x1000, "/x/app", time=1)
-    for minute in range(1, 6):
-        data.sample(0x7000 + minute % 2, time=minute * 70 * 10**9)
+    seconds = range(1, 30000)
+    for second in seconds:
+        data.sample(0x7000 + second % 7, time=second * 10**9)
     assert [(sample["comm"], *places(sample)) for sample in decode(data)] == [
-        ("app", ("app", 0x7000 + minute % 2)) for minute in range(1, 6)]
+        ("app", ("app", 0x7000 + second % 7)) for second in seconds]
 
 
 def chain_of(ip, chain, mode=perf.USER, branches=(), **event):

@@ -151,11 +151,13 @@ static void a_wait_outlasts_segments(void **state)
     struct fixture *fixture = *state;
     block(fixture, PID, SECOND, 0xa);
     sample(fixture, CLOCK_ID, 11, 2 * SECOND, 0, 0x1);
-    sample(fixture, CLOCK_ID, 11, 100 * SECOND, 0, 0x2);
+    assert_null(pk_perf_decoder_advance(fixture->decoder, 2 * SECOND));
+    assert_null(pk_writer_end_segment(fixture->writer));
     wake(fixture, PID, 201 * SECOND);
+    sample(fixture, CLOCK_ID, 11, 202 * SECOND, 0, 0x1);
     const struct outcome expected[] = {{2 * SECOND, 1, 0x1, 11},
-                                       {100 * SECOND, 1, 0x2, 11},
-                                       {201 * SECOND, 200 * SECOND, 0xa, PID}};
+                                       {201 * SECOND, 200 * SECOND, 0xa, PID},
+                                       {202 * SECOND, 1, 0x1, 11}};
     expect(fixture, 300 * SECOND, expected, PK_COUNT(expected));
 }
 
@@ -203,7 +205,7 @@ static void advancing_ends_a_segment_that_another_producer_filled(void **state)
 {
     struct fixture *fixture = *state;
     uint32_t generation = pk_writer_generation(fixture->writer);
-    for (uint64_t time_ns = SECOND; time_ns < 200 * SECOND; time_ns += 10 * SECOND) {
+    for (uint64_t time_ns = SECOND; time_ns < 200 * SECOND; time_ns += SECOND / 1000) {
         struct pk_trace trace = {.time_ns = time_ns, .event = PK_NO_EVENT, .payload = {"x\n", 2}};
         assert_null(pk_perf_decoder_advance(fixture->decoder, time_ns));
         assert_null(pk_writer_trace(fixture->writer, &trace));
