@@ -32,9 +32,9 @@ static void stripper_deinit(struct stripper *stripper)
 /* ---- Text ---- */
 
 /* Where the path that starts at `text` has its last slash, or NULL if none starts there. */
-static const char *last_slash_of_path(const char *text, char before)
+static const char *last_slash_of_path(const char *text)
 {
-    if (*text != '/' || (before && !strchr(" \"'([<=:,@", before)) || isblank((uint8_t)text[1]))
+    if (*text != '/' || isblank((uint8_t)text[1]))
         return NULL;
     /* A folder may have blanks in its name, so the path reaches as far as slashes follow. */
     return memrchr(text, '/', strcspn(text, "\"')]>,;"));
@@ -48,7 +48,8 @@ static const char *without_folders(struct pk_arena *arena, const char *text)
     char *copy = pk_arena_strdup(arena, text);
     char *end = copy;
     for (const char *at = text; *at;) {
-        const char *slash = last_slash_of_path(at, at == text ? '\0' : at[-1]);
+        const char *slash =
+            at == text || strchr(" \"'([<=:,@", at[-1]) ? last_slash_of_path(at) : NULL;
         if (slash)
             at = slash + 1;
         else

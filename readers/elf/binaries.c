@@ -1,7 +1,9 @@
 #include "readers/elf/binaries.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
+#include "format/support/command.h"
 #include "format/support/hash.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -10,6 +12,8 @@ enum {
     DESCRIPTORS_A_PROGRAM = 6, /* itself and its debug files, some once more for their DWARF */
     MOST_OPEN_PROGRAMS = 512,
     MOST_PINS = 2048,
+    TABLE_BUDGET_BYTES = 48 << 20,
+    TRIM_INTERVAL_NS = 2000000000,
     MAX_UNSIZED_BYTES = 1 << 20,
 };
 
@@ -189,14 +193,19 @@ void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, u
 
 static void close_unused_since(struct pk_binaries *binaries, uint64_t clock)
 {
-    pk_details_settle(binaries->details, true);
     size_t kept = 0;
-    pk_vec_each(binary, &binaries->open) {
-        if ((*binary)->last_use >= clock)
-            binaries->open.items[kept++] = *binary;
-        else
-            pk_program_destroy(PK_TAKE((*binary)->program));
+    pk_vec_each(item, &binaries->open) {
+        struct pk_binary *binary = *item;
+        if (binary->last_use >= clock) {
+            binaries->open.items[kept++] = binary;
+            continue;
+        }
+        pk_details_settle(binaries->details, true);
+        pk_program_destroy(PK_TAKE(binary->program));
+        binaries->table_bytes -= binary->table_bytes;
     }
+    if (kept < binaries->open.count)
+        malloc_trim(0);
     binaries->open.count = kept;
 }
 
@@ -212,6 +221,17 @@ static void make_room(struct pk_binaries *binaries)
         return;
     pk_vec_sort(&binaries->open, compare_last_use);
     close_unused_since(binaries, binaries->open.items[binaries->open.count / 4]->last_use);
+}
+
+void pk_binaries_trim(struct pk_binaries *binaries)
+{
+    uint64_t now_ns = pk_monotonic_ns();
+    if (!binaries->finder.live || now_ns - binaries->trimmed_ns < TRIM_INTERVAL_NS)
+        return;
+    if (binaries->table_bytes > TABLE_BUDGET_BYTES)
+        close_unused_since(binaries, binaries->trimmed_at);
+    binaries->trimmed_at = ++binaries->clock;
+    binaries->trimmed_ns = now_ns;
 }
 
 void pk_binaries_sweep(struct pk_binaries *binaries)
@@ -267,6 +287,9 @@ static void load_file(struct pk_binaries *binaries, struct pk_binary *binary)
     binary->link_bias = code ? code->p_vaddr - code->p_offset : 0;
     if (found.file->build_id.size)
         binary->build_id = found.file->build_id;
+    binary->table_bytes =
+        pk_elf_file_table_bytes(program->file) + pk_elf_file_table_bytes(program->debug);
+    binaries->table_bytes += binary->table_bytes;
     pk_vec_push(&binaries->open, binary);
 }
 

@@ -21,6 +21,7 @@ struct pk_binary {
     uint16_t machine;
     uint64_t link_bias;
     struct pk_program *program; /* NULL when there is none, or it has been closed */
+    size_t table_bytes;
     uint64_t last_use;
     char path[];
 };
@@ -36,7 +37,9 @@ struct pk_binaries {
     struct pk_arena names;
     PK_VEC(struct pk_binary *) open;
     size_t most_open;
-    uint64_t clock, swept_at;
+    size_t table_bytes; /* of the open ones */
+    uint64_t clock;     /* counts uses */
+    uint64_t swept_at, trimmed_at, trimmed_ns;
 };
 
 void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
@@ -55,6 +58,9 @@ void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, u
  * when another binary is loaded.
  */
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary);
+
+/* Live, now and then: when their tables are large, closes the programs not used of late. */
+void pk_binaries_trim(struct pk_binaries *binaries);
 
 /* Between segments: closes what the last one did not use. */
 void pk_binaries_sweep(struct pk_binaries *binaries);

@@ -79,15 +79,66 @@ static bool is_parameter_list(const char *text)
     return !strpbrk(text, "(:@");
 }
 
-bool pk_name_matches(const char *name, const char *wanted)
+/* Passes the template arguments or ABI tag that `text` starts with, if it does. */
+static const char *past_arguments(const char *text)
 {
-    size_t size = strlen(wanted);
-    if (strncmp(name, wanted, size) != 0)
-        return false;
-    const char *rest = name + size;
+    if (strncmp(text, "[abi:", strlen("[abi:")) == 0)
+        return strchr(text, ']') ? strchr(text, ']') + 1 : text;
+    const char *at = strncmp(text, "::<", 3) == 0 ? text + 2 : text;
+    if (*at != '<')
+        return text;
+    for (size_t depth = 0; *at; at++) {
+        depth += *at == '<';
+        if (*at == '>' && at[-1] != '-' && --depth == 0)
+            return at + 1;
+    }
+    return text;
+}
+
+/* The size of the first part of a suffix, such as ".isra" or ".0"; else 0. */
+static size_t suffix_part_size(const char *text)
+{
+    static const char *const words[] = {"isra",        "constprop", "part",       "cold",
+                                        "llvm",        "lto_priv",  "localalias", "__uniq",
+                                        "specialized", "__part"};
+    if (*text++ != '.')
+        return 0;
+    size_t size = strcspn(text, ".");
+    bool known = size && strspn(text, "0123456789") == size;
+    for (size_t i = 0; i < PK_COUNT(words); i++)
+        known |= strlen(words[i]) == size && strncmp(text, words[i], size) == 0;
+    return known ? size + 1 : 0;
+}
+
+bool pk_is_compiler_suffix(const char *text)
+{
+    for (size_t size; (size = suffix_part_size(text));)
+        text += size;
+    return !*text;
+}
+
+static bool may_be_left_off(const char *rest)
+{
     bool is_version = *rest == '@' && strcmp(rest, "@plt") != 0;
     bool is_hash = strncmp(rest, "::", 2) == 0 && starts_with_hash(rest + 2);
-    return !*rest || is_version || is_hash || is_parameter_list(rest);
+    return is_version || is_hash || pk_is_compiler_suffix(rest) || is_parameter_list(rest);
+}
+
+bool pk_name_matches(const char *name, const char *wanted)
+{
+    for (const char *at = name;;) {
+        if (*wanted && *at == *wanted) {
+            at++;
+            wanted++;
+            continue;
+        }
+        if (!*wanted && may_be_left_off(at))
+            return true;
+        const char *past = at == name ? at : past_arguments(at);
+        if (past == at)
+            return false;
+        at = past;
+    }
 }
 
 bool pk_is_made_up_name(const char *name)

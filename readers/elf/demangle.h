@@ -18,9 +18,14 @@ enum {
     PK_RUST_HASH_SIZE = 17
 };
 
-/* Whether a user who types `wanted` means `name`: all of it, or all before its parameters or hash.
+/*
+ * Whether a user who types `wanted` means `name`. Template arguments, parameters, a version, a hash
+ * and a compiler's suffix may each be left out.
  */
 bool pk_name_matches(const char *name, const char *wanted);
 
 /* Whether `name` is of the form "[libsqlite3+0x1a2b0]": only the function's bounds were known. */
 bool pk_is_made_up_name(const char *name);
+
+/* Whether `text` is empty, or only what compilers add to a function's copies: ".isra.0.cold". */
+bool pk_is_compiler_suffix(const char *text);

@@ -135,6 +135,19 @@ bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix)
            pk_elf_file_section(file, compressed, &section);
 }
 
+size_t pk_elf_file_table_bytes(const struct pk_elf_file *file)
+{
+    const size_t usual_compression = 3;
+    size_t bytes = 0;
+    for (struct pk_section section = {0}; file && pk_elf_file_next_section(file, &section);) {
+        const GElf_Shdr *header = &section.header;
+        if (!(header->sh_flags & SHF_ALLOC) || header->sh_type == SHT_DYNSYM ||
+            header->sh_type == SHT_STRTAB || strcmp(section.name, ".eh_frame") == 0)
+            bytes += header->sh_size * (header->sh_flags & SHF_COMPRESSED ? usual_compression : 1);
+    }
+    return bytes;
+}
+
 struct pk_bytes pk_section_bytes(const struct pk_section *section)
 {
     const Elf_Data *data = elf_rawdata(section->handle, NULL);

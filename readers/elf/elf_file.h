@@ -59,6 +59,9 @@ bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
 /* Whether it has ".debug_" or ".zdebug_" followed by `suffix`. */
 bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix);
 
+/* The size of its symbols, unwind tables and DWARF once inflated. 0 for NULL. */
+size_t pk_elf_file_table_bytes(const struct pk_elf_file *file);
+
 /* Empty when it cannot be read. */
 struct pk_bytes pk_section_bytes(const struct pk_section *section);
 

@@ -72,7 +72,9 @@ static bool has_run_off(const struct search *search, const struct route *route,
         return false;
     if (search->function.size)
         return route->address - search->function.start >= search->function.size;
-    return route->address % 16 == 0 || memchr("\x90\x66\x0f", code.data[0], 3);
+    static const uint8_t starts_of_padding[] = {0x90, 0x66, 0x0f};
+    return route->address % 16 == 0 ||
+           memchr(starts_of_padding, code.data[0], sizeof starts_of_padding);
 }
 
 /* Returns whether the route has reached a return. Notes the branches that it passes. */

@@ -9,7 +9,7 @@ struct pk_import {
 };
 
 /* A struct member for a library's function, and the entry that fills it. */
-#define PK_IMPORTED(function) typeof(function) *(function)
+#define PK_IMPORTED(function) typeof (&(function))(function)
 #define PK_IMPORT(table, function) ((struct pk_import){#function, &(table)->function})
 
 /* The library stays loaded. The error names its Debian `package`. */

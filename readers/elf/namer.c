@@ -292,4 +292,6 @@ uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint
 void pk_namer_settle(struct pk_namer *namer, bool wait)
 {
     pk_details_settle(namer->details, wait);
+    if (!wait)
+        pk_binaries_trim(&namer->binaries);
 }

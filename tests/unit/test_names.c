@@ -51,6 +51,12 @@ static void test_what_a_user_may_leave_off_a_name(void **state)
     assert_true(pk_name_matches("ns::f(void (*)(int)) const [clone .cold]", "ns::f"));
     assert_true(pk_name_matches("malloc@@GLIBC_2.2.5", "malloc"));
     assert_true(pk_name_matches("a::f::h0123456789abcdef", "a::f"));
+    assert_true(pk_name_matches("std::map<int, std::less<int> >::at(int const&)", "std::map::at"));
+    assert_true(pk_name_matches("f[abi:cxx11]<int>(int)", "f"));
+    assert_true(pk_name_matches("a::f::<u32>", "a::f"));
+    assert_true(pk_name_matches("f.part.0.cold", "f"));
+    assert_false(pk_name_matches("f<int>(int)", "f<long>"));
+    assert_false(pk_name_matches("main.coldStart", "main"));
     assert_false(pk_name_matches("malloc@plt", "malloc"));
     assert_false(pk_name_matches("f(int)::{lambda()#1}::operator()() const", "f"));
     assert_false(pk_name_matches("fill", "f"));

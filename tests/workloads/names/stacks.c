@@ -43,7 +43,7 @@ FUNCTION void handler(int number)
 
 FUNCTION void interrupted(void)
 {
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     raise(SIGUSR1);
     USE(0);
 }
