@@ -8,7 +8,6 @@ import ctypes
 import os
 import platform
 import re
-import struct
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import compile_workload, text
+from perf_data import BRANCH_ANY, BRANCH_STACK, HOSTNAME, USUAL, Event, PerfData
 
 DIVISION_CYCLES = 20
 DEPTH = 16
@@ -66,27 +66,26 @@ def taken_branches(program, steps):
     return branches
 
 
-def perf_data(program, branches):
-    """A pipe-mode perf.data of the event cycles, with every branch in exactly one sample."""
-    def record(kind, body):
-        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
-
-    ip_tid_time_period_branches, any_user_branch = 0x907, 9
-    attribute = struct.pack("<IIQQQ", 0, 80, 0, 1000, ip_tid_time_period_branches).ljust(72, b"\0")
-    path = bytes(program).ljust(len(bytes(program)) // 8 * 8 + 8, b"\0")
+def mapping_program(program, event):
+    """A synthetic perf.data in which process 10 has mapped a program that is not PIE."""
     offset, address, size = (int(field, 16) for field in re.search(
         r"LOAD +(\S+) (\S+) \S+ (\S+) \S+ R E", text("readelf", "-lW", program)).groups())
-    data = b"PERFILE2" + struct.pack("<Q", 16)
-    data += record(64, attribute + struct.pack("<QQ", any_user_branch, 1))
-    data += record(3, struct.pack("<II8s", 1, 1, b"div"))
-    data += record(1, struct.pack("<IIQQQ", 1, 1, address, size, offset) + path)
+    data = PerfData(event)
+    data.text_feature(HOSTNAME, os.uname().nodename)
+    data.comm(10, program.name)
+    data.mmap(10, address, size, str(program), offset=offset)
+    return data
+
+
+def perf_data(program, branches):
+    """Of the event cycles, with every branch in exactly one sample."""
+    data = mapping_program(program, Event(type=0, sample_type=USUAL | BRANCH_STACK,
+                                          branch_type=BRANCH_ANY))
     for first in range(0, len(branches), DEPTH):
         stack = branches[first:first + DEPTH][::-1]
-        entries = b"".join(struct.pack("<QQQ", source, target, cycles << 4 | 2)
-                           for source, target, cycles in stack)
-        data += record(9, struct.pack("<QIIQQQ", stack[0].target, 1, 1, first + 1, 1000, len(stack))
-                       + entries)
-    return data
+        data.sample(stack[0].target, time=first + 1,
+                    branches=[(*branch, False) for branch in stack])
+    return data.as_pipe()
 
 
 def record_div(folder, *flags):

@@ -76,22 +76,13 @@ static void begin_section(struct pk_sheet *sheet, const char *what)
         &pk_scan_summary(sheet->annotation->scan)->events.items[sheet->event];
     const struct pk_spot *entry = &sheet->function->entry;
     sheet->section = pk_table_add_section(table, recorded->event.name, recorded->event.unit);
-    pk_section_note(table, sheet->section, "%s of %s in %s: %" PRIu64 " samples, %.2f%% of %s",
-                    what, entry->symbol, entry->dso, sheet->total.samples,
+    pk_section_note(table, sheet->section, "%s of %s in %s: %s, %.2f%% of %s", what, entry->symbol,
+                    entry->dso, pk_samples_text(table, sheet->total.samples),
                     pk_share_of(sheet->total.period, PK_MAX(recorded->period, 1U)),
                     recorded->event.name);
     if (sheet->function->is_host)
         pk_section_note(table, sheet->section, "%s is inlined here, with %" PRIu64 " of them",
                         sheet->annotation->name, sheet->wanted.samples);
-}
-
-/* Identical notes of several functions or events are said once. */
-static void note_once(struct pk_table *table, const char *note)
-{
-    pk_vec_each(said, &table->notes)
-        if (strcmp(*said, note) == 0)
-            return;
-    pk_table_note(table, "%s", note);
 }
 
 static bool has_lines(const struct pk_sheet *sheet)
@@ -115,19 +106,19 @@ static void note_gaps(const struct pk_sheet *sheet)
     const struct pk_annotated_function *function = sheet->function;
     struct pk_table *table = sheet->table;
     if (!function->has_code)
-        note_once(table, pk_table_text(table, "Only the recorded addresses are listed: %s",
-                                       why_no_code(function)));
+        pk_table_note_once(table, pk_table_text(table, "Only the recorded addresses are listed: %s",
+                                                why_no_code(function)));
     else if (function->is_file && !has_lines(sheet))
-        note_once(table,
-                  pk_table_text(table,
-                                "%s has no line table; build it with -g, or install its debug data",
-                                function->entry.dso));
+        pk_table_note_once(
+            table, pk_table_text(
+                       table, "%s has no line table; build it with -g, or install its debug data",
+                       function->entry.dso));
     size_t problems = 0;
     pk_vec_each(file, &sheet->sources->files)
         if (file->problem && ++problems <= MAX_SOURCE_NOTES)
-            note_once(table, file->problem);
+            pk_table_note_once(table, pk_table_text(table, "%s", file->problem));
     if (problems > MAX_SOURCE_NOTES)
-        note_once(table, "More source files are missing or newer than the binary");
+        pk_table_note_once(table, "More source files are missing or newer than the binary");
 }
 
 static void add_sections(struct pk_sheet sheet, struct pk_table *table)

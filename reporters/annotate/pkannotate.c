@@ -47,6 +47,17 @@ static struct pk_error *check_usage(struct options *options, struct pk_operands 
                                  (struct pk_operands){operands.items + 1, operands.count - 1});
 }
 
+/* Damage or a selection may be why the function was not found. Takes `absence`. */
+static struct pk_error *explain_absence(struct pk_error *absence, struct pk_scan *scan)
+{
+    struct pk_error *damage = pk_scan_finish(scan);
+    if (!damage)
+        return absence;
+    pk_command_say("%s", absence->message);
+    pk_error_free(absence);
+    return damage;
+}
+
 static struct pk_error *run(struct options *options, struct pk_operands operands)
 {
     PK_TRY(check_usage(options, operands));
@@ -63,7 +74,7 @@ static struct pk_error *run(struct options *options, struct pk_operands operands
     struct pk_table table = {.percent_limit = options->table.percent_limit};
     struct pk_error *error = pk_annotation_tabulate(&annotation, &options->annotation, &table);
     if (error)
-        return pk_error_worst(error, pk_scan_finish(annotation.scan));
+        return explain_absence(error, annotation.scan);
     PK_TRY(pk_table_sort_by(&table, options->table.sort));
     PK_TRY(pk_table_print(&table, &options->table, &options->destination));
     return pk_scan_finish(annotation.scan);

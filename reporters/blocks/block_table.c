@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "reporters/blocks/tables.h"
 #include "reporters/table/cell.h"
 
@@ -120,9 +118,9 @@ static void add_row(struct pk_table *table, struct pk_section *section,
 static void describe_samples(struct pk_table *table, struct pk_section *section,
                              const struct pk_event_blocks *event)
 {
-    pk_section_note(table, section, "%s: %s in %" PRIu64 " samples", section->event,
+    pk_section_note(table, section, "%s: %s in %s", section->event,
                     pk_table_period(table, (double)event->total_cost, section->unit),
-                    event->samples);
+                    pk_samples_text(table, event->samples));
     pk_section_note(table, section,
                     "Made from samples, not branch cycles, so the averages are unknown.");
     uint64_t uncut = 0;
@@ -143,18 +141,33 @@ static void describe(struct pk_table *table, struct pk_section *section,
     }
     bool timed = event->basis == PK_BASIS_CYCLES;
     pk_section_note(
-        table, section, "%s: %s in the branch records of %" PRIu64 " samples", section->event,
+        table, section, "%s: %s in the branch records of %s", section->event,
         pk_table_period(table, (double)event->total_cost, timed ? "cycles" : "executions"),
-        event->samples);
+        pk_samples_text(table, event->samples));
     if (!timed)
         pk_section_note(table, section,
                         "The branch records have no cycles; --from-samples shows the cost.");
     if (event->samples < recorded->samples)
-        pk_section_note(table, section, "%" PRIu64 " samples without branch %s are left out.",
-                        recorded->samples - event->samples, timed ? "cycles" : "records");
+        pk_section_note(table, section, "Left out: %s without branch %s",
+                        pk_samples_text(table, recorded->samples - event->samples),
+                        timed ? "cycles" : "records");
     if (!(recorded->event.flags & PK_EVENT_ALL_BRANCHES))
         pk_section_note(table, section,
                         "Only some branch types were recorded, so the starts are unknown.");
+}
+
+/* Of the objects that could not be named, the one with the dearest block, if that matters. */
+static void note_unnamed_object(struct pk_table *table, const struct pk_event_blocks *event)
+{
+    pk_vec_each(block, &event->blocks) {
+        if (pk_share_of(block->cost, event->total_cost) < 1)
+            return;
+        if (block->end.problem) {
+            pk_table_note_once(table, pk_table_text(table, "No names in %s: %s", block->end.dso,
+                                                    block->end.problem));
+            return;
+        }
+    }
 }
 
 /* NULL for executions. */
@@ -187,6 +200,7 @@ void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary 
         struct pk_section *section = pk_table_add_section(table, recorded->event.name, unit);
         add_to_contents(&contents, event->basis, unit);
         describe(table, section, event, recorded);
+        note_unnamed_object(table, event);
         pk_vec_each(block, &event->blocks)
             add_row(table, section, event, block);
     }

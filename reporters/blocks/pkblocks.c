@@ -99,6 +99,7 @@ static struct pk_error *rebuild(void *options, const struct pk_selection *select
 
 static struct pk_error *run(struct options *options, struct pk_operands operands)
 {
+    PK_TRY(pk_table_check_options(&options->table, &options->destination));
     PK_TRY(pk_input_take_operand(&options->scan.input, operands));
     if (options->branches && (options->from_samples || options->total_cycles))
         return pk_fail_usage("--branches lists no blocks; drop it, or %s",

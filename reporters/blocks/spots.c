@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "readers/elf/demangle.h"
+
 struct key {
     uint64_t offset;
     uint64_t function;
@@ -48,15 +50,20 @@ uint32_t pk_spots_add(struct pk_spots *spots, const struct pk_dictionary *dictio
     pk_vec_extend(&spots->spots, (size_t)id + 1);
     struct pk_spot *spot = &spots->spots.items[id];
     if (!spot->function) {
+        uint32_t problem = dictionary->objects[dictionary->symbols[symbol].object].problem;
         struct pk_place place = pk_places_get(&spots->places, function);
         *spot = (struct pk_spot){
             .dso = pk_places_text(&spots->places, place.dso),
             .symbol = pk_places_text(&spots->places, place.symbol),
+            .problem = place.symbol
+                           ? NULL
+                           : pk_places_text(&spots->places,
+                                            pk_places_string(&spots->places, dictionary, problem)),
             .symbol_offset = place.offset,
             .offset = offset,
             .function = function,
             .named =
-                place.symbol && !pk_name_is_offset(pk_places_text(&spots->places, place.symbol)),
+                place.symbol && !pk_is_made_up_name(pk_places_text(&spots->places, place.symbol)),
         };
     }
     if (!spot->line && location && dictionary->locations[location].file) {

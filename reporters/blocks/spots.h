@@ -8,6 +8,7 @@ struct pk_spot {
     const char *dso;        /* base name */
     const char *symbol;     /* as pkreport names it */
     const char *file;       /* as the compiler wrote it */
+    const char *problem;    /* why there is no symbol */
     uint64_t symbol_offset; /* in the object; 0 where no function is known */
     uint64_t offset;        /* from the symbol's start, or PK_NO_OFFSET */
     uint32_t line;          /* or 0 */

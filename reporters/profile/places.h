@@ -7,7 +7,6 @@
 #include "format/support/intern.h"
 #include "format/support/map.h"
 #include "format/support/output.h"
-#include "readers/elf/demangle.h"
 
 /* How finely frames are told apart. */
 enum pk_grain {
@@ -115,8 +114,6 @@ static inline uint32_t pk_places_symbol_name(struct pk_places *places,
 {
     return pk_places_string(places, dictionary, dictionary->symbols[symbol].name);
 }
-
-#define pk_name_is_offset pk_is_made_up_name
 
 /* Forgets the segment's ids. */
 void pk_places_end_segment(struct pk_places *places);

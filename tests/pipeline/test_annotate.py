@@ -11,6 +11,7 @@ import pytest
 import stepping
 from harness import WORKLOADS, as_json, compile_workload, need_sampling, run, samples, text
 from marked_source import line_of
+from perf_data import Event
 from synthetic import Frame, Recording
 
 
@@ -138,6 +139,40 @@ def test_block_cycles_stand_at_the_last_instruction(tmp_path):
     assert last["instruction"].startswith("ret")
     assert (last["cycles"], last["count"]) == (sum(cycles), len(cycles))
     assert "Block Cycles%" in text("pkannotate", "divide", recording)
+
+
+@pytest.mark.heavy
+def test_arm64(tmp_path):
+    """A real program, with one synthetic sample on each instruction."""
+    source = b"""int g(int n) { return n / 7; }
+        int _start(int *a, int n) { int s = 0;
+            for (int i = 0; i < n; i++) s = a[i] & 4 ? g(s) : s * a[i];
+            return s; }"""
+    run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O1", "-fno-inline", "-g",
+        "-static", "-nostdlib", "-xc", "-", "-o", "app", stdin=source)
+    listing = text("llvm-objdump", "--disassemble-symbols=_start", "--no-show-raw-insn", "app")
+    expected = {int(address, 16): (mnemonic, int(target, 16) if target else None)
+                for address, mnemonic, target in
+                re.findall(r"^ +(\w+): *\t(\S+)(?:.*<_start\+0x(\w+)>)?", listing, re.M)}
+    data = stepping.mapping_program(tmp_path / "app", Event())
+    for address in expected:
+        data.sample(address, time=address)
+    rows = rows_of("instruction", "_start", stdin=data.as_pipe())
+    assert {int(row["address"], 16): row["target_offset"] for row in rows} == {
+        address: target for address, (_, target) in expected.items()}
+    assert {row["samples"] for row in rows} == {1}
+    for row in rows:
+        if row["target_offset"] is not None:
+            assert row["instruction"].startswith(expected[int(row["address"], 16)][0])
+            assert row["instruction"].endswith(f" +{row['target_offset']}")
+    assert [row["callee"] for row in rows if row["callee"]] == ["g"]
+
+
+def test_a_cut_recording_is_said_to_be_so_when_the_function_is_lost():
+    recording = Recording()
+    recording.sample("f")
+    errors = run("pkannotate", "g", stdin=recording.bytes()[:-1], status=3).stderr.decode()
+    assert "called g" in errors and "cut" in errors
 
 
 def test_source_as_users_save_it():

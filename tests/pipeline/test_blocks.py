@@ -48,8 +48,9 @@ def test_reproduces_the_block_table(build):
 @pytest.mark.parametrize("build", ["old", "new"])
 def test_cycles_are_right_without_the_binary(build):
     recording = corpus(f"lbr/propeller-{build}.data")
-    output = shell(f"pkread {recording} | pkblocks --percent-limit 2 --format csv").stdout
-    rows = list(csv.DictReader(output.decode().splitlines()))
+    done = shell(f"pkread {recording} | pkblocks --percent-limit 2 --format csv")
+    assert re.search("No names in propeller.*--symfs", done.stderr.decode())
+    rows = list(csv.DictReader(done.stdout.decode().splitlines()))
     expected = stand_in.read_tsv(f"lbr/propeller-{build}.blocks.tsv")
     fields = ("sampled_cycles", "count", "avg_cycles")
     assert pick(rows, *fields) == pick(expected, *fields)
@@ -251,6 +252,7 @@ def test_a_cut_recording_gives_what_is_intact():
     (["--branches"], 1, "pkrec -b"),
     (["--branches", "--from-samples"], 2, "--from-samples"),
     (["--sort", "heat"], 2, "avg_cycles"),
+    (["--tui", "--format", "csv"], 2, "--tui"),
     (["--tui"], 1, "--stdio"),
 ])
 def test_refusals_name_the_remedy(argv, status, message):

@@ -1,5 +1,6 @@
 """The browser in tmux, by keys and screen contents. Recordings are synthetic unless said."""
 
+import contextlib
 import os
 import re
 import signal
@@ -320,17 +321,32 @@ def test_ctrl_z_and_back(terminal):
     expect_cursor_on(terminal, "copy")
 
 
+def start_unending(terminal, recording, command):
+    """Pipes a recording to a command. The pipe stays open as long as the file returned."""
+    os.mkfifo("gate")
+    terminal.start(f"cat {recording} gate | {command}")
+    return open("gate", "wb")
+
+
 def test_waits_for_the_end_of_its_input_through_a_ctrl_c(terminal):
     write_profile()
-    # More than a pipe holds, so that pkreport is reading by the time that the producer speaks.
+    # More than a pipe holds, so that pkreport is reading by the time that all is written.
     Path("long.pkd").write_bytes(Path("run.pkd").read_bytes() * 4000)
-    terminal.start("(cat long.pkd; echo written >&2; cat </dev/tty) | pkreport")
-    terminal.wait_for("written")
-    assert terminal.is_restored()
-    terminal.press("C-c")
-    terminal.wait_for(READY, "parse")
+    with start_unending(terminal, "long.pkd", "pkreport"):
+        assert terminal.is_restored()
+        terminal.press("C-c")
+        terminal.wait_for(READY, "parse")
     terminal.press("q")
     assert terminal.finish() == 0
+
+
+def test_ends_when_the_terminal_is_gone_even_under_nohup():
+    write_profile()
+    with contextlib.closing(Terminal()) as terminal:
+        terminal.start("trap '' HUP; pkreport")
+        terminal.wait_for(READY)
+    terminal.until(lambda: Path("status").exists() and Path("status").read_text())
+    assert Path("status").read_text() == "0\n"
 
 
 def test_a_cut_recording_is_browsed_and_reported(terminal):
@@ -345,13 +361,23 @@ def test_a_cut_recording_is_browsed_and_reported(terminal):
 
 def test_live_serves_keys_while_it_waits(terminal):
     write_profile()
-    terminal.start("(cat run.pkd; until [ -e enough ]; do sleep 0.05; done) | pkreport --live")
-    terminal.wait_for(READY, "parse")
-    terminal.press("/", "zip", "Enter")
-    expect_symbols(terminal, "zip")
-    terminal.press("a")
-    terminal.wait_for("cannot be read again")
-    terminal.press("q")
-    terminal.until(terminal.is_restored)
-    Path("enough").touch()
+    with start_unending(terminal, "run.pkd", "pkreport --live"):
+        terminal.wait_for(READY, "parse")
+        terminal.press("/", "zip", "Enter")
+        expect_symbols(terminal, "zip")
+        terminal.press("a")
+        terminal.wait_for("cannot be read again")
+        terminal.press("q")
+        terminal.until(terminal.is_restored)
     assert terminal.finish() == 0
+
+
+def test_live_keeps_its_table_after_ctrl_c(terminal):
+    write_profile()
+    with start_unending(terminal, "run.pkd", "pkreport --live"):
+        terminal.wait_for(READY, "parse")
+        terminal.press("C-c")
+        terminal.press("Down")
+        expect_cursor_on(terminal, "copy")
+        terminal.press("q")
+        assert terminal.finish() == 0
