@@ -42,21 +42,22 @@ static void find_cpus(struct pk_trace_setup *setup)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *number = found.gl_pathv[i] + strlen(folders) - 1;
         uint64_t cpu;
-        if (pk_scan_u64(&number, &cpu) && (!wanted->count || pk_ranges_contain(wanted, cpu)))
+        if (pk_scan_u64(&number, &cpu) && cpu < PK_MAX_CPUS &&
+            (!wanted->count || pk_ranges_contain(wanted, cpu)))
             pk_vec_push(&setup->cpus, (uint32_t)cpu);
     }
 }
 
 static struct pk_error *set_cpus(struct pk_trace_setup *setup)
 {
-    PK_CLEANUP(pk_vec_free) pk_u32_vec words = {0};
+    uint32_t words[PK_MAX_CPUS / 32] = {0}, word_count = 0;
     pk_vec_each(cpu, &setup->cpus) {
-        pk_vec_extend(&words, *cpu / 32 + 1);
-        words.items[*cpu / 32] |= 1U << *cpu % 32;
+        words[*cpu / 32] |= 1U << *cpu % 32;
+        word_count = PK_MAX(word_count, *cpu / 32 + 1);
     }
     PK_CLEANUP(pk_output_deinit) struct pk_output mask = PK_OUTPUT_IN_MEMORY;
-    for (size_t i = words.count; i--;)
-        pk_output_printf(&mask, i ? "%x," : "%x", words.items[i]);
+    for (size_t i = word_count; i--;)
+        pk_output_printf(&mask, i ? "%x," : "%x", words[i]);
     return pk_trace_set(setup, "tracing_cpumask", pk_output_string(&mask));
 }
 

@@ -107,7 +107,8 @@ def test_raw_events_print_as_the_kernel_prints_them():
         """The two buffers take their own times, between which a reschedule may fall due, and the
         kernel's text hashes pointers."""
         lines = text("pktrace", recording).splitlines()
-        return [re.sub(r"^.*?-(\d+ +\[\d+\] .).|\d+\.\d{6}:|ptr=\w+", r"\1", line) for line in lines]
+        noise = r"^.*?-(\d+ +\[\d+\] .).|\d+\.\d{6}:|ptr=\w+"
+        return [re.sub(noise, r"\1", line) for line in lines]
     raw, kernels = lines("raw.pkd"), set(lines("text.pkd"))
     assert len(raw) > 100 and any("call_site=" in line for line in raw)
     assert [line for line in raw if line not in kernels] == []
