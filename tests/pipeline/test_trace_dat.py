@@ -117,6 +117,11 @@ def test_version_7(compression):
     assert messages("7.dat") == VARIED
 
 
+def test_zlib_and_several_instances():
+    Path("7.dat").write_bytes(varied_trace(">").as_zlib_instances())
+    assert messages("7.dat") == VARIED
+
+
 def test_only_what_is_used_is_embedded():
     dat = varied_trace()
     dat.define("unused_event", [], '"nothing"')

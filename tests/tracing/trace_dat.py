@@ -1,7 +1,8 @@
-"""Writes synthetic trace.dat files of version 6, which trace-cmd reads too."""
+"""Writes synthetic trace.dat files. trace-cmd reads those of version 6 too."""
 
 import os
 import struct
+import zlib
 from pathlib import Path
 
 from harness import run
@@ -77,22 +78,53 @@ class TraceDat:
         return self.pack("I", len(self.formats[name])) + b"".join(
             self.sized("Q", text) for text in self.formats[name])
 
-    def description(self):
+    def opening(self, version):
+        return b"\x17\x08\x44tracing%d\0" % version + self.pack(
+            "BBI", self.order == ">", self.long_size, PAGE)
+
+    def sections(self):
         page_header = "".join(field_lines([
             ("u64 timestamp", 8), ("local_t commit", self.long_size), ("int overwrite", 0),
             ("char data", PAGE - 8 - self.long_size)], 0)).replace("field:", "field: ")
-        systems = [name for name in self.formats if name != "ftrace"]
-        return b"".join([
-            b"\x17\x08\x44tracing6\0", self.pack("BBI", self.order == ">", self.long_size, PAGE),
-            b"header_page\0", self.sized("Q", page_header), b"header_event\0", self.sized("Q", "#"),
-            self.system("ftrace"), self.pack("I", len(systems)),
-            *(name.encode() + b"\0" + self.system(name) for name in systems),
+        systems = [name.encode() + b"\0" + self.system(name)
+                   for name in self.formats if name != "ftrace"]
+        return [
+            b"header_page\0%sheader_event\0%s" % (self.sized("Q", page_header),
+                                                  self.sized("Q", "#")),
+            self.system("ftrace"), self.pack("I", len(systems)) + b"".join(systems),
             self.sized("I", "".join(f"{at:x} t {name}\n" for at, name in self.symbols.items())),
             self.sized("I", "".join(f'{at:#x} : "{text}"\n' for at, text in self.strings.items())),
-            self.sized("Q", "".join(f"{tid} {name}\n" for tid, name in self.tasks.items())),
+            self.sized("Q", "".join(f"{tid} {name}\n" for tid, name in self.tasks.items()))]
+
+    def description(self):
+        return b"".join([
+            self.opening(6), *self.sections(),
             self.pack("I", max(self.pages, default=0) + 1), b"options  \0",
             *(self.pack("H", kind) + self.sized("I", text + "\0") for kind, text in self.options),
             self.pack("H", 0)])
+
+    def as_zlib_instances(self):
+        """Version 7, with each CPU in an instance of its own. Debian's trace-cmd lacks zlib."""
+        def chunk(data):
+            packed = zlib.compress(data)
+            return self.pack("II", len(packed), len(data)) + packed
+
+        def section(kind, content, compressed=1):
+            return self.pack("HHIQ", kind, compressed, 0, len(content)) + content
+        head = self.opening(7) + b"zlib\0" + b"1\0"
+        start, body, options = len(head) + 8, b"", b""
+        for kind, content in enumerate(self.sections(), 16):
+            options += self.pack("HIQ", kind, 8, start + len(body))
+            body += section(kind, chunk(content))
+        for cpu, pages in self.pages.items():
+            chunks = b"".join(chunk(self.page_bytes(page)) for page in pages)
+            offset = start + len(body)
+            option = (self.pack("Q", offset) + b"instance%d\0local\0" % cpu +
+                      self.pack("IIIQQ", PAGE, 1, cpu, offset + 16, len(chunks)))
+            options += self.pack("HI", 3, len(option)) + option
+            body += section(3, self.pack("I", len(pages)) + chunks)
+        return (head + self.pack("Q", start + len(body)) + body +
+                section(0, options + self.pack("HIQ", 0, 8, 0), compressed=0))
 
     def write(self, path):
         cpus = [b"".join(map(self.page_bytes, self.pages.get(cpu, [])))
