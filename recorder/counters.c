@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "format/support/command.h"
 #include "recorder/events/kernel.h"
 #include "recorder/rings/sizes.h"
+#include "recorder/system_files.h"
 
 enum {
     /* Threads that are born faster than they are found have mostly inherited their events. */
     MOST_ATTACH_PASSES = 8,
+    LONGEST_BIRTH_WAIT_NS = 200000000,
+    BIRTH_CHECK_US = 1000,
     LARGEST_GROUP_READ = 16 << 10,
 };
 
@@ -110,22 +114,54 @@ static void expect_twins(struct pk_counters *counters)
                            1 + counter->ring->cpu * request_count + counter->request);
 }
 
+/*
+ * A thread that was half made when its parent got events has inherited none, and is not yet in
+ * /proc. It is there once each thread has slept, or has run for a whole clock tick.
+ */
+static void await_births(const pk_u32_vec *tids, uint64_t deadline_ns)
+{
+    PK_CLEANUP(pk_vec_free)
+    PK_VEC(struct busy_thread {
+        uint32_t tid;
+        uint64_t cpu_ticks;
+    }) busy = {0};
+    struct pk_task task;
+    pk_vec_each(tid, tids)
+        if (pk_task_read(*tid, *tid, &task) && task.busy)
+            pk_vec_push(&busy, {*tid, task.cpu_ticks});
+    pk_vec_each(thread, &busy)
+        while (pk_monotonic_ns() < deadline_ns && pk_task_read(thread->tid, thread->tid, &task) &&
+               task.busy && task.cpu_ticks <= thread->cpu_ticks + 1)
+            usleep(BIRTH_CHECK_US);
+}
+
+/* Opens events on the threads that are new since the last call, and adds them to `attached`. */
+static struct pk_error *attach_new(struct pk_counters *counters, struct pk_map *known,
+                                   pk_u32_vec *attached)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_target_find_threads(counters->target, &tids);
+    pk_vec_each(tid, &tids)
+        if (!pk_map_get(known, *tid)) {
+            pk_map_put(known, *tid, true);
+            pk_vec_push(attached, *tid);
+            PK_TRY(open_on_thread(counters, (int)*tid));
+        }
+    return NULL;
+}
+
 /* Looks again until no thread is new: one may be born of a thread that had no events yet. */
 static struct pk_error *attach(struct pk_counters *counters)
 {
-    PK_CLEANUP(pk_map_deinit) struct pk_map attached = {0};
+    PK_CLEANUP(pk_map_deinit) struct pk_map known = {0};
+    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_BIRTH_WAIT_NS;
     int passes = 0;
     for (; passes < MOST_ATTACH_PASSES; passes++) {
-        PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
-        pk_target_find_threads(counters->target, &tids);
-        size_t known = attached.count;
-        pk_vec_each(tid, &tids)
-            if (!pk_map_get(&attached, *tid)) {
-                pk_map_put(&attached, *tid, true);
-                PK_TRY(open_on_thread(counters, (int)*tid));
-            }
-        if (attached.count == known)
+        PK_CLEANUP(pk_vec_free) pk_u32_vec attached = {0};
+        PK_TRY(attach_new(counters, &known, &attached));
+        if (!attached.count)
             break;
+        await_births(&attached, deadline_ns);
     }
     if (passes > 1)
         expect_twins(counters);

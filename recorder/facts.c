@@ -2,20 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "format/stream.h"
 #include "format/support/command.h"
 #include "format/support/output.h"
 #include "recorder/system_files.h"
-
-void pk_write_number_fact(struct pk_writer *writer, const char *key, uint64_t value)
-{
-    PK_AUTO_FREE char *text = pk_format("%" PRIu64, value);
-    pk_writer_fact(writer, key, text);
-}
 
 static void write_command(struct pk_writer *writer, char *const *argv)
 {
@@ -56,6 +50,6 @@ struct pk_error *pk_begin_run(struct pk_writer *writer, char *const *argv)
     pk_writer_fact(writer, PK_FACT_KERNEL, system.release);
     pk_writer_fact(writer, PK_FACT_ARCH, system.machine);
     write_cpu_model(writer);
-    pk_write_number_fact(writer, PK_FACT_CPU_COUNT, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    pk_writer_number_fact(writer, PK_FACT_CPU_COUNT, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     return NULL;
 }

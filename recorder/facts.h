@@ -5,5 +5,3 @@
 
 /* Begins a run that starts now, with a fresh id. `argv` is the command line to name. */
 struct pk_error *pk_begin_run(struct pk_writer *writer, char *const *argv);
-
-void pk_write_number_fact(struct pk_writer *writer, const char *key, uint64_t value);

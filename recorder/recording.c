@@ -54,7 +54,9 @@ static struct pk_error *prepare(struct pk_recording *recording)
     /* Left alone, glibc raises this at each large free, and then keeps every backlog's memory. */
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     pk_tracing_sweep();
+    /* Opening a FIFO waits for its reader, and Ctrl-C has to end that wait. */
     PK_TRY(pk_recording_output_open(output));
+    pk_signals_claim(&recording->signals);
     recording->launch.divert_output = pk_recording_output_is_stdout(output);
     struct pk_writer_options writing = {.size = sizeof writing, .late_details = true};
     return pk_writer_create(output->destination.fd, &writing, &recording->writer);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/stream.h"
 #include "recorder/existing.h"
 #include "recorder/facts.h"
 #include "recorder/rings/drain.h"
@@ -93,7 +94,7 @@ static struct pk_error *create_decoder(struct run *run)
     bool launched = recording->target.kind == PK_TARGET_COMMAND;
     PK_TRY(pk_begin_run(recording->writer, launched ? options->command : options->own_argv));
     if (options->schedule.delay_ns && options->schedule.delay_ns != PK_NEVER)
-        pk_write_number_fact(recording->writer, PK_FACT_DELAY, options->schedule.delay_ns);
+        pk_writer_number_fact(recording->writer, PK_FACT_DELAY, options->schedule.delay_ns);
 
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options decoding = {.machine = PK_HOST_MACHINE,

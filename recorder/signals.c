@@ -25,17 +25,21 @@ struct pk_error *pk_signals_init(struct pk_signals *signals)
     /* Were it ignored, the workload's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
 
-    sigset_t taken;
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGCHLD);
-    sigaddset(&taken, SIGTERM);
+    sigset_t *taken = &signals->taken;
+    sigemptyset(taken);
+    sigaddset(taken, SIGCHLD);
+    sigaddset(taken, SIGTERM);
     /* A shell's `&` ignores SIGINT, yet scripts stop recorders with it. nohup is meant. */
-    sigaddset(&taken, SIGINT);
+    sigaddset(taken, SIGINT);
     if (!sigismember(&signals->inherited_ignored, SIGHUP))
-        sigaddset(&taken, SIGHUP);
-    sigprocmask(SIG_BLOCK, &taken, &signals->inherited_mask);
-    signals->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+        sigaddset(taken, SIGHUP);
+    signals->fd = signalfd(-1, taken, SFD_CLOEXEC | SFD_NONBLOCK);
     return signals->fd < 0 ? pk_fail_errno(errno, "cannot wait for signals") : NULL;
+}
+
+void pk_signals_claim(struct pk_signals *signals)
+{
+    sigprocmask(SIG_BLOCK, &signals->taken, &signals->inherited_mask);
 }
 
 void pk_signals_deinit(struct pk_signals *signals)
@@ -61,14 +65,18 @@ static void die_of(int number)
     raise(number);
 }
 
+/* A terminal's keys signal the whole group, but its hang-up only the session's leader. */
+static bool reached_group(const struct signalfd_siginfo *info)
+{
+    return info->ssi_code == SI_KERNEL && !(info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static void pass_on(const struct pk_signals *signals, const struct signalfd_siginfo *info,
                     pid_t workload)
 {
     int number = (int)info->ssi_signo;
-    if (sigismember(&signals->inherited_ignored, number))
-        kill(workload, SIGTERM);
-    else if (info->ssi_code != SI_KERNEL) /* the terminal signals the whole group */
-        kill(workload, number);
+    if (!reached_group(info))
+        kill(workload, sigismember(&signals->inherited_ignored, number) ? SIGTERM : number);
 }
 
 void pk_signals_take(struct pk_signals *signals, pid_t workload)

@@ -8,12 +8,15 @@
 struct pk_signals {
     int fd;                  /* readable when one is pending, SIGCHLD included */
     uint64_t interrupted_ns; /* when the first came; 0 until then */
-    sigset_t inherited_mask, inherited_ignored;
+    sigset_t taken, inherited_mask, inherited_ignored;
 };
 
-/* Call it before any thread is started or any disposition is changed. */
+/* Call it before any disposition is changed. */
 struct pk_error *pk_signals_init(struct pk_signals *signals);
 void pk_signals_deinit(struct pk_signals *signals);
+
+/* Until this call the signals act as usual. Make it before any thread is started. */
+void pk_signals_claim(struct pk_signals *signals);
 
 /* In a forked child: puts back the mask and dispositions that the process started with. */
 void pk_signals_restore(const struct pk_signals *signals);

@@ -92,6 +92,8 @@ bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
         return false;
     const char *state = name_end + 2;
     *task = (struct pk_task){.ended = *state == 'Z' || *state == 'X',
+                             .busy = *state == 'R' || *state == 'D',
+                             .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
                              .thread_count = stat_field(state, 20),
                              .birth_ticks = stat_field(state, 22)};
     snprintf(task->comm, sizeof task->comm, "%.*s", (int)(name_end - name - 1), name + 1);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 
+#include "format/stream.h"
 #include "format/support/command.h"
-#include "recorder/facts.h"
 #include "recorder/threads.h"
 
 enum {
@@ -79,11 +79,11 @@ static struct pk_error *end_run(const struct pk_transcriber *transcriber)
     const struct pk_ending *ending = &transcriber->ending;
     PK_TRY(write_trace(transcriber, UINT64_MAX));
     PK_TRY(pk_perf_decoder_finish(transcriber->decoder, ending->time_ns));
-    pk_write_number_fact(transcriber->writer, PK_FACT_DURATION, ending->open_ns);
+    pk_writer_number_fact(transcriber->writer, PK_FACT_DURATION, ending->open_ns);
     if (ending->missed_samples)
-        pk_write_number_fact(transcriber->writer, "missed_samples", ending->missed_samples);
+        pk_writer_number_fact(transcriber->writer, "missed_samples", ending->missed_samples);
     if (ending->exit_status >= 0)
-        pk_write_number_fact(transcriber->writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
+        pk_writer_number_fact(transcriber->writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
     if (ending->warning)
         pk_writer_fact(transcriber->writer, PK_FACT_WARNING, ending->warning);
     pk_namer_settle(transcriber->namer, true);

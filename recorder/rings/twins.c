@@ -3,13 +3,14 @@
 #include "recorder/rings/layout.h"
 
 enum {
-    MEMORY_NS = 1000000000
+    MEMORY_NS = 500000000
 };
 
 void pk_twins_deinit(struct pk_twins *twins)
 {
     pk_map_deinit(&twins->role_of_id);
     pk_map_deinit(&twins->speakers);
+    pk_map_deinit(&twins->earlier);
 }
 
 void pk_twins_add_event(struct pk_twins *twins, uint64_t id, uint32_t role)
@@ -21,9 +22,12 @@ static bool speaks(struct pk_twins *twins, uint64_t id, uint32_t tid)
 {
     uint64_t key = pk_pair((uint32_t)pk_map_get(&twins->role_of_id, id), tid);
     uint64_t speaker = pk_map_get(&twins->speakers, key);
-    if (!speaker)
-        pk_map_put(&twins->speakers, key, id);
-    return !speaker || speaker == id;
+    if (!speaker) {
+        uint64_t earlier = pk_map_get(&twins->earlier, key);
+        speaker = earlier ? earlier : id;
+        pk_map_put(&twins->speakers, key, speaker);
+    }
+    return speaker == id;
 }
 
 /* An inherited event writes the id of the one that was opened, so twins differ in their ids. */
@@ -44,5 +48,7 @@ void pk_twins_age(struct pk_twins *twins, uint64_t now_ns)
     if (now_ns - twins->forgotten_ns < MEMORY_NS)
         return;
     twins->forgotten_ns = now_ns;
-    pk_map_clear(&twins->speakers);
+    pk_map_deinit(&twins->earlier);
+    twins->earlier = twins->speakers;
+    twins->speakers = (struct pk_map){0};
 }

@@ -12,6 +12,7 @@
 struct pk_twins {
     struct pk_map role_of_id; /* equal for the events that do the same job on the same CPU */
     struct pk_map speakers;   /* for a role and a thread, the id whose records are kept */
+    struct pk_map earlier; /* the speakers before the last ageing, which may fall inside a pair */
     uint64_t forgotten_ns;
 };
 

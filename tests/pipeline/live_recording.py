@@ -48,6 +48,19 @@ def need_mount_namespace():
         pytest.skip("cannot make a mount namespace")
 
 
+def need_tracepoints():
+    need_mount_namespace()
+    if run("unshare", "-m", "sh", "-c", "mount -t tracefs none /mnt && ls /mnt/events/syscalls",
+           status=None).returncode:
+        pytest.skip("needs tracefs with system call events")
+
+
+def need_ftrace():
+    need_tracepoints()
+    if os.stat("/proc/self/ns/pid").st_ino != 0xeffffffc:
+        pytest.skip("ftrace needs the host's PID namespace")
+
+
 def two_cpus():
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:

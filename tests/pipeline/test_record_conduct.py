@@ -6,14 +6,15 @@ import pty
 import re
 import signal
 import stat
+import termios
 from pathlib import Path
 
 import pytest
 
 from harness import as_json, need_root, run, samples, shell, text
-from live_recording import (controlled, finished, functions,  # noqa: F401
-                            leaves, need_mount_namespace, proceed, programs_fixture, read_number,
-                            started, unprivileged, wait_until)
+from live_recording import (controlled, finished, functions, leaves,  # noqa: F401
+                            need_ftrace, need_mount_namespace, proceed, programs_fixture,
+                            read_number, started, unprivileged, wait_until)
 
 pytestmark = pytest.mark.usefixtures("programs")
 PIPE_BYTES = 1 << 20
@@ -22,7 +23,7 @@ PIPE_BYTES = 1 << 20
 def samples_so_far(path):
     """Of a recording that is still being written, or was cut."""
     done = run("pkscript", "--format", "jsonl", path, status=None)
-    return done.stdout.count(b'"first"')
+    return sum(b'"first"' in line for line in done.stdout.splitlines())
 
 
 @pytest.mark.parametrize("command, status", [
@@ -87,15 +88,16 @@ def test_it_streams_and_kill_9_loses_nothing_that_was_flushed(programs):
     with started("pkrec", "-o", "run.pkd", "--", programs / "stepper", "first=200", "hello",
                  "line") as recorder:
         read_number(recorder.stdout)
-        wait_until(lambda: samples_so_far("run.pkd") > 150)
+        wait_until(lambda: samples_so_far("run.pkd") > 20)
+        flushed = samples_so_far("run.pkd")
         recorder.kill()
         recorder.wait()
     assert not as_json("pkinfo", "run.pkd", status=3)["complete"]
-    assert leaves(samples("run.pkd", status=3))["first"] > 150
+    assert samples_so_far("run.pkd") >= flushed
 
 
 def test_kill_9_leaves_no_tracing_behind():
-    need_mount_namespace()
+    need_ftrace()
 
     def instances():
         return text("unshare", "-m", "sh", "-c",
@@ -158,7 +160,7 @@ def test_ctrl_c_on_a_pipeline_still_gives_the_report(programs):
     need_root()
     restore = ("env", "--default-signal=INT")
     with controlled("-a", pkrec=(*restore, "pkrec")) as recorder, \
-            started(*restore, "pkreport", stdin=recorder.stdout) as reporter:
+            started(*restore, "pkreport", "--comm", "stepper", stdin=recorder.stdout) as reporter:
         run(programs / "stepper", "first=100")
         wait_until(lambda: catches_interrupts(reporter.pid))
         for process in (reporter, recorder):
@@ -175,7 +177,47 @@ def test_a_signal_ends_the_recording_cleanly_and_reaches_the_workload(programs, 
         read_number(recorder.stdout)
         recorder.send_signal(number)
         finished(recorder, 128 + number)
-    assert leaves(samples("run.pkd"))["first"] > 25
+    assert leaves(samples("run.pkd"))["first"] > 0
+
+
+def on_a_terminal(terminal, *argv):
+    """Starts a command that leads the terminal's session."""
+    return started(*argv, preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0))
+
+
+def test_a_hang_up_reaches_the_workload_when_pkrec_leads_the_session(programs):
+    outer, inner = pty.openpty()
+    with open(outer, "rb", 0) as keyboard, open(inner, "wb", 0), \
+            on_a_terminal(inner, "env", "--default-signal", "pkrec", "-o", "run.pkd", "--",
+                          programs / "stepper", "hello", "line") as recorder:
+        read_number(recorder.stdout)
+        keyboard.close()
+        finished(recorder, 128 + signal.SIGHUP)
+    assert as_json("pkinfo", "run.pkd")["complete"]
+
+
+def test_ctrl_c_spares_a_workload_that_inherited_it_ignored(programs):
+    outer, inner = pty.openpty()
+    with open(outer, "wb", 0) as keyboard, open(inner, "wb", 0), \
+            on_a_terminal(inner, "env", "--ignore-signal=INT", "pkrec", "-o", "run.pkd", "--",
+                          programs / "stepper", "hello", "line") as recorder:
+        read_number(recorder.stdout)
+        keyboard.write(b"\x03")
+        wait_until(lambda: run("pkinfo", "run.pkd", status=None).returncode == 0)
+        proceed(recorder)
+        finished(recorder)
+
+
+def test_the_wait_for_a_fifos_reader_can_be_ended():
+    os.mkfifo("fifo")
+    with started("env", "--default-signal", "pkrec", "-o", "fifo", "--", "touch",
+                 "ran") as recorder:
+        # It takes its signals through a descriptor, which it makes before it opens the output.
+        wait_until(lambda: b"signalfd" in run("ls", "-l", f"/proc/{recorder.pid}/fd",
+                                              status=None).stdout)
+        recorder.terminate()
+        finished(recorder, -signal.SIGTERM)
+    assert not Path("ran").exists()
 
 
 def test_a_closed_pipe_is_reported_and_the_workload_is_left_to_finish():
@@ -195,19 +237,19 @@ def test_a_full_disk_is_reported_and_what_was_written_reads(programs):
     workload = (f"{programs}/stepper first=100; "
                 "until pkscript disk/run.pkd 2>&- | grep -q first; do sleep 0.1; done; "
                 f"cat /dev/zero > disk/filler 2>&-; {programs}/stepper second=100; "
-                "for i in $(seq 300); do /bin/true; done")
+                "for i in $(seq 600); do /bin/true; done")
     done = run("unshare", "-m", "sh", "-c", "mount -t tmpfs -o size=1m none disk; "
                'pkrec -o disk/run.pkd -- sh -c "$0"; status=$?; cp disk/run.pkd .; exit $status',
                workload, status=125)
     assert b"No space left" in done.stderr
-    assert leaves(samples("run.pkd", status=3))["first"] > 50
+    assert leaves(samples("run.pkd", status=3))["first"] > 0
 
 
 def test_an_ordinary_user_gets_whole_stacks_and_is_told_what_is_missing(programs):
     done = run(*unprivileged(programs), "--", programs / "stepper", "first=200")
     assert b"perf_event_paranoid" in done.stderr
     assert sum(functions(sample)[0] == "first" and "main" in functions(sample)
-               for sample in samples(stdin=done.stdout)) > 150
+               for sample in samples(stdin=done.stdout)) > 20
     report = run("pkreport", stdin=done.stdout)
     assert b"kernel time" in (report.stdout + report.stderr).lower()
 

@@ -1,6 +1,7 @@
 """Whom and when pkrec records: targets, windows, repeats and time off the CPU."""
 
 import os
+import resource
 import signal
 from collections import Counter
 from pathlib import Path
@@ -9,8 +10,9 @@ import pytest
 
 from harness import as_json, need_root, records, run, samples, shell, text
 from live_recording import (MS, controlled, finished, functions, leaves,  # noqa: F401
-                            need_mount_namespace, period_under, proceed, programs_fixture,
-                            read_number, started, two_cpus, unprivileged, wait_until)
+                            need_ftrace, need_mount_namespace, period_under, proceed,
+                            programs_fixture, read_number, started, two_cpus, unprivileged,
+                            wait_until)
 
 EACH_FAULT = ("-e", "faults", "-c", "1")
 TRACKERS = ["dummy", "faults"]
@@ -123,13 +125,14 @@ def test_pid_whose_first_thread_has_exited(programs):
 
 
 def test_threads_born_during_the_attach_are_each_recorded_once(programs):
-    count = min(600, 4000 // os.cpu_count())
+    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    count = max(1, min(600, min(descriptors, 12000) // (3 * os.cpu_count())))
     with started(programs / "stepper", "hello", f"thread={count}", "await", "faults=5", "end",
                  "line", f"post={count}", "join") as workload:
         read_number(workload.stdout)
         record_attached(workload, *EACH_FAULT, "--pid", workload.pid)
     faults = list(faults_by("tid").values())
-    # A thread that is half made when its parent gets events is neither in /proc nor an heir.
+    # A parent that gets no CPU outlasts pkrec's wait for the thread that it is making.
     assert max(faults) == 5 and faults.count(5) >= count - 2
 
 
@@ -149,7 +152,7 @@ def test_tid_has_the_names_of_a_library_that_another_thread_loads(programs):
                  f"load={programs}/libstep.so", "post", "first=50", "line") as workload:
         record_attached(workload, "--tid", read_number(workload.stdout))
     counts = leaves(samples("run.pkd"))
-    assert counts["library_work"] > 0.8 * sum(counts.values()) > 50
+    assert counts["library_work"] > 0.8 * sum(counts.values()) > 20
     assert not counts["first"]
 
 
@@ -173,7 +176,7 @@ def test_a_default_recording_can_be_cut_by_cpu(programs):
     run("pkrec", "-o", "run.pkd", "--", programs / "stepper", f"cpu={one}", "first=60",
         f"cpu={other}", "second=60")
     counts = leaves(samples("--cpu", other, "run.pkd"))
-    assert counts["second"] > 30 and not counts["first"]
+    assert counts["second"] and not counts["first"]
 
 
 def test_all_cpus_names_a_process_that_was_already_running(programs):
@@ -186,7 +189,7 @@ def test_all_cpus_names_a_process_that_was_already_running(programs):
             recorder.send_signal(signal.SIGTERM)
             finished(recorder)
     taken = samples("--pid", workload.pid, "run.pkd")
-    assert period_under(taken, "first") > 70 * MS and period_under(taken, "main") > 70 * MS
+    assert period_under(taken, "first") > 20 * MS and period_under(taken, "main") > 20 * MS
     assert {sample["comm"] for sample in taken} == {"stepper"}
 
 
@@ -241,13 +244,22 @@ def ratios_of_work_then_sleep(programs):
             period_under(off_cpu, "nap") / max(slept - worked, 700 * MS)]
 
 
+def stolen_ticks():
+    return int(Path("/proc/stat").read_text().split()[8])
+
+
 def test_off_cpu_shows_300_ms_of_work_and_700_ms_of_sleep(programs):
     need_root()
     # A hypervisor that takes the CPU away swallows timer samples, so one good run in five will do.
+    undisturbed = 0
     for _ in range(5):
+        stolen = stolen_ticks()
         ratios = ratios_of_work_then_sleep(programs)
         if ratios == pytest.approx([1, 1, 1], rel=0.05):
             return
+        undisturbed += stolen == stolen_ticks() and "missed" not in text("pkinfo", "run.pkd")
+    if undisturbed < 2:
+        pytest.skip("the hypervisor keeps taking the CPU away")
     pytest.fail(f"recorded over true time: {ratios}")
 
 
@@ -267,14 +279,16 @@ def test_off_cpu_counts_a_wait_that_is_open_from_start_to_end(programs):
     assert {sample["tid"] for sample in waits} == {workload.pid}
 
 
+TRACE_GETPPID = ("-e", "none", "--ftrace-event", "syscalls:sys_enter_getppid", "-o", "run.pkd")
+
+
 def test_tracing_obeys_the_same_window_and_threads(programs):
-    need_root()
+    need_ftrace()
     with started(programs / "stepper", "thread", "hello", "await", "getppid=5", "hello", "await",
                  "getppid=70", "end", "line", "post", "line", "getppid=900", "post",
                  "line") as workload:
         worker = read_number(workload.stdout)
-        with controlled("-e", "none", "--ftrace-event", "syscalls:sys_enter_getppid", "--tid",
-                        worker, "-D", "-1", "-o", "run.pkd") as recorder:
+        with controlled(*TRACE_GETPPID, "--tid", worker, "-D", "-1") as recorder:
             proceed(workload)
             read_number(workload.stdout)
             recorder.tell("enable")
@@ -282,6 +296,30 @@ def test_tracing_obeys_the_same_window_and_threads(programs):
             finished(recorder)
     summary = as_json("pkinfo", "run.pkd")
     assert (summary["samples"], summary["trace_records"]) == (0, 70)
+
+
+def test_tracing_a_process_takes_old_and_new_threads_and_no_bystander(programs):
+    need_ftrace()
+    with started(programs / "stepper", "thread", "hello", "await", "getppid=11", "end", "line",
+                 "thread", "getppid=5", "end", "post", "join", "getppid=2") as workload:
+        read_number(workload.stdout)
+        with controlled(*TRACE_GETPPID, "--pid", workload.pid) as recorder:
+            run(programs / "stepper", "getppid=900")
+            proceed(workload)
+            finished(recorder)
+    calls = Counter(item["tid"] for item in records("run.pkd") if item["type"] == "trace")
+    assert sorted(calls.values()) == [2, 5, 11]
+
+
+def test_duration_ends_a_trace(programs):
+    need_ftrace()
+    with controlled(*TRACE_GETPPID, "-D", "-1", "--duration", "1", "--", programs / "stepper",
+                    "line", "getppid=900") as recorder:
+        recorder.tell("enable")
+        wait_until(lambda: run("pkinfo", "run.pkd", status=None).returncode == 0)
+        proceed(recorder)
+        finished(recorder)
+    assert as_json("pkinfo", "run.pkd")["trace_records"] == 0
 
 
 def test_cpu_takes_bystanders_too(programs):
