@@ -23,7 +23,7 @@ static bool opens_list(const char *name, const char *at)
 
 char *pk_name_shorten(const char *name)
 {
-    char *short_name = pk_strdup(name);
+    PK_AUTO_FREE char *short_name = pk_strdup(name);
     char *end = short_name;
     size_t depth = 0;
     for (const char *at = name; *at;) {
@@ -37,9 +37,6 @@ char *pk_name_shorten(const char *name)
             end = mempcpy(end, at, length);
         at += length;
     }
-    if (depth)
-        memcpy(short_name, name, strlen(name));
-    else
-        *end = '\0';
-    return short_name;
+    *end = '\0';
+    return depth ? pk_strdup(name) : PK_TAKE(short_name);
 }

@@ -343,7 +343,8 @@ def test_waits_for_the_end_of_its_input_through_a_ctrl_c(terminal):
 def test_ends_when_the_terminal_is_gone_even_under_nohup():
     write_profile()
     with contextlib.closing(Terminal()) as terminal:
-        terminal.start("trap '' HUP; pkreport")
+        # A hangup's SIGCONT can cancel the SIGSTOP that LeakSanitizer waits for at exit.
+        terminal.start("trap '' HUP; ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 pkreport")
         terminal.wait_for(READY)
     terminal.until(lambda: Path("status").exists() and Path("status").read_text())
     assert Path("status").read_text() == "0\n"
