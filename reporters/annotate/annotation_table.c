@@ -140,11 +140,18 @@ static void add_sections(struct pk_sheet sheet, struct pk_table *table)
     note_gaps(&sheet);
 }
 
+static bool has_exact_name(const struct pk_sheet *sheet)
+{
+    return strcmp(sheet->function->entry.symbol, sheet->annotation->name) == 0;
+}
+
 static int compare_sheets(const void *first, const void *second)
 {
     const struct pk_sheet *a = first;
     const struct pk_sheet *b = second;
     int order = PK_COMPARE(a->event, b->event);
+    if (!order)
+        order = PK_COMPARE(has_exact_name(b), has_exact_name(a));
     if (!order)
         order = pk_code_cost_compare(b->wanted, a->wanted);
     return order ? order : pk_spot_compare(&a->function->entry, &b->function->entry);

@@ -186,6 +186,14 @@ def test_source_as_users_save_it():
     assert "two \\x1b[2J\\xff" in text("pkannotate", "f", stdin=data)
 
 
+def test_the_exact_name_comes_before_a_dearer_clone():
+    recording = Recording()
+    recording.sample("f")
+    recording.sample("f.part.0", period=10**7)
+    rows = rows_of("instruction", "f", stdin=recording.bytes())
+    assert [row["symbol"] for row in rows] == ["f", "f.part.0"]
+
+
 def test_functions_of_one_name_and_events_stay_apart():
     recording = Recording(events=["cpu-clock", "page-faults"])
     for _ in range(2):
