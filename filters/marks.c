@@ -81,8 +81,10 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
         pk_vec_append(&selector->before_names, keep, count);
     if (selection->comms.count)
         narrow(keep, samples->thread, count, matcher->threads, PK_MATCH_COMM);
-    if (selects_code(selector))
-        narrow(keep, samples->stack, count, matcher->stacks, true);
+    if (selects_code(selector)) {
+        pk_matcher_judge_stacks(&selector->matcher, dictionary, samples);
+        narrow(keep, samples->stack, count, matcher->stacks, PK_MATCHES);
+    }
 
     uint32_t last_thread = UINT32_MAX;
     for (size_t i = 0; needs_survivors(selector) && i < count; i++)
@@ -179,7 +181,7 @@ bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
     const struct pk_dictionary *dictionary = item->dictionary;
     selector->before_names.count = selector->undecided.count = selector->new_survivors.count = 0;
     if (pk_selection_is_private(selector->selection))
-        pk_matcher_update(&selector->matcher, dictionary);
+        pk_matcher_judge_threads(&selector->matcher, dictionary);
 
     size_t samples = coverage == PK_COVERS_ALL ? 0 : batch->samples.count;
     uint8_t *keep = start_marks(selector, PK_RECORD_SAMPLE, samples, coverage != PK_COVERS_NONE);

@@ -46,6 +46,10 @@ static bool is_event(const char *name, const char *wanted)
     /* "cycles" means "cycles:u" and "cycles/period=9/" too, and "sched" all of "sched:". */
     if (strncmp(name, wanted, length) == 0 && strchr(":/", name[length]))
         return true;
+    /* On a hybrid CPU it is "cpu_core/cycles/". */
+    const char *slash = strchr(name, '/');
+    if (slash && strncmp(slash + 1, wanted, length) == 0 && strchr(":/,", slash[1 + length]))
+        return true;
     if (colon)
         return !wanted_colon && fnmatch(wanted, colon + 1, 0) == 0;
     /* Text names no system, so there "sched:*" can only mean the names that begin with it. */
@@ -94,23 +98,17 @@ static uint8_t judge_thread(const struct pk_selection *selection,
                      (comm ? PK_MATCH_COMM : 0));
 }
 
-enum verdict {
-    UNJUDGED,
-    MATCHES,
-    DIFFERS
-};
-
 static bool object_matches(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
                            uint32_t id)
 {
     uint8_t *known = &matcher->objects.items[id];
-    if (*known == UNJUDGED) {
+    if (*known == PK_UNJUDGED) {
         bool matches =
             pk_matcher_accepts_path(matcher, pk_string(dictionary, dictionary->objects[id].path)) ||
             pk_matcher_accepts_path(matcher, pk_object_name(dictionary, id));
-        *known = matches ? MATCHES : DIFFERS;
+        *known = matches ? PK_MATCHES : PK_DIFFERS;
     }
-    return *known == MATCHES;
+    return *known == PK_MATCHES;
 }
 
 static bool name_matches(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
@@ -118,10 +116,10 @@ static bool name_matches(struct pk_matcher *matcher, const struct pk_dictionary 
 {
     uint8_t *known = &matcher->names.items[string];
     const char *name = string ? pk_string(dictionary, string) : "[unknown]";
-    if (*known == UNJUDGED)
-        *known = pk_lists_accept(&matcher->selection->symbols, name, pk_name_matches) ? MATCHES
-                                                                                      : DIFFERS;
-    return *known == MATCHES;
+    if (*known == PK_UNJUDGED)
+        *known = pk_lists_accept(&matcher->selection->symbols, name, pk_name_matches) ? PK_MATCHES
+                                                                                      : PK_DIFFERS;
+    return *known == PK_MATCHES;
 }
 
 /* A function matches where it is the frame's own, and where it was inlined there. */
@@ -140,16 +138,24 @@ static bool frame_matches(struct pk_matcher *matcher, const struct pk_dictionary
     return name_matches(matcher, dictionary, symbol->name);
 }
 
-void pk_matcher_update(struct pk_matcher *matcher, const struct pk_dictionary *dictionary)
+void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictionary *dictionary)
 {
     const struct pk_selection *selection = matcher->selection;
     for (uint32_t id = (uint32_t)matcher->threads.count; id < dictionary->thread_count; id++)
         pk_vec_push(&matcher->threads, judge_thread(selection, dictionary, id));
-    if (!selection->dsos.count && !selection->symbols.count)
-        return;
+}
+
+void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                             const struct pk_samples *samples)
+{
     pk_vec_extend(&matcher->objects, dictionary->object_count);
     pk_vec_extend(&matcher->names, dictionary->string_count);
-    for (size_t id = matcher->stacks.count; id < dictionary->stack_count; id++)
-        pk_vec_push(&matcher->stacks,
-                    frame_matches(matcher, dictionary, dictionary->stacks[id].frame));
+    pk_vec_extend(&matcher->stacks, dictionary->stack_count);
+    for (size_t i = 0; i < samples->count; i++) {
+        uint32_t stack = samples->stack[i];
+        if (matcher->stacks.items[stack] == PK_UNJUDGED)
+            matcher->stacks.items[stack] =
+                frame_matches(matcher, dictionary, dictionary->stacks[stack].frame) ? PK_MATCHES
+                                                                                    : PK_DIFFERS;
+    }
 }

@@ -10,18 +10,28 @@ enum pk_thread_match {
     PK_MATCH_THREAD = PK_MATCH_PID | PK_MATCH_TID | PK_MATCH_COMM,
 };
 
+enum pk_verdict {
+    PK_UNJUDGED,
+    PK_MATCHES,
+    PK_DIFFERS
+};
+
 struct pk_matcher {
     const struct pk_selection *selection;
-    pk_u8_vec threads;        /* enum pk_thread_match bits, by id */
-    pk_u8_vec stacks;         /* whether the leaf matches --dso and --symbol, by id */
-    pk_u8_vec events;         /* by index */
-    pk_u8_vec objects, names; /* judged on demand */
+    pk_u8_vec threads;                /* enum pk_thread_match bits, by id */
+    pk_u8_vec events;                 /* whether each matches, by index */
+    pk_u8_vec stacks, objects, names; /* enum pk_verdict of --dso and --symbol, by id */
 };
 
 void pk_matcher_deinit(struct pk_matcher *matcher);
 
-/* Judges the rows added since the last call. */
-void pk_matcher_update(struct pk_matcher *matcher, const struct pk_dictionary *dictionary);
+/* Judges the threads added since the last call. */
+void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictionary *dictionary);
+
+/* Judges the stacks of these samples, and no others: theirs may still lack their inline chains. */
+void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                             const struct pk_samples *samples);
+
 void pk_matcher_forget(struct pk_matcher *matcher);
 
 void pk_matcher_judge_events(struct pk_matcher *matcher, const struct pk_run *run);

@@ -17,6 +17,7 @@ void pk_summary_deinit(struct pk_summary *summary)
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
     pk_strings_deinit(&summary->event_names);
+    pk_strings_deinit(&summary->undecoded_names);
     pk_strings_deinit(&summary->remarks);
     pk_arena_deinit(&summary->arena);
 }
@@ -173,13 +174,10 @@ void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_sample
 
 static void add_undecoded(struct pk_summary *summary, const struct pk_loss *loss)
 {
-    pk_vec_each(undecoded, &summary->undecoded) {
-        if (strcmp(undecoded->what, loss->what) == 0) {
-            undecoded->count += loss->count;
-            return;
-        }
-    }
-    pk_vec_push(&summary->undecoded, {pk_arena_strdup(&summary->arena, loss->what), loss->count});
+    uint32_t id = pk_strings_intern(&summary->undecoded_names, loss->what, strlen(loss->what) + 1);
+    if (id > summary->undecoded.count)
+        pk_vec_push(&summary->undecoded, {pk_strings_get(&summary->undecoded_names, id).data, 0});
+    summary->undecoded.items[id - 1].count += loss->count;
 }
 
 static void add_loss(struct pk_summary *summary, const struct pk_loss *loss)

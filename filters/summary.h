@@ -43,7 +43,7 @@ struct pk_summary {
     pk_text_vec warnings;
 
     struct pk_arena arena;
-    struct pk_strings event_names, remarks;
+    struct pk_strings event_names, undecoded_names, remarks;
     pk_u32_vec run_events; /* for each event of the open run, its index in `events` */
 };
 

@@ -16,6 +16,9 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
 /* What to give pk_writer_end_run() when passing on the run that just ended. */
 const char *pk_reader_run_damage(const struct pk_reader *reader);
 
+/* Whether enough has been written that a flush would derive an id that no other run has. */
+bool pk_writer_can_tell_run(const struct pk_writer *writer);
+
 /* Ends the open run, if any. A stream that has had no run gets an empty one, so that it reads. */
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage);
 

@@ -25,7 +25,8 @@ static struct pk_error *wait_for_input(void *context)
     struct pollfd watched[] = {{converter->input->raw.fd, POLLIN, 0}, {converter->fd, 0, 0}};
     bool overdue = pk_monotonic_ns() - converter->flushed_ns > LONGEST_HOLD_NS;
     if (overdue || poll(watched, PK_COUNT(watched), PAUSE_MS) == 0) {
-        PK_TRY(pk_writer_flush(converter->writer));
+        if (pk_writer_can_tell_run(converter->writer))
+            PK_TRY(pk_writer_flush(converter->writer));
         converter->flushed_ns = pk_monotonic_ns();
         poll(watched, PK_COUNT(watched), -1);
     }

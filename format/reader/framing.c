@@ -1,5 +1,7 @@
 #include "format/reader/framing.h"
 
+#include <inttypes.h>
+
 #include "format/stream.h"
 
 enum {
@@ -65,6 +67,7 @@ struct pk_error *pk_framing_load(struct pk_framing *framing)
         framing->state = PK_FRAMING_LOADED;
         return NULL;
     }
+    framing->bytes_rejected += PK_MIN(bytes.size, chunk->stored_size);
     /* The search resumes inside the payload: a cut chunk may have another run appended to it. */
     struct pk_error *cause = whole ? pk_fail_damaged(chunk->offset, "a chunk's content is damaged")
                                    : cut_short(framing, bytes);
@@ -120,8 +123,10 @@ static struct pk_error *try_header(struct pk_framing *framing, struct pk_bytes *
     PK_TRY(pk_source_peek(framing->source, size, bytes));
     if (bytes->size < size && distance_to_candidate(*bytes) + MAGIC_SIZE > bytes->size)
         return cut_short(framing, *bytes);
-    if (bytes->size < size || !pk_chunk_checksum_holds((const uint8_t *)bytes->data, size))
+    if (bytes->size < size || !pk_chunk_checksum_holds((const uint8_t *)bytes->data, size)) {
+        framing->bytes_rejected += size;
         return pk_fail_damaged(offset, "a chunk's header is damaged");
+    }
     return pk_chunk_parse(&framing->chunk, (const uint8_t *)bytes->data, offset);
 }
 
@@ -133,6 +138,10 @@ struct pk_error *pk_framing_next(struct pk_framing *framing)
         PK_TRY(pk_source_peek(framing->source, PK_CHUNK_PREFIX_SIZE, &bytes));
         if (!bytes.size)
             return NULL;
+        /* False chunks that overlap would make the search quadratic. */
+        if (framing->bytes_rejected > 4 * (framing->source->offset + PK_MAX_CHUNK_SIZE))
+            return pk_fail("by byte %" PRIu64 " there are too many false chunks to search through",
+                           framing->source->offset);
         struct pk_error *error = try_header(framing, &bytes);
         if (!error)
             break;

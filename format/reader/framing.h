@@ -17,8 +17,9 @@ struct pk_framing {
         PK_FRAMING_HEADER,
         PK_FRAMING_LOADED
     } state;
-    bool recovering; /* the bytes ahead are the rest of a fault that has been counted */
-    bool cut;        /* the stream ended inside a chunk */
+    uint64_t bytes_rejected; /* that were hashed in vain */
+    bool recovering;         /* the bytes ahead are the rest of a fault that has been counted */
+    bool cut;                /* the stream ended inside a chunk */
 };
 
 /* Moves to the next intact header. At the end of the stream the state is NO_CHUNK. */

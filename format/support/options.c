@@ -1,6 +1,7 @@
 #include "format/support/options.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
 
@@ -105,9 +106,19 @@ static struct pk_error *apply(const struct parser *parser, int code, const char 
                          option->name);
 }
 
+/* Keeps our own files out of closed standard descriptors, which still fail when they are used. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    pk_close_at(&fd);
+}
+
 struct pk_operands pk_options_parse(const struct pk_command *command,
                                     const struct pk_option_group *groups, int argc, char **argv)
 {
+    fill_standard_descriptors();
     PK_CLEANUP(parser_deinit) struct parser parser = {.letters = PK_OUTPUT_IN_MEMORY};
     pk_output_text(&parser.letters, command->stop_at_operand ? "+:h" : ":h");
     for (const struct pk_option_group *group = groups; group->options; group++)

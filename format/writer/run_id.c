@@ -1,5 +1,6 @@
 /* The id of a converted run. Naming does not enter it, so each conversion of an input has the same.
  */
+#include "format/stream.h"
 #include "format/support/hash.h"
 #include "format/writer/writer.h"
 
@@ -31,7 +32,21 @@ void pk_writer_derive_id(struct pk_writer *writer, uint64_t id[2])
         MIX(id, batch->traces[i].time_ns);
         mix(id, batch->traces[i].payload.data, batch->traces[i].payload.size);
     }
-    /* Without times, as in folded stacks, the names are the content. */
-    for (size_t i = 0; run->lacks & PK_FIELD_TIME && i < dictionary->string_count; i++)
+    if (!(run->lacks & PK_FIELD_TIME) || !batch->samples.count)
+        return;
+    /* Without times, as in folded stacks, the names and stacks are the content. */
+    for (size_t i = 0; i < dictionary->string_count; i++)
         mix(id, dictionary->strings[i].data, dictionary->strings[i].size);
+    mix(id, dictionary->stacks, dictionary->stack_count * sizeof *dictionary->stacks);
+    mix(id, batch->samples.stack, batch->samples.count * sizeof *batch->samples.stack);
+    mix(id, batch->samples.period, batch->samples.count * sizeof *batch->samples.period);
+}
+
+bool pk_writer_can_tell_run(const struct pk_writer *writer)
+{
+    const struct pk_batch *batch = &writer->records.batch;
+    bool has_record = writer->place.sequence || batch->samples.count;
+    for (size_t i = 0; i < batch->trace_count && !has_record; i++)
+        has_record = !(batch->traces[i].flags & PK_TRACE_COMMENT);
+    return has_record;
 }

@@ -84,6 +84,18 @@ def test_the_output_may_be_the_input_and_a_failure_destroys_nothing(recording):
     assert os.listdir() == ["run.pkd"] and stat.S_IMODE(os.stat("run.pkd").st_mode) == 0o600
 
 
+@pytest.mark.parametrize("closed", ["<&-", "2>&-"])
+def test_a_closed_standard_descriptor_does_not_spoil_the_output(recording, closed):
+    Path("run.pkd").write_bytes(recording)
+    shell(f"pkfilter --cpu 9 run.pkd -o out.pkd {closed}")
+    assert as_json("pkinfo", "--check", "out.pkd")["complete"]
+
+
+def test_a_flood_of_false_chunks_is_refused():
+    false_header = b"\x5b\x2a\x4d\x18\xf0\xff\0\0pkd\1"
+    assert b"false chunks" in run("pkinfo", stdin=false_header * 10**5, status=1).stderr
+
+
 @pytest.mark.parametrize("command", FILTERS + REPORTERS)
 def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not(command, recording):
     assert b"No space left" in shell(f"{command} > /dev/full", stdin=recording, status=1).stderr

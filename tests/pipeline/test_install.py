@@ -1,4 +1,4 @@
-"""What is shipped: the installed tree, libpkd, the manual's examples, completion and the package."""
+"""What is shipped: the installed tree, libpkd, the manual's examples, completion, the package."""
 
 import os
 import re

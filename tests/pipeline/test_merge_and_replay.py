@@ -54,6 +54,10 @@ def test_records_that_only_look_alike_are_all_kept():
     assert as_json("pkinfo", stdin=merged(*[recording.bytes()] * 2))["samples"] == 4
 
 
+def test_folded_profiles_with_the_same_names_and_counts_are_different_runs():
+    assert as_json("pkinfo", stdin=merged(b"a;b 1\na 1\n", b"a;b 1\nb 1\n"))["samples"] == 4
+
+
 def one_sample(number, **description):
     recording = Recording(run_id=(number + 1, 1), **description)
     recording.sample(f"f{number}")
@@ -85,7 +89,8 @@ def test_a_damaged_input_stays_marked_after_a_merge():
 @pytest.mark.parametrize("speed", ["max", "3"])
 def test_a_replay_equals_its_input_record_for_record(speed):
     data = seeded(3)[0] + seeded(4)[0]
-    assert records(stdin=run("pkreplay", "--speed", speed, stdin=data).stdout) == records(stdin=data)
+    replayed = run("pkreplay", "--speed", speed, stdin=data).stdout
+    assert records(stdin=replayed) == records(stdin=data)
 
 
 @pytest.mark.parametrize("stage", ["cat", "pkread", "pkfilter --cpu 0", "pkfilter --comm app"])

@@ -114,12 +114,23 @@ def test_a_thread_keeps_the_mappings_that_its_process_made_segments_earlier():
 
 def test_a_symbol_matches_where_it_was_inlined_even_if_lines_come_late():
     recording = Recording(late_details=True)
-    recording.sample(Frame("outer", file="a.c", line=1, inlined=(("ns::f(int, int)", "a.h", 2),)))
-    recording.sample(Frame("outer", offset=8, file="a.c", line=3))
-    recording.flush()
+    for line in range(3):
+        recording.sample(Frame("outer", offset=line, file="a.c", line=line,
+                               inlined=(("ns::f(int, int)", "a.h", 2),)))
+        recording.sample(Frame("outer", offset=8, file="a.c", line=3))
+        recording.flush()
     data = recording.bytes()
-    for name, count in (("ns::f", 1), ("ns::f(int, int),nothing", 1), ("outer", 2)):
+    for name, count in (("ns::f", 3), ("ns::f(int, int),nothing", 3), ("outer", 6)):
         assert len(samples(stdin=filtered(data, ("--symbol", name)))) == count
+
+
+def test_an_event_matches_with_its_modifiers_and_on_each_kind_of_core():
+    events = ("cycles:u", "cpu_core/cycles/", "cpu_atom/cycles/u", "ref-cycles", "cycles_t")
+    recording = Recording(events=events)
+    for event in events:
+        recording.sample("f", event=event)
+    kept = samples("--event", "cycles", stdin=recording.bytes())
+    assert tuple(sample["event"] for sample in kept) == events[:3]
 
 
 def test_losses_survive_where_they_overlap_the_selection():
@@ -128,7 +139,7 @@ def test_losses_survive_where_they_overlap_the_selection():
     recording.loss(10, cpu=1, since_ns=10**9, time_ns=3 * 10**9)
     recording.loss(100, cpu=NO_CPU, since_ns=4 * 10**9, time_ns=5 * 10**9)
     recording.sample("f", time_ns=6 * 10**9)
-    for selection, lost in ((("--cpu", "0"), 101), (("--time", "2,2.5"), 11), (("--pid", "9"), 111)):
+    for *selection, lost in (("--cpu", "0", 101), ("--time", "2,2.5", 11), ("--pid", "9", 111)):
         assert as_json("pkinfo", stdin=filtered(recording.bytes(), selection))["lost"] == lost
 
 
