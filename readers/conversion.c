@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 
 #include "format/support/command.h"
 
@@ -101,13 +100,7 @@ struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd
     converter->fd = ends[1];
     converter->threaded = true;
 
-    /* Signals are for the main thread, and a closed pipe is an error here. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int errnum = pthread_create(&converter->thread, NULL, run_on_thread, converter);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int errnum = pk_command_start_thread(&converter->thread, run_on_thread, converter);
     if (!errnum)
         return NULL;
     converter->threaded = false;

@@ -1,5 +1,6 @@
 #include "readers/elf/kernel.h"
 
+#include "format/support/command.h"
 #include "readers/elf/process.h"
 
 static void *read_own_code_symbols(void *kallsyms)
@@ -17,7 +18,7 @@ void pk_kernel_read_ahead(struct pk_kernel *kernel, const struct pk_mapped_file 
     pk_error_free(pk_kallsyms_open(PK_KALLSYMS_OF_THIS_KERNEL, &kernel->read_ahead));
     kernel->is_reading =
         kernel->read_ahead &&
-        pthread_create(&kernel->reader, NULL, read_own_code_symbols, kernel->read_ahead) == 0;
+        pk_command_start_thread(&kernel->reader, read_own_code_symbols, kernel->read_ahead) == 0;
 }
 
 bool pk_kernel_is_reading(struct pk_kernel *kernel)

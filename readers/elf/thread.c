@@ -1,15 +1,10 @@
 #include "readers/elf/thread.h"
 
-#include <signal.h>
+#include "format/support/command.h"
 
 bool pk_thread_start(struct pk_thread_state *thread, void *(*work)(void *), void *context)
 {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    thread->running = pthread_create(&thread->handle, NULL, work, context) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    thread->running = pk_command_start_thread(&thread->handle, work, context) == 0;
     return thread->running;
 }
 

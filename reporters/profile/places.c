@@ -128,7 +128,8 @@ static uint32_t place_of_link(struct pk_places *places, const struct pk_dictiona
         place.file = pk_places_string(places, dictionary, link.file);
         place.line = link.line;
     }
-    if (places->grain & PK_GRAIN_ADDRESSES)
+    /* Missing frame pointers give millions of addresses that lie in no object. */
+    if (places->grain & PK_GRAIN_ADDRESSES && !(place.flags & PK_PLACE_UNMAPPED))
         place.offset = pk_frame_offset(dictionary, frame);
     return pk_places_intern(places, &place);
 }
