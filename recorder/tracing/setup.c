@@ -1,7 +1,9 @@
 #include "recorder/tracing/setup.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
+#include "format/support/map.h"
 #include "format/support/output.h"
 
 enum {
@@ -22,6 +24,29 @@ struct pk_error *pk_trace_reset(struct pk_trace_setup *setup, const char *file, 
     return tracefs_file_exists(setup->instance, file) ? pk_trace_set(setup, file, lines) : NULL;
 }
 
+/* The kernel follows the threads that are born from now on, but not those born during set-up. */
+static struct pk_error *add_siblings(const struct pk_trace_setup *setup, const char *list)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map seen = {0};
+    PK_CLEANUP(pk_output_deinit) struct pk_output siblings = PK_OUTPUT_IN_MEMORY;
+    pk_vec_each(tid, setup->target->tids) {
+        if (pk_map_get(&seen, *tid))
+            continue;
+        PK_AUTO_FREE char *pattern = pk_format("/proc/%u/task/*", *tid);
+        PK_CLEANUP(globfree) glob_t tasks = {0};
+        glob(pattern, GLOB_NOSORT, NULL, &tasks);
+        for (size_t i = 0; i < tasks.gl_pathc; i++) {
+            const char *sibling = tasks.gl_pathv[i] + strlen(pattern) - 1;
+            pk_map_put(&seen, strtoul(sibling, NULL, 10), true);
+            pk_output_printf(&siblings, "%s ", sibling);
+        }
+    }
+    if (seen.count &&
+        tracefs_instance_file_append(setup->instance, list, pk_output_string(&siblings)) < 0)
+        return pk_fail_errno(errno, "the kernel refuses a write to %s in tracefs", list);
+    return NULL;
+}
+
 struct pk_error *pk_trace_set_threads(struct pk_trace_setup *setup, const char *list,
                                       const char *fork_option)
 {
@@ -30,7 +55,8 @@ struct pk_error *pk_trace_set_threads(struct pk_trace_setup *setup, const char *
         pk_output_printf(&tids, "%u ", *tid);
     bool follows = setup->target->follow_children || !setup->target->tids->count;
     PK_TRY(pk_trace_set(setup, fork_option, follows ? "1" : "0"));
-    return pk_trace_set(setup, list, pk_output_string(&tids));
+    PK_TRY(pk_trace_set(setup, list, pk_output_string(&tids)));
+    return follows ? add_siblings(setup, list) : NULL;
 }
 
 static void find_cpus(struct pk_trace_setup *setup)
