@@ -16,7 +16,7 @@ struct pk_option {
 };
 
 struct pk_option_group {
-    const char *title; /* NULL continues the one before */
+    const char *title;               /* NULL continues the one before */
     const struct pk_option *options; /* NULL ends a list of groups */
     void *target;
 };
