@@ -17,7 +17,7 @@ def stopped(program, addresses):
     registers = [STACK + 16] * 64
     registers[STACK_POINTER], registers[PROGRAM_COUNTER] = STACK, addresses[0]
     stack = [word for index in range(64)
-             for word in (addresses[(index + 1) % len(addresses)], STACK + 16 * index + 40)]
+             for word in (STACK + 16 * index + 32, addresses[(index + 1) % len(addresses)])]
     return struct.pack("<192Q", *registers, *stack) + program
 
 

@@ -2,8 +2,8 @@
 
 from conformance.build import frame
 from perf_data import (BRANCH_ANY, BRANCH_STACK, CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER,
-                       FORMAT_GROUP, FORMAT_ID, IDENTIFIER, KERNEL, READ, USUAL, Event, PerfData,
-                       padded)
+                       FORMAT_GROUP, FORMAT_ID, IDENTIFIER, KERNEL, READ, STREAM_ID, USUAL, Event,
+                       PerfData, padded)
 
 from .trace_dat import KALLSYMS, Machine
 
@@ -97,15 +97,15 @@ class WithRegisters(PerfData):
 
 
 def every_field():
-    """A tracepoint sample with all the fields up to the page sizes, and its tracing data."""
-    data = tasks(WithRegisters(Event(type=2, config=8, sample_type=(1 << 24) - 1, read_format=7,
-                                     ids=(1,))))
+    """A tracepoint sample with nearly all the fields up to the page sizes, and its tracing data."""
+    fields = (1 << 24) - 1 - STREAM_ID
+    data = tasks(WithRegisters(Event(2, 8, sample_type=fields, read_format=7, ids=(1,))))
     machine, words = Machine(), data.words
     data.text_feature(6, "x86_64")
     data.features[1] = machine.start(b"0.6") + b"".join(machine.sections(["sched_switch"]))
     data.mmap(10, 0x4000, 0x1000, "//anon", time=4)
     raw = machine.event("sched_switch")[1] + bytes(4)
-    data.record(9, words([1, 0x4010, 10 << 32 | 10, 5, 0, 1, 1, 0, 1, 9, 9, 9, 1, 0])
+    data.record(9, words([1, 0x4010, 10 << 32 | 10, 5, 0, 1, 0, 1, 9, 9, 9, 1, 0])
                 + machine.sized("I", raw) + words([0, 2, 0x7000, 0x7000, 0x4010])
                 + words([32, 0x7010, 0x4020, 0, 0x1010, 32]) + words([1, 2, 3, 2, *range(6)]), 2)
     return data
