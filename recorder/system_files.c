@@ -7,7 +7,9 @@
 #include <stdio.h>
 
 enum {
-    READ_SIZE = 4096
+    READ_SIZE = 4096,
+    LONGEST_COMM = 15,
+    WORKQUEUE_WORKER = 0x20, /* among a task's flags */
 };
 
 #define FORMAT_PATH(path, format)                         \
@@ -82,6 +84,16 @@ static uint64_t stat_field(const char *state, int number)
     return strtoull(state, NULL, 10);
 }
 
+/* /proc lengthens the names of kernel threads, as to "kworker/0:1-events". Their records do not. */
+static int comm_length(const char *name, const char *name_end, uint64_t flags)
+{
+    static const char rescuer[] = "kworker/R-";
+    size_t length = PK_MIN((size_t)(name_end - name), (size_t)LONGEST_COMM);
+    if (flags & WORKQUEUE_WORKER && strncmp(name, rescuer, sizeof rescuer - 1) != 0)
+        length = PK_MIN(length, strcspn(name, "-+"));
+    return (int)length;
+}
+
 bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
 {
     PK_AUTO_FREE char *stat = pk_system_text("/proc/%u/task/%u/stat", pid, tid);
@@ -96,6 +108,7 @@ bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
                              .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
                              .thread_count = stat_field(state, 20),
                              .birth_ticks = stat_field(state, 22)};
-    snprintf(task->comm, sizeof task->comm, "%.*s", (int)(name_end - name - 1), name + 1);
+    snprintf(task->comm, sizeof task->comm, "%.*s",
+             comm_length(name + 1, name_end, stat_field(state, 9)), name + 1);
     return true;
 }

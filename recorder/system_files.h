@@ -16,7 +16,7 @@ PK_PRINTF(2, 3) void pk_system_ids(pk_u32_vec *ids, const char *format, ...);
 char *pk_system_field(const char *text, const char *key);
 
 struct pk_task {
-    char comm[64];
+    char comm[16];
     bool ended; /* but not yet reaped */
     bool busy;  /* running, or waiting for a CPU or inside the kernel */
     uint64_t cpu_ticks;

@@ -2,13 +2,21 @@
 
 #include "format/support/command.h"
 
+/*
+ * A task that is being forked while an event is turned on gets a copy that is off, and so would all
+ * its descendants. Turning the event on again mends that, unless it too meets such a fork. So it is
+ * repeated, at intervals that double.
+ */
 enum {
-    /*
-     * A task that is being forked while an event is turned on gets a copy that is off, and so
-     * would all its descendants. Turning the event on again mends that.
-     */
-    REPEAT_AFTER_NS = 20000000
+    SHORTEST_REPEAT_NS = 1000000,
+    LONGEST_REPEAT_NS = 1000000000,
 };
+
+static void repeat_after(struct pk_window *window, uint64_t wait_ns)
+{
+    window->repeat_wait_ns = wait_ns;
+    window->repeat_at_ns = wait_ns > LONGEST_REPEAT_NS ? PK_NEVER : pk_monotonic_ns() + wait_ns;
+}
 
 static struct pk_error *trace(const struct pk_window *window, bool on)
 {
@@ -24,7 +32,7 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
     window->opens_at_ns = PK_NEVER;
     if (with_counters) {
         pk_counters_turn(window->counters, PK_DUTY_SAMPLING, true);
-        window->repeat_at_ns = window->opened_ns + REPEAT_AFTER_NS;
+        repeat_after(window, SHORTEST_REPEAT_NS);
     }
     return trace(window, true);
 }
@@ -39,10 +47,11 @@ static struct pk_error *close_window(struct pk_window *window)
 
 struct pk_error *pk_window_begin(struct pk_window *window, bool on_exec)
 {
-    window->opens_at_ns = window->run_ends_at_ns = PK_NEVER;
-    window->repeat_at_ns = on_exec ? PK_NEVER : pk_monotonic_ns() + REPEAT_AFTER_NS;
-    if (!on_exec)
+    window->opens_at_ns = window->repeat_at_ns = window->run_ends_at_ns = PK_NEVER;
+    if (!on_exec) {
         pk_counters_turn(window->counters, PK_DUTY_BLOCKING, true);
+        repeat_after(window, SHORTEST_REPEAT_NS);
+    }
     return window->schedule.delay_ns ? NULL : open_window(window, !on_exec);
 }
 
@@ -63,10 +72,10 @@ struct pk_error *pk_window_tick(struct pk_window *window)
 {
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns >= window->repeat_at_ns) {
-        window->repeat_at_ns = PK_NEVER;
         pk_counters_turn(window->counters, PK_DUTY_TRACKING, true);
         pk_counters_turn(window->counters, PK_DUTY_BLOCKING, true);
         pk_counters_turn(window->counters, PK_DUTY_SAMPLING, window->is_open);
+        repeat_after(window, 2 * window->repeat_wait_ns);
     }
     return now_ns >= window->opens_at_ns ? open_window(window, true) : NULL;
 }

@@ -23,6 +23,7 @@ struct pk_window {
     uint64_t earlier_ns;     /* how long it was open before that */
     uint64_t opens_at_ns;    /* or PK_NEVER */
     uint64_t repeat_at_ns;   /* when to turn the counters on once more, or PK_NEVER */
+    uint64_t repeat_wait_ns; /* how long that was put off */
     uint64_t run_ends_at_ns; /* or PK_NEVER */
 };
 

@@ -126,5 +126,5 @@ struct pk_error *pk_export_csv(struct pk_export *job)
         pk_feed_step(&writer.feed, &step);
         PK_TRY(pk_output_flush(&job->out));
     } while (step.kind != PK_STEP_END);
-    return NULL;
+    return pk_export_refuse_traces(job);
 }

@@ -37,6 +37,16 @@ struct pk_error *pk_export_nothing(struct pk_export *job, const char *what)
                   : pk_fail("%s has no %s to export", pk_scan_summary(job->scan)->name, what);
 }
 
+struct pk_error *pk_export_refuse_traces(struct pk_export *job)
+{
+    const struct pk_summary *summary = pk_scan_summary(job->scan);
+    if (summary->samples || !summary->trace_records)
+        return NULL;
+    return pk_fail("%s has trace records and no samples, which this format needs; use --format "
+                   "perfetto, pkflame or pktrace",
+                   summary->name);
+}
+
 size_t pk_build_id_bytes(const char *digits, uint8_t bytes[PK_LONGEST_BUILD_ID])
 {
     size_t size = strlen(digits) / 2;

@@ -33,6 +33,9 @@ struct pk_error *pk_export_check_host(const struct pk_step *step, char **first_h
 /* The failure of a format that cannot be empty, after the scan has ended without any `what`. */
 struct pk_error *pk_export_nothing(struct pk_export *job, const char *what);
 
+/* For a format of samples alone, once the scan has ended: fails if it met only a trace. */
+struct pk_error *pk_export_refuse_traces(struct pk_export *job);
+
 /* The most that the kernel and perf.data have room for. */
 #define PK_LONGEST_BUILD_ID 20U
 

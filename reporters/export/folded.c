@@ -88,6 +88,7 @@ struct pk_error *pk_export_folded(struct pk_export *job)
     pk_profile_init(&profile, &options);
     PK_TRY(pk_export_open(job, pk_profile_wants(&options)));
     PK_TRY(pk_profile_read(&profile, job->scan));
+    PK_TRY(pk_export_refuse_traces(job));
 
     PK_CLEANUP(merged_deinit) struct merged merged = {0};
     merge(&merged, &profile, job);

@@ -323,6 +323,7 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
     pk_profile_init(&writer.profile, &options);
     PK_TRY(pk_export_open(job, pk_profile_wants(&options)));
     PK_TRY(pk_profile_read(&writer.profile, job->scan));
+    PK_TRY(pk_export_refuse_traces(job));
     writer.summary = pk_scan_summary(job->scan);
 
     pk_must(deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,

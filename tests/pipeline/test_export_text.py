@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from harness import as_json, corpus, run, samples, text
-from pictures import (HOSTILE, MS, hostile_recording, known_recording, need, real_recording,
-                      report)
+from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, need,
+                      real_recording, report)
 from synthetic import Frame, Recording
 
 SAMPLE_FORMATS = ["folded", "pprof", "firefox", "perfetto", "perf", "csv"]
@@ -114,6 +114,12 @@ def test_a_cut_recording_is_exported_with_status_3(form):
 def test_a_selection_that_matches_nothing_says_so(form):
     done = run("pkexport", "--format", form, "--cpu", 9, known_recording("run.pkd"), status=None)
     assert done.returncode in (0, 1) and b"match" in done.stderr
+
+
+@pytest.mark.parametrize("form", ["folded", "pprof", "csv"])
+def test_a_format_of_samples_refuses_a_trace(form):
+    done = run("pkexport", "--format", form, stdin=GRAPH_TRACE.encode(), status=1)
+    assert b"no samples" in done.stderr and b"perfetto" in done.stderr
 
 
 @pytest.mark.parametrize("form", ["perf", "perfetto"])

@@ -1,6 +1,7 @@
 """Whom and when pkrec records: targets, windows, repeats and time off the CPU."""
 
 import os
+import re
 import resource
 import signal
 from collections import Counter
@@ -128,9 +129,15 @@ def test_threads_born_during_the_attach_are_each_recorded_once(programs):
     descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     count = max(1, min(600, min(descriptors, 12000) // (3 * os.cpu_count())))
     with started(programs / "stepper", "hello", f"thread={count}", "await", "faults=5", "end",
-                 "line", f"post={count}", "join") as workload:
+                 "hello", "line", f"post={count}", "join") as workload:
         read_number(workload.stdout)
-        record_attached(workload, *EACH_FAULT, "--pid", workload.pid)
+        with controlled(*EACH_FAULT, "-D", "-1", "--pid", workload.pid, "-o",
+                        "run.pkd") as recorder:
+            # The window opens after the last birth, so that the counts depend on the attach alone.
+            read_number(workload.stdout)
+            recorder.tell("enable")
+            proceed(workload)
+            finished(recorder)
     faults = list(faults_by("tid").values())
     # A parent that gets no CPU outlasts pkrec's wait for the thread that it is making.
     assert max(faults) == 5 and faults.count(5) >= count - 2
@@ -191,6 +198,17 @@ def test_all_cpus_names_a_process_that_was_already_running(programs):
     taken = samples("--pid", workload.pid, "run.pkd")
     assert period_under(taken, "first") > 20 * MS and period_under(taken, "main") > 20 * MS
     assert {sample["comm"] for sample in taken} == {"stepper"}
+
+
+@pytest.mark.usefixtures("programs")
+def test_kernel_workers_have_the_kernels_names_and_not_those_of_proc():
+    need_root()
+    recording = run("pkrec", "-a", "--call-graph", "none", "--", "true").stdout
+    workers = {item["comm"] for item in records(stdin=recording)
+               if item["type"] == "comm" and re.match(r"kworker/u?\d", item["comm"] or "")}
+    if not workers:
+        pytest.skip("this PID namespace hides kernel threads")
+    assert [name for name in workers if not re.fullmatch(r"kworker/u?\d+:\d+H?", name)] == []
 
 
 @pytest.fixture(name="cgroup")
