@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (as_json, compile_workload, corpus, corpus_files, need_root, need_sampling,
-                     run, samples, text)
+from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, run,
+                     samples, text)
+from live_recording import need_tracepoints
 from pictures import real_recording, report
 from synthetic import Recording
 
@@ -100,7 +101,7 @@ def test_perf_sees_real_branch_stacks_and_sideband_unchanged():
 
 
 def test_perf_prints_the_fields_of_tracepoints():
-    need_root()
+    need_tracepoints()
     run("pkrec", "-e", "sched:sched_process_exec", "-o", "run.pkd", "--", "sh", "-c", "/bin/true")
     assert "filename=/bin/true" in text("unshare", "-m", "perf", "script", "-i", export("run.pkd"))
 
