@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/statfs.h>
 
 #include "readers/ftrace/scanner.h"
+
+#define USUAL_MOUNT "/sys/kernel/tracing"
 
 static int mount_detached(void)
 {
@@ -18,10 +22,10 @@ static int mount_detached(void)
 /* Kernels before 5.2 have no detached mounts, and a user in tracefs's group may mount nothing. */
 static int open_mounted(void)
 {
-    const char *path;
-    if (tracefs_tracing_dir_is_mounted(false, &path) != 1)
+    struct statfs mounted;
+    if (statfs(USUAL_MOUNT, &mounted) < 0 || mounted.f_type != TRACEFS_MAGIC)
         return -1;
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return open(USUAL_MOUNT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 struct pk_error *pk_tracefs_open(struct pk_tracefs *tracefs)
