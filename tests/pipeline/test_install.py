@@ -72,7 +72,7 @@ def example_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     compile_workload(ROOT / "tests/demo/example.c", folder / "cmd")
     shell("pkrec -o base.pkd -- ./cmd && pkrec -o run.pkd -- ./cmd && "
-          "perf record -q -g -e cpu-clock -F 999 --sample-cpu -- ./cmd", cwd=folder)
+          "perf record -q -g -e cpu-clock -F 999 --sample-cpu -o perf.data -- ./cmd", cwd=folder)
     return folder
 
 
