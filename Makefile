@@ -53,4 +53,4 @@ $(foreach main,$(MAINS),$(eval $(call COMMAND_RULE,$(main))))
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,$(FOLDERS) pic tests) -name '*.d' 2>/dev/null)
