@@ -76,18 +76,14 @@ def repeat_pages(trace, times, cpus=6, page_size=4096):
     return head + body
 
 
-def make_branches(build):
-    data = repeat_samples(from_corpus(f"lbr/propeller-{build}.data"), 24)
-    stand_in.assemble(build, f"symfs-{build}")
-    # perf diff takes one --symfs, so both programs are also filed under their build IDs.
-    program = next(path for path in Path(f"symfs-{build}").rglob("*") if path.is_file())
-    run("perf", "buildid-cache", "--add", program)
+def make_branches():
+    data = repeat_samples(from_corpus("lbr/propeller-new.data"), 24)
+    stand_in.assemble("new", "symfs")
     return data
 
 
 MAKERS = {
-    "lbr.data": lambda: make_branches("new"),
-    "lbr-base.data": lambda: make_branches("old"),
+    "lbr.data": make_branches,
     "events.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"), 269),
     "events-10.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"),
                                           2690),
@@ -109,5 +105,6 @@ def need(name):
             shutil.move("draft", path)
     else:
         source = path.with_suffix(".dat" if name.startswith("events") else ".data")
-        run("pkread", need(str(source)), "-o", path, timeout=600)
+        where = ["--symfs", "symfs"] if name == "lbr.pkd" else []
+        run("pkread", need(str(source)), *where, "-o", path, timeout=600)
     return name

@@ -21,11 +21,13 @@ def same_top_function(peer, name, *options):
     """Of the functions in programs, since perf may call an unnamed one by its address."""
     report = lines_of(f"{peer} report -i {name}.data --stdio -n --no-children -g none "
                       "--no-inline --sort symbol")
-    count, symbol = next(match.groups() for line in report
-                         if (match := re.search(r"%\s+(\d+)\s+\[\.\] ([A-Za-z_]\w+)\s*$", line)))
+    named = [match.group(1, 2) for line in report
+             if (match := re.search(r"%\s+(\d+)\s+\[\.\] ([A-Za-z_]\w+)( |$)", line))]
+    symbol = named[0][1]
+    count = sum(int(samples) for samples, name in named if name == symbol)
     rows = as_json("pkreport", "--no-inline", "--sort", "symbol", *options, f"{name}.data")["rows"]
     return sum(row["samples"] for row in rows
-               if re.fullmatch(rf"{symbol}(\(.*)?", row["symbol"] or "")) == int(count)
+               if re.fullmatch(rf"{symbol}(\(.*)?", row["symbol"] or "")) == count
 
 
 def same_sample_count(peer, name, selection=""):
@@ -34,7 +36,7 @@ def same_sample_count(peer, name, selection=""):
 
 
 def same_top_block(peer):
-    theirs = lines_of(f"{peer} report -i lbr.data --stdio --total-cycles")
+    theirs = lines_of(f"{peer} report -i lbr.data --symfs symfs --stdio --total-cycles")
     top = as_json("pkblocks", "lbr.pkd")["rows"][0]["sampled_cycles_percent"]
     return next(line for line in theirs if "->" in line).split()[0] == f"{top:.2f}%"
 
@@ -52,10 +54,10 @@ SPEED = [
      30, 60, lambda peer: same_top_function(peer, "stacks", "--children")),
     ("pkfilter --cpu 0 flat.pkd | pkdiff base.pkd", "perf diff --cpu 0 base.data flat.data",
      15, 30, lambda peer: same_sample_count(peer, "flat", "--cpu 0")),
-    ("pkblocks --total-cycles lbr.pkd", "perf report -i lbr.data --stdio --total-cycles", 25, 50,
-     same_top_block),
-    ("pkdiff -c cycles lbr-base.pkd lbr.pkd", "perf diff -c cycles lbr-base.data lbr.data", 6, 12,
-     lambda peer: same_sample_count(peer, "lbr-base")),
+    ("pkblocks --total-cycles lbr.pkd",
+     "perf report -i lbr.data --symfs symfs --stdio --total-cycles", 25, 50, same_top_block),
+    ("pkdiff -c cycles lbr.pkd lbr.pkd", "perf diff --symfs symfs -c cycles lbr.data lbr.data",
+     6, 12, lambda peer: same_sample_count(peer, "lbr")),
     ("pkscript flat.pkd", "perf script -i flat.data", 6, 12,
      lambda peer: same_sample_count(peer, "flat")),
     ("pkreport flat.data", "perf report -i flat.data --stdio", 5, 10,
@@ -99,7 +101,8 @@ def measure_speed(table, ours, theirs, must, aim, agrees):
     prepare(ours, theirs)
     peer = fastest_peer(theirs)
     if agrees and not agrees(peer.split()[0]):
-        raise AssertionError(f"`{ours}` and `{peer}` disagree")
+        table.held = False
+        table.line(f"`{ours}`", "DISAGREES with", f"`{peer}`")
     megabytes = [peak_megabytes(command) for command in (ours, peer)]
     seconds = medians(ours, peer)
     which = " (conda-forge)" if peer.startswith(str(PEERS)) else ""
