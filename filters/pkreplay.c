@@ -1,5 +1,5 @@
-#include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <time.h>
 
 #include "format/position.h"
@@ -26,6 +26,23 @@ struct replay {
     /* The run's first time, and when it was played. */
     uint64_t first_ns, began_ns;
 };
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = true;
+}
+
+/* Ctrl-C ends a replay as it ends a recording: cleanly. */
+static void catch_interrupt(void)
+{
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction before;
+    if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &action, NULL);
+}
 
 static struct pk_error *parse_speed(const char *text, void *field)
 {
@@ -59,11 +76,12 @@ static uint64_t due_ns(struct replay *replay, const struct pk_batch *batch,
     return replay->began_ns + (uint64_t)PK_MIN(wait_ns, 1e18);
 }
 
+/* In short steps, so that an interrupt just before one begins is not slept through. */
 static void sleep_until(uint64_t time_ns)
 {
-    struct timespec until = {(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
-        continue;
+    for (uint64_t now_ns; !interrupted && (now_ns = pk_monotonic_ns()) < time_ns;)
+        nanosleep(&(struct timespec){.tv_nsec = (long)PK_MIN(time_ns - now_ns, 10U * TICK_NS)},
+                  NULL);
 }
 
 static struct pk_error *play(struct replay *replay, struct pk_reader *reader,
@@ -80,6 +98,8 @@ static struct pk_error *play(struct replay *replay, struct pk_reader *reader,
              pk_position_advance(&to, batch))
             last_ns = PK_MAX(last_ns, next_ns);
         sleep_until(last_ns);
+        if (interrupted)
+            break;
         struct pk_batch part = pk_batch_between(batch, &from, &to);
         PK_TRY(pk_writer_batch(writer, &part));
     }
@@ -94,13 +114,20 @@ static struct pk_error *run(struct replay *replay, struct pk_operands operands)
     PK_TRY(pk_destination_open(&replay->destination, PK_CONTENT_RECORDING));
     PK_TRY(pk_input_open(&replay->input, 0, &input));
     PK_TRY(pk_writer_create(replay->destination.fd, NULL, &writer));
-    for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
+    if (isfinite(replay->speed))
+        catch_interrupt();
+    for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END && !interrupted;) {
         PK_TRY(pk_input_next(input, &item));
         if (item.kind == PK_ITEM_RUN_BEGIN)
             replay->first_ns = PK_NO_TIME;
         PK_TRY(item.kind == PK_ITEM_RECORDS && isfinite(replay->speed)
                    ? play(replay, pk_input_reader(input), writer)
                    : pk_writer_relay(writer, pk_input_reader(input), &item));
+    }
+    if (interrupted) {
+        if (pk_writer_run(writer))
+            pk_writer_fact(writer, PK_FACT_FILTER, "replay stopped early");
+        return pk_writer_end_stream(writer, NULL);
     }
     struct pk_error *damage = pk_input_damage(input);
     return pk_error_worst(damage, pk_writer_end_stream(writer, damage ? damage->message : NULL));

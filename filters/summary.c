@@ -206,7 +206,7 @@ void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
     add_samples(summary, &batch->samples);
     for (size_t i = 0; !whole && i < batch->samples.count; i++)
         widen(&first_ns, &last_ns, batch->samples.time_ns[i], batch->samples.time_ns[i]);
-    for (size_t i = 0; i < batch->trace_count; i++) {
+    for (size_t i = 0; batch->traces && i < batch->trace_count; i++) {
         const struct pk_trace *trace = &batch->traces[i];
         if (trace->flags & PK_TRACE_COMMENT)
             continue;

@@ -116,7 +116,7 @@ PK_VECTORISED static void join_planes(uint64_t *restrict block, size_t count,
 
 #define STORE(type, stride)            \
     for (size_t i = 0; i < count; i++) \
-    *(type *)(first + i * (stride)) = (type)block[i]
+    memcpy(first + i * (stride), &(type){(type)block[i]}, sizeof(type))
 
 PK_VECTORISED static void store(const struct job *job, size_t start, const uint64_t *restrict block,
                                 size_t count)

@@ -160,7 +160,7 @@ static void fit(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_sl
 static void choose_coding(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_slice slice,
                           const struct pk_column *column, struct pk_values values)
 {
-    uint64_t head[PK_CODING_BLOCK];
+    uint64_t head[PK_CODING_BLOCK] = {0};
     uint64_t trial[PK_CODING_BLOCK];
     size_t count = gather(head, column->type, values, 0);
     size_t fewest_bits = SIZE_MAX;

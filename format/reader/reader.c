@@ -32,7 +32,9 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
 
 struct pk_error *pk_reader_create(int fd, uint32_t want, struct pk_reader **reader)
 {
-    PK_TRY(pk_reader_create_on(NULL, want, reader));
+    struct pk_error *error = pk_reader_create_on(NULL, want, reader);
+    if (!*reader)
+        return error;
     pk_source_init(&(*reader)->own_source, fd);
     (*reader)->framing.source = &(*reader)->own_source;
     return NULL;

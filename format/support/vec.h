@@ -67,6 +67,9 @@ void pk_vec_free(void *vec);
             qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare); \
     } while (0)
 
+/* Whether all of an array's items, of which there is at least one, have the same bytes. */
+#define PK_ALL_EQUAL(array, count) (memcmp(array, (array) + 1, ((count)-1) * sizeof *(array)) == 0)
+
 /* `item` points at each item in turn. */
 #define pk_vec_each(item, vec) \
     for (__auto_type(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)

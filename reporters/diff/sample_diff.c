@@ -1,4 +1,5 @@
 /* The diff of sampled cost, by sort keys. */
+#include "format/support/command.h"
 #include "reporters/diff/rows.h"
 #include "reporters/profile/pairing.h"
 #include "reporters/profile/sums.h"
@@ -145,20 +146,57 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
     pk_vec_free(&rows.of_label);
 }
 
-static struct pk_error *read_profile(struct pk_diff *diff, size_t input, struct pk_profile *profile)
+/* The baseline is read on a thread, beside the first new input. */
+struct baseline {
+    struct pk_profile profile;
+    struct pk_scan *scan;
+    pthread_t thread;
+    bool is_reading;
+    struct pk_error *outcome;
+};
+
+static void *read_baseline(void *context)
 {
-    PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&profile->options)));
-    PK_TRY(pk_profile_read(profile, diff->scans.items[input]));
-    pk_note_unnamed_objects(diff->table, profile);
+    struct baseline *baseline = context;
+    baseline->outcome = pk_profile_read(&baseline->profile, baseline->scan);
     return NULL;
 }
 
-static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,
-                                      const struct pk_profile *base, size_t input)
+static struct pk_error *await_baseline(struct baseline *baseline)
 {
+    if (baseline->is_reading)
+        pthread_join(baseline->thread, NULL);
+    baseline->is_reading = false;
+    return PK_TAKE(baseline->outcome);
+}
+
+static void baseline_deinit(struct baseline *baseline)
+{
+    pk_error_free(await_baseline(baseline));
+    pk_profile_deinit(&baseline->profile);
+}
+
+static struct pk_error *start_baseline(struct pk_diff *diff, struct baseline *baseline)
+{
+    PK_TRY(pk_diff_open_scan(diff, 0, pk_profile_wants(&baseline->profile.options)));
+    baseline->scan = diff->scans.items[0];
+    int errnum = pk_command_start_thread(&baseline->thread, read_baseline, baseline);
+    baseline->is_reading = !errnum;
+    return errnum ? pk_fail_errno(errnum, "cannot start a thread") : NULL;
+}
+
+static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,
+                                      struct baseline *baseline, size_t input)
+{
+    const struct pk_profile *base = &baseline->profile;
     PK_CLEANUP(pk_profile_deinit) struct pk_profile newer;
     pk_profile_init(&newer, &base->options);
-    PK_TRY(read_profile(diff, input, &newer));
+    PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&newer.options)));
+    PK_TRY(pk_profile_read(&newer, diff->scans.items[input]));
+    PK_TRY(await_baseline(baseline));
+    if (input == 1)
+        pk_note_unnamed_objects(diff->table, base);
+    pk_note_unnamed_objects(diff->table, &newer);
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
     PK_TRY(pk_diff_pair_events(diff, input, &events));
     PK_CLEANUP(pair_deinit)
@@ -174,9 +212,9 @@ struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *key
     struct pk_profile_options options =
         pk_keys_profile_options(keys, !diff->options->no_inline, diff->options->children);
     options.split |= PK_SPLIT_RUN;
-    PK_CLEANUP(pk_profile_deinit) struct pk_profile base;
-    pk_profile_init(&base, &options);
-    PK_TRY(read_profile(diff, 0, &base));
+    PK_CLEANUP(baseline_deinit) struct baseline base = {0};
+    pk_profile_init(&base.profile, &options);
+    PK_TRY(start_baseline(diff, &base));
     for (size_t input = 1; input < diff->inputs->count; input++)
         PK_TRY(compare_input(diff, keys, &base, input));
     const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);

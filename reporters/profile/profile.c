@@ -102,28 +102,54 @@ static void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost c
     pk_cost_add(&profile->self.items[node], cost);
 }
 
+static void add_stack(struct pk_profile *profile, const struct pk_step *step, uint32_t root,
+                      uint32_t stack, struct pk_cost cost)
+{
+    pk_cost_add(cost_of_root(profile, root), cost);
+    add_cost(profile, pk_call_tree_resolve(&profile->tree, step->dictionary, root, stack), cost);
+}
+
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
 {
-    pk_tally_sort(&profile->tally, profile->groups.count);
+    struct pk_tally *tally = &profile->tally;
     uint32_t group = 0, root = 0;
-    pk_vec_each(entry, &profile->tally.entries) {
+    if (tally->steady_counts.count)
+        root = root_of_group(profile, step, group = tally->steady_group);
+    for (uint32_t stack = 0; stack < tally->steady_counts.count; stack++) {
+        uint64_t count = tally->steady_counts.items[stack];
+        if (count)
+            add_stack(profile, step, root, stack,
+                      (struct pk_cost){count, count * tally->steady_period});
+    }
+    pk_tally_sort(tally, profile->groups.count);
+    pk_vec_each(entry, &tally->entries) {
         if (entry->group != group)
             root = root_of_group(profile, step, group = entry->group);
-        pk_cost_add(cost_of_root(profile, root), entry->cost);
-        add_cost(profile,
-                 pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
-                 entry->cost);
+        add_stack(profile, step, root, entry->stack, entry->cost);
     }
-    pk_tally_clear(&profile->tally);
+    pk_tally_clear(tally);
     pk_rows_clear(&profile->groups);
+}
+
+static void add_samples(struct pk_profile *profile, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    size_t stack_count = step->dictionary->stack_count;
+    bool is_one_group = !(profile->options.split & (BY_THREAD | PK_SPLIT_CPU)) &&
+                        PK_ALL_EQUAL(samples->event, samples->count);
+    if (is_one_group) {
+        uint32_t group = find_group(profile, step, samples->event[0], 0, 0);
+        pk_tally_add_group(&profile->tally, samples, group, stack_count);
+    } else {
+        find_groups(profile, step);
+        pk_tally_add(&profile->tally, samples, profile->group_of_row.items, stack_count);
+    }
 }
 
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
 {
     if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {
-        find_groups(profile, step);
-        pk_tally_add(&profile->tally, &step->batch->samples, profile->group_of_row.items,
-                     step->dictionary->stack_count);
+        add_samples(profile, step);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
         pk_profile_settle(profile, step);
         pk_call_tree_end_segment(&profile->tree);

@@ -4,6 +4,7 @@ void pk_tally_deinit(struct pk_tally *tally)
 {
     pk_vec_free(&tally->entries);
     pk_vec_free(&tally->latest);
+    pk_vec_free(&tally->steady_counts);
     pk_map_deinit(&tally->index);
 }
 
@@ -11,6 +12,7 @@ void pk_tally_clear(struct pk_tally *tally)
 {
     tally->entries.count = 0;
     tally->latest.count = 0;
+    tally->steady_counts.count = 0;
     pk_map_clear(&tally->index);
 }
 
@@ -36,16 +38,47 @@ static uint32_t change_entry(struct pk_tally *tally, uint32_t group, uint32_t st
     return entry;
 }
 
+static inline void add_sample(struct pk_tally *tally, uint32_t group, uint32_t stack,
+                              uint64_t period)
+{
+    uint32_t entry = tally->latest.items[stack];
+    if (__builtin_expect(!entry || tally->entries.items[entry - 1].group != group, 0))
+        entry = tally->latest.items[stack] = change_entry(tally, group, stack);
+    pk_cost_add(&tally->entries.items[entry - 1].cost, (struct pk_cost){1, period});
+}
+
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
                   size_t stack_count)
 {
     pk_vec_extend(&tally->latest, stack_count);
-    uint32_t *latest = tally->latest.items;
-    for (size_t i = 0, count = samples->count; i < count; i++) {
-        uint32_t stack = samples->stack[i], entry = latest[stack];
-        if (__builtin_expect(!entry || tally->entries.items[entry - 1].group != groups[i], 0))
-            entry = latest[stack] = change_entry(tally, groups[i], stack);
-        pk_cost_add(&tally->entries.items[entry - 1].cost, (struct pk_cost){1, samples->period[i]});
+    for (size_t i = 0, count = samples->count; i < count; i++)
+        add_sample(tally, groups[i], samples->stack[i], samples->period[i]);
+}
+
+void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,
+                        size_t stack_count)
+{
+    const uint64_t *periods = samples->period;
+    const uint32_t *stacks = samples->stack;
+    size_t count = samples->count;
+    if (!tally->steady_counts.count) {
+        /* A clock's period is the same but for the odd missed tick, which makes it longer. */
+        tally->steady_group = group;
+        tally->steady_period = PK_MIN(periods[0], periods[count / 2]);
+    }
+    pk_vec_extend(&tally->steady_counts, stack_count);
+    uint16_t *counts = tally->steady_counts.items;
+    bool is_steady = group == tally->steady_group;
+    uint64_t steady_period = tally->steady_period;
+    for (size_t i = 0; i < count; i++) {
+        if (__builtin_expect(
+                is_steady && periods[i] == steady_period && counts[stacks[i]] < UINT16_MAX, 1)) {
+            counts[stacks[i]]++;
+        } else {
+            if (tally->latest.count < stack_count)
+                pk_vec_extend(&tally->latest, stack_count);
+            add_sample(tally, group, stacks[i], periods[i]);
+        }
     }
 }
 

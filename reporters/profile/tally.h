@@ -26,6 +26,12 @@ struct pk_tally {
     PK_VEC(struct pk_tally_entry) entries;
     pk_u32_vec latest;   /* for each stack, 1 + the index of the entry that it last used */
     struct pk_map index; /* the same by group and stack, for stacks that have several entries */
+
+    /* Most samples share one group and period, and need only a count, small enough to stay cached.
+     */
+    PK_VEC(uint16_t) steady_counts; /* by stack; once one is full the entries take the rest */
+    uint32_t steady_group;
+    uint64_t steady_period;
 };
 
 void pk_tally_deinit(struct pk_tally *tally);
@@ -34,6 +40,10 @@ void pk_tally_clear(struct pk_tally *tally);
 /* `groups` has one for each sample. Stack ids are below `stack_count`. */
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
                   size_t stack_count);
+
+/* The same for one or more samples that are all of `group`. */
+void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,
+                        size_t stack_count);
 
 /* Puts the entries of each group together. Nothing may be added until the tally is cleared. */
 void pk_tally_sort(struct pk_tally *tally, size_t group_count);

@@ -1,6 +1,7 @@
 """pkmerge and pkreplay, on synthetic recordings and on the corpus."""
 
 import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -108,6 +109,19 @@ def test_stages_pass_a_record_on_while_the_next_is_still_an_hour_away(stage):
         replay.kill()
         replay.wait()
         rest.communicate()
+
+
+def test_an_interrupted_replay_ends_cleanly_and_says_so():
+    recording = Recording()
+    recording.sample("now")
+    recording.sample("later", time_ns=3600 * 10**9)
+    replay = subprocess.Popen(["pkreplay", recording.write("run.pkd")], stdout=subprocess.PIPE,
+                              bufsize=0,
+                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    first = replay.stdout.read(1)
+    replay.send_signal(signal.SIGINT)
+    summary = as_json("pkinfo", stdin=first + replay.communicate(timeout=60)[0])
+    assert (summary["samples"], summary["filters"]) == (1, ["replay stopped early"])
 
 
 def test_a_bad_speed_is_refused():
