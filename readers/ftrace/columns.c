@@ -75,16 +75,34 @@ static void print_time(struct pk_output *out, uint64_t time_ns, bool nanoseconds
         pk_output_decimal(out, time_ns % 1000000000 / 1000, 6, '0');
 }
 
-static void print_flat_label(struct pk_output *out, const struct pk_trace_columns *columns)
+static void print_flat_task(struct pk_output *out, const struct pk_trace_columns *columns)
 {
     struct pk_bytes name = task_name(columns);
     uint32_t tid = (uint32_t)columns->header.tid;
     pad(out, name.size, COMM_WIDTH);
     print_task(out, name, tid);
     pad(out, digit_count(tid), TID_WIDTH);
-    pk_output_text(out, " [");
-    pk_output_decimal(out, columns->cpu, 3, '0');
+    pk_output_char(out, ' ');
+}
+
+static void print_flat_cpu(struct pk_output *out, uint32_t cpu)
+{
+    pk_output_char(out, '[');
+    pk_output_decimal(out, cpu, 3, '0');
     pk_output_text(out, "] ");
+}
+
+static void print_flat_label(struct pk_output *out, const struct pk_trace_columns *columns)
+{
+    print_flat_task(out, columns);
+    print_flat_cpu(out, columns->cpu);
+}
+
+/* The kernel rounds to microseconds here, and truncates in a graph. */
+static void print_flat_time(struct pk_output *out, const struct pk_trace_columns *columns)
+{
+    print_time(out, columns->time_ns + (columns->nanoseconds ? 0 : 500), columns->nanoseconds);
+    pk_output_text(out, ": ");
 }
 
 static void print_graph_label(struct pk_output *out, const struct pk_trace_columns *columns)
@@ -132,9 +150,17 @@ void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns 
     print_label(out, columns, false);
     print_flags(out, columns->header);
     pk_output_char(out, ' ');
-    /* The kernel rounds to microseconds here, and truncates in a graph. */
-    print_time(out, columns->time_ns + (columns->nanoseconds ? 0 : 500), columns->nanoseconds);
-    pk_output_text(out, ": ");
+    print_flat_time(out, columns);
+}
+
+void pk_print_known_columns(struct pk_output *out, const struct pk_trace_columns *columns)
+{
+    if (columns->thread && columns->header.tid != PK_NO_PID)
+        print_flat_task(out, columns);
+    if (columns->cpu != PK_NO_CPU)
+        print_flat_cpu(out, columns->cpu);
+    if (columns->time_ns != PK_NO_TIME)
+        print_flat_time(out, columns);
 }
 
 void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns)

@@ -29,6 +29,9 @@ struct pk_trace_columns {
 /* "            bash-1203    [001] d..2.    14.413776: " */
 void pk_print_flat_columns(struct pk_output *out, const struct pk_trace_columns *columns);
 
+/* The same without flags, and without a task, CPU or time that is unknown. */
+void pk_print_known_columns(struct pk_output *out, const struct pk_trace_columns *columns);
+
 /* "   21.818325 |   0)        bash-1203       | " */
 void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns);
 

@@ -1,5 +1,6 @@
 #include "readers/ftrace/decoder.h"
 
+#include "format/support/escape.h"
 #include "readers/ftrace/attachments.h"
 #include "readers/ftrace/columns.h"
 #include "readers/ftrace/text_line.h"
@@ -192,6 +193,27 @@ void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_tr
         print_call(decoder, &call, out);
     else
         print_event(decoder, trace->payload, true, out);
+}
+
+void pk_trace_print_stripped_columns(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+                                     struct pk_output *out)
+{
+    struct pk_trace_columns columns = columns_of(decoder, trace);
+    columns.header.tid = decoder->attachments.dictionary->threads[trace->thread].tid;
+    pk_print_known_columns(out, &columns);
+}
+
+void pk_trace_print_stripped_message(const struct pk_run *run, const struct pk_trace *trace,
+                                     struct pk_output *out)
+{
+    if (trace->event != PK_NO_EVENT) {
+        const char *name = run->events[trace->event].name;
+        const char *colon = strchr(name, ':');
+        name = colon ? colon + 1 : name;
+        pk_escape_plain(out, name, strlen(name));
+        pk_output_text(out, ": ");
+    }
+    pk_output_text(out, "[stripped]");
 }
 
 static const struct pk_event_field *find_field(struct pk_trace_decoder *decoder,

@@ -40,6 +40,18 @@ void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_tra
 void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
                             struct pk_output *out);
 
+/* Whether the record has lost its text and fields, as it does in pksym --strip. */
+static inline bool pk_trace_is_stripped(const struct pk_trace *trace)
+{
+    return !trace->payload.size && !(trace->flags & PK_TRACE_COMMENT);
+}
+
+/* The two parts of such a record's line: its task, CPU and time, and "sched_wakeup: [stripped]". */
+void pk_trace_print_stripped_columns(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+                                     struct pk_output *out);
+void pk_trace_print_stripped_message(const struct pk_run *run, const struct pk_trace *trace,
+                                     struct pk_output *out);
+
 /*
  * A field of a record, raw or text; false when it has none. For a sample's payload, make a
  * record with PK_TRACE_RAW. Text points into the payload, and has no NUL after it.

@@ -1,4 +1,6 @@
 /* Trace records, and the samples of tracepoints, as the kernel's text. */
+#include <linux/perf_event.h>
+
 #include "format/support/command.h"
 #include "readers/ftrace/directive.h"
 #include "reporters/trace/graph_lines.h"
@@ -47,12 +49,24 @@ static void list_text(struct listing *listing, struct pk_bytes text)
     }
 }
 
-static void list_trace(struct listing *listing, const struct pk_trace *trace)
+static void list_stripped(struct listing *listing, const struct pk_run *run,
+                          const struct pk_trace *trace)
+{
+    pk_graph_lines_write_all(listing->graph);
+    pk_trace_print_stripped_columns(listing->decoder, trace, &listing->out);
+    pk_trace_print_stripped_message(run, trace, &listing->out);
+    pk_output_char(&listing->out, '\n');
+}
+
+static void list_trace(struct listing *listing, const struct pk_run *run,
+                       const struct pk_trace *trace)
 {
     close_line(listing);
     listing->found_any = true;
-    listing->after_text = !(trace->flags & PK_TRACE_RAW);
-    if (listing->after_text) {
+    listing->after_text = !(trace->flags & PK_TRACE_RAW) && !pk_trace_is_stripped(trace);
+    if (pk_trace_is_stripped(trace)) {
+        list_stripped(listing, run, trace);
+    } else if (listing->after_text) {
         pk_graph_lines_write_all(listing->graph);
         list_text(listing, trace->payload);
     } else if (listing->as_graph) {
@@ -63,16 +77,27 @@ static void list_trace(struct listing *listing, const struct pk_trace *trace)
     }
 }
 
-static void list_sample(struct listing *listing, const struct pk_batch *batch, size_t index)
+static bool is_stripped_tracepoint(const struct pk_run *run, const struct pk_sample *sample)
 {
-    struct pk_sample sample = pk_batch_sample(batch, index);
-    if (!pk_trace_has_format(listing->decoder, sample.payload))
+    if (sample->payload.size || sample->event == PK_NO_EVENT || sample->flags & PK_SAMPLE_COMPANION)
+        return false;
+    const struct pk_event *event = &run->events[sample->event];
+    return event->type == PERF_TYPE_TRACEPOINT && event->sample_type & PERF_SAMPLE_RAW;
+}
+
+static void list_sample(struct listing *listing, const struct pk_step *step, size_t index)
+{
+    struct pk_sample sample = pk_batch_sample(step->batch, index);
+    if (!pk_trace_has_format(listing->decoder, sample.payload) &&
+        !is_stripped_tracepoint(step->run, &sample))
         return;
-    list_trace(listing, &(struct pk_trace){.time_ns = sample.time_ns,
-                                           .cpu = sample.cpu,
-                                           .thread = sample.thread,
-                                           .flags = PK_TRACE_RAW,
-                                           .payload = sample.payload});
+    list_trace(listing, step->run,
+               &(struct pk_trace){.time_ns = sample.time_ns,
+                                  .cpu = sample.cpu,
+                                  .thread = sample.thread,
+                                  .event = sample.event,
+                                  .flags = PK_TRACE_RAW,
+                                  .payload = sample.payload});
 }
 
 static void list_loss(struct listing *listing, const struct pk_loss *loss)
@@ -105,9 +130,9 @@ static void list_batch(struct listing *listing, const struct pk_step *step)
     for (size_t i = 0; i < batch->order_count; i++) {
         size_t row = rows[batch->order[i]]++;
         if (batch->order[i] == PK_RECORD_TRACE)
-            list_trace(listing, &batch->traces[row]);
+            list_trace(listing, step->run, &batch->traces[row]);
         else if (batch->order[i] == PK_RECORD_SAMPLE)
-            list_sample(listing, batch, row);
+            list_sample(listing, step, row);
         else if (batch->order[i] == PK_RECORD_LOSS)
             list_loss(listing, &batch->losses[row]);
     }

@@ -4,7 +4,8 @@
 #include "reporters/table/table.h"
 #include "reporters/trace/calls.h"
 
-#define PK_LISTING_WANTS (PK_CALLS_WANTS | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_EXTRAS)
+#define PK_LISTING_WANTS \
+    (PK_CALLS_WANTS | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_EXTRAS)
 
 /* The records as text. The scan must have PK_LISTING_WANTS. */
 struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd);

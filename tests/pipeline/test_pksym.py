@@ -147,6 +147,20 @@ def test_strip():
     assert as_json("pkinfo", "public.pkd", status=3)["runs"][0]["kernel"] == "6.1.0"
 
 
+@pytest.mark.parametrize("trace, lines, script_lines", [
+    ("# tracer: nop\n sh-7 [001] d..2. 5.000250: sched_waking: comm=secret pid=9\n"
+     "CPU:1 [LOST 3 EVENTS]\n",
+     ["sh-7 [001] 5.000250: sched_waking: [stripped]", "CPU:1 [LOST 3 EVENTS]"],
+     ["sh 7 [001] 5.000250: sched_waking: [stripped]"]),
+    (" 1)               |  secret() {\n", ["[001] funcgraph_entry: [stripped]"], None)])
+def test_a_stripped_trace_prints_what_is_left(trace, lines, script_lines):
+    def printed(command):
+        output = shell(f"pksym --strip | {command}", stdin=trace.encode()).stdout.decode()
+        return [" ".join(line.split()) for line in output.splitlines()]
+    assert printed("pktrace") == lines
+    assert script_lines is None or printed("pkscript") == script_lines
+
+
 def test_strip_keeps_the_report_of_a_real_recording(stripped_run):
     shell("pksym --strip --symfs root run.pkd > public.pkd")
     assert self_samples("public.pkd", "app") == self_samples("run.pkd", "app", "--symfs", "root")
