@@ -14,8 +14,11 @@ void pk_task_names_deinit(struct pk_task_names *names)
 
 static void add_name(struct pk_task_names *names, uint32_t tid, struct pk_bytes name)
 {
-    pk_map_put_pointer(&names->names, tid,
-                       pk_arena_copy(&names->arena, name.data, PK_MIN(name.size, MAX_NAME_BYTES)));
+    name.size = PK_MIN(name.size, MAX_NAME_BYTES);
+    const char *known = pk_task_names_find(names, (int32_t)tid);
+    if (known && pk_slice_is(name, known))
+        return;
+    pk_map_put_pointer(&names->names, tid, pk_arena_copy(&names->arena, name.data, name.size));
     pk_map_remove(&names->threads, tid);
 }
 
@@ -61,7 +64,7 @@ void pk_task_names_learn(struct pk_task_names *names, const struct pk_event_form
         examine(fields, format);
     for (size_t i = 0; i < PK_COUNT(fields->tid) && fields->tid[i]; i++) {
         uint32_t tid = (uint32_t)pk_field_number(fields->tid[i], event, abi);
-        if (!pk_map_get(&names->names, tid))
+        if (names->follows_renames || !pk_map_get(&names->names, tid))
             add_name(names, tid, pk_text_until_nul(pk_field_bytes(fields->comm[i], event, abi)));
     }
 }
@@ -71,7 +74,7 @@ uint32_t pk_task_names_thread(struct pk_task_names *names, struct pk_writer *wri
     uint64_t cached = pk_map_get(&names->threads, (uint32_t)tid);
     if (cached >> 32 == pk_writer_generation(writer))
         return (uint32_t)cached;
-    const char *name = tid ? pk_map_get_pointer(&names->names, (uint32_t)tid) : "<idle>";
+    const char *name = tid ? pk_task_names_find(names, tid) : "<idle>";
     uint32_t thread = pk_writer_thread(
         writer,
         &(struct pk_thread){.pid = PK_NO_PID, .tid = tid, .comm = pk_writer_string(writer, name)});

@@ -105,7 +105,8 @@ static struct pk_error *set_buffer_size(struct pk_trace_setup *setup)
 static struct pk_error *set_options(struct pk_trace_setup *setup)
 {
     static const char *const defaults[][2] = {
-        {"options/overwrite", "1"}, /* a loss is then marked in the page that follows it */
+        {"options/overwrite", "1"},  /* a loss is then marked in the page that follows it */
+        {"options/record-cmd", "1"}, /* fills saved_cmdlines */
         {"options/stacktrace", "0"},
         {"options/userstacktrace", "0"},
         {"options/context-info", "1"},
@@ -118,7 +119,7 @@ static struct pk_error *set_options(struct pk_trace_setup *setup)
     };
     for (size_t i = 0; i < PK_COUNT(defaults); i++)
         PK_TRY(pk_trace_reset(setup, defaults[i][0], defaults[i][1]));
-    return pk_trace_reset(setup, "options/record-cmd", setup->options->text ? "1" : "0");
+    return NULL;
 }
 
 struct pk_error *pk_trace_setup_apply(struct pk_trace_setup *setup)

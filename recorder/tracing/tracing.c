@@ -5,6 +5,7 @@
 #include "format/support/command.h"
 #include "format/support/map.h"
 #include "readers/ftrace/pages.h"
+#include "readers/ftrace/task_names.h"
 #include "readers/ftrace/text_records.h"
 #include "recorder/tracing/buffers.h"
 #include "recorder/tracing/setup.h"
@@ -20,10 +21,13 @@ struct pk_tracing {
     pk_u32_vec cpus;
     struct pk_map only_tids; /* empty unless single threads are traced */
     uint64_t created_ns, last_event_ns;
+    uint64_t last_named; /* the writer's generation above a thread id that has a name */
     bool launched;
 
-    struct pk_page_merge *pages; /* NULL when the kernel's text is stored */
-    pk_u64_vec losses_written;   /* for each lane */
+    struct pk_page_merge *pages;    /* NULL when the kernel's text is stored */
+    pk_u64_vec losses_written;      /* for each lane */
+    struct pk_task_names outsiders; /* threads that the sampling half does not know */
+    bool has_fresh_names;           /* saved_cmdlines has been read in this round of writing */
 
     struct pk_bytes text; /* read, but not yet written */
     struct pk_text_sink text_sink;
@@ -78,6 +82,7 @@ struct pk_error *pk_tracing_create(const struct pk_tracing_options *options,
     PK_TRY(check_pid_namespace());
     struct pk_tracing *made = PK_NEW(struct pk_tracing);
     made->catalog = pk_trace_catalog_create();
+    made->outsiders.follows_renames = true;
     made->created_ns = pk_monotonic_ns();
     if (!target->follow_children)
         pk_vec_each(tid, target->tids)
@@ -98,6 +103,7 @@ void pk_tracing_destroy(struct pk_tracing *tracing)
     pk_page_merge_destroy(tracing->pages);
     pk_trace_catalog_destroy(tracing->catalog);
     pk_text_sink_deinit(&tracing->text_sink);
+    pk_task_names_deinit(&tracing->outsiders);
     pk_map_deinit(&tracing->only_tids);
     pk_vec_free(&tracing->cpus);
     pk_vec_free(&tracing->losses_written);
@@ -128,6 +134,36 @@ static bool is_wanted(struct pk_tracing *tracing, const struct pk_tracing_peer *
            (!tracing->only_tids.count || pk_map_get(&tracing->only_tids, (uint32_t)tid));
 }
 
+static bool is_nameless(struct pk_tracing *tracing, struct pk_writer *writer, uint32_t thread)
+{
+    uint64_t key = pk_pair(pk_writer_generation(writer), thread);
+    if (key != tracing->last_named && pk_writer_dictionary(writer)->threads[thread].comm)
+        tracing->last_named = key;
+    return key != tracing->last_named;
+}
+
+static uint32_t with_name(struct pk_writer *writer, uint32_t thread, struct pk_bytes name)
+{
+    struct pk_thread named = pk_writer_dictionary(writer)->threads[thread];
+    named.comm = pk_writer_bytes(writer, name.data, name.size);
+    return pk_writer_thread(writer, &named);
+}
+
+/* A switch names the thread that it happens in. For a wake-up, only the kernel's cache does. */
+static struct pk_bytes name_outsider(struct pk_tracing *tracing, struct pk_bytes event)
+{
+    if (!tracing->has_fresh_names) {
+        PK_AUTO_FREE char *saved = pk_tracefs_read(tracing->lease.tracefs.top, "saved_cmdlines");
+        pk_task_names_parse(&tracing->outsiders, pk_text_of(saved));
+        tracing->has_fresh_names = true;
+    }
+    struct pk_event_header header = pk_event_header(event, PK_NATIVE_TRACE_ABI);
+    pk_task_names_learn(&tracing->outsiders, pk_trace_catalog_format(tracing->catalog, header.id),
+                        event, PK_NATIVE_TRACE_ABI);
+    const char *name = pk_task_names_find(&tracing->outsiders, header.tid);
+    return pk_text_of(name ? name : "");
+}
+
 static struct pk_error *write_event(struct pk_tracing *tracing, struct pk_writer *writer,
                                     const struct pk_tracing_peer *peer,
                                     const struct pk_page_event *event)
@@ -147,6 +183,8 @@ static struct pk_error *write_event(struct pk_tracing *tracing, struct pk_writer
                              .cpu = cpu,
                              .thread = peer->thread(peer->context, tid),
                              .payload = event->payload};
+    if (is_nameless(tracing, writer, trace.thread))
+        trace.thread = with_name(writer, trace.thread, name_outsider(tracing, event->payload));
     return pk_trace_catalog_write(tracing->catalog, writer, &trace);
 }
 
@@ -186,6 +224,7 @@ static struct pk_error *write_uncounted_losses(struct pk_tracing *tracing, struc
 static struct pk_error *write_pages(struct pk_tracing *tracing, struct pk_writer *writer,
                                     const struct pk_tracing_peer *peer, uint64_t until_ns)
 {
+    tracing->has_fresh_names = false;
     PK_TRY(pk_page_merge_resume(tracing->pages));
     for (;;) {
         struct pk_page_event event;
@@ -207,8 +246,10 @@ static struct pk_error *write_piece(struct pk_tracing *tracing, struct pk_writer
         PK_TRY(peer->advance(peer->context, line->time_ns));
     if (!is_wanted(tracing, peer, line->tid))
         return NULL;
-    return pk_text_sink_write(&tracing->text_sink, writer, piece,
-                              peer->thread(peer->context, line->tid));
+    uint32_t thread = peer->thread(peer->context, line->tid);
+    if (is_nameless(tracing, writer, thread))
+        thread = with_name(writer, thread, line->comm);
+    return pk_text_sink_write(&tracing->text_sink, writer, piece, thread);
 }
 
 /* The kernel gives whole entries, so what is held never waits for more. */

@@ -51,7 +51,7 @@ struct pk_error *pk_tracing_stop(struct pk_tracing *tracing);
 struct pk_tracing_peer {
     /* Writes all its records up to this time. It may end the writer's segment. */
     struct pk_error *(*advance)(void *context, uint64_t until_ns);
-    /* The writer's thread id for a tid. */
+    /* The writer's thread id for a tid: a nameless one, if it does not know the thread. */
     uint32_t (*thread)(void *context, int32_t tid);
     /*
      * Whether the launched command had called exec by the last advance. Records until then are

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -122,9 +123,32 @@ def test_a_threads_name_stays_text():
     assert r"newcomm=a\x0a\x1b[2J " in lines[-2] and r"a\x0a\x1b[2J-" in lines[-1]
 
 
+@pytest.mark.parametrize("form", [(), ("--ftrace-text",)])
+@pytest.mark.parametrize("event", ["sched_switch", "sched_waking"])
+def test_a_thread_outside_the_recording_is_named(event, form):
+    """The two share a CPU and take turns, so the outsider wakes the workload and yields to it."""
+    Path("outsider").symlink_to(shutil.which("cat"))
+    os.mkfifo("there")
+    os.mkfifo("back")
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    turns = "exec >there <back; for turn in $(seq 200); do echo; read -r line; done"
+    with subprocess.Popen([*pinned, "sh", "-c", "exec ./outsider <there >back"]) as outsider:
+        try:
+            record("--ftrace-event", f"sched:{event}", *form, "--", *pinned, "sh", "-c", turns)
+        finally:
+            outsider.kill()
+    theirs = traces("--tid", outsider.pid, "run.pkd")
+    named = text("pktrace", "--comm", "outsider", "run.pkd").splitlines()
+    assert named and all(f" outsider-{outsider.pid} " in line for line in named)
+    assert {trace["comm"] for trace in theirs[-len(named):]} == {"outsider"}
+    assert all(trace["comm"] for trace in theirs)
+
+
 def test_sampled_tracepoints_print_their_fields():
     record("-e", GETSID, "--", "traced_calls", "getsid:4")
     assert text("pktrace", "run.pkd").count("sys_enter_getsid: pid: 0x00000000\n") == 4
+    stripped = shell("pksym --strip run.pkd | pktrace").stdout.decode()
+    assert stripped.count(": sys_enter_getsid: [stripped]\n") == 4
 
 
 def test_tracepoints_of_perf_print_their_fields():
@@ -139,13 +163,14 @@ def files_of_children(pid):
 
 def test_the_guardian_holds_no_pipe_of_the_pipeline():
     with subprocess.Popen(["pkrec", "-e", "none", "--ftrace-event", GETSID, "-a"],
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as recorder:
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
         try:
             deadline = time.monotonic() + 60
             while len(held := files_of_children(recorder.pid)) != 1:
                 assert time.monotonic() < deadline, held
                 time.sleep(0.01)
-            assert os.readlink(held[0]) != os.readlink(f"/proc/self/fd/{recorder.stdout.fileno()}")
+            for pipe in (recorder.stdout, recorder.stderr):
+                assert os.readlink(held[0]) != os.readlink(f"/proc/self/fd/{pipe.fileno()}")
         finally:
             recorder.terminate()
             recorder.stdout.read()
