@@ -32,6 +32,7 @@ class Event(NamedTuple):
     branch_type: int = 0
     max_stack: int = 0
     ids: tuple = ()
+    user_registers: int = 0
 
 
 class PerfData:
@@ -103,7 +104,7 @@ class PerfData:
         return self.pack(f"{len(values)}Q", *values)
 
     def sample(self, ip, *, time=0, pid=10, tid=None, cpu=0, period=1000, mode=USER, event=0,
-               chain=(), branches=(), counters=()):
+               chain=(), branches=(), counters=(), registers=(), stack=b""):
         """Branches are (from, to, cycles, mispredicted); counters are (value, id)."""
         entries = b"".join(self.words([source, target]) + self.bit_fields(
             (0, 1, missed), (1, 1, not missed), (4, 16, cycles))
@@ -115,13 +116,16 @@ class PerfData:
             (PERIOD, self.pack("Q", period)),
             (READ, self.words([len(counters), *(word for pair in counters for word in pair)])),
             (CALLCHAIN, self.words([len(chain), *chain])),
-            (BRANCH_STACK, self.pack("Q", len(branches)) + entries)]), mode)
+            (BRANCH_STACK, self.pack("Q", len(branches)) + entries),
+            (REGS_USER, self.words([2, *registers] if registers else [0])),
+            (STACK_USER, self.words([len(stack)]) + stack + self.words([len(stack)] * bool(stack)))
+        ]), mode)
 
     def attr(self, event):
         whole = (self.pack("IIQQQQ", event.type, self.attr_size, event.config, event.period,
                            event.sample_type, event.read_format)
                  + self.bit_fields(*((bit, 1, 1) for bit in event.flags))
-                 + self.pack("24xQ28xH", event.branch_type, event.max_stack))
+                 + self.pack("24xQQ20xH", event.branch_type, event.user_registers, event.max_stack))
         return whole.ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def magic(self):

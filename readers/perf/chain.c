@@ -89,6 +89,19 @@ static bool locate(void *context, uint64_t address, struct pk_binary **binary, u
     return true;
 }
 
+/*
+ * An exec discards the old stack before it writes its record, but the registers stay the old
+ * program's until the new one is loaded.
+ */
+static bool awaits_new_program(struct pk_perf_space *space, const struct pk_perf_sample *sample,
+                               uint64_t user_address)
+{
+    if (!space->has_stale || sample->stack.size)
+        return false;
+    const struct pk_perf_mapping *mapping = pk_perf_space_find(space, user_address);
+    return !mapping || mapping->stale;
+}
+
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
                         const struct pk_perf_sample *sample, struct pk_perf_space *space)
 {
@@ -105,6 +118,8 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
     struct pk_unwound *frames = reader->unwound.items;
     bool whole = false;
     size_t count = pk_unwind(reader->namer, &state, locate, space, frames, capacity, &whole);
+    if (count && awaits_new_program(space, sample, frames[0].address))
+        return;
     for (size_t i = last_side(chain) == PK_SIDE_USER ? 1 : 0; i < count; i++)
         add_link(chain, frames[i].address, PK_SIDE_USER, frames[i].role);
     chain->truncated |= !whole;

@@ -134,6 +134,13 @@ static void note_running(struct pk_perf_decoder *decoder, struct pk_perf_task *t
     }
 }
 
+/* An ending thread keeps its user registers for longer than the memory that they point into. */
+static bool has_outlived_its_stack(const struct pk_perf_task *task,
+                                   const struct pk_perf_sample *parsed)
+{
+    return task->exited && parsed->mode == PERF_RECORD_MISC_KERNEL && !parsed->stack.size;
+}
+
 struct pk_error *pk_perf_decode_sample(struct pk_perf_decoder *decoder,
                                        struct pk_perf_record *record,
                                        const struct pk_perf_event_state *event)
@@ -146,6 +153,8 @@ struct pk_error *pk_perf_decode_sample(struct pk_perf_decoder *decoder,
     struct pk_perf_task *task =
         pk_perf_tasks_get(&decoder->tasks, parsed.stamp.pid, parsed.stamp.tid);
     note_running(decoder, task, &parsed);
+    if (has_outlived_its_stack(task, &parsed))
+        parsed.registers = NULL;
     if (!event->blocking && pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
         return write_sample(decoder, task, event, &parsed);
     if (event->blocking && pk_perf_wants_thread(decoder, task->tid))

@@ -117,6 +117,31 @@ def test_the_caller_of_exec_is_named_while_exec_runs():
     assert places(decode(data)[0])[1] == ("shell", 0x1008)
 
 
+def test_a_thread_that_has_no_user_stack_has_no_truncated_one():
+    stack_pointer_and_ip = 0b11 << 7
+    fields = perf.USUAL | perf.CALLCHAIN | perf.REGS_USER | perf.STACK_USER
+    data = PerfData(Event(sample_type=fields, user_registers=stack_pointer_and_ip))
+    data.text_feature(perf.ARCH, "x86_64")
+
+    def in_kernel(time, user_ip, stack=b""):
+        data.sample(KERNEL_TEXT, time=time, mode=perf.KERNEL, registers=[0x7000, user_ip],
+                    chain=[perf.CONTEXT_KERNEL, KERNEL_TEXT], stack=stack)
+
+    data.mmap(10, 0x1000, 0x1000, "/x/shell", time=1)
+    in_kernel(2, 0x1008)
+    data.comm(10, "new", execs=True, time=3)
+    in_kernel(4, 0x1008)
+    data.mmap(10, 0x3000, 0x1000, "/x/new", time=5)
+    in_kernel(6, 0x1008)
+    in_kernel(7, 0x3008)
+    data.exit(10, time=8)
+    in_kernel(9, 0x3008, stack=bytes(8))
+    in_kernel(10, 0x3008)
+    stacks = {sample["time_ns"]: sample["stack"] for sample in decode(data)}
+    assert [time for time in stacks if len(stacks[time]) == 1] == [4, 6, 10]
+    assert [time for time in stacks if stacks[time][-1]["symbol"] == "[truncated]"] == [2, 7, 9]
+
+
 def test_a_thread_is_known_after_its_exit_and_a_reused_pid_starts_afresh():
     data = PerfData()
     data.comm(1, "init", time=1)
