@@ -6,21 +6,31 @@
 
 #define DEFAULT_PATH "run.pkd"
 
+/* A device, such as /dev/null, keeps nothing that another writer could spoil. */
+static bool is_shared_with(const struct pk_recording_output *output, int fd)
+{
+    struct stat ours, other;
+    return fstat(output->destination.fd, &ours) == 0 && fstat(fd, &other) == 0 &&
+           ours.st_dev == other.st_dev && ours.st_ino == other.st_ino && !S_ISCHR(ours.st_mode);
+}
+
 struct pk_error *pk_recording_output_open(struct pk_recording_output *output)
 {
     output->by_default = !output->destination.path && isatty(STDOUT_FILENO);
     if (output->by_default)
         output->destination.path = DEFAULT_PATH;
     output->is_open = true;
-    return pk_destination_open(&output->destination, PK_CONTENT_RECORDING);
+    PK_TRY(pk_destination_open(&output->destination, PK_CONTENT_RECORDING));
+    if (is_shared_with(output, STDERR_FILENO))
+        return pk_fail_usage("standard error goes where the recording does, and its text would "
+                             "damage it; give the recording its own file with `-o FILE`, "
+                             "or leave out `2>&1`");
+    return NULL;
 }
 
 bool pk_recording_output_is_stdout(const struct pk_recording_output *output)
 {
-    struct stat ours, standard;
-    return fstat(output->destination.fd, &ours) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-           ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino &&
-           (output->destination.fd == STDOUT_FILENO || !S_ISCHR(ours.st_mode));
+    return output->destination.fd == STDOUT_FILENO || is_shared_with(output, STDOUT_FILENO);
 }
 
 struct pk_error *pk_recording_output_commit(struct pk_recording_output *output)

@@ -12,6 +12,7 @@ struct pk_recording_output {
     bool is_open;
 };
 
+/* Refuses a file, pipe or socket that is also standard error. */
 struct pk_error *pk_recording_output_open(struct pk_recording_output *output);
 
 /* Whether what the workload prints would end up in the recording. */

@@ -53,6 +53,23 @@ def test_the_workloads_output_stays_out_of_the_recording(output):
     assert as_json("pkinfo", stdin=done.stdout)["complete"]
 
 
+@pytest.mark.parametrize("line", [
+    "pkrec -- touch ran > out 2>&1", "pkrec -- touch ran 2>&1 | cat > out",
+    "pkrec -- touch ran >> out 2>> out", "pkrec -o /dev/stdout -- touch ran 2>&1 | cat > out",
+    "pkrec -p $$ --duration 1 > out 2>&1"])
+def test_standard_error_may_not_share_the_recording(line):
+    shell(line, status=2)
+    assert "-o FILE" in Path("out").read_text()
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("line", ["pkrec -- touch ran > /dev/null 2>&1",
+                                  "pkrec -o run.pkd -- touch ran > log 2>&1"])
+def test_standard_error_may_share_what_keeps_no_recording(line):
+    shell(line)
+    assert Path("ran").exists()
+
+
 def test_on_a_terminal_it_writes_run_pkd_and_keeps_the_last():
     Path("run.pkd").write_text("the last one")
     outer, inner = pty.openpty()
