@@ -2,20 +2,15 @@
 
 #include <math.h>
 
+#include "format/stream.h"
 #include "format/support/options.h"
 #include "format/support/output.h"
+#include "reporters/table/events.h"
 
 /* A side that lost more of its records than this could be taken for a faster one. */
 #define TOLERATED_LOSS 0.03
 
 #define NO_EVENT UINT32_MAX
-
-static size_t length_without_modifiers(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-    size_t letters = colon ? strspn(colon + 1, "ukhpPGHSDIW") : 0;
-    return letters && !colon[1 + letters] ? (size_t)(colon - name) : strlen(name);
-}
 
 static bool is_sampled(const struct pk_event_summary *event)
 {
@@ -24,12 +19,9 @@ static bool is_sampled(const struct pk_event_summary *event)
 
 static uint32_t find_event(const struct pk_summary *summary, const char *name, bool exactly)
 {
-    size_t length = length_without_modifiers(name);
     pk_vec_each(event, &summary->events) {
         const char *other = event->event.name;
-        bool matches = exactly ? strcmp(other, name) == 0
-                               : length_without_modifiers(other) == length &&
-                                     strncmp(other, name, length) == 0;
+        bool matches = exactly ? strcmp(other, name) == 0 : pk_event_names_match(other, name);
         if (matches && is_sampled(event))
             return (uint32_t)(event - summary->events.items);
     }
@@ -56,10 +48,9 @@ static const char *list_events(struct pk_output *list, const struct pk_summary *
     return list->text.count ? pk_output_string(list) : "no sampled event";
 }
 
-struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
-                                pk_event_pair_vec *pairs)
+static void add_pairs(const struct pk_summary *base, const struct pk_summary *newer,
+                      pk_event_pair_vec *pairs)
 {
-    size_t before = pairs->count;
     bool is_empty = !base->samples && !newer->samples;
     for (uint32_t i = 0; i < base->events.count; i++) {
         const struct pk_event_summary *event = &base->events.items[i];
@@ -68,7 +59,14 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
             (is_empty || event->samples || newer->events.items[partner].samples))
             pk_vec_push(pairs, (struct pk_event_pair){i, partner});
     }
-    if (pairs->count > before || is_empty)
+}
+
+struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
+                                pk_event_pair_vec *pairs)
+{
+    size_t before = pairs->count;
+    add_pairs(base, newer, pairs);
+    if (pairs->count > before || (!base->samples && !newer->samples))
         return NULL;
     PK_CLEANUP(pk_output_deinit) struct pk_output of_base = PK_OUTPUT_IN_MEMORY;
     PK_CLEANUP(pk_output_deinit) struct pk_output of_new = PK_OUTPUT_IN_MEMORY;
@@ -77,37 +75,69 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
                    list_events(&of_new, newer));
 }
 
+static bool is_option(const char *filter, const char *option)
+{
+    size_t length = strlen(option);
+    return strncmp(filter, option, length) == 0 && filter[length] == ' ';
+}
+
+/* Whether a filter from number `first` on is --time. */
+static bool is_cut_in_time(const struct pk_summary *summary, size_t first)
+{
+    for (size_t i = first; i < summary->filters.count; i++)
+        if (is_option(summary->filters.items[i], "--time"))
+            return true;
+    return false;
+}
+
 /* Taking out whole runs or events leaves the mean of each event that remains as it was. */
 static bool keeps_means(const char *filter)
 {
-    return strncmp(filter, "--run ", strlen("--run ")) == 0 ||
-           strncmp(filter, "--event ", strlen("--event ")) == 0;
+    return is_option(filter, "--run") || is_option(filter, "--event");
 }
 
-/* The first filter of `summary` that `other` lacks, or NULL. */
+/* The first filter that `summary` came with and that `other` lacks, or NULL. */
 static const char *filter_only_in(const struct pk_summary *summary, const struct pk_summary *other)
 {
-    pk_vec_each(filter, &summary->filters) {
+    for (size_t i = 0; i < summary->carried_filters; i++) {
+        const char *filter = summary->filters.items[i];
         bool is_shared = false;
         pk_vec_each(candidate, &other->filters)
-            is_shared = is_shared || strcmp(*filter, *candidate) == 0;
-        if (!is_shared && !keeps_means(*filter))
-            return *filter;
+            is_shared = is_shared || strcmp(filter, *candidate) == 0;
+        if (!is_shared && !keeps_means(filter))
+            return filter;
     }
     return NULL;
 }
 
-static char *one_sided_gap(const struct pk_summary *summary, const struct pk_summary *other)
+/* Our own selection is the same for every input, but for --time, which may leave one whole. */
+static char *one_sided_filter(const struct pk_summary *summary, const struct pk_summary *other)
 {
-    const char *filter = summary->removed ? filter_only_in(summary, other) : NULL;
+    uint64_t removed_earlier = 0;
+    pk_vec_each(run, &summary->runs)
+        removed_earlier += pk_run_removed(&run->run);
+    const char *filter = removed_earlier ? filter_only_in(summary, other) : NULL;
     if (filter)
         return pk_format("only %s was filtered with %s; give such options to pkdiff, which "
                          "applies them alike to every input",
                          summary->name, filter);
+    if (summary->removed > removed_earlier && is_cut_in_time(summary, summary->carried_filters) &&
+        !is_cut_in_time(other, 0))
+        return pk_format("--time has a range for %s but none for %s", summary->name, other->name);
+    return NULL;
+}
+
+static char *one_sided_gap(const struct pk_summary *summary, const struct pk_summary *other,
+                           uint32_t own_event_flags)
+{
+    char *reason = one_sided_filter(summary, other);
+    if (reason)
+        return reason;
     if (!summary->complete)
         return pk_format("%s is incomplete", summary->name);
-    if (summary->no_kernel && !other->no_kernel)
-        return pk_format("only %s lacks kernel time", summary->name);
+    if (own_event_flags & (PK_EVENT_NO_KERNEL | PK_EVENT_NO_USER))
+        return pk_format("only %s lacks %s time", summary->name,
+                         own_event_flags & PK_EVENT_NO_KERNEL ? "kernel" : "user");
     uint64_t records = summary->samples + summary->trace_records + summary->removed;
     if ((double)summary->lost > TOLERATED_LOSS * (double)records)
         return pk_format("%s lost more than %g%% of its records", summary->name,
@@ -137,17 +167,28 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
     if (base_ms != new_ms)
         return pk_format("the delays differ: %g ms in %s, %g ms in %s", base_ms, base->name, new_ms,
                          newer->name);
-    char *reason = one_sided_gap(newer, base);
-    return reason ? reason : one_sided_gap(base, newer);
+    PK_CLEANUP(pk_vec_free) pk_event_pair_vec pairs = {0};
+    add_pairs(base, newer, &pairs);
+    uint32_t only_base = 0, only_new = 0;
+    pk_vec_each(pair, &pairs) {
+        uint32_t base_flags = base->events.items[pair->base].event.flags;
+        uint32_t new_flags = newer->events.items[pair->newer].event.flags;
+        only_base |= base_flags & ~new_flags;
+        only_new |= new_flags & ~base_flags;
+    }
+    char *reason = one_sided_gap(newer, base, only_new);
+    return reason ? reason : one_sided_gap(base, newer, only_base);
 }
 
 double pk_mean_wall_ns(const struct pk_summary *summary)
 {
+    if (is_cut_in_time(summary, 0))
+        return NAN;
     double sum_ns = 0;
     size_t count = 0;
     pk_vec_each(run, &summary->runs) {
         uint64_t wall_ns = number_fact(&run->run, PK_FACT_DURATION);
-        if (!wall_ns && run->first_ns != PK_NO_TIME)
+        if (!wall_ns && !summary->removed && run->first_ns != PK_NO_TIME)
             wall_ns = run->last_ns - run->first_ns;
         sum_ns += (double)wall_ns;
         count += wall_ns != 0;

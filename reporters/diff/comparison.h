@@ -20,5 +20,5 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
 /* NULL when the totals can be compared; else why not, as a clause for the caller to free. */
 char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer);
 
-/* The mean wall time of a run, or NAN. */
+/* The mean wall time of a run, or NAN: also when --time has kept only a part of it. */
 double pk_mean_wall_ns(const struct pk_summary *summary);

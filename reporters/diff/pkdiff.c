@@ -14,6 +14,7 @@ struct settings {
     struct pk_table_options table;
     struct pk_destination destination;
     double fail_above; /* percent, or NAN */
+    bool force;        /* for perf's sake: we never refuse a file for its owner */
     pk_input_options_vec inputs;
 };
 
@@ -52,6 +53,7 @@ static const struct pk_option diff_options[] = {
      FIELD(diff.calls)},
     {"fail-above", 0, "PCT", "exit with 4 when something is surely more than PCT% slower",
      pk_parse_percent, FIELD(fail_above)},
+    {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
     {0},
 };
 

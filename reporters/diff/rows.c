@@ -32,10 +32,29 @@ static void note_unpaired(struct pk_diff *diff, size_t input, const pk_event_pai
     }
 }
 
+static bool is_trace(const struct pk_summary *summary)
+{
+    return !summary->samples && summary->trace_records;
+}
+
+/* Replaces `error`, which may be NULL, when the input is only a trace. */
+static struct pk_error *blame_trace(const struct pk_summary *summary, struct pk_error *error)
+{
+    if (!is_trace(summary))
+        return error;
+    pk_error_free(error);
+    return pk_fail("%s has trace records but no samples; --profile compares the function calls of "
+                   "two traces",
+                   summary->name);
+}
+
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs)
 {
-    PK_TRY(pk_pair_events(pk_scan_summary(diff->scans.items[0]),
-                          pk_scan_summary(diff->scans.items[input]), pairs));
+    const struct pk_summary *base = pk_scan_summary(diff->scans.items[0]);
+    const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
+    struct pk_error *error = pk_pair_events(base, newer, pairs);
+    if (error || (!base->samples && !newer->samples))
+        PK_TRY(blame_trace(is_trace(base) ? base : newer, error));
     note_unpaired(diff, 0, pairs);
     note_unpaired(diff, input, pairs);
     return NULL;

@@ -40,7 +40,7 @@ struct pk_comparison {
 
 struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want);
 
-/* The events to compare, with a note on those that only one side has. */
+/* The events to compare, with a note on those that only one side has. Refuses traces. */
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs);
 
 struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, const char *event,

@@ -4,6 +4,7 @@
 #include "reporters/profile/pairing.h"
 #include "reporters/profile/sums.h"
 #include "reporters/profile/unnamed.h"
+#include "reporters/table/header.h"
 
 /* What makes a row, in the pairing's terms. */
 struct label {
@@ -58,8 +59,7 @@ static uint64_t samples_behind(const struct pk_event *event, struct pk_cost cost
 {
     if (strcmp(event->name, "off-cpu") == 0)
         return 0;
-    /* A line of folded stacks stands for many samples. */
-    return strcmp(event->unit, "samples") == 0 ? cost.period : cost.samples;
+    return pk_samples_taken(event->unit, cost.samples, cost.period);
 }
 
 static void measure_whole(struct pk_comparison *comparison, const struct pk_profile *profile,
@@ -217,10 +217,8 @@ struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *key
     PK_TRY(start_baseline(diff, &base));
     for (size_t input = 1; input < diff->inputs->count; input++)
         PK_TRY(compare_input(diff, keys, &base, input));
-    const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);
-    if (!summary->samples && summary->trace_records)
-        pk_table_note(diff->table, "There are trace records but no samples: add --profile");
     pk_diff_add_columns(diff);
     pk_keys_add_columns(keys, diff->table);
+    pk_table_note_lacking_fields(diff->table);
     return NULL;
 }

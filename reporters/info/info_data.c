@@ -66,7 +66,7 @@ static void write_object(struct pk_output *out, const struct pk_object_use *obje
 void pk_info_write_json(struct pk_output *out, const struct pk_info *info)
 {
     pk_output_char(out, '{');
-    pk_summary_write_json(out, info->summary);
+    pk_summary_write_json(out, info->summary, true);
     pk_json_flag_member(out, "checked", info->checked);
     pk_output_text(out, ",\n\"runs\": [");
     pk_vec_each(run, &info->summary->runs)
@@ -82,6 +82,7 @@ struct csv_row {
     struct pk_summary summary;
     uint64_t run_count;
     const char *events, *filters;
+    bool misses_kernel;
 };
 
 #define CELL(member) PK_CELL(struct csv_row, member)
@@ -95,7 +96,7 @@ static const struct pk_column csv_columns[] = {
     {"lost", NULL, CELL(summary.lost)},
     {"throttles", NULL, CELL(summary.throttles)},
     {"truncated_stacks", NULL, CELL(summary.truncated_stacks)},
-    {"kernel_time_missing", NULL, CELL(summary.no_kernel)},
+    {"kernel_time_missing", NULL, CELL(misses_kernel)},
     {"first_ns", NULL, CELL(summary.first_ns)},
     {"last_ns", NULL, CELL(summary.last_ns)},
     {"run_count", NULL, CELL(run_count)},
@@ -117,7 +118,8 @@ void pk_info_write_csv(struct pk_output *out, const struct pk_info *info, bool r
     struct csv_row row = {.summary = *summary,
                           .run_count = summary->runs.count,
                           .events = pk_output_string(&events),
-                          .filters = pk_output_string(&filters)};
+                          .filters = pk_output_string(&filters),
+                          .misses_kernel = pk_summary_misses_kernel(summary)};
 
     PK_CLEANUP(pk_table_deinit) struct pk_table table = {0};
     pk_table_add_columns(&table, csv_columns, PK_COUNT(csv_columns));

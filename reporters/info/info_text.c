@@ -53,6 +53,12 @@ static void write_span(struct pk_output *out, uint64_t first_ns, uint64_t last_n
     pk_output_text(out, ")\n");
 }
 
+/* What to call sample records, which are not samples where one stands for several. */
+static const char *records_noun(const struct pk_summary *summary)
+{
+    return pk_summary_samples_taken(summary) == summary->samples ? "samples" : "sample records";
+}
+
 static void write_overview(struct pk_output *out, const struct pk_info *info)
 {
     const struct pk_summary *summary = info->summary;
@@ -62,7 +68,7 @@ static void write_overview(struct pk_output *out, const struct pk_info *info)
                     !summary->complete ? "no"
                     : info->checked    ? "yes, and every byte is verified"
                                        : "yes");
-    write_count_line(out, "samples", summary->samples);
+    write_count_line(out, records_noun(summary), summary->samples);
     write_count_line(out, "branches", summary->branches);
     write_count_line(out, "trace records", summary->trace_records);
     write_count_line(out, "lost", summary->lost);
@@ -86,19 +92,22 @@ static void write_caveats(struct pk_output *out, const struct pk_summary *summar
     }
 }
 
+static void write_event_counts(struct pk_output *out, const struct pk_event_summary *summary)
+{
+    if (summary->trace_records)
+        pk_output_printf(out, "%" PRIu64 " trace records%s", summary->trace_records,
+                         summary->samples ? ", " : "");
+    if (summary->samples)
+        pk_show_samples(out, summary->samples, summary->period, summary->event.unit);
+    else if (!summary->trace_records)
+        pk_output_text(out, "no records");
+}
+
 static void write_event(struct pk_output *out, const struct pk_event_summary *summary)
 {
     const struct pk_event *event = &summary->event;
     write_label(out, event->name);
-    if (summary->trace_records)
-        pk_output_printf(out, "%" PRIu64 " trace records%s", summary->trace_records,
-                         summary->samples ? ", " : "");
-    if (summary->samples || !summary->trace_records)
-        pk_output_printf(out, "%" PRIu64 " samples", summary->samples);
-    if (summary->samples) {
-        pk_output_text(out, ", ");
-        pk_show_period(out, (double)summary->period, event->unit);
-    }
+    write_event_counts(out, summary);
     if (event->frequency_hz)
         pk_output_printf(out, ", at %" PRIu64 " Hz", event->frequency_hz);
     else if (event->period)
@@ -125,7 +134,8 @@ const char *pk_run_start_date(const struct pk_run *run, char date[static 32])
                : NULL;
 }
 
-static void write_run(struct pk_output *out, const struct pk_run_summary *summary, bool is_alone)
+static void write_run(struct pk_output *out, const struct pk_summary *whole,
+                      const struct pk_run_summary *summary)
 {
     const struct pk_run *run = &summary->run;
     pk_output_printf(out, "\nRun %" PRIu64 "%s\n", summary->number,
@@ -135,8 +145,8 @@ static void write_run(struct pk_output *out, const struct pk_run_summary *summar
     write_text_line(out, "host", run->host);
     write_text_line(out, "started", pk_run_start_date(run, (char[32]){0}));
     write_text_line(out, "clock", run->clock);
-    if (!is_alone) {
-        write_count_line(out, "samples", summary->samples);
+    if (whole->runs.count > 1) {
+        write_count_line(out, records_noun(whole), summary->samples);
         if (summary->trace_records)
             write_count_line(out, "trace records", summary->trace_records);
         write_span(out, summary->first_ns, summary->last_ns);
@@ -151,7 +161,7 @@ static void write_runs(struct pk_output *out, const struct pk_info *info)
     size_t count = info->summary->runs.count;
     size_t shown = info->verbose ? count : PK_MIN(count, (size_t)BRIEF_RUNS);
     for (size_t i = 0; i < shown; i++)
-        write_run(out, &info->summary->runs.items[i], count == 1);
+        write_run(out, info->summary, &info->summary->runs.items[i]);
     if (shown < count)
         pk_output_printf(out, "\n%zu more runs; --verbose lists them\n", count - shown);
 }
@@ -182,7 +192,7 @@ static void write_objects(struct pk_output *out, const struct pk_info *info, enu
         if (object->naming != naming)
             continue;
         if (!count)
-            pk_output_printf(out, "\n%s, with their samples\n", title);
+            pk_output_printf(out, "\n%s, with their %s\n", title, records_noun(info->summary));
         if (count++ < limit)
             write_object(out, object, info->verbose);
     }

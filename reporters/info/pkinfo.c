@@ -59,7 +59,8 @@ static struct pk_error *print(struct settings *settings, const struct pk_info *i
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
-    settings->scan.want = PK_OBJECT_CENSUS_WANTS | (settings->check ? PK_WANT_VERIFIED : 0);
+    settings->scan.want =
+        PK_OBJECT_CENSUS_WANTS | PK_WANT_TRACES | (settings->check ? PK_WANT_VERIFIED : 0);
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = NULL;
     PK_TRY(pk_scan_open(&settings->scan, &scan));
     PK_CLEANUP(pk_object_census_deinit) struct pk_object_census census = {0};

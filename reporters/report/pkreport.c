@@ -1,6 +1,7 @@
 /* pkreport: where the time goes. */
 #include "reporters/browser/browser.h"
 #include "reporters/report/live.h"
+#include "reporters/report/perf_spellings.h"
 
 #define TREE_PERCENT_LIMIT 0.5
 enum {
@@ -14,9 +15,16 @@ struct settings {
     struct pk_table_options table;
     struct pk_live_options live;
     struct pk_destination destination;
+    struct pk_call_graph call_graph;
     const char *callers, *callees;
     bool children, tree, is_live;
+    bool force; /* for perf's sake: we never refuse a file for its owner */
 };
+
+static struct pk_error *parse_comms(const char *text, void *field)
+{
+    return *text ? pk_parse_texts(text, field) : pk_fail_usage("the list of names is empty");
+}
 
 #define FIELD(member) offsetof(struct settings, member)
 
@@ -43,6 +51,10 @@ static const struct pk_option report_options[] = {
      FIELD(live.interval_ms)},
     {"window", 0, "MS", "with --live, how long a sample counts (30000; 0 for ever)", pk_parse_u64,
      FIELD(live.window_ms)},
+    {"call-graph", 'g', "[HOW]", NULL, pk_parse_call_graph, FIELD(call_graph)},
+    {"comms", 'c', "LIST", NULL, parse_comms, FIELD(selection.comms)},
+    {"show-nr-samples", 'n', NULL, NULL, pk_parse_flag, FIELD(report.show_samples)},
+    {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
     {0},
 };
 
@@ -59,6 +71,7 @@ static const struct pk_command command = {
 static struct pk_error *choose_view(struct settings *settings)
 {
     struct pk_report_options *report = &settings->report;
+    settings->tree |= settings->call_graph.wants_tree && !settings->callers && !settings->callees;
     int tree_count = settings->tree + !!settings->callers + !!settings->callees;
     if (tree_count > 1)
         return pk_fail_usage("give only one of --tree, --callers and --callees");
@@ -69,6 +82,8 @@ static struct pk_error *choose_view(struct settings *settings)
                    : settings->children ? PK_VIEW_CHILDREN
                                         : PK_VIEW_FLAT;
     report->percent_limit = settings->table.percent_limit;
+    if (isnan(report->percent_limit) && settings->call_graph.wants_tree)
+        report->percent_limit = settings->call_graph.percent_limit;
     if (isnan(report->percent_limit))
         report->percent_limit = tree_count ? TREE_PERCENT_LIMIT : 0;
     return NULL;
@@ -99,6 +114,7 @@ static struct pk_error *rebuild(void *context, const struct pk_selection *select
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
+    PK_TRY(pk_call_graph_take_operand(&settings->call_graph, &operands));
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
     PK_TRY(pk_table_check_options(&settings->table, &settings->destination));
     PK_TRY(choose_view(settings));

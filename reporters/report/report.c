@@ -1,7 +1,9 @@
 #include "reporters/report/report.h"
 
 #include "reporters/profile/unnamed.h"
+#include "reporters/report/perf_spellings.h"
 #include "reporters/report/rows.h"
+#include "reporters/table/header.h"
 
 #define CELL(member) PK_CELL(struct pk_report_row, member)
 
@@ -17,9 +19,13 @@ static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_
         [PK_VIEW_CHILDREN] = {"self", "samples", "total"},
         [PK_VIEW_CALLEES] = {NULL},
     };
-    PK_TRY(pk_keys_parse(keys, options->sort, orders[options->view]));
+    const char *figure = NULL;
+    PK_AUTO_FREE char *sort = pk_sort_without_perf_figures(options->sort, &figure);
+    PK_TRY(pk_keys_parse(keys, sort, orders[options->view]));
     if (is_tree(options))
         pk_keys_put_last(keys, PK_KEY_SYMBOL);
+    else if (!keys->order)
+        keys->order = figure;
     return NULL;
 }
 
@@ -49,6 +55,8 @@ void pk_report_destroy(struct pk_report *report)
     free(report);
 }
 
+static const struct pk_column samples_taken = {NULL, "Samples", CELL(samples_taken)};
+
 static void add_columns(const struct pk_report *report, struct pk_table *table)
 {
     static const struct pk_column event = {"event", NULL, CELL(keyed.row.event)};
@@ -62,14 +70,14 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     static const struct pk_column selves[] = {
         {"self_percent", "Self%", CELL(self_percent), .style = PK_STYLE_PERCENT},
         {"self", "Self", CELL(self.period), .style = PK_STYLE_PERIOD},
+        {"samples", NULL, CELL(self.samples)},
     };
     bool is_flat = report->options.view == PK_VIEW_FLAT;
     pk_table_add_columns(table, &event, 1);
     pk_table_add_columns(table, &depth, is_tree(&report->options));
     pk_table_add_columns(table, totals, is_flat ? 0 : PK_COUNT(totals));
     pk_table_add_columns(table, selves, PK_COUNT(selves));
-    pk_vec_push(&table->columns,
-                (struct pk_column){"samples", is_flat ? "Samples" : NULL, CELL(self.samples)});
+    pk_table_add_columns(table, &samples_taken, is_flat || report->options.show_samples);
     pk_keys_add_columns(&report->keys, table);
     pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, PK_KEY_SYMBOL));
 }
@@ -85,12 +93,20 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
         pk_table_note(table, "There are trace records but no samples: use pktrace --profile");
     if (summary->samples && options->view != PK_VIEW_FLAT && !(flags & PK_EVENT_STACKS))
         pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
+    pk_table_note_lacking_fields(table);
     pk_note_unnamed_objects(table, &report->profile);
     if (options->symbol)
         pk_table_note(table, "%s of %s", options->view == PK_VIEW_CALLERS ? "Callers" : "Callees",
                       options->symbol);
     if (is_tree(options) && options->percent_limit > 0)
         pk_table_note(table, "Branches below %g%% are left out", options->percent_limit);
+}
+
+/* The order is that of the figures which people see. */
+static void order_rows(struct pk_table *table, const char *field)
+{
+    bool by_samples = strcmp(field, "samples") == 0;
+    pk_table_sort(table, by_samples ? &samples_taken : pk_table_column(table, field), false);
 }
 
 bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
@@ -109,7 +125,7 @@ bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
     else
         pk_report_add_flat_rows(&rows);
     if (report->keys.order)
-        pk_table_sort(table, pk_table_column(table, report->keys.order), false);
+        order_rows(table, report->keys.order);
     pk_vec_each(section, &table->sections)
         if (report->options.max_rows)
             (*section)->rows.count = PK_MIN((*section)->rows.count, report->options.max_rows);

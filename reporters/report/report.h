@@ -19,6 +19,7 @@ struct pk_report_options {
     uint64_t max_depth;   /* of a tree's rows, which start at 0; 0 for no limit */
     uint64_t max_rows;    /* for each event; 0 for no limit */
     double percent_limit; /* a tree does not even have the rows below it */
+    bool show_samples;    /* which a flat view does anyway */
     bool no_inline;
     bool absolute; /* shares count the samples that --comm, --dso and --symbol left out */
 };

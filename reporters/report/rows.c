@@ -1,8 +1,7 @@
 #include "reporters/report/rows.h"
 
-#include <inttypes.h>
-
 #include "reporters/table/cell.h"
+#include "reporters/table/events.h"
 
 static const struct pk_context *context_at(const struct pk_report_rows *rows, uint32_t context)
 {
@@ -28,9 +27,9 @@ static void add_section(struct pk_report_rows *rows, struct pk_report_event *eve
     event->whole_period =
         rows->report->options.absolute ? summary->period_all_names : event->cost.period;
     event->section = pk_table_add_section(table, summary->event.name, unit);
-    pk_section_note(table, event->section, "%s: %" PRIu64 " sample%s, %s", summary->event.name,
-                    event->cost.samples, event->cost.samples == 1 ? "" : "s",
-                    pk_table_period(table, (double)event->cost.period, unit));
+    PK_CLEANUP(pk_output_deinit) struct pk_output cost = PK_OUTPUT_IN_MEMORY;
+    pk_show_samples(&cost, event->cost.samples, event->cost.period, unit);
+    pk_section_note(table, event->section, "%s: %s", summary->event.name, pk_output_string(&cost));
 }
 
 void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
@@ -73,11 +72,12 @@ struct pk_report_row pk_report_row_make(const struct pk_report_rows *rows, uint3
 void pk_report_rows_add(const struct pk_report_rows *rows, uint32_t context,
                         struct pk_report_row *row)
 {
+    struct pk_section *section = rows->events.items[context_at(rows, context)->event].section;
+    row->samples_taken = pk_samples_taken(section->unit, row->self.samples, row->self.period);
     row->self_percent = pk_report_share(rows, context, row->self.period);
     row->keyed.row.share = row->total_percent = pk_report_share(rows, context, row->total.period);
     row->keyed.row.depth = (uint32_t)row->depth;
-    pk_section_add(rows->source.table, rows->events.items[context_at(rows, context)->event].section,
-                   row, sizeof *row);
+    pk_section_add(rows->source.table, section, row, sizeof *row);
 }
 
 int pk_report_row_compare(const struct pk_report_row *first, const struct pk_report_row *second)

@@ -8,6 +8,7 @@ struct pk_report_row {
     struct pk_keyed_row keyed;
     struct pk_cost self, total;
     double self_percent, total_percent;
+    uint64_t samples_taken; /* of `self`, whose `samples` counts records */
     uint64_t depth;
 };
 

@@ -4,6 +4,7 @@
 #include <wchar.h>
 
 #include "format/support/escape.h"
+#include "reporters/table/events.h"
 
 #define VALUE(type, column, row) (*(typeof(type) const *)((const char *)(row) + (column)->offset))
 
@@ -137,6 +138,17 @@ void pk_show_period(struct pk_output *out, double period, const char *unit)
     if (strcmp(unit, "ns") != 0) {
         pk_output_char(out, ' ');
         pk_escape_plain(out, unit, strlen(unit));
+    }
+}
+
+void pk_show_samples(struct pk_output *out, uint64_t records, uint64_t period, const char *unit)
+{
+    uint64_t count = pk_samples_taken(unit, records, period);
+    pk_output_u64(out, count);
+    pk_output_text(out, count == 1 ? " sample" : " samples");
+    if (strcmp(unit, "samples") != 0) {
+        pk_output_text(out, ", ");
+        pk_show_period(out, (double)period, unit);
     }
 }
 

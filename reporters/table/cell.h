@@ -40,3 +40,6 @@ const char *pk_table_period(struct pk_table *table, double period, const char *u
 
 /* The terminal columns that valid UTF-8 text takes. */
 size_t pk_text_width(const char *text, size_t size);
+
+/* "12 samples, 3.00 ms"; where the unit is samples, their one count. */
+void pk_show_samples(struct pk_output *out, uint64_t records, uint64_t period, const char *unit);

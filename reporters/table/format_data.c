@@ -115,7 +115,7 @@ void pk_table_write_json(struct pk_output *out, const struct pk_table *table)
     pk_output_text(out, "{\"inputs\": [");
     pk_vec_each(input, &table->inputs) {
         pk_output_text(out, input == table->inputs.items ? "{" : ",\n{");
-        pk_summary_write_json(out, input->summary);
+        pk_summary_write_json(out, input->summary, false);
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');

@@ -27,7 +27,7 @@ static void add_count(struct pk_output *line, uint64_t count, const char *noun)
 static void describe_size(struct pk_output *line, const struct pk_summary *summary)
 {
     if (summary->samples || !summary->trace_records)
-        add_count(line, summary->samples, "sample");
+        add_count(line, pk_summary_samples_taken(summary), "sample");
     if (summary->trace_records) {
         pk_output_text(line, summary->samples ? " and " : "");
         add_count(line, summary->trace_records, "trace record");
@@ -76,6 +76,14 @@ static void describe_truncation(struct pk_output *line, const struct pk_summary 
                      100.0 * (double)summary->truncated_stacks / (double)summary->samples);
 }
 
+static void describe_missing_kernel(struct pk_output *line, const struct pk_summary *summary)
+{
+    const char *lead = "Kernel time is missing: only user space was sampled by";
+    pk_vec_each(event, &summary->events)
+        if (pk_event_misses_kernel(summary, event))
+            pk_output_printf(line, "%s %s", line->text.count ? "," : lead, event->event.name);
+}
+
 void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *summary)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output line = PK_OUTPUT_IN_MEMORY;
@@ -88,8 +96,8 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
     end_line(header, &line);
     describe_truncation(&line, summary);
     end_line(header, &line);
-    if (summary->no_kernel)
-        pk_vec_push(&header->lines, "Kernel time is missing: only user space was sampled");
+    describe_missing_kernel(&line, summary);
+    end_line(header, &line);
     pk_vec_each(undecoded, &summary->undecoded)
         pk_output_printf(&line, "%s %s (%" PRIu64 ")",
                          line.text.count ? "," : "Not decoded:", undecoded->what, undecoded->count);
@@ -104,7 +112,39 @@ void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
         pk_vec_push(&header->lines, pk_arena_strdup(&header->arena, *note));
 }
 
-static void write_events(struct pk_output *out, const struct pk_summary *summary)
+static void note_lacking_field(struct pk_table *table, const struct pk_summary *summary,
+                               enum pk_field field, const char *name)
+{
+    size_t count = 0;
+    pk_vec_each(run, &summary->runs)
+        count += (run->run.lacks & field) != 0;
+    if (count && pk_table_column(table, name))
+        pk_table_note_once(table,
+                           pk_table_text(table, "%s lacks the field %s%s, so rows leave it unknown",
+                                         summary->name, name,
+                                         count < summary->runs.count ? " in some runs" : ""));
+}
+
+void pk_table_note_lacking_fields(struct pk_table *table)
+{
+    pk_vec_each(input, &table->inputs) {
+        note_lacking_field(table, input->summary, PK_FIELD_COMM, "comm");
+        note_lacking_field(table, input->summary, PK_FIELD_PID, "pid");
+        note_lacking_field(table, input->summary, PK_FIELD_TID, "tid");
+        note_lacking_field(table, input->summary, PK_FIELD_CPU, "cpu");
+    }
+}
+
+static bool knows_event_of_each_trace(const struct pk_summary *summary)
+{
+    uint64_t count = 0;
+    pk_vec_each(event, &summary->events)
+        count += event->trace_records;
+    return count == summary->trace_records;
+}
+
+static void write_events(struct pk_output *out, const struct pk_summary *summary,
+                         bool has_trace_counts)
 {
     pk_json_key(out, "events");
     pk_output_char(out, '[');
@@ -117,7 +157,8 @@ static void write_events(struct pk_output *out, const struct pk_summary *summary
         pk_json_text_member(out, "unit", event->event.unit);
         pk_json_u64_member(out, "samples", event->samples);
         pk_json_u64_member(out, "period", event->period);
-        pk_json_u64_member(out, "trace_records", event->trace_records);
+        pk_json_u64_member(out, "trace_records",
+                           has_trace_counts ? event->trace_records : PK_UNKNOWN_U64);
         pk_output_char(out, '}');
         first = false;
     }
@@ -137,7 +178,8 @@ static void write_undecoded(struct pk_output *out, const struct pk_summary *summ
     pk_output_char(out, ']');
 }
 
-void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary)
+void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
+                           bool wanted_traces)
 {
     pk_output_text(out, "\"name\": ");
     pk_json_text(out, summary->name);
@@ -149,12 +191,12 @@ void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summa
     pk_json_u64_member(out, "throttles", summary->throttles);
     pk_json_u64_member(out, "late", summary->late);
     pk_json_u64_member(out, "truncated_stacks", summary->truncated_stacks);
-    pk_json_flag_member(out, "kernel_time_missing", summary->no_kernel);
+    pk_json_flag_member(out, "kernel_time_missing", pk_summary_misses_kernel(summary));
     pk_json_u64_member(out, "first_ns", summary->first_ns);
     pk_json_u64_member(out, "last_ns", summary->last_ns);
     pk_json_u64_member(out, "run_count", summary->runs.count);
     pk_json_text_member(out, "tracking_event", summary->tracking_event);
-    write_events(out, summary);
+    write_events(out, summary, wanted_traces || knows_event_of_each_trace(summary));
     write_undecoded(out, summary);
     pk_json_texts_member(out, "filters", &summary->filters);
     pk_json_texts_member(out, "warnings", &summary->warnings);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/support/output.h"
+#include "reporters/table/events.h"
 #include "reporters/table/table.h"
 
 /* Sentences that hold users' text, so whoever shows them escapes them. Zeroed, it is empty. */
@@ -22,11 +23,12 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
 /* Every input of the table, then its notes. */
 void pk_header_add_table(struct pk_header *header, const struct pk_table *table);
 
-/* An event that only tracks is of no interest as an event. */
-static inline bool pk_event_is_listed(const struct pk_event_summary *event)
-{
-    return event->samples || !(event->event.flags & PK_EVENT_DUMMY);
-}
+/* Notes each field that the table has a column for, but that runs of its inputs lack. */
+void pk_table_note_lacking_fields(struct pk_table *table);
 
-/* The members of an input's JSON object, without the braces. */
-void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary);
+/*
+ * The members of an input's JSON object, without the braces. Unless the scan had
+ * PK_WANT_TRACES, it may not know the events of the trace records.
+ */
+void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
+                           bool wanted_traces);

@@ -159,7 +159,8 @@ struct pk_error *pk_table_sort_by(struct pk_table *table, const char *fields)
     for (;;) {
         char *comma = strrchr(list, ',');
         const char *field = comma ? comma + 1 : list;
-        const struct pk_column *column = pk_table_column(table, field);
+        const struct pk_column *column =
+            pk_table_column(table, strcmp(field, "sym") == 0 ? "symbol" : field);
         if (!column)
             return no_such_field(table, field);
         pk_table_sort(table, column, false);

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import as_json, run, shell, text
-from synthetic import NO_KERNEL, STACKS, Frame, Recording
+from synthetic import NO_KERNEL, NO_USER, STACKS, Frame, Recording
 
 MS = 10**6
 
@@ -112,6 +112,11 @@ def test_the_gate(new, percent, status):
     ({"facts": [("delay_ns", str(500 * MS))]}, "delays differ"),
     ({"events": [{"name": "cpu-clock:u", "unit": "ns", "flags": STACKS | NO_KERNEL}]},
      "lacks kernel time"),
+    ({"events": [{"name": "cpu-clock:k", "unit": "ns", "flags": STACKS | NO_USER}]},
+     "lacks user time"),
+    ({"events": [{"name": "cpu-clock:u", "unit": "ns", "flags": STACKS | NO_KERNEL},
+                 {"name": "cpu-clock:k", "unit": "ns", "flags": STACKS | NO_USER}]},
+     "lacks kernel time"),
 ])
 def test_totals_that_are_not_comparable_rank_by_share(description, reason):
     inputs = [record("base.pkd", {"a": 600, "b": 300, "c": 100}),
@@ -129,6 +134,27 @@ def test_a_filter_on_one_side_matters_only_if_it_removed_samples():
     assert "Filters: --cpu 0" in header and "give such options to pkdiff" in header
     shell(pipeline.format("0,1"), status=4)
     run("pkdiff", "--cpu", 0, "--fail-above", 5, "base.pkd", "run.pkd", status=4)
+
+
+def test_a_time_range_for_each_side_is_comparable_and_has_no_wall_time():
+    path = record("a.pkd", {"f": 100, "g": 100}, facts=[("wall_ns", str(200 * MS))])
+    options = ["--time", "0%-50%:50%-100%", path, path]
+    table = as_json("pkdiff", "--fail-above", 5, *options)
+    assert column(table, "verdict") == {"f": "gone", "g": "new"}
+    assert table["total"]["base_wall_ns"] is None
+    assert not any(words in text("pkdiff", *options) for words in ("not comparable", "Wall time"))
+    done = run("pkdiff", "--fail-above", 5, "--time", ":50%-100%", path, path, status=1)
+    assert b"--time has a range for" in done.stderr
+
+
+def test_our_own_selection_does_not_make_an_idle_filter_matter():
+    record("base.pkd", {"f": 100, "g": 100})
+    shell("pkfilter --cpu 0,1 base.pkd | pkdiff --symbol f --fail-above 5 base.pkd")
+
+
+def test_perfs_spellings():
+    costs = {"f": 10, "g": 20}
+    assert diff(costs, costs, "-f", "--force", "-s", "sym") == diff(costs, costs, "-s", "symbol")
 
 
 def test_different_events_are_refused_by_name():
@@ -235,6 +261,13 @@ def test_profile_compares_calls_and_time(tmp_path):
                                           ("vfs_read", 10, 20, 10000, 20000)]
     table = as_json("pkdiff", "--profile", "--children", *inputs)
     assert column(table, "new")["vfs_read"] == table["total"]["new"] == 120000
+
+
+def test_traces_without_profile_are_refused(tmp_path):
+    trace, sampled = graph_trace(tmp_path / "a.txt", 1, 2), record("a.pkd", {"f": 1})
+    for inputs in [(trace, trace), (trace, sampled), (sampled, trace)]:
+        done = run("pkdiff", *inputs, status=1)
+        assert b"--profile" in done.stderr and not done.stdout
 
 
 @pytest.mark.parametrize("options", [[], ["-"], ["-c", "wdiff:1", "a"], ["-c", "mean", "a"],

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import as_json, run, text
-from synthetic import NO_KERNEL, STACKS, Frame, Recording
+from synthetic import LACKS_CPU, NO_CPU, NO_KERNEL, NO_USER, STACKS, Frame, Recording
 
 MS = 10**6
 
@@ -179,10 +179,84 @@ def test_limits_orders_and_percentages():
 
 @pytest.mark.parametrize("options", [["--sort", "colour"], ["--sort", "total"], ["--sort", ""],
                                      ["--tree", "--callers", "f"], ["--format", "xml"],
-                                     ["--tui", "--stdio"]])
+                                     ["--tui", "--stdio"], ["-g", "graph,0.5,callee"],
+                                     ["-gcolour"], ["-c", ""], ["--sort", "overhead,"]])
 def test_wrong_usage_is_one_message(options):
     done = run("pkreport", *options, stdin=recording_of("f").bytes(), status=2)
     assert len(done.stderr.splitlines()) == 1 and not done.stdout
+
+
+@pytest.mark.parametrize("perfs, ours", [
+    ("-n -f --force --no-children", ""),
+    ("-g none", ""),
+    ("--children --call-graph=none", "--children"),
+    ("-g", "--tree"),
+    ("-g --stdio", "--tree"),
+    ("--call-graph graph,5,caller -s overhead,sym", "--tree --percent-limit 5 -s symbol"),
+    ("-g fractal --callers f", "--callers f"),
+    ("-c worker0 --comms worker1", "--comm worker0 --comm worker1"),
+    ("--children -s overhead,period,sym", "--children -s symbol,self"),
+    ("-s sample", "-s samples"),
+])
+def test_perfs_spellings(perfs, ours):
+    path = random_samples(4)[0].write("run.pkd")
+    expected = text("pkreport", *ours.split(), path)
+    assert text("pkreport", *perfs.split(), path) == expected
+    assert text("pkreport", path, *perfs.split()) == expected
+
+
+def test_samples_are_shown_beside_totals_on_request():
+    data = recording_of("f main").bytes()
+    assert "Samples" not in text("pkreport", "--children", stdin=data)
+    assert "Samples" in text("pkreport", "--children", "--show-nr-samples", stdin=data)
+
+
+def test_text_has_one_count_of_folded_samples():
+    folded = b"a;b 1234\na;c 2\nd;c 3\n"
+    lines = text("pkreport", "--sort", "symbol,samples", stdin=folded).splitlines()
+    assert {"# standard input: 1239 samples", "# samples: 1239 samples"} < set(lines)
+    assert [line.split()[-2:] for line in lines[-2:]] == [["1234", "b"], ["5", "c"]]
+    assert column(as_json("pkreport", stdin=folded)["rows"], "samples") == {"b": 1, "c": 2}
+    lines = [line.split() for line in text("pkinfo", stdin=folded).splitlines()]
+    assert ["sample", "records", "3"] in lines
+    assert ["samples", "1239", "samples,", "with", "stacks"] in lines
+
+
+@pytest.mark.parametrize("command", [["pkreport"], ["pkdiff", "run.pkd"]])
+def test_a_key_whose_field_the_input_lacks_is_noted(command):
+    recording = Recording(lacks=LACKS_CPU)
+    recording.sample("f", cpu=NO_CPU)
+    path = recording.write("run.pkd")
+    assert text(*command, "--sort", "cpu", path).count("run.pkd lacks the field cpu") == 1
+    assert "lacks" not in text(*command, "--sort", "tid", path)
+
+
+@pytest.mark.parametrize("user, kernel, options, is_missing", [
+    ("cpu-clock:u", "cpu-clock:k", [], False),
+    ("cpu/cycles/u", "cpu/cycles/kpp", [], False),
+    ("cycles:u", "cpu-clock:k", [], True),
+    ("cycles:u", "cpu-clock:k", ["--event", "cpu-clock:k"], False),
+])
+def test_kernel_time_is_missing_only_if_no_event_has_it(user, kernel, options, is_missing):
+    recording = Recording(events=[{"name": user, "flags": NO_KERNEL},
+                                  {"name": kernel, "flags": NO_USER}])
+    recording.sample("f", event=user)
+    recording.sample("g", event=kernel)
+    path = recording.write("run.pkd")
+    assert as_json("pkinfo", *options, path)["kernel_time_missing"] == is_missing
+    said = [line for line in text("pkreport", *options, path).splitlines() if "missing" in line]
+    assert [line.split()[-1] for line in said] == [user] * is_missing
+
+
+def test_pkinfo_counts_each_events_trace_records():
+    recording = Recording(events=["cpu-clock", "sched:sched_switch"])
+    recording.sample("f")
+    for _ in range(3):
+        recording.trace("prev_pid=1", event="sched:sched_switch")
+    path = recording.write("run.pkd")
+    assert "sched:sched_switch 3 trace records" in text("pkinfo", path)
+    assert [event["trace_records"] for event in as_json("pkinfo", path)["events"]] == [0, 3]
+    assert as_json("pkreport", path)["inputs"][0]["events"][1]["trace_records"] in (3, None)
 
 
 def test_names_stay_text():

@@ -1,5 +1,6 @@
 """pkreport and pkdiff on real recordings: beside perf, and on programs whose costs are known."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -79,6 +80,65 @@ def test_figures_equal_perf_diff(perf_files, compute, field, tolerance, selectio
         share, figure = expected[symbol]
         assert rows[symbol]["base_percent"] == percent(share)
         assert rows[symbol][field] == pytest.approx(float(figure.rstrip("%")), abs=tolerance)
+
+
+@pytest.fixture(scope="module")
+def varied_files(tmp_path_factory):
+    """Two recordings with samples all over libc and, where it may be sampled, the kernel."""
+    need_sampling()
+    program = compile_workload("library_calls.c", tmp_path_factory.mktemp("calls") / "calls")
+    paths = [program.with_name("old.data"), program.with_name("new.data")]
+    for path, ms in zip(paths, [400, 600]):
+        run("perf", "record", "-e", "cpu-clock", "-c", 200000, "-N", "--no-bpf-event", "-o", path,
+            "--", program, ms)
+    return paths
+
+
+def perf_rows(*argv):
+    """Each row of perf's as its two figures and its common_key()."""
+    lines = text("perf", *argv, "--sort", "dso,symbol", "--field-separator", ";").splitlines()
+    for line in lines:
+        if line[:1] not in "#":
+            *figures, dso, symbol = [cell.strip() for cell in line.split(";")[:4]]
+            yield figures, common_key(dso, symbol[len("[.] "):])
+
+
+def common_key(dso, symbol):
+    """Only functions of the workload, libc and the kernel keep their names. perf shows addresses
+    where no symbol is, and takes stubs for others or for the _init before them."""
+    is_named = symbol and not re.match(r"0x|0+$|\[|.*@plt$|_init$", symbol)
+    is_compared = is_named and dso in ("calls", "libc.so.6", "[kernel.kallsyms]")
+    return (dso, symbol) if is_compared else (None, None)
+
+
+def test_every_symbols_samples_equal_perf_report(varied_files):
+    expected, found = Counter(), Counter()
+    for (_, samples), key in perf_rows("report", "-i", varied_files[0], "--stdio", "--no-inline",
+                                       "--show-nr-samples"):
+        expected[key] += int(samples)
+    for row in as_json("pkreport", "--no-inline", varied_files[0])["rows"]:
+        found[common_key(row["dso"], row["symbol"])] += row["samples"]
+    assert found.total() == expected.total()
+    del expected[None, None]
+    assert {key: found[key] for key in expected} == expected
+    assert {"calls", "libc.so.6"} <= {dso for dso, _ in expected}
+
+
+def stem(dso, symbol):
+    return dso, symbol and re.split("[.@]", symbol)[0]
+
+
+def test_every_symbols_change_equals_perf_diff(varied_files):
+    rows = as_json("pkdiff", "--no-inline", "-c", "wdiff:2,3", *varied_files)["rows"]
+    found = {stem(*common_key(row["dso"], row["symbol"])): row["wdiff"] for row in rows}
+    theirs = list(perf_rows("diff", "-c", "wdiff:2,3", *varied_files))
+    # We pair functions without suffixes and versions, where perf has a row for each namesake.
+    # It has a figure only for what both sides sampled.
+    keys = [stem(*key) for _, key in theirs]
+    expected = {key: int(figure) for key, ((share, figure), _) in zip(keys, theirs)
+                if key[1] and keys.count(key) == 1 and share and figure not in ("", "N/A")}
+    assert {key: found.get(key) for key in expected} == expected
+    assert {"calls", "libc.so.6"} <= {dso for dso, _ in expected}
 
 
 def record(path, *command):
