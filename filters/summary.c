@@ -47,8 +47,6 @@ static void add_event(struct pk_summary *summary, const struct pk_event *event)
     known->flags |= event->flags;
     if (event->flags & PK_EVENT_TRACKING && !summary->tracking_event)
         summary->tracking_event = known->name;
-    summary->no_kernel |=
-        (event->flags & (PK_EVENT_NO_KERNEL | PK_EVENT_DUMMY)) == PK_EVENT_NO_KERNEL;
     pk_vec_push(&summary->run_events, index);
 }
 

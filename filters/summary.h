@@ -33,7 +33,6 @@ struct pk_summary {
     uint64_t late;
     uint64_t first_ns, last_ns; /* PK_NO_TIME when there are no timed records */
     const char *tracking_event; /* or NULL */
-    bool no_kernel;             /* a sampled event left out kernel time */
     PK_VEC(struct pk_event_summary) events;
     PK_VEC(struct pk_run_summary) runs;
     PK_VEC(struct pk_undecoded) undecoded;

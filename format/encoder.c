@@ -7,7 +7,7 @@ enum {
     PAYLOAD_LEVEL = 1,
     PLANE_LEVEL = 1,
     PLANE_LEAST_MATCH = 7,
-    FAST_LEVEL = -20,
+    FAST_LEVEL = -200,
     LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
 };
 
@@ -238,7 +238,7 @@ static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_en
         memcpy(&entry->base, values.first, pk_column_size(column));
         return NULL;
     }
-    if (column->codings)
+    if (column->codings && !encoder->fast)
         choose_coding(encoder, entry, slice, column, values);
     if (!pk_vec_try_reserve(&encoder->coded, values.count))
         return pk_error_no_memory();

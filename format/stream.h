@@ -19,6 +19,9 @@ const char *pk_reader_run_damage(const struct pk_reader *reader);
 /* Whether enough has been written that a flush would derive an id that no other run has. */
 bool pk_writer_can_tell_run(const struct pk_writer *writer);
 
+/* As pk_writer_frame(), for a caller that keeps track of its frames itself: always adds a row. */
+uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *frame);
+
 /* Ends the open run, if any. A stream that has had no run gets an empty one, so that it reads. */
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage);
 

@@ -66,7 +66,10 @@ static void say_warnings(const struct pk_run *run)
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
 {
     PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
-    struct pk_writer_options options = {.size = sizeof options, .fast = converter->fast};
+    /* A pipe may pause at any time, and what is passed on then must have its details. */
+    converter->naming.beside =
+        converter->input->format == &pk_perf_data_format && converter->input->source->seekable;
+    struct pk_writer_options options = {sizeof options, converter->fast, converter->naming.beside};
     PK_TRY(pk_writer_create(fd, &options, &writer));
     converter->fd = fd;
     converter->writer = writer;

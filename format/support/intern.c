@@ -20,7 +20,7 @@ static bool grow_index(struct pk_intern_index *index)
         slots[at] = index->slots[i];
     }
     free(index->slots);
-    *index = (struct pk_intern_index){slots, capacity};
+    *index = (struct pk_intern_index){slots, index->count, capacity};
     return true;
 }
 
@@ -36,13 +36,13 @@ static bool make_room(struct pk_rows *rows, size_t size)
         memset(rows->items, 0, size);
         rows->count = 1;
     }
-    return rows->count * 8 < rows->index.capacity * 5 || grow_index(&rows->index);
+    return rows->index.count * 8 < rows->index.capacity * 5 || grow_index(&rows->index);
 }
 
 ALWAYS_INLINE bool has_room(const struct pk_rows *rows)
 {
     return rows->count && rows->count < rows->capacity &&
-           rows->count * 8 < rows->index.capacity * 5;
+           rows->index.count * 8 < rows->index.capacity * 5;
 }
 
 /* The slot whose row `same` accepts, or the free one where it belongs. */
@@ -64,6 +64,7 @@ ALWAYS_INLINE uint32_t add(struct pk_rows *rows, uint64_t *slot, uint32_t hash, 
     uint32_t id = (uint32_t)rows->count++;
     memcpy((char *)rows->items + id * size, row, size);
     *slot = pk_pair(hash, id);
+    rows->index.count++;
     return id;
 }
 
@@ -91,10 +92,19 @@ uint32_t pk_rows_try_intern(struct pk_rows *rows, const void *row, size_t size)
     return size == 16 ? intern_row(rows, row, 16) : intern_row(rows, row, size);
 }
 
+uint32_t pk_rows_try_append(struct pk_rows *rows, const void *row, size_t size)
+{
+    if (!has_room(rows) && !make_room(rows, size))
+        return PK_INTERN_FAILED;
+    memcpy((char *)rows->items + rows->count * size, row, size);
+    return (uint32_t)rows->count++;
+}
+
 void pk_rows_clear(struct pk_rows *rows)
 {
     if (rows->index.slots)
         memset(rows->index.slots, 0, rows->index.capacity * sizeof *rows->index.slots);
+    rows->index.count = 0;
     rows->count = PK_MIN(rows->count, 1U);
 }
 

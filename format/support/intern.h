@@ -11,7 +11,7 @@
 
 struct pk_intern_index {
     uint64_t *slots; /* the hash's high half above the id; 0 when free */
-    size_t capacity;
+    size_t count, capacity;
 };
 
 /* Rows of one size, a multiple of 4, without padding. Adding a row may move the others. */
@@ -22,6 +22,10 @@ struct pk_rows {
 };
 
 uint32_t pk_rows_try_intern(struct pk_rows *rows, const void *row, size_t size);
+
+/* Adds a row that interning will not find. */
+uint32_t pk_rows_try_append(struct pk_rows *rows, const void *row, size_t size);
+
 void pk_rows_clear(struct pk_rows *rows);
 void pk_rows_deinit(struct pk_rows *rows);
 

@@ -1,4 +1,5 @@
 /* The writer's dictionary: interning rows, and writing those that are new. */
+#include "format/stream.h"
 #include "format/writer/writer.h"
 
 enum {
@@ -47,9 +48,28 @@ uint32_t pk_writer_frame(struct pk_writer *writer, const struct pk_frame *frame)
     return pk_writer_row(writer, PK_TABLE_FRAMES, frame);
 }
 
+/* Adds a row that no look-up will ask for. */
+static uint32_t append_row(struct pk_writer *writer, enum pk_table_id table, const void *row)
+{
+    return checked_id(writer,
+                      pk_rows_try_append(&writer->tables[table], row, pk_tables[table].row_size));
+}
+
+uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *frame)
+{
+    return append_row(writer, PK_TABLE_FRAMES, frame);
+}
+
 uint32_t pk_writer_stack(struct pk_writer *writer, uint32_t frame, uint32_t caller)
 {
-    return pk_writer_row(writer, PK_TABLE_STACKS, &(struct pk_stack){frame, caller});
+    struct pk_stack row = {frame, caller};
+    if (caller || !frame || frame >= writer->tables[PK_TABLE_FRAMES].count)
+        return pk_writer_row(writer, PK_TABLE_STACKS, &row);
+    /* Without callers every stack is such a one, and an array misses the cache far less often. */
+    if (!pk_vec_try_extend(&writer->root_stacks, frame + (size_t)1))
+        return checked_id(writer, PK_INTERN_FAILED);
+    uint32_t *stack = &writer->root_stacks.items[frame];
+    return *stack ? *stack : (*stack = append_row(writer, PK_TABLE_STACKS, &row));
 }
 
 uint32_t pk_writer_jump(struct pk_writer *writer, uint32_t from, uint32_t to)
@@ -192,5 +212,5 @@ void pk_writer_forget_definitions(struct pk_writer *writer)
         pk_rows_clear(&writer->tables[table]);
     memset(writer->rows_written, 0, sizeof writer->rows_written);
     pk_chains_forget(&writer->depths);
-    writer->definition_bytes = 0;
+    writer->definition_bytes = writer->root_stacks.count = 0;
 }

@@ -39,6 +39,7 @@ void pk_writer_destroy(struct pk_writer *writer)
     pk_encoder_deinit(&writer->encoder);
     pk_vec_free(&writer->header);
     pk_vec_free(&writer->out);
+    pk_vec_free(&writer->root_stacks);
     pk_run_store_deinit(&writer->run);
     pk_strings_deinit(&writer->strings);
     for (size_t table = 0; table < PK_COUNT(writer->tables); table++)

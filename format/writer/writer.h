@@ -28,6 +28,7 @@ struct pk_writer {
     uint64_t segment_first_ns, segment_records;
     struct pk_strings strings;
     struct pk_rows tables[PK_FIRST_RECORDS]; /* those after strings */
+    pk_u32_vec root_stacks;                  /* by frame: the stack of that frame alone, or 0 */
     size_t rows_written[PK_FIRST_RECORDS];
     size_t definition_bytes; /* in memory, as of the last flush */
     struct pk_chain_depths depths;

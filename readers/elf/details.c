@@ -125,7 +125,9 @@ static void submit(struct pk_details *details, struct job *job)
         details->on_thread = pk_thread_start(&details->thread, work, details);
     if (details->on_thread) {
         pk_vec_push(&details->waiting, *job);
-        pthread_cond_broadcast(&details->thread.changed);
+        /* Waking the thread costs more than a job does. Settling wakes it for the last few. */
+        if (details->waiting.count % JOBS_A_TURN == 0)
+            pthread_cond_broadcast(&details->thread.changed);
     } else {
         find(job);
         write_job(details->writer, job);
@@ -176,6 +178,8 @@ static void write_finished(struct pk_details *details, bool last_try)
 void pk_details_settle(struct pk_details *details, bool wait)
 {
     PK_LOCKED(&details->thread.lock);
+    if (details->waiting.count)
+        pthread_cond_broadcast(&details->thread.changed);
     while (wait && (details->waiting.count || details->running_count))
         pthread_cond_wait(&details->thread.changed, &details->thread.lock);
     write_finished(details, wait);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/stream.h"
 #include "readers/elf/demangle.h"
 
 struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_naming_options *options,
@@ -10,7 +11,7 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
     struct pk_namer *namer = PK_NEW(struct pk_namer);
     namer->writer = writer;
     namer->options = *options;
-    namer->details = pk_details_create(writer, options->live);
+    namer->details = pk_details_create(writer, options->live || options->beside);
     namer->generation = pk_writer_generation(writer);
     namer->scratch = PK_OUTPUT_IN_MEMORY;
     pk_binaries_init(&namer->binaries, namer->details, options, origin);
@@ -225,11 +226,18 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
 
 /* ---- Frames ---- */
 
+static struct pk_frame frame_row(const struct pk_site *site, uint32_t symbol,
+                                 uint64_t symbol_offset)
+{
+    uint32_t flags = site->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
+    return (struct pk_frame){site->offset - symbol_offset, symbol, flags};
+}
+
 uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
                         uint64_t symbol_offset)
 {
-    uint32_t flags = site->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
-    return pk_writer_frame(writer, &(struct pk_frame){site->offset - symbol_offset, symbol, flags});
+    struct pk_frame row = frame_row(site, symbol, symbol_offset);
+    return pk_writer_frame(writer, &row);
 }
 
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,
@@ -260,7 +268,10 @@ static __attribute__((noinline)) uint32_t add_frame(struct pk_namer *namer,
     struct pk_view *view = view_of(namer, site->binary, site->instance);
     uint32_t symbol = symbol_in_view(
         namer, &found, found.owner == site->binary ? view : view_of(namer, found.owner, 0));
-    uint32_t frame = pk_write_frame(namer->writer, site, symbol, found.function.start);
+    /* A file's view remembers its frames for the whole segment, so this one is new. */
+    struct pk_frame row = frame_row(site, symbol, found.function.start);
+    uint32_t frame = site->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
+                                                          : pk_writer_frame(namer->writer, &row);
     bool is_new = frame > namer->newest_frame;
     namer->newest_frame = PK_MAX(namer->newest_frame, frame);
     bool is_jit = site->binary->kind == PK_OBJECT_JIT;

@@ -12,7 +12,8 @@ struct pk_naming_options {
     const char *code_for; /* or NULL: only of functions that have this name or inline it */
     bool linkage;         /* keep mangled names too */
     bool rename;          /* a .pkd too is searched for what it leaves unnamed */
-    bool live;            /* the processes run here and now, and details are found on a thread */
+    bool beside;          /* details are found on a thread; the writer must have late_details */
+    bool live;            /* the processes run here and now; implies `beside` */
 };
 
 /* Where and when a foreign recording was made, which decides the files that may name it. */
@@ -35,7 +36,6 @@ struct pk_mapped_file {
 struct pk_namer;
 struct pk_binary; /* one file, kernel, module or process's JIT code; the namer's */
 
-/* With options->live the writer must have late_details. */
 struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_naming_options *options,
                                  const struct pk_origin *origin);
 void pk_namer_destroy(struct pk_namer *namer);
@@ -100,6 +100,6 @@ uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint3
 
 /*
  * Gives the writer the details that are ready, or with `wait` all of them. Call it before each
- * flush, and with `wait` before a segment or run ends. Unless live, details are never pending.
+ * flush, and with `wait` before a segment or run ends. Only those found beside are ever pending.
  */
 void pk_namer_settle(struct pk_namer *namer, bool wait);

@@ -1,7 +1,8 @@
 #include "readers/perf/state.h"
 
 enum {
-    UNTIMED_LIMIT = 1 << 20
+    UNTIMED_LIMIT = 1 << 20,
+    BYTES_BETWEEN_SETTLING = 24 << 20,
 };
 
 struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct pk_namer *namer,
@@ -241,6 +242,11 @@ static struct pk_error *decode(void *context, const struct pk_perf_queued *queue
     struct pk_perf_decoder *decoder = context;
     if (decoder->edges_passed < decoder->edges.count)
         PK_TRY(pass_window_edges(decoder, queued->time_ns));
+    if (decoder->options.settles &&
+        (decoder->bytes_unsettled += queued->size) > BYTES_BETWEEN_SETTLING) {
+        pk_namer_settle(decoder->namer, true);
+        decoder->bytes_unsettled = 0;
+    }
     PK_TRY(pk_perf_begin_record(decoder));
     struct pk_perf_record record = unpack(decoder, queued);
     const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];

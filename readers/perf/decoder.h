@@ -11,7 +11,8 @@
 
 struct pk_perf_options {
     uint16_t machine; /* ELF e_machine of the recorded host */
-    bool swap;        /* the records are big-endian */
+    bool settles; /* waits for the namer's details now and then, so that readers need hold little */
+    bool swap;    /* the records are big-endian */
 
     /*
      * Adds the event "off-cpu": a sample for each wait between switch records, at its end, with

@@ -62,7 +62,7 @@ void pk_perf_space_begin_exec(struct pk_perf_space *space)
 {
     pk_vec_each(mapping, &space->mappings)
         mapping->stale = true;
-    space->has_stale = space->mappings.count > 0;
+    space->has_stale = true;
 }
 
 void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number)

@@ -26,7 +26,8 @@ struct pk_perf_decoder {
     struct pk_writer *writer;
     struct pk_namer *namer;
     struct pk_perf_options options;
-    uint32_t generation; /* the writer's, as of the last record */
+    uint64_t bytes_unsettled; /* of records decoded since the namer last settled */
+    uint32_t generation;      /* the writer's, as of the last record */
 
     struct pk_perf_events events;
     struct pk_perf_queue *queue;

@@ -15,7 +15,7 @@ RECIPES = {
     "base.data": f"{RECORD} -F 20000 -o $OUT {MIXED} 28",
     "flat-z.data": f"{RECORD} -F 20000 -z -o $OUT {MIXED} 28",
     "stacks.data": f"{RECORD} -F 20000 -g -o $OUT {MIXED} 28",
-    "dwarf.data": f"{RECORD} -F 1000 --call-graph dwarf -o $OUT {MIXED} 9",
+    "dwarf.data": f"{RECORD} -F 1000 --call-graph dwarf -o $OUT {MIXED} 10",
     "dwarf-z.data": f"{RECORD} -F 1000 --call-graph dwarf -z -o $OUT {MIXED} 9",
     "whole-stacks.pkd": f"pkrec -o $OUT -- {MIXED} 9",
     "processes.data": f"{RECORD} -F 20000 -g -o $OUT sh -c 'seq 10000 | xargs -P2 -n1 true'",
