@@ -29,7 +29,7 @@ const struct pk_option pk_selection_option_table[] = {
     {"pid", 0, "LIST", "only these processes", pk_parse_ids, FIELD(pids)},
     {"tid", 0, "LIST", "only these threads", pk_parse_ids, FIELD(tids)},
     {"comm", 0, "LIST", "only threads with these names", parse_names, FIELD(comms)},
-    {"comms", 0, "LIST", NULL, parse_names, FIELD(comms)},
+    {"comms", 'c', "LIST", NULL, parse_names, FIELD(comms)},
     {"time", 0, "RANGES", "only these times: 12.5,13 or +500ms,+2s or 10%/2", parse_time,
      FIELD(time)},
     {"event", 0, "LIST", "only these events: cycles or 'sched:*'", parse_names, FIELD(events)},

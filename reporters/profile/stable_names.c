@@ -1,5 +1,7 @@
 #include "reporters/profile/stable_names.h"
 
+#include "readers/elf/demangle.h"
+
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 
@@ -10,35 +12,17 @@ static const char *after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-/* Whether the rest of a name is only suffixes such as ".isra.0", ".llvm.123" or ".cold". */
-static bool is_compiler_suffix(const char *rest)
-{
-    static const char *const suffixes[] = {
-        ".isra",     ".constprop",  ".part",   ".cold",        ".llvm",
-        ".lto_priv", ".localalias", ".__uniq", ".specialized", ".__part",
-    };
-    while (*rest == '.') {
-        const char *next = rest + 1 + strspn(rest + 1, DIGITS);
-        for (size_t i = 0; i < PK_COUNT(suffixes) && (!next || next == rest + 1); i++)
-            next = after(rest, suffixes[i]);
-        if (!next)
-            return false;
-        rest = next;
-    }
-    return !*rest;
-}
-
 /* Whether the name proper ends here. */
 static bool is_tail(const char *rest)
 {
     const char *hash = after(rest, "::h");
     if (hash)
-        return strspn(hash, HEX_DIGITS) == 16 && is_compiler_suffix(hash + 16);
+        return strspn(hash, HEX_DIGITS) == 16 && pk_is_compiler_suffix(hash + 16);
     if (*rest == '@')
         return rest[1] == '@' || after(rest, "@GLIBC") || after(rest, "@CXXABI");
     if (*rest == ' ')
         return after(rest, " [clone .") || after(rest, " (.");
-    return *rest == '.' && is_compiler_suffix(rest);
+    return *rest == '.' && pk_is_compiler_suffix(rest);
 }
 
 /* The length of a Rust crate's "[a1b2c3d4e5f6a7b8]" at `rest`, or 0. */

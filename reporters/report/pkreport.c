@@ -21,11 +21,6 @@ struct settings {
     bool force; /* for perf's sake: we never refuse a file for its owner */
 };
 
-static struct pk_error *parse_comms(const char *text, void *field)
-{
-    return *text ? pk_parse_texts(text, field) : pk_fail_usage("the list of names is empty");
-}
-
 #define FIELD(member) offsetof(struct settings, member)
 
 static const struct pk_option report_options[] = {
@@ -52,7 +47,6 @@ static const struct pk_option report_options[] = {
     {"window", 0, "MS", "with --live, how long a sample counts (30000; 0 for ever)", pk_parse_u64,
      FIELD(live.window_ms)},
     {"call-graph", 'g', "[HOW]", NULL, pk_parse_call_graph, FIELD(call_graph)},
-    {"comms", 'c', "LIST", NULL, parse_comms, FIELD(selection.comms)},
     {"show-nr-samples", 'n', NULL, NULL, pk_parse_flag, FIELD(report.show_samples)},
     {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
     {0},
