@@ -105,11 +105,12 @@ static struct pk_error *make_seekable(int *fd)
     pk_source_init(&source, *fd);
     if (source.seekable)
         return NULL;
-    PK_AUTO_CLOSE int stream = *fd;
-    *fd = -1;
-    PK_TRY(pk_temporary_file(fd));
-    PK_TRY(pk_source_drain(&source, *fd));
-    lseek(*fd, 0, SEEK_SET);
+    PK_AUTO_CLOSE int other = -1;
+    PK_TRY(pk_temporary_file(&other));
+    PK_TRY(pk_source_drain(&source, other));
+    lseek(other, 0, SEEK_SET);
+    *fd = other;
+    other = source.fd;
     return NULL;
 }
 
