@@ -20,11 +20,12 @@ static void raise_descriptor_limit(struct rlimit *found)
 struct pk_error *pk_recording_init(struct pk_recording *recording,
                                    struct pk_record_options *options)
 {
-    *recording = (struct pk_recording){.options = options,
-                                       .signals.fd = -1,
-                                       .target.cgroup_fd = -1,
-                                       .control = {-1, -1},
-                                       .launch = {options->command, &recording->signals}};
+    *recording =
+        (struct pk_recording){.options = options,
+                              .signals.fd = -1,
+                              .target.cgroup_fd = -1,
+                              .control = {-1, -1},
+                              .launch = {options->command, .signals = &recording->signals}};
     PK_TRY(pk_record_options_check(options));
     PK_TRY(
         pk_target_init(&recording->target, &options->target, options->command || options->dry_run));

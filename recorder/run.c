@@ -211,7 +211,7 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
         .recording = recording,
         .counters = {.plan = &recording->plan, .target = &recording->target},
         .transcriber = {.queue = &run.queue, .writer = recording->writer},
-        .window = {recording->options->schedule, &run.counters, &run.queue},
+        .window = {recording->options->schedule, &run.counters, .queue = &run.queue},
     };
     pk_queue_init(&run.queue, QUEUE_BYTES);
     PK_TRY(start(&run));

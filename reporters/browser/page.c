@@ -112,8 +112,9 @@ static void sort_rows(struct pk_page *page)
     size_t fixed = pk_page_section(page)->total != NULL;
     if (!pk_page_order(page) || page->rows.count <= fixed)
         return;
-    struct pk_section section = {.rows = {page->rows.items + fixed, page->rows.count - fixed}};
-    struct pk_table table = {.sections = {&(struct pk_section *){&section}, 1}};
+    struct pk_section section = {
+        .rows = {page->rows.items + fixed, .count = page->rows.count - fixed}};
+    struct pk_table table = {.sections = {&(struct pk_section *){&section}, .count = 1}};
     pk_table_sort(&table, pk_page_order(page), page->reversed);
 }
 

@@ -67,7 +67,8 @@ static void write_fill(const struct picture *picture, const struct pk_flame_box 
 {
     const struct pk_flame_function *function = &picture->flame->functions.list.items[box->function];
     if (picture->flame->side_count > 1) {
-        double strength = picture->full_change ? fabs(change_of(box)) / picture->full_change : 0;
+        double strength =
+            picture->full_change > 0 ? fabs(change_of(box)) / picture->full_change : 0;
         write_color(picture->out, change_of(box) > 0 ? 6 : 214, 90 * sqrt(strength),
                     90 - 25 * strength);
     } else if (function->code_class == PK_CODE_OTHER) {
