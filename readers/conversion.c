@@ -66,9 +66,13 @@ static void say_warnings(const struct pk_run *run)
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
 {
     PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
-    /* A pipe may pause at any time, and what is passed on then must have its details. */
-    converter->naming.beside =
-        converter->input->format == &pk_perf_data_format && converter->input->source->seekable;
+    /*
+     * A pipe may pause at any time, and what is passed on then must have its details. Embedding
+     * code reads the debug data itself, which only one thread may do.
+     */
+    converter->naming.beside = converter->input->format == &pk_perf_data_format &&
+                               converter->input->source->seekable && !converter->naming.code &&
+                               !converter->naming.code_for;
     struct pk_writer_options options = {sizeof options, converter->fast, converter->naming.beside};
     PK_TRY(pk_writer_create(fd, &options, &writer));
     converter->fd = fd;
