@@ -127,12 +127,14 @@ def test_a_threads_name_stays_text():
 @pytest.mark.parametrize("event", ["sched_switch", "sched_waking"])
 def test_a_thread_outside_the_recording_is_named(event, form):
     """The two share a CPU and take turns, so the outsider wakes the workload and yields to it."""
-    Path("outsider").symlink_to(shutil.which("cat"))
+    Path("outsider").symlink_to(shutil.which("bash"))
     os.mkfifo("there")
     os.mkfifo("back")
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    turns = "exec >there <back; for turn in $(seq 200); do echo; read -r line; done"
-    with subprocess.Popen([*pinned, "sh", "-c", "exec ./outsider <there >back"]) as outsider:
+    turns = "exec >there <back; for turn in $(seq 40); do echo; read -r line; done"
+    # An answer given at once may find the workload still runnable, with no need of waking.
+    answers = "exec <there >back; while read -r line; do read -r -t 0.005 line; echo; done"
+    with subprocess.Popen([*pinned, "./outsider", "-c", answers]) as outsider:
         try:
             record("--ftrace-event", f"sched:{event}", *form, "--", *pinned, "sh", "-c", turns)
         finally:
