@@ -1,19 +1,29 @@
 /*
- * The unwinder, and the naming of what it finds. An input is registers, a stack, and an ELF file
- * that is mapped at address 0.
+ * The unwinder, and the naming of what it finds. An input is registers, addresses to start from, a
+ * stack, and an ELF file that is mapped at address 0.
  */
 #include <elf.h>
+#include <string.h>
 
 #include "format/stream.h"
 #include "readers/elf/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    REGISTER_BYTES = 64 * 8,
+    REGISTERS = 33,
+    X86_64_PC = 8, /* among the registers that the unwinder asks for */
+    ARM64_PC = 32,
+    STOPS = 31,
     STACK_BYTES = 1024,
-    FILE_AT = REGISTER_BYTES + STACK_BYTES,
     JIT_ADDRESS = 0x100000, /* anonymous code, up to twice this; the file lies below */
-    MOST_FRAMES = 32,
+    MOST_FRAMES = 8,
+};
+
+/* What comes before the file. */
+struct thread {
+    uint64_t registers[REGISTERS];
+    uint64_t stops[STOPS];
+    char stack[STACK_BYTES];
 };
 
 struct process {
@@ -29,12 +39,11 @@ static bool locate(void *context, uint64_t address, struct pk_binary **binary, u
     return address < 2 * JIT_ADDRESS;
 }
 
-static void unwind(struct process *process, uint16_t machine, const uint8_t *data)
+static void unwind(struct process *process, uint16_t machine, const uint64_t *registers,
+                   const char *stack)
 {
-    /* A copy of its own, so that a sanitizer sees a read outside it. */
-    PK_AUTO_FREE char *stack = memcpy(pk_alloc(STACK_BYTES, 1), data + REGISTER_BYTES, STACK_BYTES);
     struct pk_user_state state = {
-        machine, pk_unwind_register_mask(machine), data, {stack, STACK_BYTES}};
+        machine, pk_unwind_register_mask(machine), registers, {stack, STACK_BYTES}};
     struct pk_unwound frames[MOST_FRAMES];
     bool whole;
     size_t count = pk_unwind(process->namer, &state, locate, process, frames, MOST_FRAMES, &whole);
@@ -45,6 +54,22 @@ static void unwind(struct process *process, uint16_t machine, const uint8_t *dat
     }
 }
 
+static void unwind_from_each_stop(struct process *process, const uint8_t *data)
+{
+    struct thread thread;
+    memcpy(&thread, data, sizeof thread);
+    /* A copy of its own, so that a sanitizer sees a read outside it. */
+    PK_AUTO_FREE char *stack = memcpy(pk_alloc(STACK_BYTES, 1), thread.stack, STACK_BYTES);
+    uint16_t machine;
+    memcpy(&machine, data + sizeof thread + offsetof(Elf64_Ehdr, e_machine), sizeof machine);
+    bool is_arm64 = machine == EM_AARCH64;
+    for (size_t i = 0; i < STOPS; i++) {
+        thread.registers[is_arm64 ? ARM64_PC : X86_64_PC] = thread.stops[i];
+        unwind(process, is_arm64 ? EM_AARCH64 : EM_X86_64, thread.registers, stack);
+    }
+    unwind(process, is_arm64 ? EM_X86_64 : EM_AARCH64, thread.registers, stack);
+}
+
 static struct pk_binary *map(struct pk_namer *namer, const char *path)
 {
     uint64_t bias;
@@ -53,9 +78,9 @@ static struct pk_binary *map(struct pk_namer *namer, const char *path)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (size < FILE_AT)
+    if (size < sizeof(struct thread) + sizeof(Elf64_Ehdr))
         return 0;
-    PK_AUTO_CLOSE int file = fuzz_file(data + FILE_AT, size - FILE_AT);
+    PK_AUTO_CLOSE int file = fuzz_file(data + sizeof(struct thread), size - sizeof(struct thread));
     PK_AUTO_CLOSE int output = fuzz_file("", 0);
     PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
     fuzz_require(!pk_writer_create(output, NULL, &writer), "a writer can be made");
@@ -66,8 +91,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct fuzz_path path = fuzz_path_of(file);
     struct process process = {namer, map(namer, path.text), map(namer, "//anon")};
-    unwind(&process, EM_X86_64, data);
-    unwind(&process, EM_AARCH64, data);
+    unwind_from_each_stop(&process, data);
     pk_namer_settle(namer, true);
     return 0;
 }
+
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+
+/* ELF is all offsets, so most mutations stay within a window and move nothing that follows it. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
+{
+    const size_t window = 32;
+    if (size <= window || seed % 16 == 0)
+        return LLVMFuzzerMutate(data, size, capacity);
+    LLVMFuzzerMutate(data + seed / 16 % (size - window + 1), window, window);
+    return size;
+}
+#endif

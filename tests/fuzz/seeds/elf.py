@@ -1,38 +1,81 @@
 """Stopped programs for the unwinder, and the files of JIT compilers."""
 
+import lzma
+import platform
 import struct
 import tempfile
 from pathlib import Path
 
 from harness import run
 
+HERE = Path(__file__).parent
 STACK = 0x7000_0000
 JIT_CODE = 0x100000
-# Where rsp and rip lie among the registers that the unwinder asks of x86-64.
-STACK_POINTER, PROGRAM_COUNTER = 7, 8
+REGISTERS, STOPS = 33, 31
+STACK_POINTERS = 7, 31  # among the registers that the unwinder asks of x86-64, and of arm64
+MACHINE_AT, ARM64 = 18, 183  # in an ELF header
+
+COMPILED = [
+    ["-g"], ["-gdwarf-4", "-gz"], ["-fno-omit-frame-pointer", "-Wl,-z,ibtplt"],
+    ["-g", "-fno-asynchronous-unwind-tables"], ["-Wl,--no-eh-frame-hdr"],
+    ["-fno-asynchronous-unwind-tables"], ["-m32"], ["-g", "-xc++"],
+]
 
 
 def stopped(program, addresses):
-    """In the first function. Every other word of the stack returns to one of them."""
-    registers = [STACK + 16] * 64
-    registers[STACK_POINTER], registers[PROGRAM_COUNTER] = STACK, addresses[0]
+    """A walk starts at each address. Every other word of the stack returns to one of them."""
+    registers = [STACK + 16] * REGISTERS
+    for index in STACK_POINTERS:
+        registers[index] = STACK
+    stops = [addresses[index % len(addresses)] for index in range(STOPS)]
     stack = [word for index in range(64)
              for word in (STACK + 16 * index + 32, addresses[(index + 1) % len(addresses)])]
-    return struct.pack("<192Q", *registers, *stack) + program
+    return struct.pack("<192Q", *registers, *stops, *stack) + program
+
+
+def places_to_stop(library):
+    """The middle of each function, the labels called stop*, the stubs, and code in no file."""
+    places = []
+    for line in run("nm", "-S", "--synthetic", "--defined-only", library).stdout.splitlines():
+        start, *size, kind, name = line.split()
+        if name.endswith(b"@plt"):
+            places += [int(start, 16), int(start, 16) + 11]
+        elif name.startswith(b"stop") or kind == b"T":
+            places.append(int(start, 16) + (int(size[0], 16) // 2 if size else 0))
+    return places + [JIT_CODE]
+
+
+def forms(library):
+    """The file whole, stripped, and stripped with its symbols kept compressed as Fedora does."""
+    yield library.read_bytes()
+    symbols = library.with_name("symbols")
+    run("objcopy", "--only-keep-debug", library, symbols)
+    symbols.write_bytes(lzma.compress(symbols.read_bytes(), preset=0))
+    run("strip", library)
+    yield library.read_bytes()
+    run("objcopy", "--add-section", f".gnu_debugdata={symbols}", library)
+    yield library.read_bytes()
+
+
+def stopped_in(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder) / "seed.so"
+        run("gcc", "-O1", "-shared", "-nostdlib", "-fPIC", *flags,
+            "-Wl,-z,noseparate-code,-z,norelro,-z,noexecstack,-z,max-page-size=16",
+            HERE / source, "-o", library)
+        places = places_to_stop(library)
+        for program in map(bytearray, forms(library)):
+            if source == "arm64.s":
+                struct.pack_into("<H", program, MACHINE_AT, ARM64)
+            yield stopped(program, places)
 
 
 def stopped_programs():
-    for flags in ["-g", "-fno-omit-frame-pointer"], ["-s", "-Wl,--no-eh-frame-hdr"]:
-        with tempfile.TemporaryDirectory() as folder:
-            library = Path(folder) / "callers.so"
-            run("gcc", "-O1", "-shared", "-nostdlib", "-fPIC", *flags,
-                "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16",
-                Path(__file__).with_name("callers.c"), "-o", library)
-            symbols = run("nm", "-D", "-S", "--defined-only", library).stdout.splitlines()
-            middles = [int(start, 16) + int(size, 16) // 2
-                       for start, size, *_ in map(bytes.split, symbols)] + [JIT_CODE]
-            for first in range(len(middles)):
-                yield stopped(library.read_bytes(), middles[first:] + middles[:first])
+    if platform.machine() != "x86_64":
+        return list(stopped_in("callers.c", "-g"))
+    builds = [("x86_64.s", "-Wl,-e,_start"), ("arm64.s", "-Wl,-e,_start"),
+              *(("callers.c", *flags) for flags in COMPILED)]
+    return [seed for build in builds for seed in stopped_in(*build)]
 
 
 def jitdump(order):
