@@ -83,6 +83,25 @@ function switches_stacks
     .cfi_endproc
 end switches_stacks
 
+function signal_return
+    .cfi_startproc
+    .cfi_signal_frame
+    .cfi_def_cfa_offset 16
+    nop
+    stop
+    syscall
+    .cfi_endproc
+end signal_return
+
+function outermost
+    .cfi_startproc
+    .cfi_undefined %rip
+    nop
+    stop
+    hlt
+    .cfi_endproc
+end outermost
+
 .type chosen, @gnu_indirect_function
 chosen:
     jmp chosen@plt
