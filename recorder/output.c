@@ -36,15 +36,12 @@ bool pk_recording_output_is_stdout(const struct pk_recording_output *output)
 struct pk_error *pk_recording_output_commit(struct pk_recording_output *output)
 {
     struct pk_destination *destination = &output->destination;
-    if (!destination->draft_path)
+    if (!destination->final_path)
         return NULL;
     if (output->by_default && rename(destination->final_path, DEFAULT_PATH ".old") < 0 &&
         errno != ENOENT)
         return pk_fail_errno(errno, "cannot keep the last recording as " DEFAULT_PATH ".old");
-    if (rename(destination->draft_path, destination->final_path) < 0)
-        return pk_fail_errno(errno, "cannot write %s", destination->path);
-    free(PK_TAKE(destination->draft_path));
-    return NULL;
+    return pk_destination_commit(destination);
 }
 
 struct pk_error *pk_recording_output_close(struct pk_recording_output *output,

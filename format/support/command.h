@@ -29,7 +29,8 @@ uint64_t pk_monotonic_ns(void);
 struct pk_destination {
     const char *path; /* NULL or "-" for standard output */
     int fd;
-    char *final_path, *draft_path;
+    char *final_path; /* until the file is in its place */
+    char *draft_path; /* where the file is meanwhile, if it has a name */
 };
 
 /* -o FILE, for a group whose target is a struct pk_destination. */
@@ -43,6 +44,9 @@ enum pk_content {
 
 /* A file is written beside its place, so a failure, or -o naming the input, destroys nothing. */
 struct pk_error *pk_destination_open(struct pk_destination *destination, enum pk_content content);
+
+/* Puts the file in its place now, for output that is worth keeping however the command ends. */
+struct pk_error *pk_destination_commit(struct pk_destination *destination);
 
 /*
  * Puts the file in its place unless `outcome` is a failure other than damage. Takes `outcome` and

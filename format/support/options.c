@@ -142,7 +142,8 @@ struct pk_operands pk_options_parse(const struct pk_command *command,
                    PK_FORMAT_MAJOR, PK_FORMAT_MINOR);
         else if (!(error = apply(&parser, code, argv[optind - 1])))
             continue;
-        fflush(stdout);
+        if (fflush(stdout) != 0)
+            error = pk_fail_errno(errno, "cannot write the output");
         _exit(pk_command_status(error));
     }
     return (struct pk_operands){argv + optind, (size_t)(argc - optind)};

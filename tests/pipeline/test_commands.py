@@ -30,6 +30,7 @@ def test_help_version_and_wrong_usage(command):
     assert f"Usage: {command} " in text(command, "--help")
     assert f"{command} " in text(command, "--help").split("Examples:")[1]
     assert text(command, "--version").startswith(f"{command} 0.")
+    assert b"No space left" in shell(f"{command} --help >/dev/full", status=1).stderr
     done = run(command, "--no-such-option", status=None)
     assert done.returncode in (2, 125) and b"--no-such-option" in done.stderr
 
@@ -82,6 +83,18 @@ def test_the_output_may_be_the_input_and_a_failure_destroys_nothing(recording):
     run("pkfilter", "--cpu", "0", "-i", "run.pkd", "-o", "run.pkd")
     assert as_json("pkinfo", "run.pkd")["samples"] == expected
     assert os.listdir() == ["run.pkd"] and stat.S_IMODE(os.stat("run.pkd").st_mode) == 0o600
+
+
+def test_a_command_that_is_killed_leaves_no_draft(recording):
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no nameless files")
+    with subprocess.Popen(["pkread", "-o", "run.pkd"], stdin=subprocess.PIPE) as stage:
+        stage.stdin.write(recording * (2**21 // len(recording)))  # more than a pipe holds
+        stage.stdin.flush()
+        stage.kill()
+    assert os.listdir() == []
 
 
 @pytest.mark.parametrize("closed", ["<&-", "2>&-"])
