@@ -48,8 +48,15 @@ static int record(struct pk_record_options *options)
     return options->command && own_status != PK_USAGE ? PK_EXIT_OWN_FAILURE : own_status;
 }
 
+/* Exhausted memory must not pass for the workload's own status of 1. */
+static void exit_as_own_failure(void)
+{
+    _exit(PK_EXIT_OWN_FAILURE);
+}
+
 int main(int argc, char **argv)
 {
+    at_quick_exit(exit_as_own_failure);
     PK_CLEANUP(pk_record_options_deinit) struct pk_record_options options = {.own_argv = argv};
     const struct pk_option_group groups[] = {
         {"What to record", pk_target_option_table, &options.target},

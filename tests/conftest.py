@@ -14,6 +14,12 @@ for sanitizer in ("ASAN", "UBSAN", "TSAN"):
     os.environ.setdefault(f"{sanitizer}_OPTIONS", "exitcode=99")
 
 
+def pytest_runtest_setup(item):
+    probe = BUILD / "bin" / "pkinfo"
+    if item.get_closest_marker("unsanitized") and b"san_init" in probe.read_bytes():
+        pytest.skip("runs on a build without sanitizers")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_home():
     with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
