@@ -3,8 +3,13 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
-#define XZ_MEMORY_LIMIT (1U << 30)
+enum {
+    XZ_MEMORY_LIMIT = 1 << 30,
+    FREE_BYTES = 128 << 20, /* these may come from any number of stored bytes */
+    RATIO_LIMIT = 1000,     /* just under the most that gzip can do */
+};
 
 /* One call of a library: how much it took and gave, and whether a member ended there. */
 struct step {
@@ -12,6 +17,7 @@ struct step {
     void *out;
     size_t capacity, taken, given;
     bool at_boundary;
+    bool window_too_large;
 };
 
 struct codec {
@@ -24,6 +30,7 @@ struct pk_decompressor {
     const struct codec *codec;
     struct pk_source *packed;
     struct pk_source plain;
+    uint64_t given_bytes;
     bool at_boundary, damaged;
     ZSTD_DCtx *zstd;
     z_stream gzip;
@@ -40,6 +47,7 @@ static bool run_zstd(struct pk_decompressor *decompressor, struct step *step)
     step->taken = in.pos;
     step->given = out.pos;
     step->at_boundary = !hint;
+    step->window_too_large = ZSTD_getErrorCode(hint) == ZSTD_error_frameParameter_windowTooLarge;
     return !ZSTD_isError(hint);
 }
 
@@ -72,7 +80,25 @@ static bool run_xz(struct pk_decompressor *decompressor, struct step *step)
     step->taken = step->in.size - stream->avail_in;
     step->given = step->capacity - stream->avail_out;
     step->at_boundary = status == LZMA_STREAM_END;
+    step->window_too_large = status == LZMA_MEMLIMIT_ERROR;
     return status == LZMA_OK || step->at_boundary;
+}
+
+/* A bomb would otherwise be searched for records, or spooled in TMPDIR, to its end. */
+static struct pk_error *check_limits(const struct pk_decompressor *decompressor,
+                                     const struct step *step)
+{
+    const char *name = decompressor->codec->name;
+    if (step->window_too_large)
+        return pk_fail("the %s stream's window is past the limit; if you trust it, decompress it "
+                       "first",
+                       name);
+    if (decompressor->given_bytes > FREE_BYTES &&
+        decompressor->given_bytes / RATIO_LIMIT > decompressor->packed->offset)
+        return pk_fail("the %s stream grows past the limit of %d times its size; if you trust it, "
+                       "pipe it through `%s -dc`",
+                       name, RATIO_LIMIT, name);
+    return NULL;
 }
 
 static struct pk_error *read_plain(void *context, void *buffer, size_t capacity, size_t *got)
@@ -85,6 +111,8 @@ static struct pk_error *read_plain(void *context, void *buffer, size_t capacity,
             break;
         bool good = decompressor->codec->run(decompressor, &step);
         pk_source_consume(decompressor->packed, step.taken);
+        decompressor->given_bytes += step.given;
+        PK_TRY(check_limits(decompressor, &step));
         *got = step.given;
         decompressor->at_boundary = step.at_boundary;
         decompressor->damaged = !good || (!step.in.size && !step.given && !step.at_boundary);

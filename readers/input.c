@@ -105,6 +105,7 @@ static struct pk_error *make_seekable(int *fd)
     pk_source_init(&source, *fd);
     if (source.seekable)
         return NULL;
+    PK_TRY(pk_sniff_check(&source));
     PK_AUTO_CLOSE int other = -1;
     PK_TRY(pk_temporary_file(&other));
     PK_TRY(pk_source_drain(&source, other));

@@ -35,6 +35,20 @@ static struct pk_error *refuse(const struct pk_sniffed *sniffed, struct pk_bytes
                    "`perf script` text and folded stacks");
 }
 
+static struct pk_error *identify(struct pk_sniffed *sniffed)
+{
+    struct pk_bytes head;
+    for (size_t wanted = MAGIC_SIZE;; wanted = head.size + 1) {
+        PK_TRY(pk_source_peek(sniffed->source, wanted, &head));
+        bool whole = head.size < wanted || head.size >= PK_SNIFF_SIZE;
+        head.size = PK_MIN(head.size, (size_t)PK_SNIFF_SIZE);
+        if (pk_looks_like_pkd(head) || (sniffed->format = find_format(head, whole)))
+            return NULL;
+        if (whole)
+            return pk_holds_pkd_chunk(head) ? NULL : refuse(sniffed, head);
+    }
+}
+
 struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd)
 {
     *sniffed = (struct pk_sniffed){.source = &sniffed->raw};
@@ -47,15 +61,17 @@ struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd)
     if (sniffed->decompressor)
         sniffed->source = pk_decompressor_source(sniffed->decompressor);
 
-    for (size_t wanted = MAGIC_SIZE;; wanted = head.size + 1) {
-        PK_TRY(pk_source_peek(sniffed->source, wanted, &head));
-        bool whole = head.size < wanted || head.size >= PK_SNIFF_SIZE;
-        head.size = PK_MIN(head.size, (size_t)PK_SNIFF_SIZE);
-        if (pk_looks_like_pkd(head) || (sniffed->format = find_format(head, whole)))
-            return NULL;
-        if (whole)
-            return pk_holds_pkd_chunk(head) ? NULL : refuse(sniffed, head);
-    }
+    return identify(sniffed);
+}
+
+struct pk_error *pk_sniff_check(struct pk_source *source)
+{
+    struct pk_bytes head;
+    PK_TRY(pk_source_peek(source, MAGIC_SIZE, &head));
+    struct pk_decompressor *decompressor = pk_decompressor_create(source, head);
+    bool is_compressed = decompressor;
+    pk_decompressor_destroy(decompressor);
+    return is_compressed ? NULL : identify(&(struct pk_sniffed){.source = source});
 }
 
 void pk_sniffed_deinit(struct pk_sniffed *sniffed)

@@ -14,3 +14,6 @@ struct pk_sniffed {
 /* `fd` stays the caller's. Call the deinit after a failure too. */
 struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd);
 void pk_sniffed_deinit(struct pk_sniffed *sniffed);
+
+/* Fails as pk_sniff() would on bytes that are neither a recording nor compressed. Consumes none. */
+struct pk_error *pk_sniff_check(struct pk_source *source);
