@@ -8,10 +8,12 @@
 #include "format/support/memory.h"
 
 /* Looked up on first use, which comes before any constructor. */
-#define NEXT(function)                                                          \
-    ({                                                                          \
-        static typeof(function) *_Atomic next;                                  \
-        next ? next : (next = (typeof(function) *)dlsym(RTLD_NEXT, #function)); \
+#define NEXT(function)                                              \
+    ({                                                              \
+        static typeof(function) *_Atomic next;                      \
+        if (!next)                                                  \
+            next = (typeof(function) *)dlsym(RTLD_NEXT, #function); \
+        (typeof(function) *)next;                                   \
     })
 
 static void *granted(void *memory, bool wanted)
