@@ -379,9 +379,17 @@ static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct
     if (!program || !pk_elf_file_address(program->file, offset, &address))
         return (struct pk_resolution){.owner = binary};
     struct pk_resolution found = {binary, pk_program_function(program, address), program,
-                                  address - offset};
+                                  .link_bias = address - offset};
     found.function.start -= found.function.size ? found.link_bias : 0;
     return found;
+}
+
+static struct pk_resolution resolve_in_jit(struct pk_jit *jit, struct pk_binary *binary,
+                                           uint64_t address, uint64_t time_ns)
+{
+    const struct pk_code_version *version = pk_jit_find(jit, binary->mapped.pid, address, time_ns);
+    return (struct pk_resolution){binary, version->function,
+                                  .source = pk_code_version_source(version, address)};
 }
 
 struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,
@@ -391,7 +399,7 @@ struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk
     if (binary->in_kernel)
         found = resolve_in_kernel(binaries, binary, offset);
     else if (binary->kind == PK_OBJECT_JIT)
-        found.function = pk_jit_find(binaries->jit, binary->mapped.pid, offset, time_ns);
+        found = resolve_in_jit(binaries->jit, binary, offset, time_ns);
     else
         found = resolve_in_file(binaries, binary, offset);
     struct pk_function recorded =

@@ -71,6 +71,7 @@ struct pk_resolution {
     struct pk_function function; /* its start is an offset */
     struct pk_program *program;  /* or NULL */
     uint64_t link_bias;          /* the link-time address minus the offset */
+    const struct pk_source_link *source; /* of JIT code, when its compiler gave one; or NULL */
 };
 
 struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,

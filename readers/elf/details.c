@@ -139,6 +139,12 @@ void pk_details_request(struct pk_details *details, const struct pk_detail_reque
     submit(details, &(struct job){.request = *request});
 }
 
+void pk_details_give_source(struct pk_details *details, uint32_t frame,
+                            const struct pk_source_link *source)
+{
+    submit(details, &(struct job){.request.frame = frame, .source = source});
+}
+
 void pk_details_request_name(struct pk_details *details, const struct pk_late_name *late)
 {
     submit(details, &(struct job){.request.frame = late->frame, .late = *late});
@@ -149,12 +155,16 @@ static bool write_late_name(struct pk_writer *writer, const struct pk_late_name 
                             bool last_try)
 {
     bool may_grow = pk_jit_may_name_later(late->jit, late->pid);
-    const char *name = pk_jit_find(late->jit, late->pid, late->address, late->time_ns).name;
+    const struct pk_code_version *version =
+        pk_jit_find(late->jit, late->pid, late->address, late->time_ns);
+    const char *name = version->function.name;
     if (!name)
         return last_try || !may_grow;
     /* A link of zeros would be no link at all. */
     struct pk_source_link outermost = {.file = "[jit]"};
-    struct pk_source_link link = {name, .caller = &outermost};
+    const struct pk_source_link *source = pk_code_version_source(version, late->address);
+    struct pk_source_link link = {name, source ? source->file : NULL, source ? source->line : 0,
+                                  &outermost};
     pk_write_detail(writer, late->frame, &(struct pk_detail){pk_write_source(writer, &link), 0});
     return true;
 }

@@ -28,6 +28,10 @@ void pk_details_destroy(struct pk_details *details);
 /* Frames come in rising order. One that is passed over gets an empty detail. */
 void pk_details_request(struct pk_details *details, const struct pk_detail_request *request);
 
+/* For a frame whose source is known already. That must last until it is settled. */
+void pk_details_give_source(struct pk_details *details, uint32_t frame,
+                            const struct pk_source_link *source);
+
 /*
  * The frame's symbol is written already, so its name becomes that of an inlined function. Later
  * frames' details wait until the name is there, the process has ended, or all must be settled.

@@ -251,12 +251,15 @@ bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
     return !runtime->ended && (runtime->has_map || runtime->has_dump);
 }
 
-struct pk_function pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address, uint64_t time_ns)
+const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
+                                          uint64_t time_ns)
 {
     PK_LOCKED(&jit->thread.lock);
     const struct runtime *runtime = current(jit, pid, time_ns);
-    struct pk_function function = pk_code_history_find(&runtime->from_dump, address, time_ns);
-    return function.size ? function : pk_code_history_find(&runtime->from_map, address, time_ns);
+    const struct pk_code_version *dumped =
+        pk_code_history_version(&runtime->from_dump, address, time_ns);
+    return dumped->function.size ? dumped
+                                 : pk_code_history_version(&runtime->from_map, address, time_ns);
 }
 
 void pk_jit_sweep(struct pk_jit *jit)

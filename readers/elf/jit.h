@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "readers/elf/code_history.h"
 #include "readers/elf/finder.h"
-#include "readers/elf/symbols.h"
 
 /* Whether a mapping's path stands for anonymous memory. */
 bool pk_is_anonymous(const char *path);
@@ -27,8 +27,9 @@ bool pk_jit_has_names(struct pk_jit *jit, int32_t pid);
 /* Catches up with the process's list, and says whether more may be added to it. */
 bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid);
 
-/* The name lasts until the next sweep. */
-struct pk_function pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address, uint64_t time_ns);
+/* Empty when there is none. It lasts until the next sweep. */
+const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
+                                          uint64_t time_ns);
 
 /* Forgets the processes that had ended by the sweep before. */
 void pk_jit_sweep(struct pk_jit *jit);

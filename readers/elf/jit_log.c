@@ -4,13 +4,16 @@
 #include "readers/elf/text_fields.h"
 
 enum {
-    WINDOW_BYTES = 64 << 10, /* also the limit of a line, and of a name */
+    WINDOW_BYTES = 64 << 10, /* also the limit of a line, a name, and a function's source lines */
     JITDUMP_MAGIC = 0x4a695444,
     JITDUMP_HEADER_BYTES = 40,
     JITDUMP_PREFIX_BYTES = 16,
     JITDUMP_USES_CPU_COUNTER = 1,
     JIT_CODE_LOAD = 0,
     JIT_CODE_MOVE = 1,
+    JIT_CODE_DEBUG_INFO = 2,
+    SMALLEST_LINE_BYTES = 17,
+    PERF_INJECT_SHIFT = 0x40,
 };
 
 static struct pk_bytes read_window(const struct pk_jit_log *log, char window[WINDOW_BYTES])
@@ -57,21 +60,68 @@ static void read_header(struct pk_jit_log *log, struct pk_cursor *window)
         log->offset = size;
 }
 
+/*
+ * `perf inject` puts code behind an ELF header but does not move its lines, so V8 and LLVM move
+ * them in advance. Other compilers give true addresses, the first of them in the prologue.
+ */
+static void undo_shift(struct pk_code_line *lines, size_t count)
+{
+    if (lines[0].offset < PERF_INJECT_SHIFT)
+        return;
+    for (size_t i = 0; i < count; i++)
+        lines[i].offset -= PERF_INJECT_SHIFT;
+}
+
+static void take_lines(struct pk_jit_log *log, struct pk_cursor *body, struct pk_arena *arena)
+{
+    log->lines_start = pk_cursor_u64(body);
+    log->line_count = 0;
+    uint64_t count = pk_cursor_u64(body);
+    if (!count || count > pk_cursor_left(body) / SMALLEST_LINE_BYTES)
+        return;
+    struct pk_code_line *lines = pk_arena_alloc(arena, count * sizeof *lines);
+    const char *file = NULL;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = pk_cursor_u64(body) - log->lines_start;
+        uint32_t line = pk_cursor_u32(body);
+        pk_cursor_u32(body); /* column */
+        const char *name = pk_cursor_text(body);
+        if (body->failed || offset > UINT32_MAX || (i && offset < lines[i - 1].offset))
+            return;
+        bool is_repeated = strcmp(name, "\xff") == 0 || (file && strcmp(name, file) == 0);
+        file = is_repeated ? file : pk_arena_strdup(arena, name);
+        lines[i] = (struct pk_code_line){(uint32_t)offset, {.file = file, .line = line}};
+    }
+    undo_shift(lines, count);
+    log->lines = lines;
+    log->line_count = (uint32_t)count;
+}
+
 /* False when the record ends before its name does. */
-static bool add_record(uint32_t type, struct pk_cursor *body, uint64_t time_ns,
-                       struct pk_code_history *history)
+static bool add_function(struct pk_jit_log *log, uint32_t type, struct pk_cursor *body,
+                         uint64_t time_ns, struct pk_code_history *history)
 {
     pk_cursor_take(body, 16); /* pid, tid, virtual address */
-    uint64_t old_start = type == JIT_CODE_MOVE ? pk_cursor_u64(body) : 0;
+    const struct pk_code_version *moved =
+        type == JIT_CODE_MOVE ? pk_code_history_version(history, pk_cursor_u64(body), time_ns)
+                              : NULL;
     uint64_t start = pk_cursor_u64(body);
     uint64_t size = pk_cursor_u64(body);
     pk_cursor_u64(body); /* index */
-    const char *name = type == JIT_CODE_MOVE
-                           ? pk_code_history_find(history, old_start, time_ns).name
-                           : pk_cursor_text(body);
-    if (name && !body->failed)
+    const char *name = moved ? moved->function.name ?: "" : pk_cursor_text(body);
+    if (body->failed)
+        return false;
+    struct pk_code_version *added =
         pk_code_history_add(history, start, size, (struct pk_bytes){name, strlen(name)}, time_ns);
-    return !body->failed;
+    if (added && moved) {
+        added->lines = moved->lines;
+        added->line_count = moved->line_count;
+    } else if (added && start == log->lines_start) {
+        added->lines = log->lines;
+        added->line_count = log->line_count;
+        log->line_count = 0;
+    }
+    return true;
 }
 
 /* Takes the record at the window's start. The code that follows a name need not be there yet. */
@@ -85,8 +135,11 @@ static bool read_record(struct pk_jit_log *log, struct pk_cursor *window,
     if (size < JITDUMP_PREFIX_BYTES || window->failed)
         return false;
     struct pk_cursor body = pk_cursor_split(window, PK_MIN(size, available) - JITDUMP_PREFIX_BYTES);
-    bool taken = (type != JIT_CODE_LOAD && type != JIT_CODE_MOVE) ||
-                 add_record(type, &body, log->has_times ? time_ns : 0, history);
+    bool taken = type != JIT_CODE_DEBUG_INFO || size <= available;
+    if (type == JIT_CODE_LOAD || type == JIT_CODE_MOVE)
+        taken = add_function(log, type, &body, log->has_times ? time_ns : 0, history);
+    else if (type == JIT_CODE_DEBUG_INFO && taken)
+        take_lines(log, &body, &history->arena);
     if (!taken && size > available && available < WINDOW_BYTES)
         return false;
     log->offset += size;

@@ -7,6 +7,11 @@ struct pk_jit_log {
     int fd;          /* -1 when there is no such file */
     uint64_t offset; /* of what is unread */
     bool swap, has_times;
+
+    /* A jitdump gives a function's lines before the function. They are in the history's arena. */
+    uint64_t lines_start;
+    const struct pk_code_line *lines;
+    uint32_t line_count;
 };
 
 /* Adds the whole lines that are new, which carry no time, as having appeared at `time_ns`. */

@@ -11,6 +11,10 @@ static void look_up(const struct pk_code_history *history, uint64_t address, uin
     fuzz_require(!function.size || (address - function.start < function.size &&
                                     strlen(function.name) <= PK_MAX_BYTES),
                  "a function that is found holds the address, and has a name");
+    const struct pk_source_link *source =
+        pk_code_version_source(pk_code_history_version(history, address, time_ns), address);
+    fuzz_require(!source || !source->file || strlen(source->file) <= PK_MAX_BYTES,
+                 "a line's file is a string");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -93,43 +93,45 @@ static void test_history_gives_the_function_of_the_time(void **state)
     assert_null(pk_code_history_find(&history, 0xfff, 300).name);
 }
 
-static void test_a_jitdump_that_arrives_a_byte_at_a_time(void **state)
+/* Its function has two lines, the first at `first_line`, and is loaded and then moved. */
+static void check_jitdump(uint64_t first_line)
 {
-    (void)state;
-    const uint64_t dump[] = {
-        0x14a695444,
-        40,
-        0,
-        0,
-        0, /* header */
-        UINT64_C(72) << 32,
-        10,
-        0,
-        0x1000,
-        0x1000,
-        8,
-        0,
-        'f',
-        0x90, /* load */
-        UINT64_C(64) << 32 | 1,
-        20,
-        0,
-        0x5000,
-        0x1000,
-        0x5000,
-        8,
-        0, /* move */
-    };
+    const uint64_t header[] = {0x14a695444, 40, 0, 0, 0};
+    const uint64_t lines[] = {UINT64_C(74) << 32 | 2, 9, 0x1000, 2, first_line, 3,
+                              0x736a2e62622f61};
+    const uint64_t second_line[] = {first_line + 4, 7};
+    const uint64_t load[] = {UINT64_C(72) << 32, 10, 0, 0x1000, 0x1000, 8, 0, 'f', 0x90};
+    const uint64_t move[] = {UINT64_C(64) << 32 | 1, 20, 0, 0x5000, 0x1000, 0x5000, 8, 0};
+    PK_CLEANUP(pk_vec_free) pk_u8_vec dump = {0};
+    pk_vec_append(&dump, header, sizeof header);
+    pk_vec_append(&dump, lines, sizeof lines);
+    pk_vec_append(&dump, second_line, sizeof second_line);
+    pk_vec_append(&dump, "\xff", 2); /* the same file again */
+    pk_vec_append(&dump, load, sizeof load);
+    pk_vec_append(&dump, move, sizeof move);
+
     PK_AUTO_CLOSE int fd = memfd_create("dump", 0);
     struct pk_jit_log log = {.fd = fd};
     PK_CLEANUP(pk_code_history_deinit) struct pk_code_history history = {0};
-    for (size_t i = 0; i < sizeof dump; i++) {
-        assert_int_equal(write(fd, (const char *)dump + i, 1), 1);
+    pk_vec_each(byte, &dump) {
+        assert_int_equal(write(fd, byte, 1), 1);
         pk_jitdump_read(&log, &history);
     }
-    assert_string_equal(pk_code_history_find(&history, 0x1007, 10).name, "f");
-    assert_string_equal(pk_code_history_find(&history, 0x5000, 20).name, "f");
-    assert_int_equal(log.offset, sizeof dump);
+    assert_int_equal(log.offset, dump.count);
+    for (uint64_t start = 0x1000; start <= 0x5000; start += 0x4000) {
+        const struct pk_code_version *version = pk_code_history_version(&history, start + 7, 20);
+        assert_string_equal(version->function.name, "f");
+        assert_int_equal(pk_code_version_source(version, start + 3)->line, 3);
+        assert_int_equal(pk_code_version_source(version, start + 4)->line, 7);
+        assert_string_equal(pk_code_version_source(version, start + 4)->file, "a/bb.js");
+    }
+}
+
+static void test_a_jitdump_that_arrives_a_byte_at_a_time(void **state)
+{
+    (void)state;
+    check_jitdump(0x1000);
+    check_jitdump(0x1040); /* as V8 writes it */
 }
 
 static void test_the_expression_of_a_lazy_plt(void **state)

@@ -83,6 +83,8 @@ def jitdump(order):
         return struct.pack(order + "IIQ", kind, 16 + len(body), 5 + kind) + body
 
     return (struct.pack(order + "6I2Q", 0x4a695444, 1, 40, 62, 0, 7, 1, 0)
+            + record(2, struct.pack(order + "3Q2I", 0x1000, 2, 0x1040, 3, 0) + b"a.js\0"
+                     + struct.pack(order + "Q2I", 0x1042, 4, 0) + b"\xff\0")
             + record(0, struct.pack(order + "II4Q", 7, 7, 0x1000, 0x1000, 4, 1) + b"f\0code")
             + record(1, struct.pack(order + "II5Q", 7, 7, 0x2000, 0x1000, 0x2000, 4, 1))
             + record(3, b""))
