@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "filters/selector.h"
+#include "format/stream.h"
 #include "format/support/command.h"
 
 enum {
@@ -22,8 +23,11 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
     *opened = NULL;
     scan->want = options->want;
-    PK_TRY(pk_selector_open(&scan->selector, options->selection, &options->input, options->want,
-                            options->input_index, options->input_count));
+    const struct pk_selection *selection = options->selection;
+    bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
+    PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
+                            options->want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
+                            options->input_count));
     pk_summary_init(&scan->summary, pk_input_name(scan->selector.input), &scan->selector.filters);
     *opened = PK_TAKE(scan);
     return NULL;

@@ -12,10 +12,7 @@ enum {
 
 static void widen(struct pk_range *span, const struct pk_extent *extent)
 {
-    if (extent->first_ns == PK_NO_TIME)
-        return;
-    span->first = PK_MIN(span->first, extent->first_ns);
-    span->last = PK_MAX(span->last, extent->last_ns);
+    pk_span_widen(&span->first, &span->last, extent->first_ns, extent->last_ns);
 }
 
 /* A first pass, over the headers alone. */
@@ -24,7 +21,7 @@ static struct pk_error *measure_runs(struct pk_selector *selector)
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_input_next(selector->input, &item));
         if (item.kind == PK_ITEM_RUN_BEGIN)
-            pk_vec_push(&selector->spans, {PK_NO_TIME, 0});
+            pk_vec_push(&selector->spans, {PK_NO_TIME, PK_NO_TIME});
         else if (item.kind == PK_ITEM_RECORDS)
             widen(&selector->spans.items[selector->spans.count - 1], &item.extent);
     }
@@ -38,8 +35,9 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
 {
     static const struct pk_selection everything;
     selection = selection ? selection : &everything;
-    *selector = (struct pk_selector){
-        .selection = selection, .matcher.selection = selection, .span_seen.first = PK_NO_TIME};
+    *selector = (struct pk_selector){.selection = selection,
+                                     .matcher.selection = selection,
+                                     .span_seen = {PK_NO_TIME, PK_NO_TIME}};
     const char *time;
     PK_TRY(pk_selection_time(selection, index, count, &time));
     PK_TRY(pk_time_parse(time, &selector->time_ranges));
@@ -105,7 +103,8 @@ static struct pk_error *follow_description(struct pk_selector *selector, const s
     struct pk_range span = {0};
     if (selector->run_number <= selector->spans.count)
         span = selector->spans.items[selector->run_number - 1];
-    span.first = PK_MIN(span.first, span.last);
+    if (span.first == PK_NO_TIME)
+        span = (struct pk_range){0};
     return pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times);
 }
 

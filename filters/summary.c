@@ -1,5 +1,7 @@
 #include "filters/summary.h"
 
+#include "filters/time_ranges.h"
+#include "format/coding.h"
 #include "format/stream.h"
 
 void pk_summary_init(struct pk_summary *summary, const char *name, const pk_text_vec *own_filters)
@@ -145,7 +147,7 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
     summary->late += flags & PK_RECORD_LATE ? count : 0;
 }
 
-static void add_samples(struct pk_summary *summary, const struct pk_samples *samples)
+PK_VECTORISED static void add_samples(struct pk_summary *summary, const struct pk_samples *samples)
 {
     if (!samples->count)
         return;
@@ -188,13 +190,6 @@ static void add_loss(struct pk_summary *summary, const struct pk_loss *loss)
         summary->lost += PK_MAX(loss->count, 1U);
 }
 
-/* The last time plus one is kept while widening, so that PK_NO_TIME counts for nothing. */
-static void widen(uint64_t *first_ns, uint64_t *last_ns, uint64_t from_ns, uint64_t to_ns)
-{
-    *first_ns = PK_MIN(*first_ns, from_ns);
-    *last_ns = PK_MAX(*last_ns + 1, to_ns + 1) - 1;
-}
-
 void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
                     const struct pk_extent *whole)
 {
@@ -203,13 +198,13 @@ void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
     uint64_t traces = whole && !batch->traces ? whole->counts[PK_RECORD_TRACE] : 0;
     add_samples(summary, &batch->samples);
     for (size_t i = 0; !whole && i < batch->samples.count; i++)
-        widen(&first_ns, &last_ns, batch->samples.time_ns[i], batch->samples.time_ns[i]);
+        pk_span_widen(&first_ns, &last_ns, batch->samples.time_ns[i], batch->samples.time_ns[i]);
     for (size_t i = 0; batch->traces && i < batch->trace_count; i++) {
         const struct pk_trace *trace = &batch->traces[i];
         if (trace->flags & PK_TRACE_COMMENT)
             continue;
         traces++;
-        widen(&first_ns, &last_ns, trace->time_ns, trace->time_ns);
+        pk_span_widen(&first_ns, &last_ns, trace->time_ns, trace->time_ns);
         if (trace->event != PK_NO_EVENT)
             event_at(summary, trace->event)->trace_records++;
     }
@@ -220,6 +215,6 @@ void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
     summary->branches += whole ? whole->branch_count : batch->branches.count;
     summary->trace_records += traces;
     run->trace_records += traces;
-    widen(&summary->first_ns, &summary->last_ns, first_ns, last_ns);
-    widen(&run->first_ns, &run->last_ns, first_ns, last_ns);
+    pk_span_widen(&summary->first_ns, &summary->last_ns, first_ns, last_ns);
+    pk_span_widen(&run->first_ns, &run->last_ns, first_ns, last_ns);
 }

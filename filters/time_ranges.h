@@ -32,3 +32,11 @@ struct pk_seconds {
     char text[24];
 };
 struct pk_seconds pk_seconds(uint64_t time_ns);
+
+/* Widens a span to take in another. A span of no time has PK_NO_TIME at both ends. */
+static inline void pk_span_widen(uint64_t *first_ns, uint64_t *last_ns, uint64_t from_ns,
+                                 uint64_t to_ns)
+{
+    *first_ns = PK_MIN(*first_ns, from_ns);
+    *last_ns = PK_MAX(*last_ns + 1, to_ns + 1) - 1;
+}

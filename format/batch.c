@@ -2,12 +2,17 @@
 
 #include "format/coding.h"
 
+enum {
+    ORDER_STRETCH = 256 /* most stretches this long are of one type, and need only be counted */
+};
+
 void pk_batch_store_deinit(struct pk_batch_store *store)
 {
     for (size_t table = 0; table < PK_COUNT(store->arrays); table++)
         for (size_t column = 0; column < PK_MOST_COLUMNS; column++)
             free(store->arrays[table][column].items);
     pk_arena_deinit(&store->arena);
+    *store = (struct pk_batch_store){0};
 }
 
 static bool attach(struct pk_array *array, size_t rows, size_t size, void *pointer)
@@ -69,13 +74,23 @@ PK_VECTORISED static struct measure measure_times(const uint64_t *times_ns, size
     return measure;
 }
 
+static bool measure_cpus(struct measure *measure, pk_u8_vec *bitmap, const uint32_t *cpus,
+                         size_t count)
+{
+    if (count && PK_ALL_EQUAL(cpus, count))
+        count = 1;
+    for (size_t i = 0; i < count; i++)
+        if (!measure_cpu(measure, bitmap, cpus[i]))
+            return false;
+    return true;
+}
+
 bool pk_batch_measure(const struct pk_batch *batch, struct pk_chunk *chunk, pk_u8_vec *cpus)
 {
     struct measure measure = measure_times(batch->samples.time_ns, batch->samples.count);
     cpus->count = 0;
-    for (size_t i = 0; i < batch->samples.count; i++)
-        if (!measure_cpu(&measure, cpus, batch->samples.cpu[i]))
-            return false;
+    if (!measure_cpus(&measure, cpus, batch->samples.cpu, batch->samples.count))
+        return false;
     for (size_t i = 0; i < batch->trace_count; i++) {
         if (batch->traces[i].flags & PK_TRACE_COMMENT) {
             measure.flags |= PK_CHUNK_HAS_COMMENTS;
@@ -91,51 +106,69 @@ bool pk_batch_measure(const struct pk_batch *batch, struct pk_chunk *chunk, pk_u
     return true;
 }
 
+/* The rows of one block that are kept, counted from the block's start. */
+struct picks {
+    size_t count;
+    uint16_t rows[PK_CODING_BLOCK];
+};
+
 /* Every row is written and only the kept ones advance, so the loop has no branch to mispredict. */
-static inline __attribute__((always_inline)) void compact_rows(char *rows, size_t size,
-                                                               size_t count, const uint8_t *keep)
+static void pick(struct picks *restrict picks, const uint8_t *restrict keep, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        memmove(rows + kept * size, rows + i * size, size);
+        picks->rows[kept] = (uint16_t)i;
         kept += keep[i] != 0;
     }
+    picks->count = kept;
 }
 
-static void compact(void *rows, size_t size, size_t count, const uint8_t *keep)
+#define MOVE(size)                                           \
+    for (size_t i = 0, count = picks->count; i < count; i++) \
+    memmove(to + i * (size), from + picks->rows[i] * (size), size)
+
+static void move_picks(char *to, const char *from, size_t size, const struct picks *restrict picks)
 {
-    if (!rows || !count || memcmp(rows, (char *)rows + size, (count - 1) * size) == 0)
-        return;
     if (size == sizeof(uint32_t))
-        compact_rows(rows, sizeof(uint32_t), count, keep);
+        MOVE(sizeof(uint32_t));
     else if (size == sizeof(uint64_t))
-        compact_rows(rows, sizeof(uint64_t), count, keep);
+        MOVE(sizeof(uint64_t));
     else
-        compact_rows(rows, size, count, keep);
+        MOVE(size);
 }
 
-PK_VECTORISED static size_t count_kept(const uint8_t *keep, size_t count)
+/* The table's arrays in which dropping a row moves a value; there are at most PK_MOST_COLUMNS. */
+static size_t find_varying(const struct pk_table *schema, struct pk_slice slice,
+                           struct pk_values *arrays)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        kept += keep[i] != 0;
-    return kept;
+    size_t found = 0;
+    for (size_t column = 0; column < (schema->row_size ? 1 : schema->column_count); column++) {
+        struct pk_values values =
+            schema->row_size ? (struct pk_values){slice.rows, schema->row_size, slice.count}
+                             : pk_slice_values(schema, slice, column);
+        if (values.first && memcmp(values.first, values.first + values.stride,
+                                   (slice.count - 1) * values.stride) != 0)
+            arrays[found++] = values;
+    }
+    return found;
 }
 
 static void keep_rows(struct pk_batch *batch, enum pk_table_id table, const uint8_t *keep)
 {
-    const struct pk_table *schema = &pk_tables[table];
     struct pk_slice slice = pk_batch_slice(batch, table);
-    size_t kept = count_kept(keep, slice.count);
-    *pk_batch_count(batch, table) = kept;
-    if (!kept || kept == slice.count)
+    if (!slice.count || !memchr(keep, false, slice.count))
         return;
-    if (schema->row_size)
-        compact(slice.rows, schema->row_size, slice.count, keep);
-    for (size_t column = 0; !schema->row_size && column < schema->column_count; column++) {
-        struct pk_values values = pk_slice_values(schema, slice, column);
-        compact(values.first, values.stride, slice.count, keep);
+    struct pk_values arrays[PK_MOST_COLUMNS];
+    size_t array_count = find_varying(&pk_tables[table], slice, arrays);
+    size_t kept = 0;
+    struct picks picks;
+    for (size_t start = 0; start < slice.count; start += PK_CODING_BLOCK, kept += picks.count) {
+        pick(&picks, keep + start, PK_MIN(slice.count - start, (size_t)PK_CODING_BLOCK));
+        for (const struct pk_values *array = arrays; array < arrays + array_count; array++)
+            move_picks(array->first + kept * array->stride, array->first + start * array->stride,
+                       array->stride, &picks);
     }
+    *pk_batch_count(batch, table) = kept;
 }
 
 static void keep_branches(struct pk_batch *batch, const uint8_t *keep)
@@ -153,16 +186,33 @@ static void keep_branches(struct pk_batch *batch, const uint8_t *keep)
     branches->count = kept;
 }
 
+PK_VECTORISED size_t pk_count_bytes(const uint8_t *bytes, size_t count, uint8_t value)
+{
+    uint32_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += bytes[i] == value;
+    return found;
+}
+
 static void keep_order(struct pk_batch *batch, const uint8_t *const keep[PK_RECORD_TYPES])
 {
     size_t rows[PK_RECORD_TYPES] = {0};
-    size_t sample = 0; /* the common type counts in a register */
     size_t kept = 0;
     uint8_t *order = batch->order;
-    for (size_t i = 0, count = batch->order_count; i < count; i++) {
-        uint8_t type = order[kept] = order[i];
-        size_t row = __builtin_expect(type == PK_RECORD_SAMPLE, 1) ? sample++ : rows[type]++;
-        kept += keep[type] ? keep[type][row] != 0 : 1;
+    for (size_t i = 0, count = batch->order_count, end; i < count; i = end) {
+        end = PK_MIN(i + ORDER_STRETCH, count);
+        uint8_t type = order[i];
+        if (PK_ALL_EQUAL(order + i, end - i)) {
+            size_t dropped = keep[type] ? pk_count_bytes(keep[type] + rows[type], end - i, 0) : 0;
+            memset(order + kept, type, end - i - dropped);
+            rows[type] += end - i;
+            kept += end - i - dropped;
+            continue;
+        }
+        for (size_t at = i; at < end; at++) {
+            type = order[kept] = order[at];
+            kept += keep[type] ? keep[type][rows[type]++] != 0 : 1;
+        }
     }
     batch->order_count = kept;
 }

@@ -21,3 +21,6 @@ bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table
 
 /* Sets the chunk's time bounds and flags, and `cpus`, from the samples and trace records. */
 bool pk_batch_measure(const struct pk_batch *batch, struct pk_chunk *chunk, pk_u8_vec *cpus);
+
+/* How many of a chunk's bytes, one for each row, have `value`. */
+size_t pk_count_bytes(const uint8_t *bytes, size_t count, uint8_t value);

@@ -30,22 +30,44 @@ static size_t lane_of(struct pk_values keys, size_t row)
 }
 
 /* A lane's first value is predicted by the row before it, a later one by the lane's last. */
-static inline __attribute__((always_inline)) void
-code_lanes(struct pk_coder *restrict coder, uint64_t *restrict values, size_t count, bool encode)
+static inline uint64_t *open_lane(struct pk_coder *coder, size_t lane, uint64_t previous)
 {
-    uint64_t previous = coder->state;
+    if (__builtin_expect(!coder->lane_used[lane], 0)) {
+        coder->lanes[lane] = previous - coder->step;
+        coder->lane_used[lane] = true;
+    }
+    return &coder->lanes[lane];
+}
+
+static inline void encode_lanes(struct pk_coder *restrict coder, uint64_t *restrict values,
+                                size_t count)
+{
+    uint64_t previous = coder->state, step = coder->step;
     struct pk_values keys = coder->keys;
     for (size_t i = 0; i < count; i++) {
-        size_t lane = lane_of(keys, i);
-        uint64_t predicted = coder->lanes[lane] + coder->step;
-        if (__builtin_expect(!coder->lane_used[lane], 0)) {
-            predicted = previous;
-            coder->lane_used[lane] = true;
-        }
-        previous = encode ? values[i] : predicted + unzigzag(values[i]);
-        values[i] = encode ? zigzag(previous - predicted) : previous;
-        coder->lanes[lane] = previous;
+        uint64_t *last = open_lane(coder, lane_of(keys, i), previous);
+        previous = values[i];
+        values[i] -= *last;
+        *last = previous;
     }
+    for (size_t i = 0; i < count; i++)
+        values[i] = zigzag(values[i] - step);
+    coder->state = previous;
+    coder->keys.first += count * keys.stride;
+}
+
+static inline void decode_lanes(struct pk_coder *restrict coder, uint64_t *restrict values,
+                                size_t count)
+{
+    uint64_t previous = coder->state, step = coder->step, moves = 0;
+    struct pk_values keys = coder->keys;
+    for (size_t i = 0; i < count; i++)
+        moves |= values[i] = unzigzag(values[i]) + step;
+    /* Without a store, a row need not wait for the one before it in its lane. */
+    for (size_t i = 0; !moves && i < count; i++)
+        values[i] = previous = *open_lane(coder, lane_of(keys, i), previous);
+    for (size_t i = 0; moves && i < count; i++)
+        values[i] = previous = *open_lane(coder, lane_of(keys, i), previous) += values[i];
     coder->state = previous;
     coder->keys.first += count * keys.stride;
 }
@@ -55,7 +77,7 @@ PK_VECTORISED void pk_coder_encode(struct pk_coder *coder, uint64_t *values, siz
     uint64_t state = coder->state;
     switch (coder->coding) {
     case PK_CODING_PLAIN:
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; state && i < count; i++)
             values[i] -= state;
         break;
     case PK_CODING_DELTA:
@@ -77,7 +99,7 @@ PK_VECTORISED void pk_coder_encode(struct pk_coder *coder, uint64_t *values, siz
             values[i] = values[i] ? state - values[i] : 0;
         break;
     default:
-        code_lanes(coder, values, count, true);
+        encode_lanes(coder, values, count);
         return;
     }
     coder->state = state;
@@ -88,7 +110,7 @@ PK_VECTORISED void pk_coder_decode(struct pk_coder *coder, uint64_t *values, siz
     uint64_t state = coder->state;
     switch (coder->coding) {
     case PK_CODING_PLAIN:
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; state && i < count; i++)
             values[i] += state;
         break;
     case PK_CODING_DELTA:
@@ -108,7 +130,7 @@ PK_VECTORISED void pk_coder_decode(struct pk_coder *coder, uint64_t *values, siz
             values[i] = values[i] ? state - values[i] : 0;
         break;
     default:
-        code_lanes(coder, values, count, false);
+        decode_lanes(coder, values, count);
         return;
     }
     coder->state = state;

@@ -35,12 +35,19 @@ void pk_coder_init(struct pk_coder *coder, const struct pk_entry *entry, struct 
 void pk_coder_encode(struct pk_coder *coder, uint64_t *values, size_t count);
 void pk_coder_decode(struct pk_coder *coder, uint64_t *values, size_t count);
 
+/* Whether every repeat of this stored value decodes as the first does, and changes no state. */
+static inline bool pk_coder_holds_still(const struct pk_coder *coder, uint64_t stored)
+{
+    return coder->coding == PK_CODING_PLAIN || (coder->coding == PK_CODING_DELTA && !stored);
+}
+
 /* The usual difference between neighbours in a lane, among these first values of a column. */
 uint64_t pk_coder_usual_step(struct pk_coder *coder, const uint64_t *values, size_t count);
 
-/* Column loops get a second, vectorised build that the loader picks on processors that have it. */
+/* Column loops get further builds with wider vectors, and the loader picks one for the processor.
+ */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define PK_VECTORISED __attribute__((target_clones("avx2", "default")))
+#define PK_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
 #else
 #define PK_VECTORISED
 #endif

@@ -3,7 +3,6 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "format/palette.h"
 #include "format/support/cursor.h"
 
 /* One column on its way into memory. */
@@ -74,20 +73,29 @@ static struct pk_error *decode_bytes(struct pk_decoder *decoder, const struct jo
     return pk_cursor_left(&cursor) ? malformed(job, "has bytes to spare") : NULL;
 }
 
-/* Whether the values of a column narrower than 64 bits are all valid. */
-PK_VECTORISED static bool within(const uint64_t *block, size_t count,
-                                 const struct pk_column *column, const uint32_t *limits)
+/* Whether every value is from `least` to before `end`, which is at most 2^32. */
+PK_VECTORISED static bool within(const uint64_t *block, size_t count, uint64_t least, uint64_t end)
 {
-    uint64_t least = column->least;
+    /* Subtracting is quicker than comparing: a value outside makes one of the two negative. */
+    uint64_t signs = 0;
+    for (size_t i = 0; i < count; i++)
+        signs |= (block[i] - least) | (end - 1 - block[i]);
+    return !(signs >> 63);
+}
+
+/* Whether the values of a column narrower than 64 bits are all valid. */
+static bool in_range(const uint64_t *block, size_t count, const struct pk_column *column,
+                     const uint32_t *limits)
+{
     uint64_t end = column->refers ? limits[column->refers]
                    : column->most ? column->most + 1ULL
                                   : 1ULL << 32;
-    uint64_t strict = !column->optional;
-    uint64_t outside = 0;
-    for (size_t i = 0; i < count; i++)
-        outside |=
-            (uint64_t)(block[i] - least >= end - least) & (strict | (block[i] != UINT32_MAX));
-    return !outside;
+    if (within(block, count, column->least, end))
+        return true;
+    for (size_t i = 0; column->optional && i < count; i++)
+        if (block[i] != UINT32_MAX && (block[i] < column->least || block[i] >= end))
+            return false;
+    return column->optional;
 }
 
 /* Whether each value is below its own row's id, so that no chain loops. */
@@ -99,27 +107,26 @@ PK_VECTORISED static bool points_back(const uint64_t *block, size_t count, uint6
     return !forward;
 }
 
-PK_VECTORISED static void join_planes(uint64_t *restrict block, size_t count,
-                                      const uint8_t *restrict planes, size_t rows, size_t width)
+static bool is_valid(const struct pk_decoder *decoder, const struct job *job, size_t start,
+                     const uint64_t *block, size_t count)
 {
-    size_t plane = PK_MIN(width, 2U);
-    if (plane == 0)
-        memset(block, 0, count * sizeof *block);
-    for (size_t i = 0; plane == 1 && i < count; i++)
-        block[i] = planes[i];
-    for (size_t i = 0; plane == 2 && i < count; i++)
-        block[i] = (uint16_t)(planes[i] | planes[rows + i] << 8);
-    for (; plane < width; plane++)
-        for (size_t i = 0; i < count; i++)
-            block[i] |= (uint64_t)planes[plane * rows + i] << 8 * plane;
+    if (job->column->refers == job->entry.table)
+        return points_back(block, count, job->slice.first_id + start);
+    return job->column->type == PK_COLUMN_U64 ||
+           in_range(block, count, job->column, decoder->limits);
 }
 
-#define STORE(type, stride)            \
-    for (size_t i = 0; i < count; i++) \
-    memcpy(first + i * (stride), &(type){(type)block[i]}, sizeof(type))
+#define STORE(type, stride)                                                      \
+    do {                                                                         \
+        for (size_t i = 0; repeats && i < count; i++)                            \
+            memcpy(first + i * (stride), &(type){(type)block[0]}, sizeof(type)); \
+        for (size_t i = 0; !repeats && i < count; i++)                           \
+            memcpy(first + i * (stride), &(type){(type)block[i]}, sizeof(type)); \
+    } while (0)
 
+/* Fills `count` rows from `start` with the block, or with its first value if that `repeats`. */
 PK_VECTORISED static void store(const struct job *job, size_t start, const uint64_t *restrict block,
-                                size_t count)
+                                size_t count, bool repeats)
 {
     size_t stride = job->values.stride;
     char *restrict first = job->values.first + start * stride;
@@ -142,106 +149,38 @@ static bool coding_fits(const struct pk_entry *entry)
     return entry->coding != PK_CODING_BYTES && (has_key || !pk_coding_has_lanes(entry->coding));
 }
 
-/* A column's raw bytes, as its stored values are taken from them. */
-struct unpacker {
-    const uint8_t *planes;
-    size_t listed, width, next; /* the planes hold `listed` values */
-    const uint8_t *indexes;     /* NULL without a palette */
-    size_t palette_size;
-    uint64_t palette[PK_PALETTE_ESCAPE + 1];
-};
-
-static bool start_unpacking(struct unpacker *unpacker, const struct job *job, const uint8_t *raw)
+static struct pk_error *decode_block(struct pk_decoder *decoder, const struct job *job,
+                                     size_t start, size_t count)
 {
-    size_t rows = job->values.count;
-    size_t size = job->entry.raw_size;
-    *unpacker = (struct unpacker){.planes = raw, .listed = rows, .width = size / rows};
-    if (job->entry.has_palette) {
-        if (size < 2 + rows || !raw[0])
-            return false;
-        size -= 2 + rows;
-        *unpacker =
-            (struct unpacker){raw + 2 + rows, size / raw[0], raw[0], raw[1], raw + 2, raw[1], {0}};
-    }
-    if (unpacker->width > sizeof(uint64_t) || unpacker->width * unpacker->listed != size ||
-        unpacker->next > unpacker->listed)
-        return false;
-    join_planes(unpacker->palette, unpacker->palette_size, unpacker->planes, unpacker->listed,
-                unpacker->width);
-    return true;
-}
-
-/* How many of the indexes are escapes; SIZE_MAX if one is past the palette. */
-PK_VECTORISED static size_t count_escapes(const uint8_t *indexes, size_t count,
-                                          uint8_t palette_size)
-{
-    uint16_t escapes = 0;
-    uint8_t highest = 0; /* plus one, which makes an escape 0 */
-    for (size_t i = 0; i < count; i++) {
-        escapes = (uint16_t)(escapes + (indexes[i] == PK_PALETTE_ESCAPE));
-        highest = PK_MAX(highest, (uint8_t)(indexes[i] + 1));
-    }
-    return highest > palette_size ? SIZE_MAX : escapes;
-}
-
-static bool unpack(struct unpacker *restrict unpacker, uint64_t *restrict block, size_t count)
-{
-    const uint8_t *indexes = unpacker->indexes;
-    uint64_t escaped[PK_CODING_BLOCK + 1];
-    size_t taken = indexes ? count_escapes(indexes, count, (uint8_t)unpacker->palette_size) : count;
-    if (taken > unpacker->listed - unpacker->next)
-        return false;
-    join_planes(indexes ? escaped : block, taken,
-                unpacker->planes + (unpacker->width ? unpacker->next : 0), unpacker->listed,
-                unpacker->width);
-    unpacker->next += taken;
-    if (!indexes)
-        return true;
-    /* No branch: the escape's own place in the palette holds 0. */
-    escaped[taken] = 0;
-    for (size_t i = 0, next = 0; i < count; i++) {
-        uint64_t escapes = (indexes[i] + 1U) >> 8;
-        block[i] = unpacker->palette[indexes[i]] | (escaped[next] & -escapes);
-        next += escapes;
-    }
-    unpacker->indexes += count;
-    return true;
-}
-
-static bool is_valid(const struct pk_decoder *decoder, const struct job *job, size_t start,
-                     const uint64_t *block, size_t count)
-{
-    if (job->column->refers == job->entry.table)
-        return points_back(block, count, job->slice.first_id + start);
-    return job->column->type == PK_COLUMN_U64 || within(block, count, job->column, decoder->limits);
+    uint64_t block[PK_CODING_BLOCK];
+    /* Periods, events and flags seldom change, and then one value stands for the block. */
+    bool repeats = pk_unpacker_repeats(&decoder->unpacker, count, block) &&
+                   pk_coder_holds_still(&decoder->coder, block[0]);
+    if (repeats)
+        pk_unpacker_skip(&decoder->unpacker, count);
+    else if (!pk_unpacker_take(&decoder->unpacker, block, count))
+        return malformed(job, "has an index past its values");
+    pk_coder_decode(&decoder->coder, block, repeats ? 1 : count);
+    if (!is_valid(decoder, job, start, block, repeats ? 1 : count))
+        return malformed(job, "has a value out of range");
+    store(job, start, block, count, repeats);
+    return NULL;
 }
 
 static struct pk_error *decode_integers(struct pk_decoder *decoder, const struct job *job)
 {
-    struct unpacker unpacker;
+    size_t rows = job->values.count;
     if (!pk_vec_try_reserve(&decoder->raw, job->entry.raw_size + 1U))
         return pk_error_no_memory();
     if (job->entry.raw_size || job->entry.stored_size)
         PK_TRY(decompress(decoder, job, decoder->raw.items));
-    if (!coding_fits(&job->entry) || !start_unpacking(&unpacker, job, decoder->raw.items))
+    if (!coding_fits(&job->entry) ||
+        !pk_unpacker_init(&decoder->unpacker, &job->entry, decoder->raw.items, rows))
         return malformed(job, "has the wrong coding");
-
-    bool constant = !job->entry.raw_size && job->entry.coding == PK_CODING_PLAIN;
     pk_coder_init(&decoder->coder, &job->entry, job->slice);
-    uint64_t block[PK_CODING_BLOCK];
-    for (size_t start = 0, count; start < job->values.count; start += count) {
-        count = PK_MIN(job->values.count - start, (size_t)PK_CODING_BLOCK);
-        if (!constant || !start) {
-            if (!unpack(&unpacker, block, count))
-                return malformed(job, "has an index past its values");
-            pk_coder_decode(&decoder->coder, block, count);
-            if (!is_valid(decoder, job, start, block, count))
-                return malformed(job, "has a value out of range");
-        }
-        store(job, start, block, count);
-    }
-    return constant || unpacker.next == unpacker.listed ? NULL
-                                                        : malformed(job, "has values to spare");
+    for (size_t start = 0; start < rows; start += PK_CODING_BLOCK)
+        PK_TRY(decode_block(decoder, job, start, PK_MIN(rows - start, (size_t)PK_CODING_BLOCK)));
+    return pk_unpacker_is_spent(&decoder->unpacker) ? NULL : malformed(job, "has values to spare");
 }
 
 struct pk_error *pk_decoder_read(struct pk_decoder *decoder, const struct pk_chunk *chunk,

@@ -1,12 +1,13 @@
 /* Decodes the columns of a chunk whose payload is loaded, and checks every value. */
 #pragma once
 
-#include "format/coding.h"
 #include "format/support/arena.h"
+#include "format/unpacker.h"
 
 struct pk_decoder {
     struct ZSTD_DCtx_s *zstd;
     pk_u8_vec raw;
+    struct pk_unpacker unpacker;
     struct pk_coder coder;
     uint32_t limits[PK_TABLES]; /* how many rows of each table an id may refer to */
 };

@@ -221,7 +221,9 @@ static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry,
     size_t width = width_of(encoder->coded.items, rows);
     if (!pk_vec_try_reserve(&encoder->raw, 2 + rows + width * (rows + PK_PALETTE_ESCAPE)))
         return pk_error_no_memory();
-    entry->has_palette = width > 1 && !encoder->fast &&
+    /* Planes that are nearly all zeros compress to nothing, and sooner. */
+    bool is_still = !width_of(encoder->coded.items + rows / 2, PK_MIN(rows - rows / 2, 256U));
+    entry->has_palette = width > 1 && !encoder->fast && !is_still &&
                          pk_palette_choose(&encoder->palette, encoder->coded.items, rows);
     if (entry->has_palette)
         return pack_with_palette(encoder, rows, width);

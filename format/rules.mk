@@ -1,6 +1,6 @@
 # libpkd, the public library: format/ as far as the functions in libpkd.map reach.
 
-COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c \
+COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c heap.c \
 	option_values.c options.c output.c)
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out $(COMMANDS_ONLY),$(filter format/%,$(SOURCES))))
 SONAME := libpkd.so.1
@@ -26,5 +26,5 @@ $(BUILD)/lib/libpkd.a: $(LIBRARY_OBJECTS) format/libpkd.map
 	$(AR) rcs $@ $(BUILD)/pic/pkd.o
 
 # The column loops repay the vectoriser.
-$(foreach unit,coding palette encoder decoder batch,$(BUILD)/format/$(unit).o $(BUILD)/pic/format/$(unit).o): \
+$(foreach unit,coding palette encoder unpacker decoder batch,$(BUILD)/format/$(unit).o $(BUILD)/pic/format/$(unit).o): \
 	PK_CFLAGS += $(VECTORISE)

@@ -35,5 +35,11 @@ bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 /* With PK_WANT_EXTRAS: leaves those columns NULL where they are all zero. */
 #define PK_WANT_SPARSE (1U << 30)
 
+/*
+ * For a reader that will pass over whole segments, and relay nothing: in a file, definitions are
+ * left unread until a record needs them.
+ */
+#define PK_WANT_SKIMMED (1U << 29)
+
 PK_DEFINE_CLEANUP(struct pk_reader, pk_reader_destroy)
 PK_DEFINE_CLEANUP(struct pk_writer, pk_writer_destroy)

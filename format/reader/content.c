@@ -64,13 +64,11 @@ static struct pk_error *imply_order(struct pk_batch_store *store, const struct p
 
 static bool order_agrees(const struct pk_batch *batch, const struct pk_chunk *chunk)
 {
-    uint32_t counts[PK_RECORD_TYPES] = {0};
-    for (size_t i = 0; i < batch->order_count; i++)
-        if (batch->order[i])
-            counts[batch->order[i]]++;
-    return batch->order_count == pk_chunk_record_count(chunk) &&
-           memcmp(counts + 1, &chunk->rows[PK_FIRST_RECORDS + 1], sizeof counts - sizeof *counts) ==
-               0;
+    for (unsigned type = 0; type < PK_RECORD_TYPES; type++)
+        if (pk_count_bytes(batch->order, batch->order_count, (uint8_t)type) !=
+            chunk->rows[PK_FIRST_RECORDS + type])
+            return false;
+    return true;
 }
 
 static bool branches_agree(const struct pk_batch *batch)

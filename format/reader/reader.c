@@ -26,6 +26,8 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
     reader->framing.source = source;
     reader->framing.damage = &reader->run_damage;
     reader->framing.verify_all = want & PK_WANT_VERIFIED;
+    if (want & PK_WANT_SKIMMED && !(want & PK_WANT_VERIFIED) && source && source->seekable)
+        reader->segment.skimmed = source;
     pk_segment_reset(&reader->segment);
     return NULL;
 }
@@ -263,7 +265,10 @@ static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *ite
     if (chunk->place.sequence != (reader->in_run ? reader->place.sequence + 1 : 0))
         lose_in_consequence(reader, "chunks are missing before the one", chunk->offset, NULL);
     reader->place = chunk->place;
-    if (chunk->kind != PK_CHUNK_RECORDS)
+    bool can_wait =
+        chunk->kind == PK_CHUNK_RECORDS ||
+        (chunk->kind == PK_CHUNK_DEFINITIONS && !pk_segment_needs_payloads(&reader->segment));
+    if (!can_wait)
         PK_TRY(pk_reader_load(reader, &chunk));
     if (!chunk)
         return NULL;
@@ -320,9 +325,13 @@ struct pk_error *pk_reader_next(struct pk_reader *reader, struct pk_item *item)
     if (item->kind == PK_ITEM_SEGMENT_END && reader->want & PK_WANT_VERIFIED)
         return pk_reader_absorb(reader, pk_segment_decode(&reader->segment, &reader->decoder),
                                 NULL);
-    if (item->kind == PK_ITEM_STREAM_END && !reader->framing.source->offset)
-        return pk_fail("the input is empty");
-    return NULL;
+    if (item->kind != PK_ITEM_STREAM_END)
+        return NULL;
+    /* What comes next is the caller's result, which can have this memory. */
+    pk_segment_deinit(&reader->segment);
+    pk_segment_reset(&reader->segment);
+    pk_batch_store_deinit(&reader->records);
+    return reader->framing.source->offset ? NULL : pk_fail("the input is empty");
 }
 
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader)

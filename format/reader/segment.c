@@ -1,5 +1,6 @@
 #include "format/reader/segment.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static void publish(struct pk_segment *segment)
@@ -34,6 +35,7 @@ void pk_segment_deinit(struct pk_segment *segment)
     pk_arena_deinit(&segment->strings);
     pk_map_deinit(&segment->biases);
     pk_chains_deinit(&segment->depths);
+    *segment = (struct pk_segment){.want = segment->want};
 }
 
 static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decoder *decoder,
@@ -70,6 +72,16 @@ static struct pk_error *index_placements(struct pk_segment *segment, uint32_t fi
     return NULL;
 }
 
+/* Goes back to how things stood before the chunk, and returns `error`. */
+static struct pk_error *break_at(struct pk_segment *segment, const struct pk_chunk *chunk,
+                                 struct pk_error *error)
+{
+    memcpy(segment->rows, segment->rows_decoded, sizeof segment->rows);
+    segment->frames_after.count = chunk->place.definitions;
+    segment->broken = true;
+    return error;
+}
+
 static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decoder *decoder,
                                      const struct pk_chunk *chunk)
 {
@@ -82,13 +94,8 @@ static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decod
     for (unsigned table = PK_FIRST_DEFINITION; !error && table < PK_FIRST_RECORDS; table++)
         segment->rows_decoded[table] += chunk->rows[table];
     publish(segment);
-    if (error) {
-        /* Go back to how things stood before this chunk. */
-        memcpy(segment->rows, segment->rows_decoded, sizeof segment->rows);
-        segment->frames_after.count = chunk->place.definitions;
-        segment->broken = true;
-        return error;
-    }
+    if (error)
+        return break_at(segment, chunk, error);
     PK_TRY(pk_chains_check(&segment->depths, &segment->dictionary));
     return index_placements(segment, first_placement);
 }
@@ -116,19 +123,42 @@ struct pk_error *pk_segment_accept(struct pk_segment *segment, struct pk_decoder
         return NULL;
     if (segment->decoding)
         return decode_chunk(segment, decoder, chunk);
-    return pk_chunk_hold(chunk, &segment->waiting) ? NULL : pk_error_no_memory();
+    struct pk_chunk held = *chunk;
+    held.stored_size = segment->skimmed ? 0 : chunk->stored_size;
+    return pk_chunk_hold(&held, &segment->waiting) ? NULL : pk_error_no_memory();
+}
+
+static struct pk_error *fetch_payload(const struct pk_source *file, struct pk_held_chunk *held,
+                                      struct pk_chunk *chunk)
+{
+    uint8_t *bytes = reallocarray(held->bytes, chunk->header_size + chunk->stored_size, 1);
+    if (!bytes)
+        return pk_error_no_memory();
+    chunk->bytes = held->bytes = bytes;
+    ssize_t size = pread(file->fd, bytes + chunk->header_size, chunk->stored_size,
+                         (off_t)(file->origin + chunk->offset + chunk->header_size));
+    if (size < 0)
+        return pk_fail_errno(errno, "cannot read");
+    if ((size_t)size < chunk->stored_size || !pk_chunk_hash_holds(chunk))
+        return pk_fail_damaged(chunk->offset, "a chunk's content is damaged");
+    return NULL;
+}
+
+static struct pk_error *decode_held(struct pk_segment *segment, struct pk_decoder *decoder,
+                                    struct pk_held_chunk *held)
+{
+    struct pk_chunk chunk;
+    PK_TRY(pk_chunk_parse(&chunk, held->bytes, held->offset));
+    struct pk_error *error =
+        segment->skimmed ? fetch_payload(segment->skimmed, held, &chunk) : NULL;
+    return error ? break_at(segment, &chunk, error) : decode_chunk(segment, decoder, &chunk);
 }
 
 struct pk_error *pk_segment_decode(struct pk_segment *segment, struct pk_decoder *decoder)
 {
     struct pk_error *error = NULL;
-    for (size_t i = 0; !error && i < segment->waiting.count; i++) {
-        struct pk_chunk chunk;
-        error = pk_chunk_parse(&chunk, segment->waiting.items[i].bytes,
-                               segment->waiting.items[i].offset);
-        if (!error)
-            error = decode_chunk(segment, decoder, &chunk);
-    }
+    for (size_t i = 0; !error && i < segment->waiting.count; i++)
+        error = decode_held(segment, decoder, &segment->waiting.items[i]);
     pk_held_chunks_clear(&segment->waiting);
     segment->decoding = true;
     return error;

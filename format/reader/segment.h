@@ -5,6 +5,7 @@
 #include "format/chains.h"
 #include "format/decoder.h"
 #include "format/support/map.h"
+#include "format/support/source.h"
 
 struct pk_segment {
     uint32_t want;
@@ -18,6 +19,7 @@ struct pk_segment {
 
     bool decoding; /* chunks are decoded as they come; until then they wait */
     pk_held_chunks waiting;
+    const struct pk_source *skimmed; /* the file, when they wait there and only headers are held */
     uint32_t rows_decoded[PK_FIRST_RECORDS];
     struct pk_array tables[PK_FIRST_RECORDS];
     struct pk_arena strings;
@@ -34,7 +36,12 @@ static inline uint64_t pk_segment_accepted(const struct pk_segment *segment)
     return segment->frames_after.count;
 }
 
-/* Takes the next DEFINITIONS chunk, loaded. After PK_DAMAGED the segment is broken. */
+static inline bool pk_segment_needs_payloads(const struct pk_segment *segment)
+{
+    return segment->decoding || !segment->skimmed;
+}
+
+/* Takes the next DEFINITIONS chunk, loaded if need be. After PK_DAMAGED the segment is broken. */
 struct pk_error *pk_segment_accept(struct pk_segment *segment, struct pk_decoder *decoder,
                                    const struct pk_chunk *chunk);
 

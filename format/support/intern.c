@@ -7,7 +7,8 @@
 
 static bool grow_index(struct pk_intern_index *index)
 {
-    size_t capacity = PK_MAX(index->capacity * 2, 64U);
+    /* While it is small, moving the entries costs more than the room to spare. */
+    size_t capacity = PK_MAX(index->capacity * (index->capacity < 1U << 15 ? 8 : 2), 64U);
     uint64_t *slots = calloc(capacity, sizeof *slots);
     if (!slots)
         return false;

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <malloc.h>
 #include <stdio.h>
 
 #include "format/support/command.h"
+#include "format/support/heap.h"
 #include "format/support/output.h"
 
 enum {
@@ -120,9 +120,7 @@ struct pk_operands pk_options_parse(const struct pk_command *command,
                                     const struct pk_option_group *groups, int argc, char **argv)
 {
     fill_standard_descriptors();
-    /* Left to itself malloc raises this, and then copies growing tables instead of remapping them.
-     */
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    pk_heap_init();
     PK_CLEANUP(parser_deinit) struct parser parser = {.letters = PK_OUTPUT_IN_MEMORY};
     pk_output_text(&parser.letters, command->stop_at_operand ? "+:h" : ":h");
     for (const struct pk_option_group *group = groups; group->options; group++)

@@ -1,4 +1,5 @@
 /* pkdiff -c cycles: the change in each block's average cycles. */
+#include "reporters/diff/baseline.h"
 #include "reporters/diff/block_pairing.h"
 #include "reporters/diff/rows.h"
 
@@ -94,23 +95,26 @@ static bool has_cycles(const struct pk_event_blocks *blocks)
     return blocks->basis == PK_BASIS_CYCLES;
 }
 
-static struct pk_error *read_blocks(struct pk_diff *diff, size_t input, struct pk_blocks *blocks)
+static struct pk_error *read_blocks(void *figures, struct pk_scan *scan)
 {
-    PK_TRY(pk_diff_open_scan(diff, input, PK_BLOCKS_WANT));
-    PK_TRY(pk_blocks_read(diff->scans.items[input], blocks));
+    struct pk_blocks *blocks = figures;
+    PK_TRY(pk_blocks_read(scan, blocks));
     for (size_t event = 0; event < blocks->events.count; event++)
         if (has_cycles(&blocks->events.items[event]))
             return NULL;
     return pk_fail("%s has no branch records with cycles, which -c cycles compares; record with "
                    "pkrec -b on a CPU with LBR, or compare lines with --sort srcline",
-                   pk_scan_summary(diff->scans.items[input])->name);
+                   pk_scan_summary(scan)->name);
 }
 
-static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_blocks *base,
+static struct pk_error *compare_input(struct pk_diff *diff, struct pk_baseline *baseline,
                                       size_t input)
 {
+    const struct pk_blocks *base = baseline->figures;
     PK_CLEANUP(pk_blocks_deinit) struct pk_blocks newer = {0};
-    PK_TRY(read_blocks(diff, input, &newer));
+    PK_TRY(pk_diff_open_scan(diff, input, PK_BLOCKS_WANT));
+    struct pk_error *outcome = read_blocks(&newer, diff->scans.items[input]);
+    PK_TRY(pk_error_worst(pk_baseline_await(baseline), outcome));
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
     PK_TRY(pk_diff_pair_events(diff, input, &events));
     const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);
@@ -155,9 +159,11 @@ static const struct pk_column columns[] = {
 struct pk_error *pk_diff_blocks(struct pk_diff *diff)
 {
     PK_CLEANUP(pk_blocks_deinit) struct pk_blocks base = {0};
-    PK_TRY(read_blocks(diff, 0, &base));
+    PK_CLEANUP(pk_baseline_deinit)
+    struct pk_baseline baseline = {.read = read_blocks, .figures = &base};
+    PK_TRY(pk_baseline_start(&baseline, diff, PK_BLOCKS_WANT));
     for (size_t input = 1; input < diff->inputs->count; input++)
-        PK_TRY(compare_input(diff, &base, input));
+        PK_TRY(compare_input(diff, &baseline, input));
     pk_table_add_columns(diff->table, columns, PK_COUNT(columns));
     return NULL;
 }

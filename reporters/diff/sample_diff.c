@@ -1,5 +1,5 @@
 /* The diff of sampled cost, by sort keys. */
-#include "format/support/command.h"
+#include "reporters/diff/baseline.h"
 #include "reporters/diff/rows.h"
 #include "reporters/profile/pairing.h"
 #include "reporters/profile/sums.h"
@@ -8,8 +8,8 @@
 
 /* What makes a row, in the pairing's terms. */
 struct label {
-    struct pk_context context; /* without event and run */
-    uint32_t key;              /* a projected place */
+    uint32_t context; /* of the measurements */
+    uint32_t key;     /* a projected place */
 };
 
 struct measured {
@@ -80,30 +80,32 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
 }
 
 struct measurements {
+    struct pk_rows contexts; /* without event and run */
     struct pk_rows labels;
     PK_VEC(struct measured) of_label;
 };
 
-static struct pk_context common_context(struct pair *pair, enum pk_side side, uint32_t root)
+static uint32_t common_context(struct pair *pair, struct measurements *rows, enum pk_side side,
+                               uint32_t root)
 {
     const struct pk_places *places = &pair->profiles[side]->tree.places;
     struct pk_context context = pk_profile_context(pair->profiles[side], root);
     context.comm = pk_places_copy_text(&pair->pairing->places, places, context.comm);
     context.host = pk_places_copy_text(&pair->pairing->places, places, context.host);
     context.event = context.run = 0;
-    return context;
+    return pk_rows_intern(&rows->contexts, &context, sizeof context);
 }
 
 static void measure_rows(struct pair *pair, struct measurements *rows, enum pk_side side,
                          const struct pk_summary *summary, uint32_t event)
 {
-    struct label label;
+    struct label label = {0};
     uint32_t root = 0;
     pk_vec_each(sum, &pair->sums[side]) {
         if (pk_profile_context(pair->profiles[side], sum->root).event != event)
             continue;
         if (sum->root != root)
-            label.context = common_context(pair, side, root = sum->root);
+            label.context = common_context(pair, rows, side, root = sum->root);
         label.key = sum->key;
         uint32_t id = pk_rows_intern(&rows->labels, &label, sizeof label);
         pk_vec_extend(&rows->of_label, id + 1);
@@ -117,10 +119,11 @@ static void add_rows(const struct pair *pair, const struct pk_comparison *compar
 {
     struct pk_table *table = pair->diff->table;
     struct pk_row_source source = {table, &pair->pairing->places, &pair->projection, NULL};
+    const struct pk_context *contexts = rows->contexts.items;
     const struct label *labels = rows->labels.items;
     for (size_t id = 1; id < rows->of_label.count; id++) {
         struct pk_diff_row row = {
-            .keyed = pk_keyed_row_make(&source, &labels[id].context, labels[id].key)};
+            .keyed = pk_keyed_row_make(&source, &contexts[labels[id].context], labels[id].key)};
         pk_comparison_fill(comparison, &row, rows->of_label.items[id].series);
         pk_section_add(table, comparison->section, &row, sizeof row);
     }
@@ -142,58 +145,25 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
         measure_rows(pair, &rows, side, comparison.summaries[side], index);
     }
     add_rows(pair, &comparison, &rows);
+    pk_rows_deinit(&rows.contexts);
     pk_rows_deinit(&rows.labels);
     pk_vec_free(&rows.of_label);
 }
 
-/* The baseline is read on a thread, beside the first new input. */
-struct baseline {
-    struct pk_profile profile;
-    struct pk_scan *scan;
-    pthread_t thread;
-    bool is_reading;
-    struct pk_error *outcome;
-};
-
-static void *read_baseline(void *context)
+static struct pk_error *read_profile(void *profile, struct pk_scan *scan)
 {
-    struct baseline *baseline = context;
-    baseline->outcome = pk_profile_read(&baseline->profile, baseline->scan);
-    return NULL;
-}
-
-static struct pk_error *await_baseline(struct baseline *baseline)
-{
-    if (baseline->is_reading)
-        pthread_join(baseline->thread, NULL);
-    baseline->is_reading = false;
-    return PK_TAKE(baseline->outcome);
-}
-
-static void baseline_deinit(struct baseline *baseline)
-{
-    pk_error_free(await_baseline(baseline));
-    pk_profile_deinit(&baseline->profile);
-}
-
-static struct pk_error *start_baseline(struct pk_diff *diff, struct baseline *baseline)
-{
-    PK_TRY(pk_diff_open_scan(diff, 0, pk_profile_wants(&baseline->profile.options)));
-    baseline->scan = diff->scans.items[0];
-    int errnum = pk_command_start_thread(&baseline->thread, read_baseline, baseline);
-    baseline->is_reading = !errnum;
-    return errnum ? pk_fail_errno(errnum, "cannot start a thread") : NULL;
+    return pk_profile_read(profile, scan);
 }
 
 static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,
-                                      struct baseline *baseline, size_t input)
+                                      struct pk_baseline *baseline, size_t input)
 {
-    const struct pk_profile *base = &baseline->profile;
+    const struct pk_profile *base = baseline->figures;
     PK_CLEANUP(pk_profile_deinit) struct pk_profile newer;
     pk_profile_init(&newer, &base->options);
     PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&newer.options)));
     PK_TRY(pk_profile_read(&newer, diff->scans.items[input]));
-    PK_TRY(await_baseline(baseline));
+    PK_TRY(pk_baseline_await(baseline));
     if (input == 1)
         pk_note_unnamed_objects(diff->table, base);
     pk_note_unnamed_objects(diff->table, &newer);
@@ -212,11 +182,13 @@ struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *key
     struct pk_profile_options options =
         pk_keys_profile_options(keys, !diff->options->no_inline, diff->options->children);
     options.split |= PK_SPLIT_RUN;
-    PK_CLEANUP(baseline_deinit) struct baseline base = {0};
-    pk_profile_init(&base.profile, &options);
-    PK_TRY(start_baseline(diff, &base));
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile base;
+    pk_profile_init(&base, &options);
+    PK_CLEANUP(pk_baseline_deinit)
+    struct pk_baseline baseline = {.read = read_profile, .figures = &base};
+    PK_TRY(pk_baseline_start(&baseline, diff, pk_profile_wants(&options)));
     for (size_t input = 1; input < diff->inputs->count; input++)
-        PK_TRY(compare_input(diff, keys, &base, input));
+        PK_TRY(compare_input(diff, keys, &baseline, input));
     pk_diff_add_columns(diff);
     pk_keys_add_columns(keys, diff->table);
     pk_table_note_lacking_fields(diff->table);

@@ -32,7 +32,14 @@ struct matcher {
     PK_VEC(struct pk_place) places[SIDES]; /* with stable names, in the common texts */
     PK_VEC(struct object) objects;
     struct pk_output scratch;
+    pk_u32_vec copies; /* of the texts of the side in hand */
 };
+
+static uint32_t intern_scratch(struct matcher *matcher)
+{
+    return pk_strings_intern(&matcher->common->texts, matcher->scratch.text.items,
+                             matcher->scratch.text.count);
+}
 
 static uint32_t stable_text(struct matcher *matcher, const char *name,
                             void (*write)(struct pk_output *, const char *))
@@ -41,7 +48,13 @@ static uint32_t stable_text(struct matcher *matcher, const char *name,
         return 0;
     matcher->scratch.text.count = 0;
     write(&matcher->scratch, name);
-    return pk_strings_intern_text(&matcher->common->texts, pk_output_string(&matcher->scratch));
+    return intern_scratch(matcher);
+}
+
+static uint32_t copy_text(struct matcher *matcher, const struct pk_places *source, uint32_t text)
+{
+    uint32_t *copy = &matcher->copies.items[text];
+    return *copy ? *copy : (*copy = pk_places_copy_text(matcher->common, source, text));
 }
 
 static struct pk_place stable_place(struct matcher *matcher, const struct pk_places *source,
@@ -54,11 +67,11 @@ static struct pk_place stable_place(struct matcher *matcher, const struct pk_pla
     /* JIT code is named after its process, or by jitdump after each function. */
     bool is_jit = place.kind == PK_OBJECT_JIT ||
                   (place.dso && strncmp(pk_places_text(source, place.dso), "jitted-", 7) == 0);
-    place.dso = is_jit ? pk_strings_intern_text(texts, "[JIT]")
-                       : pk_places_copy_text(matcher->common, source, place.dso);
-    place.build_id = pk_places_copy_text(matcher->common, source, place.build_id);
+    place.dso =
+        is_jit ? pk_strings_intern_text(texts, "[JIT]") : copy_text(matcher, source, place.dso);
+    place.build_id = copy_text(matcher, source, place.build_id);
     place.symbol = place.flags & PK_PLACE_NAMELESS
-                       ? pk_places_copy_text(matcher->common, source, place.symbol)
+                       ? copy_text(matcher, source, place.symbol)
                        : stable_text(matcher, symbol, pk_stable_function_name);
     place.file = file ? pk_strings_intern_text(texts, basename(file)) : 0;
     return place;
@@ -66,6 +79,9 @@ static struct pk_place stable_place(struct matcher *matcher, const struct pk_pla
 
 static void add_side(struct matcher *matcher, enum side side, const struct pk_places *source)
 {
+    matcher->copies.count = 0;
+    pk_vec_extend(&matcher->copies, source->texts.rows.count + 1);
+    pk_vec_reserve(&matcher->places[side], pk_places_count(source));
     for (uint32_t id = 0; id < pk_places_count(source); id++) {
         struct pk_place place = stable_place(matcher, source, id);
         pk_vec_push(&matcher->places[side], place);
@@ -198,7 +214,7 @@ static uint32_t nameless_symbol(struct matcher *matcher, uint32_t symbol, uint32
     pk_output_char(&matcher->scratch, '[');
     pk_output_text(&matcher->scratch, dso ? pk_places_text(matcher->common, dso) : "");
     pk_output_text(&matcher->scratch, strrchr(pk_places_text(matcher->common, symbol), '+'));
-    return pk_strings_intern_text(&matcher->common->texts, pk_output_string(&matcher->scratch));
+    return intern_scratch(matcher);
 }
 
 static void map_side(struct matcher *matcher, enum side side, pk_u32_vec *ids)
@@ -233,6 +249,7 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
     pk_vec_free(&matcher.places[BASE]);
     pk_vec_free(&matcher.places[NEW]);
     pk_vec_free(&matcher.objects);
+    pk_vec_free(&matcher.copies);
     pk_output_deinit(&matcher.scratch);
 }
 

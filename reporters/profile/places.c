@@ -160,6 +160,11 @@ static struct pk_stored_chain name_frame(struct pk_places *places,
 struct pk_chain pk_places_name_frame(struct pk_places *places,
                                      const struct pk_dictionary *dictionary, uint32_t frame)
 {
+    if (pk_places_is_plain(places, dictionary, frame)) {
+        uint32_t symbol = dictionary->frames[frame].symbol;
+        place_of_symbol(places, dictionary, symbol);
+        return (struct pk_chain){&places->place_of_symbol.items[symbol], 1};
+    }
     if (frame >= places->chain_of_frame.count)
         pk_vec_extend(&places->chain_of_frame, dictionary->frame_count);
     struct pk_stored_chain *chain = &places->chain_of_frame.items[frame];

@@ -86,6 +86,15 @@ struct pk_chain {
     uint32_t count;
 };
 
+/* Most frames are no more than their symbol, and symbols are far fewer. */
+static inline bool pk_places_is_plain(const struct pk_places *places,
+                                      const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    return !places->grain ||
+           (places->grain == PK_GRAIN_INLINES &&
+            !dictionary->locations[pk_frame_detail(dictionary, frame).location].caller);
+}
+
 /* The slow half of pk_places_of_frame(). */
 struct pk_chain pk_places_name_frame(struct pk_places *places,
                                      const struct pk_dictionary *dictionary, uint32_t frame);
@@ -94,12 +103,9 @@ struct pk_chain pk_places_name_frame(struct pk_places *places,
 static inline struct pk_chain
 pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    /* Most frames are no more than their symbol, and symbols are far fewer. */
     uint32_t symbol = dictionary->frames[frame].symbol;
-    bool is_plain = !places->grain ||
-                    (places->grain == PK_GRAIN_INLINES &&
-                     !dictionary->locations[pk_frame_detail(dictionary, frame).location].caller);
-    if (is_plain && symbol < places->place_of_symbol.count && places->place_of_symbol.items[symbol])
+    if (pk_places_is_plain(places, dictionary, frame) && symbol < places->place_of_symbol.count &&
+        places->place_of_symbol.items[symbol])
         return (struct pk_chain){&places->place_of_symbol.items[symbol], 1};
     return pk_places_name_frame(places, dictionary, frame);
 }

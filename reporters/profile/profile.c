@@ -95,18 +95,27 @@ static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t r
     return &profile->cost_of_context.items[pk_call_tree_node(&profile->tree, root).place];
 }
 
-static void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost cost)
+static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost cost)
 {
-    if (node >= profile->self.count)
+    if (__builtin_expect(node >= profile->self.count, 0))
         pk_vec_extend(&profile->self, pk_call_tree_count(&profile->tree));
     pk_cost_add(&profile->self.items[node], cost);
 }
 
-static void add_stack(struct pk_profile *profile, const struct pk_step *step, uint32_t root,
-                      uint32_t stack, struct pk_cost cost)
+static void settle_steady(struct pk_profile *profile, const struct pk_step *step)
 {
-    pk_cost_add(cost_of_root(profile, root), cost);
-    add_cost(profile, pk_call_tree_resolve(&profile->tree, step->dictionary, root, stack), cost);
+    const struct pk_tally *tally = &profile->tally;
+    uint32_t root = root_of_group(profile, step, tally->steady_group);
+    const uint16_t *counts = tally->steady_counts.items;
+    uint64_t period = tally->steady_period, total = 0;
+    for (uint32_t stack = 0, end = (uint32_t)tally->steady_counts.count; stack < end; stack++) {
+        if (!counts[stack])
+            continue;
+        total += counts[stack];
+        add_cost(profile, pk_call_tree_resolve(&profile->tree, step->dictionary, root, stack),
+                 (struct pk_cost){counts[stack], counts[stack] * period});
+    }
+    pk_cost_add(cost_of_root(profile, root), (struct pk_cost){total, total * period});
 }
 
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
@@ -114,18 +123,15 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
     struct pk_tally *tally = &profile->tally;
     uint32_t group = 0, root = 0;
     if (tally->steady_counts.count)
-        root = root_of_group(profile, step, group = tally->steady_group);
-    for (uint32_t stack = 0; stack < tally->steady_counts.count; stack++) {
-        uint64_t count = tally->steady_counts.items[stack];
-        if (count)
-            add_stack(profile, step, root, stack,
-                      (struct pk_cost){count, count * tally->steady_period});
-    }
+        settle_steady(profile, step);
     pk_tally_sort(tally, profile->groups.count);
     pk_vec_each(entry, &tally->entries) {
         if (entry->group != group)
             root = root_of_group(profile, step, group = entry->group);
-        add_stack(profile, step, root, entry->stack, entry->cost);
+        pk_cost_add(cost_of_root(profile, root), entry->cost);
+        add_cost(profile,
+                 pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
+                 entry->cost);
     }
     pk_tally_clear(tally);
     pk_rows_clear(&profile->groups);

@@ -8,8 +8,10 @@
 /* What follows `prefix` in `text`, or NULL. */
 static const char *after(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
 }
 
 /* Whether the name proper ends here. */

@@ -9,6 +9,18 @@
 
 bool pk_cell_is_known(const struct pk_column *column, const struct pk_row *row);
 
+/* Whether two rows hold the very same value, and so show the same. */
+static inline bool pk_cell_is_same(const struct pk_column *column, const struct pk_row *first,
+                                   const struct pk_row *second)
+{
+    const char *a = (const char *)first + column->offset,
+               *b = (const char *)second + column->offset;
+    bool same = column->type == PK_CELL_FLAG   ? *a == *b
+                : column->type == PK_CELL_TEXT ? memcmp(a, b, sizeof(char *)) == 0
+                                               : memcmp(a, b, sizeof(uint64_t)) == 0;
+    return same && (first->depth == second->depth || !(column->flags & PK_COLUMN_INDENTED));
+}
+
 /* Of a PK_CELL_TEXT column: the text as it is, or NULL. */
 const char *pk_cell_text(const struct pk_column *column, const struct pk_row *row);
 

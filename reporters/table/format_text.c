@@ -9,34 +9,51 @@ enum {
     MAX_PADDED_WIDTH = 64, /* a longer cell pushes the rest of its own line along */
 };
 
-struct layout {
-    const struct pk_table *table;
-    const struct pk_section *section;
-    size_t *widths;
+/* A column that is shown, and the cell that it rendered last. */
+struct lane {
+    const struct pk_column *column;
+    size_t width;
+    const struct pk_row *row; /* NULL for the title, or for none */
     struct pk_output cell;
+    size_t cell_width;
+};
+
+struct layout {
+    const struct pk_section *section;
+    PK_VEC(struct lane) lanes;
     bool color;
 };
 
-/* Leaves the cell's text in layout->cell and returns its width. A NULL row gives the title. */
-static size_t render(struct layout *layout, const struct pk_column *column,
-                     const struct pk_row *row)
+static void layout_deinit(struct layout *layout)
 {
-    layout->cell.text.count = 0;
+    pk_vec_each(lane, &layout->lanes)
+        pk_output_deinit(&lane->cell);
+    pk_vec_free(&layout->lanes);
+}
+
+/* A NULL row gives the title. Sorted rows mostly repeat the cell above, which is then kept. */
+static void render(const struct pk_section *section, struct lane *lane, const struct pk_row *row)
+{
+    if (row && lane->row && row != section->total && lane->row != section->total &&
+        pk_cell_is_same(lane->column, lane->row, row))
+        return;
+    lane->row = row;
+    lane->cell.text.count = 0;
     if (row)
-        pk_cell_show(&layout->cell, layout->section, column, row);
+        pk_cell_show(&lane->cell, section, lane->column, row);
     else
-        pk_escape_plain(&layout->cell, column->title, strlen(column->title));
-    return pk_text_width(layout->cell.text.items, layout->cell.text.count);
+        pk_escape_plain(&lane->cell, lane->column->title, strlen(lane->column->title));
+    lane->cell_width = pk_text_width(lane->cell.text.items, lane->cell.text.count);
 }
 
 static void measure(struct layout *layout, const struct pk_row *row)
 {
-    for (size_t i = 0; i < layout->table->columns.count; i++) {
-        const struct pk_column *column = &layout->table->columns.items[i];
-        if (!column->title || layout->widths[i] == MAX_PADDED_WIDTH)
+    pk_vec_each(lane, &layout->lanes) {
+        bool ends_line = lane == layout->lanes.items + layout->lanes.count - 1;
+        if (lane->width == MAX_PADDED_WIDTH || (ends_line && lane->column->type == PK_CELL_TEXT))
             continue;
-        size_t width = render(layout, column, row);
-        layout->widths[i] = PK_MIN(PK_MAX(width, layout->widths[i]), (size_t)MAX_PADDED_WIDTH);
+        render(layout->section, lane, row);
+        lane->width = PK_MIN(PK_MAX(lane->cell_width, lane->width), (size_t)MAX_PADDED_WIDTH);
     }
 }
 
@@ -44,25 +61,25 @@ static void write_line(struct pk_output *out, struct layout *layout, const struc
 {
     static const char *const colors[] = {[PK_TONE_BAD] = "\33[31m", [PK_TONE_GOOD] = "\33[32m"};
     const char *color = row && layout->color ? colors[row->tone] : NULL;
-    pk_output_text(out, color ? color : "");
+    if (color)
+        pk_output_text(out, color);
     pk_output_char(out, row ? ' ' : '#');
     size_t owed = 1; /* blanks are written only before more text */
-    for (size_t i = 0; i < layout->table->columns.count; i++) {
-        const struct pk_column *column = &layout->table->columns.items[i];
-        if (!column->title)
-            continue;
-        size_t width = render(layout, column, row);
-        size_t padding = layout->widths[i] - PK_MIN(width, layout->widths[i]);
-        size_t before = column->type == PK_CELL_TEXT ? 0 : padding;
+    pk_vec_each(lane, &layout->lanes) {
+        render(layout->section, lane, row);
+        size_t padding = lane->width - PK_MIN(lane->cell_width, lane->width);
+        size_t before = lane->column->type == PK_CELL_TEXT ? 0 : padding;
         owed += before;
-        if (layout->cell.text.count) {
+        if (lane->cell.text.count) {
             pk_output_repeat(out, ' ', owed);
-            pk_output_bytes(out, layout->cell.text.items, layout->cell.text.count);
+            pk_output_bytes(out, lane->cell.text.items, lane->cell.text.count);
             owed = 0;
         }
         owed += padding - before + GAP;
     }
-    pk_output_text(out, color ? "\33[m\n" : "\n");
+    if (color)
+        pk_output_text(out, "\33[m");
+    pk_output_char(out, '\n');
 }
 
 static void write_comments(struct pk_output *out, const pk_text_vec *lines)
@@ -77,8 +94,10 @@ static void write_comments(struct pk_output *out, const pk_text_vec *lines)
 static void write_section(struct pk_output *out, const struct pk_table *table,
                           const struct pk_section *section, bool color)
 {
-    PK_AUTO_FREE size_t *widths = pk_alloc(table->columns.count, sizeof *widths);
-    struct layout layout = {table, section, widths, PK_OUTPUT_IN_MEMORY, color};
+    PK_CLEANUP(layout_deinit) struct layout layout = {.section = section, .color = color};
+    pk_vec_each(column, &table->columns)
+        if (column->title)
+            pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
     measure(&layout, NULL);
     if (section->total)
         measure(&layout, section->total);
@@ -94,7 +113,6 @@ static void write_section(struct pk_output *out, const struct pk_table *table,
     pk_vec_each(row, &section->rows)
         if (pk_table_shows(table, *row))
             write_line(out, &layout, *row);
-    pk_output_deinit(&layout.cell);
 }
 
 void pk_table_write_text(struct pk_output *out, const struct pk_table *table, bool color)

@@ -1,0 +1,5 @@
+/* How a command's heap is laid out. libpkd leaves that to its caller. */
+#pragma once
+
+/* Call it once, before any thread starts. */
+void pk_heap_init(void);
