@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from conformance import schema
+from conformance.header import read_header
 from harness import as_json, records, run, samples
 from seeded import START_NS, filtered, seeded
 from synthetic import LACKS_CPU, LACKS_TIME, NO_CPU, Frame, Recording
@@ -70,6 +72,39 @@ def test_pkfilter_and_reporters_keep_exactly_the_selected_samples(selection, tes
     assert (summary["samples"], summary["first_ns"], summary["last_ns"]) == (
         len(expected), expected[0]["time_ns"], expected[-1]["time_ns"])
     assert summary["branches"] == sum(len(sample["branches"]) for sample in kept)
+
+
+def test_long_stretches_of_equal_values_are_filtered_row_for_row():
+    """Stretches are read and dropped in bulk, so some here fill a block and some just miss."""
+    chance, recording, truth = random.Random(1), Recording(), []
+    for length in (1024, 1025, 1, 2047, 255, 3000, 1023, 257):
+        period, cpus = chance.choice((7, 70000)), chance.choice(([0], [1], [0, 1]))
+        for _ in range(length):
+            truth.append({"time_ns": 1000 * len(truth), "cpu": chance.choice(cpus),
+                          "period": period})
+            recording.sample(["f"], **truth[-1])
+        recording.sideband("switch", time_ns=truth[-1]["time_ns"], cpu=1)
+    found = records(stdin=filtered(recording.bytes(), ("--cpu", "1")))
+    assert [record["time_ns"] for record in found] == sorted(each["time_ns"] for each in found)
+    assert sum(record["type"] == "switch" for record in found) == 8
+    assert [{key: record[key] for key in truth[0]} for record in found
+            if record["type"] == "sample"] == [sample for sample in truth if sample["cpu"] == 1]
+
+
+def test_a_window_of_a_file_checks_the_definitions_that_it_uses_and_no_others():
+    recording = Recording()
+    for second, symbol in enumerate(("first", "second"), 1):
+        recording.sample([symbol], time_ns=second * 10**9)
+        recording.end_segment()
+    data = bytearray(recording.bytes())
+    header = read_header(data, 0)
+    while header.kind != schema.DEFINITIONS:
+        header = read_header(data, header.payload_at + header.stored_size)
+    data[header.payload_at + header.stored_size // 2] ^= 1
+    Path("run.pkd").write_bytes(data)
+    assert [row["symbol"] for row in as_json("pkreport", "--time", "2,", "run.pkd")["rows"]] == [
+        "second"]
+    assert as_json("pkreport", "--time", ",1", "run.pkd", status=3)["rows"] == []
 
 
 def test_percent_slices_partition_a_piped_recording():
