@@ -1,7 +1,4 @@
-/*
- * An event's format file: its fields, and how to print them. Formats come from recordings, and
- * libtraceevent neither survives a malformed one nor keeps within an event, so they are read here.
- */
+/* An event's format file: its fields, and how to print them. */
 #pragma once
 
 #include "readers/ftrace/print_plan.h"

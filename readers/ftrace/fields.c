@@ -1,9 +1,12 @@
 #include "readers/ftrace/fields.h"
 
+#include <event-parse.h>
+
+#include "format/support/output.h"
 #include "readers/ftrace/scanner.h"
 
 enum {
-    MAX_FIELDS = 1024,
+    MAX_FIELD_LINES_BYTES = 32 << 10, /* libtraceevent's time grows with the square of this */
     MAX_EXTENT = 1 << 20,
     SIZE_OF_LONG = UINT8_MAX, /* stands for the ABI's */
 };
@@ -95,93 +98,89 @@ static bool is_integer_size(uint64_t size)
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static uint64_t attribute(struct pk_scanner line, const char *label)
+/* libtraceevent leaks a declaration of one token, and reads "..._PR_FMT" as a string. */
+static bool is_fit_to_parse(struct pk_scanner line)
 {
-    uint64_t value;
-    return pk_scanner_find(&line, label) && pk_scanner_digits(&line, 10, &value) ? value
-                                                                                 : UINT64_MAX;
+    pk_scanner_blanks(&line);
+    if (!pk_scanner_take(&line, "field:"))
+        return false;
+    pk_scanner_blanks(&line);
+    pk_scanner_word(&line);
+    pk_scanner_blanks(&line);
+    char next = pk_scanner_peek(&line);
+    return (pk_is_word_character(next) || next == '*') && !pk_scanner_find(&line, "_PR_FMT");
 }
 
-/* "unsigned long caller[8]" has the type "unsigned long" and the bounds "8]". */
-struct declaration {
-    struct pk_bytes type, name, bounds;
-};
-
-static struct declaration split_declaration(struct pk_bytes text)
+/*
+ * The field lines of `format` as a format that prints nothing, and with no characters but those of
+ * a plain declaration: libtraceevent crashes on some others, and leaks on an __attribute__(()).
+ */
+static void write_bare_format(struct pk_output *out, struct pk_bytes format)
 {
-    struct declaration declaration = {0};
-    const char *end = text.data + text.size;
-    const char *bracket = text.size && end[-1] == ']' ? memrchr(text.data, '[', text.size) : NULL;
-    if (bracket) {
-        declaration.bounds = pk_text_between(bracket + 1, end);
-        end = bracket;
+    pk_output_text(out, "name: fields\nID: 0\nformat:\n");
+    for (struct pk_scanner lines = pk_scanner_over(format); lines.at < lines.end;) {
+        struct pk_bytes line = pk_text_chomped(pk_scanner_line(&lines));
+        if (out->text.count + line.size > MAX_FIELD_LINES_BYTES ||
+            !is_fit_to_parse(pk_scanner_over(line)))
+            continue;
+        for (const char *at = line.data; at < line.data + line.size; at++)
+            pk_output_char(out, *(pk_is_word_character(*at) || memchr("*[]:;", *at, 5) ? at : " "));
+        pk_output_char(out, '\n');
     }
-    const char *name = end;
-    while (name > text.data && pk_is_word_character(name[-1]))
-        name--;
-    declaration.name = pk_text_between(name, end);
-    declaration.type = pk_text_between(text.data, name);
-    return declaration;
+    pk_output_text(out, "\n\nprint fmt: \"\"\n");
 }
 
-static enum pk_field_shape shape_of(const struct declaration *declaration, uint32_t size)
+static enum pk_field_shape shape_of(const struct tep_format_field *declared)
 {
-    struct pk_scanner type = pk_scanner_over(declaration->type);
-    if (pk_scanner_sees(&type, "__data_loc"))
-        return PK_SHAPE_DYNAMIC;
-    if (pk_scanner_sees(&type, "__rel_loc"))
+    if (declared->flags & TEP_FIELD_IS_RELATIVE)
         return PK_SHAPE_RELATIVE;
-    return declaration->bounds.size || !is_integer_size(size) ? PK_SHAPE_ARRAY : PK_SHAPE_SCALAR;
+    if (declared->flags & TEP_FIELD_IS_DYNAMIC)
+        return PK_SHAPE_DYNAMIC;
+    bool is_array = declared->flags & TEP_FIELD_IS_ARRAY;
+    return is_array || !is_integer_size((uint32_t)declared->size) ? PK_SHAPE_ARRAY
+                                                                  : PK_SHAPE_SCALAR;
 }
 
-static uint8_t element_size(const struct declaration *declaration, uint32_t size,
-                            struct pk_trace_abi abi)
+/* The library knows the elements of only the arrays whose length is a plain number. */
+static uint8_t element_size(const struct tep_format_field *declared, struct pk_trace_abi abi)
 {
-    uint8_t named = pk_integer_type_named(declaration->type, abi).size;
+    uint8_t named = pk_integer_type_named(pk_text_of(declared->type), abi).size;
     if (named)
         return named;
-    struct pk_scanner bounds = pk_scanner_over(declaration->bounds);
-    uint64_t count;
-    bool counted = pk_scanner_digits(&bounds, 10, &count) && count;
-    return (uint8_t)(counted && is_integer_size(size / count) ? size / count : 1);
+    bool counted = declared->arraylen && is_integer_size(declared->elementsize);
+    return counted ? (uint8_t)declared->elementsize : 1;
 }
 
-/* `line` follows "field:", and reads "char comm[16]; offset:8; size:16; signed:0;". */
-static void parse_field(pk_event_field_vec *fields, struct pk_scanner line, struct pk_trace_abi abi,
-                        struct pk_arena *arena)
+static void add_field(pk_event_field_vec *fields, const struct tep_format_field *declared,
+                      struct pk_trace_abi abi, struct pk_arena *arena)
 {
-    const char *start = line.at;
-    if (!pk_scanner_find(&line, ";"))
-        return;
-    struct declaration declaration =
-        split_declaration(pk_slice_trim(pk_text_between(start, line.at - 1)));
-    uint64_t offset = attribute(line, "offset:"), size = attribute(line, "size:");
-    if (offset > MAX_EXTENT || size > MAX_EXTENT || !declaration.name.size)
-        return;
     struct pk_event_field field = {
-        .name = pk_arena_copy(arena, declaration.name.data, declaration.name.size),
-        .offset = (uint32_t)offset,
-        .size = (uint32_t)size,
-        .shape = shape_of(&declaration, (uint32_t)size),
-        .type = {(uint8_t)size, attribute(line, "signed:") == 1},
+        .name = pk_arena_strdup(arena, declared->name),
+        .offset = (uint32_t)declared->offset,
+        .size = (uint32_t)declared->size,
+        .shape = shape_of(declared),
+        .type = {(uint8_t)declared->size, declared->flags & TEP_FIELD_IS_SIGNED},
     };
     if (field.shape != PK_SHAPE_SCALAR) {
-        struct pk_scanner type = pk_scanner_over(declaration.type);
-        field.type.size = element_size(&declaration, field.size, abi);
-        field.is_text = field.type.size == 1 && pk_scanner_find(&type, "char");
+        field.type.size = element_size(declared, abi);
+        field.is_text = field.type.size == 1 && strstr(declared->type, "char");
     }
-    pk_vec_push(fields, field);
+    if (field.offset <= MAX_EXTENT && field.size <= MAX_EXTENT)
+        pk_vec_push(fields, field);
 }
 
 void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct pk_trace_abi abi,
                      struct pk_arena *arena)
 {
-    struct pk_scanner lines = pk_scanner_over(format);
-    while (lines.at < lines.end && fields->count < MAX_FIELDS) {
-        struct pk_scanner line = pk_scanner_over(pk_slice_trim(pk_scanner_line(&lines)));
-        if (pk_scanner_take(&line, "field:") || pk_scanner_take(&line, "field special:"))
-            parse_field(fields, line, abi, arena);
-    }
+    PK_CLEANUP(pk_output_deinit) struct pk_output bare = PK_OUTPUT_IN_MEMORY;
+    write_bare_format(&bare, format);
+    struct tep_handle *library = tep_alloc();
+    pk_must(library && tep_parse_event(library, bare.text.items, bare.text.count, "") == 0);
+    /* With no blank line among them, all count as common fields. */
+    const struct tep_format_field *declared = tep_get_first_event(library)->format.common_fields;
+    for (; declared; declared = declared->next)
+        add_field(fields, declared, abi, arena);
+    tep_free(library);
 }
 
 const struct pk_event_field *pk_fields_find(const pk_event_field_vec *fields, struct pk_bytes name)

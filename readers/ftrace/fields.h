@@ -111,7 +111,7 @@ struct pk_bytes pk_field_bytes(const struct pk_event_field *field, struct pk_byt
 /* The type that C or the kernel calls `name`, such as "unsigned long" or "const char *". */
 struct pk_integer_type pk_integer_type_named(struct pk_bytes name, struct pk_trace_abi abi);
 
-/* Adds the fields that `format` declares, passing over lines that declare none. */
+/* Adds the fields that `format` declares, as far as its declarations are sound. */
 void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct pk_trace_abi abi,
                      struct pk_arena *arena);
 

@@ -1,13 +1,13 @@
-/* The layout is that of the kernel's events/header_page and events/header_event. */
+/*
+ * kbuffer decodes the entries, one at a time so that each length is checked before it is followed.
+ * Its own iterator believes them all, and can read outside the page or go round in circles.
+ */
 #include "readers/ftrace/pages.h"
 
+#include <kbuffer.h>
+
 enum {
-    TYPE_SIZED = 0, /* 1 to 28 give the size in words themselves */
-    TYPE_PADDING = 29,
-    TYPE_TIME_EXTEND = 30,
-    TYPE_TIME_STAMP = 31,
-    TYPE_BITS = 5,
-    DELTA_BITS = 27,
+    MIN_ENTRY_BYTES = 8, /* and kbuffer reads no more of one */
     STAMP_BITS = 59,
     COMMIT_SIZE_BITS = 27,
     COMMIT_HAS_LOSS_COUNT = 30, /* bits */
@@ -15,6 +15,7 @@ enum {
 };
 
 struct lane {
+    const void *page;
     struct pk_cursor events; /* the rest of the page */
     uint64_t clock_ns;
     struct pk_page_event next;
@@ -22,6 +23,7 @@ struct lane {
 
 struct pk_page_merge {
     struct pk_trace_abi abi;
+    struct kbuffer *kbuffer;
     pk_page_supplier *supplier;
     void *context;
     struct lane *lanes;
@@ -41,6 +43,9 @@ struct pk_page_merge *pk_page_merge_create(size_t lane_count, struct pk_trace_ab
                                     .lanes = pk_alloc(lane_count + 1, sizeof *merge->lanes),
                                     .lane_count = lane_count,
                                     .damage_offset = PK_NO_OFFSET};
+    merge->kbuffer = kbuffer_alloc(abi.long_size == 4 ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
+                                   abi.big_endian ? KBUFFER_ENDIAN_BIG : KBUFFER_ENDIAN_LITTLE);
+    pk_must(merge->kbuffer);
     for (size_t i = 0; i < lane_count; i++)
         merge->lanes[i].next.lane = i;
     return merge;
@@ -50,16 +55,19 @@ void pk_page_merge_destroy(struct pk_page_merge *merge)
 {
     if (!merge)
         return;
+    kbuffer_free(merge->kbuffer);
     free(merge->lanes);
     pk_vec_free(&merge->heap);
     free(merge);
 }
 
+/* The layout is that of the kernel's events/header_page. */
 static void open_page(struct lane *lane, const struct pk_page *page, struct pk_trace_abi abi)
 {
     struct pk_integer_type word = {.size = abi.long_size};
     struct pk_cursor cursor = pk_cursor_over(page->bytes.data, page->bytes.size, page->offset);
     cursor.swap = abi.big_endian;
+    lane->page = page->bytes.data;
     lane->clock_ns = pk_cursor_u64(&cursor);
     uint64_t commit = pk_cursor_integer(&cursor, word);
     lane->events = pk_cursor_split(&cursor, commit & ((1U << COMMIT_SIZE_BITS) - 1));
@@ -69,34 +77,31 @@ static void open_page(struct lane *lane, const struct pk_page *page, struct pk_t
 }
 
 /* Reads one entry of the page, and returns its payload if it is an event. */
-static struct pk_bytes read_entry(struct lane *lane)
+static struct pk_bytes read_entry(struct kbuffer *kbuffer, struct lane *lane)
 {
     struct pk_cursor *cursor = &lane->events;
-    uint32_t header = pk_cursor_u32(cursor);
-    uint32_t type = cursor->swap ? header >> DELTA_BITS : header & ((1U << TYPE_BITS) - 1);
-    uint64_t delta = cursor->swap ? header & ((1U << DELTA_BITS) - 1) : header >> TYPE_BITS;
-    if (type == TYPE_TIME_EXTEND || type == TYPE_TIME_STAMP)
-        delta |= (uint64_t)pk_cursor_u32(cursor) << DELTA_BITS;
-    if (type == TYPE_TIME_STAMP)
-        lane->clock_ns = lane->clock_ns >> STAMP_BITS << STAMP_BITS;
-    lane->clock_ns += delta;
-    if (type > TYPE_PADDING)
-        return (struct pk_bytes){0};
-    uint64_t size = 4 * type;
-    if (type == TYPE_PADDING && !delta)
+    struct kbuffer_raw_info entry = {.next = (void *)cursor->at};
+    kbuffer_raw_get(kbuffer, (void *)lane->page, &entry);
+    if (entry.type == KBUFFER_TYPE_TIME_STAMP)
+        lane->clock_ns = (lane->clock_ns >> STAMP_BITS << STAMP_BITS) | entry.delta;
+    else
+        lane->clock_ns += entry.delta;
+    uint64_t size = (uintptr_t)entry.next - (uintptr_t)cursor->at;
+    if (entry.type == KBUFFER_TYPE_PADDING && !entry.delta) /* it fills the page */
         size = pk_cursor_left(cursor);
-    else if (type == TYPE_PADDING || type == TYPE_SIZED)
-        size = (pk_cursor_u32(cursor) - 1U) & ~3U; /* it counts itself; round up to a word */
-    const char *payload = pk_cursor_take(cursor, size);
-    return (struct pk_bytes){payload, payload && type != TYPE_PADDING ? size : 0};
+    else if (entry.length < 0 || size < MIN_ENTRY_BYTES)
+        size = UINT64_MAX;
+    if (!pk_cursor_take(cursor, size) || entry.type >= KBUFFER_TYPE_PADDING)
+        return (struct pk_bytes){0};
+    return (struct pk_bytes){(const char *)cursor->at - entry.length, (size_t)entry.length};
 }
 
 static struct pk_error *find_event(struct pk_page_merge *merge, struct lane *lane)
 {
     lane->next.payload.size = 0;
     while (!lane->next.payload.size) {
-        if (pk_cursor_left(&lane->events)) {
-            lane->next.payload = read_entry(lane);
+        if (pk_cursor_left(&lane->events) >= MIN_ENTRY_BYTES) {
+            lane->next.payload = read_entry(merge->kbuffer, lane);
             continue;
         }
         if (lane->events.failed) {

@@ -172,6 +172,50 @@ def test_damage_never_crashes():
         assert run("pktrace", stdin=bytes(damaged), status=None).returncode in (0, 1, 3)
 
 
+def ticks_around(entry):
+    """Two events with `entry` between them on one page, and a third on the next."""
+    dat = TraceDat()
+    event = dat.define("tick", [("int n", 4)], '"%d", REC->n')
+    dat.event(event, dat.pack("i", 1), 1000)
+    dat.pages[0][0]["data"] += entry(dat)
+    dat.event(event, dat.pack("i", 2), 2000)
+    dat.new_page(0, 9000)
+    dat.event(event, dat.pack("i", 3), 9000)
+    return dat.write("trace.dat")
+
+
+@pytest.mark.parametrize("kind", [0, 29])
+@pytest.mark.parametrize("length", [0, 5000, 2**31, 2**32 - 4, 2**32 - 20])
+def test_a_false_length_costs_the_rest_of_its_page(kind, length):
+    path = ticks_around(lambda dat: dat.header(kind, 1) + dat.pack("I", length))
+    listing = run("pktrace", path, status=3).stdout.decode()
+    assert re.findall(r"tick: (\d)|LOST", listing) == ["1", "", "3"]
+
+
+@pytest.mark.parametrize("kind, words", [(29, [12, 0, 0]), (30, [0]), (31, [0])])
+def test_padding_and_times_between_events_equal_trace_cmds(kind, words):
+    path = ticks_around(lambda dat: dat.header(kind, 1500) + dat.pack("I" * len(words), *words))
+    ours = events_in(text("pktrace", "--ns", path))
+    assert len(ours) == 3 and ours == events_in(trace_cmd("report", "-t", path))
+
+
+def test_a_loss_is_counted_on_a_page_that_begins_with_a_time_extension():
+    dat = TraceDat()
+    dat.new_page(0, 0, lost=41)
+    dat.event(dat.define("tick", [], '"tock"'), b"", 10**9)
+    assert as_json("pkinfo", dat.write("trace.dat"))["lost"] == 41
+
+
+@pytest.mark.parametrize("declaration", [
+    "const char __attribute__((user)) * a", "__attribute__((", "a", "a [", "a LOCAL_PR_FMT",
+    "int a[\x01", "char a[sizeof(int) + 4]", pytest.param("long " * 9000, id="endless")])
+def test_an_odd_declaration_spoils_no_field_before_it(declaration):
+    dat = TraceDat()
+    event = dat.define("e", [("int n", 4), (declaration, 8)], '"%d", REC->n')
+    dat.event(event, dat.pack("iQ", -3, 0), 1)
+    assert messages(dat.write("trace.dat")) == ["e: -3"]
+
+
 FIELDS = [("int minus", 4), ("unsigned int mask", 4), ("unsigned long text", 8), ("u8 ip[4]", 4),
           ("u8 ip6[16]", 16), ("u8 peer[16]", 16), ("u16 pair[2]", 4), ("char word[8]", 8),
           ("unsigned long code", 8)]
@@ -198,6 +242,7 @@ AS_ONLY_THE_KERNEL = {
     '"%pM", REC->ip6': "fe:80:00:00:00:00",
     '"%d", 1 + 2 * 3 << 1 | 1': "15",
     '"%d %d %d", REC->minus / 2, REC->minus >> 1, REC->minus < 0': "-2 -3 1",
+    '"%d %d", REC->minus - 1 - 1, 2 * (REC->minus + 1)': "-7 -8",
     '"%d %u", REC->minus < 1U, (u8)REC->minus': "0 251",
     '"%s", REC->mask == 1 ? "a" : REC->mask == 2 ? "b" : "c"': "c",
     '"%.*s|%*d|%c", 4, REC->word, -3, 1, \'x\'': "full|1 |x",
