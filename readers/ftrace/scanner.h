@@ -1,4 +1,6 @@
-/* Reading through text that need not end in a NUL. A step that fails leaves the scanner as it was.
+/*
+ * Reading through text that need not end in a NUL. A step that fails leaves the scanner as it was.
+ * The no-break space of text copied from a web page or a mail passes for a space.
  */
 #pragma once
 
@@ -38,27 +40,44 @@ static inline char pk_scanner_peek(const struct pk_scanner *scanner)
     return *scanner->at;
 }
 
-static inline bool pk_scanner_sees(const struct pk_scanner *scanner, const char *expected)
+static inline bool pk_scanner_take_space(struct pk_scanner *scanner)
 {
-    size_t size = strlen(expected);
-    return pk_scanner_rest(scanner).size >= size && !memcmp(scanner->at, expected, size);
+    char next = pk_scanner_peek(scanner);
+    size_t size = next == ' ';
+    if (__builtin_expect(next == '\xc2', 0) && scanner->at + 1 < scanner->end &&
+        scanner->at[1] == '\xa0')
+        size = 2;
+    scanner->at += size;
+    return size;
 }
 
 static inline bool pk_scanner_take(struct pk_scanner *scanner, const char *expected)
 {
-    bool seen = pk_scanner_sees(scanner, expected);
-    scanner->at += seen ? strlen(expected) : 0;
-    return seen;
+    struct pk_scanner ahead = *scanner;
+    for (; *expected; expected++)
+        if (*expected == ' ' ? !pk_scanner_take_space(&ahead)
+                             : ahead.at == ahead.end || *ahead.at++ != *expected)
+            return false;
+    *scanner = ahead;
+    return true;
+}
+
+static inline bool pk_scanner_sees(const struct pk_scanner *scanner, const char *expected)
+{
+    struct pk_scanner ahead = *scanner;
+    return pk_scanner_take(&ahead, expected);
 }
 
 /* Moves past the next occurrence of `expected`. */
 static inline bool pk_scanner_find(struct pk_scanner *scanner, const char *expected)
 {
-    size_t size = strlen(expected);
-    const char *found = memmem(scanner->at, pk_scanner_rest(scanner).size, expected, size);
-    if (found)
-        scanner->at = found + size;
-    return found;
+    for (struct pk_scanner ahead = *scanner; ahead.at < ahead.end; ahead.at++) {
+        if (pk_scanner_take(&ahead, expected)) {
+            *scanner = ahead;
+            return true;
+        }
+    }
+    return false;
 }
 
 static inline bool pk_is_digit(char character)
@@ -73,16 +92,21 @@ static inline bool pk_is_word_character(char character)
 
 static inline struct pk_bytes pk_scanner_while(struct pk_scanner *scanner, bool (*test)(char))
 {
-    const char *start = scanner->at;
-    while (scanner->at < scanner->end && test(*scanner->at))
-        scanner->at++;
-    return pk_text_between(start, scanner->at);
+    const char *start = scanner->at, *at = start;
+    while (at < scanner->end && test(*at))
+        at++;
+    scanner->at = at;
+    return pk_text_between(start, at);
 }
 
-/* Returns how many it passed. */
-static inline size_t pk_scanner_blanks(struct pk_scanner *scanner)
+/* Says whether there were any. */
+static inline bool pk_scanner_blanks(struct pk_scanner *scanner)
 {
-    return pk_scanner_while(scanner, pk_is_blank).size;
+    const char *start = scanner->at;
+    do
+        pk_scanner_while(scanner, pk_is_blank);
+    while (pk_scanner_take_space(scanner));
+    return scanner->at != start;
 }
 
 static inline struct pk_bytes pk_scanner_word(struct pk_scanner *scanner)

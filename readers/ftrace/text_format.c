@@ -1,8 +1,9 @@
 /* ftrace text as an input. */
 #include <inttypes.h>
 
+#include "format/support/output.h"
 #include "readers/convert.h"
-#include "readers/ftrace/text_records.h"
+#include "readers/ftrace/text_doubts.h"
 
 enum {
     MAX_LINE_BYTES = 8 << 20,
@@ -90,6 +91,15 @@ static void describe_columns(struct pk_run *run, const struct pk_text_line *firs
                  (first->tid == PK_NO_PID ? PK_FIELD_TID | PK_FIELD_COMM : 0U);
 }
 
+/* The name with ordinary spaces, as a selection will spell it. It lies in `out`. */
+static struct pk_bytes plain_name(struct pk_bytes name, struct pk_output *out)
+{
+    out->text.count = 0;
+    for (struct pk_scanner rest = pk_scanner_over(name); rest.at < rest.end;)
+        pk_output_char(out, *(pk_scanner_take_space(&rest) ? " " : rest.at++));
+    return (struct pk_bytes){pk_output_string(out), out->text.count};
+}
+
 static uint32_t thread_of(struct pk_writer *writer, const struct pk_text_line *line)
 {
     if (line->kind != PK_LINE_RECORD)
@@ -99,9 +109,12 @@ static uint32_t thread_of(struct pk_writer *writer, const struct pk_text_line *l
                             &(struct pk_thread){.pid = line->pid, .tid = line->tid, .comm = comm});
 }
 
-static struct pk_error *write_pieces(struct pk_source *source, struct pk_writer *writer)
+static struct pk_error *write_pieces(struct pk_source *source, struct pk_writer *writer,
+                                     bool in_graph)
 {
     PK_CLEANUP(pk_text_sink_deinit) struct pk_text_sink sink = {0};
+    PK_CLEANUP(pk_output_deinit) struct pk_output name = PK_OUTPUT_IN_MEMORY;
+    struct pk_text_doubts doubts = {.in_graph = in_graph};
     struct pk_bytes input = {"", 0};
     for (bool at_end = false; !at_end || input.size;) {
         struct pk_text_piece piece;
@@ -111,10 +124,13 @@ static struct pk_error *write_pieces(struct pk_source *source, struct pk_writer 
         }
         if (pk_writer_segment_due(writer))
             PK_TRY(pk_writer_end_segment(writer));
+        piece.line.comm = plain_name(piece.line.comm, &name);
+        pk_text_doubts_add(&doubts, &piece);
         PK_TRY(pk_text_sink_write(&sink, writer, &piece, thread_of(writer, &piece.line)));
         pk_source_consume(source, piece.text.size);
         input = pk_text_between(input.data + piece.text.size, input.data + input.size);
     }
+    pk_text_doubts_report(&doubts, writer);
     return NULL;
 }
 
@@ -139,7 +155,7 @@ struct pk_error *pk_text_convert(struct pk_source *source, struct pk_writer *wri
     pk_writer_describe(writer, &run);
     if (first.kind != PK_LINE_RECORD)
         pk_writer_fact(writer, PK_FACT_WARNING, "no line has the columns of a trace record");
-    return write_pieces(source, writer);
+    return write_pieces(source, writer, first.kind == PK_LINE_RECORD && first.in_graph);
 }
 
 static struct pk_error *convert(const struct pk_conversion *conversion)

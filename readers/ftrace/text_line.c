@@ -2,13 +2,13 @@
 #include "readers/ftrace/text_line.h"
 
 enum {
-    COMM_COLUMNS = 16,
     LATENCY_COMM_COLUMNS = 8,
-    MAX_TASK_COLUMNS = 96, /* with indentation, and the instance that trace-cmd puts first */
+    MAX_TASK_COLUMNS = 96, /* with the instance that trace-cmd puts first */
     MAX_GRAPH_TASK_COLUMNS = 32,
 };
 
-bool pk_scanner_fixed(struct pk_scanner *scanner, unsigned decimals, uint64_t *value)
+/* Digits, with a fraction if there is one, as a count of 10^-decimals. */
+static bool take_fixed(struct pk_scanner *scanner, unsigned decimals, uint64_t *value)
 {
     struct pk_scanner ahead = *scanner;
     uint64_t number;
@@ -63,8 +63,7 @@ static bool take_flags(struct pk_scanner *scanner)
     return !pk_is_digit(pk_scanner_peek(scanner)) && pk_scanner_while(scanner, is_flag).size;
 }
 
-/* The marks that the kernel puts beside a long duration or delay. */
-static void skip_mark(struct pk_scanner *scanner)
+void pk_scanner_delay_mark(struct pk_scanner *scanner)
 {
     char next = pk_scanner_peek(scanner);
     scanner->at += next && strchr("+!#*@$", next);
@@ -77,12 +76,12 @@ static bool take_time(struct pk_scanner *scanner, uint64_t *time_ns)
     struct pk_scanner ahead = *scanner;
     pk_scanner_while(&ahead, pk_is_digit);
     if (pk_scanner_sees(&ahead, "."))
-        return pk_scanner_fixed(scanner, 9, time_ns);
+        return take_fixed(scanner, 9, time_ns);
     if (!take_spaced(&ahead, "us"))
-        return pk_scanner_fixed(scanner, 0, time_ns);
-    bool taken = pk_scanner_fixed(scanner, 3, time_ns);
+        return take_fixed(scanner, 0, time_ns);
+    bool taken = take_fixed(scanner, 3, time_ns);
     *scanner = ahead;
-    skip_mark(scanner);
+    pk_scanner_delay_mark(scanner);
     return taken;
 }
 
@@ -125,29 +124,37 @@ static bool parse_flat_columns(struct pk_scanner scanner, struct pk_text_line *l
     return true;
 }
 
-static bool parse_flat_from(struct pk_bytes text, size_t dash, struct pk_text_line *line)
+/* The next dash from `at` on within the first `columns` of `text`, or NULL. */
+static const char *find_dash(struct pk_scanner text, size_t columns, const char *at)
 {
-    if (dash >= text.size || text.data[dash] != '-' ||
-        !parse_flat_columns((struct pk_scanner){text.data + dash, text.data + text.size}, line))
+    const char *end = text.at + PK_MIN(pk_scanner_rest(&text).size, columns);
+    return at < end ? memchr(at, '-', (size_t)(end - at)) : NULL;
+}
+
+static bool parse_flat_from(struct pk_scanner text, size_t dash, struct pk_text_line *line)
+{
+    if (dash >= pk_scanner_rest(&text).size ||
+        !parse_flat_columns((struct pk_scanner){text.at + dash, text.end}, line))
         return false;
-    struct pk_scanner comm = {text.data, text.data + dash};
+    struct pk_scanner comm = {text.at, text.at + dash};
     pk_scanner_blanks(&comm);
-    if (pk_scanner_rest(&comm).size > COMM_COLUMNS && pk_scanner_find(&comm, ": "))
+    if (pk_scanner_rest(&comm).size > PK_COMM_COLUMNS && pk_scanner_find(&comm, ": "))
         pk_scanner_blanks(&comm);
     line->comm = pk_scanner_rest(&comm);
     return true;
 }
 
 /* A name may itself look like columns, so the places where a name is known to end come first. */
-static bool parse_flat(struct pk_bytes text, struct pk_text_line *line)
+static bool parse_flat(struct pk_scanner text, struct pk_text_line *line)
 {
-    if (parse_flat_from(text, COMM_COLUMNS, line) ||
+    if (parse_flat_from(text, PK_COMM_COLUMNS, line) ||
         parse_flat_from(text, LATENCY_COMM_COLUMNS, line))
         return true;
-    if (pk_slice_trim(text).data[0] == '#')
+    pk_scanner_blanks(&text);
+    if (pk_scanner_sees(&text, "#"))
         return false;
-    for (size_t dash = 0; dash < PK_MIN(text.size, (size_t)MAX_TASK_COLUMNS); dash++)
-        if (parse_flat_from(text, dash, line))
+    for (const char *dash = text.at; (dash = find_dash(text, MAX_TASK_COLUMNS, dash)); dash++)
+        if (parse_flat_from(text, (size_t)(dash - text.at), line))
             return true;
     return false;
 }
@@ -156,14 +163,16 @@ static bool parse_flat(struct pk_bytes text, struct pk_text_line *line)
 static bool take_graph_task(struct pk_scanner *scanner, const char *terminator,
                             struct pk_bytes *comm, int32_t *tid)
 {
-    size_t columns = PK_MIN(pk_scanner_rest(scanner).size, (size_t)MAX_GRAPH_TASK_COLUMNS);
-    for (const char *dash = scanner->at; dash < scanner->at + columns; dash++) {
-        struct pk_scanner ahead = {dash, scanner->end};
+    struct pk_scanner name = *scanner;
+    pk_scanner_blanks(&name);
+    for (const char *dash = name.at; (dash = find_dash(name, MAX_GRAPH_TASK_COLUMNS, dash));
+         dash++) {
+        struct pk_scanner ahead = {dash + 1, scanner->end};
         int32_t id;
-        if (!pk_scanner_take(&ahead, "-") || !take_id(&ahead, &id) ||
-            !take_spaced(&ahead, terminator) || (!*terminator && ahead.at != ahead.end))
+        if (!take_id(&ahead, &id) || !take_spaced(&ahead, terminator) ||
+            (!*terminator && ahead.at != ahead.end))
             continue;
-        *comm = pk_slice_trim(pk_text_between(scanner->at, dash));
+        *comm = pk_slice_trim_end(pk_text_between(name.at, dash));
         *tid = id;
         *scanner = ahead;
         return true;
@@ -176,9 +185,9 @@ bool pk_scanner_duration(struct pk_scanner *scanner, uint64_t *duration_ns)
     struct pk_scanner ahead = *scanner;
     uint64_t duration = PK_NO_TIME;
     pk_scanner_blanks(&ahead);
-    skip_mark(&ahead);
+    pk_scanner_delay_mark(&ahead);
     pk_scanner_blanks(&ahead);
-    if (pk_scanner_fixed(&ahead, 3, &duration) && !take_spaced(&ahead, "us"))
+    if (take_fixed(&ahead, 3, &duration) && !take_spaced(&ahead, "us"))
         return false;
     if (!take_spaced(&ahead, "|"))
         return false;
@@ -221,7 +230,10 @@ static enum pk_line_kind parse_graph(struct pk_bytes text, struct pk_text_line *
     bool has_duration = pk_scanner_duration(&scanner, &duration_ns);
     if (!has_duration && !has_columns)
         return PK_LINE_OTHER;
-    if ((has_duration && has_columns) || take_spaced(&scanner, "/*") ||
+    /* Any word before a bar passes for flags, as in a title. */
+    bool is_placed =
+        line->time_ns != PK_NO_TIME || line->cpu != PK_NO_CPU || line->tid != PK_NO_PID;
+    if ((has_duration && is_placed) || take_spaced(&scanner, "/*") ||
         pk_text_line_function(line).kind)
         return PK_LINE_RECORD;
     if (pk_scanner_take(&scanner, "==========>"))
@@ -268,10 +280,11 @@ static void clear(struct pk_text_line *line)
 
 static enum pk_line_kind classify(struct pk_bytes text, struct pk_text_line *line)
 {
-    struct pk_scanner content = pk_scanner_over(pk_slice_trim(text));
+    struct pk_scanner content = pk_scanner_over(text);
+    pk_scanner_blanks(&content);
     if (content.at == content.end)
         return PK_LINE_BLANK;
-    if (parse_flat(text, line))
+    if (parse_flat(pk_scanner_over(text), line))
         return PK_LINE_RECORD;
     clear(line);
     enum pk_line_kind kind = parse_graph(text, line);

@@ -4,6 +4,8 @@
 #include "readers/ftrace/function_event.h"
 #include "readers/ftrace/scanner.h"
 
+#define PK_COMM_COLUMNS 16U
+
 enum pk_line_kind {
     PK_LINE_OTHER,
     PK_LINE_BLANK,
@@ -48,8 +50,8 @@ struct pk_function_event pk_text_line_function(const struct pk_text_line *line);
 /* The value after "FIELD=" or "FIELD: ", up to the next field. */
 bool pk_text_line_field(const struct pk_text_line *line, const char *field, struct pk_bytes *value);
 
-/* Reads digits, with a fraction if there is one, as a count of 10^-decimals. */
-bool pk_scanner_fixed(struct pk_scanner *scanner, unsigned decimals, uint64_t *value);
+/* Passes the mark, if any, that the kernel puts beside a long duration or delay. */
+void pk_scanner_delay_mark(struct pk_scanner *scanner);
 
 /* Takes function_graph's duration column and its bar; PK_NO_TIME when the column is blank. */
 bool pk_scanner_duration(struct pk_scanner *scanner, uint64_t *duration_ns);

@@ -1,15 +1,9 @@
-/* What follows the columns of a line of text: which event it is, its fields, or a function's call.
- */
+/* What follows the columns of a line: which event it is, its fields, or a function's call. */
 #include "readers/ftrace/text_line.h"
 
 static bool is_symbol_character(char character)
 {
     return pk_is_word_character(character) || character == '.' || character == '$';
-}
-
-static bool is_space(char character)
-{
-    return character == ' ';
 }
 
 static struct pk_scanner first_line(const struct pk_text_line *line)
@@ -38,7 +32,9 @@ static struct pk_function_event parse_graph_call(struct pk_scanner scanner)
 {
     struct pk_function_event call = {.duration_ns = PK_NO_TIME};
     pk_scanner_duration(&scanner, &call.duration_ns);
-    size_t indentation = pk_scanner_while(&scanner, is_space).size;
+    size_t indentation = 0;
+    while (pk_scanner_take_space(&scanner))
+        indentation++;
     call.depth = (uint32_t)PK_MIN(indentation / 2, PK_MAX_CALL_DEPTH);
     if (pk_scanner_take(&scanner, "}")) {
         call.kind = PK_FUNCTION_EXIT;

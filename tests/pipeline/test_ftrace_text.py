@@ -83,6 +83,57 @@ def test_columns(line):
     assert columns(stdin=line.encode()) == [LAYOUTS[line]]
 
 
+# Two of the names are told from columns and comments by their width in bytes alone.
+@pytest.mark.parametrize("line", [line for line in LAYOUTS if "[2]" not in line and "#" not in line])
+def test_columns_with_no_break_spaces(line):
+    assert columns(stdin=line.replace(" ", "\xa0").encode()) == [LAYOUTS[line]]
+
+
+@pytest.mark.parametrize("path", REAL_FILES)
+def test_no_break_spaces_change_no_record_or_call(path):
+    pasted = path.read_bytes().replace(b" ", "\xa0".encode())
+    assert columns(stdin=pasted) == columns(path)
+    profiles = [run("pktrace", "--profile", "--format", "csv", stdin=trace)
+                for trace in (pasted, path.read_bytes())]
+    assert profiles[0].stdout == profiles[1].stdout
+    assert not any(b"retyped" in profile.stderr for profile in profiles)
+    assert run("pktrace", stdin=pasted).stdout == pasted
+
+
+FLAT = "              sh-10      [000] d..2.     1.000000: vfs_read <-ksys_read\n"
+LATENCY = "  <idle>-0       2d.s2   17us+: _raw_spin_lock <-run_timer\n"
+LEAF = "   21.818325 |   0)    sh-252    | + 83.607 us   |  mutex_unlock();\n"
+ENTRY = " 0)               |  vfs_read() {\n"
+REPORTED = "   sh-7  [000]  5.000001: funcgraph_entry:        1.000 us   |  f();\n"
+
+
+@pytest.mark.parametrize("line, old, new", [
+    (FLAT, "[", "\uff3b"), (FLAT, "-10", " 10"), (FLAT, "1.0", "1,0"), (FLAT, ":", "\uff1a"),
+    (FLAT, "vfs", "\x1b[31mvfs"), (FLAT, "    sh", '"               sh'),
+    (FLAT, FLAT, FLAT.upper()), (LATENCY, "-0", "\u20130"), (LATENCY, "us", "US"),
+    (LEAF, "us", "US"), (LEAF, "us", "\xb5s"), (LEAF, "|", "\t"), (LEAF, "83.", "83,"),
+    (LEAF, "()", "\uff08\uff09"), (LEAF, "_", " "), (LEAF, "ck();", ""),
+    (ENTRY, "0)", "0\uff09"), (ENTRY, "|", "\u2502"), (REPORTED, "();", ""),
+])
+@pytest.mark.parametrize("place", [1, 2])
+def test_a_spoiled_record_is_pointed_out(line, old, new, place):
+    lines = [line, line, line]
+    assert run("pktrace", stdin="".join(lines).encode()).stderr == b""
+    lines[place - 1] = line.replace(old, new)
+    trace = "".join(lines).encode()
+    listed = run("pktrace", stdin=trace)
+    assert listed.stdout == trace
+    assert b"line %d looks like a trace record" % place in listed.stderr
+
+
+def test_a_graph_with_only_durations_draws_no_warning():
+    assert run("pktrace", stdin=b"  0.500 us    |  f();\n").stderr == b""
+
+
+def test_a_title_with_bars_is_no_record():
+    assert columns(stdin=f"Before | | after\n{LEAF}".encode()) == columns(stdin=LEAF.encode())
+
+
 @pytest.mark.parametrize("save", [bytes, as_saved_by_a_user])
 def test_lines_that_continue_a_record_stay_with_it(save):
     Path("trace").write_bytes(save(STACKS.encode()))

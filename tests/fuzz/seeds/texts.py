@@ -52,6 +52,7 @@ CPU:1 [20 EVENTS DROPPED]
 """
 PAGE = ('<!DOCTYPE html>\n<title>Android System Trace</title>\n<script class="trace-data">\n'
         + EVENTS + "</script>\n")
+PASTED = TIMED_GRAPH.replace("  ", " \xa0") + " 1) 0,250 \xb5s | f\uff08\uff09;\n5,000201\uff1a\n"
 
 FOLDED = "app;main;f(int, char);leaf_[k] 12\napp;main 3\n[unknown];lib`g+0x10;inner_[i] 1.5\n"
 SCRIPT = """\
@@ -85,7 +86,7 @@ def as_saved(*texts):
 
 
 def ftrace():
-    return as_saved(EVENTS, GRAPH, TIMED_GRAPH, LATENCY, REPORT, PAGE)
+    return as_saved(EVENTS, GRAPH, TIMED_GRAPH, LATENCY, REPORT, PAGE, PASTED)
 
 
 def stacks():
