@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 #include "format/support/command.h"
@@ -149,17 +148,6 @@ static struct pk_error *add_page_lanes(struct pk_trace_buffers *buffers,
     return NULL;
 }
 
-static struct pk_error *start_thread(struct pk_trace_buffers *buffers)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int errnum = pthread_create(&buffers->thread, NULL, drain, buffers);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    buffers->has_thread = !errnum;
-    return errnum ? pk_fail_errno(errnum, "cannot start the thread that reads traces") : NULL;
-}
-
 struct pk_error *pk_trace_buffers_open(struct tracefs_instance *instance, const pk_u32_vec *cpus,
                                        struct pk_trace_buffers **buffers)
 {
@@ -170,7 +158,9 @@ struct pk_error *pk_trace_buffers_open(struct tracefs_instance *instance, const 
                                           .closed = PTHREAD_COND_INITIALIZER};
     PK_TRY(cpus ? add_page_lanes(*buffers, instance, cpus)
                 : add_lane(*buffers, instance, "trace_pipe"));
-    return start_thread(*buffers);
+    int errnum = pk_command_start_thread(&(*buffers)->thread, drain, *buffers);
+    (*buffers)->has_thread = !errnum;
+    return errnum ? pk_fail_errno(errnum, "cannot start the thread that reads traces") : NULL;
 }
 
 static void free_pieces(struct piece *piece)

@@ -29,6 +29,7 @@ struct pk_graph_lines {
     struct pk_trace_decoder *decoder;
     struct pk_output *out;
     PK_VEC(struct cpu) cpus;
+    pk_u32_vec cpu_of_thread; /* the index of the one that had its last record */
     PK_VEC(struct line) held;
     struct pk_output text, spare_text;
     uint64_t first_number; /* of the held lines */
@@ -52,6 +53,7 @@ void pk_graph_lines_destroy(struct pk_graph_lines *lines)
     pk_vec_each(cpu, &lines->cpus)
         pk_vec_free(&cpu->open_by_depth);
     pk_vec_free(&lines->cpus);
+    pk_vec_free(&lines->cpu_of_thread);
     pk_vec_free(&lines->held);
     pk_output_deinit(&lines->text);
     pk_output_deinit(&lines->spare_text);
@@ -143,6 +145,19 @@ static bool fold(struct pk_graph_lines *lines, struct cpu *cpu, const struct pk_
     return folds;
 }
 
+/* The next exit on the CPU that a thread has left belongs to a later call, made elsewhere. */
+static void follow_migration(struct pk_graph_lines *lines, const struct pk_trace *trace,
+                             uint32_t index)
+{
+    pk_vec_extend(&lines->cpu_of_thread, (size_t)trace->thread + 1);
+    uint32_t *last = &lines->cpu_of_thread.items[trace->thread];
+    struct cpu *left = &lines->cpus.items[*last];
+    bool is_idle = !pk_event_header(trace->payload, PK_NATIVE_TRACE_ABI).tid; /* one on each CPU */
+    if (*last != index && left->waiting && left->entry.thread == trace->thread && !is_idle)
+        settle(lines, left);
+    *last = index;
+}
+
 static void follow_depth(struct cpu *cpu, struct pk_function_event *call)
 {
     if (call->kind < PK_FUNCTION_ENTRY) {
@@ -173,8 +188,9 @@ static void hold_entry(struct pk_graph_lines *lines, struct cpu *cpu, const stru
 
 void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace *trace)
 {
-    size_t index = trace->cpu < PK_MAX_CPUS ? trace->cpu : 0;
-    pk_vec_extend(&lines->cpus, index + 1);
+    uint32_t index = trace->cpu < PK_MAX_CPUS ? trace->cpu : 0;
+    pk_vec_extend(&lines->cpus, (size_t)index + 1);
+    follow_migration(lines, trace, index);
     struct cpu *cpu = &lines->cpus.items[index];
     struct pk_function_event call = pk_trace_function(lines->decoder, trace);
     bool folded = cpu->waiting && fold(lines, cpu, trace, &call);

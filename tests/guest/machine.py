@@ -54,7 +54,7 @@ def make_initramfs(folder, plan):
     return folder / "initramfs"
 
 
-def run_scenarios(kernel, plan, folder):
+def run_scenarios(kernel, plan, folder, cpus=1):
     """Returns the folder that has a SCENARIO-METHOD folder for each pair in `plan`."""
     disk = folder / "disk"
     with disk.open("wb") as file:
@@ -63,7 +63,7 @@ def run_scenarios(kernel, plan, folder):
     # can outlast its own period, and the guest then does nothing else. On that clock Linux 6.1
     # does not boot with a second CPU.
     run("qemu-system-x86_64", "-accel", "tcg", "-icount", "shift=1,sleep=off", "-nic", "none",
-        "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
+        "-smp", cpus, "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
         "-serial", f"file:{folder / 'console'}",
         "-kernel", kernel, "-initrd", make_initramfs(folder, plan),
         "-append", "console=ttyS0 quiet panic=-1 mitigations=off",

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from guest.machine import PACKAGES, fetch_kernel, run_scenarios
-from harness import as_json, text
+from harness import as_json, records, run, text
 from tracing.outcomes import CHECKS, check_as_found, count_calls, status
 
 TRACERS = ("function", "function_graph")
@@ -102,3 +102,18 @@ def test_a_failed_start_is_explained_and_undone(result):
     check_as_found(folder)
     assert status(folder) == 125
     assert "no_such_function matches no function" in (folder / "errors").read_text()
+
+
+def test_calls_that_return_on_another_cpu_are_whole(tmp_path):
+    plan = [("migration", "function_graph"), ("migration", "graph-text")]
+    results = run_scenarios(fetch_kernel("6.12"), plan, tmp_path, cpus=2)
+    raw, as_text = (results / f"migration-{method}" for _, method in plan)
+    cpus = [record["cpu"] for record in records(raw / "run.pkd") if record["type"] == "trace"]
+    assert sum(cpu != following for cpu, following in zip(cpus, cpus[1:])) >= 40
+    outer, inner = (profile(raw)[f"{prefix}sched_setaffinity"] for prefix in ("__x64_sys_", ""))
+    # The kernel's own text folds some inner entries with the exit of another call.
+    for row in outer, inner, profile(as_text)["__x64_sys_sched_setaffinity"]:
+        assert (row["calls"], row["partial_calls"]) == (50, 0)
+    assert 0 < outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
+    listed = as_json("pktrace", "--profile", stdin=run("pktrace", raw / "run.pkd").stdout)
+    assert [row["calls"] for row in listed["rows"]] == [50, 50]

@@ -122,6 +122,26 @@ def test_zlib_and_several_instances():
     assert messages("7.dat") == VARIED
 
 
+def test_version_6_with_an_instance():
+    varied_trace().write("6.dat", instance_cpus={1})
+    trace_cmd("convert", "-i", "6.dat", "-o", "7.dat", "--file-version", "7")
+    for path in "6.dat", "7.dat":
+        theirs = trace_cmd("report", "-t", path)
+        assert theirs.count("second:") == 200
+        ours = events_in(text("pktrace", "--ns", path))
+        assert [event[4] for event in ours] == VARIED
+        assert ours == events_in(theirs.replace("second:", ""))
+
+
+@pytest.mark.parametrize("first_tick", [0, 10**9])
+def test_tsc_ticks_become_the_times_that_trace_cmd_gives(first_tick):
+    dat = varied_trace()
+    dat.options = [(14, dat.pack("IIQ", round(2**31 / 2.8), 31, first_tick)), (7, b"12345\0")]
+    ours = events_in(text("pktrace", "--ns", dat.write("trace.dat")))
+    assert ours == events_in(trace_cmd("report", "-t", "trace.dat"))
+    assert ours[0][3] == "0.357155202"  # 10**9 ticks at 2.8 GHz, and the offset
+
+
 def test_only_what_is_used_is_embedded():
     dat = varied_trace()
     dat.define("unused_event", [], '"nothing"')
@@ -132,16 +152,28 @@ def test_only_what_is_used_is_embedded():
 
 def test_a_time_offset_and_the_host_are_taken_from_the_options():
     dat = varied_trace()
-    dat.options = [(7, "-500"), (5, "Linux box 6.1.0 x86_64")]
+    dat.options = [(7, b"-500\0"), (5, b"Linux box 6.1.0 x86_64\0")]
     dat.write("trace.dat")
     assert as_json("pkinfo", "trace.dat")["first_ns"] == 10**9 - 500
     assert "box" in text("pkinfo", "trace.dat")
 
 
+LATENCY_TEXT = b"# tracer: irqsoff\n" + b"".join(
+    b"  <idle>-0       0d.s2 %4dus+: _raw_spin_lock <-run_timer\n" % time for time in range(3000))
+
+
 def test_a_latency_tracers_text_comes_back():
-    trace = b"# tracer: irqsoff\n  <idle>-0       0d.s2    7us+: _raw_spin_lock <-run_timer\n"
-    Path("trace.dat").write_bytes(TraceDat().description() + b"latency  \0" + trace)
-    assert run("pktrace", "trace.dat").stdout == trace
+    Path("trace.dat").write_bytes(TraceDat().description() + b"latency  \0" + LATENCY_TEXT)
+    assert run("pktrace", "trace.dat").stdout == LATENCY_TEXT
+
+
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_a_latency_tracers_text_in_version_7(compression):
+    Path("6.dat").write_bytes(TraceDat().description() + b"latency  \0" + LATENCY_TEXT)
+    trace_cmd("convert", "-i", "6.dat", "-o", "7.dat", "--file-version", "7",
+              "--compression", compression)
+    assert LATENCY_TEXT.decode() in trace_cmd("report", "7.dat")
+    assert run("pktrace", "7.dat").stdout == LATENCY_TEXT
 
 
 def test_lost_events_are_counted_and_shown():

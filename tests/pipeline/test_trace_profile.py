@@ -161,3 +161,14 @@ def test_the_function_tracer_gives_calls_without_times():
     expected = Counter(re.findall(r": (\S+) <-", path.read_text()))
     assert rows_of(path) == {name: (calls, 0, None, None, None, None)
                              for name, calls in expected.items()}
+
+
+@pytest.mark.parametrize("tid, leaves", [(7, 0), (0, 1)])
+def test_an_entry_folds_only_with_its_own_exit(tid, leaves):
+    """A thread leaves CPU 0 in one call and comes back in the next. Idle threads never move."""
+    graph = Graph()
+    graph.enter(10, 0, "move", cpu=0, tid=tid)
+    graph.leave(20, 0, "move", 10, cpu=1, tid=tid)
+    graph.enter(30, 0, "move", cpu=1, tid=tid)
+    graph.leave(45, 0, "move", 15, cpu=0, tid=tid)
+    assert text("pktrace", graph.write("trace.dat")).count("move();") == leaves

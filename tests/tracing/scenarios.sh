@@ -107,6 +107,11 @@ launch() {
     (record -o run.pkd -- traced_calls getpgid:1 spin:100 getsid:1)
 }
 
+migration() {
+    (record --trace-funcs __x64_sys_sched_setaffinity,sched_setaffinity -e none -o run.pkd -- \
+        traced_calls hop:50)
+}
+
 signal() {
     start_busy_process
     settings >before

@@ -100,7 +100,7 @@ class TraceDat:
         return b"".join([
             self.opening(6), *self.sections(),
             self.pack("I", max(self.pages, default=0) + 1), b"options  \0",
-            *(self.pack("H", kind) + self.sized("I", text + "\0") for kind, text in self.options),
+            *(self.pack("H", kind) + self.pack("I", len(data)) + data for kind, data in self.options),
             self.pack("H", 0)])
 
     def as_zlib_instances(self):
@@ -126,15 +126,30 @@ class TraceDat:
         return (head + self.pack("Q", start + len(body)) + body +
                 section(0, options + self.pack("HIQ", 0, 8, 0), compressed=0))
 
-    def write(self, path):
-        cpus = [b"".join(map(self.page_bytes, self.pages.get(cpu, [])))
-                for cpu in range(max(self.pages) + 1)]
-        head = self.description() + b"flyrecord\0"
-        offset = start = -(-(len(head) + 16 * len(cpus)) // PAGE) * PAGE
-        for data in cpus:
-            head += self.pack("QQ", offset, len(data))
-            offset += len(data)
-        Path(path).write_bytes(head.ljust(start, b"\0") + b"".join(cpus))
+    def buffer(self, offset, cpus):
+        """The table of a version 6 buffer that lies at `offset`, and the pages of those CPUs."""
+        streams = [b"".join(map(self.page_bytes, self.pages.get(cpu, []))) if cpu in cpus else b""
+                   for cpu in range(max(self.pages) + 1)]
+        table = b"flyrecord\0"
+        at = start = -(-(offset + len(table) + 16 * len(streams)) // PAGE) * PAGE
+        for data in streams:
+            table += self.pack("QQ", at, len(data))
+            at += len(data)
+        return table.ljust(start - offset, b"\0") + b"".join(streams)
+
+    def write(self, path, instance_cpus=()):
+        """Version 6. The events of `instance_cpus` go in an instance, the rest at the top level."""
+        top_cpus = self.pages.keys() - instance_cpus
+        if instance_cpus:
+            self.options.append((3, bytes(8) + b"second\0"))
+            size = len(self.description())
+            size += len(self.buffer(size, top_cpus))
+            self.options[-1] = 3, self.pack("Q", size) + b"second\0"
+        data = self.description()
+        data += self.buffer(len(data), top_cpus)
+        if instance_cpus:
+            data += self.buffer(len(data), instance_cpus)
+        Path(path).write_bytes(data)
         return Path(path)
 
 

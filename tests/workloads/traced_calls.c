@@ -3,6 +3,7 @@
  *
  *   getpgid:N  getsid:N   make that system call N times
  *   spin:MS               compute for that much CPU time
+ *   hop:N                 move between CPUs 0 and 1, with N calls of sched_setaffinity
  *   name:TEXT             rename the thread
  *   tid:FILE              create the file, holding the thread's id
  *   await:FILE            sleep until the file exists
@@ -10,6 +11,7 @@
  *   thread                take them in a new thread, while this one calls getpgid until killed
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +32,15 @@ static __attribute__((noinline)) void spin(long ms)
     for (clock_t end = clock() + ms * CLOCKS_PER_SEC / 1000; clock() < end;)
         for (volatile int i = 0; i < 100000; i++)
             continue;
+}
+
+static void hop(long count)
+{
+    while (count--) {
+        unsigned long other_cpu = sched_getcpu() ? 1 : 2;
+        if (syscall(SYS_sched_setaffinity, 0, sizeof other_cpu, &other_cpu))
+            exit(1);
+    }
 }
 
 static void write_tid(const char *path)
@@ -61,6 +72,8 @@ static void take_step(const char *verb, const char *argument)
         repeat_call(SYS_getsid, number);
     else if (!strcmp(verb, "spin"))
         spin(number);
+    else if (!strcmp(verb, "hop"))
+        hop(number);
     else if (!strcmp(verb, "name"))
         prctl(PR_SET_NAME, argument);
     else if (!strcmp(verb, "tid"))

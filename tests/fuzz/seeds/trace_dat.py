@@ -10,6 +10,7 @@ KERNEL = 0x81000000
 KALLSYMS = b"81000000 T read_file\n81000100 t read_page\t[fs]\n81000200 T end\n"
 PRINTK = b'0x81000300 : "%s %d %lx %*s %ps\\n"\n'
 TASKS = b"7 app\n8 a b\n"
+LATENCY = b"# tracer: irqsoff\n  app-7  1d..2  5us : f <-g\n"
 CODES = {"char": "B", "u16": "H", "int": "i", "u32": "I", "u64": "Q"}
 
 # Name: fields with their values, and the print format. Arrays of bytes and tails are bytes.
@@ -24,6 +25,7 @@ EVENTS = {
     "bprint": ([("long ip", KERNEL), ("long fmt", KERNEL + 0x300),
                 ("u32 buf[]", b"abc\0\1\0\0\0" + bytes(range(32)))], '"%s", REC->fmt'),
     "kernel_stack": ([("int size", 2), ("long caller[2]", bytes(range(16)))], '"%ps", REC->size'),
+    "user_stack": ([("int tgid", 7), ("long caller[2]", bytes(range(16)))], '"%d", REC->tgid'),
     "sched_switch": (
         [("char prev_comm[8]", b"app\0\0\0\0\0"), ("int prev_pid", 7), ("long prev_state", 1),
          ("char next_comm[8]", b"sh\0\0\0\0\0\0"), ("int next_pid", 9)],
@@ -41,6 +43,17 @@ EVENTS = {
         '__get_rel_bitmask(mask), __print_hex(REC->raw, __get_dynamic_array_len(name)), '
         '__print_array(__get_dynamic_array(name), 2, 2), REC->raw[1], REC->raw, REC->raw, '
         'REC->raw, REC->raw, REC->rest, 3, REC->raw, 9, REC->raw, REC->raw[2], 2, REC->raw'),
+    "pointers": (
+        [("long text", KERNEL + 0x300), ("__data_loc u8[] peer", 28 << 16 | 24),
+         ("u8 six[32 + 2]", b"\0" * 4 + b"\12\0" * 15)],
+        '"%s %pISpc %pi6 %pI4h %pUL %pmR %ph %-8s|%08X %p %s %s\\n", REC->text, '
+        '__get_sockaddr(peer), REC->six, REC->six, REC->six, REC->six, REC->six, REC->text ?: "-", '
+        '(unsigned long long)REC->text >= 1 && REC->six[4] != 2, (void *)vmemmap_base + 1, '
+        '__print_dynamic_array(peer, 4), __print_hex_str(REC->six, 3)'),
+    "unprintable": (
+        [("u64 wide", 2**40), ("int small", -1), ("struct pair both[2]", bytes(8)),
+         ("const char __attribute__((user)) * path", 1), ("char word[4]", b"word")],
+        '"%u", jiffies_to_msecs(REC->small)'),
 }
 
 
@@ -74,8 +87,9 @@ class Machine:
         return self.pack("I", kind | delta << 5 if self.order == "<" else kind << 27 | delta)
 
     def page(self, names):
-        """With a time extension, padding, both forms of length, and a count of lost events."""
+        """With both forms of time, padding, both forms of length, and a count of lost events."""
         data = self.entry(30) + self.pack("I", 1) + self.entry(29) + self.pack("I", 4)
+        data += self.entry(31) + self.pack("I", 9)
         for index, name in enumerate(names):
             payload = self.event(name)[1]
             data += (self.entry(0) + self.pack("I", len(payload) + 4) if index % 2
@@ -107,15 +121,17 @@ class Machine:
             (1, b"0x10\0"), (2, b"dropped events: 2\0"), (4, b"local [mono]\0"),
             (5, b"Linux there 6.1.0 x86_64\0"), (14, self.pack("IIQ", 2, 1, 0))])
 
-    def version_6(self, names, text=None):
+    def version_6(self, names, text=None, pages=1):
+        """Its two CPUs share their pages, and its instance shares its table."""
         head = (self.start(b"6") + b"".join(self.sections(names)) + self.pack("I", 2)
-                + b"options  \0" + self.options() + bytes(2))
+                + b"options  \0" + self.options())
         if text:
-            return head + b"latency  \0" + text
-        place = self.pack("QQ", len(head) + 42, PAGE_BYTES)
-        return head + b"flyrecord\0" + place * 2 + self.page(names)
+            return head + bytes(2) + b"latency  \0" + text
+        head += self.option(3, self.pack("Q", len(head) + 16)) + bytes(2)
+        place = self.pack("QQ", len(head) + 42, pages * PAGE_BYTES)
+        return head + b"flyrecord\0" + place * 2 + self.page(names) * pages
 
-    def version_7(self, names, method=b"none", compress=None):
+    def version_7(self, names, method=b"none", compress=None, text=None):
         def block(data):
             return self.pack("II", len(compress(data)), len(data)) + compress(data)
 
@@ -128,9 +144,10 @@ class Machine:
             options += self.option(number, self.pack("Q", len(head) + 8 + len(body)))
             body += section(number, block(data) if compress else data)
         at = len(head) + 8 + len(body)
-        pages = self.pack("I", 1) + block(self.page(names)) if compress else self.page(names)
+        pages = text or self.page(names)
+        pages = self.pack("I", 1) + block(pages) if compress else pages
         body += section(3, pages)
-        options += self.option(3, self.pack("Q", at) + b"\0mono\0"
+        options += self.option(22 if text else 3, self.pack("Q", at) + b"\0mono\0"
                                + self.pack("IIIQQ", PAGE_BYTES, 1, 0, at + 16, len(pages)))
         return (head + self.pack("Q", len(head) + 8 + len(body)) + body
                 + section(0, options + self.option(0, bytes(8)), 0))
@@ -138,11 +155,11 @@ class Machine:
 
 def files():
     usual, calls = Machine(), ["funcgraph_entry", "function", "funcgraph_exit"]
-    return [*(usual.version_6([name]) for name in EVENTS), usual.version_6(calls),
+    return [*(usual.version_6([name]) for name in EVENTS), usual.version_6(calls, pages=2),
             Machine(">", 4).version_6(["numbers", "bprint"]), usual.version_7(calls),
             usual.version_7(["print"], b"zstd", build.frame),
             usual.version_7(["print"], b"zlib", lambda data: zlib.compress(data, 0)),
-            usual.version_6([], b"# tracer: irqsoff\n  app-7  1d..2  5us : f <-g\n")]
+            usual.version_6([], LATENCY), usual.version_7([], text=LATENCY)]
 
 
 def as_pkd():
@@ -156,7 +173,7 @@ def as_pkd():
         build.definitions(
             build.table_of("strings", bytes=[b"ftrace", b"sched", b"main", *formats]),
             build.table("threads", {"pid": 7, "tid": 7, "comm": 3}),
-            build.table_of("attachments", kind=[1, 2, 2, 2, 3], key=[8, 2, 3, 8, KERNEL],
+            build.table_of("attachments", kind=[1, 2, 2, 2, 3], key=[8, 2, 3, 9, KERNEL],
                            name=[0, 1, 1, 2, 3], data=[0, 4, 5, 6, 0])),
         build.records(build.table_of("traces", thread=[1] * 3, time_ns=[1, 2, 3], event=[0, 1, 2],
                                      flags=[4] * 3, payload=payloads))])))
