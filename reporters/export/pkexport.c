@@ -54,9 +54,9 @@ static const struct pk_option own_options[] = {
 static const struct pk_command command = {
     .usage = "[--format FORMAT] [OPTION]... [FILE]",
     .summary = "Writes a recording in the format of another tool.",
-    .examples = "pkexport --format folded run.pkd > run.folded\n"
-                "pkexport --format pprof run.pkd -o run.pb.gz\n"
-                "pkexport --format perf --time +1,+2 run.pkd -o part.data\n",
+    .examples = "  pkexport --format folded run.pkd > run.folded\n"
+                "  pkexport --format pprof run.pkd -o run.pb.gz\n"
+                "  pkexport --format perf --time +1,+2 run.pkd -o part.data\n",
 };
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
