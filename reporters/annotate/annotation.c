@@ -183,7 +183,6 @@ struct pk_error *pk_annotation_read(struct pk_annotation *annotation,
 {
     struct pk_scan_options with_code = *options;
     with_code.want = PK_BLOCKS_WANT | PK_BLOCKS_WANT_SAMPLES;
-
     with_code.input.naming.code = true;
     with_code.input.naming.code_for = annotation->name;
     PK_TRY(pk_scan_open(&with_code, &annotation->scan));

@@ -10,15 +10,6 @@ enum {
     MAX_SOURCE_NOTES = 3 /* for one function */
 };
 
-typedef PK_VEC(struct pk_sheet) sheet_vec;
-
-static void sheets_deinit(sheet_vec *sheets)
-{
-    pk_vec_each(sheet, sheets)
-        pk_sheet_deinit(sheet);
-    pk_vec_free(sheets);
-}
-
 #define CELL(member) PK_CELL(struct pk_annotation_row, member)
 
 static void add_columns(struct pk_table *table, struct pk_code_cost total)
@@ -163,19 +154,14 @@ static bool has_cost(const struct pk_sheet *sheet)
 }
 
 static void add_sheets(const struct pk_annotation *annotation,
-                       const struct pk_annotation_options *options, sheet_vec *sheets)
+                       const struct pk_annotation_options *options, pk_sheet_vec *sheets)
 {
     const struct pk_summary *summary = pk_scan_summary(annotation->scan);
     for (size_t event = 0; event < annotation->events.count; event++) {
         const struct pk_event_summary *recorded = &summary->events.items[event];
-        if (!recorded->samples ||
-            (options->event && strcmp(options->event, recorded->event.name) != 0))
-            continue;
-        pk_vec_each(function, &annotation->functions) {
-            struct pk_sheet sheet = {annotation, options, function, .event = event};
-            pk_sheet_init(&sheet);
-            pk_vec_push(sheets, sheet);
-        }
+        if (recorded->samples &&
+            (!options->event || strcmp(options->event, recorded->event.name) == 0))
+            pk_sheets_add(sheets, annotation, options, event);
     }
     pk_vec_sort(sheets, compare_sheets);
 }
@@ -198,7 +184,7 @@ struct pk_error *pk_annotation_tabulate(const struct pk_annotation *annotation,
                                         const struct pk_annotation_options *options,
                                         struct pk_table *table)
 {
-    PK_CLEANUP(sheets_deinit) sheet_vec sheets = {0};
+    PK_CLEANUP(pk_sheets_deinit) pk_sheet_vec sheets = {0};
     add_sheets(annotation, options, &sheets);
     if (!sheets.count)
         return no_such_function(annotation);

@@ -12,9 +12,9 @@ struct options {
 static const struct pk_command command = {
     .usage = "[OPTION]... SYMBOL [FILE]",
     .summary = "Show a function's source lines and instructions, each with its cost.",
-    .examples = "pkrec -- ./cmd | pkannotate main\n"
-                "pkannotate --no-asm --percent-limit 1 main run.pkd\n"
-                "pkannotate --no-source --format csv main perf.data\n",
+    .examples = "  pkrec -- ./cmd | pkannotate main\n"
+                "  pkannotate --no-asm --percent-limit 1 main run.pkd\n"
+                "  pkannotate --no-source --format csv main perf.data\n",
 };
 
 #define FIELD(member) offsetof(struct pk_annotation_options, member)

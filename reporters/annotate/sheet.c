@@ -3,11 +3,14 @@
 #include "reporters/annotate/short_name.h"
 #include "reporters/blocks/shares.h"
 
-static void add_cost(struct pk_sheet *sheet, const struct pk_spot *spot, struct pk_code_cost cost)
+/* `sheets` has one for each function of the annotation. */
+static void add_cost(struct pk_sheet *sheets, const struct pk_spot *spot, struct pk_code_cost cost)
 {
-    const struct pk_annotated_function *function = sheet->function;
-    if (spot->function != function->entry.function)
+    uint64_t number = pk_map_get(&sheets->annotation->function_numbers, spot->function);
+    if (!number)
         return;
+    struct pk_sheet *sheet = &sheets[number - 1];
+    const struct pk_annotated_function *function = sheet->function;
     size_t index = pk_listing_find(&function->listing, spot->offset);
     pk_code_cost_add(&sheet->costs[index], cost);
     pk_code_cost_add(&sheet->total, cost);
@@ -16,27 +19,40 @@ static void add_cost(struct pk_sheet *sheet, const struct pk_spot *spot, struct 
         pk_code_cost_add(&sheet->wanted, cost);
 }
 
-void pk_sheet_init(struct pk_sheet *sheet)
+static void add_costs(struct pk_sheet *sheets)
 {
-    const struct pk_annotation *annotation = sheet->annotation;
-    sheet->costs = pk_alloc(sheet->function->listing.count, sizeof *sheet->costs);
-    const pk_sample_costs *samples = &annotation->events.items[sheet->event];
+    const struct pk_annotation *annotation = sheets->annotation;
+    const pk_sample_costs *samples = &annotation->events.items[sheets->event];
     for (size_t spot = 1; spot < samples->count; spot++)
-        add_cost(sheet, &annotation->blocks.spots.spots.items[spot],
+        add_cost(sheets, &annotation->blocks.spots.spots.items[spot],
                  (struct pk_code_cost){.samples = samples->items[spot].samples,
                                        .period = samples->items[spot].period});
-    const struct pk_event_blocks *event = &annotation->blocks.events.items[sheet->event];
+    const struct pk_event_blocks *event = &annotation->blocks.events.items[sheets->event];
     if (event->basis == PK_BASIS_SAMPLES)
         return;
     pk_vec_each(block, &event->blocks)
-        add_cost(sheet, &block->end,
+        add_cost(sheets, &block->end,
                  (struct pk_code_cost){.cycles = event->basis == PK_BASIS_CYCLES ? block->cost : 0,
                                        .executions = block->count});
 }
 
-void pk_sheet_deinit(struct pk_sheet *sheet)
+void pk_sheets_add(pk_sheet_vec *sheets, const struct pk_annotation *annotation,
+                   const struct pk_annotation_options *options, size_t event)
 {
-    free(sheet->costs);
+    size_t first = sheets->count;
+    pk_vec_each(function, &annotation->functions)
+        pk_vec_push(sheets,
+                    {annotation, options, function, event,
+                     .costs = pk_alloc(function->listing.count, sizeof(struct pk_code_cost))});
+    if (sheets->count > first)
+        add_costs(sheets->items + first);
+}
+
+void pk_sheets_deinit(pk_sheet_vec *sheets)
+{
+    pk_vec_each(sheet, sheets)
+        free(sheet->costs);
+    pk_vec_free(sheets);
 }
 
 static void fill_costs(const struct pk_sheet *sheet, struct pk_annotation_row *row,

@@ -41,9 +41,12 @@ struct pk_sheet {
     struct pk_section *section; /* being filled */
 };
 
-/* Adds up the costs of a sheet whose first four members are set. */
-void pk_sheet_init(struct pk_sheet *sheet);
-void pk_sheet_deinit(struct pk_sheet *sheet);
+typedef PK_VEC(struct pk_sheet) pk_sheet_vec;
+
+/* Adds a sheet for each function under this event, with its costs. */
+void pk_sheets_add(pk_sheet_vec *sheets, const struct pk_annotation *annotation,
+                   const struct pk_annotation_options *options, size_t event);
+void pk_sheets_deinit(pk_sheet_vec *sheets);
 
 /* A row of this kind at this source position, with these costs and all else unknown. */
 struct pk_annotation_row pk_sheet_row(const struct pk_sheet *sheet, const char *kind,
