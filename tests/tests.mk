@@ -3,7 +3,8 @@
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
-PYTEST = PK_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
+PYTEST_ON = PK_BUILD=$(abspath $(1)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
+PYTEST = $(call PYTEST_ON,$(BUILD))
 
 .PHONY: test test-all test-guest test-programs lint
 test-programs: all $(UNITS) $(TEST_TOOLS)
