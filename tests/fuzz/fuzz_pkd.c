@@ -15,6 +15,8 @@ static const char *const lines[] = {
     "pkscript --format jsonl",
     "pkreport --sort comm,tid,cpu,dso,symbol,srcline",
     "pkreport --children --format json",
+    "pkreport --time +0,+1ms INPUT",
+    "pkreport --time 50%-100% --sort srcline INPUT",
     "pkreport --tree",
     "pkreport --callers main",
     "pkdiff INPUT",
