@@ -80,7 +80,7 @@ struct pk_error *pk_destination_open(struct pk_destination *destination, enum pk
     destination->fd =
         is_standard_output(destination) ? STDOUT_FILENO : open_file(destination, content);
     if (destination->fd < 0)
-        return fail_to_write(destination);
+        return pk_destination_close(destination, fail_to_write(destination));
     if (content != PK_CONTENT_TEXT && isatty(destination->fd))
         return pk_fail_usage("the output is binary and this is a terminal; add `-o FILE`, "
                              "`> FILE` or a pipe such as `| pkreport`");

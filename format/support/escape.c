@@ -4,6 +4,7 @@ struct dialect {
     const char *const *replacements; /* for ASCII characters, or NULL where they stand as is */
     const char *bad_byte;            /* before the two digits of a byte that is not UTF-8 */
     bool json_controls;
+    bool xml; /* which cannot hold U+FFFE or U+FFFF */
 };
 
 /* The length of the multi-byte UTF-8 character at `at`, or 0 when it is not valid (RFC 3629). */
@@ -42,9 +43,10 @@ static size_t write_special(struct pk_output *out, const uint8_t *at, size_t lef
     }
     size_t length = character_length(at, left);
     bool c1_control = length == 2 && at[0] == 0xc2 && at[1] < 0xa0;
+    bool forbidden = dialect->xml && length == 3 && at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe;
     if (c1_control && dialect->json_controls) {
         write_code(out, "\\u00", at[1]);
-    } else if (length && !c1_control) {
+    } else if (length && !c1_control && !forbidden) {
         pk_output_bytes(out, at, length);
     } else {
         write_code(out, dialect->bad_byte, *at);
@@ -71,7 +73,7 @@ static void escape(struct pk_output *out, const char *text, size_t size,
 void pk_escape_plain(struct pk_output *out, const char *text, size_t size)
 {
     static const char *const replacements[128];
-    escape(out, text, size, &(struct dialect){replacements, "\\x", false});
+    escape(out, text, size, &(struct dialect){replacements, .bad_byte = "\\x"});
 }
 
 void pk_escape_json(struct pk_output *out, const char *text, size_t size)
@@ -79,7 +81,7 @@ void pk_escape_json(struct pk_output *out, const char *text, size_t size)
     static const char *const replacements[128] = {
         ['"'] = "\\\"", ['\\'] = "\\\\", ['\n'] = "\\n", ['\t'] = "\\t", ['<'] = "\\u003c"};
     pk_output_char(out, '"');
-    escape(out, text, size, &(struct dialect){replacements, "\\\\x", true});
+    escape(out, text, size, &(struct dialect){replacements, "\\\\x", .json_controls = true});
     pk_output_char(out, '"');
 }
 
@@ -87,7 +89,7 @@ void pk_escape_markup(struct pk_output *out, const char *text, size_t size)
 {
     static const char *const replacements[128] = {
         ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;"};
-    escape(out, text, size, &(struct dialect){replacements, "\\x", false});
+    escape(out, text, size, &(struct dialect){replacements, "\\x", .xml = true});
 }
 
 void pk_escape_csv(struct pk_output *out, const char *text, size_t size, bool raw)
@@ -101,7 +103,7 @@ void pk_escape_csv(struct pk_output *out, const char *text, size_t size, bool ra
         pk_output_char(out, '"');
     if (!raw && size && text[0] && strchr("=+-@", text[0]))
         pk_output_char(out, '\'');
-    escape(out, text, size, &(struct dialect){replacements, "\\x", false});
+    escape(out, text, size, &(struct dialect){replacements, .bad_byte = "\\x"});
     if (quoted)
         pk_output_char(out, '"');
 }

@@ -16,9 +16,9 @@ static const struct pk_command command = {
     .summary =
         "List the hottest program blocks: from branch records where the recording has them,\n"
         "else from its samples.",
-    .examples = "pkblocks --total-cycles --percent-limit 1\n"
-                "pkrec -- ./cmd | pkblocks --percent-limit 1\n"
-                "pkblocks --branches --sort mispredicted perf.data\n",
+    .examples = "  pkblocks --total-cycles --percent-limit 1\n"
+                "  pkrec -- ./cmd | pkblocks --percent-limit 1\n"
+                "  pkblocks --branches --sort mispredicted perf.data\n",
 };
 
 #define FIELD(member) offsetof(struct options, member)

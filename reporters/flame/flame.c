@@ -11,6 +11,7 @@ void pk_flame_deinit(struct pk_flame *flame)
         pk_feed_deinit(&side->feed);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_place);
+        pk_vec_free(&side->met_events);
         pk_vec_free(&side->shown_events);
     }
     pk_header_deinit(&flame->notes);
@@ -38,15 +39,15 @@ struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *o
     PK_TRY(pk_feed_read(&side->feed, side->scan));
     side->summary = pk_scan_summary(side->scan);
     pk_vec_extend(&side->shown_events, PK_FEED_SAMPLED_EVENTS + side->summary->events.count);
+    pk_vec_extend(&side->met_events, side->shown_events.count);
+    for (uint32_t lane = 1; lane < side->feed.lanes.count; lane++)
+        side->met_events.items[pk_feed_lane(&side->feed, lane).event] = true;
     return NULL;
 }
 
 static bool has_event(const struct pk_flame_side *side, uint32_t event)
 {
-    for (uint32_t lane = 1; lane < side->feed.lanes.count; lane++)
-        if (pk_feed_lane(&side->feed, lane).event == event)
-            return true;
-    return false;
+    return event < side->met_events.count && side->met_events.items[event];
 }
 
 /* Adds an event, given as the feeds of the two sides number it, if either side has any. */

@@ -39,9 +39,9 @@ static const struct pk_option own_options[] = {
 static const struct pk_command command = {
     .usage = "[OPTION]... [FILE]",
     .summary = "Draws a flame graph, as one HTML page that needs no network or as SVG.",
-    .examples = "pkrec -- ./cmd | pkflame > flame.html\n"
-                "pkflame --diff base.pkd run.pkd -o change.html\n"
-                "pkflame --time +1,+2 --inverted run.pkd -o flame.svg\n",
+    .examples = "  pkrec -- ./cmd | pkflame > flame.html\n"
+                "  pkflame --diff base.pkd run.pkd -o change.html\n"
+                "  pkflame --time +1,+2 --inverted run.pkd -o flame.svg\n",
 };
 
 static enum format choose_format(const struct settings *settings)

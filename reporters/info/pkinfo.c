@@ -43,9 +43,8 @@ static const struct pk_command command = {
                 "  pkinfo --format json perf.data\n",
 };
 
-static struct pk_error *print(struct settings *settings, const struct pk_info *info)
+static struct pk_error *print(const struct settings *settings, const struct pk_info *info)
 {
-    PK_TRY(pk_destination_open(&settings->destination, PK_CONTENT_TEXT));
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = settings->destination.fd};
     if (settings->format == JSON)
         pk_info_write_json(&out, info);
@@ -53,12 +52,13 @@ static struct pk_error *print(struct settings *settings, const struct pk_info *i
         pk_info_write_csv(&out, info, settings->raw);
     else
         pk_info_write_text(&out, info);
-    return pk_destination_close(&settings->destination, pk_output_flush(&out));
+    return pk_output_flush(&out);
 }
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
+    PK_TRY(pk_destination_open(&settings->destination, PK_CONTENT_TEXT));
     settings->scan.want =
         PK_OBJECT_CENSUS_WANTS | PK_WANT_TRACES | (settings->check ? PK_WANT_VERIFIED : 0);
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = NULL;
@@ -85,5 +85,5 @@ int main(int argc, char **argv)
     };
     struct pk_error *error = run(&settings, pk_options_parse(&command, groups, argc, argv));
     pk_selection_deinit(&settings.selection);
-    return pk_command_status(error);
+    return pk_command_status(pk_destination_close(&settings.destination, error));
 }

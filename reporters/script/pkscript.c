@@ -4,9 +4,9 @@
 static const struct pk_command command = {
     .usage = "[OPTION]... [FILE]",
     .summary = "Print every record of a recording, as perf script text, CSV or JSON Lines.",
-    .examples = "pkscript run.pkd\n"
-                "pkscript -F comm,pid,tid,time,ip,sym --show-task-events perf.data\n"
-                "pkrec -- ./cmd | pkscript --format jsonl\n",
+    .examples = "  pkscript run.pkd\n"
+                "  pkscript -F comm,pid,tid,time,ip,sym --show-task-events perf.data\n"
+                "  pkrec -- ./cmd | pkscript --format jsonl\n",
 };
 
 static struct pk_error *run(const struct pk_script_options *options, struct pk_scan_options *input,

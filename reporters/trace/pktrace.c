@@ -13,10 +13,10 @@ struct options {
 static const struct pk_command COMMAND = {
     .usage = "[OPTION]... [FILE]",
     .summary = "Prints trace records as the kernel does, or sums up the calls that they show.",
-    .examples = "pkrec --ftrace-event 'sched:*' -- make | pktrace\n"
-                "pktrace --comm kworker/0:1 trace.dat\n"
-                "pkrec --ftrace function_graph -- ./cmd | pktrace --profile\n"
-                "pktrace --histogram vfs_read run.pkd\n",
+    .examples = "  pkrec --ftrace-event 'sched:*' -- make | pktrace\n"
+                "  pktrace --comm kworker/0:1 trace.dat\n"
+                "  pkrec --ftrace function_graph -- ./cmd | pktrace --profile\n"
+                "  pktrace --histogram vfs_read run.pkd\n",
 };
 
 static const struct pk_option OPTIONS[] = {

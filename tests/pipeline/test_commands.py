@@ -28,7 +28,8 @@ def recording():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_version_and_wrong_usage(command):
     assert f"Usage: {command} " in text(command, "--help")
-    assert f"{command} " in text(command, "--help").split("Examples:")[1]
+    examples = text(command, "--help").split("Examples:\n")[1]
+    assert f"{command} " in examples and all(line[:2] == "  " for line in examples.splitlines())
     assert text(command, "--version").startswith(f"{command} 0.")
     assert b"No space left" in shell(f"{command} --help >/dev/full", status=1).stderr
     done = run(command, "--no-such-option", status=None)

@@ -96,6 +96,10 @@ def test_hostile_names_stay_one_name_in_svg_and_html():
     assert page.count("<") == plain.count("<") and "\x1b" not in page
 
 
+def test_a_character_that_xml_forbids_is_escaped():
+    assert frames(stdin="a\uffffb 1\n".encode())[1][1] == "a\\xef\\xbf\\xbfb"
+
+
 def test_the_page_grows_with_stacks_and_not_with_samples():
     def size(samples):
         recording = Recording()
