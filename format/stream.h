@@ -22,6 +22,18 @@ bool pk_writer_can_tell_run(const struct pk_writer *writer);
 /* As pk_writer_frame(), for a caller that keeps track of its frames itself: always adds a row. */
 uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *frame);
 
+/*
+ * Lets a producer go on while it waits for names. It adds frames of zeros, and `fill` gives them
+ * their rows with pk_writer_set_frame(). Records are held back until then. The writer calls `fill`
+ * once: at a flush that it is asked for, when it holds too much, or at pk_writer_fill_frames().
+ */
+void pk_writer_defer_frames(struct pk_writer *writer, void (*fill)(void *context), void *context);
+void pk_writer_fill_frames(struct pk_writer *writer);
+void pk_writer_set_frame(struct pk_writer *writer, uint32_t id, const struct pk_frame *frame);
+
+/* Leaves out the samples' columns of these enum pk_want bits, which then read as zeros. */
+void pk_writer_omit(struct pk_writer *writer, uint32_t unwanted);
+
 /* Ends the open run, if any. A stream that has had no run gets an empty one, so that it reads. */
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage);
 

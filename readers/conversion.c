@@ -75,6 +75,7 @@ struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
                                !converter->naming.code_for;
     struct pk_writer_options options = {sizeof options, converter->fast, converter->naming.beside};
     PK_TRY(pk_writer_create(fd, &options, &writer));
+    pk_writer_omit(writer, converter->unused);
     converter->fd = fd;
     converter->writer = writer;
     converter->flushed_ns = pk_monotonic_ns();

@@ -9,7 +9,8 @@ struct pk_converter {
     struct pk_sniffed *input;
     const char *path; /* or NULL */
     struct pk_naming_options naming;
-    bool fast; /* the bytes are read once and not kept */
+    bool fast;       /* the bytes are read once and not kept */
+    uint32_t unused; /* enum pk_want: sample columns to leave out */
 
     int fd;
     struct pk_writer *writer;
@@ -22,7 +23,7 @@ struct pk_converter {
 /* Whether a .pkd must be rewritten to serve these options. */
 bool pk_conversion_renames(const struct pk_naming_options *naming);
 
-/* Each needs the first four fields set. */
+/* Each needs the first five fields set. */
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd);
 struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd);
 

@@ -144,9 +144,14 @@ static struct pk_converter converter_for(struct pk_input *input)
         .path = is_standard_input(&input->options) ? NULL : input->options.path,
         .naming = input->options.naming,
         .fast = !input->options.keeps_chunks,
+        .unused = input->options.unused,
     };
     converter.naming.blocks |= input->options.keeps_chunks || input->want & PK_WANT_BLOCKS;
     converter.naming.lines |= converter.naming.blocks || input->want & PK_WANT_LINES;
+    /* Of all formats, only perf.data can tell in advance whether it has such stacks. */
+    converter.naming.lines_if_unwound = input->want & PK_WANT_UNWOUND_LINES;
+    converter.naming.lines |=
+        converter.naming.lines_if_unwound && input->sniffed.format != &pk_perf_data_format;
     return converter;
 }
 
@@ -160,7 +165,8 @@ static struct pk_error *start_reading(struct pk_input *input)
         pk_source_init(&input->converted, input->converted.fd);
         input->source = &input->converted;
     }
-    return pk_reader_create_on(input->source, input->want, &input->reader);
+    uint32_t lines = input->want & PK_WANT_UNWOUND_LINES ? PK_WANT_LINES | PK_WANT_SETTLED : 0;
+    return pk_reader_create_on(input->source, input->want | lines, &input->reader);
 }
 
 static void stop_reading(struct pk_input *input)

@@ -4,11 +4,15 @@
 #include "format/support/options.h"
 #include "readers/convert.h"
 
+/* PK_WANT_LINES and PK_WANT_SETTLED, for a caller that uses them only in stacks that pk unwinds. */
+#define PK_WANT_UNWOUND_LINES (1U << 29)
+
 struct pk_input_options {
     const char *path; /* -i */
     struct pk_naming_options naming;
     bool rewindable;   /* pk_input_rewind() will be called: spool what cannot be read twice */
     bool keeps_chunks; /* they go into a recording: embed all there is, and compress well */
+    uint32_t unused;   /* enum pk_want: sample columns that will never be asked for */
     bool pinned;       /* by pk_input_pin() */
     int pinned_fd;
 };

@@ -60,16 +60,53 @@ uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *fr
     return append_row(writer, PK_TABLE_FRAMES, frame);
 }
 
-uint32_t pk_writer_stack(struct pk_writer *writer, uint32_t frame, uint32_t caller)
+void pk_writer_defer_frames(struct pk_writer *writer, void (*fill)(void *context), void *context)
 {
-    struct pk_stack row = {frame, caller};
-    if (caller || !frame || frame >= writer->tables[PK_TABLE_FRAMES].count)
-        return pk_writer_row(writer, PK_TABLE_STACKS, &row);
-    /* Without callers every stack is such a one, and an array misses the cache far less often. */
+    writer->fill_frames = fill;
+    writer->fill_context = context;
+}
+
+void pk_writer_fill_frames(struct pk_writer *writer)
+{
+    void (*fill)(void *) = PK_TAKE(writer->fill_frames);
+    if (fill)
+        fill(writer->fill_context);
+}
+
+void pk_writer_set_frame(struct pk_writer *writer, uint32_t id, const struct pk_frame *frame)
+{
+    if (id)
+        ((struct pk_frame *)writer->tables[PK_TABLE_FRAMES].items)[id] = *frame;
+}
+
+/* Without callers every stack is such a one, and an array misses the cache far less often. */
+static uint32_t root_stack(struct pk_writer *writer, uint32_t frame)
+{
     if (!pk_vec_try_extend(&writer->root_stacks, frame + (size_t)1))
         return checked_id(writer, PK_INTERN_FAILED);
     uint32_t *stack = &writer->root_stacks.items[frame];
-    return *stack ? *stack : (*stack = append_row(writer, PK_TABLE_STACKS, &row));
+    if (!*stack)
+        *stack = append_row(writer, PK_TABLE_STACKS, &(struct pk_stack){frame, 0});
+    writer->twins += frame == writer->twins + 1 && *stack == frame;
+    return *stack;
+}
+
+uint32_t pk_writer_stack(struct pk_writer *writer, uint32_t frame, uint32_t caller)
+{
+    if (!caller && frame <= writer->twins)
+        return frame;
+    if (!caller && frame < writer->tables[PK_TABLE_FRAMES].count)
+        return root_stack(writer, frame);
+    /* Most stacks directly follow their caller's. They are found there, and need no index. */
+    const struct pk_rows *stacks = &writer->tables[PK_TABLE_STACKS];
+    const struct pk_stack *rows = stacks->items;
+    struct pk_stack row = {frame, caller};
+    size_t next = caller + (size_t)1;
+    if (caller && next == stacks->count)
+        return append_row(writer, PK_TABLE_STACKS, &row);
+    if (caller && next < stacks->count && rows[next].frame == frame && rows[next].caller == caller)
+        return caller + 1;
+    return pk_writer_row(writer, PK_TABLE_STACKS, &row);
 }
 
 uint32_t pk_writer_jump(struct pk_writer *writer, uint32_t from, uint32_t to)
@@ -162,12 +199,13 @@ static struct pk_slice take_rows(struct pk_writer *writer, enum pk_table_id tabl
     size_t row_size = pk_tables[table].row_size;
     size_t first = PK_MAX(writer->rows_written[table], 1U);
     size_t end = first;
-    for (; end < rows->count && *room; end++) {
-        size_t size = row_size;
+    size_t used = 0;
+    for (; end < rows->count && used < *room; end++) {
+        used += row_size;
         if (table == PK_TABLE_STRINGS)
-            size += ((const struct pk_bytes *)rows->items)[end].size;
-        *room -= PK_MIN(*room, size);
+            used += ((const struct pk_bytes *)rows->items)[end].size;
     }
+    *room -= PK_MIN(*room, used);
     writer->rows_written[table] = end;
     return (struct pk_slice){end > first ? (char *)rows->items + first * row_size : NULL,
                              end - first, (uint32_t)first};
@@ -212,5 +250,5 @@ void pk_writer_forget_definitions(struct pk_writer *writer)
         pk_rows_clear(&writer->tables[table]);
     memset(writer->rows_written, 0, sizeof writer->rows_written);
     pk_chains_forget(&writer->depths);
-    writer->definition_bytes = writer->root_stacks.count = 0;
+    writer->definition_bytes = writer->root_stacks.count = writer->twins = 0;
 }

@@ -1,4 +1,5 @@
 /* The writer's records: gathering them into a batch, and writing a batch as a chunk. */
+#include "format/stream.h"
 #include "format/writer/writer.h"
 
 enum {
@@ -74,7 +75,8 @@ static inline struct pk_error *finish_record(struct pk_writer *writer, size_t by
     if (++writer->segment_records % RECORDS_BETWEEN_MEASURES == 0)
         writer->definition_bytes = pk_writer_definition_bytes(writer);
     writer->record_bytes += bytes;
-    return writer->record_bytes >= FLUSH_BYTES || writer->failure ? pk_writer_flush(writer) : NULL;
+    bool due = writer->record_bytes >= FLUSH_BYTES || writer->failure;
+    return due ? pk_writer_flush_full(writer) : NULL;
 }
 
 static void add_branches(struct pk_writer *writer, const struct pk_sample *sample)
@@ -97,6 +99,24 @@ static void add_branches(struct pk_writer *writer, const struct pk_sample *sampl
     }
 }
 
+/* Few recordings have these columns, which take more room than all the others. */
+static void add_extras(struct pk_writer *writer, size_t row, const struct pk_sample *sample)
+{
+    struct pk_samples *samples = &writer->records.batch.samples;
+    if (!writer->has_extras) {
+        memset(samples->data_address, 0, row * sizeof *samples->data_address);
+        memset(samples->weight, 0, row * sizeof *samples->weight);
+        memset(samples->data_source, 0, row * sizeof *samples->data_source);
+        memset(samples->payload, 0, row * sizeof *samples->payload);
+    }
+    writer->has_extras = true;
+    samples->data_address[row] = sample->data_address;
+    samples->weight[row] = sample->weight;
+    samples->data_source[row] = sample->data_source;
+    samples->payload[row] =
+        sample->payload.size ? own_payload(writer, sample->payload) : (struct pk_bytes){0};
+}
+
 struct pk_error *pk_writer_sample(struct pk_writer *writer, const struct pk_sample *sample)
 {
     struct pk_samples *samples = &writer->records.batch.samples;
@@ -110,11 +130,9 @@ struct pk_error *pk_writer_sample(struct pk_writer *writer, const struct pk_samp
     samples->stack[row] = sample->stack;
     samples->flags[row] = sample->flags | lateness(writer, sample->time_ns);
     samples->branch_count[row] = sample->branch_count;
-    samples->data_address[row] = sample->data_address;
-    samples->weight[row] = sample->weight;
-    samples->data_source[row] = sample->data_source;
-    samples->payload[row] =
-        sample->payload.size ? own_payload(writer, sample->payload) : (struct pk_bytes){0};
+    if (writer->has_extras ||
+        (sample->data_address | sample->weight | sample->data_source | sample->payload.size))
+        add_extras(writer, row, sample);
     if (sample->branch_count)
         add_branches(writer, sample);
     return finish_record(writer, SAMPLE_BYTES + sample->branch_count * sizeof(struct pk_branch));
@@ -155,20 +173,47 @@ struct pk_error *pk_writer_loss(struct pk_writer *writer, const struct pk_loss *
     return finish_record(writer, sizeof *loss);
 }
 
-struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch)
+void pk_writer_omit(struct pk_writer *writer, uint32_t unwanted)
 {
-    if (!batch->order_count)
+    writer->omitted = unwanted;
+}
+
+static struct pk_batch without_columns(struct pk_batch batch, uint32_t unwanted)
+{
+    const struct pk_table *samples = &pk_tables[PK_TABLE_SAMPLES];
+    for (size_t i = 0; i < samples->column_count; i++)
+        if (samples->columns[i].want & unwanted)
+            memset((char *)&batch.samples + samples->columns[i].offset, 0, sizeof(void *));
+    return batch;
+}
+
+static struct pk_error *write_batch(struct pk_writer *writer, const struct pk_batch *whole,
+                                    uint32_t unwanted)
+{
+    if (!whole->order_count)
         return NULL;
     struct pk_encoder *encoder = &writer->encoder;
     PK_TRY(pk_writer_begin_chunk(writer, PK_CHUNK_RECORDS));
-    if (!pk_batch_measure(batch, &encoder->chunk, &encoder->cpus))
+    if (!pk_batch_measure(whole, &encoder->chunk, &encoder->cpus))
         return pk_error_no_memory();
+    struct pk_batch batch = without_columns(*whole, unwanted);
     for (unsigned table = PK_FIRST_RECORDS; table < PK_TABLE_ORDER; table++)
-        PK_TRY(pk_encoder_add(encoder, table, pk_batch_slice(batch, table)));
+        PK_TRY(pk_encoder_add(encoder, table, pk_batch_slice(&batch, table)));
     /* Records of one type need no order. */
-    if (encoder->chunk.rows[PK_FIRST_RECORDS + batch->order[0]] != batch->order_count)
-        PK_TRY(pk_encoder_add(encoder, PK_TABLE_ORDER, pk_batch_slice(batch, PK_TABLE_ORDER)));
+    if (encoder->chunk.rows[PK_FIRST_RECORDS + batch.order[0]] != batch.order_count)
+        PK_TRY(pk_encoder_add(encoder, PK_TABLE_ORDER, pk_batch_slice(&batch, PK_TABLE_ORDER)));
     return pk_writer_end_chunk(writer);
+}
+
+struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch)
+{
+    return write_batch(writer, batch, 0);
+}
+
+struct pk_error *pk_writer_write_own_records(struct pk_writer *writer)
+{
+    return write_batch(writer, &writer->records.batch,
+                       writer->omitted | (writer->has_extras ? 0U : PK_WANT_EXTRAS));
 }
 
 void pk_writer_forget_records(struct pk_writer *writer)
@@ -177,4 +222,5 @@ void pk_writer_forget_records(struct pk_writer *writer)
         *pk_batch_count(&writer->records.batch, table) = 0;
     pk_arena_clear(&writer->records.arena);
     writer->record_bytes = 0;
+    writer->has_extras = false;
 }

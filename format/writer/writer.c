@@ -12,6 +12,10 @@
 enum {
     SEGMENT_DEFINITION_BYTES = 16 << 20,
     SEGMENT_LEAST_RECORDS = 1024, /* sparse input would repeat its names for each record */
+
+    /* Either takes about as long to fill as the kernel takes to list its symbols. */
+    MOST_HELD_CHUNKS = 16,
+    MOST_HELD_DEFINITION_BYTES = 8 << 20,
 };
 
 struct pk_error *pk_writer_create(int fd, const struct pk_writer_options *options,
@@ -46,6 +50,7 @@ void pk_writer_destroy(struct pk_writer *writer)
         pk_rows_deinit(&writer->tables[table]);
     pk_chains_deinit(&writer->depths);
     pk_held_chunks_clear(&writer->copied_definitions);
+    pk_held_chunks_clear(&writer->held_records);
     pk_batch_store_deinit(&writer->records);
     free(writer);
 }
@@ -139,12 +144,24 @@ static struct pk_error *send(struct pk_writer *writer)
     return errnum ? pk_fail_errno(errnum, "cannot write the recording") : NULL;
 }
 
+static bool hold_records(struct pk_writer *writer)
+{
+    struct pk_chunk chunk = writer->encoder.chunk;
+    chunk.header_size = writer->header.count;
+    if (!pk_vec_try_append(&writer->header, writer->encoder.payload.items, chunk.stored_size))
+        return false;
+    chunk.bytes = writer->header.items;
+    return pk_chunk_hold(&chunk, &writer->held_records);
+}
+
 struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
 {
     struct pk_encoder *encoder = &writer->encoder;
     encoder->chunk.place = writer->place;
     encoder->chunk.hash = pk_chunk_hash(encoder->payload.items, encoder->payload.count);
     bool formatted = pk_chunk_format(&encoder->chunk, &encoder->cpus, &writer->header);
+    if (writer->fill_frames && encoder->chunk.kind == PK_CHUNK_RECORDS)
+        return formatted && hold_records(writer) ? NULL : pk_error_no_memory();
     return queue_chunk(writer, formatted, &encoder->chunk, encoder->payload.items);
 }
 
@@ -181,20 +198,55 @@ struct pk_error *pk_writer_begin_chunk(struct pk_writer *writer, enum pk_chunk_k
     return NULL;
 }
 
-static struct pk_error *flush(struct pk_writer *writer)
+static struct pk_error *copy(struct pk_writer *writer, const struct pk_chunk *chunk)
+{
+    PK_TRY(describe_if_due(writer, chunk->kind));
+    bool formatted = pk_chunk_renumber(chunk, &writer->place, &writer->header);
+    return queue_chunk(writer, formatted, chunk, chunk->bytes + chunk->header_size);
+}
+
+static struct pk_error *release(struct pk_writer *writer, pk_held_chunks *chunks)
+{
+    pk_vec_each(held, chunks) {
+        struct pk_chunk chunk;
+        PK_TRY(pk_chunk_parse(&chunk, held->bytes, held->offset));
+        PK_TRY(copy(writer, &chunk));
+    }
+    pk_held_chunks_clear(chunks);
+    return NULL;
+}
+
+static struct pk_error *write_gathered(struct pk_writer *writer)
 {
     if (writer->run_changed)
         PK_TRY(describe_if_due(writer, PK_CHUNK_RUN));
-    PK_TRY(pk_writer_write_definitions(writer));
-    PK_TRY(pk_writer_write_records(writer, &writer->records.batch));
+    if (!writer->fill_frames) {
+        PK_TRY(pk_writer_write_definitions(writer));
+        PK_TRY(release(writer, &writer->held_records));
+    }
+    PK_TRY(pk_writer_write_own_records(writer));
     return send(writer);
+}
+
+static struct pk_error *flush(struct pk_writer *writer)
+{
+    struct pk_error *outcome = writer->failure ? NULL : write_gathered(writer);
+    pk_writer_forget_records(writer);
+    return pk_writer_check(writer, outcome);
 }
 
 struct pk_error *pk_writer_flush(struct pk_writer *writer)
 {
-    struct pk_error *outcome = writer->failure ? NULL : flush(writer);
-    pk_writer_forget_records(writer);
-    return pk_writer_check(writer, outcome);
+    pk_writer_fill_frames(writer);
+    return flush(writer);
+}
+
+struct pk_error *pk_writer_flush_full(struct pk_writer *writer)
+{
+    if (writer->held_records.count >= MOST_HELD_CHUNKS ||
+        writer->definition_bytes >= MOST_HELD_DEFINITION_BYTES)
+        pk_writer_fill_frames(writer);
+    return flush(writer);
 }
 
 /* ---- Ends ---- */
@@ -255,24 +307,11 @@ struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *dama
 
 /* ---- Passing a stream on ---- */
 
-static struct pk_error *copy(struct pk_writer *writer, const struct pk_chunk *chunk)
-{
-    PK_TRY(describe_if_due(writer, chunk->kind));
-    bool formatted = pk_chunk_renumber(chunk, &writer->place, &writer->header);
-    return queue_chunk(writer, formatted, chunk, chunk->bytes + chunk->header_size);
-}
-
 /* A segment's definitions are copied only once something follows that may use them. */
 static struct pk_error *release_definitions(struct pk_writer *writer)
 {
-    pk_vec_each(held, &writer->copied_definitions) {
-        struct pk_chunk chunk;
-        PK_TRY(pk_chunk_parse(&chunk, held->bytes, held->offset));
-        PK_TRY(copy(writer, &chunk));
-    }
-    pk_held_chunks_clear(&writer->copied_definitions);
     writer->segment_has_records = true;
-    return NULL;
+    return release(writer, &writer->copied_definitions);
 }
 
 static struct pk_error *pass_chunk(struct pk_writer *writer, const struct pk_chunk *chunk)

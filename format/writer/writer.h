@@ -10,6 +10,7 @@
 struct pk_writer {
     int fd;
     bool late_details;
+    uint32_t omitted; /* enum pk_want */
     struct pk_error *failure;
     bool wrote_damage; /* a run has been ended as incomplete */
     struct pk_encoder encoder;
@@ -29,16 +30,23 @@ struct pk_writer {
     struct pk_strings strings;
     struct pk_rows tables[PK_FIRST_RECORDS]; /* those after strings */
     pk_u32_vec root_stacks;                  /* by frame: the stack of that frame alone, or 0 */
+    uint32_t twins; /* for frames 1 to this one, that stack has the frame's own id */
     size_t rows_written[PK_FIRST_RECORDS];
     size_t definition_bytes; /* in memory, as of the last flush */
     struct pk_chain_depths depths;
     struct pk_dictionary dictionary;
     pk_held_chunks copied_definitions; /* until a record needs them */
 
+    /* While frames are deferred. */
+    void (*fill_frames)(void *context);
+    void *fill_context;
+    pk_held_chunks held_records;
+
     /* The records since the last flush. */
     struct pk_batch_store records;
     size_t capacities[PK_TABLES];
     size_t record_bytes;
+    bool has_extras; /* else the samples' columns of PK_WANT_EXTRAS are not filled in */
 };
 
 /* Keeps the first failure, and returns a copy of it. NULL while there is none. */
@@ -51,12 +59,16 @@ void pk_writer_note(struct pk_writer *writer, struct pk_error *outcome);
 struct pk_error *pk_writer_begin_chunk(struct pk_writer *writer, enum pk_chunk_kind kind);
 struct pk_error *pk_writer_end_chunk(struct pk_writer *writer);
 
+/* A flush by size, which may hold the records back for deferred frames. */
+struct pk_error *pk_writer_flush_full(struct pk_writer *writer);
+
 uint32_t pk_writer_row(struct pk_writer *writer, enum pk_table_id table, const void *row);
 struct pk_error *pk_writer_write_definitions(struct pk_writer *writer);
 void pk_writer_forget_definitions(struct pk_writer *writer);
 size_t pk_writer_definition_bytes(const struct pk_writer *writer);
 
 struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch);
+struct pk_error *pk_writer_write_own_records(struct pk_writer *writer);
 void pk_writer_forget_records(struct pk_writer *writer);
 
 /* A run id from the description and the records that are held. */

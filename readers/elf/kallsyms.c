@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 
 #include "format/support/arena.h"
+#include "format/support/command.h"
 #include "format/support/source.h"
 #include "readers/elf/spans.h"
 #include "readers/elf/text_fields.h"
@@ -26,6 +28,10 @@ struct pk_kallsyms {
     PK_VEC(struct entry) entries;
     struct pk_arena names;
     size_t hidden_count;
+
+    pthread_t reader; /* while it runs, all of the above is its own */
+    bool has_reader;
+    atomic_bool recalled;
 };
 
 static const char *module_named(struct pk_kallsyms *kallsyms, struct pk_bytes field)
@@ -83,6 +89,29 @@ static struct pk_error *read_line(struct pk_kallsyms *kallsyms)
     return error;
 }
 
+static void *read_until_recalled(void *context)
+{
+    struct pk_kallsyms *kallsyms = context;
+    while (kallsyms->source.fd >= 0 && !kallsyms->recalled)
+        pk_error_free(read_line(kallsyms));
+    return NULL;
+}
+
+void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
+{
+    kallsyms->has_reader =
+        pk_command_start_thread(&kallsyms->reader, read_until_recalled, kallsyms) == 0;
+}
+
+static void recall_reader(struct pk_kallsyms *kallsyms)
+{
+    if (!kallsyms->has_reader)
+        return;
+    kallsyms->recalled = true;
+    pthread_join(kallsyms->reader, NULL);
+    kallsyms->has_reader = false;
+}
+
 /*
  * The kernel formats the list anew for each reader, which takes tens of milliseconds. It lists
  * its own symbols first and in order, so the modules' unordered ones can often stay unread.
@@ -127,6 +156,7 @@ void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms)
 {
     if (!kallsyms)
         return;
+    recall_reader(kallsyms);
     stop_reading(kallsyms);
     pk_vec_free(&kallsyms->spans);
     pk_vec_free(&kallsyms->entries);
@@ -136,6 +166,7 @@ void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms)
 
 bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms)
 {
+    recall_reader(kallsyms);
     while (!kallsyms->spans.count && kallsyms->source.fd >= 0)
         pk_error_free(read_line(kallsyms));
     return !kallsyms->spans.count;
@@ -144,6 +175,7 @@ bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms)
 bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
                       struct pk_kernel_symbol *symbol)
 {
+    recall_reader(kallsyms);
     read_past(kallsyms, address);
     size_t next = pk_spans_rank(&kallsyms->spans, address);
     if (!next)
@@ -165,6 +197,7 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
 
 uint64_t pk_kallsyms_address(struct pk_kallsyms *kallsyms, const char *name)
 {
+    recall_reader(kallsyms);
     for (size_t i = 0;; i++) {
         while (i == kallsyms->spans.count && kallsyms->source.fd >= 0)
             pk_error_free(read_line(kallsyms));

@@ -1,43 +1,11 @@
 #include "readers/elf/kernel.h"
 
-#include "format/support/command.h"
 #include "readers/elf/process.h"
-
-static void *read_own_code_symbols(void *kallsyms)
-{
-    pk_kallsyms_address(kallsyms, "_etext");
-    return NULL;
-}
-
-void pk_kernel_read_ahead(struct pk_kernel *kernel, const struct pk_mapped_file *file)
-{
-    struct pk_build_id recorded = pk_build_id_of(file->build_id.data, file->build_id.size);
-    struct pk_build_id own = pk_build_id_of_this_kernel();
-    if (kernel->kallsyms_path || kernel->read_ahead || !pk_build_id_equal(&recorded, &own))
-        return;
-    pk_error_free(pk_kallsyms_open(PK_KALLSYMS_OF_THIS_KERNEL, &kernel->read_ahead));
-    kernel->is_reading =
-        kernel->read_ahead &&
-        pk_command_start_thread(&kernel->reader, read_own_code_symbols, kernel->read_ahead) == 0;
-}
-
-bool pk_kernel_is_reading(struct pk_kernel *kernel)
-{
-    kernel->is_reading = kernel->is_reading && pthread_tryjoin_np(kernel->reader, NULL) != 0;
-    return kernel->is_reading;
-}
-
-static struct pk_kallsyms *take_read_ahead(struct pk_kernel *kernel)
-{
-    if (kernel->is_reading)
-        pthread_join(kernel->reader, NULL);
-    kernel->is_reading = false;
-    return PK_TAKE(kernel->read_ahead);
-}
 
 void pk_kernel_deinit(struct pk_kernel *kernel)
 {
-    pk_kallsyms_destroy(take_read_ahead(kernel));
+    pk_kallsyms_destroy(kernel->read_ahead);
+    pk_elf_file_close(kernel->image_file);
     free(kernel->kallsyms_path);
     free(kernel->anchor);
     free(kernel->problem);
@@ -63,18 +31,23 @@ static void give_up(struct pk_kernel *kernel, const char *problem)
         kernel->problem = pk_strdup(problem);
 }
 
+static struct pk_kallsyms *open_list(struct pk_kernel *kernel, const char *path)
+{
+    struct pk_kallsyms *list = NULL;
+    struct pk_error *error = pk_kallsyms_open(path, &list);
+    if (error)
+        give_up(kernel, error->message);
+    pk_error_free(error);
+    return list;
+}
+
 static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming naming,
                      bool may_be_same_boot)
 {
     PK_CLEANUP(pk_kallsyms_destroy_at)
-    struct pk_kallsyms *list =
-        strcmp(path, PK_KALLSYMS_OF_THIS_KERNEL) == 0 ? take_read_ahead(kernel) : NULL;
-    struct pk_error *error = list ? NULL : pk_kallsyms_open(path, &list);
-    if (error) {
-        give_up(kernel, error->message);
-        pk_error_free(error);
+    struct pk_kallsyms *list = PK_TAKE(kernel->read_ahead) ?: open_list(kernel, path);
+    if (!list)
         return false;
-    }
     if (pk_kallsyms_is_empty(list)) {
         PK_AUTO_FREE char *problem = pk_format(
             "%s shows no addresses; read it as root, or set kernel.kptr_restrict to 0", path);
@@ -92,18 +65,36 @@ static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming 
     return true;
 }
 
+/* How surely the running kernel is the recorded one. */
+static enum pk_naming running_kernel_naming(const struct pk_kernel *kernel)
+{
+    struct pk_build_id own = pk_build_id_of_this_kernel();
+    if (kernel->finder->live || pk_build_id_equal(&own, &kernel->build_id))
+        return PK_NAMING_VERIFIED;
+    bool ids_differ = own.size && kernel->build_id.size;
+    return kernel->finder->same_kernel && !ids_differ ? PK_NAMING_UNVERIFIED : PK_NAMING_NONE;
+}
+
+bool pk_kernel_begin_loading(struct pk_kernel *kernel)
+{
+    if (!kernel->begun) {
+        kernel->begun = true;
+        if (kernel->finder->live)
+            kernel->build_id = pk_build_id_of_this_kernel();
+        if (!kernel->kallsyms_path && running_kernel_naming(kernel) != PK_NAMING_NONE &&
+            (kernel->read_ahead = open_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL)))
+            pk_kallsyms_read_ahead(kernel->read_ahead);
+        if (kernel->build_id.size)
+            kernel->image_file = pk_finder_vmlinux(kernel->finder, &kernel->build_id);
+    }
+    return kernel->read_ahead && !kernel->image_file;
+}
+
 static bool use_running_kernel(struct pk_kernel *kernel)
 {
     const struct pk_finder *finder = kernel->finder;
-    struct pk_build_id own = pk_build_id_of_this_kernel();
-    if (finder->live)
-        kernel->build_id = own;
-    bool verified = finder->live || pk_build_id_equal(&own, &kernel->build_id);
-    if (!verified && (!finder->same_kernel || (own.size && kernel->build_id.size)))
-        return false;
     bool rebooted = finder->ended_unix && finder->ended_unix < pk_boot_unix();
-    return use_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL,
-                    verified ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
+    return use_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL, running_kernel_naming(kernel),
                     !finder->other_host && !rebooted);
 }
 
@@ -113,7 +104,7 @@ static void find_list(struct pk_kernel *kernel)
         use_list(kernel, kernel->kallsyms_path, PK_NAMING_UNVERIFIED, true);
         return;
     }
-    if (use_running_kernel(kernel))
+    if (kernel->read_ahead && use_running_kernel(kernel))
         return;
     PK_AUTO_FREE char *cached = pk_finder_cached_kallsyms(kernel->finder, &kernel->build_id);
     if (cached)
@@ -128,11 +119,8 @@ static uint64_t address_in_image(const struct pk_program *image, const char *nam
     return 0;
 }
 
-static void find_image(struct pk_kernel *kernel)
+static void use_image(struct pk_kernel *kernel, struct pk_elf_file *file)
 {
-    struct pk_elf_file *file = pk_finder_vmlinux(kernel->finder, &kernel->build_id);
-    if (!file)
-        return;
     struct pk_program *image =
         pk_program_create(kernel->finder, file, &(struct pk_mapped_file){.path = file->path});
     const char *anchor = kernel->anchor ?: "_stext";
@@ -154,9 +142,10 @@ void pk_kernel_load(struct pk_kernel *kernel)
     if (kernel->loaded)
         return;
     kernel->loaded = true;
+    pk_kernel_begin_loading(kernel);
     find_list(kernel);
-    if (kernel->build_id.size)
-        find_image(kernel);
+    if (kernel->image_file)
+        use_image(kernel, PK_TAKE(kernel->image_file));
     give_up(kernel, "it is not this machine's kernel; give its symbols with --kallsyms");
 }
 

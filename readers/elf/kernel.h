@@ -1,8 +1,6 @@
 /* The recorded kernel's functions: from the one symbol list or image that may stand for it. */
 #pragma once
 
-#include <pthread.h>
-
 #include "readers/elf/code_history.h"
 #include "readers/elf/kallsyms.h"
 #include "readers/elf/program.h"
@@ -19,9 +17,9 @@ struct pk_kernel {
     uint64_t anchor_address;
     struct pk_code_history declared; /* code that is in no file */
 
-    pthread_t reader;
-    bool is_reading;
-    struct pk_kallsyms *read_ahead; /* this machine's list; the reader's while it runs */
+    bool begun;
+    struct pk_kallsyms *read_ahead; /* this machine's list, or NULL */
+    struct pk_elf_file *image_file; /* or NULL */
 
     bool loaded;
     enum pk_naming naming;
@@ -38,9 +36,11 @@ void pk_kernel_deinit(struct pk_kernel *kernel);
 /* Takes note of the mapping of the kernel proper, whose path starts with PK_KERNEL_PATH. */
 void pk_kernel_describe(struct pk_kernel *kernel, const struct pk_mapped_file *file);
 
-/* If `file` is the running kernel, starts a thread that reads its symbols. */
-void pk_kernel_read_ahead(struct pk_kernel *kernel, const struct pk_mapped_file *file);
-bool pk_kernel_is_reading(struct pk_kernel *kernel);
+/*
+ * Begins to load it. Returns whether names are better asked for later: the running kernel is
+ * listing its symbols, which takes tens of milliseconds, and there is no image to give details.
+ */
+bool pk_kernel_begin_loading(struct pk_kernel *kernel);
 
 /* Settles `naming`, `problem` and `image`. */
 void pk_kernel_load(struct pk_kernel *kernel);

@@ -20,8 +20,8 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
 
 static void forget_frames(struct pk_view *view)
 {
-    pk_map_deinit(&view->frames[0]);
-    pk_map_deinit(&view->frames[1]);
+    pk_map_deinit(&view->frames.others);
+    pk_map_deinit(&view->frames.returns);
 }
 
 static void forget_ids(struct pk_namer *namer)
@@ -35,13 +35,15 @@ static void forget_ids(struct pk_namer *namer)
     }
     pk_vec_free(&namer->views);
     pk_map_deinit(&namer->symbols_with_code);
-    namer->newest_frame = 0;
+    namer->newest_jit_frame = 0;
 }
 
 void pk_namer_destroy(struct pk_namer *namer)
 {
     if (!namer)
         return;
+    if (namer->deferred.count)
+        pk_writer_fill_frames(namer->writer);
     pk_details_destroy(namer->details);
     forget_ids(namer);
     pk_binaries_deinit(&namer->binaries);
@@ -74,6 +76,7 @@ struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel)
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name)
 {
+    pk_writer_fill_frames(namer->writer);
     pk_code_history_add(&namer->binaries.kernel.declared, address, size,
                         (struct pk_bytes){name, strlen(name)}, 0);
     pk_vec_each(view, &namer->views)
@@ -85,23 +88,6 @@ void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t
                               uint64_t size, const char *name)
 {
     pk_binaries_record_symbol(&namer->binaries, path, offset, size, name);
-}
-
-void pk_namer_expect(struct pk_namer *namer, const struct pk_mapped_file *files, size_t count)
-{
-    struct pk_binaries *binaries = &namer->binaries;
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(files[i].path, PK_KERNEL_PATH, strlen(PK_KERNEL_PATH)) == 0)
-            pk_kernel_read_ahead(&binaries->kernel, &files[i]);
-    /* The first sample is usually the kernel's, and would only wait. */
-    for (size_t i = 0; i < count && pk_kernel_is_reading(&binaries->kernel); i++) {
-        if (files[i].kernel || *files[i].path != '/')
-            continue;
-        struct pk_program *program =
-            pk_binaries_load(binaries, pk_binaries_get(binaries, &files[i]));
-        if (program && namer->options.lines)
-            pk_inspect_source(program, 0);
-    }
 }
 
 /* ---- Objects ---- */
@@ -116,39 +102,44 @@ void pk_namer_follow_writer(struct pk_namer *namer)
     pk_binaries_sweep(&namer->binaries);
 }
 
-static inline struct pk_view *existing_view(const struct pk_binary *binary, uint32_t instance)
-{
-    struct pk_view *view = binary->views;
-    while (view && view->instance != instance)
-        view = view->next;
-    return view;
-}
-
 static struct pk_view *view_of(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance)
 {
-    struct pk_view *view = existing_view(binary, instance);
-    if (view)
-        return view;
-    pk_binaries_load(&namer->binaries, binary);
-    view = PK_NEW(struct pk_view);
+    for (struct pk_view *view = binary->views; view; view = view->next)
+        if (view->instance == instance)
+            return view;
+    struct pk_view *view = PK_NEW(struct pk_view);
     *view = (struct pk_view){.instance = instance, .binary = binary, .next = binary->views};
     binary->views = view;
     pk_vec_push(&namer->views, view);
-    if (binary->kind == PK_OBJECT_UNKNOWN)
-        return view;
+    return view;
+}
+
+static uint32_t object_of(struct pk_namer *namer, struct pk_view *view)
+{
+    struct pk_binary *binary = view->binary;
+    if (view->object || binary->kind == PK_OBJECT_UNKNOWN)
+        return view->object;
+    pk_binaries_load(&namer->binaries, binary);
     struct pk_object object = {binary->link_bias, .kind = binary->kind, .naming = binary->naming,
-                               .machine = binary->machine, .instance = instance};
+                               .machine = binary->machine, .instance = view->instance};
     object.path = pk_writer_string(namer->writer, binary->path);
     object.build_id = pk_writer_string(namer->writer, pk_build_id_text(&binary->build_id).text);
     object.problem = pk_writer_string(namer->writer, binary->problem);
     view->object = pk_writer_object(namer->writer, &object);
-    return view;
+    return view->object;
 }
 
 uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance)
 {
     pk_namer_follow_writer(namer);
-    return view_of(namer, binary, instance)->object;
+    return object_of(namer, view_of(namer, binary, instance));
+}
+
+const struct pk_known_frames *pk_namer_known_frames(struct pk_namer *namer,
+                                                    struct pk_binary *binary, uint32_t instance)
+{
+    pk_namer_follow_writer(namer);
+    return &view_of(namer, binary, instance)->frames;
 }
 
 /* ---- Symbols ---- */
@@ -219,7 +210,7 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
     if (view->binary->kind == PK_OBJECT_JIT || view->binary->in_kernel)
         key = pk_hash_u64(key) + (uintptr_t)function->name;
     uint32_t symbol = (uint32_t)pk_map_get(&view->symbols, key);
-    if (!symbol && (symbol = pk_namer_symbol(namer, found, view->object)))
+    if (!symbol && (symbol = pk_namer_symbol(namer, found, object_of(namer, view))))
         pk_map_put(&view->symbols, key, symbol);
     return symbol;
 }
@@ -258,46 +249,90 @@ void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found
         pk_details_request(namer->details, &request);
 }
 
-static __attribute__((noinline)) uint32_t add_frame(struct pk_namer *namer,
-                                                    const struct pk_site *site, uint64_t time_ns)
+/* The offset of a byte of the instruction that names the site. */
+static uint64_t inside(const struct pk_site *site)
 {
-    bool is_return = site->role == PK_ROLE_RETURN;
-    uint64_t inside = site->offset - is_return;
+    return site->offset - (site->role == PK_ROLE_RETURN);
+}
+
+static struct pk_frame name_site(struct pk_namer *namer, const struct pk_site *site,
+                                 const struct pk_resolution *found)
+{
+    struct pk_view *view =
+        view_of(namer, found->owner, found->owner == site->binary ? site->instance : 0);
+    return frame_row(site, symbol_in_view(namer, found, view), found->function.start);
+}
+
+static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
+{
     struct pk_resolution found =
-        pk_binaries_resolve(&namer->binaries, site->binary, inside, time_ns);
-    struct pk_view *view = view_of(namer, site->binary, site->instance);
-    uint32_t symbol = symbol_in_view(
-        namer, &found, found.owner == site->binary ? view : view_of(namer, found.owner, 0));
-    /* A file's view remembers its frames for the whole segment, so this one is new. */
-    struct pk_frame row = frame_row(site, symbol, found.function.start);
-    uint32_t frame = site->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
-                                                          : pk_writer_frame(namer->writer, &row);
-    bool is_new = frame > namer->newest_frame;
-    namer->newest_frame = PK_MAX(namer->newest_frame, frame);
-    bool is_jit = site->binary->kind == PK_OBJECT_JIT;
-    if (is_jit && is_new && !found.function.size && namer->options.live)
+        pk_binaries_resolve(&namer->binaries, site->binary, inside(site), time_ns);
+    struct pk_frame row = name_site(namer, site, &found);
+    uint32_t frame = pk_writer_frame(namer->writer, &row);
+    if (frame > namer->newest_jit_frame && !found.function.size && namer->options.live)
         pk_details_request_name(namer->details,
                                 &(struct pk_late_name){frame, site->binary->mapped.pid,
-                                                       namer->binaries.jit, inside, time_ns});
-    if (!frame || is_jit)
-        return frame;
-    pk_map_put(&view->frames[is_return], site->offset, frame);
-    pk_namer_describe(namer, &found, frame, inside, site->role);
-    pk_namer_offer_code(namer, &found, symbol, inside, site->role);
+                                                       namer->binaries.jit, inside(site), time_ns});
+    namer->newest_jit_frame = PK_MAX(namer->newest_jit_frame, frame);
+    return frame;
+}
+
+static uint32_t add_frame(struct pk_namer *namer, const struct pk_site *site)
+{
+    struct pk_resolution found =
+        pk_binaries_resolve(&namer->binaries, site->binary, inside(site), 0);
+    struct pk_frame row = name_site(namer, site, &found);
+    /* A file's view remembers its frames for the whole segment, so this one is new. */
+    uint32_t frame = site->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
+                                                          : pk_writer_frame(namer->writer, &row);
+    if (!frame)
+        return 0;
+    pk_namer_describe(namer, &found, frame, inside(site), site->role);
+    pk_namer_offer_code(namer, &found, row.symbol, inside(site), site->role);
+    return frame;
+}
+
+static void fill_deferred_frames(void *context)
+{
+    struct pk_namer *namer = context;
+    pk_vec_each(deferred, &namer->deferred) {
+        const struct pk_site *site = &deferred->site;
+        struct pk_resolution found =
+            pk_binaries_resolve(&namer->binaries, site->binary, inside(site), 0);
+        struct pk_frame row = name_site(namer, site, &found);
+        pk_writer_set_frame(namer->writer, deferred->frame, &row);
+    }
+    pk_vec_free(&namer->deferred);
+}
+
+static uint32_t defer_frame(struct pk_namer *namer, const struct pk_site *site)
+{
+    uint32_t frame = pk_writer_new_frame(namer->writer, &(struct pk_frame){0});
+    pk_vec_push(&namer->deferred, (struct pk_deferred_frame){*site, frame});
+    pk_writer_defer_frames(namer->writer, fill_deferred_frames, namer);
     return frame;
 }
 
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
 {
-    pk_namer_follow_writer(namer);
-    const struct pk_binary *binary = site->binary;
+    struct pk_binary *binary = site->binary;
     /* Walks along missing frame pointers give millions of these, and there is nothing to find. */
     if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel)
         return pk_write_frame(namer->writer, site, 0, 0);
-    const struct pk_view *view = existing_view(binary, site->instance);
-    uint64_t frame =
-        view ? pk_map_get(&view->frames[site->role == PK_ROLE_RETURN], site->offset) : 0;
-    return frame ? (uint32_t)frame : add_frame(namer, site, time_ns);
+    pk_namer_follow_writer(namer);
+    if (binary->kind == PK_OBJECT_JIT)
+        return add_jit_frame(namer, site, time_ns);
+    struct pk_known_frames *known = &view_of(namer, binary, site->instance)->frames;
+    uint32_t frame = pk_known_frame(known, site);
+    if (frame)
+        return frame;
+    frame = binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel)
+                ? defer_frame(namer, site)
+                : add_frame(namer, site);
+    if (frame)
+        pk_map_put(site->role == PK_ROLE_RETURN ? &known->returns : &known->others, site->offset,
+                   frame);
+    return frame;
 }
 
 void pk_namer_settle(struct pk_namer *namer, bool wait)

@@ -1,19 +1,20 @@
 /* The symboliser: turns an offset in a mapped file into a named frame of a writer's dictionary. */
 #pragma once
 
-#include "format/support/memory.h"
+#include "format/support/map.h"
 
 struct pk_naming_options {
-    const char *symfs;    /* or NULL */
-    const char *kallsyms; /* or NULL */
-    bool lines;           /* find files, lines and inline chains */
-    bool blocks;          /* find the basic blocks of leaf frames */
-    bool code;            /* embed the bytes of sampled functions; not when live */
-    const char *code_for; /* or NULL: only of functions that have this name or inline it */
-    bool linkage;         /* keep mangled names too */
-    bool rename;          /* a .pkd too is searched for what it leaves unnamed */
-    bool beside;          /* details are found on a thread; the writer must have late_details */
-    bool live;            /* the processes run here and now; implies `beside` */
+    const char *symfs;     /* or NULL */
+    const char *kallsyms;  /* or NULL */
+    bool lines;            /* find files, lines and inline chains */
+    bool lines_if_unwound; /* the same, but only if stacks are not the kernel's call chains */
+    bool blocks;           /* find the basic blocks of leaf frames */
+    bool code;             /* embed the bytes of sampled functions; not when live */
+    const char *code_for;  /* or NULL: only of functions that have this name or inline it */
+    bool linkage;          /* keep mangled names too */
+    bool rename;           /* a .pkd too is searched for what it leaves unnamed */
+    bool beside;           /* details are found on a thread; the writer must have late_details */
+    bool live;             /* the processes run here and now; implies `beside` */
 };
 
 /* Where and when a foreign recording was made, which decides the files that may name it. */
@@ -69,12 +70,6 @@ void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t s
 void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t offset,
                               uint64_t size, const char *name);
 
-/*
- * Lists the files, with build IDs, that samples will fall in, where a header says so in advance.
- * Those that can be are then read side by side.
- */
-void pk_namer_expect(struct pk_namer *namer, const struct pk_mapped_file *files, size_t count);
-
 /* How a frame is used, which decides what is worth finding out about it. */
 enum pk_frame_role {
     PK_ROLE_LEAF,   /* a sampled or interrupted address */
@@ -91,9 +86,27 @@ struct pk_site {
 
 /*
  * The site's frame in the writer's open segment; a hash look-up when it was seen before. `time_ns`
- * picks among JIT functions that reused an address, so their frames must not be cached.
+ * picks among JIT functions that reused an address, so their frames must not be cached. A frame of
+ * the running kernel may get its row only at the writer's next flush.
  */
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns);
+
+/* The frames that pk_namer_frame() would give again for one instance of a binary, by offset. */
+struct pk_known_frames {
+    struct pk_map others, returns;
+};
+
+/* They last for the open segment. */
+const struct pk_known_frames *pk_namer_known_frames(struct pk_namer *namer,
+                                                    struct pk_binary *binary, uint32_t instance);
+
+/* Or 0. */
+static inline uint32_t pk_known_frame(const struct pk_known_frames *known,
+                                      const struct pk_site *site)
+{
+    return (uint32_t)pk_map_get(site->role == PK_ROLE_RETURN ? &known->returns : &known->others,
+                                site->offset);
+}
 
 /* The object that this binary's frames have in the open segment, for placements. */
 uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance);

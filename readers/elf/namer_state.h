@@ -7,11 +7,18 @@
 
 /* The ids that one instance of a binary has in the open segment. */
 struct pk_view {
-    struct pk_map frames[2]; /* by offset; those of return addresses are in the second */
-    struct pk_map symbols;   /* by function */
-    uint32_t instance, object;
+    struct pk_known_frames frames;
+    struct pk_map symbols; /* by function */
+    uint32_t instance;
+    uint32_t object; /* 0 until it is needed */
     struct pk_binary *binary;
     struct pk_view *next; /* of the same binary */
+};
+
+/* A kernel frame that has its id, and waits for its row. */
+struct pk_deferred_frame {
+    struct pk_site site;
+    uint32_t frame;
 };
 
 struct pk_namer {
@@ -19,8 +26,9 @@ struct pk_namer {
     struct pk_naming_options options;
     struct pk_details *details;
     struct pk_binaries binaries;
-    uint32_t generation, newest_frame;
+    uint32_t generation, newest_jit_frame;
     PK_VEC(struct pk_view *) views;
+    PK_VEC(struct pk_deferred_frame) deferred;
     struct pk_map symbols_with_code;
     struct pk_output scratch;
 };

@@ -28,13 +28,6 @@ static enum pk_perf_side last_side(const struct pk_perf_chain *chain)
     return chain->links.items[chain->links.count - 1].side;
 }
 
-static enum pk_perf_side side_of_mode(unsigned mode)
-{
-    return mode == PERF_RECORD_MISC_USER     ? PK_SIDE_USER
-           : mode == PERF_RECORD_MISC_KERNEL ? PK_SIDE_KERNEL
-                                             : PK_SIDE_OTHER;
-}
-
 static enum pk_perf_side side_of_context(uint64_t marker)
 {
     return marker == (uint64_t)PERF_CONTEXT_USER     ? PK_SIDE_USER
@@ -156,7 +149,7 @@ const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *read
     struct pk_perf_chain *chain = &reader->chain;
     chain->links.count = 0;
     chain->truncated = false;
-    add_link(chain, sample->ip, side_of_mode(sample->mode), PK_ROLE_LEAF);
+    pk_vec_push(&chain->links, pk_perf_leaf(sample));
     bool has_user = sample->chain.count && add_call_chain(chain, &event->attr, sample);
     if (event->callers == PK_CALLERS_BRANCHES)
         add_branch_calls(reader, sample);

@@ -33,6 +33,14 @@ struct pk_perf_chain_reader {
 
 void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader);
 
+static inline struct pk_perf_link pk_perf_leaf(const struct pk_perf_sample *sample)
+{
+    enum pk_perf_side side = sample->mode == PERF_RECORD_MISC_USER     ? PK_SIDE_USER
+                             : sample->mode == PERF_RECORD_MISC_KERNEL ? PK_SIDE_KERNEL
+                                                                       : PK_SIDE_OTHER;
+    return (struct pk_perf_link){sample->ip, side, PK_ROLE_LEAF};
+}
+
 /* The chain has at least the sampled address, and lasts until the next call. */
 const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
                                                const struct pk_perf_event_state *event,

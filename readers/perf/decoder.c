@@ -100,9 +100,8 @@ static struct pk_error *queue_untimed(struct pk_perf_decoder *decoder, uint64_t 
     for (size_t at = 0; at < decoder->untimed.count;) {
         struct pk_perf_queued head;
         memcpy(&head, decoder->untimed.items + at, sizeof head);
-        head.time_ns = time_ns;
-        PK_TRY(
-            pk_perf_queue_push(decoder->queue, &head, decoder->untimed.items + at + sizeof head));
+        struct pk_bytes record = {(char *)decoder->untimed.items + at + sizeof head, head.size};
+        PK_TRY(pk_perf_queue_push(decoder->queue, time_ns, head.offset, head.event, record));
         at += sizeof head + head.size;
     }
     decoder->untimed.count = 0;
@@ -113,55 +112,65 @@ static struct pk_error *queue_untimed(struct pk_perf_decoder *decoder, uint64_t 
  * Without sample_id_all only samples have times. Another record goes just before the sample that
  * follows it, which is most likely from the same ring.
  */
-static struct pk_error *hold_untimed(struct pk_perf_decoder *decoder,
-                                     const struct pk_perf_queued *head, const uint8_t *bytes)
+static struct pk_error *hold_untimed(struct pk_perf_decoder *decoder, uint64_t offset,
+                                     uint32_t event, struct pk_bytes record)
 {
-    pk_vec_append(&decoder->untimed, head, sizeof *head);
-    pk_vec_append(&decoder->untimed, bytes, head->size);
+    struct pk_perf_queued head = {PK_NO_TIME, offset, event, (uint32_t)record.size};
+    pk_vec_append(&decoder->untimed, &head, sizeof head);
+    pk_vec_append(&decoder->untimed, record.data, record.size);
     return decoder->untimed.count > UNTIMED_LIMIT ? queue_untimed(decoder, decoder->latest_ns)
                                                   : NULL;
 }
 
-static struct pk_error *queue_record(struct pk_perf_decoder *decoder, struct pk_perf_queued *head,
-                                     const struct pk_perf_record *record, const uint8_t *bytes)
+static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
+                                            const struct pk_perf_record *record, uint64_t offset,
+                                            struct pk_bytes bytes)
 {
-    head->event = pk_perf_events_of(&decoder->events, record);
-    if (head->event == PK_NO_EVENT) {
+    if (!decoder->events.list.count)
+        return pk_fail_damaged(offset, "a perf record comes before any event is described");
+    uint32_t event = pk_perf_events_of(&decoder->events, record);
+    if (event == PK_NO_EVENT) {
         pk_perf_decoder_undecoded(decoder, "samples of unknown events", 1);
         return NULL;
     }
-    struct pk_perf_field_place time = decoder->events.list.items[head->event].time;
+    struct pk_perf_field_place time = decoder->events.list.items[event].time;
     if (!(record->type == PERF_RECORD_SAMPLE ? time.in_sample : time.in_stamp))
-        return hold_untimed(decoder, head, bytes);
-    head->time_ns = pk_perf_field(record, time);
-    if (head->time_ns == PK_NO_TIME)
-        head->time_ns = 0;
-    if (head->time_ns) {
-        decoder->earliest_ns = PK_MIN(decoder->earliest_ns, head->time_ns);
-        decoder->latest_ns = PK_MAX(decoder->latest_ns, head->time_ns);
+        return hold_untimed(decoder, offset, event, bytes);
+    uint64_t time_ns = pk_perf_field(record, time);
+    if (time_ns == PK_NO_TIME)
+        time_ns = 0;
+    if (time_ns) {
+        decoder->earliest_ns = PK_MIN(decoder->earliest_ns, time_ns);
+        decoder->latest_ns = PK_MAX(decoder->latest_ns, time_ns);
     }
     if (decoder->untimed.count)
-        PK_TRY(queue_untimed(decoder, head->time_ns));
-    return pk_perf_queue_push(decoder->queue, head, bytes);
+        PK_TRY(queue_untimed(decoder, time_ns));
+    return pk_perf_queue_push(decoder->queue, time_ns, offset, event, bytes);
+}
+
+struct pk_error *pk_perf_decoder_push_leading(struct pk_perf_decoder *decoder,
+                                              struct pk_cursor *input)
+{
+    for (struct pk_cursor ahead = *input;; input->at = ahead.at) {
+        const uint8_t *start = ahead.at;
+        uint64_t offset = pk_cursor_offset(&ahead);
+        struct pk_perf_record record = pk_perf_record_take(&ahead);
+        if (!pk_perf_is_kernel_record(&record))
+            return NULL;
+        struct pk_bytes bytes = {(const char *)start, (size_t)(ahead.at - start)};
+        PK_TRY(queue_record(decoder, &record, offset, bytes));
+    }
 }
 
 struct pk_error *pk_perf_decoder_push(struct pk_perf_decoder *decoder, const void *records,
                                       size_t size, uint64_t offset)
 {
-    if (!decoder->events.list.count)
-        return pk_fail_damaged(offset, "a perf record comes before any event is described");
     struct pk_cursor input = pk_cursor_over(records, size, offset);
     input.swap = decoder->options.swap;
-    while (pk_cursor_left(&input)) {
-        const uint8_t *bytes = input.at;
-        struct pk_perf_queued head = {.offset = pk_cursor_offset(&input)};
-        struct pk_perf_record record = pk_perf_record_take(&input);
-        if (input.failed)
-            return pk_fail_damaged(head.offset, "a perf record has an impossible size");
-        head.size = (uint32_t)(input.at - bytes);
-        PK_TRY(queue_record(decoder, &head, &record, bytes));
-    }
-    return NULL;
+    PK_TRY(pk_perf_decoder_push_leading(decoder, &input));
+    return pk_cursor_left(&input)
+               ? pk_fail_damaged(pk_cursor_offset(&input), "a perf record is impossible")
+               : NULL;
 }
 
 /* ---- Decoding ---- */
@@ -210,12 +219,13 @@ static struct pk_error *pass_window_edges(struct pk_perf_decoder *decoder, uint6
     return NULL;
 }
 
-static struct pk_error *decode_notice(struct pk_perf_decoder *decoder, struct pk_perf_record record,
-                                      const struct pk_perf_event_state *event)
+static struct pk_error *decode_notice(struct pk_perf_decoder *decoder,
+                                      const struct pk_perf_queued *queued)
 {
-    struct pk_perf_notice notice = {.record = record, .event = event};
+    const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
+    struct pk_perf_notice notice = {.record = pk_perf_unpack(decoder, queued), .event = event};
     notice.stamp = pk_perf_take_stamp(&notice.record, &event->attr);
-    switch (record.type) {
+    switch (notice.record.type) {
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:
     case PERF_RECORD_THROTTLE:
@@ -228,33 +238,46 @@ static struct pk_error *decode_notice(struct pk_perf_decoder *decoder, struct pk
     }
 }
 
-static inline struct pk_perf_record unpack(const struct pk_perf_decoder *decoder,
-                                           const struct pk_perf_queued *queued)
+/* How many of the records, from the first on, are samples before the window's next edge. */
+static size_t count_samples(const struct pk_perf_decoder *decoder,
+                            const struct pk_perf_queued *const *records, size_t count)
 {
-    struct pk_cursor input = pk_cursor_over(queued + 1, queued->size, queued->offset);
-    input.swap = decoder->options.swap;
-    return pk_perf_record_take(&input);
+    uint64_t edge_ns = decoder->edges_passed < decoder->edges.count
+                           ? decoder->edges.items[decoder->edges_passed].time_ns
+                           : PK_NO_TIME;
+    size_t samples = 0;
+    while (samples < count && records[samples]->time_ns < edge_ns &&
+           pk_perf_unpack(decoder, records[samples]).type == PERF_RECORD_SAMPLE)
+        samples++;
+    return samples;
 }
 
-static struct pk_error *decode(void *context, const struct pk_perf_queued *queued,
-                               const struct pk_perf_queued *next)
+static void settle_if_due(struct pk_perf_decoder *decoder,
+                          const struct pk_perf_queued *const *records, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        decoder->bytes_unsettled += records[i]->size;
+    if (decoder->bytes_unsettled < BYTES_BETWEEN_SETTLING)
+        return;
+    pk_namer_settle(decoder->namer, true);
+    decoder->bytes_unsettled = 0;
+}
+
+static struct pk_error *decode(void *context, const struct pk_perf_queued *const *records,
+                               size_t count)
 {
     struct pk_perf_decoder *decoder = context;
-    if (decoder->edges_passed < decoder->edges.count)
-        PK_TRY(pass_window_edges(decoder, queued->time_ns));
-    if (decoder->options.settles &&
-        (decoder->bytes_unsettled += queued->size) > BYTES_BETWEEN_SETTLING) {
-        pk_namer_settle(decoder->namer, true);
-        decoder->bytes_unsettled = 0;
+    if (decoder->options.settles)
+        settle_if_due(decoder, records, count);
+    for (size_t done = 0; done < count;) {
+        PK_TRY(pass_window_edges(decoder, records[done]->time_ns));
+        PK_TRY(pk_perf_begin_record(decoder));
+        size_t samples = count_samples(decoder, records + done, count - done);
+        PK_TRY(samples ? pk_perf_decode_samples(decoder, records + done, samples)
+                       : decode_notice(decoder, records[done]));
+        done += samples ?: 1;
     }
-    PK_TRY(pk_perf_begin_record(decoder));
-    struct pk_perf_record record = unpack(decoder, queued);
-    const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
-    if (record.type != PERF_RECORD_SAMPLE)
-        return decode_notice(decoder, record, event);
-    struct pk_perf_record following = next ? unpack(decoder, next) : record;
-    decoder->expected_ip = pk_perf_field(&following, event->flat_ip);
-    return pk_perf_decode_sample(decoder, &record, event);
+    return NULL;
 }
 
 static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns)

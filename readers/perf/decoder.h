@@ -6,6 +6,7 @@
 
 #include <linux/perf_event.h>
 
+#include "format/support/cursor.h"
 #include "readers/elf/namer.h"
 #include "readers/ftrace/catalog.h"
 
@@ -58,6 +59,10 @@ void pk_perf_decoder_undecoded(struct pk_perf_decoder *decoder, const char *what
  */
 struct pk_error *pk_perf_decoder_push(struct pk_perf_decoder *decoder, const void *records,
                                       size_t size, uint64_t offset);
+
+/* The same for the whole kernel records that `input` begins with, which it passes. */
+struct pk_error *pk_perf_decoder_push_leading(struct pk_perf_decoder *decoder,
+                                              struct pk_cursor *input);
 
 /* The earliest and latest times pushed so far. With none, PK_NO_TIME and 0. */
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);

@@ -28,7 +28,7 @@ static const char *unit_of(const struct pk_perf_event *event)
     return pk_unit_of_event(event->name);
 }
 
-static enum pk_perf_callers callers_of(const struct perf_event_attr *attr)
+enum pk_perf_callers pk_perf_callers_of(const struct perf_event_attr *attr)
 {
     const uint64_t copies = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
@@ -41,7 +41,8 @@ static uint32_t flags_of(const struct pk_perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     bool dummy = pk_perf_is_dummy(attr);
-    bool stacks = attr->sample_type & PERF_SAMPLE_CALLCHAIN || callers_of(attr) != PK_CALLERS_CHAIN;
+    bool stacks =
+        attr->sample_type & PERF_SAMPLE_CALLCHAIN || pk_perf_callers_of(attr) != PK_CALLERS_CHAIN;
     bool all_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
                         attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY;
     return (event->tracking ? PK_EVENT_TRACKING : 0U) | (dummy ? PK_EVENT_DUMMY : 0U) |
@@ -92,9 +93,6 @@ static void place_fields(struct pk_perf_event_state *event)
     const uint64_t before_id = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
     const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
     event->time = place_of(attr, PERF_SAMPLE_TIME, before_time, PERF_SAMPLE_ID | after_id);
-    if (event->callers == PK_CALLERS_CHAIN && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
-        event->flat_ip.in_sample =
-            place_of(attr, PERF_SAMPLE_IP, PERF_SAMPLE_IDENTIFIER, 0).in_sample;
     event->id = attr->sample_type & PERF_SAMPLE_IDENTIFIER
                     ? place_of(attr, PERF_SAMPLE_IDENTIFIER, 0, 0)
                     : place_of(attr, PERF_SAMPLE_ID, before_id, after_id);
@@ -107,8 +105,10 @@ uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *wri
         .attr = event->attr,
         .in_run = event->blocking ? PK_NO_EVENT : add_to_run(writer, event),
         .blocking = event->blocking,
-        .callers = callers_of(&event->attr),
+        .callers = pk_perf_callers_of(&event->attr),
         .period = implied_period(&event->attr),
+        .head_size = pk_perf_head_size(&event->attr),
+        .plain = !(event->attr.sample_type & ~(uint64_t)PK_PERF_SAMPLE_HEAD) && !event->blocking,
     };
     place_fields(&state);
     uint32_t index = (uint32_t)events->list.count;

@@ -25,7 +25,8 @@ struct pk_perf_event_state {
     enum pk_perf_callers callers;
     uint64_t period; /* of a sample that states none */
     struct pk_perf_field_place id, time;
-    struct pk_perf_field_place flat_ip; /* absent when samples have callers */
+    size_t head_size;
+    bool plain; /* its samples are only a head, and are written */
 };
 
 /* Zeroed, it has no events. */
@@ -40,6 +41,8 @@ static inline bool pk_perf_is_dummy(const struct perf_event_attr *attr)
     return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
 }
 
+enum pk_perf_callers pk_perf_callers_of(const struct perf_event_attr *attr);
+
 void pk_perf_events_deinit(struct pk_perf_events *events);
 
 /* Adds the event to the writer's run too. */
@@ -53,8 +56,8 @@ static inline uint32_t pk_perf_events_by_id(const struct pk_perf_events *events,
 }
 
 /* The word at `place`, or 0 when the record lacks it. */
-static inline uint64_t pk_perf_field(const struct pk_perf_record *record,
-                                     struct pk_perf_field_place place)
+static inline __attribute__((always_inline)) uint64_t
+pk_perf_field(const struct pk_perf_record *record, struct pk_perf_field_place place)
 {
     struct pk_cursor body = record->body;
     uint64_t skipped = record->type == PERF_RECORD_SAMPLE

@@ -38,10 +38,9 @@ void pk_perf_read_build_id(struct pk_perf_header *header, struct pk_perf_record 
     struct pk_perf_build_id entry = {
         .path = pk_perf_header_text(header, &record->body, pk_cursor_left(&record->body)),
         .id = {pk_arena_copy(&header->arena, id, size), size},
-        .kernel = mode == PERF_RECORD_MISC_KERNEL,
     };
     /* perf lists the kernel under the path of its vmlinux when it has found one. */
-    if (entry.kernel && strstr(basename(entry.path), "vmlinu"))
+    if (mode == PERF_RECORD_MISC_KERNEL && strstr(basename(entry.path), "vmlinu"))
         entry.path = "[kernel.kallsyms]";
     pk_vec_push(&header->build_ids, entry);
 }

@@ -24,7 +24,6 @@ struct pk_perf_id {
 struct pk_perf_build_id {
     const char *path;
     struct pk_bytes id;
-    bool kernel;
 };
 
 /* A function that simpleperf named as it recorded. */

@@ -5,7 +5,6 @@
 #include "readers/perf/session.h"
 
 enum pk_perf_own_type {
-    PK_PERF_FIRST_OWN = 64,
     PK_PERF_ATTR = PK_PERF_FIRST_OWN,
     PK_PERF_EVENT_TYPE = 65,
     PK_PERF_TRACING_DATA = 66,

@@ -15,10 +15,10 @@ struct block {
     size_t stretches;
     uint64_t spool_at, spool_end; /* what is yet to be read */
     bool window;
-    _Alignas(struct pk_perf_queued) char bytes[];
+    _Alignas(uint64_t) char bytes[];
 };
 
-/* Records in ascending order, back to back. */
+/* Records in ascending order, back to back. It lies in their block, just before them. */
 struct stretch {
     uint64_t time_ns; /* of the first */
     uint64_t arrival;
@@ -26,12 +26,14 @@ struct stretch {
     struct block *block;
 };
 
-typedef PK_VEC(struct stretch) stretch_heap;
+typedef PK_VEC(struct stretch *) stretch_heap;
 
 struct pk_perf_queue {
     stretch_heap heap;
-    struct stretch open; /* the one being added to; not in the heap */
-    uint64_t open_last_ns;
+    struct block *block;  /* the one being filled, or NULL */
+    char *unused;         /* in it */
+    struct stretch *open; /* the one being added to, or NULL; it is in the heap */
+    uint64_t open_last_ns, arrivals;
     PK_VEC(struct block *) spare;
     size_t block_count, memory_limit;
     struct pk_output spool;
@@ -39,9 +41,14 @@ struct pk_perf_queue {
     size_t spooled_stretches;
 };
 
-static size_t stored_size(const struct pk_perf_queued *record)
+static size_t stored_size(size_t record_size)
 {
-    return sizeof *record + ((record->size + (size_t)7) & ~(size_t)7);
+    return sizeof(struct pk_perf_queued) + ((record_size + 7) & ~(size_t)7);
+}
+
+static const struct pk_perf_queued *first_record(const struct stretch *stretch)
+{
+    return (const struct pk_perf_queued *)stretch->at;
 }
 
 static bool precedes(const struct stretch *a, const struct stretch *b)
@@ -49,26 +56,27 @@ static bool precedes(const struct stretch *a, const struct stretch *b)
     return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a->arrival < b->arrival);
 }
 
-static void heap_add(stretch_heap *heap, struct stretch stretch)
+static void heap_add(stretch_heap *heap, struct stretch *stretch)
 {
     size_t at = heap->count;
     pk_vec_push(heap, stretch);
-    for (; at && precedes(&stretch, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at && precedes(stretch, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];
     heap->items[at] = stretch;
 }
 
-static void heap_replace_first(stretch_heap *heap, struct stretch stretch)
+static inline void heap_replace_first(stretch_heap *heap, struct stretch *stretch)
 {
+    struct stretch **items = heap->items;
     size_t at = 0;
     for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-        if (child + 1 < heap->count && precedes(&heap->items[child + 1], &heap->items[child]))
+        if (child + 1 < heap->count && precedes(items[child + 1], items[child]))
             child++;
-        if (!precedes(&heap->items[child], &stretch))
+        if (!precedes(items[child], stretch))
             break;
-        heap->items[at] = heap->items[child];
+        items[at] = items[child];
     }
-    heap->items[at] = stretch;
+    items[at] = stretch;
 }
 
 static struct block *block_create(size_t size, bool window)
@@ -105,9 +113,9 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue)
     if (!queue)
         return;
     pk_vec_each(stretch, &queue->heap)
-        leave_block(queue, stretch->block);
-    if (queue->open.block)
-        leave_block(queue, queue->open.block);
+        leave_block(queue, (*stretch)->block);
+    if (queue->block)
+        leave_block(queue, queue->block);
     pk_vec_each(block, &queue->spare)
         free(*block);
     pk_vec_free(&queue->spare);
@@ -117,60 +125,81 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue)
     free(queue);
 }
 
-/* Moves the open stretch to the heap, and begins an empty one after it. */
-static void close_stretch(struct pk_perf_queue *queue)
+/* Makes an empty stretch at `place` in a block. */
+static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *block, char *place)
 {
-    struct stretch *open = &queue->open;
-    if (!open->block || open->at == open->end)
-        return;
-    open->time_ns = ((const struct pk_perf_queued *)open->at)->time_ns;
-    open->block->stretches++;
-    heap_add(&queue->heap, *open);
-    open->at = open->end;
-    open->arrival++;
-    queue->open_last_ns = 0;
+    struct stretch *stretch = (struct stretch *)place;
+    char *records = (char *)(stretch + 1);
+    *stretch = (struct stretch){0, queue->arrivals++, records, records, block};
+    block->stretches++;
+    return stretch;
 }
 
-static bool begins_with_record(const struct stretch *stretch)
+static inline bool begins_with_record(const struct stretch *stretch)
 {
     size_t left = (size_t)(stretch->end - stretch->at);
     return left >= sizeof(struct pk_perf_queued) &&
-           left >= stored_size((const struct pk_perf_queued *)stretch->at);
+           left >= stored_size(first_record(stretch)->size);
 }
 
 static struct pk_error *slide_window(struct pk_perf_queue *queue, struct stretch *stretch)
 {
     struct block *window = stretch->block;
+    char *records = (char *)(stretch + 1);
     size_t kept = (size_t)(stretch->end - stretch->at);
     size_t size = PK_MIN(window->spool_end - window->spool_at, SPOOL_WINDOW_SIZE - kept);
-    memmove(window->bytes, stretch->at, kept);
-    ssize_t got = pread(queue->spool.fd, window->bytes + kept, size, (off_t)window->spool_at);
+    memmove(records, stretch->at, kept);
+    ssize_t got = pread(queue->spool.fd, records + kept, size, (off_t)window->spool_at);
     if (got != (ssize_t)size)
         return pk_fail_errno(got < 0 ? errno : EIO, "cannot read a temporary file");
     window->spool_at += size;
-    stretch->at = window->bytes;
-    stretch->end = window->bytes + kept + size;
+    stretch->at = records;
+    stretch->end = records + kept + size;
+    return NULL;
+}
+
+/* Stops early, and leaves that stretch first in the heap, when one has no whole record left. */
+static size_t take_batch(stretch_heap *heap, uint64_t until_ns,
+                         const struct pk_perf_queued **records)
+{
+    size_t count = 0;
+    while (count < PK_PERF_BATCH && heap->items[0]->time_ns <= until_ns) {
+        struct stretch *first = heap->items[0];
+        records[count++] = first_record(first);
+        first->at += stored_size(first_record(first)->size);
+        if (!begins_with_record(first))
+            break;
+        first->time_ns = first_record(first)->time_ns;
+        heap_replace_first(heap, first);
+    }
+    return count;
+}
+
+static struct pk_error *refill_or_drop_first(struct pk_perf_queue *queue, stretch_heap *heap)
+{
+    struct stretch *first = heap->items[0];
+    if (first->block->window)
+        PK_TRY(slide_window(queue, first));
+    if (first->at == first->end) {
+        heap_replace_first(heap, heap->items[--heap->count]);
+        leave_block(queue, first->block);
+    } else {
+        first->time_ns = first_record(first)->time_ns;
+        heap_replace_first(heap, first);
+    }
     return NULL;
 }
 
 static struct pk_error *merge(struct pk_perf_queue *queue, stretch_heap *heap, uint64_t until_ns,
                               pk_perf_visitor *visit, void *context)
 {
-    while (heap->count && heap->items[0].time_ns <= until_ns) {
-        struct stretch first = heap->items[0];
-        const struct pk_perf_queued *record = (const struct pk_perf_queued *)first.at;
-        first.at += stored_size(record);
-        bool has_next = begins_with_record(&first);
-        PK_TRY(visit(context, record, has_next ? (const struct pk_perf_queued *)first.at : NULL));
-        if (!has_next && first.block->window)
-            PK_TRY(slide_window(queue, &first));
-        if (first.at == first.end) {
-            leave_block(queue, first.block);
-            first = heap->items[--heap->count];
-        } else {
-            first.time_ns = ((const struct pk_perf_queued *)first.at)->time_ns;
-        }
-        heap_replace_first(heap, first);
+    queue->open = NULL;
+    while (heap->count && heap->items[0]->time_ns <= until_ns) {
+        const struct pk_perf_queued *records[PK_PERF_BATCH];
+        struct pk_error *error = visit(context, records, take_batch(heap, until_ns, records));
+        if (!begins_with_record(heap->items[0]))
+            error = pk_error_worst(error, refill_or_drop_first(queue, heap));
+        PK_TRY(error);
     }
     return NULL;
 }
@@ -178,17 +207,17 @@ static struct pk_error *merge(struct pk_perf_queue *queue, stretch_heap *heap, u
 struct pk_error *pk_perf_queue_drain(struct pk_perf_queue *queue, uint64_t until_ns,
                                      pk_perf_visitor *visit, void *context)
 {
-    close_stretch(queue);
     return merge(queue, &queue->heap, until_ns, visit, context);
 }
 
-static struct pk_error *spool_record(void *context, const struct pk_perf_queued *record,
-                                     const struct pk_perf_queued *next)
+static struct pk_error *spool_records(void *context, const struct pk_perf_queued *const *records,
+                                      size_t count)
 {
-    (void)next;
     struct pk_perf_queue *queue = context;
-    pk_output_bytes(&queue->spool, record, stored_size(record));
-    queue->spool_size += stored_size(record);
+    for (size_t i = 0; i < count; i++) {
+        pk_output_bytes(&queue->spool, records[i], stored_size(records[i]->size));
+        queue->spool_size += stored_size(records[i]->size);
+    }
     return NULL;
 }
 
@@ -205,15 +234,14 @@ static struct pk_error *open_spool(struct pk_perf_queue *queue)
 
 static struct pk_error *add_spooled_stretch(struct pk_perf_queue *queue, uint64_t spool_at)
 {
-    struct block *window = block_create(SPOOL_WINDOW_SIZE, true);
-    struct stretch stretch = {0, queue->open.arrival++, window->bytes, window->bytes, window};
-    window->stretches = 1;
+    struct block *window = block_create(sizeof(struct stretch) + SPOOL_WINDOW_SIZE, true);
+    struct stretch *stretch = begin_stretch(queue, window, window->bytes);
     window->spool_at = spool_at;
     window->spool_end = queue->spool_size;
     queue->spooled_stretches++;
-    struct pk_error *error = slide_window(queue, &stretch);
+    struct pk_error *error = slide_window(queue, stretch);
     if (!error)
-        stretch.time_ns = ((const struct pk_perf_queued *)stretch.at)->time_ns;
+        stretch->time_ns = first_record(stretch)->time_ns;
     heap_add(&queue->heap, stretch);
     return error;
 }
@@ -226,47 +254,58 @@ static struct pk_error *spool(struct pk_perf_queue *queue)
     size_t count = queue->heap.count;
     queue->heap.count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct stretch stretch = queue->heap.items[i];
-        heap_add(stretch.block->window ? &queue->heap : &in_memory, stretch);
+        struct stretch *stretch = queue->heap.items[i];
+        heap_add(stretch->block->window ? &queue->heap : &in_memory, stretch);
     }
     if (!in_memory.count)
         return NULL;
     uint64_t spool_at = queue->spool_size;
-    PK_TRY(merge(queue, &in_memory, UINT64_MAX, spool_record, queue));
+    PK_TRY(merge(queue, &in_memory, UINT64_MAX, spool_records, queue));
     PK_TRY(pk_error_wrap(pk_output_flush(&queue->spool), "ordering records in TMPDIR"));
     return add_spooled_stretch(queue, spool_at);
 }
 
 static struct pk_error *open_block(struct pk_perf_queue *queue)
 {
-    close_stretch(queue);
-    size_t memory = queue->block_count * BLOCK_SIZE + queue->heap.count * sizeof(struct stretch);
-    if (memory >= queue->memory_limit)
+    if (queue->block_count * BLOCK_SIZE >= queue->memory_limit)
         PK_TRY(spool(queue));
-    if (queue->open.block)
-        leave_block(queue, queue->open.block);
-    struct block *block = queue->spare.count ? queue->spare.items[--queue->spare.count]
-                                             : block_create(BLOCK_SIZE, false);
-    block->stretches = 1;
+    if (queue->block)
+        leave_block(queue, queue->block);
+    queue->block = queue->spare.count ? queue->spare.items[--queue->spare.count]
+                                      : block_create(BLOCK_SIZE, false);
+    queue->block->stretches = 1; /* for as long as it is being filled */
     queue->block_count++;
-    queue->open.block = block;
-    queue->open.at = queue->open.end = block->bytes;
+    queue->unused = queue->block->bytes;
     return NULL;
 }
 
-struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, const struct pk_perf_queued *head,
-                                    const void *record)
+static inline bool has_room(const struct pk_perf_queue *queue, size_t size)
 {
-    struct stretch *open = &queue->open;
-    size_t size = stored_size(head);
-    if (!open->block || size > (size_t)(open->block->bytes + BLOCK_SIZE - open->end))
+    return queue->block && size <= (size_t)(queue->block->bytes + BLOCK_SIZE - queue->unused);
+}
+
+/* Begins a stretch that has room for a record of `size` stored bytes. */
+static struct pk_error *open_stretch(struct pk_perf_queue *queue, uint64_t time_ns, size_t size)
+{
+    if (!has_room(queue, sizeof(struct stretch) + size))
         PK_TRY(open_block(queue));
-    else if (head->time_ns < queue->open_last_ns)
-        close_stretch(queue);
-    memset(open->end + size - 8, 0, 8);
-    memcpy(open->end, head, sizeof *head);
-    memcpy(open->end + sizeof *head, record, head->size);
-    open->end += size;
-    queue->open_last_ns = head->time_ns;
+    queue->open = begin_stretch(queue, queue->block, queue->unused);
+    queue->open->time_ns = time_ns;
+    heap_add(&queue->heap, queue->open);
+    return NULL;
+}
+
+struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_ns, uint64_t offset,
+                                    uint32_t event, struct pk_bytes record)
+{
+    size_t size = stored_size(record.size);
+    if (!queue->open || time_ns < queue->open_last_ns || !has_room(queue, size))
+        PK_TRY(open_stretch(queue, time_ns, size));
+    struct pk_perf_queued *stored = (struct pk_perf_queued *)queue->open->end;
+    queue->unused = queue->open->end += size;
+    queue->open_last_ns = time_ns;
+    memset(queue->unused - sizeof(uint64_t), 0, sizeof(uint64_t));
+    *stored = (struct pk_perf_queued){time_ns, offset, event, (uint32_t)record.size};
+    memcpy(stored + 1, record.data, record.size);
     return NULL;
 }

@@ -16,7 +16,8 @@ struct pk_perf_queued {
 struct pk_perf_queue;
 
 enum {
-    PK_PERF_QUEUE_MEMORY = 48 << 20
+    PK_PERF_QUEUE_MEMORY = 48 << 20,
+    PK_PERF_BATCH = 64,
 };
 
 struct pk_perf_queue *pk_perf_queue_create(size_t memory_limit);
@@ -24,15 +25,12 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue);
 PK_DEFINE_CLEANUP(struct pk_perf_queue, pk_perf_queue_destroy)
 
 /* Copies a record of less than 64 KiB. */
-struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, const struct pk_perf_queued *head,
-                                    const void *record);
+struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_ns, uint64_t offset,
+                                    uint32_t event, struct pk_bytes record);
 
-/*
- * `next` arrived just after `record`, and will come soon; it may be NULL. Both last for the call,
- * which must not touch the queue.
- */
-typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *record,
-                                         const struct pk_perf_queued *next);
+/* Gets up to PK_PERF_BATCH records, which last for the call. It must not touch the queue. */
+typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *const *records,
+                                         size_t count);
 
 /* Takes out the records up to and including `until_ns`. Equal times keep their order of arrival. */
 struct pk_error *pk_perf_queue_drain(struct pk_perf_queue *queue, uint64_t until_ns,

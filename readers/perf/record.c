@@ -37,24 +37,44 @@ static inline uint64_t take_if(struct pk_cursor *body, uint64_t present, uint64_
     return present ? pk_cursor_u64(body) : otherwise;
 }
 
-static inline void take_task(struct pk_cursor *body, uint64_t type, struct pk_perf_stamp *stamp)
+/* Fields of one word each, all of which are known to be there. */
+struct fields {
+    const uint8_t *at;
+    uint64_t type; /* PERF_SAMPLE_* */
+    bool swap;
+};
+
+static inline uint64_t next_word(struct fields *fields, uint64_t field, uint64_t otherwise)
 {
-    stamp->pid = type & PERF_SAMPLE_TID ? (int32_t)pk_cursor_u32(body) : PK_NO_PID;
-    stamp->tid = type & PERF_SAMPLE_TID ? (int32_t)pk_cursor_u32(body) : PK_NO_PID;
-    stamp->time_ns = take_if(body, type & PERF_SAMPLE_TIME, PK_NO_TIME);
+    if (!(fields->type & field))
+        return otherwise;
+    fields->at += WORD;
+    return pk_perf_word((struct pk_perf_words){fields->at - WORD, 1}, 0, fields->swap);
 }
 
-static inline void take_cpu(struct pk_cursor *body, uint64_t type, struct pk_perf_stamp *stamp)
+/* A word that holds two halves has the first in its low bits. */
+static inline uint64_t next_halves(struct fields *fields, uint64_t field)
 {
-    take_if(body, type & PERF_SAMPLE_ID, 0);
-    take_if(body, type & PERF_SAMPLE_STREAM_ID, 0);
-    stamp->cpu = PK_NO_CPU;
-    if (!(type & PERF_SAMPLE_CPU))
-        return;
-    uint32_t cpu = pk_cursor_u32(body);
-    pk_cursor_u32(body);
-    if (cpu < PK_MAX_CPUS)
-        stamp->cpu = cpu;
+    uint64_t word = next_word(fields, field, UINT64_MAX);
+    return fields->swap ? word << 32 | word >> 32 : word;
+}
+
+_Static_assert(PK_NO_PID == -1, "absent halves read as -1");
+
+static inline void take_task(struct fields *fields, struct pk_perf_stamp *stamp)
+{
+    uint64_t ids = next_halves(fields, PERF_SAMPLE_TID);
+    stamp->pid = (int32_t)ids;
+    stamp->tid = (int32_t)(ids >> 32);
+    stamp->time_ns = next_word(fields, PERF_SAMPLE_TIME, PK_NO_TIME);
+}
+
+static inline void take_cpu(struct fields *fields, struct pk_perf_stamp *stamp)
+{
+    next_word(fields, PERF_SAMPLE_ID, 0);
+    next_word(fields, PERF_SAMPLE_STREAM_ID, 0);
+    uint32_t cpu = (uint32_t)next_halves(fields, PERF_SAMPLE_CPU);
+    stamp->cpu = cpu < PK_MAX_CPUS ? cpu : PK_NO_CPU;
 }
 
 static size_t times_size(uint64_t read_format)
@@ -111,20 +131,35 @@ static inline void take_user_state(struct pk_cursor *body, const struct perf_eve
     sample->stack.size = PK_MIN(sample->stack.size, filled);
 }
 
-bool pk_perf_sample_parse(struct pk_perf_record *record, const struct perf_event_attr *attr,
-                          struct pk_perf_sample *sample)
+size_t pk_perf_head_size(const struct perf_event_attr *attr)
+{
+    return bytes_for(attr->sample_type & PK_PERF_SAMPLE_HEAD);
+}
+
+bool pk_perf_sample_parse_head(struct pk_perf_record *record, const struct perf_event_attr *attr,
+                               size_t head_size, struct pk_perf_sample *sample)
+{
+    struct fields fields = {pk_cursor_take(&record->body, head_size), attr->sample_type,
+                            record->body.swap};
+    if (!fields.at)
+        return false;
+    sample->mode = pk_perf_record_mode(record);
+    sample->swap = fields.swap;
+    next_word(&fields, PERF_SAMPLE_IDENTIFIER, 0);
+    sample->ip = next_word(&fields, PERF_SAMPLE_IP, 0);
+    take_task(&fields, &sample->stamp);
+    sample->data_address = next_word(&fields, PERF_SAMPLE_ADDR, 0);
+    take_cpu(&fields, &sample->stamp);
+    sample->period = next_word(&fields, PERF_SAMPLE_PERIOD, 0);
+    return true;
+}
+
+bool pk_perf_sample_parse_rest(struct pk_perf_record *record, const struct perf_event_attr *attr,
+                               struct pk_perf_sample *sample)
 {
     const struct pk_perf_words none = {0};
     struct pk_cursor body = record->body;
     uint64_t type = attr->sample_type;
-    sample->mode = pk_perf_record_mode(record);
-    sample->swap = body.swap;
-    take_if(&body, type & PERF_SAMPLE_IDENTIFIER, 0);
-    sample->ip = take_if(&body, type & PERF_SAMPLE_IP, 0);
-    take_task(&body, type, &sample->stamp);
-    sample->data_address = take_if(&body, type & PERF_SAMPLE_ADDR, 0);
-    take_cpu(&body, type, &sample->stamp);
-    sample->period = take_if(&body, type & PERF_SAMPLE_PERIOD, 0);
     sample->counters = type & PERF_SAMPLE_READ ? take_counters(&body, attr->read_format) : none;
     sample->chain = take_words(&body, take_if(&body, type & PERF_SAMPLE_CALLCHAIN, 0), WORD);
     sample->raw = take_bytes(&body, type & PERF_SAMPLE_RAW ? pk_cursor_u32(&body) : 0);
@@ -161,8 +196,9 @@ struct pk_perf_stamp pk_perf_take_stamp(struct pk_perf_record *record,
     struct pk_cursor tail = record->body;
     record->body = pk_cursor_split(&tail, pk_cursor_left(&tail) - size);
     struct pk_perf_stamp stamp;
-    take_task(&tail, type, &stamp);
-    take_cpu(&tail, type, &stamp);
+    struct fields fields = {tail.at, tail.failed ? 0 : type, tail.swap};
+    take_task(&fields, &stamp);
+    take_cpu(&fields, &stamp);
     /* perf fills the stamp of a record that it makes up with zeros. */
     if (!stamp.time_ns) {
         stamp.time_ns = PK_NO_TIME;

@@ -6,6 +6,10 @@
 #include "format/support/cursor.h"
 #include "readers/elf/namer.h"
 
+enum {
+    PK_PERF_FIRST_OWN = 64 /* the lowest type that is not the kernel's */
+};
+
 /* One record, framed but not yet parsed. */
 struct pk_perf_record {
     uint32_t type;
@@ -14,7 +18,8 @@ struct pk_perf_record {
 };
 
 /* Reads the header at `input` and passes the record. The cursor fails when it is not whole. */
-static inline struct pk_perf_record pk_perf_record_take(struct pk_cursor *input)
+static inline __attribute__((always_inline)) struct pk_perf_record
+pk_perf_record_take(struct pk_cursor *input)
 {
     struct pk_perf_record record;
     record.type = pk_cursor_u32(input);
@@ -22,6 +27,11 @@ static inline struct pk_perf_record pk_perf_record_take(struct pk_cursor *input)
     uint64_t size = pk_cursor_u16(input);
     record.body = pk_cursor_split(input, size - sizeof(struct perf_event_header));
     return record;
+}
+
+static inline bool pk_perf_is_kernel_record(const struct pk_perf_record *record)
+{
+    return record->type && record->type < PK_PERF_FIRST_OWN && !record->body.failed;
 }
 
 static inline unsigned pk_perf_record_mode(const struct pk_perf_record *record)
@@ -63,7 +73,9 @@ struct pk_perf_sample {
     bool swap;
     uint64_t ip;
     uint64_t period;
-    uint64_t data_address, weight, data_source;
+    uint64_t data_address;
+
+    uint64_t weight, data_source;
     struct pk_perf_words counters; /* from the first value on */
     struct pk_perf_words chain;
     struct pk_perf_words branches;
@@ -73,9 +85,22 @@ struct pk_perf_sample {
     struct pk_bytes stack;
 };
 
-/* False when the record is too short for what `attr` promises. */
-bool pk_perf_sample_parse(struct pk_perf_record *record, const struct perf_event_attr *attr,
-                          struct pk_perf_sample *sample);
+/* The words that a sample begins with. Each is there or not, whatever the sample holds. */
+#define PK_PERF_SAMPLE_HEAD                                                         \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+     PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
+     PERF_SAMPLE_PERIOD)
+
+size_t pk_perf_head_size(const struct perf_event_attr *attr);
+
+/*
+ * Each is false when the record is too short for what `attr` promises. The first fills in the
+ * sample up to `data_address`, and the second goes on from there.
+ */
+bool pk_perf_sample_parse_head(struct pk_perf_record *record, const struct perf_event_attr *attr,
+                               size_t head_size, struct pk_perf_sample *sample);
+bool pk_perf_sample_parse_rest(struct pk_perf_record *record, const struct perf_event_attr *attr,
+                               struct pk_perf_sample *sample);
 
 struct pk_perf_counter {
     uint64_t id, value;

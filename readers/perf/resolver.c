@@ -2,24 +2,6 @@
 
 #include <elf.h>
 
-#include "format/support/hash.h"
-
-enum {
-    FEWEST_MEMOS = 1 << 10,
-    MOST_MEMOS = 1 << 18,
-};
-
-#define JUMP UINT32_MAX /* in place of a caller */
-
-/*
- * One remembered answer: a place under a caller gives a stack, two places give a jump. A place's
- * key is its offset plus a hash of its binary, so every process that runs a file shares them.
- */
-struct pk_perf_memo {
-    uint64_t key;
-    uint32_t caller, id;
-};
-
 void pk_perf_resolver_init(struct pk_perf_resolver *resolver, struct pk_writer *writer,
                            struct pk_namer *namer, uint16_t machine)
 {
@@ -30,8 +12,6 @@ void pk_perf_resolver_init(struct pk_perf_resolver *resolver, struct pk_writer *
         .unmapped = {{.binary = pk_namer_unmapped(namer, false)},
                      {.binary = pk_namer_unmapped(namer, true)}},
         .epoch = 1,
-        .memos = pk_alloc(FEWEST_MEMOS, sizeof *resolver->memos),
-        .memo_count = FEWEST_MEMOS,
     };
 }
 
@@ -41,7 +21,6 @@ void pk_perf_resolver_deinit(struct pk_perf_resolver *resolver)
     pk_rows_deinit(&resolver->placed);
     pk_vec_free(&resolver->instances);
     pk_map_deinit(&resolver->instance_counts);
-    free(resolver->memos);
 }
 
 void pk_perf_resolver_kernel_changed(struct pk_perf_resolver *resolver)
@@ -78,14 +57,16 @@ static uint32_t instance_of(struct pk_perf_resolver *resolver, struct pk_binary 
 static void place(struct pk_perf_resolver *resolver, struct pk_perf_mapping *mapping,
                   uint32_t space)
 {
-    uint32_t object = pk_namer_object(resolver->namer, mapping->binary, 0);
-    mapping->instance =
-        instance_of(resolver, mapping->binary, (struct pk_placement){mapping->bias, space, object});
-    mapping->names_vary =
-        pk_writer_dictionary(resolver->writer)->objects[object].kind == PK_OBJECT_JIT;
+    /* The kernel's space has no number and needs no placements, so its object can wait. */
+    if (space) {
+        uint32_t object = pk_namer_object(resolver->namer, mapping->binary, 0);
+        struct pk_placement placement = {mapping->bias, space, object};
+        mapping->instance = instance_of(resolver, mapping->binary, placement);
+        mapping->names_vary =
+            pk_writer_dictionary(resolver->writer)->objects[object].kind == PK_OBJECT_JIT;
+    }
+    mapping->frames = pk_namer_known_frames(resolver->namer, mapping->binary, mapping->instance);
     mapping->placed_for = pk_pair(resolver->epoch, space);
-    uint64_t identity[] = {(uintptr_t)mapping->binary, pk_pair(resolver->epoch, mapping->instance)};
-    mapping->key_base = XXH3_64bits(identity, sizeof identity) - mapping->bias;
 }
 
 /* Offsets in the kernel, and outside all mappings, are addresses: the same in every space. */
@@ -104,105 +85,98 @@ mapping_of(struct pk_perf_resolver *resolver, struct pk_perf_space *space, struc
     return mapping;
 }
 
-static inline uint64_t key_of(const struct pk_perf_mapping *mapping, struct pk_perf_link link)
+static inline void find_spot(const struct pk_perf_mapping *mapping, struct pk_perf_link link,
+                             struct pk_perf_spot *spot)
 {
-    return mapping->key_base + link.address + link.role * UINT64_C(0x9e3779b97f4a7c15);
+    spot->site.binary = mapping->binary;
+    spot->site.offset = link.address - mapping->bias;
+    spot->site.instance = mapping->instance;
+    spot->site.role = link.role;
+    spot->frames = mapping->frames;
 }
 
-static uint32_t frame_of(struct pk_perf_resolver *resolver, const struct pk_perf_mapping *mapping,
-                         struct pk_perf_link link, uint64_t time_ns)
+static inline uint32_t frame_at(struct pk_perf_resolver *resolver, const struct pk_perf_spot *spot,
+                                uint64_t time_ns)
 {
-    struct pk_site site = {mapping->binary, link.address - mapping->bias, mapping->instance,
-                           link.role};
-    return pk_namer_frame(resolver->namer, &site, time_ns);
+    return pk_known_frame(spot->frames, &spot->site)
+               ?: pk_namer_frame(resolver->namer, &spot->site, time_ns);
 }
 
-static inline struct pk_perf_memo *memo_for(const struct pk_perf_resolver *resolver, uint64_t key,
-                                            uint32_t caller)
+void pk_perf_resolver_locate(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
+                             struct pk_perf_link leaf, struct pk_perf_spot *spot)
 {
-    return &resolver
-                ->memos[pk_hash_u64(key + ((uint64_t)caller << 32)) & (resolver->memo_count - 1)];
+    find_spot(mapping_of(resolver, space, leaf), leaf, spot);
+    const struct pk_map *known = &spot->frames->others;
+    if (known->count)
+        __builtin_prefetch(&known->slots[pk_hash_u64(spot->site.offset) & (known->capacity - 1)]);
 }
 
-/* 0 when it is not remembered. */
-static inline uint32_t recall(const struct pk_perf_resolver *resolver, uint64_t key,
-                              uint32_t caller)
+uint32_t pk_perf_resolver_lone_stack(struct pk_perf_resolver *resolver,
+                                     const struct pk_perf_spot *spot, uint64_t time_ns)
 {
-    const struct pk_perf_memo *memo = memo_for(resolver, key, caller);
-    return memo->key == key && memo->caller == caller ? memo->id : 0;
+    return pk_writer_stack(resolver->writer, frame_at(resolver, spot, time_ns), 0);
 }
 
-static void grow_memos(struct pk_perf_resolver *resolver)
+static inline bool same_link(const struct pk_perf_link *a, const struct pk_perf_link *b)
 {
-    PK_AUTO_FREE struct pk_perf_memo *old = resolver->memos;
-    size_t old_count = resolver->memo_count;
-    resolver->memo_count *= 4;
-    resolver->memos = pk_alloc(resolver->memo_count, sizeof *old);
-    for (size_t i = 0; i < old_count; i++)
-        *memo_for(resolver, old[i].key, old[i].caller) = old[i];
+    return a->address == b->address && a->side == b->side && a->role == b->role;
 }
 
-static void remember(struct pk_perf_resolver *resolver, struct pk_perf_memo memo)
+/* Cuts the trail back to the steps that the chain begins with too. */
+static void retrace(struct pk_perf_trail *trail, const struct pk_perf_chain *chain,
+                    uint64_t made_for, uint32_t root)
 {
-    if (resolver->memo_count < MOST_MEMOS && ++resolver->memo_misses > resolver->memo_count / 2)
-        grow_memos(resolver);
-    *memo_for(resolver, memo.key, memo.caller) = memo;
-}
-
-void pk_perf_resolver_expect(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                             uint64_t address)
-{
-    const struct pk_perf_mapping *mapping =
-        pk_perf_space_find(address >> 63 ? &resolver->kernel : space, address);
-    struct pk_perf_link leaf = {.address = address, .role = PK_ROLE_LEAF};
-    if (mapping)
-        __builtin_prefetch(memo_for(resolver, key_of(mapping, leaf), 0));
+    size_t count = chain->links.count;
+    size_t most = trail->made_for == made_for && trail->root == root ? trail->steps.count : 0;
+    size_t shared = 0;
+    while (shared < PK_MIN(most, count) &&
+           same_link(&trail->steps.items[shared].link, &chain->links.items[count - 1 - shared]))
+        shared++;
+    trail->steps.count = shared;
+    trail->made_for = made_for;
+    trail->root = root;
 }
 
 uint32_t pk_perf_resolver_stack(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                                const struct pk_perf_chain *chain, uint64_t time_ns)
+                                struct pk_perf_trail *trail, const struct pk_perf_chain *chain,
+                                uint64_t time_ns)
 {
     struct pk_writer *writer = resolver->writer;
     uint32_t stack = 0;
     if (chain->truncated)
         stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_TRUNCATED), 0);
-    for (size_t i = chain->links.count; i--;) {
+    retrace(trail, chain, pk_pair(resolver->epoch, space->changes), stack);
+    if (trail->steps.count)
+        stack = trail->steps.items[trail->steps.count - 1].stack;
+    pk_vec_reserve(&trail->steps, chain->links.count);
+    bool lasts = true;
+    for (size_t i = chain->links.count - trail->steps.count; i--;) {
         struct pk_perf_link link = chain->links.items[i];
         const struct pk_perf_mapping *mapping = mapping_of(resolver, space, link);
-        uint64_t key = key_of(mapping, link);
-        uint32_t caller = stack;
-        if ((stack = recall(resolver, key, caller)))
-            continue;
-        stack = pk_writer_stack(writer, frame_of(resolver, mapping, link, time_ns), caller);
-        if (!mapping->names_vary)
-            remember(resolver, (struct pk_perf_memo){key, caller, stack});
+        struct pk_perf_spot spot;
+        find_spot(mapping, link, &spot);
+        stack = pk_writer_stack(writer, frame_at(resolver, &spot, time_ns), stack);
+        lasts &= !mapping->names_vary;
+        if (lasts)
+            trail->steps.items[trail->steps.count++] = (struct pk_perf_step){link, stack};
     }
     return stack;
 }
 
 /* A branch does not say whose its addresses are. */
-static inline struct pk_perf_link branch_end(const struct pk_perf_resolver *resolver,
-                                             struct pk_perf_space *space, uint64_t address)
+static inline uint32_t branch_end(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
+                                  uint64_t address, uint64_t time_ns)
 {
     bool kernel = (resolver->wide ? address >> 63 : address) && !pk_perf_space_find(space, address);
-    return (struct pk_perf_link){address, kernel ? PK_SIDE_KERNEL : PK_SIDE_USER, PK_ROLE_BRANCH};
+    struct pk_perf_link link = {address, kernel ? PK_SIDE_KERNEL : PK_SIDE_USER, PK_ROLE_BRANCH};
+    struct pk_perf_spot spot;
+    find_spot(mapping_of(resolver, space, link), link, &spot);
+    return frame_at(resolver, &spot, time_ns);
 }
 
 uint32_t pk_perf_resolver_jump(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
                                uint64_t from, uint64_t to, uint64_t time_ns)
 {
-    struct pk_perf_link source = branch_end(resolver, space, from);
-    struct pk_perf_link target = branch_end(resolver, space, to);
-    const struct pk_perf_mapping *source_mapping = mapping_of(resolver, space, source);
-    const struct pk_perf_mapping *target_mapping = mapping_of(resolver, space, target);
-    uint64_t key = pk_hash_u64(key_of(source_mapping, source)) + key_of(target_mapping, target);
-    uint32_t jump = recall(resolver, key, JUMP);
-    if (jump)
-        return jump;
-    uint32_t from_frame = frame_of(resolver, source_mapping, source, time_ns);
-    uint32_t to_frame = frame_of(resolver, target_mapping, target, time_ns);
-    jump = pk_writer_jump(resolver->writer, from_frame, to_frame);
-    if (!source_mapping->names_vary && !target_mapping->names_vary)
-        remember(resolver, (struct pk_perf_memo){key, JUMP, jump});
-    return jump;
+    uint32_t source = branch_end(resolver, space, from, time_ns);
+    return pk_writer_jump(resolver->writer, source, branch_end(resolver, space, to, time_ns));
 }

@@ -65,26 +65,33 @@ static struct pk_error *write_counters(struct pk_perf_decoder *decoder,
     return NULL;
 }
 
+/* Fills in what the head says. */
+static inline void begin_sample(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+                                const struct pk_perf_event_state *event,
+                                const struct pk_perf_sample *parsed, struct pk_sample *sample)
+{
+    sample->time_ns = parsed->stamp.time_ns;
+    sample->period = event->attr.sample_type & PERF_SAMPLE_PERIOD ? parsed->period : event->period;
+    sample->cpu = parsed->stamp.cpu;
+    sample->thread = pk_perf_row(decoder, task);
+    sample->event = event->in_run;
+    sample->data_address = parsed->data_address;
+}
+
 static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                      const struct pk_perf_event_state *event,
                                      const struct pk_perf_sample *parsed)
 {
     struct pk_perf_space *space = &task->process->space;
-    if (decoder->expected_ip)
-        pk_perf_resolver_expect(&decoder->resolver, space, decoder->expected_ip);
     const struct pk_perf_chain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, space);
     struct pk_sample sample = {
-        .time_ns = parsed->stamp.time_ns,
-        .period = event->attr.sample_type & PERF_SAMPLE_PERIOD ? parsed->period : event->period,
-        .cpu = parsed->stamp.cpu,
-        .thread = pk_perf_row(decoder, task),
-        .event = event->in_run,
-        .stack = pk_perf_resolver_stack(&decoder->resolver, space, chain, parsed->stamp.time_ns),
         .flags = chain->truncated ? PK_SAMPLE_TRUNCATED : 0,
-        .data_address = parsed->data_address,
         .weight = parsed->weight,
         .data_source = parsed->data_source,
     };
+    begin_sample(decoder, task, event, parsed, &sample);
+    sample.stack =
+        pk_perf_resolver_stack(&decoder->resolver, space, &task->trail, chain, sample.time_ns);
     if (parsed->branches.count && event->callers != PK_CALLERS_BRANCHES)
         add_branches(decoder, parsed, space, &sample);
     if (parsed->raw.size && event->attr.type == PERF_TYPE_TRACEPOINT) {
@@ -120,9 +127,11 @@ static void discard_sample(struct pk_perf_decoder *decoder, const struct perf_ev
         counter_step(decoder, attr, counter, parsed->stamp.tid);
 }
 
-static void note_running(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
-                         const struct pk_perf_sample *parsed)
+static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
+                                                const struct pk_perf_sample *parsed)
 {
+    struct pk_perf_task *task =
+        pk_perf_tasks_get(&decoder->tasks, parsed->stamp.pid, parsed->stamp.tid);
     pk_perf_seen_running(task);
     if (parsed->mode == PERF_RECORD_MISC_USER) {
         task->wait.state = PK_WAIT_NONE; /* its switch back in may have been lost */
@@ -132,6 +141,7 @@ static void note_running(struct pk_perf_decoder *decoder, struct pk_perf_task *t
         pk_vec_extend(&decoder->cpu_seen_ns, parsed->stamp.cpu + (size_t)1);
         decoder->cpu_seen_ns.items[parsed->stamp.cpu] = parsed->stamp.time_ns;
     }
+    return task;
 }
 
 /* An ending thread keeps its user registers for longer than the memory that they point into. */
@@ -141,18 +151,18 @@ static bool has_outlived_its_stack(const struct pk_perf_task *task,
     return task->exited && parsed->mode == PERF_RECORD_MISC_KERNEL && !parsed->stack.size;
 }
 
-struct pk_error *pk_perf_decode_sample(struct pk_perf_decoder *decoder,
-                                       struct pk_perf_record *record,
-                                       const struct pk_perf_event_state *event)
+static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
+                                      const struct pk_perf_queued *queued)
 {
+    const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
+    struct pk_perf_record record = pk_perf_unpack(decoder, queued);
     struct pk_perf_sample parsed;
-    if (!pk_perf_sample_parse(record, &event->attr, &parsed)) {
-        pk_perf_malformed(decoder, record);
+    if (!pk_perf_sample_parse_head(&record, &event->attr, event->head_size, &parsed) ||
+        !pk_perf_sample_parse_rest(&record, &event->attr, &parsed)) {
+        pk_perf_malformed(decoder, &record);
         return NULL;
     }
-    struct pk_perf_task *task =
-        pk_perf_tasks_get(&decoder->tasks, parsed.stamp.pid, parsed.stamp.tid);
-    note_running(decoder, task, &parsed);
+    struct pk_perf_task *task = running_task(decoder, &parsed);
     if (has_outlived_its_stack(task, &parsed))
         parsed.registers = NULL;
     if (!event->blocking && pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
@@ -161,4 +171,53 @@ struct pk_error *pk_perf_decode_sample(struct pk_perf_decoder *decoder,
         keep_blocking_stack(decoder, task, event, &parsed);
     discard_sample(decoder, &event->attr, &parsed);
     return NULL;
+}
+
+/* ---- Plain samples go in two passes, so that their cache misses overlap ---- */
+
+/* False when the sample is not to be written. */
+static inline bool begin_plain(struct pk_perf_decoder *decoder, const struct pk_perf_queued *queued,
+                               struct pk_perf_plain_sample *plain)
+{
+    const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
+    struct pk_perf_record record = pk_perf_unpack(decoder, queued);
+    struct pk_perf_sample parsed;
+    if (!pk_perf_sample_parse_head(&record, &event->attr, event->head_size, &parsed)) {
+        pk_perf_malformed(decoder, &record);
+        return false;
+    }
+    struct pk_perf_task *task = running_task(decoder, &parsed);
+    if (!pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
+        return false;
+    begin_sample(decoder, task, event, &parsed, &plain->sample);
+    pk_perf_resolver_locate(&decoder->resolver, &task->process->space, pk_perf_leaf(&parsed),
+                            &plain->spot);
+    return true;
+}
+
+static struct pk_error *write_plain(struct pk_perf_decoder *decoder, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct pk_perf_plain_sample *plain = &decoder->plains[i];
+        plain->sample.stack =
+            pk_perf_resolver_lone_stack(&decoder->resolver, &plain->spot, plain->sample.time_ns);
+        PK_TRY(pk_writer_sample(decoder->writer, &plain->sample));
+    }
+    return NULL;
+}
+
+struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
+                                        const struct pk_perf_queued *const *records, size_t count)
+{
+    size_t begun = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (decoder->events.list.items[records[i]->event].plain) {
+            begun += begin_plain(decoder, records[i], &decoder->plains[begun]);
+            continue;
+        }
+        PK_TRY(write_plain(decoder, begun));
+        begun = 0;
+        PK_TRY(decode_sample(decoder, records[i]));
+    }
+    return write_plain(decoder, begun);
 }

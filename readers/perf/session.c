@@ -96,7 +96,11 @@ static void create_decoder(struct pk_perf_session *session)
         .branch_depth = header->branch_depth,
         .catalog = header->catalog,
     };
-    session->namer = pk_namer_create(conversion->writer, &conversion->naming, &origin);
+    struct pk_naming_options naming = conversion->naming;
+    pk_vec_each(event, &header->events)
+        naming.lines |=
+            naming.lines_if_unwound && pk_perf_callers_of(&event->attr) != PK_CALLERS_CHAIN;
+    session->namer = pk_namer_create(conversion->writer, &naming, &origin);
     session->decoder = pk_perf_decoder_create(conversion->writer, session->namer, &options);
 }
 
@@ -121,22 +125,10 @@ static void give_events(struct pk_perf_session *session)
     session->events_given = header->events.count;
 }
 
-/* perf lists the files that were sampled, so the namer can begin on them at once. */
-static void announce_files(struct pk_perf_session *session)
-{
-    PK_CLEANUP(pk_vec_free) PK_VEC(struct pk_mapped_file) files = {0};
-    pk_vec_each(entry, &session->header.build_ids)
-        if (entry->id.size)
-            pk_vec_push(&files,
-                        (struct pk_mapped_file){entry->path, entry->id, .kernel = entry->kernel});
-    pk_namer_expect(session->namer, files.items, files.count);
-}
-
 struct pk_perf_decoder *pk_perf_session_decoder(struct pk_perf_session *session)
 {
     const struct pk_perf_header *header = &session->header;
-    bool first = !session->decoder;
-    if (first)
+    if (!session->decoder)
         create_decoder(session);
     if (session->events_given < header->events.count)
         give_events(session);
@@ -153,8 +145,6 @@ struct pk_perf_decoder *pk_perf_session_decoder(struct pk_perf_session *session)
         pk_namer_recorded_symbol(session->namer, symbol.path, symbol.offset, symbol.size,
                                  symbol.name);
     }
-    if (first && !header->symbols.count)
-        announce_files(session);
     return session->decoder;
 }
 

@@ -56,6 +56,7 @@ void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping
     memmove(all + begin + part_count, all + end, (count - end) * sizeof *all);
     memcpy(all + begin, parts, part_count * sizeof *all);
     space->mappings.count = count - (end - begin) + part_count;
+    space->changes++;
 }
 
 void pk_perf_space_begin_exec(struct pk_perf_space *space)
@@ -74,4 +75,5 @@ void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number)
     space->mappings.count = kept;
     space->has_stale = false;
     space->number = number;
+    space->changes++;
 }

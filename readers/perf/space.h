@@ -15,13 +15,14 @@ struct pk_perf_mapping {
     bool names_vary;
     uint32_t instance;
     uint64_t placed_for;
-    uint64_t key_base;
+    const struct pk_known_frames *frames;
 };
 
 /* Zeroed, it is empty. */
 struct pk_perf_space {
     PK_VEC(struct pk_perf_mapping) mappings; /* ascending, without overlap */
     uint32_t number;                         /* for pk_thread.space */
+    uint32_t changes;                        /* counts them */
     bool has_stale;
     size_t recent; /* the mapping found last, if it is still there */
 };

@@ -22,6 +22,12 @@ struct pk_perf_notice {
     const struct pk_perf_event_state *event;
 };
 
+/* A sample that awaits its stack. What its head does not say stays zero. */
+struct pk_perf_plain_sample {
+    struct pk_sample sample;
+    struct pk_perf_spot spot;
+};
+
 struct pk_perf_decoder {
     struct pk_writer *writer;
     struct pk_namer *namer;
@@ -37,7 +43,7 @@ struct pk_perf_decoder {
     struct pk_perf_tasks tasks;
     struct pk_perf_chain_reader chains;
     struct pk_perf_resolver resolver;
-    uint64_t expected_ip; /* of the next sample from the same ring, or 0 */
+    struct pk_perf_plain_sample plains[PK_PERF_BATCH];
     PK_VEC(struct pk_branch) branches;
     struct pk_map counter_values; /* the last value read of each counter */
     struct pk_strings id_texts;   /* paths and their build IDs */
@@ -74,16 +80,23 @@ static inline uint32_t pk_perf_row(struct pk_perf_decoder *decoder, struct pk_pe
     return pk_perf_task_row(task, decoder->writer, decoder->generation);
 }
 
+static inline __attribute__((always_inline)) struct pk_perf_record
+pk_perf_unpack(const struct pk_perf_decoder *decoder, const struct pk_perf_queued *queued)
+{
+    struct pk_cursor input = pk_cursor_over(queued + 1, queued->size, queued->offset);
+    input.swap = decoder->options.swap;
+    return pk_perf_record_take(&input);
+}
+
 /* Ends the segment if it is due. Call it before making the ids of a record. */
 struct pk_error *pk_perf_begin_record(struct pk_perf_decoder *decoder);
 
 /* Notes that the record being read is shorter than its type demands. */
 void pk_perf_malformed(struct pk_perf_decoder *decoder, const struct pk_perf_record *record);
 
-/* samples.c */
-struct pk_error *pk_perf_decode_sample(struct pk_perf_decoder *decoder,
-                                       struct pk_perf_record *record,
-                                       const struct pk_perf_event_state *event);
+/* samples.c: the records are all samples, and no window edge lies between them. */
+struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
+                                        const struct pk_perf_queued *const *records, size_t count);
 
 /* sideband.c */
 struct pk_error *pk_perf_decode_sideband(struct pk_perf_decoder *decoder,

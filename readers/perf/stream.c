@@ -141,18 +141,10 @@ static uint64_t measure(struct pk_cursor input, struct pk_perf_record *record)
 static struct pk_error *push_kernel_records(struct stream *stream, struct pk_cursor *input)
 {
     struct pk_cursor ahead = *input;
-    const uint8_t *end = input->at;
-    for (;; end = ahead.at) {
-        uint32_t type = pk_perf_record_take(&ahead).type;
-        if (ahead.failed || !type || type >= PK_PERF_FIRST_OWN)
-            break;
-    }
-    size_t size = (size_t)(end - input->at);
-    uint64_t offset = pk_cursor_offset(input);
-    const void *records = pk_cursor_take(input, size);
-    return size ? pk_perf_decoder_push(pk_perf_session_decoder(stream->session), records, size,
-                                       offset)
-                : NULL;
+    struct pk_perf_record first = pk_perf_record_take(&ahead);
+    return pk_perf_is_kernel_record(&first)
+               ? pk_perf_decoder_push_leading(pk_perf_session_decoder(stream->session), input)
+               : NULL;
 }
 
 /* Reads every whole record, and stops `input` before the first that is not. */

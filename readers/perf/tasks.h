@@ -1,7 +1,7 @@
 /* The threads and processes of a recording, as they are at the record being decoded. */
 #pragma once
 
-#include "readers/perf/chain.h"
+#include "readers/perf/resolver.h"
 
 enum {
     PK_PERF_COMM_SIZE = 128, /* the kernel's limit is 16, but simpleperf writes package names */
@@ -34,6 +34,7 @@ struct pk_perf_task {
     struct pk_perf_process *process;
     uint32_t row, row_generation, row_space; /* its id in the writer, and what that is good for */
     struct pk_perf_wait wait;
+    struct pk_perf_trail trail;
     char comm[PK_PERF_COMM_SIZE];
 };
 

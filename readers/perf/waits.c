@@ -17,8 +17,8 @@ static uint32_t blocking_stack(struct pk_perf_decoder *decoder, struct pk_perf_t
     struct pk_writer *writer = decoder->writer;
     if (!task->wait.chain.links.count)
         return pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_NO_STACK), 0);
-    return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->wait.chain,
-                                  task->wait.since_ns);
+    return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->trail,
+                                  &task->wait.chain, task->wait.since_ns);
 }
 
 /* Writes the part of the wait that lies in the window and before `time_ns`. */

@@ -31,14 +31,15 @@ struct pk_bytes pk_slice_take_until(struct pk_bytes *text, char separator)
     return part;
 }
 
-static bool read_number(struct pk_bytes text, unsigned base, uint64_t *value)
+static inline bool read_number(struct pk_bytes text, unsigned base, uint64_t *value)
 {
+    /* Each digit's value plus 1. A branch between figures and letters would be a coin toss. */
+    static const uint8_t digits[256] = {
+        ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['a'] = 11, 12, 13, 14, 15, 16,
+    };
     uint64_t number = 0;
     for (size_t i = 0; i < text.size; i++) {
-        char character = text.data[i];
-        unsigned digit = character >= '0' && character <= '9'   ? (unsigned)(character - '0')
-                         : character >= 'a' && character <= 'f' ? (unsigned)(character - 'a') + 10
-                                                                : base;
+        unsigned digit = digits[(uint8_t)text.data[i]] - 1U;
         if (digit >= base || __builtin_mul_overflow(number, base, &number) ||
             __builtin_add_overflow(number, digit, &number))
             return false;

@@ -38,7 +38,8 @@ static inline bool pk_slice_has(struct pk_bytes text, char character)
 
 static inline bool pk_is_blank(char character)
 {
-    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
+    return (unsigned char)character <= ' ' &&
+           (character == ' ' || character == '\t' || character == '\r' || character == '\n');
 }
 
 static inline struct pk_bytes pk_slice_trim_end(struct pk_bytes text)

@@ -41,10 +41,13 @@ const struct pk_option pk_script_option_table[] = {
     {0},
 };
 
-static bool needs_lines(const struct pk_script_options *options)
+static uint32_t wanted_lines(const struct pk_script_options *options)
 {
-    return options->format != PK_SCRIPT_TEXT || !(options->no_inline || options->hide_stacks) ||
-           pk_script_fields_named(&options->fields) & PK_SHOW_SRCLINE;
+    bool inlines = !options->no_inline && !options->hide_stacks;
+    if (options->format != PK_SCRIPT_TEXT || (inlines && options->force_inline) ||
+        pk_script_fields_named(&options->fields) & PK_SHOW_SRCLINE)
+        return PK_WANT_LINES | PK_WANT_SETTLED;
+    return inlines ? PK_WANT_UNWOUND_LINES : 0;
 }
 
 struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_t *want)
@@ -53,9 +56,7 @@ struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_
         return pk_fail_usage("-F picks fields of the text; csv and jsonl always have them all");
     if (options->relative_time && options->delta_time)
         return pk_fail_usage("give --reltime or --deltatime, not both");
-    *want = PK_WANT_RECORDS | PK_WANT_ADDRESSES | PK_TRACE_DECODER_WANTS;
-    if (needs_lines(options))
-        *want |= PK_WANT_LINES | PK_WANT_SETTLED;
+    *want = PK_WANT_RECORDS | PK_WANT_ADDRESSES | PK_TRACE_DECODER_WANTS | wanted_lines(options);
     if (options->format == PK_SCRIPT_TEXT &&
         !(pk_script_fields_named(&options->fields) & PK_SHOW_BRANCHES))
         *want &= ~(uint32_t)PK_WANT_BRANCHES;

@@ -203,6 +203,38 @@ def chain_of(ip, chain, mode=perf.USER, branches=(), **event):
     return [frame["symbol"] or int(frame["address"], 16) for frame in decode(data)[0]["stack"]]
 
 
+def test_a_stack_follows_the_mappings_though_its_addresses_stay():
+    data = PerfData(Event(sample_type=perf.USUAL | perf.CALLCHAIN))
+    for time, name in enumerate(["old", "new"], 1):
+        data.mmap(10, 0x1000, 0x1000, f"/x/{name}", time=time)
+        for chain in [0x1001, 0x1002, 0x1003], [0x1004, 0x1003], [0x1001, 0x1002, 0x1003]:
+            data.sample(chain[0], time=time, chain=[perf.CONTEXT_USER, *chain])
+    assert [places(sample) for sample in decode(data)] == [
+        [(name, 0x1000 + offset) for offset in chain]
+        for name in ("old", "new") for chain in ([1, 2, 3], [4, 3], [1, 2, 3])]
+
+
+@pytest.mark.parametrize("between", [0, 100_000, 600_000])
+def test_this_kernel_is_named_however_many_records_wait_for_it(between):
+    listed = {line.split()[2]: int(line.split()[0], 16) for line in open("/proc/kallsyms")
+              if line.endswith((" schedule\n", " do_exit\n"))}
+    if not all(listed.values()):
+        pytest.skip("the kernel hides its addresses")
+    data = PerfData()
+    data.text_feature(perf.HOSTNAME, os.uname().nodename)
+    data.text_feature(perf.KERNEL_RELEASE, os.uname().release)
+    data.mmap(-1, 1 << 63, 1 << 63, "[kernel.kallsyms]", misc=perf.KERNEL)
+    data.sample(listed["schedule"], time=1, mode=perf.KERNEL)
+    data.sample(0x10, time=2)
+    data.records[-1] *= between
+    data.sample(listed["do_exit"], time=3, mode=perf.KERNEL)
+    run("pkread", data.write(), "-o", "run.pkd")
+    assert as_json("pkinfo", "--check", "run.pkd")["samples"] == between + 2
+    rows = as_json("pkreport", "run.pkd")["rows"]
+    assert {row["symbol"]: row["samples"] for row in rows if row["symbol"]} == {
+        "schedule": 1, "do_exit": 1}
+
+
 def test_a_precise_address_replaces_the_start_of_its_chain():
     assert chain_of(1, [perf.CONTEXT_USER, 2, 3]) == [1, 3]
     assert chain_of(1, [perf.CONTEXT_KERNEL, KERNEL_TEXT, perf.CONTEXT_USER, 2, 3]) == [1, 3]

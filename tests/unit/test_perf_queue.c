@@ -36,29 +36,33 @@ static int by_time_and_arrival(const void *left, const void *right)
                                     : PK_COMPARE(a->number, b->number);
 }
 
-static struct pk_error *check(void *context, const struct pk_perf_queued *record,
-                              const struct pk_perf_queued *next)
+static void check_record(struct checker *checker, const struct pk_perf_queued *record)
 {
-    assert_true(!next || next->time_ns >= record->time_ns);
-    struct checker *checker = context;
     struct arrival expected = checker->expected.items[checker->seen++];
     const uint8_t *bytes = (const uint8_t *)(record + 1);
     assert_int_equal(record->offset, expected.number);
     assert_int_equal(record->size, size_of(expected.number));
     assert_int_equal(bytes[0], (uint8_t)expected.number);
     assert_int_equal(bytes[record->size - 1], (uint8_t)expected.number);
+}
+
+static struct pk_error *check(void *context, const struct pk_perf_queued *const *records,
+                              size_t count)
+{
+    assert_in_range(count, 1, PK_PERF_BATCH);
+    for (size_t i = 0; i < count; i++)
+        check_record(context, records[i]);
     return NULL;
 }
 
 static void push_all(struct pk_perf_queue *queue, struct checker *checker,
                      uint64_t (*time_of)(uint64_t))
 {
-    static uint8_t bytes[LARGEST_RECORD];
+    static char bytes[LARGEST_RECORD];
     for (uint64_t number = 0; number < RECORD_COUNT; number++) {
-        struct pk_perf_queued head = {time_of(number), number, 0, size_of(number)};
-        memset(bytes, (uint8_t)number, head.size);
-        assert_null(pk_perf_queue_push(queue, &head, bytes));
-        pk_vec_push(&checker->expected, (struct arrival){head.time_ns, number});
+        struct pk_bytes record = {memset(bytes, (uint8_t)number, size_of(number)), size_of(number)};
+        assert_null(pk_perf_queue_push(queue, time_of(number), number, 0, record));
+        pk_vec_push(&checker->expected, (struct arrival){time_of(number), number});
     }
     pk_vec_sort(&checker->expected, by_time_and_arrival);
 }
