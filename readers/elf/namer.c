@@ -269,7 +269,10 @@ static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_site *site
         pk_binaries_resolve(&namer->binaries, site->binary, inside(site), time_ns);
     struct pk_frame row = name_site(namer, site, &found);
     uint32_t frame = pk_writer_frame(namer->writer, &row);
-    if (frame > namer->newest_jit_frame && !found.function.size && namer->options.live)
+    bool is_new = frame > namer->newest_jit_frame;
+    if (is_new && found.source && namer->options.lines)
+        pk_details_give_source(namer->details, frame, found.source);
+    if (is_new && !found.function.size && namer->options.live)
         pk_details_request_name(namer->details,
                                 &(struct pk_late_name){frame, site->binary->mapped.pid,
                                                        namer->binaries.jit, inside(site), time_ns});
