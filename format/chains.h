@@ -4,8 +4,13 @@
 #include "format/schema.h"
 #include "format/support/vec.h"
 
+struct pk_chain_state {
+    size_t counted, linked; /* rows looked at, and how many of them have a caller */
+    pk_u32_vec depths;      /* by row, once enough are linked to pass the limit */
+};
+
 struct pk_chain_depths {
-    pk_u32_vec stacks, locations;
+    struct pk_chain_state stacks, locations;
 };
 
 /* Checks the rows added since the last call. */

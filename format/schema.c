@@ -19,6 +19,7 @@
 #define EARLIER(table) .refers = PK_TABLE_##table, .codings = TRY(BACK)
 #define CPU .most = PK_MAX_CPUS - 1, .optional = true
 #define THREAD .refers = PK_TABLE_THREADS, .codings = (TRY(DELTA) | TRY(BY_CPU))
+#define PLACING .want = PK_WANT_OFFSETS
 #define ANY_EVENT .refers = PK_TABLE_EVENTS, .optional = true
 
 static const struct pk_column run[] = {
@@ -56,17 +57,15 @@ static const struct pk_column objects[] = {
 };
 
 static const struct pk_column symbols[] = {
-    {FIELD(pk_symbol, object), ID(OBJECTS)},
-    {FIELD(pk_symbol, name), ID(STRINGS)},
-    {FIELD(pk_symbol, linkage), ID(STRINGS)},
-    {FIELD(pk_symbol, offset), RISING},
-    {FIELD(pk_symbol, size)},
+    {FIELD(pk_symbol, object), ID(OBJECTS)},  {FIELD(pk_symbol, name), ID(STRINGS)},
+    {FIELD(pk_symbol, linkage), ID(STRINGS)}, {FIELD(pk_symbol, offset), RISING, PLACING},
+    {FIELD(pk_symbol, size), PLACING},
 };
 
 static const struct pk_column frames[] = {
     {FIELD(pk_frame, symbol), ID(SYMBOLS)},
-    {FIELD(pk_frame, offset)},
-    {FIELD(pk_frame, flags)},
+    {FIELD(pk_frame, offset), PLACING},
+    {FIELD(pk_frame, flags), PLACING},
 };
 
 static const struct pk_column stacks[] = {

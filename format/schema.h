@@ -54,6 +54,9 @@ enum pk_coding {
     PK_CODINGS,
 };
 
+/* Asks for where symbols and frames lie. The reader adds it, except under PK_WANT_UNPLACED. */
+#define PK_WANT_OFFSETS (1U << 27)
+
 struct pk_column {
     enum pk_column_type type;
     size_t offset;

@@ -53,5 +53,8 @@ bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
  */
 #define PK_WANT_SKIMMED (1U << 29)
 
+/* For a reader of names alone: the offsets, sizes and flags of symbols and frames may read as 0. */
+#define PK_WANT_UNPLACED (1U << 28)
+
 PK_DEFINE_CLEANUP(struct pk_reader, pk_reader_destroy)
 PK_DEFINE_CLEANUP(struct pk_writer, pk_writer_destroy)

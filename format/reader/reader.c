@@ -13,6 +13,8 @@ static uint32_t with_implied(uint32_t want)
         want |= PK_WANT_DICTIONARY;
     if (want & PK_WANT_BLOCKS)
         want |= PK_WANT_LINES;
+    if (!(want & PK_WANT_UNPLACED) || want & (PK_WANT_BLOCKS | PK_WANT_ADDRESSES))
+        want |= PK_WANT_OFFSETS;
     return want & PK_WANT_DICTIONARY ? want | PK_WANT_NAMES : want;
 }
 

@@ -3,6 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+enum {
+    FEW_ROWS = 1 << 11,
+    USUAL_ROWS = 1 << 18, /* of frames in a busy segment */
+};
+
 static void publish(struct pk_segment *segment)
 {
     for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
@@ -38,6 +43,14 @@ void pk_segment_deinit(struct pk_segment *segment)
     *segment = (struct pk_segment){.want = segment->want};
 }
 
+/* Growing a table copies it, while room that is never used costs nothing. */
+static size_t rows_to_reserve(enum pk_table_id table, size_t needed)
+{
+    bool is_bulk =
+        table == PK_TABLE_FRAMES || table == PK_TABLE_STACKS || table == PK_TABLE_DETAILS;
+    return is_bulk && needed > FEW_ROWS ? PK_MAX(needed, (size_t)USUAL_ROWS) : needed;
+}
+
 static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decoder *decoder,
                                      const struct pk_chunk *chunk, enum pk_table_id table)
 {
@@ -48,7 +61,8 @@ static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decod
     size_t row_size = pk_tables[table].row_size;
     uint32_t first = segment->rows_decoded[table];
     size_t end = (size_t)first + chunk->rows[table];
-    if (end > array->capacity && !pk_grow(&array->items, &array->capacity, end, row_size))
+    if (end > array->capacity &&
+        !pk_grow(&array->items, &array->capacity, rows_to_reserve(table, end), row_size))
         return pk_error_no_memory();
     memset(array->items, 0, row_size);
     if (table == PK_TABLE_STRINGS)

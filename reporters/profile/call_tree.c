@@ -43,8 +43,7 @@ static inline uint32_t add_frame(struct pk_call_tree *tree, const struct pk_dict
 static uint32_t add_leaf(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
                          uint32_t root, uint32_t frame)
 {
-    struct pk_chain chain = pk_places_of_frame(&tree->places, dictionary, frame);
-    uint32_t place = chain.places[chain.count - 1];
+    uint32_t place = pk_places_of_leaf(&tree->places, dictionary, frame);
     if (place >= tree->known.count)
         pk_vec_extend(&tree->known, pk_places_count(&tree->places));
     return find_child(tree, place, root, place);

@@ -134,18 +134,33 @@ static uint32_t place_of_link(struct pk_places *places, const struct pk_dictiona
     return pk_places_intern(places, &place);
 }
 
-static struct pk_stored_chain name_frame(struct pk_places *places,
-                                         const struct pk_dictionary *dictionary, uint32_t frame)
+/* The frame's innermost link, as far as the grain tells links apart. */
+static struct pk_location first_link(const struct pk_places *places,
+                                     const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    uint32_t function = place_of_symbol(places, dictionary, dictionary->frames[frame].symbol);
     struct pk_location link = {0};
     if (pk_grain_wants(places->grain) & PK_WANT_LINES)
         link = dictionary->locations[pk_frame_detail(dictionary, frame).location];
-    if (!(places->grain & PK_GRAIN_INLINES) || !link.caller) {
-        link.function = 0;
-        return (struct pk_stored_chain){1,
-                                        place_of_link(places, dictionary, frame, function, link)};
-    }
+    if (!(places->grain & PK_GRAIN_INLINES) || !link.caller)
+        link.function = link.caller = 0;
+    return link;
+}
+
+uint32_t pk_places_name_leaf(struct pk_places *places, const struct pk_dictionary *dictionary,
+                             uint32_t frame)
+{
+    uint32_t function = place_of_symbol(places, dictionary, dictionary->frames[frame].symbol);
+    return place_of_link(places, dictionary, frame, function,
+                         first_link(places, dictionary, frame));
+}
+
+static struct pk_stored_chain name_frame(struct pk_places *places,
+                                         const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    struct pk_location link = first_link(places, dictionary, frame);
+    if (!link.caller)
+        return (struct pk_stored_chain){1, pk_places_name_leaf(places, dictionary, frame)};
+    uint32_t function = place_of_symbol(places, dictionary, dictionary->frames[frame].symbol);
     struct pk_stored_chain chain = {1, (uint32_t)places->long_chains.count};
     for (uint32_t caller = link.caller; caller; caller = dictionary->locations[caller].caller)
         chain.count++;

@@ -95,19 +95,38 @@ static inline bool pk_places_is_plain(const struct pk_places *places,
             !dictionary->locations[pk_frame_detail(dictionary, frame).location].caller);
 }
 
-/* The slow half of pk_places_of_frame(). */
+/* The slow halves of the two functions below. */
 struct pk_chain pk_places_name_frame(struct pk_places *places,
                                      const struct pk_dictionary *dictionary, uint32_t frame);
+uint32_t pk_places_name_leaf(struct pk_places *places, const struct pk_dictionary *dictionary,
+                             uint32_t frame);
+
+/* The place of a plain frame whose symbol has been named; else NULL. */
+static inline const uint32_t *pk_places_known(const struct pk_places *places,
+                                              const struct pk_dictionary *dictionary,
+                                              uint32_t frame)
+{
+    uint32_t symbol = dictionary->frames[frame].symbol;
+    return pk_places_is_plain(places, dictionary, frame) &&
+                   symbol < places->place_of_symbol.count && places->place_of_symbol.items[symbol]
+               ? &places->place_of_symbol.items[symbol]
+               : NULL;
+}
 
 /* Names each frame once. Call it at a segment's end, or any time under PK_WANT_SETTLED. */
 static inline struct pk_chain
 pk_places_of_frame(struct pk_places *places, const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    uint32_t symbol = dictionary->frames[frame].symbol;
-    if (pk_places_is_plain(places, dictionary, frame) && symbol < places->place_of_symbol.count &&
-        places->place_of_symbol.items[symbol])
-        return (struct pk_chain){&places->place_of_symbol.items[symbol], 1};
-    return pk_places_name_frame(places, dictionary, frame);
+    const uint32_t *known = pk_places_known(places, dictionary, frame);
+    return known ? (struct pk_chain){known, 1} : pk_places_name_frame(places, dictionary, frame);
+}
+
+/* The last place of the frame's chain. Call it when pk_places_of_frame() may be called. */
+static inline uint32_t pk_places_of_leaf(struct pk_places *places,
+                                         const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    const uint32_t *known = pk_places_known(places, dictionary, frame);
+    return known ? *known : pk_places_name_leaf(places, dictionary, frame);
 }
 
 /* The text of a string of the open segment. */

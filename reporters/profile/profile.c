@@ -1,5 +1,7 @@
 #include "reporters/profile/profile.h"
 
+#include "format/stream.h"
+
 #define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
 
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options)
@@ -25,6 +27,7 @@ void pk_profile_deinit(struct pk_profile *profile)
 uint32_t pk_profile_wants(const struct pk_profile_options *options)
 {
     return PK_WANT_COST | PK_WANT_STACK | pk_grain_wants(options->grain) |
+           (options->grain & PK_GRAIN_ADDRESSES ? 0U : PK_WANT_UNPLACED) |
            (options->split & BY_THREAD ? PK_WANT_THREAD : 0U) |
            (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
 }

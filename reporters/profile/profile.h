@@ -48,7 +48,7 @@ struct pk_profile {
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options);
 void pk_profile_deinit(struct pk_profile *profile);
 
-/* What to ask the scan for. */
+/* What to ask a scan for that serves the profile alone. */
 uint32_t pk_profile_wants(const struct pk_profile_options *options);
 
 /* Takes every step of a scan. Samples reach the tree when their segment ends. */
