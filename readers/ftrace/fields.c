@@ -111,6 +111,11 @@ static bool is_fit_to_parse(struct pk_scanner line)
     return (pk_is_word_character(next) || next == '*') && !pk_scanner_find(&line, "_PR_FMT");
 }
 
+static bool is_plain(char character)
+{
+    return pk_is_word_character(character) || (character && strchr("*[]:;", character));
+}
+
 /*
  * The field lines of `format` as a format that prints nothing, and with no characters but those of
  * a plain declaration: libtraceevent crashes on some others, and leaks on an __attribute__(()).
@@ -124,7 +129,7 @@ static void write_bare_format(struct pk_output *out, struct pk_bytes format)
             !is_fit_to_parse(pk_scanner_over(line)))
             continue;
         for (const char *at = line.data; at < line.data + line.size; at++)
-            pk_output_char(out, *(pk_is_word_character(*at) || memchr("*[]:;", *at, 5) ? at : " "));
+            pk_output_bytes(out, is_plain(*at) ? at : " ", 1);
         pk_output_char(out, '\n');
     }
     pk_output_text(out, "\n\nprint fmt: \"\"\n");

@@ -1,6 +1,7 @@
 """ftrace text: it comes back byte for byte, and its columns serve the filters."""
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -84,7 +85,7 @@ def test_columns(line):
 
 
 # Two of the names are told from columns and comments by their width in bytes alone.
-@pytest.mark.parametrize("line", [line for line in LAYOUTS if "[2]" not in line and "#" not in line])
+@pytest.mark.parametrize("line", [line for line in LAYOUTS if not re.search(r"\[2]|#", line)])
 def test_columns_with_no_break_spaces(line):
     assert columns(stdin=line.replace(" ", "\xa0").encode()) == [LAYOUTS[line]]
 

@@ -100,7 +100,7 @@ class TraceDat:
         return b"".join([
             self.opening(6), *self.sections(),
             self.pack("I", max(self.pages, default=0) + 1), b"options  \0",
-            *(self.pack("H", kind) + self.pack("I", len(data)) + data for kind, data in self.options),
+            *(self.pack("HI", kind, len(data)) + data for kind, data in self.options),
             self.pack("H", 0)])
 
     def as_zlib_instances(self):
