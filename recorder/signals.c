@@ -1,6 +1,7 @@
 #include "recorder/signals.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 
 #include "format/support/command.h"
@@ -11,7 +12,24 @@ enum {
 };
 
 /* Those whose disposition pkrec changes or has to know. */
-static const int of_interest[] = {SIGCHLD, SIGPIPE, SIGXFSZ, SIGHUP, SIGINT};
+static const int of_interest[] = {SIGCHLD, SIGPIPE, SIGXFSZ, SIGHUP, SIGINT, SIGBUS};
+
+/*
+ * Programs are read through mappings, and one may be cut short at any time. Its lost pages then
+ * read as zeros, and the namer throws away what it made of them.
+ */
+static void replace_lost_page(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    void *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_size;
+    if (info->si_code == BUS_ADRERR &&
+        mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+            MAP_FAILED)
+        return;
+    signal(number, SIG_DFL);
+    raise(number);
+}
 
 struct pk_error *pk_signals_init(struct pk_signals *signals)
 {
@@ -24,6 +42,8 @@ struct pk_error *pk_signals_init(struct pk_signals *signals)
     }
     /* Were it ignored, the workload's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO}, NULL);
 
     sigset_t *taken = &signals->taken;
     sigemptyset(taken);

@@ -115,7 +115,7 @@ struct pk_error *pk_transcriber_start(struct pk_transcriber *transcriber)
     transcriber->done_fd = eventfd(0, EFD_CLOEXEC);
     int errnum = transcriber->done_fd < 0
                      ? errno
-                     : pthread_create(&transcriber->thread, NULL, run_thread, transcriber);
+                     : pk_command_start_thread(&transcriber->thread, run_thread, transcriber);
     if (!errnum)
         return NULL;
     pk_close_at(&transcriber->done_fd);

@@ -1,9 +1,7 @@
 #include "readers/elf/binaries.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 
-#include "format/support/command.h"
 #include "format/support/hash.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -12,8 +10,6 @@ enum {
     DESCRIPTORS_A_PROGRAM = 6, /* itself and its debug files, some once more for their DWARF */
     MOST_OPEN_PROGRAMS = 512,
     MOST_PINS = 2048,
-    TABLE_BUDGET_BYTES = 48 << 20,
-    TRIM_INTERVAL_NS = 2000000000,
     MAX_UNSIZED_BYTES = 1 << 20,
 };
 
@@ -191,54 +187,8 @@ void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, u
 
 /* ---- Loading ---- */
 
-static void close_unused_since(struct pk_binaries *binaries, uint64_t clock)
-{
-    size_t kept = 0;
-    pk_vec_each(item, &binaries->open) {
-        struct pk_binary *binary = *item;
-        if (binary->last_use >= clock) {
-            binaries->open.items[kept++] = binary;
-            continue;
-        }
-        pk_details_settle(binaries->details, true);
-        pk_program_destroy(PK_TAKE(binary->program));
-        binaries->table_bytes -= binary->table_bytes;
-    }
-    if (kept < binaries->open.count)
-        malloc_trim(0);
-    binaries->open.count = kept;
-}
-
-static int compare_last_use(const void *a, const void *b)
-{
-    return PK_COMPARE((*(struct pk_binary *const *)a)->last_use,
-                      (*(struct pk_binary *const *)b)->last_use);
-}
-
-static void make_room(struct pk_binaries *binaries)
-{
-    if (binaries->open.count < binaries->most_open)
-        return;
-    pk_vec_sort(&binaries->open, compare_last_use);
-    close_unused_since(binaries, binaries->open.items[binaries->open.count / 4]->last_use);
-}
-
-void pk_binaries_trim(struct pk_binaries *binaries)
-{
-    uint64_t now_ns = pk_monotonic_ns();
-    if (!binaries->finder.live || now_ns - binaries->trimmed_ns < TRIM_INTERVAL_NS)
-        return;
-    if (binaries->table_bytes > TABLE_BUDGET_BYTES)
-        close_unused_since(binaries, binaries->trimmed_at);
-    binaries->trimmed_at = ++binaries->clock;
-    binaries->trimmed_ns = now_ns;
-}
-
 void pk_binaries_sweep(struct pk_binaries *binaries)
 {
-    if (binaries->finder.live)
-        close_unused_since(binaries, binaries->swept_at);
-    binaries->swept_at = ++binaries->clock;
     pk_jit_sweep(binaries->jit);
 }
 
@@ -265,7 +215,7 @@ static struct pk_found find_file(struct pk_binaries *binaries, const struct pk_b
 
 static void load_file(struct pk_binaries *binaries, struct pk_binary *binary)
 {
-    make_room(binaries);
+    pk_binaries_make_room(binaries);
     struct pk_found found = find_file(binaries, binary);
     PK_AUTO_FREE char *problem = found.problem;
     set_naming(binary, found.naming, problem);
@@ -287,9 +237,6 @@ static void load_file(struct pk_binaries *binaries, struct pk_binary *binary)
     binary->link_bias = code ? code->p_vaddr - code->p_offset : 0;
     if (found.file->build_id.size)
         binary->build_id = found.file->build_id;
-    binary->table_bytes =
-        pk_elf_file_table_bytes(program->file) + pk_elf_file_table_bytes(program->debug);
-    binaries->table_bytes += binary->table_bytes;
     pk_vec_push(&binaries->open, binary);
 }
 
@@ -374,6 +321,8 @@ static struct pk_resolution resolve_in_kernel(struct pk_binaries *binaries,
 static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct pk_binary *binary,
                                             uint64_t offset)
 {
+    if (binary->program && pk_program_is_stale(binary->program))
+        pk_binaries_close(binaries, binary);
     struct pk_program *program = pk_binaries_load(binaries, binary);
     uint64_t address;
     if (!program || !pk_elf_file_address(program->file, offset, &address))

@@ -21,8 +21,9 @@ struct pk_binary {
     uint16_t machine;
     uint64_t link_bias;
     struct pk_program *program; /* NULL when there is none, or it has been closed */
-    size_t table_bytes;
     uint64_t last_use;
+    size_t table_bytes; /* as of the last trim, as is the next */
+    uint64_t idle_ns;
     char path[];
 };
 
@@ -37,9 +38,8 @@ struct pk_binaries {
     struct pk_arena names;
     PK_VEC(struct pk_binary *) open;
     size_t most_open;
-    size_t table_bytes; /* of the open ones */
-    uint64_t clock;     /* counts uses */
-    uint64_t swept_at, trimmed_at, trimmed_ns;
+    uint64_t clock; /* counts uses */
+    uint64_t trimmed_at, trimmed_ns;
 };
 
 void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
@@ -59,10 +59,16 @@ void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, u
  */
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary);
 
-/* Live, now and then: when their tables are large, closes the programs not used of late. */
+/* Closes its program, which is opened again when it is needed. */
+void pk_binaries_close(struct pk_binaries *binaries, struct pk_binary *binary);
+
+/* Closes the program that has gone unused the longest, if too many are open. */
+void pk_binaries_make_room(struct pk_binaries *binaries);
+
+/* Live, now and then: gives memory back, and past a budget closes programs not used of late. */
 void pk_binaries_trim(struct pk_binaries *binaries);
 
-/* Between segments: closes what the last one did not use. */
+/* Between segments: forgets the JIT code of processes that have ended. */
 void pk_binaries_sweep(struct pk_binaries *binaries);
 
 /* What is at an offset of a binary. */

@@ -29,6 +29,9 @@ static void find(struct job *job)
 {
     const struct pk_detail_request *request = &job->request;
     struct pk_program *program = request->program;
+    if (!program)
+        return;
+    PK_LOCKED(&program->inspecting);
     if (request->lines)
         job->source = pk_inspect_source(program, request->address);
     job->has_block = request->block &&
@@ -67,6 +70,8 @@ static void write_job(struct pk_writer *writer, const struct job *job)
         detail.block = pk_writer_block(writer, &block);
     }
     pk_write_detail(writer, job->request.frame, &detail);
+    if (job->request.program)
+        job->request.program->pending_details--;
 }
 
 /* Called with the lock held, which it gives up while it works. */
@@ -120,13 +125,15 @@ void pk_details_destroy(struct pk_details *details)
 
 static void submit(struct pk_details *details, struct job *job)
 {
+    /* A program's first job may have to read its debug data, which had better start at once. */
+    bool is_urgent = job->request.program && !job->request.program->pending_details++;
     PK_LOCKED(&details->thread.lock);
     if (details->on_thread && !details->thread.running)
         details->on_thread = pk_thread_start(&details->thread, work, details);
     if (details->on_thread) {
         pk_vec_push(&details->waiting, *job);
         /* Waking the thread costs more than a job does. Settling wakes it for the last few. */
-        if (details->waiting.count % JOBS_A_TURN == 0)
+        if (is_urgent || details->waiting.count % JOBS_A_TURN == 0)
             pthread_cond_broadcast(&details->thread.changed);
     } else {
         find(job);

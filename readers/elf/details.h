@@ -41,8 +41,7 @@ void pk_details_request_name(struct pk_details *details, const struct pk_late_na
 /* Writes those that are ready; with `wait`, all, and then the thread is idle. */
 void pk_details_settle(struct pk_details *details, bool wait);
 
-/* Gives `frame` its detail unless it has one, and an empty one to earlier frames that lack theirs.
- */
+/* Gives `frame` its detail unless it has one, and empty ones to earlier frames that lack one. */
 void pk_write_detail(struct pk_writer *writer, uint32_t frame, const struct pk_detail *detail);
 
 /* The writer's id for a chain, or 0 for NULL. */

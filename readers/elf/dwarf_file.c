@@ -1,12 +1,24 @@
 #include "readers/elf/dwarf_file.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
+
+#include "readers/elf/thread.h"
 
 enum {
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 1024,
+    WORTH_A_THREAD_BYTES = 4 << 20,
 };
+
+struct packed_section {
+    struct pk_section section;
+    GElf_Chdr header;
+    struct pk_bytes packed;
+    void *buffer; /* NULL until it is inflated */
+};
+typedef PK_VEC(struct packed_section) packed_vec;
 
 static bool is_needed(const char *name, enum pk_dwarf_use use)
 {
@@ -34,50 +46,113 @@ static bool decompress(uint32_t method, struct pk_bytes packed, void *buffer, si
 }
 
 /* libelf would do this with zlib, at a third of the speed, and it does not know zstd. */
-static bool inflate_section(struct pk_dwarf_file *dwarf, struct pk_section *section)
+static void inflate(struct packed_section *section)
 {
-    GElf_Chdr header;
-    Elf_Data *data = elf_getdata(section->handle, NULL);
-    if (!data || !gelf_getchdr(section->handle, &header) ||
-        header.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
-        return false;
-    size_t header_size = gelf_fsize(dwarf->file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    struct pk_bytes packed = {(char *)data->d_buf + header_size, data->d_size - header_size};
-    void *buffer = malloc(header.ch_size);
-    pk_vec_push(&dwarf->inflated, buffer);
-    if (!buffer || !decompress(header.ch_type, packed, buffer, header.ch_size))
-        return false;
-    *data = (Elf_Data){buffer, ELF_T_BYTE, data->d_version, header.ch_size, 0, 1};
+    size_t size = section->header.ch_size;
+    /* Unlike malloc, this may fail without ending the command. */
+    void *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buffer == MAP_FAILED)
+        return;
+    if (decompress(section->header.ch_type, section->packed, buffer, size))
+        section->buffer = buffer;
+    else
+        munmap(buffer, size);
+}
+
+static void *inflate_all_but_first(void *context)
+{
+    packed_vec *sections = context;
+    for (size_t i = 1; i < sections->count; i++)
+        inflate(&sections->items[i]);
+    return NULL;
+}
+
+static int compare_size_falling(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct packed_section *)b)->header.ch_size,
+                      ((const struct packed_section *)a)->header.ch_size);
+}
+
+/* The largest is usually over half of the whole, so a third thread would gain nothing. */
+static void inflate_all(packed_vec *sections)
+{
+    if (!sections->count)
+        return;
+    pk_vec_sort(sections, compare_size_falling);
+    struct pk_thread_state helper = PK_THREAD_STATE_INIT;
+    bool is_large =
+        sections->count > 1 && sections->items[1].header.ch_size >= WORTH_A_THREAD_BYTES;
+    if (!is_large || !pk_thread_start(&helper, inflate_all_but_first, sections))
+        inflate_all_but_first(sections);
+    inflate(&sections->items[0]);
+    pk_thread_stop(&helper);
+}
+
+/* libdw loads every debug section that has contents. This header is the handle's own copy. */
+static void hide(struct pk_section *section)
+{
+    section->header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(section->handle, &section->header);
+}
+
+static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
+{
+    struct pk_section *section = &packed->section;
+    if (!packed->buffer) {
+        hide(section);
+        return;
+    }
+    size_t size = packed->header.ch_size;
+    pk_vec_push(&dwarf->inflated, (struct pk_bytes){packed->buffer, size});
+    dwarf->inflated_bytes += size;
+    *elf_getdata(section->handle, NULL) =
+        (Elf_Data){packed->buffer, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section->handle, &section->header);
+}
+
+static bool add_packed(packed_vec *sections, const struct pk_elf_file *file,
+                       const struct pk_section *section)
+{
+    struct packed_section packed = {.section = *section};
+    const Elf_Data *data = elf_getdata(section->handle, NULL);
+    if (!data || !gelf_getchdr(section->handle, &packed.header) ||
+        packed.header.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
+        return false;
+    size_t header_size = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    packed.packed =
+        (struct pk_bytes){(char *)data->d_buf + header_size, data->d_size - header_size};
+    pk_vec_push(sections, packed);
     return true;
 }
 
-/* Whether libdw should see the section. It would open the file that a dwz link names, unchecked. */
-static bool prepare_section(struct pk_dwarf_file *dwarf, struct pk_section *section,
-                            enum pk_dwarf_use use)
+static void prepare_sections(struct pk_dwarf_file *dwarf, enum pk_dwarf_use use)
 {
-    const char *stem = strstr(section->name, "debug_");
-    if (!stem)
-        return strcmp(section->name, ".gnu_debugaltlink") != 0;
-    return is_needed(stem + strlen("debug_"), use) &&
-           (!(section->header.sh_flags & SHF_COMPRESSED) || inflate_section(dwarf, section));
+    PK_CLEANUP(pk_vec_free) packed_vec packed = {0};
+    for (struct pk_section section = {0}; pk_elf_file_next_section(dwarf->file, &section);) {
+        const char *stem = strstr(section.name, "debug_");
+        /* libdw would open the file that a dwz link names, unchecked. */
+        bool is_shown = stem ? is_needed(stem + strlen("debug_"), use)
+                             : strcmp(section.name, ".gnu_debugaltlink") != 0;
+        if (is_shown && stem && section.header.sh_flags & SHF_COMPRESSED)
+            is_shown = add_packed(&packed, dwarf->file, &section);
+        if (!is_shown)
+            hide(&section);
+    }
+    inflate_all(&packed);
+    pk_vec_each(section, &packed)
+        install(dwarf, section);
+    pk_elf_file_release_pages(dwarf->file);
 }
 
 void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *file,
                         enum pk_dwarf_use use)
 {
     dwarf->file = file ? pk_elf_file_reopen(file) : NULL;
-    if (!dwarf->file)
+    if (!dwarf->file || pk_elf_file_is_stale(dwarf->file))
         return;
-    /* libdw loads every debug section that has contents. These headers are the handle's copy. */
-    for (struct pk_section section = {0}; pk_elf_file_next_section(dwarf->file, &section);) {
-        if (!prepare_section(dwarf, &section, use))
-            section.header.sh_type = SHT_NOBITS;
-        gelf_update_shdr(section.handle, &section.header);
-    }
+    prepare_sections(dwarf, use);
     dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
-    if (pk_elf_file_was_rewritten(dwarf->file))
-        pk_dwarf_file_close(dwarf);
 }
 
 void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
@@ -85,7 +160,13 @@ void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
     dwarf_end(dwarf->dwarf);
     pk_elf_file_close(dwarf->file);
     pk_vec_each(buffer, &dwarf->inflated)
-        free(*buffer);
+        munmap((void *)buffer->data, buffer->size);
     pk_vec_free(&dwarf->inflated);
     *dwarf = (struct pk_dwarf_file){0};
+}
+
+size_t pk_dwarf_file_shrink(const struct pk_dwarf_file *dwarf)
+{
+    pk_elf_file_release_pages(dwarf->file);
+    return dwarf->inflated_bytes;
 }

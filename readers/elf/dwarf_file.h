@@ -14,10 +14,14 @@ enum pk_dwarf_use {
 struct pk_dwarf_file {
     Dwarf *dwarf; /* NULL when there is none to read */
     struct pk_elf_file *file;
-    PK_VEC(void *) inflated;
+    PK_VEC(struct pk_bytes) inflated;
+    size_t inflated_bytes;
 };
 
 /* Uses a handle of its own, so `file` may be in use on another thread. `file` may be NULL. */
 void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *file,
                         enum pk_dwarf_use use);
 void pk_dwarf_file_close(struct pk_dwarf_file *dwarf);
+
+/* Gives back the pages that can be read again, and returns how many bytes it still holds. */
+size_t pk_dwarf_file_shrink(const struct pk_dwarf_file *dwarf);

@@ -8,9 +8,16 @@
 #include "readers/elf/build_id.h"
 
 enum pk_file_access {
-    PK_FILE_MAPPED,
-    PK_FILE_COPIED, /* sections are read into memory: the file may be cut short meanwhile */
+    PK_FILE_MAPPED,  /* it is not expected to change */
+    PK_FILE_WATCHED, /* mapped too, but what is read counts only if it is not stale afterwards */
+    PK_FILE_COPIED,  /* sections are read into memory, and so outlive a rewrite */
 };
+
+/*
+ * How to read a file while its machine is at work. `cp new old` rewrites a file in place, which
+ * happens to programs in the making but hardly to installed ones.
+ */
+enum pk_file_access pk_live_file_access(const char *path);
 
 struct pk_elf_file {
     int fd;
@@ -32,7 +39,7 @@ struct pk_elf_file *pk_elf_file_adopt(int fd, const char *path, enum pk_file_acc
 struct pk_elf_file *pk_elf_file_open(const char *path, enum pk_file_access access);
 struct pk_elf_file *pk_elf_file_of_bytes(struct pk_bytes image, const char *name);
 
-/* A second handle, for another thread. Safe while `file` is in use. */
+/* A second handle, for another thread; never a copied one. Safe while `file` is in use. */
 struct pk_elf_file *pk_elf_file_reopen(const struct pk_elf_file *file);
 
 void pk_elf_file_close(struct pk_elf_file *file);
@@ -43,6 +50,15 @@ bool pk_same_file_version(const struct stat *a, const struct stat *b);
 
 /* Whether it has been written since it was opened: what was read may be another program's. */
 bool pk_elf_file_was_rewritten(const struct pk_elf_file *file);
+
+/* Whether its mapping may show another program's bytes, or zeros. */
+static inline bool pk_elf_file_is_stale(const struct pk_elf_file *file)
+{
+    return file && file->access == PK_FILE_WATCHED && pk_elf_file_was_rewritten(file);
+}
+
+/* Gives back the pages of its mapping; they return when they are read. `file` may be NULL. */
+void pk_elf_file_release_pages(const struct pk_elf_file *file);
 
 /* Steps through the sections. Zeroed, it is before the first. */
 struct pk_section {
@@ -59,8 +75,8 @@ bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
 /* Whether it has ".debug_" or ".zdebug_" followed by `suffix`. */
 bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix);
 
-/* The size of its symbols, unwind tables and DWARF once inflated. 0 for NULL. */
-size_t pk_elf_file_table_bytes(const struct pk_elf_file *file);
+/* The size of its symbols and unwind tables if they are copied; else 0, as for NULL. */
+size_t pk_elf_file_copied_bytes(const struct pk_elf_file *file);
 
 /* Empty when it cannot be read. */
 struct pk_bytes pk_section_bytes(const struct pk_section *section);

@@ -7,9 +7,13 @@
 #include "readers/elf/dwarf_file.h"
 #include "readers/elf/epilogue.h"
 
+enum {
+    LIBDW_BYTES_A_RULE = 64 /* for the entries that it has parsed, as measured */
+};
+
 struct pk_frame_rules {
-    struct pk_map
-        by_offset; /* the id in `distinct` plus 1; by twice the offset, plus 1 for a return */
+    /* The id in `distinct` plus 1; by twice the offset, plus 1 for a return. */
+    struct pk_map by_offset;
     struct pk_rows distinct;
     Dwarf_CFI *eh_frame;
     struct pk_dwarf_file debug_frame;
@@ -31,6 +35,14 @@ void pk_frame_rules_destroy(struct pk_frame_rules *rules)
     free(rules);
 }
 
+size_t pk_frame_rules_shrink(const struct pk_frame_rules *rules)
+{
+    if (!rules)
+        return 0;
+    return pk_dwarf_file_shrink(&rules->debug_frame) + rules->by_offset.count * LIBDW_BYTES_A_RULE +
+           rules->by_offset.capacity * sizeof(struct pk_map_slot);
+}
+
 /* ---- Rules from the tables ---- */
 
 static Dwarf_CFI *debug_frame_of(struct pk_program *program)
@@ -41,7 +53,8 @@ static Dwarf_CFI *debug_frame_of(struct pk_program *program)
         if (!rules->debug_frame.file && files[i] && pk_elf_file_has_dwarf(files[i], "frame"))
             pk_dwarf_file_open(&rules->debug_frame, files[i], PK_DWARF_FOR_UNWINDING);
     rules->tried_debug_frame = true;
-    return dwarf_getcfi(rules->debug_frame.dwarf);
+    return pk_elf_file_is_stale(rules->debug_frame.file) ? NULL
+                                                         : dwarf_getcfi(rules->debug_frame.dwarf);
 }
 
 /* False unless the register is unchanged, or saved near the frame's start. */
@@ -212,6 +225,8 @@ const struct pk_rule *pk_frame_rule(struct pk_program *program,
     uint64_t key = offset << 1 | is_return;
     uint64_t entry = pk_map_get(&rules->by_offset, key);
     if (!entry) {
+        if (pk_elf_file_is_stale(program->file))
+            return NULL;
         struct pk_rule rule = make_rule(program, architecture, offset, is_return);
         entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
         pk_map_put(&rules->by_offset, key, entry);

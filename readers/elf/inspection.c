@@ -1,6 +1,7 @@
 #include "readers/elf/inspection.h"
 
 #include "format/support/map.h"
+#include "readers/elf/instruction_cache.h"
 
 enum {
     MAX_FUNCTION_BYTES = 8 << 20
@@ -10,14 +11,10 @@ struct pk_inspection {
     struct pk_lines *lines;
     struct pk_disassembler *disassembler;
     bool tried_disassembler;
+    struct pk_instruction_cache instructions;
     PK_VEC(char) code;
     PK_VEC(struct pk_block_bounds) blocks; /* each function's are together, and in order */
     struct pk_map functions;               /* by start: its first block plus 1, and their count */
-};
-
-enum mark {
-    STARTS_INSTRUCTION = 1,
-    STARTS_BLOCK = 2
 };
 
 static struct pk_inspection *inspection_of(struct pk_program *program)
@@ -33,10 +30,21 @@ void pk_inspection_destroy(struct pk_inspection *inspection)
         return;
     pk_lines_destroy(inspection->lines);
     pk_disassembler_destroy(inspection->disassembler);
+    pk_instruction_cache_deinit(&inspection->instructions);
     pk_vec_free(&inspection->code);
     pk_vec_free(&inspection->blocks);
     pk_map_deinit(&inspection->functions);
     free(inspection);
+}
+
+size_t pk_inspection_shrink(const struct pk_inspection *inspection)
+{
+    if (!inspection)
+        return 0;
+    return (inspection->lines ? pk_lines_shrink(inspection->lines) : 0) +
+           inspection->instructions.nodes.count * sizeof(struct pk_instruction_node) +
+           inspection->blocks.count * sizeof(struct pk_block_bounds) +
+           inspection->functions.capacity * sizeof(struct pk_map_slot);
 }
 
 const struct pk_source_link *pk_inspect_source(struct pk_program *program, uint64_t address)
@@ -66,34 +74,41 @@ struct pk_function_code pk_inspect_code(struct pk_program *program,
                                      inspection->disassembler};
 }
 
-/* A block starts at a jump's target and after a jump. A call does not end one. */
-static void mark_code(struct pk_function_code code, uint8_t *marks)
+/*
+ * Lists where instructions start, and returns how many there are. Marks where blocks do: at a
+ * jump's target and after a jump. A call does not end one.
+ */
+static size_t scan_code(struct pk_instruction_cache *cache, struct pk_function_code code,
+                        uint32_t *starts, bool *starts_block)
 {
     size_t size = code.bytes.size;
-    marks[0] = STARTS_BLOCK;
-    for (size_t at = 0; at < size;) {
-        struct pk_instruction instruction = pk_disassembler_decode(
-            code.disassembler, (struct pk_bytes){code.bytes.data + at, size - at}, at);
-        marks[at] |= STARTS_INSTRUCTION;
+    size_t count = 0;
+    for (uint32_t at = 0; at < size;) {
+        struct pk_instruction instruction = pk_instruction_cache_decode(
+            cache, code.disassembler, (struct pk_bytes){code.bytes.data + at, size - at}, at);
+        starts[count++] = at;
         at += instruction.length;
         if (instruction.kind == PK_INSTRUCTION_PLAIN || instruction.kind == PK_INSTRUCTION_CALL ||
             instruction.kind == PK_INSTRUCTION_INVALID)
             continue;
-        marks[at] |= STARTS_BLOCK;
+        starts_block[at] = true;
         if (instruction.has_target && instruction.target < size)
-            marks[instruction.target] |= STARTS_BLOCK;
+            starts_block[instruction.target] = true;
     }
+    return count;
 }
 
 static void cut_into_blocks(struct pk_inspection *inspection, struct pk_function_code code)
 {
-    PK_AUTO_FREE uint8_t *marks = pk_alloc(code.bytes.size + 1, 1);
-    mark_code(code, marks);
-    for (uint32_t at = 0; at < code.bytes.size; at++) {
-        if (marks[at] == (STARTS_INSTRUCTION | STARTS_BLOCK))
-            pk_vec_push(&inspection->blocks, (struct pk_block_bounds){at, at});
-        else if (marks[at] == STARTS_INSTRUCTION)
-            inspection->blocks.items[inspection->blocks.count - 1].last = at;
+    PK_AUTO_FREE uint32_t *starts = pk_alloc(code.bytes.size, sizeof *starts);
+    PK_AUTO_FREE bool *starts_block = pk_alloc(code.bytes.size + 1, sizeof *starts_block);
+    size_t count = scan_code(&inspection->instructions, code, starts, starts_block);
+    uint32_t first = 0;
+    for (size_t i = 1; i <= count; i++) {
+        if (i < count && !starts_block[starts[i]])
+            continue;
+        pk_vec_push(&inspection->blocks, (struct pk_block_bounds){first, starts[i - 1]});
+        first = i < count ? starts[i] : 0;
     }
 }
 

@@ -30,4 +30,6 @@ struct pk_function_code pk_inspect_code(struct pk_program *program,
 bool pk_inspect_block(struct pk_program *program, const struct pk_function *function,
                       uint64_t address, struct pk_block_bounds *bounds);
 
+/* As pk_lines_shrink(). These take NULL too. */
+size_t pk_inspection_shrink(const struct pk_inspection *inspection);
 void pk_inspection_destroy(struct pk_inspection *inspection);

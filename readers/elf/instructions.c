@@ -99,6 +99,16 @@ static enum pk_instruction_kind x86_kind(const ZydisDecodedInstruction *decoded)
     }
 }
 
+static uint8_t x86_head_length(const ZydisDecodedInstruction *decoded)
+{
+    /* These have their opcode in place of a constant. */
+    if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW)
+        return 0;
+    return decoded->raw.disp.size     ? decoded->raw.disp.offset
+           : decoded->raw.imm[0].size ? decoded->raw.imm[0].offset
+                                      : decoded->length;
+}
+
 static struct pk_instruction decode_x86(const struct zydis *zydis, struct pk_bytes code,
                                         uint64_t address)
 {
@@ -107,8 +117,8 @@ static struct pk_instruction decode_x86(const struct zydis *zydis, struct pk_byt
                                                          code.size, &decoded)))
         return (struct pk_instruction){.length = 1, .kind = PK_INSTRUCTION_INVALID};
     return (struct pk_instruction){address + decoded.length + decoded.raw.imm[0].value.u,
-                                   decoded.raw.imm[0].is_relative, decoded.length,
-                                   x86_kind(&decoded)};
+                                   decoded.raw.imm[0].is_relative, x86_head_length(&decoded),
+                                   decoded.length, x86_kind(&decoded)};
 }
 
 static bool print_x86(const struct zydis *zydis, struct pk_bytes code, uint64_t address, char *text)
@@ -218,7 +228,7 @@ static struct pk_instruction decode_arm64(struct pk_bytes code, uint64_t address
         uint64_t range = UINT64_C(1) << is->target_bits;
         uint64_t words = (((word >> is->target_shift) % range) ^ range / 2) - range / 2;
         return (struct pk_instruction){address + words * sizeof word, is->target_bits > 0,
-                                       sizeof word, is->kind};
+                                       .length = sizeof word, .kind = is->kind};
     }
     return (struct pk_instruction){.length = sizeof word};
 }

@@ -16,7 +16,9 @@ enum pk_instruction_kind {
 struct pk_instruction {
     uint64_t target; /* of a direct call or jump, counted as `address` is */
     bool has_target;
-    uint32_t length; /* at least 1, and never past the code given */
+    uint8_t head_length; /* on x86, its bytes before any constant, which decide all but `target`;
+                            else 0 */
+    uint32_t length;     /* at least 1, and never past the code given */
     enum pk_instruction_kind kind;
 };
 

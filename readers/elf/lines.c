@@ -10,7 +10,11 @@
 #include "readers/elf/spans.h"
 
 enum {
-    MAX_NESTING = 512
+    MAX_NESTING = 512,
+    /* What libdw keeps until the end, as measured. */
+    BYTES_A_UNIT = 2 << 10,
+    BYTES_A_READ_UNIT = 16 << 10,
+    BYTES_A_LINE = 64,
 };
 
 /* An inlined call. Scope 0 of a function is the function itself. */
@@ -51,6 +55,7 @@ struct pk_lines {
     struct pk_map links; /* by the hash of their fields */
     struct pk_arena arena;
     struct pk_output scratch;
+    size_t table_bytes; /* of units, functions and line tables */
 };
 
 /* Returns whether `die` has code. Linkers move the code that they drop to address 0 or 1. */
@@ -89,6 +94,7 @@ struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
     if (lines->supplement.dwarf)
         dwarf_setalt(lines->main.dwarf, lines->supplement.dwarf);
     index_units(lines);
+    lines->table_bytes = lines->units.count * BYTES_A_UNIT;
     return lines;
 }
 
@@ -118,6 +124,13 @@ void pk_lines_destroy(struct pk_lines *lines)
     pk_dwarf_file_close(&lines->main);
     pk_dwarf_file_close(&lines->supplement);
     free(lines);
+}
+
+size_t pk_lines_shrink(const struct pk_lines *lines)
+{
+    size_t slots = lines->paths.capacity + lines->names.capacity + lines->links.capacity;
+    return pk_dwarf_file_shrink(&lines->main) + pk_dwarf_file_shrink(&lines->supplement) +
+           lines->table_bytes + lines->arena.used + slots * sizeof(struct pk_map_slot);
 }
 
 /* ---- Functions of a unit ---- */
@@ -165,13 +178,21 @@ static void add_functions(struct unit *unit, Dwarf_Die *parent, unsigned nesting
     }
 }
 
-static struct function *find_function(const struct pk_lines *lines, struct unit *unit,
-                                      uint64_t address)
+static void begin_unit(struct pk_lines *lines, struct unit *unit)
+{
+    join_split_unit(lines, unit);
+    Dwarf_Lines *table;
+    size_t line_count = 0;
+    dwarf_getsrclines(&unit->die, &table, &line_count);
+    lines->table_bytes += BYTES_A_READ_UNIT + line_count * BYTES_A_LINE;
+}
+
+static struct function *find_function(struct pk_lines *lines, struct unit *unit, uint64_t address)
 {
     const struct pk_span *span;
     while (!(span = pk_spans_find(&unit->extents, address)) && unit->depth != EVERYTHING) {
         if (unit->depth == UNSEARCHED)
-            join_split_unit(lines, unit);
+            begin_unit(lines, unit);
         unit->depth++;
         unit_deinit(unit);
         add_functions(unit, &unit->tree, 0);
@@ -202,11 +223,13 @@ static void add_scopes(struct function *function, Dwarf_Die *parent, uint32_t sc
     }
 }
 
-static uint32_t innermost_scope(struct function *function, uint64_t address)
+static uint32_t innermost_scope(struct pk_lines *lines, struct function *function, uint64_t address)
 {
     if (!function->scopes.count) {
         pk_vec_extend(&function->scopes, 1);
         add_scopes(function, &function->die, 0, 0);
+        lines->table_bytes += function->scopes.capacity * sizeof(struct scope) +
+                              function->extents.capacity * sizeof(struct pk_span);
     }
     for (size_t i = function->extents.count; i--;)
         if (pk_span_holds(&function->extents.items[i], address))
@@ -216,16 +239,18 @@ static uint32_t innermost_scope(struct function *function, uint64_t address)
 
 /* ---- Chains ---- */
 
+/* A copy, since the file's own bytes may change under a recording. */
 static const char *full_path(struct pk_lines *lines, struct unit *unit, const char *name)
 {
-    if (!name || *name == '/')
-        return name;
+    if (!name)
+        return NULL;
     const char *path = pk_map_get_pointer(&lines->paths, (uintptr_t)name);
     if (path)
         return path;
     const char *folder = text_of(&unit->die, DW_AT_comp_dir);
-    PK_AUTO_FREE char *joined = folder && *folder == '/' ? pk_format("%s/%s", folder, name) : NULL;
-    path = joined ? pk_arena_strdup(&lines->arena, joined) : name;
+    PK_AUTO_FREE char *joined =
+        *name != '/' && folder && *folder == '/' ? pk_format("%s/%s", folder, name) : NULL;
+    path = pk_arena_strdup(&lines->arena, joined ?: name);
     pk_map_put_pointer(&lines->paths, (uintptr_t)name, path);
     return path;
 }
@@ -286,7 +311,7 @@ static const struct scope *resolve_scope(struct pk_lines *lines, struct unit *un
     return scope;
 }
 
-const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t address)
+static const struct pk_source_link *find_chain(struct pk_lines *lines, uint64_t address)
 {
     static const struct scope outermost;
     const struct pk_span *span = pk_spans_find(&lines->extents, address);
@@ -295,7 +320,7 @@ const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t addr
     struct unit *unit = &lines->units.items[span->value];
     struct function *function = find_function(lines, unit, address);
     const struct scope *scope =
-        function ? resolve_scope(lines, unit, function, innermost_scope(function, address))
+        function ? resolve_scope(lines, unit, function, innermost_scope(lines, function, address))
                  : &outermost;
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;
@@ -304,4 +329,15 @@ const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t addr
     dwarf_lineno(row, &line);
     return link_in(lines, scope, full_path(lines, unit, dwarf_linesrc(row, NULL, NULL)),
                    (uint32_t)line);
+}
+
+static bool is_stale(const struct pk_lines *lines)
+{
+    return pk_elf_file_is_stale(lines->main.file) || pk_elf_file_is_stale(lines->supplement.file);
+}
+
+const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t address)
+{
+    const struct pk_source_link *link = is_stale(lines) ? NULL : find_chain(lines, address);
+    return link && is_stale(lines) ? NULL : link;
 }

@@ -20,3 +20,6 @@ void pk_lines_destroy(struct pk_lines *lines);
 
 /* The innermost link for a link-time address, or NULL. Equal chains are one pointer. */
 const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t address);
+
+/* As pk_dwarf_file_shrink(). What libdw holds is an estimate. */
+size_t pk_lines_shrink(const struct pk_lines *lines);

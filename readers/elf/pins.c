@@ -96,7 +96,7 @@ static bool is_the_mapped_file(const struct pk_elf_file *candidate,
                        : route != BY_PROGRAM;
 }
 
-static struct pk_found reach(const struct pk_mapped_file *file)
+static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_access access)
 {
     const char *problem = "it was gone before it could be opened";
     for (enum route route = 0; route < ROUTE_COUNT; route++) {
@@ -104,7 +104,7 @@ static struct pk_found reach(const struct pk_mapped_file *file)
         int fd = pk_open_regular(path);
         if (fd < 0 && route == BY_PATH && errno != ENOENT)
             return (struct pk_found){.problem = pk_format("cannot open it: %s", strerror(errno))};
-        struct pk_elf_file *candidate = pk_elf_file_adopt(fd, file->path, PK_FILE_COPIED);
+        struct pk_elf_file *candidate = pk_elf_file_adopt(fd, file->path, access);
         if (candidate && is_the_mapped_file(candidate, file, route)) {
             bool sure = route != BY_PATH || build_id_key(file);
             return (struct pk_found){candidate, sure ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
@@ -118,18 +118,12 @@ static struct pk_found reach(const struct pk_mapped_file *file)
     return (struct pk_found){.problem = pk_strdup(problem)};
 }
 
-/*
- * A descriptor does not help against `cp new old`, which rewrites the file itself. That happens to
- * programs in the making, not to installed ones, so small files outside the system are copied.
- */
+/* A descriptor does not help against a rewrite of the file itself, so small ones are copied. */
 static int copy_if_at_risk(const struct pk_elf_file *file)
 {
-    static const char *const installed[] = {"/usr/", "/lib/",  "/lib64/",
-                                            "/bin/", "/sbin/", "/nix/"};
     off_t size = file->status.st_size;
-    for (size_t i = 0; i < PK_COUNT(installed); i++)
-        if (strncmp(file->path, installed[i], strlen(installed[i])) == 0)
-            return -1;
+    if (pk_live_file_access(file->path) != PK_FILE_COPIED)
+        return -1;
     int copy = size <= MAX_COPY_BYTES ? memfd_create("pk-copy", MFD_CLOEXEC) : -1;
     off_t from = 0;
     if (copy < 0 ||
@@ -189,7 +183,7 @@ static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file
     uint64_t key = build_id_key(file);
     if (key && find(pins, key))
         return key;
-    struct pk_found found = reach(file);
+    struct pk_found found = reach(file, PK_FILE_COPIED);
     if (!key)
         key = found.file ? version_key(&found.file->status) : pk_hash_u64(file->inode) | 1;
     if (found.file && !find(pins, key))
@@ -229,8 +223,8 @@ static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char 
     const struct pin *pin = find(pins, key);
     if (!pin)
         return (struct pk_found){0};
-    struct pk_elf_file *file =
-        pk_elf_file_adopt(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0), path, PK_FILE_COPIED);
+    enum pk_file_access access = pin->copied_bytes ? PK_FILE_MAPPED : pk_live_file_access(path);
+    struct pk_elf_file *file = pk_elf_file_adopt(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0), path, access);
     if (file && pk_same_file_version(&file->status, &pin->status))
         return (struct pk_found){file, pin->naming, NULL};
     pk_elf_file_close(file);
@@ -242,7 +236,7 @@ struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk
     struct pk_found found = open_held(pins, key, file->path);
     if (found.file)
         return found;
-    found = reach(file);
+    found = reach(file, pk_live_file_access(file->path));
     if (!found.file || build_id_key(file) || version_key(&found.file->status) == key)
         return found;
     pk_elf_file_close(found.file);

@@ -64,8 +64,7 @@ static uint64_t wrapped_address(const struct pk_program *program,
     return last.kind == PK_INSTRUCTION_JUMP && last.has_target ? last.target : 0;
 }
 
-/* The vdso is stripped, and most of what it exports is a jump to the function that does the work.
- */
+/* The vdso is stripped, and most of what it exports only jumps to a nameless function. */
 static void name_wrapped_functions(struct pk_program *program)
 {
     PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
@@ -87,7 +86,8 @@ struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_e
                                      const struct pk_mapped_file *mapped)
 {
     struct pk_program *program = PK_NEW(struct pk_program);
-    program->with_dwarf = program->file = file;
+    *program =
+        (struct pk_program){file, .with_dwarf = file, .inspecting = PTHREAD_MUTEX_INITIALIZER};
     restore_code_segment(file, mapped);
     if (!pk_elf_file_has_dwarf(file, "info")) {
         program->debug = pk_finder_debug_file(finder, file, mapped->path, mapped->pid);
@@ -118,6 +118,33 @@ void pk_program_destroy(struct pk_program *program)
     pk_elf_file_close(program->debug);
     pk_elf_file_close(program->file);
     free(program);
+}
+
+bool pk_program_is_stale(const struct pk_program *program)
+{
+    return pk_elf_file_is_stale(program->file) || pk_elf_file_is_stale(program->debug);
+}
+
+static size_t shrink_file(const struct pk_elf_file *file)
+{
+    pk_elf_file_release_pages(file);
+    /* Live, only an image in memory is sure not to change. */
+    return file && file->access == PK_FILE_MAPPED ? (size_t)file->status.st_size
+                                                  : pk_elf_file_copied_bytes(file);
+}
+
+size_t pk_program_shrink(struct pk_program *program)
+{
+    if (pthread_mutex_trylock(&program->inspecting) == 0) {
+        program->inspection_bytes = pk_inspection_shrink(program->inspection);
+        pthread_mutex_unlock(&program->inspecting);
+    }
+    size_t symbol_count = program->symbols.spans.count + program->stubs.spans.count;
+    return shrink_file(program->file) + shrink_file(program->debug) +
+           shrink_file(program->mini_debug) +
+           symbol_count * (sizeof(struct pk_span) + sizeof(struct pk_symbol_entry)) +
+           program->unwind_ranges.count * sizeof(struct pk_span) +
+           pk_frame_rules_shrink(program->rules) + program->inspection_bytes;
 }
 
 static struct pk_function find_stub(struct pk_program *program, const struct pk_span *section,

@@ -1,6 +1,8 @@
 /* An executable or library together with its debug files: the functions at its addresses. */
 #pragma once
 
+#include <pthread.h>
+
 #include "format/support/map.h"
 #include "readers/elf/finder.h"
 #include "readers/elf/symbols.h"
@@ -16,12 +18,21 @@ struct pk_program {
 
     struct pk_frame_rules *rules;     /* the unwinder's, made on first use */
     struct pk_inspection *inspection; /* of the thread that finds details, likewise */
+    pthread_mutex_t inspecting;       /* held by that thread while it works on this program */
+    size_t inspection_bytes;          /* when last it could be asked */
+    size_t pending_details;           /* requested and not yet written; it must outlive them */
 };
 
 /* Takes `file`, which `mapped` describes. */
 struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_elf_file *file,
                                      const struct pk_mapped_file *mapped);
 void pk_program_destroy(struct pk_program *program);
+
+/* Whether a file that its names come from has been rewritten. Then they must not be used. */
+bool pk_program_is_stale(const struct pk_program *program);
+
+/* Live: gives back the pages that can be read again, and returns about how many bytes it holds. */
+size_t pk_program_shrink(struct pk_program *program);
 
 /* Addresses are link-time ones. */
 struct pk_function pk_program_function(struct pk_program *program, uint64_t address);

@@ -155,7 +155,8 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd);
     pk_vec_each(ring, setup->rings)
         watching = watching && watch(made, ring->fd);
-    int errnum = watching ? pthread_create(&made->thread, NULL, drain_until_stopped, made) : errno;
+    int errnum =
+        watching ? pk_command_start_thread(&made->thread, drain_until_stopped, made) : errno;
     if (errnum) {
         destroy(made);
         return pk_fail_errno(errnum, "cannot start to drain the rings");
