@@ -6,7 +6,7 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 PYTEST_ON = PK_BUILD=$(abspath $(1)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
 PYTEST = $(call PYTEST_ON,$(BUILD))
 
-.PHONY: test test-all test-guest test-programs lint
+.PHONY: test test-all test-guest test-threads test-programs lint
 test-programs: all $(UNITS) $(TEST_TOOLS)
 
 $(UNITS): LIBS += -lcmocka
@@ -26,6 +26,13 @@ test-guest:
 	@tests/setup/install-packages build test guest
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/guest
+
+# ThreadSanitizer cannot map its shadow memory where the kernel randomises addresses widely.
+test-threads:
+	@tests/setup/install-packages build test
+	@$(IN_PARALLEL) all $(BUILD)/threads/tests/tools/synthesize BUILD=$(BUILD)/threads \
+		SANITIZE=thread CFLAGS='-O1 -g1'
+	setarch -R env $(call PYTEST_ON,$(BUILD)/threads) tests/threads
 
 test-all:
 	@tests/setup/install-packages build test heavy

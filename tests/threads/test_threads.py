@@ -1,0 +1,73 @@
+"""Each path that has threads, for ThreadSanitizer, whose report is a status that no test expects.
+Nothing here depends on how fast a command is."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, compile_workload, need_root, need_sampling, run, shell
+from seeded import seeded
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds ./cmd, and perf's recordings of it with frame pointers and with stack copies."""
+    need_sampling()
+    folder = tmp_path_factory.mktemp("recordings")
+    compile_workload("../demo/example.c", folder / "cmd", "-fno-omit-frame-pointer")
+    for method in "fp", "dwarf":
+        run("perf", "record", "-e", "cpu-clock", "-F", "499", "--call-graph", method,
+            "-o", f"{method}.data", "./cmd", cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("line", [
+    "pkreport --children fp.data", "pkreport --sort symbol,srcline dwarf.data",
+    "cat dwarf.data | pkreport --tree", "zstd -c fp.data | pkreport --time 0%-100%",
+    "pkread dwarf.data | pkscript", "pksym --code fp.data | pkreport",
+    "pkblocks --from-samples fp.data", "pkannotate hash_keys dwarf.data",
+    "pkmerge fp.data dwarf.data | pkreport", "pkdiff fp.data dwarf.data",
+    "pkflame --diff fp.data dwarf.data", "pkreplay --speed max fp.data | pkreport --live --stdio",
+])
+def test_conversion_names_and_details(folder, line):
+    assert b"hash_keys" in shell(line, cwd=folder).stdout
+
+
+def test_a_conversion_whose_reader_has_gone(folder):
+    assert len(shell("pkscript dwarf.data | head -c 1", cwd=folder).stdout) == 1
+
+
+def test_a_baseline_is_read_beside_the_new_recording():
+    for seed, name in enumerate(["base.pkd", "new.pkd"]):
+        Path(name).write_bytes(seeded(seed)[0])
+    assert as_json("pkdiff", "base.pkd", "new.pkd")["rows"]
+    run("pkdiff", "base.pkd", "missing.pkd", status=1)
+    run("pkdiff", "missing.pkd", "new.pkd", status=1)
+
+
+@pytest.mark.parametrize("options", ["", "--call-graph fp --repeat 2", "-F 2000 --delay 20"])
+def test_recording(folder, options):
+    shell(f"pkrec {options} -o run.pkd -- {folder}/cmd")
+    assert as_json("pkinfo", "--check", "run.pkd")["samples"]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the workload emits x86-64 code")
+@pytest.mark.parametrize("mode", ["map", "dump"])
+def test_following_a_jit_compiler(mode):
+    need_sampling()
+    compile_workload("names/jit.c", "jit")
+    run("pkrec", "-o", "run.pkd", "--", "sh", "-c", f"./jit {mode} & wait; rm -f /tmp/perf-$!.map")
+    assert as_json("pkinfo", "--check", "run.pkd")["samples"]
+
+
+def test_tracing_beside_sampling():
+    need_root()
+    event = "syscalls:sys_enter_getsid"
+    if run("unshare", "-m", "pkrec", "--ftrace-event", event, "-o", "run.pkd", "--", "true",
+           status=None).returncode == 125:
+        pytest.skip("needs tracefs with system call events")
+    compile_workload("traced_calls.c", "traced_calls")
+    run("unshare", "-m", "pkrec", "--ftrace-event", event, "-o", "run.pkd", "--",
+        "./traced_calls", "getsid:100000")
+    assert as_json("pkinfo", "--check", "run.pkd")["trace_records"]
