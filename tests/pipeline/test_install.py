@@ -113,3 +113,16 @@ def test_the_package_declares_its_conflict_and_holds_working_commands():
     run("dpkg-deb", "-x", package, "root")
     rows = as_json("root/usr/bin/pkreport", stdin=b"main;work 3\n")["rows"]
     assert [(row["symbol"], row["self"]) for row in rows] == [("work", 3)]
+
+
+@pytest.mark.heavy
+def test_the_source_archive_builds_and_installs():
+    if run("git", "-C", ROOT, "ls-files", "--error-unmatch", "Makefile", status=None).returncode:
+        pytest.skip("`make dist` needs a git checkout")
+    make("dist", f"BUILD={Path.cwd()}")
+    (archive,) = Path().glob("pk-*.tar.gz")
+    run("tar", "xf", archive)
+    source = Path(archive.name.removesuffix(".tar.gz")).absolute()
+    make("-C", source, "install", "CFLAGS=-O0", f"PREFIX={Path.cwd()}/root")
+    rows = as_json("root/bin/pkreport", stdin=b"main;work 3\n")["rows"]
+    assert [(row["symbol"], row["self"]) for row in rows] == [("work", 3)]
