@@ -7,7 +7,8 @@
 #include "recorder/run.h"
 
 enum {
-    OWN_MAPPING_BYTES = 1 << 20
+    OWN_MAPPING_BYTES = 1 << 20,
+    ARENAS = 8, /* more than there are threads */
 };
 
 /* Events take a descriptor for each thread and CPU, and the namer one for each mapped file. */
@@ -15,6 +16,17 @@ static void raise_descriptor_limit(struct rlimit *found)
 {
     getrlimit(RLIMIT_NOFILE, found);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){found->rlim_max, found->rlim_max});
+}
+
+/*
+ * Unlike a report, a recording lasts: a backlog's memory must go back to the system. And the thread
+ * that drains the rings must never wait for an arena that a starved thread has locked.
+ */
+static void tune_heap(void)
+{
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+    mallopt(M_TRIM_THRESHOLD, OWN_MAPPING_BYTES);
+    mallopt(M_ARENA_MAX, ARENAS);
 }
 
 struct pk_error *pk_recording_init(struct pk_recording *recording,
@@ -52,8 +64,7 @@ static struct pk_error *prepare(struct pk_recording *recording)
     PK_TRY(pk_control_init(&recording->control, recording->options->control));
     PK_TRY(pk_signals_init(&recording->signals));
     raise_descriptor_limit(&recording->launch.descriptor_limit);
-    /* Left alone, glibc raises this at each large free, and then keeps every backlog's memory. */
-    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+    tune_heap();
     pk_tracing_sweep();
     /* Opening a FIFO waits for its reader, and Ctrl-C has to end that wait. */
     PK_TRY(pk_recording_output_open(output));

@@ -72,6 +72,13 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
+static void take_build_id(struct pk_binary *binary, const struct pk_mapped_file *file)
+{
+    binary->build_id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    binary->mapped.build_id =
+        (struct pk_bytes){(const char *)binary->build_id.bytes, binary->build_id.size};
+}
+
 /* `version` tells apart the binaries that have had this path. */
 static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kind kind,
                                 const char *path, uint64_t version,
@@ -86,11 +93,9 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
     memcpy(binary->path, path, path_size);
     binary->kind = kind;
     binary->in_kernel = file->kernel || kind == PK_OBJECT_KERNEL;
-    binary->build_id = pk_build_id_of(file->build_id.data, file->build_id.size);
     binary->mapped = *file;
     binary->mapped.path = binary->path;
-    binary->mapped.build_id =
-        (struct pk_bytes){(const char *)binary->build_id.bytes, binary->build_id.size};
+    take_build_id(binary, file);
     binary->recorded = pk_map_get_pointer(&binaries->recorded, hash_text(path, 0));
     pk_map_put_pointer(&binaries->by_key, key, binary);
     return binary;
@@ -121,6 +126,8 @@ static struct pk_binary *get_live_file(struct pk_binaries *binaries,
     PK_AUTO_FREE char *path = path_without_deleted(file->path);
     struct pk_binary *binary = intern(binaries, PK_OBJECT_FILE, path, pin, file);
     binary->pin = pin;
+    if (file->build_id.size)
+        take_build_id(binary, file);
     /* The latest process is the likeliest to be there if the file must be opened again. */
     take_mapping(binary, file);
     return binary;

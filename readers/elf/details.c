@@ -18,14 +18,15 @@ typedef PK_VEC(struct job) job_vec;
 struct pk_details {
     struct pk_writer *writer;
     bool on_thread;
-    struct pk_thread_state thread; /* its lock guards what follows */
+    struct pk_instruction_cache instructions; /* of whichever thread runs the jobs */
+    struct pk_thread_state thread;            /* its lock guards what follows */
     job_vec waiting;
     size_t first_waiting;
     size_t running_count;
     job_vec finished;
 };
 
-static void find(struct job *job)
+static void find(struct pk_details *details, struct job *job)
 {
     const struct pk_detail_request *request = &job->request;
     struct pk_program *program = request->program;
@@ -34,8 +35,9 @@ static void find(struct job *job)
     PK_LOCKED(&program->inspecting);
     if (request->lines)
         job->source = pk_inspect_source(program, request->address);
-    job->has_block = request->block &&
-                     pk_inspect_block(program, &request->function, request->address, &job->bounds);
+    job->has_block =
+        request->block && pk_inspect_block(program, &details->instructions, &request->function,
+                                           request->address, &job->bounds);
     if (job->has_block && request->lines) {
         job->block_start = pk_inspect_source(program, request->function.start + job->bounds.first);
         job->block_end = pk_inspect_source(program, request->function.start + job->bounds.last);
@@ -86,7 +88,7 @@ static void run_turn(struct pk_details *details)
     details->running_count = count;
     pthread_mutex_unlock(&details->thread.lock);
     for (size_t i = 0; i < count; i++)
-        find(&jobs[i]);
+        find(details, &jobs[i]);
     pthread_mutex_lock(&details->thread.lock);
     pk_vec_append(&details->finished, jobs, count);
     details->running_count = 0;
@@ -118,6 +120,7 @@ void pk_details_destroy(struct pk_details *details)
     if (!details)
         return;
     pk_thread_stop(&details->thread);
+    pk_instruction_cache_deinit(&details->instructions);
     pk_vec_free(&details->waiting);
     pk_vec_free(&details->finished);
     free(details);
@@ -136,7 +139,7 @@ static void submit(struct pk_details *details, struct job *job)
         if (is_urgent || details->waiting.count % JOBS_A_TURN == 0)
             pthread_cond_broadcast(&details->thread.changed);
     } else {
-        find(job);
+        find(details, job);
         write_job(details->writer, job);
     }
 }

@@ -165,6 +165,17 @@ void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
     *dwarf = (struct pk_dwarf_file){0};
 }
 
+struct pk_bytes pk_dwarf_file_section(const struct pk_dwarf_file *dwarf, const char *suffix)
+{
+    /* libdw has inflated a .zdebug section in place. */
+    struct pk_section section;
+    const Elf_Data *data = pk_elf_file_dwarf_section(dwarf->file, suffix, &section)
+                               ? elf_getdata(section.handle, NULL)
+                               : NULL;
+    return data && data->d_buf ? (struct pk_bytes){data->d_buf, data->d_size}
+                               : (struct pk_bytes){"", 0};
+}
+
 size_t pk_dwarf_file_shrink(const struct pk_dwarf_file *dwarf)
 {
     pk_elf_file_release_pages(dwarf->file);

@@ -23,5 +23,8 @@ void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *f
                         enum pk_dwarf_use use);
 void pk_dwarf_file_close(struct pk_dwarf_file *dwarf);
 
+/* The inflated contents of ".debug_" followed by `suffix`; empty when it has none. */
+struct pk_bytes pk_dwarf_file_section(const struct pk_dwarf_file *dwarf, const char *suffix);
+
 /* Gives back the pages that can be read again, and returns how many bytes it still holds. */
 size_t pk_dwarf_file_shrink(const struct pk_dwarf_file *dwarf);

@@ -145,13 +145,13 @@ bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
     return false;
 }
 
-bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix)
+bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffix,
+                               struct pk_section *section)
 {
     PK_AUTO_FREE char *plain = pk_format(".debug_%s", suffix);
     PK_AUTO_FREE char *compressed = pk_format(".zdebug_%s", suffix);
-    struct pk_section section;
-    return pk_elf_file_section(file, plain, &section) ||
-           pk_elf_file_section(file, compressed, &section);
+    return pk_elf_file_section(file, plain, section) ||
+           pk_elf_file_section(file, compressed, section);
 }
 
 size_t pk_elf_file_copied_bytes(const struct pk_elf_file *file)

@@ -72,8 +72,14 @@ bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_section 
 bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
                          struct pk_section *section);
 
-/* Whether it has ".debug_" or ".zdebug_" followed by `suffix`. */
-bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix);
+/* Likewise, for ".debug_" or ".zdebug_" followed by `suffix`. */
+bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffix,
+                               struct pk_section *section);
+
+static inline bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix)
+{
+    return pk_elf_file_dwarf_section(file, suffix, &(struct pk_section){0});
+}
 
 /* The size of its symbols and unwind tables if they are copied; else 0, as for NULL. */
 size_t pk_elf_file_copied_bytes(const struct pk_elf_file *file);

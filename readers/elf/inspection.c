@@ -1,7 +1,6 @@
 #include "readers/elf/inspection.h"
 
 #include "format/support/map.h"
-#include "readers/elf/instruction_cache.h"
 
 enum {
     MAX_FUNCTION_BYTES = 8 << 20
@@ -11,7 +10,6 @@ struct pk_inspection {
     struct pk_lines *lines;
     struct pk_disassembler *disassembler;
     bool tried_disassembler;
-    struct pk_instruction_cache instructions;
     PK_VEC(char) code;
     PK_VEC(struct pk_block_bounds) blocks; /* each function's are together, and in order */
     struct pk_map functions;               /* by start: its first block plus 1, and their count */
@@ -30,7 +28,6 @@ void pk_inspection_destroy(struct pk_inspection *inspection)
         return;
     pk_lines_destroy(inspection->lines);
     pk_disassembler_destroy(inspection->disassembler);
-    pk_instruction_cache_deinit(&inspection->instructions);
     pk_vec_free(&inspection->code);
     pk_vec_free(&inspection->blocks);
     pk_map_deinit(&inspection->functions);
@@ -42,7 +39,6 @@ size_t pk_inspection_shrink(const struct pk_inspection *inspection)
     if (!inspection)
         return 0;
     return (inspection->lines ? pk_lines_shrink(inspection->lines) : 0) +
-           inspection->instructions.nodes.count * sizeof(struct pk_instruction_node) +
            inspection->blocks.count * sizeof(struct pk_block_bounds) +
            inspection->functions.capacity * sizeof(struct pk_map_slot);
 }
@@ -98,11 +94,12 @@ static size_t scan_code(struct pk_instruction_cache *cache, struct pk_function_c
     return count;
 }
 
-static void cut_into_blocks(struct pk_inspection *inspection, struct pk_function_code code)
+static void cut_into_blocks(struct pk_inspection *inspection, struct pk_instruction_cache *cache,
+                            struct pk_function_code code)
 {
     PK_AUTO_FREE uint32_t *starts = pk_alloc(code.bytes.size, sizeof *starts);
     PK_AUTO_FREE bool *starts_block = pk_alloc(code.bytes.size + 1, sizeof *starts_block);
-    size_t count = scan_code(&inspection->instructions, code, starts, starts_block);
+    size_t count = scan_code(cache, code, starts, starts_block);
     uint32_t first = 0;
     for (size_t i = 1; i <= count; i++) {
         if (i < count && !starts_block[starts[i]])
@@ -112,7 +109,8 @@ static void cut_into_blocks(struct pk_inspection *inspection, struct pk_function
     }
 }
 
-static uint64_t blocks_of(struct pk_program *program, const struct pk_function *function)
+static uint64_t blocks_of(struct pk_program *program, struct pk_instruction_cache *cache,
+                          const struct pk_function *function)
 {
     struct pk_inspection *inspection = inspection_of(program);
     uint64_t entry = pk_map_get(&inspection->functions, function->start);
@@ -120,17 +118,19 @@ static uint64_t blocks_of(struct pk_program *program, const struct pk_function *
         return entry;
     size_t first = inspection->blocks.count;
     struct pk_function_code code = pk_inspect_code(program, function);
+    pk_instruction_cache_select(cache, program->file->header.e_machine);
     if (code.disassembler)
-        cut_into_blocks(inspection, code);
+        cut_into_blocks(inspection, cache, code);
     entry = pk_pair((uint32_t)first + 1, (uint32_t)(inspection->blocks.count - first));
     pk_map_put(&inspection->functions, function->start, entry);
     return entry;
 }
 
-bool pk_inspect_block(struct pk_program *program, const struct pk_function *function,
-                      uint64_t address, struct pk_block_bounds *bounds)
+bool pk_inspect_block(struct pk_program *program, struct pk_instruction_cache *cache,
+                      const struct pk_function *function, uint64_t address,
+                      struct pk_block_bounds *bounds)
 {
-    uint64_t entry = blocks_of(program, function);
+    uint64_t entry = blocks_of(program, cache, function);
     size_t count = (uint32_t)entry;
     if (!count)
         return false;

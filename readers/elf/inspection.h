@@ -1,7 +1,7 @@
 /* What is slow to find out about a program's addresses: source positions and basic blocks. */
 #pragma once
 
-#include "readers/elf/instructions.h"
+#include "readers/elf/instruction_cache.h"
 #include "readers/elf/lines.h"
 #include "readers/elf/program.h"
 
@@ -27,8 +27,10 @@ const struct pk_source_link *pk_inspect_source(struct pk_program *program, uint6
 struct pk_function_code pk_inspect_code(struct pk_program *program,
                                         const struct pk_function *function);
 
-bool pk_inspect_block(struct pk_program *program, const struct pk_function *function,
-                      uint64_t address, struct pk_block_bounds *bounds);
+/* `cache` is the calling thread's, and serves all programs. */
+bool pk_inspect_block(struct pk_program *program, struct pk_instruction_cache *cache,
+                      const struct pk_function *function, uint64_t address,
+                      struct pk_block_bounds *bounds);
 
 /* As pk_lines_shrink(). These take NULL too. */
 size_t pk_inspection_shrink(const struct pk_inspection *inspection);

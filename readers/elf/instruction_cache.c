@@ -1,7 +1,7 @@
 #include "readers/elf/instruction_cache.h"
 
 enum {
-    MAX_NODES = 2048,
+    MAX_NODES = 4096,
     LONGEST_INSTRUCTION = 15,
 };
 
@@ -16,6 +16,13 @@ union leaf {
 void pk_instruction_cache_deinit(struct pk_instruction_cache *cache)
 {
     pk_vec_free(&cache->nodes);
+}
+
+void pk_instruction_cache_select(struct pk_instruction_cache *cache, uint16_t machine)
+{
+    if (machine != cache->machine)
+        cache->nodes.count = 0;
+    cache->machine = machine;
 }
 
 static void remember(struct pk_instruction_cache *cache, const uint8_t *bytes,

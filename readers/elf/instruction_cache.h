@@ -7,12 +7,16 @@
 #include "format/support/vec.h"
 #include "readers/elf/instructions.h"
 
-/* Zeroed, it is empty. It serves one machine. */
+/* Zeroed, it is empty. */
 struct pk_instruction_cache {
+    uint16_t machine;
     PK_VEC(struct pk_instruction_node { uint16_t next[256]; }) nodes; /* a trie of heads */
 };
 
 void pk_instruction_cache_deinit(struct pk_instruction_cache *cache);
+
+/* Says whose code follows. What it knew of another machine's is forgotten. */
+void pk_instruction_cache_select(struct pk_instruction_cache *cache, uint16_t machine);
 
 /* As pk_disassembler_decode(), but for `head_length`. */
 struct pk_instruction pk_instruction_cache_decode(struct pk_instruction_cache *cache,

@@ -7,14 +7,13 @@
 #include "format/support/map.h"
 #include "readers/elf/dwarf_file.h"
 #include "readers/elf/dwarf_names.h"
-#include "readers/elf/spans.h"
+#include "readers/elf/line_table.h"
 
 enum {
     MAX_NESTING = 512,
     /* What libdw keeps until the end, as measured. */
     BYTES_A_UNIT = 2 << 10,
     BYTES_A_READ_UNIT = 16 << 10,
-    BYTES_A_LINE = 64,
 };
 
 /* An inlined call. Scope 0 of a function is the function itself. */
@@ -42,15 +41,17 @@ struct unit {
     Dwarf_Die die;  /* has the line table */
     Dwarf_Die tree; /* has the functions; in another file under split DWARF */
     enum depth depth;
+    struct pk_line_table table;
     PK_VEC(struct function) functions;
     pk_span_vec extents; /* values index `functions` */
 };
 
 struct pk_lines {
     struct pk_dwarf_file main, supplement;
+    struct pk_line_sections sections;
     PK_VEC(struct unit) units;
     pk_span_vec extents; /* values index `units` */
-    struct pk_map paths; /* by libdw's pointer to the name */
+    struct pk_map paths; /* by the address of a line table's entry */
     struct pk_map names; /* by the address of the inlined function's entry */
     struct pk_map links; /* by the hash of their fields */
     struct pk_arena arena;
@@ -93,12 +94,16 @@ struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
     pk_dwarf_file_open(&lines->supplement, supplement, PK_DWARF_FOR_LINES);
     if (lines->supplement.dwarf)
         dwarf_setalt(lines->main.dwarf, lines->supplement.dwarf);
+    lines->sections = (struct pk_line_sections){pk_dwarf_file_section(&lines->main, "line"),
+                                                pk_dwarf_file_section(&lines->main, "line_str"),
+                                                pk_dwarf_file_section(&lines->main, "str"),
+                                                file->header.e_ident[EI_DATA] == ELFDATA2MSB};
     index_units(lines);
     lines->table_bytes = lines->units.count * BYTES_A_UNIT;
     return lines;
 }
 
-static void unit_deinit(struct unit *unit)
+static void forget_functions(struct unit *unit)
 {
     pk_vec_each(function, &unit->functions) {
         pk_vec_free(&function->scopes);
@@ -112,8 +117,10 @@ void pk_lines_destroy(struct pk_lines *lines)
 {
     if (!lines)
         return;
-    pk_vec_each(unit, &lines->units)
-        unit_deinit(unit);
+    pk_vec_each(unit, &lines->units) {
+        forget_functions(unit);
+        pk_line_table_deinit(&unit->table);
+    }
     pk_vec_free(&lines->units);
     pk_vec_free(&lines->extents);
     pk_map_deinit(&lines->paths);
@@ -139,6 +146,12 @@ static const char *text_of(Dwarf_Die *die, unsigned attribute_name)
 {
     Dwarf_Attribute attribute;
     return dwarf_formstring(dwarf_attr(die, attribute_name, &attribute));
+}
+
+static bool number_of(Dwarf_Die *die, unsigned attribute_name, Dwarf_Word *number)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr(die, attribute_name, &attribute), number) == 0;
 }
 
 static bool would_block(const char *folder, const char *name)
@@ -181,10 +194,12 @@ static void add_functions(struct unit *unit, Dwarf_Die *parent, unsigned nesting
 static void begin_unit(struct pk_lines *lines, struct unit *unit)
 {
     join_split_unit(lines, unit);
-    Dwarf_Lines *table;
-    size_t line_count = 0;
-    dwarf_getsrclines(&unit->die, &table, &line_count);
-    lines->table_bytes += BYTES_A_READ_UNIT + line_count * BYTES_A_LINE;
+    Dwarf_Word offset;
+    if (number_of(&unit->die, DW_AT_stmt_list, &offset))
+        pk_line_table_init(&unit->table, &lines->sections, offset);
+    lines->table_bytes +=
+        BYTES_A_READ_UNIT + unit->table.files.count * sizeof(struct pk_line_file) +
+        unit->table.stops.count * (sizeof(struct pk_line_stop) + sizeof(struct pk_span));
 }
 
 static struct function *find_function(struct pk_lines *lines, struct unit *unit, uint64_t address)
@@ -194,7 +209,7 @@ static struct function *find_function(struct pk_lines *lines, struct unit *unit,
         if (unit->depth == UNSEARCHED)
             begin_unit(lines, unit);
         unit->depth++;
-        unit_deinit(unit);
+        forget_functions(unit);
         add_functions(unit, &unit->tree, 0);
         pk_spans_sort(&unit->extents);
     }
@@ -239,19 +254,28 @@ static uint32_t innermost_scope(struct pk_lines *lines, struct function *functio
 
 /* ---- Chains ---- */
 
-/* A copy, since the file's own bytes may change under a recording. */
-static const char *full_path(struct pk_lines *lines, struct unit *unit, const char *name)
+static char *join_path(const char *built_in, const struct pk_line_file *file)
 {
-    if (!name)
+    const char *folder = *file->name == '/' ? NULL : file->folder ?: built_in;
+    if (!folder)
+        return pk_strdup(file->name);
+    bool is_below = *folder != '/' && built_in && *built_in == '/';
+    return is_below ? pk_format("%s/%s/%s", built_in, folder, file->name)
+                    : pk_format("%s/%s", folder, file->name);
+}
+
+static const char *path_of(struct pk_lines *lines, struct unit *unit, uint64_t number)
+{
+    const struct pk_line_file *file =
+        number < unit->table.files.count ? &unit->table.files.items[number] : NULL;
+    if (!file || !file->name)
         return NULL;
-    const char *path = pk_map_get_pointer(&lines->paths, (uintptr_t)name);
+    const char *path = pk_map_get_pointer(&lines->paths, (uintptr_t)file);
     if (path)
         return path;
-    const char *folder = text_of(&unit->die, DW_AT_comp_dir);
-    PK_AUTO_FREE char *joined =
-        *name != '/' && folder && *folder == '/' ? pk_format("%s/%s", folder, name) : NULL;
-    path = pk_arena_strdup(&lines->arena, joined ?: name);
-    pk_map_put_pointer(&lines->paths, (uintptr_t)name, path);
+    PK_AUTO_FREE char *joined = join_path(text_of(&unit->die, DW_AT_comp_dir), file);
+    path = pk_arena_strdup(&lines->arena, joined);
+    pk_map_put_pointer(&lines->paths, (uintptr_t)file, path);
     return path;
 }
 
@@ -285,25 +309,16 @@ static const struct pk_source_link *link_in(struct pk_lines *lines, const struct
     return link;
 }
 
-static bool number_of(Dwarf_Die *die, unsigned attribute_name, Dwarf_Word *number)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(die, attribute_name, &attribute), number) == 0;
-}
-
 static const struct scope *resolve_scope(struct pk_lines *lines, struct unit *unit,
                                          struct function *function, uint32_t index)
 {
     struct scope *scope = &function->scopes.items[index];
     if (!index || scope->name)
         return scope;
-    Dwarf_Files *files;
-    Dwarf_Word file_index;
+    Dwarf_Word number;
     Dwarf_Word line = 0;
-    const char *file = NULL;
-    if (number_of(&scope->die, DW_AT_call_file, &file_index) &&
-        dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
-        file = full_path(lines, unit, dwarf_filesrc(files, file_index, NULL, NULL));
+    const char *file =
+        number_of(&scope->die, DW_AT_call_file, &number) ? path_of(lines, unit, number) : NULL;
     number_of(&scope->die, DW_AT_call_line, &line);
     scope->call =
         link_in(lines, resolve_scope(lines, unit, function, scope->parent), file, (uint32_t)line);
@@ -322,13 +337,10 @@ static const struct pk_source_link *find_chain(struct pk_lines *lines, uint64_t 
     const struct scope *scope =
         function ? resolve_scope(lines, unit, function, innermost_scope(lines, function, address))
                  : &outermost;
-    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
-    int line = 0;
-    if (!row && !scope->name)
-        return NULL;
-    dwarf_lineno(row, &line);
-    return link_in(lines, scope, full_path(lines, unit, dwarf_linesrc(row, NULL, NULL)),
-                   (uint32_t)line);
+    struct pk_line_row row;
+    if (pk_line_table_find(&unit->table, address, &row))
+        return link_in(lines, scope, path_of(lines, unit, row.file), row.line);
+    return scope->name ? link_in(lines, scope, NULL, 0) : NULL;
 }
 
 static bool is_stale(const struct pk_lines *lines)

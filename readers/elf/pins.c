@@ -71,18 +71,27 @@ static char *route_path(const struct pk_mapped_file *file, enum route route)
     return route == BY_PROGRAM ? pk_format("/proc/%d/exe", file->pid) : pk_strdup(file->path);
 }
 
-/* Never 0. An inode number alone will not do: it is soon reused, and cp keeps it. */
-static uint64_t version_key(const struct stat *status)
+static uint64_t key_of_id(const struct pk_build_id *id)
 {
-    const uint64_t fields[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                               (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
-    return XXH3_64bits(fields, sizeof fields) | 1;
+    return id->size ? XXH3_64bits(id->bytes, id->size) | 1 : 0;
 }
 
 static uint64_t build_id_key(const struct pk_mapped_file *file)
 {
     struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
-    return id.size ? XXH3_64bits(id.bytes, id.size) | 1 : 0;
+    return key_of_id(&id);
+}
+
+/*
+ * Never 0, and the same whether or not the mapping told of the build ID, as those in /proc do not.
+ * An inode number alone will not do: it is soon reused, and cp keeps it.
+ */
+static uint64_t contents_key(const struct pk_elf_file *file)
+{
+    const struct stat *status = &file->status;
+    const uint64_t fields[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                               (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
+    return key_of_id(&file->build_id) ?: XXH3_64bits(fields, sizeof fields) | 1;
 }
 
 static bool is_the_mapped_file(const struct pk_elf_file *candidate,
@@ -185,7 +194,7 @@ static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file
         return key;
     struct pk_found found = reach(file, PK_FILE_COPIED);
     if (!key)
-        key = found.file ? version_key(&found.file->status) : pk_hash_u64(file->inode) | 1;
+        key = found.file ? contents_key(found.file) : pk_hash_u64(file->inode) | 1;
     if (found.file && !find(pins, key))
         hold(pins, key, &found, may_copy);
     pk_elf_file_close(found.file);
@@ -237,7 +246,7 @@ struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk
     if (found.file)
         return found;
     found = reach(file, pk_live_file_access(file->path));
-    if (!found.file || build_id_key(file) || version_key(&found.file->status) == key)
+    if (!found.file || build_id_key(file) || contents_key(found.file) == key)
         return found;
     pk_elf_file_close(found.file);
     return (struct pk_found){.problem = pk_strdup("it was rewritten before it could be read")};

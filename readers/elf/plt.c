@@ -49,6 +49,13 @@ static bool is_resolved_at_start(const struct pk_elf_file *file, const GElf_Rela
            (file->header.e_machine == EM_AARCH64 ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE);
 }
 
+/* Tables of pointers make most of a C++ library's relocations, and no stub jumps through them. */
+static bool is_plain_pointer(const struct pk_elf_file *file, const GElf_Rela *relocation)
+{
+    return GELF_R_TYPE(relocation->r_info) ==
+           (file->header.e_machine == EM_AARCH64 ? R_AARCH64_ABS64 : R_X86_64_64);
+}
+
 static void read_relocations(const struct pk_elf_file *file, const struct pk_section *section,
                              struct pk_symbols *functions, struct targets *targets)
 {
@@ -63,7 +70,7 @@ static void read_relocations(const struct pk_elf_file *file, const struct pk_sec
         int index = (int)GELF_R_SYM(relocation.r_info);
         const char *name = NULL;
         GElf_Sym symbol;
-        if (index && gelf_getsym(symbols, index, &symbol))
+        if (index && !is_plain_pointer(file, &relocation) && gelf_getsym(symbols, index, &symbol))
             name = elf_strptr(file->elf, table_header.sh_link, symbol.st_name);
         else if (is_resolved_at_start(file, &relocation))
             name = pk_symbols_find(functions, (uint64_t)relocation.r_addend).name;
