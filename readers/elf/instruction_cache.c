@@ -42,7 +42,7 @@ static void remember(struct pk_instruction_cache *cache, const uint8_t *bytes,
     }
     uint32_t constant_bytes = instruction->length - instruction->head_length;
     union leaf leaf = {.length = instruction->length & 15,
-                       .kind = instruction->kind,
+                       .kind = instruction->kind & 15,
                        .target_bytes = instruction->has_target ? constant_bytes & 15 : 0,
                        .is_leaf = true};
     cache->nodes.items[node].next[bytes[last]] = leaf.entry;
