@@ -13,7 +13,7 @@ HARDENING := $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -fstack-pr
 PK_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE $(CPPFLAGS)
 PK_CFLAGS := -std=gnu11 -pthread -fPIE -ffunction-sections -fdata-sections $(WARNINGS) \
 	$(HARDENING) $(SANITIZERS) $(CFLAGS)
-VECTORISE := $(if $(SANITIZE),,-O3)
+VECTORISE := $(if $(SANITIZE),,-O3 -funroll-loops)
 PK_LDFLAGS := -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
 	-lncursesw -ltinfo -lm

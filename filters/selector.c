@@ -54,6 +54,8 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
     struct pk_input_options options = *input;
     bool needs_span = pk_time_needs_span(&selector->time_ranges);
     options.rewindable |= needs_span;
+    if (!selector->filters.count && !options.keeps_chunks)
+        options.unused = (PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD) & ~want;
     PK_TRY(pk_input_open(&options, want, &selector->input));
     return needs_span ? measure_runs(selector) : NULL;
 }

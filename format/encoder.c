@@ -7,6 +7,7 @@ enum {
     PAYLOAD_LEVEL = 1,
     PLANE_LEVEL = 1,
     PLANE_LEAST_MATCH = 7,
+    NOISE_HASH_LOG = 6,
     FAST_LEVEL = -200,
     LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
 };
@@ -30,9 +31,17 @@ void pk_encoder_begin(struct pk_encoder *encoder, enum pk_chunk_kind kind)
     encoder->payload.count = encoder->cpus.count = 0;
 }
 
-/* Appends `raw` as one zstd frame. A block ends after `head` bytes, then every `plane` bytes. */
-static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t head, size_t plane)
+/* How to compress a column. A block ends after `head` bytes, then every `plane` bytes. */
+struct recipe {
+    int level;
+    size_t head, plane;
+    bool is_noise; /* entropy coding does nearly all, so little is spent on finding matches */
+};
+
+/* Appends `raw` as one zstd frame. */
+static struct pk_error *compress(struct pk_encoder *encoder, struct recipe recipe)
 {
+    size_t head = recipe.head, plane = recipe.plane;
     size_t size = encoder->raw.count;
     size_t bound = ZSTD_compressBound(size) + 64;
     if (!encoder->zstd)
@@ -41,10 +50,12 @@ static struct pk_error *compress(struct pk_encoder *encoder, int level, size_t h
     if (!zstd || !pk_vec_try_reserve(&encoder->payload, encoder->payload.count + bound))
         return pk_error_no_memory();
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, encoder->fast ? FAST_LEVEL : level);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
+                           encoder->fast ? FAST_LEVEL : recipe.level);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, !encoder->fast);
     /* Short matches in a plane are chance, and cost more than the bytes that they replace. */
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, plane ? PLANE_LEAST_MATCH : 0);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, recipe.is_noise ? NOISE_HASH_LOG : 0);
     ZSTD_CCtx_setPledgedSrcSize(zstd, size);
 
     ZSTD_outBuffer out = {encoder->payload.items + encoder->payload.count, bound, 0};
@@ -86,7 +97,9 @@ static struct pk_error *encode_bytes(struct pk_encoder *encoder, struct pk_entry
     }
     entry->coding = PK_CODING_BYTES;
     encoder->raw.count = (size_t)(at - encoder->raw.items);
-    return compress(encoder, entry->table < PK_FIRST_RECORDS ? TEXT_LEVEL : PAYLOAD_LEVEL, 0, 0);
+    return compress(
+        encoder,
+        (struct recipe){.level = entry->table < PK_FIRST_RECORDS ? TEXT_LEVEL : PAYLOAD_LEVEL});
 }
 
 #define GATHER(type, stride)           \
@@ -202,7 +215,8 @@ PK_VECTORISED static void scatter(uint8_t *restrict planes, size_t stride, size_
     }
 }
 
-static struct pk_error *pack_with_palette(struct pk_encoder *encoder, size_t rows, size_t width)
+static struct pk_error *pack_with_palette(struct pk_encoder *encoder, enum pk_table_id table,
+                                          size_t rows, size_t width)
 {
     const struct pk_palette *palette = &encoder->palette;
     uint8_t *raw = encoder->raw.items;
@@ -213,7 +227,9 @@ static struct pk_error *pack_with_palette(struct pk_encoder *encoder, size_t row
     scatter(raw + 2 + rows, listed, width, palette->values, palette->size);
     scatter(raw + 2 + rows + palette->size, listed, width, encoder->coded.items, escaped);
     encoder->raw.count = 2 + rows + width * listed;
-    return compress(encoder, PLANE_LEVEL, 2 + rows, listed);
+    return compress(encoder,
+                    (struct recipe){PLANE_LEVEL, 2 + rows, listed,
+                                    .is_noise = table == PK_TABLE_SAMPLES && escaped > rows / 16});
 }
 
 static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry, size_t rows)
@@ -226,10 +242,10 @@ static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry,
     entry->has_palette = width > 1 && !encoder->fast && !is_still &&
                          pk_palette_choose(&encoder->palette, encoder->coded.items, rows);
     if (entry->has_palette)
-        return pack_with_palette(encoder, rows, width);
+        return pack_with_palette(encoder, entry->table, rows, width);
     scatter(encoder->raw.items, rows, width, encoder->coded.items, rows);
     encoder->raw.count = width * rows;
-    return width ? compress(encoder, PLANE_LEVEL, 0, rows) : NULL;
+    return width ? compress(encoder, (struct recipe){.level = PLANE_LEVEL, .plane = rows}) : NULL;
 }
 
 static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_entry *entry,

@@ -166,3 +166,12 @@ class PerfData:
 def padded(value):
     raw = value.encode(errors="surrogateescape")
     return raw + b"\0" * (8 - len(raw) % 8)
+
+
+def split_records(data):
+    """The type and the bytes of each record in a run of them."""
+    at = 0
+    while at < len(data):
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        yield kind, data[at:at + size]
+        at += size

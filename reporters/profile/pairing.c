@@ -29,7 +29,7 @@ struct function {
 
 struct matcher {
     struct pk_places *common;
-    PK_VEC(struct pk_place) places[SIDES]; /* with stable names, in the common texts */
+    PK_VEC(struct pk_place) places[SIDES]; /* in the common texts, but for nameless symbols */
     PK_VEC(struct object) objects;
     struct pk_output scratch;
     pk_u32_vec copies; /* of the texts of the side in hand */
@@ -70,9 +70,8 @@ static struct pk_place stable_place(struct matcher *matcher, const struct pk_pla
     place.dso =
         is_jit ? pk_strings_intern_text(texts, "[JIT]") : copy_text(matcher, source, place.dso);
     place.build_id = copy_text(matcher, source, place.build_id);
-    place.symbol = place.flags & PK_PLACE_NAMELESS
-                       ? copy_text(matcher, source, place.symbol)
-                       : stable_text(matcher, symbol, pk_stable_function_name);
+    if (!(place.flags & PK_PLACE_NAMELESS))
+        place.symbol = stable_text(matcher, symbol, pk_stable_function_name);
     place.file = file ? pk_strings_intern_text(texts, basename(file)) : 0;
     return place;
 }
@@ -144,7 +143,8 @@ static void list_functions(struct matcher *matcher, struct pk_rows *functions)
 {
     for (enum side side = BASE; side < SIDES; side++)
         pk_vec_each(place, &matcher->places[side])
-            if (place->symbol && is_single(matcher, place->dso, side))
+            if (place->symbol && !(place->flags & PK_PLACE_NAMELESS) &&
+                is_single(matcher, place->dso, side))
                 pk_rows_intern(functions, &(struct function){place->symbol, place->dso},
                                sizeof(struct function));
     struct function *items = functions->items;
@@ -206,18 +206,19 @@ static void pair_by_functions(struct matcher *matcher)
 }
 
 /* A function known only by its offset in `dso`: that means nothing in another build. */
-static uint32_t nameless_symbol(struct matcher *matcher, uint32_t symbol, uint32_t dso)
+static uint32_t nameless_symbol(struct matcher *matcher, const char *symbol, uint32_t dso)
 {
     if (matcher->objects.items[dso].mixes_builds)
         return 0;
     matcher->scratch.text.count = 0;
     pk_output_char(&matcher->scratch, '[');
     pk_output_text(&matcher->scratch, dso ? pk_places_text(matcher->common, dso) : "");
-    pk_output_text(&matcher->scratch, strrchr(pk_places_text(matcher->common, symbol), '+'));
+    pk_output_text(&matcher->scratch, strrchr(symbol, '+'));
     return intern_scratch(matcher);
 }
 
-static void map_side(struct matcher *matcher, enum side side, pk_u32_vec *ids)
+static void map_side(struct matcher *matcher, enum side side, const struct pk_places *source,
+                     pk_u32_vec *ids)
 {
     pk_vec_each(place, &matcher->places[side]) {
         uint32_t partner = matcher->objects.items[place->dso].partner;
@@ -230,7 +231,8 @@ static void map_side(struct matcher *matcher, enum side side, pk_u32_vec *ids)
             .line = place->line,
         };
         if (place->flags & PK_PLACE_NAMELESS)
-            common.symbol = nameless_symbol(matcher, place->symbol, common.dso);
+            common.symbol =
+                nameless_symbol(matcher, pk_places_text(source, place->symbol), common.dso);
         pk_vec_push(ids, pk_places_intern(matcher->common, &common));
     }
 }
@@ -244,8 +246,8 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
     add_side(&matcher, NEW, newer);
     pair_by_name(&matcher);
     pair_by_functions(&matcher);
-    map_side(&matcher, BASE, &pairing->of_base);
-    map_side(&matcher, NEW, &pairing->of_new);
+    map_side(&matcher, BASE, base, &pairing->of_base);
+    map_side(&matcher, NEW, newer, &pairing->of_new);
     pk_vec_free(&matcher.places[BASE]);
     pk_vec_free(&matcher.places[NEW]);
     pk_vec_free(&matcher.objects);

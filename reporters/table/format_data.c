@@ -38,9 +38,9 @@ void pk_table_write_csv(struct pk_output *out, const struct pk_table *table, boo
 {
     write_csv_line(out, table, NULL, raw);
     pk_vec_each(section, &table->sections)
-        pk_vec_each(row, &(*section)->rows)
-            if (pk_table_shows(table, *row))
-                write_csv_line(out, table, *row, raw);
+        for (size_t i = 0; i < (*section)->rows.count; i++)
+            if (pk_table_shows(table, pk_section_row(*section, i)))
+                write_csv_line(out, table, (*section)->rows.items[i], raw);
 }
 
 static void write_json_cell(struct pk_output *out, const struct pk_column *column,
@@ -99,11 +99,12 @@ static void write_json_rows(struct pk_output *out, const struct pk_table *table)
     pk_output_text(out, ",\n\"rows\": [");
     const char *separator = "\n";
     pk_vec_each(section, &table->sections) {
-        pk_vec_each(row, &(*section)->rows) {
-            if (!pk_table_shows(table, *row))
+        for (size_t i = 0; i < (*section)->rows.count; i++) {
+            const struct pk_row *row = pk_section_row(*section, i);
+            if (!pk_table_shows(table, row))
                 continue;
             pk_output_text(out, separator);
-            write_json_row(out, table, *row, false);
+            write_json_row(out, table, row, false);
             separator = ",\n";
         }
     }

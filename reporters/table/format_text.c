@@ -101,18 +101,18 @@ static void write_section(struct pk_output *out, const struct pk_table *table,
     measure(&layout, NULL);
     if (section->total)
         measure(&layout, section->total);
-    pk_vec_each(row, &section->rows)
-        if (pk_table_shows(table, *row))
-            measure(&layout, *row);
+    for (size_t i = 0; i < section->rows.count; i++)
+        if (pk_table_shows(table, pk_section_row(section, i)))
+            measure(&layout, section->rows.items[i]);
 
     write_comments(out, &section->notes);
     pk_output_text(out, section->notes.count ? "#\n" : "");
     write_line(out, &layout, NULL);
     if (section->total)
         write_line(out, &layout, section->total);
-    pk_vec_each(row, &section->rows)
-        if (pk_table_shows(table, *row))
-            write_line(out, &layout, *row);
+    for (size_t i = 0; i < section->rows.count; i++)
+        if (pk_table_shows(table, pk_section_row(section, i)))
+            write_line(out, &layout, section->rows.items[i]);
 }
 
 void pk_table_write_text(struct pk_output *out, const struct pk_table *table, bool color)

@@ -138,6 +138,22 @@ static inline bool pk_table_shows(const struct pk_table *table, const struct pk_
     return !(row->share < table->percent_limit);
 }
 
+/* A row, for a loop over all of them. Sorted rows lie anywhere, so it fetches those to come. */
+static inline const struct pk_row *pk_section_row(const struct pk_section *section, size_t index)
+{
+    enum {
+        AHEAD = 8,
+        CACHE_LINE = 64,
+        USUAL_ROW_SIZE = 256
+    };
+    if (index + AHEAD < section->rows.count) {
+        for (size_t at = 0; at < USUAL_ROW_SIZE; at += CACHE_LINE)
+            __builtin_prefetch((const char *)section->rows.items[index + AHEAD] + at);
+        __builtin_prefetch(section->rows.items[index + AHEAD / 2]->symbol);
+    }
+    return section->rows.items[index];
+}
+
 /* The column with this field, or NULL. */
 const struct pk_column *pk_table_column(const struct pk_table *table, const char *field);
 

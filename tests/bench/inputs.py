@@ -6,7 +6,8 @@ import struct
 from pathlib import Path
 
 import stand_in
-from harness import CORPUS, run, shell
+from harness import CORPUS, run, shell, tool
+from perf_data import split_records
 
 MIXED = Path(__file__).resolve().parent / "workloads" / "mixed"
 RECORD = "perf record -q -e cpu-clock --sample-cpu"
@@ -34,23 +35,15 @@ def from_corpus(name):
     return (CORPUS / name).read_bytes()
 
 
-def perf_records(data):
-    at = 0
-    while at < len(data):
-        kind, _, size = struct.unpack_from("<IHH", data, at)
-        yield kind, data[at:at + size]
-        at += size
-
-
 def repeat_samples(recording, times):
     """A perf.data whose samples come again and again, later each time. For timing only."""
     data_at, data_size = struct.unpack_from("<QQ", recording, 40)
     data = recording[data_at:data_at + data_size]
-    samples = [record for kind, record in perf_records(data) if kind == SAMPLE]
+    samples = [record for kind, record in split_records(data) if kind == SAMPLE]
     # A sample begins with its header, address, and pid and tid; its time follows.
     stamps = [struct.unpack_from("<Q", sample, 24)[0] for sample in samples]
     span = max(stamps) - min(stamps) + 1
-    lasting = b"".join(record for kind, record in perf_records(data) if kind != 4)  # no exit
+    lasting = b"".join(record for kind, record in split_records(data) if kind != 4)  # no exit
     data = lasting + b"".join(
         b"".join(sample[:24] + struct.pack("<Q", stamp + turn * span) + sample[32:]
                  for sample, stamp in zip(samples, stamps))
@@ -103,6 +96,8 @@ def need(name):
             else:
                 shell(f"OUT=draft; {RECIPES[name]}", timeout=600)
             shutil.move("draft", path)
+    elif name == "flat-100.pkd":
+        shell(f"{tool('repeat')} {need('flat-10.pkd')} 10 > {name}", timeout=600)
     else:
         source = path.with_suffix(".dat" if name.startswith("events") else ".data")
         where = ["--symfs", "symfs"] if name == "lbr.pkd" else []

@@ -17,7 +17,8 @@ import verdict
 from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
-         "recording": recording.measure, "shapes": shapes.measure, "verdict": verdict.measure}
+         "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
+         "verdict": verdict.measure}
 
 
 def install_peers():

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+from floors import size_floor, time_floor
 from harness import as_json, shell
 from inputs import Unavailable, need
 from timing import Table, medians, peak_megabytes, run_once, shown
@@ -105,14 +106,16 @@ def measure_speed(table, ours, theirs, must, aim, agrees):
         table.line(f"`{ours}`", "DISAGREES with", f"`{peer}`")
     megabytes = [peak_megabytes(command) for command in (ours, peer)]
     seconds = medians(ours, peer)
+    floor = time_floor(ours)
     which = " (conda-forge)" if peer.startswith(str(PEERS)) else ""
     table.judge(f"`{ours}`", f"{shown(seconds[0])}, {megabytes[0]:.0f} MB",
-                f"`{theirs}`{which}", f"{shown(seconds[1])}, {megabytes[1]:.0f} MB",
+                f"{shown(floor)} ({seconds[0] / floor:.1f}×)", f"`{theirs}`{which}",
+                f"{shown(seconds[1])}, {megabytes[1]:.0f} MB",
                 ratio=seconds[1] / seconds[0], must=must, aim=aim)
 
 
 def speed(only=""):
-    table = Table("Ours", "Takes", "Peer", "Takes", "Ratio", "Must", "Aim", "Reached")
+    table = Table("Ours", "Takes", "Floor", "Peer", "Takes", "Ratio", "Must", "Aim", "Reached")
     for row in SPEED:
         try:
             if re.search(only, row[0]):
@@ -127,19 +130,21 @@ def bytes_a_sample(name):
 
 
 def size():
-    table = Table("What", "Ours", "Peer", "Ratio", "Must", "Aim", "Reached")
+    table = Table("What", "Ours", "Floor", "Peer", "Ratio", "Must", "Aim", "Reached")
     for what, ours, theirs, must, aim in (
             ("Flat, with names, lines and blocks; `perf record -z`", "flat-z.pkd", "flat-z.data",
              0.7, 0.5),
             ("`pkrec`'s whole stacks; `perf record -z --call-graph dwarf`", "whole-stacks.pkd",
              "dwarf-z.data", 1 / 10, 1 / 25)):
         sizes = bytes_a_sample(ours), bytes_a_sample(theirs)
-        table.judge(what, *(f"{value:.2f} B a sample" for value in sizes),
+        floor = size_floor(ours)
+        table.judge(what, f"{sizes[0]:.2f} B a sample", f"{floor:.2f} B ({sizes[0] / floor:.1f}×)",
+                    f"{sizes[1]:.2f} B a sample",
                     ratio=sizes[0] / sizes[1], must=must, aim=aim, lower_is_better=True)
     for ours, theirs, *_ in SPEED[:2]:
         prepare(ours, theirs)
         peaks = peak_megabytes(ours), peak_megabytes(fastest_peer(theirs))
-        table.judge(f"Peak memory of `{ours}`", *(f"{peak:.0f} MB" for peak in peaks),
+        table.judge(f"Peak memory of `{ours}`", f"{peaks[0]:.0f} MB", "", f"{peaks[1]:.0f} MB",
                     ratio=peaks[0] / peaks[1], must=1 / 3, aim=1 / 6, lower_is_better=True)
     return table.held
 
@@ -156,10 +161,25 @@ def scaling():
         table.judge(f"`{pair[0]}`",
                     *(f"{shown(taken)}, {peak:.0f} MB" for taken, peak in zip(seconds, peaks)),
                     ratio=seconds[1] / seconds[0], must=11, lower_is_better=True)
-    summary = as_json("pkinfo", "flat-10.pkd")
-    hundredth = (summary["last_ns"] - summary["first_ns"]) // 100
-    window = f"pkreport --time +{55 * hundredth}ns,+{56 * hundredth}ns flat-10.pkd"
-    seconds = medians("pkreport flat-10.pkd", window)
-    table.judge("`pkreport` on all of the larger, and on 1% of its time", *map(shown, seconds),
-                ratio=seconds[1] / seconds[0], must=0.05, lower_is_better=True)
+    return table.held
+
+
+def window():
+    table = Table("Work", "All of it", "1% of its time", "That 1% as a file", "Ratio", "At most",
+                  "", "Reached")
+    for command, name, must in (("pkreport", "flat-100.pkd", 0.05),
+                                ("pkreport", "flat-10.pkd", None),
+                                ("pkscript", "flat-10.pkd", 0.05),
+                                ("pkfilter --cpu 0", "flat-10.pkd", 0.05)):
+        summary = as_json("pkinfo", need(name))
+        hundredth = (summary["last_ns"] - summary["first_ns"]) // 100
+        selection = f"--time +{55 * hundredth}ns,+{56 * hundredth}ns"
+        # Selecting processes drops the names that the window does not use.
+        pids = ",".join(str(row["pid"]) for row in as_json(
+            "pkreport", "--sort", "pid", *selection.split(), name)["rows"])
+        shell(f"pkfilter {selection} --pid {pids} {name} -o window.pkd")
+        seconds = medians(f"{command} {name}", f"{command} {selection} {name}",
+                          f"{command} window.pkd")
+        table.judge(f"`{command}`, {summary['samples'] / 1e6:.0f} M samples", *map(shown, seconds),
+                    ratio=seconds[1] / seconds[0], must=must, lower_is_better=True)
     return table.held

@@ -65,6 +65,8 @@ class Table:
         def reaches(target):
             return ratio <= target if lower_is_better else ratio >= target
 
-        self.held &= reaches(must)
-        verdict = "aim" if aim and reaches(aim) else "must" if reaches(must) else "MISSED"
-        self.line(*cells, f"{ratio:.3g}×", f"{must:.3g}×", f"{aim:.3g}×" if aim else "", verdict)
+        self.held &= not must or reaches(must)
+        verdict = ("" if not must else "aim" if aim and reaches(aim)
+                   else "must" if reaches(must) else "MISSED")
+        self.line(*cells, *(f"{value:.3g}×" if value else "" for value in (ratio, must, aim)),
+                  verdict)

@@ -5,17 +5,10 @@ import struct
 import pytest
 
 from harness import corpus_files, run, tool
+from perf_data import split_records
 
 LOST, COMM, SAMPLE, FIRST_USER_TYPE = 2, 3, 9, 64
 NO_LIMIT = 1 << 30
-
-
-def split_records(data):
-    at = 0
-    while at < len(data):
-        kind, _, size = struct.unpack_from("<IHH", data, at)
-        yield kind, data[at:at + size]
-        at += size
 
 
 def record(kind, body):
