@@ -51,10 +51,10 @@ static void keep_locations(struct pk_annotation *annotation, const struct pk_dic
 }
 
 static void find_code(struct pk_annotation *annotation, struct pk_annotated_function *function,
-                      const struct pk_dictionary *dictionary, uint32_t symbol)
+                      const struct pk_code_index *code, uint32_t symbol)
 {
     struct pk_error *error =
-        pk_listing_decode(&function->listing, dictionary, symbol, &annotation->arena);
+        pk_listing_decode(&function->listing, code, symbol, &annotation->arena);
     if (error)
         function->problem = pk_arena_strdup(&annotation->arena, error->message);
     pk_error_free(error);
@@ -141,12 +141,14 @@ static void end_segment(struct pk_annotation *annotation, const struct pk_step *
     keep_frames(annotation, dictionary, is_host);
     for (size_t event = 0; event < annotation->events.count; event++)
         keep_samples(annotation, dictionary, event);
+    PK_CLEANUP(pk_code_index_deinit) struct pk_code_index code;
+    pk_code_index_init(&code, dictionary);
     for (uint32_t symbol = 1; symbol < dictionary->symbol_count; symbol++) {
         if (!is_wanted(annotation, dictionary, symbol, is_host[symbol]))
             continue;
         struct pk_annotated_function *function = add_function(annotation, step, symbol);
         if (!function->has_code)
-            find_code(annotation, function, dictionary, symbol);
+            find_code(annotation, function, &code, symbol);
     }
 }
 

@@ -2,34 +2,56 @@
 
 #include <inttypes.h>
 
-#include "format/support/map.h"
 #include "readers/elf/instructions.h"
 
 struct decoder {
+    const struct pk_code_index *index;
     const struct pk_dictionary *dictionary;
     const struct pk_symbol *symbol;
     uint64_t address; /* of the symbol, at link time */
     struct pk_disassembler *disassembler;
-    struct pk_map name_at; /* link-time addresses of the object's functions to their names */
     struct pk_arena *arena;
 };
+
+static uint64_t start_key(uint32_t object, uint64_t offset)
+{
+    return pk_hash_u64(object) ^ offset;
+}
+
+void pk_code_index_init(struct pk_code_index *index, const struct pk_dictionary *dictionary)
+{
+    *index = (struct pk_code_index){
+        .dictionary = dictionary,
+        .first_code = pk_alloc(dictionary->symbol_count, sizeof *index->first_code),
+        .next_code = pk_alloc(dictionary->code_count, sizeof *index->next_code)};
+    for (size_t id = dictionary->code_count; id-- > 1;) {
+        uint32_t *first = &index->first_code[dictionary->code[id].symbol];
+        index->next_code[id] = *first;
+        *first = (uint32_t)id;
+    }
+    for (uint32_t id = 1; dictionary->code_count > 1 && id < dictionary->symbol_count; id++) {
+        const struct pk_symbol *symbol = &dictionary->symbols[id];
+        if (symbol->name)
+            pk_map_put(&index->names, start_key(symbol->object, symbol->offset), symbol->name);
+    }
+}
+
+void pk_code_index_deinit(struct pk_code_index *index)
+{
+    free(index->first_code);
+    free(index->next_code);
+    pk_map_deinit(&index->names);
+}
 
 static void decoder_deinit(struct decoder *decoder)
 {
     pk_disassembler_destroy(decoder->disassembler);
-    pk_map_deinit(&decoder->name_at);
 }
 
 static struct pk_error *start(struct decoder *decoder)
 {
-    const struct pk_dictionary *dictionary = decoder->dictionary;
-    const struct pk_object *object = &dictionary->objects[decoder->symbol->object];
+    const struct pk_object *object = &decoder->dictionary->objects[decoder->symbol->object];
     decoder->address = decoder->symbol->offset + object->link_bias;
-    for (uint32_t id = 1; id < dictionary->symbol_count; id++) {
-        const struct pk_symbol *symbol = &dictionary->symbols[id];
-        if (symbol->object == decoder->symbol->object && symbol->name)
-            pk_map_put(&decoder->name_at, symbol->offset + object->link_bias, symbol->name);
-    }
     return pk_disassembler_create((uint16_t)object->machine, &decoder->disassembler);
 }
 
@@ -43,7 +65,9 @@ static char *name_target(const struct decoder *decoder, struct pk_listed_instruc
         listed->target_offset = offset;
         return pk_format("%.*s +%" PRIu64, (int)(operand - text), text, offset);
     }
-    uint32_t name = (uint32_t)pk_map_get(&decoder->name_at, instruction.target);
+    uint32_t name =
+        (uint32_t)pk_map_get(&decoder->index->names,
+                             start_key(decoder->symbol->object, decoder->symbol->offset + offset));
     if (!name)
         return pk_strdup(text);
     listed->callee = pk_arena_strdup(decoder->arena, pk_string(decoder->dictionary, name));
@@ -78,16 +102,15 @@ static void mark_targets(pk_listing *listing)
             listing->items[pk_listing_find(listing, jump->target_offset)].is_target = true;
 }
 
-struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_dictionary *dictionary,
+struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_code_index *index,
                                    uint32_t symbol, struct pk_arena *arena)
 {
+    const struct pk_dictionary *dictionary = index->dictionary;
     PK_CLEANUP(decoder_deinit)
-    struct decoder decoder = {dictionary, &dictionary->symbols[symbol], .arena = arena};
+    struct decoder decoder = {index, dictionary, &dictionary->symbols[symbol], .arena = arena};
     size_t size = 0;
-    for (uint32_t id = 1; id < dictionary->code_count; id++) {
+    for (uint32_t id = index->first_code[symbol]; id; id = index->next_code[id]) {
         const struct pk_code *code = &dictionary->code[id];
-        if (code->symbol != symbol)
-            continue;
         size += dictionary->strings[code->bytes].size;
         if (size > PK_MAX_BYTES) {
             listing->count = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/support/arena.h"
+#include "format/support/map.h"
 #include "format/support/vec.h"
 
 struct pk_listed_instruction {
@@ -16,11 +17,22 @@ struct pk_listed_instruction {
 /* In order of offset. */
 typedef PK_VEC(struct pk_listed_instruction) pk_listing;
 
+/* A dictionary's code by symbol, since an inlined name may need thousands of listings. */
+struct pk_code_index {
+    const struct pk_dictionary *dictionary;
+    uint32_t *first_code; /* by symbol */
+    uint32_t *next_code;  /* by row of code: the next of the same symbol, or 0 */
+    struct pk_map names;  /* of functions, by object and offset */
+};
+
+void pk_code_index_init(struct pk_code_index *index, const struct pk_dictionary *dictionary);
+void pk_code_index_deinit(struct pk_code_index *index);
+
 /*
  * Fills an empty listing, and leaves it empty when the dictionary has no code for `symbol`.
  * Locations are the dictionary's, and text is kept in `arena`.
  */
-struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_dictionary *dictionary,
+struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_code_index *index,
                                    uint32_t symbol, struct pk_arena *arena);
 
 /* The index of the instruction that holds `offset`. The listing must not be empty. */
