@@ -9,7 +9,7 @@ static bool grow_index(struct pk_intern_index *index)
 {
     /* While it is small, moving the entries costs more than the room to spare. */
     size_t capacity = PK_MAX(index->capacity * (index->capacity < 1U << 15 ? 8 : 2), 64U);
-    uint64_t *slots = calloc(capacity, sizeof *slots);
+    uint64_t *slots = pk_try_alloc_slots(capacity, sizeof *slots);
     if (!slots)
         return false;
     for (size_t i = 0; i < index->capacity; i++) {

@@ -3,10 +3,22 @@
 #include <assert.h>
 #include <string.h>
 
+/*
+ * A probe reads before it writes. On a fresh page from calloc() that would fault twice, and the
+ * second fault interrupts every other thread. The compiler makes calloc() of a plain memset().
+ */
+void *pk_try_alloc_slots(size_t count, size_t size)
+{
+    void *slots = reallocarray(NULL, count, size);
+    if (slots)
+        explicit_bzero(slots, count * size);
+    return slots;
+}
+
 static bool grow(struct pk_map *map)
 {
     struct pk_map grown = {.count = map->count, .capacity = PK_MAX(map->capacity * 2, 16U)};
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = pk_try_alloc_slots(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)

@@ -43,6 +43,9 @@ static inline void *pk_map_get_pointer(const struct pk_map *map, uint64_t key)
     return (void *)(uintptr_t)pk_map_get(map, key);
 }
 
+/* Zeroed slots for a hash table, or NULL. */
+void *pk_try_alloc_slots(size_t count, size_t size);
+
 bool pk_map_try_put(struct pk_map *map, uint64_t key, uint64_t value);
 
 static inline void pk_map_put(struct pk_map *map, uint64_t key, uint64_t value)

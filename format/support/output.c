@@ -78,12 +78,32 @@ void pk_output_decimal(struct pk_output *out, uint64_t value, unsigned width, ch
         at[-1] = (char)('0' + value);
 }
 
+/* Eight digits, as they lie in memory. */
+static inline uint64_t hex_digits(uint32_t value)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t spread = ((uint64_t)value << 16 | value) & 0x0000ffff0000ffff;
+    spread = (spread << 8 | spread) & 0x00ff00ff00ff00ff;
+    spread = __builtin_bswap64((spread << 4 | spread) & 15 * ones);
+    return spread + '0' * ones + ((spread + 6 * ones) >> 4 & ones) * ('a' - '9' - 1);
+}
+
+/* Addresses and offsets vary in length, which a loop over the digits would mispredict. */
 void pk_output_hex(struct pk_output *out, uint64_t value, unsigned width, char pad)
 {
-    char *at = claim_number(out, (67U - (unsigned)__builtin_clzll(value | 1)) / 4, width, pad);
-    do
-        *--at = "0123456789abcdef"[value & 15];
-    while (value >>= 4);
+    enum {
+        MOST = 16
+    };
+    unsigned digits = (67U - (unsigned)__builtin_clzll(value | 1)) / 4;
+    unsigned size = PK_MAX(digits, width);
+    char *at = pk_output_claim(out, size + MOST);
+    out->text.count -= MOST;
+    for (unsigned padded = 0; padded < size; padded += MOST)
+        memset(at + padded, pad, MOST);
+    value <<= 4 * (MOST - digits);
+    uint64_t text[] = {hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value)};
+    memcpy(at + size - digits, &text[0], sizeof *text);
+    memcpy(at + size - digits + sizeof *text, &text[1], sizeof *text);
 }
 
 void pk_output_signed(struct pk_output *out, int64_t value, unsigned width)

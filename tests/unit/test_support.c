@@ -35,10 +35,12 @@ static void numbers_print_as_printf_prints_them(void **state)
         uint64_t value = i ? pk_hash_u64(i) >> i % 64 : 0;
         PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
         PK_AUTO_FREE char *expected =
-            pk_format("%09" PRIu64 "%8" PRIx64 "%7" PRId64, value, value, (int64_t)-value);
+            pk_format("%09" PRIu64 "%8" PRIx64 "%7" PRId64 "%0*" PRIx64, value, value,
+                      (int64_t)-value, (int)(i % 40), value);
         pk_output_decimal(&out, value, 9, '0');
         pk_output_hex(&out, value, 8, ' ');
         pk_output_signed(&out, (int64_t)-value, 7);
+        pk_output_hex(&out, value, (unsigned)(i % 40), '0');
         assert_string_equal(pk_output_string(&out), expected);
     }
 }
