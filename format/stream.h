@@ -24,12 +24,16 @@ uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *fr
 
 /*
  * Lets a producer go on while it waits for names. It adds frames of zeros, and `fill` gives them
- * their rows with pk_writer_set_frame(). Records are held back until then. The writer calls `fill`
- * once: at a flush that it is asked for, when it holds too much, or at pk_writer_fill_frames().
+ * their rows with pk_writer_set_frame(). Records are held back until then: at most until a flush
+ * is asked for, too much is held, or pk_writer_fill_frames(). Without `wait`, `fill` may decline.
  */
-void pk_writer_defer_frames(struct pk_writer *writer, void (*fill)(void *context), void *context);
+typedef bool pk_frame_filler(void *context, bool wait);
+void pk_writer_defer_frames(struct pk_writer *writer, pk_frame_filler *fill, void *context);
 void pk_writer_fill_frames(struct pk_writer *writer);
 void pk_writer_set_frame(struct pk_writer *writer, uint32_t id, const struct pk_frame *frame);
+
+/* As the option `late_details`, for a producer that learns of the need from its input. */
+void pk_writer_allow_late_details(struct pk_writer *writer);
 
 /* Leaves out the samples' columns of these enum pk_want bits, which then read as zeros. */
 void pk_writer_omit(struct pk_writer *writer, uint32_t unwanted);

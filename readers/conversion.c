@@ -66,14 +66,7 @@ static void say_warnings(const struct pk_run *run)
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
 {
     PK_CLEANUP(pk_writer_destroy_at) struct pk_writer *writer = NULL;
-    /*
-     * A pipe may pause at any time, and what is passed on then must have its details. Embedding
-     * code reads the debug data itself, which only one thread may do.
-     */
-    converter->naming.beside = converter->input->format == &pk_perf_data_format &&
-                               converter->input->source->seekable && !converter->naming.code &&
-                               !converter->naming.code_for;
-    struct pk_writer_options options = {sizeof options, converter->fast, converter->naming.beside};
+    struct pk_writer_options options = {sizeof options, .fast = converter->fast};
     PK_TRY(pk_writer_create(fd, &options, &writer));
     pk_writer_omit(writer, converter->unused);
     converter->fd = fd;
@@ -104,6 +97,7 @@ struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd
     if (pipe2(ends, O_CLOEXEC) < 0)
         return pk_fail_errno(errno, "cannot make a pipe");
     fcntl(ends[1], F_SETPIPE_SZ, PIPE_SIZE);
+    fcntl(ends[1], F_SETFL, O_NONBLOCK);
     *read_fd = ends[0];
     converter->fd = ends[1];
     converter->threaded = true;

@@ -6,6 +6,10 @@
 
 #include "format/support/command.h"
 #include "readers/conversion.h"
+#include "readers/spool.h"
+
+_Static_assert(!(PK_WANT_UNWOUND_LINES & (PK_WANT_SPARSE | PK_WANT_SKIMMED | PK_WANT_UNPLACED)),
+               "wants share one word");
 
 struct pk_input {
     struct pk_input_options options;
@@ -13,7 +17,7 @@ struct pk_input {
     int fd;
     struct pk_sniffed sniffed;
     struct pk_converter converter;
-    struct pk_source converted; /* the converter's pipe */
+    struct pk_source converted; /* the converter's pipe, or the spool */
     struct pk_source *source;   /* the reader's */
     struct pk_reader *reader;
 };
@@ -106,12 +110,10 @@ static struct pk_error *make_seekable(int *fd)
     if (source.seekable)
         return NULL;
     PK_TRY(pk_sniff_check(&source));
-    PK_AUTO_CLOSE int other = -1;
-    PK_TRY(pk_temporary_file(&other));
-    PK_TRY(pk_source_drain(&source, other));
-    lseek(other, 0, SEEK_SET);
-    *fd = other;
-    other = source.fd;
+    int spool;
+    PK_TRY(pk_spool(&source, &spool));
+    close(*fd);
+    *fd = spool;
     return NULL;
 }
 
@@ -148,11 +150,45 @@ static struct pk_converter converter_for(struct pk_input *input)
     };
     converter.naming.blocks |= input->options.keeps_chunks || input->want & PK_WANT_BLOCKS;
     converter.naming.lines |= converter.naming.blocks || input->want & PK_WANT_LINES;
+    converter.naming.only_functions =
+        (input->want & (PK_WANT_UNPLACED | PK_WANT_BLOCKS | PK_WANT_ADDRESSES)) == PK_WANT_UNPLACED;
     /* Of all formats, only perf.data can tell in advance whether it has such stacks. */
     converter.naming.lines_if_unwound = input->want & PK_WANT_UNWOUND_LINES;
     converter.naming.lines |=
         converter.naming.lines_if_unwound && input->sniffed.format != &pk_perf_data_format;
     return converter;
+}
+
+static void close_converted(struct pk_input *input)
+{
+    pk_close_at(&input->converted.fd);
+    input->converted.fd = -1;
+    pk_source_deinit(&input->converted);
+    pk_converter_join(&input->converter);
+}
+
+/* The converter's error, unless it is only damage. Its thread must have been joined. */
+static struct pk_error *conversion_failure(const struct pk_input *input)
+{
+    const struct pk_error *outcome = input->converter.outcome;
+    return outcome && outcome->status != PK_DAMAGED ? pk_error_copy(outcome) : NULL;
+}
+
+/* Keeps the .pkd in a file, so that foreign input is converted only once. */
+static struct pk_error *spool_recording(struct pk_input *input)
+{
+    int fd;
+    PK_TRY(pk_spool(input->source, &fd));
+    close_converted(input);
+    pk_source_init(&input->converted, fd);
+    input->source = &input->converted;
+    return conversion_failure(input);
+}
+
+static struct pk_error *create_reader(struct pk_input *input)
+{
+    uint32_t lines = input->want & PK_WANT_UNWOUND_LINES ? PK_WANT_LINES | PK_WANT_SETTLED : 0;
+    return pk_reader_create_on(input->source, input->want | lines, &input->reader);
 }
 
 static struct pk_error *start_reading(struct pk_input *input)
@@ -165,19 +201,9 @@ static struct pk_error *start_reading(struct pk_input *input)
         pk_source_init(&input->converted, input->converted.fd);
         input->source = &input->converted;
     }
-    uint32_t lines = input->want & PK_WANT_UNWOUND_LINES ? PK_WANT_LINES | PK_WANT_SETTLED : 0;
-    return pk_reader_create_on(input->source, input->want | lines, &input->reader);
-}
-
-static void stop_reading(struct pk_input *input)
-{
-    pk_reader_destroy(PK_TAKE(input->reader));
-    pk_close_at(&input->converted.fd);
-    input->converted.fd = -1;
-    pk_source_deinit(&input->converted);
-    pk_converter_join(&input->converter);
-    pk_error_free(PK_TAKE(input->converter.outcome));
-    pk_sniffed_deinit(&input->sniffed);
+    if (input->options.rewindable && !input->source->seekable)
+        PK_TRY(spool_recording(input));
+    return create_reader(input);
 }
 
 static struct pk_error *create(const struct pk_input_options *options, uint32_t want,
@@ -199,8 +225,6 @@ struct pk_error *pk_input_open(const struct pk_input_options *options, uint32_t 
     PK_CLEANUP(pk_input_close_at) struct pk_input *input = NULL;
     *opened = NULL;
     PK_TRY(create(options, want, &input));
-    if (options->rewindable)
-        PK_TRY(named(input, make_seekable(&input->fd)));
     PK_TRY(named(input, start_reading(input)));
     *opened = PK_TAKE(input);
     return NULL;
@@ -210,7 +234,10 @@ void pk_input_close(struct pk_input *input)
 {
     if (!input)
         return;
-    stop_reading(input);
+    pk_reader_destroy(input->reader);
+    close_converted(input);
+    pk_error_free(input->converter.outcome);
+    pk_sniffed_deinit(&input->sniffed);
     pk_close_at(&input->fd);
     free(input);
 }
@@ -231,17 +258,16 @@ struct pk_error *pk_input_next(struct pk_input *input, struct pk_item *item)
     /* A failed conversion shows as a stream that ends early. */
     if (item->kind == PK_ITEM_STREAM_END || (input->converter.threaded && input->converted.ended)) {
         pk_converter_join(&input->converter);
-        const struct pk_error *outcome = input->converter.outcome;
-        if (outcome && outcome->status != PK_DAMAGED)
-            error = pk_error_worst(pk_error_copy(outcome), error);
+        error = pk_error_worst(conversion_failure(input), error);
     }
     return named(input, error);
 }
 
 struct pk_error *pk_input_rewind(struct pk_input *input)
 {
-    stop_reading(input);
-    return named(input, start_reading(input));
+    pk_reader_destroy(PK_TAKE(input->reader));
+    pk_source_seek(input->source, 0);
+    return named(input, create_reader(input));
 }
 
 /* The source whose descriptor the reader's thread waits for. */

@@ -5,7 +5,7 @@
 #include "readers/convert.h"
 
 /* PK_WANT_LINES and PK_WANT_SETTLED, for a caller that uses them only in stacks that pk unwinds. */
-#define PK_WANT_UNWOUND_LINES (1U << 29)
+#define PK_WANT_UNWOUND_LINES (1U << 26)
 
 struct pk_input_options {
     const char *path; /* -i */

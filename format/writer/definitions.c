@@ -60,7 +60,7 @@ uint32_t pk_writer_new_frame(struct pk_writer *writer, const struct pk_frame *fr
     return append_row(writer, PK_TABLE_FRAMES, frame);
 }
 
-void pk_writer_defer_frames(struct pk_writer *writer, void (*fill)(void *context), void *context)
+void pk_writer_defer_frames(struct pk_writer *writer, pk_frame_filler *fill, void *context)
 {
     writer->fill_frames = fill;
     writer->fill_context = context;
@@ -68,9 +68,9 @@ void pk_writer_defer_frames(struct pk_writer *writer, void (*fill)(void *context
 
 void pk_writer_fill_frames(struct pk_writer *writer)
 {
-    void (*fill)(void *) = PK_TAKE(writer->fill_frames);
+    pk_frame_filler *fill = PK_TAKE(writer->fill_frames);
     if (fill)
-        fill(writer->fill_context);
+        fill(writer->fill_context, true);
 }
 
 void pk_writer_set_frame(struct pk_writer *writer, uint32_t id, const struct pk_frame *frame)
@@ -152,6 +152,11 @@ uint32_t pk_writer_marker(struct pk_writer *writer, const char *name)
         .path = string, .kind = PK_OBJECT_MARKER, .naming = PK_NAMING_VERIFIED};
     struct pk_symbol symbol = {.object = pk_writer_object(writer, &object), .name = string};
     return pk_writer_frame(writer, &(struct pk_frame){.symbol = pk_writer_symbol(writer, &symbol)});
+}
+
+void pk_writer_allow_late_details(struct pk_writer *writer)
+{
+    writer->late_details = true;
 }
 
 void pk_writer_detail(struct pk_writer *writer, const struct pk_detail *detail)

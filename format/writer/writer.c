@@ -1,6 +1,7 @@
 /* Runs, segments, and the order in which chunks leave. */
 #include "format/writer/writer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,9 +14,10 @@ enum {
     SEGMENT_DEFINITION_BYTES = 16 << 20,
     SEGMENT_LEAST_RECORDS = 1024, /* sparse input would repeat its names for each record */
 
-    /* Either takes about as long to fill as the kernel takes to list its symbols. */
-    MOST_HELD_CHUNKS = 16,
+    /* Held for deferred frames: more than gathers while the kernel lists its symbols. */
+    MOST_HELD_CHUNKS = 32,
     MOST_HELD_DEFINITION_BYTES = 8 << 20,
+    MOST_UNSENT_BYTES = 8 << 20,
 };
 
 struct pk_error *pk_writer_create(int fd, const struct pk_writer_options *options,
@@ -139,9 +141,22 @@ static struct pk_error *queue_chunk(struct pk_writer *writer, bool formatted,
 
 static struct pk_error *send(struct pk_writer *writer)
 {
-    int errnum = pk_write_all(writer->fd, writer->out.items, writer->out.count);
-    writer->out.count = 0;
+    size_t size = writer->out.count - writer->out_sent;
+    int errnum = size ? pk_write_all(writer->fd, writer->out.items + writer->out_sent, size) : 0;
+    writer->out.count = writer->out_sent = 0;
     return errnum ? pk_fail_errno(errnum, "cannot write the recording") : NULL;
+}
+
+/* What a descriptor that does not block will not take yet may wait, so that neither end idles. */
+static struct pk_error *send_some(struct pk_writer *writer)
+{
+    size_t size = writer->out.count - writer->out_sent;
+    if (!size || writer->out.count > MOST_UNSENT_BYTES)
+        return send(writer);
+    ssize_t written = write(writer->fd, writer->out.items + writer->out_sent, size);
+    bool is_full = written < 0 ? errno == EAGAIN : (size_t)written < size;
+    writer->out_sent += (size_t)PK_MAX(written, 0);
+    return is_full ? NULL : send(writer);
 }
 
 static bool hold_records(struct pk_writer *writer)
@@ -224,13 +239,13 @@ static struct pk_error *write_gathered(struct pk_writer *writer)
         PK_TRY(pk_writer_write_definitions(writer));
         PK_TRY(release(writer, &writer->held_records));
     }
-    PK_TRY(pk_writer_write_own_records(writer));
-    return send(writer);
+    return pk_writer_write_own_records(writer);
 }
 
-static struct pk_error *flush(struct pk_writer *writer)
+static struct pk_error *flush(struct pk_writer *writer,
+                              struct pk_error *(*sender)(struct pk_writer *))
 {
-    struct pk_error *outcome = writer->failure ? NULL : write_gathered(writer);
+    struct pk_error *outcome = writer->failure ? NULL : write_gathered(writer) ?: sender(writer);
     pk_writer_forget_records(writer);
     return pk_writer_check(writer, outcome);
 }
@@ -238,15 +253,19 @@ static struct pk_error *flush(struct pk_writer *writer)
 struct pk_error *pk_writer_flush(struct pk_writer *writer)
 {
     pk_writer_fill_frames(writer);
-    return flush(writer);
+    return flush(writer, send);
 }
 
 struct pk_error *pk_writer_flush_full(struct pk_writer *writer)
 {
+    /* Bytes that are kept must not depend on how fast another thread has been. */
     if (writer->held_records.count >= MOST_HELD_CHUNKS ||
         writer->definition_bytes >= MOST_HELD_DEFINITION_BYTES)
         pk_writer_fill_frames(writer);
-    return flush(writer);
+    else if (writer->encoder.fast && writer->fill_frames &&
+             writer->fill_frames(writer->fill_context, false))
+        writer->fill_frames = NULL;
+    return flush(writer, writer->encoder.fast ? send_some : send);
 }
 
 /* ---- Ends ---- */

@@ -5,6 +5,7 @@
 #include "format/chains.h"
 #include "format/encoder.h"
 #include "format/run.h"
+#include "format/stream.h"
 #include "format/support/intern.h"
 
 struct pk_writer {
@@ -15,6 +16,7 @@ struct pk_writer {
     bool wrote_damage; /* a run has been ended as incomplete */
     struct pk_encoder encoder;
     pk_u8_vec header, out;
+    size_t out_sent; /* of `out` */
 
     struct pk_run_store run;
     bool in_run;
@@ -38,7 +40,7 @@ struct pk_writer {
     pk_held_chunks copied_definitions; /* until a record needs them */
 
     /* While frames are deferred. */
-    void (*fill_frames)(void *context);
+    pk_frame_filler *fill_frames;
     void *fill_context;
     pk_held_chunks held_records;
 

@@ -58,7 +58,7 @@ void pk_binaries_deinit(struct pk_binaries *binaries)
 
 static enum pk_object_kind kind_of(const struct pk_mapped_file *file)
 {
-    if (strncmp(file->path, PK_KERNEL_PATH, strlen(PK_KERNEL_PATH)) == 0)
+    if (pk_is_kernel_path(file->path))
         return PK_OBJECT_KERNEL;
     if (file->kernel)
         return PK_OBJECT_MODULE;

@@ -14,7 +14,8 @@ enum {
     MAX_LINE_BYTES = 64 << 10,
     MAX_SYMBOL_BYTES = 1 << 20,
     LAST_SYMBOL_BYTES = 4096, /* for a module's last symbol, which no other bounds */
-    HIDDEN_LINES = 1000,      /* this many addresses of 0 in a row: all of them are */
+    USUAL_MOST_SYMBOLS = 1 << 18,
+    HIDDEN_LINES = 1000, /* this many addresses of 0 in a row: all of them are */
 };
 
 struct entry {
@@ -31,7 +32,7 @@ struct pk_kallsyms {
 
     pthread_t reader; /* while it runs, all of the above is its own */
     bool has_reader;
-    atomic_bool recalled;
+    atomic_bool reader_done; /* either thread may say so */
 };
 
 static const char *module_named(struct pk_kallsyms *kallsyms, struct pk_bytes field)
@@ -92,22 +93,31 @@ static struct pk_error *read_line(struct pk_kallsyms *kallsyms)
 static void *read_until_recalled(void *context)
 {
     struct pk_kallsyms *kallsyms = context;
-    while (kallsyms->source.fd >= 0 && !kallsyms->recalled)
+    while (kallsyms->source.fd >= 0 && !kallsyms->reader_done)
         pk_error_free(read_line(kallsyms));
+    kallsyms->reader_done = true;
     return NULL;
 }
 
 void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
 {
+    /* Room that stays unused costs nothing, and growing would copy into fresh pages. */
+    pk_vec_reserve(&kallsyms->spans, USUAL_MOST_SYMBOLS);
+    pk_vec_reserve(&kallsyms->entries, USUAL_MOST_SYMBOLS);
     kallsyms->has_reader =
         pk_command_start_thread(&kallsyms->reader, read_until_recalled, kallsyms) == 0;
+}
+
+bool pk_kallsyms_is_reading(const struct pk_kallsyms *kallsyms)
+{
+    return kallsyms->has_reader && !kallsyms->reader_done;
 }
 
 static void recall_reader(struct pk_kallsyms *kallsyms)
 {
     if (!kallsyms->has_reader)
         return;
-    kallsyms->recalled = true;
+    kallsyms->reader_done = true;
     pthread_join(kallsyms->reader, NULL);
     kallsyms->has_reader = false;
 }

@@ -22,8 +22,9 @@ struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text);
 void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms);
 PK_DEFINE_CLEANUP(struct pk_kallsyms, pk_kallsyms_destroy)
 
-/* Goes on reading this kernel's list on a thread, until the next call with it. */
+/* Goes on reading this kernel's list on a thread, until it is asked what the list holds. */
 void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms);
+bool pk_kallsyms_is_reading(const struct pk_kallsyms *kallsyms);
 
 /* True too when the kernel hides the addresses from this user. */
 bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms);

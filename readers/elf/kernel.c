@@ -90,6 +90,11 @@ bool pk_kernel_begin_loading(struct pk_kernel *kernel)
     return kernel->read_ahead && !kernel->image_file;
 }
 
+bool pk_kernel_would_wait(const struct pk_kernel *kernel)
+{
+    return kernel->read_ahead && pk_kallsyms_is_reading(kernel->read_ahead);
+}
+
 static bool use_running_kernel(struct pk_kernel *kernel)
 {
     const struct pk_finder *finder = kernel->finder;

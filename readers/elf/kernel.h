@@ -5,8 +5,6 @@
 #include "readers/elf/kallsyms.h"
 #include "readers/elf/program.h"
 
-#define PK_KERNEL_PATH "[kernel.kallsyms]"
-
 /* Zeroed but for the first two fields, it knows nothing yet. */
 struct pk_kernel {
     const struct pk_finder *finder;
@@ -41,6 +39,8 @@ void pk_kernel_describe(struct pk_kernel *kernel, const struct pk_mapped_file *f
  * listing its symbols, which takes tens of milliseconds, and there is no image to give details.
  */
 bool pk_kernel_begin_loading(struct pk_kernel *kernel);
+
+bool pk_kernel_would_wait(const struct pk_kernel *kernel);
 
 /* Settles `naming`, `problem` and `image`. */
 void pk_kernel_load(struct pk_kernel *kernel);

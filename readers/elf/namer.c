@@ -18,18 +18,12 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
     return namer;
 }
 
-static void forget_frames(struct pk_view *view)
-{
-    pk_map_deinit(&view->frames.others);
-    pk_map_deinit(&view->frames.returns);
-}
-
 static void forget_ids(struct pk_namer *namer)
 {
     pk_vec_each(item, &namer->views) {
         struct pk_view *view = *item;
         view->binary->views = NULL;
-        forget_frames(view);
+        pk_known_frames_deinit(&view->frames);
         pk_map_deinit(&view->symbols);
         free(view);
     }
@@ -81,7 +75,7 @@ void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t s
                         (struct pk_bytes){name, strlen(name)}, 0);
     pk_vec_each(view, &namer->views)
         if ((*view)->binary->in_kernel)
-            forget_frames(*view);
+            pk_known_frames_deinit(&(*view)->frames);
 }
 
 void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t offset,
@@ -249,12 +243,6 @@ void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found
         pk_details_request(namer->details, &request);
 }
 
-/* The offset of a byte of the instruction that names the site. */
-static uint64_t inside(const struct pk_site *site)
-{
-    return site->offset - (site->role == PK_ROLE_RETURN);
-}
-
 static struct pk_frame name_site(struct pk_namer *namer, const struct pk_site *site,
                                  const struct pk_resolution *found)
 {
@@ -266,7 +254,7 @@ static struct pk_frame name_site(struct pk_namer *namer, const struct pk_site *s
 static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
 {
     struct pk_resolution found =
-        pk_binaries_resolve(&namer->binaries, site->binary, inside(site), time_ns);
+        pk_binaries_resolve(&namer->binaries, site->binary, pk_site_inside(site), time_ns);
     struct pk_frame row = name_site(namer, site, &found);
     uint32_t frame = pk_writer_frame(namer->writer, &row);
     bool is_new = frame > namer->newest_jit_frame;
@@ -275,37 +263,77 @@ static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_site *site
     if (is_new && !found.function.size && namer->options.live)
         pk_details_request_name(namer->details,
                                 &(struct pk_late_name){frame, site->binary->mapped.pid,
-                                                       namer->binaries.jit, inside(site), time_ns});
+                                                       namer->binaries.jit, pk_site_inside(site),
+                                                       time_ns});
     namer->newest_jit_frame = PK_MAX(namer->newest_jit_frame, frame);
     return frame;
 }
 
-static uint32_t add_frame(struct pk_namer *namer, const struct pk_site *site)
+static uint32_t remember(struct pk_view *view, const struct pk_site *site, uint32_t frame)
 {
-    struct pk_resolution found =
-        pk_binaries_resolve(&namer->binaries, site->binary, inside(site), 0);
+    if (frame)
+        pk_map_put(&view->frames.exact[site->role == PK_ROLE_RETURN], pk_site_inside(site), frame);
+    return frame;
+}
+
+static bool needs_own_frame(const struct pk_namer *namer, const struct pk_program *program)
+{
+    const struct pk_naming_options *options = &namer->options;
+    return !options->only_functions || (program && (options->blocks || options->code ||
+                                                    (options->lines && program->with_dwarf)));
+}
+
+/* Remembers the frame for as many offsets as are sure to have it. */
+static uint32_t add_function_frame(struct pk_namer *namer, struct pk_view *view,
+                                   const struct pk_site *site, const struct pk_resolution *found)
+{
+    /* With an offset of 0, the frame of what is in no object would be the row for "none". */
+    struct pk_frame row = {.offset = 1, .symbol = name_site(namer, site, found).symbol};
+    uint32_t frame = pk_writer_frame(namer->writer, &row);
+    const struct pk_binary *binary = site->binary;
+    bool file_decides = !binary->in_kernel && !binary->recorded;
+    struct pk_known_range range =
+        pk_known_range_at(pk_site_inside(site), found->function.start, found->function.size);
+    if (file_decides && !binary->program)
+        return view->frames.everywhere = frame;
+    if (!file_decides || !range.size ||
+        !pk_program_is_uniform(found->program, range.start + found->link_bias, range.size))
+        return remember(view, site, frame);
+    pk_known_frames_fill(&view->frames, range, frame);
+    return frame;
+}
+
+static uint32_t add_frame(struct pk_namer *namer, struct pk_view *view, const struct pk_site *site)
+{
+    uint64_t inside = pk_site_inside(site);
+    struct pk_resolution found = pk_binaries_resolve(&namer->binaries, site->binary, inside, 0);
+    if (!needs_own_frame(namer, found.program))
+        return add_function_frame(namer, view, site, &found);
     struct pk_frame row = name_site(namer, site, &found);
     /* A file's view remembers its frames for the whole segment, so this one is new. */
     uint32_t frame = site->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
                                                           : pk_writer_frame(namer->writer, &row);
     if (!frame)
         return 0;
-    pk_namer_describe(namer, &found, frame, inside(site), site->role);
-    pk_namer_offer_code(namer, &found, row.symbol, inside(site), site->role);
-    return frame;
+    pk_namer_describe(namer, &found, frame, inside, site->role);
+    pk_namer_offer_code(namer, &found, row.symbol, inside, site->role);
+    return remember(view, site, frame);
 }
 
-static void fill_deferred_frames(void *context)
+static bool fill_deferred_frames(void *context, bool wait)
 {
     struct pk_namer *namer = context;
+    if (!wait && pk_kernel_would_wait(&namer->binaries.kernel))
+        return false;
     pk_vec_each(deferred, &namer->deferred) {
         const struct pk_site *site = &deferred->site;
         struct pk_resolution found =
-            pk_binaries_resolve(&namer->binaries, site->binary, inside(site), 0);
+            pk_binaries_resolve(&namer->binaries, site->binary, pk_site_inside(site), 0);
         struct pk_frame row = name_site(namer, site, &found);
         pk_writer_set_frame(namer->writer, deferred->frame, &row);
     }
     pk_vec_free(&namer->deferred);
+    return true;
 }
 
 static uint32_t defer_frame(struct pk_namer *namer, const struct pk_site *site)
@@ -320,22 +348,19 @@ uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint
 {
     struct pk_binary *binary = site->binary;
     /* Walks along missing frame pointers give millions of these, and there is nothing to find. */
-    if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel)
+    if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel && !namer->options.only_functions)
         return pk_write_frame(namer->writer, site, 0, 0);
     pk_namer_follow_writer(namer);
     if (binary->kind == PK_OBJECT_JIT)
         return add_jit_frame(namer, site, time_ns);
-    struct pk_known_frames *known = &view_of(namer, binary, site->instance)->frames;
-    uint32_t frame = pk_known_frame(known, site);
+    struct pk_view *view = view_of(namer, binary, site->instance);
+    uint32_t frame =
+        pk_known_frame(&view->frames, pk_site_inside(site), site->role == PK_ROLE_RETURN);
     if (frame)
         return frame;
-    frame = binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel)
-                ? defer_frame(namer, site)
-                : add_frame(namer, site);
-    if (frame)
-        pk_map_put(site->role == PK_ROLE_RETURN ? &known->returns : &known->others, site->offset,
-                   frame);
-    return frame;
+    if (binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel))
+        return remember(view, site, defer_frame(namer, site));
+    return add_frame(namer, view, site);
 }
 
 void pk_namer_settle(struct pk_namer *namer, bool wait)

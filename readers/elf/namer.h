@@ -1,7 +1,9 @@
 /* The symboliser: turns an offset in a mapped file into a named frame of a writer's dictionary. */
 #pragma once
 
-#include "format/support/map.h"
+#include <string.h>
+
+#include "readers/elf/known_frames.h"
 
 struct pk_naming_options {
     const char *symfs;     /* or NULL */
@@ -11,6 +13,7 @@ struct pk_naming_options {
     bool blocks;           /* find the basic blocks of leaf frames */
     bool code;             /* embed the bytes of sampled functions; not when live */
     const char *code_for;  /* or NULL: only of functions that have this name or inline it */
+    bool only_functions;   /* one frame may stand for all of a function that has no details */
     bool linkage;          /* keep mangled names too */
     bool rename;           /* a .pkd too is searched for what it leaves unnamed */
     bool beside;           /* details are found on a thread; the writer must have late_details */
@@ -23,6 +26,14 @@ struct pk_origin {
     const char *kernel;  /* release, or NULL */
     uint64_t ended_unix; /* seconds; a file changed later is not the recorded one; 0 if unknown */
 };
+
+#define PK_KERNEL_PATH "[kernel.kallsyms]"
+
+/* The kernel's mapping has the name of a reference symbol after that path. */
+static inline bool pk_is_kernel_path(const char *path)
+{
+    return strncmp(path, PK_KERNEL_PATH, strlen(PK_KERNEL_PATH)) == 0;
+}
 
 /* What a mapping record says of its file. */
 struct pk_mapped_file {
@@ -84,6 +95,12 @@ struct pk_site {
     enum pk_frame_role role;
 };
 
+/* The offset of a byte of the instruction that names the site. */
+static inline uint64_t pk_site_inside(const struct pk_site *site)
+{
+    return site->offset - (site->role == PK_ROLE_RETURN);
+}
+
 /*
  * The site's frame in the writer's open segment; a hash look-up when it was seen before. `time_ns`
  * picks among JIT functions that reused an address, so their frames must not be cached. A frame of
@@ -91,22 +108,9 @@ struct pk_site {
  */
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns);
 
-/* The frames that pk_namer_frame() would give again for one instance of a binary, by offset. */
-struct pk_known_frames {
-    struct pk_map others, returns;
-};
-
-/* They last for the open segment. */
+/* Frames that pk_namer_frame() would give again for this instance. They last for the segment. */
 const struct pk_known_frames *pk_namer_known_frames(struct pk_namer *namer,
                                                     struct pk_binary *binary, uint32_t instance);
-
-/* Or 0. */
-static inline uint32_t pk_known_frame(const struct pk_known_frames *known,
-                                      const struct pk_site *site)
-{
-    return (uint32_t)pk_map_get(site->role == PK_ROLE_RETURN ? &known->returns : &known->others,
-                                site->offset);
-}
 
 /* The object that this binary's frames have in the open segment, for placements. */
 uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance);

@@ -178,6 +178,25 @@ struct pk_function pk_program_function(struct pk_program *program, uint64_t addr
     return function;
 }
 
+static bool has_edge_within(const pk_span_vec *spans, uint64_t start, uint32_t size)
+{
+    size_t rank = pk_spans_rank(spans, start + size - 1);
+    for (size_t back = 1; back <= PK_MIN(rank, (size_t)PK_SPANS_NESTING); back++) {
+        const struct pk_span *span = &spans->items[rank - back];
+        if (span->start > start || span->start + span->size - start - 1 < size - 1)
+            return true;
+    }
+    return false;
+}
+
+bool pk_program_is_uniform(const struct pk_program *program, uint64_t start, uint32_t size)
+{
+    return !has_edge_within(&program->stub_sections, start, size) &&
+           !has_edge_within(&program->stubs.spans, start, size) &&
+           !has_edge_within(&program->symbols.spans, start, size) &&
+           !has_edge_within(&program->unwind_ranges, start, size);
+}
+
 static uint64_t rust_path_key(const char *linkage)
 {
     return XXH3_64bits(linkage, (size_t)(pk_rust_hash(linkage) - linkage));

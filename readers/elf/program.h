@@ -37,6 +37,9 @@ size_t pk_program_shrink(struct pk_program *program);
 /* Addresses are link-time ones. */
 struct pk_function pk_program_function(struct pk_program *program, uint64_t address);
 
+/* Whether all addresses of a range, one of which has been looked up, give the same function. */
+bool pk_program_is_uniform(const struct pk_program *program, uint64_t start, uint32_t size);
+
 /* Whether another of its functions has the legacy Rust name `linkage` but for the hash. */
 bool pk_program_has_other_instance(struct pk_program *program, const char *linkage);
 

@@ -41,7 +41,7 @@ void pk_perf_read_build_id(struct pk_perf_header *header, struct pk_perf_record 
     };
     /* perf lists the kernel under the path of its vmlinux when it has found one. */
     if (mode == PERF_RECORD_MISC_KERNEL && strstr(basename(entry.path), "vmlinu"))
-        entry.path = "[kernel.kallsyms]";
+        entry.path = PK_KERNEL_PATH;
     pk_vec_push(&header->build_ids, entry);
 }
 

@@ -7,7 +7,6 @@
 
 enum {
     MAGIC_SIZE = 8,
-    PIPE_HEADER_SIZE = 16,
     FEATURELESS_HEADER_SIZE = 72,
     FILE_HEADER_SIZE = 104,
     SECTION_SIZE = 16,
@@ -66,7 +65,7 @@ bool pk_perf_header_identify(struct pk_perf_header *header, struct pk_bytes head
     /* The first magic is text, the same in both byte orders; the second is a number. */
     bool first_version = !memcmp(magic, "PERFFILE", MAGIC_SIZE);
     header->swap = first_version ? size > UINT32_MAX : !memcmp(magic, "2ELIFREP", MAGIC_SIZE);
-    header->pipe = (header->swap ? __builtin_bswap64(size) : size) == PIPE_HEADER_SIZE;
+    header->pipe = (header->swap ? __builtin_bswap64(size) : size) == PK_PERF_PIPE_HEADER_SIZE;
     return first_version || header->swap || !memcmp(magic, "PERFILE2", MAGIC_SIZE);
 }
 
@@ -187,7 +186,7 @@ static struct pk_error *read_file_header(struct pk_perf_header *header, struct p
     if (header->swap)
         mend_feature_bits(file->features);
     if (file->attr_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || file->attrs.size < file->attr_size)
-        return pk_fail_damaged(PIPE_HEADER_SIZE, "the header describes no event");
+        return pk_fail_damaged(PK_PERF_PIPE_HEADER_SIZE, "the header describes no event");
     return NULL;
 }
 

@@ -5,8 +5,10 @@
 #include "format/support/source.h"
 #include "readers/perf/decoder.h"
 
-/* Limits on what a header may declare. */
 enum {
+    PK_PERF_PIPE_HEADER_SIZE = 16,
+
+    /* Limits on what a header may declare. */
     PK_PERF_SECTION_LIMIT = 256 << 20,
     PK_PERF_ID_LIMIT = 1 << 22,
 };

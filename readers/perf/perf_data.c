@@ -5,10 +5,7 @@
 #include <sys/stat.h>
 
 #include "readers/perf/stream.h"
-
-enum {
-    PIPE_HEADER_SIZE = 16
-};
+#include "readers/spool.h"
 
 static bool matches(struct pk_bytes head, bool whole)
 {
@@ -90,10 +87,7 @@ static struct pk_error *spool_and_read_file(struct pk_perf_session *session,
                                             struct pk_source *source)
 {
     PK_AUTO_CLOSE int fd = -1;
-    PK_TRY(pk_temporary_file(&fd));
-    PK_TRY(pk_source_drain(source, fd));
-    if (lseek(fd, 0, SEEK_SET) < 0)
-        return pk_fail_errno(errno, "cannot rewind a temporary file");
+    PK_TRY(pk_spool(source, &fd));
     PK_CLEANUP(pk_source_deinit) struct pk_source spooled;
     pk_source_init(&spooled, fd);
     return read_file(session, &spooled);
@@ -101,7 +95,7 @@ static struct pk_error *spool_and_read_file(struct pk_perf_session *session,
 
 static struct pk_error *read_pipe(struct pk_perf_session *session, struct pk_source *source)
 {
-    pk_source_consume(source, PIPE_HEADER_SIZE);
+    pk_source_consume(source, PK_PERF_PIPE_HEADER_SIZE);
     PK_TRY(pk_perf_stream_read(session, source, PK_PERF_TO_THE_END));
     return session->header.events.count
                ? NULL
@@ -128,7 +122,7 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
         .written_unix = written_unix(conversion),
     };
     struct pk_bytes head;
-    PK_TRY(pk_source_peek(source, PIPE_HEADER_SIZE, &head));
+    PK_TRY(pk_source_peek(source, PK_PERF_PIPE_HEADER_SIZE, &head));
     pk_perf_header_identify(&session.header, head);
     pk_perf_header_add_fact(&session.header, PK_FACT_SOURCE, "perf.data");
     if (conversion->naming.kallsyms)

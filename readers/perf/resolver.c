@@ -98,7 +98,8 @@ static inline void find_spot(const struct pk_perf_mapping *mapping, struct pk_pe
 static inline uint32_t frame_at(struct pk_perf_resolver *resolver, const struct pk_perf_spot *spot,
                                 uint64_t time_ns)
 {
-    return pk_known_frame(spot->frames, &spot->site)
+    return pk_known_frame(spot->frames, pk_site_inside(&spot->site),
+                          spot->site.role == PK_ROLE_RETURN)
                ?: pk_namer_frame(resolver->namer, &spot->site, time_ns);
 }
 
@@ -106,9 +107,7 @@ void pk_perf_resolver_locate(struct pk_perf_resolver *resolver, struct pk_perf_s
                              struct pk_perf_link leaf, struct pk_perf_spot *spot)
 {
     find_spot(mapping_of(resolver, space, leaf), leaf, spot);
-    const struct pk_map *known = &spot->frames->others;
-    if (known->count)
-        __builtin_prefetch(&known->slots[pk_hash_u64(spot->site.offset) & (known->capacity - 1)]);
+    __builtin_prefetch(pk_known_frame_home(spot->frames, spot->site.offset));
 }
 
 uint32_t pk_perf_resolver_lone_stack(struct pk_perf_resolver *resolver,

@@ -82,24 +82,39 @@ static void add_facts(struct pk_perf_session *session)
         pk_writer_fact(session->conversion->writer, fact->key, fact->value);
 }
 
+static struct pk_naming_options naming_for(const struct pk_perf_session *session)
+{
+    struct pk_naming_options naming = session->conversion->naming;
+    pk_vec_each(event, &session->header.events)
+        naming.lines |=
+            naming.lines_if_unwound && pk_perf_callers_of(&event->attr) != PK_CALLERS_CHAIN;
+    /*
+     * A pipe-mode stream may pause at any time, and what is passed on then must have its details.
+     * Embedding code reads the debug data itself, which only one thread may do.
+     */
+    bool may_pause = session->header.pipe && !session->conversion->source->seekable;
+    naming.beside =
+        (naming.lines || naming.blocks) && !may_pause && !naming.code && !naming.code_for;
+    return naming;
+}
+
 static void create_decoder(struct pk_perf_session *session)
 {
     const struct pk_perf_header *header = &session->header;
     const struct pk_conversion *conversion = session->conversion;
     describe(session, 0);
     add_facts(session);
+    struct pk_naming_options naming = naming_for(session);
+    if (naming.beside)
+        pk_writer_allow_late_details(conversion->writer);
     struct pk_origin origin = {header->host, header->kernel, session->written_unix};
     struct pk_perf_options options = {
         .machine = machine_of(header->arch),
-        .settles = conversion->naming.beside,
+        .settles = naming.beside,
         .swap = header->swap,
         .branch_depth = header->branch_depth,
         .catalog = header->catalog,
     };
-    struct pk_naming_options naming = conversion->naming;
-    pk_vec_each(event, &header->events)
-        naming.lines |=
-            naming.lines_if_unwound && pk_perf_callers_of(&event->attr) != PK_CALLERS_CHAIN;
     session->namer = pk_namer_create(conversion->writer, &naming, &origin);
     session->decoder = pk_perf_decoder_create(conversion->writer, session->namer, &options);
 }

@@ -1,9 +1,8 @@
 /* The records that say what ran and what was mapped. */
 #include <sys/mman.h>
 
+#include "readers/elf/build_id.h"
 #include "readers/perf/state.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 static struct pk_error *write_sideband(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                        const struct pk_perf_stamp *stamp,
@@ -27,9 +26,8 @@ static struct pk_perf_stamp stamp_at(uint64_t time_ns)
 
 static uint32_t path_key(struct pk_perf_decoder *decoder, const char *path)
 {
-    /* The kernel's mapping has the name of a reference symbol after it. */
-    bool kernel = !strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH));
-    return pk_strings_intern_text(&decoder->id_texts, kernel ? KERNEL_PATH : path);
+    return pk_strings_intern_text(&decoder->id_texts,
+                                  pk_is_kernel_path(path) ? PK_KERNEL_PATH : path);
 }
 
 void pk_perf_decoder_build_id(struct pk_perf_decoder *decoder, const char *path,
@@ -47,15 +45,12 @@ static struct pk_bytes listed_build_id(struct pk_perf_decoder *decoder, const ch
     return pk_strings_get(&decoder->id_texts, (uint32_t)id);
 }
 
-static uint32_t hexadecimal_string(struct pk_writer *writer, struct pk_bytes bytes)
+/* As it was recorded, with any padding. */
+static uint32_t build_id_string(struct pk_writer *writer, struct pk_bytes recorded)
 {
-    char text[2 * 64];
-    size_t size = PK_MIN(bytes.size, sizeof text / 2);
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[bytes.data[i] & 15];
-    }
-    return pk_writer_bytes(writer, text, 2 * size);
+    struct pk_build_id id = pk_build_id_of(recorded.data, recorded.size);
+    id.size = PK_MIN(recorded.size, sizeof id.bytes);
+    return pk_writer_string(writer, pk_build_id_text(&id).text);
 }
 
 static void add_mapping(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
@@ -63,13 +58,10 @@ static void add_mapping(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
 {
     const struct pk_mapped_file *file = &mmap->file;
     /* A kernel whose addresses were hidden from the recorder has a mapping of no length. */
-    if (!file->length && !(file->kernel && !strncmp(file->path, KERNEL_PATH, strlen(KERNEL_PATH))))
+    if (!file->length && !(file->kernel && pk_is_kernel_path(file->path)))
         return;
-    struct pk_perf_mapping mapping = {
-        .first = file->address,
-        .last = file->address + PK_MIN(file->length - 1, UINT64_MAX - file->address),
-        .executable = mmap->protection & PROT_EXEC,
-    };
+    struct pk_perf_mapping mapping = pk_perf_mapping_at(file->address, file->length);
+    mapping.executable = mmap->protection & PROT_EXEC;
     mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
     pk_perf_space_map(file->kernel ? &decoder->resolver.kernel : &task->process->space, &mapping);
     if (file->kernel)
@@ -89,7 +81,7 @@ static struct pk_error *write_mapping(struct pk_perf_decoder *decoder, struct pk
         .length = mmap->file.length,
         .file_offset = mmap->file.file_offset,
         .path = pk_writer_string(decoder->writer, mmap->file.path),
-        .build_id = hexadecimal_string(decoder->writer, mmap->file.build_id),
+        .build_id = build_id_string(decoder->writer, mmap->file.build_id),
         .protection = mmap->protection,
         .map_flags = mmap->flags,
     };

@@ -1,7 +1,5 @@
 #include "readers/perf/simpleperf.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
-
 enum file_type {
     FILE_KERNEL,
     FILE_MODULE,
@@ -50,7 +48,7 @@ static void finish_file(struct pk_perf_header *header, const struct file *file)
         header->symbols.count = file->first_symbol;
     for (size_t i = file->first_symbol; i < header->symbols.count; i++) {
         struct pk_perf_symbol *symbol = &header->symbols.items[i];
-        symbol->path = file->type == FILE_KERNEL ? KERNEL_PATH : file->path;
+        symbol->path = file->type == FILE_KERNEL ? PK_KERNEL_PATH : file->path;
         if (file->type == FILE_ELF)
             symbol->offset += file->lowest_offset - file->lowest_address;
     }
@@ -183,7 +181,7 @@ void pk_simpleperf_read_kallsyms(struct pk_perf_header *header, struct pk_cursor
             continue;
         line += 3;
         pk_vec_push(&header->symbols,
-                    (struct pk_perf_symbol){KERNEL_PATH, strsep(&line, "\t "), address, 0});
+                    (struct pk_perf_symbol){PK_KERNEL_PATH, strsep(&line, "\t "), address, 0});
     }
 }
 

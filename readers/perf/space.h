@@ -18,6 +18,13 @@ struct pk_perf_mapping {
     const struct pk_known_frames *frames;
 };
 
+/* A length of 0 reaches to the end of the addresses. */
+static inline struct pk_perf_mapping pk_perf_mapping_at(uint64_t address, uint64_t length)
+{
+    return (struct pk_perf_mapping){address,
+                                    .last = address + PK_MIN(length - 1, UINT64_MAX - address)};
+}
+
 /* Zeroed, it is empty. */
 struct pk_perf_space {
     PK_VEC(struct pk_perf_mapping) mappings; /* ascending, without overlap */

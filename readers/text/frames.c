@@ -1,5 +1,7 @@
 #include "readers/text/frames.h"
 
+#include "readers/elf/details.h"
+
 enum {
     REMEMBERED_LIMIT = 32 << 20
 };
@@ -67,8 +69,7 @@ uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame 
     symbol.offset = frame->address - offset;
     struct pk_frame row = {offset, pk_writer_symbol(writer, &symbol), 0};
     uint32_t id = pk_writer_frame(writer, &row);
-    for (uint32_t next = pk_writer_dictionary(writer)->detail_count; next && next <= id; next++)
-        pk_writer_detail(writer, &(struct pk_detail){next == id ? frame->location : 0, 0});
+    pk_write_detail(writer, id, &(struct pk_detail){.location = frame->location});
     return id;
 }
 

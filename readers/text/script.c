@@ -16,6 +16,10 @@ struct reader {
     uint32_t event;
     PK_VEC(char) text;
 
+    struct pk_sample last_read; /* the last sample that was no companion */
+    uint32_t last_generation;   /* of its ids */
+    pk_u8_vec seen_alone;       /* by event */
+
     bool bare; /* headings have neither a time nor an event */
     bool shows_paths;
     uint64_t skipped_sideband, skipped_branches;
@@ -26,6 +30,7 @@ static void reader_deinit(struct reader *reader)
     pk_script_run_deinit(&reader->run);
     pk_script_stack_deinit(&reader->stack);
     pk_vec_free(&reader->text);
+    pk_vec_free(&reader->seen_alone);
 }
 
 static bool is_message(const struct pk_script_heading *heading)
@@ -75,6 +80,27 @@ static bool matches(struct pk_bytes head, bool whole)
     return title_size(head, whole) < head.size;
 }
 
+/*
+ * A group read prints as one sample of each counter, alike in all else. Events that are sampled
+ * apart may coincide too, but not every time.
+ */
+static bool is_companion(struct reader *reader, const struct pk_sample *sample)
+{
+    struct pk_sample *last = &reader->last_read;
+    uint32_t generation = pk_writer_generation(reader->run.writer);
+    bool same_place = generation != reader->last_generation ||
+                      (sample->thread == last->thread && sample->stack == last->stack);
+    bool coincides = reader->last_generation && same_place && sample->time_ns != PK_NO_TIME &&
+                     sample->time_ns == last->time_ns && sample->cpu == last->cpu;
+    pk_vec_extend(&reader->seen_alone, sample->event + (size_t)1);
+    if (coincides && !reader->seen_alone.items[sample->event] && !sample->payload.size)
+        return true;
+    reader->seen_alone.items[sample->event] = true;
+    reader->last_generation = generation;
+    *last = *sample;
+    return false;
+}
+
 static struct pk_error *finish_sample(struct reader *reader)
 {
     const struct pk_script_heading *heading = &reader->heading;
@@ -96,6 +122,7 @@ static struct pk_error *finish_sample(struct reader *reader)
     uint32_t comm = pk_writer_bytes(writer, heading->comm.data, heading->comm.size);
     sample.thread =
         pk_writer_thread(writer, &(struct pk_thread){heading->pid, heading->tid, comm, 0});
+    sample.flags |= is_companion(reader, &sample) ? PK_SAMPLE_COMPANION : 0;
     return pk_writer_sample(writer, &sample);
 }
 

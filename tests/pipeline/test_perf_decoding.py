@@ -214,7 +214,7 @@ def test_a_stack_follows_the_mappings_though_its_addresses_stay():
         for name in ("old", "new") for chain in ([1, 2, 3], [4, 3], [1, 2, 3])]
 
 
-@pytest.mark.parametrize("between", [0, 100_000, 600_000])
+@pytest.mark.parametrize("between", [0, 100_000, 1_100_000])
 def test_this_kernel_is_named_however_many_records_wait_for_it(between):
     listed = {line.split()[2]: int(line.split()[0], 16) for line in open("/proc/kallsyms")
               if line.endswith((" schedule\n", " do_exit\n"))}

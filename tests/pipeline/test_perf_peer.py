@@ -198,6 +198,17 @@ def test_fresh_recordings_agree_with_perf(workload, options):
     assert compare(path, same_object=lambda sample: in_user_space(sample) and sample.tid in family)
 
 
+@pytest.mark.parametrize("options", ["", "-g", "PIPE -g", "--call-graph dwarf,1024"])
+def test_fresh_recordings_report_the_same_through_pkread(workload, options):
+    run("pkread", record(workload, options), "-o", "run.pkd")
+    for arguments in [], ["--no-inline", "--children"], ["--sort", "tid,symbol,offset"]:
+        assert (as_json("pkreport", "perf.data", *arguments)["rows"]
+                == as_json("pkreport", "run.pkd", *arguments)["rows"])
+    assert text("pkscript", "perf.data") == text("pkscript", "run.pkd")
+    assert (samples("--time", "50%/2", stdin=Path("perf.data").read_bytes())
+            == samples("--time", "50%/2", "run.pkd"))
+
+
 def test_selections_keep_what_perf_script_shows(workload):
     everything = our_samples(record(workload, "--sample-cpu --all-user"))
     start, middle, stop = (everything[len(everything) * quarter // 4] for quarter in (1, 2, 3))

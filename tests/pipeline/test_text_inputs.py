@@ -100,6 +100,16 @@ def test_script_text_with_other_fields(content, expected):
     assert names(sample) == ["f"]
 
 
+@pytest.mark.parametrize("reads, count", [
+    (["ab", "ab", "a", "ab"], 4), (["a", "b", "ab"], 4), (["aa"], 2)])
+def test_events_that_always_coincide_are_one_group_read(reads, count):
+    content = "".join(f"app 10 1.00000{tick}: 5 {event}-clock: 1000 work (/x/app)\n"
+                      for tick, events in enumerate(reads) for event in events).encode()
+    info = as_json("pkinfo", stdin=content)
+    assert info["samples"] == count
+    assert sum(event["samples"] for event in info["events"]) == len("".join(reads))
+
+
 def test_source_lines_are_kept():
     sample, = read("x 1 2.0: 3 cycles: \n\t 1f in+0x1\n  in.h:4 (inlined)\n"
                    "\t 1f f+0x1 (/x)\n  f.c:9\n\t 2f g (/x)\n  x[2f]\n")
