@@ -15,6 +15,7 @@ void pk_phrases_make(struct pk_phrases *phrases, struct pk_printer *printer, uin
     pk_output_string(&phrases->text);
     size_t offset = phrases->text.text.count;
     make(printer, id, &phrases->text);
+    pk_vec_reserve(&phrases->text.text, phrases->text.text.count + PK_SHORT_PHRASE);
     pk_vec_extend(&phrases->by_id, id + (size_t)1);
     phrases->by_id.items[id] =
         (struct pk_phrase){(uint32_t)offset, (uint32_t)(phrases->text.text.count - offset + 1)};

@@ -12,6 +12,10 @@ struct pk_phrase {
     uint32_t size_and_1; /* 0 until it is made */
 };
 
+enum {
+    PK_SHORT_PHRASE = 64 /* this many bytes may be read from the start of any phrase */
+};
+
 /* Text made once for each dictionary row. Zeroed, it is empty. */
 struct pk_phrases {
     PK_VEC(struct pk_phrase) by_id;
@@ -61,10 +65,10 @@ struct pk_printer {
     struct pk_phrases events;             /* by index in the run */
     PK_VEC(struct pk_event_style) styles; /* distinct ones; the first is for other records */
     pk_u32_vec style_of_event;
-    size_t event_width, data_source_width; /* of the longest so far */
-    struct pk_event_style *style;          /* of the record being printed */
-    struct pk_phrases jumps;               /* by jump */
-    struct pk_phrases names;               /* by string in text, by frame in CSV */
+    size_t event_width, data_source_width;  /* of the longest so far */
+    struct pk_event_style *style;           /* of the record being printed */
+    struct pk_phrases cpus, objects, jumps; /* each by its own id */
+    struct pk_phrases names;                /* by string in text, by frame in CSV */
     struct pk_numeral seconds, period;
     uint64_t depth_limit; /* frames of a stack to print; at least 1 */
     uint64_t origin_ns;   /* of --reltime and --deltatime; 0 until known */
@@ -78,11 +82,21 @@ static inline struct pk_event_style *pk_printer_use_style(struct pk_printer *pri
     return printer->style;
 }
 
+/* Most phrases are short, and a copy of a fixed size takes no call and no branch. */
+static inline void pk_write_phrase(struct pk_bytes phrase, struct pk_output *out)
+{
+    if (phrase.size > PK_SHORT_PHRASE) {
+        pk_output_bytes(out, phrase.data, phrase.size);
+        return;
+    }
+    memcpy(pk_output_claim(out, PK_SHORT_PHRASE), phrase.data, PK_SHORT_PHRASE);
+    out->text.count -= PK_SHORT_PHRASE - phrase.size;
+}
+
 static inline void pk_printer_phrase(struct pk_printer *printer, struct pk_phrases *phrases,
                                      uint32_t id, pk_phrase_maker *make)
 {
-    struct pk_bytes phrase = pk_phrase(phrases, printer, id, make);
-    pk_output_bytes(&printer->out, phrase.data, phrase.size);
+    pk_write_phrase(pk_phrase(phrases, printer, id, make), &printer->out);
 }
 
 struct pk_script_dialect {

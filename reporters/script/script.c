@@ -64,7 +64,7 @@ struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_
 }
 
 enum {
-    FETCH_DISTANCE = 3
+    FETCHED_TOGETHER = 64
 };
 
 struct script {
@@ -85,6 +85,8 @@ static void script_deinit(struct script *script)
     pk_vec_free(&printer->styles);
     pk_vec_free(&printer->style_of_event);
     pk_phrases_deinit(&printer->events);
+    pk_phrases_deinit(&printer->cpus);
+    pk_phrases_deinit(&printer->objects);
     pk_phrases_deinit(&printer->jumps);
     pk_phrases_deinit(&printer->names);
     pk_output_deinit(&printer->out);
@@ -133,34 +135,32 @@ static void forget_segment(struct pk_printer *printer)
         pk_phrases_clear(&style->threads);
         pk_phrases_clear(&style->frames);
     }
+    pk_phrases_clear(&printer->objects);
     pk_phrases_clear(&printer->jumps);
     pk_phrases_clear(&printer->names);
     pk_trace_decoder_forget(printer->traces);
 }
 
+static inline __attribute__((always_inline)) void fetch_phrase(const struct pk_phrases *phrases,
+                                                               uint32_t id)
+{
+    if (id < phrases->by_id.count)
+        __builtin_prefetch(phrases->text.text.items + phrases->by_id.items[id].offset);
+}
+
 /*
- * A sample's text lies behind three dependent look-ups in tables that outgrow the caches. Each is
- * begun a few samples before the next one needs it. Unless this is inlined, GCC drops the call as
- * having no effect.
+ * A sample's text lies behind dependent look-ups in tables that outgrow the caches. In a loop of
+ * nothing else, those of many samples overlap. Unless this is inlined, GCC drops the call as having
+ * no effect.
  */
 static inline __attribute__((always_inline)) void
-fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, size_t row)
+fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, size_t first)
 {
     const struct pk_dictionary *dictionary = printer->dictionary;
-    const struct pk_phrases *phrases = &printer->style->frames;
-    if (row + 3 * FETCH_DISTANCE >= samples->count)
-        return;
-    __builtin_prefetch(&dictionary->stacks[samples->stack[row + 3 * FETCH_DISTANCE]]);
-    uint32_t later = dictionary->stacks[samples->stack[row + 2 * FETCH_DISTANCE]].frame;
-    __builtin_prefetch(&dictionary->frames[later]);
-    if (later < phrases->by_id.count)
-        __builtin_prefetch(&phrases->by_id.items[later]);
-    uint32_t sooner = dictionary->stacks[samples->stack[row + FETCH_DISTANCE]].frame;
-    __builtin_prefetch(&dictionary->symbols[dictionary->frames[sooner].symbol]);
-    if (sooner < phrases->by_id.count) {
-        struct pk_phrase phrase = phrases->by_id.items[sooner];
-        __builtin_prefetch(phrases->text.text.items + phrase.offset);
-        __builtin_prefetch(phrases->text.text.items + phrase.offset + phrase.size_and_1);
+    for (size_t row = first; row < PK_MIN(first + FETCHED_TOGETHER, samples->count); row++) {
+        uint32_t frame = dictionary->stacks[samples->stack[row]].frame;
+        fetch_phrase(&printer->style->frames, frame);
+        fetch_phrase(&printer->names, pk_frame_function(dictionary, frame));
     }
 }
 
@@ -168,7 +168,8 @@ static void print_sample(struct script *script, const struct pk_batch *batch,
                          const struct pk_position *at)
 {
     size_t row = at->rows[PK_RECORD_SAMPLE];
-    fetch_ahead(&script->printer, &batch->samples, row);
+    if (row % FETCHED_TOGETHER == 0)
+        fetch_ahead(&script->printer, &batch->samples, row);
     struct pk_sample sample = pk_batch_sample(batch, row);
     const struct pk_branches *all = &batch->branches;
     sample.branch_count = batch->samples.branch_count ? batch->samples.branch_count[row] : 0;

@@ -41,6 +41,12 @@ static void make_thread(struct pk_printer *printer, uint32_t id, struct pk_outpu
     write_thread(printer->style, &thread, printer->dictionary->strings[thread.comm], out);
 }
 
+static void make_cpu(struct pk_printer *printer, uint32_t cpu, struct pk_output *out)
+{
+    (void)printer;
+    pk_output_printf(out, "[%03u] ", cpu);
+}
+
 static void make_event(struct pk_printer *printer, uint32_t event, struct pk_output *out)
 {
     write_right_aligned(pk_printer_event(printer, event), printer->event_width, out);
@@ -95,11 +101,8 @@ static void write_place(struct pk_printer *printer, uint32_t cpu, const char *mi
 {
     uint32_t fields = printer->style->fields;
     struct pk_output *out = &printer->out;
-    if (fields & PK_SHOW_CPU && cpu != PK_NO_CPU) {
-        pk_output_char(out, '[');
-        pk_output_decimal(out, cpu, 3, '0');
-        pk_output_text(out, "] ");
-    }
+    if (fields & PK_SHOW_CPU && cpu != PK_NO_CPU)
+        pk_printer_phrase(printer, &printer->cpus, cpu, make_cpu);
     if (fields & PK_SHOW_MISC)
         pk_output_printf(out, "%-6s", misc);
     if (fields & PK_SHOW_TIME && !(printer->run->lacks & PK_FIELD_TIME))

@@ -17,8 +17,7 @@ static void make_name(struct pk_printer *printer, uint32_t string, struct pk_out
 
 static inline void write_name(struct pk_printer *printer, uint32_t string, struct pk_output *out)
 {
-    struct pk_bytes name = pk_phrase(&printer->names, printer, string, make_name);
-    pk_output_bytes(out, name.data, name.size);
+    pk_write_phrase(pk_phrase(&printer->names, printer, string, make_name), out);
 }
 
 static void write_offset(uint64_t offset, struct pk_output *out)
@@ -32,14 +31,20 @@ static const struct pk_object *object_of(const struct pk_dictionary *dictionary,
     return &dictionary->objects[pk_frame_object(dictionary, frame)];
 }
 
+static void make_dso(struct pk_printer *printer, uint32_t id, struct pk_output *out)
+{
+    const struct pk_object *object = &printer->dictionary->objects[id];
+    pk_output_char(out, '(');
+    make_name(printer, object->kind == PK_OBJECT_MARKER ? 0 : object->path, out);
+}
+
 static inline void write_dso(struct pk_printer *printer, uint32_t frame, uint32_t fields,
                              struct pk_output *out)
 {
     const struct pk_dictionary *dictionary = printer->dictionary;
-    const struct pk_object *object = object_of(dictionary, frame);
-    pk_output_char(out, '(');
-    write_name(printer, object->kind == PK_OBJECT_MARKER ? 0 : object->path, out);
-    if (fields & PK_SHOW_DSOFF && object->path)
+    pk_write_phrase(
+        pk_phrase(&printer->objects, printer, pk_frame_object(dictionary, frame), make_dso), out);
+    if (fields & PK_SHOW_DSOFF && object_of(dictionary, frame)->path)
         write_offset(pk_frame_offset(dictionary, frame), out);
     pk_output_char(out, ')');
 }
