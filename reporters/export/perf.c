@@ -2,6 +2,7 @@
  * A perf.data in file mode, which every reader of that format takes. Its header states the size of
  * the records, so they wait in a temporary file.
  */
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -9,12 +10,14 @@
 #include "readers/perf/own_records.h"
 #include "reporters/export/export.h"
 #include "reporters/export/perf_file.h"
+#include "reporters/export/perf_modes.h"
 
 enum {
     LONGEST_RECORD = UINT16_MAX & ~7,
     ANY_EVENT_ID = 1, /* records other than samples end alike for every event */
     BRANCH_OUTCOME_BITS = 4,
     BRANCH_TYPE_SHIFT = 20,
+    NS_PER_SECOND = 1000000000,
 };
 
 static const uint64_t optional_fields =
@@ -29,7 +32,13 @@ struct writer {
     pk_u64_vec event_ids;  /* for the events of the open run; 0 until one has a sample */
     pk_u64_vec chain;
     const struct pk_dictionary *dictionary;
+    struct pk_perf_modes modes;
     char *host;
+
+    /* perf.data has one timeline, so a run that begins before the last has ended is moved. */
+    bool run_placed;
+    uint64_t shift_ns, untimed_ns, latest_ns;
+
     bool has_mappings;
     uint64_t oversized;
 };
@@ -47,6 +56,7 @@ static void writer_deinit(struct writer *writer)
     pk_output_deinit(&writer->record);
     pk_vec_free(&writer->event_ids);
     pk_vec_free(&writer->chain);
+    pk_perf_modes_deinit(&writer->modes);
     free(writer->host);
 }
 
@@ -71,16 +81,18 @@ static void put_thread(struct writer *writer, uint32_t thread)
     pk_put_u32(&writer->record, (uint32_t)row->tid);
 }
 
-static uint64_t known_time(uint64_t time_ns)
+static void put_time(struct writer *writer, uint64_t time_ns)
 {
-    return time_ns == PK_NO_TIME ? 0 : time_ns;
+    time_ns = time_ns && time_ns != PK_NO_TIME ? time_ns + writer->shift_ns : writer->untimed_ns;
+    writer->latest_ns = PK_MAX(writer->latest_ns, time_ns);
+    pk_put_u64(&writer->record, time_ns);
 }
 
 static void put_thread_and_time(struct writer *writer, struct stamp stamp)
 {
     put_thread(writer, stamp.thread);
     if (writer->stamp_fields & PERF_SAMPLE_TIME)
-        pk_put_u64(&writer->record, known_time(stamp.time_ns));
+        put_time(writer, stamp.time_ns);
 }
 
 static void put_cpu(struct writer *writer, uint32_t cpu)
@@ -141,16 +153,6 @@ static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uin
     return *id;
 }
 
-static enum pk_object_kind kind_of_frame(const struct pk_dictionary *dictionary, uint32_t frame)
-{
-    return dictionary->objects[dictionary->symbols[dictionary->frames[frame].symbol].object].kind;
-}
-
-static bool is_in_kernel(enum pk_object_kind kind)
-{
-    return kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE;
-}
-
 /* Markers such as [truncated] have no address, and perf no way to show them. */
 static void put_chain(struct writer *writer, const struct pk_sample *sample)
 {
@@ -159,10 +161,11 @@ static void put_chain(struct writer *writer, const struct pk_sample *sample)
     writer->chain.count = 0;
     for (uint32_t stack = sample->stack; stack; stack = dictionary->stacks[stack].caller) {
         uint32_t frame = dictionary->stacks[stack].frame;
-        enum pk_object_kind kind = kind_of_frame(dictionary, frame);
-        if (kind == PK_OBJECT_MARKER)
+        if (pk_frame_kind(dictionary, frame) == PK_OBJECT_MARKER)
             continue;
-        uint64_t side = is_in_kernel(kind) ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+        bool kernel = context != (uint64_t)PERF_CONTEXT_USER &&
+                      pk_perf_modes_in_kernel(&writer->modes, dictionary, sample->thread, frame);
+        uint64_t side = kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
         if (side != context)
             pk_vec_push(&writer->chain, context = side);
         pk_vec_push(&writer->chain, pk_frame_address(dictionary, sample->thread, frame));
@@ -224,9 +227,9 @@ static void write_sample(struct writer *writer, const struct pk_step *step,
         pk_put_u64(out, sample.weight);
     if (fields & PERF_SAMPLE_DATA_SRC)
         pk_put_u64(out, sample.data_source);
+    bool kernel = pk_perf_modes_in_kernel(&writer->modes, writer->dictionary, sample.thread, leaf);
     end_record(writer, PERF_RECORD_SAMPLE,
-               is_in_kernel(kind_of_frame(writer->dictionary, leaf)) ? PERF_RECORD_MISC_KERNEL
-                                                                     : PERF_RECORD_MISC_USER);
+               kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
 }
 
 /* ---- Sideband and losses ---- */
@@ -284,7 +287,7 @@ static void write_task(struct writer *writer, const struct pk_sideband *record, 
     const struct pk_thread *thread = &writer->dictionary->threads[record->thread];
     int32_t ids[] = {thread->pid, record->other_pid, thread->tid, record->other_tid};
     pk_output_bytes(&writer->record, ids, sizeof ids);
-    pk_put_u64(&writer->record, known_time(record->time_ns));
+    put_time(writer, record->time_ns);
     end_stamped(writer, stamp_of(record), type, 0);
 }
 
@@ -303,6 +306,7 @@ static void write_switch(struct writer *writer, const struct pk_sideband *record
 
 static void write_sideband(struct writer *writer, const struct pk_sideband *record)
 {
+    pk_perf_modes_follow(&writer->modes, writer->dictionary, record);
     if (record->type == PK_SIDEBAND_MMAP)
         write_mmap(writer, record);
     else if (record->type == PK_SIDEBAND_COMM)
@@ -326,13 +330,31 @@ static void write_loss(struct writer *writer, const struct pk_loss *loss)
         pk_put_u64(&writer->record, loss->count);
         end_stamped(writer, stamp, PERF_RECORD_LOST_SAMPLES, 0);
     } else if (loss->kind == PK_LOSS_THROTTLE) {
-        uint64_t time_and_ids[] = {known_time(loss->time_ns), ANY_EVENT_ID, ANY_EVENT_ID};
-        pk_output_bytes(&writer->record, time_and_ids, sizeof time_and_ids);
+        put_time(writer, loss->time_ns);
+        pk_put_u64(&writer->record, ANY_EVENT_ID);
+        pk_put_u64(&writer->record, ANY_EVENT_ID); /* the stream's */
         end_stamped(writer, stamp, PERF_RECORD_THROTTLE, 0);
     }
 }
 
 /* ---- The stream ---- */
+
+/* Waits for the first records, because a converted run's start is final only then. */
+static void place_run(struct writer *writer, const struct pk_step *step,
+                      const struct pk_summary *summary)
+{
+    uint64_t start_ns = step->run->start_ns;
+    writer->run_placed = true;
+    writer->shift_ns = 0;
+    writer->untimed_ns = writer->latest_ns;
+    if (start_ns >= writer->latest_ns || step->run->lacks & PK_FIELD_TIME)
+        return;
+    uint64_t seconds = (writer->latest_ns - start_ns) / NS_PER_SECOND + 1;
+    writer->shift_ns = seconds * NS_PER_SECOND;
+    pk_command_say("moved run %" PRIu64 " later by %" PRIu64 " s, to follow the one before it; "
+                   "export it alone, with --run, to keep its times",
+                   summary->runs.items[step->run_index].number, seconds);
+}
 
 static void write_batch(struct writer *writer, const struct pk_step *step)
 {
@@ -355,6 +377,7 @@ static void write_batch(struct writer *writer, const struct pk_step *step)
 static struct pk_error *begin_run(struct writer *writer, const struct pk_step *step)
 {
     writer->event_ids.count = 0;
+    writer->run_placed = false;
     if (!writer->stamp_fields)
         writer->stamp_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
                                (step->run->lacks & PK_FIELD_TIME ? 0U : PERF_SAMPLE_TIME) |
@@ -367,6 +390,8 @@ static struct pk_error *write_records(struct writer *writer, struct pk_scan *sca
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(scan, &step));
+        if (step.kind == PK_STEP_BATCH && !writer->run_placed)
+            place_run(writer, &step, pk_scan_summary(scan));
         if (step.kind == PK_STEP_RUN_BEGIN)
             PK_TRY(begin_run(writer, &step));
         else if (step.kind == PK_STEP_BATCH)

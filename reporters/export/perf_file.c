@@ -53,10 +53,7 @@ uint64_t pk_perf_file_add_event(struct pk_perf_file *file, const struct perf_eve
 
 void pk_perf_file_add_binary(struct pk_perf_file *file, struct pk_perf_file_binary binary)
 {
-    /* The kernel's mapping has the name of a reference symbol after it. */
-    static const char kernel_path[] = "[kernel.kallsyms]";
-    bool is_kernel = strncmp(binary.path, kernel_path, strlen(kernel_path)) == 0;
-    binary.path = keep(file, is_kernel ? kernel_path : binary.path);
+    binary.path = keep(file, pk_is_kernel_path(binary.path) ? PK_KERNEL_PATH : binary.path);
     if (!*binary.build_id || pk_map_get(&file->listed_paths, (uintptr_t)binary.path))
         return;
     pk_map_put(&file->listed_paths, (uintptr_t)binary.path, true);

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import perf_data
 from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, run,
                      samples, text)
 from live_recording import need_tracepoints
@@ -112,9 +113,35 @@ def test_perf_reads_tracepoints_whose_format_was_not_recorded():
     assert len(lines) == as_json("pkinfo", original)["samples"]
 
 
-@pytest.mark.parametrize("original", corpus_files("lbr/*.data"))
+@pytest.mark.parametrize("original", corpus_files("lbr/*.data", "perf/quipper-lost_samples*"))
 def test_pkread_gives_back_the_samples_of_real_files(original):
     assert essentials(export(original)) == essentials(original)
+
+
+def test_an_address_in_no_object_gains_none():
+    data = perf_data.PerfData()
+    data.mmap(-1, 0xffff << 48, 0x1000, "[kernel.kallsyms]", misc=perf_data.KERNEL)
+    data.mmap(10, 0x1000, 0x1000, "/x/app", time=1)
+    data.fork(20, 10, time=2)
+    for address in 0x1004, 0x5000, 0xffff << 48, 0xfffe << 48:
+        data.sample(address, time=3, pid=20, mode=perf_data.GUEST_KERNEL)
+    assert [sample["stack"][0]["dso"] for sample in samples(export(data.write()))] == [None] * 4
+
+
+def test_a_run_that_overlaps_the_one_before_is_moved_after_it():
+    both = b""
+    for name in "first", "second":
+        data = perf_data.PerfData()
+        data.mmap(10, 0x1000, 0x1000, f"/x/{name}")
+        for tick in range(70_000):
+            data.sample(0x1004, time=10**9 + tick * len(name) * 1000)
+        both += run("pkread", data.write()).stdout
+    Path("both.pkd").write_bytes(both)
+    assert b"moved run 2 later by 1 s" in run("pkexport", "--format", "perf", "both.pkd", "-o",
+                                              "out.data").stderr
+    done = run("perf", "script", "--force", "-i", "out.data", "-F", "ip,dso")
+    assert b"order" not in done.stderr
+    assert Counter(done.stdout.split()[1::2]) == {b"(/x/first)": 70_000, b"(/x/second)": 70_000}
 
 
 def test_losses_are_kept_and_gaps_are_told():
