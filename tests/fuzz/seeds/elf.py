@@ -18,7 +18,8 @@ MACHINE_AT, ARM64 = 18, 183  # in an ELF header
 COMPILED = [
     ["-g"], ["-gdwarf-4", "-gz"], ["-fno-omit-frame-pointer", "-Wl,-z,ibtplt"],
     ["-g", "-fno-asynchronous-unwind-tables"], ["-Wl,--no-eh-frame-hdr"],
-    ["-fno-asynchronous-unwind-tables"], ["-m32"], ["-g", "-xc++"],
+    ["-fno-asynchronous-unwind-tables"], ["-m32", "-g"], ["-g", "-xc++"],
+    ["-gdwarf-2"], ["-g", "-gdwarf64"],
 ]
 
 
