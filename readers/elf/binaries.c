@@ -168,6 +168,15 @@ struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel
                   &(struct pk_mapped_file){.kernel = kernel});
 }
 
+struct pk_binary *pk_binaries_declared(struct pk_binaries *binaries, const char *name)
+{
+    struct pk_binary *binary =
+        intern(binaries, PK_OBJECT_MODULE, name, 0, &(struct pk_mapped_file){.kernel = true});
+    binary->naming = PK_NAMING_VERIFIED;
+    binary->tried = true;
+    return binary;
+}
+
 void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *file)
 {
     enum pk_object_kind kind = kind_of(file);
@@ -271,98 +280,15 @@ static void load_jit(struct pk_jit *jit, struct pk_binary *binary)
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary)
 {
     binary->last_use = ++binaries->clock;
-    if (binary->program)
+    if (binary->program && binary->tried)
         return binary->program;
     bool was_closed = binary->machine && !binary->problem;
     if (binary->kind == PK_OBJECT_JIT)
         load_jit(binaries->jit, binary);
     else if (binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && !binary->tried)
         load_kernel(&binaries->kernel, binary);
-    else if (!binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN &&
+    else if (!binary->in_kernel && binary->kind != PK_OBJECT_UNKNOWN && !binary->program &&
              (!binary->tried || was_closed))
         load_file(binaries, binary);
     return binary->program;
-}
-
-/* ---- Looking up ---- */
-
-static struct pk_binary *kernel_part(struct pk_binaries *binaries, const char *module)
-{
-    PK_AUTO_FREE char *path = *module ? pk_format("[%s]", module) : pk_strdup(PK_KERNEL_PATH);
-    return pk_binaries_get(binaries, &(struct pk_mapped_file){path, .kernel = true});
-}
-
-static struct pk_binary *declared_part(struct pk_binaries *binaries, const char *name)
-{
-    struct pk_binary *binary =
-        intern(binaries, PK_OBJECT_MODULE, name, 0, &(struct pk_mapped_file){.kernel = true});
-    binary->naming = PK_NAMING_VERIFIED;
-    binary->tried = true;
-    return binary;
-}
-
-static struct pk_resolution resolve_in_kernel(struct pk_binaries *binaries,
-                                              struct pk_binary *binary, uint64_t address)
-{
-    struct pk_kernel *kernel = &binaries->kernel;
-    struct pk_resolution found = {binary, pk_code_history_find(&kernel->declared, address, 0),
-                                  .program = NULL};
-    if (found.function.size) {
-        found.owner = declared_part(binaries, found.function.name);
-        return found;
-    }
-    const char *module;
-    found.function = pk_kernel_find(kernel, address, &module);
-    if (binary->kind == PK_OBJECT_MODULE) {
-        if (!*module || !pk_is_module_path(binary->path, module))
-            found.function = (struct pk_function){0};
-        return found;
-    }
-    if (*module || (binary->kind == PK_OBJECT_UNKNOWN && (found.function.size || binaries->pins)))
-        found.owner = kernel_part(binaries, module);
-    found.program = *module ? NULL : kernel->image;
-    found.link_bias = kernel->image_slide;
-    return found;
-}
-
-static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct pk_binary *binary,
-                                            uint64_t offset)
-{
-    if (binary->program && pk_program_is_stale(binary->program))
-        pk_binaries_close(binaries, binary);
-    struct pk_program *program = pk_binaries_load(binaries, binary);
-    uint64_t address;
-    if (!program || !pk_elf_file_address(program->file, offset, &address))
-        return (struct pk_resolution){.owner = binary};
-    struct pk_resolution found = {binary, pk_program_function(program, address), program,
-                                  .link_bias = address - offset};
-    found.function.start -= found.function.size ? found.link_bias : 0;
-    return found;
-}
-
-static struct pk_resolution resolve_in_jit(struct pk_jit *jit, struct pk_binary *binary,
-                                           uint64_t address, uint64_t time_ns)
-{
-    const struct pk_code_version *version = pk_jit_find(jit, binary->mapped.pid, address, time_ns);
-    return (struct pk_resolution){binary, version->function,
-                                  .source = pk_code_version_source(version, address)};
-}
-
-struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,
-                                         uint64_t offset, uint64_t time_ns)
-{
-    struct pk_resolution found = {.owner = binary};
-    if (binary->in_kernel)
-        found = resolve_in_kernel(binaries, binary, offset);
-    else if (binary->kind == PK_OBJECT_JIT)
-        found = resolve_in_jit(binaries->jit, binary, offset, time_ns);
-    else
-        found = resolve_in_file(binaries, binary, offset);
-    struct pk_function recorded =
-        binary->recorded ? pk_symbols_find(binary->recorded, offset) : (struct pk_function){0};
-    if (recorded.size) {
-        found.owner = binary;
-        found.function = recorded;
-    }
-    return found;
 }

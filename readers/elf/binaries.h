@@ -21,6 +21,7 @@ struct pk_binary {
     uint16_t machine;
     uint64_t link_bias;
     struct pk_program *program; /* NULL when there is none, or it has been closed */
+    bool lacks_dwarf;           /* it is a module, whose file was not found */
     uint64_t last_use;
     size_t table_bytes; /* as of the last trim, as is the next */
     uint64_t idle_ns;
@@ -52,6 +53,9 @@ struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_
 struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel);
 void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, uint64_t offset,
                                uint64_t size, const char *name);
+
+/* The binary of one piece of kernel code that is in no file. */
+struct pk_binary *pk_binaries_declared(struct pk_binaries *binaries, const char *name);
 
 /*
  * Finds out what names the binary, and returns its program or NULL. The program may be closed

@@ -43,10 +43,10 @@ struct pk_build_id pk_build_id_parse(const char *hex)
     return pk_build_id_of(bytes, size);
 }
 
-struct pk_build_id pk_build_id_of_this_kernel(void)
+static struct pk_build_id find_in_notes(const char *path)
 {
     char notes[4096];
-    PK_AUTO_CLOSE int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    PK_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : read(fd, notes, sizeof notes);
     struct pk_cursor cursor = pk_cursor_over(notes, (size_t)PK_MAX(size, 0), 0);
     while (pk_cursor_left(&cursor)) {
@@ -60,6 +60,17 @@ struct pk_build_id pk_build_id_of_this_kernel(void)
             return pk_build_id_of(value, value_size);
     }
     return (struct pk_build_id){0};
+}
+
+struct pk_build_id pk_build_id_of_this_kernel(void)
+{
+    return find_in_notes("/sys/kernel/notes");
+}
+
+struct pk_build_id pk_build_id_of_loaded_module(const char *name)
+{
+    PK_AUTO_FREE char *path = pk_format("/sys/module/%s/notes/.note.gnu.build-id", name);
+    return find_in_notes(path);
 }
 
 bool pk_build_id_equal(const struct pk_build_id *a, const struct pk_build_id *b)

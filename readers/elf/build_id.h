@@ -25,6 +25,7 @@ struct pk_build_id pk_build_id_parse(const char *hex);
 
 /* The running kernel's, if it says. */
 struct pk_build_id pk_build_id_of_this_kernel(void);
+struct pk_build_id pk_build_id_of_loaded_module(const char *name);
 
 /* False when either is no ID. */
 bool pk_build_id_equal(const struct pk_build_id *a, const struct pk_build_id *b);

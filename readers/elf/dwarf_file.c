@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "readers/elf/relocatable.h"
 #include "readers/elf/thread.h"
 
 enum {
+    NOT_COMPRESSED = 0,     /* but copied all the same, to be relocated */
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 1024,
     WORTH_A_THREAD_BYTES = 4 << 20,
@@ -34,6 +36,8 @@ static bool is_needed(const char *name, enum pk_dwarf_use use)
 
 static bool decompress(uint32_t method, struct pk_bytes packed, void *buffer, size_t size)
 {
+    if (method == NOT_COMPRESSED)
+        return packed.size == size && memcpy(buffer, packed.data, size);
     if (method == COMPRESSED_BY_ZSTD)
         return ZSTD_decompress(buffer, size, packed.data, packed.size) == size;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
@@ -105,6 +109,8 @@ static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
     size_t size = packed->header.ch_size;
     pk_vec_push(&dwarf->inflated, (struct pk_bytes){packed->buffer, size});
     dwarf->inflated_bytes += size;
+    if (dwarf->file->header.e_type == ET_REL)
+        pk_relocate(dwarf->file, section, packed->buffer, size);
     *elf_getdata(section->handle, NULL) =
         (Elf_Data){packed->buffer, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
@@ -116,10 +122,14 @@ static bool add_packed(packed_vec *sections, const struct pk_elf_file *file,
 {
     struct packed_section packed = {.section = *section};
     const Elf_Data *data = elf_getdata(section->handle, NULL);
-    if (!data || !gelf_getchdr(section->handle, &packed.header) ||
-        packed.header.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
+    if (!data || !data->d_buf)
         return false;
-    size_t header_size = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    packed.header.ch_size = data->d_size;
+    bool is_compressed = section->header.sh_flags & SHF_COMPRESSED;
+    if (is_compressed && (!gelf_getchdr(section->handle, &packed.header) ||
+                          packed.header.ch_size / MAX_COMPRESSION_RATIO > data->d_size))
+        return false;
+    size_t header_size = is_compressed ? gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT) : 0;
     packed.packed =
         (struct pk_bytes){(char *)data->d_buf + header_size, data->d_size - header_size};
     pk_vec_push(sections, packed);
@@ -130,11 +140,13 @@ static void prepare_sections(struct pk_dwarf_file *dwarf, enum pk_dwarf_use use)
 {
     PK_CLEANUP(pk_vec_free) packed_vec packed = {0};
     for (struct pk_section section = {0}; pk_elf_file_next_section(dwarf->file, &section);) {
-        const char *stem = strstr(section.name, "debug_");
+        const char *stem =
+            section.header.sh_type == SHT_RELA ? NULL : strstr(section.name, "debug_");
         /* libdw would open the file that a dwz link names, unchecked. */
         bool is_shown = stem ? is_needed(stem + strlen("debug_"), use)
                              : strcmp(section.name, ".gnu_debugaltlink") != 0;
-        if (is_shown && stem && section.header.sh_flags & SHF_COMPRESSED)
+        if (is_shown && stem &&
+            (section.header.sh_flags & SHF_COMPRESSED || dwarf->file->header.e_type == ET_REL))
             is_shown = add_packed(&packed, dwarf->file, &section);
         if (!is_shown)
             hide(&section);

@@ -55,7 +55,7 @@ struct search {
     const struct pk_finder *finder;
     struct pk_build_id id; /* what the file must have, unless it has `crc` */
     const uint32_t *crc;
-    bool needs_dwarf_or_symbols;
+    bool needs_dwarf_or_symbols, needs_dwarf;
     struct pk_elf_file *found;
 };
 
@@ -72,6 +72,8 @@ static uint32_t checksum(const struct pk_elf_file *file)
 static bool is_sought(const struct search *search, const struct pk_elf_file *file)
 {
     struct pk_section symbols;
+    if (search->needs_dwarf && !pk_elf_file_has_dwarf(file, "info"))
+        return false;
     if (search->needs_dwarf_or_symbols && !pk_elf_file_has_dwarf(file, "info") &&
         !pk_elf_file_section(file, ".symtab", &symbols))
         return false;
@@ -311,6 +313,22 @@ struct pk_elf_file *pk_finder_vmlinux(const struct pk_finder *finder, const stru
         try_path(&search, roots.items[i], "/boot/vmlinux-%s", release);
     }
     try_debug_folders(&search, &roots);
+    try_caches(&search, "/elf");
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    return search.found;
+}
+
+struct pk_elf_file *pk_finder_module(const struct pk_finder *finder, const char *path,
+                                     const struct pk_build_id *id)
+{
+    struct search search = {finder, *id, .needs_dwarf = true};
+    struct roots roots;
+    find_roots(&roots, finder, 1);
+    try_debug_folders(&search, &roots);
+    for (size_t i = 0; *path == '/' && i < PK_COUNT(roots.items); i++) {
+        try_path(&search, roots.items[i], SYSTEM_DEBUG "%s", path);
+        try_path(&search, roots.items[i], "%s", path);
+    }
     try_caches(&search, "/elf");
     try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
     return search.found;

@@ -39,6 +39,10 @@ char *pk_finder_cached_kallsyms(const struct pk_finder *finder, const struct pk_
 /* The uncompressed kernel with this ID, or NULL. */
 struct pk_elf_file *pk_finder_vmlinux(const struct pk_finder *finder, const struct pk_build_id *id);
 
+/* A module's file with this ID and with DWARF, or NULL. `path` is the recorded one. */
+struct pk_elf_file *pk_finder_module(const struct pk_finder *finder, const char *path,
+                                     const struct pk_build_id *id);
+
 /* The separate debug file of `file`, which process `pid` mapped from `path`; or NULL. */
 struct pk_elf_file *pk_finder_debug_file(const struct pk_finder *finder,
                                          const struct pk_elf_file *file, const char *path,

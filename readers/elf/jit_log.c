@@ -92,6 +92,9 @@ static void take_lines(struct pk_jit_log *log, struct pk_cursor *body, struct pk
         file = is_repeated ? file : pk_arena_strdup(arena, name);
         lines[i] = (struct pk_code_line){(uint32_t)offset, {.file = file, .line = line}};
     }
+    /* More than padding is left when names hold NULs, as in Node 20, which writes garbage. */
+    if (pk_cursor_left(body) >= sizeof(uint64_t))
+        return;
     undo_shift(lines, count);
     log->lines = lines;
     log->line_count = (uint32_t)count;

@@ -7,6 +7,7 @@
 #include "readers/elf/inspection.h"
 #include "readers/elf/instructions.h"
 #include "readers/elf/plt.h"
+#include "readers/elf/relocatable.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -95,7 +96,10 @@ struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_e
     }
     if (program->with_dwarf)
         program->supplement = pk_finder_supplement(finder, program->with_dwarf, mapped->pid);
-    read_symbols(program);
+    if (file->header.e_type == ET_REL)
+        pk_relocatable_index(file, &program->unlinked_functions);
+    else
+        read_symbols(program);
     pk_plt_find_sections(file, &program->stub_sections);
     if (program->is_stripped && strcmp(mapped->path, "[vdso]") == 0)
         name_wrapped_functions(program);
@@ -111,6 +115,7 @@ void pk_program_destroy(struct pk_program *program)
     pk_symbols_deinit(&program->symbols);
     pk_symbols_deinit(&program->stubs);
     pk_map_deinit(&program->rust_instances);
+    pk_map_deinit(&program->unlinked_functions);
     pk_vec_free(&program->stub_sections);
     pk_vec_free(&program->unwind_ranges);
     pk_elf_file_close(program->supplement);

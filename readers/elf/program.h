@@ -14,6 +14,7 @@ struct pk_program {
     struct pk_symbols symbols, stubs;
     pk_span_vec stub_sections, unwind_ranges;
     struct pk_map rust_instances; /* by path: the hash of its one instance, or a mark for many */
+    struct pk_map unlinked_functions; /* of a kernel module; see relocatable.h */
     bool is_stripped, has_stubs, has_unwind_ranges;
 
     struct pk_frame_rules *rules;     /* the unwinder's, made on first use */

@@ -139,6 +139,8 @@ static uint32_t write_frame(struct renamer *renamer, const struct candidate *fra
     struct pk_namer *namer = renamer->namer;
     struct pk_site site = {.offset = frame->offset, .role = frame->role};
     uint32_t id = pk_write_frame(namer->writer, &site, symbol, symbol_offset);
+    if (frame->found.source)
+        pk_details_give_source(namer->details, id, frame->found.source);
     pk_namer_describe(namer, &frame->found, id, frame->inside, frame->role);
     /* The copier brings the input's code only with the frames that it copies itself. */
     if (frame->code)

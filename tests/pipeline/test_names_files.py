@@ -4,6 +4,7 @@ import http.server
 import os
 import random
 import re
+import shutil
 import threading
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def by_build_id(folder, program, suffix=".debug"):
 
 @pytest.mark.parametrize("flags", [
     "-pie", "-no-pie", "-static", "-static-pie", "-fuse-ld=gold", "-Wl,-z,noseparate-code",
-    "-gdwarf-4", "-gz=zlib", "-Wl,--build-id=md5", "-Wl,--build-id=0x0123456789abcdef",
+    "-gdwarf-2", "-gdwarf-4", "-gz=zlib", "-Wl,--build-id=md5", "-Wl,--build-id=0x0123456789abcdef",
     pytest.param("-fuse-ld=lld", marks=heavy), pytest.param("-fuse-ld=mold", marks=heavy),
     pytest.param("-fuse-ld=lld -no-pie", marks=heavy)])
 def test_every_instruction_is_placed_as_addr2line_places_it(flags):
@@ -54,7 +55,7 @@ def test_every_instruction_is_placed_as_addr2line_places_it(flags):
 @heavy
 @pytest.mark.parametrize("compiler, flags", [
     ("clang", ""), ("clang", "-gdwarf-4"), ("clang", "-gsplit-dwarf"), ("gcc", "-gsplit-dwarf"),
-    ("gcc", "-gsplit-dwarf -gdwarf-4"), ("gcc", "-flto")])
+    ("gcc", "-gsplit-dwarf -gdwarf-4"), ("gcc", "-flto"), ("clang", "-gdwarf64")])
 def test_other_kinds_of_dwarf(compiler, flags):
     # The same code with its DWARF in one piece gives the truth.
     whole = [flag for flag in flags.split() if flag != "-gsplit-dwarf"]
@@ -304,3 +305,29 @@ def test_kernel_lines_come_from_a_vmlinux_that_was_loaded_elsewhere():
                                naming=0, build_id=build_id(image)))
     recording.write("run.pkd")
     assert chains("--symfs", "root", "run.pkd") == truth
+
+
+@pytest.mark.parametrize("flags", ["", "-gdwarf-4", "-gz"])
+def test_module_lines_come_from_its_unlinked_file(flags):
+    """Synthetic: an object file stands for the module, with each function in its own section."""
+    addresses, truth = truth_of(layers("linked", "-no-pie", "-fno-pie"))
+    os.mkdir("root")
+    image = layers("root/vmlinux", "-no-pie", "-DNAME=beta")
+    layers("work.o", "-c", "-fno-pie", "-ffunction-sections", *flags.split())
+    run("ld", "-r", "--build-id", "work.o", "-o", "work.ko")
+    if flags == "-gz":
+        run("objcopy", "--compress-debug-sections", "work.ko")
+    shutil.copy("work.ko", by_build_id("root/usr/lib/debug", "work.ko"))
+    kernel, module = 0xffffffff81000000, 0xffffffffc0123000
+    Path("kallsyms").write_text(f"{kernel:x} T work\n{module:x} t alpha\t[work]\n"
+                                f"{module + 4096:x} t work\t[work]\n")
+    recording = Recording()
+    recording.sideband("mmap", path="[kernel.kallsyms]work", flags=1 << 7, file_offset=kernel)
+    recording.sample(Frame("", dso="[kernel.kallsyms]", offset=kernel, kind=2, naming=0,
+                           build_id=build_id(image)))
+    for address in addresses:
+        recording.sample(Frame("", dso="/lib/modules/work.ko", kind=3, naming=0,
+                               offset=module + address - addresses[0],
+                               build_id=build_id("work.ko")))
+    recording.write("run.pkd")
+    assert chains("--symfs", "root", "--kallsyms", "kallsyms", "run.pkd")[1:] == truth

@@ -50,6 +50,17 @@ def test_two_programs_at_one_path_are_told_apart(linker_option):
     assert order == sorted(order) and min(Counter(order)[name] for name in ("alpha", "beta")) > 20
 
 
+@pytest.mark.parametrize("afterwards", ["cp b a", ": > a"])
+def test_a_program_too_large_to_copy_is_never_named_from_what_replaces_it(afterwards):
+    Path("padding").write_bytes(bytes(9 << 20))
+    for name, *flags in (["a"], ["b", "-DNAME=beta"]):
+        run("objcopy", "--add-section", ".padding=padding", layers(name, *flags))
+    record(f"./a 400; {afterwards}")
+    counts = self_samples("run.pkd", "a")
+    assert "beta" not in counts
+    assert counts["alpha"] > 20 or "before it could be" in text("pkinfo", "run.pkd")
+
+
 def test_the_report_is_the_same_once_the_binaries_are_gone():
     layers("libwork.so", "-shared", "-fPIC", "-DLIBRARY")
     layers("app", "-DNO_WORK", "-L.", "-lwork", "-Wl,-rpath,$ORIGIN")
@@ -151,6 +162,11 @@ def check_reuse(found, change_ns):
         assert len(names) > 50 and set(names) == {name}
 
 
+def check_lines(found):
+    assert {(sample["stack"][0]["file"], sample["stack"][0]["line"]) for sample in found} == {
+        ("a.js", len("first /home/someone/a.js:1")), ("a.js", len("second"))}
+
+
 @x86_only
 @pytest.mark.parametrize("mode", ["map", "dump"])
 def test_jit_code_has_the_name_of_its_time_after_the_list_is_gone(mode):
@@ -158,6 +174,8 @@ def test_jit_code_has_the_name_of_its_time_after_the_list_is_gone(mode):
     output = record(f"./jit {mode} & wait; rm -f /tmp/perf-$!.map jit-$!.dump")
     found = jit_samples("run.pkd")
     check_reuse(found, int(output.split()[1]))
+    if mode == "dump":
+        check_lines(found)
     callers = Counter(tuple(frame["symbol"] for frame in sample["stack"][1:3]) for sample in found)
     assert callers["interpret", "main"] > 0.95 * len(found)
 
@@ -175,6 +193,7 @@ def test_perf_data_with_a_jitdump():
     compile_workload("names/jit.c", "jit")
     output = perf_record("-k", "mono", "./jit", "dump")
     check_reuse(jit_samples("perf.data"), int(output.split()[1]))
+    check_lines(jit_samples("perf.data"))
 
 
 @x86_only
@@ -199,5 +218,9 @@ def test_node(option):
         function hot(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) % 1009; return s }
         for (const start = process.cpuUsage(); process.cpuUsage(start).user < 4e5;) hot(1e6)""")
     record(f"node {option} hot.js & wait; rm -f /tmp/perf-$!.map jit-$!.dump")
-    names = [sample["stack"][0]["symbol"] or "" for sample in jit_samples("run.pkd")]
+    leaves = [sample["stack"][0] for sample in jit_samples("run.pkd")]
+    names = [leaf["symbol"] or "" for leaf in leaves]
     assert sum("hot" in name for name in names) > max(100, 0.9 * len(names))
+    # Node 20 writes damaged line records, which must give no lines rather than wrong ones.
+    places = Counter((Path(leaf["file"]).name, leaf["line"]) for leaf in leaves if leaf["file"])
+    assert places["hot.js", 2] >= 0.8 * sum(places.values())

@@ -10,7 +10,7 @@
 #include "format/stream.h"
 #include "readers/elf/demangle.h"
 #include "readers/elf/expression.h"
-#include "readers/elf/instructions.h"
+#include "readers/elf/instruction_cache.h"
 #include "readers/elf/jit_log.h"
 #include "readers/elf/kernel.h"
 
@@ -176,6 +176,33 @@ static void assert_decodes(uint16_t machine, struct pk_bytes code, enum pk_instr
         assert_int_equal(instruction.target, strtoull(strrchr(text, ' '), NULL, 16));
 }
 
+/* Random bytes hold every prefix and encoding. Few different ones make them come again. */
+static void test_cached_instructions_equal_the_disassemblers(void **state)
+{
+    (void)state;
+    const uint16_t machines[] = {EM_X86_64, EM_386, EM_AARCH64};
+    PK_CLEANUP(pk_instruction_cache_deinit) struct pk_instruction_cache cache = {0};
+    static char code[20000];
+    for (size_t round = 0; round < 30; round++) {
+        uint16_t machine = machines[round % PK_COUNT(machines)];
+        PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
+        assert_null(pk_disassembler_create(machine, &disassembler));
+        pk_instruction_cache_select(&cache, machine);
+        for (size_t at = 0; at < sizeof code; at++)
+            code[at] = (char)pk_hash_u64(pk_hash_u64(at) % 32 + 32 * round);
+        for (size_t at = 0; at < sizeof code; at++) {
+            struct pk_bytes rest = {code + at, sizeof code - at};
+            struct pk_instruction cached =
+                pk_instruction_cache_decode(&cache, disassembler, rest, at);
+            struct pk_instruction truth = pk_disassembler_decode(disassembler, rest, at);
+            assert_int_equal(cached.length, truth.length);
+            assert_int_equal(cached.kind, truth.kind);
+            assert_int_equal(cached.has_target, truth.has_target);
+            assert_true(!truth.has_target || cached.target == truth.target);
+        }
+    }
+}
+
 static void test_instructions(void **state)
 {
     (void)state;
@@ -233,6 +260,7 @@ int main(void)
         cmocka_unit_test(test_a_jitdump_that_arrives_a_byte_at_a_time),
         cmocka_unit_test(test_the_expression_of_a_lazy_plt),
         cmocka_unit_test(test_instructions),
+        cmocka_unit_test(test_cached_instructions_equal_the_disassemblers),
         cmocka_unit_test(test_a_kernel_of_another_boot_and_bpf),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,6 +42,10 @@ static void list_function(FILE *list, int is_dump, void *code, const char *name)
         fprintf(list, "%lx %zx %s\n", (unsigned long)code, sizeof countdown, name);
         return;
     }
+    /* All of it is from the line whose number is the length of its name. */
+    const uint64_t lines[7] = {UINT64_C(56) << 32 | 2, now_ns(),     (uintptr_t)code, 1,
+                               (uintptr_t)code,        strlen(name), 0x736a2e61 /* a.js */};
+    fwrite(lines, sizeof lines, 1, list);
     uint64_t record[7] = {0, now_ns(), 0, (uintptr_t)code, (uintptr_t)code, sizeof countdown, 0};
     record[0] = (sizeof record + strlen(name) + 1 + sizeof countdown) << 32;
     fwrite(record, sizeof record, 1, list);
