@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "format/support/command.h"
 #include "recorder/events/kernel.h"
 #include "recorder/rings/sizes.h"
 #include "recorder/system_files.h"
@@ -11,8 +10,6 @@
 enum {
     /* Threads that are born faster than they are found have mostly inherited their events. */
     MOST_ATTACH_PASSES = 8,
-    LONGEST_BIRTH_WAIT_NS = 200000000,
-    BIRTH_CHECK_US = 1000,
     LARGEST_GROUP_READ = 16 << 10,
 };
 
@@ -109,63 +106,79 @@ static struct pk_error *open_on_thread(struct pk_counters *counters, int tid)
 static void expect_twins(struct pk_counters *counters)
 {
     uint32_t request_count = (uint32_t)counters->plan->requests.count;
+    PK_LOCKED(&counters->twins.lock);
     pk_vec_each(counter, &counters->open)
         pk_twins_add_event(&counters->twins, counter->id,
                            1 + counter->ring->cpu * request_count + counter->request);
 }
 
-/*
- * A thread that was half made when its parent got events has inherited none, and is not yet in
- * /proc. It is there once each thread has slept, or has run for a whole clock tick.
- */
-static void await_births(const pk_u32_vec *tids, uint64_t deadline_ns)
+/* With --tid a new thread is only tracked, and with --no-inherit it is not wanted at all. */
+static bool follows_new_threads(const struct pk_counters *counters)
 {
-    PK_CLEANUP(pk_vec_free)
-    PK_VEC(struct busy_thread {
-        uint32_t tid;
-        uint64_t cpu_ticks;
-    }) busy = {0};
-    struct pk_task task;
-    pk_vec_each(tid, tids)
-        if (pk_task_read(*tid, *tid, &task) && task.busy)
-            pk_vec_push(&busy, {*tid, task.cpu_ticks});
-    pk_vec_each(thread, &busy)
-        while (pk_monotonic_ns() < deadline_ns && pk_task_read(thread->tid, thread->tid, &task) &&
-               task.busy && task.cpu_ticks <= thread->cpu_ticks + 1)
-            usleep(BIRTH_CHECK_US);
+    pk_vec_each(request, &counters->plan->requests)
+        if (!request->attr.inherit)
+            return counters->target->kind == PK_TARGET_THREADS;
+    return true;
 }
 
-/* Opens events on the threads that are new since the last call, and adds them to `attached`. */
-static struct pk_error *attach_new(struct pk_counters *counters, struct pk_map *known,
-                                   pk_u32_vec *attached)
+static void note_if_busy(struct pk_counters *counters, uint32_t tid)
+{
+    struct pk_task task;
+    if (counters->attach_passes < MOST_ATTACH_PASSES && pk_task_read(tid, tid, &task) && task.busy)
+        pk_vec_push(&counters->parents, {tid, task.cpu_ticks});
+}
+
+/* Opens events on the threads that are new since the last call. */
+static struct pk_error *attach_new(struct pk_counters *counters, bool *found)
 {
     PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
     pk_target_find_threads(counters->target, &tids);
-    pk_vec_each(tid, &tids)
-        if (!pk_map_get(known, *tid)) {
-            pk_map_put(known, *tid, true);
-            pk_vec_push(attached, *tid);
-            PK_TRY(open_on_thread(counters, (int)*tid));
-        }
+    *found = false;
+    pk_vec_each(tid, &tids) {
+        if (pk_map_get(&counters->attached, *tid))
+            continue;
+        *found = true;
+        pk_map_put(&counters->attached, *tid, true);
+        PK_TRY(open_on_thread(counters, (int)*tid));
+        if (follows_new_threads(counters))
+            note_if_busy(counters, *tid);
+    }
+    counters->attach_passes += *found;
     return NULL;
 }
 
 /* Looks again until no thread is new: one may be born of a thread that had no events yet. */
 static struct pk_error *attach(struct pk_counters *counters)
 {
-    PK_CLEANUP(pk_map_deinit) struct pk_map known = {0};
-    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_BIRTH_WAIT_NS;
-    int passes = 0;
-    for (; passes < MOST_ATTACH_PASSES; passes++) {
-        PK_CLEANUP(pk_vec_free) pk_u32_vec attached = {0};
-        PK_TRY(attach_new(counters, &known, &attached));
-        if (!attached.count)
-            break;
-        await_births(&attached, deadline_ns);
-    }
-    if (passes > 1)
+    for (bool found = true; found && counters->attach_passes < MOST_ATTACH_PASSES;)
+        PK_TRY(attach_new(counters, &found));
+    if (counters->attach_passes > 1)
         expect_twins(counters);
     return counters->open.count ? NULL : pk_fail("the process has already exited");
+}
+
+/* A birth is over once the parent has slept, or has run for a whole clock tick. */
+static void forget_finished_parents(struct pk_counters *counters)
+{
+    size_t kept = 0;
+    struct pk_task task;
+    pk_vec_each(parent, &counters->parents)
+        if (pk_task_read(parent->tid, parent->tid, &task) && task.busy &&
+            task.cpu_ticks <= parent->cpu_ticks + 1)
+            counters->parents.items[kept++] = *parent;
+    counters->parents.count = kept;
+}
+
+void pk_counters_catch_up(struct pk_counters *counters)
+{
+    if (!counters->parents.count)
+        return;
+    forget_finished_parents(counters);
+    bool found;
+    /* Most new threads have inherited their events, so a refusal need not end the recording. */
+    pk_error_free(attach_new(counters, &found));
+    if (found)
+        expect_twins(counters);
 }
 
 struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
@@ -183,6 +196,8 @@ void pk_counters_deinit(struct pk_counters *counters)
     pk_vec_each(counter, &counters->open)
         close(counter->fd);
     pk_vec_free(&counters->open);
+    pk_map_deinit(&counters->attached);
+    pk_vec_free(&counters->parents);
     pk_rings_deinit(&counters->rings);
     pk_twins_deinit(&counters->twins);
 }

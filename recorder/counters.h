@@ -20,12 +20,26 @@ struct pk_counters {
     pk_ring_vec rings;
     PK_VEC(struct pk_counter) open;
     struct pk_twins twins;
+
+    struct pk_map attached; /* the running threads that have been given events, by tid */
+    unsigned attach_passes;
+    /*
+     * A thread that was half made when its parent got events has inherited none, and is not yet in
+     * /proc. These were busy at that moment, and may still be making one.
+     */
+    PK_VEC(struct pk_parent {
+        uint32_t tid;
+        uint64_t cpu_ticks;
+    }) parents;
 };
 
 /* Opens them all, off. `command_pid` is for a PK_TARGET_COMMAND; `ring_bytes` may be 0. */
 struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
                                   size_t ring_bytes);
 void pk_counters_deinit(struct pk_counters *counters);
+
+/* Opens more, off, on threads that `parents` may have made. Call it while any of those is left. */
+void pk_counters_catch_up(struct pk_counters *counters);
 
 /* Turns those with this duty on or off. */
 void pk_counters_turn(const struct pk_counters *counters, enum pk_duty duty, bool on);

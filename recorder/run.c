@@ -29,6 +29,7 @@ static void run_deinit(struct run *run)
     pk_drain_finish(run->drain);
     pk_tracing_destroy(run->transcriber.tracing);
     pk_perf_decoder_destroy(run->transcriber.decoder);
+    pk_vec_free(&run->transcriber.events);
     pk_namer_destroy(run->transcriber.namer);
     pk_counters_deinit(&run->counters);
     pk_queue_deinit(&run->queue);
@@ -60,19 +61,18 @@ static struct pk_error *create_tracing(struct run *run)
     return pk_tracing_create(&recording->options->tracing, &traced, &run->transcriber.tracing);
 }
 
-static void describe_events(struct pk_perf_decoder *decoder, const struct pk_counters *counters)
+static void describe_events(struct pk_transcriber *transcriber, const struct pk_counters *counters)
 {
-    const pk_request_vec *requests = &counters->plan->requests;
-    PK_AUTO_FREE uint32_t *events = pk_alloc(requests->count, sizeof *events);
-    pk_vec_each(request, requests) {
+    struct pk_perf_decoder *decoder = transcriber->decoder;
+    pk_vec_each(request, &counters->plan->requests) {
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
                                       .blocking = request->duty == PK_DUTY_BLOCKING};
-        events[request - requests->items] = pk_perf_decoder_event(decoder, &event);
+        pk_vec_push(&transcriber->events, pk_perf_decoder_event(decoder, &event));
     }
     pk_vec_each(counter, &counters->open)
-        pk_perf_decoder_id(decoder, counter->id, events[counter->request]);
+        pk_perf_decoder_id(decoder, counter->id, transcriber->events.items[counter->request]);
 }
 
 /* Events that are always on sample more than was asked for. */
@@ -103,7 +103,7 @@ static struct pk_error *create_decoder(struct run *run)
     transcriber->launched = launched;
     transcriber->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
     transcriber->decoder = pk_perf_decoder_create(recording->writer, transcriber->namer, &decoding);
-    describe_events(transcriber->decoder, &run->counters);
+    describe_events(transcriber, &run->counters);
     describe_bounds(transcriber->decoder, &recording->target);
     return NULL;
 }

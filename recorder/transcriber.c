@@ -63,6 +63,9 @@ static struct pk_error *push(const struct pk_transcriber *transcriber, const str
 static struct pk_error *transcribe_load(struct pk_transcriber *transcriber,
                                         const struct pk_load *load)
 {
+    pk_vec_each(event, &load->events)
+        pk_perf_decoder_id(transcriber->decoder, event->id,
+                           transcriber->events.items[event->request]);
     pk_vec_each(change, &load->changes)
         pk_perf_decoder_window(transcriber->decoder, change->time_ns, change->open);
     size_t pushed = 0;

@@ -20,6 +20,7 @@ struct pk_transcriber {
     struct pk_writer *writer;
     struct pk_namer *namer;
     struct pk_perf_decoder *decoder;
+    pk_u32_vec events;          /* the decoder's number for each request of the plan */
     struct pk_tracing *tracing; /* or NULL */
     bool launched;              /* the trace begins at a command's exec */
 

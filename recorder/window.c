@@ -5,7 +5,7 @@
 /*
  * A task that is being forked while an event is turned on gets a copy that is off, and so would all
  * its descendants. Turning the event on again mends that, unless it too meets such a fork. So it is
- * repeated, at intervals that double.
+ * repeated, at intervals that double. The same repeats find threads that an attach has missed.
  */
 enum {
     SHORTEST_REPEAT_NS = 1000000,
@@ -15,7 +15,22 @@ enum {
 static void repeat_after(struct pk_window *window, uint64_t wait_ns)
 {
     window->repeat_wait_ns = wait_ns;
-    window->repeat_at_ns = wait_ns > LONGEST_REPEAT_NS ? PK_NEVER : pk_monotonic_ns() + wait_ns;
+    bool is_done = wait_ns > LONGEST_REPEAT_NS && !window->counters->parents.count;
+    window->repeat_at_ns = is_done ? PK_NEVER : pk_monotonic_ns() + wait_ns;
+}
+
+static void turn_on(const struct pk_window *window)
+{
+    struct pk_counters *counters = window->counters;
+    size_t known = counters->open.count;
+    pk_counters_catch_up(counters);
+    for (; known < counters->open.count; known++) {
+        const struct pk_counter *added = &counters->open.items[known];
+        pk_queue_add_event(window->queue, (struct pk_late_event){added->id, added->request});
+    }
+    pk_counters_turn(counters, PK_DUTY_TRACKING, true);
+    pk_counters_turn(counters, PK_DUTY_BLOCKING, true);
+    pk_counters_turn(counters, PK_DUTY_SAMPLING, window->is_open);
 }
 
 static struct pk_error *trace(const struct pk_window *window, bool on)
@@ -31,7 +46,7 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
     window->is_open = window->has_opened = true;
     window->opens_at_ns = PK_NEVER;
     if (with_counters) {
-        pk_counters_turn(window->counters, PK_DUTY_SAMPLING, true);
+        turn_on(window);
         repeat_after(window, SHORTEST_REPEAT_NS);
     }
     return trace(window, true);
@@ -72,9 +87,7 @@ struct pk_error *pk_window_tick(struct pk_window *window)
 {
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns >= window->repeat_at_ns) {
-        pk_counters_turn(window->counters, PK_DUTY_TRACKING, true);
-        pk_counters_turn(window->counters, PK_DUTY_BLOCKING, true);
-        pk_counters_turn(window->counters, PK_DUTY_SAMPLING, window->is_open);
+        turn_on(window);
         repeat_after(window, 2 * window->repeat_wait_ns);
     }
     return now_ns >= window->opens_at_ns ? open_window(window, true) : NULL;

@@ -14,7 +14,7 @@ struct pk_schedule {
 
 struct pk_window {
     struct pk_schedule schedule;
-    const struct pk_counters *counters;
+    struct pk_counters *counters;
     struct pk_queue *queue;
     struct pk_tracing *tracing; /* or NULL */
 

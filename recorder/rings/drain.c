@@ -109,6 +109,7 @@ static void settle_kernel_count(struct pk_drain *drain, struct pk_ring *ring)
 static void drain_rings(struct pk_drain *drain, bool last)
 {
     uint64_t time_ns = pk_monotonic_ns();
+    PK_LOCKED(&drain->setup.twins->lock);
     pk_twins_age(drain->setup.twins, time_ns);
     pk_vec_each(ring, drain->setup.rings) {
         pk_ring_drain(ring, &drain->scratch, take_record, drain);

@@ -1,6 +1,7 @@
 #include "recorder/rings/queue.h"
 
 #include "format/support/command.h"
+#include "readers/elf/thread.h"
 
 enum {
     WORTHWHILE_BYTES = 1 << 20,
@@ -15,6 +16,7 @@ void pk_load_deinit(struct pk_load *load)
     pk_vec_free(&load->records);
     pk_vec_free(&load->rounds);
     pk_vec_free(&load->changes);
+    pk_vec_free(&load->events);
 }
 
 void pk_queue_init(struct pk_queue *queue, size_t limit_bytes)
@@ -34,17 +36,16 @@ bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struc
 {
     size_t limit =
         queue->limit_bytes + (priority == PK_PRIORITY_SAMPLE ? 0 : queue->limit_bytes / 4);
-    pthread_mutex_lock(&queue->lock);
+    PK_LOCKED(&queue->lock);
     bool room = queue->load.records.count < limit || priority == PK_PRIORITY_FINAL;
     for (size_t i = 0; room && i < count; i++)
         pk_vec_append(&queue->load.records, parts[i].data, parts[i].size);
-    pthread_mutex_unlock(&queue->lock);
     return room;
 }
 
 void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
 {
-    pthread_mutex_lock(&queue->lock);
+    PK_LOCKED(&queue->lock);
     struct pk_load *load = &queue->load;
     size_t count = load->rounds.count;
     if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
@@ -55,25 +56,28 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
         queue->ready_ns = time_ns;
         pthread_cond_signal(&queue->wake);
     }
-    pthread_mutex_unlock(&queue->lock);
 }
 
 void pk_queue_close(struct pk_queue *queue)
 {
-    pthread_mutex_lock(&queue->lock);
+    PK_LOCKED(&queue->lock);
     queue->load.last = queue->ready = true;
     pthread_cond_signal(&queue->wake);
-    pthread_mutex_unlock(&queue->lock);
 }
 
 uint64_t pk_queue_change_window(struct pk_queue *queue, bool open)
 {
-    pthread_mutex_lock(&queue->lock);
+    PK_LOCKED(&queue->lock);
     /* Read under the lock, the time is later than any round that has been taken. */
     uint64_t time_ns = pk_monotonic_ns();
     pk_vec_push(&queue->load.changes, {time_ns, open});
-    pthread_mutex_unlock(&queue->lock);
     return time_ns;
+}
+
+void pk_queue_add_event(struct pk_queue *queue, struct pk_late_event event)
+{
+    PK_LOCKED(&queue->lock);
+    pk_vec_push(&queue->load.events, event);
 }
 
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
@@ -81,12 +85,11 @@ void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
     if (load->records.capacity > LARGEST_KEPT_BYTES)
         pk_vec_free(&load->records);
     struct pk_load spent = *load;
-    spent.records.count = spent.rounds.count = spent.changes.count = 0;
-    pthread_mutex_lock(&queue->lock);
+    spent.records.count = spent.rounds.count = spent.changes.count = spent.events.count = 0;
+    PK_LOCKED(&queue->lock);
     while (!queue->ready)
         pthread_cond_wait(&queue->wake, &queue->lock);
     *load = queue->load;
     queue->load = spent;
     queue->ready = false;
-    pthread_mutex_unlock(&queue->lock);
 }

@@ -5,8 +5,7 @@
 
 #include "format/support/vec.h"
 
-/* What had been written to the rings by `time_ns` lies in a load's first `size` bytes, or before.
- */
+/* What the rings held by `time_ns` lies in a load's first `size` bytes, or in an earlier load. */
 struct pk_round {
     size_t size;
     uint64_t time_ns;
@@ -17,11 +16,18 @@ struct pk_window_change {
     bool open;
 };
 
+/* An event that was opened after decoding began. */
+struct pk_late_event {
+    uint64_t id;
+    uint32_t request; /* index in the plan */
+};
+
 /* All that was queued between two takes. A zeroed one is empty. */
 struct pk_load {
     pk_u8_vec records;
     PK_VEC(struct pk_round) rounds; /* records of an unfinished round may follow the last */
     PK_VEC(struct pk_window_change) changes;
+    PK_VEC(struct pk_late_event) events;
     bool last;
 };
 
@@ -62,6 +68,9 @@ void pk_queue_close(struct pk_queue *queue);
 
 /* Notes that the window opens or closes now, and returns the time. Safe on any thread. */
 uint64_t pk_queue_change_window(struct pk_queue *queue, bool open);
+
+/* Call it before the event is turned on. Safe on any thread. */
+void pk_queue_add_event(struct pk_queue *queue, struct pk_late_event event);
 
 /* Waits until a load is worth decoding, and exchanges it for the spent one in `load`. */
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load);

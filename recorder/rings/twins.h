@@ -7,9 +7,11 @@
 #include <linux/perf_event.h>
 
 #include "format/support/map.h"
+#include "readers/elf/thread.h"
 
 /* Zeroed, it keeps everything. */
 struct pk_twins {
+    pthread_mutex_t lock;     /* its users take it: events are added while records are drained */
     struct pk_map role_of_id; /* equal for the events that do the same job on the same CPU */
     struct pk_map speakers;   /* for a role and a thread, the id whose records are kept */
     struct pk_map earlier; /* the speakers before the last ageing, which may fall inside a pair */

@@ -139,8 +139,22 @@ def test_threads_born_during_the_attach_are_each_recorded_once(programs):
             proceed(workload)
             finished(recorder)
     faults = list(faults_by("tid").values())
-    # A parent that gets no CPU outlasts pkrec's wait for the thread that it is making.
-    assert max(faults) == 5 and faults.count(5) >= count - 2
+    assert max(faults) == 5 and faults.count(5) == count
+
+
+def test_no_inherit_leaves_out_a_thread_that_a_busy_parent_makes_after_the_attach(programs):
+    with started(programs / "stepper", "hello", "first=300", "line", "thread", "await", "faults=9",
+                 "end", "faults=5", "hello", "line", "post", "join") as workload:
+        read_number(workload.stdout)
+        with controlled(*EACH_FAULT, "--no-inherit", "--pid", workload.pid, "-o",
+                        "run.pkd") as recorder:
+            proceed(workload)
+            read_number(workload.stdout)
+            recorder.tell("disable")
+            recorder.tell("enable")
+            proceed(workload)
+            finished(recorder)
+    assert faults_by("tid") == {workload.pid: 5}
 
 
 @pytest.mark.parametrize("tracker", TRACKERS)
