@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "format/stream.h"
+#include "readers/elf/dwarf_file.h"
+#include "readers/elf/relocatable.h"
 #include "readers/elf/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -76,6 +78,19 @@ static struct pk_binary *map(struct pk_namer *namer, const char *path)
     return pk_namer_binary(namer, &(struct pk_mapped_file){.path = path}, &bias);
 }
 
+/* No walk leads into a kernel module, so its debug data is relocated directly. */
+static void read_as_module(const char *path)
+{
+    PK_CLEANUP(pk_elf_file_close_at)
+    struct pk_elf_file *file = pk_elf_file_open(path, PK_FILE_MAPPED);
+    if (!file || file->header.e_type != ET_REL)
+        return;
+    PK_CLEANUP(pk_map_deinit) struct pk_map functions = {0};
+    pk_relocatable_index(file, &functions);
+    PK_CLEANUP(pk_dwarf_file_close) struct pk_dwarf_file dwarf = {0};
+    pk_dwarf_file_open(&dwarf, file, PK_DWARF_FOR_LINES);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < sizeof(struct thread) + sizeof(Elf64_Ehdr))
@@ -93,6 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct process process = {namer, map(namer, path.text), map(namer, "//anon")};
     unwind_from_each_stop(&process, data);
     pk_namer_settle(namer, true);
+    read_as_module(path.text);
     return 0;
 }
 

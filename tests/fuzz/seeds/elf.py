@@ -19,7 +19,7 @@ COMPILED = [
     ["-g"], ["-gdwarf-4", "-gz"], ["-fno-omit-frame-pointer", "-Wl,-z,ibtplt"],
     ["-g", "-fno-asynchronous-unwind-tables"], ["-Wl,--no-eh-frame-hdr"],
     ["-fno-asynchronous-unwind-tables"], ["-m32", "-g"], ["-g", "-xc++"],
-    ["-gdwarf-2"], ["-g", "-gdwarf64"],
+    ["-gdwarf-2"], ["-g", "-gdwarf64"], ["-g", "-c"],
 ]
 
 
