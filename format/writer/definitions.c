@@ -3,7 +3,8 @@
 #include "format/writer/writer.h"
 
 enum {
-    CHUNK_DEFINITION_BYTES = 8 << 20 /* in memory; the stored rows are at most twice that */
+    CHUNK_DEFINITION_BYTES = 8 << 20, /* in memory; the stored rows are at most twice that */
+    INDEX_BYTES_A_ROW = 24,           /* an index is a third full just after it has grown */
 };
 
 static uint32_t checked_id(struct pk_writer *writer, uint32_t id)
@@ -189,12 +190,20 @@ const struct pk_dictionary *pk_writer_dictionary(struct pk_writer *writer)
     return &writer->dictionary;
 }
 
-size_t pk_writer_definition_bytes(const struct pk_writer *writer)
+static size_t row_bytes(const struct pk_writer *writer)
 {
     size_t bytes = writer->strings.arena.used;
     for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
         bytes += rows_of(writer, table)->count * pk_tables[table].row_size;
     return bytes;
+}
+
+size_t pk_writer_definition_bytes(const struct pk_writer *writer)
+{
+    size_t indexed = 0;
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
+        indexed += rows_of(writer, table)->index.count;
+    return row_bytes(writer) + indexed * INDEX_BYTES_A_ROW;
 }
 
 /* The table's next unwritten rows that fit in `*room` bytes; at least one while there is room. */
@@ -232,7 +241,7 @@ struct pk_error *pk_writer_write_definitions(struct pk_writer *writer)
         pk_writer_detail(writer, &(struct pk_detail){0});
     writer->definition_bytes = pk_writer_definition_bytes(writer);
     /* No row is under 8 bytes, so this keeps the segment within the reader's limits. */
-    if (writer->definition_bytes > PK_MAX_SEGMENT_ROWS * sizeof(struct pk_stack))
+    if (row_bytes(writer) > PK_MAX_SEGMENT_ROWS * sizeof(struct pk_stack))
         return pk_fail("a segment's definitions pass the limit of %zu bytes; end it when it is due",
                        PK_MAX_SEGMENT_ROWS * sizeof(struct pk_stack));
     PK_TRY(pk_chains_check(&writer->depths, pk_writer_dictionary(writer)));

@@ -32,6 +32,7 @@ struct pk_kallsyms {
 
     pthread_t reader; /* while it runs, all of the above is its own */
     bool has_reader;
+    atomic_bool expects_modules;
     atomic_bool reader_done; /* either thread may say so */
 };
 
@@ -90,10 +91,18 @@ static struct pk_error *read_line(struct pk_kallsyms *kallsyms)
     return error;
 }
 
+static bool has_read_enough(const struct pk_kallsyms *kallsyms)
+{
+    size_t count = kallsyms->entries.count;
+    return kallsyms->source.fd < 0 ||
+           (count && !strcmp(kallsyms->entries.items[count - 1].name, "_etext") &&
+            !kallsyms->expects_modules);
+}
+
 static void *read_until_recalled(void *context)
 {
     struct pk_kallsyms *kallsyms = context;
-    while (kallsyms->source.fd >= 0 && !kallsyms->reader_done)
+    while (!kallsyms->reader_done && !has_read_enough(kallsyms))
         pk_error_free(read_line(kallsyms));
     kallsyms->reader_done = true;
     return NULL;
@@ -106,6 +115,11 @@ void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
     pk_vec_reserve(&kallsyms->entries, USUAL_MOST_SYMBOLS);
     kallsyms->has_reader =
         pk_command_start_thread(&kallsyms->reader, read_until_recalled, kallsyms) == 0;
+}
+
+void pk_kallsyms_expect_modules(struct pk_kallsyms *kallsyms)
+{
+    kallsyms->expects_modules = true;
 }
 
 bool pk_kallsyms_is_reading(const struct pk_kallsyms *kallsyms)

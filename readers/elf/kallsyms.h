@@ -22,8 +22,12 @@ struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text);
 void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms);
 PK_DEFINE_CLEANUP(struct pk_kallsyms, pk_kallsyms_destroy)
 
-/* Goes on reading this kernel's list on a thread, until it is asked what the list holds. */
+/*
+ * Goes on reading this kernel's list on a thread, until it is asked what the list holds. The thread
+ * stops where the kernel's own code ends, unless modules are expected by then.
+ */
 void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms);
+void pk_kallsyms_expect_modules(struct pk_kallsyms *kallsyms);
 bool pk_kallsyms_is_reading(const struct pk_kallsyms *kallsyms);
 
 /* True too when the kernel hides the addresses from this user. */

@@ -340,6 +340,8 @@ static uint32_t defer_frame(struct pk_namer *namer, const struct pk_site *site)
 {
     uint32_t frame = pk_writer_new_frame(namer->writer, &(struct pk_frame){0});
     pk_vec_push(&namer->deferred, (struct pk_deferred_frame){*site, frame});
+    if (site->binary->kind != PK_OBJECT_KERNEL)
+        pk_kallsyms_expect_modules(namer->binaries.kernel.read_ahead);
     pk_writer_defer_frames(namer->writer, fill_deferred_frames, namer);
     return frame;
 }

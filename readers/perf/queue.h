@@ -16,7 +16,7 @@ struct pk_perf_queued {
 struct pk_perf_queue;
 
 enum {
-    PK_PERF_QUEUE_MEMORY = 48 << 20,
+    PK_PERF_QUEUE_MEMORY = 32 << 20,
     PK_PERF_BATCH = 64,
 };
 
