@@ -43,11 +43,11 @@ static struct pk_error *write_until(struct pk_transcriber *transcriber, uint64_t
 {
     PK_TRY(write_trace(transcriber, until_ns));
     PK_TRY(pk_perf_decoder_advance(transcriber->decoder, until_ns));
+    pk_namer_settle(transcriber->namer, false);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns - transcriber->flushed_ns < FLUSH_NS)
         return NULL;
     transcriber->flushed_ns = now_ns;
-    pk_namer_settle(transcriber->namer, false);
     return pk_writer_flush(transcriber->writer);
 }
 

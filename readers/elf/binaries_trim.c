@@ -6,7 +6,8 @@
 
 enum {
     TABLE_BUDGET_BYTES = 32 << 20,
-    TRIM_INTERVAL_NS = 500000000,
+    TRIM_INTERVAL_NS = 250000000,
+    SHORTEST_IDLE_NS = 750000000,
     /* Tables are kept for about twenty times as long as it takes to make them again. */
     KEPT_NS_A_BYTE = 40,
 };
@@ -67,15 +68,17 @@ void pk_binaries_trim(struct pk_binaries *binaries)
     binaries->trimmed_at = binaries->clock;
     binaries->trimmed_ns += elapsed_ns;
 
+    size_t open_count = binaries->open.count;
     pk_vec_sort(&binaries->open, compare_recency);
-    for (size_t i = binaries->open.count; i--;) {
+    for (size_t i = open_count; i--;) {
         struct pk_binary *binary = binaries->open.items[i];
         uint64_t kept_ns = total_bytes > TABLE_BUDGET_BYTES ? binary->table_bytes * KEPT_NS_A_BYTE
                                                             : longest_idle_ns;
-        if (binary->idle_ns <= kept_ns)
+        if (binary->idle_ns < PK_MAX(kept_ns, (uint64_t)SHORTEST_IDLE_NS))
             continue;
         total_bytes -= binary->table_bytes;
         pk_binaries_close(binaries, binary);
     }
-    malloc_trim(0);
+    if (binaries->open.count < open_count)
+        malloc_trim(0);
 }

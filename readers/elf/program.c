@@ -26,6 +26,13 @@ static void restore_code_segment(struct pk_elf_file *file, const struct pk_mappe
     code->p_filesz = code->p_memsz;
 }
 
+/* A table that is read from end to end is not needed again, and a recording must stay small. */
+static void release_if_live(const struct pk_elf_file *file)
+{
+    if (file && file->access == PK_FILE_WATCHED)
+        pk_elf_file_release_pages(file);
+}
+
 static void read_symbols(struct pk_program *program)
 {
     struct pk_symbols *symbols = &program->symbols;
@@ -37,12 +44,15 @@ static void read_symbols(struct pk_program *program)
     if (program->mini_debug)
         pk_elf_read_symbols(program->mini_debug, SHT_SYMTAB, symbols);
     pk_elf_read_symbols(program->file, SHT_DYNSYM, symbols);
+    release_if_live(program->file);
+    release_if_live(program->debug);
 }
 
 static const pk_span_vec *unwind_ranges(struct pk_program *program)
 {
     if (!program->has_unwind_ranges) {
         pk_elf_read_unwind_ranges(program->file, &program->unwind_ranges);
+        release_if_live(program->file);
         if (pk_elf_file_was_rewritten(program->file))
             program->unwind_ranges.count = 0;
     }
@@ -157,6 +167,7 @@ static struct pk_function find_stub(struct pk_program *program, const struct pk_
 {
     if (!program->has_stubs) {
         pk_plt_read_stubs(program->file, &program->symbols, &program->stubs);
+        release_if_live(program->file);
         if (pk_elf_file_was_rewritten(program->file))
             pk_symbols_deinit(&program->stubs);
     }

@@ -4,7 +4,6 @@ import http.server
 import os
 import random
 import re
-import shutil
 import threading
 from pathlib import Path
 
@@ -307,27 +306,54 @@ def test_kernel_lines_come_from_a_vmlinux_that_was_loaded_elsewhere():
     assert chains("--symfs", "root", "run.pkd") == truth
 
 
-@pytest.mark.parametrize("flags", ["", "-gdwarf-4", "-gz"])
-def test_module_lines_come_from_its_unlinked_file(flags):
+MODULE_ADDRESS = 0xffffffffc0123000
+WITH_MODULES = ["--symfs", "root", "--kallsyms", "kallsyms", "run.pkd"]
+
+
+def build_module(*flags):
     """Synthetic: an object file stands for the module, with each function in its own section."""
-    addresses, truth = truth_of(layers("linked", "-no-pie", "-fno-pie"))
-    os.mkdir("root")
-    image = layers("root/vmlinux", "-no-pie", "-DNAME=beta")
-    layers("work.o", "-c", "-fno-pie", "-ffunction-sections", *flags.split())
+    layers("work.o", "-c", "-fno-pie", "-ffunction-sections", *flags)
     run("ld", "-r", "--build-id", "work.o", "-o", "work.ko")
-    if flags == "-gz":
-        run("objcopy", "--compress-debug-sections", "work.ko")
-    shutil.copy("work.ko", by_build_id("root/usr/lib/debug", "work.ko"))
-    kernel, module = 0xffffffff81000000, 0xffffffffc0123000
-    Path("kallsyms").write_text(f"{kernel:x} T work\n{module:x} t alpha\t[work]\n"
-                                f"{module + 4096:x} t work\t[work]\n")
-    recording = Recording()
+    return Path("work.ko")
+
+
+def record_modules(names, offsets):
+    """A sample in a kernel that has its vmlinux, then one at each offset of each module's alpha."""
+    image = layers("root/vmlinux", "-no-pie", "-DNAME=beta")
+    kernel, recording = 0xffffffff81000000, Recording()
+    listing = f"{kernel:x} T work\n"
     recording.sideband("mmap", path="[kernel.kallsyms]work", flags=1 << 7, file_offset=kernel)
     recording.sample(Frame("", dso="[kernel.kallsyms]", offset=kernel, kind=2, naming=0,
                            build_id=build_id(image)))
-    for address in addresses:
-        recording.sample(Frame("", dso="/lib/modules/work.ko", kind=3, naming=0,
-                               offset=module + address - addresses[0],
-                               build_id=build_id("work.ko")))
+    identity = build_id("work.ko")
+    for number, name in enumerate(names):
+        start = MODULE_ADDRESS + 8192 * number
+        listing += f"{start:x} t alpha\t[{name}]\n{start + 4096:x} t work\t[{name}]\n"
+        for offset in offsets:
+            recording.sample(Frame("", dso=f"/{name}.ko", kind=3, naming=0, offset=start + offset,
+                                   build_id=identity))
+    Path("kallsyms").write_text(listing)
     recording.write("run.pkd")
-    assert chains("--symfs", "root", "--kallsyms", "kallsyms", "run.pkd")[1:] == truth
+
+
+@pytest.mark.parametrize("flags, compression", [("-g", "none"), ("-gdwarf-4", "zlib")])
+def test_module_lines_come_from_its_unlinked_file(flags, compression):
+    addresses, truth = truth_of(layers("linked", "-no-pie", "-fno-pie"))
+    module = build_module(flags)
+    run("objcopy", f"--compress-debug-sections={compression}", module,
+        by_build_id("root/usr/lib/debug", module))
+    record_modules(["work"], [address - addresses[0] for address in addresses])
+    assert chains(*WITH_MODULES)[1:] == truth
+
+
+def test_damaged_modules_never_crash_the_namer():
+    image, generator = build_module().read_bytes(), random.Random(1)
+    names = [f"module{number}" for number in range(300)]
+    os.mkdir("root")
+    for name in names:
+        damaged = bytearray(image)
+        for _ in range(generator.choice([1, 4, 30])):
+            damaged[generator.randrange(len(image))] = generator.choice([0, 1, 127, 128, 255])
+        Path(f"root/{name}.ko").write_bytes(damaged)
+    record_modules(names, range(0, 96, 8))
+    assert "scramble" in text("pkreport", *WITH_MODULES)

@@ -61,6 +61,13 @@ def test_following_a_jit_compiler(mode):
     assert as_json("pkinfo", "--check", "run.pkd")["samples"]
 
 
+def test_attaching_to_a_process_that_keeps_making_threads():
+    need_sampling()
+    compile_workload("stepper.c", "stepper")
+    shell("./stepper first=100 thread=50 first=2 end join nap=1000 & pkrec -o run.pkd --pid $!")
+    assert as_json("pkinfo", "--check", "run.pkd")["complete"]
+
+
 def test_tracing_beside_sampling():
     need_root()
     event = "syscalls:sys_enter_getsid"
