@@ -124,13 +124,11 @@ static struct pk_error *run(struct replay *replay, struct pk_operands operands)
                    ? play(replay, pk_input_reader(input), writer)
                    : pk_writer_relay(writer, pk_input_reader(input), &item));
     }
-    if (interrupted) {
-        if (pk_writer_run(writer))
-            pk_writer_fact(writer, PK_FACT_FILTER, "replay stopped early");
-        return pk_writer_end_stream(writer, NULL);
-    }
-    struct pk_error *damage = pk_input_damage(input);
-    return pk_error_worst(damage, pk_writer_end_stream(writer, damage ? damage->message : NULL));
+    if (!interrupted)
+        return pk_writer_pass_end(writer, pk_input_damage(input));
+    if (pk_writer_run(writer))
+        pk_writer_fact(writer, PK_FACT_FILTER, "replay stopped early");
+    return pk_writer_pass_end(writer, pk_reader_damage(pk_input_reader(input)));
 }
 
 int main(int argc, char **argv)

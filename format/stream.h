@@ -41,6 +41,12 @@ void pk_writer_omit(struct pk_writer *writer, uint32_t unwanted);
 /* Ends the open run, if any. A stream that has had no run gets an empty one, so that it reads. */
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage);
 
+/* The same after an input with this `damage`, or NULL. Takes it, and returns it or a failure. */
+static inline struct pk_error *pk_writer_pass_end(struct pk_writer *writer, struct pk_error *damage)
+{
+    return pk_error_worst(damage, pk_writer_end_stream(writer, damage ? damage->message : NULL));
+}
+
 /* How many samples and trace records filters took out of a run that has ended. */
 uint64_t pk_run_removed(const struct pk_run *run);
 void pk_writer_number_fact(struct pk_writer *writer, const char *key, uint64_t value);

@@ -80,7 +80,7 @@ struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
         return outcome;
     if (!converter->threaded && pk_writer_run(writer))
         say_warnings(pk_writer_run(writer));
-    return pk_error_worst(outcome, pk_writer_end_stream(writer, outcome ? outcome->message : NULL));
+    return pk_writer_pass_end(writer, outcome);
 }
 
 static void *run_on_thread(void *context)

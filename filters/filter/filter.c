@@ -203,7 +203,5 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
         pk_command_say("warning: dropped optional parts from a newer version of pk, which this one "
                        "cannot select from");
     pk_selector_remark(&filter.selector);
-    struct pk_error *damage = pk_input_damage(filter.selector.input);
-    return pk_error_worst(damage,
-                          pk_writer_end_stream(filter.writer, damage ? damage->message : NULL));
+    return pk_writer_pass_end(filter.writer, pk_input_damage(filter.selector.input));
 }

@@ -12,8 +12,7 @@ struct pk_duplicates {
 
 void pk_duplicates_deinit(struct pk_duplicates *duplicates);
 
-/* Whether to write this record: a record is written as often as the part with most copies has it.
- */
+/* Whether to write this record. Each is written as often as the part with most copies has it. */
 bool pk_duplicates_admit(struct pk_duplicates *duplicates, size_t part,
                          const struct pk_dictionary *dictionary, const struct pk_batch *batch,
                          const struct pk_position *at);

@@ -136,8 +136,10 @@ static void list_filters(struct pk_output *out, const struct pk_run *run)
 /* Parts that add up to the whole run are filtered no longer. Otherwise any one's filters apply. */
 static void describe_filters(struct join *join)
 {
-    const struct cursor *first = join->cursors;
-    uint64_t whole = first->records + pk_run_removed(first->item.run);
+    /* A part that was stopped early knows only that it lacks something. */
+    uint64_t whole = 0;
+    for (const struct cursor *part = join->cursors; part < join->cursors + join->count; part++)
+        whole = PK_MAX(whole, part->records + pk_run_removed(part->item.run));
     if (join->records >= whole)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output all = PK_OUTPUT_IN_MEMORY;

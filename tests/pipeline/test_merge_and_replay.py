@@ -111,17 +111,35 @@ def test_stages_pass_a_record_on_while_the_next_is_still_an_hour_away(stage):
         rest.communicate()
 
 
-def test_an_interrupted_replay_ends_cleanly_and_says_so():
-    recording = Recording()
+def replay_interrupted(before=b""):
+    """Replays `before`, then a run that is stopped after its first sample."""
+    recording = Recording(run_id=(1, 2))
     recording.sample("now")
-    recording.sample("later", time_ns=3600 * 10**9)
-    replay = subprocess.Popen(["pkreplay", recording.write("run.pkd")], stdout=subprocess.PIPE,
-                              bufsize=0,
+    recording.sample("later", time_ns=3600 * 10**9, cpu=1)
+    recording.sample("last", cpu=2)
+    Path("run.pkd").write_bytes(before + recording.bytes())
+    replay = subprocess.Popen(["pkreplay", "run.pkd"], stdout=subprocess.PIPE, bufsize=0,
                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     first = replay.stdout.read(1)
     replay.send_signal(signal.SIGINT)
-    summary = as_json("pkinfo", stdin=first + replay.communicate(timeout=60)[0])
-    assert (summary["samples"], summary["filters"]) == (1, ["replay stopped early"])
+    return first + replay.communicate(timeout=60)[0], replay.returncode
+
+
+def test_an_interrupted_replay_ends_cleanly_and_says_so():
+    stream, status = replay_interrupted()
+    summary = as_json("pkinfo", stdin=stream)
+    assert (summary["samples"], summary["filters"], status) == (1, ["replay stopped early"], 0)
+
+
+def test_an_interrupted_replay_puts_no_clean_end_on_damage():
+    stream, status = replay_interrupted(before=Recording().bytes()[:30])
+    assert (status, as_json("pkinfo", stdin=stream, status=3)["complete"]) == (3, False)
+
+
+def test_a_part_that_does_not_know_what_it_lacks_does_not_make_the_run_whole():
+    stopped, _ = replay_interrupted()
+    summary = as_json("pkinfo", stdin=merged(stopped, run("pkfilter", "-C", 1, "run.pkd").stdout))
+    assert (summary["samples"], summary["filters"]) == (2, ["replay stopped early or --cpu 1"])
 
 
 def test_a_bad_speed_is_refused():
