@@ -109,6 +109,18 @@ static bool keeps_trace(struct pk_selector *selector, const struct pk_dictionary
     return keep;
 }
 
+/* Comments always stay. A chunk's header counts them, but they are no records. */
+static void mark_traces(struct pk_selector *selector, const struct pk_dictionary *dictionary,
+                        const struct pk_batch *batch, uint8_t *keep)
+{
+    for (size_t i = 0; i < batch->trace_count; i++) {
+        if (batch->traces[i].flags & PK_TRACE_COMMENT)
+            selector->records_seen--;
+        else
+            keep[i] = keeps_trace(selector, dictionary, &batch->traces[i]);
+    }
+}
+
 static bool keeps_loss(const struct pk_selector *selector, const struct pk_loss *loss)
 {
     uint64_t since_ns = loss->since_ns == PK_NO_TIME ? 0 : PK_MIN(loss->since_ns, loss->time_ns);
@@ -193,9 +205,8 @@ bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
         selector->matched |= memchr(keep, true, samples) != NULL;
 
     keep = start_marks(selector, PK_RECORD_TRACE, batch->trace_count, true);
-    for (size_t i = 0; coverage != PK_COVERS_ALL && i < batch->trace_count; i++)
-        keep[i] = batch->traces[i].flags & PK_TRACE_COMMENT ||
-                  keeps_trace(selector, dictionary, &batch->traces[i]);
+    if (coverage != PK_COVERS_ALL)
+        mark_traces(selector, dictionary, batch, keep);
     keep = start_marks(selector, PK_RECORD_LOSS, batch->loss_count, true);
     for (size_t i = 0; i < batch->loss_count; i++)
         keep[i] = keeps_loss(selector, &batch->losses[i]);

@@ -52,12 +52,11 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
     if (coverage == PK_COVERS_SOME)
         return want | PK_WANT_COST | PK_WANT_TIME | PK_WANT_TRACES |
                pk_selector_wants(&scan->selector) | (extent->branch_count ? PK_WANT_BRANCHES : 0U);
-    bool needed = extent->counts[PK_RECORD_LOSS] || want & PK_WANT_VERIFIED ||
-                  (want & PK_WANT_SIDEBAND && extent->counts[PK_RECORD_SIDEBAND]) ||
-                  (want & PK_WANT_TRACES && extent->has_comments);
-    return needed
-               ? (want & ~(uint32_t)SAMPLE_COLUMNS) | (want & PK_WANT_ORDER ? PK_WANT_TRACES : 0U)
-               : 0;
+    bool needed = extent->counts[PK_RECORD_LOSS] || extent->has_comments ||
+                  want & PK_WANT_VERIFIED ||
+                  (want & PK_WANT_SIDEBAND && extent->counts[PK_RECORD_SIDEBAND]);
+    bool needs_traces = want & PK_WANT_ORDER || extent->has_comments;
+    return needed ? (want & ~(uint32_t)SAMPLE_COLUMNS) | (needs_traces ? PK_WANT_TRACES : 0U) : 0;
 }
 
 static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
@@ -67,11 +66,12 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
     uint32_t want = columns_for(scan, &item->extent, coverage);
     struct pk_batch *batch;
-    scan->summary.removed += coverage == PK_COVERS_NONE ? item->extent.counts[PK_RECORD_SAMPLE] +
-                                                              item->extent.counts[PK_RECORD_TRACE]
-                                                        : 0;
-    if (!want)
+    size_t before =
+        (size_t)item->extent.counts[PK_RECORD_SAMPLE] + item->extent.counts[PK_RECORD_TRACE];
+    if (!want) {
+        scan->summary.removed += before;
         return NULL;
+    }
     PK_TRY(pk_reader_batch(pk_input_reader(selector->input), want, &batch));
     /* Losses are always decoded, so without them the chunk was damaged. */
     if (!batch->losses)
@@ -80,10 +80,9 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     if (selector->before_names.count)
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
                                  selector->keep[PK_RECORD_SAMPLE]);
-    size_t before = batch->samples.count + batch->trace_count;
     if (!all)
         pk_batch_keep(batch, selector->keep);
-    if (coverage == PK_COVERS_SOME)
+    if (coverage != PK_COVERS_ALL)
         scan->summary.removed += before - batch->samples.count - batch->trace_count;
     pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
     *selected = batch;

@@ -20,8 +20,7 @@ bool pk_selection_is_empty(const struct pk_selection *selection);
 /* Whether it picks processes, threads or names, and so must not leak the others. */
 bool pk_selection_is_private(const struct pk_selection *selection);
 
-/* Whether `accepts(name, wanted)` holds for an entry of the lists. Empty lists accept everything.
- */
+/* Whether `accepts(name, wanted)` holds for an entry of the lists, or they are empty. */
 bool pk_lists_accept(const pk_text_vec *lists, const char *name,
                      bool (*accepts)(const char *name, const char *wanted));
 

@@ -235,8 +235,9 @@ void pk_selector_remark(const struct pk_selector *selector)
     PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(filter, &selector->filters)
         pk_output_printf(&out, "%s ", *filter);
-    pk_output_printf(&out, "matches nothing: %s has %" PRIu64 " records",
-                     pk_input_name(selector->input), selector->records_seen);
+    pk_output_printf(&out, "matches nothing: %s has %" PRIu64 " record%s",
+                     pk_input_name(selector->input), selector->records_seen,
+                     selector->records_seen == 1 ? "" : "s");
     if (selector->span_seen.first != PK_NO_TIME)
         pk_output_printf(&out, " and spans %s to %s s", pk_seconds(selector->span_seen.first).text,
                          pk_seconds(selector->span_seen.last).text);

@@ -223,3 +223,11 @@ def test_selecting_by_a_field_that_the_input_lacks_names_it(option, value, lacks
     recording.sample("f")
     done = run("pkfilter", option, value, stdin=recording.bytes(), status=1)
     assert f"no {field} field" in done.stderr.decode()
+
+
+@pytest.mark.parametrize("command", ["pkfilter", "pkscript", "pkreport"])
+def test_the_remark_on_no_match_counts_no_comment_as_a_record(command):
+    recording = Recording()
+    recording.comment("# tracer: nop\n")
+    recording.trace("event\n")
+    assert b"has 1 record and" in run(command, "--cpu", 5, stdin=recording.bytes()).stderr
