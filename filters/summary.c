@@ -40,12 +40,15 @@ static struct pk_event own_event(struct pk_summary *summary, struct pk_event eve
 
 static void add_event(struct pk_summary *summary, const struct pk_event *event)
 {
-    /* With its NUL, so that an empty name has an id of its own. */
-    uint32_t index =
-        pk_strings_intern(&summary->event_names, event->name, strlen(event->name) + 1) - 1;
+    /* Counts and periods do not add up, so a digit before the name keeps them apart. */
+    PK_AUTO_FREE char *key = pk_format("%d%s", pk_event_lacks_periods(event), event->name);
+    uint32_t index = pk_strings_intern_text(&summary->event_names, key) - 1;
     if (index == summary->events.count)
         pk_vec_push(&summary->events, {.event = own_event(summary, *event)});
-    struct pk_event *known = &summary->events.items[index].event;
+    struct pk_event_summary *counted = &summary->events.items[index];
+    counted->run_count += counted->last_run != summary->runs.count;
+    counted->last_run = summary->runs.count;
+    struct pk_event *known = &counted->event;
     known->flags |= event->flags;
     if (event->flags & PK_EVENT_TRACKING && !summary->tracking_event)
         summary->tracking_event = known->name;

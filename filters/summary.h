@@ -3,12 +3,20 @@
 
 #include "format/support/intern.h"
 
-/* Events of one name, in any run, are one event here. */
+/* Whether the event's periods are only counts of samples, as in text that has no periods. */
+static inline bool pk_event_lacks_periods(const struct pk_event *event)
+{
+    return strcmp(event->unit, "samples") == 0;
+}
+
+/* Events of one name, in any run, are one event here, unless only some of them have periods. */
 struct pk_event_summary {
     struct pk_event event; /* as first described, with the flags of every run */
     uint64_t samples, period;
     uint64_t trace_records;
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
+    size_t run_count;          /* of the runs that recorded it, with or without samples */
+    size_t last_run;           /* of those, counted from 1 */
 };
 
 struct pk_run_summary {

@@ -80,6 +80,12 @@ const char *pk_spot_cell(struct pk_table *table, const struct pk_spot *spot)
     return pk_arena_strdup(&table->arena, text);
 }
 
+const char *pk_block_range_cell(struct pk_table *table, const struct pk_block_cost *block)
+{
+    PK_AUTO_FREE char *text = pk_block_format_range(block);
+    return pk_arena_strdup(&table->arena, text);
+}
+
 static void fill_costs(struct block_row *row, const struct pk_event_blocks *event,
                        const struct pk_block_cost *block)
 {
@@ -101,12 +107,11 @@ static void fill_costs(struct block_row *row, const struct pk_event_blocks *even
 static void add_row(struct pk_table *table, struct pk_section *section,
                     const struct pk_event_blocks *event, const struct pk_block_cost *block)
 {
-    PK_AUTO_FREE char *range = pk_block_format_range(block);
     struct block_row row = {
         .row = {.dso = block->end.dso, .symbol = block->end.symbol},
         .start = pk_spot_cell(table, &block->start),
         .end = pk_spot_cell(table, &block->end),
-        .range = pk_arena_strdup(&table->arena, range),
+        .range = pk_block_range_cell(table, block),
         .unit = section->unit,
         .start_offset = block->start.offset,
         .end_offset = block->end.offset,

@@ -1,4 +1,5 @@
 /* pkdiff -c cycles: the change in each block's average cycles. */
+#include "reporters/blocks/tables.h"
 #include "reporters/diff/baseline.h"
 #include "reporters/diff/block_pairing.h"
 #include "reporters/diff/rows.h"
@@ -8,14 +9,6 @@ struct block_row {
     const char *start, *end, *range;
     uint64_t start_offset, end_offset;
 };
-
-/* Takes `text`. */
-static const char *keep_text(struct pk_table *table, char *text)
-{
-    const char *kept = pk_arena_strdup(&table->arena, text);
-    free(text);
-    return kept;
-}
 
 static void name_row(struct pk_table *table, struct block_row *row,
                      const struct pk_places *functions, const struct pk_block_pair *pair)
@@ -27,11 +20,9 @@ static void name_row(struct pk_table *table, struct block_row *row,
     row->diff.keyed.row.dso = pk_places_text(functions, function.dso);
     row->diff.keyed.offset = row->end_offset = shown->end.offset;
     row->start_offset = shown->start.offset;
-    row->start = shown->start.offset == PK_NO_OFFSET
-                     ? NULL
-                     : keep_text(table, pk_spot_format(&shown->start));
-    row->end = keep_text(table, pk_spot_format(&shown->end));
-    row->range = keep_text(table, pk_block_format_range(shown));
+    row->start = pk_spot_cell(table, &shown->start);
+    row->end = pk_spot_cell(table, &shown->end);
+    row->range = pk_block_range_cell(table, shown);
 }
 
 static void add_row(const struct pk_comparison *comparison, const struct pk_places *functions,

@@ -78,7 +78,7 @@ static void fill_means(const struct pk_comparison *comparison, struct call_row *
 {
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         const struct pk_series *series = functions[side]->series;
-        double runs = (double)comparison->summaries[side]->runs.count;
+        double runs = (double)comparison->run_counts[side];
         bool is_timed = strcmp(comparison->section->unit, "ns") == 0;
         row->calls[side] = series[CALLS].sum / runs;
         row->self_ns[side] = is_timed ? series[SELF_NS].sum / runs : NAN;
@@ -108,7 +108,7 @@ static void compare(struct pk_diff *diff, size_t input, const struct pk_strings 
     enum measure measure = !is_timed ? CALLS : diff->options->children ? TOTAL_NS : SELF_NS;
     struct pk_comparison comparison = pk_comparison_begin(
         diff, input, is_timed ? "function_graph" : "function", is_timed ? "ns" : "calls");
-    pk_comparison_check_totals(&comparison);
+    comparison.is_comparable = pk_diff_check_totals(diff, input);
     const struct function *const wholes[] = {base, newer};
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         comparison.whole[side] = wholes[side]->series[measure];

@@ -10,34 +10,57 @@
 /* A side that lost more of its records than this could be taken for a faster one. */
 #define TOLERATED_LOSS 0.03
 
-#define NO_EVENT UINT32_MAX
+#define SPACE_FLAGS (PK_EVENT_NO_KERNEL | PK_EVENT_NO_USER)
 
 static bool is_sampled(const struct pk_event_summary *event)
 {
     return event->samples || !(event->trace_records || (event->event.flags & PK_EVENT_DUMMY));
 }
 
-static uint32_t find_event(const struct pk_summary *summary, const char *name, bool exactly)
+/* How well two events stand for one another, from not at all to best. */
+enum likeness {
+    UNLIKE,
+    OTHER_MODIFIERS,
+    SAME_SPACES, /* user or kernel, with other modifiers besides */
+    SAME_NAME,
+};
+
+static enum likeness likeness_of(const struct pk_event *first, const struct pk_event *second)
 {
-    pk_vec_each(event, &summary->events) {
-        const char *other = event->event.name;
-        bool matches = exactly ? strcmp(other, name) == 0 : pk_event_names_match(other, name);
-        if (matches && is_sampled(event))
-            return (uint32_t)(event - summary->events.items);
-    }
-    return NO_EVENT;
+    if (!pk_event_names_match(first->name, second->name) ||
+        pk_event_lacks_periods(first) != pk_event_lacks_periods(second))
+        return UNLIKE;
+    if (strcmp(first->name, second->name) == 0)
+        return SAME_NAME;
+    return (first->flags ^ second->flags) & SPACE_FLAGS ? OTHER_MODIFIERS : SAME_SPACES;
 }
 
-static uint32_t find_partner(const struct pk_summary *base, const struct pk_summary *newer,
-                             const char *name)
+struct match {
+    uint32_t event;
+    enum likeness likeness;
+};
+
+static struct match best_match(const struct pk_summary *summary, const struct pk_event *wanted)
 {
-    uint32_t partner = find_event(newer, name, true);
-    if (partner != NO_EVENT)
-        return partner;
-    partner = find_event(newer, name, false);
-    bool is_taken = partner != NO_EVENT &&
-                    find_event(base, newer->events.items[partner].event.name, true) != NO_EVENT;
-    return is_taken ? NO_EVENT : partner;
+    struct match best = {PK_NO_EVENT, UNLIKE};
+    for (uint32_t i = 0; i < summary->events.count && best.likeness != SAME_NAME; i++) {
+        const struct pk_event_summary *event = &summary->events.items[i];
+        enum likeness likeness = is_sampled(event) ? likeness_of(&event->event, wanted) : UNLIKE;
+        if (likeness > best.likeness)
+            best = (struct match){i, likeness};
+    }
+    return best;
+}
+
+/* PK_NO_EVENT when there is none, or another event of the baseline has a better claim to it. */
+static uint32_t find_partner(const struct pk_summary *base, const struct pk_summary *newer,
+                             const struct pk_event *event)
+{
+    struct match match = best_match(newer, event);
+    bool is_taken =
+        match.likeness != UNLIKE && match.likeness != SAME_NAME &&
+        best_match(base, &newer->events.items[match.event].event).likeness > match.likeness;
+    return is_taken ? PK_NO_EVENT : match.event;
 }
 
 static const char *list_events(struct pk_output *list, const struct pk_summary *summary)
@@ -54,11 +77,29 @@ static void add_pairs(const struct pk_summary *base, const struct pk_summary *ne
     bool is_empty = !base->samples && !newer->samples;
     for (uint32_t i = 0; i < base->events.count; i++) {
         const struct pk_event_summary *event = &base->events.items[i];
-        uint32_t partner = find_partner(base, newer, event->event.name);
-        if (is_sampled(event) && partner != NO_EVENT &&
+        uint32_t partner =
+            is_sampled(event) ? find_partner(base, newer, &event->event) : PK_NO_EVENT;
+        if (partner != PK_NO_EVENT &&
             (is_empty || event->samples || newer->events.items[partner].samples))
             pk_vec_push(pairs, (struct pk_event_pair){i, partner});
     }
+}
+
+/* The reasons for having no pair that lie with one side and not with the choice of events. */
+static struct pk_error *blame_side(const struct pk_summary *summary, const struct pk_summary *other)
+{
+    if (!summary->runs.count && summary->complete)
+        return pk_fail("the selection leaves no run of %s; check --run and --host", summary->name);
+    pk_vec_each(event, &summary->events) {
+        pk_vec_each(namesake, &other->events)
+            if (pk_event_lacks_periods(&event->event) && namesake->samples &&
+                pk_event_names_match(event->event.name, namesake->event.name))
+                return pk_fail(
+                    "%s has no periods for %s, so its counts of samples cannot be "
+                    "compared with %s; give the perf.data, or text with the field period",
+                    summary->name, event->event.name, other->name);
+    }
+    return NULL;
 }
 
 struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
@@ -68,6 +109,8 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
     add_pairs(base, newer, pairs);
     if (pairs->count > before || (!base->samples && !newer->samples))
         return NULL;
+    PK_TRY(blame_side(base, newer));
+    PK_TRY(blame_side(newer, base));
     PK_CLEANUP(pk_output_deinit) struct pk_output of_base = PK_OUTPUT_IN_MEMORY;
     PK_CLEANUP(pk_output_deinit) struct pk_output of_new = PK_OUTPUT_IN_MEMORY;
     return pk_fail("the events differ: %s has %s, but %s has %s; record both with the same -e",
@@ -135,7 +178,9 @@ static char *one_sided_gap(const struct pk_summary *summary, const struct pk_sum
         return reason;
     if (!summary->complete)
         return pk_format("%s is incomplete", summary->name);
-    if (own_event_flags & (PK_EVENT_NO_KERNEL | PK_EVENT_NO_USER))
+    if (own_event_flags & PK_EVENT_STACKS)
+        return pk_format("only %s has callers", summary->name);
+    if (own_event_flags & SPACE_FLAGS)
         return pk_format("only %s lacks %s time", summary->name,
                          own_event_flags & PK_EVENT_NO_KERNEL ? "kernel" : "user");
     uint64_t records = summary->samples + summary->trace_records + summary->removed;
@@ -161,7 +206,8 @@ static double mean_delay_ms(const struct pk_summary *summary)
     return summary->runs.count ? sum_ns / (double)summary->runs.count / 1e6 : 0;
 }
 
-char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer)
+char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer,
+                              bool uses_callers)
 {
     double base_ms = mean_delay_ms(base), new_ms = mean_delay_ms(newer);
     if (base_ms != new_ms)
@@ -176,8 +222,9 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
         only_base |= base_flags & ~new_flags;
         only_new |= new_flags & ~base_flags;
     }
-    char *reason = one_sided_gap(newer, base, only_new);
-    return reason ? reason : one_sided_gap(base, newer, only_base);
+    uint32_t telling = SPACE_FLAGS | (uses_callers ? PK_EVENT_STACKS : 0U);
+    char *reason = one_sided_gap(newer, base, only_new & telling);
+    return reason ? reason : one_sided_gap(base, newer, only_base & telling);
 }
 
 double pk_mean_wall_ns(const struct pk_summary *summary)

@@ -12,13 +12,14 @@ typedef PK_VEC(struct pk_event_pair) pk_event_pair_vec;
 
 /*
  * Appends the events that both sides sampled, paired by name, or by name without modifiers such as
- * ":u". Fails, naming the events, when there are samples but no such pair.
+ * ":u". Fails, naming the cause, when there are samples but no such pair.
  */
 struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_summary *newer,
                                 pk_event_pair_vec *pairs);
 
 /* NULL when the totals can be compared; else why not, as a clause for the caller to free. */
-char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer);
+char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer,
+                              bool uses_callers);
 
 /* The mean wall time of a run, or NAN: also when --time has kept only a part of it. */
 double pk_mean_wall_ns(const struct pk_summary *summary);

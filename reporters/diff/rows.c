@@ -67,20 +67,25 @@ struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, con
     const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
     struct pk_section *section = pk_table_add_section(diff->table, event, unit);
     pk_section_note(diff->table, section, "%s: %s -> %s", event, base->name, newer->name);
-    return (struct pk_comparison){.diff = diff, .section = section, .summaries = {base, newer}};
+    return (struct pk_comparison){.diff = diff,
+                                  .section = section,
+                                  .summaries = {base, newer},
+                                  .run_counts = {base->runs.count, newer->runs.count}};
 }
 
-void pk_comparison_check_totals(struct pk_comparison *comparison)
+bool pk_diff_check_totals(struct pk_diff *diff, size_t input)
 {
-    struct pk_diff *diff = comparison->diff;
-    PK_AUTO_FREE char *reason =
-        pk_incomparable_because(comparison->summaries[PK_BASE], comparison->summaries[PK_NEW]);
-    comparison->is_comparable = !reason;
-    if (!reason || (diff->incomparable && strcmp(diff->incomparable, reason) == 0))
-        return;
+    PK_AUTO_FREE char *reason = pk_incomparable_because(
+        pk_scan_summary(diff->scans.items[0]), pk_scan_summary(diff->scans.items[input]),
+        diff->options->children && !diff->options->calls);
+    if (!reason)
+        return true;
     diff->incomparable = pk_arena_strdup(&diff->table->arena, reason);
-    pk_table_note(diff->table, "Totals are not comparable, so rows are ranked by share: %s",
-                  reason);
+    pk_table_note_once(diff->table,
+                       pk_table_text(diff->table,
+                                     "Totals are not comparable, so rows are ranked by share: %s",
+                                     reason));
+    return false;
 }
 
 static double rank_of(const struct pk_comparison *comparison, const struct pk_diff_row *row)
@@ -120,8 +125,8 @@ void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_r
                         const struct pk_series series[PK_SIDES])
 {
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
-        row->cost[side] = pk_estimate_mean(&series[side], &comparison->whole[side],
-                                           comparison->summaries[side]->runs.count);
+        row->cost[side] =
+            pk_estimate_mean(&series[side], &comparison->whole[side], comparison->run_counts[side]);
         row->percent[side] = pk_percent(series[side].sum, comparison->share_basis[side]);
     }
     row->has_interval = comparison->is_comparable;

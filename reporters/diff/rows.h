@@ -31,9 +31,10 @@ struct pk_comparison {
     struct pk_diff *diff;
     struct pk_section *section;
     const struct pk_summary *summaries[PK_SIDES];
-    bool is_comparable;
+    size_t run_counts[PK_SIDES]; /* that the means are over: all, unless the caller knows better */
 
     /* The caller sets these before it fills a row. */
+    bool is_comparable;
     struct pk_series whole[PK_SIDES];
     double share_basis[PK_SIDES]; /* the sum that is 100% */
 };
@@ -43,11 +44,11 @@ struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t 
 /* The events to compare, with a note on those that only one side has. Refuses traces. */
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs);
 
+/* Whether the input's totals can be compared with the baseline's; if not, a note says why. */
+bool pk_diff_check_totals(struct pk_diff *diff, size_t input);
+
 struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, const char *event,
                                          const char *unit);
-
-/* Sets `is_comparable`, with a note when the totals are not. */
-void pk_comparison_check_totals(struct pk_comparison *comparison);
 
 /* Works out all of a row but its keys, and its interval and verdict, which come last. */
 void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,

@@ -20,6 +20,7 @@ struct measured {
 struct pair {
     struct pk_diff *diff;
     size_t input;
+    bool is_comparable;
     const struct pk_profile *profiles[PK_SIDES];
     struct pk_pairing *pairing;
     struct pk_projection projection;
@@ -75,6 +76,7 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
     for (size_t run = 0; run < summary->runs.count; run++)
         pk_series_add_run(&comparison->whole[side], (double)runs[run].period,
                           samples_behind(&totals->event, runs[run]));
+    comparison->run_counts[side] = totals->run_count;
     comparison->share_basis[side] =
         (double)(comparison->diff->options->absolute ? totals->period_all_names : totals->period);
 }
@@ -137,7 +139,7 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
     const struct pk_event *event = &base->events.items[events.base].event;
     struct pk_comparison comparison =
         pk_comparison_begin(pair->diff, pair->input, event->name, event->unit);
-    pk_comparison_check_totals(&comparison);
+    comparison.is_comparable = pair->is_comparable;
     struct measurements rows = {0};
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         uint32_t index = side == PK_BASE ? events.base : events.newer;
@@ -170,7 +172,10 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
     PK_TRY(pk_diff_pair_events(diff, input, &events));
     PK_CLEANUP(pair_deinit)
-    struct pair pair = {.diff = diff, .input = input, .profiles = {base, &newer}};
+    struct pair pair = {.diff = diff,
+                        .input = input,
+                        .is_comparable = pk_diff_check_totals(diff, input),
+                        .profiles = {base, &newer}};
     sum_by_common_places(&pair, keys);
     pk_vec_each(event, &events)
         compare_event(&pair, *event);

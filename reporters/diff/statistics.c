@@ -43,8 +43,7 @@ struct pk_estimate pk_estimate_mean(const struct pk_series *row, const struct pk
             pow(ASSUMED_ROW_VARIATION * mean, 2) + pow(ASSUMED_WHOLE_VARIATION * whole->sum, 2);
         return (struct pk_estimate){mean, known + assumed, PK_MAX_DEGREES};
     }
-    /* A few runs may agree by chance. Sampling error then raises the variance, but never lowers it.
-     */
+    /* A few runs may agree by chance, so sampling error may raise the variance, never lower it. */
     double deviations = fmax(0, row->squares - row->sum * mean);
     double variance = fmax(deviations / (count - 1), (deviations + SAMPLING_DEGREES * known) /
                                                          (count - 1 + SAMPLING_DEGREES));

@@ -123,7 +123,7 @@ static struct pk_error *prepare_comparison(struct pk_flame *flame)
     pk_flame_cells_align(&base->cells, &newer->cells);
     note_input(flame, "Base", base->summary);
     note_input(flame, "New", newer->summary);
-    PK_AUTO_FREE char *reason = pk_incomparable_because(base->summary, newer->summary);
+    PK_AUTO_FREE char *reason = pk_incomparable_because(base->summary, newer->summary, true);
     flame->by_share = reason;
     PK_AUTO_FREE char *note = reason ? pk_format("Colours are the change in share, as %s", reason)
                                      : pk_strdup("Colours are the change in the cost of a run");

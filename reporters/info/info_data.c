@@ -3,8 +3,9 @@
 
 #include "reporters/info/info.h"
 #include "reporters/table/formats.h"
-#include "reporters/table/header.h"
+#include "reporters/table/events.h"
 #include "reporters/table/json.h"
+#include "reporters/table/summary_json.h"
 
 static const char *text_or_null(const char *text)
 {

@@ -90,7 +90,7 @@ static struct pk_place project(const struct pk_keys *keys, struct pk_places *sou
                                const struct pk_place *place)
 {
     struct pk_place kept = {
-        .offset = place->offset,
+        .offset = place->dso || !pk_keys_have(keys, PK_KEY_OFFSET) ? place->offset : PK_UNKNOWN_U64,
         .dso = pk_keys_have(keys, PK_KEY_DSO) ? place->dso : 0,
         .symbol = pk_keys_have(keys, PK_KEY_SYMBOL) ? place->symbol : 0,
     };

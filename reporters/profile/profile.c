@@ -38,13 +38,15 @@ static uint32_t find_group(struct pk_profile *profile, const struct pk_step *ste
 {
     struct pk_thread thread = step->dictionary->threads[thread_id];
     uint32_t split = profile->options.split;
+    /* Row 0 stands for no thread, not for the idle one. */
+    uint32_t lacks = thread_id ? step->run->lacks : PK_FIELD_PID | PK_FIELD_TID;
     struct pk_context context = {.event = step->events[event], .cpu = cpu, .epoch = profile->epoch};
     if (split & PK_SPLIT_COMM)
         context.comm = thread.comm;
     if (split & PK_SPLIT_PID)
-        context.pid = step->run->lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
+        context.pid = lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
     if (split & PK_SPLIT_TID)
-        context.tid = step->run->lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
+        context.tid = lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
     if (split & PK_SPLIT_RUN)
         context.run = (uint32_t)step->run_index;
     return pk_rows_intern(&profile->groups, &context, sizeof context);

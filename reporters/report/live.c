@@ -133,10 +133,10 @@ static struct pk_error *follow_in_browser(struct live *live)
     PK_TRY(pk_browser_open(&options, &live->browser));
     struct pk_error *error = draw(live);
     error = error ? error : follow(live);
-    while (!error)
-        error = pk_browser_serve(live->browser, -1, -1);
+    if (!error)
+        pk_error_free(pk_browser_serve(live->browser, -1, -1));
     pk_browser_close(PK_TAKE(live->browser));
-    return error;
+    return error ? error : pk_scan_finish(live->report->scan);
 }
 
 struct pk_error *pk_report_live(const struct pk_scan_options *scan_options,

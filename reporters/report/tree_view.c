@@ -97,27 +97,6 @@ static void step_to_caller(struct unfolding *tree, struct cursor cursor)
         add_cursor(tree, caller, cursor.self, cursor.total);
 }
 
-/* Each sample starts once: at the function's innermost call for callers, else its outermost. */
-static void start_at_function(struct unfolding *tree, uint32_t key)
-{
-    size_t count = pk_call_tree_count(&tree->profile->tree);
-    PK_AUTO_FREE size_t *owner = pk_alloc(count, sizeof *owner); /* 1 + a cursor's index */
-    bool outwards = tree->options->view == PK_VIEW_CALLERS;
-    for (uint32_t node = 1; node < count; node++) {
-        struct pk_cost self = tree->profile->self.items[node];
-        owner[node] = owner[parent_of(tree, node)];
-        if (!is_root(tree, node) && key_of(tree, node) == key && (outwards || !owner[node])) {
-            owner[node] = tree->cursors.count + 1;
-            if (outwards)
-                add_cursor(tree, node, self, self);
-            else
-                add_subtree(tree, node);
-        } else if (outwards && owner[node]) {
-            pk_cost_add(&tree->cursors.items[owner[node] - 1].total, self);
-        }
-    }
-}
-
 static bool is_wanted(const struct unfolding *tree, const struct pk_place *place)
 {
     const char *symbol = pk_places_text(tree->rows->source.places, place->symbol);
@@ -126,18 +105,69 @@ static bool is_wanted(const struct unfolding *tree, const struct pk_place *place
            (!tree->options->dso || (dso && strcmp(dso, tree->options->dso) == 0));
 }
 
-static void start(struct unfolding *tree)
+/* For each key, whether it is the function whose callers or callees are wanted. */
+static bool *find_wanted_keys(const struct unfolding *tree)
 {
     const struct pk_rows *keys = &tree->rows->projection.places;
+    bool *wanted = pk_alloc(keys->count, sizeof *wanted);
+    for (uint32_t key = 1; key < keys->count; key++)
+        wanted[key] = is_wanted(tree, (const struct pk_place *)keys->items + key);
+    return wanted;
+}
+
+/* For each node, the nearest call of a wanted function at or above it. */
+struct call {
+    uint32_t node; /* 0 for none */
+    uint32_t cursor;
+};
+
+static void take_away(struct pk_cost *sum, struct pk_cost cost)
+{
+    sum->samples -= cost.samples;
+    sum->period -= cost.period;
+}
+
+/* The nearest call above `node` that has its key. */
+static struct call outer_call(const struct unfolding *tree, const struct call *calls, uint32_t node)
+{
+    struct call outer = calls[parent_of(tree, node)];
+    while (outer.node && key_of(tree, outer.node) != key_of(tree, node))
+        outer = calls[parent_of(tree, outer.node)];
+    return outer;
+}
+
+/* Each sample starts once: at a function's innermost call for callers, else its outermost. */
+static void start_at_function(struct unfolding *tree)
+{
+    size_t count = pk_call_tree_count(&tree->profile->tree);
+    PK_AUTO_FREE bool *wanted = find_wanted_keys(tree);
+    PK_AUTO_FREE struct call *calls = pk_alloc(count, sizeof *calls);
+    for (uint32_t node = 1; node < count; node++) {
+        calls[node] = calls[parent_of(tree, node)];
+        if (is_root(tree, node) || !wanted[key_of(tree, node)])
+            continue;
+        struct call outer = outer_call(tree, calls, node);
+        calls[node] = (struct call){node, (uint32_t)tree->cursors.count};
+        if (tree->options->view == PK_VIEW_CALLERS) {
+            struct pk_cost total = tree->index.totals[node];
+            add_cursor(tree, node, tree->profile->self.items[node], total);
+            if (outer.node)
+                take_away(&tree->cursors.items[outer.cursor].total, total);
+        } else if (!outer.node) {
+            add_subtree(tree, node);
+        }
+    }
+}
+
+static void start(struct unfolding *tree)
+{
     const struct pk_tree_links *links = tree->index.links;
-    if (tree->options->view == PK_VIEW_TREE) {
-        for (uint32_t root = links[0].first_child; root; root = links[root].next_sibling)
-            step_to_callees(tree, root);
+    if (tree->options->view != PK_VIEW_TREE) {
+        start_at_function(tree);
         return;
     }
-    for (uint32_t key = 1; key < keys->count; key++)
-        if (is_wanted(tree, (const struct pk_place *)keys->items + key))
-            start_at_function(tree, key);
+    for (uint32_t root = links[0].first_child; root; root = links[root].next_sibling)
+        step_to_callees(tree, root);
 }
 
 static int compare_cursors(const void *first, const void *second)

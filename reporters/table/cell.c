@@ -132,7 +132,7 @@ const char *pk_table_number(struct pk_table *table, double value, enum pk_cell_s
     return pk_arena_strdup(&table->arena, pk_output_string(&text));
 }
 
-void pk_show_period(struct pk_output *out, double period, const char *unit)
+static void show_period(struct pk_output *out, double period, const char *unit)
 {
     pk_show_number(out, period, PK_STYLE_PERIOD, unit);
     if (strcmp(unit, "ns") != 0) {
@@ -148,14 +148,14 @@ void pk_show_samples(struct pk_output *out, uint64_t records, uint64_t period, c
     pk_output_text(out, count == 1 ? " sample" : " samples");
     if (strcmp(unit, "samples") != 0) {
         pk_output_text(out, ", ");
-        pk_show_period(out, (double)period, unit);
+        show_period(out, (double)period, unit);
     }
 }
 
 const char *pk_table_period(struct pk_table *table, double period, const char *unit)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output text = PK_OUTPUT_IN_MEMORY;
-    pk_show_period(&text, period, unit);
+    show_period(&text, period, unit);
     return pk_arena_strdup(&table->arena, pk_output_string(&text));
 }
 
@@ -235,13 +235,14 @@ size_t pk_text_width(const char *text, size_t size)
         all_bits |= (uint8_t)text[i];
     if (all_bits < 0x80)
         return size;
-    /* The output is UTF-8 whatever the user's locale is. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    /* The output is UTF-8 whatever the user's locale is. Loading one takes system calls. */
+    static _Thread_local locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     if (!utf8)
         return size;
     locale_t previous = uselocale(utf8);
     size_t width = decoded_width(text, size);
     uselocale(previous);
-    freelocale(utf8);
     return width;
 }

@@ -47,7 +47,6 @@ const char *pk_table_number(struct pk_table *table, double value, enum pk_cell_s
                             const char *unit);
 
 /* A period with its unit: "12.50 ms", "2.8M cycles". */
-void pk_show_period(struct pk_output *out, double period, const char *unit);
 const char *pk_table_period(struct pk_table *table, double period, const char *unit);
 
 /* The terminal columns that valid UTF-8 text takes. */

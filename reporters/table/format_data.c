@@ -2,8 +2,8 @@
 #include "format/support/escape.h"
 #include "reporters/table/cell.h"
 #include "reporters/table/formats.h"
-#include "reporters/table/header.h"
 #include "reporters/table/json.h"
+#include "reporters/table/summary_json.h"
 
 static void write_csv_cell(struct pk_output *out, const struct pk_column *column,
                            const struct pk_row *row, bool raw)

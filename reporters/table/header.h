@@ -25,10 +25,3 @@ void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
 
 /* Notes each field that the table has a column for, but that runs of its inputs lack. */
 void pk_table_note_lacking_fields(struct pk_table *table);
-
-/*
- * The members of an input's JSON object, without the braces. Unless the scan had
- * PK_WANT_TRACES, it may not know the events of the trace records.
- */
-void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
-                           bool wanted_traces);

@@ -360,6 +360,15 @@ def test_a_cut_recording_is_browsed_and_reported(terminal):
     terminal.wait_for("^pkblocks: .*cut")
 
 
+def test_live_reports_a_cut_stream_when_it_is_left(terminal):
+    write_profile()
+    Path("cut.pkd").write_bytes(Path("run.pkd").read_bytes()[:-1])
+    terminal.start("pkreport --live cut.pkd")
+    terminal.wait_for(READY, "Incomplete", "parse")
+    terminal.press("q")
+    assert terminal.finish() == 3
+
+
 def test_live_serves_keys_while_it_waits(terminal):
     write_profile()
     with start_unending(terminal, "run.pkd", "pkreport --live"):

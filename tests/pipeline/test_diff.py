@@ -274,3 +274,43 @@ def test_traces_without_profile_are_refused(tmp_path):
                                      ["-c", "cycles", "--fail-above", 1, "a"], ["-s", "run", "a"]])
 def test_wrong_usage_is_one_message(options):
     assert len(run("pkdiff", *options, status=2).stderr.splitlines()) == 1
+
+
+def test_counts_of_samples_are_not_compared_with_periods():
+    record("base.pkd", {"f": 100})
+    record("new.pkd", {"f": 100 / MS}, period=1, events=[{"name": "cpu-clock", "unit": "samples"}])
+    errors = run("pkdiff", "base.pkd", "new.pkd", status=1).stderr
+    assert b"new.pkd has no periods for cpu-clock" in errors
+
+
+def test_a_run_that_did_not_record_an_event_is_no_part_of_its_mean():
+    clock = record("clock.pkd", {"f": 100}).read_bytes()
+    cycles = record("cycles.pkd", {"f": 10}, events=["cycles"]).read_bytes()
+    total = as_json("pkdiff", "-", "clock.pkd", stdin=clock + cycles)["total"]
+    assert (total["base"], total["new"]) == (100 * MS, 100 * MS)
+
+
+def test_user_and_kernel_halves_of_an_event_each_find_their_own():
+    for path, precision in (("base.pkd", ""), ("new.pkd", "pp")):
+        names = ["cycles:u" + precision, "cycles:k" + precision]
+        recording = Recording(events=[{"name": names[0], "flags": NO_KERNEL},
+                                      {"name": names[1], "flags": NO_USER}])
+        recording.sample("user", period=7, event=names[0])
+        recording.sample("kernel", period=3, event=names[1])
+        recording.write(path)
+    table = as_json("pkdiff", "base.pkd", "new.pkd")
+    assert [(total["base"], total["new"]) for total in table["totals"]] == [(7, 7), (3, 3)]
+
+
+def test_totals_with_callees_are_not_judged_against_a_side_without_stacks():
+    record("base.pkd", {"main": 20, "f": 200}, events=[{"name": "cpu-clock", "flags": 0}])
+    record("new.pkd", {"main": 20, ("f", "main"): 200})
+    run("pkdiff", "--fail-above", 5, "base.pkd", "new.pkd")
+    done = run("pkdiff", "--children", "--fail-above", 5, "base.pkd", "new.pkd", status=1)
+    assert b"only new.pkd has callers" in done.stderr and b"slower" not in done.stdout
+
+
+def test_a_selection_that_leaves_one_side_no_run_is_named_as_the_cause():
+    done = run("pkdiff", "--run", 2, record("a.pkd", {"f": 5}, runs=1), record("b.pkd", {"f": 5}),
+               status=1)
+    assert b"the selection leaves no run of a.pkd" in done.stderr

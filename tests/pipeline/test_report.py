@@ -370,3 +370,34 @@ def test_a_live_report_forgets_what_has_left_its_window():
         process.stdin.close()
         assert all("a" not in table for table in tables)
     assert process.returncode == 0
+
+
+def test_counts_of_samples_are_not_added_to_periods():
+    recording = recording_of("timed")
+    recording.run(events=[{"name": "cpu-clock", "unit": "samples"}])
+    recording.sample("counted", period=3)
+    assert column(rows_of(recording), "self_percent") == {"timed": 100, "counted": 100}
+
+
+def test_a_sample_of_no_thread_is_not_the_idle_thread_s():
+    recording = Recording()
+    recording.sample("nobody", pid=0, comm="")
+    recording.sample("idle", pid=0, comm="swapper")
+    rows = rows_of(recording, "--sort", "pid,tid,symbol")
+    assert column(rows, "pid") == column(rows, "tid") == {"nobody": None, "idle": 0}
+
+
+def test_an_address_in_no_object_has_no_offset():
+    recording = Recording()
+    recording.sample(Frame(dso="", kind=0, offset=0x1234))
+    recording.sample(Frame(offset=0x10))
+    rows = rows_of(recording, "--sort", "dso,offset")
+    assert column(rows, "offset", "dso") == {None: None, "app": "0x10"}
+
+
+@pytest.mark.parametrize("view", ["--callers", "--callees"])
+def test_overloads_that_call_each_other_each_count_a_sample_once(view):
+    recording = recording_of("f(int) f(long) f(int) main", "g f(long) f(int) f(long) main",
+                             "g f(int) main", "main")
+    tops = [row for row in rows_of(recording, view, "f") if row["depth"] == 0]
+    assert column(tops, "total_samples") == {"f(int)": 3, "f(long)": 2}
