@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "reporters/info/info.h"
-#include "reporters/table/formats.h"
 #include "reporters/table/events.h"
+#include "reporters/table/formats.h"
 #include "reporters/table/json.h"
 #include "reporters/table/summary_json.h"
 
