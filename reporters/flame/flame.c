@@ -50,17 +50,27 @@ static bool has_event(const struct pk_flame_side *side, uint32_t event)
     return event < side->met_events.count && side->met_events.items[event];
 }
 
+static size_t count_runs(const struct pk_flame_side *side, uint32_t event)
+{
+    return event < PK_FEED_SAMPLED_EVENTS
+               ? side->summary->runs.count
+               : side->summary->events.items[event - PK_FEED_SAMPLED_EVENTS].run_count;
+}
+
 /* Adds an event, given as the feeds of the two sides number it, if either side has any. */
 static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new_event)
 {
     struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
     if (!has_event(base, base_event) && !has_event(newer, new_event))
         return;
-    pk_vec_push(&flame->events, (struct pk_flame_event){pk_feed_event(newer->summary, new_event),
-                                                        new_event < PK_FEED_SAMPLED_EVENTS});
-    newer->shown_events.items[new_event] = (uint32_t)flame->events.count;
-    if (flame->side_count > 1)
-        base->shown_events.items[base_event] = (uint32_t)flame->events.count;
+    struct pk_flame_event shown = {.event = pk_feed_event(newer->summary, new_event),
+                                   .traced = new_event < PK_FEED_SAMPLED_EVENTS};
+    const uint32_t events[] = {[PK_FLAME_NEW] = new_event, [PK_FLAME_BASE] = base_event};
+    for (size_t side = 0; side < PK_MIN(flame->side_count, PK_COUNT(events)); side++) {
+        shown.run_counts[side] = count_runs(&flame->sides[side], events[side]);
+        flame->sides[side].shown_events.items[events[side]] = (uint32_t)flame->events.count + 1;
+    }
+    pk_vec_push(&flame->events, shown);
 }
 
 /* Shows each event below `end` that has the same number on every side. */

@@ -25,7 +25,8 @@ struct pk_flame_side {
 
 struct pk_flame_event {
     const struct pk_event *event;
-    bool traced; /* made of calls, not samples */
+    bool traced;                           /* made of calls, not samples */
+    size_t run_counts[PK_FLAME_MAX_SIDES]; /* of the runs that recorded it */
 };
 
 struct pk_flame_options {

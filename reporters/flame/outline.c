@@ -31,8 +31,12 @@ static double *own_costs(const struct pk_flame *flame, const struct pk_flame_sid
             sum += (double)cell->period;
         }
     }
-    double divisor = flame->by_share ? sum / 100 : (double)side->summary->runs.count;
-    for (size_t node = 0; flame->side_count > 1 && sum > 0 && node < count; node++)
+    if (flame->side_count == 1 || sum == 0)
+        return costs;
+    double divisor = flame->by_share
+                         ? sum / 100
+                         : (double)flame->events.items[0].run_counts[side - flame->sides];
+    for (size_t node = 0; node < count; node++)
         costs[node] /= divisor;
     return costs;
 }

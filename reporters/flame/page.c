@@ -149,6 +149,9 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
         pk_json_text(out, shown->event->name);
         pk_json_text_member(out, "unit", shown->event->unit);
         pk_json_flag_member(out, "traced", shown->traced);
+        pk_json_key(out, "runs");
+        pk_output_printf(out, "[%zu, %zu]", shown->run_counts[PK_FLAME_NEW],
+                         shown->run_counts[PK_FLAME_BASE]);
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');

@@ -80,6 +80,17 @@ def test_a_diff_shows_a_uniform_slowdown_and_what_vanished():
     assert colors["gone"][2] > colors["gone"][0]
 
 
+def test_a_run_that_did_not_record_the_event_does_not_lower_its_mean():
+    recording = Recording()
+    recording.sample("work", 10 * MS)
+    recording.write("base.pkd")
+    recording.run()
+    recording.sample("work", 10 * MS)
+    recording.run(events=["page-faults"])
+    picture = text("pkflame", "--format", "svg", "--diff", "base.pkd", stdin=recording.bytes())
+    assert "10.00 ms → 10.00 ms" in picture
+
+
 def test_a_diff_of_different_events_is_refused_by_name():
     for event in "cycles", "cpu-clock":
         recording = Recording(events=[event])

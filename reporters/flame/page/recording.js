@@ -5,7 +5,7 @@ import { byId } from "./dom.js";
 /**
  * @typedef {{ name: string, dso: string | null, hue: number | null, shade: number }} Func
  * @typedef {{ run: number, host: string, tid: number, comm: string | null }} Task
- * @typedef {{ name: string, unit: string, traced: boolean }} FlameEvent
+ * @typedef {{ name: string, unit: string, traced: boolean, runs: number[] }} FlameEvent
  * @typedef {{ event: number, task: Task, cpu: number, base: boolean }} Lane
  * @typedef {{ first: number, last: number }} SliceRange both ends included
  * @typedef {{ key: string, label: string, options: string, has: (lane: Lane) => boolean }} Scope
@@ -154,7 +154,7 @@ export class Costs {
   constructor(recording, event, scope, range) {
     const { cells, nodes, about } = recording;
     this.recording = recording;
-    this.event = about.events[event] ?? { name: "", unit: "samples", traced: false };
+    this.event = about.events[event] ?? { name: "", unit: "samples", traced: false, runs: [] };
     this.unit = about.byShare ? "%" : this.event.unit;
     this.self = new Float64Array(nodes.count);
     this.selfSamples = new Float64Array(nodes.count);
@@ -178,7 +178,7 @@ export class Costs {
     roots.forEach((root, side) => {
       const costs = this.self.subarray(root, roots[side + 1]);
       const sum = costs.reduce((left, right) => left + right, 0);
-      const divisor = (about.byShare ? sum / 100 : about.sides[side].runs) || 1;
+      const divisor = (about.byShare ? sum / 100 : this.event.runs[side]) || 1;
       for (let node = 0; node < costs.length; node++) costs[node] /= divisor;
     });
   }
