@@ -1,5 +1,4 @@
-/* The id of a converted run. Naming does not enter it, so each conversion of an input has the same.
- */
+/* The id of a converted run. Naming does not enter it, so each conversion gives the same. */
 #include "format/stream.h"
 #include "format/support/hash.h"
 #include "format/writer/writer.h"
@@ -34,6 +33,12 @@ void pk_writer_derive_id(struct pk_writer *writer, uint64_t id[2])
     }
     if (!(run->lacks & PK_FIELD_TIME) || !batch->samples.count)
         return;
+    /* Input with sideband is named from files, which may differ from one conversion to the next. */
+    if (batch->sideband_count) {
+        for (size_t i = 0; i < dictionary->thread_count; i++)
+            MIX(id, (uint32_t)dictionary->threads[i].tid);
+        return;
+    }
     /* Without times, as in folded stacks, the names and stacks are the content. */
     for (size_t i = 0; i < dictionary->string_count; i++)
         mix(id, dictionary->strings[i].data, dictionary->strings[i].size);

@@ -10,8 +10,7 @@
  */
 bool pk_demangle(const char *linkage, struct pk_output *out);
 
-/* The "h" and 16 digits that end a legacy Rust name, or NULL. They tell a generic's instances
- * apart. */
+/* The "h" and 16 digits that end a legacy Rust name, which tell instances apart; or NULL. */
 const char *pk_rust_hash(const char *linkage);
 
 enum {

@@ -20,9 +20,6 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
-static const uint64_t optional_fields =
-    PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC;
-
 struct writer {
     struct pk_perf_file file;
     struct pk_output data;
@@ -111,45 +108,12 @@ static void end_stamped(struct writer *writer, struct stamp stamp, uint32_t type
 
 /* ---- Samples ---- */
 
-static struct perf_event_attr describe_event(const struct writer *writer,
-                                             const struct pk_event *event)
-{
-    struct perf_event_attr attr = {
-        .type = (uint32_t)event->type,
-        .config = event->config,
-        .sample_period = event->frequency_hz ? event->frequency_hz : PK_MAX(event->period, 1U),
-        .freq = !!event->frequency_hz,
-        .sample_type = writer->stamp_fields | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
-                       (event->sample_type & optional_fields),
-        .exclude_kernel = !!(event->flags & PK_EVENT_NO_KERNEL),
-        .exclude_user = !!(event->flags & PK_EVENT_NO_USER),
-        .sample_id_all = true,
-    };
-    /* Of events that the kernel did not count, such as off-cpu, only the unit can be told. */
-    if (!event->sample_type && strcmp(event->unit, "ns") == 0) {
-        attr.type = PERF_TYPE_SOFTWARE;
-        attr.config = PERF_COUNT_SW_TASK_CLOCK;
-    }
-    if (event->flags & PK_EVENT_STACKS)
-        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (attr.type == PERF_TYPE_TRACEPOINT)
-        attr.sample_type |= event->sample_type & PERF_SAMPLE_RAW;
-    if (event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
-        !(event->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
-        attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr.branch_sample_type = event->branch_filter & (PERF_SAMPLE_BRANCH_HW_INDEX - 1);
-    }
-    return attr;
-}
-
 static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uint32_t event)
 {
     pk_vec_extend(&writer->event_ids, run->event_count);
     uint64_t *id = &writer->event_ids.items[event];
-    if (!*id) {
-        struct perf_event_attr attr = describe_event(writer, &run->events[event]);
-        *id = pk_perf_file_add_event(&writer->file, &attr, run->events[event].name);
-    }
+    if (!*id)
+        *id = pk_perf_file_add_event(&writer->file, &run->events[event], writer->stamp_fields);
     return *id;
 }
 

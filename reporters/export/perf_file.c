@@ -39,13 +39,46 @@ static const char *keep(struct pk_perf_file *file, const char *text)
     return pk_strings_get(&file->texts, pk_strings_intern_text(&file->texts, text)).data;
 }
 
-uint64_t pk_perf_file_add_event(struct pk_perf_file *file, const struct perf_event_attr *attr,
-                                const char *name)
+static struct perf_event_attr describe_event(const struct pk_event *event, uint64_t stamp_fields)
 {
-    struct pk_perf_file_event event = {*attr, keep(file, name)};
-    event.attr.size = ATTR_SIZE;
+    const uint64_t optional_fields =
+        PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC;
+    struct perf_event_attr attr = {
+        .size = ATTR_SIZE,
+        .type = (uint32_t)event->type,
+        .config = event->config,
+        .sample_period = event->frequency_hz ? event->frequency_hz : PK_MAX(event->period, 1U),
+        .freq = !!event->frequency_hz,
+        .sample_type = stamp_fields | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
+                       (event->sample_type & optional_fields),
+        .exclude_kernel = !!(event->flags & PK_EVENT_NO_KERNEL),
+        .exclude_user = !!(event->flags & PK_EVENT_NO_USER),
+        .sample_id_all = true,
+    };
+    /* Of events that the kernel did not count, such as off-cpu, only the unit can be told. */
+    if (!event->sample_type && strcmp(event->unit, "ns") == 0) {
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_TASK_CLOCK;
+    }
+    if (event->flags & PK_EVENT_STACKS)
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (attr.type == PERF_TYPE_TRACEPOINT)
+        attr.sample_type |= event->sample_type & PERF_SAMPLE_RAW;
+    if (event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+        !(event->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+        attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr.branch_sample_type = event->branch_filter & (PERF_SAMPLE_BRANCH_HW_INDEX - 1);
+    }
+    return attr;
+}
+
+uint64_t pk_perf_file_add_event(struct pk_perf_file *file, const struct pk_event *recorded,
+                                uint64_t stamp_fields)
+{
+    struct pk_perf_file_event event = {describe_event(recorded, stamp_fields),
+                                       keep(file, recorded->name)};
     pk_vec_each(known, &file->events)
-        if (known->name == event.name && known->attr.sample_type == attr->sample_type)
+        if (known->name == event.name && known->attr.sample_type == event.attr.sample_type)
             return (uint64_t)(known - file->events.items) + 1;
     pk_vec_push(&file->events, event);
     return file->events.count;

@@ -36,9 +36,9 @@ struct pk_perf_file {
 
 void pk_perf_file_deinit(struct pk_perf_file *file);
 
-/* Each copies its text. Returns the event's id. */
-uint64_t pk_perf_file_add_event(struct pk_perf_file *file, const struct perf_event_attr *attr,
-                                const char *name);
+/* Each copies its text. The first returns the event's id; `stamp_fields` are PERF_SAMPLE_* bits. */
+uint64_t pk_perf_file_add_event(struct pk_perf_file *file, const struct pk_event *recorded,
+                                uint64_t stamp_fields);
 void pk_perf_file_add_binary(struct pk_perf_file *file, struct pk_perf_file_binary binary);
 void pk_perf_file_add_formats(struct pk_perf_file *file, const struct pk_dictionary *dictionary);
 
