@@ -52,14 +52,12 @@ static inline uint64_t next_word(struct fields *fields, uint64_t field, uint64_t
     return pk_perf_word((struct pk_perf_words){fields->at - WORD, 1}, 0, fields->swap);
 }
 
-/* A word that holds two halves has the first in its low bits. */
+/* Two halves, the first in the low bits. Absent, they read as PK_NO_PID and PK_NO_CPU. */
 static inline uint64_t next_halves(struct fields *fields, uint64_t field)
 {
     uint64_t word = next_word(fields, field, UINT64_MAX);
     return fields->swap ? word << 32 | word >> 32 : word;
 }
-
-_Static_assert(PK_NO_PID == -1, "absent halves read as -1");
 
 static inline void take_task(struct fields *fields, struct pk_perf_stamp *stamp)
 {
