@@ -3,6 +3,7 @@
 enum {
     UNTIMED_LIMIT = 1 << 20,
     BYTES_BETWEEN_SETTLING = 24 << 20,
+    MOST_BYTES_KEPT = 512, /* of a record; the rest is mostly a stack copy, which is dropped */
 };
 
 struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct pk_namer *namer,
@@ -256,7 +257,7 @@ static void settle_if_due(struct pk_perf_decoder *decoder,
                           const struct pk_perf_queued *const *records, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        decoder->bytes_unsettled += records[i]->size;
+        decoder->bytes_unsettled += PK_MIN(records[i]->size, (uint32_t)MOST_BYTES_KEPT);
     if (decoder->bytes_unsettled < BYTES_BETWEEN_SETTLING)
         return;
     pk_namer_settle(decoder->namer, true);
