@@ -203,11 +203,6 @@ void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, u
 
 /* ---- Loading ---- */
 
-void pk_binaries_sweep(struct pk_binaries *binaries)
-{
-    pk_jit_sweep(binaries->jit);
-}
-
 static void set_naming(struct pk_binary *binary, enum pk_naming naming, const char *problem)
 {
     binary->naming = binary->recorded ? PK_NAMING_VERIFIED : naming;

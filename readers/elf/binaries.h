@@ -72,7 +72,7 @@ void pk_binaries_make_room(struct pk_binaries *binaries);
 /* Live, now and then: gives memory back, and past a budget closes programs not used of late. */
 void pk_binaries_trim(struct pk_binaries *binaries);
 
-/* Between segments: forgets the JIT code of processes that have ended. */
+/* Between segments: forgets ended JIT compilers, and live, past the budget, closes programs. */
 void pk_binaries_sweep(struct pk_binaries *binaries);
 
 /* What is at an offset of a binary. */

@@ -6,6 +6,7 @@
 
 enum {
     TABLE_BUDGET_BYTES = 32 << 20,
+    LARGEST_RENEWED_BYTES = 64 << 20,
     TRIM_INTERVAL_NS = 250000000,
     SHORTEST_IDLE_NS = 750000000,
     /* Tables are kept for about twenty times as long as it takes to make them again. */
@@ -81,4 +82,23 @@ void pk_binaries_trim(struct pk_binaries *binaries)
     }
     if (binaries->open.count < open_count)
         malloc_trim(0);
+}
+
+/* A program that is never idle would in time hold what was found for each of its addresses. */
+static void renew_if_over_budget(struct pk_binaries *binaries)
+{
+    size_t total_bytes = 0;
+    pk_vec_each(binary, &binaries->open)
+        total_bytes += (*binary)->table_bytes;
+    for (size_t i = binaries->open.count; total_bytes > TABLE_BUDGET_BYTES && i--;)
+        if (binaries->open.items[i]->table_bytes < LARGEST_RENEWED_BYTES)
+            pk_binaries_close(binaries, binaries->open.items[i]);
+    malloc_trim(0);
+}
+
+void pk_binaries_sweep(struct pk_binaries *binaries)
+{
+    if (binaries->finder.live)
+        renew_if_over_budget(binaries);
+    pk_jit_sweep(binaries->jit);
 }

@@ -20,16 +20,6 @@ int pk_open_regular(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-enum pk_file_access pk_live_file_access(const char *path)
-{
-    static const char *const installed[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
-                                            "/lib64/",  "/bin/",     "/sbin/",     "/nix/"};
-    for (size_t i = 0; i < PK_COUNT(installed); i++)
-        if (strncmp(path, installed[i], strlen(installed[i])) == 0)
-            return PK_FILE_WATCHED;
-    return PK_FILE_COPIED;
-}
-
 static void add_segments(struct pk_elf_file *file, bool executable)
 {
     GElf_Phdr segment;
@@ -56,7 +46,7 @@ struct pk_elf_file *pk_elf_file_adopt(int fd, const char *path, enum pk_file_acc
     if (fstat(fd, &file->status) < 0 || !S_ISREG(file->status.st_mode) ||
         file->status.st_size < (off_t)sizeof(Elf32_Ehdr))
         return NULL;
-    file->elf = elf_begin(fd, access == PK_FILE_COPIED ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    file->elf = elf_begin(fd, access == PK_FILE_GLANCED ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     if (!gelf_getehdr(file->elf, &file->header))
         return NULL;
     const void *id;
@@ -86,9 +76,8 @@ struct pk_elf_file *pk_elf_file_of_bytes(struct pk_bytes image, const char *name
 
 struct pk_elf_file *pk_elf_file_reopen(const struct pk_elf_file *file)
 {
-    enum pk_file_access access = file->access == PK_FILE_COPIED ? PK_FILE_WATCHED : file->access;
     struct pk_elf_file *second =
-        pk_elf_file_adopt(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path, access);
+        pk_elf_file_adopt(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path, file->access);
     if (second)
         second->status = file->status;
     return second;
@@ -120,7 +109,7 @@ bool pk_elf_file_was_rewritten(const struct pk_elf_file *file)
 void pk_elf_file_release_pages(const struct pk_elf_file *file)
 {
     size_t size;
-    char *start = file && file->access != PK_FILE_COPIED ? elf_rawfile(file->elf, &size) : NULL;
+    char *start = file ? elf_rawfile(file->elf, &size) : NULL;
     if (start)
         madvise(start, size, MADV_DONTNEED);
 }
@@ -152,20 +141,6 @@ bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffi
     PK_AUTO_FREE char *compressed = pk_format(".zdebug_%s", suffix);
     return pk_elf_file_section(file, plain, section) ||
            pk_elf_file_section(file, compressed, section);
-}
-
-size_t pk_elf_file_copied_bytes(const struct pk_elf_file *file)
-{
-    if (!file || file->access != PK_FILE_COPIED)
-        return 0;
-    size_t bytes = 0;
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
-        uint32_t type = section.header.sh_type;
-        if (type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB ||
-            (type != SHT_NOBITS && strcmp(section.name, ".eh_frame") == 0))
-            bytes += section.header.sh_size;
-    }
-    return bytes;
 }
 
 struct pk_bytes pk_section_bytes(const struct pk_section *section)
@@ -200,5 +175,5 @@ bool pk_elf_file_read(const struct pk_elf_file *file, uint64_t address, void *bu
     uint64_t offset;
     return !file->lacks_code && pk_elf_file_offset(file, address, &offset) &&
            pread(file->fd, buffer, size, (off_t)offset) == (ssize_t)size &&
-           (file->access == PK_FILE_MAPPED || !pk_elf_file_was_rewritten(file));
+           !pk_elf_file_is_stale(file);
 }

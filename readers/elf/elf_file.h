@@ -10,14 +10,8 @@
 enum pk_file_access {
     PK_FILE_MAPPED,  /* it is not expected to change */
     PK_FILE_WATCHED, /* mapped too, but what is read counts only if it is not stale afterwards */
-    PK_FILE_COPIED,  /* sections are read into memory, and so outlive a rewrite */
+    PK_FILE_GLANCED, /* not mapped: only its headers are wanted */
 };
-
-/*
- * How to read a file while its machine is at work. `cp new old` rewrites a file in place, which
- * happens to programs in the making but hardly to installed ones.
- */
-enum pk_file_access pk_live_file_access(const char *path);
 
 struct pk_elf_file {
     int fd;
@@ -39,7 +33,7 @@ struct pk_elf_file *pk_elf_file_adopt(int fd, const char *path, enum pk_file_acc
 struct pk_elf_file *pk_elf_file_open(const char *path, enum pk_file_access access);
 struct pk_elf_file *pk_elf_file_of_bytes(struct pk_bytes image, const char *name);
 
-/* A second handle, for another thread; never a copied one. Safe while `file` is in use. */
+/* A second handle, for another thread. Safe while `file` is in use. */
 struct pk_elf_file *pk_elf_file_reopen(const struct pk_elf_file *file);
 
 void pk_elf_file_close(struct pk_elf_file *file);
@@ -80,9 +74,6 @@ static inline bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const c
 {
     return pk_elf_file_dwarf_section(file, suffix, &(struct pk_section){0});
 }
-
-/* The size of its symbols and unwind tables if they are copied; else 0, as for NULL. */
-size_t pk_elf_file_copied_bytes(const struct pk_elf_file *file);
 
 /* Empty when it cannot be read. */
 struct pk_bytes pk_section_bytes(const struct pk_section *section);

@@ -96,7 +96,7 @@ static void try_path(struct search *search, const char *folder, const char *form
     PK_AUTO_FREE char *path = pk_format("%s%s", folder, rest);
     PK_CLEANUP(pk_elf_file_close_at)
     struct pk_elf_file *file =
-        pk_elf_file_open(path, search->finder->live ? pk_live_file_access(path) : PK_FILE_MAPPED);
+        pk_elf_file_open(path, search->finder->live ? PK_FILE_WATCHED : PK_FILE_MAPPED);
     if (file && is_sought(search, file))
         search->found = PK_TAKE(file);
 }

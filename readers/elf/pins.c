@@ -127,12 +127,18 @@ static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_acc
     return (struct pk_found){.problem = pk_strdup(problem)};
 }
 
-/* A descriptor does not help against a rewrite of the file itself, so small ones are copied. */
+/*
+ * A descriptor does not help against `cp new old`, which rewrites the file itself. That happens to
+ * programs in the making, hardly to installed ones, so small files outside the system are copied.
+ */
 static int copy_if_at_risk(const struct pk_elf_file *file)
 {
+    static const char *const installed[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
+                                            "/lib64/",  "/bin/",     "/sbin/",     "/nix/"};
     off_t size = file->status.st_size;
-    if (pk_live_file_access(file->path) != PK_FILE_COPIED)
-        return -1;
+    for (size_t i = 0; i < PK_COUNT(installed); i++)
+        if (strncmp(file->path, installed[i], strlen(installed[i])) == 0)
+            return -1;
     int copy = size <= MAX_COPY_BYTES ? memfd_create("pk-copy", MFD_CLOEXEC) : -1;
     off_t from = 0;
     if (copy < 0 ||
@@ -192,7 +198,7 @@ static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file
     uint64_t key = build_id_key(file);
     if (key && find(pins, key))
         return key;
-    struct pk_found found = reach(file, PK_FILE_COPIED);
+    struct pk_found found = reach(file, PK_FILE_GLANCED);
     if (!key)
         key = found.file ? contents_key(found.file) : pk_hash_u64(file->inode) | 1;
     if (found.file && !find(pins, key))
@@ -232,7 +238,7 @@ static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char 
     const struct pin *pin = find(pins, key);
     if (!pin)
         return (struct pk_found){0};
-    enum pk_file_access access = pin->copied_bytes ? PK_FILE_MAPPED : pk_live_file_access(path);
+    enum pk_file_access access = pin->copied_bytes ? PK_FILE_MAPPED : PK_FILE_WATCHED;
     struct pk_elf_file *file = pk_elf_file_adopt(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0), path, access);
     if (file && pk_same_file_version(&file->status, &pin->status))
         return (struct pk_found){file, pin->naming, NULL};
@@ -245,7 +251,7 @@ struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk
     struct pk_found found = open_held(pins, key, file->path);
     if (found.file)
         return found;
-    found = reach(file, pk_live_file_access(file->path));
+    found = reach(file, PK_FILE_WATCHED);
     if (!found.file || build_id_key(file) || contents_key(found.file) == key)
         return found;
     pk_elf_file_close(found.file);

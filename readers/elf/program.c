@@ -144,8 +144,7 @@ static size_t shrink_file(const struct pk_elf_file *file)
 {
     pk_elf_file_release_pages(file);
     /* Live, only an image in memory is sure not to change. */
-    return file && file->access == PK_FILE_MAPPED ? (size_t)file->status.st_size
-                                                  : pk_elf_file_copied_bytes(file);
+    return file && file->access == PK_FILE_MAPPED ? (size_t)file->status.st_size : 0;
 }
 
 size_t pk_program_shrink(struct pk_program *program)
