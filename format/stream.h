@@ -51,6 +51,9 @@ static inline struct pk_error *pk_writer_pass_end(struct pk_writer *writer, stru
 uint64_t pk_run_removed(const struct pk_run *run);
 void pk_writer_number_fact(struct pk_writer *writer, const char *key, uint64_t value);
 
+/* Whether any item so far was, or had, an optional part that this version does not know. */
+bool pk_reader_met_unknown(const struct pk_reader *reader);
+
 /* Whether the current RECORDS chunk has optional columns that this version does not know. */
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 

@@ -117,7 +117,6 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
 {
     struct pk_batch *batch;
     PK_TRY(pk_reader_batch(reader_of(filter), columns_for(coverage), &batch));
-    filter->dropped_unknown |= pk_reader_has_unknown_columns(reader_of(filter));
     pk_selector_mark(&filter->selector, item, coverage, batch);
     PK_TRY(tend_hold(filter, item->dictionary, batch));
     keep_marked(filter, batch);
@@ -165,11 +164,9 @@ static struct pk_error *take_item(struct filter *filter, const struct pk_item *i
         return take_records(filter, item);
     case PK_ITEM_DEFINITIONS:
     case PK_ITEM_UNKNOWN:
-        if (!filter->copier)
-            break;
-        filter->dropped_unknown |=
-            item->kind == PK_ITEM_UNKNOWN || pk_reader_has_unknown_columns(reader_of(filter));
-        return NULL;
+        if (filter->copier)
+            return NULL;
+        break;
     case PK_ITEM_SEGMENT_END:
         if (filter->copier)
             pk_copier_forget(filter->copier);
@@ -199,9 +196,8 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
         PK_TRY(pk_selector_next(&filter.selector, &item));
         PK_TRY(take_item(&filter, &item));
     }
-    if (filter.dropped_unknown)
-        pk_command_say("warning: dropped optional parts from a newer version of pk, which this one "
-                       "cannot select from");
+    if (rebuilds ? pk_reader_met_unknown(reader_of(&filter)) : filter.dropped_unknown)
+        pk_command_say_dropped_unknown();
     pk_selector_remark(&filter.selector);
     return pk_writer_pass_end(filter.writer, pk_input_damage(filter.selector.input));
 }

@@ -1,6 +1,7 @@
 #include "filters/merge/part.h"
 
 #include "filters/merge/duplicates.h"
+#include "format/support/command.h"
 #include "format/support/output.h"
 
 /* A part at its next record. */
@@ -165,7 +166,12 @@ struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t
         PK_TRY(take_record(&join, cursor));
     describe_filters(&join);
     const char *damage = NULL;
-    for (size_t i = 0; i < count && !damage; i++)
-        damage = pk_reader_run_damage(join.cursors[i].part.reader);
+    bool met_unknown = false;
+    for (size_t i = 0; i < count; i++) {
+        damage = damage ? damage : pk_reader_run_damage(join.cursors[i].part.reader);
+        met_unknown |= pk_reader_met_unknown(join.cursors[i].part.reader);
+    }
+    if (met_unknown)
+        pk_command_say_dropped_unknown();
     return pk_writer_end_run(writer, damage);
 }

@@ -8,6 +8,7 @@
 
 #include "format/copier.h"
 #include "format/support/arena.h"
+#include "format/support/command.h"
 
 struct stripper {
     struct pk_input *input;
@@ -201,6 +202,8 @@ struct pk_error *pk_strip(const struct pk_input_options *options, int fd)
         PK_TRY(pk_input_next(stripper.input, &item));
         PK_TRY(take_item(&stripper, &item));
     }
+    if (pk_reader_met_unknown(pk_input_reader(stripper.input)))
+        pk_command_say_dropped_unknown();
     struct pk_error *damage = pk_input_damage(stripper.input);
     return pk_error_worst(
         damage, pk_writer_end_stream(stripper.writer, damage ? "the input was damaged" : NULL));

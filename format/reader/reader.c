@@ -256,6 +256,7 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
                  : chunk->kind == PK_CHUNK_RECORDS ? PK_ITEM_RECORDS
                                                    : PK_ITEM_UNKNOWN;
     item->extent = pk_chunk_extent(chunk);
+    reader->met_unknown |= item->kind == PK_ITEM_UNKNOWN || chunk->has_unknown_columns;
     *taken = true;
     return NULL;
 }
@@ -334,6 +335,11 @@ struct pk_error *pk_reader_next(struct pk_reader *reader, struct pk_item *item)
     pk_segment_reset(&reader->segment);
     pk_batch_store_deinit(&reader->records);
     return reader->framing.source->offset ? NULL : pk_fail("the input is empty");
+}
+
+bool pk_reader_met_unknown(const struct pk_reader *reader)
+{
+    return reader->met_unknown;
 }
 
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader)

@@ -21,6 +21,8 @@ struct pk_reader {
     size_t next_ahead, bytes_ahead;
     bool ahead_is_closed; /* it reaches past the current segment */
 
+    bool met_unknown; /* optional chunks or columns */
+
     struct pk_run_store run;
     bool in_run, in_segment;
     bool segment_lapsed;         /* its end was the last item */

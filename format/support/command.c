@@ -49,6 +49,12 @@ uint64_t pk_monotonic_ns(void)
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
+void pk_command_say_dropped_unknown(void)
+{
+    pk_command_say("warning: dropped optional parts from a newer version of pk, which this one "
+                   "cannot rewrite");
+}
+
 void pk_command_progress(uint64_t done, uint64_t total)
 {
     /* The process has one terminal line, which any thread may draw on. */

@@ -11,6 +11,9 @@ int pk_command_status(struct pk_error *error);
 /* One line on standard error, after the command's name. Users' text in it stays text. */
 PK_PRINTF(1, 2) void pk_command_say(const char *format, ...);
 
+/* For a stage that rewrites a recording, and so could not pass on a newer version's parts. */
+void pk_command_say_dropped_unknown(void);
+
 /* Shows progress on a terminal after a second of work. A total of 0 clears it. */
 void pk_command_progress(uint64_t done, uint64_t total);
 

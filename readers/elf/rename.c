@@ -1,5 +1,6 @@
 /* Copies a recording, adding the names, lines, blocks and code that can be found here. */
 #include "format/copier.h"
+#include "format/support/command.h"
 #include "readers/convert.h"
 #include "readers/elf/demangle.h"
 #include "readers/elf/namer_state.h"
@@ -267,5 +268,7 @@ struct pk_error *pk_rename_recording(const struct pk_conversion *conversion)
         PK_TRY(pk_reader_next(renamer.reader, &item));
         PK_TRY(take_item(&renamer, &item));
     }
+    if (pk_reader_met_unknown(renamer.reader))
+        pk_command_say_dropped_unknown();
     return pk_reader_damage(renamer.reader);
 }

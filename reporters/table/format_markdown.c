@@ -16,12 +16,16 @@ static void write_literal(struct pk_output *out, struct pk_output *plain)
             pk_output_text(out, "&nbsp;");
         } else if (*character == '<' || *character == '>') {
             pk_output_text(out, *character == '<' ? "&lt;" : "&gt;");
+        } else if (*character == '@' || *character == '#') {
+            /* GitHub links users and issues despite a backslash, but not across a zero-width space.
+             */
+            pk_output_text(out, *character == '@' ? "@&#8203;" : "\\#&#8203;");
         } else {
             bool is_in_word = *character == '_' && character > plain->text.items &&
                               isalnum((unsigned char)character[-1]) &&
                               character + 1 < plain->text.items + plain->text.count &&
                               isalnum((unsigned char)character[1]);
-            if (!is_in_word && strchr("\\`*_[]|~&$#@", *character))
+            if (!is_in_word && strchr("\\`*_[]|~&$", *character))
                 pk_output_char(out, '\\');
             pk_output_char(out, *character);
         }

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import memory
 import recording
 import shapes
 import targets
@@ -18,7 +19,7 @@ from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
-         "verdict": verdict.measure}
+         "verdict": verdict.measure, "memory": memory.measure}
 
 
 def install_peers():

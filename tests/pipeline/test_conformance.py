@@ -99,6 +99,15 @@ def test_a_filter_passes_on_unknown_optional_parts(selection):
     assert_decoders_agree(output)
 
 
+@pytest.mark.parametrize("command", ["pkfilter --pid 1", "pksym", "pksym --strip",
+                                     "pkmerge newer.pkd"])
+def test_a_stage_that_rewrites_the_dictionary_says_what_it_drops(command):
+    Path("newer.pkd").write_bytes(stream_of("unknown optional parts in every kind"))
+    done = run(*command.split(), "newer.pkd")
+    assert b"new kind" not in done.stdout
+    assert done.stderr.count(b"dropped optional parts") == 1
+
+
 def test_streams_at_the_limits():
     for vector in limits.large_vectors():
         expected = json_text(vector.lines)

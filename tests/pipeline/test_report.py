@@ -279,6 +279,13 @@ def test_names_stay_text():
     assert "x\\|y\\*z\\*" in markdown and "</script>" not in markdown
 
 
+def test_markdown_mentions_no_user_and_links_no_issue():
+    recording = Recording()
+    recording.sample(["{lambda#1} @someone"])
+    markdown = text("pkreport", "--format", "markdown", stdin=recording.bytes())
+    assert "#&#8203;1} @&#8203;someone" in markdown
+
+
 def test_csv_has_the_fields_and_values_of_json():
     data = random_samples(3)[0].bytes()
     options = ["--children", "--sort", "comm,symbol"]
