@@ -13,8 +13,9 @@ from pathlib import Path
 
 from . import seeds
 
+# With whole commands as targets, the entropic schedule spends a third of the time on its counts.
 OPTIONS = ["-timeout=20", "-rss_limit_mb=2560", "-max_len=16384", "-close_fd_mask=3",
-           "-print_final_stats=1"]
+           "-print_final_stats=1", "-entropic=0"]
 
 
 def clean_seconds(log):
