@@ -102,6 +102,7 @@ static struct pk_error *check_fields(const struct pk_selector *selector, const s
 static struct pk_error *follow_description(struct pk_selector *selector, const struct pk_run *run)
 {
     pk_matcher_judge_events(&selector->matcher, run);
+    selector->start_ns = run->start_ns;
     struct pk_range span = {0};
     if (selector->run_number <= selector->spans.count)
         span = selector->spans.items[selector->run_number - 1];
@@ -247,5 +248,7 @@ void pk_selector_remark(const struct pk_selector *selector)
                          pk_strings_get(&selector->names_seen, id).data);
     if (selector->names_seen.rows.count > MOST_NAMES_SHOWN + 1)
         pk_output_text(&out, " and more");
+    if (selector->selection->time && strchr(selector->selection->time, '+'))
+        pk_output_printf(&out, "; + counts from %s s", pk_seconds(selector->start_ns).text);
     pk_command_say("%s", pk_output_string(&out));
 }

@@ -40,6 +40,7 @@ struct pk_selector {
     uint64_t records_seen;
     bool matched;
     struct pk_range span_seen;
+    uint64_t start_ns;            /* of the last selected run */
     struct pk_strings names_seen; /* of events and hosts, when those are selected */
     pk_u8_vec cpus_seen;          /* bitmap */
 };

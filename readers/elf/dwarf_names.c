@@ -52,11 +52,23 @@ static bool descend(Dwarf_Die *scope, Dwarf_Off offset)
     return true;
 }
 
+/* A closure's type has no name, and GCC often gives it no position either. */
+static void append_closure(Dwarf_Die *type, Dwarf_Die *function, struct pk_output *out)
+{
+    Dwarf_Die *placed = dwarf_hasattr(type, DW_AT_decl_line) ? type : function;
+    int line, column;
+    pk_output_text(out, "{lambda");
+    if (dwarf_decl_line(placed, &line) == 0)
+        pk_output_printf(out, ":%d", line);
+    if (dwarf_decl_column(placed, &column) == 0)
+        pk_output_printf(out, ":%d", column);
+    pk_output_char(out, '}');
+}
+
 static void append_scope(Dwarf_Die *scope, Dwarf_Die *function, struct pk_output *out)
 {
     int tag = dwarf_tag(scope);
     const char *name = dwarf_diename(scope);
-    int line = 0;
     if (tag == DW_TAG_lexical_block)
         return;
     if (name) {
@@ -64,10 +76,7 @@ static void append_scope(Dwarf_Die *scope, Dwarf_Die *function, struct pk_output
     } else if (tag == DW_TAG_namespace) {
         pk_output_text(out, "(anonymous namespace)");
     } else {
-        /* A closure's type has no name, and GCC often gives it no line either. */
-        if (dwarf_decl_line(scope, &line) != 0)
-            dwarf_decl_line(function, &line);
-        pk_output_printf(out, line ? "{lambda:%d}" : "{lambda}", line);
+        append_closure(scope, function, out);
     }
     pk_output_text(out, "::");
 }

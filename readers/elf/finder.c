@@ -280,6 +280,8 @@ struct pk_found pk_finder_vdso(const struct pk_finder *finder, const struct pk_m
     try_caches(&search, "");
     if (search.found)
         return (struct pk_found){search.found, PK_NAMING_VERIFIED, NULL};
+    if (!search.id.size && !*finder->kernel_release)
+        return failure(pk_strdup("the recording does not say which kernel's vdso it is"));
     return failure(pk_strdup("it is not this kernel's 64-bit vdso, and ~/.debug has no copy"));
 }
 

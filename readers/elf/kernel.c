@@ -50,7 +50,8 @@ static bool use_list(struct pk_kernel *kernel, const char *path, enum pk_naming 
         return false;
     if (pk_kallsyms_is_empty(list)) {
         PK_AUTO_FREE char *problem = pk_format(
-            "%s shows no addresses; read it as root, or set kernel.kptr_restrict to 0", path);
+            "%s lists no addresses; the kernel shows them to root, or if kernel.kptr_restrict is 0",
+            path);
         give_up(kernel, problem);
         return false;
     }
@@ -151,25 +152,29 @@ void pk_kernel_load(struct pk_kernel *kernel)
     find_list(kernel);
     if (kernel->image_file)
         use_image(kernel, PK_TAKE(kernel->image_file));
-    give_up(kernel, "it is not this machine's kernel; give its symbols with --kallsyms");
+    bool is_known = kernel->build_id.size || *kernel->finder->kernel_release;
+    give_up(kernel, is_known ? "it is not this machine's kernel; give its symbols with --kallsyms"
+                             : "the recording does not say which kernel it is; if it is this one, "
+                               "give --kallsyms " PK_KALLSYMS_OF_THIS_KERNEL);
 }
 
-static bool find_in_list(struct pk_kernel *kernel, uint64_t address,
-                         struct pk_kernel_symbol *symbol)
+bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
+                           struct pk_kernel_symbol *symbol)
 {
-    return kernel->list && pk_kallsyms_find(kernel->list, address + kernel->list_slide, symbol) &&
-           symbol->is_code && (!*symbol->module || kernel->list_has_modules);
+    pk_kernel_load(kernel);
+    if (!kernel->list || !pk_kallsyms_find(kernel->list, address + kernel->list_slide, symbol))
+        return false;
+    symbol->start -= kernel->list_slide;
+    return !*symbol->module || kernel->list_has_modules;
 }
 
 struct pk_function pk_kernel_find(struct pk_kernel *kernel, uint64_t address, const char **module)
 {
-    pk_kernel_load(kernel);
     struct pk_kernel_symbol symbol;
     *module = "";
-    if (find_in_list(kernel, address, &symbol)) {
+    if (pk_kernel_find_listed(kernel, address, &symbol) && symbol.is_code) {
         *module = symbol.module;
-        return (struct pk_function){symbol.start - kernel->list_slide, symbol.size,
-                                    .name = symbol.name};
+        return (struct pk_function){symbol.start, symbol.size, .name = symbol.name};
     }
     if (!kernel->image)
         return (struct pk_function){0};

@@ -45,6 +45,10 @@ bool pk_kernel_would_wait(const struct pk_kernel *kernel);
 /* Settles `naming`, `problem` and `image`. */
 void pk_kernel_load(struct pk_kernel *kernel);
 
+/* A symbol of the list, code or data, at the address that it had in the recording. */
+bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
+                           struct pk_kernel_symbol *symbol);
+
 /* `*module` is "" for the kernel proper. */
 struct pk_function pk_kernel_find(struct pk_kernel *kernel, uint64_t address, const char **module);
 

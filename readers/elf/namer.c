@@ -67,6 +67,12 @@ struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel)
     return pk_binaries_unmapped(&namer->binaries, kernel);
 }
 
+bool pk_namer_find_in_kernel(struct pk_namer *namer, uint64_t address,
+                             struct pk_kernel_symbol *symbol)
+{
+    return pk_kernel_find_listed(&namer->binaries.kernel, address, symbol);
+}
+
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name)
 {

@@ -69,6 +69,12 @@ struct pk_binary *pk_namer_binary(struct pk_namer *namer, const struct pk_mapped
 /* The binary of addresses that no mapping holds, whose offsets are the addresses. */
 struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel);
 
+struct pk_kernel_symbol;
+
+/* The listed symbol of the recorded kernel, code or data, that holds `address`. */
+bool pk_namer_find_in_kernel(struct pk_namer *namer, uint64_t address,
+                             struct pk_kernel_symbol *symbol);
+
 /* Declares kernel code that is in no file, such as a BPF program. */
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name);

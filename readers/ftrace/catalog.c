@@ -24,7 +24,9 @@ struct pk_trace_catalog {
     PK_VEC(struct entry *) entries; /* by id */
     struct pk_map strings;          /* by address */
     struct pk_kallsyms *symbols;
-    char *kallsyms_path; /* until it has been tried */
+    char *kallsyms_path;      /* until it has been tried */
+    pk_kernel_lookup *lookup; /* for want of `symbols`; or NULL */
+    void *lookup_context;
 
     /* A view that attaches to `writer` whatever is asked of it. */
     struct pk_kernel_view attaching_view;
@@ -49,6 +51,16 @@ static void open_kallsyms(struct pk_trace_catalog *catalog)
     pk_error_free(error);
 }
 
+static bool find_symbol(struct pk_trace_catalog *catalog, uint64_t address,
+                        struct pk_kernel_symbol *symbol)
+{
+    if (!catalog->symbols && catalog->kallsyms_path)
+        open_kallsyms(catalog);
+    if (catalog->symbols)
+        return pk_kallsyms_find(catalog->symbols, address, symbol);
+    return catalog->lookup && catalog->lookup(catalog->lookup_context, address, symbol);
+}
+
 static void attach(struct pk_writer *writer, enum pk_attachment_kind kind, uint64_t key,
                    const char *name, struct pk_bytes data)
 {
@@ -65,10 +77,8 @@ static bool attach_symbol(void *context, uint64_t address, struct pk_traced_symb
     if (!address || pk_map_get(&catalog->symbols_tried, address))
         return false;
     pk_map_put(&catalog->symbols_tried, address, true);
-    if (!catalog->symbols && catalog->kallsyms_path)
-        open_kallsyms(catalog);
     struct pk_kernel_symbol symbol;
-    if (catalog->symbols && pk_kallsyms_find(catalog->symbols, address, &symbol)) {
+    if (find_symbol(catalog, address, &symbol)) {
         attach(catalog->writer, PK_ATTACH_KERNEL_NAME, symbol.start, symbol.first_name,
                pk_text_of(symbol.module));
         attach(catalog->writer, PK_ATTACH_KERNEL_NAME, symbol.start + symbol.size, NULL,
@@ -171,6 +181,13 @@ void pk_trace_catalog_set_kallsyms(struct pk_trace_catalog *catalog, const char 
 {
     free(catalog->kallsyms_path);
     catalog->kallsyms_path = pk_strdup(path);
+}
+
+void pk_trace_catalog_set_lookup(struct pk_trace_catalog *catalog, pk_kernel_lookup *lookup,
+                                 void *context)
+{
+    catalog->lookup = lookup;
+    catalog->lookup_context = context;
 }
 
 const char *pk_trace_catalog_event_name(const struct pk_trace_catalog *catalog, uint64_t id)

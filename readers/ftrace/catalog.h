@@ -7,6 +7,7 @@
 #include "readers/ftrace/fields.h"
 
 struct pk_event_format;
+struct pk_kernel_symbol;
 struct pk_trace_catalog;
 
 /* Empty, for a kernel with this machine's word size and byte order. */
@@ -28,6 +29,12 @@ void pk_trace_catalog_add_symbols(struct pk_trace_catalog *catalog, struct pk_by
 
 /* Names a kallsyms file of the recorded kernel, to be read if an event needs a symbol. */
 void pk_trace_catalog_set_kallsyms(struct pk_trace_catalog *catalog, const char *path);
+
+typedef bool pk_kernel_lookup(void *context, uint64_t address, struct pk_kernel_symbol *symbol);
+
+/* The same, for a caller that knows more of the recorded kernel than a file's name. */
+void pk_trace_catalog_set_lookup(struct pk_trace_catalog *catalog, pk_kernel_lookup *lookup,
+                                 void *context);
 
 /* "system:name" of the event with this id, a tracepoint's perf_event_attr.config; or NULL. */
 const char *pk_trace_catalog_event_name(const struct pk_trace_catalog *catalog, uint64_t id);

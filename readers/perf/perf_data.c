@@ -125,8 +125,6 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
     PK_TRY(pk_source_peek(source, PK_PERF_PIPE_HEADER_SIZE, &head));
     pk_perf_header_identify(&session.header, head);
     pk_perf_header_add_fact(&session.header, PK_FACT_SOURCE, "perf.data");
-    if (conversion->naming.kallsyms)
-        pk_trace_catalog_set_kallsyms(session.header.catalog, conversion->naming.kallsyms);
 
     struct pk_error *error = session.header.pipe ? read_pipe(&session, source)
                              : source->seekable  ? read_file(&session, source)

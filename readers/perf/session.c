@@ -98,6 +98,11 @@ static struct pk_naming_options naming_for(const struct pk_perf_session *session
     return naming;
 }
 
+static bool find_kernel_symbol(void *namer, uint64_t address, struct pk_kernel_symbol *symbol)
+{
+    return pk_namer_find_in_kernel(namer, address, symbol);
+}
+
 static void create_decoder(struct pk_perf_session *session)
 {
     const struct pk_perf_header *header = &session->header;
@@ -116,6 +121,7 @@ static void create_decoder(struct pk_perf_session *session)
         .catalog = header->catalog,
     };
     session->namer = pk_namer_create(conversion->writer, &naming, &origin);
+    pk_trace_catalog_set_lookup(header->catalog, find_kernel_symbol, session->namer);
     session->decoder = pk_perf_decoder_create(conversion->writer, session->namer, &options);
 }
 

@@ -213,6 +213,8 @@ def test_a_selection_that_matches_nothing_names_what_the_recording_spans():
     for command in ("pkfilter", "pkreport"):
         remark = run(command, "--time", "900,901", stdin=data).stderr.decode()
         assert "matches nothing" in remark and seconds(truth[-1]["time_ns"]) in remark
+    assert (f"+ counts from {seconds(START_NS)} s"
+            in run("pkreport", "--time", "+900,", stdin=data).stderr.decode())
     assert b"cpu-clock, sched:sched_switch" in run("pkinfo", "--event", "x", stdin=data).stderr
 
 

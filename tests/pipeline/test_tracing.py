@@ -158,6 +158,15 @@ def test_tracepoints_of_perf_print_their_fields():
     assert count_calls("perf.data", "getsid") == 4
 
 
+def test_kernel_addresses_in_the_fields_of_perfs_tracepoints_are_named():
+    with_tracefs("perf record -q -N -o perf.data -e kmem:kmalloc -- ls /")
+    theirs = with_tracefs("perf script -F trace").stdout.decode()
+    ours = shell("pkread perf.data | pkscript").stdout.decode()
+    sites = [sorted(re.findall(r"call_site=\(?([A-Za-z_][\w.]*\+0x[0-9a-f]+)", listing))
+             for listing in (ours, theirs)]
+    assert sites[0] and sites[0] == sites[1]
+
+
 def files_of_children(pid):
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return [fd for child in children for fd in Path(f"/proc/{child}/fd").iterdir()]

@@ -47,7 +47,6 @@ int main(int argc, char **argv)
     shapes::Box<float>().fill(static_cast<float>(argc));
     shapes::local(argc);
     shapes::local(*argv);
-    apply([] { sink = 1; });
-    apply([] { sink = 2; });
+    apply([] { sink = 1; }), apply([] { sink = 2; });
     return 0;
 }
