@@ -27,7 +27,7 @@ static void bench_init(struct bench *bench)
     int fd = pk_event_open(&attr, (struct pk_scope){.pid = 0, .cpu = -1}, -1);
     if (fd < 0)
         skip();
-    *bench = (struct bench){.counters = {&bench->plan, &bench->target},
+    *bench = (struct bench){.counters = {.plan = &bench->plan, .target = &bench->target},
                             .window = {.counters = &bench->counters, .queue = &bench->queue},
                             .fd = fd};
     pk_vec_push(&bench->plan.requests, {.attr = attr, .duty = PK_DUTY_SAMPLING});
