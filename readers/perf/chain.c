@@ -62,8 +62,10 @@ static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_
         has_user |= side == PK_SIDE_USER;
         if (at_leaf && side == PK_SIDE_KERNEL && leaf_side == PK_SIDE_USER)
             continue;
+        /* As a leaf, address 0 would be the frame for "none", which a stack cannot begin with. */
+        bool is_return = side == last_side(chain) || !word;
         if (!at_leaf || side != leaf_side)
-            add_link(chain, word, side, side == last_side(chain) ? PK_ROLE_RETURN : PK_ROLE_LEAF);
+            add_link(chain, word, side, is_return ? PK_ROLE_RETURN : PK_ROLE_LEAF);
         at_leaf = false;
     }
     size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;

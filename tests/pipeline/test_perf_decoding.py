@@ -242,6 +242,14 @@ def test_a_precise_address_replaces_the_start_of_its_chain():
     assert chain_of(1, []) == [1]
 
 
+def test_a_chain_that_ends_at_address_0_keeps_that_frame():
+    """As after a jump to NULL. A report converts more coarsely than pkread, and must agree."""
+    assert chain_of(KERNEL_TEXT, [perf.CONTEXT_USER, 0], perf.KERNEL) == [KERNEL_TEXT, 0]
+    run("pkread", "perf.data", "-o", "run.pkd")
+    direct, kept = (run("pkexport", "--no-comm", name).stdout for name in ("perf.data", "run.pkd"))
+    assert direct == kept and kept.startswith(b"[unknown];")
+
+
 def test_a_chain_that_the_kernel_cut_is_marked():
     assert chain_of(1, [perf.CONTEXT_USER, 1, 2], max_stack=3) == [1, 2]
     assert chain_of(1, [perf.CONTEXT_USER, 1, 2, 3], max_stack=3) == [1, 2, 3, "[truncated]"]
