@@ -29,6 +29,15 @@ void pk_text_page_add(struct pk_page *page, const char *label, const char *text)
     pk_section_add(table, table->sections.items[0], &row, sizeof row);
 }
 
+/* A word that is longer than the room gets a line of its own. */
+static size_t first_line_size(const char *text, size_t room)
+{
+    if (strnlen(text, room + 1) <= room)
+        return strlen(text);
+    const char *blank = memrchr(text, ' ', room) ?: strchrnul(text + room, ' ');
+    return (size_t)(blank - text);
+}
+
 /* Breaks at blanks, so that each line fits the screen as it is now. */
 static void add_wrapped(struct pk_page *page, const pk_text_vec *sentences)
 {
@@ -36,11 +45,10 @@ static void add_wrapped(struct pk_page *page, const pk_text_vec *sentences)
     pk_vec_each(sentence, sentences) {
         const char *rest = *sentence;
         for (const char *indent = ""; *rest; indent = "  ") {
-            const char *blank = strnlen(rest, room + 1) > room ? memrchr(rest, ' ', room) : NULL;
-            size_t size = blank ? (size_t)(blank - rest) : strlen(rest);
+            size_t size = first_line_size(rest, room);
             PK_AUTO_FREE char *line = pk_format("%s%.*s", indent, (int)size, rest);
             pk_text_page_add(page, NULL, line);
-            rest += size + (blank != NULL);
+            rest += size + (rest[size] == ' ');
         }
     }
 }

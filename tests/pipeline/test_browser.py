@@ -220,6 +220,15 @@ def test_help_and_header(report):
     report.press("q")
 
 
+def test_the_header_wraps_after_a_word_that_is_wider_than_the_screen(terminal):
+    name = "x" * 130 + ".pkd"
+    write_profile(name)
+    terminal.start(f"pkreport {name}")
+    terminal.wait_for(READY)
+    terminal.press("i")
+    terminal.wait_for("Header", r"^ +101 samples")
+
+
 def test_folding_a_tree(terminal):
     write_profile()
     terminal.start("pkreport --tree")
