@@ -1,6 +1,6 @@
 #include "readers/elf/details.h"
 
-#include "readers/elf/thread.h"
+#include "format/support/thread.h"
 
 enum {
     JOBS_A_TURN = 64

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "format/support/thread.h"
 #include "readers/elf/relocatable.h"
-#include "readers/elf/thread.h"
 
 enum {
     NOT_COMPRESSED = 0,     /* but copied all the same, to be relocated */

@@ -4,9 +4,9 @@
 #include <time.h>
 
 #include "format/support/command.h"
+#include "format/support/thread.h"
 #include "readers/elf/jit_log.h"
 #include "readers/elf/process.h"
-#include "readers/elf/thread.h"
 
 enum {
     TICK_NS = 5000000,

@@ -8,7 +8,7 @@
 
 #include "format/support/hash.h"
 #include "format/support/map.h"
-#include "readers/elf/thread.h"
+#include "format/support/thread.h"
 
 enum {
     MAX_COPY_BYTES = 8 << 20,

@@ -3,6 +3,7 @@
 #include <event-parse.h>
 
 #include "format/support/output.h"
+#include "format/support/thread.h"
 #include "readers/ftrace/scanner.h"
 
 enum {
@@ -179,6 +180,9 @@ void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct 
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output bare = PK_OUTPUT_IN_MEMORY;
     write_bare_format(&bare, format);
+    /* Older versions of the library keep their place in the text in globals. */
+    static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
+    PK_LOCKED(&parsing);
     struct tep_handle *library = tep_alloc();
     pk_must(library && tep_parse_event(library, bare.text.items, bare.text.count, "") == 0);
     /* With no blank line among them, all count as common fields. */

@@ -1,7 +1,7 @@
 #include "recorder/rings/queue.h"
 
 #include "format/support/command.h"
-#include "readers/elf/thread.h"
+#include "format/support/thread.h"
 
 enum {
     WORTHWHILE_BYTES = 1 << 20,

@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 
 #include "format/support/map.h"
-#include "readers/elf/thread.h"
+#include "format/support/thread.h"
 
 /* Zeroed, it keeps everything. */
 struct pk_twins {

@@ -1,4 +1,4 @@
-#include "readers/elf/thread.h"
+#include "format/support/thread.h"
 
 #include "format/support/command.h"
 
