@@ -1,5 +1,6 @@
 /* Judges the records of a batch. spec/man/pkfilter.md states these rules for users. */
 #include "filters/selector.h"
+#include "format/coding.h"
 
 static bool on_cpu(const struct pk_selector *selector, uint32_t cpu)
 {
@@ -44,10 +45,28 @@ static void survive(struct pk_selector *selector, const struct pk_dictionary *di
 
 /* ---- Samples, a column at a time ---- */
 
+enum {
+    MASK_BITS = 32
+};
+
+PK_VECTORISED static void narrow_by_mask(uint8_t *restrict keep, const uint32_t *values,
+                                         size_t count, uint32_t mask)
+{
+    for (size_t i = 0; i < count; i++)
+        keep[i] &= (uint8_t)((values[i] < MASK_BITS) & mask >> values[i] % MASK_BITS);
+}
+
 /* Keeps the rows whose value's verdict has all of `bits`; a value past the verdicts has none. */
 static void narrow(uint8_t *restrict keep, const uint32_t *values, size_t count, pk_u8_vec verdicts,
                    unsigned bits)
 {
+    if (verdicts.count <= MASK_BITS) {
+        uint32_t mask = 0;
+        for (size_t value = 0; value < verdicts.count; value++)
+            mask |= (uint32_t)((verdicts.items[value] & bits) == bits) << value;
+        narrow_by_mask(keep, values, count, mask);
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         keep[i] &= values[i] < verdicts.count && (verdicts.items[values[i]] & bits) == bits;
 }

@@ -17,9 +17,12 @@ void pk_batch_store_deinit(struct pk_batch_store *store)
 
 static bool attach(struct pk_array *array, size_t rows, size_t size, void *pointer)
 {
-    /* With some to spare, since the next chunk is often a few rows longer. */
-    if (rows > array->capacity && !pk_grow(&array->items, &array->capacity, rows + rows / 8, size))
-        return false;
+    if (rows > array->capacity) {
+        /* With some to spare, since the next chunk is often a few rows longer. */
+        if (!pk_grow(&array->items, &array->capacity, rows + rows / 8, size))
+            return false;
+        pk_prefault(array->items, rows * size);
+    }
     memcpy(pointer, &array->items, sizeof array->items);
     return true;
 }

@@ -285,10 +285,12 @@ bool pk_chunk_hold(const struct pk_chunk *chunk, pk_held_chunks *held)
 {
     size_t size = chunk->header_size + chunk->stored_size;
     uint8_t *copy = pk_vec_try_reserve(held, held->count + 1) ? malloc(size) : NULL;
-    if (copy)
-        held->items[held->count++] =
-            (struct pk_held_chunk){memcpy(copy, chunk->bytes, size), chunk->offset};
-    return copy;
+    if (!copy)
+        return false;
+    pk_prefault(copy, size);
+    held->items[held->count++] =
+        (struct pk_held_chunk){memcpy(copy, chunk->bytes, size), chunk->offset};
+    return true;
 }
 
 void pk_held_chunks_clear(pk_held_chunks *held)

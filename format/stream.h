@@ -16,6 +16,10 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
 /* What to give pk_writer_end_run() when passing on the run that just ended. */
 const char *pk_reader_run_damage(const struct pk_reader *reader);
 
+/* Swaps the memory behind the last batch with `store`, so that the caller may keep that batch. */
+struct pk_batch_store;
+void pk_reader_trade_batch(struct pk_reader *reader, struct pk_batch_store *store);
+
 /* Whether enough has been written that a flush would derive an id that no other run has. */
 bool pk_writer_can_tell_run(const struct pk_writer *writer);
 
@@ -57,7 +61,7 @@ bool pk_reader_met_unknown(const struct pk_reader *reader);
 /* Whether the current RECORDS chunk has optional columns that this version does not know. */
 bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 
-/* With PK_WANT_EXTRAS: leaves those columns NULL where they are all zero. */
+/* Leaves the samples' extras and branch counts NULL where they are all zero. */
 #define PK_WANT_SPARSE (1U << 30)
 
 /*

@@ -6,12 +6,20 @@
 
 #include "filters/filter/sideband_hold.h"
 #include "filters/selector.h"
+#include "format/batch.h"
 #include "format/copier.h"
 #include "format/support/command.h"
+#include "format/support/task.h"
+
+enum {
+    FEW_RECORDS = 4096 /* do not repay a thread */
+};
 
 struct filter {
     struct pk_selector selector;
     struct pk_writer *writer;
+    struct pk_task writing; /* owns the writer and `outgoing` until it is awaited */
+    struct pk_batch_store outgoing;
     struct pk_copier *copier; /* when the dictionary is rebuilt */
     struct pk_sideband_hold hold;
     uint64_t removed; /* samples and trace records, of this run */
@@ -20,6 +28,8 @@ struct filter {
 
 static void filter_deinit(struct filter *filter)
 {
+    pk_task_deinit(&filter->writing);
+    pk_batch_store_deinit(&filter->outgoing);
     pk_selector_deinit(&filter->selector);
     pk_copier_destroy(filter->copier);
     pk_writer_destroy(filter->writer);
@@ -69,6 +79,29 @@ static void keep_marked(struct filter *filter, struct pk_batch *batch)
     filter->removed += before - batch->samples.count - batch->trace_count;
 }
 
+static struct pk_error *relay(struct filter *filter, const struct pk_item *item)
+{
+    PK_TRY(pk_task_await(&filter->writing));
+    return pk_writer_relay(filter->writer, reader_of(filter), item);
+}
+
+static struct pk_error *write_outgoing(void *context)
+{
+    struct filter *filter = context;
+    return pk_writer_batch(filter->writer, &filter->outgoing.batch);
+}
+
+/* A large batch is encoded while the next one is decoded. */
+static struct pk_error *write_batch(struct filter *filter, const struct pk_batch *batch)
+{
+    PK_TRY(pk_task_await(&filter->writing));
+    if (batch->order_count + batch->branches.count <= FEW_RECORDS)
+        return pk_writer_batch(filter->writer, batch);
+    pk_reader_trade_batch(reader_of(filter), &filter->outgoing);
+    pk_task_start(&filter->writing, write_outgoing, filter);
+    return NULL;
+}
+
 static struct pk_error *pass_records(struct filter *filter, const struct pk_item *item,
                                      enum pk_coverage coverage)
 {
@@ -78,14 +111,14 @@ static struct pk_error *pass_records(struct filter *filter, const struct pk_item
     if (coverage == PK_COVERS_ALL) {
         PK_TRY(pk_reader_batch(reader, PK_WANT_SIDEBAND | PK_WANT_LOSSES, &batch));
         if (pk_selector_mark(selector, item, coverage, batch))
-            return pk_writer_relay(filter->writer, reader, item);
+            return relay(filter, item);
     }
     PK_TRY(pk_reader_batch(reader, columns_for(coverage), &batch));
     if (pk_selector_mark(selector, item, coverage, batch))
-        return pk_writer_relay(filter->writer, reader, item);
+        return relay(filter, item);
     filter->dropped_unknown |= pk_reader_has_unknown_columns(reader);
     keep_marked(filter, batch);
-    return pk_writer_batch(filter->writer, batch);
+    return write_batch(filter, batch);
 }
 
 static bool thread_is_selected(const struct filter *filter, const struct pk_sideband *record)
@@ -155,6 +188,8 @@ static void finish_run(struct filter *filter, const struct pk_run *input)
 
 static struct pk_error *take_item(struct filter *filter, const struct pk_item *item)
 {
+    if (item->kind != PK_ITEM_RECORDS)
+        PK_TRY(pk_task_await(&filter->writing));
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
     case PK_ITEM_RUN_UPDATE:
@@ -177,7 +212,7 @@ static struct pk_error *take_item(struct filter *filter, const struct pk_item *i
     case PK_ITEM_STREAM_END:
         break;
     }
-    return pk_writer_relay(filter->writer, reader_of(filter), item);
+    return relay(filter, item);
 }
 
 struct pk_error *pk_filter(const struct pk_input_options *input,

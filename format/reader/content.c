@@ -29,7 +29,8 @@ static uint32_t columns_to_decode(const struct pk_chunk *chunk, enum pk_table_id
 {
     uint32_t columns = pk_decoder_columns(chunk, table, want);
     for (size_t i = 0; want & PK_WANT_SPARSE && i < pk_tables[table].column_count; i++)
-        if (pk_tables[table].columns[i].want == PK_WANT_EXTRAS && !pk_chunk_entry(chunk, table, i))
+        if (pk_tables[table].columns[i].want & (PK_WANT_EXTRAS | PK_WANT_BRANCHES) &&
+            !pk_chunk_entry(chunk, table, i))
             columns &= ~(1U << i);
     return columns;
 }
@@ -74,7 +75,7 @@ static bool order_agrees(const struct pk_batch *batch, const struct pk_chunk *ch
 static bool branches_agree(const struct pk_batch *batch)
 {
     uint64_t total = 0;
-    for (size_t i = 0; i < batch->samples.count; i++)
+    for (size_t i = 0; batch->samples.branch_count && i < batch->samples.count; i++)
         total += batch->samples.branch_count[i];
     return total == batch->branches.count;
 }
@@ -112,6 +113,13 @@ static struct pk_error *decode_records(struct pk_reader *reader, const struct pk
         return pk_fail_damaged(chunk->offset,
                                "the branches disagree with the samples in the chunk");
     return want & PK_WANT_VERIFIED ? check_extent(batch, chunk) : NULL;
+}
+
+void pk_reader_trade_batch(struct pk_reader *reader, struct pk_batch_store *store)
+{
+    struct pk_batch_store spare = *store;
+    *store = reader->records;
+    reader->records = spare;
 }
 
 struct pk_error *pk_reader_batch(struct pk_reader *reader, uint32_t want, struct pk_batch **batch)

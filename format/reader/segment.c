@@ -69,6 +69,7 @@ static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decod
         ((struct pk_bytes *)array->items)->data = "";
 
     struct pk_slice slice = {(char *)array->items + first * row_size, chunk->rows[table], first};
+    pk_prefault(slice.rows, slice.count * row_size);
     if (columns != (1U << pk_tables[table].column_count) - 1)
         memset(slice.rows, 0, slice.count * row_size);
     return pk_decoder_read(decoder, chunk, table, columns, slice, &segment->strings);

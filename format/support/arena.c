@@ -4,7 +4,8 @@
 
 enum {
     SMALLEST_BLOCK = 4096,
-    LARGEST_BLOCK = 4 << 20
+    LARGEST_BLOCK = 4 << 20,
+    STRETCH = 64 << 10, /* prefaulted at a time */
 };
 
 struct pk_arena_block {
@@ -61,6 +62,8 @@ void *pk_arena_try_alloc(struct pk_arena *arena, size_t size)
     arena->next += size;
     arena->left -= size;
     arena->used += size;
+    if ((uintptr_t)memory / STRETCH != (uintptr_t)arena->next / STRETCH)
+        pk_prefault(arena->next, PK_MIN(arena->left, (size_t)STRETCH));
     return memory;
 }
 

@@ -11,7 +11,7 @@ void *pk_try_alloc_slots(size_t count, size_t size)
 {
     void *slots = reallocarray(NULL, count, size);
     if (slots)
-        explicit_bzero(slots, count * size);
+        pk_zero(slots, count * size);
     return slots;
 }
 

@@ -56,6 +56,12 @@ static inline void pk_must(bool allocated)
         pk_out_of_memory();
 }
 
+/* A hint that all of this is about to be written. It halves the cost of the page faults. */
+void pk_prefault(void *memory, size_t size);
+
+/* For memory that may be untouched so far. */
+void pk_zero(void *memory, size_t size);
+
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *pk_alloc(size_t count, size_t size);
 #define PK_NEW(type) ((type *)pk_alloc(1, sizeof(type)))

@@ -73,8 +73,11 @@ static struct pk_error *fill(struct pk_source *source, size_t wanted)
         size_t missing = PK_MIN(wanted - buffer->count, buffer->count + MOST_READ_AHEAD);
         size_t capacity = missing + source->read_ahead;
         size_t got = 0;
+        bool grows = buffer->count + capacity > buffer->capacity;
         if (!pk_vec_try_reserve(buffer, buffer->count + capacity))
             return pk_error_no_memory();
+        if (grows)
+            pk_prefault(buffer->items + buffer->count, missing);
         PK_TRY(read_some(source, buffer->items + buffer->count, capacity, &got));
         buffer->count += got;
         source->ended = !got;

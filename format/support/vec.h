@@ -36,16 +36,15 @@ void pk_vec_free(void *vec);
 #define pk_vec_push(vec, ...) pk_must(pk_vec_try_push(vec, __VA_ARGS__))
 
 /* Lengthens to at least `length` items; the new ones are zero. */
-#define pk_vec_try_extend(vec, length)                               \
-    ({                                                               \
-        size_t length_ = (length);                                   \
-        bool room_ = pk_vec_try_reserve(vec, length_);               \
-        if (room_ && length_ > (vec)->count) {                       \
-            memset((vec)->items + (vec)->count, 0,                   \
-                   (length_ - (vec)->count) * sizeof *(vec)->items); \
-            (vec)->count = length_;                                  \
-        }                                                            \
-        room_;                                                       \
+#define pk_vec_try_extend(vec, length)                                                             \
+    ({                                                                                             \
+        size_t length_ = (length);                                                                 \
+        bool room_ = pk_vec_try_reserve(vec, length_);                                             \
+        if (room_ && length_ > (vec)->count) {                                                     \
+            pk_zero((vec)->items + (vec)->count, (length_ - (vec)->count) * sizeof *(vec)->items); \
+            (vec)->count = length_;                                                                \
+        }                                                                                          \
+        room_;                                                                                     \
     })
 #define pk_vec_extend(vec, length) pk_must(pk_vec_try_extend(vec, length))
 

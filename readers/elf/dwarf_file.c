@@ -4,13 +4,14 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#include "format/support/thread.h"
+#include "format/support/task.h"
 #include "readers/elf/relocatable.h"
 
 enum {
     NOT_COMPRESSED = 0,     /* but copied all the same, to be relocated */
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 1024,
+    USUAL_RATIO = 4, /* of compression; a size that a header claims is not yet known to be true */
     WORTH_A_THREAD_BYTES = 4 << 20,
 };
 
@@ -57,17 +58,17 @@ static void inflate(struct packed_section *section)
     void *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (buffer == MAP_FAILED)
         return;
+    pk_prefault(buffer, PK_MIN(size, USUAL_RATIO * section->packed.size));
     if (decompress(section->header.ch_type, section->packed, buffer, size))
         section->buffer = buffer;
     else
         munmap(buffer, size);
 }
 
-static void *inflate_all_but_first(void *context)
+static struct pk_error *inflate_each(void *sections)
 {
-    packed_vec *sections = context;
-    for (size_t i = 1; i < sections->count; i++)
-        inflate(&sections->items[i]);
+    pk_vec_each(section, (packed_vec *)sections)
+        inflate(section);
     return NULL;
 }
 
@@ -80,16 +81,13 @@ static int compare_size_falling(const void *a, const void *b)
 /* The largest is usually over half of the whole, so a third thread would gain nothing. */
 static void inflate_all(packed_vec *sections)
 {
-    if (!sections->count)
-        return;
     pk_vec_sort(sections, compare_size_falling);
-    struct pk_thread_state helper = PK_THREAD_STATE_INIT;
-    bool is_large =
-        sections->count > 1 && sections->items[1].header.ch_size >= WORTH_A_THREAD_BYTES;
-    if (!is_large || !pk_thread_start(&helper, inflate_all_but_first, sections))
-        inflate_all_but_first(sections);
-    inflate(&sections->items[0]);
-    pk_thread_stop(&helper);
+    PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
+    if (sections->count > 1 && sections->items[1].header.ch_size >= WORTH_A_THREAD_BYTES)
+        pk_task_share(&helper, inflate_each, &(packed_vec){sections->items, 1, 0},
+                      &(packed_vec){sections->items + 1, sections->count - 1, 0});
+    else
+        inflate_each(sections);
 }
 
 /* libdw loads every debug section that has contents. This header is the handle's own copy. */

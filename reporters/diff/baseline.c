@@ -1,13 +1,11 @@
 #include "reporters/diff/baseline.h"
 
-#include "format/support/command.h"
 #include "reporters/diff/rows.h"
 
-static void *read_baseline(void *context)
+static struct pk_error *read_baseline(void *context)
 {
     struct pk_baseline *baseline = context;
-    baseline->outcome = baseline->read(baseline->figures, baseline->scan);
-    return NULL;
+    return baseline->read(baseline->figures, baseline->scan);
 }
 
 struct pk_error *pk_baseline_start(struct pk_baseline *baseline, struct pk_diff *diff,
@@ -15,20 +13,11 @@ struct pk_error *pk_baseline_start(struct pk_baseline *baseline, struct pk_diff 
 {
     PK_TRY(pk_diff_open_scan(diff, 0, want));
     baseline->scan = diff->scans.items[0];
-    int errnum = pk_command_start_thread(&baseline->thread, read_baseline, baseline);
-    baseline->is_reading = !errnum;
-    return errnum ? pk_fail_errno(errnum, "cannot start a thread") : NULL;
-}
-
-struct pk_error *pk_baseline_await(struct pk_baseline *baseline)
-{
-    if (baseline->is_reading)
-        pthread_join(baseline->thread, NULL);
-    baseline->is_reading = false;
-    return PK_TAKE(baseline->outcome);
+    pk_task_start(&baseline->task, read_baseline, baseline);
+    return NULL;
 }
 
 void pk_baseline_deinit(struct pk_baseline *baseline)
 {
-    pk_error_free(pk_baseline_await(baseline));
+    pk_task_deinit(&baseline->task);
 }

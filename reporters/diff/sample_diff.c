@@ -165,7 +165,7 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
     pk_profile_init(&newer, &base->options);
     PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&newer.options)));
     PK_TRY(pk_profile_read(&newer, diff->scans.items[input]));
-    PK_TRY(pk_baseline_await(baseline));
+    PK_TRY(pk_task_await(&baseline->task));
     if (input == 1)
         pk_note_unnamed_objects(diff->table, base);
     pk_note_unnamed_objects(diff->table, &newer);

@@ -1,6 +1,7 @@
 #include "reporters/table/cell.h"
 
 #include <locale.h>
+#include <pthread.h>
 #include <wchar.h>
 
 #include "format/support/escape.h"
@@ -228,6 +229,14 @@ static size_t decoded_width(const char *text, size_t size)
     return width;
 }
 
+/* The output is UTF-8 whatever the user's locale is. Loading one takes system calls. */
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
 size_t pk_text_width(const char *text, size_t size)
 {
     uint8_t all_bits = 0;
@@ -235,10 +244,8 @@ size_t pk_text_width(const char *text, size_t size)
         all_bits |= (uint8_t)text[i];
     if (all_bits < 0x80)
         return size;
-    /* The output is UTF-8 whatever the user's locale is. Loading one takes system calls. */
-    static _Thread_local locale_t utf8;
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
     if (!utf8)
         return size;
     locale_t previous = uselocale(utf8);

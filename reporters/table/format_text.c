@@ -1,5 +1,6 @@
 /* Aligned text. Every line but the rows starts with #, as in perf's reports. */
 #include "format/support/escape.h"
+#include "format/support/task.h"
 #include "reporters/table/cell.h"
 #include "reporters/table/formats.h"
 #include "reporters/table/header.h"
@@ -7,6 +8,8 @@
 enum {
     GAP = 2,
     MAX_PADDED_WIDTH = 64, /* a longer cell pushes the rest of its own line along */
+    FEW_ROWS = 1024,       /* do not repay a thread */
+    ROUND_ROWS = 16384,    /* half of them wait in memory while the other half is written */
 };
 
 /* A column that is shown, and the cell that it rendered last. */
@@ -18,10 +21,14 @@ struct lane {
     size_t cell_width;
 };
 
+/* One thread's share of a section. */
 struct layout {
+    const struct pk_table *table;
     const struct pk_section *section;
     PK_VEC(struct lane) lanes;
     bool color;
+    size_t first_row, end_row;
+    struct pk_output *out; /* NULL while the rows are measured */
 };
 
 static void layout_deinit(struct layout *layout)
@@ -57,8 +64,9 @@ static void measure(struct layout *layout, const struct pk_row *row)
     }
 }
 
-static void write_line(struct pk_output *out, struct layout *layout, const struct pk_row *row)
+static void write_line(struct layout *layout, const struct pk_row *row)
 {
+    struct pk_output *out = layout->out;
     static const char *const colors[] = {[PK_TONE_BAD] = "\33[31m", [PK_TONE_GOOD] = "\33[32m"};
     const char *color = row && layout->color ? colors[row->tone] : NULL;
     if (color)
@@ -91,28 +99,73 @@ static void write_comments(struct pk_output *out, const pk_text_vec *lines)
     }
 }
 
-static void write_section(struct pk_output *out, const struct pk_table *table,
-                          const struct pk_section *section, bool color)
+static void take_row(struct layout *layout, const struct pk_row *row)
 {
-    PK_CLEANUP(layout_deinit) struct layout layout = {.section = section, .color = color};
+    if (layout->out)
+        write_line(layout, row);
+    else
+        measure(layout, row);
+}
+
+static struct pk_error *take_share(void *context)
+{
+    struct layout *layout = context;
+    for (size_t i = layout->first_row; i < layout->end_row; i++)
+        if (pk_table_shows(layout->table, pk_section_row(layout->section, i)))
+            take_row(layout, layout->section->rows.items[i]);
+    return NULL;
+}
+
+/* Measures or writes every line. What `other` writes, into memory, is passed on in order. */
+static void take_lines(struct layout *own, struct layout *other, struct pk_task *helper)
+{
+    take_row(own, NULL);
+    if (own->section->total)
+        take_row(own, own->section->total);
+    for (size_t first = 0, count; first < own->section->rows.count; first += count) {
+        count = PK_MIN(own->section->rows.count - first, (size_t)ROUND_ROWS);
+        own->first_row = first;
+        own->end_row = other->end_row = first + count;
+        if (count <= FEW_ROWS) {
+            take_share(own);
+            continue;
+        }
+        own->end_row = other->first_row = first + count / 2;
+        pk_task_share(helper, take_share, own, other);
+        if (other->out && other->out->text.count) {
+            pk_output_bytes(own->out, other->out->text.items, other->out->text.count);
+            other->out->text.count = 0;
+        }
+    }
+}
+
+static struct layout make_layout(const struct pk_table *table, const struct pk_section *section,
+                                 bool color)
+{
+    struct layout layout = {.table = table, .section = section, .color = color};
     pk_vec_each(column, &table->columns)
         if (column->title)
             pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
-    measure(&layout, NULL);
-    if (section->total)
-        measure(&layout, section->total);
-    for (size_t i = 0; i < section->rows.count; i++)
-        if (pk_table_shows(table, pk_section_row(section, i)))
-            measure(&layout, section->rows.items[i]);
+    return layout;
+}
+
+static void write_section(struct pk_output *out, const struct pk_table *table,
+                          const struct pk_section *section, bool color)
+{
+    PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, color);
+    PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, color);
+    PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
+    take_lines(&own, &other, &helper);
+    for (size_t i = 0; i < PK_MIN(own.lanes.count, other.lanes.count); i++)
+        own.lanes.items[i].width = other.lanes.items[i].width =
+            PK_MAX(own.lanes.items[i].width, other.lanes.items[i].width);
 
     write_comments(out, &section->notes);
     pk_output_text(out, section->notes.count ? "#\n" : "");
-    write_line(out, &layout, NULL);
-    if (section->total)
-        write_line(out, &layout, section->total);
-    for (size_t i = 0; i < section->rows.count; i++)
-        if (pk_table_shows(table, pk_section_row(section, i)))
-            write_line(out, &layout, section->rows.items[i]);
+    PK_CLEANUP(pk_output_deinit) struct pk_output waiting = PK_OUTPUT_IN_MEMORY;
+    own.out = out;
+    other.out = &waiting;
+    take_lines(&own, &other, &helper);
 }
 
 void pk_table_write_text(struct pk_output *out, const struct pk_table *table, bool color)

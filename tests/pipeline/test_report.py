@@ -408,3 +408,15 @@ def test_overloads_that_call_each_other_each_count_a_sample_once(view):
                              "g f(int) main", "main")
     tops = [row for row in rows_of(recording, view, "f") if row["depth"] == 0]
     assert column(tops, "total_samples") == {"f(int)": 3, "f(long)": 2}
+
+
+@pytest.mark.parametrize("wide", [0, 9000, 19999])
+def test_a_long_table_is_in_order_and_aligned_wherever_its_widest_cell_is(wide):
+    recording = Recording()
+    for rank in range(20000):
+        dso = "/lib/" + ("libvery-wide-\u00e9-name.so" if rank == wide else "app")
+        recording.sample([Frame(f"f{rank}", dso=dso)], period=30000 - rank)
+    lines = [line for line in text("pkreport", stdin=recording.bytes()).splitlines()
+             if not line.startswith("#")]
+    assert [line.split()[-1] for line in lines] == [f"f{rank}" for rank in range(20000)]
+    assert len({line.rindex(" ") for line in lines}) == 1

@@ -91,6 +91,26 @@ def test_long_stretches_of_equal_values_are_filtered_row_for_row():
             if record["type"] == "sample"] == [sample for sample in truth if sample["cpu"] == 1]
 
 
+def test_chunks_keep_their_order_whether_copied_or_encoded_on_either_thread():
+    recording, kept = Recording(), []
+    chunks = [(9000, [0, 1]), (5, [1]), (9000, [0, 1]), (6, [0, 1]), (9000, [0, 1]), (9000, [0, 1])]
+    for number, (count, cpus) in enumerate(chunks):
+        for row in range(count):
+            recording.sample([f"f{number}"], cpu=cpus[row % len(cpus)])
+            kept += [(recording.time_ns, f"f{number}")] * cpus[row % len(cpus)]
+        recording.end_segment() if number == 4 else recording.flush()
+    found = samples(stdin=filtered(recording.bytes(), ("--cpu", "1")))
+    assert [(sample["time_ns"], sample["stack"][0]["symbol"]) for sample in found] == kept
+
+
+@pytest.mark.parametrize("cpu", [0, 31, 32, 33, 64])
+def test_a_cpu_is_not_taken_for_one_32_higher(cpu):
+    recording = Recording()
+    for each in (*range(100), NO_CPU):
+        recording.sample(["f"], cpu=each)
+    assert [sample["cpu"] for sample in samples("--cpu", cpu, stdin=recording.bytes())] == [cpu]
+
+
 def test_a_window_of_a_file_checks_the_definitions_that_it_uses_and_no_others():
     recording = Recording()
     for second, symbol in enumerate(("first", "second"), 1):

@@ -8,6 +8,7 @@ import pytest
 
 from harness import as_json, compile_workload, need_root, need_sampling, run, shell
 from seeded import seeded
+from synthetic import Recording
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +79,15 @@ def test_tracing_beside_sampling():
     run("unshare", "-m", "pkrec", "--ftrace-event", event, "-o", "run.pkd", "--",
         "./traced_calls", "getsid:100000")
     assert as_json("pkinfo", "--check", "run.pkd")["trace_records"]
+
+
+def test_large_chunks_are_encoded_while_the_next_are_decoded():
+    recording = Recording()
+    for count in 20000, 20000, 10, 20000:
+        for number in range(count):
+            recording.sample([f"f{number % 3000}"], cpu=number % 2)
+        recording.flush()
+    recording.write("run.pkd")
+    assert len(shell("pkfilter --cpu 0 run.pkd | pkscript -G -F cpu").stdout.split()) == 30005
+    assert len(shell("pkfilter --cpu 0 run.pkd | head -c 1").stdout) == 1
+    assert shell("pkreport run.pkd").stdout.count(b" app ") == 3000
