@@ -82,6 +82,8 @@ static bool add_vendor_event(pk_request_vec *requests, const char *name)
     request->attr.exclude_user = event.exclude_user;
     request->attr.exclude_kernel = event.exclude_kernel;
     request->levels_chosen = event.exclude_user || event.exclude_kernel;
+    /* Its code means something else on another kind of core. */
+    pk_pmu_keep_to_own_cores(request);
     return true;
 }
 

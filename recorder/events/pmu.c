@@ -100,6 +100,15 @@ static void find_cores(pk_request_vec *cores)
     }
 }
 
+void pk_pmu_keep_to_own_cores(struct pk_request *request)
+{
+    PK_CLEANUP(pk_requests_deinit) pk_request_vec cores = {0};
+    find_cores(&cores);
+    pk_vec_each(core, &cores)
+        if (core->attr.type == request->attr.type)
+            pk_vec_append(&request->cpus, core->cpus.items, core->cpus.count);
+}
+
 static void add_for_core(pk_request_vec *requests, struct pk_request event,
                          const struct pk_request *core)
 {

@@ -24,6 +24,9 @@ struct pk_error *pk_pmu_set_field(const char *pmu, const char *field, uint64_t v
 /* The attr's member "config", "config1" or "config2"; NULL for any other name. */
 __u64 *pk_config_named(struct perf_event_attr *attr, const char *name);
 
+/* Gives an event the CPUs of the PMU that its type names, if that serves one kind of core. */
+void pk_pmu_keep_to_own_cores(struct pk_request *request);
+
 /*
  * On a CPU with several kinds of core, replaces the group that begins at `first` and ends the
  * list with one copy for each kind, if it has a hardware event that names no PMU.

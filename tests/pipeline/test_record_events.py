@@ -142,6 +142,11 @@ def test_a_vendors_name_comes_from_libpfm():
     assert (event["type"], int(event["config"], 16) & 0xffff) == ("4", 0xc0)
 
 
+def test_a_vendors_event_stays_on_the_kind_of_core_that_it_is_for(hybrid):
+    events = plan("-e", "skl::INST_RETIRED:ANY_P", prefix=(*hybrid, "env", "LIBPFM_FORCE_PMU=skl"))
+    assert list(events) == ["skl::INST_RETIRED:ANY_P on CPUs 0-0", "dummy (tracking)"]
+
+
 def test_list():
     need_sampling()
     names = [line.split()[0] for line in text("pkrec", "--list").splitlines()]
