@@ -1,6 +1,7 @@
 #include "format/run.h"
 
 #include "format/stream.h"
+#include "format/support/hash.h"
 
 const char *pk_run_fact(const struct pk_run *run, const char *key)
 {
@@ -24,7 +25,8 @@ void pk_run_store_deinit(struct pk_run_store *store)
     pk_vec_free(&store->events);
     pk_vec_free(&store->facts);
     pk_arena_deinit(&store->arena);
-    store->run = (struct pk_run){0};
+    pk_rows_deinit(&store->fact_hashes);
+    *store = (struct pk_run_store){0};
 }
 
 void pk_run_store_publish(struct pk_run_store *store)
@@ -58,12 +60,22 @@ static bool append_fact(struct pk_run_store *store, struct pk_fact fact)
     return added;
 }
 
+static uint32_t hash_fact(struct pk_run_store *store, struct pk_fact fact)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(fact.value, strlen(fact.value),
+                                               XXH3_64bits(fact.key, strlen(fact.key)));
+    return pk_rows_try_intern(&store->fact_hashes, &hash, sizeof hash);
+}
+
 bool pk_run_store_add_fact(struct pk_run_store *store, const char *key, const char *value)
 {
-    pk_vec_each(fact, &store->facts)
-        if (strcmp(fact->key, key) == 0 && strcmp(fact->value, value ? value : "") == 0)
-            return true;
-    return append_fact(store, (struct pk_fact){key, value});
+    for (; store->facts_hashed < store->facts.count; store->facts_hashed++)
+        if (hash_fact(store, store->facts.items[store->facts_hashed]) == PK_INTERN_FAILED)
+            return false;
+    struct pk_fact fact = {key ? key : "", value ? value : ""};
+    size_t known = PK_MAX(store->fact_hashes.count, 1U);
+    uint32_t id = hash_fact(store, fact);
+    return id != PK_INTERN_FAILED && (id < known || append_fact(store, fact));
 }
 
 bool pk_run_store_set(struct pk_run_store *store, const struct pk_run *run)

@@ -1,14 +1,15 @@
 /* A run's description that owns its memory. A zeroed one is empty. */
 #pragma once
 
-#include "format/support/arena.h"
-#include "format/support/vec.h"
+#include "format/support/intern.h"
 
 struct pk_run_store {
     struct pk_run run;
     PK_VEC(struct pk_event) events;
     PK_VEC(struct pk_fact) facts;
     struct pk_arena arena;
+    struct pk_rows fact_hashes; /* of the first `facts_hashed` */
+    size_t facts_hashed;
 };
 
 void pk_run_store_deinit(struct pk_run_store *store);

@@ -253,3 +253,11 @@ def test_the_remark_on_no_match_counts_no_comment_as_a_record(command):
     recording.comment("# tracer: nop\n")
     recording.trace("event\n")
     assert b"has 1 record and" in run(command, "--cpu", 5, stdin=recording.bytes()).stderr
+
+
+def test_a_run_with_nearly_the_most_facts_keeps_each_once():
+    facts = [("note", str(number)) for number in range(65000)]
+    recording = Recording(facts=[*facts, facts[7], ("not", "e7")])
+    recording.sample(["f"])
+    found = as_json("pkinfo", stdin=filtered(recording.bytes(), ("--cpu", "0")))["runs"][0]["facts"]
+    assert [(fact["key"], fact["value"]) for fact in found][:-2] == [*facts, ("not", "e7")]
