@@ -75,7 +75,7 @@ static struct pk_error *refuse_repeats(const pk_request_vec *requests)
 {
     pk_vec_each(request, requests)
         for (const struct pk_request *other = requests->items; other < request; other++)
-            if (strcmp(other->name, request->name) == 0 && !request->cpus.count)
+            if (strcmp(other->name, request->name) == 0 && pk_requests_share_cpus(other, request))
                 return pk_fail_usage("the event %s is given twice; drop one, or rename it as in "
                                      "EVENT/name=second/",
                                      request->name);

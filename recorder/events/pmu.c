@@ -122,18 +122,42 @@ static void add_for_core(pk_request_vec *requests, struct pk_request event,
                     on_core ? pk_format("%s/%s/", core->name, event.name) : pk_strdup(event.name));
 }
 
-void pk_pmu_split_hybrid(pk_request_vec *requests, size_t first)
+/* A name that several PMUs know is in the group once for each. */
+static bool can_run(const pk_request_vec *group, const struct pk_request *core)
+{
+    pk_vec_each(event, group) {
+        bool has_it = false;
+        pk_vec_each(namesake, group)
+            has_it |=
+                strcmp(namesake->name, event->name) == 0 && pk_requests_share_cpus(namesake, core);
+        if (!has_it)
+            return false;
+    }
+    return true;
+}
+
+struct pk_error *pk_pmu_split_hybrid(pk_request_vec *requests, size_t first)
 {
     PK_CLEANUP(pk_requests_deinit) pk_request_vec cores = {0};
     for (size_t i = first; i < requests->count && !cores.count; i++)
         if (needs_a_core(&requests->items[i]))
             find_cores(&cores);
     if (cores.count < 2)
-        return;
+        return NULL;
     PK_CLEANUP(pk_requests_deinit) pk_request_vec group = {0};
     pk_vec_append(&group, requests->items + first, requests->count - first);
     requests->count = first;
-    pk_vec_each(core, &cores)
-        pk_vec_each(event, &group)
-            add_for_core(requests, *event, core);
+    pk_vec_each(core, &cores) {
+        if (!can_run(&group, core))
+            continue;
+        size_t leader = requests->count;
+        pk_vec_each(event, &group) {
+            event->member = requests->count > leader;
+            if (pk_requests_share_cpus(event, core))
+                add_for_core(requests, *event, core);
+        }
+    }
+    return requests->count > first
+               ? NULL
+               : pk_fail_usage("a group cannot span kinds of core; make one for each kind");
 }

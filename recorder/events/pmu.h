@@ -29,6 +29,6 @@ void pk_pmu_keep_to_own_cores(struct pk_request *request);
 
 /*
  * On a CPU with several kinds of core, replaces the group that begins at `first` and ends the
- * list with one copy for each kind, if it has a hardware event that names no PMU.
+ * list with one copy for each kind that can run it, if it has a hardware event that names no PMU.
  */
-void pk_pmu_split_hybrid(pk_request_vec *requests, size_t first);
+struct pk_error *pk_pmu_split_hybrid(pk_request_vec *requests, size_t first);

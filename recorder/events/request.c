@@ -31,3 +31,10 @@ bool pk_request_is_software(const struct pk_request *request, uint64_t config)
 {
     return request->attr.type == PERF_TYPE_SOFTWARE && request->attr.config == config;
 }
+
+bool pk_requests_share_cpus(const struct pk_request *first, const struct pk_request *second)
+{
+    /* Kinds of core do not overlap, so one CPU tells. */
+    return !first->cpus.count || !second->cpus.count ||
+           pk_ranges_contain(&first->cpus, second->cpus.items[0].first);
+}

@@ -50,3 +50,6 @@ struct pk_request *pk_requests_add_plain(pk_request_vec *requests, const char *n
                                          uint64_t config);
 
 bool pk_request_is_software(const struct pk_request *request, uint64_t config);
+
+/* Whether some CPU could run both. */
+bool pk_requests_share_cpus(const struct pk_request *first, const struct pk_request *second);

@@ -91,7 +91,7 @@ struct pk_error *pk_requests_parse(pk_request_vec *requests, struct pk_trace_cat
         struct pk_error *error = *item == '{' ? parse_group(requests, catalog, item + 1)
                                               : parse_event(requests, catalog, item);
         PK_TRY(pk_error_wrap(error, "-e %s", text));
-        pk_pmu_split_hybrid(requests, first);
+        PK_TRY(pk_error_wrap(pk_pmu_split_hybrid(requests, first), "-e %s", text));
     }
     return NULL;
 }

@@ -147,6 +147,25 @@ def test_a_vendors_event_stays_on_the_kind_of_core_that_it_is_for(hybrid):
     assert list(events) == ["skl::INST_RETIRED:ANY_P on CPUs 0-0", "dummy (tracking)"]
 
 
+def test_a_group_follows_its_member_that_has_a_kind_of_core(hybrid):
+    events = plan("-e", "{cycles,cpu_core/event=0xc0/}", prefix=hybrid)
+    assert [name.split()[-1] for name in events] == ["0-0", "0-0", "(tracking)"]
+
+
+def test_a_name_that_both_kinds_of_core_know_leads_a_group_on_each(hybrid):
+    Path("devices/cpu_atom/events").mkdir()
+    Path("devices/cpu_atom/events/mem-loads").write_text("config=0x5d0\n")
+    assert list(plan("-e", "{mem-loads,cycles}", prefix=hybrid))[:4] == [
+        "mem-loads on CPUs 1-3", "cpu_atom/cycles/ (grouped with the event above) on CPUs 1-3",
+        "mem-loads on CPUs 0-0", "cpu_core/cycles/ (grouped with the event above) on CPUs 0-0"]
+
+
+@pytest.mark.parametrize("events, words", [
+    ("cycles,cycles", b"twice"), ("{cycles,cpu_core/cycles/,cpu_atom/cycles/}", b"kinds of core")])
+def test_refusals_on_a_hybrid_cpu(hybrid, events, words):
+    assert words in run(*hybrid, "pkrec", "--dry-run", "-e", events, "--", "true", status=2).stderr
+
+
 def test_list():
     need_sampling()
     names = [line.split()[0] for line in text("pkrec", "--list").splitlines()]
