@@ -79,9 +79,15 @@ static void keep_marked(struct filter *filter, struct pk_batch *batch)
     filter->removed += before - batch->samples.count - batch->trace_count;
 }
 
+static struct pk_error *finish_writing(void *context)
+{
+    struct filter *filter = context;
+    return pk_task_await(&filter->writing);
+}
+
 static struct pk_error *relay(struct filter *filter, const struct pk_item *item)
 {
-    PK_TRY(pk_task_await(&filter->writing));
+    PK_TRY(finish_writing(filter));
     return pk_writer_relay(filter->writer, reader_of(filter), item);
 }
 
@@ -94,7 +100,7 @@ static struct pk_error *write_outgoing(void *context)
 /* A large batch is encoded while the next one is decoded. */
 static struct pk_error *write_batch(struct filter *filter, const struct pk_batch *batch)
 {
-    PK_TRY(pk_task_await(&filter->writing));
+    PK_TRY(finish_writing(filter));
     if (batch->order_count + batch->branches.count <= FEW_RECORDS)
         return pk_writer_batch(filter->writer, batch);
     pk_reader_trade_batch(reader_of(filter), &filter->outgoing);
@@ -189,7 +195,7 @@ static void finish_run(struct filter *filter, const struct pk_run *input)
 static struct pk_error *take_item(struct filter *filter, const struct pk_item *item)
 {
     if (item->kind != PK_ITEM_RECORDS)
-        PK_TRY(pk_task_await(&filter->writing));
+        PK_TRY(finish_writing(filter));
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
     case PK_ITEM_RUN_UPDATE:
@@ -225,6 +231,8 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
     PK_TRY(pk_selector_open(&filter.selector, selection, &options, rebuilds ? PK_COPIER_WANTS : 0,
                             0, 0));
     PK_TRY(pk_writer_create(fd, NULL, &filter.writer));
+    /* A failed write must not wait for more input to be noticed. */
+    pk_input_on_idle(filter.selector.input, finish_writing, &filter);
     if (rebuilds)
         filter.copier = pk_copier_create(filter.writer, NULL);
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {

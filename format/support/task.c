@@ -29,7 +29,7 @@ static void *serve(void *context)
     return NULL;
 }
 
-void pk_task_start(struct pk_task *task, pk_work *work, void *context)
+bool pk_task_try_start(struct pk_task *task, pk_work *work, void *context)
 {
     task->context = context;
     if (!task->thread.running) {
@@ -38,7 +38,12 @@ void pk_task_start(struct pk_task *task, pk_work *work, void *context)
     }
     if (task->thread.running)
         set_work(task, work);
-    else
+    return task->thread.running;
+}
+
+void pk_task_start(struct pk_task *task, pk_work *work, void *context)
+{
+    if (!pk_task_try_start(task, work, context))
         task->outcome = work(context);
 }
 

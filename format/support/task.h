@@ -14,7 +14,10 @@ struct pk_task {
     struct pk_error *outcome;
 };
 
-/* The task must be idle. Where no thread can be started, the call is made at once. */
+/* The task must be idle. Returns false, without the call, when no thread can be started. */
+bool pk_task_try_start(struct pk_task *task, pk_work *work, void *context);
+
+/* The same, but without a thread the call is made at once. */
 void pk_task_start(struct pk_task *task, pk_work *work, void *context);
 
 /* Waits for the call, if there is one, and returns its failure. The task is then idle. */

@@ -1,5 +1,7 @@
 #include "reporters/diff/baseline.h"
 
+#include <errno.h>
+
 #include "reporters/diff/rows.h"
 
 static struct pk_error *read_baseline(void *context)
@@ -13,8 +15,10 @@ struct pk_error *pk_baseline_start(struct pk_baseline *baseline, struct pk_diff 
 {
     PK_TRY(pk_diff_open_scan(diff, 0, want));
     baseline->scan = diff->scans.items[0];
-    pk_task_start(&baseline->task, read_baseline, baseline);
-    return NULL;
+    /* Read one after the other, two pipes from one producer would wait for ever. */
+    return pk_task_try_start(&baseline->task, read_baseline, baseline)
+               ? NULL
+               : pk_fail_errno(EAGAIN, "cannot start a thread");
 }
 
 void pk_baseline_deinit(struct pk_baseline *baseline)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -101,6 +102,21 @@ def test_chunks_keep_their_order_whether_copied_or_encoded_on_either_thread():
         recording.end_segment() if number == 4 else recording.flush()
     found = samples(stdin=filtered(recording.bytes(), ("--cpu", "1")))
     assert [(sample["time_ns"], sample["stack"][0]["symbol"]) for sample in found] == kept
+
+
+def test_a_failed_write_of_a_large_chunk_does_not_wait_for_more_input():
+    recording = Recording()
+    for row in range(9000):
+        recording.sample(["f"], cpu=row % 2)
+    data = recording.bytes()
+    header = read_header(data, 0)
+    while header.kind != schema.RECORDS:
+        header = read_header(data, header.payload_at + header.stored_size)
+    with open("/dev/full", "wb") as full, subprocess.Popen(
+            ["pkfilter", "--cpu", "0"], stdin=subprocess.PIPE, stdout=full) as process:
+        process.stdin.write(data[:header.payload_at + header.stored_size])
+        process.stdin.flush()
+        assert process.wait(60) == 1
 
 
 @pytest.mark.parametrize("cpu", [0, 31, 32, 33, 64])
