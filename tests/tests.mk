@@ -32,7 +32,8 @@ test-threads:
 	@tests/setup/install-packages build test
 	@$(IN_PARALLEL) all $(BUILD)/threads/tests/tools/synthesize BUILD=$(BUILD)/threads \
 		SANITIZE=thread CFLAGS='-O1 -g1'
-	setarch -R env $(call PYTEST_ON,$(BUILD)/threads) tests/threads
+	setarch -R env $(call PYTEST_ON,$(BUILD)/threads) tests/threads \
+		tests/pipeline/test_long_listings.py
 
 test-all:
 	@tests/setup/install-packages build test heavy

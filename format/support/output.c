@@ -35,6 +35,16 @@ const char *pk_output_string(struct pk_output *out)
     return out->text.items;
 }
 
+void pk_output_take(struct pk_output *out, struct pk_output *gathered)
+{
+    write_out(out);
+    if (out->fd < 0)
+        pk_vec_append(&out->text, gathered->text.items, gathered->text.count);
+    else if (!out->errnum)
+        out->errnum = pk_write_all(out->fd, gathered->text.items, gathered->text.count);
+    gathered->text.count = 0;
+}
+
 void pk_output_make_room(struct pk_output *out, size_t size)
 {
     write_out(out);

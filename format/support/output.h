@@ -20,6 +20,9 @@ struct pk_error *pk_output_flush(struct pk_output *out);
 /* What an in-memory output holds, NUL-terminated, until the next write. */
 const char *pk_output_string(struct pk_output *out);
 
+/* Moves what an in-memory output holds to the end of `out`. */
+void pk_output_take(struct pk_output *out, struct pk_output *gathered);
+
 void pk_output_make_room(struct pk_output *out, size_t size);
 
 /* The next `size` bytes, for the caller to fill. */

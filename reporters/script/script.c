@@ -2,6 +2,7 @@
 #include <stddef.h>
 
 #include "format/copier.h"
+#include "reporters/duet.h"
 #include "reporters/script/printer.h"
 
 static struct pk_error *parse_format(const char *text, void *field)
@@ -67,17 +68,23 @@ enum {
     FETCHED_TOGETHER = 64
 };
 
-struct script {
-    struct pk_printer printer;
+/* One thread's means of printing. */
+struct scribe {
+    PK_VOICE_ALIGNED struct pk_printer printer;
     const struct pk_script_dialect *dialect;
     PK_VEC(struct pk_branch) branches;
+};
+
+struct script {
+    struct scribe scribes[2]; /* the second helps with long batches */
+    struct pk_duet duet;
     size_t runs_begun;
     bool run_checked;
 };
 
-static void script_deinit(struct script *script)
+static void scribe_deinit(struct scribe *scribe)
 {
-    struct pk_printer *printer = &script->printer;
+    struct pk_printer *printer = &scribe->printer;
     pk_vec_each(style, &printer->styles) {
         pk_phrases_deinit(&style->threads);
         pk_phrases_deinit(&style->frames);
@@ -92,7 +99,14 @@ static void script_deinit(struct script *script)
     pk_output_deinit(&printer->out);
     pk_output_deinit(&printer->scratch);
     pk_trace_decoder_destroy(printer->traces);
-    pk_vec_free(&script->branches);
+    pk_vec_free(&scribe->branches);
+}
+
+static void script_deinit(struct script *script)
+{
+    pk_duet_deinit(&script->duet);
+    scribe_deinit(&script->scribes[0]);
+    scribe_deinit(&script->scribes[1]);
 }
 
 /* Events that print alike share a style, and with it their phrases. */
@@ -164,21 +178,21 @@ fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, 
     }
 }
 
-static void print_sample(struct script *script, const struct pk_batch *batch,
+static void print_sample(struct scribe *scribe, const struct pk_batch *batch,
                          const struct pk_position *at)
 {
     size_t row = at->rows[PK_RECORD_SAMPLE];
     if (row % FETCHED_TOGETHER == 0)
-        fetch_ahead(&script->printer, &batch->samples, row);
+        fetch_ahead(&scribe->printer, &batch->samples, row);
     struct pk_sample sample = pk_batch_sample(batch, row);
     const struct pk_branches *all = &batch->branches;
     sample.branch_count = batch->samples.branch_count ? batch->samples.branch_count[row] : 0;
-    script->branches.count = 0;
+    scribe->branches.count = 0;
     for (size_t i = at->branch; i < at->branch + sample.branch_count; i++)
-        pk_vec_push(&script->branches,
+        pk_vec_push(&scribe->branches,
                     (struct pk_branch){all->jump[i], all->cycles[i], all->flags[i]});
-    sample.branches = script->branches.items;
-    script->dialect->sample(&script->printer, &sample);
+    sample.branches = scribe->branches.items;
+    scribe->dialect->sample(&scribe->printer, &sample);
 }
 
 static bool shows_sideband(const struct pk_script_options *options, uint32_t type)
@@ -189,37 +203,70 @@ static bool shows_sideband(const struct pk_script_options *options, uint32_t typ
                                          : options->show_tasks);
 }
 
-static void print_batch(struct script *script, const struct pk_batch *batch)
+static void print_record(void *context, const struct pk_batch *batch, const struct pk_position *at)
 {
-    struct pk_printer *printer = &script->printer;
+    struct scribe *scribe = context;
+    struct pk_printer *printer = &scribe->printer;
     const struct pk_script_options *options = printer->options;
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch)) {
-        enum pk_record_type type = pk_position_type(&at, batch);
-        size_t row = at.rows[type];
-        if (type == PK_RECORD_SAMPLE)
-            print_sample(script, batch, &at);
-        else if (type == PK_RECORD_SIDEBAND && shows_sideband(options, batch->sideband[row].type))
-            script->dialect->sideband(printer, &batch->sideband[row]);
-        else if (type == PK_RECORD_TRACE && !(batch->traces[row].flags & PK_TRACE_COMMENT))
-            script->dialect->trace(printer, &batch->traces[row]);
-        else if (type == PK_RECORD_LOSS &&
-                 (options->show_losses || options->format == PK_SCRIPT_JSONL))
-            script->dialect->loss(printer, &batch->losses[row]);
+    enum pk_record_type type = pk_position_type(at, batch);
+    size_t row = at->rows[type];
+    if (type == PK_RECORD_SAMPLE)
+        print_sample(scribe, batch, at);
+    else if (type == PK_RECORD_SIDEBAND && shows_sideband(options, batch->sideband[row].type))
+        scribe->dialect->sideband(printer, &batch->sideband[row]);
+    else if (type == PK_RECORD_TRACE && !(batch->traces[row].flags & PK_TRACE_COMMENT))
+        scribe->dialect->trace(printer, &batch->traces[row]);
+    else if (type == PK_RECORD_LOSS && (options->show_losses || options->format == PK_SCRIPT_JSONL))
+        scribe->dialect->loss(printer, &batch->losses[row]);
+}
+
+/* Whether a record's text depends on the records before it. */
+static bool has_memory(const struct pk_printer *printer)
+{
+    pk_vec_each(style, &printer->styles)
+        if (style->fields & PK_SHOW_DATA_SRC)
+            return true;
+    return printer->options->relative_time || printer->options->delta_time;
+}
+
+static void prepare(struct scribe *scribe, const struct pk_step *step)
+{
+    follow_run(&scribe->printer, step->run);
+    scribe->printer.dictionary = step->dictionary;
+    pk_trace_decoder_update(scribe->printer.traces, step->dictionary);
+}
+
+static void print_batch(struct script *script, const struct pk_step *step)
+{
+    struct scribe *first = &script->scribes[0];
+    prepare(first, step);
+    if (pk_duet_suits(&script->duet, step->batch) && !has_memory(&first->printer)) {
+        prepare(&script->scribes[1], step);
+        pk_duet_print(&script->duet, step->batch);
+    } else {
+        pk_duet_print_alone(&script->duet, step->batch);
     }
 }
 
 /* Waits for the first records, because a converted run's description is final only then. */
 static struct pk_error *open_run(struct script *script, const struct pk_run *run)
 {
-    follow_run(&script->printer, run);
+    struct scribe *first = &script->scribes[0];
     if (script->run_checked)
         return NULL;
     script->run_checked = true;
-    PK_TRY(pk_script_fields_check(&script->printer.options->fields, run));
-    if (script->dialect->begin_run)
-        script->dialect->begin_run(&script->printer, !script->runs_begun++);
+    follow_run(&first->printer, run);
+    PK_TRY(pk_script_fields_check(&first->printer.options->fields, run));
+    if (first->dialect->begin_run)
+        first->dialect->begin_run(&first->printer, !script->runs_begun++);
     return NULL;
+}
+
+static void forget_run(struct pk_printer *printer)
+{
+    printer->style_of_event.count = 0;
+    printer->event_width = 0;
+    printer->origin_ns = 0;
 }
 
 static struct pk_error *flush(void *context)
@@ -229,22 +276,20 @@ static struct pk_error *flush(void *context)
 
 static struct pk_error *take_step(struct script *script, const struct pk_step *step)
 {
-    struct pk_printer *printer = &script->printer;
+    struct pk_printer *first = &script->scribes[0].printer, *second = &script->scribes[1].printer;
     switch (step->kind) {
     case PK_STEP_RUN_BEGIN:
-        printer->style_of_event.count = 0;
-        printer->event_width = 0;
-        printer->origin_ns = 0;
+        forget_run(first);
+        forget_run(second);
         script->run_checked = false;
         return NULL;
     case PK_STEP_BATCH:
         PK_TRY(open_run(script, step->run));
-        printer->dictionary = step->dictionary;
-        pk_trace_decoder_update(printer->traces, step->dictionary);
-        print_batch(script, step->batch);
-        return printer->out.errnum ? flush(&printer->out) : NULL;
+        print_batch(script, step);
+        return first->out.errnum ? flush(&first->out) : NULL;
     case PK_STEP_SEGMENT_END:
-        forget_segment(printer);
+        forget_segment(first);
+        forget_segment(second);
         return NULL;
     case PK_STEP_RUN_END:
         return open_run(script, step->run);
@@ -253,22 +298,31 @@ static struct pk_error *take_step(struct script *script, const struct pk_step *s
     }
 }
 
-struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
-                                 int fd)
+static struct pk_voice scribe_init(struct scribe *scribe, const struct pk_script_options *options,
+                                   int fd)
 {
     static const struct pk_script_dialect *const dialects[] = {
         [PK_SCRIPT_TEXT] = &pk_text_dialect,
         [PK_SCRIPT_CSV] = &pk_csv_dialect,
         [PK_SCRIPT_JSONL] = &pk_jsonl_dialect,
     };
-    PK_CLEANUP(script_deinit)
-    struct script script = {
+    *scribe = (struct scribe){
         .printer = {options, .traces = pk_trace_decoder_create(), .out.fd = fd, .scratch.fd = -1},
         .dialect = dialects[options->format],
     };
-    script.printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
-    style_for(&script.printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
-    pk_input_on_idle(pk_scan_input(scan), flush, &script.printer.out);
+    scribe->printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
+    style_for(&scribe->printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
+    return (struct pk_voice){print_record, scribe, &scribe->printer.out};
+}
+
+struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
+                                 int fd)
+{
+    PK_CLEANUP(script_deinit) struct script script = {0};
+    pk_duet_init(&script.duet, scribe_init(&script.scribes[0], options, fd),
+                 scribe_init(&script.scribes[1], options, -1));
+    struct pk_output *out = script.duet.first.out;
+    pk_input_on_idle(pk_scan_input(scan), flush, out);
     struct pk_error *error = NULL;
     for (struct pk_step step = {0}; !error && step.kind != PK_STEP_END;) {
         error = pk_scan_next(scan, &step);
@@ -276,5 +330,5 @@ struct pk_error *pk_script_print(const struct pk_script_options *options, struct
             error = take_step(&script, &step);
     }
     pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
-    return pk_error_worst(error, flush(&script.printer.out));
+    return pk_error_worst(error, flush(out));
 }

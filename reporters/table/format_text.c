@@ -132,10 +132,8 @@ static void take_lines(struct layout *own, struct layout *other, struct pk_task 
         }
         own->end_row = other->first_row = first + count / 2;
         pk_task_share(helper, take_share, own, other);
-        if (other->out && other->out->text.count) {
-            pk_output_bytes(own->out, other->out->text.items, other->out->text.count);
-            other->out->text.count = 0;
-        }
+        if (other->out)
+            pk_output_take(own->out, other->out);
     }
 }
 

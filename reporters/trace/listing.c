@@ -3,11 +3,14 @@
 
 #include "format/support/command.h"
 #include "readers/ftrace/directive.h"
+#include "reporters/duet.h"
 #include "reporters/trace/graph_lines.h"
 #include "reporters/trace/views.h"
 
+/* One thread's means of printing. */
 struct listing {
-    struct pk_output out;
+    PK_VOICE_ALIGNED struct pk_output out;
+    const struct pk_run *run;
     struct pk_trace_decoder *decoder;
     struct pk_graph_lines *graph;
     bool on_terminal;
@@ -22,6 +25,18 @@ static void listing_deinit(struct listing *listing)
     pk_graph_lines_destroy(listing->graph);
     pk_trace_decoder_destroy(listing->decoder);
     pk_output_deinit(&listing->out);
+}
+
+struct listings {
+    struct listing first, second; /* the second helps with long batches */
+    struct pk_duet duet;
+};
+
+static void listings_deinit(struct listings *listings)
+{
+    pk_duet_deinit(&listings->duet);
+    listing_deinit(&listings->first);
+    listing_deinit(&listings->second);
 }
 
 static void close_line(struct listing *listing)
@@ -49,23 +64,21 @@ static void list_text(struct listing *listing, struct pk_bytes text)
     }
 }
 
-static void list_stripped(struct listing *listing, const struct pk_run *run,
-                          const struct pk_trace *trace)
+static void list_stripped(struct listing *listing, const struct pk_trace *trace)
 {
     pk_graph_lines_write_all(listing->graph);
     pk_trace_print_stripped_columns(listing->decoder, trace, &listing->out);
-    pk_trace_print_stripped_message(run, trace, &listing->out);
+    pk_trace_print_stripped_message(listing->run, trace, &listing->out);
     pk_output_char(&listing->out, '\n');
 }
 
-static void list_trace(struct listing *listing, const struct pk_run *run,
-                       const struct pk_trace *trace)
+static void list_trace(struct listing *listing, const struct pk_trace *trace)
 {
     close_line(listing);
     listing->found_any = true;
     listing->after_text = !(trace->flags & PK_TRACE_RAW) && !pk_trace_is_stripped(trace);
     if (pk_trace_is_stripped(trace)) {
-        list_stripped(listing, run, trace);
+        list_stripped(listing, trace);
     } else if (listing->after_text) {
         pk_graph_lines_write_all(listing->graph);
         list_text(listing, trace->payload);
@@ -85,19 +98,18 @@ static bool is_stripped_tracepoint(const struct pk_run *run, const struct pk_sam
     return event->type == PERF_TYPE_TRACEPOINT && event->sample_type & PERF_SAMPLE_RAW;
 }
 
-static void list_sample(struct listing *listing, const struct pk_step *step, size_t index)
+static void list_sample(struct listing *listing, const struct pk_batch *batch, size_t index)
 {
-    struct pk_sample sample = pk_batch_sample(step->batch, index);
+    struct pk_sample sample = pk_batch_sample(batch, index);
     if (!pk_trace_has_format(listing->decoder, sample.payload) &&
-        !is_stripped_tracepoint(step->run, &sample))
+        !is_stripped_tracepoint(listing->run, &sample))
         return;
-    list_trace(listing, step->run,
-               &(struct pk_trace){.time_ns = sample.time_ns,
-                                  .cpu = sample.cpu,
-                                  .thread = sample.thread,
-                                  .event = sample.event,
-                                  .flags = PK_TRACE_RAW,
-                                  .payload = sample.payload});
+    list_trace(listing, &(struct pk_trace){.time_ns = sample.time_ns,
+                                           .cpu = sample.cpu,
+                                           .thread = sample.thread,
+                                           .event = sample.event,
+                                           .flags = PK_TRACE_RAW,
+                                           .payload = sample.payload});
 }
 
 static void list_loss(struct listing *listing, const struct pk_loss *loss)
@@ -121,34 +133,58 @@ static bool has_graph(const struct pk_run *run)
     return false;
 }
 
-static void list_batch(struct listing *listing, const struct pk_step *step)
+static void list_record(void *listing, const struct pk_batch *batch, const struct pk_position *at)
 {
-    const struct pk_batch *batch = step->batch;
-    size_t rows[PK_RECORD_TYPES] = {0};
-    listing->as_graph = listing->as_graph || has_graph(step->run);
-    pk_trace_decoder_update(listing->decoder, step->dictionary);
-    for (size_t i = 0; i < batch->order_count; i++) {
-        size_t row = rows[batch->order[i]]++;
-        if (batch->order[i] == PK_RECORD_TRACE)
-            list_trace(listing, step->run, &batch->traces[row]);
-        else if (batch->order[i] == PK_RECORD_SAMPLE)
-            list_sample(listing, step, row);
-        else if (batch->order[i] == PK_RECORD_LOSS)
-            list_loss(listing, &batch->losses[row]);
-    }
-    pk_graph_lines_write_settled(listing->graph);
+    enum pk_record_type type = pk_position_type(at, batch);
+    if (type == PK_RECORD_TRACE)
+        list_trace(listing, &batch->traces[at->rows[type]]);
+    else if (type == PK_RECORD_SAMPLE)
+        list_sample(listing, batch, at->rows[type]);
+    else if (type == PK_RECORD_LOSS)
+        list_loss(listing, &batch->losses[at->rows[type]]);
 }
 
-static void list_step(struct listing *listing, const struct pk_step *step)
+/* Whether a record's lines depend on the records around it, as with text and graphs. */
+static bool has_memory(const struct listing *listing, const struct pk_batch *batch)
 {
+    for (size_t i = 0; i < batch->trace_count; i++)
+        if (!(batch->traces[i].flags & PK_TRACE_RAW))
+            return true;
+    return listing->as_graph || listing->after_text || listing->line_open;
+}
+
+static void prepare(struct listing *listing, const struct pk_step *step)
+{
+    listing->run = step->run;
+    pk_trace_decoder_update(listing->decoder, step->dictionary);
+}
+
+static void list_batch(struct listings *listings, const struct pk_step *step)
+{
+    struct listing *first = &listings->first;
+    first->as_graph = first->as_graph || has_graph(step->run);
+    prepare(first, step);
+    if (pk_duet_suits(&listings->duet, step->batch) && !has_memory(first, step->batch)) {
+        prepare(&listings->second, step);
+        pk_duet_print(&listings->duet, step->batch);
+    } else {
+        pk_duet_print_alone(&listings->duet, step->batch);
+    }
+    pk_graph_lines_write_settled(first->graph);
+}
+
+static void list_step(struct listings *listings, const struct pk_step *step)
+{
+    struct listing *first = &listings->first;
     if (step->kind == PK_STEP_RUN_BEGIN) {
-        listing->as_graph = listing->after_text = false;
+        first->as_graph = first->after_text = false;
     } else if (step->kind == PK_STEP_BATCH) {
-        list_batch(listing, step);
+        list_batch(listings, step);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
-        pk_trace_decoder_update(listing->decoder, step->dictionary);
-        pk_graph_lines_write_all(listing->graph);
-        pk_trace_decoder_forget(listing->decoder);
+        pk_trace_decoder_update(first->decoder, step->dictionary);
+        pk_graph_lines_write_all(first->graph);
+        pk_trace_decoder_forget(first->decoder);
+        pk_trace_decoder_forget(listings->second.decoder);
     }
 }
 
@@ -157,30 +193,38 @@ static struct pk_error *flush(void *context)
     return pk_output_flush(context);
 }
 
-static struct pk_error *list_steps(struct listing *listing, struct pk_scan *scan)
+static struct pk_error *list_steps(struct listings *listings, struct pk_scan *scan)
 {
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(scan, &step));
-        list_step(listing, &step);
-    } while (step.kind != PK_STEP_END && !listing->out.errnum);
+        list_step(listings, &step);
+    } while (step.kind != PK_STEP_END && !listings->first.out.errnum);
     return NULL;
+}
+
+static struct pk_voice listing_init(struct listing *listing, bool nanoseconds, int fd)
+{
+    *listing = (struct listing){
+        .out.fd = fd, .decoder = pk_trace_decoder_create(), .on_terminal = isatty(fd)};
+    listing->graph = pk_graph_lines_create(listing->decoder, &listing->out);
+    if (nanoseconds)
+        pk_trace_decoder_show_nanoseconds(listing->decoder);
+    return (struct pk_voice){list_record, listing, &listing->out};
 }
 
 struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd)
 {
-    PK_CLEANUP(listing_deinit)
-    struct listing listing = {
-        .out.fd = fd, .decoder = pk_trace_decoder_create(), .on_terminal = isatty(fd)};
-    listing.graph = pk_graph_lines_create(listing.decoder, &listing.out);
-    if (nanoseconds)
-        pk_trace_decoder_show_nanoseconds(listing.decoder);
-    pk_input_on_idle(pk_scan_input(scan), flush, &listing.out);
-    struct pk_error *error = list_steps(&listing, scan);
+    PK_CLEANUP(listings_deinit) struct listings listings = {0};
+    pk_duet_init(&listings.duet, listing_init(&listings.first, nanoseconds, fd),
+                 listing_init(&listings.second, nanoseconds, -1));
+    pk_input_on_idle(pk_scan_input(scan), flush, &listings.first.out);
+    struct pk_error *error = list_steps(&listings, scan);
     pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
-    PK_TRY(pk_error_worst(error, pk_output_flush(&listing.out)));
+    PK_TRY(pk_error_worst(error, pk_output_flush(&listings.first.out)));
     const struct pk_summary *summary = pk_scan_summary(scan);
-    if (!listing.found_any && (summary->samples || !summary->filters.count))
+    bool found_any = listings.first.found_any || listings.second.found_any;
+    if (!found_any && (summary->samples || !summary->filters.count))
         pk_command_say("%s has no trace records; pkrec takes them with --ftrace or --ftrace-event",
                        summary->name);
     return NULL;
