@@ -6,7 +6,15 @@
 #include <dlfcn.h>
 
 #include "format/support/memory.h"
+#include "format/support/ration.h"
 
+#ifdef PK_ON_SANITIZER
+#define NEXT(function)                                    \
+    ({                                                    \
+        extern typeof(function) __interceptor_##function; \
+        __interceptor_##function;                         \
+    })
+#else
 /* Looked up on first use, which comes before any constructor. */
 #define NEXT(function)                                              \
     ({                                                              \
@@ -15,6 +23,18 @@
             next = (typeof(function) *)dlsym(RTLD_NEXT, #function); \
         (typeof(function) *)next;                                   \
     })
+#endif
+
+static bool is_within_ration(size_t size)
+{
+    struct pk_ration *ration = pk_ration;
+    if (!ration || size < ration->least)
+        return true;
+    if (size > PK_MIN(ration->largest, ration->left))
+        return false;
+    ration->left -= size;
+    return true;
+}
 
 static void *granted(void *memory, bool wanted)
 {
@@ -24,15 +44,16 @@ static void *granted(void *memory, bool wanted)
 
 void *malloc(size_t size)
 {
-    return granted(NEXT(malloc)(size), size);
+    return is_within_ration(size) ? granted(NEXT(malloc)(size), size) : NULL;
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return granted(NEXT(calloc)(count, size), count && size);
+    return is_within_ration(count * size) ? granted(NEXT(calloc)(count, size), count && size)
+                                          : NULL;
 }
 
 void *realloc(void *memory, size_t size)
 {
-    return granted(NEXT(realloc)(memory, size), size);
+    return is_within_ration(size) ? granted(NEXT(realloc)(memory, size), size) : NULL;
 }

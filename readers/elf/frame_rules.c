@@ -4,6 +4,7 @@
 
 #include "format/support/intern.h"
 #include "format/support/map.h"
+#include "format/support/ration.h"
 #include "readers/elf/dwarf_file.h"
 #include "readers/elf/epilogue.h"
 
@@ -55,6 +56,16 @@ static Dwarf_CFI *debug_frame_of(struct pk_program *program)
     rules->tried_debug_frame = true;
     return pk_elf_file_is_stale(rules->debug_frame.file) ? NULL
                                                          : dwarf_getcfi(rules->debug_frame.dwarf);
+}
+
+/* libdw makes room for any register that a table names, and again for each state it remembers. */
+static bool find_frame(Dwarf_CFI *table, uint64_t address, Dwarf_Frame **frame)
+{
+    struct pk_ration ration = {.least = 256, .largest = 16 << 10, .left = 64 << 20};
+    pk_ration = &ration;
+    bool found = dwarf_cfi_addrframe(table, address, frame) == 0;
+    pk_ration = NULL;
+    return found;
 }
 
 /* False unless the register is unchanged, or saved near the frame's start. */
@@ -200,8 +211,8 @@ static struct pk_rule make_rule(struct pk_program *program,
     if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, inside + is_return))
         return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
     Dwarf_Frame *frame;
-    if (dwarf_cfi_addrframe(program->rules->eh_frame, inside, &frame) == 0 ||
-        dwarf_cfi_addrframe(debug_frame_of(program), inside, &frame) == 0)
+    if (find_frame(program->rules->eh_frame, inside, &frame) ||
+        find_frame(debug_frame_of(program), inside, &frame))
         return rule_of_frame(frame, architecture);
     return rule_without_table(program, architecture, inside + is_return, is_return);
 }

@@ -15,7 +15,7 @@ from conformance.build import definitions, table_of
 from conformance.cases import limits
 from conformance.cases.parts import losing
 from fuzz.seeds import perf, texts, trace_dat
-from harness import ROOT, shell
+from harness import ROOT, run, shell, text
 from perf_data import (BRANCH_ANY, BRANCH_STACK, CALLCHAIN, CONTEXT_USER, REGS_USER, STACK_USER,
                        USUAL, Event, PerfData)
 from synthetic import Frame, Recording
@@ -162,6 +162,27 @@ def test_a_frame_pointer_that_points_at_itself_ends_the_stack():
     data.write()
     stack = bounded("pkexport --no-comm perf.data").stdout.split()[0].split(b";")
     assert stack[0] == b"[truncated]" and len(stack) == 3
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="assembles x86-64 code")
+@pytest.mark.parametrize("rules, stack", [
+    (".cfi_offset 900, -16", b"spin"), (".cfi_offset 100000000, -16", b"[truncated];spin"),
+    (".cfi_offset 900, -16; .rept 100000; .cfi_remember_state; .endr", b"[truncated];spin")])
+def test_unwind_rules_that_would_fill_the_memory_are_not_used(rules, stack):
+    Path("spin.s").write_text(
+        f".type spin, @function; spin: .cfi_startproc; .cfi_undefined rip; {rules}\n"
+        "nop; 1: jmp 1b; .cfi_endproc; .size spin, . - spin\n")
+    run("gcc", "-shared", "-nostdlib", f"-Wl,--build-id=0x{bytes(range(20)).hex()}", "spin.s",
+        "-o", "spin.so")
+    address = int(text("nm", "spin.so").partition(" t spin")[0][-16:], 16) + 1
+    data = PerfData(Event(sample_type=USUAL | CALLCHAIN | REGS_USER | STACK_USER,
+                          user_registers=7 << 6))
+    data.text_feature(6, "x86_64")
+    data.build_id(os.path.abspath("spin.so"), bytes(range(20)))
+    data.mmap(10, 0, 1 << 20, os.path.abspath("spin.so"), time=1)
+    data.sample(address, time=2, registers=[0, 0x7000, address], stack=data.words([0] * 8))
+    data.write()
+    assert bounded("pkexport --no-comm perf.data").stdout.split()[0] == stack
 
 
 # ---- Endless text ----
