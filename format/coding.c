@@ -1,5 +1,9 @@
 #include "format/coding.h"
 
+enum {
+    FRESH_REACH = 32 /* a new id may lie less than this far past the next one */
+};
+
 static uint64_t zigzag(uint64_t difference)
 {
     return difference << 1 ^ -(difference >> 63);
@@ -89,9 +93,9 @@ PK_VECTORISED void pk_coder_encode(struct pk_coder *coder, uint64_t *values, siz
         break;
     case PK_CODING_FRESH:
         for (size_t i = 0; i < count; i++) {
-            uint64_t fresh = values[i] == state;
-            values[i] = (values[i] + 1) & (fresh - 1);
-            state += fresh;
+            uint64_t value = values[i], fresh = value - state < FRESH_REACH;
+            values[i] = value + FRESH_REACH - ((state + FRESH_REACH) & -fresh);
+            state = PK_MAX(state, value + 1);
         }
         break;
     case PK_CODING_BACK:
@@ -120,9 +124,9 @@ PK_VECTORISED void pk_coder_decode(struct pk_coder *coder, uint64_t *values, siz
     case PK_CODING_FRESH:
         /* No branch: which values are fresh cannot be predicted. */
         for (size_t i = 0; i < count; i++) {
-            uint64_t fresh = !values[i];
-            state += fresh;
-            values[i] += (state & -fresh) - 1;
+            uint64_t fresh = values[i] < FRESH_REACH;
+            values[i] += ((state + FRESH_REACH) & -fresh) - FRESH_REACH;
+            state = PK_MAX(state, values[i] + 1);
         }
         break;
     case PK_CODING_BACK:

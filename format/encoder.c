@@ -10,6 +10,10 @@ enum {
     NOISE_HASH_LOG = 6,
     FAST_LEVEL = -200,
     LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
+
+    /* What a second of recording defines. Estimates often miss there, and trials cost little. */
+    FEWEST_TRIAL_ROWS = 256,
+    MOST_TRIAL_ROWS = 8192,
 };
 
 void pk_encoder_deinit(struct pk_encoder *encoder)
@@ -133,35 +137,13 @@ static bool is_constant(const struct pk_column *column, struct pk_values values)
     return true;
 }
 
-/* The id at which the longest unbroken series of first uses begins. */
-static uint64_t first_fresh_id(const uint64_t *values, size_t count)
-{
-    uint64_t next = 0;
-    uint64_t first = 0;
-    uint64_t best_first = 0;
-    uint64_t best_length = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (values[i] < next)
-            continue;
-        if (values[i] > next)
-            first = values[i];
-        next = values[i] + 1;
-        if (next - first >= best_length) {
-            best_length = next - first;
-            best_first = first;
-        }
-    }
-    return best_first;
-}
-
 /* Fills in the parameters that suit a column which starts with `head`. */
 static void fit(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_slice slice,
                 const uint64_t *head, size_t count)
 {
-    entry->base = entry->coding == PK_CODING_PLAIN   ? 0
-                  : entry->coding == PK_CODING_FRESH ? first_fresh_id(head, count)
-                  : entry->coding == PK_CODING_BACK  ? slice.first_id
-                                                     : head[0];
+    entry->base = entry->coding == PK_CODING_PLAIN  ? 0
+                  : entry->coding == PK_CODING_BACK ? slice.first_id
+                                                    : head[0];
     entry->step = 0;
     if (pk_coding_has_lanes(entry->coding)) {
         pk_coder_init(&encoder->coder, entry, slice);
@@ -232,6 +214,14 @@ static struct pk_error *pack_with_palette(struct pk_encoder *encoder, enum pk_ta
                                     .is_noise = table == PK_TABLE_SAMPLES && escaped > rows / 16});
 }
 
+static struct pk_error *pack_in_planes(struct pk_encoder *encoder, size_t rows, size_t width)
+{
+    scatter(encoder->raw.items, rows, width, encoder->coded.items, rows);
+    encoder->raw.count = width * rows;
+    return width ? compress(encoder, (struct recipe){.level = PLANE_LEVEL, .plane = rows}) : NULL;
+}
+
+/* With a palette if the entry asks for one and it may pay. */
 static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry, size_t rows)
 {
     size_t width = width_of(encoder->coded.items, rows);
@@ -239,13 +229,47 @@ static struct pk_error *pack(struct pk_encoder *encoder, struct pk_entry *entry,
         return pk_error_no_memory();
     /* Planes that are nearly all zeros compress to nothing, and sooner. */
     bool is_still = !width_of(encoder->coded.items + rows / 2, PK_MIN(rows - rows / 2, 256U));
-    entry->has_palette = width > 1 && !encoder->fast && !is_still &&
+    entry->has_palette = entry->has_palette && width > 1 && !is_still &&
                          pk_palette_choose(&encoder->palette, encoder->coded.items, rows);
-    if (entry->has_palette)
-        return pack_with_palette(encoder, entry->table, rows, width);
-    scatter(encoder->raw.items, rows, width, encoder->coded.items, rows);
-    encoder->raw.count = width * rows;
-    return width ? compress(encoder, (struct recipe){.level = PLANE_LEVEL, .plane = rows}) : NULL;
+    return entry->has_palette ? pack_with_palette(encoder, entry->table, rows, width)
+                              : pack_in_planes(encoder, rows, width);
+}
+
+static struct pk_error *encode_as(struct pk_encoder *encoder, struct pk_entry *entry,
+                                  struct pk_slice slice, enum pk_column_type type,
+                                  struct pk_values values)
+{
+    pk_coder_init(&encoder->coder, entry, slice);
+    for (size_t start = 0, count; start < values.count; start += count) {
+        count = gather(encoder->coded.items + start, type, values, start);
+        pk_coder_encode(&encoder->coder, encoder->coded.items + start, count);
+    }
+    return pack(encoder, entry, values.count);
+}
+
+/* Picks the coding, with or without a palette, under which the column really is smallest. */
+static struct pk_error *choose_by_trial(struct pk_encoder *encoder, struct pk_entry *entry,
+                                        struct pk_slice slice, const struct pk_column *column,
+                                        struct pk_values values)
+{
+    uint64_t head[PK_CODING_BLOCK] = {0};
+    size_t count = gather(head, column->type, values, 0);
+    size_t start = encoder->payload.count, smallest = SIZE_MAX;
+    struct pk_entry candidate = *entry;
+    for (unsigned codings = column->codings | 1U << PK_CODING_PLAIN; codings;) {
+        candidate.coding = (enum pk_coding)__builtin_ctz(codings);
+        candidate.has_palette = !candidate.has_palette;
+        fit(encoder, &candidate, slice, head, count);
+        PK_TRY(encode_as(encoder, &candidate, slice, column->type, values));
+        if (encoder->payload.count < smallest) {
+            smallest = encoder->payload.count;
+            *entry = candidate;
+        }
+        encoder->payload.count = start;
+        if (!candidate.has_palette)
+            codings &= codings - 1;
+    }
+    return NULL;
 }
 
 static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_entry *entry,
@@ -256,16 +280,18 @@ static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_en
         memcpy(&entry->base, values.first, pk_column_size(column));
         return NULL;
     }
-    if (column->codings && !encoder->fast)
-        choose_coding(encoder, entry, slice, column, values);
     if (!pk_vec_try_reserve(&encoder->coded, values.count))
         return pk_error_no_memory();
-    pk_coder_init(&encoder->coder, entry, slice);
-    for (size_t start = 0, count; start < values.count; start += count) {
-        count = gather(encoder->coded.items + start, column->type, values, start);
-        pk_coder_encode(&encoder->coder, encoder->coded.items + start, count);
+    bool repays_trials = entry->table < PK_FIRST_RECORDS && values.count >= FEWEST_TRIAL_ROWS &&
+                         values.count <= MOST_TRIAL_ROWS;
+    if (!encoder->fast && repays_trials) {
+        PK_TRY(choose_by_trial(encoder, entry, slice, column, values));
+    } else if (!encoder->fast) {
+        entry->has_palette = true;
+        if (column->codings)
+            choose_coding(encoder, entry, slice, column, values);
     }
-    return pack(encoder, entry, values.count);
+    return encode_as(encoder, entry, slice, column->type, values);
 }
 
 struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id table,

@@ -68,7 +68,8 @@ def integers(entry: Entry, stored: list[int], lanes: Sequence[int]) -> Iterator[
         elif entry.method == schema.DELTA:
             value = previous + signed(s)
         elif entry.method == schema.FRESH:
-            value, fresh = (s - 1, fresh) if s else (fresh, fresh + 1)
+            value = fresh + s if s < 32 else s - 32
+            fresh = max(fresh, (value + 1) & U64)
         elif entry.method == schema.BACK:
             value = entry.base + row - s if s else 0
         else:

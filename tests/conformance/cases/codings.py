@@ -24,7 +24,10 @@ def integers() -> Iterator[Vector]:
     yield periods("DELTA", [100, 103, 101, 100], coded(DELTA, [0, 6, 3, 1], base=100))
     yield periods("DELTA of width 0 ignores step", [4, 4], coded(DELTA, [0, 0], base=4, step=1))
     yield periods("DELTA wraps", [U64, 2**63 - 1], coded(DELTA, [1, U64]))
-    yield periods("FRESH", [5, 0, 6, 5, 7], coded(FRESH, [0, 1, 0, 6, 0], base=5))
+    yield periods("FRESH", [5, 0, 6, 5, 9], coded(FRESH, [0, 32, 0, 37, 2], base=5))
+    yield periods("FRESH goes on from the highest value", [36, 100, 7, 101],
+                  coded(FRESH, [31, 132, 39, 0], base=5))
+    yield periods("FRESH stays where it would wrap", [U64, U64, 0], coded(FRESH, [0, 0, 1], U64))
     yield periods("FRESH of width 0", [5, 6, 7], coded(FRESH, [0, 0, 0], base=5))
     yield periods("BACK", [0, 10, 9, 0, 13], coded(BACK, [0, 1, 3, 0, 1], base=10))
     yield periods("BACK of width 0", [0, 0], coded(BACK, [0, 0], base=10))
@@ -43,7 +46,7 @@ def lanes() -> Iterator[Vector]:
     yield holding("lanes start anew in each chunk, and without their column", again, again)
     yield holding("BY_THREAD", definitions(table_of("threads", tid=[1, 2])), records(
         table_of("traces", thread=[1, 2, 2, 1], time_ns=[10, 11, 14, 14])
-        .storing(thread=coded(FRESH, [0, 0, 3, 2], base=1),
+        .storing(thread=coded(FRESH, [0, 0, 34, 33], base=1),
                  time_ns=coded(BY_THREAD, [0, 2, 0, 2], base=10, step=3))))
     yield holding("BY_CPU picks the lanes of BY_THREAD",
                   definitions(table_of("threads", tid=[1, 2])), records(
@@ -71,7 +74,7 @@ def palettes() -> Iterator[Vector]:
     yield periods("a full palette", [254, 255],
                   with_palette(PLAIN, 255, [254, 255], bytes(range(256))))
     for name, coding, values in [
-            ("DELTA", DELTA, [11, 11, 12]), ("FRESH", FRESH, [1, 10, 1]),
+            ("DELTA", DELTA, [11, 11, 12]), ("FRESH", FRESH, [12, 13, 16]),
             ("BACK", BACK, [8, 0, 10]), ("BY_CPU", BY_CPU, [11, 16, 22]),
             ("BY_THREAD", BY_THREAD, [11, 16, 22])]:
         yield periods(f"{name} with a palette", values,
