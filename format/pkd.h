@@ -97,10 +97,13 @@ struct pk_fact {
 #define PK_FACT_DELAY "delay_ns"   /* decimal */
 #define PK_FACT_DURATION "wall_ns" /* decimal: how long the recording window was open */
 #define PK_FACT_EXIT "exit_status" /* decimal */
-#define PK_FACT_FILTER "filter"    /* one selection option applied, as "--cpu 0,1" */
-#define PK_FACT_REMOVED "removed"  /* decimal: samples and trace records that filters took out */
-#define PK_FACT_WARNING "warning"  /* a sentence that every report passes on */
-#define PK_FACT_DAMAGE "damage"    /* why the run is incomplete */
+#define PK_FACT_CPU_TIME "cpu_ns"  /* decimal: CPU time charged to the target in the window */
+#define PK_FACT_SIGNAL "signal"    /* decimal: what killed the workload, unless pkrec was sent it */
+#define PK_FACT_ENDED_BY "ended_by" /* "command", "target", "duration", "control" or "signal" */
+#define PK_FACT_FILTER "filter"     /* one selection option applied, as "--cpu 0,1" */
+#define PK_FACT_REMOVED "removed"   /* decimal: samples and trace records that filters took out */
+#define PK_FACT_WARNING "warning"   /* a sentence that every report passes on */
+#define PK_FACT_DAMAGE "damage"     /* why the run is incomplete */
 
 enum pk_field {
     PK_FIELD_TIME = 1U << 0,
@@ -302,6 +305,8 @@ enum pk_record_flag {
     PK_SIDEBAND_KERNEL = 1U << 7,   /* mmap: in the kernel's space */
     PK_SIDEBAND_CPU_WIDE = 1U << 8, /* switch: other_pid and other_tid are known */
     PK_SAMPLE_COMPANION = 1U << 9,  /* a further counter, read with the sample before it */
+    PK_SAMPLE_CONTINUED = 1U << 10, /* a further piece of its thread's wait */
+    PK_SAMPLE_UNSAMPLED = 1U << 11, /* CPU time that no sample stands for; its stack is a marker */
 };
 
 enum pk_branch_flag {
@@ -555,6 +560,7 @@ void pk_writer_attachment(struct pk_writer *writer, const struct pk_attachment *
 /* The frame of a marker such as PK_MARKER_TRUNCATED. */
 #define PK_MARKER_TRUNCATED "[truncated]"
 #define PK_MARKER_NO_STACK "[no stack]"
+#define PK_MARKER_UNSAMPLED "[unsampled]"
 uint32_t pk_writer_marker(struct pk_writer *writer, const char *name);
 
 /* Describes the first frame that has no detail yet: the one with id `detail_count`. */
