@@ -36,7 +36,7 @@ IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
 all: $(COMMANDS)
 
 # A folder's own rules may add to OBJECTS, LIBS and GENERATED (headers that sources include).
-include $(sort $(shell find $(FOLDERS) spec tests -name '*.mk'))
+include $(sort $(shell find $(FOLDERS) .packaging tests -name '*.mk'))
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	$(COMPILE)

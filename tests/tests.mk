@@ -18,29 +18,29 @@ $(TEST_TOOLS): %: %.o $(ARCHIVE)
 	$(LINK)
 
 test:
-	@tests/setup/install-packages build test
+	@.packaging/install-packages build test
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/unit tests/pipeline -m 'not heavy'
 
 test-guest:
-	@tests/setup/install-packages build test guest
+	@.packaging/install-packages build test guest
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/guest
 
 # ThreadSanitizer cannot map its shadow memory where the kernel randomises addresses widely.
 test-threads:
-	@tests/setup/install-packages build test
+	@.packaging/install-packages build test
 	@$(IN_PARALLEL) all $(BUILD)/threads/tests/tools/synthesize BUILD=$(BUILD)/threads \
 		SANITIZE=thread CFLAGS='-O1 -g1'
 	setarch -R env $(call PYTEST_ON,$(BUILD)/threads) tests/threads \
 		tests/pipeline/test_long_listings.py
 
 test-all:
-	@tests/setup/install-packages build test heavy
+	@.packaging/install-packages build test heavy
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/unit tests/pipeline
 
 lint: $(GENERATED)
-	@tests/setup/install-packages build lint
+	@.packaging/install-packages build lint
 	tests/setup/lint $(PK_CPPFLAGS) -idirafter format
 	$(if $(FILES),,mypy --strict --cache-dir $(BUILD)/mypy tests/conformance && tests/setup/lint-web)

@@ -8,7 +8,7 @@ ARM64_TESTS := tests/unit $(addprefix tests/pipeline/test_,$(addsuffix .py,\
 
 .PHONY: test-arm64 emulated-programs
 
-$(ARM64)/sysroot.done: tests/arm64/make-sysroot $(wildcard tests/setup/packages/build*.txt)
+$(ARM64)/sysroot.done: tests/arm64/make-sysroot $(wildcard .packaging/packages/build*.txt)
 	rm -rf $(ARM64_SYSROOT)
 	tests/arm64/make-sysroot $(ARM64_SYSROOT)
 	touch $@
@@ -23,7 +23,7 @@ $(BUILD)/emulated/%: $(BUILD)/%
 	chmod +x $@
 
 test-arm64:
-	@tests/setup/install-packages build test arm64
+	@.packaging/install-packages build test arm64
 	@$(IN_PARALLEL) $(ARM64)/sysroot.done
 	@PKG_CONFIG_SYSROOT_DIR=$(ARM64_SYSROOT) $(IN_PARALLEL) emulated-programs BUILD=$(ARM64) \
 		CC='$(ARM64_CC) --target=aarch64-linux-gnu --sysroot=$(ARM64_SYSROOT)' \

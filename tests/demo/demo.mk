@@ -1,5 +1,5 @@
 .PHONY: demo
 demo:
-	@tests/setup/install-packages build
+	@.packaging/install-packages build
 	@$(IN_PARALLEL) all
 	@PATH="$(abspath $(BUILD))/bin:$$PATH" CC="$(CC)" tests/demo/show $(BUILD)/demo

@@ -29,7 +29,7 @@ fuzzers:
 		SANITIZE=address,undefined,fuzzer-no-link CPPFLAGS=-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 
 fuzz:
-	@tests/setup/install-packages build test fuzz
+	@.packaging/install-packages build test fuzz
 	@$(IN_PARALLEL) fuzzers
 	@echo $(FUZZ_TARGETS) | PYTHONPATH=tests xargs -n 1 -P $(FUZZ_JOBS) \
 		$(PYTHON) -B -m fuzz.campaign $(BUILD)/fuzz $(FUZZ_SECONDS)

@@ -30,10 +30,10 @@ install: all libraries pages
 		format/libpkd.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/pkd.pc
 	for page in $(PAGES); do install -D -m 644 $(BUILD)/man/$$page $(TO)/share/man/$$page || exit; done
 	install -D -m 644 -t $(TO)/share/doc/pk $(wildcard spec/*.md spec/*.png)
-	install -D -m 644 spec/ship/completion.bash $(BASH_COMPLETIONS)/pkrec
+	install -D -m 644 .packaging/completion.bash $(BASH_COMPLETIONS)/pkrec
 	for name in $(filter-out pkrec,$(NAMES)); do ln -sf pkrec $(BASH_COMPLETIONS)/$$name || exit; done
 	install -d $(TO)/share/zsh/site-functions
-	sed 's|@COMMANDS@|$(NAMES)|' spec/ship/completion.zsh >$(TO)/share/zsh/site-functions/_pk
+	sed 's|@COMMANDS@|$(NAMES)|' .packaging/completion.zsh >$(TO)/share/zsh/site-functions/_pk
 
 uninstall:
 	rm -f $(addprefix $(TO)/bin/,$(NAMES)) $(TO)/include/pkd.h \
@@ -43,10 +43,10 @@ uninstall:
 	rm -rf $(TO)/share/doc/pk
 
 deb:
-	@tests/setup/install-packages build package
+	@.packaging/install-packages build package
 	rm -rf $(BUILD)/deb
 	@$(IN_PARALLEL) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/pk
-	spec/ship/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD))
+	.packaging/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD))
 
 dist:
 	@mkdir -p $(BUILD)
