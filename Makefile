@@ -29,6 +29,7 @@ ARCHIVE := $(BUILD)/libpk-internal.a
 COMPILE = mkdir -p $(@D) && $(CC) $(PK_CPPFLAGS) $(PK_CFLAGS) -MMD -MP -c $< -o $@
 LINK = mkdir -p $(@D) && $(CC) $(PK_CFLAGS) -pie $(PK_LDFLAGS) $^ $(LIBS) -o $@
 IN_PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
+soname = $(or $(shell .packaging/soname $(1) $(CC) $(LDFLAGS)),$(error no shared lib$(1) was found))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -37,6 +38,13 @@ all: $(COMMANDS)
 
 # A folder's own rules may add to OBJECTS, LIBS and GENERATED (headers that sources include).
 include $(sort $(shell find $(FOLDERS) .packaging tests -name '*.mk'))
+
+export PK_CPP := $(CC) $(PK_CPPFLAGS) -E
+
+$(GENERATED): | $(BUILD)/packages.checked
+$(BUILD)/packages.checked: .packaging/packages/build.txt
+	@.packaging/check-packages build
+	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	$(COMPILE)

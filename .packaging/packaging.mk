@@ -8,6 +8,11 @@ PAGES := $(NAMES:%=man1/%.1) man7/pk.7
 TO := $(DESTDIR)$(PREFIX)
 BASH_COMPLETIONS := $(TO)/share/bash-completion/completions
 
+# Under sudo, what is still to be built is built by the user who owns the build's folder.
+BUILD_OWNER = $(filter-out 0:%,$(shell stat -Lc %u:%g $(or $(wildcard $(BUILD)),$(dir $(BUILD))) 2>/dev/null))
+AS_BUILD_OWNER = $(if $(and $(filter 0,$(shell id -u)),$(BUILD_OWNER)),\
+	setpriv --clear-groups --reuid=$(subst :, --regid=,$(BUILD_OWNER)))
+
 .PHONY: pages install uninstall deb dist
 pages: $(addprefix $(BUILD)/man/,$(PAGES))
 
@@ -20,7 +25,9 @@ $(BUILD)/man/man1/%.1: spec/man/%.md
 $(BUILD)/man/man7/%.7: spec/man/%.md
 	$(MAKE_PAGE)
 
-install: all libraries pages
+install: | $(filter all libraries pages,$(MAKECMDGOALS))
+	@.packaging/install-packages build install
+	@$(AS_BUILD_OWNER) $(IN_PARALLEL) all libraries pages
 	install -D -t $(TO)/bin $(COMMANDS)
 	install -D -m 644 -t $(TO)/include format/pkd.h
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBRARIES)
@@ -43,10 +50,11 @@ uninstall:
 	rm -rf $(TO)/share/doc/pk
 
 deb:
-	@.packaging/install-packages build package
+	@.packaging/install-packages build install package
 	rm -rf $(BUILD)/deb
 	@$(IN_PARALLEL) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/pk
-	.packaging/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD))
+	.packaging/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD)) \
+		'$(call soname,Zydis) $(call soname,capstone)' '$(call soname,debuginfod)'
 
 dist:
 	@mkdir -p $(BUILD)

@@ -6,7 +6,7 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 PYTEST_ON = PK_BUILD=$(abspath $(1)) $(PYTHON) -B -m pytest -c tests/pytest.ini $(PYTEST_ARGS)
 PYTEST = $(call PYTEST_ON,$(BUILD))
 
-.PHONY: test test-all test-guest test-threads test-programs lint
+.PHONY: test test-all test-guest test-threads test-programs generated lint
 test-programs: all $(UNITS) $(TEST_TOOLS)
 
 $(UNITS): LIBS += -lcmocka
@@ -18,7 +18,7 @@ $(TEST_TOOLS): %: %.o $(ARCHIVE)
 	$(LINK)
 
 test:
-	@.packaging/install-packages build test
+	@.packaging/install-packages build install test
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/unit tests/pipeline -m 'not heavy'
 
@@ -36,11 +36,14 @@ test-threads:
 		tests/pipeline/test_long_listings.py
 
 test-all:
-	@.packaging/install-packages build test heavy
+	@.packaging/install-packages build install test heavy
 	@$(IN_PARALLEL) test-programs
 	$(PYTEST) tests/unit tests/pipeline
 
-lint: $(GENERATED)
+generated: $(GENERATED)
+
+lint:
 	@.packaging/install-packages build lint
-	tests/setup/lint $(PK_CPPFLAGS) -idirafter format
+	@$(IN_PARALLEL) generated
+	tests/setup/lint $(PK_CPPFLAGS) $(SONAMES) -idirafter format
 	$(if $(FILES),,mypy --strict --cache-dir $(BUILD)/mypy tests/conformance && tests/setup/lint-web)

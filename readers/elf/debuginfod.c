@@ -20,7 +20,7 @@ static bool load(struct api *api)
         PK_IMPORT(api, debuginfod_find_debuginfo),
         {0},
     };
-    struct pk_error *error = pk_library_import("libdebuginfod.so.1", "libdebuginfod1", imports);
+    struct pk_error *error = pk_library_import(PK_SONAME_debuginfod, imports);
     bool loaded = !error;
     pk_error_free(error);
     return loaded;

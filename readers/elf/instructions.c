@@ -9,10 +9,6 @@
 
 #include "readers/elf/library.h"
 
-_Static_assert(ZYDIS_VERSION >> 32 == 0x40000 && CS_API_MAJOR == 4, "the sonames below are stale");
-#define ZYDIS_SONAME "libZydis.so.4.0"
-#define CAPSTONE_SONAME "libcapstone.so.4"
-
 struct zydis {
     PK_IMPORTED(ZydisDecoderInit);
     PK_IMPORTED(ZydisDecoderEnableMode);
@@ -71,7 +67,7 @@ static struct pk_error *load_zydis(struct zydis *zydis, bool is_64_bit)
         PK_IMPORT(zydis, ZydisFormatterFormatInstruction),
         {0},
     };
-    PK_TRY(pk_library_import(ZYDIS_SONAME, "libzydis4.0", imports));
+    PK_TRY(pk_library_import(PK_SONAME_Zydis, imports));
     zydis->ZydisDecoderInit(&zydis->full,
                             is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
                             is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
@@ -193,9 +189,9 @@ static struct pk_error *load_capstone(struct capstone *capstone)
         PK_IMPORT(capstone, cs_free),
         {0},
     };
-    PK_TRY(pk_library_import(CAPSTONE_SONAME, "libcapstone4", imports));
+    PK_TRY(pk_library_import(PK_SONAME_capstone, imports));
     if (capstone->cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &capstone->handle) != CS_ERR_OK)
-        return pk_fail("%s was built without arm64", CAPSTONE_SONAME);
+        return pk_fail("%s was built without arm64", PK_SONAME_capstone);
     return NULL;
 }
 

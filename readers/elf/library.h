@@ -12,6 +12,5 @@ struct pk_import {
 #define PK_IMPORTED(function) typeof (&(function))(function)
 #define PK_IMPORT(table, function) ((struct pk_import){#function, &(table)->function})
 
-/* The library stays loaded. The error names its Debian `package`. */
-struct pk_error *pk_library_import(const char *soname, const char *package,
-                                   const struct pk_import *imports);
+/* The library stays loaded. The build defines its `soname` as PK_SONAME_ and the name after -l. */
+struct pk_error *pk_library_import(const char *soname, const struct pk_import *imports);

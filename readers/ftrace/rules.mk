@@ -1,2 +1,3 @@
-# libtraceevent's headers lie in a folder of their own, and libtracefs includes them by bare name.
-PK_CPPFLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I libtraceevent 2>/dev/null))
+# These libraries' headers lie in folders of their own, whose names differ between distributions.
+PK_CPPFLAGS += $(patsubst -I%,-isystem %,$(foreach name,libtraceevent libtracefs,\
+	$(shell pkg-config --cflags-only-I $(name) 2>/dev/null)))

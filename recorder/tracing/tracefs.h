@@ -5,7 +5,7 @@
 #pragma once
 
 #include <glob.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 
 #include "format/support/memory.h"
 

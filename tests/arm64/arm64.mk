@@ -8,7 +8,7 @@ ARM64_TESTS := tests/unit $(addprefix tests/pipeline/test_,$(addsuffix .py,\
 
 .PHONY: test-arm64 emulated-programs
 
-$(ARM64)/sysroot.done: tests/arm64/make-sysroot $(wildcard .packaging/packages/build*.txt)
+$(ARM64)/sysroot.done: tests/arm64/make-sysroot .packaging/packages/build.txt
 	rm -rf $(ARM64_SYSROOT)
 	tests/arm64/make-sysroot $(ARM64_SYSROOT)
 	touch $@
