@@ -9,6 +9,8 @@ PYTEST = $(call PYTEST_ON,$(BUILD))
 .PHONY: test test-all test-guest test-threads test-programs generated lint
 test-programs: all $(UNITS) $(TEST_TOOLS)
 
+# What cmocka 2 offers in place of assert_in_range is not in cmocka 1.
+$(UNITS:=.o): PK_CPPFLAGS += -DCMOCKA_DISABLE_DEPRECATION_WARNINGS
 $(UNITS): LIBS += -lcmocka
 $(BUILD)/tests/unit/test_container: LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=write
 $(UNITS): %: %.o $(UNIT_SUPPORT) $(ARCHIVE)
