@@ -72,6 +72,19 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
+static bool is_marked_deleted(const char *path)
+{
+    size_t size = strlen(path);
+    size_t suffix = strlen(DELETED_SUFFIX);
+    return size > suffix && strcmp(path + size - suffix, DELETED_SUFFIX) == 0;
+}
+
+static char *path_without_deleted(const char *path)
+{
+    size_t size = strlen(path) - (is_marked_deleted(path) ? strlen(DELETED_SUFFIX) : 0);
+    return pk_format("%.*s", (int)size, path);
+}
+
 static void take_build_id(struct pk_binary *binary, const struct pk_mapped_file *file)
 {
     binary->build_id = pk_build_id_of(file->build_id.data, file->build_id.size);
@@ -95,18 +108,11 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
     binary->in_kernel = file->kernel || kind == PK_OBJECT_KERNEL;
     binary->mapped = *file;
     binary->mapped.path = binary->path;
+    binary->mapped.deleted = file->path && is_marked_deleted(file->path);
     take_build_id(binary, file);
     binary->recorded = pk_map_get_pointer(&binaries->recorded, hash_text(path, 0));
     pk_map_put_pointer(&binaries->by_key, key, binary);
     return binary;
-}
-
-static char *path_without_deleted(const char *path)
-{
-    size_t size = strlen(path);
-    size_t suffix = strlen(DELETED_SUFFIX);
-    bool deleted = size > suffix && strcmp(path + size - suffix, DELETED_SUFFIX) == 0;
-    return pk_format("%.*s", (int)(deleted ? size - suffix : size), path);
 }
 
 /* A file that could not be found or placed before may be through this mapping. */
@@ -138,7 +144,9 @@ static uint64_t version_of(const struct pk_mapped_file *file, enum pk_object_kin
     struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
     if (id.size)
         return XXH3_64bits(id.bytes, id.size);
-    return kind == PK_OBJECT_VDSO ? file->address <= UINT32_MAX && file->length : file->inode;
+    if (kind == PK_OBJECT_VDSO)
+        return file->address <= UINT32_MAX && file->length;
+    return file->inode ?: is_marked_deleted(file->path);
 }
 
 struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_mapped_file *file)
@@ -156,7 +164,8 @@ struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_
     }
     if (kind == PK_OBJECT_FILE && binaries->pins && *file->path == '/')
         return get_live_file(binaries, file);
-    struct pk_binary *binary = intern(binaries, kind, file->path, version_of(file, kind), file);
+    PK_AUTO_FREE char *path = path_without_deleted(file->path);
+    struct pk_binary *binary = intern(binaries, kind, path, version_of(file, kind), file);
     if (!binary->mapped.length && file->length)
         take_mapping(binary, file);
     return binary;
@@ -189,7 +198,8 @@ void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *
 void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, uint64_t offset,
                                uint64_t size, const char *name)
 {
-    uint64_t key = hash_text(path, 0);
+    PK_AUTO_FREE char *plain_path = path_without_deleted(path);
+    uint64_t key = hash_text(plain_path, 0);
     struct pk_symbols *symbols = pk_map_get_pointer(&binaries->recorded, key);
     if (!symbols) {
         symbols = pk_arena_alloc(&binaries->names, sizeof *symbols);

@@ -11,6 +11,7 @@
 
 #include "format/support/cursor.h"
 #include "readers/elf/debuginfod.h"
+#include "readers/elf/process.h"
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 
@@ -137,7 +138,7 @@ static void find_roots(struct roots *roots, const struct pk_finder *finder, int3
     snprintf(roots->of_process, sizeof roots->of_process, "/proc/%d/root", pid);
     roots->items[0] = finder->symfs;
     roots->items[1] = "";
-    roots->items[2] = finder->live ? roots->of_process : NULL;
+    roots->items[2] = pid > 0 && !finder->other_host ? roots->of_process : NULL;
 }
 
 static void try_debug_folders(struct search *search, const struct roots *roots)
@@ -169,9 +170,17 @@ static char *explain_absence(const char *path)
     return pk_format("cannot open it: %s; give its folder with --symfs", strerror(errno));
 }
 
-static struct pk_found find_by_id(const struct pk_finder *finder, const char *path,
-                                  const struct pk_build_id *id)
+/* A process that still runs can give a file that is in its container, or has been deleted. */
+static bool may_ask_process(const struct pk_finder *finder, const struct pk_mapped_file *mapped)
 {
+    return !finder->live && !finder->other_host && *mapped->path == '/' &&
+           pk_process_runs(mapped->pid);
+}
+
+static struct pk_found find_by_id(const struct pk_finder *finder,
+                                  const struct pk_mapped_file *mapped, const struct pk_build_id *id)
+{
+    const char *path = mapped->path;
     struct search search = {finder, *id, .found = NULL};
     struct roots roots;
     find_roots(&roots, finder, 0);
@@ -180,6 +189,11 @@ static struct pk_found find_by_id(const struct pk_finder *finder, const char *pa
     try_path(&search, *path == '/' ? "" : NULL, "%s", path);
     try_caches(&search, "/elf");
     try_caches(&search, "");
+    bool ask_process = !search.found && may_ask_process(finder, mapped);
+    for (enum pk_route route = 0; ask_process && route < PK_ROUTE_PATH; route++) {
+        PK_AUTO_FREE char *in_process = pk_route_path(mapped, route);
+        try_path(&search, "", "%s", in_process);
+    }
     try_download(&search, PK_DOWNLOAD_EXECUTABLE);
     try_debug_folders(&search, &roots);
     try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
@@ -222,6 +236,22 @@ static const char *contradiction(const struct pk_finder *finder, const struct pk
     return mapping_fits(file, mapped) ? NULL : "the file at its path does not fit the mapping";
 }
 
+/* Only the inode tells that the pid is still the recorded process's. */
+static struct pk_elf_file *open_through_process(const struct pk_finder *finder,
+                                                const struct pk_mapped_file *mapped)
+{
+    if (!mapped->inode || !may_ask_process(finder, mapped))
+        return NULL;
+    for (enum pk_route route = 0; route < PK_ROUTE_PATH; route++) {
+        PK_AUTO_FREE char *path = pk_route_path(mapped, route);
+        struct pk_elf_file *file = pk_elf_file_open(path, PK_FILE_MAPPED);
+        if (file && !contradiction(finder, file, mapped))
+            return file;
+        pk_elf_file_close(file);
+    }
+    return NULL;
+}
+
 static struct pk_found find_by_path(const struct pk_finder *finder,
                                     const struct pk_mapped_file *mapped)
 {
@@ -235,12 +265,17 @@ static struct pk_found find_by_path(const struct pk_finder *finder,
     if (*mapped->path != '/')
         return failure(pk_strdup("it is not a file"));
     struct pk_elf_file *file = pk_elf_file_open(mapped->path, PK_FILE_MAPPED);
-    if (!file)
-        return failure(explain_absence(mapped->path));
-    const char *objection = contradiction(finder, file, mapped);
-    if (!objection)
+    const char *objection = file ? contradiction(finder, file, mapped) : NULL;
+    if (file && !objection && mapped->deleted) /* its inode may have been used again */
+        objection = "the file at its path has been replaced";
+    if (!file || objection) {
+        pk_elf_file_close(file);
+        file = open_through_process(finder, mapped);
+    }
+    if (file)
         return (struct pk_found){file, PK_NAMING_UNVERIFIED, NULL};
-    pk_elf_file_close(file);
+    if (!objection)
+        return failure(explain_absence(mapped->path));
     return failure(
         pk_format("it has no build ID, and %s; give its folder with --symfs", objection));
 }
@@ -249,7 +284,7 @@ struct pk_found pk_finder_file(const struct pk_finder *finder, const struct pk_m
 {
     struct pk_build_id id = pk_build_id_of(mapped->build_id.data, mapped->build_id.size);
     if (id.size)
-        return find_by_id(finder, mapped->path, &id);
+        return find_by_id(finder, mapped, &id);
     return find_by_path(finder, mapped);
 }
 

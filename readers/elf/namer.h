@@ -43,6 +43,7 @@ struct pk_mapped_file {
     uint64_t address, length, file_offset;
     int32_t pid;
     bool kernel;
+    bool deleted; /* the path was marked so; the namer sets it as it takes the mark off */
 };
 
 struct pk_namer;

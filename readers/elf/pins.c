@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
 #include "format/support/hash.h"
 #include "format/support/map.h"
 #include "format/support/thread.h"
+#include "readers/elf/process.h"
 
 enum {
     MAX_COPY_BYTES = 8 << 20,
@@ -53,24 +53,6 @@ void pk_pins_destroy(struct pk_pins *pins)
 
 /* ---- Reaching the file ---- */
 
-enum route {
-    BY_MAPPING, /* exact, but needs privilege */
-    BY_ROOT,
-    BY_PROGRAM, /* reaches a deleted one */
-    BY_PATH,    /* all that is left once the process is gone */
-    ROUTE_COUNT,
-};
-
-static char *route_path(const struct pk_mapped_file *file, enum route route)
-{
-    if (route == BY_MAPPING)
-        return pk_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, file->pid, file->address,
-                         file->address + file->length);
-    if (route == BY_ROOT)
-        return pk_format("/proc/%d/root%s", file->pid, file->path);
-    return route == BY_PROGRAM ? pk_format("/proc/%d/exe", file->pid) : pk_strdup(file->path);
-}
-
 static uint64_t key_of_id(const struct pk_build_id *id)
 {
     return id->size ? XXH3_64bits(id->bytes, id->size) | 1 : 0;
@@ -95,31 +77,31 @@ static uint64_t contents_key(const struct pk_elf_file *file)
 }
 
 static bool is_the_mapped_file(const struct pk_elf_file *candidate,
-                               const struct pk_mapped_file *file, enum route route)
+                               const struct pk_mapped_file *file, enum pk_route route)
 {
     struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
     if (id.size)
         return pk_build_id_equal(&id, &candidate->build_id);
     /* Overlay file systems keep the layer in an inode number's high bits. */
     return file->inode ? (uint32_t)file->inode == (uint32_t)candidate->status.st_ino
-                       : route != BY_PROGRAM;
+                       : route != PK_ROUTE_PROGRAM;
 }
 
 static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_access access)
 {
     const char *problem = "it was gone before it could be opened";
-    for (enum route route = 0; route < ROUTE_COUNT; route++) {
-        PK_AUTO_FREE char *path = route_path(file, route);
+    for (enum pk_route route = 0; route < PK_ROUTE_COUNT; route++) {
+        PK_AUTO_FREE char *path = pk_route_path(file, route);
         int fd = pk_open_regular(path);
-        if (fd < 0 && route == BY_PATH && errno != ENOENT)
+        if (fd < 0 && route == PK_ROUTE_PATH && errno != ENOENT)
             return (struct pk_found){.problem = pk_format("cannot open it: %s", strerror(errno))};
         struct pk_elf_file *candidate = pk_elf_file_adopt(fd, file->path, access);
         if (candidate && is_the_mapped_file(candidate, file, route)) {
-            bool sure = route != BY_PATH || build_id_key(file);
+            bool sure = route != PK_ROUTE_PATH || build_id_key(file);
             return (struct pk_found){candidate, sure ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
                                      NULL};
         }
-        if (fd >= 0 && (route == BY_ROOT || route == BY_PATH))
+        if (fd >= 0 && (route == PK_ROUTE_ROOT || route == PK_ROUTE_PATH))
             problem = candidate ? "it was replaced before it could be opened"
                                 : "the file at its path is not an ELF file";
         pk_elf_file_close(candidate);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
@@ -61,4 +62,14 @@ struct pk_process pk_process_describe(int32_t pid)
 bool pk_process_runs(int32_t pid)
 {
     return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+char *pk_route_path(const struct pk_mapped_file *file, enum pk_route route)
+{
+    if (route == PK_ROUTE_MAPPING)
+        return pk_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, file->pid, file->address,
+                         file->address + file->length);
+    if (route == PK_ROUTE_ROOT)
+        return pk_format("/proc/%d/root%s", file->pid, file->path);
+    return route == PK_ROUTE_PROGRAM ? pk_format("/proc/%d/exe", file->pid) : pk_strdup(file->path);
 }

@@ -1,9 +1,11 @@
-/* What /proc says of a process that may own JIT code. */
+/* What /proc says of a process. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "readers/elf/namer.h"
 
 struct pk_process {
     int32_t pid_in_namespace;
@@ -16,3 +18,14 @@ bool pk_process_runs(int32_t pid);
 
 /* When this machine started, in Unix seconds. */
 uint64_t pk_boot_unix(void);
+
+/* The ways to a file that a process has mapped, best first. */
+enum pk_route {
+    PK_ROUTE_MAPPING, /* exact, but needs privilege */
+    PK_ROUTE_ROOT,
+    PK_ROUTE_PROGRAM, /* reaches a deleted one */
+    PK_ROUTE_PATH,    /* all that is left once the process is gone */
+    PK_ROUTE_COUNT,
+};
+
+char *pk_route_path(const struct pk_mapped_file *file, enum pk_route route);
