@@ -87,6 +87,11 @@ class PerfData:
         self.stamped(1, self.pack("iiQQQ", pid, pid, address, length, offset) + padded(path),
                      misc=misc, pid=pid, **stamp)
 
+    def mmap2(self, pid, address, length, path, *, protection=(5, 2), **stamp):
+        """Before Linux 3.16 it had no `protection`, which is the pair of prot and flags."""
+        body = self.pack(f"iiQQQ24x{len(protection)}I", pid, pid, address, length, 0, *protection)
+        self.stamped(10, body + padded(path), misc=USER, pid=pid, **stamp)
+
     def fork(self, pid, parent, *, tid=None, time):
         self.stamped(7, self.pack("iiiiQ", pid, parent, tid or pid, parent, time), time=time,
                      pid=parent)
@@ -97,6 +102,10 @@ class PerfData:
     def lost(self, count, **stamp):
         self.stamped(2, self.pack("QQ", 0, count), **stamp)
 
+    def name_event(self, event, name):
+        """As a pipe does."""
+        self.record(78, self.pack("Q", 2) + self.event_id(event) + padded(name))
+
     def end_round(self):
         self.record(68)
 
@@ -104,7 +113,7 @@ class PerfData:
         return self.pack(f"{len(values)}Q", *values)
 
     def sample(self, ip, *, time=0, pid=10, tid=None, cpu=0, period=1000, mode=USER, event=0,
-               chain=(), branches=(), counters=(), registers=(), stack=b""):
+               chain=(), branches=(), counters=(), registers=(), stack=b"", raw=b""):
         """Branches are (from, to, cycles, mispredicted); counters are (value, id)."""
         entries = b"".join(self.words([source, target]) + self.bit_fields(
             (0, 1, missed), (1, 1, not missed), (4, 16, cycles))
@@ -116,6 +125,7 @@ class PerfData:
             (PERIOD, self.pack("Q", period)),
             (READ, self.words([len(counters), *(word for pair in counters for word in pair)])),
             (CALLCHAIN, self.words([len(chain), *chain])),
+            (RAW, self.pack("I", len(raw) + 4) + raw + bytes(4)),
             (BRANCH_STACK, self.pack("Q", len(branches)) + entries),
             (REGS_USER, self.words([2, *registers] if registers else [0])),
             (STACK_USER, self.words([len(stack)]) + stack + self.words([len(stack)] * bool(stack)))

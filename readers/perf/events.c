@@ -1,5 +1,6 @@
 #include "readers/perf/events.h"
 
+#include "readers/perf/bpf_waits.h"
 #include "readers/units.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -41,8 +42,9 @@ static uint32_t flags_of(const struct pk_perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     bool dummy = pk_perf_is_dummy(attr);
-    bool stacks =
-        attr->sample_type & PERF_SAMPLE_CALLCHAIN || pk_perf_callers_of(attr) != PK_CALLERS_CHAIN;
+    bool stacks = attr->sample_type & PERF_SAMPLE_CALLCHAIN ||
+                  pk_perf_callers_of(attr) != PK_CALLERS_CHAIN ||
+                  (pk_perf_is_bpf_wait(event) && attr->sample_type & PERF_SAMPLE_RAW);
     bool all_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
                         attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY;
     return (event->tracking ? PK_EVENT_TRACKING : 0U) | (dummy ? PK_EVENT_DUMMY : 0U) |
@@ -110,6 +112,11 @@ uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *wri
         .head_size = pk_perf_head_size(&event->attr),
         .plain = !(event->attr.sample_type & ~(uint64_t)PK_PERF_SAMPLE_HEAD) && !event->blocking,
     };
+    if (pk_perf_is_bpf_wait(event)) {
+        state.bpf_wait = true;
+        state.plain = false;
+        state.attr.sample_max_stack = PK_PERF_BPF_WAIT_DEPTH;
+    }
     place_fields(&state);
     uint32_t index = (uint32_t)events->list.count;
     if (event->tracking)

@@ -22,6 +22,7 @@ struct pk_perf_event_state {
     struct perf_event_attr attr;
     uint32_t in_run; /* its index there, or PK_NO_EVENT */
     bool blocking;
+    bool bpf_wait; /* of perf record --off-cpu */
     enum pk_perf_callers callers;
     uint64_t period; /* of a sample that states none */
     struct pk_perf_field_place id, time;

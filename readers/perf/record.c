@@ -219,6 +219,18 @@ static void take_file_identity(struct pk_perf_record *record, struct pk_mapped_f
     file->inode = pk_cursor_u64(&identity);
 }
 
+static void take_protection(struct pk_cursor *body, struct pk_perf_mmap *mmap)
+{
+    /* Before Linux 3.16 the path comes next. No protection has a first byte as large as text. */
+    if (pk_cursor_left(body) && *body->at >= ' ')
+        return;
+    uint32_t protection = pk_cursor_u32(body);
+    mmap->flags = pk_cursor_u32(body);
+    /* Some producers leave both unset. */
+    if (protection || mmap->flags)
+        mmap->protection = protection;
+}
+
 bool pk_perf_mmap_parse(struct pk_perf_record *record, struct pk_perf_mmap *mmap)
 {
     struct pk_cursor *body = &record->body;
@@ -233,11 +245,7 @@ bool pk_perf_mmap_parse(struct pk_perf_record *record, struct pk_perf_mmap *mmap
     mmap->file.file_offset = pk_cursor_u64(body);
     if (record->type == PERF_RECORD_MMAP2) {
         take_file_identity(record, &mmap->file);
-        uint32_t protection = pk_cursor_u32(body);
-        mmap->flags = pk_cursor_u32(body);
-        /* Some producers leave both unset. */
-        if (protection || mmap->flags)
-            mmap->protection = protection;
+        take_protection(body, mmap);
     }
     mmap->file.path = pk_cursor_text(body);
     return !body->failed;

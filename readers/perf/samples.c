@@ -1,4 +1,5 @@
 /* Sample records. */
+#include "readers/perf/bpf_waits.h"
 #include "readers/perf/state.h"
 
 enum {
@@ -90,8 +91,12 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
         .data_source = parsed->data_source,
     };
     begin_sample(decoder, task, event, parsed, &sample);
-    sample.stack =
-        pk_perf_resolver_stack(&decoder->resolver, space, &task->trail, chain, sample.time_ns);
+    if (event->bpf_wait && !parsed->ip)
+        sample.stack = pk_writer_stack(decoder->writer,
+                                       pk_writer_marker(decoder->writer, PK_MARKER_NO_STACK), 0);
+    else
+        sample.stack =
+            pk_perf_resolver_stack(&decoder->resolver, space, &task->trail, chain, sample.time_ns);
     if (parsed->branches.count && event->callers != PK_CALLERS_BRANCHES)
         add_branches(decoder, parsed, space, &sample);
     if (parsed->raw.size && event->attr.type == PERF_TYPE_TRACEPOINT) {
@@ -158,7 +163,8 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
     struct pk_perf_record record = pk_perf_unpack(decoder, queued);
     struct pk_perf_sample parsed;
     if (!pk_perf_sample_parse_head(&record, &event->attr, event->head_size, &parsed) ||
-        !pk_perf_sample_parse_rest(&record, &event->attr, &parsed)) {
+        !pk_perf_sample_parse_rest(&record, &event->attr, &parsed) ||
+        (event->bpf_wait && !pk_perf_bpf_wait_parse(&decoder->tasks, &parsed))) {
         pk_perf_malformed(decoder, &record);
         return NULL;
     }

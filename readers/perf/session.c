@@ -195,11 +195,24 @@ struct pk_error *pk_perf_session_end_round(struct pk_perf_session *session)
     return session->started ? pk_perf_decoder_advance(decoder, until_ns) : NULL;
 }
 
+static struct pk_error *write_unflushed_loss(struct pk_perf_session *session)
+{
+    struct pk_writer *writer = session->conversion->writer;
+    uint64_t latest_ns = pk_perf_decoder_latest(session->decoder) ?: PK_NO_TIME;
+    struct pk_loss loss = {latest_ns, pk_perf_decoder_earliest(session->decoder),
+                           .kind = PK_LOSS_RECORDS, .cpu = PK_NO_CPU, .event = PK_NO_EVENT};
+    pk_writer_fact(writer, PK_FACT_WARNING,
+                   "perf record -z lost its last records: its last compressed record was full, "
+                   "and it never wrote the rest");
+    return pk_writer_loss(writer, &loss);
+}
+
 struct pk_error *pk_perf_session_finish(struct pk_perf_session *session)
 {
     struct pk_perf_decoder *decoder = pk_perf_session_decoder(session);
     if (!session->started)
         start(session);
     add_facts(session);
-    return pk_perf_decoder_finish(decoder, pk_perf_decoder_latest(decoder));
+    struct pk_error *error = pk_perf_decoder_finish(decoder, pk_perf_decoder_latest(decoder));
+    return session->unflushed ? pk_error_worst(error, write_unflushed_loss(session)) : error;
 }

@@ -13,6 +13,7 @@ struct pk_perf_session {
     struct pk_perf_decoder *decoder; /* NULL until it is needed */
     size_t events_given, ids_given, build_ids_given, symbols_given;
     bool started;           /* the run's description is final */
+    bool unflushed;         /* perf left its last records in its compressor */
     uint64_t last_round_ns; /* the latest time when the round before this one ended */
 };
 

@@ -13,6 +13,8 @@ enum {
     TYPE_LIMIT = 1 << 16,
     STRAY_LIMIT = 64 << 10,
     INFLATE_STEP = 128 << 10,
+    FULL_PAYLOAD_SIZE = UINT16_MAX - 32, /* or a little more, by perf's version */
+    ZSTD_BLOCK_HEADER_SIZE = 3,
     RECORDS_TO_BE_SURE = 4,
     SEARCH_SPAN = RECORDS_TO_BE_SURE << 16, /* holds that many of any size */
 };
@@ -30,7 +32,10 @@ struct stream {
     ZSTD_DCtx *zstd; /* one compression stream runs through all the compressed records */
     pk_u8_vec inflated;
     struct walk inner;
-    pk_u8_vec joined; /* the pieces so far of a record that simpleperf split */
+    bool inside_block; /* zstd awaits the rest of one */
+    bool last_full;    /* the last compressed record had room for no more */
+    bool inside_round; /* no round has ended since that record */
+    pk_u8_vec joined;  /* the pieces so far of a record that simpleperf split */
 };
 
 static struct pk_error *walk_records(struct stream *stream, struct walk *walk,
@@ -69,6 +74,8 @@ static struct pk_error *inflate(struct stream *stream, struct pk_perf_record *re
     if (!stream->zstd)
         pk_must((stream->zstd = ZSTD_createDCtx()));
     ZSTD_inBuffer in = {data.at, pk_cursor_left(&data), 0};
+    stream->last_full = in.size >= FULL_PAYLOAD_SIZE;
+    stream->inside_round = true;
     for (bool full = true; full || in.pos < in.size;) {
         pk_u8_vec *buffer = &stream->inflated;
         pk_vec_reserve(buffer, buffer->count + INFLATE_STEP);
@@ -77,6 +84,7 @@ static struct pk_error *inflate(struct stream *stream, struct pk_perf_record *re
         if (ZSTD_isError(status))
             return pk_fail_damaged(offset, "a compressed record is corrupt (%s)",
                                    ZSTD_getErrorName(status));
+        stream->inside_block = status && status != ZSTD_BLOCK_HEADER_SIZE;
         buffer->count += out.pos;
         full = out.pos == out.size;
         PK_TRY(walk_nested(stream, &stream->inner, buffer, offset));
@@ -109,6 +117,7 @@ static struct pk_error *take_own_record(struct stream *stream, struct walk *walk
         return inflate(stream, record);
     if (piece)
         return join(stream, record);
+    stream->inside_round &= record->type != PK_PERF_ROUND_END;
     if (record->type == PK_PERF_AUXTRACE) {
         struct pk_cursor body = record->body;
         walk->to_skip = pk_cursor_u64(&body);
@@ -247,6 +256,20 @@ static void warn_of_stray_bytes(struct pk_perf_header *header, size_t count)
     pk_perf_header_add_fact(header, PK_FACT_WARNING, warning);
 }
 
+/*
+ * What does not fit a compressed record stays in perf's compressor until more records come, and
+ * perf ends without asking for it.
+ */
+static struct pk_error *end_compressed(struct stream *stream, uint64_t offset)
+{
+    if (!stream->inflated.count && !stream->inside_block)
+        return NULL;
+    if (!stream->last_full || (stream->session->header.pipe && stream->inside_round))
+        return pk_fail_damaged(offset, "the compressed perf data is cut short");
+    stream->session->unflushed = true;
+    return NULL;
+}
+
 /* Deals with bytes that are no whole record. `done` says that no more can be read. */
 static struct pk_error *pass_leftover(struct stream *stream, const struct walk *walk,
                                       struct pk_source *source, uint64_t end, bool *done)
@@ -258,13 +281,14 @@ static struct pk_error *pass_leftover(struct stream *stream, const struct walk *
     size_t size = pk_cursor_left(&rest);
     *done = true;
     if (!size) {
-        bool cut = walk->to_skip || stream->inflated.count || (end != UINT64_MAX && offset < end);
-        return cut ? pk_fail_damaged(offset, "the perf data is cut short") : NULL;
+        bool cut = walk->to_skip || (end != UINT64_MAX && offset < end);
+        return cut ? pk_fail_damaged(offset, "the perf data is cut short")
+                   : end_compressed(stream, offset);
     }
     if (header->pipe && size < STRAY_LIMIT &&
         is_stray((struct pk_bytes){(const char *)rest.at, size})) {
         warn_of_stray_bytes(header, size);
-        return NULL;
+        return end_compressed(stream, offset);
     }
     if (!walk->lost)
         return pk_fail_damaged(offset, "the perf data is cut inside a record");

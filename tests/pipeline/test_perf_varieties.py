@@ -1,0 +1,211 @@
+"""perf.data of rarer options and kernels, and of programs that are not at their paths."""
+
+import os
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import perf_data as perf
+from harness import as_json, compile_workload, need_root, need_sampling, records, run, samples, text
+from perf_data import Event, PerfData
+
+MS = 10**6
+START = 10**12
+DUMMY_TIME = 2**64 - 2**32
+
+
+def addresses(sample):
+    return [frame["symbol"] or int(frame["address"], 16) - 0x400000 for frame in sample["stack"]]
+
+
+# ---- perf record --off-cpu: synthetic, in the layouts of perf's bpf_off_cpu.c ----
+
+class OffCpu(PerfData):
+    def __init__(self, new, **options):
+        fields = perf.USUAL | perf.IDENTIFIER
+        super().__init__(Event(sample_type=fields, ids=(1,)),
+                         Event(config=10, period=1, ids=(2,), flags=(perf.SAMPLE_ID_ALL,),
+                               sample_type=fields | (perf.RAW if new else perf.CALLCHAIN)),
+                         **options)
+        self.new = new
+        self.name_event(1, "offcpu-time")
+        self.comm(77, "app", time=START)
+        self.fork(77, 77, tid=70, time=START)
+        self.mmap(77, 0x400000, 0x1000, "/x/app", time=START)
+        self.sample(0x400010, pid=77, time=START + MS)
+        self.sample(0x400010, pid=77, time=START + 900 * MS)
+        self.end_round()
+
+    def payload(self, ids, length, stack):
+        return self.pack("ii", *ids) + self.words(
+            [length, len(stack) + 1, perf.CONTEXT_USER, *stack, 0])
+
+    def total(self, length, stack, tid=77):
+        when = DUMMY_TIME + len(self.records)
+        if self.new:
+            self.sample(0, event=1, pid=0, period=0, time=when,
+                        raw=self.payload((77, tid), length, stack))
+        else:
+            self.sample(stack[0] if stack else 0, event=1, pid=77, tid=tid, period=length,
+                        time=when, chain=[perf.CONTEXT_USER, *stack])
+
+    def waits(self):
+        return samples("--event", "offcpu-time", stdin=self.as_pipe())
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("new", [False, True])
+def test_off_cpu_totals_have_their_lengths_and_no_times(new, big_endian):
+    data = OffCpu(new, big_endian=big_endian)
+    data.total(300 * MS, [0x400020, 0x400030])
+    data.total(100 * MS, [0x400040], tid=70)
+    data.total(5 * MS, [])
+    assert [(wait["comm"], wait["pid"], wait["tid"], wait["period"], wait["time_ns"], wait["cpu"],
+             addresses(wait)) for wait in data.waits()] == [
+        ("app", 77, 77, 300 * MS, None, None, [0x20, 0x30]),
+        ("app", 77, 70, 100 * MS, None, None, [0x40]),
+        ("app", 77, 77, 5 * MS, None, None, ["[no stack]"])]
+    info = as_json("pkinfo", stdin=data.as_pipe())
+    assert (info["first_ns"], info["last_ns"]) == (START + MS, START + 900 * MS)
+    assert not info["undecoded"]
+
+
+@pytest.mark.parametrize("ids", [(77, 70), (70, 77)], ids=["pid first", "tid first"])
+def test_a_single_off_cpu_wait_ends_at_its_time(ids):
+    data = OffCpu(new=True)
+    data.sample(0xffffffff81000000, event=1, pid=0, period=1, mode=perf.KERNEL,
+                time=START + 950 * MS, raw=data.payload(ids, 600 * MS, [0x400020, 0x400030]))
+    wait, = data.waits()
+    assert (wait["pid"], wait["tid"], wait["time_ns"], wait["period"], addresses(wait)) == (
+        77, 70, START + 950 * MS, 600 * MS, [0x20, 0x30])
+
+
+@pytest.mark.parametrize("new", [False, True])
+def test_an_off_cpu_stack_that_fills_perfs_32_frames_is_marked(new):
+    data = OffCpu(new)
+    data.total(MS, [0x400020] * 31)
+    data.total(MS, [0x400020] * 32)
+    assert [addresses(wait)[-1] for wait in data.waits()] == [0x20, "[truncated]"]
+
+
+def test_an_off_cpu_payload_shorter_than_its_stack_is_damage():
+    data = OffCpu(new=True)
+    data.sample(0, event=1, time=DUMMY_TIME, raw=data.words([77, MS, 9, perf.CONTEXT_USER]))
+    assert b"malformed" in run("pkscript", stdin=data.as_pipe(), status=3).stderr
+
+
+# ---- perf record -z ----
+
+def unflushed(kind, last_size):
+    """Ten samples in a whole zstd block, then a block of which one record holds the start."""
+    data = PerfData()
+    for tick in range(1, 2000):
+        data.sample(0x1000, time=tick)
+    blocks = [b"".join(part) for part in (data.records[:10], data.records[10:])]
+    first, second = (struct.pack("<I", len(block) << 3)[:3] + block for block in blocks)
+    data.records = []
+    for piece in bytes.fromhex("28b52ffd0058") + first, second[:last_size]:
+        data.record(kind, piece if kind == 81 else data.pack("Q", len(piece)) + piece)
+    return data
+
+
+@pytest.mark.parametrize("form", [PerfData.as_file, PerfData.as_pipe])
+@pytest.mark.parametrize("kind, size", [(81, 65527), (83, 65512), (81, 3 + 48 * 1365)])
+def test_what_perf_left_in_its_compressor_is_a_loss(kind, size, form):
+    data = unflushed(kind, size)
+    data.end_round()
+    found = [record["type"] for record in records(stdin=form(data))]
+    assert found == ["sample"] * (10 + (size - 3) // 48) + ["lost"]
+    assert b"last compressed record was full" in run("pkreport", stdin=form(data)).stderr
+
+
+@pytest.mark.parametrize("size", [1000, 65527])
+def test_a_pipe_that_ends_inside_a_compressed_block_is_cut(size):
+    assert b"cut short" in run("pkscript", stdin=unflushed(81, size).as_pipe(), status=3).stderr
+
+
+# ---- Mappings ----
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("protection", [(), (5, 2), (0, 0)], ids=["before 3.16", "set", "unset"])
+@pytest.mark.parametrize("path", ["/a", "[vdso]", "/usr/lib64/libc-2.17.so"])
+def test_mmap2_with_and_without_its_protection(path, protection, big_endian):
+    data = PerfData(big_endian=big_endian)
+    data.mmap2(10, 0x400000, 0x1000, path, protection=protection, time=1)
+    data.sample(0x400010, time=2)
+    assert text("pkscript", data.write()).endswith(f" ({path})\n")
+
+
+SPIN = "volatile long n; void leaf(void) { for (;;) n++; } int main(void) { leaf(); }"
+
+
+@pytest.fixture
+def start():
+    """Builds ./spin, and gives a function that starts a command which becomes `name`."""
+    need_sampling()
+    Path("spin.c").write_text(SPIN)
+    compile_workload(Path("spin.c").resolve(), "spin", "-O0")
+    started = []
+
+    def start_as(name, *command):
+        started.append(subprocess.Popen(command))
+        while Path(f"/proc/{started[-1].pid}/comm").read_text() != name + "\n":
+            assert started[-1].poll() is None
+            time.sleep(0.01)
+        return started[-1]
+
+    yield start_as
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def attach(process, *options):
+    run("perf", "--buildid-dir", "cache", "record", "-N", "-e", "cpu-clock:u", *options, "-p",
+        process.pid, "-o", "perf.data", "--", "sleep", "0.5")
+
+
+def hottest(*options):
+    row = as_json("pkreport", "perf.data", *options, env={**os.environ, "PERF_BUILDID_DIR": "cache"}
+                  )["rows"][0]
+    return row["dso"], row["symbol"]
+
+
+@pytest.mark.parametrize("options", [(), ("-B",), ("--buildid-mmap",)], ids=str)
+def test_a_deleted_program_is_named_by_its_process_or_a_copy(start, options):
+    copy = Path("copy" + os.getcwd())
+    copy.mkdir(parents=True)
+    run("cp", "spin", copy)
+    process = start("spin", "./spin")
+    os.remove("spin")
+    attach(process, *options)
+    assert hottest() == ("spin", "leaf")
+    process.kill()
+    process.wait()
+    assert hottest("--symfs", "copy") == ("spin", "leaf")
+
+
+def test_a_deleted_program_is_not_named_by_its_successor():
+    Path("spin.c").write_text(SPIN)
+    program = compile_workload(Path("spin.c").resolve(), "spin", "-O0").resolve()
+    data = PerfData()
+    data.text_feature(perf.HOSTNAME, os.uname().nodename)
+    leaf = int(next(line for line in text("nm", program).splitlines() if "leaf" in line)[:16], 16)
+    for pid, mark in (10, ""), (11, " (deleted)"):
+        data.mmap(pid, 0x400000, 0x2000, f"{program}{mark}", time=1)
+        data.sample(0x400000 + leaf, pid=pid, time=2)
+    assert [sample["stack"][0]["symbol"] for sample in samples(data.write())] == ["leaf", None]
+
+
+@pytest.mark.parametrize("options", [(), ("-B",)], ids=["build ID", "none"])
+def test_a_program_in_a_running_container_is_named(start, options):
+    need_root()
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+    os.mkdir("root")
+    attach(start("inside", "unshare", "-m", "sh", "-c",
+                 "mount -t tmpfs none root && cp spin root/inside && exec root/inside"), *options)
+    assert hottest() == ("inside", "leaf")
