@@ -15,6 +15,11 @@ static bool overlaps_times(const struct pk_selector *selector, uint64_t first_ns
     return !selector->time_ranges.count;
 }
 
+static bool cuts_waits(const struct pk_selector *selector)
+{
+    return selector->time_ranges.count && selector->waits.longest_ns;
+}
+
 static bool selects_code(const struct pk_selector *selector)
 {
     return selector->selection->dsos.count || selector->selection->symbols.count;
@@ -90,6 +95,8 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
     size_t count = samples->count;
     if (selector->time_ranges.count)
         mark_times(keep, samples->time_ns, count, &selector->times);
+    if (cuts_waits(selector))
+        pk_wait_cutter_mark(&selector->cutter, &selector->waits, samples, keep);
     if (selection->cpus.count)
         narrow(keep, samples->cpu, count, selector->cpus, true);
     if (selection->events.count)
@@ -207,12 +214,17 @@ static uint8_t *start_marks(struct pk_selector *selector, enum pk_record_type ty
 }
 
 bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
-                      enum pk_coverage coverage, const struct pk_batch *batch)
+                      enum pk_coverage coverage, struct pk_batch *batch)
 {
     const struct pk_dictionary *dictionary = item->dictionary;
     selector->before_names.count = selector->undecided.count = selector->new_survivors.count = 0;
     if (pk_selection_is_private(selector->selection))
         pk_matcher_judge_threads(&selector->matcher, dictionary);
+    selector->cutter.added = 0;
+    selector->cutter.changed = false;
+    if (coverage == PK_COVERS_SOME && cuts_waits(selector))
+        pk_wait_cutter_cut(&selector->cutter, &selector->waits, pk_input_reader(selector->input),
+                           batch);
 
     size_t samples = coverage == PK_COVERS_ALL ? 0 : batch->samples.count;
     uint8_t *keep = start_marks(selector, PK_RECORD_SAMPLE, samples, coverage != PK_COVERS_NONE);
@@ -235,5 +247,5 @@ bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
     for (size_t type = 0; type < PK_RECORD_TYPES; type++)
         if (memchr(selector->marks[type].items, false, selector->marks[type].count))
             return false;
-    return true;
+    return !selector->cutter.changed;
 }

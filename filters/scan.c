@@ -42,13 +42,22 @@ void pk_scan_close(struct pk_scan *scan)
     free(scan);
 }
 
+/* Whether a wait in the chunk may begin before all that the run has shown so far. */
+static bool may_begin_earlier(const struct pk_scan *scan, const struct pk_extent *extent)
+{
+    const struct pk_waits *waits = &scan->selector.waits;
+    const struct pk_run_summary *run = &scan->summary.runs.items[scan->summary.runs.count - 1];
+    return waits->longest_ns && pk_waits_reach_ns(waits, extent) < run->first_ns;
+}
+
 /* What to decode of a chunk, for the caller, the selection and the summary; 0 to pass it by. */
 static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *extent,
                             enum pk_coverage coverage)
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
     if (coverage == PK_COVERS_ALL)
-        return want | PK_WANT_COST | (extent->has_comments ? PK_WANT_TRACES : 0U);
+        return want | PK_WANT_COST | (extent->has_comments ? PK_WANT_TRACES : 0U) |
+               (may_begin_earlier(scan, extent) ? PK_WANT_TIME : 0U);
     if (coverage == PK_COVERS_SOME)
         return want | PK_WANT_COST | PK_WANT_TIME | PK_WANT_TRACES |
                pk_selector_wants(&scan->selector) | (extent->branch_count ? PK_WANT_BRANCHES : 0U);
@@ -83,8 +92,12 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     if (!all)
         pk_batch_keep(batch, selector->keep);
     if (coverage != PK_COVERS_ALL)
-        scan->summary.removed += before - batch->samples.count - batch->trace_count;
+        scan->summary.removed +=
+            before + selector->cutter.added - batch->samples.count - batch->trace_count;
     pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
+    if (batch->samples.time_ns && may_begin_earlier(scan, &item->extent))
+        pk_summary_begin_by(&scan->summary,
+                            pk_waits_earliest_ns(&selector->waits, &batch->samples));
     *selected = batch;
     return NULL;
 }

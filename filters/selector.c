@@ -15,15 +15,31 @@ static void widen(struct pk_range *span, const struct pk_extent *extent)
     pk_span_widen(&span->first, &span->last, extent->first_ns, extent->last_ns);
 }
 
-/* A first pass, over the headers alone. */
+/* A wait may begin before every record. Only the chunks that could hold such a one are decoded. */
+static struct pk_error *measure_chunk(struct pk_selector *selector, const struct pk_extent *extent,
+                                      struct pk_range *span)
+{
+    widen(span, extent);
+    if (pk_waits_reach_ns(&selector->waits, extent) >= span->first)
+        return NULL;
+    struct pk_batch *batch;
+    PK_TRY(pk_reader_batch(pk_input_reader(selector->input), PK_WANT_TIME | PK_WANT_COST, &batch));
+    span->first = PK_MIN(span->first, pk_waits_earliest_ns(&selector->waits, &batch->samples));
+    return NULL;
+}
+
+/* A first pass, mostly over the headers alone. */
 static struct pk_error *measure_runs(struct pk_selector *selector)
 {
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_input_next(selector->input, &item));
         if (item.kind == PK_ITEM_RUN_BEGIN)
             pk_vec_push(&selector->spans, {PK_NO_TIME, PK_NO_TIME});
+        if (item.kind == PK_ITEM_RUN_BEGIN || item.kind == PK_ITEM_RUN_UPDATE)
+            pk_waits_describe(&selector->waits, item.run);
         else if (item.kind == PK_ITEM_RECORDS)
-            widen(&selector->spans.items[selector->spans.count - 1], &item.extent);
+            PK_TRY(measure_chunk(selector, &item.extent,
+                                 &selector->spans.items[selector->spans.count - 1]));
     }
     return pk_input_rewind(selector->input);
 }
@@ -67,6 +83,8 @@ void pk_selector_deinit(struct pk_selector *selector)
     pk_arena_deinit(&selector->arena);
     pk_map_deinit(&selector->survivors);
     pk_strings_deinit(&selector->names_seen);
+    pk_vec_free(&selector->waits.is_wait);
+    pk_wait_cutter_deinit(&selector->cutter);
     void *vectors[] = {&selector->filters,   &selector->cpus,          &selector->time_ranges,
                        &selector->spans,     &selector->times,         &selector->before_names,
                        &selector->undecided, &selector->new_survivors, &selector->cpus_seen};
@@ -102,13 +120,15 @@ static struct pk_error *check_fields(const struct pk_selector *selector, const s
 static struct pk_error *follow_description(struct pk_selector *selector, const struct pk_run *run)
 {
     pk_matcher_judge_events(&selector->matcher, run);
+    pk_waits_describe(&selector->waits, run);
     selector->start_ns = run->start_ns;
     struct pk_range span = {0};
     if (selector->run_number <= selector->spans.count)
         span = selector->spans.items[selector->run_number - 1];
     if (span.first == PK_NO_TIME)
         span = (struct pk_range){0};
-    return pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times);
+    return pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times,
+                           &selector->cutter.windows);
 }
 
 static void note_extent(struct pk_selector *selector, const struct pk_extent *extent)
@@ -180,10 +200,14 @@ static enum pk_coverage time_coverage(const struct pk_selector *selector,
 {
     bool overlaps = false;
     bool contained = !selector->time_ranges.count;
+    /* A piece that starts with a range is changed too: it continues nothing any more. */
+    uint64_t first_ns = pk_waits_reach_ns(&selector->waits, extent);
+    if (first_ns && first_ns < extent->first_ns)
+        first_ns--;
     pk_vec_each(range, &selector->times) {
-        overlaps |= range->first <= extent->last_ns && range->last >= extent->first_ns;
-        contained |= range->first <= extent->first_ns && range->last >= extent->last_ns &&
-                     !extent->some_lack_time;
+        overlaps |= range->first <= extent->last_ns && range->last >= first_ns;
+        contained |=
+            range->first <= first_ns && range->last >= extent->last_ns && !extent->some_lack_time;
     }
     return coverage(overlaps, !contained);
 }
@@ -202,7 +226,7 @@ uint32_t pk_selector_wants(const struct pk_selector *selector)
 {
     const struct pk_selection *selection = selector->selection;
     return (selection->cpus.count ? PK_WANT_CPU : 0U) |
-           (selector->time_ranges.count ? PK_WANT_TIME : 0U) |
+           (selector->time_ranges.count ? PK_WANT_TIME | PK_WANT_COST : 0U) |
            (pk_selection_is_private(selection) ? PK_WANT_THREAD : 0U) |
            (selection->events.count ? PK_WANT_COST : 0U) |
            (selection->dsos.count || selection->symbols.count ? PK_WANT_STACK : 0U);

@@ -3,6 +3,7 @@
 
 #include "filters/matcher.h"
 #include "filters/time_ranges.h"
+#include "filters/waits.h"
 #include "format/support/intern.h"
 #include "format/support/map.h"
 #include "readers/input.h"
@@ -28,6 +29,9 @@ struct pk_selector {
     bool run_is_selected;
     pk_range_vec times;      /* for this run */
     struct pk_map survivors; /* processes with a selected record, by pk_process_key() */
+
+    struct pk_waits waits;
+    struct pk_wait_cutter cutter;
 
     /* What pk_selector_mark() found. */
     pk_u8_vec marks[PK_RECORD_TYPES];
@@ -65,9 +69,12 @@ enum pk_coverage pk_selector_coverage(const struct pk_selector *selector,
 /* The columns that pk_selector_mark() needs for a chunk that is covered in part. */
 uint32_t pk_selector_wants(const struct pk_selector *selector);
 
-/* Marks the records of a batch that are selected. Returns whether all are. */
+/*
+ * Cuts the waits of the reader's batch to --time, which may add `cutter.added` samples, and marks
+ * the records that are selected. Returns whether all are, as they were.
+ */
 bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
-                      enum pk_coverage coverage, const struct pk_batch *batch);
+                      enum pk_coverage coverage, struct pk_batch *batch);
 
 static inline uint64_t pk_process_key(const struct pk_thread *thread)
 {

@@ -1,6 +1,7 @@
 #include "filters/summary.h"
 
 #include "filters/time_ranges.h"
+#include "filters/waits.h"
 #include "format/coding.h"
 #include "format/stream.h"
 
@@ -44,7 +45,8 @@ static void add_event(struct pk_summary *summary, const struct pk_event *event)
     PK_AUTO_FREE char *key = pk_format("%d%s", pk_event_lacks_periods(event), event->name);
     uint32_t index = pk_strings_intern_text(&summary->event_names, key) - 1;
     if (index == summary->events.count)
-        pk_vec_push(&summary->events, {.event = own_event(summary, *event)});
+        pk_vec_push(&summary->events,
+                    {.event = own_event(summary, *event), .is_wait = pk_event_is_wait(event)});
     struct pk_event_summary *counted = &summary->events.items[index];
     counted->run_count += counted->last_run != summary->runs.count;
     counted->last_run = summary->runs.count;
@@ -139,6 +141,8 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
                      uint64_t period)
 {
     struct pk_event_summary *counted = event_at(summary, event);
+    if (flags & PK_SAMPLE_CONTINUED)
+        count = 0;
     counted->samples += count;
     counted->period += period;
     counted->period_all_names += period;
@@ -147,7 +151,8 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
     summary->samples += count;
     open_run(summary)->samples += count;
     summary->truncated_stacks += flags & PK_SAMPLE_TRUNCATED ? count : 0;
-    summary->late += flags & PK_RECORD_LATE ? count : 0;
+    /* Cutting a wait puts it out of order, which is no fault of the recording. */
+    summary->late += flags & PK_RECORD_LATE && !counted->is_wait ? count : 0;
 }
 
 PK_VECTORISED static void add_samples(struct pk_summary *summary, const struct pk_samples *samples)
@@ -191,6 +196,12 @@ static void add_loss(struct pk_summary *summary, const struct pk_loss *loss)
         summary->throttles += PK_MAX(loss->count, 1U);
     else
         summary->lost += PK_MAX(loss->count, 1U);
+}
+
+void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns)
+{
+    summary->first_ns = PK_MIN(summary->first_ns, time_ns);
+    open_run(summary)->first_ns = PK_MIN(open_run(summary)->first_ns, time_ns);
 }
 
 void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,

@@ -12,7 +12,8 @@ static inline bool pk_event_lacks_periods(const struct pk_event *event)
 /* Events of one name, in any run, are one event here, unless only some of them have periods. */
 struct pk_event_summary {
     struct pk_event event; /* as first described, with the flags of every run */
-    uint64_t samples, period;
+    bool is_wait;
+    uint64_t samples, period; /* a wait in pieces is one sample */
     uint64_t trace_records;
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
     size_t run_count;          /* of the runs that recorded it, with or without samples */
@@ -66,6 +67,9 @@ void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bo
 /* Counts the samples that only --comm, --dso or --symbol left out towards period_all_names. */
 void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,
                               const uint8_t *before_names, const uint8_t *selected);
+
+/* Moves the start of the span back to `time_ns`, where a wait began. */
+void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns);
 
 /* `whole` is the chunk's extent if the batch is all of it; else the batch needs times. */
 void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,

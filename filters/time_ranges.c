@@ -139,16 +139,38 @@ static uint64_t resolve(struct pk_time_bound bound, uint64_t open_ns, uint64_t s
     }
 }
 
-struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns,
-                                 struct pk_range span, pk_range_vec *resolved)
+static int by_first(const void *left, const void *right)
 {
-    resolved->count = 0;
+    return PK_COMPARE(((const struct pk_range *)left)->first,
+                      ((const struct pk_range *)right)->first);
+}
+
+static void join_windows(pk_range_vec *windows)
+{
+    size_t kept = 0;
+    pk_vec_sort(windows, by_first);
+    pk_vec_each(window, windows) {
+        if (kept && window->first <= windows->items[kept - 1].last)
+            windows->items[kept - 1].last = PK_MAX(windows->items[kept - 1].last, window->last);
+        else
+            windows->items[kept++] = *window;
+    }
+    windows->count = kept;
+}
+
+struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns,
+                                 struct pk_range span, pk_range_vec *resolved,
+                                 pk_range_vec *windows)
+{
+    resolved->count = windows->count = 0;
     pk_vec_each(range, ranges) {
         struct pk_range times = {resolve(range->start, 0, start_ns, span),
                                  resolve(range->stop, LATEST_NS, start_ns, span)};
         if (times.first > times.last)
             return pk_fail_usage("--time: the range %s,%s is reversed; give its start first",
                                  pk_seconds(times.first).text, pk_seconds(times.last).text);
+        if (times.first < times.last)
+            pk_vec_push(windows, times);
         /* Neighbouring shares leave their common instant to the later one. */
         if (range->stop.kind == PK_BOUND_SHARE && range->stop.value != WHOLE_SHARE &&
             times.last-- == times.first)
@@ -156,5 +178,6 @@ struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns
         times.last = PK_MIN(times.last, LATEST_NS);
         pk_vec_push(resolved, times);
     }
+    join_windows(windows);
     return NULL;
 }

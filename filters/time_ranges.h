@@ -23,9 +23,14 @@ struct pk_error *pk_time_parse(const char *text, pk_time_ranges *ranges);
 
 bool pk_time_needs_span(const pk_time_ranges *ranges);
 
-/* Replaces `resolved` with inclusive ranges on the run's clock. `span` serves percentages. */
+/*
+ * Replaces `resolved` with inclusive ranges of instants on the run's clock, and `windows` with the
+ * stretches of time that they cover, in order and joined where they meet. `span` serves
+ * percentages.
+ */
 struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns,
-                                 struct pk_range span, pk_range_vec *resolved);
+                                 struct pk_range span, pk_range_vec *resolved,
+                                 pk_range_vec *windows);
 
 /* Seconds with nine decimals. */
 struct pk_seconds {

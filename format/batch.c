@@ -231,6 +231,53 @@ void pk_batch_keep(struct pk_batch *batch, const uint8_t *const keep[PK_RECORD_T
             keep_rows(batch, PK_FIRST_RECORDS + type, keep[type]);
 }
 
+/* From the back, so that no row is overwritten before it is read. */
+static void repeat_values(struct pk_values values, const uint32_t *copies, size_t added)
+{
+    for (size_t from = values.count, to = from + added; from--;)
+        for (uint32_t copy = 0; copy < copies[from]; copy++)
+            memmove(values.first + --to * values.stride, values.first + from * values.stride,
+                    values.stride);
+}
+
+static void repeat_order(struct pk_batch *batch, const uint32_t *copies, size_t added)
+{
+    size_t sample = batch->samples.count;
+    for (size_t from = batch->order_count, to = from + added; from--;) {
+        uint8_t type = batch->order[from];
+        size_t count = type == PK_RECORD_SAMPLE ? copies[--sample] : 1;
+        memset(batch->order + (to -= count), type, count);
+    }
+    batch->order_count += added;
+}
+
+bool pk_batch_store_repeat_samples(struct pk_batch_store *store, const uint32_t *copies)
+{
+    const struct pk_table *schema = &pk_tables[PK_TABLE_SAMPLES];
+    struct pk_batch *batch = &store->batch;
+    struct pk_slice slice = pk_batch_slice(batch, PK_TABLE_SAMPLES);
+    size_t added = 0;
+    for (size_t row = 0; row < slice.count; row++)
+        added += copies[row] - 1;
+    for (size_t column = 0; column < schema->column_count; column++) {
+        if (!pk_slice_values(schema, slice, column).first)
+            continue;
+        if (!pk_batch_store_reserve(store, PK_TABLE_SAMPLES, 1U << column, slice.count + added))
+            return false;
+        repeat_values(pk_slice_values(schema, slice, column), copies, added);
+    }
+    uint32_t *branch_counts = batch->samples.branch_count;
+    for (size_t row = 0; branch_counts && row < slice.count; branch_counts += copies[row++])
+        memset(branch_counts + 1, 0, (copies[row] - 1) * sizeof *branch_counts);
+    if (batch->order) {
+        if (!pk_batch_store_reserve(store, PK_TABLE_ORDER, 1, batch->order_count + added))
+            return false;
+        repeat_order(batch, copies, added);
+    }
+    batch->samples.count += added;
+    return true;
+}
+
 struct pk_sample pk_batch_sample(const struct pk_batch *batch, size_t index)
 {
     const struct pk_samples *samples = &batch->samples;

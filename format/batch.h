@@ -19,6 +19,9 @@ void pk_batch_store_deinit(struct pk_batch_store *store);
 bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table, uint32_t columns,
                             size_t rows);
 
+/* See pk_reader_repeat_samples(). */
+bool pk_batch_store_repeat_samples(struct pk_batch_store *store, const uint32_t *copies);
+
 /* Sets the chunk's time bounds and flags, and `cpus`, from the samples and trace records. */
 bool pk_batch_measure(const struct pk_batch *batch, struct pk_chunk *chunk, pk_u8_vec *cpus);
 

@@ -70,6 +70,9 @@ enum pk_event_flag {
     PK_EVENT_ALL_BRANCHES = 1U << 5, /* branch records take every branch type */
 };
 
+/* The event whose samples are waits. Each covers the `period` nanoseconds that end at its time. */
+#define PK_EVENT_OFF_CPU "off-cpu"
+
 struct pk_event {
     const char *name;
     const char *unit;       /* of a period: "ns", "cycles", "events", "samples" */
@@ -104,6 +107,8 @@ struct pk_fact {
 #define PK_FACT_REMOVED "removed"   /* decimal: samples and trace records that filters took out */
 #define PK_FACT_WARNING "warning"   /* a sentence that every report passes on */
 #define PK_FACT_DAMAGE "damage"     /* why the run is incomplete */
+
+#define PK_FACT_WAIT_PIECE "wait_piece_ns" /* decimal: no sample of a wait is longer */
 
 enum pk_field {
     PK_FIELD_TIME = 1U << 0,
@@ -307,6 +312,8 @@ enum pk_record_flag {
     PK_SAMPLE_COMPANION = 1U << 9,  /* a further counter, read with the sample before it */
     PK_SAMPLE_CONTINUED = 1U << 10, /* a further piece of its thread's wait */
     PK_SAMPLE_UNSAMPLED = 1U << 11, /* CPU time that no sample stands for; its stack is a marker */
+
+    PK_SAMPLE_RUNNABLE = PK_SIDEBAND_PREEMPT, /* a wait for nothing but a CPU */
 };
 
 enum pk_branch_flag {

@@ -20,6 +20,12 @@ const char *pk_reader_run_damage(const struct pk_reader *reader);
 struct pk_batch_store;
 void pk_reader_trade_batch(struct pk_reader *reader, struct pk_batch_store *store);
 
+/*
+ * Makes `copies[i]` rows, at least one, of each sample of the last batch. Only the first of them
+ * has the sample's branches. False when memory is exhausted.
+ */
+bool pk_reader_repeat_samples(struct pk_reader *reader, const uint32_t *copies);
+
 /* Whether enough has been written that a flush would derive an id that no other run has. */
 bool pk_writer_can_tell_run(const struct pk_writer *writer);
 

@@ -56,7 +56,7 @@ static struct pk_error *describe_process(const struct survey *survey, uint32_t p
         if (!living_tid)
             living_tid = *tid;
         PK_TRY(pk_perf_decoder_existing_thread(survey->decoder, (int32_t)pid, (int32_t)*tid,
-                                               task.comm, survey->time_ns));
+                                               task.comm, task.running, survey->time_ns));
     }
     return living_tid ? describe_mappings(survey, pid, living_tid) : NULL;
 }

@@ -99,6 +99,8 @@ static struct pk_error *create_decoder(struct run *run)
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options decoding = {.machine = PK_HOST_MACHINE,
                                        .off_cpu = options->events.off_cpu,
+                                       .no_inherit = options->events.no_inherit &&
+                                                     recording->target.kind != PK_TARGET_CPUS,
                                        .catalog = recording->plan.catalog};
     transcriber->launched = launched;
     transcriber->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
@@ -122,8 +124,10 @@ static struct pk_error *start_drain(struct run *run)
 static struct pk_error *start_tracking(struct run *run)
 {
     const struct pk_transcriber *transcriber = &run->transcriber;
-    if (!transcriber->launched)
+    if (!transcriber->launched) {
         pk_counters_turn(&run->counters, PK_DUTY_TRACKING, true);
+        pk_counters_turn(&run->counters, PK_DUTY_BLOCKING, true);
+    }
     uint64_t start_ns = pk_writer_run(transcriber->writer)->start_ns;
     if (run->recording->plan.kernel_allowed)
         PK_TRY(pk_describe_kernel_mapping(transcriber->decoder, start_ns));

@@ -104,6 +104,7 @@ bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
         return false;
     const char *state = name_end + 2;
     *task = (struct pk_task){.ended = *state == 'Z' || *state == 'X',
+                             .running = *state == 'R',
                              .busy = *state == 'R' || *state == 'D',
                              .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
                              .thread_count = stat_field(state, 20),

@@ -17,8 +17,9 @@ char *pk_system_field(const char *text, const char *key);
 
 struct pk_task {
     char comm[16];
-    bool ended; /* but not yet reaped */
-    bool busy;  /* running, or waiting for a CPU or inside the kernel */
+    bool ended;   /* but not yet reaped */
+    bool running; /* or waiting for a CPU */
+    bool busy;    /* running, or waiting for a CPU or inside the kernel */
     uint64_t cpu_ticks;
     uint64_t thread_count;
     uint64_t birth_ticks; /* tells it from a later task with its id */

@@ -18,6 +18,7 @@ NO_TIME = 2**64 - 1
 NO_CPU = NO_EVENT = 2**32 - 1
 TRACKING, DUMMY, NO_KERNEL, NO_USER, STACKS, ALL_BRANCHES = (1 << bit for bit in range(6))
 LACKS_TIME, LACKS_CPU, LACKS_PID, LACKS_TID, LACKS_COMM = (1 << bit for bit in range(5))
+RUNNABLE, CONTINUED = 64, 1024
 SIDEBAND_TYPES = {"mmap": 1, "comm": 2, "fork": 3, "exit": 4, "switch": 5}
 LOSS_KINDS = {"records": 1, "samples": 2, "trace": 3, "throttle": 4, "undecoded": 5}
 
@@ -143,7 +144,8 @@ class Recording:
         return default if event is None else self.events.index(event)
 
     def sample(self, stack, period=10**6, time_ns=None, cpu=0, pid=100, tid=None, comm="app",
-               event=None, branches=(), truncated=False, address=0, weight=0, payload=b""):
+               event=None, branches=(), truncated=False, address=0, weight=0, payload=b"",
+               flags=0):
         """`stack` is leaf first: names or Frames, or one of them. Frames that differ only in
         their lines are one frame, so give them different offsets. `branches` are newest first:
         (from, to, cycles) or (from, to, cycles, flags)."""
@@ -156,8 +158,8 @@ class Recording:
             jump = self.intern("jumps", self.frame(source, pid), self.frame(target, pid))
             jumps += [jump, cycles, *(flags or [0])]
         self.emit("samples", cpu, self.thread(pid, tid, comm), self.index(event, 0),
-                  2 * truncated, number, len(branches), self.tick(time_ns), period, address,
-                  weight, 0, payload, *jumps)
+                  2 * truncated | flags, number, len(branches), self.tick(time_ns), period,
+                  address, weight, 0, payload, *jumps)
 
     def sideband(self, kind, time_ns=None, cpu=0, pid=100, tid=None, comm="app", flags=0, path="",
                  address=0, length=0, file_offset=0, other=(0, 0)):

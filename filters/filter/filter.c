@@ -124,6 +124,10 @@ static struct pk_error *pass_records(struct filter *filter, const struct pk_item
         return relay(filter, item);
     filter->dropped_unknown |= pk_reader_has_unknown_columns(reader);
     keep_marked(filter, batch);
+    if (batch->order_count > PK_MAX_CHUNK_ROWS)
+        return pk_fail("--time cuts the waits of one chunk into more than %d pieces; give fewer "
+                       "ranges",
+                       PK_MAX_CHUNK_ROWS);
     return write_batch(filter, batch);
 }
 

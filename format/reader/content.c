@@ -122,6 +122,11 @@ void pk_reader_trade_batch(struct pk_reader *reader, struct pk_batch_store *stor
     reader->records = spare;
 }
 
+bool pk_reader_repeat_samples(struct pk_reader *reader, const uint32_t *copies)
+{
+    return pk_batch_store_repeat_samples(&reader->records, copies);
+}
+
 struct pk_error *pk_reader_batch(struct pk_reader *reader, uint32_t want, struct pk_batch **batch)
 {
     *batch = &reader->records.batch;

@@ -17,6 +17,7 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
     decoder->queue = pk_perf_queue_create(PK_PERF_QUEUE_MEMORY);
     decoder->earliest_ns = PK_NO_TIME;
     decoder->off_cpu_event = PK_NO_EVENT;
+    decoder->pieces_due_ns = PK_NO_TIME;
     decoder->chains.namer = namer;
     decoder->chains.options = &decoder->options;
     pk_perf_resolver_init(&decoder->resolver, writer, namer, options->machine);
@@ -38,6 +39,7 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
     pk_strings_deinit(&decoder->id_texts);
     pk_map_deinit(&decoder->build_ids);
     pk_vec_free(&decoder->edges);
+    pk_vec_free(&decoder->waiting);
     pk_map_deinit(&decoder->muted_cpus);
     pk_map_deinit(&decoder->only_threads);
     pk_vec_free(&decoder->cpu_seen_ns);
@@ -220,6 +222,16 @@ static struct pk_error *pass_window_edges(struct pk_perf_decoder *decoder, uint6
     return NULL;
 }
 
+/* Passes the window's edges, and the times at which pieces of waits are due, in order. */
+static struct pk_error *pass_time(struct pk_perf_decoder *decoder, uint64_t until_ns)
+{
+    while (decoder->pieces_due_ns <= until_ns && until_ns != PK_NO_TIME) {
+        PK_TRY(pass_window_edges(decoder, decoder->pieces_due_ns));
+        PK_TRY(pk_perf_waits_write_due(decoder));
+    }
+    return pass_window_edges(decoder, until_ns);
+}
+
 static struct pk_error *decode_notice(struct pk_perf_decoder *decoder,
                                       const struct pk_perf_queued *queued)
 {
@@ -239,13 +251,14 @@ static struct pk_error *decode_notice(struct pk_perf_decoder *decoder,
     }
 }
 
-/* How many of the records, from the first on, are samples before the window's next edge. */
+/* How many of the records, from the first on, are samples before pass_time() has work. */
 static size_t count_samples(const struct pk_perf_decoder *decoder,
                             const struct pk_perf_queued *const *records, size_t count)
 {
     uint64_t edge_ns = decoder->edges_passed < decoder->edges.count
                            ? decoder->edges.items[decoder->edges_passed].time_ns
                            : PK_NO_TIME;
+    edge_ns = PK_MIN(edge_ns, decoder->pieces_due_ns);
     size_t samples = 0;
     while (samples < count && records[samples]->time_ns < edge_ns &&
            pk_perf_unpack(decoder, records[samples]).type == PERF_RECORD_SAMPLE)
@@ -271,7 +284,7 @@ static struct pk_error *decode(void *context, const struct pk_perf_queued *const
     if (decoder->options.settles)
         settle_if_due(decoder, records, count);
     for (size_t done = 0; done < count;) {
-        PK_TRY(pass_window_edges(decoder, records[done]->time_ns));
+        PK_TRY(pass_time(decoder, records[done]->time_ns));
         PK_TRY(pk_perf_begin_record(decoder));
         size_t samples = count_samples(decoder, records + done, count - done);
         PK_TRY(samples ? pk_perf_decode_samples(decoder, records + done, samples)
@@ -284,10 +297,8 @@ static struct pk_error *decode(void *context, const struct pk_perf_queued *const
 static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
     /* Added here so that it follows the sampled events, the first of which reports lead with. */
-    if (decoder->options.off_cpu && decoder->off_cpu_event == PK_NO_EVENT) {
-        struct pk_event off_cpu = {.name = "off-cpu", .unit = "ns", .flags = PK_EVENT_STACKS};
-        decoder->off_cpu_event = pk_writer_event(decoder->writer, &off_cpu);
-    }
+    if (decoder->options.off_cpu && decoder->off_cpu_event == PK_NO_EVENT)
+        pk_perf_waits_add_event(decoder);
     PK_TRY(queue_untimed(decoder, decoder->latest_ns));
     return pk_perf_queue_drain(decoder->queue, until_ns, decode, decoder);
 }
@@ -295,7 +306,7 @@ static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns
 struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
     PK_TRY(drain(decoder, until_ns));
-    PK_TRY(pass_window_edges(decoder, until_ns));
+    PK_TRY(pass_time(decoder, until_ns));
     /* Another producer's records may have filled the segment, with none of ours among them. */
     return pk_perf_begin_record(decoder);
 }

@@ -17,9 +17,11 @@ struct pk_perf_options {
 
     /*
      * Adds the event "off-cpu": a sample for each wait between switch records, at its end, with
-     * the stack of the `blocking` event's sample before it, or else [no stack].
+     * the stack of the `blocking` event's sample before it, or else [no stack]. A long wait is
+     * written, and flushed, in pieces as it goes on.
      */
     bool off_cpu;
+    bool no_inherit; /* new threads have no switch records, and so no waits */
 
     uint32_t branch_depth;            /* entries that the hardware holds, or 0 when unknown */
     struct pk_trace_catalog *catalog; /* the caller's formats for tracepoint samples, or NULL */
@@ -92,10 +94,11 @@ void pk_perf_decoder_only_thread(struct pk_perf_decoder *decoder, int32_t tid);
 
 /*
  * A thread, or a mapping, that existed before the recording. Each writes its sideband record. The
- * thread counts as waiting until it is seen running.
+ * thread, unless it is `running`, counts as waiting until it is seen running.
  */
 struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder, int32_t pid,
-                                                 int32_t tid, const char *comm, uint64_t time_ns);
+                                                 int32_t tid, const char *comm, bool running,
+                                                 uint64_t time_ns);
 struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decoder,
                                                   const struct pk_mapped_file *file,
                                                   uint64_t time_ns);

@@ -174,13 +174,15 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
 }
 
 struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder, int32_t pid,
-                                                 int32_t tid, const char *comm, uint64_t time_ns)
+                                                 int32_t tid, const char *comm, bool running,
+                                                 uint64_t time_ns)
 {
     PK_TRY(pk_perf_begin_record(decoder));
     struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, pid, tid);
     struct pk_perf_stamp stamp = stamp_at(time_ns);
     pk_perf_task_rename(task, comm);
-    pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, &stamp);
+    if (!running)
+        pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, false, &stamp);
     return write_sideband(decoder, task, &stamp, &(struct pk_sideband){.type = PK_SIDEBAND_COMM});
 }
 
@@ -202,7 +204,8 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
         bool made_up = notice->record.misc & PERF_RECORD_MISC_FORK_EXEC;
         sideband.type = PK_SIDEBAND_FORK;
         task = pk_perf_tasks_fork(&decoder->tasks, ids, !made_up);
-        pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, &notice->stamp);
+        if (!decoder->options.no_inherit)
+            pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, true, &notice->stamp);
     } else {
         sideband.type = PK_SIDEBAND_EXIT;
         task = pk_perf_tasks_get(&decoder->tasks, ids.pid, ids.tid);
@@ -229,7 +232,8 @@ static struct pk_error *decode_switch(struct pk_perf_decoder *decoder,
         sideband.flags |= PK_SIDEBAND_OUT;
         if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
             sideband.flags |= PK_SIDEBAND_PREEMPT;
-        pk_perf_wait_begin(decoder, task, PK_WAIT_SEEN, stamp);
+        pk_perf_wait_begin(decoder, task, PK_WAIT_SEEN, sideband.flags & PK_SIDEBAND_PREEMPT,
+                           stamp);
     } else {
         PK_TRY(pk_perf_wait_end(decoder, task, stamp));
     }

@@ -56,6 +56,8 @@ struct pk_perf_decoder {
     uint64_t window_opened_ns;
     struct pk_map muted_cpus, only_threads;
     uint32_t off_cpu_event; /* in the run, or PK_NO_EVENT until it is added */
+    uint64_t pieces_due_ns; /* when open waits are next written; PK_NO_TIME before the first */
+    PK_VEC(struct pk_perf_task *) waiting;
 
     pk_u64_vec cpu_seen_ns;    /* each CPU's last sample, which bounds a loss */
     uint64_t lost, lost_total; /* by LOST records, and by perf's count at its exit */
@@ -108,13 +110,18 @@ struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder,
 struct pk_error *pk_perf_write_last_losses(struct pk_perf_decoder *decoder);
 
 /* waits.c */
+void pk_perf_waits_add_event(struct pk_perf_decoder *decoder);
 void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
-                        enum pk_perf_wait_state state, const struct pk_perf_stamp *stamp);
+                        enum pk_perf_wait_state state, bool runnable,
+                        const struct pk_perf_stamp *stamp);
 struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                   const struct pk_perf_stamp *stamp);
 
 /* Writes every open wait's time up to `time_ns`. The waits go on. */
 struct pk_error *pk_perf_waits_settle(struct pk_perf_decoder *decoder, uint64_t time_ns);
+
+/* Time has reached `pieces_due_ns`: writes and flushes a piece of each long wait. */
+struct pk_error *pk_perf_waits_write_due(struct pk_perf_decoder *decoder);
 
 /* The thread ran, so it was not waiting, whatever was assumed. */
 static inline void pk_perf_seen_running(struct pk_perf_task *task)

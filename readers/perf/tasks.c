@@ -93,6 +93,7 @@ void pk_perf_task_rename(struct pk_perf_task *task, const char *comm)
     memcpy(task->comm, comm, size);
     task->comm[size] = '\0';
     task->row_generation = 0;
+    task->wait.continued = false; /* a selection by name would keep the rest without its start */
 }
 
 void pk_perf_task_intern(struct pk_perf_task *task, struct pk_writer *writer)

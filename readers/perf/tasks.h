@@ -23,8 +23,12 @@ enum pk_perf_wait_state {
 
 struct pk_perf_wait {
     enum pk_perf_wait_state state;
-    uint32_t cpu; /* that it left */
-    uint64_t since_ns;
+    uint32_t cpu;      /* that it left */
+    bool runnable;     /* it waits for nothing but a CPU */
+    bool continued;    /* a piece has been written, up to `since_ns` */
+    uint64_t since_ns; /* of the part that is not written yet */
+    uint64_t began_ns;
+    uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
     struct pk_perf_chain chain;
 };
 

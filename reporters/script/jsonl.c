@@ -188,6 +188,10 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     }
     if (sample->flags & PK_SAMPLE_COMPANION)
         write_flag(out, KEY("companion"), true);
+    if (sample->flags & PK_SAMPLE_CONTINUED)
+        write_flag(out, KEY("continued"), true);
+    if (sample->flags & PK_SAMPLE_RUNNABLE)
+        write_flag(out, KEY("runnable"), true);
     end_record(printer, sample->flags);
 }
 

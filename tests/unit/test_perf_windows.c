@@ -146,18 +146,21 @@ static void each_wait_has_its_own_stack_and_an_open_one_counts(void **state)
     expect(fixture, 1000, expected, PK_COUNT(expected));
 }
 
-static void a_wait_outlasts_segments(void **state)
+static void a_long_wait_comes_in_pieces_and_outlasts_segments(void **state)
 {
     struct fixture *fixture = *state;
     block(fixture, PID, SECOND, 0xa);
     sample(fixture, CLOCK_ID, 11, 2 * SECOND, 0, 0x1);
     assert_null(pk_perf_decoder_advance(fixture->decoder, 2 * SECOND));
     assert_null(pk_writer_end_segment(fixture->writer));
-    wake(fixture, PID, 201 * SECOND);
-    sample(fixture, CLOCK_ID, 11, 202 * SECOND, 0, 0x1);
-    const struct outcome expected[] = {{2 * SECOND, 1, 0x1, 11},
-                                       {201 * SECOND, 200 * SECOND, 0xa, PID},
-                                       {202 * SECOND, 1, 0x1, 11}};
+    const uint64_t tenth = SECOND / 10;
+    block(fixture, 12, 21 * tenth, 0xb);
+    wake(fixture, 12, 23 * tenth);
+    wake(fixture, PID, 30 * tenth);
+    const struct outcome expected[] = {
+        {16 * tenth, 6 * tenth, 0xa, PID}, {20 * tenth, 1, 0x1, 11},
+        {22 * tenth, 6 * tenth, 0xa, PID}, {23 * tenth, 2 * tenth, 0xb, 12},
+        {28 * tenth, 6 * tenth, 0xa, PID}, {30 * tenth, 2 * tenth, 0xa, PID}};
     expect(fixture, 300 * SECOND, expected, PK_COUNT(expected));
 }
 
@@ -180,7 +183,7 @@ static void a_thread_found_at_the_start_waits_unless_it_is_seen_running(void **s
 {
     struct fixture *fixture = *state;
     for (int32_t tid = 10; tid <= 12; tid++)
-        assert_null(pk_perf_decoder_existing_thread(fixture->decoder, PID, tid, "app", 100));
+        assert_null(pk_perf_decoder_existing_thread(fixture->decoder, PID, tid, "app", false, 100));
     sample(fixture, CLOCK_ID, 10, 200, 0, 0x1);
     wake(fixture, 11, 300);
     const struct outcome expected[] = {
@@ -219,7 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(each_wait_has_its_own_stack_and_an_open_one_counts),
-        TEST(a_wait_outlasts_segments),
+        TEST(a_long_wait_comes_in_pieces_and_outlasts_segments),
         TEST(advancing_ends_a_segment_that_another_producer_filled),
         TEST(windows_cut_samples_and_waits),
         TEST(a_thread_found_at_the_start_waits_unless_it_is_seen_running),
