@@ -154,9 +154,9 @@ class Recording:
         for depth in reversed(range(len(frames))):
             number = self.intern("stacks", self.frame(frames[depth], pid, depth > 0), number)
         jumps = []
-        for source, target, cycles, *flags in branches:
+        for source, target, cycles, *outcome in branches:
             jump = self.intern("jumps", self.frame(source, pid), self.frame(target, pid))
-            jumps += [jump, cycles, *(flags or [0])]
+            jumps += [jump, cycles, *(outcome or [0])]
         self.emit("samples", cpu, self.thread(pid, tid, comm), self.index(event, 0),
                   2 * truncated | flags, number, len(branches), self.tick(time_ns), period,
                   address, weight, 0, payload, *jumps)
