@@ -4,7 +4,7 @@
 struct block_row {
     struct pk_row row;
     const char *start, *end, *range, *source, *unit;
-    uint64_t start_offset, end_offset;
+    uint64_t start_offset, range_start_offset, end_offset;
     uint64_t cost, average, executions, samples;
     double cost_percent, average_percent, executions_percent;
 };
@@ -68,6 +68,7 @@ static void add_columns(struct pk_table *table, struct contents contents)
         {"samples", NULL, CELL(samples)},
         {"unit", NULL, CELL(unit)},
         {"source", NULL, CELL(source)},
+        {"range_start_offset", NULL, CELL(range_start_offset)},
     };
     pk_table_add_columns(table, columns, PK_COUNT(columns));
 }
@@ -98,7 +99,8 @@ static void fill_costs(struct block_row *row, const struct pk_event_blocks *even
     row->cost = counted ? PK_UNKNOWN_U64 : block->cost;
     row->cost_percent = counted ? NAN : percent;
     row->average = timed ? pk_block_average(block) : PK_UNKNOWN_U64;
-    row->average_percent = timed ? pk_share_of(row->average, event->total_average) : NAN;
+    uint64_t own_average = block->is_kernel_time ? 0 : row->average;
+    row->average_percent = timed ? pk_share_of(own_average, event->total_average) : NAN;
     row->executions = sampled ? PK_UNKNOWN_U64 : block->count;
     row->executions_percent = counted ? percent : NAN;
     row->samples = sampled ? block->count : PK_UNKNOWN_U64;
@@ -113,7 +115,8 @@ static void add_row(struct pk_table *table, struct pk_section *section,
         .end = pk_spot_cell(table, &block->end),
         .range = pk_block_range_cell(table, block),
         .unit = section->unit,
-        .start_offset = block->start.offset,
+        .start_offset = block->lowest_start,
+        .range_start_offset = block->start.offset,
         .end_offset = block->end.offset,
     };
     fill_costs(&row, event, block);
@@ -137,6 +140,19 @@ static void describe_samples(struct pk_table *table, struct pk_section *section,
                         pk_share_of(uncut, event->total_cost));
 }
 
+static void note_kernel_time(struct pk_table *table, struct pk_section *section,
+                             const struct pk_event_blocks *event)
+{
+    uint64_t cycles = 0;
+    pk_vec_each(block, &event->blocks)
+        cycles += block->is_kernel_time ? block->cost : 0;
+    if (cycles)
+        pk_section_note(table, section,
+                        "Returns from the kernel (%.2f%%) hold whole interrupts and system calls, "
+                        "and have no share of the averages.",
+                        pk_share_of(cycles, event->total_cost));
+}
+
 static void describe(struct pk_table *table, struct pk_section *section,
                      const struct pk_event_blocks *event, const struct pk_event_summary *recorded)
 {
@@ -149,7 +165,9 @@ static void describe(struct pk_table *table, struct pk_section *section,
         table, section, "%s: %s in the branch records of %s", section->event,
         pk_table_period(table, (double)event->total_cost, timed ? "cycles" : "executions"),
         pk_samples_text(table, event->samples));
-    if (!timed)
+    if (timed)
+        note_kernel_time(table, section, event);
+    else
         pk_section_note(table, section,
                         "The branch records have no cycles; --from-samples shows the cost.");
     if (event->samples < recorded->samples)
@@ -209,6 +227,8 @@ void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary 
         pk_vec_each(block, &event->blocks)
             add_row(table, section, event, block);
     }
+    if (blocks->by_start)
+        pk_table_note(table, "Each start of a block has its own row.");
     if (!table->sections.count)
         pk_table_note(table, "There are no samples to make blocks from.");
     add_columns(table, contents);

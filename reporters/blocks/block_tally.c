@@ -1,46 +1,77 @@
 #include "reporters/blocks/block_tally.h"
 
+enum {
+    FIRST_SLOT_BITS = 8,
+    SLOTS_A_PAIR = 4, /* so sparse that a search seldom takes a second step */
+};
+
 void pk_block_tally_deinit(struct pk_block_tally *tally)
 {
-    pk_vec_free(&tally->jumps);
+    pk_vec_free(&tally->pairs);
     pk_vec_free(&tally->frames);
 }
 
-static void add_new_jumps(struct pk_block_tally *tally, const struct pk_dictionary *dictionary)
+void pk_block_tally_clear(struct pk_block_tally *tally)
 {
-    while (tally->jumps.count < dictionary->jump_count) {
-        struct pk_jump jump = dictionary->jumps[tally->jumps.count];
-        struct pk_frame from = dictionary->frames[jump.from];
-        struct pk_frame to = dictionary->frames[jump.to];
-        pk_vec_push(&tally->jumps, {.start_offset = from.offset,
-                                    .to_offset = to.offset,
-                                    .to_frame = jump.to,
-                                    .from_symbol = from.symbol,
-                                    .to_symbol = to.symbol});
-    }
+    tally->pairs.count = tally->pair_count = tally->frames.count = 0;
 }
 
-void pk_block_tally_add_branches(struct pk_block_tally *tally,
-                                 const struct pk_dictionary *dictionary,
-                                 const struct pk_branch_stack *stack)
+static size_t first_slot(uint64_t jumps, unsigned shift)
 {
-    add_new_jumps(tally, dictionary);
-    static const struct pk_jump_tally nowhere = {.to_offset = UINT64_MAX};
+    return (size_t)(jumps * 0x9e3779b97f4a7c15U >> shift);
+}
+
+static struct pk_jump_pair *find_slot(const struct pk_block_tally *tally, uint64_t jumps)
+{
+    struct pk_jump_pair *slots = tally->pairs.items;
+    size_t at = first_slot(jumps, tally->shift);
+    while (slots[at].jumps && slots[at].jumps != jumps)
+        at = (at + 1) & (tally->pairs.count - 1);
+    return &slots[at];
+}
+
+static void grow(struct pk_block_tally *tally)
+{
+    PK_CLEANUP(pk_vec_free) pk_jump_pair_vec old = tally->pairs;
+    tally->shift = old.count ? tally->shift - 1 : 64 - FIRST_SLOT_BITS;
+    tally->pairs = (pk_jump_pair_vec){0};
+    pk_vec_extend(&tally->pairs, (size_t)1 << (64 - tally->shift));
+    pk_vec_each(pair, &old)
+        if (pair->jumps)
+            *find_slot(tally, pair->jumps) = *pair;
+}
+
+__attribute__((noinline)) static struct pk_jump_pair *find_or_add(struct pk_block_tally *tally,
+                                                                  uint64_t jumps)
+{
+    if (tally->pair_count * SLOTS_A_PAIR >= tally->pairs.count)
+        grow(tally);
+    struct pk_jump_pair *pair = find_slot(tally, jumps);
+    if (!pair->jumps) {
+        *pair = (struct pk_jump_pair){.jumps = jumps};
+        tally->pair_count += jumps != 0;
+    }
+    return pair;
+}
+
+void pk_block_tally_add_branches(struct pk_block_tally *tally, const struct pk_branch_stack *stack)
+{
+    if (!tally->pairs.count)
+        grow(tally);
     const struct pk_branch_stack entries = *stack;
-    struct pk_jump_tally *jumps = tally->jumps.items;
-    const struct pk_jump_tally *previous = &nowhere;
+    struct pk_jump_pair *slots = tally->pairs.items;
+    unsigned shift = tally->shift;
+    uint64_t jumps = 0, mask = entries.unbroken ? UINT64_MAX : 0;
     for (size_t i = entries.count; i-- > 0;) {
-        struct pk_jump_tally *block = &jumps[entries.jumps[i]];
-        uint32_t cost = entries.cycles ? entries.cycles[i] : 1;
-        block->cost += cost;
-        block->count += cost != 0;
-        /* Each test alone is hard to predict; all three soon stop holding together. */
-        bool starts_lower = (previous->to_offset < block->start_offset) &
-                            (previous->to_symbol == block->from_symbol) & (cost != 0);
-        if (__builtin_expect(starts_lower, 0) && entries.unbroken) {
-            block->start_offset = previous->to_offset;
-            block->start_frame = previous->to_frame;
+        jumps = (jumps << 32 & mask) | entries.jumps[i];
+        struct pk_jump_pair *pair = &slots[first_slot(jumps, shift)];
+        if (__builtin_expect(pair->jumps != jumps, 0)) {
+            pair = find_or_add(tally, jumps);
+            slots = tally->pairs.items;
+            shift = tally->shift;
         }
-        previous = block;
+        uint32_t cost = entries.cycles ? entries.cycles[i] : 1;
+        pair->cost += cost;
+        pair->count += cost != 0;
     }
 }

@@ -1,4 +1,4 @@
-/* One event's block costs within a segment, in arrays indexed by the segment's ids. */
+/* One event's block costs within a segment, by the segment's ids. */
 #pragma once
 
 #include "format/support/vec.h"
@@ -10,15 +10,22 @@ enum pk_block_basis {
     PK_BASIS_CYCLES,  /* branch records: cost is cycles; count is executions */
 };
 
-/* The block that a jump ends, with a copy of the jump's ends so that counting reads no more. */
-struct pk_jump_tally {
+/* What ran between two jumps that were taken one after the other. */
+struct pk_jump_pair {
+    uint64_t jumps; /* their ids, the earlier one's in the upper half; 0 for one that is unknown */
     uint64_t cost, count;
-    uint64_t start_offset; /* the lowest seen; the jump's own offset until there is one */
-    uint64_t to_offset;
-    uint32_t start_frame; /* or 0 */
-    uint32_t to_frame;
-    uint32_t from_symbol, to_symbol;
 };
+typedef PK_VEC(struct pk_jump_pair) pk_jump_pair_vec;
+
+static inline uint32_t pk_earlier_jump(const struct pk_jump_pair *pair)
+{
+    return (uint32_t)(pair->jumps >> 32);
+}
+
+static inline uint32_t pk_later_jump(const struct pk_jump_pair *pair)
+{
+    return (uint32_t)pair->jumps;
+}
 
 struct pk_frame_tally {
     uint64_t period, samples;
@@ -26,16 +33,14 @@ struct pk_frame_tally {
 
 /* Zeroed, it is empty. */
 struct pk_block_tally {
-    PK_VEC(struct pk_jump_tally) jumps;
+    pk_jump_pair_vec pairs; /* a hash table, in which a free slot has no jumps */
+    size_t pair_count;
+    unsigned shift; /* from a hash to a slot */
     PK_VEC(struct pk_frame_tally) frames;
 };
 
 void pk_block_tally_deinit(struct pk_block_tally *tally);
-
-static inline void pk_block_tally_clear(struct pk_block_tally *tally)
-{
-    tally->jumps.count = tally->frames.count = 0;
-}
+void pk_block_tally_clear(struct pk_block_tally *tally);
 
 /* One sample's branch records, newest first. */
 struct pk_branch_stack {
@@ -45,9 +50,7 @@ struct pk_branch_stack {
     bool unbroken; /* every branch type was recorded, so no other was taken between two */
 };
 
-void pk_block_tally_add_branches(struct pk_block_tally *tally,
-                                 const struct pk_dictionary *dictionary,
-                                 const struct pk_branch_stack *stack);
+void pk_block_tally_add_branches(struct pk_block_tally *tally, const struct pk_branch_stack *stack);
 
 static inline void pk_block_tally_add_sample(struct pk_block_tally *tally, uint32_t frame,
                                              uint64_t period)

@@ -2,12 +2,14 @@
 
 #include <linux/perf_event.h>
 
+#include "reporters/blocks/starts.h"
+
 void pk_blocks_deinit(struct pk_blocks *blocks)
 {
     pk_vec_each(event, &blocks->events) {
         pk_vec_free(&event->blocks);
         pk_block_tally_deinit(&event->tally);
-        pk_map_deinit(&event->block_of_end);
+        pk_map_deinit(&event->block_of_range);
     }
     pk_vec_free(&blocks->events);
     pk_spots_deinit(&blocks->spots);
@@ -24,11 +26,19 @@ static bool admit(struct pk_event_blocks *event, enum pk_block_basis basis)
         event->basis = basis;
         event->samples = 0;
         event->blocks.count = 0;
-        pk_map_clear(&event->block_of_end);
+        pk_map_clear(&event->block_of_range);
         pk_block_tally_clear(&event->tally);
     }
     event->samples++;
     return true;
+}
+
+/* Branches are recorded where the event counts, unless its filter says where. */
+static bool has_user_branches_only(const struct pk_event *recorded)
+{
+    uint64_t levels =
+        recorded->branch_filter & (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL);
+    return levels ? levels == PERF_SAMPLE_BRANCH_USER : recorded->flags & PK_EVENT_NO_KERNEL;
 }
 
 static void add_branches(struct pk_event_blocks *event, const struct pk_step *step,
@@ -42,8 +52,9 @@ static void add_branches(struct pk_event_blocks *event, const struct pk_step *st
         .count = count,
         .unbroken = recorded->flags & PK_EVENT_ALL_BRANCHES,
     };
+    event->user_branches_only = has_user_branches_only(recorded);
     if (admit(event, timed ? PK_BASIS_CYCLES : PK_BASIS_COUNTS))
-        pk_block_tally_add_branches(&event->tally, step->dictionary, &stack);
+        pk_block_tally_add_branches(&event->tally, &stack);
 }
 
 static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
@@ -69,35 +80,51 @@ static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
 /* ---- Naming, at a segment's end ---- */
 
 /* `start` and `end` are spots; a start of 0 is unknown. */
-static void merge(struct pk_event_blocks *event, const struct pk_spots *spots, uint32_t start,
-                  uint32_t end, uint64_t cost, uint64_t count)
+static struct pk_block_cost *merge(struct pk_event_blocks *event, const struct pk_spots *spots,
+                                   uint32_t start, uint32_t end, uint64_t cost, uint64_t count)
 {
-    uint64_t number = pk_map_get(&event->block_of_end, end);
+    uint64_t number = pk_map_get(&event->block_of_range, pk_pair(start, end));
     if (!number) {
         pk_vec_push(&event->blocks, {.start.offset = PK_NO_OFFSET});
         number = event->blocks.count;
-        pk_map_put(&event->block_of_end, end, number);
+        pk_map_put(&event->block_of_range, pk_pair(start, end), number);
     }
     struct pk_block_cost *block = &event->blocks.items[number - 1];
     block->end = spots->spots.items[end];
-    if (start && spots->spots.items[start].offset <= block->start.offset)
+    if (start)
         block->start = spots->spots.items[start];
+    block->lowest_start = block->start.offset;
     block->cost += cost;
     block->count += count;
+    return block;
+}
+
+/* Without the kernel's mappings, only the address tells. */
+static bool is_in_kernel(const struct pk_dictionary *dictionary, struct pk_frame frame)
+{
+    uint32_t kind = dictionary->objects[dictionary->symbols[frame.symbol].object].kind;
+    return kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE ||
+           (kind == PK_OBJECT_UNKNOWN && frame.offset > INT64_MAX);
 }
 
 static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
                        const struct pk_dictionary *dictionary)
 {
-    /* Jump 0 has no ends: it fills the unused entries of a branch stack. */
-    for (size_t id = 1; id < event->tally.jumps.count; id++) {
-        const struct pk_jump_tally *jump = &event->tally.jumps.items[id];
-        if (!jump->count)
+    PK_CLEANUP(pk_map_deinit) struct pk_map calls = {0};
+    pk_find_calls(&event->tally, dictionary, &calls);
+    pk_vec_each(pair, &event->tally.pairs) {
+        /* Jump 0 has no ends: it fills the unused entries of a branch stack. */
+        if (!pk_later_jump(pair) || !pair->count)
             continue;
-        uint32_t start =
-            jump->start_frame ? pk_spots_add_frame(spots, dictionary, jump->start_frame) : 0;
-        uint32_t end = pk_spots_add_frame(spots, dictionary, dictionary->jumps[id].from);
-        merge(event, spots, start, end, jump->cost, jump->count);
+        uint32_t first = dictionary->jumps[pk_earlier_jump(pair)].to;
+        uint32_t last = dictionary->jumps[pk_later_jump(pair)].from;
+        struct pk_frame from = dictionary->frames[first], to = dictionary->frames[last];
+        bool has_start = first && from.symbol == to.symbol && from.offset < to.offset;
+        uint32_t start = has_start ? pk_spots_add_frame(spots, dictionary, first) : 0;
+        uint32_t end = pk_spots_add_frame(spots, dictionary, last);
+        struct pk_block_cost *block = merge(event, spots, start, end, pair->cost, pair->count);
+        block->ends_in_call |= pk_map_get(&calls, last) != 0;
+        block->is_kernel_time = event->user_branches_only && is_in_kernel(dictionary, to);
     }
 }
 
@@ -138,15 +165,19 @@ static int compare_blocks(const void *first, const void *second)
 {
     const struct pk_block_cost *a = first;
     const struct pk_block_cost *b = second;
-    return a->cost != b->cost ? PK_COMPARE(b->cost, a->cost) : pk_spot_compare(&a->end, &b->end);
+    int order =
+        a->cost != b->cost ? PK_COMPARE(b->cost, a->cost) : pk_spot_compare(&a->end, &b->end);
+    return order ? order : PK_COMPARE(a->start.offset, b->start.offset);
 }
 
-static void rank(struct pk_event_blocks *event)
+static void rank(struct pk_event_blocks *event, bool by_start)
 {
+    if (!by_start)
+        pk_join_starts(&event->blocks);
     pk_vec_sort(&event->blocks, compare_blocks);
     pk_vec_each(block, &event->blocks) {
         event->total_cost += block->cost;
-        event->total_average += pk_block_average(block);
+        event->total_average += block->is_kernel_time ? 0 : pk_block_average(block);
     }
 }
 
@@ -159,7 +190,7 @@ void pk_blocks_add(struct pk_blocks *blocks, const struct pk_scan *scan, const s
         end_segment(blocks, step->dictionary);
     else if (step->kind == PK_STEP_END)
         pk_vec_each(event, &blocks->events)
-            rank(event);
+            rank(event, blocks->by_start);
 }
 
 struct pk_error *pk_blocks_read(struct pk_scan *scan, struct pk_blocks *blocks)

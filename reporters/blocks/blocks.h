@@ -12,8 +12,12 @@ struct pk_block_cost {
      * samples, both are unknown in the one block that stands for a function without its code.
      */
     struct pk_spot start, end;
-    uint64_t cost, count; /* see enum pk_block_basis; count is never 0 */
+    uint64_t cost, count;  /* see enum pk_block_basis; count is never 0 */
+    uint64_t lowest_start; /* the lowest offset recorded as its start, however seldom */
+    bool ends_in_call;
+    bool is_kernel_time; /* no block, but the cycles of a kernel that was not recorded */
 };
+typedef PK_VEC(struct pk_block_cost) pk_block_vec;
 
 static inline uint64_t pk_block_average(const struct pk_block_cost *block)
 {
@@ -25,17 +29,19 @@ struct pk_event_blocks {
     enum pk_block_basis basis;
     uint64_t samples; /* that the blocks are made from */
     uint64_t total_cost;
-    uint64_t total_average;              /* the sum of every block's average */
-    PK_VEC(struct pk_block_cost) blocks; /* dearest first */
+    uint64_t total_average; /* the sum of the blocks' averages, without kernel time */
+    pk_block_vec blocks;    /* dearest first */
 
     /* While reading. */
     struct pk_block_tally tally;
-    struct pk_map block_of_end; /* the last instruction's spot to the block's index, from 1 */
+    struct pk_map block_of_range; /* the spots of its start and end to a block's index, from 1 */
+    bool user_branches_only;
 };
 
 /* Zeroed, it is empty. */
 struct pk_blocks {
     bool ignore_branches;
+    bool by_start;                         /* blocks with one end and different starts stay apart */
     PK_VEC(struct pk_event_blocks) events; /* one for each event of the scan's summary */
     struct pk_spots spots;
 };

@@ -4,7 +4,7 @@
 
 struct options {
     bool total_cycles; /* perf's name for what is the default here */
-    bool branches, from_samples;
+    bool branches, from_samples, by_start;
     struct pk_table_options table;
     struct pk_scan_options scan;
     struct pk_selection selection;
@@ -26,6 +26,7 @@ static const struct pk_command command = {
 static const struct pk_option own_options[] = {
     {"total-cycles", 0, NULL, "rank blocks by their total cost (the default)", pk_parse_flag,
      FIELD(total_cycles)},
+    {"by-start", 0, NULL, "give each start of a block its own row", pk_parse_flag, FIELD(by_start)},
     {"branches", 0, NULL, "list the hottest and the most mispredicted branches", pk_parse_flag,
      FIELD(branches)},
     {"from-samples", 0, NULL, "make blocks from samples, even where there are branch records",
@@ -68,6 +69,7 @@ static struct pk_error *tabulate_blocks(const struct options *options, struct mo
                                         struct pk_table *table)
 {
     model->blocks.ignore_branches = options->from_samples;
+    model->blocks.by_start = options->by_start;
     PK_TRY(pk_blocks_read(model->scan, &model->blocks));
     pk_blocks_tabulate(&model->blocks, pk_scan_summary(model->scan), table);
     return NULL;
@@ -101,16 +103,22 @@ static struct pk_error *run(struct options *options, struct pk_operands operands
 {
     PK_TRY(pk_table_check_options(&options->table, &options->destination));
     PK_TRY(pk_input_take_operand(&options->scan.input, operands));
-    if (options->branches && (options->from_samples || options->total_cycles))
+    if (options->branches && (options->from_samples || options->total_cycles || options->by_start))
         return pk_fail_usage("--branches lists no blocks; drop it, or %s",
-                             options->from_samples ? "--from-samples" : "--total-cycles");
+                             options->from_samples ? "--from-samples"
+                             : options->by_start   ? "--by-start"
+                                                   : "--total-cycles");
     bool browse = pk_table_wants_browser(&options->table, &options->destination);
     if (browse)
         PK_TRY(pk_input_pin(&options->scan.input));
     PK_CLEANUP(pk_table_deinit) struct pk_table table = {0};
     struct pk_scan *scan;
     PK_TRY(make_table(options, &options->selection, &table, &scan));
-    struct pk_browser_options browser = {&options->scan, table.percent_limit, rebuild, options};
+    struct pk_browser_options browser = {.scan = &options->scan,
+                                         .percent_limit = table.percent_limit,
+                                         .rebuild = rebuild,
+                                         .context = options,
+                                         .by_start = options->branches ? NULL : &options->by_start};
     PK_TRY(browse ? pk_browse(&browser, &table)
                   : pk_table_print(&table, &options->table, &options->destination));
     return pk_scan_finish(scan);

@@ -107,7 +107,7 @@ struct pk_error *pk_browser_annotate(struct pk_browser *browser, int key)
         return pk_fail("This row names no function to annotate");
     /* A block or a branch has its place in the function. */
     double end = fmax(number_in(page, "end_offset"), number_in(page, "from_offset"));
-    double start = fmin(number_in(page, "start_offset"), end);
+    double start = fmin(number_in(page, "range_start_offset"), end);
     PK_TRY(open_annotation(browser, row->symbol, row->dso, row->event));
     if (start >= 0 && end <= UINT32_MAX) {
         page = pk_browser_page(browser);

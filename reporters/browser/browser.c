@@ -55,6 +55,7 @@ void pk_browser_close(struct pk_browser *browser)
         pk_page_destroy(*page);
     pk_vec_free(&browser->pages);
     pk_thread_zoom_destroy(browser->zoom);
+    pk_table_deinit(&browser->remade);
     pk_output_deinit(&browser->prompt.answer);
     free(browser->message);
     free(browser);

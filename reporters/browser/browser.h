@@ -17,6 +17,7 @@ struct pk_browser_options {
     struct pk_error *(*rebuild)(void *context, const struct pk_selection *selection,
                                 struct pk_table *table);
     void *context;
+    bool *by_start; /* in a table of blocks, the choice that `rebuild` follows; else NULL */
 };
 
 /*

@@ -132,3 +132,56 @@ struct pk_error *pk_browser_zoom_thread(struct pk_browser *browser, int key)
     struct pk_report_options options = {.sort = is_diff(browser) ? "comm" : "comm,pid,tid"};
     return open_report(browser, PK_PAGE_THREADS, &options, "Pick a thread with Enter");
 }
+
+static bool is_same_text(const char *first, const char *second)
+{
+    return strcmp(first ? first : "", second ? second : "") == 0;
+}
+
+/* Puts the cursor on the first block that ends where `block`, of an earlier table, does. */
+static void focus_block(struct pk_page *page, const struct pk_row *block)
+{
+    const struct pk_column *ends = pk_table_column(page->table, "end_offset");
+    for (size_t i = 0; block && i < page->rows.count; i++) {
+        const struct pk_row *row = page->rows.items[i];
+        if (pk_cell_number(ends, row) == pk_cell_number(ends, block) &&
+            is_same_text(row->symbol, block->symbol) && is_same_text(row->dso, block->dso)) {
+            pk_page_focus(page, i);
+            return;
+        }
+    }
+}
+
+static void trade_tables(struct pk_table *one, struct pk_table *other)
+{
+    struct pk_table first = *one;
+    *one = *other;
+    *other = first;
+}
+
+struct pk_error *pk_browser_split_blocks(struct pk_browser *browser, int key)
+{
+    (void)key;
+    const struct pk_browser_options *options = &browser->options;
+    struct pk_scan_options scan = {0};
+    PK_TRY(pk_browser_begin_scan(browser, &scan));
+    PK_CLEANUP(pk_table_deinit) struct pk_table whole = {0};
+    PK_CLEANUP(pk_table_deinit) struct pk_table zoomed = {0};
+    *options->by_start = !*options->by_start;
+    struct pk_error *error = options->rebuild(options->context, options->scan->selection, &whole);
+    if (!error && browser->zoom)
+        error = options->rebuild(options->context, scan.selection, &zoomed);
+    if (error) {
+        *options->by_start = !*options->by_start;
+        return error;
+    }
+    struct pk_page *report = pk_browser_page(browser);
+    const struct pk_row *block = pk_page_row(report);
+    trade_tables(&browser->remade, &whole);
+    browser->table = &browser->remade;
+    if (browser->zoom)
+        trade_tables(&browser->zoom->table, &zoomed);
+    show_in_report(browser, browser->zoom ? &browser->zoom->table : browser->table);
+    focus_block(report, block);
+    return NULL;
+}

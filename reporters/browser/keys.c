@@ -68,6 +68,11 @@ static const struct binding bindings[] = {
      FUNCTIONS,
      pk_browser_zoom_dso,
      {'d', 'k'}},
+    {"b",
+     "Split the blocks by their starts, or join them again",
+     PK_PAGE_REPORT,
+     pk_browser_split_blocks,
+     {'b'}},
     {"Tab Shift-Tab", "Switch event", REPORTS, pk_browser_switch_section, {'\t', PK_KEY(KEY_BTAB)}},
     {"/", "Search", ALL, pk_browser_search, {'/'}},
     {"n N", "Go to the next match, the one before", ALL, pk_browser_find, {'n', 'N'}},
@@ -89,13 +94,20 @@ static const struct binding bindings[] = {
     {NULL, NULL, ALL, redraw, {CONTROL('L')}},
 };
 
+static bool applies(const struct pk_browser *browser, enum pk_page_kind kind,
+                    const struct binding *binding)
+{
+    return binding->pages & kind &&
+           (binding->action != pk_browser_split_blocks || browser->options.by_start);
+}
+
 static struct pk_error *show_help(struct pk_browser *browser, int key)
 {
     (void)key;
     enum pk_page_kind kind = pk_browser_page(browser)->kind;
     struct pk_page *help = pk_browser_push_text(browser, "Help: the keys of this page");
     for (size_t i = 0; i < PK_COUNT(bindings); i++)
-        if (bindings[i].label && (bindings[i].pages & kind))
+        if (bindings[i].label && applies(browser, kind, &bindings[i]))
             pk_text_page_add(help, bindings[i].label, bindings[i].help);
     pk_page_arrange(help);
     return NULL;
@@ -162,11 +174,11 @@ static void edit_answer(struct pk_browser *browser, int key)
         type_character(&prompt->answer, key);
 }
 
-static const struct binding *find_binding(enum pk_page_kind kind, int key)
+static const struct binding *find_binding(const struct pk_browser *browser, int key)
 {
     for (size_t i = 0; i < PK_COUNT(bindings); i++)
         for (const int *bound = bindings[i].keys; *bound != PK_KEY_NONE; bound++)
-            if (*bound == key && (bindings[i].pages & kind))
+            if (*bound == key && applies(browser, pk_browser_page(browser)->kind, &bindings[i]))
                 return &bindings[i];
     return NULL;
 }
@@ -180,7 +192,7 @@ void pk_browser_press(struct pk_browser *browser, int key)
         edit_answer(browser, key);
         return;
     }
-    const struct binding *binding = find_binding(pk_browser_page(browser)->kind, key);
+    const struct binding *binding = find_binding(browser, key);
     struct pk_error *error = binding ? binding->action(browser, key) : NULL;
     if (error)
         pk_browser_say(browser, "%s", error->message);

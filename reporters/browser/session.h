@@ -25,7 +25,8 @@ struct pk_thread_zoom {
 struct pk_browser {
     struct pk_browser_options options;
     struct pk_terminal *terminal;
-    const struct pk_table *table;   /* the command's */
+    const struct pk_table *table; /* the command's, or `remade` */
+    struct pk_table remade;
     PK_VEC(struct pk_page *) pages; /* the report, then what was opened from it */
     struct pk_thread_zoom *zoom;    /* or NULL */
     struct pk_prompt prompt;
@@ -68,6 +69,7 @@ pk_browser_action pk_browser_fold, pk_browser_fold_all;
 /* ---- drilling.c: actions that read the recording again ---- */
 
 pk_browser_action pk_browser_neighbours, pk_browser_zoom_thread, pk_browser_pick_thread;
+pk_browser_action pk_browser_split_blocks;
 
 void pk_thread_zoom_destroy(struct pk_thread_zoom *zoom);
 

@@ -7,7 +7,8 @@
 struct block_row {
     struct pk_diff_row diff;
     const char *start, *end, *range;
-    uint64_t start_offset, end_offset;
+    uint64_t start_offset, range_start_offset, end_offset;
+    bool is_kernel_time;
 };
 
 static void name_row(struct pk_table *table, struct block_row *row,
@@ -19,7 +20,9 @@ static void name_row(struct pk_table *table, struct block_row *row,
     row->diff.keyed.row.symbol = row->diff.keyed.shown_symbol;
     row->diff.keyed.row.dso = pk_places_text(functions, function.dso);
     row->diff.keyed.offset = row->end_offset = shown->end.offset;
-    row->start_offset = shown->start.offset;
+    row->start_offset = shown->lowest_start;
+    row->range_start_offset = shown->start.offset;
+    row->is_kernel_time = shown->is_kernel_time;
     row->start = pk_spot_cell(table, &shown->start);
     row->end = pk_spot_cell(table, &shown->end);
     row->range = pk_block_range_cell(table, shown);
@@ -34,25 +37,28 @@ static void add_row(const struct pk_comparison *comparison, const struct pk_plac
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         const struct pk_block_cost *block = blocks[side];
         /* A block that one side never ran has no average there, and so no change. */
-        row.diff.cost[side].mean = block ? (double)pk_block_average(block) : NAN;
+        row.diff.cost[side].mean = block ? (double)block->cost / (double)block->count : NAN;
         row.diff.percent[side] =
             block ? pk_percent((double)block->cost, comparison->share_basis[side]) : 0;
     }
     pk_comparison_derive(comparison, &row.diff);
-    if (!pair->base || !pair->newer)
+    if (!pair->base || !pair->newer || row.is_kernel_time)
         row.diff.rank = -1;
     pk_section_add(comparison->diff->table, comparison->section, &row, sizeof row);
 }
 
-/* Of the blocks that both sides have. */
+/* Of the blocks that both sides have. A return from the kernel is none. */
 static void add_total(const struct pk_comparison *comparison)
 {
     struct block_row total = {.diff.keyed = pk_keyed_row_named(NULL),
                               .start_offset = PK_UNKNOWN_U64,
+                              .range_start_offset = PK_UNKNOWN_U64,
                               .end_offset = PK_UNKNOWN_U64};
     pk_vec_each(item, &comparison->section->rows) {
         const struct pk_diff_row *row = (const struct pk_diff_row *)*item;
-        for (enum pk_side side = PK_BASE; side < PK_SIDES && !isnan(row->change); side++) {
+        if (isnan(row->change) || ((const struct block_row *)row)->is_kernel_time)
+            continue;
+        for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
             total.diff.cost[side].mean += row->cost[side].mean;
             total.diff.percent[side] += row->percent[side];
         }
@@ -131,10 +137,9 @@ static const struct pk_column columns[] = {
     {"new_percent", "New%", CELL(diff.percent[PK_NEW]), .style = PK_STYLE_PERCENT,
      .flags = PK_COLUMN_SPARE},
     {"delta", NULL, CELL(diff.delta)},
-    {"base", "Base Avg", CELL(diff.cost[PK_BASE].mean), .style = PK_STYLE_SCALED},
-    {"new", "New Avg", CELL(diff.cost[PK_NEW].mean), .style = PK_STYLE_SCALED},
-    {"cycles", "Cycles Diff", CELL(diff.change), .style = PK_STYLE_SCALED,
-     .flags = PK_COLUMN_SIGNED},
+    {"base", "Base Avg", CELL(diff.cost[PK_BASE].mean)},
+    {"new", "New Avg", CELL(diff.cost[PK_NEW].mean)},
+    {"cycles", "Cycles Diff", CELL(diff.change), .flags = PK_COLUMN_SIGNED},
     {"ratio", NULL, CELL(diff.ratio)},
     {"verdict", NULL, CELL(diff.verdict_name)},
     {"start_offset", NULL, CELL(start_offset)},
@@ -145,6 +150,7 @@ static const struct pk_column columns[] = {
     {"dso", "Shared Object", CELL(diff.keyed.row.dso)},
     {"symbol", NULL, CELL(diff.keyed.row.symbol)},
     {NULL, "Symbol", CELL(diff.keyed.shown_symbol), .flags = PK_COLUMN_NAME | PK_COLUMN_LABEL},
+    {"range_start_offset", NULL, CELL(range_start_offset)},
 };
 
 struct pk_error *pk_diff_blocks(struct pk_diff *diff)

@@ -121,7 +121,10 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
     PK_CLEANUP(pk_table_deinit) struct pk_table table = {0};
     struct pk_scan *scan;
     PK_TRY(pk_report_make(&settings->scan, &settings->report, &table, &scan));
-    struct pk_browser_options browser = {&settings->scan, table.percent_limit, rebuild, settings};
+    struct pk_browser_options browser = {.scan = &settings->scan,
+                                         .percent_limit = table.percent_limit,
+                                         .rebuild = rebuild,
+                                         .context = settings};
     PK_TRY(browse ? pk_browse(&browser, &table)
                   : pk_table_print(&table, &settings->table, &settings->destination));
     return pk_scan_finish(scan);

@@ -69,6 +69,38 @@ def test_text_has_the_columns_of_perf_and_limits_by_what_is_shown():
     assert re.match(r"3.23% 15.3K \S+% 1 \[\? -> main\+320\]", lines[-1])
 
 
+def test_a_row_is_split_by_its_starts_and_not_named_by_a_rare_one():
+    argv = ["--symfs", stand_in.assemble("new", "symfs"), corpus("lbr/propeller-new.data")]
+    [row] = [row for row in rows_of(*argv) if row["end"] == "main+334"]
+    assert pick([row], "start", "range_start_offset", "start_offset") == [("main+325", 325, 55)]
+    split = rows_of("--by-start", *argv)
+    counts = {part["start_offset"]: part["count"] for part in split if part["end"] == "main+334"}
+    # Eight more records start at +325, in samples that rule 1 skips.
+    assert (counts[325], counts[55], sum(counts.values())) == (15039, 118, row["count"])
+    assert sum(part["sampled_cycles"] for part in split) == TOTAL_CYCLES["new"]
+
+
+def test_a_return_from_the_kernel_has_no_share_of_the_averages():
+    rows = rows_of(corpus("lbr/propeller-new.data"))
+    [kernel] = [row for row in rows if row["end"].startswith("0xffff")]
+    assert (kernel["avg_cycles"], kernel["avg_cycles_percent"]) == (9436, 0)
+    averages = sum(row["avg_cycles"] for row in rows if row is not kernel)
+    assert rows[1]["avg_cycles_percent"] == pytest.approx(100 * 20 / averages)
+
+
+def test_a_diff_of_cycles_has_unrounded_averages():
+    symfs = [stand_in.assemble(build, "symfs") for build in ("old", "new")][0]
+    argv = ["pkdiff", "-c", "cycles", "--symfs", symfs,
+            *(corpus(f"lbr/propeller-{build}.data") for build in ("old", "new"))]
+    old, new = [next(int(row["sampled_cycles"]) / int(row["count"])
+                     for row in stand_in.read_tsv(f"lbr/propeller-{build}.blocks.tsv")
+                     if (row["symbol"], row["end_offset"]) == ("compute_flag", "19"))
+                for build in ("old", "new")]
+    [row] = [row for row in as_json(*argv)["rows"] if row["end"] == "compute_flag+19"]
+    assert (row["base"], row["new"], row["cycles"]) == pytest.approx((old, new, new - old))
+    assert re.search(rf"{old:.3f} +{new:.3f} +{new - old:.3f} ", text(*argv))
+
+
 @pytest.mark.parametrize("path", corpus_files("lbr/*.data"))
 def test_branches_are_those_that_pkscript_prints(path):
     entries = sum(len(sample["branches"]) for sample in samples(path))
@@ -145,6 +177,37 @@ def blocks_of(recording, *argv):
 ])
 def test_rules(stacks, expected):
     assert blocks_of(branch_recording(*stacks)) == expected
+
+
+def named_start(recording, end):
+    [row] = [row for row in rows_of(stdin=recording.bytes())
+             if (row["symbol"], row["end_offset"]) == ("f", end)]
+    return row["start"]
+
+
+@pytest.mark.parametrize("others, start", [(10, "f+4"), (11, "f+10")])
+def test_a_rare_start_does_not_name_the_row(others, start):
+    stacks = [[(f(90), f(first), 0), (f(20), f(0), 1)] for first in [4] + [10] * others]
+    assert named_start(branch_recording(*stacks), 20) == start
+
+
+@pytest.mark.parametrize("callee, back, start", [
+    pytest.param("g", f(15), "f+15", id="call"),
+    pytest.param("g", Frame("main", offset=15), "f+0", id="conditional tail call"),
+    pytest.param("f.cold", f(15), "f+0", id="cold part"),
+])
+def test_no_block_runs_past_a_call(callee, back, start):
+    away = [(f(90), f(0), 0), (f(10), Frame(callee, offset=0), 1),
+            (Frame(callee, offset=8), back, 1), (f(40), f(0), 1)]
+    straight = [(f(90), f(0), 0), (f(40), f(0), 1)]
+    assert named_start(branch_recording(away, straight), 40) == start
+
+
+def test_every_pair_of_many_branches_is_counted():
+    stacks = [[(f(9000), f(start), 0), (f(end), f(0), start + end)]
+              for start in range(40) for end in range(100, 140)]
+    assert sorted(blocks_of(branch_recording(*stacks, *stacks), "--by-start")) == [
+        ("f", start, end, 2 * (start + end), 2) for start in range(40) for end in range(100, 140)]
 
 
 def test_starts_are_unknown_unless_all_branches_were_taken():
@@ -251,6 +314,7 @@ def test_a_cut_recording_gives_what_is_intact():
 @pytest.mark.parametrize("argv, status, message", [
     (["--branches"], 1, "pkrec -b"),
     (["--branches", "--from-samples"], 2, "--from-samples"),
+    (["--branches", "--by-start"], 2, "--by-start"),
     (["--sort", "heat"], 2, "avg_cycles"),
     (["--tui", "--format", "csv"], 2, "--tui"),
     (["--tui"], 1, "--stdio"),

@@ -91,6 +91,23 @@ def test_real_blocks_through_a_pipe(terminal):
     assert terminal.finish() == 0
 
 
+def test_a_key_splits_blocks_by_their_starts(terminal):
+    recording, symfs = corpus("lbr/propeller-new.data"), stand_in.assemble("new", "symfs")
+    terminal.resize(140, 50)
+    terminal.start(f"pkread --symfs {symfs} {recording} | pkblocks")
+    rare, usual = r"\[main\+55 -> main\+334\]", r"\[main\+325 -> main\+334\]"
+    terminal.wait_for(usual, READY, without=rare)
+    terminal.press(*["Down"] * 6, "b")
+    terminal.wait_for(usual, rare)
+    expect_cursor_on(terminal, usual)
+    terminal.press("t", "Enter", "b")
+    terminal.wait_for(usual, without=f"{rare}|Each start")
+    terminal.press("b", "t")
+    terminal.wait_for(usual, rare)
+    terminal.press("q")
+    assert terminal.finish() == 0
+
+
 @pytest.mark.parametrize("command", ["pkreport --children run.pkd", "pkreport --tree run.pkd",
                                      "pkblocks run.pkd", "pkdiff base.pkd run.pkd"])
 def test_shows_the_rows_of_stdio(terminal, command):
