@@ -109,7 +109,8 @@ static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
     dwarf->inflated_bytes += size;
     if (dwarf->file->header.e_type == ET_REL)
         pk_relocate(dwarf->file, section, packed->buffer, size);
-    *elf_getdata(section->handle, NULL) =
+    /* libdw asks for one or the other, depending on its version. */
+    *elf_rawdata(section->handle, NULL) = *elf_getdata(section->handle, NULL) =
         (Elf_Data){packed->buffer, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section->handle, &section->header);
