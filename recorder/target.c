@@ -128,8 +128,8 @@ struct pk_error *pk_target_init(struct pk_target *target, const struct pk_target
                                 bool has_command)
 {
     *target = (struct pk_target){.options = options, .cgroup_fd = -1};
-    PK_TRY(choose_kind(target, has_command));
     PK_TRY(find_cpus(target));
+    PK_TRY(choose_kind(target, has_command));
     pk_vec_each(id, options->pids.count ? &options->pids : &options->tids)
         PK_TRY(attach(target, *id));
     return options->cgroup ? open_cgroup(target, options->cgroup) : NULL;
