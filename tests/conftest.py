@@ -5,7 +5,9 @@ import tempfile
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, is_sanitized
+from skips import (pytest_addoption, pytest_make_collect_report,  # noqa: F401
+                   pytest_runtest_makereport)
 
 os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -15,8 +17,7 @@ for sanitizer in ("ASAN", "UBSAN", "TSAN"):
 
 
 def pytest_runtest_setup(item):
-    probe = BUILD / "bin" / "pkinfo"
-    if item.get_closest_marker("unsanitized") and b"san_init" in probe.read_bytes():
+    if item.get_closest_marker("unsanitized") and is_sanitized():
         pytest.skip("runs on a build without sanitizers")
 
 

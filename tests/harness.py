@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PK_BUILD", ROOT / "build"))
 WORKLOADS = ROOT / "tests" / "workloads"
 CORPUS = Path(os.environ["PK_CORPUS"]) if os.environ.get("PK_CORPUS") else None
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 
 def run(*argv, status=0, stdin=None, timeout=120, **options):
@@ -74,13 +75,47 @@ def tool(name):
     return BUILD / "tests" / "tools" / name
 
 
+def make(*words, **options):
+    """On the plain build, whatever the other tests run on: that is the one that ships."""
+    plain = {key: value for key, value in os.environ.items()
+             if key not in ("MAKEFLAGS", "MFLAGS", "BUILD", "SANITIZE", "CFLAGS")}
+    return run("make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, *words, env=plain, timeout=900,
+               **options)
+
+
+def is_sanitized():
+    return b"san_init" in (BUILD / "bin" / "pkinfo").read_bytes()
+
+
+def paranoid_level():
+    return int(PARANOID.read_text())
+
+
 def need_sampling():
     """Skips the test where the kernel lets this user sample nothing."""
-    paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
-    if not paranoid.exists() or (os.geteuid() and int(paranoid.read_text()) > 2):
+    if not PARANOID.exists() or (os.geteuid() and paranoid_level() > 2):
         pytest.skip("perf_event_open is not allowed here")
+
+
+def perf_record(*arguments):
+    """The words that run `perf record`. Some kernels refuse an ordinary user's request for stacks
+    unless it leaves out the kernel's part."""
+    return ["perf", "record", "--no-bpf-event", *["--user-callchains"] * (os.geteuid() != 0),
+            *arguments]
 
 
 def need_root():
     if os.geteuid():
         pytest.skip("needs root")
+
+
+def kernel_address(symbol):
+    """0 where the kernel lacks the symbol, or hides its addresses."""
+    with open("/proc/kallsyms") as listing:
+        return next((int(line.split()[0], 16) for line in listing
+                     if line.endswith(f" {symbol}\n")), 0)
+
+
+def need_kernel_symbol(symbol):
+    if not kernel_address(symbol):
+        pytest.skip("the kernel hides its addresses")

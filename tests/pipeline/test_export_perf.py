@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import perf_data
-from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, run,
-                     samples, text)
+from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, perf_record,
+                     run, samples, text)
 from live_recording import need_tracepoints
 from pictures import real_recording, report
 from synthetic import Recording
@@ -84,8 +84,8 @@ def test_it_goes_through_a_pipe(recording):
 def test_perf_sees_its_own_recording_unchanged():
     need_sampling()
     program = compile_workload("three_parts.c", "three_parts", "-fno-omit-frame-pointer")
-    run("perf", "record", "-g", "-e", "cpu-clock:u", "--sample-cpu", "--switch-events",
-        "--no-bpf-event", "-o", "perf.data", "--", program.resolve(), 30)
+    run(*perf_record("-g", "-e", "cpu-clock:u", "--sample-cpu", "--switch-events"),
+        "-o", "perf.data", "--", program.resolve(), 30)
     fields = "-F", "comm,pid,tid,cpu,time,period,event,ip,sym,dso", "--no-inline"
     # Chains are compared where there are frame pointers; elsewhere they are noise.
     for options in ("-G", "--show-switch-events"), ("--symbols", "alone,shared"):

@@ -7,16 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, as_json, compile_workload, need_sampling, run, shell, text
+from harness import (ROOT, as_json, compile_workload, make, need_sampling, perf_record, run, shell,
+                     text)
 
 PAGES = sorted((ROOT / "spec" / "man").glob("*.md"))
-
-
-def make(*words):
-    """On the plain build, whatever the other tests run on: that is the one that ships."""
-    plain = {key: value for key, value in os.environ.items()
-             if key not in ("MAKEFLAGS", "MFLAGS", "BUILD", "SANITIZE", "CFLAGS")}
-    return run("make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, *words, env=plain, timeout=900)
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +65,9 @@ def example_folder(tmp_path_factory):
     need_sampling()
     folder = tmp_path_factory.mktemp("examples")
     compile_workload(ROOT / "tests/demo/example.c", folder / "cmd")
-    shell("pkrec -o base.pkd -- ./cmd && pkrec -o run.pkd -- ./cmd && "
-          "perf record -q -g -e cpu-clock -F 999 --sample-cpu -o perf.data -- ./cmd", cwd=folder)
+    shell("pkrec -o base.pkd -- ./cmd && pkrec -o run.pkd -- ./cmd", cwd=folder)
+    run(*perf_record("-q", "-g", "-e", "cpu-clock", "-F", 999, "--sample-cpu", "-o", "perf.data"),
+        "./cmd", cwd=folder)
     return folder
 
 

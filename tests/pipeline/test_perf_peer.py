@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import (as_json, compile_workload, corpus, corpus_files, need_root, need_sampling,
-                     records, run, samples, text)
+                     perf_record, records, run, samples, text)
 
 pytestmark = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
 
@@ -52,25 +52,21 @@ def our_samples(path, *selection):
 
 
 def perf_samples(path, optional_fields, *selection):
-    """None when perf cannot read the file."""
     fields = ",".join(["pid,tid,period,event,ip,dso", *optional_fields])
-    done = perf("script", "-i", path, "-G", "--ns", "--no-itrace", "-F", fields, *selection,
-                status=None)
+    done = perf("script", "-i", path, "-G", "--ns", "--no-itrace", "-F", fields, *selection)
     lines = map(PERF_LINE.fullmatch, done.stdout.decode(errors="replace").splitlines())
-    return None if done.returncode else [
+    return [
         Sample(line["time"] and int(line["time"].replace(".", "")), int(line["tid"]),
                line["cpu"] and int(line["cpu"]), int(line["period"]), int(line["address"], 16),
                object_key(line["dso"])) for line in lines]
 
 
 def compare(path, *selection, same_object=lambda sample: True):
-    """Returns our samples, or None when perf cannot read the file."""
+    """Returns our samples."""
     ours = our_samples(path, *selection)
     timed = all(sample.time_ns is not None for sample in ours)
     placed = all(sample.cpu is not None for sample in ours)
     theirs = perf_samples(path, ["time"] * timed + ["cpu"] * placed, *selection)
-    if theirs is None:
-        return None
 
     def comparable(found):
         return Counter(sample._replace(cpu=sample.cpu if placed else None,
@@ -99,8 +95,9 @@ def test_corpus_count(path):
 def test_corpus_samples_equal_perf_script(path):
     # In this one perf loses the kernel's mapping after the first sample.
     perf_errs = path.name == "simpleperf-perf_merge1.data"
-    if compare(path, same_object=lambda sample: in_user_space(sample) or not perf_errs) is None:
+    if perf("script", "-i", path, "-G", "--no-itrace", "-F", "tid,ip", status=None).returncode:
         pytest.skip("this perf cannot read the file")
+    compare(path, same_object=lambda sample: in_user_space(sample) or not perf_errs)
 
 
 @pytest.mark.parametrize("path", CORPUS)
@@ -126,7 +123,7 @@ def test_corpus_fields_equal_perf_script(name, fields):
     ours = run("pkscript", "-F", fields, corpus(name)).stdout.splitlines()
     assert len(ours) == len(theirs)
     for our_line, their_line in zip(ours, theirs):
-        assert our_line == their_line
+        assert unpadded(our_line.decode()) == unpadded(their_line.decode())
 
 
 def test_corpus_header_facts():
@@ -172,10 +169,8 @@ def record(workload, options):
         options += ["-e", "cpu-clock"]
     piped = "PIPE" in options
     options = [word for word in options if word != "PIPE"]
-    done = perf("record", "-q", "-N", "--no-bpf-event", "-o", "-" if piped else "perf.data",
-                *options, "--", workload, status=None)
-    if done.returncode:
-        pytest.skip(f"perf record refuses {options} here")
+    done = perf(*perf_record("-q", "-N", "-o", "-" if piped else "perf.data", *options)[1:],
+                "--", workload)
     if piped:
         Path("perf.data").write_bytes(done.stdout)
     return "perf.data"
@@ -220,9 +215,14 @@ def test_selections_keep_what_perf_script_shows(workload):
         assert middle in kept and len(kept) < len(everything)
 
 
+def unpadded(line):
+    """Versions of perf give the columns of pid and tid different widths."""
+    return re.sub(r" +(-?\d+(/-?\d+)?) +", r" \1 ", line, count=1)
+
+
 def workload_lines(output):
     """Leaves out frames but the workload's, whose names no alias or debug file changes."""
-    return [line for line in output.splitlines()
+    return [unpadded(line) for line in output.splitlines()
             if not line.endswith(")") or re.search(r" (spin|work)\+0x[1-9a-f]", line)]
 
 
@@ -255,7 +255,8 @@ def test_sideband_text_equals_perf_script(workload):
 
     def timed_messages(output):
         lines = re.sub(r" (<\w+>|\w+:\w+ \d+ \d+)\]", "]", output.decode()).splitlines()
-        return sorted(line for line in lines if "PERF_RECORD" in line and " 0.000000:" not in line)
+        return sorted(unpadded(line) for line in lines
+                      if "PERF_RECORD" in line and " 0.000000:" not in line)
 
     ours = timed_messages(run("pkscript", *arguments).stdout)
     assert {re.search(r"PERF_RECORD_([A-Z2]+)", line)[1] for line in ours} == {

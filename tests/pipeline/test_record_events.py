@@ -200,8 +200,10 @@ def test_branches_without_lbr():
 
 
 def test_several_events_are_kept_apart(programs):
-    run("pkrec", "-e", "{cpu-clock,faults/period=10/}", "-o", "run.pkd", "--", programs / "stepper",
-        f"cpu={min(os.sched_getaffinity(0))}", "first=100", "faults=5000")
+    # Without stacks, all the samples fit in the ring, however late pkrec comes to read it.
+    run("pkrec", "-e", "{cpu-clock,faults/period=10/}", "--call-graph", "none", "-o", "run.pkd",
+        "--", programs / "stepper", f"cpu={min(os.sched_getaffinity(0))}", "first=100",
+        "faults=5000")
     by_event = {name: [sample for sample in samples("run.pkd") if sample["event"] == name]
                 for name in ("cpu-clock", "faults/period=10/")}
     assert leaves(by_event["cpu-clock"])["first"] > 10
@@ -219,11 +221,10 @@ def test_call_graph(programs, method, has_main):
 
 
 def test_a_breakpoint_sees_each_write(programs):
-    address = re.search(r"(\w+) B watched", text("nm", programs / "stepper"))[1]
-    done = run("pkrec", "-e", f"mem:0x{address}/8:w:u", "--", programs / "stepper", "writes=300",
-               status=None)
-    if b"machine cannot count" in done.stderr:
+    if not Path("/sys/bus/event_source/devices/breakpoint").exists():
         pytest.skip("this machine has no hardware breakpoints")
+    address = re.search(r"(\w+) B watched", text("nm", programs / "stepper"))[1]
+    done = run("pkrec", "-e", f"mem:0x{address}/8:w:u", "--", programs / "stepper", "writes=300")
     assert leaves(samples(stdin=done.stdout)) == {"write_watched": 300}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, need_root, records, run, samples, shell, text
+from harness import as_json, compile_workload, need_root, records, run, samples, shell, text
 from live_recording import (MS, controlled, finished, functions, leaves,  # noqa: F401
                             need_ftrace, need_mount_namespace, period_under, proceed,
                             programs_fixture, read_number, started, two_cpus, unprivileged,
@@ -217,11 +217,12 @@ def test_all_cpus_names_a_process_that_was_already_running(programs):
 @pytest.mark.usefixtures("programs")
 def test_kernel_workers_have_the_kernels_names_and_not_those_of_proc():
     need_root()
+    if "kworker/" not in text("ps", "-e", "-o", "comm"):
+        pytest.skip("this PID namespace hides kernel threads")
     recording = run("pkrec", "-a", "--call-graph", "none", "--", "true").stdout
     workers = {item["comm"] for item in records(stdin=recording)
                if item["type"] == "comm" and re.match(r"kworker/u?\d", item["comm"] or "")}
-    if not workers:
-        pytest.skip("this PID namespace hides kernel threads")
+    assert workers
     assert [name for name in workers if not re.fullmatch(r"kworker/u?\d+:\d+H?", name)] == []
 
 
@@ -265,34 +266,17 @@ def test_repeat_gives_the_first_failing_status():
     assert Path("runs").read_text() == "\n" * 3
 
 
-def ratios_of_work_then_sleep(programs):
-    """Recorded times over those of the workload's own clocks."""
-    printed = run("pkrec", "--off-cpu", "-o", "run.pkd", "--", programs / "stepper", "time",
-                  "first=300", "time", "nap=700", "time").stdout
-    began, worked, slept = map(int, printed.split())
-    on_cpu, off_cpu = (samples("--event", name, "run.pkd") for name in ("cpu-clock", "off-cpu"))
-    return [period_under(on_cpu, "first") / (300 * MS),
-            period_under(on_cpu + off_cpu, "first") / (worked - began),
-            period_under(off_cpu, "nap") / max(slept - worked, 700 * MS)]
-
-
-def stolen_ticks():
-    return int(Path("/proc/stat").read_text().split()[8])
-
-
-def test_off_cpu_shows_300_ms_of_work_and_700_ms_of_sleep(programs):
+def test_off_cpu_shows_300_ms_of_work_and_700_ms_of_sleep():
     need_root()
-    # A hypervisor that takes the CPU away swallows timer samples, so one good run in five will do.
-    undisturbed = 0
-    for _ in range(5):
-        stolen = stolen_ticks()
-        ratios = ratios_of_work_then_sleep(programs)
-        if ratios == pytest.approx([1, 1, 1], rel=0.05):
-            return
-        undisturbed += stolen == stolen_ticks() and "missed" not in text("pkinfo", "run.pkd")
-    if undisturbed < 2:
-        pytest.skip("the hypervisor keeps taking the CPU away")
-    pytest.fail(f"recorded over true time: {ratios}")
+    program = compile_workload("work_then_sleep.c", Path("work_then_sleep").absolute())
+    printed = text("pkrec", "--off-cpu", "-o", "run.pkd", "--", program)
+    running, preempted, stalled, asleep = map(int, printed.split())
+    on_cpu, off_cpu = (samples("--event", name, "run.pkd") for name in ("cpu-clock", "off-cpu"))
+    # A stall swallows timer samples, so it may show in whole, in part or not at all.
+    assert 0.95 * running < period_under(on_cpu, "work") < 1.05 * (running + stalled)
+    assert (0.95 * (running + preempted) < period_under(on_cpu + off_cpu, "work")
+            < 1.05 * (running + preempted + stalled))
+    assert 0.95 * 700 * MS < period_under(off_cpu, "nap") < 1.05 * asleep
 
 
 def test_off_cpu_without_privilege_has_the_time_but_no_stack(programs):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, corpus, need_sampling, run, text
+from harness import as_json, compile_workload, corpus, need_sampling, perf_record, run, text
 
 MS = 10**6
 PARTS = {"first_part", "second_part"}
@@ -24,8 +24,8 @@ def program(tmp_path_factory):
 def perf_files(program):
     paths = [program.with_name("old.data"), program.with_name("new.data")]
     for path, amounts in zip(paths, [(60, 40, 20), (50, 90, 30)]):
-        run("perf", "record", "-e", "cpu-clock:u", "-F", 4000, "-g", "--sample-cpu", "-N",
-            "--no-bpf-event", "-o", path, "--", program, "ms", *amounts, 2)
+        run(*perf_record("-e", "cpu-clock:u", "-F", 4000, "-g", "--sample-cpu", "-N"),
+            "-o", path, "--", program, "ms", *amounts, 2)
     return paths
 
 

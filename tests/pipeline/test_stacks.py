@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (WORKLOADS, as_json, compile_workload, need_sampling, run, samples, text,
-                     tool)
+from harness import (WORKLOADS, as_json, compile_workload, need_kernel_symbol, need_root,
+                     need_sampling, perf_record, run, samples, text, tool)
 from naming import compile_rust
 
 heavy = pytest.mark.heavy
@@ -79,11 +79,11 @@ def test_a_stack_deeper_than_the_copy_is_marked_and_counted(programs):
 
 
 def test_stacks_are_whole_inside_clone(programs):
-    record(programs["dynamic"], "many_threads")
+    need_root()
+    need_kernel_symbol("kernel_clone")
+    run("pkrec", "-F", "4000", "-o", "run.pkd", "--", programs["dynamic"], "many_threads")
     stacks = [stack for stack in map(functions, samples("run.pkd")) if "kernel_clone" in stack]
-    stacks = [stack for stack in stacks if "clone3" in stack or "__clone3" in stack]
-    if len(stacks) < 5:
-        pytest.skip("too few samples in the kernel's clone3")
+    assert len(stacks) > 5
     assert_whole(stacks, ["many_threads", "main", "_start"])
 
 
@@ -96,8 +96,8 @@ def test_recursion_counts_once_in_a_total(programs):
 @pytest.mark.parametrize("route", ["callback", "interrupted", "threaded", "in_vdso"])
 def test_frames_equal_perfs_wherever_perf_finishes(programs, route):
     need_sampling()
-    run("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
-        "-o", "perf.data", "--call-graph", "dwarf", programs["dynamic"], route)
+    run(*perf_record("-q", "-e", "cpu-clock:u", "-F", "1000", "-o", "perf.data"),
+        "--call-graph", "dwarf", programs["dynamic"], route)
     theirs = text("perf", "script", "-i", "perf.data", "--no-inline", "-F",
                   "tid,ip,sym").strip("\n").split("\n\n")
     ours = samples("perf.data")
@@ -113,8 +113,7 @@ def test_frames_equal_perfs_wherever_perf_finishes(programs, route):
         assert all((address - int(offset, 16)) % 4096 <= 1
                    for address, (offset, _) in zip(addresses, frames))
         compared += 1
-    if not compared:
-        pytest.skip("this perf finished no stack")
+    assert compared
 
 
 def python_command():

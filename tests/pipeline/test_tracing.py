@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, need_root, records, run, shell, text
+from harness import as_json, compile_workload, records, run, shell, text
+from live_recording import need_ftrace, two_cpus
 from tracing.outcomes import CHECKS, SCENARIOS, count_calls
 
 GETSID = "syscalls:sys_enter_getsid"
@@ -23,11 +24,7 @@ def with_tracefs(command, **options):
 
 @pytest.fixture(scope="module", autouse=True)
 def workload_on_path(tmp_path_factory):
-    need_root()
-    if with_tracefs("test -e /sys/kernel/tracing/events/syscalls", status=None).returncode:
-        pytest.skip("needs tracefs with system call events")
-    if os.stat("/proc/self/ns/pid").st_ino != 0xeffffffc:
-        pytest.skip("ftrace needs the host's PID namespace")
+    need_ftrace()
     folder = tmp_path_factory.mktemp("bin")
     compile_workload("traced_calls.c", folder / "traced_calls")
     with pytest.MonkeyPatch.context() as patch:
@@ -73,9 +70,7 @@ def test_filters_run_in_the_kernel():
 
 
 def test_only_the_cpus_asked_for_are_traced():
-    cpus = sorted(os.sched_getaffinity(0))
-    if len(cpus) < 2:
-        pytest.skip("needs two CPUs")
+    cpus = two_cpus()
     record("--ftrace-event", GETSID, "--cpu", cpus[1], "--", "sh", "-c",
            f"taskset -c {cpus[0]} traced_calls getsid:5;"
            f"taskset -c {cpus[1]} traced_calls getsid:7")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, need_root, need_sampling, run, shell
+from harness import as_json, compile_workload, need_sampling, perf_record, run, shell
+from pipeline.live_recording import need_ftrace
 from seeded import seeded
 from synthetic import Recording
 
@@ -18,7 +19,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recordings")
     compile_workload("../demo/example.c", folder / "cmd", "-fno-omit-frame-pointer")
     for method in "fp", "dwarf":
-        run("perf", "record", "-e", "cpu-clock", "-F", "499", "--call-graph", method,
+        run(*perf_record("-e", "cpu-clock", "-F", "499", "--call-graph", method),
             "-o", f"{method}.data", "./cmd", cwd=folder)
     return folder
 
@@ -70,11 +71,8 @@ def test_attaching_to_a_process_that_keeps_making_threads():
 
 
 def test_tracing_beside_sampling():
-    need_root()
+    need_ftrace()
     event = "syscalls:sys_enter_getsid"
-    if run("unshare", "-m", "pkrec", "--ftrace-event", event, "-o", "run.pkd", "--", "true",
-           status=None).returncode == 125:
-        pytest.skip("needs tracefs with system call events")
     compile_workload("traced_calls.c", "traced_calls")
     run("unshare", "-m", "pkrec", "--ftrace-event", event, "-o", "run.pkd", "--",
         "./traced_calls", "getsid:100000")
