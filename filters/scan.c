@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "filters/selector.h"
+#include "format/coding.h"
 #include "format/stream.h"
 #include "format/support/command.h"
 
@@ -16,6 +17,7 @@ struct pk_scan {
     struct pk_selector selector;
     struct pk_summary summary;
     bool segment_had_batch;
+    bool has_unsampled; /* some batch so far */
 };
 
 struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_scan **opened)
@@ -68,6 +70,27 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
     return needed ? (want & ~(uint32_t)SAMPLE_COLUMNS) | (needs_traces ? PK_WANT_TRACES : 0U) : 0;
 }
 
+PK_VECTORISED static bool has_unsampled(const struct pk_samples *samples)
+{
+    uint32_t flags = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        flags |= samples->flags[i];
+    return flags & PK_SAMPLE_UNSAMPLED;
+}
+
+/* Unsampled time is known by its thread, a column that most reports can otherwise do without. */
+static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct pk_batch **batch)
+{
+    struct pk_reader *reader = pk_input_reader(scan->selector.input);
+    if (!(want & PK_WANT_COST))
+        return pk_reader_batch(reader, want, batch);
+    if (!scan->has_unsampled) {
+        PK_TRY(pk_reader_batch(reader, want, batch));
+        scan->has_unsampled = has_unsampled(&(*batch)->samples);
+    }
+    return scan->has_unsampled ? pk_reader_batch(reader, want | PK_WANT_THREAD, batch) : NULL;
+}
+
 static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
                                      const struct pk_batch **selected)
 {
@@ -81,10 +104,11 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
         scan->summary.removed += before;
         return NULL;
     }
-    PK_TRY(pk_reader_batch(pk_input_reader(selector->input), want, &batch));
+    PK_TRY(decode_batch(scan, want, &batch));
     /* Losses are always decoded, so without them the chunk was damaged. */
     if (!batch->losses)
         return NULL;
+    pk_summary_add_task_names(&scan->summary, item->dictionary, batch);
     bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
     if (selector->before_names.count)
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
@@ -119,6 +143,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
     case PK_ITEM_RECORDS:
         step->kind = PK_STEP_BATCH;
         PK_TRY(select_batch(scan, item, &step->batch));
+        step->has_unsampled = scan->has_unsampled;
         scan->segment_had_batch |= *taken = step->batch != NULL;
         return NULL;
     case PK_ITEM_SEGMENT_END:

@@ -27,6 +27,7 @@ struct pk_step {
     const uint32_t *events;   /* for each event of the run, its index in the summary's events */
     const struct pk_dictionary *dictionary;
     const struct pk_batch *batch; /* BATCH: the selected records, perhaps none */
+    bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
 };
 
 struct pk_scan;

@@ -143,9 +143,15 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
     struct pk_event_summary *counted = event_at(summary, event);
     if (flags & PK_SAMPLE_CONTINUED)
         count = 0;
-    counted->samples += count;
     counted->period += period;
     counted->period_all_names += period;
+    if (flags & PK_SAMPLE_UNSAMPLED) {
+        counted->unsampled_ns += period;
+        summary->unsampled_ns += period;
+        open_run(summary)->unsampled_ns += period;
+        return;
+    }
+    counted->samples += count;
     if (flags & PK_SAMPLE_COMPANION)
         return;
     summary->samples += count;
@@ -175,9 +181,13 @@ PK_VECTORISED static void add_samples(struct pk_summary *summary, const struct p
 void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,
                               const uint8_t *before_names, const uint8_t *selected)
 {
-    for (size_t i = 0; i < samples->count; i++)
-        if (before_names[i] && !selected[i])
-            event_at(summary, samples->event[i])->period_all_names += samples->period[i];
+    for (size_t i = 0; i < samples->count; i++) {
+        if (!before_names[i] || selected[i])
+            continue;
+        event_at(summary, samples->event[i])->period_all_names += samples->period[i];
+        if (samples->flags[i] & PK_SAMPLE_UNSAMPLED)
+            open_run(summary)->unsampled_left_out_ns += samples->period[i];
+    }
 }
 
 static void add_undecoded(struct pk_summary *summary, const struct pk_loss *loss)
@@ -190,12 +200,29 @@ static void add_undecoded(struct pk_summary *summary, const struct pk_loss *loss
 
 static void add_loss(struct pk_summary *summary, const struct pk_loss *loss)
 {
-    if (loss->kind == PK_LOSS_UNDECODED)
+    uint64_t count = PK_MAX(loss->count, 1U);
+    if (loss->kind == PK_LOSS_UNDECODED) {
         add_undecoded(summary, loss);
-    else if (loss->kind == PK_LOSS_THROTTLE)
-        summary->throttles += PK_MAX(loss->count, 1U);
-    else
-        summary->lost += PK_MAX(loss->count, 1U);
+    } else if (loss->kind == PK_LOSS_THROTTLE) {
+        summary->throttles += count;
+        open_run(summary)->throttles += count;
+    } else {
+        summary->lost += count;
+        open_run(summary)->lost += count;
+    }
+}
+
+void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dictionary *dictionary,
+                               const struct pk_batch *batch)
+{
+    struct pk_run_summary *run = open_run(summary);
+    for (size_t i = 0; batch->sideband && i < batch->sideband_count; i++) {
+        const struct pk_sideband *record = &batch->sideband[i];
+        if (record->type != PK_SIDEBAND_COMM || record->flags & PK_SIDEBAND_EXEC)
+            continue;
+        run->names_init |= dictionary->threads[record->thread].pid == 1;
+        run->names_kthreadd |= dictionary->threads[record->thread].pid == 2;
+    }
 }
 
 void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns)
@@ -226,6 +253,8 @@ void pk_summary_add(struct pk_summary *summary, const struct pk_batch *batch,
         add_loss(summary, &batch->losses[i]);
 
     struct pk_run_summary *run = open_run(summary);
+    for (size_t i = 0; batch->sideband && i < batch->sideband_count; i++)
+        run->task_exits += batch->sideband[i].type == PK_SIDEBAND_EXIT;
     summary->branches += whole ? whole->branch_count : batch->branches.count;
     summary->trace_records += traces;
     run->trace_records += traces;

@@ -14,6 +14,7 @@ struct pk_event_summary {
     struct pk_event event; /* as first described, with the flags of every run */
     bool is_wait;
     uint64_t samples, period; /* a wait in pieces is one sample */
+    uint64_t unsampled_ns;    /* the part of the period that no sample stands for */
     uint64_t trace_records;
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
     size_t run_count;          /* of the runs that recorded it, with or without samples */
@@ -24,9 +25,21 @@ struct pk_run_summary {
     struct pk_run run; /* a copy, with events and facts, filled in at the run's end */
     uint64_t number;   /* in the input, from 1, as --run takes it */
     bool complete;
-    uint64_t samples, trace_records;
+    uint64_t samples, trace_records, lost, throttles;
+    uint64_t unsampled_ns;
+    uint64_t unsampled_left_out_ns; /* besides, by --comm, --dso and --symbol */
     uint64_t first_ns, last_ns;
+
+    /* Only with PK_WANT_SIDEBAND. */
+    uint64_t task_exits;
+    bool names_init, names_kthreadd; /* pids 1 and 2, as tasks that were there already */
 };
+
+/* No fact says so, but only a recording of whole CPUs names the machine's first tasks. */
+static inline bool pk_run_is_system_wide(const struct pk_run_summary *run)
+{
+    return run->names_init && run->names_kthreadd;
+}
 
 struct pk_undecoded {
     const char *what;
@@ -39,6 +52,7 @@ struct pk_summary {
     uint64_t samples, branches, trace_records, truncated_stacks;
     uint64_t lost; /* records, samples and trace events; a loss of unknown size counts 1 */
     uint64_t throttles;
+    uint64_t unsampled_ns;
     uint64_t late;
     uint64_t first_ns, last_ns; /* PK_NO_TIME when there are no timed records */
     const char *tracking_event; /* or NULL */
@@ -67,6 +81,10 @@ void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bo
 /* Counts the samples that only --comm, --dso or --symbol left out towards period_all_names. */
 void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,
                               const uint8_t *before_names, const uint8_t *selected);
+
+/* Takes a batch before its selection. */
+void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dictionary *dictionary,
+                               const struct pk_batch *batch);
 
 /* Moves the start of the span back to `time_ns`, where a wait began. */
 void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns);

@@ -43,6 +43,7 @@ class Frame(NamedTuple):
 
 
 TRUNCATED = Frame("[truncated]", dso="[truncated]", start=0, size=0, kind=6)
+UNSAMPLED = TRUNCATED._replace(symbol="[unsampled]", dso="[unsampled]")
 
 
 def word(value):
@@ -160,6 +161,10 @@ class Recording:
         self.emit("samples", cpu, self.thread(pid, tid, comm), self.index(event, 0),
                   2 * truncated | flags, number, len(branches), self.tick(time_ns), period,
                   address, weight, 0, payload, *jumps)
+
+    def unsampled(self, period, **where):
+        """CPU time that no sample stands for. `where` is as for sample()."""
+        self.sample(UNSAMPLED, period, flags=1 << 11, **where)
 
     def sideband(self, kind, time_ns=None, cpu=0, pid=100, tid=None, comm="app", flags=0, path="",
                  address=0, length=0, file_offset=0, other=(0, 0)):

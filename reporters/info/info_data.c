@@ -5,6 +5,7 @@
 #include "reporters/table/events.h"
 #include "reporters/table/formats.h"
 #include "reporters/table/json.h"
+#include "reporters/table/runs.h"
 #include "reporters/table/summary_json.h"
 
 static const char *text_or_null(const char *text)
@@ -40,6 +41,8 @@ static void write_run(struct pk_output *out, const struct pk_run_summary *summar
     pk_json_flag_member(out, "complete", summary->complete);
     pk_json_u64_member(out, "samples", summary->samples);
     pk_json_u64_member(out, "trace_records", summary->trace_records);
+    pk_json_u64_member(out, "cpu_ns", pk_run_number(run, PK_FACT_CPU_TIME));
+    pk_json_u64_member(out, "unsampled_ns", summary->unsampled_ns);
     pk_json_u64_member(out, "start_ns", run->start_ns);
     pk_json_u64_member(out, "first_ns", summary->first_ns);
     pk_json_u64_member(out, "last_ns", summary->last_ns);
@@ -81,7 +84,7 @@ void pk_info_write_json(struct pk_output *out, const struct pk_info *info)
 struct csv_row {
     struct pk_row row;
     struct pk_summary summary;
-    uint64_t run_count;
+    uint64_t run_count, cpu_ns;
     const char *events, *filters;
     bool misses_kernel;
 };
@@ -104,6 +107,8 @@ static const struct pk_column csv_columns[] = {
     {"tracking_event", NULL, CELL(summary.tracking_event)},
     {"events", NULL, CELL(events)},
     {"filters", NULL, CELL(filters)},
+    {"cpu_ns", NULL, CELL(cpu_ns)},
+    {"unsampled_ns", NULL, CELL(summary.unsampled_ns)},
 };
 
 void pk_info_write_csv(struct pk_output *out, const struct pk_info *info, bool raw)
@@ -118,6 +123,7 @@ void pk_info_write_csv(struct pk_output *out, const struct pk_info *info, bool r
         pk_output_printf(&filters, "%s%s", filters.text.count ? " " : "", *filter);
     struct csv_row row = {.summary = *summary,
                           .run_count = summary->runs.count,
+                          .cpu_ns = pk_summary_cpu_ns(summary),
                           .events = pk_output_string(&events),
                           .filters = pk_output_string(&filters),
                           .misses_kernel = pk_summary_misses_kernel(summary)};

@@ -5,6 +5,7 @@
 #include "reporters/info/info.h"
 #include "reporters/table/cell.h"
 #include "reporters/table/header.h"
+#include "reporters/table/runs.h"
 
 enum {
     LABEL_WIDTH = 18,
@@ -39,6 +40,13 @@ static void write_count_line(struct pk_output *out, const char *label, uint64_t 
 {
     write_label(out, label);
     pk_output_printf(out, "%" PRIu64 "\n", count);
+}
+
+static void write_duration_line(struct pk_output *out, const char *label, uint64_t ns)
+{
+    write_label(out, label);
+    pk_show_number(out, (double)ns, PK_STYLE_NS, NULL);
+    pk_output_char(out, '\n');
 }
 
 static void write_span(struct pk_output *out, uint64_t first_ns, uint64_t last_ns)
@@ -76,6 +84,11 @@ static void write_overview(struct pk_output *out, const struct pk_info *info)
     if (summary->late)
         write_count_line(out, "out of order", summary->late);
     write_span(out, summary->first_ns, summary->last_ns);
+    uint64_t cpu_ns = pk_summary_cpu_ns(summary);
+    if (cpu_ns != PK_UNKNOWN_U64)
+        write_duration_line(out, "CPU time", cpu_ns);
+    if (cpu_ns != PK_UNKNOWN_U64 || summary->unsampled_ns)
+        write_duration_line(out, "unsampled", summary->unsampled_ns);
     write_text_line(out, "tracking event", summary->tracking_event);
 }
 
@@ -97,7 +110,7 @@ static void write_event_counts(struct pk_output *out, const struct pk_event_summ
     if (summary->trace_records)
         pk_output_printf(out, "%" PRIu64 " trace records%s", summary->trace_records,
                          summary->samples ? ", " : "");
-    if (summary->samples)
+    if (summary->samples || summary->unsampled_ns)
         pk_show_samples(out, summary->samples, summary->period, summary->event.unit);
     else if (!summary->trace_records)
         pk_output_text(out, "no records");

@@ -98,6 +98,8 @@ static struct pk_place project(const struct pk_keys *keys, struct pk_places *sou
         const char *file = basename(pk_places_text(source, place->file));
         kept.file = pk_strings_intern_text(&source->texts, file);
         kept.line = place->line;
+    } else if (place->flags & PK_PLACE_UNSAMPLED && pk_keys_have(keys, PK_KEY_SRCLINE)) {
+        kept.file = place->dso;
     }
     return kept;
 }
@@ -143,6 +145,8 @@ static const char *join(struct pk_table *table, const char *text, const char *su
 
 static const char *format_srcline(struct pk_table *table, const char *file, uint32_t line)
 {
+    if (!line)
+        return file;
     char suffix[sizeof ":4294967295"] = "", *start = suffix + sizeof suffix - 1;
     for (; line; line /= 10)
         *--start = (char)('0' + line % 10);

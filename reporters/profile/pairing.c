@@ -205,6 +205,36 @@ static void pair_by_functions(struct matcher *matcher)
     }
 }
 
+/* The one name of unsampled time that `side` has and the other lacks; 0 for none or several. */
+static uint32_t lone_unsampled_name(const struct matcher *matcher, enum side side)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map of_other = {0};
+    pk_vec_each(place, &matcher->places[side == BASE ? NEW : BASE])
+        if (place->flags & PK_PLACE_UNSAMPLED)
+            pk_map_put(&of_other, place->symbol, true);
+    uint32_t lone = 0;
+    pk_vec_each(place, &matcher->places[side]) {
+        if (!(place->flags & PK_PLACE_UNSAMPLED) || pk_map_get(&of_other, place->symbol))
+            continue;
+        if (lone && lone != place->symbol)
+            return 0;
+        lone = place->symbol;
+    }
+    return lone;
+}
+
+/* Two builds of a program often differ in name, and so do their threads. */
+static void pair_unsampled_names(struct matcher *matcher)
+{
+    uint32_t base = lone_unsampled_name(matcher, BASE);
+    uint32_t newer = base ? lone_unsampled_name(matcher, NEW) : 0;
+    if (!newer)
+        return;
+    pk_vec_each(place, &matcher->places[BASE])
+        if (place->symbol == base)
+            place->symbol = newer;
+}
+
 /* A function known only by its offset in `dso`: that means nothing in another build. */
 static uint32_t nameless_symbol(struct matcher *matcher, const char *symbol, uint32_t dso)
 {
@@ -229,6 +259,7 @@ static void map_side(struct matcher *matcher, enum side side, const struct pk_pl
             .symbol = place->symbol,
             .file = place->file,
             .line = place->line,
+            .flags = place->flags & PK_PLACE_UNSAMPLED,
         };
         if (place->flags & PK_PLACE_NAMELESS)
             common.symbol =
@@ -246,6 +277,7 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
     add_side(&matcher, NEW, newer);
     pair_by_name(&matcher);
     pair_by_functions(&matcher);
+    pair_unsampled_names(&matcher);
     map_side(&matcher, BASE, base, &pairing->of_base);
     map_side(&matcher, NEW, newer, &pairing->of_new);
     pk_vec_free(&matcher.places[BASE]);

@@ -29,6 +29,17 @@ uint32_t pk_places_intern(struct pk_places *places, const struct pk_place *place
     return pk_rows_intern(&places->rows, place, sizeof *place);
 }
 
+uint32_t pk_places_unsampled(struct pk_places *places, const char *comm)
+{
+    PK_AUTO_FREE char *name =
+        pk_format(PK_MARKER_UNSAMPLED "%s%s", comm ? " " : "", comm ? comm : "");
+    struct pk_place place = {.dso = pk_strings_intern_text(&places->texts, PK_MARKER_UNSAMPLED),
+                             .kind = PK_OBJECT_MARKER,
+                             .symbol = pk_strings_intern_text(&places->texts, name),
+                             .flags = PK_PLACE_UNSAMPLED};
+    return pk_places_intern(places, &place);
+}
+
 uint32_t pk_places_copy_text(struct pk_places *places, const struct pk_places *source,
                              uint32_t text)
 {

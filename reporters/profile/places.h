@@ -17,8 +17,9 @@ enum pk_grain {
 
 enum pk_place_flag {
     PK_PLACE_INLINED = 1U << 0,
-    PK_PLACE_NAMELESS = 1U << 1, /* see pk_is_made_up_name() */
-    PK_PLACE_UNMAPPED = 1U << 2, /* in no object; the flag keeps such a frame from being place 0 */
+    PK_PLACE_NAMELESS = 1U << 1,  /* see pk_is_made_up_name() */
+    PK_PLACE_UNMAPPED = 1U << 2,  /* in no object; the flag keeps such a frame from being place 0 */
+    PK_PLACE_UNSAMPLED = 1U << 3, /* see pk_places_unsampled() */
 };
 
 /* Members marked "text" are for pk_places_text(); 0 is unknown. */
@@ -65,6 +66,9 @@ static inline size_t pk_places_count(const struct pk_places *places)
 
 struct pk_place pk_places_get(const struct pk_places *places, uint32_t place);
 uint32_t pk_places_intern(struct pk_places *places, const struct pk_place *place);
+
+/* The place "[unsampled] COMM" of the object "[unsampled]". `comm` may be NULL. */
+uint32_t pk_places_unsampled(struct pk_places *places, const char *comm);
 
 /* Add a text or a place of `source` to `places`. */
 uint32_t pk_places_copy_text(struct pk_places *places, const struct pk_places *source,

@@ -20,6 +20,7 @@ void pk_profile_deinit(struct pk_profile *profile)
     pk_vec_free(&profile->cost_of_context);
     pk_vec_free(&profile->self);
     pk_tally_deinit(&profile->tally);
+    pk_vec_free(&profile->unsampled);
     pk_rows_deinit(&profile->groups);
     pk_vec_free(&profile->group_of_row);
 }
@@ -58,9 +59,9 @@ struct known_group {
 };
 
 /* A batch has few contexts at a time, so a small cache answers for nearly every sample. */
-static void find_groups(struct pk_profile *profile, const struct pk_step *step)
+static void find_groups(struct pk_profile *profile, const struct pk_step *step,
+                        const struct pk_samples samples)
 {
-    const struct pk_samples samples = step->batch->samples;
     const uint32_t *threads = profile->options.split & BY_THREAD ? samples.thread : NULL;
     const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples.cpu : NULL;
     pk_vec_reserve(&profile->group_of_row, samples.count);
@@ -123,6 +124,23 @@ static void settle_steady(struct pk_profile *profile, const struct pk_step *step
     pk_cost_add(cost_of_root(profile, root), (struct pk_cost){total, total * period});
 }
 
+/* Without stacks, only thread names tell such time apart, so the place has the name if need be. */
+static void settle_unsampled(struct pk_profile *profile, const struct pk_step *step)
+{
+    struct pk_places *places = &profile->tree.places;
+    pk_vec_each(unsampled, &profile->unsampled) {
+        uint32_t root = root_of_group(profile, step, unsampled->group);
+        uint32_t comm = profile->options.split & PK_SPLIT_COMM
+                            ? 0
+                            : pk_places_string(places, step->dictionary, unsampled->comm);
+        uint32_t place = pk_places_unsampled(places, pk_places_text(places, comm));
+        struct pk_cost cost = {.period = unsampled->period};
+        pk_cost_add(cost_of_root(profile, root), cost);
+        add_cost(profile, pk_call_tree_child(&profile->tree, root, place), cost);
+    }
+    profile->unsampled.count = 0;
+}
+
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
 {
     struct pk_tally *tally = &profile->tally;
@@ -138,13 +156,14 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
                  pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
                  entry->cost);
     }
+    settle_unsampled(profile, step);
     pk_tally_clear(tally);
     pk_rows_clear(&profile->groups);
 }
 
-static void add_samples(struct pk_profile *profile, const struct pk_step *step)
+static void add_samples(struct pk_profile *profile, const struct pk_step *step,
+                        const struct pk_samples *samples)
 {
-    const struct pk_samples *samples = &step->batch->samples;
     size_t stack_count = step->dictionary->stack_count;
     bool is_one_group = !(profile->options.split & (BY_THREAD | PK_SPLIT_CPU)) &&
                         PK_ALL_EQUAL(samples->event, samples->count);
@@ -152,15 +171,53 @@ static void add_samples(struct pk_profile *profile, const struct pk_step *step)
         uint32_t group = find_group(profile, step, samples->event[0], 0, 0);
         pk_tally_add_group(&profile->tally, samples, group, stack_count);
     } else {
-        find_groups(profile, step);
+        find_groups(profile, step, *samples);
         pk_tally_add(&profile->tally, samples, profile->group_of_row.items, stack_count);
+    }
+}
+
+/* The rows from `first` to before `end`, in the columns that a profile reads. */
+static struct pk_samples slice(const struct pk_samples *samples, size_t first, size_t end)
+{
+    return (struct pk_samples){.count = end - first,
+                               .period = samples->period + first,
+                               .cpu = samples->cpu ? samples->cpu + first : NULL,
+                               .thread = samples->thread + first,
+                               .event = samples->event + first,
+                               .stack = samples->stack + first};
+}
+
+static void add_unsampled(struct pk_profile *profile, const struct pk_step *step, size_t row)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    uint32_t thread = samples->thread[row];
+    uint32_t cpu = profile->options.split & PK_SPLIT_CPU ? samples->cpu[row] : 0;
+    struct pk_unsampled unsampled = {find_group(profile, step, samples->event[row], thread, cpu),
+                                     step->dictionary->threads[thread].comm, samples->period[row]};
+    pk_vec_push(&profile->unsampled, unsampled);
+}
+
+/* Takes the unsampled time out of a batch, and adds the stretches of samples between. */
+static void add_mixed(struct pk_profile *profile, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    for (size_t first = 0, end = 0; first < samples->count; first = ++end) {
+        while (end < samples->count && !(samples->flags[end] & PK_SAMPLE_UNSAMPLED))
+            end++;
+        struct pk_samples stretch = slice(samples, first, end);
+        if (stretch.count)
+            add_samples(profile, step, &stretch);
+        if (end < samples->count)
+            add_unsampled(profile, step, end);
     }
 }
 
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
 {
-    if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {
-        add_samples(profile, step);
+    if (step->kind == PK_STEP_BATCH && step->has_unsampled) {
+        add_mixed(profile, step);
+    } else if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {
+        add_samples(profile, step, &step->batch->samples);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
         pk_profile_settle(profile, step);
         pk_call_tree_end_segment(&profile->tree);

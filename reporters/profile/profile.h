@@ -31,6 +31,13 @@ struct pk_context {
     uint32_t epoch; /* the profile's when the sample was added; never 0 */
 };
 
+/* Time that no sample stands for. It reaches the tree as a cost of no samples. */
+struct pk_unsampled {
+    uint32_t group;
+    uint32_t comm; /* a string of the segment */
+    uint64_t period;
+};
+
 struct pk_profile {
     struct pk_profile_options options;
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
@@ -41,6 +48,7 @@ struct pk_profile {
 
     /* For the open segment. */
     struct pk_tally tally;
+    PK_VEC(struct pk_unsampled) unsampled;
     struct pk_rows groups;   /* what the tally's groups stand for */
     pk_u32_vec group_of_row; /* of the batch in hand */
 };

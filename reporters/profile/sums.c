@@ -32,11 +32,23 @@ struct walk {
     struct pk_tree_index index;
     struct key_state *keys;
     pk_sum_vec *sums;
+    bool is_truncated; /* the stack in hand */
 };
+
+bool pk_place_is_truncation(const struct pk_places *places, uint32_t place)
+{
+    struct pk_place row = pk_places_get(places, place);
+    return row.kind == PK_OBJECT_MARKER && row.symbol &&
+           strcmp(pk_places_text(places, row.symbol), PK_MARKER_TRUNCATED) == 0;
+}
 
 static void enter(struct walk *walk, uint32_t root, uint32_t node)
 {
-    uint32_t key = walk->key_of_place[pk_call_tree_node(&walk->profile->tree, node).place];
+    const struct pk_call_tree *tree = &walk->profile->tree;
+    struct pk_node row = pk_call_tree_node(tree, node);
+    if (!tree->leaves_only && row.parent == root)
+        walk->is_truncated = pk_place_is_truncation(&tree->places, row.place);
+    uint32_t key = walk->key_of_place[row.place];
     struct key_state *state = &walk->keys[key];
     if (state->root != root) {
         *state = (struct key_state){.root = root, .sum = (uint32_t)walk->sums->count};
@@ -44,8 +56,10 @@ static void enter(struct walk *walk, uint32_t root, uint32_t node)
     }
     struct pk_sum *sum = &walk->sums->items[state->sum];
     pk_cost_add(&sum->self, walk->profile->self.items[node]);
-    if (!state->on_stack++)
-        pk_cost_add(&sum->total, walk->index.totals[node]);
+    if (state->on_stack++)
+        return;
+    pk_cost_add(&sum->total, walk->index.totals[node]);
+    sum->truncated += walk->is_truncated ? walk->index.totals[node].period : 0;
 }
 
 /* Leaves a node whose children are done, and returns the next to enter, or 0. */

@@ -20,9 +20,12 @@ void pk_tree_index_deinit(struct pk_tree_index *index);
 struct pk_sum {
     uint32_t root, key;
     struct pk_cost self, total;
+    uint64_t truncated; /* the part of the total's period whose stacks are truncated */
 };
 
 typedef PK_VEC(struct pk_sum) pk_sum_vec;
+
+bool pk_place_is_truncation(const struct pk_places *places, uint32_t place);
 
 /* Appends a sum for each root and key that occur together. The sums of a root are adjacent. */
 void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_place,

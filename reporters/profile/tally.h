@@ -14,6 +14,12 @@ static inline void pk_cost_add(struct pk_cost *sum, struct pk_cost cost)
     sum->period += cost.period;
 }
 
+/* Unsampled time is a period without samples. */
+static inline bool pk_cost_is_zero(struct pk_cost cost)
+{
+    return !cost.samples && !cost.period;
+}
+
 typedef PK_VEC(struct pk_cost) pk_cost_vec;
 
 struct pk_tally_entry {

@@ -44,7 +44,7 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
     pk_vec_extend(&rows->events, summary->events.count);
     merge_epochs(rows, &report->profile);
     for (size_t i = 0; i < rows->events.count; i++)
-        if (rows->events.items[i].cost.samples)
+        if (!pk_cost_is_zero(rows->events.items[i].cost))
             add_section(rows, &rows->events.items[i], &summary->events.items[i]);
 }
 

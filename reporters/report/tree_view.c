@@ -93,7 +93,7 @@ static void step_to_caller(struct unfolding *tree, struct cursor cursor)
 {
     uint32_t caller = parent_of(tree, tree->entry[cursor.node]);
     /* An outer call of a recursive function may have had no samples of its own to carry. */
-    if (cursor.total.samples && !is_root(tree, caller))
+    if (!pk_cost_is_zero(cursor.total) && !is_root(tree, caller))
         add_cursor(tree, caller, cursor.self, cursor.total);
 }
 
@@ -206,7 +206,7 @@ static size_t add_branch(struct unfolding *tree, size_t first, uint64_t depth)
         pk_cost_add(&self, cursors[end].self);
         pk_cost_add(&total, cursors[end].total);
     }
-    if (!total.samples ||
+    if (pk_cost_is_zero(total) ||
         pk_report_share(tree->rows, lead->context, total.period) < tree->options->percent_limit)
         return end;
     struct pk_report_row row = pk_report_row_make(tree->rows, lead->context, lead->key);

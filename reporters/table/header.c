@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "reporters/table/cell.h"
+#include "reporters/table/runs.h"
+
+#define SMALLEST_NOTED_PERCENT 1.0
 
 void pk_header_deinit(struct pk_header *header)
 {
@@ -53,6 +56,36 @@ void pk_header_add_input(struct pk_header *header, const char *role,
     pk_header_add_caveats(header, summary);
 }
 
+/* The first run that failed, and how many did. */
+static void describe_failures(struct pk_output *line, const struct pk_summary *summary)
+{
+    size_t count = 0;
+    pk_vec_each(run, &summary->runs) {
+        if (!pk_run_status(&run->run) || count++)
+            continue;
+        pk_output_text(line, "Failed: the command ");
+        pk_run_describe_exit(line, &run->run);
+        if (summary->runs.count > 1)
+            pk_output_printf(line, " in run %" PRIu64, run->number);
+    }
+    if (count > 1)
+        pk_output_printf(line, "; %zu of %zu runs failed", count, summary->runs.count);
+}
+
+static void describe_unsampled(struct pk_output *line, const struct pk_summary *summary,
+                               const struct pk_event_summary *event)
+{
+    double percent = pk_percent((double)event->unsampled_ns, (double)event->period);
+    if (percent < SMALLEST_NOTED_PERCENT)
+        return;
+    pk_output_text(line, "Unsampled: ");
+    pk_show_number(line, (double)event->unsampled_ns, PK_STYLE_NS, NULL);
+    pk_output_printf(line, " (%.2f%%), under " PK_MARKER_UNSAMPLED ": CPU time %s%s", percent,
+                     event->event.flags & PK_EVENT_NO_KERNEL ? "in the kernel, and " : "",
+                     summary->lost || summary->throttles ? "whose samples were lost or throttled"
+                                                         : "that tasks spent starting and ending");
+}
+
 static void describe_losses(struct pk_output *line, const struct pk_summary *summary)
 {
     if (summary->lost) {
@@ -91,8 +124,14 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
     end_line(header, &line);
     if (!summary->complete)
         pk_vec_push(&header->lines, "Incomplete: the recording was cut or damaged");
+    describe_failures(&line, summary);
+    end_line(header, &line);
     describe_losses(&line, summary);
     end_line(header, &line);
+    pk_vec_each(event, &summary->events) {
+        describe_unsampled(&line, summary, event);
+        end_line(header, &line);
+    }
     describe_truncation(&line, summary);
     end_line(header, &line);
     describe_missing_kernel(&line, summary);

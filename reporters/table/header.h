@@ -17,7 +17,7 @@ void pk_header_deinit(struct pk_header *header);
 void pk_header_add_input(struct pk_header *header, const char *role,
                          const struct pk_summary *summary);
 
-/* A line for each of: filters, incompleteness, losses, truncated stacks, missing kernel time. */
+/* A line for each thing that changes what the figures mean: filters, failed runs, losses... */
 void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *summary);
 
 /* Every input of the table, then its notes. */

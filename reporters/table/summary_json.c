@@ -2,7 +2,7 @@
 
 #include "reporters/table/events.h"
 #include "reporters/table/json.h"
-#include "reporters/table/table.h"
+#include "reporters/table/runs.h"
 
 static bool knows_event_of_each_trace(const struct pk_summary *summary)
 {
@@ -47,6 +47,24 @@ static void write_undecoded(struct pk_output *out, const struct pk_summary *summ
     pk_output_char(out, ']');
 }
 
+static void write_failed_runs(struct pk_output *out, const struct pk_summary *summary)
+{
+    pk_json_key(out, "failed_runs");
+    pk_output_char(out, '[');
+    bool first = true;
+    pk_vec_each(run, &summary->runs) {
+        if (!pk_run_status(&run->run))
+            continue;
+        pk_json_begin_item(out, first, "run");
+        pk_output_u64(out, run->number);
+        pk_json_u64_member(out, "exit_status", pk_run_status(&run->run));
+        pk_json_u64_member(out, "signal", pk_run_signal(&run->run));
+        pk_output_char(out, '}');
+        first = false;
+    }
+    pk_output_char(out, ']');
+}
+
 void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
                            bool wanted_traces)
 {
@@ -61,12 +79,15 @@ void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summa
     pk_json_u64_member(out, "late", summary->late);
     pk_json_u64_member(out, "truncated_stacks", summary->truncated_stacks);
     pk_json_flag_member(out, "kernel_time_missing", pk_summary_misses_kernel(summary));
+    pk_json_u64_member(out, "cpu_ns", pk_summary_cpu_ns(summary));
+    pk_json_u64_member(out, "unsampled_ns", summary->unsampled_ns);
     pk_json_u64_member(out, "first_ns", summary->first_ns);
     pk_json_u64_member(out, "last_ns", summary->last_ns);
     pk_json_u64_member(out, "run_count", summary->runs.count);
     pk_json_text_member(out, "tracking_event", summary->tracking_event);
     write_events(out, summary, wanted_traces || knows_event_of_each_trace(summary));
     write_undecoded(out, summary);
+    write_failed_runs(out, summary);
     pk_json_texts_member(out, "filters", &summary->filters);
     pk_json_texts_member(out, "warnings", &summary->warnings);
 }
