@@ -113,6 +113,9 @@ static void compare(struct pk_diff *diff, size_t input, const struct pk_strings 
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         comparison.whole[side] = wholes[side]->series[measure];
         comparison.share_basis[side] = comparison.whole[side].sum;
+        comparison.gaps[side] =
+            pk_gap_of_losses(comparison.summaries[side],
+                             comparison.whole[side].sum / (double)comparison.run_counts[side]);
     }
     for (uint32_t name = 1; name < names->rows.count; name++)
         add_row(&comparison, pk_strings_get(names, name).data, measure,

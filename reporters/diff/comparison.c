@@ -1,16 +1,26 @@
 #include "reporters/diff/comparison.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "format/stream.h"
-#include "format/support/options.h"
 #include "format/support/output.h"
 #include "reporters/table/events.h"
+#include "reporters/table/runs.h"
 
 /* A side that lost more of its records than this could be taken for a faster one. */
 #define TOLERATED_LOSS 0.03
 
+/* Runs that were stopped from outside, and whose lengths differ by more, did not do the same work.
+ */
+#define TOLERATED_LENGTH_CHANGE 0.03
+
 #define SPACE_FLAGS (PK_EVENT_NO_KERNEL | PK_EVENT_NO_USER)
+
+static bool has_cost(const struct pk_event_summary *event)
+{
+    return event->samples || event->unsampled_ns;
+}
 
 static bool is_sampled(const struct pk_event_summary *event)
 {
@@ -80,7 +90,7 @@ static void add_pairs(const struct pk_summary *base, const struct pk_summary *ne
         uint32_t partner =
             is_sampled(event) ? find_partner(base, newer, &event->event) : PK_NO_EVENT;
         if (partner != PK_NO_EVENT &&
-            (is_empty || event->samples || newer->events.items[partner].samples))
+            (is_empty || has_cost(event) || has_cost(&newer->events.items[partner])))
             pk_vec_push(pairs, (struct pk_event_pair){i, partner});
     }
 }
@@ -193,9 +203,8 @@ static char *one_sided_gap(const struct pk_summary *summary, const struct pk_sum
 /* 0 when the run has no such fact. */
 static uint64_t number_fact(const struct pk_run *run, const char *key)
 {
-    const char *text = pk_run_fact(run, key);
-    uint64_t value;
-    return text && pk_scan_u64(&text, &value) ? value : 0;
+    uint64_t value = pk_run_number(run, key);
+    return value == PK_UNKNOWN_U64 ? 0 : value;
 }
 
 static double mean_delay_ms(const struct pk_summary *summary)
@@ -206,9 +215,105 @@ static double mean_delay_ms(const struct pk_summary *summary)
     return summary->runs.count ? sum_ns / (double)summary->runs.count / 1e6 : 0;
 }
 
+/* A run, with the input that it is of. */
+struct named_run {
+    const struct pk_summary *summary;
+    const struct pk_run_summary *run;
+};
+
+static void name_run(struct pk_output *out, struct named_run named)
+{
+    if (named.summary->runs.count > 1)
+        pk_output_printf(out, "run %" PRIu64 " of ", named.run->number);
+    pk_output_printf(out, "%s ", named.summary->name);
+}
+
+static bool was_killed(const struct pk_run *first, const struct pk_run *run)
+{
+    (void)first;
+    return pk_run_signal(run) != PK_UNKNOWN_U64;
+}
+
+static bool status_differs(const struct pk_run *first, const struct pk_run *run)
+{
+    return pk_run_status(first) != pk_run_status(run);
+}
+
+static bool end_differs(const struct pk_run *first, const struct pk_run *run)
+{
+    return pk_run_fact(first, PK_FACT_ENDED_BY) && pk_run_fact(run, PK_FACT_ENDED_BY) &&
+           pk_run_ended_with_command(first) != pk_run_ended_with_command(run);
+}
+
+static void describe_end(struct pk_output *out, const struct pk_run *run)
+{
+    pk_output_text(out, pk_run_ended_with_command(run) ? "lasted until its command exited"
+                                                       : "was stopped before that");
+}
+
+/* Why some run did not do the work of the others, or NULL. */
+static char *unlike_ending(const struct pk_summary *base, const struct pk_summary *newer)
+{
+    static const struct {
+        bool (*holds)(const struct pk_run *first, const struct pk_run *run);
+        void (*describe)(struct pk_output *out, const struct pk_run *run);
+        const char *lead; /* NULL when the one run is reason enough */
+    } tests[] = {
+        {was_killed, pk_run_describe_exit, NULL},
+        {status_differs, pk_run_describe_exit, "the exit statuses differ: "},
+        {end_differs, describe_end, "the runs ended differently: "},
+    };
+    PK_CLEANUP(pk_vec_free) PK_VEC(struct named_run) runs = {0};
+    pk_vec_each(run, &base->runs)
+        pk_vec_push(&runs, {base, run});
+    pk_vec_each(run, &newer->runs)
+        pk_vec_push(&runs, {newer, run});
+    for (size_t i = 0; i < PK_COUNT(tests); i++) {
+        pk_vec_each(named, &runs) {
+            if (!tests[i].holds(&runs.items[0].run->run, &named->run->run))
+                continue;
+            PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
+            if (tests[i].lead) {
+                pk_output_text(&out, tests[i].lead);
+                name_run(&out, runs.items[0]);
+                tests[i].describe(&out, &runs.items[0].run->run);
+                pk_output_text(&out, ", and ");
+            }
+            name_run(&out, *named);
+            tests[i].describe(&out, &named->run->run);
+            return pk_strdup(pk_output_string(&out));
+        }
+    }
+    return NULL;
+}
+
+static bool was_stopped(const struct pk_summary *summary)
+{
+    pk_vec_each(run, &summary->runs) {
+        const char *cause = pk_run_fact(&run->run, PK_FACT_ENDED_BY);
+        if (!cause || (strcmp(cause, "duration") != 0 && strcmp(cause, "signal") != 0))
+            return false;
+    }
+    return true;
+}
+
+static char *unlike_length(const struct pk_summary *base, const struct pk_summary *newer)
+{
+    double base_ns = pk_mean_wall_ns(base), new_ns = pk_mean_wall_ns(newer);
+    if (was_stopped(base) && was_stopped(newer) &&
+        fabs(new_ns - base_ns) > TOLERATED_LENGTH_CHANGE * base_ns + PK_START_JITTER_NS)
+        return pk_format("recording was stopped after %.3f s in %s and after %.3f s in %s; "
+                         "compare equal stretches with --time",
+                         base_ns / 1e9, base->name, new_ns / 1e9, newer->name);
+    return NULL;
+}
+
 char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer,
                               bool uses_callers)
 {
+    char *reason = unlike_ending(base, newer);
+    if (reason)
+        return reason;
     double base_ms = mean_delay_ms(base), new_ms = mean_delay_ms(newer);
     if (base_ms != new_ms)
         return pk_format("the delays differ: %g ms in %s, %g ms in %s", base_ms, base->name, new_ms,
@@ -223,8 +328,9 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
         only_new |= new_flags & ~base_flags;
     }
     uint32_t telling = SPACE_FLAGS | (uses_callers ? PK_EVENT_STACKS : 0U);
-    char *reason = one_sided_gap(newer, base, only_new & telling);
-    return reason ? reason : one_sided_gap(base, newer, only_base & telling);
+    reason = one_sided_gap(newer, base, only_new & telling);
+    reason = reason ? reason : one_sided_gap(base, newer, only_base & telling);
+    return reason ? reason : unlike_length(base, newer);
 }
 
 double pk_mean_wall_ns(const struct pk_summary *summary)
@@ -241,4 +347,15 @@ double pk_mean_wall_ns(const struct pk_summary *summary)
         count += wall_ns != 0;
     }
     return count ? sum_ns / (double)count : NAN;
+}
+
+bool pk_command_wall_times(const struct pk_summary *summary, struct pk_series *wall_ns)
+{
+    pk_vec_each(run, &summary->runs) {
+        uint64_t ns = number_fact(&run->run, PK_FACT_DURATION);
+        if (!ns || !pk_run_ended_with_command(&run->run))
+            return false;
+        pk_series_add_run(wall_ns, (double)ns, 0);
+    }
+    return summary->runs.count && !is_cut_in_time(summary, 0);
 }

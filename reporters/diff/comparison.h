@@ -2,6 +2,7 @@
 #pragma once
 
 #include "filters/summary.h"
+#include "reporters/diff/statistics.h"
 
 /* Indexes in the two summaries' events. */
 struct pk_event_pair {
@@ -23,3 +24,6 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
 
 /* The mean wall time of a run, or NAN: also when --time has kept only a part of it. */
 double pk_mean_wall_ns(const struct pk_summary *summary);
+
+/* Adds up the runs' wall times. False unless a command's exit set the length of each. */
+bool pk_command_wall_times(const struct pk_summary *summary, struct pk_series *wall_ns);

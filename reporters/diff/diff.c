@@ -5,23 +5,46 @@
 void pk_diff_deinit(struct pk_diff *diff)
 {
     pk_vec_free(&diff->scans);
+    pk_vec_free(&diff->walls);
 }
 
-static bool is_tested(const struct pk_diff_row *row)
+bool pk_diff_row_is_tested(const struct pk_diff_row *row)
 {
     return row->has_interval && pk_is_tested(row->percent[PK_BASE], row->percent[PK_NEW]);
 }
 
-typedef PK_VEC(struct pk_diff_row *) row_vec;
-
-/* Each section's total, then its rows. */
-static void list_rows(const struct pk_table *table, row_vec *rows)
+void pk_diff_list_rows(const struct pk_diff *diff, pk_diff_row_vec *rows)
 {
-    pk_vec_each(section, &table->sections) {
+    pk_vec_each(section, &diff->table->sections) {
         pk_vec_push(rows, (struct pk_diff_row *)(*section)->total);
         pk_vec_each(row, &(*section)->rows)
             pk_vec_push(rows, (struct pk_diff_row *)*row);
     }
+    pk_vec_each(wall, &diff->walls)
+        pk_vec_push(rows, *wall);
+}
+
+const char *pk_diff_row_name(const struct pk_diff *diff, const struct pk_diff_row *row)
+{
+    pk_vec_each(section, &diff->table->sections)
+        if ((*section)->total == &row->keyed.row)
+            return "the total";
+    const char *const names[] = {row->keyed.shown_symbol, row->keyed.srcline, row->keyed.row.dso,
+                                 row->keyed.comm, row->keyed.host};
+    for (size_t i = 0; i < PK_COUNT(names); i++)
+        if (names[i])
+            return names[i];
+    return "a row without a name";
+}
+
+/* A verdict stands only if it would with all that the cheaper side may lack. */
+static void give_verdict(struct pk_diff_row *row)
+{
+    double base = row->cost[PK_BASE].mean, newer = row->cost[PK_NEW].mean;
+    struct pk_gap gap = row->gaps[newer > base ? PK_BASE : PK_NEW];
+    row->verdict = pk_verdict_of(base, newer, row->margin + gap.cost);
+    if (row->verdict != pk_verdict_of(base, newer, row->margin))
+        row->withheld_by = gap.cause;
 }
 
 static void judge_row(struct pk_judge *judge, struct pk_diff_row *row)
@@ -38,27 +61,49 @@ static void judge_row(struct pk_judge *judge, struct pk_diff_row *row)
     };
     if (row->has_interval) {
         double base = row->cost[PK_BASE].mean;
-        double margin = pk_judge_margin(judge, row->cost[PK_BASE], row->cost[PK_NEW]);
-        row->low = row->change - margin;
-        row->high = row->change + margin;
-        row->margin_percent = base > 0 ? pk_percent(margin, base) : NAN;
-        if (is_tested(row))
-            row->verdict = pk_verdict_of(base, row->cost[PK_NEW].mean, margin);
+        row->margin = pk_judge_margin(judge, row->cost[PK_BASE], row->cost[PK_NEW]) + row->jitter;
+        row->low = row->change - row->margin - row->gaps[PK_BASE].cost;
+        row->high = row->change + row->margin + row->gaps[PK_NEW].cost;
+        row->margin_percent = base > 0 ? pk_percent(row->margin, base) : NAN;
+        if (pk_diff_row_is_tested(row))
+            give_verdict(row);
     }
     row->verdict_name = verdicts[row->verdict].name;
     row->keyed.row.tone = verdicts[row->verdict].tone;
 }
 
-/* All the sections are one family: any false verdict in them would fail a build. */
-static void judge_rows(struct pk_table *table)
+/* One note for each cause, which names the first row that it took a verdict from. */
+static void note_withheld(const struct pk_diff *diff, const pk_diff_row_vec *rows)
 {
-    PK_CLEANUP(pk_vec_free) row_vec rows = {0};
-    list_rows(table, &rows);
+    PK_CLEANUP(pk_strings_deinit) struct pk_strings causes = {0};
+    uint32_t noted = 0;
+    pk_vec_each(first, rows) {
+        const char *cause = (*first)->withheld_by;
+        if (!cause || pk_strings_intern_text(&causes, cause) <= noted)
+            continue;
+        noted++;
+        size_t count = 0;
+        pk_vec_each(row, rows)
+            count += (*row)->withheld_by && strcmp((*row)->withheld_by, cause) == 0;
+        pk_table_note(
+            diff->table, "No verdict on %s%s: %s could overturn it", pk_diff_row_name(diff, *first),
+            count > 1 ? pk_table_text(diff->table, " and %zu more", count - 1) : "", cause);
+    }
+}
+
+/* All the sections are one family: any false verdict in them would fail a build. */
+static void judge_rows(struct pk_diff *diff)
+{
+    struct pk_table *table = diff->table;
+    PK_CLEANUP(pk_vec_free) pk_diff_row_vec rows = {0};
+    pk_diff_list_rows(diff, &rows);
     struct pk_judge judge = {0};
     pk_vec_each(row, &rows)
-        judge.test_count += is_tested(*row);
+        judge.test_count += pk_diff_row_is_tested(*row);
     pk_vec_each(row, &rows)
         judge_row(&judge, *row);
+    note_withheld(diff, &rows);
+    pk_diff_show_wall_times(diff);
 
     bool has_single_run = false;
     pk_vec_each(input, &table->inputs)
@@ -99,60 +144,9 @@ struct pk_error *pk_diff_make(struct pk_diff *diff)
 {
     const char *order;
     PK_TRY(add_rows(diff, &order));
-    judge_rows(diff->table);
+    judge_rows(diff);
     diff->table->percent_limit = diff->options->percent_limit;
     pk_vec_each(section, &diff->table->sections)
         pk_vec_sort(&(*section)->rows, compare_rows);
     return pk_table_sort_by(diff->table, order);
-}
-
-static const char *name_of(const struct pk_table *table, const struct pk_diff_row *row)
-{
-    pk_vec_each(section, &table->sections)
-        if ((*section)->total == &row->keyed.row)
-            return "the total";
-    const char *const names[] = {row->keyed.shown_symbol, row->keyed.srcline, row->keyed.row.dso,
-                                 row->keyed.comm, row->keyed.host};
-    for (size_t i = 0; i < PK_COUNT(names); i++)
-        if (names[i])
-            return names[i];
-    return "a row without a name";
-}
-
-/* An empty recording would pass for a very fast one. */
-static struct pk_error *check_measured(const struct pk_diff *diff)
-{
-    bool is_selected = diff->selection && !pk_selection_is_empty(diff->selection);
-    size_t empty_count = 0;
-    pk_vec_each(input, &diff->table->inputs) {
-        const struct pk_summary *summary = input->summary;
-        if (diff->options->calls ? summary->trace_records : summary->samples)
-            continue;
-        if (!is_selected || ++empty_count == diff->table->inputs.count)
-            return pk_fail("--fail-above: %s has nothing to compare", summary->name);
-    }
-    return NULL;
-}
-
-struct pk_error *pk_diff_gate(const struct pk_diff *diff, double percent)
-{
-    if (diff->incomparable)
-        return pk_fail("--fail-above needs comparable totals, but %s", diff->incomparable);
-    PK_TRY(check_measured(diff));
-    PK_CLEANUP(pk_vec_free) row_vec rows = {0};
-    list_rows(diff->table, &rows);
-    const struct pk_diff_row *worst = NULL;
-    pk_vec_each(row, &rows)
-        if ((*row)->verdict == PK_VERDICT_SLOWER &&
-            (*row)->change_percent - (*row)->margin_percent > percent &&
-            (!worst || (*row)->change_percent > worst->change_percent))
-            worst = *row;
-    if (!worst)
-        return NULL;
-    struct pk_error *error =
-        pk_fail("regression above %g%%: %s is %.1f%% slower in %s (%s, +/- %.1f%%)", percent,
-                name_of(diff->table, worst), worst->change_percent, worst->input,
-                worst->keyed.row.event, worst->margin_percent);
-    error->status = (enum pk_status)PK_REGRESSED;
-    return error;
 }

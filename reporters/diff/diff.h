@@ -28,6 +28,8 @@ struct pk_diff_options {
 
 typedef PK_VEC(struct pk_input_options) pk_input_options_vec;
 
+typedef PK_VEC(struct pk_diff_row *) pk_diff_row_vec;
+
 struct pk_diff {
     const struct pk_diff_options *options;
     const pk_input_options_vec *inputs; /* the baseline first */
@@ -35,6 +37,7 @@ struct pk_diff {
 
     struct pk_table *table;         /* zeroed; it comes to own the scans */
     PK_VEC(struct pk_scan *) scans; /* one for each input */
+    pk_diff_row_vec walls;          /* the wall times that get verdicts; the table owns them */
     const char *incomparable;       /* why some totals cannot be compared, or NULL */
 };
 
@@ -47,5 +50,8 @@ enum {
     PK_REGRESSED = 4
 };
 
-/* An error of status PK_REGRESSED when something is surely more than `percent` slower. */
+/*
+ * An error of status PK_REGRESSED when something is surely more than `percent` slower, and a plain
+ * one when the inputs cannot show whether it is.
+ */
 struct pk_error *pk_diff_gate(const struct pk_diff *diff, double percent);

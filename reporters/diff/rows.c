@@ -121,6 +121,16 @@ void pk_comparison_derive(const struct pk_comparison *comparison, struct pk_diff
     row->rank = rank_of(comparison, row);
 }
 
+void pk_comparison_add_gap(const struct pk_comparison *comparison, struct pk_diff_row *row,
+                           enum pk_side side, struct pk_gap gap)
+{
+    row->gaps[side] = pk_gap_add(row->gaps[side], gap);
+    double sum = gap.cost * (double)comparison->run_counts[side];
+    if (side == PK_NEW && pk_is_tested(pk_percent(sum, comparison->whole[PK_BASE].sum),
+                                       pk_percent(sum, comparison->whole[PK_NEW].sum)))
+        row->blind_spot = pk_gap_add(row->blind_spot, gap);
+}
+
 void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,
                         const struct pk_series series[PK_SIDES])
 {
@@ -128,30 +138,66 @@ void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_r
         row->cost[side] =
             pk_estimate_mean(&series[side], &comparison->whole[side], comparison->run_counts[side]);
         row->percent[side] = pk_percent(series[side].sum, comparison->share_basis[side]);
+        pk_comparison_add_gap(comparison, row, side, comparison->gaps[side]);
     }
     row->has_interval = comparison->is_comparable;
     pk_comparison_derive(comparison, row);
 }
 
-static void note_wall_time(const struct pk_comparison *comparison, const double wall_ns[PK_SIDES])
+/* The sections of one input share its wall time. */
+static const struct pk_diff_row *judged_wall_time(const struct pk_comparison *comparison,
+                                                  const struct pk_series series[PK_SIDES])
 {
-    struct pk_table *table = comparison->diff->table;
-    if (isnan(wall_ns[PK_BASE]) || isnan(wall_ns[PK_NEW]))
-        return;
-    pk_section_note(table, comparison->section, "Wall time of a run: %s -> %s (%+.1f%%)",
-                    pk_table_number(table, wall_ns[PK_BASE], PK_STYLE_NS, NULL),
-                    pk_table_number(table, wall_ns[PK_NEW], PK_STYLE_NS, NULL),
-                    pk_percent(wall_ns[PK_NEW] - wall_ns[PK_BASE], wall_ns[PK_BASE]));
+    struct pk_diff *diff = comparison->diff;
+    pk_vec_each(wall, &diff->walls)
+        if ((*wall)->input == comparison->summaries[PK_NEW]->name)
+            return *wall;
+    struct pk_diff_row *wall = pk_arena_alloc(&diff->table->arena, sizeof *wall);
+    *wall = (struct pk_diff_row){.keyed = pk_keyed_row_named("wall time"),
+                                 .percent = {100, 100},
+                                 .jitter = PK_START_JITTER_NS,
+                                 .has_interval = comparison->is_comparable};
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
+        wall->cost[side] =
+            pk_estimate_mean(&series[side], &series[side], comparison->summaries[side]->runs.count);
+    pk_comparison_derive(comparison, wall);
+    pk_vec_push(&diff->walls, wall);
+    return wall;
 }
 
 struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison)
 {
     struct pk_diff_row row = {.keyed = pk_keyed_row_named(NULL)};
     pk_comparison_fill(comparison, &row, comparison->whole);
-    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
+    struct pk_series walls[PK_SIDES] = {0};
+    bool is_judged = true;
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         row.wall_ns[side] = pk_mean_wall_ns(comparison->summaries[side]);
-    note_wall_time(comparison, row.wall_ns);
+        is_judged &= pk_command_wall_times(comparison->summaries[side], &walls[side]);
+    }
+    row.wall = is_judged ? judged_wall_time(comparison, walls) : NULL;
     return row;
+}
+
+static void show_wall_time(struct pk_table *table, struct pk_section *section)
+{
+    struct pk_diff_row *total = (struct pk_diff_row *)section->total;
+    double base_ns = total->wall_ns[PK_BASE], new_ns = total->wall_ns[PK_NEW];
+    if (!(base_ns > 0 && new_ns > 0))
+        return;
+    const struct pk_diff_row *wall = total->wall;
+    bool has_margin = wall && wall->has_interval;
+    pk_section_note(table, section, "Wall time of a run: %s -> %s (%+.1f%%%s)%s%s",
+                    pk_table_number(table, base_ns, PK_STYLE_NS, NULL),
+                    pk_table_number(table, new_ns, PK_STYLE_NS, NULL),
+                    pk_percent(new_ns - base_ns, base_ns),
+                    has_margin ? pk_table_text(table, " +/- %.1f%%", wall->margin_percent) : "",
+                    wall ? ", " : "", wall ? wall->verdict_name : "");
+    if (!wall)
+        return;
+    total->wall_verdict = wall->verdict_name;
+    pk_vec_each(row, &section->rows)
+        ((struct pk_diff_row *)*row)->wall_verdict = wall->verdict_name;
 }
 
 #define CELL(member) PK_CELL(struct pk_diff_row, member)
@@ -188,4 +234,15 @@ void pk_diff_add_columns(struct pk_diff *diff)
     pk_table_add_columns(diff->table, &wdiff, compute == PK_COMPUTE_WDIFF);
     pk_vec_push(&diff->table->columns,
                 (struct pk_column){"verdict", "Verdict", CELL(verdict_name)});
+}
+
+void pk_diff_show_wall_times(struct pk_diff *diff)
+{
+    pk_vec_each(section, &diff->table->sections)
+        show_wall_time(diff->table, *section);
+    /* CSV has no totals, so there each row carries the verdict. */
+    struct pk_column verdict = {"wall_verdict", NULL, CELL(wall_verdict),
+                                .flags = diff->walls.count ? 0 : PK_COLUMN_OF_TOTAL};
+    pk_table_add_columns(diff->table, &verdict,
+                         pk_table_column(diff->table, "base_wall_ns") != NULL);
 }

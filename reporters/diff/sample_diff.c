@@ -14,6 +14,15 @@ struct label {
 
 struct measured {
     struct pk_series series[PK_SIDES];
+    uint64_t truncated[PK_SIDES]; /* the part of each sum whose stacks are truncated */
+};
+
+/* What a key stands for. */
+enum content {
+    CODE,
+    UNSAMPLED,
+    TRUNCATION,
+    EVERYTHING, /* the keys do not tell places apart */
 };
 
 /* The baseline and one new input. */
@@ -24,12 +33,14 @@ struct pair {
     const struct pk_profile *profiles[PK_SIDES];
     struct pk_pairing *pairing;
     struct pk_projection projection;
+    pk_u8_vec content_of_key;  /* enum content */
     pk_sum_vec sums[PK_SIDES]; /* by projected place; each is of one run */
 };
 
 static void pair_deinit(struct pair *pair)
 {
     pk_projection_deinit(&pair->projection);
+    pk_vec_free(&pair->content_of_key);
     pk_vec_free(&pair->sums[PK_BASE]);
     pk_vec_free(&pair->sums[PK_NEW]);
 }
@@ -40,6 +51,23 @@ static void destroy_pairing(void *pairing)
     free(pairing);
 }
 
+static void classify_keys(struct pair *pair, const struct pk_keys *keys)
+{
+    const struct pk_places *places = &pair->pairing->places;
+    bool by_place = pk_keys_have(keys, PK_KEY_SYMBOL) || pk_keys_have(keys, PK_KEY_DSO) ||
+                    pk_keys_have(keys, PK_KEY_SRCLINE) || pk_keys_have(keys, PK_KEY_OFFSET);
+    for (uint32_t id = 0; id < pair->projection.of_place.count; id++) {
+        uint32_t key = pair->projection.of_place.items[id];
+        pk_vec_extend(&pair->content_of_key, key + 1);
+        if (!by_place)
+            pair->content_of_key.items[key] = EVERYTHING;
+        else if (pk_places_get(places, id).flags & PK_PLACE_UNSAMPLED)
+            pair->content_of_key.items[key] = UNSAMPLED;
+        else if (pk_place_is_truncation(places, id))
+            pair->content_of_key.items[key] = TRUNCATION;
+    }
+}
+
 static void sum_by_common_places(struct pair *pair, const struct pk_keys *keys)
 {
     struct pk_pairing *pairing = pair->pairing = PK_NEW(struct pk_pairing);
@@ -47,6 +75,7 @@ static void sum_by_common_places(struct pair *pair, const struct pk_keys *keys)
                     &pair->profiles[PK_NEW]->tree.places);
     pk_table_keep(pair->diff->table, pairing, destroy_pairing);
     pk_projection_init(&pair->projection, keys, &pairing->places);
+    classify_keys(pair, keys);
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         pk_u32_vec *keys_of_places = side == PK_BASE ? &pairing->of_base : &pairing->of_new;
         pk_vec_each(place, keys_of_places)
@@ -76,6 +105,8 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
     for (size_t run = 0; run < summary->runs.count; run++)
         pk_series_add_run(&comparison->whole[side], (double)runs[run].period,
                           samples_behind(&totals->event, runs[run]));
+    comparison->whole[side].unsampled = (double)totals->unsampled_ns;
+    comparison->gaps[side] = pk_gap_in_total(summary, totals);
     comparison->run_counts[side] = totals->run_count;
     comparison->share_basis[side] =
         (double)(comparison->diff->options->absolute ? totals->period_all_names : totals->period);
@@ -85,6 +116,9 @@ struct measurements {
     struct pk_rows contexts; /* without event and run */
     struct pk_rows labels;
     PK_VEC(struct measured) of_label;
+    uint64_t truncated[PK_SIDES];      /* the cost of all truncated stacks, where callers count */
+    struct pk_gap unsampled[PK_SIDES]; /* what may have gone from any row of code */
+    double jitter;                     /* of CPU time that was charged rather than sampled */
 };
 
 static uint32_t common_context(struct pair *pair, struct measurements *rows, enum pk_side side,
@@ -113,7 +147,40 @@ static void measure_rows(struct pair *pair, struct measurements *rows, enum pk_s
         pk_vec_extend(&rows->of_label, id + 1);
         pk_series_add_run(&rows->of_label.items[id].series[side], (double)sum->total.period,
                           samples_behind(&summary->events.items[event].event, sum->total));
+        rows->of_label.items[id].truncated[side] += sum->truncated;
+        if (pair->content_of_key.items[sum->key] == TRUNCATION)
+            rows->truncated[side] += sum->truncated;
     }
+}
+
+/* Any function may be among the callers that a truncated stack lacks, or in unsampled time. */
+static void add_gaps(const struct pk_comparison *comparison, const struct measurements *rows,
+                     const struct measured *measured, struct pk_diff_row *row)
+{
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        double cut = (double)(rows->truncated[side] - measured->truncated[side]) /
+                     (double)PK_MAX(comparison->run_counts[side], 1U);
+        pk_comparison_add_gap(comparison, row, side, (struct pk_gap){cut, "truncated stacks"});
+        row->gaps[side] = pk_gap_add(row->gaps[side], rows->unsampled[side]);
+    }
+}
+
+/* Whether the selection names code, and so leaves out unsampled time that may be that code's. */
+static bool selects_code(const struct pk_diff *diff)
+{
+    return diff->selection && (diff->selection->symbols.count || diff->selection->dsos.count);
+}
+
+static void add_total(const struct pk_comparison *comparison, const struct measurements *rows)
+{
+    struct pk_diff_row total = pk_comparison_total(comparison);
+    total.jitter = rows->jitter;
+    if (rows->jitter == 0)
+        total.fewest_samples =
+            PK_MIN(comparison->whole[PK_BASE].samples, comparison->whole[PK_NEW].samples);
+    for (enum pk_side side = PK_BASE; side < PK_SIDES && selects_code(comparison->diff); side++)
+        total.gaps[side] = pk_gap_add(total.gaps[side], rows->unsampled[side]);
+    pk_section_set_total(comparison->diff->table, comparison->section, &total, sizeof total);
 }
 
 static void add_rows(const struct pair *pair, const struct pk_comparison *comparison,
@@ -127,10 +194,15 @@ static void add_rows(const struct pair *pair, const struct pk_comparison *compar
         struct pk_diff_row row = {
             .keyed = pk_keyed_row_make(&source, &contexts[labels[id].context], labels[id].key)};
         pk_comparison_fill(comparison, &row, rows->of_label.items[id].series);
+        enum content content = pair->content_of_key.items[labels[id].key];
+        if (content == CODE)
+            add_gaps(comparison, rows, &rows->of_label.items[id], &row);
+        else if (content == TRUNCATION)
+            row.has_interval = false; /* it tells of the unwinder, not of the program */
+        else
+            row.jitter = rows->jitter;
         pk_section_add(table, comparison->section, &row, sizeof row);
     }
-    struct pk_diff_row total = pk_comparison_total(comparison);
-    pk_section_set_total(table, comparison->section, &total, sizeof total);
 }
 
 static void compare_event(struct pair *pair, struct pk_event_pair events)
@@ -140,13 +212,21 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
     struct pk_comparison comparison =
         pk_comparison_begin(pair->diff, pair->input, event->name, event->unit);
     comparison.is_comparable = pair->is_comparable;
-    struct measurements rows = {0};
+    struct measurements rows = {.jitter = PK_START_JITTER_NS};
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         uint32_t index = side == PK_BASE ? events.base : events.newer;
         measure_whole(&comparison, pair->profiles[side], side, index);
-        measure_rows(pair, &rows, side, comparison.summaries[side], index);
+        const struct pk_summary *summary = comparison.summaries[side];
+        measure_rows(pair, &rows, side, summary, index);
+        if (pk_total_is_charged(summary, &summary->events.items[index]))
+            rows.unsampled[side] = pk_gap_of_unsampled(
+                summary, comparison.summaries[side == PK_BASE ? PK_NEW : PK_BASE],
+                selects_code(pair->diff));
+        else
+            rows.jitter = 0;
     }
     add_rows(pair, &comparison, &rows);
+    add_total(&comparison, &rows);
     pk_rows_deinit(&rows.contexts);
     pk_rows_deinit(&rows.labels);
     pk_vec_free(&rows.of_label);
@@ -157,13 +237,19 @@ static struct pk_error *read_profile(void *profile, struct pk_scan *scan)
     return pk_profile_read(profile, scan);
 }
 
+/* The sideband tells how many tasks ended. */
+static uint32_t wants_of(const struct pk_profile_options *options)
+{
+    return pk_profile_wants(options) | PK_WANT_SIDEBAND;
+}
+
 static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys *keys,
                                       struct pk_baseline *baseline, size_t input)
 {
     const struct pk_profile *base = baseline->figures;
     PK_CLEANUP(pk_profile_deinit) struct pk_profile newer;
     pk_profile_init(&newer, &base->options);
-    PK_TRY(pk_diff_open_scan(diff, input, pk_profile_wants(&newer.options)));
+    PK_TRY(pk_diff_open_scan(diff, input, wants_of(&newer.options)));
     PK_TRY(pk_profile_read(&newer, diff->scans.items[input]));
     PK_TRY(pk_task_await(&baseline->task));
     if (input == 1)
@@ -191,7 +277,7 @@ struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *key
     pk_profile_init(&base, &options);
     PK_CLEANUP(pk_baseline_deinit)
     struct pk_baseline baseline = {.read = read_profile, .figures = &base};
-    PK_TRY(pk_baseline_start(&baseline, diff, pk_profile_wants(&options)));
+    PK_TRY(pk_baseline_start(&baseline, diff, wants_of(&options)));
     for (size_t input = 1; input < diff->inputs->count; input++)
         PK_TRY(compare_input(diff, keys, &baseline, input));
     pk_diff_add_columns(diff);

@@ -23,12 +23,13 @@
 static double sampling_variance(const struct pk_series *row, const struct pk_series *whole,
                                 size_t runs)
 {
-    if (!whole->samples || whole->sum <= 0)
+    if (!whole->samples || whole->sum <= whole->unsampled)
         return 0;
-    const struct pk_series *sampled = row->samples ? row : whole;
-    double period = sampled->sum / (double)sampled->samples;
+    /* Unsampled time is what the samples leave over, so it is as uncertain as they are. */
+    const struct pk_series *sampled = row->samples && whole->unsampled == 0 ? row : whole;
+    double period = (sampled->sum - sampled->unsampled) / (double)sampled->samples;
     double rest = fmax(0, 1 - row->sum / whole->sum);
-    return period * period * ((double)row->samples / (double)runs * rest + 1);
+    return period * (row->sum / (double)runs * rest + period);
 }
 
 struct pk_estimate pk_estimate_mean(const struct pk_series *row, const struct pk_series *whole,

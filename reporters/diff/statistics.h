@@ -5,9 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* By how much the start of a process varies, in its CPU time and its wall time. */
+#define PK_START_JITTER_NS 2e6
+
 /* One row's cost in each run of one side. A run that is not added counts as 0. */
 struct pk_series {
     double sum, squares;
+    double unsampled; /* of a whole, the part of the sum that no sample stands for, in ns */
     uint64_t samples; /* that the sum is made of; 0 when it was measured rather than sampled */
 };
 

@@ -27,8 +27,8 @@ def build():
 
 @pytest.mark.parametrize("view", [[], ["--children"], ["--tree"], ["--sort", "symbol"]])
 def test_one_row_a_thread_name(build, view):
-    rows = as_json("pkreport", *view, build)["rows"]
-    assert {row["symbol"]: (row["self_percent"], row["samples"]) for row in rows if row["self"]} == {
+    rows = [row for row in as_json("pkreport", *view, build)["rows"] if row["self"]]
+    assert {row["symbol"]: (row["self_percent"], row["samples"]) for row in rows} == {
         "parse": (60, 63), "[unsampled] cc1": (30, 0), "[unsampled] as": (10, 0)}
 
 
