@@ -30,6 +30,39 @@ static void write_code(struct pk_output *out, const char *prefix, uint8_t byte)
     pk_output_hex(out, byte, 2, '0');
 }
 
+static uint32_t code_point(const uint8_t *at, size_t length)
+{
+    uint32_t code = at[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (at[i] & 0x3fU);
+    return code;
+}
+
+/* Controls, and characters that reorder or break a line, or that hide in it. Joiners are spelling.
+ */
+static bool is_control(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {
+        {0x80, 0x9f},     {0xad, 0xad},     {0x61c, 0x61c},     {0x180e, 0x180e},
+        {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},   {0x2060, 0x206f},
+        {0xfeff, 0xfeff}, {0xfff9, 0xfffb}, {0xe0000, 0xe007f},
+    };
+    for (size_t i = 0; i < PK_COUNT(ranges) && code >= ranges[i][0]; i++)
+        if (code <= ranges[i][1])
+            return true;
+    return false;
+}
+
+static void write_json_code(struct pk_output *out, uint32_t code)
+{
+    if (code > 0xffff) {
+        write_json_code(out, 0xd800 | (code - 0x10000) >> 10);
+        code = 0xdc00 | (code & 0x3ff);
+    }
+    pk_output_text(out, "\\u");
+    pk_output_hex(out, code, 4, '0');
+}
+
 /* Writes the character at `at`, which is not plain ASCII, and returns how many bytes it took. */
 static size_t write_special(struct pk_output *out, const uint8_t *at, size_t left,
                             const struct dialect *dialect)
@@ -42,11 +75,12 @@ static size_t write_special(struct pk_output *out, const uint8_t *at, size_t lef
         return 1;
     }
     size_t length = character_length(at, left);
-    bool c1_control = length == 2 && at[0] == 0xc2 && at[1] < 0xa0;
-    bool forbidden = dialect->xml && length == 3 && at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe;
-    if (c1_control && dialect->json_controls) {
-        write_code(out, "\\u00", at[1]);
-    } else if (length && !c1_control && !forbidden) {
+    uint32_t code = length ? code_point(at, length) : 0;
+    bool control = is_control(code);
+    bool forbidden = dialect->xml && (code == 0xfffe || code == 0xffff);
+    if (control && dialect->json_controls) {
+        write_json_code(out, code);
+    } else if (length && !control && !forbidden) {
         pk_output_bytes(out, at, length);
     } else {
         write_code(out, dialect->bad_byte, *at);

@@ -1,6 +1,7 @@
 /*
  * Writing users' text so that it stays text. Everywhere, a byte that is not part of valid UTF-8
- * is written as the four characters \xNN, so different names stay different.
+ * is written as the four characters \xNN, so different names stay different. Control characters
+ * include those that reorder text or are invisible, such as U+202E.
  */
 #pragma once
 

@@ -8,6 +8,7 @@
 #include "reporters/export/firefox_tables.h"
 #include "reporters/table/header.h"
 #include "reporters/table/json.h"
+#include "reporters/table/program_name.h"
 #include "reporters/timeline/feed.h"
 
 enum {
@@ -175,7 +176,7 @@ static void write_note(struct pk_output *out, const char *note)
 static void write_meta(struct pk_output *out, const struct pk_summary *summary)
 {
     const struct pk_run *run = summary->runs.count ? &summary->runs.items[0].run : NULL;
-    const char *command = run ? pk_run_fact(run, PK_FACT_COMMAND) : NULL;
+    PK_AUTO_FREE char *program = run ? pk_program_name(run) : NULL;
     pk_output_text(out, "{\"preprocessedProfileVersion\": 60, \"version\": 32, "
                         "\"importedFrom\": \"pkexport\", \"processType\": 0, \"stackwalk\": 1, "
                         "\"symbolicated\": true, \"symbolicationNotSupported\": true, "
@@ -184,7 +185,7 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
                         "\"threadCPUDelta\": \"ns\"}, "
                         "\"markerSchema\": [], \"categories\": ");
     pk_output_text(out, pk_firefox_categories);
-    pk_json_text_member(out, "product", command ? command : summary->name);
+    pk_json_text_member(out, "product", program ? program : summary->name);
     pk_json_key(out, "interval");
     write_ms(out, interval_ns(summary));
     pk_json_key(out, "startTime");

@@ -5,6 +5,7 @@
 #include "format/support/source.h"
 #include "readers/perf/features.h"
 #include "reporters/export/export.h"
+#include "reporters/table/program_name.h"
 
 enum {
     /* Older readers refuse longer attributes, and nothing that we set lies further on. */
@@ -215,10 +216,10 @@ static void add_facts(struct features *features, const struct pk_run *run)
         pk_put_u32(out, (uint32_t)cpu_count); /* online */
     }
     add_text(features, PK_FEATURE_CPU_MODEL, pk_run_fact(run, PK_FACT_CPU));
-    const char *command = pk_run_fact(run, PK_FACT_COMMAND);
-    if (command) {
+    PK_AUTO_FREE char *program = pk_program_name(run);
+    if (program) {
         pk_put_u32(begin_feature(features, PK_FEATURE_COMMAND), 1);
-        put_string(&features->bytes, command);
+        put_string(&features->bytes, program);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "reporters/diff/comparison.h"
 #include "reporters/profile/pairing.h"
+#include "reporters/table/program_name.h"
 
 void pk_flame_deinit(struct pk_flame *flame)
 {
@@ -112,11 +113,11 @@ static void list_paired_functions(struct pk_flame *flame)
         pk_vec_push(&newer->function_of_place, flame->functions.of_place.items[*place]);
 }
 
-static const char *default_title(const struct pk_summary *summary)
+static const char *default_title(struct pk_arena *arena, const struct pk_summary *summary)
 {
-    const char *command =
-        summary->runs.count ? pk_run_fact(&summary->runs.items[0].run, PK_FACT_COMMAND) : NULL;
-    return command && *command ? command : summary->name;
+    PK_AUTO_FREE char *program =
+        summary->runs.count ? pk_program_name(&summary->runs.items[0].run) : NULL;
+    return program ? pk_arena_strdup(arena, program) : summary->name;
 }
 
 static void note_input(struct pk_flame *flame, const char *role, const struct pk_summary *summary)
@@ -145,7 +146,7 @@ static struct pk_error *prepare_comparison(struct pk_flame *flame)
 struct pk_error *pk_flame_prepare(struct pk_flame *flame)
 {
     struct pk_flame_side *side = &flame->sides[PK_FLAME_NEW];
-    flame->title = flame->options.title ? flame->options.title : default_title(side->summary);
+    flame->title = flame->options.title ?: default_title(&flame->notes.arena, side->summary);
     if (flame->side_count > 1) {
         PK_TRY(prepare_comparison(flame));
     } else {

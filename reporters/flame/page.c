@@ -2,6 +2,7 @@
  * The HTML page: the files of page/, then a JSON description, then the bulk as a stream of
  * numbers. page/recording.js reads the last two.
  */
+#include "format/support/escape.h"
 #include "reporters/flame/flame.h"
 
 #include "reporters/table/json.h"
@@ -157,14 +158,24 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
     pk_output_char(out, ']');
 }
 
+/* A name as the terminal and the SVG show it, so that it cannot reorder the text around it. */
+static void write_shown(struct pk_output *out, const char *text)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
+    if (text)
+        pk_escape_plain(&shown, text, strlen(text));
+    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
+}
+
 static void describe_functions(struct pk_output *out, const struct pk_flame_functions *functions)
 {
     pk_json_key(out, "functions");
     pk_output_char(out, '[');
     pk_vec_each(function, &functions->list) {
         pk_json_begin_item(out, function == functions->list.items, "name");
-        pk_json_text(out, function->name);
-        pk_json_text_member(out, "dso", function->dso);
+        write_shown(out, function->name);
+        pk_json_key(out, "dso");
+        write_shown(out, function->dso);
         pk_json_u64_member(out, "hue",
                            function->code_class == PK_CODE_OTHER ? UINT64_MAX : function->hue);
         pk_json_u64_member(out, "shade", function->shade);
@@ -194,7 +205,7 @@ static void describe_legend(struct pk_output *out, const struct pk_flame_functio
 static void describe(struct pk_output *out, const struct pk_flame *flame)
 {
     pk_output_text(out, "{\"title\": ");
-    pk_json_text(out, flame->title);
+    write_shown(out, flame->title);
     pk_json_texts_member(out, "notes", &flame->notes.lines);
     pk_json_flag_member(out, "inverted", flame->options.inverted);
     pk_json_flag_member(out, "byShare", flame->by_share);
