@@ -1,6 +1,6 @@
 # libpkd, the public library: format/ as far as the functions in libpkd.map reach.
 
-COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c heap.c \
+COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c file_guard.c heap.c \
 	option_values.c options.c output.c ration.c task.c thread.c)
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out $(COMMANDS_ONLY),$(filter format/%,$(SOURCES))))
 SONAME := libpkd.so.1

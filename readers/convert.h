@@ -40,3 +40,6 @@ extern const struct pk_format pk_folded_format;      /* readers/text */
 
 /* Copies a .pkd, naming what it leaves unnamed. Unlike a format's convert, it ends its runs. */
 struct pk_error *pk_rename_recording(const struct pk_conversion *conversion);
+
+/* False only if the start of this perf.data shows that it has no stack copies. Consumes nothing. */
+struct pk_error *pk_perf_data_may_copy_stacks(struct pk_source *source, bool *may);

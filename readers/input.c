@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "format/support/command.h"
+#include "format/support/file_guard.h"
 #include "readers/conversion.h"
 #include "readers/spool.h"
 
@@ -33,7 +34,11 @@ static struct pk_error *parse_folder(const char *text, void *field)
 
 static struct pk_error *parse_file(const char *text, void *field)
 {
-    return access(text, R_OK) < 0 ? pk_fail_errno(errno, "%s", text) : pk_parse_text(text, field);
+    struct stat status;
+    if (access(text, R_OK) < 0 || stat(text, &status) < 0)
+        return pk_fail_errno(errno, "%s", text);
+    PK_TRY(pk_guard_input(&status));
+    return pk_parse_text(text, field);
 }
 
 const struct pk_option pk_input_option_table[] = {
@@ -93,13 +98,13 @@ static struct pk_error *open_path(struct pk_input_options *options, int *fd)
     if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
         pk_command_defer_interrupt();
     if (!S_ISDIR(status.st_mode))
-        return NULL;
+        return pk_guard_input(&status);
     PK_AUTO_CLOSE int folder = *fd;
     *fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return *fd < 0
+    return *fd < 0 || fstat(*fd, &status) < 0
                ? pk_fail("%s is a folder, and not one from `perf record --threads`; name a file",
                          name_of(options))
-               : NULL;
+               : pk_guard_input(&status);
 }
 
 /* Replaces a stream with a file that holds its bytes. */
@@ -109,9 +114,8 @@ static struct pk_error *make_seekable(int *fd)
     pk_source_init(&source, *fd);
     if (source.seekable)
         return NULL;
-    PK_TRY(pk_sniff_check(&source));
     int spool;
-    PK_TRY(pk_spool(&source, &spool));
+    PK_TRY(pk_sniff_and_spool(&source, &spool));
     close(*fd);
     *fd = spool;
     return NULL;

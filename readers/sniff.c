@@ -1,6 +1,7 @@
 #include "readers/sniff.h"
 
 #include "format/support/command.h"
+#include "readers/spool.h"
 
 enum {
     MAGIC_SIZE = 12
@@ -64,14 +65,21 @@ struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd)
     return identify(sniffed);
 }
 
-struct pk_error *pk_sniff_check(struct pk_source *source)
+struct pk_error *pk_sniff_and_spool(struct pk_source *source, int *fd)
 {
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, MAGIC_SIZE, &head));
     struct pk_decompressor *decompressor = pk_decompressor_create(source, head);
     bool is_compressed = decompressor;
     pk_decompressor_destroy(decompressor);
-    return is_compressed ? NULL : identify(&(struct pk_sniffed){.source = source});
+    if (is_compressed)
+        return pk_spool_in_memory(source, false, fd);
+    struct pk_sniffed sniffed = {.source = source};
+    PK_TRY(identify(&sniffed));
+    bool has_copies = false;
+    if (sniffed.format == &pk_perf_data_format)
+        PK_TRY(pk_perf_data_may_copy_stacks(source, &has_copies));
+    return has_copies ? pk_spool_in_memory(source, true, fd) : pk_spool(source, fd);
 }
 
 void pk_sniffed_deinit(struct pk_sniffed *sniffed)

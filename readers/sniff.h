@@ -15,5 +15,8 @@ struct pk_sniffed {
 struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd);
 void pk_sniffed_deinit(struct pk_sniffed *sniffed);
 
-/* Fails as pk_sniff() would on bytes that are neither a recording nor compressed. Consumes none. */
-struct pk_error *pk_sniff_check(struct pk_source *source);
+/*
+ * Copies a stream to a file, which is in memory if it may hold stack copies. Fails at once, as
+ * pk_sniff() would, on bytes that are neither a recording nor compressed.
+ */
+struct pk_error *pk_sniff_and_spool(struct pk_source *source, int *fd);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sys/prctl.h>
 
 #include "recorder/run.h"
 
@@ -65,6 +66,9 @@ static struct pk_error *prepare(struct pk_recording *recording)
     PK_TRY(pk_signals_init(&recording->signals));
     raise_descriptor_limit(&recording->launch.descriptor_limit);
     tune_heap();
+    /* A core dump would put stack copies on a disk. */
+    recording->launch.dumpable = prctl(PR_GET_DUMPABLE) == 1;
+    prctl(PR_SET_DUMPABLE, 0L);
     pk_tracing_sweep();
     /* Opening a FIFO waits for its reader, and Ctrl-C has to end that wait. */
     PK_TRY(pk_recording_output_open(output));

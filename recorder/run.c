@@ -6,12 +6,11 @@
 #include "recorder/existing.h"
 #include "recorder/facts.h"
 #include "recorder/rings/drain.h"
+#include "recorder/rings/sizes.h"
 #include "recorder/supervisor.h"
 #include "recorder/transcriber.h"
 
 enum {
-    /* The transcriber may be working through as much again. */
-    QUEUE_BYTES = 32 << 20,
     FEWEST_MISSES_TO_TELL = 20,
 };
 
@@ -98,6 +97,7 @@ static struct pk_error *create_decoder(struct run *run)
 
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options decoding = {.machine = PK_HOST_MACHINE,
+                                       .live = true,
                                        .off_cpu = options->events.off_cpu,
                                        .no_inherit = options->events.no_inherit &&
                                                      recording->target.kind != PK_TARGET_CPUS,
@@ -214,10 +214,13 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
     struct run run = {
         .recording = recording,
         .counters = {.plan = &recording->plan, .target = &recording->target},
-        .transcriber = {.queue = &run.queue, .writer = recording->writer},
+        .transcriber = {.queue = &run.queue,
+                        .writer = recording->writer,
+                        .output = &recording->options->output},
         .window = {recording->options->schedule, &run.counters, .queue = &run.queue},
     };
-    pk_queue_init(&run.queue, QUEUE_BYTES);
+    pk_queue_init(&run.queue,
+                  pk_queue_size_wanted(&recording->plan, recording->target.online_cpus.count));
     PK_TRY(start(&run));
     if (first && !recording->plan.kernel_allowed)
         pk_command_say("kernel time is left out; to include it, run as root or `sudo sysctl "

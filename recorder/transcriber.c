@@ -8,7 +8,10 @@
 #include "recorder/threads.h"
 
 enum {
+    /* How long a record waits for earlier ones: less when stack copies pile up. */
     REORDER_NS = 100000000,
+    LEAST_REORDER_NS = 1000000,
+    LEAST_TRACED_REORDER_NS = 25000000, /* the trace buffers are drained on their own schedule */
     /* Loads come up to two rounds apart, so this makes at least one flush a second. */
     FLUSH_NS = 1000000000 - 2 * PK_ROUND_INTERVAL_MS * 1000000,
 };
@@ -39,16 +42,29 @@ static struct pk_error *write_trace(const struct pk_transcriber *transcriber, ui
     return pk_tracing_write(transcriber->tracing, transcriber->writer, &peer, until_ns);
 }
 
-static struct pk_error *write_until(struct pk_transcriber *transcriber, uint64_t until_ns)
+static struct pk_error *decode_round(struct pk_transcriber *transcriber, uint64_t round_ns)
 {
-    PK_TRY(write_trace(transcriber, until_ns));
-    PK_TRY(pk_perf_decoder_advance(transcriber->decoder, until_ns));
+    uint64_t least_ns = transcriber->tracing ? LEAST_TRACED_REORDER_NS : LEAST_REORDER_NS;
+    for (uint64_t wait_ns = REORDER_NS; wait_ns >= least_ns; wait_ns /= 2) {
+        transcriber->written_ns = PK_MAX(transcriber->written_ns, round_ns - wait_ns);
+        PK_TRY(write_trace(transcriber, transcriber->written_ns));
+        PK_TRY(pk_perf_decoder_advance(transcriber->decoder, transcriber->written_ns));
+        if (!pk_perf_decoder_is_crowded(transcriber->decoder))
+            break;
+    }
+    return NULL;
+}
+
+static struct pk_error *write_round(struct pk_transcriber *transcriber, uint64_t round_ns)
+{
+    PK_TRY(pk_recording_output_check(transcriber->output));
+    PK_TRY(decode_round(transcriber, round_ns));
     pk_namer_settle(transcriber->namer, false);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns - transcriber->flushed_ns < FLUSH_NS)
         return NULL;
     transcriber->flushed_ns = now_ns;
-    return pk_writer_flush(transcriber->writer);
+    return pk_recording_output_flush(transcriber->output, transcriber->writer);
 }
 
 static struct pk_error *push(const struct pk_transcriber *transcriber, const struct pk_load *load,
@@ -72,7 +88,7 @@ static struct pk_error *transcribe_load(struct pk_transcriber *transcriber,
     pk_vec_each(round, &load->rounds) {
         PK_TRY(push(transcriber, load, pushed, round->size));
         pushed = round->size;
-        PK_TRY(write_until(transcriber, round->time_ns - REORDER_NS));
+        PK_TRY(write_round(transcriber, round->time_ns));
     }
     return push(transcriber, load, pushed, load->records.count);
 }
@@ -90,7 +106,8 @@ static struct pk_error *end_run(const struct pk_transcriber *transcriber)
     if (ending->warning)
         pk_writer_fact(transcriber->writer, PK_FACT_WARNING, ending->warning);
     pk_namer_settle(transcriber->namer, true);
-    return pk_writer_end_run(transcriber->writer, NULL);
+    PK_TRY(pk_writer_end_run(transcriber->writer, NULL));
+    return pk_recording_output_flush(transcriber->output, transcriber->writer);
 }
 
 static struct pk_error *transcribe(struct pk_transcriber *transcriber)

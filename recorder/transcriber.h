@@ -2,6 +2,7 @@
 #pragma once
 
 #include "readers/perf/decoder.h"
+#include "recorder/output.h"
 #include "recorder/rings/queue.h"
 #include "recorder/tracing/tracing.h"
 
@@ -14,10 +15,11 @@ struct pk_ending {
     const char *warning; /* or NULL */
 };
 
-/* The first five are the thread's to use from its start until it is joined. */
+/* These are the thread's to use from its start until it is joined. */
 struct pk_transcriber {
     struct pk_queue *queue;
     struct pk_writer *writer;
+    struct pk_recording_output *output;
     struct pk_namer *namer;
     struct pk_perf_decoder *decoder;
     pk_u32_vec events;          /* the decoder's number for each request of the plan */
@@ -29,6 +31,7 @@ struct pk_transcriber {
     int done_fd; /* readable once the thread has ended the run, or has failed */
     pthread_t thread;
     uint64_t flushed_ns;
+    uint64_t written_ns; /* the records up to this time have been decoded */
     struct pk_error *error;
 };
 

@@ -1,6 +1,7 @@
 #include "recorder/workload.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -26,8 +27,12 @@ struct pk_error *pk_workload_fork(struct pk_workload *workload, const struct pk_
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
         return pk_fail_errno(errno, "cannot start %s", launch->argv[0]);
+    /* An ordinary user cannot open events on a child that is not dumpable. */
+    prctl(PR_SET_DUMPABLE, (long)launch->dumpable);
     pid_t pid = fork();
     int errnum = errno;
+    if (pid)
+        prctl(PR_SET_DUMPABLE, 0L);
     close(gate[pid == 0 ? 0 : 1]);
     if (pid == 0)
         exec_when_told(launch, gate[1]);

@@ -16,6 +16,7 @@ struct pk_launch {
     char *const *argv;
     const struct pk_signals *signals;
     struct rlimit descriptor_limit; /* as pkrec found it */
+    bool dumpable;                  /* likewise */
     bool divert_output;             /* its standard output goes to standard error */
 };
 

@@ -34,6 +34,7 @@ struct pk_destination {
     int fd;
     char *final_path; /* until the file is in its place */
     char *draft_path; /* where the file is meanwhile, if it has a name */
+    int old_fd;       /* the file that it replaces, or 0 */
 };
 
 /* -o FILE, for a group whose target is a struct pk_destination. */
@@ -41,11 +42,15 @@ extern const struct pk_option pk_destination_options[];
 
 enum pk_content {
     PK_CONTENT_TEXT,
-    PK_CONTENT_BINARY,    /* refused on a terminal */
-    PK_CONTENT_RECORDING, /* refused on a terminal, and private to its owner */
+    PK_CONTENT_PRIVATE_TEXT, /* may hold kernel addresses or a command line: for its owner alone */
+    PK_CONTENT_BINARY,       /* private too, and refused on a terminal */
+    PK_CONTENT_RECORDING,    /* binary, with one writer at a time; -o may name an input */
 };
 
-/* A file is written beside its place, so a failure, or -o naming the input, destroys nothing. */
+/*
+ * A file is written beside its place, so a failure destroys nothing. Refuses a file that another
+ * command is recording to, and one whose loss would be that of an input or a recording.
+ */
 struct pk_error *pk_destination_open(struct pk_destination *destination, enum pk_content content);
 
 /* Puts the file in its place now, for output that is worth keeping however the command ends. */

@@ -42,7 +42,7 @@ static struct pk_error *read_some(struct pk_source *source, void *buffer, size_t
         return source->read(source->read_context, buffer, capacity, got);
     if (!source->seekable && source->on_idle && !is_ready(source->fd, POLLIN, 0))
         PK_TRY(source->on_idle(source->idle_context));
-    uint64_t position = source->offset + source->buffer.count - source->start;
+    uint64_t position = pk_source_read_position(source);
     if (source->seekable && source->on_progress)
         source->on_progress(position, source->size);
     for (;;) {

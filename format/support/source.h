@@ -39,6 +39,12 @@ static inline void pk_source_consume(struct pk_source *source, size_t size)
     source->offset += size;
 }
 
+/* The offset of the first byte that has not been read into the buffer. */
+static inline uint64_t pk_source_read_position(const struct pk_source *source)
+{
+    return source->offset + source->buffer.count - source->start;
+}
+
 /* Moves a seekable source. */
 void pk_source_seek(struct pk_source *source, uint64_t offset);
 

@@ -50,6 +50,8 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
 
 uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_perf_event *event)
 {
+    if (decoder->options.live || event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+        pk_perf_queue_avoid_disk(decoder->queue);
     return pk_perf_events_add(&decoder->events, decoder->writer, event);
 }
 
@@ -71,6 +73,11 @@ void pk_perf_decoder_mute_cpu(struct pk_perf_decoder *decoder, uint32_t cpu)
 void pk_perf_decoder_only_thread(struct pk_perf_decoder *decoder, int32_t tid)
 {
     pk_map_put(&decoder->only_threads, (uint32_t)tid, true);
+}
+
+bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder)
+{
+    return pk_perf_queue_is_crowded(decoder->queue);
 }
 
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder)

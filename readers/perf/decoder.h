@@ -13,6 +13,7 @@
 struct pk_perf_options {
     uint16_t machine; /* ELF e_machine of the recorded host */
     bool settles; /* waits for the namer's details now and then, so that readers need hold little */
+    bool live;    /* nothing that waits for its turn goes to a disk, with stack copies or without */
     bool swap;    /* the records are big-endian */
 
     /*
@@ -65,6 +66,9 @@ struct pk_error *pk_perf_decoder_push(struct pk_perf_decoder *decoder, const voi
 /* The same for the whole kernel records that `input` begins with, which it passes. */
 struct pk_error *pk_perf_decoder_push_leading(struct pk_perf_decoder *decoder,
                                               struct pk_cursor *input);
+
+/* Whether so much is queued that the caller should advance sooner than it would. */
+bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder);
 
 /* The earliest and latest times pushed so far. With none, PK_NO_TIME and 0. */
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);

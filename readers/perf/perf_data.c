@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "readers/perf/own_records.h"
 #include "readers/perf/stream.h"
 #include "readers/spool.h"
 
@@ -82,10 +83,61 @@ static struct pk_error *read_file(struct pk_perf_session *session, struct pk_sou
     return error;
 }
 
+/* Whether the attributes that `input` is at ask for stack copies, or cannot be read. */
+static bool attr_copies_stacks(struct pk_cursor input)
+{
+    pk_cursor_take(&input, offsetof(struct perf_event_attr, sample_type));
+    bool whole = pk_cursor_left(&input) >= sizeof(uint64_t);
+    return !whole || pk_cursor_u64(&input) & PERF_SAMPLE_STACK_USER;
+}
+
+/* A pipe describes its events first, each in a record. */
+static bool pipe_copies_stacks(struct pk_cursor input)
+{
+    bool described = false;
+    for (; pk_cursor_left(&input); described = true) {
+        struct pk_perf_record record = pk_perf_record_take(&input);
+        if (record.type != PK_PERF_ATTR)
+            return !described;
+        if (attr_copies_stacks(record.body))
+            break;
+    }
+    return true;
+}
+
+struct pk_error *pk_perf_data_may_copy_stacks(struct pk_source *source, bool *may)
+{
+    struct pk_bytes head;
+    struct pk_perf_header header = {0};
+    PK_TRY(pk_source_peek(source, PK_SNIFF_SIZE, &head));
+    pk_perf_header_identify(&header, head);
+    struct pk_cursor whole = pk_cursor_over(head.data, head.size, 0);
+    whole.swap = header.swap;
+    struct pk_cursor fields = whole;
+    pk_cursor_take(&fields, PK_PERF_PIPE_HEADER_SIZE);
+    if (header.pipe) {
+        *may = pipe_copies_stacks(fields);
+        return NULL;
+    }
+    uint64_t attr_size = pk_cursor_u64(&fields);
+    pk_cursor_take(&whole, pk_cursor_u64(&fields));
+    struct pk_cursor attrs = pk_cursor_split(&whole, pk_cursor_u64(&fields));
+    for (*may = !pk_cursor_left(&attrs); !*may && pk_cursor_left(&attrs);)
+        *may = attr_copies_stacks(pk_cursor_split(&attrs, attr_size));
+    return NULL;
+}
+
 /* The build IDs and event names are at the end, and are needed first. */
 static struct pk_error *spool_and_read_file(struct pk_perf_session *session,
                                             struct pk_source *source)
 {
+    bool has_copies;
+    PK_TRY(pk_perf_data_may_copy_stacks(source, &has_copies));
+    if (has_copies) {
+        PK_CLEANUP(pk_memory_spool_deinit) struct pk_memory_spool spool = {0};
+        PK_TRY(pk_memory_spool_fill(&spool, source));
+        return read_file(session, &spool.source);
+    }
     PK_AUTO_CLOSE int fd = -1;
     PK_TRY(pk_spool(source, &fd));
     PK_CLEANUP(pk_source_deinit) struct pk_source spooled;

@@ -4,6 +4,7 @@
 
 #include "format/support/output.h"
 #include "format/support/source.h"
+#include "readers/packed.h"
 
 enum {
     BLOCK_SIZE = 256 << 10,
@@ -14,6 +15,7 @@ enum {
 struct block {
     size_t stretches;
     uint64_t spool_at, spool_end; /* what is yet to be read */
+    struct pk_packed packed;      /* if the stretch is here instead, those two count pieces */
     bool window;
     _Alignas(uint64_t) char bytes[];
 };
@@ -39,6 +41,7 @@ struct pk_perf_queue {
     struct pk_output spool;
     uint64_t spool_size;
     size_t spooled_stretches;
+    bool avoids_disk;
 };
 
 static size_t stored_size(size_t record_size)
@@ -93,6 +96,7 @@ static void leave_block(struct pk_perf_queue *queue, struct block *block)
         return;
     if (block->window) {
         queue->spooled_stretches--;
+        pk_packed_deinit(&block->packed);
         free(block);
     } else {
         queue->block_count--;
@@ -125,6 +129,16 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue)
     free(queue);
 }
 
+void pk_perf_queue_avoid_disk(struct pk_perf_queue *queue)
+{
+    queue->avoids_disk = true;
+}
+
+bool pk_perf_queue_is_crowded(const struct pk_perf_queue *queue)
+{
+    return queue->spooled_stretches || queue->block_count * BLOCK_SIZE > queue->memory_limit / 2;
+}
+
 /* Makes an empty stretch at `place` in a block. */
 static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *block, char *place)
 {
@@ -142,9 +156,24 @@ static inline bool begins_with_record(const struct stretch *stretch)
            left >= stored_size(first_record(stretch)->size);
 }
 
+/* A piece holds whole records. */
+static void unpack_next_piece(struct stretch *stretch)
+{
+    struct block *window = stretch->block;
+    stretch->at = stretch->end = (char *)(stretch + 1);
+    if (window->spool_at == window->spool_end)
+        return;
+    stretch->end += pk_packed_get(&window->packed, window->spool_at, stretch->at);
+    pk_packed_drop(&window->packed, window->spool_at++);
+}
+
 static struct pk_error *slide_window(struct pk_perf_queue *queue, struct stretch *stretch)
 {
     struct block *window = stretch->block;
+    if (window->packed.pieces.count) {
+        unpack_next_piece(stretch);
+        return NULL;
+    }
     char *records = (char *)(stretch + 1);
     size_t kept = (size_t)(stretch->end - stretch->at);
     size_t size = PK_MIN(window->spool_end - window->spool_at, SPOOL_WINDOW_SIZE - kept);
@@ -232,12 +261,9 @@ static struct pk_error *open_spool(struct pk_perf_queue *queue)
     return pk_temporary_file(&queue->spool.fd);
 }
 
-static struct pk_error *add_spooled_stretch(struct pk_perf_queue *queue, uint64_t spool_at)
+static struct pk_error *add_spooled_stretch(struct pk_perf_queue *queue, struct block *window)
 {
-    struct block *window = block_create(sizeof(struct stretch) + SPOOL_WINDOW_SIZE, true);
     struct stretch *stretch = begin_stretch(queue, window, window->bytes);
-    window->spool_at = spool_at;
-    window->spool_end = queue->spool_size;
     queue->spooled_stretches++;
     struct pk_error *error = slide_window(queue, stretch);
     if (!error)
@@ -246,10 +272,51 @@ static struct pk_error *add_spooled_stretch(struct pk_perf_queue *queue, uint64_
     return error;
 }
 
+static struct pk_error *spool_to_disk(struct pk_perf_queue *queue, stretch_heap *stretches)
+{
+    PK_TRY(open_spool(queue));
+    uint64_t spool_at = queue->spool_size;
+    PK_TRY(merge(queue, stretches, UINT64_MAX, spool_records, queue));
+    PK_TRY(pk_error_wrap(pk_output_flush(&queue->spool), "ordering records in TMPDIR"));
+    struct block *window = block_create(sizeof(struct stretch) + SPOOL_WINDOW_SIZE, true);
+    window->spool_at = spool_at;
+    window->spool_end = queue->spool_size;
+    return add_spooled_stretch(queue, window);
+}
+
+/* Until its stretch begins, a window gathers the next piece, whose size is spool_at. */
+static void end_piece(struct block *window)
+{
+    pk_packed_add(&window->packed, (struct pk_bytes){window->bytes, window->spool_at});
+    window->spool_at = 0;
+    window->spool_end++;
+}
+
+static struct pk_error *pack_records(void *context, const struct pk_perf_queued *const *records,
+                                     size_t count)
+{
+    struct block *window = context;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = stored_size(records[i]->size);
+        if (window->spool_at + size > PK_PIECE_SIZE)
+            end_piece(window);
+        memcpy(window->bytes + window->spool_at, records[i], size);
+        window->spool_at += size;
+    }
+    return NULL;
+}
+
+static struct pk_error *spool_to_memory(struct pk_perf_queue *queue, stretch_heap *stretches)
+{
+    struct block *window = block_create(sizeof(struct stretch) + PK_PIECE_SIZE, true);
+    struct pk_error *error = merge(queue, stretches, UINT64_MAX, pack_records, window);
+    end_piece(window);
+    return pk_error_worst(error, add_spooled_stretch(queue, window));
+}
+
 /* Merges the stretches that are in memory into one in the spool. */
 static struct pk_error *spool(struct pk_perf_queue *queue)
 {
-    PK_TRY(open_spool(queue));
     PK_CLEANUP(pk_vec_free) stretch_heap in_memory = {0};
     size_t count = queue->heap.count;
     queue->heap.count = 0;
@@ -259,10 +326,12 @@ static struct pk_error *spool(struct pk_perf_queue *queue)
     }
     if (!in_memory.count)
         return NULL;
-    uint64_t spool_at = queue->spool_size;
-    PK_TRY(merge(queue, &in_memory, UINT64_MAX, spool_records, queue));
-    PK_TRY(pk_error_wrap(pk_output_flush(&queue->spool), "ordering records in TMPDIR"));
-    return add_spooled_stretch(queue, spool_at);
+    struct pk_error *error =
+        queue->avoids_disk ? spool_to_memory(queue, &in_memory) : spool_to_disk(queue, &in_memory);
+    /* Without a file they stay where they were. */
+    pk_vec_each(stretch, &in_memory)
+        heap_add(&queue->heap, *stretch);
+    return error;
 }
 
 static struct pk_error *open_block(struct pk_perf_queue *queue)

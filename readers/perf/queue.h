@@ -1,6 +1,6 @@
 /*
  * Puts records in time order. Rings deliver long ascending stretches, so it merges stretches and
- * never sorts records. Past a memory limit it spools what it holds to TMPDIR.
+ * never sorts records. Past a memory limit it spools what it holds to TMPDIR, or compresses it.
  */
 #pragma once
 
@@ -23,6 +23,12 @@ enum {
 struct pk_perf_queue *pk_perf_queue_create(size_t memory_limit);
 void pk_perf_queue_destroy(struct pk_perf_queue *queue);
 PK_DEFINE_CLEANUP(struct pk_perf_queue, pk_perf_queue_destroy)
+
+/* From now on, what is past the limit stays in memory, compressed. */
+void pk_perf_queue_avoid_disk(struct pk_perf_queue *queue);
+
+/* Whether it holds more than half of its limit. */
+bool pk_perf_queue_is_crowded(const struct pk_perf_queue *queue);
 
 /* Copies a record of less than 64 KiB. */
 struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_ns, uint64_t offset,

@@ -11,6 +11,9 @@ enum {
     SMALLEST_WANTED = 1 << 20,
     LARGEST_WANTED = 16 << 20,
     WANTED_ON_ALL_CPUS = 256 << 20,
+    SMALLEST_QUEUE = 32 << 20,
+    LARGEST_QUEUE = 256 << 20,
+    QUEUE_SPAN_MS = 250, /* how long the decoder may be kept from its work, as by a new program */
     LARGEST_RING = 1 << 30,
     /* With it, two CPUs' default rings fit the usual limit of 8 MiB and 516 KiB a CPU. */
     ROOMY_TRACKING_RING = 256 << 10,
@@ -23,6 +26,12 @@ size_t pk_ring_size_wanted(const struct pk_plan *plan, size_t cpu_count)
     while (size < needed && size < LARGEST_WANTED && 2 * size * cpu_count <= WANTED_ON_ALL_CPUS)
         size *= 2;
     return size;
+}
+
+size_t pk_queue_size_wanted(const struct pk_plan *plan, size_t cpu_count)
+{
+    uint64_t needed = pk_plan_bytes_per_second(plan) * cpu_count * QUEUE_SPAN_MS / 1000;
+    return PK_MIN(PK_MAX(needed, (uint64_t)SMALLEST_QUEUE), (uint64_t)LARGEST_QUEUE);
 }
 
 static size_t tracking_size(const struct pk_plan *plan, size_t sample_bytes)

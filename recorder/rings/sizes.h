@@ -7,6 +7,9 @@
 /* The size of ring that would suit the plan on a machine with this many CPUs. */
 size_t pk_ring_size_wanted(const struct pk_plan *plan, size_t cpu_count);
 
+/* The most that may wait for the decoder, which may be working through as much again. */
+size_t pk_queue_size_wanted(const struct pk_plan *plan, size_t cpu_count);
+
 /*
  * Maps a tracking ring for each CPU, which wakes at every record, and then a sample ring for each.
  * A `sample_bytes` of 0 asks for the size wanted, or failing that the largest that fits. Fits the

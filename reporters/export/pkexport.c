@@ -7,12 +7,12 @@ static const struct format {
 } formats[] = {
     {"folded", pk_export_folded, PK_CONTENT_TEXT},
     {"pprof", pk_export_pprof, PK_CONTENT_BINARY},
-    {"firefox", pk_export_firefox, PK_CONTENT_TEXT},
-    {"perfetto", pk_export_perfetto, PK_CONTENT_RECORDING},
-    {"perf", pk_export_perf, PK_CONTENT_RECORDING},
+    {"firefox", pk_export_firefox, PK_CONTENT_PRIVATE_TEXT},
+    {"perfetto", pk_export_perfetto, PK_CONTENT_BINARY},
+    {"perf", pk_export_perf, PK_CONTENT_BINARY},
     {"autofdo", pk_export_autofdo, PK_CONTENT_TEXT},
     {"bolt", pk_export_bolt, PK_CONTENT_TEXT},
-    {"csv", pk_export_csv, PK_CONTENT_TEXT},
+    {"csv", pk_export_csv, PK_CONTENT_PRIVATE_TEXT},
 };
 
 struct settings {

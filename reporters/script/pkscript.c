@@ -16,7 +16,7 @@ static struct pk_error *run(const struct pk_script_options *options, struct pk_s
     PK_TRY(pk_script_want(options, &input->want));
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = NULL;
     PK_TRY(pk_scan_open(input, &scan));
-    PK_TRY(pk_destination_open(destination, PK_CONTENT_TEXT));
+    PK_TRY(pk_destination_open(destination, PK_CONTENT_PRIVATE_TEXT));
     PK_TRY(pk_script_print(options, scan, destination->fd));
     return pk_scan_finish(scan);
 }

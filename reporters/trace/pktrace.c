@@ -55,7 +55,7 @@ static struct pk_error *print_table(struct options *options, struct pk_scan *sca
 static struct pk_error *print_records(struct options *options, struct pk_scan *scan)
 {
     struct pk_destination *destination = &options->destination;
-    PK_TRY(pk_destination_open(destination, PK_CONTENT_TEXT));
+    PK_TRY(pk_destination_open(destination, PK_CONTENT_PRIVATE_TEXT));
     return pk_destination_close(destination,
                                 pk_trace_list(scan, options->nanoseconds, destination->fd));
 }

@@ -67,10 +67,12 @@ static void push_all(struct pk_perf_queue *queue, struct checker *checker,
     pk_vec_sort(&checker->expected, by_time_and_arrival);
 }
 
-static void check_order(uint64_t (*time_of)(uint64_t), size_t memory_limit)
+static void check_order(uint64_t (*time_of)(uint64_t), size_t memory_limit, bool avoid_disk)
 {
     PK_CLEANUP(pk_perf_queue_destroy_at)
     struct pk_perf_queue *queue = pk_perf_queue_create(memory_limit);
+    if (avoid_disk)
+        pk_perf_queue_avoid_disk(queue);
     struct checker checker = {0};
     push_all(queue, &checker, time_of);
     uint64_t middle_ns = checker.expected.items[RECORD_COUNT / 2].time_ns;
@@ -100,17 +102,27 @@ static uint64_t scattered(uint64_t number)
 static void orders_in_memory(void **state)
 {
     (void)state;
-    check_order(ring_by_ring, PK_PERF_QUEUE_MEMORY);
-    check_order(backwards, PK_PERF_QUEUE_MEMORY);
-    check_order(scattered, PK_PERF_QUEUE_MEMORY);
+    check_order(ring_by_ring, PK_PERF_QUEUE_MEMORY, false);
+    check_order(backwards, PK_PERF_QUEUE_MEMORY, false);
+    check_order(scattered, PK_PERF_QUEUE_MEMORY, false);
 }
 
 static void orders_through_the_spool(void **state)
 {
     (void)state;
-    check_order(ring_by_ring, SMALL_MEMORY);
-    check_order(backwards, SMALL_MEMORY);
-    check_order(scattered, SMALL_MEMORY);
+    check_order(ring_by_ring, SMALL_MEMORY, false);
+    check_order(backwards, SMALL_MEMORY, false);
+    check_order(scattered, SMALL_MEMORY, false);
+}
+
+static void orders_through_compressed_memory(void **state)
+{
+    (void)state;
+    setenv("TMPDIR", "/nonexistent", true);
+    check_order(ring_by_ring, SMALL_MEMORY, true);
+    check_order(backwards, SMALL_MEMORY, true);
+    check_order(scattered, SMALL_MEMORY, true);
+    unsetenv("TMPDIR");
 }
 
 int main(void)
@@ -118,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(orders_in_memory),
         cmocka_unit_test(orders_through_the_spool),
+        cmocka_unit_test(orders_through_compressed_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
