@@ -1,56 +1,46 @@
-/* Folded stacks: on each line the frames from the root down, joined by ';', and then a count. */
+/* Folded stacks: each line becomes one sample, whose period is its count. */
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <math.h>
 
+#include "readers/text/folded_line.h"
 #include "readers/text/frames.h"
 #include "readers/text/lines.h"
 
 enum {
     LINES_TO_BE_SURE = 8,
-    HALF = 500000000, /* in billionths */
+    SURVEY_SIZE = 4 << 20,
+    BILLION = 1000000000,
+    MOST_SCALED_TOTAL = 100000000, /* past it fractions change no share, and billionths overflow */
 };
 
-struct folded_line {
-    struct pk_bytes stack;
-    uint64_t count;
-    bool rounded;
+struct reader {
+    struct pk_lines lines;
+    struct pk_text_frames frames;
+    uint64_t data_offset; /* where the title ends */
+    uint64_t scale;       /* the period of a count of 1 */
+    uint64_t total;       /* of the periods */
+    double carry;         /* what rounding has left out so far */
 };
 
-static bool parse(struct pk_bytes line, struct folded_line *folded)
+static void reader_deinit(struct reader *reader)
 {
-    uint64_t fraction = 0;
-    if (pk_line_is_remark(line) ||
-        !pk_slice_fixed_point(pk_slice_take_last_word(&line), &folded->count, &fraction))
-        return false;
-    folded->stack = pk_slice_trim(line);
-    folded->rounded = fraction;
-    folded->count += fraction >= HALF && folded->count < UINT64_MAX;
-    return !pk_slice_has(folded->stack, '\0');
-}
-
-/* A title may end in a number too, so the data begins only at a line that is no sentence. */
-static bool begins_data(struct pk_bytes line)
-{
-    struct folded_line folded;
-    if (!parse(line, &folded) || !folded.stack.size)
-        return false;
-    struct pk_bytes stack = folded.stack;
-    bool one_name = !pk_slice_has(stack, ' ') || pk_slice_ends(stack, ")") ||
-                    pk_slice_ends(stack, "]") || pk_slice_ends(stack, ") const");
-    return pk_slice_has(stack, ';') ||
-           (one_name && !pk_slice_ends(stack, ":") && !pk_slice_has(stack, '\t'));
+    pk_text_frames_deinit(&reader->frames);
 }
 
 static bool matches(struct pk_bytes head, bool whole)
 {
     size_t title = 0;
+    size_t prose = 0; /* lines of the title that cannot be data */
     size_t good = 0;
     size_t bad = 0;
-    struct folded_line folded;
+    struct pk_folded_line folded;
     for (struct pk_bytes line; (line = pk_lines_take(&head, whole)).size;) {
         if (pk_line_is_remark(line))
             continue;
-        if (good ? parse(line, &folded) : begins_data(line))
+        bool parses = pk_folded_parse(line, &folded);
+        prose += !good && !parses;
+        if (good ? parses : pk_folded_begins_data(line))
             good++;
         else if (good)
             bad += head.size > 0; /* the last line may be cut */
@@ -59,17 +49,88 @@ static bool matches(struct pk_bytes head, bool whole)
         if (good >= LINES_TO_BE_SURE * (bad + 1) && good > title)
             return true;
     }
-    return whole && good > 2 * bad && 4 * good >= title;
+    return whole && good > 2 * bad && 4 * good >= prose;
 }
 
-static struct pk_error *write_sample(struct pk_text_frames *frames, uint64_t line_number,
-                                     const struct folded_line *folded)
+/* Whether a line that reads like a title has an empty stack, or a caller from the lines after. */
+static bool is_early_data(struct pk_bytes line, struct pk_bytes after)
 {
+    struct pk_folded_line folded;
+    if (!pk_folded_parse(line, &folded))
+        return false;
+    if (!folded.stack.size)
+        return pk_is_blank(*line.data);
+    PK_AUTO_FREE char *caller = pk_format("%.*s;", (int)folded.stack.size, folded.stack.data);
+    return memmem(after.data, after.size, caller, strlen(caller));
+}
+
+/* Finds from the start of the input where its data begins, and what its counts are like. */
+static struct pk_error *survey(struct reader *reader)
+{
+    struct pk_source *source = reader->lines.source;
+    struct pk_bytes head;
+    PK_TRY(pk_source_peek(source, SURVEY_SIZE, &head));
+    bool whole = head.size < SURVEY_SIZE;
+    struct pk_bytes rest = pk_slice_before(head, PK_MIN(head.size, (size_t)SURVEY_SIZE));
+    struct pk_bytes line = pk_lines_take(&rest, whole);
+    while (line.size && !pk_folded_begins_data(line) && !is_early_data(line, rest))
+        line = pk_lines_take(&rest, whole);
+    reader->data_offset = source->offset + (line.size ? (size_t)(line.data - head.data) : 0);
+
+    bool fractional = false;
+    bool two_counts = line.size;
+    double total = 0;
+    for (struct pk_folded_line folded; line.size; line = pk_lines_take(&rest, whole)) {
+        if (!pk_folded_parse(line, &folded))
+            continue;
+        fractional |= folded.form == PK_COUNT_FRACTIONAL;
+        two_counts = two_counts && pk_folded_has_two_counts(&folded);
+        total += (double)folded.count + folded.fraction;
+    }
+    reader->scale = fractional && total <= MOST_SCALED_TOTAL ? BILLION : 1;
+    return two_counts ? pk_fail("it has two counts on each line, as difffolded.pl writes them; "
+                                "give pkdiff the two files that it was made from")
+                      : NULL;
+}
+
+static struct pk_error *take_period(struct reader *reader, const struct pk_folded_line *folded,
+                                    uint64_t *period)
+{
+    if (folded->form == PK_COUNT_AMBIGUOUS)
+        return pk_fail("the count on line %" PRIu64 " has a separator that may mean thousands or "
+                       "decimals; write 1200 or 1.2",
+                       reader->lines.number);
+    uint64_t rounded = 0;
+    if (folded->form == PK_COUNT_FRACTIONAL) {
+        reader->carry += folded->fraction * (double)reader->scale;
+        rounded = (uint64_t)fmax(round(reader->carry), 0);
+        reader->carry -= (double)rounded;
+        if (reader->scale == 1)
+            pk_writer_fact(reader->frames.writer, PK_FACT_WARNING,
+                           "counts with decimals were rounded to whole numbers of the same sum");
+    }
+    if (folded->form == PK_COUNT_TOO_LARGE ||
+        __builtin_mul_overflow(folded->count, reader->scale, period) ||
+        __builtin_add_overflow(*period, rounded, period) ||
+        __builtin_add_overflow(reader->total, *period, &reader->total))
+        return pk_fail("the counts up to line %" PRIu64 " add up to more than the limit of %" PRIu64
+                       "; give them in a larger unit",
+                       reader->lines.number, UINT64_MAX / reader->scale);
+    return NULL;
+}
+
+static struct pk_error *write_sample(struct reader *reader, const struct pk_folded_line *folded)
+{
+    uint64_t period = 0;
+    PK_TRY(take_period(reader, folded, &period));
+    if (!period)
+        return NULL;
+    struct pk_text_frames *frames = &reader->frames;
     struct pk_writer *writer = frames->writer;
     PK_TRY(pk_text_frames_begin_sample(frames));
     struct pk_sample sample = {
         .time_ns = PK_NO_TIME,
-        .period = folded->count,
+        .period = period,
         .cpu = PK_NO_CPU,
         .thread = pk_writer_thread(writer, &(struct pk_thread){PK_NO_PID, PK_NO_PID, 0, 0}),
     };
@@ -79,7 +140,7 @@ static struct pk_error *write_sample(struct pk_text_frames *frames, uint64_t lin
     for (uint32_t depth = 0; rest.size; depth++) {
         if (depth == PK_MAX_STACK_DEPTH)
             return pk_fail("the stack on line %" PRIu64 " is deeper than the limit of %u frames",
-                           line_number, PK_MAX_STACK_DEPTH);
+                           reader->lines.number, PK_MAX_STACK_DEPTH);
         struct pk_bytes name = pk_slice_take_until(&rest, ';');
         uint32_t *frame = pk_text_frames_slot(frames, name);
         if (!*frame)
@@ -90,10 +151,14 @@ static struct pk_error *write_sample(struct pk_text_frames *frames, uint64_t lin
     return pk_writer_sample(writer, &sample);
 }
 
-static void describe(struct pk_writer *writer)
+static void describe(struct pk_writer *writer, bool scaled)
 {
     const struct pk_event event = {
-        .name = "samples", .unit = "samples", .type = PERF_TYPE_SOFTWARE, .flags = PK_EVENT_STACKS};
+        .name = scaled ? "weight" : "samples",
+        .unit = scaled ? "billionths" : "samples",
+        .type = PERF_TYPE_SOFTWARE,
+        .flags = PK_EVENT_STACKS,
+    };
     const struct pk_fact source = {PK_FACT_SOURCE, "folded stacks"};
     struct pk_run run = {
         .lacks = PK_FIELD_TIME | PK_FIELD_CPU | PK_FIELD_PID | PK_FIELD_TID | PK_FIELD_COMM,
@@ -105,29 +170,40 @@ static void describe(struct pk_writer *writer)
     pk_writer_describe(writer, &run);
 }
 
+static void pass_title_line(struct reader *reader, struct pk_bytes line)
+{
+    struct pk_folded_line folded;
+    if (pk_folded_parse(line, &folded) ? pk_slice_ends(folded.stack, ":")
+                                       : !pk_slice_has(line, ';'))
+        return;
+    PK_AUTO_FREE char *warning =
+        pk_format("line %" PRIu64 " was taken for a title, and is not counted; if it is a stack "
+                  "and a count, move it to the end",
+                  reader->lines.number);
+    pk_writer_fact(reader->frames.writer, PK_FACT_WARNING, warning);
+}
+
 static struct pk_error *convert(const struct pk_conversion *conversion)
 {
-    PK_CLEANUP(pk_text_frames_deinit) struct pk_text_frames frames = {.writer = conversion->writer};
-    struct pk_lines lines = {.source = conversion->source};
-    describe(conversion->writer);
-    for (bool begun = false;;) {
+    PK_CLEANUP(reader_deinit)
+    struct reader reader = {.lines.source = conversion->source,
+                            .frames.writer = conversion->writer};
+    PK_TRY(survey(&reader));
+    describe(conversion->writer, reader.scale > 1);
+    for (;;) {
         struct pk_bytes line;
-        struct folded_line folded;
-        PK_TRY(pk_lines_next(&lines, &line));
+        struct pk_folded_line folded;
+        PK_TRY(pk_lines_next(&reader.lines, &line));
         if (!line.size)
-            return pk_lines_damage(&lines, "a stack and a count");
-        begun = begun || begins_data(line);
-        if (!begun || pk_line_is_remark(line))
+            return pk_lines_damage(&reader.lines, "a stack and a count");
+        if (pk_line_is_remark(line))
             continue;
-        if (!parse(line, &folded)) {
-            pk_lines_reject(&lines);
-            continue;
-        }
-        if (folded.rounded)
-            pk_writer_fact(conversion->writer, PK_FACT_WARNING,
-                           "counts with decimals were rounded to whole numbers");
-        if (folded.count)
-            PK_TRY(write_sample(&frames, lines.number, &folded));
+        if (!pk_lines_passed(&reader.lines, reader.data_offset))
+            pass_title_line(&reader, line);
+        else if (pk_folded_parse(line, &folded))
+            PK_TRY(write_sample(&reader, &folded));
+        else
+            pk_lines_reject(&reader.lines);
     }
 }
 

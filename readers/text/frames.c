@@ -1,5 +1,6 @@
 #include "readers/text/frames.h"
 
+#include "readers/elf/demangle.h"
 #include "readers/elf/details.h"
 
 enum {
@@ -36,6 +37,19 @@ static uint32_t known_string(struct pk_writer *writer, struct pk_bytes text)
                : pk_writer_bytes(writer, text.data, text.size);
 }
 
+uint32_t pk_text_demangled(struct pk_writer *writer, struct pk_bytes name)
+{
+    if (!pk_slice_starts(name, "_"))
+        return 0;
+    PK_AUTO_FREE char *linkage = pk_format("%.*s", (int)name.size, name.data);
+    PK_CLEANUP(pk_output_deinit) struct pk_output readable = PK_OUTPUT_IN_MEMORY;
+    if (!pk_demangle(linkage, &readable))
+        return 0;
+    if (pk_slice_ends(name, "@plt"))
+        pk_output_text(&readable, "@plt");
+    return pk_writer_string(writer, pk_output_string(&readable));
+}
+
 static enum pk_object_kind kind_of(struct pk_bytes path)
 {
     if (!path.size || pk_slice_is(path, "[unknown]"))
@@ -50,6 +64,23 @@ static enum pk_object_kind kind_of(struct pk_bytes path)
                                                                                   : PK_OBJECT_FILE;
 }
 
+static uint32_t add_frame_in(struct pk_writer *writer, const struct pk_object *object,
+                             const struct pk_text_frame *frame)
+{
+    uint32_t written = known_string(writer, frame->function);
+    struct pk_symbol symbol = {
+        .object = pk_writer_object(writer, object),
+        .name = frame->demangled ?: written,
+        .linkage = frame->demangled ? written : 0,
+    };
+    uint64_t offset = symbol.name ? frame->offset : frame->address;
+    symbol.offset = frame->address - offset;
+    struct pk_frame row = {offset, pk_writer_symbol(writer, &symbol), 0};
+    uint32_t id = pk_writer_frame(writer, &row);
+    pk_write_detail(writer, id, &(struct pk_detail){.location = frame->location});
+    return id;
+}
+
 uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame *frame)
 {
     if (pk_slice_is(frame->function, PK_MARKER_TRUNCATED))
@@ -61,16 +92,12 @@ uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame 
         .kind = kind_of(frame->path),
         .naming = PK_NAMING_VERIFIED, /* by whoever wrote the text; no file here could do better */
     };
-    struct pk_symbol symbol = {
-        .object = pk_writer_object(writer, &object),
-        .name = known_string(writer, frame->function),
-    };
-    uint64_t offset = symbol.name ? frame->offset : frame->address;
-    symbol.offset = frame->address - offset;
-    struct pk_frame row = {offset, pk_writer_symbol(writer, &symbol), 0};
-    uint32_t id = pk_writer_frame(writer, &row);
-    pk_write_detail(writer, id, &(struct pk_detail){.location = frame->location});
-    return id;
+    uint32_t id = add_frame_in(writer, &object, frame);
+    if (pk_frame_detail(pk_writer_dictionary(writer), id).location == frame->location)
+        return id;
+    /* A frame has one location, but a text may give an address another: as a return, for one. */
+    object.instance = frame->location + (uint64_t)1;
+    return add_frame_in(writer, &object, frame);
 }
 
 uint32_t pk_text_root_flags(struct pk_bytes root)

@@ -23,7 +23,11 @@ struct pk_text_frame {
     struct pk_bytes function, path; /* empty or "[unknown]" when unknown */
     uint64_t address, offset;       /* the offset is from the function's start */
     uint32_t location;
+    uint32_t demangled; /* a string to show in place of `function`, or 0 */
 };
+
+/* The string of a name's readable form; 0 when it is not mangled. */
+uint32_t pk_text_demangled(struct pk_writer *writer, struct pk_bytes name);
 
 /* The names of markers such as [truncated] give those markers. */
 uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame *frame);

@@ -39,12 +39,13 @@ static bool is_terminated(struct pk_bytes line)
 
 struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line)
 {
+    uint64_t previous = lines->number;
     for (*line = (struct pk_bytes){"", 0}; !line->size; *line = tidy(*line)) {
         if (!lines->pending.size)
             PK_TRY(pk_source_line(lines->source, PK_TEXT_LINE_LIMIT, &lines->pending));
         if (!lines->pending.size)
             break;
-        lines->number++;
+        lines->after_blank = lines->number++ > previous;
         lines->offset = lines->source->offset - lines->pending.size;
         *line = take_line(&lines->pending);
         lines->unterminated = !is_terminated(*line);

@@ -13,6 +13,7 @@ enum {
 struct pk_lines {
     struct pk_source *source;
     uint64_t number, offset; /* of the last line read */
+    bool after_blank;        /* a blank line came just before it */
     bool unterminated;       /* the input ended within that line */
     struct pk_bytes pending; /* further lines that only a CR parts from it */
 
@@ -22,7 +23,13 @@ struct pk_lines {
 /* The next line that is not blank, without its trailing blanks. Empty at the end. */
 struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line);
 
-/* The same over the start of an input, for sniffing. A last line counts only if `whole`. */
+/* Whether the last line read ends after this offset. */
+static inline bool pk_lines_passed(const struct pk_lines *lines, uint64_t offset)
+{
+    return lines->source->offset - lines->pending.size > offset;
+}
+
+/* As pk_lines_next(), over the start of an input. A last line counts only if `whole`. */
 struct pk_bytes pk_lines_take(struct pk_bytes *head, bool whole);
 
 /* Whether a person, a shell or perf wrote the line beside the data. */

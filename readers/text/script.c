@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "readers/text/lines.h"
+#include "readers/text/script_layout.h"
 #include "readers/text/script_run.h"
 #include "readers/text/script_stack.h"
 
@@ -20,7 +21,7 @@ struct reader {
     uint32_t last_generation;   /* of its ids */
     pk_u8_vec seen_alone;       /* by event */
 
-    bool bare; /* headings have neither a time nor an event */
+    struct pk_script_layout layout;
     bool shows_paths;
     uint64_t skipped_sideband, skipped_branches;
 };
@@ -33,51 +34,9 @@ static void reader_deinit(struct reader *reader)
     pk_vec_free(&reader->seen_alone);
 }
 
-static bool is_message(const struct pk_script_heading *heading)
-{
-    return pk_slice_starts(pk_slice_trim(heading->rest), "PERF_RECORD_");
-}
-
-static bool is_frame_line(struct pk_bytes line)
-{
-    struct pk_text_frame frame;
-    return line.size && pk_is_blank(*line.data) && pk_script_parse_frame(line, &frame);
-}
-
-/* ftrace's text has a time and an event too, but joins the tid to the name with a dash. */
-static bool begins_data(struct pk_bytes line, struct pk_bytes next)
-{
-    struct pk_script_heading heading;
-    if (!pk_script_parse_heading(line, &heading))
-        return pk_script_parse_bare_heading(line, &heading) && is_frame_line(next) &&
-               *next.data == '\t';
-    bool timed = heading.fields & PK_FIELD_TIME;
-    bool has_frame = pk_slice_ends(heading.rest, ")") && pk_script_find_frame(heading.rest).size;
-    return (timed && heading.fields & PK_FIELD_TID) || has_frame ||
-           (is_frame_line(next) && !pk_script_parse_heading(next, &heading));
-}
-
-/* The start of `head` that comes before the first heading; all of it when there is none. */
-static size_t title_size(struct pk_bytes head, bool whole)
-{
-    struct pk_bytes rest = head;
-    struct pk_bytes line = pk_lines_take(&rest, whole);
-    for (size_t count = 0; line.size && count <= PK_TEXT_TITLE_LIMIT;) {
-        struct pk_bytes next = pk_lines_take(&rest, whole);
-        bool remark = pk_line_is_remark(line);
-        if (pk_slice_has(line, '\0'))
-            break;
-        if (!remark && begins_data(line, next))
-            return (size_t)(line.data - head.data);
-        count += !remark;
-        line = next;
-    }
-    return head.size;
-}
-
 static bool matches(struct pk_bytes head, bool whole)
 {
-    return title_size(head, whole) < head.size;
+    return pk_script_layout_of(head, whole).title_size < head.size;
 }
 
 /*
@@ -153,11 +112,17 @@ static struct pk_error *begin_sample(struct reader *reader, struct pk_bytes line
     reader->text.count = 0;
     pk_vec_append(&reader->text, line.data, line.size);
     *heading = *parsed;
-    heading->comm = move_slice(parsed->comm, line, reader->text.items);
+    if (reader->layout.lacks_tids)
+        pk_script_number_is_name(heading);
+    heading->comm = move_slice(heading->comm, line, reader->text.items);
     heading->event = move_slice(parsed->event, line, reader->text.items);
     heading->rest = move_slice(parsed->rest, line, reader->text.items);
-    if (is_message(heading))
+    if (pk_script_is_message(heading))
         return read_message(reader);
+    if (pk_slice_is(heading->event, "metric")) /* perf's ratio of the samples before it */
+        return NULL;
+    if (!pk_script_is_tracepoint(heading->event))
+        heading->rest = pk_script_without_trailer(heading->rest);
     reader->skipped_branches += pk_script_take_branches(&heading->rest);
     reader->has_own_frame =
         !pk_script_is_tracepoint(heading->event) &&
@@ -169,12 +134,12 @@ static struct pk_error *begin_sample(struct reader *reader, struct pk_bytes line
 static bool add_stack_line(struct reader *reader, struct pk_bytes line)
 {
     struct pk_script_stack *stack = &reader->stack;
-    if (!reader->open || !pk_is_blank(*line.data))
+    if (!reader->open || !(pk_is_blank(*line.data) || reader->layout.unindented))
         return false;
     if (pk_script_stack_add_source_line(stack, line))
         return true;
     /* What stood beside the heading was a data address, if a stack follows. */
-    if (reader->has_own_frame && is_frame_line(line)) {
+    if (reader->has_own_frame && pk_script_parse_frame(line, &(struct pk_text_frame){0})) {
         stack->starts.count = stack->lines.count = 0;
         reader->has_own_frame = false;
     }
@@ -186,11 +151,38 @@ static bool is_cut(const struct reader *reader, struct pk_bytes line)
 {
     struct pk_script_heading heading;
     if (!reader->lines.unterminated || !reader->shows_paths || pk_slice_ends(line, ")") ||
-        pk_script_take_branches(&line))
+        pk_script_take_branches(&line) || pk_script_without_trailer(line).size < line.size)
         return false;
     if (*line.data == '\t' || !pk_script_parse_heading(line, &heading))
-        return is_frame_line(line);
-    return !pk_script_is_tracepoint(heading.event) && !is_message(&heading);
+        return pk_script_is_frame_line(line);
+    return !pk_script_is_tracepoint(heading.event) && !pk_script_is_message(&heading);
+}
+
+/* Whether the line is a frame of a stack, by its look alone. */
+static bool is_stack_line(const struct reader *reader, struct pk_bytes line)
+{
+    const struct pk_script_layout *layout = &reader->layout;
+    if (*line.data == '\t')
+        return true;
+    if (layout->unindented)
+        return pk_script_is_unindented_frame(line) &&
+               (!reader->lines.after_blank || layout->form == PK_SCRIPT_NO_HEADINGS);
+    return layout->form != PK_SCRIPT_FULL && layout->form != PK_SCRIPT_FLAT &&
+           pk_script_is_aligned_frame(line);
+}
+
+/* A line of source code, or the fields that follow a stack. */
+static bool is_passed_over(struct reader *reader, struct pk_bytes line)
+{
+    if (*line.data == '|')
+        return line.size > 1 && line.data[1] >= '0' && line.data[1] <= '9';
+    if (!reader->open || reader->has_own_frame || reader->lines.after_blank)
+        return false;
+    line = pk_script_without_trailer(line);
+    bool has_branches = pk_script_take_branches(&line);
+    bool passed = !pk_script_without_trailer(line).size;
+    reader->skipped_branches += passed && has_branches;
+    return passed;
 }
 
 static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
@@ -205,12 +197,19 @@ static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
         return NULL;
     }
     reader->shows_paths |= pk_slice_ends(line, ")");
-    if (*line.data == '\t' && add_stack_line(reader, line))
+    if (is_stack_line(reader, line)) {
+        if (reader->layout.form == PK_SCRIPT_NO_HEADINGS &&
+            (reader->lines.after_blank || !reader->open)) {
+            struct pk_bytes none = pk_slice_before(line, 0);
+            pk_script_parse_bare_heading(none, &heading);
+            PK_TRY(begin_sample(reader, none, &heading));
+        }
+        if (add_stack_line(reader, line))
+            return NULL;
+    }
+    if (pk_line_is_remark(line) || is_passed_over(reader, line))
         return NULL;
-    if (pk_line_is_remark(line))
-        return NULL;
-    if (reader->bare ? !pk_is_blank(*line.data) && pk_script_parse_bare_heading(line, &heading)
-                     : pk_script_parse_heading(line, &heading))
+    if (pk_script_heading_in(&reader->layout, line, &heading))
         return begin_sample(reader, line, &heading);
     if (pk_script_take_branches(&line))
         reader->skipped_branches++;
@@ -225,15 +224,15 @@ static struct pk_error *read_title(struct reader *reader, struct pk_bytes *line)
     struct pk_source *source = reader->lines.source;
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, 1, &head));
-    uint64_t data_offset = source->offset + title_size(head, true);
+    reader->layout = pk_script_layout_of(head, true);
+    reader->layout.lacks_tids = pk_script_lacks_tids(head, &reader->layout);
+    uint64_t data_offset = source->offset + reader->layout.title_size;
     for (;;) {
         PK_TRY(pk_lines_next(&reader->lines, line));
-        if (!line->size || source->offset - reader->lines.pending.size > data_offset)
-            break;
+        if (!line->size || pk_lines_passed(&reader->lines, data_offset))
+            return NULL;
         pk_script_run_comment(&reader->run, *line);
     }
-    reader->bare = !pk_script_parse_heading(*line, &reader->heading);
-    return NULL;
 }
 
 static struct pk_error *write_skipped(struct reader *reader, const char *what, uint64_t count)

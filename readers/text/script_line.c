@@ -1,10 +1,14 @@
 #include "readers/text/script_line.h"
 
+#include "readers/perf/bpf_waits.h"
+
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 enum {
     ADDRESS_WIDTH = 16,
     PERIOD_WIDTH = 10,
+    TID_WIDTH = 5,
+    LONGEST_COMM = 15,
     WORDS_BEFORE_EVENT = 24, /* more than a thread's name and the numbers after it can make */
 };
 
@@ -16,7 +20,8 @@ static bool parse_time(struct pk_bytes word, uint64_t *time_ns)
         !pk_slice_fixed_point(pk_slice_before(word, word.size - 1), &seconds, &fraction) ||
         seconds >= UINT64_MAX / NS_PER_SECOND)
         return false;
-    *time_ns = seconds * NS_PER_SECOND + fraction;
+    bool made_up = seconds >= PK_PERF_DUMMY_TIME_NS / NS_PER_SECOND;
+    *time_ns = made_up ? PK_NO_TIME : seconds * NS_PER_SECOND + fraction;
     return true;
 }
 
@@ -70,11 +75,26 @@ static bool take_last(struct pk_bytes *text, struct pk_script_heading *heading,
     return true;
 }
 
+/* "2027-01-02 11:50:00.123456", which the field tod puts before the time. */
+static void take_time_of_day(struct pk_bytes *text)
+{
+    struct pk_bytes rest = *text;
+    struct pk_bytes time = pk_slice_take_last_word(&rest);
+    if (time.size < strlen("00:00:00.0") || time.data[2] != ':' || time.data[5] != ':')
+        return;
+    struct pk_bytes date = pk_slice_take_last_word(&rest);
+    if (date.size == strlen("2000-01-01") && date.data[4] == '-' && date.data[7] == '-')
+        *text = rest;
+}
+
 /* Read from the right, since a name may hold anything. */
 static void parse_thread(struct pk_bytes text, struct pk_script_heading *heading)
 {
+    if (pk_slice_has(text, ':'))
+        take_time_of_day(&text);
     take_last(&text, heading, parse_mode);
     take_last(&text, heading, parse_cpu);
+    heading->comm_and_tid = pk_slice_trim(text);
     take_last(&text, heading, parse_task);
     heading->comm = pk_slice_trim(text);
     heading->fields |= heading->comm.size ? PK_FIELD_COMM : 0U;
@@ -115,6 +135,7 @@ static void parse_after_time(struct pk_bytes text, struct pk_script_heading *hea
 static struct pk_script_heading empty_heading(void)
 {
     return (struct pk_script_heading){.comm = {"", 0},
+                                      .comm_and_tid = {"", 0},
                                       .event = {"", 0},
                                       .rest = {"", 0},
                                       .time_ns = PK_NO_TIME,
@@ -123,7 +144,9 @@ static struct pk_script_heading empty_heading(void)
                                       .tid = PK_NO_PID};
 }
 
-static bool parse_at_event(struct pk_bytes line, struct pk_script_heading *heading)
+/* Without `needs_number` any word that ends in a colon is the event. */
+static bool parse_at_event(struct pk_bytes line, bool needs_number,
+                           struct pk_script_heading *heading)
 {
     struct pk_bytes rest = line;
     for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
@@ -134,7 +157,7 @@ static bool parse_at_event(struct pk_bytes line, struct pk_script_heading *headi
         parse_untimed(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
         heading->event = pk_slice_before(word, word.size - 1);
         heading->rest = rest;
-        if (heading->has_period || heading->fields & (PK_FIELD_TID | PK_FIELD_CPU))
+        if (!needs_number || heading->has_period || heading->fields & (PK_FIELD_TID | PK_FIELD_CPU))
             return true;
     }
     return false;
@@ -147,20 +170,66 @@ bool pk_script_parse_heading(struct pk_bytes line, struct pk_script_heading *hea
     for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
         struct pk_bytes word = pk_slice_take_word(&rest);
         if (parse_time(word, &heading->time_ns)) {
-            heading->fields = PK_FIELD_TIME;
             parse_thread(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
+            heading->fields |= PK_FIELD_TIME;
+            if (heading->time_ns == PK_NO_TIME)
+                heading->cpu = PK_NO_CPU;
             parse_after_time(rest, heading);
             return true;
         }
     }
-    return parse_at_event(line, heading);
+    return parse_at_event(line, true, heading);
 }
 
 bool pk_script_parse_bare_heading(struct pk_bytes line, struct pk_script_heading *heading)
 {
+    if (pk_script_parse_heading(line, heading) || parse_at_event(line, false, heading))
+        return true;
     *heading = empty_heading();
     parse_untimed(line, heading);
-    return heading->fields & PK_FIELD_TID && !pk_slice_starts(line, "\t");
+    return heading->fields & PK_FIELD_TID || heading->comm.size <= LONGEST_COMM;
+}
+
+size_t pk_script_address_column(struct pk_bytes line)
+{
+    struct pk_bytes rest = line;
+    for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
+        size_t start = line.size - rest.size;
+        struct pk_bytes word = pk_slice_take_word(&rest);
+        size_t width = line.size - rest.size - start;
+        uint64_t address;
+        /* A name is as wide as a data address that leads its line, and may be "dd". */
+        bool leads = !start && width == ADDRESS_WIDTH && word.size < ADDRESS_WIDTH &&
+                     (word.size > 8 || pk_slice_is(word, "0"));
+        /* Two blanks lead the column, and the padding of flags or a mode may add more. */
+        bool fits = width > ADDRESS_WIDTH &&
+                    (width <= ADDRESS_WIDTH + 2 || word.size > 8 || pk_slice_ends(line, ")"));
+        if ((leads || fits) && pk_slice_hex(word, &address))
+            return start;
+    }
+    return line.size;
+}
+
+bool pk_script_parse_flat_sample(struct pk_bytes line, struct pk_script_heading *heading)
+{
+    size_t column = pk_script_address_column(line);
+    if (column == line.size ||
+        !pk_script_parse_bare_heading(pk_slice_before(line, column), heading))
+        return false;
+    size_t end = heading->rest.size ? (size_t)(heading->rest.data - line.data) : column;
+    heading->rest = pk_slice_after(line, end);
+    return true;
+}
+
+void pk_script_number_is_name(struct pk_script_heading *heading)
+{
+    size_t width = heading->comm_and_tid.size - heading->comm.size;
+    if ((heading->fields & (PK_FIELD_TID | PK_FIELD_PID)) != PK_FIELD_TID ||
+        heading->comm_and_tid.size > LONGEST_COMM || (heading->comm.size && width > TID_WIDTH))
+        return;
+    heading->comm = heading->comm_and_tid;
+    heading->tid = PK_NO_PID;
+    heading->fields = (heading->fields & ~(uint32_t)PK_FIELD_TID) | PK_FIELD_COMM;
 }
 
 bool pk_script_is_tracepoint(struct pk_bytes event)
@@ -210,6 +279,8 @@ bool pk_script_parse_frame(struct pk_bytes line, struct pk_text_frame *frame)
     frame->function = pk_slice_trim(line);
     frame->path = take_path(&frame->function);
     take_offset(&frame->path);
+    if (pk_slice_ends(frame->path, " (deleted)"))
+        frame->path.size -= strlen(" (deleted)");
     frame->offset = take_offset(&frame->function);
     return true;
 }
@@ -257,19 +328,53 @@ bool pk_script_take_branches(struct pk_bytes *line)
     return true;
 }
 
+static bool is_page_size(struct pk_bytes word)
+{
+    uint64_t size;
+    return pk_slice_is(word, "N/A") ||
+           (word.size && pk_slice_has((struct pk_bytes){"BKMG", 4}, word.data[word.size - 1]) &&
+            pk_slice_decimal(pk_slice_before(word, word.size - 1), &size));
+}
+
+/* A number with nothing after it, where the address before it has a name or a file. */
+static void take_physical_address(struct pk_bytes *line)
+{
+    struct pk_bytes rest = *line;
+    uint64_t address;
+    if (!pk_slice_hex(pk_slice_take_last_word(&rest), &address) ||
+        line->size - rest.size != ADDRESS_WIDTH)
+        return;
+    struct pk_bytes before = rest;
+    if (!pk_slice_hex(pk_slice_take_last_word(&before), &address) && !pk_slice_ends(rest, ":"))
+        *line = rest;
+}
+
+struct pk_bytes pk_script_without_trailer(struct pk_bytes line)
+{
+    static const char *const labels[] = {" ABI:", " ilen: ", " insn: ", " IPC: "};
+    for (size_t i = 0; pk_slice_has(line, ':') && i < PK_COUNT(labels); i++) {
+        const char *label = memmem(line.data, line.size, labels[i], strlen(labels[i]));
+        if (label)
+            line = pk_slice_trim_end(pk_slice_before(line, (size_t)(label - line.data)));
+    }
+    if (pk_slice_ends(line, ")"))
+        return line;
+    for (struct pk_bytes rest = line; is_page_size(pk_slice_take_last_word(&rest));)
+        line = rest;
+    take_physical_address(&line);
+    return line;
+}
+
 struct pk_bytes pk_script_find_frame(struct pk_bytes rest)
 {
     struct pk_bytes frame = {"", 0};
     /* Each number has a column of its own, which tells it from a function called "add". */
-    while (rest.size) {
+    for (bool first = true; rest.size; first = false) {
         struct pk_bytes before = rest;
         struct pk_bytes word = pk_slice_take_word(&rest);
         uint64_t address;
-        bool first = !frame.size;
         if (pk_slice_hex(word, &address) && (first || before.size - rest.size >= ADDRESS_WIDTH))
             frame = pk_slice_trim(before);
-        else if (!frame.size)
-            break;
     }
     return frame;
 }

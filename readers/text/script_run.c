@@ -71,7 +71,7 @@ struct pk_error *pk_script_run_heading(struct pk_script_run *run,
     size_t event_count = described->event_count;
     if (described->lacks & heading->fields) {
         struct pk_run changed = *described;
-        if (changed.lacks & heading->fields & PK_FIELD_TIME)
+        if (changed.lacks & heading->fields & PK_FIELD_TIME && heading->time_ns != PK_NO_TIME)
             changed.start_ns = heading->time_ns;
         changed.lacks &= ~heading->fields;
         pk_writer_describe(run->writer, &changed);

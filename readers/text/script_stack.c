@@ -58,7 +58,10 @@ static struct pk_text_frame read_levels(struct pk_script_stack *stack, struct pk
             level->file = pk_writer_bytes(writer, file.data, file.size);
             level->line = number;
         } else if (pk_script_parse_frame(line, &frame)) {
-            uint32_t name = pk_writer_bytes(writer, frame.function.data, frame.function.size);
+            frame.demangled = pk_text_demangled(writer, frame.function);
+            uint32_t name =
+                frame.demangled
+                    ?: pk_writer_bytes(writer, frame.function.data, frame.function.size);
             pk_vec_push(&stack->chain, (struct pk_location){.function = name});
         }
     }

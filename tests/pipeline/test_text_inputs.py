@@ -1,8 +1,12 @@
 """Folded stacks and the text of perf script as input."""
 
+import itertools
+import os
+from pathlib import Path
+
 import pytest
 
-from harness import as_json, records, run, samples, text
+from harness import as_json, compile_workload, need_sampling, records, run, samples, text
 
 FOLDED = """\
 main;parse;operator new(unsigned long) 12
@@ -62,6 +66,60 @@ def test_reports_serve_folded_stacks():
     assert {row["symbol"]: row["total"] for row in rows}["parse"] == 15
 
 
+def shares(content):
+    rows = as_json("pkreport", stdin=content.encode())["rows"]
+    return {row["symbol"]: row["self"] / sum(row["self"] for row in rows) for row in rows}
+
+
+def message(content, status):
+    return run("pkreport", stdin=content.encode(), status=status).stderr.decode()
+
+
+@pytest.mark.parametrize("first, second", [
+    ("0.45", "0.55"), ("4.5e-07", "5.5e-07"), (".9", "1.1"), ("9e+06", "11000000"), ("9", "11.0"),
+    ("450000000000.5", "550000000000.5"), (9 * 2**59, 11 * 2**59)])
+def test_folded_counts_keep_their_shares(first, second):
+    assert shares(f"main;a {first}\nmain;b {second}\n") == pytest.approx({"a": 0.45, "b": 0.55})
+
+
+def test_whole_counts_with_exponents_stay_counts():
+    assert [(sample["event"], sample["period"]) for sample in read("a;b 1e+06\na 2.5E3\n")] == [
+        ("samples", 10**6), ("samples", 2500)]
+
+
+def test_fractions_far_into_a_file_keep_their_sum():
+    content = f"{'a' * 1000};b 1\n" * 5000 + "a;c 0.25\n" * 20000
+    assert shares(content) == {"b": 0.5, "c": 0.5}
+
+
+@pytest.mark.parametrize("content, cause", [
+    ("main;work 30 50\nmain;other;work 10 40\n", "two counts"),
+    ("Title\nmain;work 0 1.5\n", "two counts"),
+    ("main;a 1,200\nmain;b 5\n", "line 1 has a separator"),
+    ("main;b 5\nmain;a 0,45\n", "line 2 has a separator"),
+    (f"main;a {2**64}\n", "line 1 add up to more"),
+    ("main;a 1e999\n", "line 1 add up to more"),
+    (f"main;a {2**63}\nmain;b 1\nmain;c {2**63}\n", "line 3 add up to more"),
+])
+def test_folded_counts_that_cannot_be_kept_are_refused(content, cause):
+    assert cause in message(content, 1)
+
+
+@pytest.mark.parametrize("content, expected", [
+    (" 50\nmain;f 10\n", [(["[no stack]"], 50), (["f", "main"], 10)]),
+    ("Web Content 900\nWeb Content;f 10\n", [(["Web Content"], 900), (["f", "Web Content"], 10)]),
+    ("main;worker 2 5\nmain 1\n", [(["worker 2", "main"], 5), (["main"], 1)]),
+    ("main;a           1200\nmain              345\n", [(["a", "main"], 1200), (["main"], 345)]),
+])
+def test_a_first_folded_line_counts(content, expected):
+    assert [(names(sample), sample["period"]) for sample in read(content)] == expected
+
+
+@pytest.mark.parametrize("line", ["Web Content 900", "main;a 12x", "2024"])
+def test_a_title_that_may_be_data_is_named(line):
+    assert "line 2 was taken for a title" in message(f"A title\n{line}\nmain;f 10\n", 0)
+
+
 def test_selecting_by_what_folded_stacks_lack_is_an_error():
     assert b"cpu" in run("pkscript", "--cpu", 0, stdin=FOLDED.encode(), status=1).stderr.lower()
 
@@ -98,6 +156,82 @@ def test_script_text_with_other_fields(content, expected):
     sample, = read(content)
     assert {key: sample[key] for key in expected} == expected
     assert names(sample) == ["f"]
+
+
+SPIN = """volatile long n;
+void leaf(void) { while (n < 30000000) n++; }
+int main(void) { leaf(); }
+"""
+HEADING_FIELDS = ["comm", "tid", "cpu", "time", "period", "event"]
+EXTRA_FIELDS = ["insn,insnlen", "srccode", "srcline", "misc", "tod", "iregs", "uregs", "addr",
+                "data_src,weight", "phys_addr", "phys_addr,data_page_size,code_page_size"]
+
+
+@pytest.mark.parametrize("stacks", [["-g"], []], ids=["stacks", "flat"])
+def test_each_choice_of_fields_reads_as_its_perf_data(stacks):
+    need_sampling()
+    Path("spin.c").write_text(SPIN)
+    compile_workload(Path("spin.c").resolve(), "dd", "-O0")  # a name that is a number too
+    memory = ["--phys-data"] * (os.geteuid() == 0)
+    run("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 500, *stacks, *memory,
+        "--sample-cpu", "-d", "-W", "--data-page-size", "--code-page-size", "-k", "mono",
+        "--intr-regs", "--user-regs", "./dd")
+    choices = [[*fields, "ip", "sym"] for count in range(7)
+               for fields in itertools.combinations(HEADING_FIELDS, count)]
+    choices += [[*fields, "ip", "sym", "dso", extra] for extra in EXTRA_FIELDS
+                for fields in ([], ["comm"], HEADING_FIELDS) if memory or "phys" not in extra]
+    truth = samples("perf.data")
+    assert any(names(sample)[0] == "leaf" for sample in truth)
+    for fields in choices:
+        def kept(sample):
+            frames = [frame for frame in sample["stack"] if not frame["inlined"]]
+            return [len(frames), frames[0]["symbol"] == "leaf", *(
+                sample[key] for key in ("comm", "tid", "cpu", "period", "event") if key in fields)]
+        content = text("perf", "script", "-i", "perf.data", "--no-inline", "-F", ",".join(fields))
+        assert list(map(kept, read(content))) == list(map(kept, truth)), fields
+
+
+@pytest.mark.parametrize("heading, comm", [
+    ("app 10 cycles:\n", "app"), ("dd 10 1.5: 7 cycles:\n", "dd"), ("dd\n", "dd"), ("", None)])
+def test_frames_that_lost_their_indentation(heading, comm):
+    content = "\n".join(f"{heading}{at} leaf (/bin/app)\n401200 main (/bin/app)\n"
+                        for at in (401100, 401104))
+    assert [(sample["comm"], names(sample)) for sample in read(content)] == [
+        (comm, ["leaf", "main"])] * 2
+
+
+def test_without_tids_a_number_is_part_of_the_name():
+    content = "".join(f"{comm} 1.5: cycles: \n\t 1f f (/x)\n\n" for comm in ("worker 2", "app"))
+    assert [(sample["comm"], sample["tid"]) for sample in read(content)] == [
+        ("worker 2", None), ("app", None)]
+
+
+def test_one_address_may_have_several_inline_chains():
+    content = ("app 10 1.0: 1 cycles:\n\t1100 helper+0x4 (inlined)\n\t1100 holder+0x4 (/app)\n"
+               "\t1100 holder+0x4 (/app)\n\t1100 other+0x4 (inlined)\n\t1100 holder+0x4 (/app)\n")
+    for stage in "pkread", "pkmerge":
+        recording = run(stage, "-", stdin=content.encode()).stdout
+        assert text("pkexport", stdin=recording) == "app;holder;other;holder;holder;helper 1\n"
+    assert shares(content + content.replace("helper", "second")) == {"helper": 0.5, "second": 0.5}
+
+
+def test_names_that_perf_left_mangled_or_marked():
+    sample, = read("app 10 1.0: 1 cycles:\n\t1100 _ZN4demo2inEi+0x4 (inlined)\n"
+                   "\t1100 _RNvCs1234_4demo4work+0x4 (/bin/app (deleted))\n"
+                   "\t1020 _Znwm@plt+0x0 (/bin/app)\n\t1200 _start+0x9 (/bin/app)\n")
+    assert names(sample) == [
+        "demo::in(int)", "demo::work", "operator new(unsigned long)@plt", "_start"]
+    assert {frame["dso"] for frame in sample["stack"]} == {"app"}
+
+
+def test_the_made_up_times_of_off_cpu_text_are_no_times():
+    content = FLAT + "dd 77 [000] 18446744069.414584: 300 offcpu-time: 1130 read (/bin/dd)\n"
+    assert [(sample["time_ns"], sample["period"]) for sample in read(content)] == [
+        (100_000_001_000, 1000), (100_000_002_000, 2000), (None, 300)]
+
+
+def test_a_metric_is_no_sample():
+    assert read(FLAT + "dd    77   100.000002:    metric:    0.52  insn per cycle\n") == read(FLAT)
 
 
 @pytest.mark.parametrize("reads, count", [
