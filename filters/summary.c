@@ -152,6 +152,7 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
         return;
     }
     counted->samples += count;
+    counted->truncated_period += flags & PK_SAMPLE_TRUNCATED ? period : 0;
     if (flags & PK_SAMPLE_COMPANION)
         return;
     summary->samples += count;

@@ -16,6 +16,7 @@ struct pk_event_summary {
     uint64_t samples, period; /* a wait in pieces is one sample */
     uint64_t unsampled_ns;    /* the part of the period that no sample stands for */
     uint64_t trace_records;
+    uint64_t truncated_period; /* of the samples whose stacks are truncated */
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
     size_t run_count;          /* of the runs that recorded it, with or without samples */
     size_t last_run;           /* of those, counted from 1 */

@@ -1,3 +1,4 @@
+#include "readers/perf/bpf_waits.h"
 #include "readers/perf/state.h"
 
 enum {
@@ -33,6 +34,7 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
     pk_vec_free(&decoder->untimed);
     pk_perf_tasks_deinit(&decoder->tasks);
     pk_perf_chain_reader_deinit(&decoder->chains);
+    pk_perf_deferred_deinit(&decoder->deferred);
     pk_perf_resolver_deinit(&decoder->resolver);
     pk_vec_free(&decoder->branches);
     pk_map_deinit(&decoder->counter_values);
@@ -143,13 +145,16 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
         pk_perf_decoder_undecoded(decoder, "samples of unknown events", 1);
         return NULL;
     }
-    struct pk_perf_field_place time = decoder->events.list.items[event].time;
+    const struct pk_perf_event_state *state = &decoder->events.list.items[event];
+    if (state->defers)
+        pk_perf_deferred_notice(&decoder->deferred, *record, &state->attr);
+    struct pk_perf_field_place time = state->time;
     if (!(record->type == PERF_RECORD_SAMPLE ? time.in_sample : time.in_stamp))
         return hold_untimed(decoder, offset, event, bytes);
     uint64_t time_ns = pk_perf_field(record, time);
     if (time_ns == PK_NO_TIME)
         time_ns = 0;
-    if (time_ns) {
+    if (time_ns && time_ns < PK_PERF_DUMMY_TIME_NS) {
         decoder->earliest_ns = PK_MIN(decoder->earliest_ns, time_ns);
         decoder->latest_ns = PK_MAX(decoder->latest_ns, time_ns);
     }
@@ -250,6 +255,9 @@ static struct pk_error *decode_notice(struct pk_perf_decoder *decoder,
     case PERF_RECORD_LOST_SAMPLES:
     case PERF_RECORD_THROTTLE:
         return pk_perf_decode_loss(decoder, &notice);
+    case PK_PERF_RECORD_DEFERRED:
+        pk_perf_deferred_release(&decoder->deferred, notice.record.body);
+        return NULL;
     case PERF_RECORD_UNTHROTTLE:
     case PERF_RECORD_BPF_EVENT: /* the program's name comes in a KSYMBOL record */
         return NULL;
@@ -308,6 +316,11 @@ static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns
         pk_perf_waits_add_event(decoder);
     PK_TRY(queue_untimed(decoder, decoder->latest_ns));
     return pk_perf_queue_drain(decoder->queue, until_ns, decode, decoder);
+}
+
+uint64_t pk_perf_decoder_ready(struct pk_perf_decoder *decoder, uint64_t until_ns)
+{
+    return pk_perf_deferred_hold(&decoder->deferred, until_ns);
 }
 
 struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns)

@@ -74,6 +74,9 @@ bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder);
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);
 uint64_t pk_perf_decoder_latest(const struct pk_perf_decoder *decoder);
 
+/* `until_ns`, or less while a sample before it awaits its deferred call chain. */
+uint64_t pk_perf_decoder_ready(struct pk_perf_decoder *decoder, uint64_t until_ns);
+
 /*
  * Decodes the queued records up to and including `until_ns`, in time order, and ends segments as
  * they fall due. A record pushed after its time has passed is kept, and flagged late.

@@ -1,6 +1,7 @@
 #include "readers/perf/events.h"
 
 #include "readers/perf/bpf_waits.h"
+#include "readers/perf/deferred.h"
 #include "readers/units.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -107,13 +108,14 @@ uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *wri
         .attr = event->attr,
         .in_run = event->blocking ? PK_NO_EVENT : add_to_run(writer, event),
         .blocking = event->blocking,
+        .defers = pk_perf_defers(&event->attr),
         .callers = pk_perf_callers_of(&event->attr),
         .period = implied_period(&event->attr),
         .head_size = pk_perf_head_size(&event->attr),
         .plain = !(event->attr.sample_type & ~(uint64_t)PK_PERF_SAMPLE_HEAD) && !event->blocking,
     };
     if (pk_perf_is_bpf_wait(event)) {
-        state.bpf_wait = true;
+        state.bpf_wait = events->has_bpf_waits = true;
         state.plain = false;
         state.attr.sample_max_stack = PK_PERF_BPF_WAIT_DEPTH;
     }

@@ -22,6 +22,7 @@ struct pk_perf_event_state {
     struct perf_event_attr attr;
     uint32_t in_run; /* its index there, or PK_NO_EVENT */
     bool blocking;
+    bool defers;   /* its user call chains come in records of their own */
     bool bpf_wait; /* of perf record --off-cpu */
     enum pk_perf_callers callers;
     uint64_t period; /* of a sample that states none */
@@ -35,6 +36,7 @@ struct pk_perf_events {
     PK_VEC(struct pk_perf_event_state) list;
     struct pk_map by_id; /* index + 1 */
     uint32_t tracking;
+    bool has_bpf_waits;
 };
 
 static inline bool pk_perf_is_dummy(const struct perf_event_attr *attr)

@@ -8,7 +8,6 @@ enum {
     MMAP2_IDENTITY_SIZE = 24,
     MMAP2_BUILD_ID_LIMIT = 20,
     BRANCH_COUNTERS = 1U << 19, /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
-    RECORD_DEFERRED_CHAIN = 22, /* PERF_RECORD_CALLCHAIN_DEFERRED, from Linux 6.19 */
 };
 
 static size_t bytes_for(uint64_t word_bits)
@@ -261,7 +260,6 @@ const char *pk_perf_record_name(uint32_t type)
         [PERF_RECORD_CGROUP] = "cgroup records",
         [PERF_RECORD_TEXT_POKE] = "kernel text changes",
         [PERF_RECORD_AUX_OUTPUT_HW_ID] = "AUX hardware ids",
-        [RECORD_DEFERRED_CHAIN] = "deferred call chains",
     };
     return type < PK_COUNT(names) && names[type] ? names[type] : "records of unknown types";
 }

@@ -7,8 +7,12 @@
 #include "readers/elf/namer.h"
 
 enum {
-    PK_PERF_FIRST_OWN = 64 /* the lowest type that is not the kernel's */
+    PK_PERF_RECORD_DEFERRED = 22, /* PERF_RECORD_CALLCHAIN_DEFERRED, from Linux 6.19 */
+    PK_PERF_FIRST_OWN = 64,       /* the lowest type that is not the kernel's */
 };
+
+/* PERF_CONTEXT_USER_DEFERRED, which a cookie follows. */
+#define PK_PERF_CONTEXT_DEFERRED ((uint64_t)-640)
 
 /* One record, framed but not yet parsed. */
 struct pk_perf_record {

@@ -210,7 +210,10 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
         sideband.type = PK_SIDEBAND_EXIT;
         task = pk_perf_tasks_get(&decoder->tasks, ids.pid, ids.tid);
         task->wait.state = PK_WAIT_NONE;
-        pk_perf_tasks_exit(&decoder->tasks, task);
+        if (decoder->events.has_bpf_waits) /* its sums come at the very end, and need its names */
+            task->exited = true;
+        else
+            pk_perf_tasks_exit(&decoder->tasks, task);
     }
     return write_sideband(decoder, task, &notice->stamp, &sideband);
 }

@@ -1,6 +1,7 @@
 /* The decoder's state, and the parts of it that live in other files. */
 #pragma once
 
+#include "readers/perf/deferred.h"
 #include "readers/perf/queue.h"
 #include "readers/perf/resolver.h"
 #include "readers/perf/tasks.h"
@@ -42,6 +43,7 @@ struct pk_perf_decoder {
 
     struct pk_perf_tasks tasks;
     struct pk_perf_chain_reader chains;
+    struct pk_perf_deferred deferred;
     struct pk_perf_resolver resolver;
     struct pk_perf_plain_sample plains[PK_PERF_BATCH];
     PK_VEC(struct pk_branch) branches;

@@ -91,6 +91,14 @@ def test_an_off_cpu_stack_that_fills_perfs_32_frames_is_marked(new):
     assert [addresses(wait)[-1] for wait in data.waits()] == [0x20, "[truncated]"]
 
 
+def test_off_cpu_totals_name_threads_that_ended_long_before():
+    data = OffCpu(new=False)
+    for tid in [70, *range(100, 3000)]:
+        data.exit(77, tid=tid, time=START + 901 * MS)
+    data.total(MS, [0x400020], tid=70)
+    assert [wait["comm"] for wait in data.waits()] == ["app"]
+
+
 def test_an_off_cpu_payload_shorter_than_its_stack_is_damage():
     data = OffCpu(new=True)
     data.sample(0, event=1, time=DUMMY_TIME, raw=data.words([77, MS, 9, perf.CONTEXT_USER]))
