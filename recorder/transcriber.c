@@ -5,6 +5,7 @@
 
 #include "format/stream.h"
 #include "format/support/command.h"
+#include "recorder/blocked_threads.h"
 #include "recorder/threads.h"
 
 enum {
@@ -59,6 +60,7 @@ static struct pk_error *write_round(struct pk_transcriber *transcriber, uint64_t
 {
     PK_TRY(pk_recording_output_check(transcriber->output));
     PK_TRY(decode_round(transcriber, round_ns));
+    pk_read_blocked_threads(transcriber->decoder, transcriber->written_ns);
     pk_namer_settle(transcriber->namer, false);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns - transcriber->flushed_ns < FLUSH_NS)

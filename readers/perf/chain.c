@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "readers/elf/registers.h"
+
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* from Linux 6.19; a cookie follows */
 
 enum {
@@ -97,6 +99,15 @@ static bool awaits_new_program(struct pk_perf_space *space, const struct pk_perf
     return !mapping || mapping->stale;
 }
 
+/* Fills `reader->unwound`, and returns how many frames it has. */
+static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_state *state,
+                     struct pk_perf_space *space, bool *whole)
+{
+    size_t capacity = state->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
+    pk_vec_reserve(&reader->unwound, capacity);
+    return pk_unwind(reader->namer, state, locate, space, reader->unwound.items, capacity, whole);
+}
+
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
                         const struct pk_perf_sample *sample, struct pk_perf_space *space)
 {
@@ -108,16 +119,36 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
         .registers = sample->registers,
         .stack = sample->stack,
     };
-    size_t capacity = sample->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
-    pk_vec_reserve(&reader->unwound, capacity);
-    struct pk_unwound *frames = reader->unwound.items;
     bool whole = false;
-    size_t count = pk_unwind(reader->namer, &state, locate, space, frames, capacity, &whole);
+    size_t count = unwind(reader, &state, space, &whole);
+    const struct pk_unwound *frames = reader->unwound.items;
     if (count && awaits_new_program(space, sample, frames[0].address))
         return;
     for (size_t i = last_side(chain) == PK_SIDE_USER ? 1 : 0; i < count; i++)
         add_link(chain, frames[i].address, PK_SIDE_USER, frames[i].role);
     chain->truncated |= !whole;
+}
+
+const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
+                                                 uint64_t pc, struct pk_bytes stack,
+                                                 struct pk_perf_space *space)
+{
+    const struct pk_architecture *architecture = pk_architecture_of(reader->options->machine);
+    const uint64_t registers[] = {sp, pc}; /* perf numbers them in this order */
+    struct pk_user_state state = {reader->options->machine, 0, registers, stack};
+    for (unsigned number = 0; architecture && number < PK_REGISTER_COUNT; number++)
+        if (architecture->of_perf[number] == architecture->sp ||
+            architecture->of_perf[number] == architecture->pc)
+            state.register_mask |= UINT64_C(1) << number;
+    struct pk_perf_chain *chain = &reader->chain;
+    bool whole = false;
+    size_t count = unwind(reader, &state, space, &whole);
+    chain->links.count = 0;
+    chain->truncated = !whole;
+    for (size_t i = 0; i < count; i++)
+        add_link(chain, reader->unwound.items[i].address, PK_SIDE_USER,
+                 reader->unwound.items[i].role);
+    return chain;
 }
 
 /* The entries are the calls that have not returned, newest first. */

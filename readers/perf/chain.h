@@ -41,6 +41,19 @@ static inline struct pk_perf_link pk_perf_leaf(const struct pk_perf_sample *samp
     return (struct pk_perf_link){sample->ip, side, PK_ROLE_LEAF};
 }
 
+static inline void pk_perf_chain_copy(struct pk_perf_chain *to, const struct pk_perf_chain *from)
+{
+    to->links.count = 0;
+    to->truncated = from->truncated;
+    pk_vec_append(&to->links, from->links.items, from->links.count);
+}
+
+/* Of a thread of which no other register is known. It may be empty, and lasts until the next call.
+ */
+const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
+                                                 uint64_t pc, struct pk_bytes stack,
+                                                 struct pk_perf_space *space);
+
 /* The chain has at least the sampled address, and lasts until the next call. */
 const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
                                                const struct pk_perf_event_state *event,

@@ -118,9 +118,7 @@ static void keep_blocking_stack(struct pk_perf_decoder *decoder, struct pk_perf_
 {
     const struct pk_perf_chain *chain =
         pk_perf_chain_read(&decoder->chains, event, parsed, &task->process->space);
-    task->wait.chain.links.count = 0;
-    task->wait.chain.truncated = chain->truncated;
-    pk_vec_append(&task->wait.chain.links, chain->links.items, chain->links.count);
+    pk_perf_chain_copy(&task->wait.chain, chain);
 }
 
 /* A counter moves outside the window too, and that must not fall to the next sample inside. */

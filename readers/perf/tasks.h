@@ -30,6 +30,10 @@ struct pk_perf_wait {
     uint64_t began_ns;
     uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
     struct pk_perf_chain chain;
+
+    /* See blocked.h. The time is 0 before a try, and PK_NO_TIME when there is no chain to use. */
+    struct pk_perf_chain read_chain;
+    uint64_t read_ns;
 };
 
 struct pk_perf_task {

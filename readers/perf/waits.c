@@ -8,8 +8,8 @@
 enum {
     LONGEST_PIECE_NS = 1000000000,
     /* With the time that records take to get here, these keep the output within a second of now. */
-    PIECE_INTERVAL_NS = 600000000,
-    SHORTEST_CUT_NS = 200000000, /* a wait is left whole until it is this old */
+    PIECE_INTERVAL_NS = 500000000,
+    SHORTEST_CUT_NS = 300000000, /* a wait is left whole until it is this old */
 };
 
 void pk_perf_waits_add_event(struct pk_perf_decoder *decoder)
@@ -31,7 +31,8 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
                                        .runnable = runnable,
                                        .since_ns = stamp->time_ns,
                                        .began_ns = stamp->time_ns,
-                                       .chain = task->wait.chain};
+                                       .chain = task->wait.chain,
+                                       .read_chain = task->wait.read_chain};
     if (decoder->pieces_due_ns == PK_NO_TIME && stamp->time_ns != PK_NO_TIME)
         decoder->pieces_due_ns = stamp->time_ns + PIECE_INTERVAL_NS;
 }
@@ -50,6 +51,12 @@ static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_p
 {
     struct pk_perf_wait *wait = &task->wait;
     PK_TRY(pk_perf_begin_record(decoder));
+    if (wait->read_ns && wait->read_ns <= time_ns) {
+        pk_perf_chain_copy(&wait->chain, &wait->read_chain);
+        wait->read_ns = PK_NO_TIME;
+        wait->stack_generation = 0;
+        wait->continued = false; /* the pieces of a wait have one stack */
+    }
     if (wait->stack_generation != decoder->generation) {
         wait->stack = resolve_stack(decoder, task);
         wait->stack_generation = decoder->generation;

@@ -279,11 +279,11 @@ def test_off_cpu_shows_300_ms_of_work_and_700_ms_of_sleep():
     assert 0.95 * 700 * MS < period_under(off_cpu, "nap") < 1.05 * asleep
 
 
-def test_off_cpu_without_privilege_has_the_time_but_no_stack(programs):
-    done = run(*unprivileged(programs), "--off-cpu", "--", programs / "stepper", "nap=300")
+def test_a_short_wait_without_privilege_has_the_time_but_no_stack(programs):
+    done = run(*unprivileged(programs), "--off-cpu", "--", programs / "stepper", "nap=40")
     waits = samples("--event", "off-cpu", stdin=done.stdout)
     assert {tuple(functions(sample)) for sample in waits} == {("[no stack]",)}
-    assert period_under(waits, "[no stack]") >= 0.95 * 300 * MS
+    assert period_under(waits, "[no stack]") >= 0.95 * 40 * MS
 
 
 def test_off_cpu_counts_a_wait_that_is_open_from_start_to_end(programs):

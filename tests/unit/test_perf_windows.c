@@ -154,13 +154,13 @@ static void a_long_wait_comes_in_pieces_and_outlasts_segments(void **state)
     assert_null(pk_perf_decoder_advance(fixture->decoder, 2 * SECOND));
     assert_null(pk_writer_end_segment(fixture->writer));
     const uint64_t tenth = SECOND / 10;
-    block(fixture, 12, 21 * tenth, 0xb);
-    wake(fixture, 12, 23 * tenth);
-    wake(fixture, PID, 30 * tenth);
+    block(fixture, 12, 23 * tenth, 0xb);
+    wake(fixture, 12, 26 * tenth);
+    wake(fixture, PID, 28 * tenth);
     const struct outcome expected[] = {
-        {16 * tenth, 6 * tenth, 0xa, PID}, {20 * tenth, 1, 0x1, 11},
-        {22 * tenth, 6 * tenth, 0xa, PID}, {23 * tenth, 2 * tenth, 0xb, 12},
-        {28 * tenth, 6 * tenth, 0xa, PID}, {30 * tenth, 2 * tenth, 0xa, PID}};
+        {15 * tenth, 5 * tenth, 0xa, PID}, {20 * tenth, 5 * tenth, 0xa, PID},
+        {20 * tenth, 1, 0x1, 11},          {25 * tenth, 5 * tenth, 0xa, PID},
+        {26 * tenth, 3 * tenth, 0xb, 12},  {28 * tenth, 3 * tenth, 0xa, PID}};
     expect(fixture, 300 * SECOND, expected, PK_COUNT(expected));
 }
 
