@@ -87,6 +87,8 @@ uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame 
         return pk_writer_marker(writer, PK_MARKER_TRUNCATED);
     if (pk_slice_is(frame->function, PK_MARKER_NO_STACK))
         return pk_writer_marker(writer, PK_MARKER_NO_STACK);
+    if (pk_slice_is(frame->function, PK_MARKER_UNSAMPLED))
+        return pk_writer_marker(writer, PK_MARKER_UNSAMPLED);
     struct pk_object object = {
         .path = known_string(writer, frame->path),
         .kind = kind_of(frame->path),

@@ -101,8 +101,11 @@ struct pk_error *pk_script_stack_finish(struct pk_script_stack *stack, struct pk
         uint32_t *frame = pk_text_frames_slot(&stack->frames, lines);
         if (!*frame)
             *frame = add_frame(stack, lines);
-        if (!sample->stack && pk_slice_take_word(&lines).size)
-            sample->flags = pk_text_root_flags(pk_slice_take_word(&lines));
+        if (!sample->stack && pk_slice_take_word(&lines).size) {
+            struct pk_bytes root = pk_slice_take_word(&lines);
+            sample->flags = pk_slice_is(root, PK_MARKER_UNSAMPLED) ? PK_SAMPLE_UNSAMPLED
+                                                                   : pk_text_root_flags(root);
+        }
         sample->stack = pk_writer_stack(writer, *frame, sample->stack);
     }
     stack->starts.count = stack->lines.count = 0;

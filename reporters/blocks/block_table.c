@@ -158,6 +158,9 @@ static void describe(struct pk_table *table, struct pk_section *section,
 {
     if (event->basis == PK_BASIS_SAMPLES) {
         describe_samples(table, section, event);
+        if (recorded->unsampled_ns)
+            pk_section_note(table, section, "Left out: %s of unsampled time",
+                            pk_table_period(table, (double)recorded->unsampled_ns, "ns"));
         return;
     }
     bool timed = event->basis == PK_BASIS_CYCLES;

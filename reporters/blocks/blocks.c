@@ -69,7 +69,8 @@ static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
         /* A call stack's entries are the calls still open, not the path that was run. */
         if (branch_count && !(recorded->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK))
             add_branches(event, step, recorded, first_branch, branch_count);
-        else if (samples->stack && admit(event, PK_BASIS_SAMPLES))
+        else if (samples->stack && !(samples->flags[i] & PK_SAMPLE_UNSAMPLED) &&
+                 admit(event, PK_BASIS_SAMPLES))
             pk_block_tally_add_sample(&event->tally,
                                       step->dictionary->stacks[samples->stack[i]].frame,
                                       samples->period[i]);

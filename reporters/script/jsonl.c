@@ -188,6 +188,8 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     }
     if (sample->flags & PK_SAMPLE_COMPANION)
         write_flag(out, KEY("companion"), true);
+    if (sample->flags & PK_SAMPLE_UNSAMPLED)
+        write_flag(out, KEY("unsampled"), true);
     if (sample->flags & PK_SAMPLE_CONTINUED)
         write_flag(out, KEY("continued"), true);
     if (sample->flags & PK_SAMPLE_RUNNABLE)

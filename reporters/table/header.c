@@ -80,10 +80,10 @@ static void describe_unsampled(struct pk_output *line, const struct pk_summary *
         return;
     pk_output_text(line, "Unsampled: ");
     pk_show_number(line, (double)event->unsampled_ns, PK_STYLE_NS, NULL);
-    pk_output_printf(line, " (%.2f%%), under " PK_MARKER_UNSAMPLED ": CPU time %s%s", percent,
-                     event->event.flags & PK_EVENT_NO_KERNEL ? "in the kernel, and " : "",
-                     summary->lost || summary->throttles ? "whose samples were lost or throttled"
-                                                         : "that tasks spent starting and ending");
+    pk_output_printf(line, " (%.2f%%) of the CPU time, spent %s%s", percent,
+                     event->event.flags & PK_EVENT_NO_KERNEL ? "in the kernel or " : "",
+                     summary->lost || summary->throttles ? "while samples were lost or throttled"
+                                                         : "as tasks started and ended");
 }
 
 static void describe_losses(struct pk_output *line, const struct pk_summary *summary)

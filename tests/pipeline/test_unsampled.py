@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from harness import as_json, run, text
+from harness import as_json, records, run, text
 from synthetic import NO_KERNEL, STACKS, Recording
 
 MS = 10**6
@@ -53,7 +53,7 @@ def test_a_recording_of_nothing_else_still_has_its_table():
 
 def test_the_header_gives_its_share_and_cause(build):
     header = text("pkreport", build)
-    assert "Unsampled: 40.00 ms (40.00%), under [unsampled]: CPU time in the kernel" in header
+    assert "Unsampled: 40.00 ms (40.00%) of the CPU time, spent in the kernel" in header
     assert "cpu-clock: 63 samples, 100.00 ms" in header
     assert "Truncated" not in header and "No names" not in header
 
@@ -82,6 +82,23 @@ def test_folded_stacks_weigh_it_but_do_not_count_it(build):
     lines = text("pkexport", "--format", "folded", build).splitlines()
     assert {f"cc1;[unsampled] {30 * MS}", f"as;[unsampled] {10 * MS}"} < set(lines)
     assert "unsampled" not in text("pkexport", "--format", "folded", "--samples", build)
+
+
+def test_a_listing_marks_it_and_reads_back(build):
+    assert [record["period"] for record in records(build) if record.get("unsampled")] == [
+        20 * MS, 10 * MS, 10 * MS]
+    info = as_json("pkinfo", stdin=run("pkscript", build).stdout)
+    assert (info["samples"], info["unsampled_ns"]) == (63, 40 * MS)
+
+
+def test_it_is_no_block(build):
+    [row] = as_json("pkblocks", build)["rows"]
+    assert (row["symbol"], row["samples"]) == ("parse", 63)
+    assert "Left out: 40.00 ms of unsampled time" in text("pkblocks", build)
+
+
+def test_pkannotate_gives_a_function_its_share_of_all_the_time(build):
+    assert "60.00%" in text("pkannotate", "parse", build)
 
 
 def failed(*facts_of_runs):
