@@ -16,6 +16,8 @@ void pk_matcher_forget(struct pk_matcher *matcher)
     pk_vec_free(&matcher->stacks);
     pk_vec_free(&matcher->objects);
     pk_vec_free(&matcher->names);
+    pk_vec_free(&matcher->aliased);
+    matcher->attachments_seen = 0;
 }
 
 static bool is_same(const char *name, const char *wanted)
@@ -122,6 +124,16 @@ static bool name_matches(struct pk_matcher *matcher, const struct pk_dictionary 
     return *known == PK_MATCHES;
 }
 
+static void judge_aliases(struct pk_matcher *matcher, const struct pk_dictionary *dictionary)
+{
+    pk_vec_extend(&matcher->aliased, dictionary->symbol_count);
+    while (matcher->attachments_seen < dictionary->attachment_count) {
+        struct pk_alias alias = pk_attachment_alias(dictionary, matcher->attachments_seen++);
+        if (alias.symbol && name_matches(matcher, dictionary, alias.name))
+            matcher->aliased.items[alias.symbol] = true;
+    }
+}
+
 /* A function matches where it is the frame's own, and where it was inlined there. */
 static bool frame_matches(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
                           uint32_t frame)
@@ -135,7 +147,8 @@ static bool frame_matches(struct pk_matcher *matcher, const struct pk_dictionary
         if (function && name_matches(matcher, dictionary, function))
             return true;
     }
-    return name_matches(matcher, dictionary, symbol->name);
+    return matcher->aliased.items[dictionary->frames[frame].symbol] ||
+           name_matches(matcher, dictionary, symbol->name);
 }
 
 void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictionary *dictionary)
@@ -151,6 +164,7 @@ void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_diction
     pk_vec_extend(&matcher->objects, dictionary->object_count);
     pk_vec_extend(&matcher->names, dictionary->string_count);
     pk_vec_extend(&matcher->stacks, dictionary->stack_count);
+    judge_aliases(matcher, dictionary);
     for (size_t i = 0; i < samples->count; i++) {
         uint32_t stack = samples->stack[i];
         if (matcher->stacks.items[stack] == PK_UNJUDGED)

@@ -21,6 +21,8 @@ struct pk_matcher {
     pk_u8_vec threads;                /* enum pk_thread_match bits, by id */
     pk_u8_vec events;                 /* whether each matches, by index */
     pk_u8_vec stacks, objects, names; /* enum pk_verdict of --dso and --symbol, by id */
+    pk_u8_vec aliased;                /* by symbol: --symbol has one of its aliases */
+    uint32_t attachments_seen;
 };
 
 void pk_matcher_deinit(struct pk_matcher *matcher);

@@ -16,7 +16,7 @@ struct pk_copier {
     uint32_t generation;
     pk_u32_vec ids[PK_FIRST_RECORDS]; /* the writer's id for each of the input's, or 0 */
     struct pk_map spaces;             /* of the threads copied */
-    struct dependents placements, code;
+    struct dependents placements, code, aliases;
     uint32_t attachments_copied;
     pk_u32_vec path;
     PK_VEC(struct pk_branch) branches;
@@ -36,10 +36,10 @@ void pk_copier_forget(struct pk_copier *copier)
     for (size_t table = 0; table < PK_COUNT(copier->ids); table++)
         pk_vec_free(&copier->ids[table]);
     pk_map_deinit(&copier->spaces);
-    struct dependents *both[] = {&copier->placements, &copier->code};
-    for (size_t i = 0; i < PK_COUNT(both); i++) {
-        pk_map_deinit(&both[i]->newest);
-        pk_vec_free(&both[i]->older);
+    struct dependents *all[] = {&copier->placements, &copier->code, &copier->aliases};
+    for (size_t i = 0; i < PK_COUNT(all); i++) {
+        pk_map_deinit(&all[i]->newest);
+        pk_vec_free(&all[i]->older);
     }
     copier->attachments_copied = 0;
 }
@@ -99,6 +99,18 @@ static uint32_t copy_row(struct pk_copier *copier, enum pk_table_id table, uint3
     return pk_writer_row(copier->writer, table, &largest);
 }
 
+static void copy_dependent(struct pk_copier *copier, enum pk_table_id table, uint32_t id)
+{
+    if (table != PK_TABLE_ATTACHMENTS) {
+        copy_row(copier, table, id);
+        return;
+    }
+    struct pk_alias alias = pk_attachment_alias(copier->dictionary, id);
+    alias.symbol = known_id(copier, PK_TABLE_SYMBOLS, alias.symbol);
+    alias.name = copy_id(copier, PK_TABLE_STRINGS, alias.name);
+    pk_writer_alias(copier->writer, &alias);
+}
+
 static void copy_dependents(struct pk_copier *copier, struct dependents *dependents,
                             enum pk_table_id table, uint32_t owner)
 {
@@ -108,7 +120,7 @@ static void copy_dependents(struct pk_copier *copier, struct dependents *depende
         pk_vec_push(&rows, id);
     pk_map_remove(&dependents->newest, owner);
     while (rows.count)
-        copy_row(copier, table, rows.items[--rows.count]);
+        copy_dependent(copier, table, rows.items[--rows.count]);
 }
 
 static uint32_t copy_frame(struct pk_copier *copier, uint32_t frame)
@@ -155,8 +167,10 @@ static uint32_t copy_new(struct pk_copier *copier, enum pk_table_id table, uint3
                         pk_writer_bytes(copier->writer, dictionary->strings[id].data,
                                         dictionary->strings[id].size));
     uint32_t copy = remember(copier, table, id, copy_row(copier, table, id));
-    if (table == PK_TABLE_SYMBOLS)
+    if (table == PK_TABLE_SYMBOLS) {
         copy_dependents(copier, &copier->code, PK_TABLE_CODE, id);
+        copy_dependents(copier, &copier->aliases, PK_TABLE_ATTACHMENTS, id);
+    }
     if (table == PK_TABLE_THREADS) {
         uint32_t space = dictionary->threads[id].space;
         pk_map_put(&copier->spaces, space, true);
@@ -193,6 +207,19 @@ static void take_new_dependents(struct pk_copier *copier)
     }
 }
 
+static void take_new_aliases(struct pk_copier *copier)
+{
+    uint32_t id = (uint32_t)PK_MAX(copier->aliases.older.count, 1U);
+    pk_vec_extend(&copier->aliases.older, copier->dictionary->attachment_count);
+    for (; id < copier->dictionary->attachment_count; id++) {
+        uint32_t symbol = pk_attachment_alias(copier->dictionary, id).symbol;
+        if (known_id(copier, PK_TABLE_SYMBOLS, symbol))
+            copy_dependent(copier, PK_TABLE_ATTACHMENTS, id);
+        else if (symbol)
+            add_dependent(&copier->aliases, symbol, id);
+    }
+}
+
 static void catch_up(struct pk_copier *copier, const struct pk_dictionary *dictionary)
 {
     if (copier->generation != copier->writer->generation)
@@ -202,6 +229,8 @@ static void catch_up(struct pk_copier *copier, const struct pk_dictionary *dicti
     if (copier->placements.older.count != dictionary->placement_count ||
         copier->code.older.count != dictionary->code_count)
         take_new_dependents(copier);
+    if (copier->aliases.older.count != dictionary->attachment_count)
+        take_new_aliases(copier);
 }
 
 uint32_t pk_copier_object(struct pk_copier *copier, const struct pk_dictionary *dictionary,
@@ -211,11 +240,13 @@ uint32_t pk_copier_object(struct pk_copier *copier, const struct pk_dictionary *
     return copy_id(copier, PK_TABLE_OBJECTS, object);
 }
 
-/* Attachments describe the kernel and no process, so a raw event takes them all. */
+/* Attachments but for aliases describe the kernel and no process, so a raw event takes them all. */
 static void copy_attachments(struct pk_copier *copier)
 {
-    while (copier->attachments_copied + 1 < copier->dictionary->attachment_count)
-        copy_row(copier, PK_TABLE_ATTACHMENTS, ++copier->attachments_copied);
+    const struct pk_dictionary *dictionary = copier->dictionary;
+    while (copier->attachments_copied + 1 < dictionary->attachment_count)
+        if (!pk_is_alias_kind(dictionary->attachments[++copier->attachments_copied].kind))
+            copy_row(copier, PK_TABLE_ATTACHMENTS, copier->attachments_copied);
 }
 
 static struct pk_error *copy_sample(struct pk_copier *copier, const struct pk_batch *batch,

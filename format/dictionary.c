@@ -1,6 +1,7 @@
-#include "format/support/map.h"
-
 #include <string.h>
+
+#include "format/schema.h"
+#include "format/support/map.h"
 
 uint64_t pk_frame_offset(const struct pk_dictionary *dictionary, uint32_t frame)
 {
@@ -23,4 +24,14 @@ const char *pk_object_name(const struct pk_dictionary *dictionary, uint32_t obje
     if (!*path)
         return "[unknown]";
     return slash && slash[1] && path[0] != '[' ? slash + 1 : path;
+}
+
+struct pk_alias pk_attachment_alias(const struct pk_dictionary *dictionary, uint32_t attachment)
+{
+    const struct pk_attachment *row = &dictionary->attachments[attachment];
+    /* A filter of version 1.0 gives the symbols new ids, and leaves the key as it was. */
+    bool holds = pk_is_alias_kind(row->kind) && row->key < dictionary->symbol_count &&
+                 dictionary->symbols[row->key].name == row->name;
+    return holds ? (struct pk_alias){(uint32_t)row->key, row->data, row->kind == PK_ATTACH_FOLDED}
+                 : (struct pk_alias){0};
 }

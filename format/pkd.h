@@ -19,9 +19,9 @@
 extern "C" {
 #endif
 
-#define PK_VERSION "0.1.0"
+#define PK_VERSION "0.2.0"
 #define PK_FORMAT_MAJOR 1
-#define PK_FORMAT_MINOR 0
+#define PK_FORMAT_MINOR 1
 
 #define PK_NO_TIME UINT64_MAX
 #define PK_NO_CPU UINT32_MAX
@@ -246,9 +246,11 @@ enum pk_attachment_kind {
     PK_ATTACH_TRACE_FORMAT = 2,  /* key: event id; name: system; data: the format file */
     PK_ATTACH_KERNEL_NAME = 3,   /* key: a symbol's address; name: the symbol; data: its module */
     PK_ATTACH_PRINTK_FORMAT = 4, /* key: the string's address; data: the string */
+    PK_ATTACH_ALIAS = 5,         /* see pk_attachment_alias() */
+    PK_ATTACH_FOLDED = 6,        /* likewise */
 };
 
-/* What it takes to print raw trace events. It precedes, in each segment, the records it serves. */
+/* What it takes to print raw trace events, or an alias. It precedes the records that it serves. */
 struct pk_attachment {
     uint64_t key;
     uint64_t kind; /* enum pk_attachment_kind */
@@ -296,6 +298,16 @@ uint64_t pk_frame_address(const struct pk_dictionary *dictionary, uint32_t threa
 
 /* The base name of the object's path; "[unknown]" when it has none. */
 const char *pk_object_name(const struct pk_dictionary *dictionary, uint32_t object);
+
+/* A further name of a symbol. */
+struct pk_alias {
+    uint32_t symbol;
+    uint32_t name; /* string, demangled */
+    bool folded;   /* it is another function, which shares the symbol's code */
+};
+
+/* The alias that an attachment states. Its symbol is 0 when it states none. */
+struct pk_alias pk_attachment_alias(const struct pk_dictionary *dictionary, uint32_t attachment);
 
 /* ---- Records ---- */
 
@@ -420,7 +432,7 @@ enum pk_want {
     PK_WANT_LINES = 1U << 12,     /* locations, and details' location */
     PK_WANT_BLOCKS = 1U << 13,    /* blocks, details' block, and code */
     PK_WANT_ADDRESSES = 1U << 14, /* placements */
-    PK_WANT_FORMATS = 1U << 15,   /* attachments */
+    PK_WANT_FORMATS = 1U << 15,   /* attachments; they come with the names too */
     PK_WANT_DICTIONARY = 31U << 11,
 
     /* Holds records back until their frames' details have arrived. */
@@ -563,6 +575,7 @@ uint32_t pk_writer_block(struct pk_writer *writer, const struct pk_block *block)
 void pk_writer_placement(struct pk_writer *writer, const struct pk_placement *placement);
 void pk_writer_code(struct pk_writer *writer, const struct pk_code *code);
 void pk_writer_attachment(struct pk_writer *writer, const struct pk_attachment *attachment);
+void pk_writer_alias(struct pk_writer *writer, const struct pk_alias *alias);
 
 /* The frame of a marker such as PK_MARKER_TRUNCATED. */
 #define PK_MARKER_TRUNCATED "[truncated]"

@@ -216,7 +216,7 @@ const struct pk_table pk_tables[PK_TABLES] = {
     [PK_TABLE_BLOCKS] = {DEFINITIONS(blocks, block_count, PK_WANT_BLOCKS)},
     [PK_TABLE_DETAILS] = {DEFINITIONS(details, detail_count, PK_WANT_LINES)},
     [PK_TABLE_CODE] = {DEFINITIONS(code, code_count, PK_WANT_BLOCKS)},
-    [PK_TABLE_ATTACHMENTS] = {DEFINITIONS(attachments, attachment_count, PK_WANT_FORMATS)},
+    [PK_TABLE_ATTACHMENTS] = {DEFINITIONS(attachments, attachment_count, PK_WANT_NAMES)},
 
     [PK_TABLE_SAMPLES] = {ARRAYS(samples, 0), .has_lanes = true},
     [PK_TABLE_SIDEBAND] = {RECORDS(sideband, sideband_count, PK_WANT_SIDEBAND), .has_lanes = true},

@@ -116,3 +116,8 @@ static inline size_t *pk_batch_count(struct pk_batch *batch, enum pk_table_id ta
 /* Points the dictionary at a table's rows. No rows read as the lone row 0. */
 void pk_dictionary_set(struct pk_dictionary *dictionary, enum pk_table_id table, const void *rows,
                        size_t count);
+
+static inline bool pk_is_alias_kind(uint64_t attachment_kind)
+{
+    return attachment_kind == PK_ATTACH_ALIAS || attachment_kind == PK_ATTACH_FOLDED;
+}

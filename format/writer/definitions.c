@@ -146,6 +146,18 @@ void pk_writer_attachment(struct pk_writer *writer, const struct pk_attachment *
     pk_writer_row(writer, PK_TABLE_ATTACHMENTS, attachment);
 }
 
+void pk_writer_alias(struct pk_writer *writer, const struct pk_alias *alias)
+{
+    const struct pk_rows *symbols = &writer->tables[PK_TABLE_SYMBOLS];
+    if (!alias->symbol || alias->symbol >= symbols->count)
+        return;
+    uint32_t own_name = ((const struct pk_symbol *)symbols->items)[alias->symbol].name;
+    uint64_t kind = alias->folded ? PK_ATTACH_FOLDED : PK_ATTACH_ALIAS;
+    if (alias->name != own_name)
+        pk_writer_attachment(writer,
+                             &(struct pk_attachment){alias->symbol, kind, own_name, alias->name});
+}
+
 uint32_t pk_writer_marker(struct pk_writer *writer, const char *name)
 {
     uint32_t string = pk_writer_string(writer, name);

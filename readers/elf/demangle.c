@@ -1,5 +1,6 @@
 #include "readers/elf/demangle.h"
 
+#include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -124,7 +125,7 @@ static bool may_be_left_off(const char *rest)
     return is_version || is_hash || pk_is_compiler_suffix(rest) || is_parameter_list(rest);
 }
 
-bool pk_name_matches(const char *name, const char *wanted)
+static bool matches_from_start(const char *name, const char *wanted)
 {
     for (const char *at = name;;) {
         if (*wanted && *at == *wanted) {
@@ -134,11 +135,67 @@ bool pk_name_matches(const char *name, const char *wanted)
         }
         if (!*wanted && may_be_left_off(at))
             return true;
+        if (!*at && *wanted == '@') /* names are stored without their versions */
+            return may_be_left_off(wanted) && !strchr(name, '@');
         const char *past = at == name ? at : past_arguments(at);
         if (past == at)
             return false;
         at = past;
     }
+}
+
+/* Passes one character, or all of the brackets that it opens. */
+static const char *step(const char *at)
+{
+    size_t depth = 0;
+    do {
+        depth += *at == '(' || *at == '<' || *at == '[';
+        depth -= depth && (*at == ')' || *at == ']' || (*at == '>' && at[-1] != '-'));
+    } while (*++at && depth);
+    return at;
+}
+
+/* What follows the next "::", "." or "/"; NULL when only a suffix or a source position is left. */
+static const char *next_component(const char *name)
+{
+    for (const char *at = name; *at && *at != '@'; at = step(at)) {
+        if (*at == ':')
+            return at[1] == ':' ? at + 2 : NULL;
+        if (*at == '.' || *at == '/')
+            return suffix_part_size(at) && pk_is_compiler_suffix(at) ? NULL : at + 1;
+    }
+    return NULL;
+}
+
+/* Names have stars of their own: "f(char*)", "operator*", "main.(*T).F", "JS:*hot app.js:2". */
+static bool is_glob(const char *wanted)
+{
+    if (strstr(wanted, ":*") && !strstr(wanted, "::") && strchr(wanted, ' '))
+        return false;
+    const char *product = strstr(wanted, "operator*");
+    for (const char *at = wanted; *at && at != product; at = step(at))
+        if (*at == '*' || *at == '?' || (*at == '[' && at > wanted))
+            return true;
+    return strstr(wanted, "<*");
+}
+
+static bool matches_glob(const char *name, const char *glob)
+{
+    if (fnmatch(glob, name, 0) == 0)
+        return true;
+    const char *end = name;
+    while (*end && (end == name || !may_be_left_off(end)))
+        end = step(end);
+    PK_AUTO_FREE char *bare = pk_format("%.*s", (int)(end - name), name);
+    return fnmatch(glob, bare, 0) == 0;
+}
+
+bool pk_name_matches(const char *name, const char *wanted)
+{
+    for (const char *tail = name; tail; tail = next_component(tail))
+        if (matches_from_start(tail, wanted))
+            return true;
+    return strpbrk(wanted, "*?[") && is_glob(wanted) && matches_glob(name, wanted);
 }
 
 bool pk_is_made_up_name(const char *name)

@@ -18,8 +18,9 @@ enum {
 };
 
 /*
- * Whether a user who types `wanted` means `name`. Template arguments, parameters, a version, a hash
- * and a compiler's suffix may each be left out.
+ * Whether a user who types `wanted` means `name`. Template arguments, parameters, a version, a
+ * hash, a compiler's suffix and the first components may each be left out, and `wanted` may be a
+ * glob.
  */
 bool pk_name_matches(const char *name, const char *wanted);
 

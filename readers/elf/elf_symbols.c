@@ -10,6 +10,7 @@
 enum {
     MAX_MINI_DEBUG_BYTES = 256 << 20,
     MAX_XZ_MEMORY_BYTES = 128 << 20,
+    VERSION_HIDDEN = 0x8000,
 };
 
 /* ---- Symbol tables ---- */
@@ -34,6 +35,35 @@ static bool names_code(const GElf_Sym *symbol, const char *name)
     return *name && *name != '$' && visibility != STV_HIDDEN && visibility != STV_INTERNAL;
 }
 
+/* A debug file keeps the section's header, though not its content. */
+static bool defines_versions(const struct pk_elf_file *file)
+{
+    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);)
+        if (strcmp(section.name, ".gnu.version_d") == 0)
+            return true;
+    return false;
+}
+
+/* The versions of the table's symbols, or NULL. Only .dynsym has them. */
+static Elf_Data *find_versions(const struct pk_elf_file *file, const struct pk_section *table)
+{
+    struct pk_section versions;
+    return table->header.sh_type == SHT_DYNSYM &&
+                   pk_elf_file_section(file, ".gnu.version", &versions)
+               ? elf_getdata(versions.handle, NULL)
+               : NULL;
+}
+
+/* In .symtab the current version follows "@@", and an older one "@". */
+static bool is_obsolete(const char *name, Elf_Data *versions, int index)
+{
+    GElf_Versym version;
+    if (versions)
+        return gelf_getversym(versions, index, &version) && version & VERSION_HIDDEN;
+    const char *at = strchr(name, '@');
+    return at && at[1] != '@';
+}
+
 static void read_table(const struct pk_elf_file *file, const struct pk_section *table,
                        struct pk_symbols *symbols)
 {
@@ -44,6 +74,8 @@ static void read_table(const struct pk_elf_file *file, const struct pk_section *
     if (!names.size || names.data[names.size - 1])
         return;
     Elf_Data *data = elf_getdata(table->handle, NULL);
+    bool has_versions = defines_versions(file);
+    Elf_Data *versions = find_versions(file, table);
     uint64_t thumb_bit = file->header.e_machine == EM_ARM;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
@@ -52,10 +84,11 @@ static void read_table(const struct pk_elf_file *file, const struct pk_section *
             !names_code(&symbol, names.data + symbol.st_name))
             continue;
         uint64_t start = symbol.st_value & ~thumb_bit;
-        pk_symbols_add(symbols, start, symbol.st_size ? start + symbol.st_size : limit,
-                       (struct pk_symbol_entry){names.data + symbol.st_name,
-                                                GELF_ST_BIND(symbol.st_info), !symbol.st_size,
-                                                GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE});
+        struct pk_symbol_entry entry = {names.data + symbol.st_name, GELF_ST_BIND(symbol.st_info),
+                                        .is_unsized = !symbol.st_size,
+                                        .is_label = GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE};
+        entry.is_obsolete = has_versions && is_obsolete(entry.name, versions, i);
+        pk_symbols_add(symbols, start, symbol.st_size ? start + symbol.st_size : limit, entry);
     }
 }
 

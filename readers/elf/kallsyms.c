@@ -219,6 +219,14 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
     return address - start < size;
 }
 
+void pk_kallsyms_names(const struct pk_kallsyms *kallsyms, uint64_t start,
+                       pk_symbol_entry_vec *names)
+{
+    const struct pk_span *spans = kallsyms->spans.items;
+    for (size_t end = pk_spans_rank(&kallsyms->spans, start); end && spans[end - 1].start == start;)
+        pk_vec_push(names, {kallsyms->entries.items[spans[--end].value].name, .is_unsized = true});
+}
+
 uint64_t pk_kallsyms_address(struct pk_kallsyms *kallsyms, const char *name)
 {
     recall_reader(kallsyms);

@@ -1,7 +1,7 @@
 /* The kernel's symbol list, in the text form of /proc/kallsyms. */
 #pragma once
 
-#include "format/support/memory.h"
+#include "readers/elf/symbols.h"
 
 #define PK_KALLSYMS_OF_THIS_KERNEL "/proc/kallsyms"
 
@@ -36,6 +36,10 @@ bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms);
 /* The names last as long as `kallsyms`. */
 bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
                       struct pk_kernel_symbol *symbol);
+
+/* Adds to `names` all those of the symbol that has been found at `start`. */
+void pk_kallsyms_names(const struct pk_kallsyms *kallsyms, uint64_t start,
+                       pk_symbol_entry_vec *names);
 
 /* The address of a symbol of the kernel proper, or 0. */
 uint64_t pk_kallsyms_address(struct pk_kallsyms *kallsyms, const char *name);

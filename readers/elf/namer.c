@@ -165,8 +165,7 @@ static void spell_nameless(const struct pk_resolution *found, struct pk_output *
                      found->function.start + found->link_bias);
 }
 
-/* Returns whether the name was mangled. */
-static bool spell(const struct pk_resolution *found, struct pk_output *out)
+bool pk_spell_function(const struct pk_resolution *found, struct pk_output *out)
 {
     const struct pk_function *function = &found->function;
     bool mangled = function->name && pk_demangle(function->name, out);
@@ -176,7 +175,7 @@ static bool spell(const struct pk_resolution *found, struct pk_output *out)
         spell_nameless(found, out);
     else if (!mangled)
         pk_output_bytes(out, function->name,
-                        function->is_stub ? strcspn(function->name, "@") : strlen(function->name));
+                        found->program ? strcspn(function->name, "@") : strlen(function->name));
     else if (found->program && pk_program_has_other_instance(found->program, function->name))
         pk_output_printf(out, "::%.*s", PK_RUST_HASH_SIZE, pk_rust_hash(function->name));
     if (function->is_stub)
@@ -191,7 +190,7 @@ uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *fou
     if (function->size) {
         struct pk_output *name = &namer->scratch;
         name->text.count = 0;
-        bool mangled = spell(found, name);
+        bool mangled = pk_spell_function(found, name);
         symbol.name = pk_writer_string(namer->writer, pk_output_string(name));
         if (mangled && keeps_linkage(namer)) {
             name->text.count = 0;
@@ -199,7 +198,9 @@ uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *fou
             symbol.linkage = pk_writer_string(namer->writer, pk_output_string(name));
         }
     }
-    return pk_writer_symbol(namer->writer, &symbol);
+    uint32_t id = pk_writer_symbol(namer->writer, &symbol);
+    pk_namer_write_aliases(namer, found, id);
+    return id;
 }
 
 static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolution *found,

@@ -37,6 +37,17 @@ struct pk_namer {
 uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *found,
                          uint32_t object);
 
+/* Appends the function's name as it is shown. Returns whether it was mangled. */
+bool pk_spell_function(const struct pk_resolution *found, struct pk_output *out);
+
+/* aliases.c: writes the other names of the function found, which is `symbol`. */
+void pk_namer_write_aliases(struct pk_namer *namer, const struct pk_resolution *found,
+                            uint32_t symbol);
+
+/* Whether a user who types `wanted` means the function found, by any of its names. */
+bool pk_namer_is_called(struct pk_namer *namer, const struct pk_resolution *found,
+                        const char *wanted);
+
 /* The site's frame in `symbol`, which starts at `symbol_offset`. */
 uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
                         uint64_t symbol_offset);

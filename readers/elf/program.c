@@ -3,6 +3,7 @@
 #include "format/support/hash.h"
 #include "readers/elf/demangle.h"
 #include "readers/elf/elf_symbols.h"
+#include "readers/elf/extent.h"
 #include "readers/elf/frame_rules.h"
 #include "readers/elf/inspection.h"
 #include "readers/elf/instructions.h"
@@ -33,6 +34,14 @@ static void release_if_live(const struct pk_elf_file *file)
         pk_elf_file_release_pages(file);
 }
 
+static bool has_local_symbols(const struct pk_symbols *symbols)
+{
+    pk_vec_each(entry, &symbols->entries)
+        if (entry->binding == STB_LOCAL)
+            return true;
+    return false;
+}
+
 static void read_symbols(struct pk_program *program)
 {
     struct pk_symbols *symbols = &program->symbols;
@@ -44,6 +53,7 @@ static void read_symbols(struct pk_program *program)
     if (program->mini_debug)
         pk_elf_read_symbols(program->mini_debug, SHT_SYMTAB, symbols);
     pk_elf_read_symbols(program->file, SHT_DYNSYM, symbols);
+    program->is_stripped |= !has_local_symbols(symbols); /* as by `strip -x` */
     release_if_live(program->file);
     release_if_live(program->debug);
 }
@@ -178,19 +188,31 @@ static struct pk_function find_stub(struct pk_program *program, const struct pk_
     return stub;
 }
 
+/* In a stripped file, what lies between an unsized symbol and the next is mostly nameless code. */
+static uint32_t measure(struct pk_program *program, struct pk_function function)
+{
+    const pk_span_vec *ranges = unwind_ranges(program);
+    const struct pk_span *own = pk_spans_find(ranges, function.start);
+    if (own)
+        return (uint32_t)PK_MIN(own->start + own->size - function.start, function.size);
+    size_t next = pk_spans_rank(ranges, function.start);
+    uint64_t room = next < ranges->count ? ranges->items[next].start - function.start : UINT64_MAX;
+    return pk_code_extent(program->file, function.start, (uint32_t)PK_MIN(room, function.size));
+}
+
 struct pk_function pk_program_function(struct pk_program *program, uint64_t address)
 {
     const struct pk_span *stubs = pk_spans_find(&program->stub_sections, address);
     if (stubs)
         return find_stub(program, stubs, address);
     struct pk_function function = pk_symbols_find(&program->symbols, address);
-    if (function.size && !(function.is_unsized && program->is_stripped))
-        return function;
-    /* An unsized symbol must not swallow the nameless functions that follow it. */
-    const struct pk_span *range = pk_spans_find(unwind_ranges(program), address);
-    if (range && (!function.size || range->start > function.start))
-        return (struct pk_function){range->start, range->size, .name = NULL};
-    return function;
+    if (function.is_unsized && program->is_stripped) {
+        pk_symbols_set_size(&program->symbols, function.start, measure(program, function));
+        function = pk_symbols_find(&program->symbols, address);
+    }
+    const struct pk_span *range =
+        function.size ? NULL : pk_spans_find(unwind_ranges(program), address);
+    return range ? (struct pk_function){range->start, range->size, .name = NULL} : function;
 }
 
 static bool has_edge_within(const pk_span_vec *spans, uint64_t start, uint32_t size)

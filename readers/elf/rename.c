@@ -161,6 +161,7 @@ static uint32_t add_details(struct renamer *renamer, const struct pk_dictionary 
         (frame->code && !found->program->with_dwarf))
         return 0;
     uint32_t symbol = same_symbol(renamer, dictionary, frame->symbol);
+    pk_namer_write_aliases(renamer->namer, found, symbol);
     if (!frame->detail.location && (found->program->with_dwarf || !frame->detail.block))
         return write_frame(renamer, frame, symbol, frame->symbol.offset);
     if (!frame->code)

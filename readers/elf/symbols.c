@@ -16,22 +16,34 @@ void pk_symbols_add(struct pk_symbols *symbols, uint64_t start, uint64_t end,
     symbols->sorted = false;
 }
 
-static int binding_rank(uint8_t binding)
+/* The vdso's prefix counts as none: it tells those functions from libc's, which call them. */
+static size_t underscores(const char *name)
 {
-    return binding == STB_GLOBAL ? 2 : binding != STB_WEAK;
+    return strncmp(name, "__vdso_", strlen("__vdso_")) == 0 ? 0 : strspn(name, "_");
 }
 
 /* Whether `later` is a better name than `earlier` for the address that they share. */
 static bool is_better(const struct pk_symbol_entry *later, const struct pk_symbol_entry *earlier)
 {
-    if (later->is_unsized || earlier->is_unsized)
+    if (later->is_unsized != earlier->is_unsized)
         return earlier->is_unsized;
-    int order = PK_COMPARE(binding_rank(later->binding), binding_rank(earlier->binding));
+    if (later->is_label && later->is_unsized)
+        return earlier->is_label;
+    bool is_exported = later->binding != STB_LOCAL;
+    int order = PK_COMPARE(is_exported, earlier->binding != STB_LOCAL);
     if (!order)
-        order = PK_COMPARE(strspn(earlier->name, "_"), strspn(later->name, "_"));
+        order = PK_COMPARE(underscores(earlier->name), underscores(later->name));
     if (!order)
-        order = PK_COMPARE(strlen(later->name), strlen(earlier->name));
-    return order > 0;
+        order = PK_COMPARE(earlier->is_obsolete, later->is_obsolete);
+    if (!order)
+        order = PK_COMPARE(earlier->binding == STB_WEAK, later->binding == STB_WEAK);
+    if (order)
+        return order > 0;
+    /* People call open, not open64. Of internal names the longest says the most. */
+    order = PK_COMPARE(strcspn(later->name, "@"), strcspn(earlier->name, "@"));
+    if (!order && is_exported && *later->name != '_')
+        order = strcmp(later->name, earlier->name); /* strtol, not strtoq */
+    return is_exported ? order < 0 : order > 0;
 }
 
 static const struct pk_symbol_entry *entry_of(const struct pk_symbols *symbols,
@@ -87,9 +99,26 @@ struct pk_function pk_symbols_find(struct pk_symbols *symbols, uint64_t address)
 
     const struct pk_symbol_entry *entry = entry_of(symbols, span);
     struct pk_function function = {span->start, span->size, entry->name,
-                                   .is_unsized = entry->is_unsized};
+                                   .is_unsized = entry->is_unsized && !entry->is_measured};
     if (entry->is_unsized && next < symbols->spans.count)
         function.size =
             (uint32_t)PK_MIN(symbols->spans.items[next].start - span->start, span->size);
     return function;
+}
+
+void pk_symbols_set_size(struct pk_symbols *symbols, uint64_t start, uint32_t size)
+{
+    struct pk_span *spans = symbols->spans.items;
+    for (size_t end = pk_spans_rank(&symbols->spans, start);
+         end && spans[end - 1].start == start;) {
+        spans[--end].size = size;
+        symbols->entries.items[spans[end].value].is_measured = true;
+    }
+}
+
+void pk_symbols_names(const struct pk_symbols *symbols, uint64_t start, pk_symbol_entry_vec *names)
+{
+    const struct pk_span *spans = symbols->spans.items;
+    for (size_t end = pk_spans_rank(&symbols->spans, start); end && spans[end - 1].start == start;)
+        pk_vec_push(names, *entry_of(symbols, &spans[--end]));
 }

@@ -1,4 +1,4 @@
-/* A table of functions by address. Among names for one address it chooses as perf does. */
+/* A table of functions by address. Of an address's names it picks the one that people call. */
 #pragma once
 
 #include "readers/elf/spans.h"
@@ -15,7 +15,9 @@ struct pk_symbol_entry {
     const char *name; /* must outlive the table */
     uint8_t binding;  /* STB_* */
     bool is_unsized;
-    bool is_label; /* not declared as a function */
+    bool is_label;    /* not declared as a function */
+    bool is_obsolete; /* a version that new programs cannot link to */
+    bool is_measured; /* though unsized, its end is known by now */
 };
 
 /* Zeroed, it is empty. */
@@ -32,3 +34,11 @@ void pk_symbols_add(struct pk_symbols *symbols, uint64_t start, uint64_t end,
                     struct pk_symbol_entry entry);
 
 struct pk_function pk_symbols_find(struct pk_symbols *symbols, uint64_t address);
+
+/* Gives the unsized function that has been found at `start` its size. */
+void pk_symbols_set_size(struct pk_symbols *symbols, uint64_t start, uint32_t size);
+
+typedef PK_VEC(struct pk_symbol_entry) pk_symbol_entry_vec;
+
+/* Adds to `names` all the entries of the function that has been found at `start`. */
+void pk_symbols_names(const struct pk_symbols *symbols, uint64_t start, pk_symbol_entry_vec *names);

@@ -64,7 +64,8 @@ static void find_code(struct pk_annotation *annotation, struct pk_annotated_func
 }
 
 static struct pk_annotated_function *add_function(struct pk_annotation *annotation,
-                                                  const struct pk_step *step, uint32_t symbol)
+                                                  const struct pk_step *step, uint32_t symbol,
+                                                  bool is_host)
 {
     const struct pk_dictionary *dictionary = step->dictionary;
     struct pk_spots *spots = &annotation->blocks.spots;
@@ -80,22 +81,35 @@ static struct pk_annotated_function *add_function(struct pk_annotation *annotati
         .address = entry.symbol_offset + object->link_bias,
         .run_index = step->run_index,
         .is_file = object->kind == PK_OBJECT_FILE,
-        .is_host = !entry.symbol || !pk_name_matches(entry.symbol, annotation->name),
+        .is_host = is_host,
     };
     pk_vec_push(&annotation->functions, function);
     pk_map_put(&annotation->function_numbers, entry.function, annotation->functions.count);
     return &annotation->functions.items[annotation->functions.count - 1];
 }
 
-static bool is_wanted(struct pk_annotation *annotation, const struct pk_dictionary *dictionary,
-                      uint32_t symbol, bool is_host)
+/* For each symbol, whether its name or an alias is the one wanted. */
+static bool *find_named(const struct pk_annotation *annotation,
+                        const struct pk_dictionary *dictionary)
 {
-    const char *dso = pk_object_name(dictionary, dictionary->symbols[symbol].object);
-    if (annotation->dso && strcmp(dso, annotation->dso) != 0)
-        return false;
-    uint32_t name = pk_places_symbol_name(&annotation->blocks.spots.places, dictionary, symbol);
-    return name &&
-           (is_host || pk_name_matches(pk_annotation_text(annotation, name), annotation->name));
+    bool *is_named = pk_alloc(dictionary->symbol_count, sizeof *is_named);
+    for (uint32_t id = 1; id < dictionary->symbol_count; id++)
+        is_named[id] =
+            pk_name_matches(pk_string(dictionary, dictionary->symbols[id].name), annotation->name);
+    for (uint32_t id = 1; id < dictionary->attachment_count; id++) {
+        struct pk_alias alias = pk_attachment_alias(dictionary, id);
+        is_named[alias.symbol] |=
+            pk_name_matches(pk_string(dictionary, alias.name), annotation->name);
+    }
+    return is_named;
+}
+
+static bool may_be_shown(const struct pk_annotation *annotation,
+                         const struct pk_dictionary *dictionary, uint32_t symbol)
+{
+    const struct pk_symbol *row = &dictionary->symbols[symbol];
+    return *pk_string(dictionary, row->name) &&
+           (!annotation->dso || !strcmp(pk_object_name(dictionary, row->object), annotation->dso));
 }
 
 /* Keeps the samples of every function: a later segment may show that the name is inlined in it. */
@@ -137,6 +151,7 @@ static void end_segment(struct pk_annotation *annotation, const struct pk_step *
 {
     const struct pk_dictionary *dictionary = step->dictionary;
     PK_AUTO_FREE bool *is_host = pk_alloc(dictionary->symbol_count, sizeof *is_host);
+    PK_AUTO_FREE bool *is_named = find_named(annotation, dictionary);
     keep_locations(annotation, dictionary);
     keep_frames(annotation, dictionary, is_host);
     for (size_t event = 0; event < annotation->events.count; event++)
@@ -144,9 +159,10 @@ static void end_segment(struct pk_annotation *annotation, const struct pk_step *
     PK_CLEANUP(pk_code_index_deinit) struct pk_code_index code;
     pk_code_index_init(&code, dictionary);
     for (uint32_t symbol = 1; symbol < dictionary->symbol_count; symbol++) {
-        if (!is_wanted(annotation, dictionary, symbol, is_host[symbol]))
+        if (!(is_named[symbol] || is_host[symbol]) || !may_be_shown(annotation, dictionary, symbol))
             continue;
-        struct pk_annotated_function *function = add_function(annotation, step, symbol);
+        struct pk_annotated_function *function =
+            add_function(annotation, step, symbol, !is_named[symbol]);
         if (!function->has_code)
             find_code(annotation, function, &code, symbol);
     }

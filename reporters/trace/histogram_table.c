@@ -1,6 +1,8 @@
 /* pktrace --histogram: one function's latencies, in buckets that double. */
 #include <inttypes.h>
 
+#include "filters/matcher.h"
+#include "readers/elf/demangle.h"
 #include "reporters/table/cell.h"
 #include "reporters/trace/views.h"
 
@@ -11,6 +13,7 @@ enum {
 
 struct histogram {
     const char *function;
+    pk_u8_vec verdicts; /* enum pk_verdict, by function */
     struct pk_calls *calls;
     uint64_t buckets[BUCKETS]; /* N holds durations of N significant bits */
     uint64_t count, tallest, summed_ns, least_ns, most_ns;
@@ -32,15 +35,32 @@ static const struct pk_column COLUMNS[] = {
     {NULL, "Distribution", PK_CELL(struct row, bar)},
 };
 
+static void histogram_deinit(struct histogram *histogram)
+{
+    pk_vec_free(&histogram->verdicts);
+}
+
 static unsigned bucket_of(uint64_t duration_ns)
 {
     return duration_ns ? PK_MIN(64U - (unsigned)__builtin_clzll(duration_ns), BUCKETS - 1U) : 0;
 }
 
+static bool is_wanted(struct histogram *histogram, uint32_t function)
+{
+    pk_vec_extend(&histogram->verdicts, function + (size_t)1);
+    uint8_t *verdict = &histogram->verdicts.items[function];
+    if (*verdict == PK_UNJUDGED)
+        *verdict =
+            pk_name_matches(pk_calls_function(histogram->calls, function), histogram->function)
+                ? PK_MATCHES
+                : PK_DIFFERS;
+    return *verdict == PK_MATCHES;
+}
+
 static void count_call(void *context, const struct pk_call *call)
 {
     struct histogram *histogram = context;
-    if (strcmp(pk_calls_function(histogram->calls, call->function), histogram->function) != 0)
+    if (!is_wanted(histogram, call->function))
         return;
     if (call->kind != PK_CALL_WHOLE) {
         histogram->untimed++;
@@ -89,6 +109,7 @@ static void fill(struct pk_table *table, const struct histogram *histogram)
 struct pk_error *pk_trace_histogram_table(struct pk_scan *scan, const char *function,
                                           struct pk_table *table)
 {
+    PK_CLEANUP(histogram_deinit)
     struct histogram histogram = {.function = function, .least_ns = UINT64_MAX};
     PK_CLEANUP(pk_calls_destroy_at)
     struct pk_calls *calls = pk_calls_create(count_call, &histogram);

@@ -128,9 +128,10 @@ def test_a_stripped_library_has_one_name_for_each_function():
     assert names == [f"[libwork+{hidden[0]:#x}]"] * len(hidden) + ["work"] * len(exported)
 
 
-def test_aliases_are_chosen_as_perf_does():
-    groups = [["weak w", "local chosen_local"], ["local l", "globl chosen_global"],
-              ["globl __under", "globl _chosen"], ["globl short", "globl chosen_longer"]]
+def test_the_order_among_aliases():
+    groups = [["local l", "weak chosen_exported"], ["weak w", "globl chosen_global"],
+              ["globl __under", "weak _chosen"], ["globl chosen64", "globl chosen"],
+              ["local short", "local chosen_longer"]]
     source = ".text\n"
     for group in groups:
         for binding, name in map(str.split, group):

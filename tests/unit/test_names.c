@@ -60,6 +60,25 @@ static void test_what_a_user_may_leave_off_a_name(void **state)
     assert_false(pk_name_matches("malloc@plt", "malloc"));
     assert_false(pk_name_matches("f(int)::{lambda()#1}::operator()() const", "f"));
     assert_false(pk_name_matches("fill", "f"));
+    assert_true(pk_name_matches("free", "free@@GLIBC_2.2.5"));
+    assert_false(pk_name_matches("free", "free@plt"));
+
+    assert_true(pk_name_matches("main.hashAll", "hashAll"));
+    assert_true(pk_name_matches("example.com/x/pkg.(*W).hashAll", "pkg.(*W).hashAll"));
+    assert_true(pk_name_matches("(anonymous namespace)::W<a::b>::run(int)", "W::run"));
+    assert_false(pk_name_matches("main.rehashAll", "hashAll"));
+    assert_false(pk_name_matches("f(ns::g)", "g"));
+    assert_false(pk_name_matches("f.cold", "cold"));
+    assert_false(pk_name_matches("JS:*hot app.js:2:13", "13"));
+
+    assert_true(pk_name_matches("sqlite3VdbeExec", "sqlite3*"));
+    assert_true(pk_name_matches("ns::W::push(int) const", "*::push"));
+    assert_true(pk_name_matches("std::vector<int>::at(long)", "std::vector<*>::at"));
+    assert_true(pk_name_matches("work2", "work[12]"));
+    assert_false(pk_name_matches("f(char const*)", "f(char*)"));
+    assert_false(pk_name_matches("W::operator+(int)", "W::operator*"));
+    assert_false(pk_name_matches("JS:~hot app.js:2:13", "JS:*hot app.js:2:13"));
+    assert_false(pk_name_matches("z", "[libz+0x10]"));
 }
 
 static void test_nested_and_unsized_symbols(void **state)
@@ -69,8 +88,9 @@ static void test_nested_and_unsized_symbols(void **state)
     pk_symbols_add(&symbols, 0x30000, 0x30010, (struct pk_symbol_entry){.name = "last"});
     pk_symbols_add(&symbols, 0x120, 0x130, (struct pk_symbol_entry){.name = "inner"});
     pk_symbols_add(&symbols, 0x100, 0x200, (struct pk_symbol_entry){.name = "outer"});
-    pk_symbols_add(&symbols, 0x150, 0x40000, (struct pk_symbol_entry){"label", 0, true, true});
-    pk_symbols_add(&symbols, 0x2000, 0x40000, (struct pk_symbol_entry){"open", 0, true, false});
+    pk_symbols_add(&symbols, 0x150, 0x40000,
+                   (struct pk_symbol_entry){"label", .is_unsized = true, .is_label = true});
+    pk_symbols_add(&symbols, 0x2000, 0x40000, (struct pk_symbol_entry){"open", .is_unsized = true});
     assert_int_equal(pk_symbols_find(&symbols, 0xff).size, 0);
     assert_string_equal(pk_symbols_find(&symbols, 0x12f).name, "inner");
     assert_string_equal(pk_symbols_find(&symbols, 0x130).name, "outer");

@@ -9,6 +9,7 @@ from ..build import (END, Chunk, Stored, Table, Vector, chunk, content, damaged,
 from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samples, string
 
 UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
+ALIASES = [(5, 1, 2), (6, 1, 3), (5, 2, 2), (6, 2**40, 2)]
 
 
 def optional(mark: bytes) -> Stored:
@@ -48,6 +49,11 @@ def readable() -> Iterator[Vector]:
                   definitions(table("frames", {"flags": 1 << 31}),
                               table("attachments", {"kind": 2**40})),
                   records(samples(flags=[1 << 31])))
+    yield holding("aliases of version 1.1, and two whose symbols were renumbered", replace(
+        definitions(table("strings", *({"bytes": name} for name in (b"free", b"cfree", b"twin"))),
+                    table("symbols", {"name": 1}, {"name": 3}),
+                    table("attachments", *({"kind": kind, "key": key, "name": 1, "data": data}
+                                           for kind, key, data in ALIASES))), minor=1))
     opening, _, last, end = run([DESCRIPTION, UNKNOWN_KIND, sample(1)])
     yield damaged("an unknown chunk is missing", [opening, last, end],
                   content([DESCRIPTION, last], incomplete=True))
