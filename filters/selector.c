@@ -84,6 +84,7 @@ void pk_selector_deinit(struct pk_selector *selector)
     pk_map_deinit(&selector->survivors);
     pk_strings_deinit(&selector->names_seen);
     pk_vec_free(&selector->waits.is_wait);
+    pk_vec_free(&selector->gaps.windows);
     pk_wait_cutter_deinit(&selector->cutter);
     void *vectors[] = {&selector->filters,   &selector->cpus,          &selector->time_ranges,
                        &selector->spans,     &selector->times,         &selector->before_names,
@@ -127,8 +128,11 @@ static struct pk_error *follow_description(struct pk_selector *selector, const s
         span = selector->spans.items[selector->run_number - 1];
     if (span.first == PK_NO_TIME)
         span = (struct pk_range){0};
-    return pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times,
-                           &selector->cutter.windows);
+    PK_TRY(pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times,
+                           &selector->cutter.windows));
+    pk_gaps_find(&selector->gaps, run, &selector->filters,
+                 selector->time_ranges.count ? &selector->cutter.windows : NULL);
+    return NULL;
 }
 
 static void note_extent(struct pk_selector *selector, const struct pk_extent *extent)

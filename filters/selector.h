@@ -1,6 +1,7 @@
 /* A selection at work on one input: which runs, chunks and records it keeps. */
 #pragma once
 
+#include "filters/gaps.h"
 #include "filters/matcher.h"
 #include "filters/time_ranges.h"
 #include "filters/waits.h"
@@ -30,6 +31,7 @@ struct pk_selector {
     pk_range_vec times;      /* for this run */
     struct pk_map survivors; /* processes with a selected record, by pk_process_key() */
 
+    struct pk_gaps gaps;
     struct pk_waits waits;
     struct pk_wait_cutter cutter;
 

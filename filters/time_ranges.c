@@ -145,7 +145,7 @@ static int by_first(const void *left, const void *right)
                       ((const struct pk_range *)right)->first);
 }
 
-static void join_windows(pk_range_vec *windows)
+void pk_join_windows(pk_range_vec *windows)
 {
     size_t kept = 0;
     pk_vec_sort(windows, by_first);
@@ -178,6 +178,6 @@ struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns
         times.last = PK_MIN(times.last, LATEST_NS);
         pk_vec_push(resolved, times);
     }
-    join_windows(windows);
+    pk_join_windows(windows);
     return NULL;
 }

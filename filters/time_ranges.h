@@ -32,6 +32,9 @@ struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns
                                  struct pk_range span, pk_range_vec *resolved,
                                  pk_range_vec *windows);
 
+/* Puts windows in order, and joins those that meet. */
+void pk_join_windows(pk_range_vec *windows);
+
 /* Seconds with nine decimals. */
 struct pk_seconds {
     char text[24];

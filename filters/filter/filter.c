@@ -50,11 +50,14 @@ static void describe(struct filter *filter, const struct pk_run *input)
          fact++) {
         /* The command line may name the processes that are being left out. */
         bool leaks = filter->copier && strcmp(fact->key, PK_FACT_COMMAND) == 0;
-        if (!leaks && strcmp(fact->key, PK_FACT_REMOVED) != 0)
+        bool is_restated =
+            strcmp(fact->key, PK_FACT_REMOVED) == 0 || strcmp(fact->key, PK_FACT_WINDOWS) == 0;
+        if (!leaks && !is_restated)
             pk_writer_fact(filter->writer, fact->key, fact->value);
     }
     pk_vec_each(option, &filter->selector.filters)
         pk_writer_fact(filter->writer, PK_FACT_FILTER, *option);
+    pk_gaps_write(&filter->selector.gaps, filter->writer);
 }
 
 /* Whether a chunk can be dropped by its header alone. */

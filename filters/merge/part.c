@@ -1,5 +1,6 @@
 #include "filters/merge/part.h"
 
+#include "filters/gaps.h"
 #include "filters/merge/duplicates.h"
 #include "format/support/command.h"
 #include "format/support/output.h"
@@ -20,6 +21,7 @@ struct join {
     struct cursor cursors[PK_MOST_PARTS];
     size_t count;
     struct pk_duplicates duplicates;
+    struct pk_gaps gaps;
     uint64_t records;
 };
 
@@ -47,6 +49,7 @@ static void join_deinit(struct join *join)
         pk_copier_destroy(join->cursors[i].copier);
     }
     pk_duplicates_deinit(&join->duplicates);
+    pk_vec_free(&join->gaps.windows);
 }
 
 static bool is_filter(const struct pk_fact *fact)
@@ -65,7 +68,8 @@ static void describe(struct pk_writer *writer, const struct pk_run *run)
     for (size_t i = pk_writer_run(writer)->event_count; i < run->event_count; i++)
         pk_writer_event(writer, &run->events[i]);
     for (size_t i = 0; i < run->fact_count; i++)
-        if (!is_filter(&run->facts[i]) && strcmp(run->facts[i].key, PK_FACT_REMOVED) != 0)
+        if (!is_filter(&run->facts[i]) && strcmp(run->facts[i].key, PK_FACT_REMOVED) != 0 &&
+            strcmp(run->facts[i].key, PK_FACT_WINDOWS) != 0)
             pk_writer_fact(writer, run->facts[i].key, run->facts[i].value);
 }
 
@@ -149,19 +153,24 @@ static void describe_filters(struct join *join)
         list_filters(&all, join->cursors[i].item.run);
     }
     pk_writer_fact(join->writer, PK_FACT_FILTER, pk_output_string(&all));
+    pk_gaps_write(&join->gaps, join->writer);
     pk_writer_number_fact(join->writer, PK_FACT_REMOVED, whole - join->records);
 }
 
 struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t count,
                                struct pk_writer *writer)
 {
-    PK_CLEANUP(join_deinit) struct join join = {.writer = writer};
+    PK_CLEANUP(join_deinit) struct join join = {.writer = writer, .gaps.is_cut = true};
     while (join.count < count) {
         struct cursor *cursor = &join.cursors[join.count];
         cursor->copier = pk_copier_create(writer, NULL);
         PK_TRY(pk_part_open(&cursor->part, spool_fd, parts[join.count++].offset, PK_COPIER_WANTS));
         PK_TRY(settle_on_record(cursor, writer));
+        pk_gaps_add_part(&join.gaps, cursor->item.run);
     }
+    /* Readers must know of a gap before they come to it. */
+    if (join.gaps.windows.count > 1)
+        pk_gaps_write(&join.gaps, writer);
     for (struct cursor *cursor; (cursor = earliest(&join));)
         PK_TRY(take_record(&join, cursor));
     describe_filters(&join);

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 
+#include "filters/gaps.h"
 #include "format/copier.h"
 #include "format/support/arena.h"
 #include "format/support/command.h"
@@ -132,9 +133,9 @@ static struct pk_error *copy_records(struct stripper *stripper, const struct pk_
 static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
 {
     static const char *const harmless[] = {
-        PK_FACT_SOURCE,    PK_FACT_KERNEL, PK_FACT_ARCH,     PK_FACT_CPU,
-        PK_FACT_CPU_COUNT, PK_FACT_DELAY,  PK_FACT_EXIT,     PK_FACT_REMOVED,
-        PK_FACT_WARNING,   PK_FACT_DAMAGE, PK_FACT_DURATION, PK_FACT_FILTER,
+        PK_FACT_SOURCE,   PK_FACT_KERNEL, PK_FACT_ARCH,    PK_FACT_CPU,     PK_FACT_CPU_COUNT,
+        PK_FACT_DELAY,    PK_FACT_EXIT,   PK_FACT_REMOVED, PK_FACT_WARNING, PK_FACT_DAMAGE,
+        PK_FACT_DURATION, PK_FACT_FILTER, PK_FACT_WINDOWS,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";

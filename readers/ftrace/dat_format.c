@@ -3,7 +3,7 @@
 #include "readers/ftrace/dat_file.h"
 #include "readers/ftrace/pages.h"
 #include "readers/ftrace/task_names.h"
-#include "readers/ftrace/text_records.h"
+#include "readers/ftrace/text_doubts.h"
 
 enum {
     MAX_BLOCK_BYTES = 512 << 20, /* in memory at once, of all the CPUs together */
@@ -112,6 +112,15 @@ static void describe_origin(struct pk_dat_file *file, struct pk_run *run)
     run->clock = file->clock;
 }
 
+static bool counts_ticks(const struct pk_dat_file *file)
+{
+    static const char *const clocks[] = {"counter", "uptime", "x86-tsc", "ppc-tb"};
+    for (size_t i = 0; file->clock && i < PK_COUNT(clocks); i++)
+        if (strcmp(file->clock, clocks[i]) == 0)
+            return !file->tsc_multiplier;
+    return false;
+}
+
 static struct pk_error *write_event(struct converter *converter, struct pk_page_event *event)
 {
     struct pk_writer *writer = converter->writer;
@@ -175,6 +184,8 @@ static struct pk_error *convert_pages(struct converter *converter, struct pk_run
     run->start_ns = event.payload.size ? to_ns(&converter->file, event.time_ns) : 0;
     run->lacks = PK_FIELD_PID;
     pk_writer_describe(converter->writer, run);
+    if (counts_ticks(&converter->file))
+        pk_warn_of_ticks(converter->writer);
     while (event.payload.size) {
         PK_TRY(write_event(converter, &event));
         PK_TRY(pk_page_merge_next(converter->merge, UINT64_MAX, &event));

@@ -104,3 +104,10 @@ void pk_text_doubts_report(const struct pk_text_doubts *doubts, struct pk_writer
         doubts->first_line, doubts->count);
     pk_writer_fact(writer, PK_FACT_WARNING, warning);
 }
+
+void pk_warn_of_ticks(struct pk_writer *writer)
+{
+    pk_writer_fact(writer, PK_FACT_WARNING,
+                   "the trace's clock counts ticks at an unknown rate, and each is shown as a "
+                   "nanosecond; for true times, trace with the local or mono clock");
+}

@@ -13,5 +13,8 @@ struct pk_text_doubts {
 /* Give it every piece, in order. */
 void pk_text_doubts_add(struct pk_text_doubts *doubts, const struct pk_text_piece *piece);
 
+/* Says that the run's times are the ticks of a clock whose rate is unknown. */
+void pk_warn_of_ticks(struct pk_writer *writer);
+
 /* Adds a warning to the run if there were such lines. */
 void pk_text_doubts_report(const struct pk_text_doubts *doubts, struct pk_writer *writer);

@@ -155,6 +155,8 @@ struct pk_error *pk_text_convert(struct pk_source *source, struct pk_writer *wri
     pk_writer_describe(writer, &run);
     if (first.kind != PK_LINE_RECORD)
         pk_writer_fact(writer, PK_FACT_WARNING, "no line has the columns of a trace record");
+    else if (first.has_ticks)
+        pk_warn_of_ticks(writer);
     return write_pieces(source, writer, first.kind == PK_LINE_RECORD && first.in_graph);
 }
 

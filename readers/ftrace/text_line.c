@@ -70,14 +70,15 @@ void pk_scanner_delay_mark(struct pk_scanner *scanner)
 }
 
 /* Seconds with a fraction, microseconds with "us", or the bare count of a counter clock. */
-static bool take_time(struct pk_scanner *scanner, uint64_t *time_ns)
+static bool take_time(struct pk_scanner *scanner, uint64_t *time_ns, bool *is_ticks)
 {
     pk_scanner_blanks(scanner);
     struct pk_scanner ahead = *scanner;
     pk_scanner_while(&ahead, pk_is_digit);
     if (pk_scanner_sees(&ahead, "."))
         return take_fixed(scanner, 9, time_ns);
-    if (!take_spaced(&ahead, "us"))
+    *is_ticks = !take_spaced(&ahead, "us");
+    if (*is_ticks)
         return take_fixed(scanner, 0, time_ns);
     bool taken = take_fixed(scanner, 3, time_ns);
     *scanner = ahead;
@@ -117,7 +118,7 @@ static bool parse_flat_columns(struct pk_scanner scanner, struct pk_text_line *l
     } else if (!take_cpu(&scanner, &line->cpu) || !take_flags(&scanner)) {
         return false;
     }
-    if (!take_time(&scanner, &line->time_ns) || !take_spaced(&scanner, ":"))
+    if (!take_time(&scanner, &line->time_ns, &line->has_ticks) || !take_spaced(&scanner, ":"))
         return false;
     pk_scanner_blanks(&scanner);
     line->message = pk_scanner_rest(&scanner);
@@ -203,7 +204,9 @@ static bool take_graph_columns(struct pk_scanner *scanner, struct pk_text_line *
     struct pk_scanner ahead = *scanner;
     uint64_t time_ns;
     uint32_t cpu;
-    if (take_time(&ahead, &time_ns) && take_spaced(&ahead, "|")) {
+    bool is_ticks = false;
+    if (take_time(&ahead, &time_ns, &is_ticks) && take_spaced(&ahead, "|")) {
+        line->has_ticks = is_ticks;
         line->time_ns = time_ns;
         *scanner = ahead;
     }

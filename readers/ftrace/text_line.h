@@ -26,6 +26,7 @@ struct pk_text_line {
     struct pk_bytes message; /* what follows the columns */
     bool has_pid_column;     /* though it may say that the pid is unknown */
     bool in_graph;           /* it has the columns of function_graph */
+    bool has_ticks;          /* its time is the bare count of a counter clock */
     uint64_t lost;
 };
 

@@ -10,12 +10,14 @@ enum track_kind {
 struct slice {
     uint64_t start_ns, end_ns;
     uint32_t node;
+    bool is_partial;
 };
 
 /* A slice's beginning or end. */
 struct edge {
     uint64_t time_ns;
     uint32_t node; /* 0 for an end */
+    bool is_partial;
 };
 
 /* The calls of one track that have returned while their outermost caller has not. */
@@ -159,6 +161,14 @@ static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t track, struct
                      : PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END);
     struct pk_place place = pk_places_get(&tree->places, pk_call_tree_node(tree, edge.node).place);
     event.name = packet_text(tracks, pk_places_text(&tree->places, place.symbol));
+    Perfetto__DebugAnnotation mark = PERFETTO__DEBUG_ANNOTATION__INIT;
+    Perfetto__DebugAnnotation *marks = &mark;
+    if (edge.is_partial) {
+        mark.name = packet_text(tracks, "partial");
+        mark.string_value = packet_text(tracks, "the trace holds only a part of this call");
+        event.debug_annotations = &marks;
+        event.n_debug_annotations = 1;
+    }
     write_event(tracks, track, edge.time_ns, &event);
 }
 
@@ -167,7 +177,7 @@ static void begin_slices(struct pk_perfetto_tracks *tracks, uint32_t caller)
 {
     while (tracks->open.count && tracks->open.items[tracks->open.count - 1].node != caller) {
         struct slice slice = tracks->open.items[--tracks->open.count];
-        pk_vec_push(&tracks->edges, (struct edge){slice.start_ns, slice.node});
+        pk_vec_push(&tracks->edges, (struct edge){slice.start_ns, slice.node, slice.is_partial});
     }
 }
 
@@ -199,9 +209,12 @@ void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_mom
         pending = PK_NEW(struct pending);
         pk_map_put_pointer(&tracks->pending, track, pending);
     }
-    pk_vec_push(&pending->slices,
-                (struct slice){moment->call->start_ns, moment->time_ns, moment->node});
-    if (pk_call_tree_node(&tracks->feed->tree, moment->node).parent == tracks->feed->root)
+    const struct pk_call_tree *tree = &tracks->feed->tree;
+    uint32_t node =
+        pk_moment_is_marked(moment) ? pk_call_tree_node(tree, moment->node).parent : moment->node;
+    pk_vec_push(&pending->slices, (struct slice){moment->call->start_ns, moment->time_ns, node,
+                                                 moment->call->kind == PK_CALL_PARTIAL});
+    if (pk_call_tree_node(tree, node).parent == tracks->feed->root)
         write_slices(tracks, track, pending);
 }
 

@@ -60,17 +60,20 @@ static void add_samples(struct pk_feed *feed, const struct pk_step *step)
     }
 }
 
+static uint32_t call_node(struct pk_feed *feed, uint32_t caller, const char *name)
+{
+    struct pk_place place = {.kind = PK_OBJECT_KERNEL, .symbol = intern_text(feed, name)};
+    return pk_call_tree_child(&feed->tree, caller, pk_places_intern(&feed->tree.places, &place));
+}
+
 static uint32_t node_of_path(struct pk_feed *feed, uint32_t path)
 {
     /* A caller has the lower id, so adding paths in order finds every parent in place. */
     while (feed->node_of_path.count <= path) {
         struct pk_call_path next = pk_calls_path(feed->calls, (uint32_t)feed->node_of_path.count);
-        struct pk_place place = {
-            .kind = PK_OBJECT_KERNEL,
-            .symbol = intern_text(feed, pk_calls_function(feed->calls, next.function))};
-        pk_vec_push(&feed->node_of_path,
-                    pk_call_tree_child(&feed->tree, feed->node_of_path.items[next.caller],
-                                       pk_places_intern(&feed->tree.places, &place)));
+        uint32_t node = call_node(feed, feed->node_of_path.items[next.caller],
+                                  pk_calls_function(feed->calls, next.function));
+        pk_vec_push(&feed->node_of_path, node);
     }
     return feed->node_of_path.items[path];
 }
@@ -92,6 +95,8 @@ static void add_call(void *context, const struct pk_call *call)
         .lane = intern_lane(feed, lane),
         .node = node_of_path(feed, call->path),
         .call = call};
+    if (pk_moment_is_marked(&moment))
+        moment.node = call_node(feed, moment.node, "[partial call]");
     feed->options.handler(feed->options.context, feed->step, &moment);
 }
 

@@ -29,10 +29,16 @@ struct pk_moment {
     uint64_t time_ns; /* of a call, when it returned; or PK_NO_TIME */
     uint64_t period;  /* of a timed call, its own time */
     uint32_t lane;
-    uint32_t node;              /* the innermost function */
+    uint32_t node;              /* the innermost function, or the mark of a partial call in it */
     uint32_t thread, stack;     /* of a sample, in the step's dictionary */
     const struct pk_call *call; /* NULL for a sample */
 };
+
+/* The own time of a partial call goes to a node "[partial call]" below its function's. */
+static inline bool pk_moment_is_marked(const struct pk_moment *moment)
+{
+    return moment->call && moment->call->kind == PK_CALL_PARTIAL && moment->call->self_ns;
+}
 
 typedef void pk_moment_handler(void *context, const struct pk_step *step,
                                const struct pk_moment *moment);

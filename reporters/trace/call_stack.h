@@ -11,7 +11,10 @@
 struct pk_call_sink {
     pk_call_handler *handler;
     void *context;
+    struct pk_strings functions;
     struct pk_rows paths; /* of struct pk_call_path */
+    uint32_t unknown;     /* the function of a return that names none */
+    bool has_gaps;        /* a thread's records may be missing, and nothing says where */
 };
 
 struct pk_open_call {
@@ -27,12 +30,15 @@ struct pk_call_stack {
     int32_t pid, tid;
     const char *comm;
     PK_VEC(struct pk_open_call) frames; /* the first stands for all that began before the trace */
-    uint64_t last_ns;
+    uint64_t last_ns;                   /* the latest that the thread has been seen */
 };
 
-/* `function` is the id of the event's, or 0 for a bare brace. */
+/* Starts an empty stack. The thread has made no record since `since_ns`. */
+void pk_call_stack_begin(struct pk_call_stack *stack, uint64_t since_ns);
+
+/* The stack must have begun. `function` is the id of the event's, or 0 for a bare brace. */
 void pk_call_stack_add(struct pk_call_stack *stack, const struct pk_trace *trace,
                        const struct pk_function_event *event, uint32_t function);
 
-/* Ends every open call as a partial one. */
-void pk_call_stack_abandon(struct pk_call_stack *stack);
+/* Ends every open call as a partial one, at `end_ns`, and leaves the stack empty. */
+void pk_call_stack_abandon(struct pk_call_stack *stack, uint64_t end_ns);

@@ -16,7 +16,7 @@ struct task {
 struct pk_calls {
     struct pk_call_sink sink;
     struct pk_trace_decoder *decoder;
-    struct pk_strings functions, comms;
+    struct pk_strings comms;
 
     /* Of the segment. */
     struct pk_map function_of_address;
@@ -28,6 +28,11 @@ struct pk_calls {
     struct pk_map task_on_cpu;      /* for text that has no task column */
     struct pk_map last_loss_on_cpu; /* counted from 1; under PK_NO_CPU for all of them */
     uint64_t loss_count;
+
+    /* Of the window of time that the trace is in: the whole run, unless a selection cut it. */
+    bool in_window;
+    uint64_t first_ns, last_ns; /* of its records */
+    uint64_t window_end_ns;
 };
 
 struct pk_calls *pk_calls_create(pk_call_handler *handler, void *context)
@@ -35,6 +40,7 @@ struct pk_calls *pk_calls_create(pk_call_handler *handler, void *context)
     struct pk_calls *calls = PK_NEW(struct pk_calls);
     calls->sink.handler = handler;
     calls->sink.context = context;
+    calls->sink.unknown = pk_strings_intern_text(&calls->sink.functions, "[unknown]");
     calls->decoder = pk_trace_decoder_create();
     return calls;
 }
@@ -66,7 +72,7 @@ void pk_calls_destroy(struct pk_calls *calls)
     forget_run(calls);
     forget_segment(calls);
     pk_trace_decoder_destroy(calls->decoder);
-    pk_strings_deinit(&calls->functions);
+    pk_strings_deinit(&calls->sink.functions);
     pk_strings_deinit(&calls->comms);
     pk_rows_deinit(&calls->sink.paths);
     free(calls);
@@ -74,7 +80,7 @@ void pk_calls_destroy(struct pk_calls *calls)
 
 const char *pk_calls_function(const struct pk_calls *calls, uint32_t function)
 {
-    return pk_strings_get(&calls->functions, function).data;
+    return pk_strings_get(&calls->sink.functions, function).data;
 }
 
 struct pk_call_path pk_calls_path(const struct pk_calls *calls, uint32_t path)
@@ -156,6 +162,45 @@ static bool may_have_lost(const struct pk_calls *calls, const struct task *task,
             pk_map_get(losses, PK_NO_CPU) > task->losses_seen);
 }
 
+/* ---- Windows ---- */
+
+/* These calls never return, and their thread is gone after its last record. */
+static bool is_exiting(const struct pk_calls *calls, const struct task *task)
+{
+    pk_vec_each(frame, &task->stack.frames) {
+        const char *name = frame->function ? pk_calls_function(calls, frame->function) : "";
+        if (strstr(name, "sys_exit") || strcmp(name, "do_exit") == 0 ||
+            strcmp(name, "do_group_exit") == 0 || strcmp(name, "do_task_dead") == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A call that is open lasts to the end of the trace, unless its return may have gone unseen. */
+static void end_window(struct pk_calls *calls)
+{
+    pk_vec_each(item, &calls->tasks) {
+        struct task *task = *item;
+        bool lasts = !calls->sink.has_gaps && task->losses_seen == calls->loss_count &&
+                     !is_exiting(calls, task);
+        pk_call_stack_abandon(&task->stack, lasts ? calls->last_ns : task->stack.last_ns);
+    }
+    pk_map_clear(&calls->task_on_cpu);
+    calls->in_window = false;
+}
+
+static void follow_window(struct pk_calls *calls, const struct pk_gaps *gaps, uint64_t time_ns)
+{
+    if (calls->in_window && time_ns > calls->window_end_ns)
+        end_window(calls);
+    if (!calls->in_window) {
+        calls->in_window = true;
+        calls->first_ns = calls->last_ns = time_ns;
+        calls->window_end_ns = pk_gaps_window_end(gaps, time_ns);
+    }
+    calls->last_ns = PK_MAX(calls->last_ns, time_ns);
+}
+
 /* ---- Records ---- */
 
 static uint32_t function_of(struct pk_calls *calls, const struct pk_trace *trace,
@@ -163,30 +208,36 @@ static uint32_t function_of(struct pk_calls *calls, const struct pk_trace *trace
 {
     if (!(trace->flags & PK_TRACE_RAW))
         return event->name.size
-                   ? pk_strings_intern(&calls->functions, event->name.data, event->name.size)
+                   ? pk_strings_intern(&calls->sink.functions, event->name.data, event->name.size)
                    : 0;
     uint32_t function = (uint32_t)pk_map_get(&calls->function_of_address, event->address);
     if (!function) {
         PK_AUTO_FREE char *address = pk_format("0x%" PRIx64, event->address);
         const char *name = pk_trace_symbol(calls->decoder, event->address);
-        function = pk_strings_intern_text(&calls->functions, name && *name ? name : address);
+        function = pk_strings_intern_text(&calls->sink.functions, name && *name ? name : address);
         pk_map_put(&calls->function_of_address, event->address, function);
     }
     return function;
 }
 
-static void add_record(struct pk_calls *calls, const struct pk_dictionary *dictionary,
+static void add_record(struct pk_calls *calls, const struct pk_step *step,
                        const struct pk_trace *trace)
 {
     if (trace->flags & PK_TRACE_COMMENT)
         return;
-    struct task *task = task_of_record(calls, dictionary, trace);
+    follow_window(calls, step->gaps, trace->time_ns);
+    struct task *task = task_of_record(calls, step->dictionary, trace);
     struct pk_function_event event = pk_trace_function(calls->decoder, trace);
     if (event.kind == PK_FUNCTION_NONE)
         return;
     if (may_have_lost(calls, task, trace->cpu))
-        pk_call_stack_abandon(&task->stack);
+        pk_call_stack_abandon(&task->stack, task->stack.last_ns);
+    if (!task->stack.frames.count) {
+        bool saw_all = !calls->sink.has_gaps && !calls->loss_count;
+        pk_call_stack_begin(&task->stack, saw_all ? calls->first_ns : trace->time_ns);
+    }
     pk_call_stack_add(&task->stack, trace, &event, function_of(calls, trace, &event));
+    calls->last_ns = PK_MAX(calls->last_ns, task->stack.last_ns);
     task->losses_seen = calls->loss_count;
     task->last_cpu = trace->cpu;
 }
@@ -199,7 +250,7 @@ static void add_batch(struct pk_calls *calls, const struct pk_step *step)
     pk_trace_decoder_update(calls->decoder, step->dictionary);
     for (size_t i = 0; i < batch->order_count; i++) {
         if (batch->order[i] == PK_RECORD_TRACE) {
-            add_record(calls, step->dictionary, trace++);
+            add_record(calls, step, trace++);
         } else if (batch->order[i] == PK_RECORD_LOSS) {
             if (loss->kind == PK_LOSS_TRACE)
                 pk_map_put(&calls->last_loss_on_cpu, loss->cpu, ++calls->loss_count);
@@ -210,13 +261,13 @@ static void add_batch(struct pk_calls *calls, const struct pk_step *step)
 
 void pk_calls_step(struct pk_calls *calls, const struct pk_step *step)
 {
+    calls->sink.has_gaps = step->gaps->has_unplaced;
     if (step->kind == PK_STEP_BATCH) {
         add_batch(calls, step);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
         forget_segment(calls);
     } else if (step->kind == PK_STEP_RUN_END) {
-        pk_vec_each(task, &calls->tasks)
-            pk_call_stack_abandon(&(*task)->stack);
+        end_window(calls);
         forget_run(calls);
     }
 }

@@ -60,8 +60,8 @@ static void add_notes(struct pk_table *table, const struct pk_function_cost *sum
         pk_table_note(table, "These calls have no durations, which --ftrace function_graph gives");
     if (sum->partial_calls)
         pk_table_note(table,
-                      "Partial calls, cut by an end of the trace or by a loss, are left out of the "
-                      "other columns: %" PRIu64,
+                      "Partial calls, cut by an end of the trace, a selection or a loss, are left "
+                      "out of the other columns: %" PRIu64,
                       sum->partial_calls);
 }
 

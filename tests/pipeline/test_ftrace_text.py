@@ -190,3 +190,11 @@ def test_text_that_would_pass_for_an_empty_trace_does_not():
 
 def test_a_compilers_message_is_no_trace():
     assert b"not a recording" in run("pkread", stdin=b"   12 |   f();\n", status=1).stderr
+
+
+@pytest.mark.parametrize("line, warns", [
+    ("  sh-9  [001] .....   123456: e: x", True), ("  sh-9  [001] .....   1.234560: e: x", False),
+    ("  sh-9   1d.s2   17us+: f <-g", False), ("  123456 |  1)  0.250 us  |  f();", True)])
+def test_ticks_do_not_pass_for_nanoseconds(line, warns):
+    done = run("pktrace", stdin=f"# tracer: nop\n{line}\n".encode())
+    assert (b"counts ticks" in done.stderr) == warns

@@ -142,6 +142,15 @@ def test_tsc_ticks_become_the_times_that_trace_cmd_gives(first_tick):
     assert ours[0][3] == "0.357155202"  # 10**9 ticks at 2.8 GHz, and the offset
 
 
+@pytest.mark.parametrize("clocks, converted, warns", [
+    (b"local [x86-tsc]", False, True), (b"local [x86-tsc]", True, False),
+    (b"[local] x86-tsc", False, False)])
+def test_ticks_do_not_pass_for_nanoseconds(clocks, converted, warns):
+    dat = varied_trace()
+    dat.options = [(4, clocks + b"\0")] + [(14, dat.pack("IIQ", 1, 1, 0))] * converted
+    assert (b"counts ticks" in run("pktrace", dat.write("trace.dat")).stderr) == warns
+
+
 def test_only_what_is_used_is_embedded():
     dat = varied_trace()
     dat.define("unused_event", [], '"nothing"')

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -91,6 +92,77 @@ def test_a_time_window_cuts_calls_as_the_traces_ends_do():
     graph.leave(400, 0, "outer", 400)
     assert rows_of("--time", "0.000120,0.000320", graph.write("trace.dat")) == {
         "f": (1, 2, 50000, 50000, 50000, 50000)}
+
+
+def selected(*selection, path="trace.dat"):
+    """Calls and partial calls, which are the same whichever command selects."""
+    rows = rows_of(*selection, path)
+    filtered = run("pkfilter", *selection, path).stdout
+    assert rows_of(stdin=filtered) == rows
+    assert rows_of(stdin=run("pksym", stdin=run("pkfilter", stdin=filtered).stdout).stdout) == rows
+    return {name: row[:2] for name, row in rows.items()}
+
+
+def two_calls():
+    graph = Graph()
+    for start in (0, 1000):
+        graph.enter(start, 0, "f")
+        graph.leaf(start + 10, 1, "g", 10)
+        graph.leaf(start + 60, 1, "g", 10)
+        graph.leave(start + 100, 0, "f", 100)
+    return graph.write("trace.dat")
+
+
+@pytest.mark.parametrize("times, expected", [
+    pytest.param("0,50us 1050us,1", {"f": (0, 2), "g": (2, 0)}, id="two calls"),
+    pytest.param("1050us,1 0,50us", {"f": (0, 2), "g": (2, 0)}, id="in any order"),
+    pytest.param("0%-5% 95%-100%", {"f": (0, 2), "g": (2, 0)}, id="shares"),
+    pytest.param("0,50us 90us,500us", {"f": (0, 2), "g": (1, 0)}, id="a gap in one call"),
+    pytest.param("0,50us 50001ns,500us", {"f": (1, 0), "g": (2, 0)}, id="no gap"),
+    pytest.param("0%-5% 5%-100%", {"f": (2, 0), "g": (4, 0)}, id="neighbouring shares"),
+])
+def test_no_call_is_paired_across_a_gap_between_ranges(times, expected):
+    two_calls()
+    assert selected("--time", times) == expected
+
+
+def test_gaps_follow_a_recording_through_filters_and_merges():
+    path = two_calls()
+    for name, times in [("early", "0,50us"), ("middle", "40us,95us"), ("late", "90us,1")]:
+        run("pkfilter", "--time", times, path, "-o", name)
+    run("pkmerge", "early", "late", "-o", "ends")
+    assert selected("--time", "0,500us", path="ends") == {"f": (0, 2), "g": (1, 0)}
+    assert rows_of(stdin=run("pkmerge", "ends", "middle").stdout) == rows_of(path)
+
+
+def test_a_brace_after_a_gap_is_a_partial_call_of_no_known_function():
+    Path("trace.txt").write_text("".join(f"""\
+    {second}.000000 |   0)    cat-451     |               |  f() {{
+    {second}.000010 |   0)    cat-451     |     10.000 us |    g();
+    {second}.000100 |   0)    cat-451     |    100.000 us |  }}
+""" for second in (1, 2)))
+    assert selected("--time", "1,1.00005 2.000005,3", path="trace.txt") == {
+        "f": (0, 1), "g": (2, 0), "[unknown]": (0, 1)}
+
+
+def test_calls_that_left_the_selected_cpu_are_partial():
+    graph = Graph()
+    graph.enter(0, 0, "outer")
+    graph.enter(10, 1, "schedule")
+    graph.leave(100, 1, "schedule", 90, cpu=1)
+    graph.leaf(110, 1, "work", 500, cpu=1)
+    graph.enter(700, 1, "schedule", cpu=1)
+    graph.leave(800, 1, "schedule", 100)
+    graph.leaf(810, 1, "work", 20)
+    graph.leave(900, 0, "outer", 900)
+    graph.write("trace.dat")
+    assert selected("--cpu", "0") == {"outer": (0, 2), "schedule": (0, 2), "work": (1, 0)}
+
+
+@pytest.mark.parametrize("name", ["graph-v7-6.1.dat", "graph-v7-6.12.dat",
+                                  "graph-abstime-proc-6.1.txt"])
+def test_selecting_every_cpu_cuts_no_real_call(name):
+    assert rows_of("--cpu", "0-63", corpus(f"guest/{name}")) == rows_of(corpus(f"guest/{name}"))
 
 
 def test_no_call_is_paired_across_a_loss():
