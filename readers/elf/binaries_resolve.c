@@ -101,11 +101,15 @@ struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk
         found = resolve_in_jit(binaries->jit, binary, offset, time_ns);
     else
         found = resolve_in_file(binaries, binary, offset);
-    struct pk_function recorded =
-        binary->recorded ? pk_symbols_find(binary->recorded, offset) : (struct pk_function){0};
+    /* A module's offsets are addresses, but its recorded symbols count from its mapping. */
+    uint64_t base = binary->kind == PK_OBJECT_MODULE ? binary->mapped.address : 0;
+    struct pk_function recorded = binary->recorded
+                                      ? pk_symbols_find(binary->recorded, offset - base)
+                                      : (struct pk_function){0};
     if (recorded.size) {
         found.owner = binary;
         found.function = recorded;
+        found.function.start += base;
     }
     return found;
 }

@@ -7,11 +7,15 @@ enum file_type {
     FILE_DEX,
 };
 
-/* A file's symbols are at link-time addresses, and `lowest_address` lies at `lowest_offset`. */
+/*
+ * A file's symbols are at link-time addresses, and `lowest_address` lies at `lowest_offset`: in the
+ * file, or for a module in its mapping.
+ */
 struct file {
     const char *path;
     uint64_t type;
     uint64_t lowest_address, lowest_offset;
+    bool has_offset;
     size_t first_symbol;
 };
 
@@ -44,12 +48,12 @@ void pk_simpleperf_read_facts(struct pk_perf_header *header, struct pk_cursor *i
 /* Gives the symbols read since the file began its path, and file offsets. */
 static void finish_file(struct pk_perf_header *header, const struct file *file)
 {
-    if (file->type == FILE_MODULE) /* its symbols count from a section whose address is not given */
+    if (file->type == FILE_MODULE && !file->has_offset)
         header->symbols.count = file->first_symbol;
     for (size_t i = file->first_symbol; i < header->symbols.count; i++) {
         struct pk_perf_symbol *symbol = &header->symbols.items[i];
         symbol->path = file->type == FILE_KERNEL ? PK_KERNEL_PATH : file->path;
-        if (file->type == FILE_ELF)
+        if (file->type == FILE_ELF || file->type == FILE_MODULE)
             symbol->offset += file->lowest_offset - file->lowest_address;
     }
 }
@@ -67,7 +71,8 @@ static void read_file(struct pk_perf_header *header, struct pk_cursor *input)
         pk_vec_push(&header->symbols, symbol);
     }
     /* Older versions leave the offset out. */
-    if (file.type != FILE_DEX && pk_cursor_left(input) >= sizeof(uint64_t))
+    file.has_offset = file.type != FILE_DEX && pk_cursor_left(input) >= sizeof(uint64_t);
+    if (file.has_offset)
         file.lowest_offset = pk_cursor_u64(input);
     finish_file(header, &file);
 }
@@ -144,9 +149,10 @@ static void read_file_message(struct pk_perf_header *header, struct pk_cursor *m
         TYPE,
         LOWEST_ADDRESS,
         SYMBOL,
-        ELF_DETAILS = 6
+        ELF_DETAILS = 6,
+        MODULE_DETAILS
     };
-    struct file file = {.path = "", .first_symbol = header->symbols.count};
+    struct file file = {.path = "", .has_offset = true, .first_symbol = header->symbols.count};
     for (struct field field, inner; next_field(message, &field);) {
         if (field.number == PATH)
             file.path = field_text(header, &field);
@@ -156,7 +162,8 @@ static void read_file_message(struct pk_perf_header *header, struct pk_cursor *m
             file.lowest_address = field.value;
         else if (field.number == SYMBOL)
             read_symbol_message(header, &field.content);
-        else if (field.number == ELF_DETAILS && next_field(&field.content, &inner))
+        else if ((field.number == ELF_DETAILS || field.number == MODULE_DETAILS) &&
+                 next_field(&field.content, &inner))
             file.lowest_offset = inner.value;
     }
     finish_file(header, &file);

@@ -147,6 +147,23 @@ def test_mmap2_with_and_without_its_protection(path, protection, big_endian):
     assert text("pkscript", data.write()).endswith(f" ({path})\n")
 
 
+@pytest.mark.parametrize("feature", [128, 132], ids=["file", "file2"])
+def test_simpleperfs_symbols_name_a_module(feature):
+    """Synthetic: the module's address 0x10 lies 0x40 into its mapping, and `poll` is at 0x20."""
+    data = PerfData()
+    if feature == 128:
+        entry = b"/w.ko\0" + data.pack("IQIQI5sQ", 1, 0x10, 1, 0x20, 8, b"poll", 0x40)
+    else:
+        entry = b"\x0a\5/w.ko\x10\1\x18\x10\x22\x0a\x08\x20\x10\x08\x1a\4poll\x3a\2\x08\x40"
+    data.features[feature] = data.pack("I", len(entry)) + entry
+    module = 0xffffffffc0000000
+    data.mmap(-1, module, 0x1000, "/w.ko", misc=perf.KERNEL)
+    for offset in 0x24, 0x54:
+        data.sample(module + offset, time=offset, mode=perf.KERNEL)
+    unnamed, named = text("pkscript", data.write()).splitlines()
+    assert unnamed.endswith(" [unknown] (/w.ko)") and named.endswith(" poll+0x4 (/w.ko)")
+
+
 SPIN = "volatile long n; void leaf(void) { for (;;) n++; } int main(void) { leaf(); }"
 
 
