@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 
+#include <capstone/capstone.h>
 #include <cmocka.h>
 #include <dwarf.h>
 #include <elf.h>
@@ -232,7 +233,7 @@ static void test_instructions(void **state)
     assert_decodes(EM_AARCH64, BYTES("\xe0\xff\x17\x36"), PK_INSTRUCTION_CONDITIONAL,
                    "tbz w0, #2, 0xffc");
     assert_decodes(EM_AARCH64, BYTES("\xff\x0b\x5f\xd6"), PK_INSTRUCTION_RETURN,
-                   ".inst 0xd65f0bff");
+                   CS_API_MAJOR < 5 ? ".inst 0xd65f0bff" : "retaa");
 }
 
 /* Names `address` of a kernel whose _text was at `text`, from a list in which it is at 0xf000. */
