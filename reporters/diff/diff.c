@@ -38,16 +38,19 @@ const char *pk_diff_row_name(const struct pk_diff *diff, const struct pk_diff_ro
 }
 
 /* A verdict stands only if it would with all that the cheaper side may lack. */
-static void give_verdict(struct pk_diff_row *row)
+static void give_verdict(struct pk_diff_row *row, double fail_above)
 {
     double base = row->cost[PK_BASE].mean, newer = row->cost[PK_NEW].mean;
     struct pk_gap gap = row->gaps[newer > base ? PK_BASE : PK_NEW];
     row->verdict = pk_verdict_of(base, newer, row->margin + gap.cost);
-    if (row->verdict != pk_verdict_of(base, newer, row->margin))
+    /* No change is too small to name once it is surely above the gate's limit. */
+    if (base > 0 && row->low > base * fail_above / 100)
+        row->verdict = PK_VERDICT_SLOWER;
+    else if (row->verdict != pk_verdict_of(base, newer, row->margin))
         row->withheld_by = gap.cause;
 }
 
-static void judge_row(struct pk_judge *judge, struct pk_diff_row *row)
+static void judge_row(struct pk_judge *judge, struct pk_diff_row *row, double fail_above)
 {
     static const struct {
         const char *name;
@@ -66,7 +69,7 @@ static void judge_row(struct pk_judge *judge, struct pk_diff_row *row)
         row->high = row->change + row->margin + row->gaps[PK_NEW].cost;
         row->margin_percent = base > 0 ? pk_percent(row->margin, base) : NAN;
         if (pk_diff_row_is_tested(row))
-            give_verdict(row);
+            give_verdict(row, fail_above);
     }
     row->verdict_name = verdicts[row->verdict].name;
     row->keyed.row.tone = verdicts[row->verdict].tone;
@@ -101,7 +104,7 @@ static void judge_rows(struct pk_diff *diff)
     pk_vec_each(row, &rows)
         judge.test_count += pk_diff_row_is_tested(*row);
     pk_vec_each(row, &rows)
-        judge_row(&judge, *row);
+        judge_row(&judge, *row, diff->options->fail_above);
     note_withheld(diff, &rows);
     pk_diff_show_wall_times(diff);
 

@@ -21,6 +21,7 @@ struct pk_diff_options {
     struct pk_diff_formula formula;
     const char *sort; /* or NULL */
     double percent_limit;
+    double fail_above; /* percent, or NAN */
     bool children, no_inline;
     bool absolute; /* shares count the samples that --comm, --dso and --symbol left out */
     bool calls;    /* compare traced calls rather than samples */
@@ -51,7 +52,7 @@ enum {
 };
 
 /*
- * An error of status PK_REGRESSED when something is surely more than `percent` slower, and a plain
- * one when the inputs cannot show whether it is.
+ * An error of status PK_REGRESSED when something is surely slower by over `fail_above`, and a
+ * plain one when the inputs cannot show whether it is.
  */
-struct pk_error *pk_diff_gate(const struct pk_diff *diff, double percent);
+struct pk_error *pk_diff_gate(const struct pk_diff *diff);

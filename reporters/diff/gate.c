@@ -4,6 +4,9 @@
 /* An interval that reaches this far says next to nothing. */
 #define USELESS_PERCENT 100.0
 
+/* A change that is so many points above the limit must not pass for noise, however unsure. */
+#define SUSPECT_POINTS 20.0
+
 /* Fewer samples on a side may agree with the other's by chance. */
 #define FEWEST_SAMPLES 20
 
@@ -87,9 +90,8 @@ static struct pk_error *check_moved(const struct pk_diff *diff, const struct pk_
 
 static bool would_fail(const struct pk_diff_row *row, double added_cost, double percent)
 {
-    double base = row->cost[PK_BASE].mean, newer = row->cost[PK_NEW].mean + added_cost;
-    return pk_verdict_of(base, newer, row->margin) == PK_VERDICT_SLOWER &&
-           is_above(row, newer - base - row->margin, percent);
+    return row->cost[PK_BASE].mean > 0 &&
+           is_above(row, row->change + added_cost - row->margin, percent);
 }
 
 /* Refuses a row that may have passed only for the cost that a side lacks. */
@@ -109,11 +111,11 @@ static struct pk_error *check_gaps(const struct pk_diff *diff, const struct pk_d
 static struct pk_error *check_evidence(const struct pk_diff *diff, const struct pk_diff_row *row,
                                        double percent)
 {
-    if (row->cost[PK_BASE].mean <= 0 ||
-        !is_above(row, row->change + row->margin, fmax(percent, USELESS_PERCENT)))
-        return NULL;
-    bool is_sparse = row->fewest_samples && row->fewest_samples < FEWEST_SAMPLES;
-    if (!is_sparse && !is_above(row, row->change - row->jitter, percent))
+    bool is_vague = is_above(row, row->change + row->margin, fmax(percent, USELESS_PERCENT));
+    bool is_sparse = is_vague && row->fewest_samples && row->fewest_samples < FEWEST_SAMPLES;
+    bool is_suspect =
+        is_above(row, row->change - row->jitter, is_vague ? percent : percent + SUSPECT_POINTS);
+    if (row->cost[PK_BASE].mean <= 0 || !(is_sparse || is_suspect))
         return NULL;
     return pk_fail("--fail-above cannot judge %s: %s changed by %+.1f%% +/- %.1f%%; %s", row->input,
                    pk_diff_row_name(diff, row), row->change_percent, row->margin_percent,
@@ -121,8 +123,9 @@ static struct pk_error *check_evidence(const struct pk_diff *diff, const struct 
                              : "record more runs");
 }
 
-struct pk_error *pk_diff_gate(const struct pk_diff *diff, double percent)
+struct pk_error *pk_diff_gate(const struct pk_diff *diff)
 {
+    double percent = diff->options->fail_above;
     if (diff->incomparable)
         return pk_fail("--fail-above needs comparable totals, but %s", diff->incomparable);
     PK_CLEANUP(pk_vec_free) pk_diff_row_vec rows = {0};

@@ -13,8 +13,7 @@ struct settings {
     struct pk_selection selection;
     struct pk_table_options table;
     struct pk_destination destination;
-    double fail_above; /* percent, or NAN */
-    bool force;        /* for perf's sake: we never refuse a file for its owner */
+    bool force; /* for perf's sake: we never refuse a file for its owner */
     pk_input_options_vec inputs;
 };
 
@@ -52,7 +51,7 @@ static const struct pk_option diff_options[] = {
     {"profile", 0, NULL, "compare traced calls and their time rather than samples", pk_parse_flag,
      FIELD(diff.calls)},
     {"fail-above", 0, "PCT", "exit with 4 when something is surely more than PCT% slower",
-     pk_parse_percent, FIELD(fail_above)},
+     pk_parse_percent, FIELD(diff.fail_above)},
     {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
     {0},
 };
@@ -72,10 +71,10 @@ static struct pk_error *check_options(const struct settings *settings)
     const struct pk_diff_options *diff = &settings->diff;
     if (diff->formula.compute != PK_COMPUTE_CYCLES)
         return NULL;
-    const char *other = diff->calls                    ? "--profile"
-                        : diff->children               ? "--children"
-                        : !isnan(settings->fail_above) ? "--fail-above"
-                                                       : NULL;
+    const char *other = diff->calls                         ? "--profile"
+                        : diff->children                    ? "--children"
+                        : !isnan(settings->diff.fail_above) ? "--fail-above"
+                                                            : NULL;
     return other ? pk_fail_usage("-c cycles compares blocks; leave out %s", other) : NULL;
 }
 
@@ -138,8 +137,7 @@ static struct pk_error *finish(const struct settings *settings, const struct pk_
     struct pk_error *damage = NULL;
     pk_vec_each(scan, &diff->scans)
         damage = pk_error_worst(damage, pk_scan_finish(*scan));
-    return damage || isnan(settings->fail_above) ? damage
-                                                 : pk_diff_gate(diff, settings->fail_above);
+    return damage || isnan(settings->diff.fail_above) ? damage : pk_diff_gate(diff);
 }
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
@@ -149,7 +147,7 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
     PK_TRY(list_inputs(settings, operands));
     settings->diff.percent_limit = settings->table.percent_limit;
     /* A gate is for scripts, which must not wait for a key. */
-    settings->table.stdio |= !isnan(settings->fail_above);
+    settings->table.stdio |= !isnan(settings->diff.fail_above);
     bool in_browser = pk_table_wants_browser(&settings->table, &settings->destination);
     for (size_t i = 0; in_browser && i < settings->inputs.count; i++)
         PK_TRY(pk_input_pin(&settings->inputs.items[i]));
@@ -168,7 +166,7 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {.diff.absolute = true, .fail_above = NAN};
+    struct settings settings = {.diff = {.absolute = true, .fail_above = NAN}};
     const struct pk_option_group groups[] = {
         {"Comparison", diff_options, &settings},
         {"Output", pk_table_option_table, &settings.table},

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from harness import run, text
+from harness import compile_workload, need_sampling, run, text
 from synthetic import NO_KERNEL, STACKS, Recording
 
 MS = 10**6
@@ -115,7 +115,7 @@ def test_a_longer_sleep_fails_though_nothing_was_sampled():
 
 @pytest.mark.parametrize("ending, options", [
     ({"ended_by": "control", "exit_status": 0}, []), ({"ended_by": "target"}, []), ({}, []),
-    ({"ended_by": "command"}, ["--time", "0%-50%"])])
+    ({"ended_by": "command"}, ["--time", "0%-100%"])])
 def test_a_length_that_no_command_set_gets_no_verdict(ending, options):
     record("base.pkd", {"f": 60}, wall_ns=62 * MS, **ending)
     record("new.pkd", {"f": 60}, wall_ns=1062 * MS, **ending)
@@ -222,10 +222,18 @@ def test_too_few_samples():
     assert "too few samples" in Gate(status=1).message
 
 
-def test_too_few_runs():
+@pytest.mark.parametrize("ms, status", [(105, 0), (130, 1), (150, 1), (300, 4)])
+def test_one_run_a_side(ms, status):
     record("base.pkd", {"f": 100}, runs=1)
-    record("new.pkd", {"f": 150}, runs=1)
-    assert "record more runs" in Gate(status=1).message
+    record("new.pkd", {"f": ms}, runs=1)
+    assert ("record more runs" in Gate(status=status).message) == (status == 1)
+
+
+def test_a_limit_below_the_smallest_verdict():
+    record("base.pkd", {"f": 1000})
+    record("new.pkd", {"f": 1020})
+    assert not Gate(status=0).verdicts
+    assert Gate(percent=1, status=4).verdicts == {"f": "slower", "[total]": "slower"}
 
 
 @pytest.mark.parametrize("new, status", [
@@ -245,3 +253,38 @@ def test_a_cost_that_the_baseline_lacks_altogether():
     record("base.pkd", {"f": 100})
     record("new.pkd", {"f": 100, "g": 100})
     assert "and the baseline none" in Gate("--symbol", "g", status=4).message
+
+
+# ---- Real programs ----
+
+def record_requests(base, new):
+    need_sampling()
+    program = compile_workload("requests.c", "requests").resolve()
+    with open("base.pkd", "wb") as base_file, open("new.pkd", "wb") as new_file:
+        for _ in range(5):
+            for file, way in ((base_file, base), (new_file, new)):
+                file.write(run("pkrec", "--", program, way, status=None).stdout)
+
+
+def test_requests_that_move_to_brief_threads_and_take_twice_as_long():
+    record_requests("inline", "threads")
+    done = run("pkdiff", "--fail-above", 5, "base.pkd", "new.pkd", status=None)
+    [total] = [line for line in done.stdout.decode().splitlines() if "[total]" in line]
+    assert done.returncode in (1, 4) and "faster" not in total
+
+
+def test_a_build_that_crashes_early():
+    record_requests("inline", "crash")
+    gate = Gate(status=1)
+    assert not gate.verdicts and "new.pkd died of SIGABRT" in gate.message
+
+
+def test_a_build_that_sleeps():
+    record_requests("setup", "sleep")
+    assert Gate(status=4).total["wall_verdict"] == "slower"
+
+
+def test_a_build_whose_stacks_outgrow_the_copy():
+    record_requests("inline", "big-frame")
+    table = json.loads(text("pkdiff", "--children", "--format", "json", "base.pkd", "new.pkd"))
+    assert [row["verdict"] for row in table["rows"] if row["symbol"] == "main"] == ["unclear"]
