@@ -35,6 +35,8 @@ static void credit_callers(struct pk_call_stack *stack, const struct pk_open_cal
     /* An interrupt that comes as a function is entered shows at its callees' depth, before it. */
     if (stack->frames.count > 1 && callee->depth > caller->depth + 1)
         caller->early_ns += spent_ns;
+    if (callee->depth == caller->depth)
+        caller->late_ns += spent_ns;
     while (caller > stack->frames.items && caller->function != callee->function)
         caller--;
     caller->recursive_ns += call->kind == PK_CALL_WHOLE ? call->duration_ns : callee->recursive_ns;
@@ -154,6 +156,12 @@ static void leave_unseen(struct pk_call_stack *stack, struct pk_open_call exit,
     pop(stack, PK_CALL_PARTIAL, shown_ns, true);
 }
 
+/* schedule() and its like, as io_schedule_timeout(), but not scheduler_tick(). */
+static bool switches_threads(const char *name)
+{
+    return (strstr(name, "schedule") && !strstr(name, "scheduler")) || strstr(name, "cond_resched");
+}
+
 /* Whether the exit is that of the innermost open call, and not of a later call at its depth. */
 static bool follows_on(const struct pk_call_stack *stack, size_t entry, uint64_t exit_ns,
                        uint64_t duration_ns)
@@ -163,11 +171,12 @@ static bool follows_on(const struct pk_call_stack *stack, size_t entry, uint64_t
     uint64_t open_ns = elapsed(top(stack)->start_ns, exit_ns);
     if (!entry || open_ns == PK_NO_TIME)
         return true;
-    uint64_t missing_ns = less(open_ns - open_ns / SLACK_DIVISOR, duration_ns);
+    uint64_t missing_ns =
+        less(less(open_ns - open_ns / SLACK_DIVISOR, duration_ns), top(stack)->late_ns);
     if (missing_ns <= SCHEDULER_SLACK_NS)
         return true;
     const char *name = pk_strings_get(&stack->sink->functions, top(stack)->function).data;
-    return missing_ns <= SLACK_NS && !strstr(name, "schedule") && !strstr(name, "cond_resched");
+    return missing_ns <= SLACK_NS && !switches_threads(name);
 }
 
 static void leave(struct pk_call_stack *stack, struct pk_open_call exit, uint64_t duration_ns)

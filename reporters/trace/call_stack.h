@@ -22,6 +22,7 @@ struct pk_open_call {
     uint64_t start_ns;
     uint64_t callees_ns;
     uint64_t early_ns;     /* the part of callees_ns spent under a callee that has yet to appear */
+    uint64_t late_ns;      /* the part spent in interrupts that came as it returned */
     uint64_t recursive_ns; /* in whole calls of the same function */
 };
 
