@@ -103,9 +103,16 @@ static void describe_truncation(struct pk_output *line, const struct pk_summary 
 {
     if (!summary->truncated_stacks || !summary->samples)
         return;
+    uint64_t count = summary->truncated_stacks;
+    double share = (double)count / (double)summary->samples;
+    /* A line of folded stacks stands for as much as its count says. */
+    const struct pk_event_summary *event = summary->events.items;
+    if (summary->events.count == 1 && summary->first_ns == PK_NO_TIME && event->period) {
+        count = pk_samples_taken(event->event.unit, count, event->truncated_period);
+        share = (double)event->truncated_period / (double)event->period;
+    }
     pk_output_printf(line, "Truncated stacks: %" PRIu64 " (%.2f%%), under " PK_MARKER_TRUNCATED,
-                     summary->truncated_stacks,
-                     100.0 * (double)summary->truncated_stacks / (double)summary->samples);
+                     count, 100 * share);
 }
 
 static void describe_missing_kernel(struct pk_output *line, const struct pk_summary *summary)

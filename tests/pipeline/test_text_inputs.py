@@ -82,6 +82,13 @@ def test_folded_counts_keep_their_shares(first, second):
     assert shares(f"main;a {first}\nmain;b {second}\n") == pytest.approx({"a": 0.45, "b": 0.55})
 
 
+@pytest.mark.parametrize("cut, whole, expected", [
+    (90, 10, "90 (90.00%)"), (0.1, 0.9, "1 (10.00%)")])
+def test_the_share_of_truncated_stacks_goes_by_counts(cut, whole, expected):
+    content = f"[truncated];f {cut}\nmain;f {whole}\n".encode()
+    assert f"Truncated stacks: {expected}" in text("pkreport", stdin=content)
+
+
 def test_whole_counts_with_exponents_stay_counts():
     assert [(sample["event"], sample["period"]) for sample in read("a;b 1e+06\na 2.5E3\n")] == [
         ("samples", 10**6), ("samples", 2500)]
