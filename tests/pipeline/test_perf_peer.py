@@ -1,6 +1,7 @@
 """perf.data as perf wrote it, read by pk and by perf: the corpus, and fresh recordings."""
 
 import csv
+import functools
 import os
 import re
 import shutil
@@ -28,6 +29,21 @@ def perf(*argv, **options):
     """perf mounts tracefs when it meets a tracepoint, so root gives it mounts of its own."""
     private = ["unshare", "-m"] if not os.geteuid() else []
     return run(*private, "perf", *argv, **options)
+
+
+@functools.cache
+def is_perf_6_1():
+    return text("perf", "--version").startswith("perf version 6.1.")
+
+
+def unversioned(line):
+    """pkscript prints exactly as perf 6.1. Beside another perf, leave out what that has changed:
+    widths, frames' addresses in place of offsets, branches' speculation and doubled names."""
+    if is_perf_6_1():
+        return line
+    for pattern in r"^\t +\w*(\w{3} )", r"(LVL (\S+)) or \2", r"(/\d+/\w*)/-(?= )", r"(\w) (?=\()":
+        line = re.sub(pattern, r"\1", line)
+    return " ".join(line.split())
 
 
 class Sample(NamedTuple):
@@ -93,8 +109,8 @@ def test_corpus_count(path):
 
 @pytest.mark.parametrize("path", CORPUS)
 def test_corpus_samples_equal_perf_script(path):
-    # In this one perf loses the kernel's mapping after the first sample.
-    perf_errs = path.name == "simpleperf-perf_merge1.data"
+    # perf loses the kernel's mapping in the first, and perf 6.12 a module's in the second.
+    perf_errs = path.name in ("simpleperf-perf_merge1.data", "simpleperf-perf.data")
     if perf("script", "-i", path, "-G", "--no-itrace", "-F", "tid,ip", status=None).returncode:
         pytest.skip("this perf cannot read the file")
     compare(path, same_object=lambda sample: in_user_space(sample) or not perf_errs)
@@ -123,7 +139,7 @@ def test_corpus_fields_equal_perf_script(name, fields):
     ours = run("pkscript", "-F", fields, corpus(name)).stdout.splitlines()
     assert len(ours) == len(theirs)
     for our_line, their_line in zip(ours, theirs):
-        assert unpadded(our_line.decode()) == unpadded(their_line.decode())
+        assert unversioned(our_line.decode()) == unversioned(their_line.decode())
 
 
 def test_corpus_header_facts():
@@ -215,21 +231,16 @@ def test_selections_keep_what_perf_script_shows(workload):
         assert middle in kept and len(kept) < len(everything)
 
 
-def unpadded(line):
-    """Versions of perf give the columns of pid and tid different widths."""
-    return re.sub(r" +(-?\d+(/-?\d+)?) +", r" \1 ", line, count=1)
-
-
 def workload_lines(output):
     """Leaves out frames but the workload's, whose names no alias or debug file changes."""
-    return [unpadded(line) for line in output.splitlines()
+    return [unversioned(line) for line in output.splitlines()
             if not line.endswith(")") or re.search(r" (spin|work)\+0x[1-9a-f]", line)]
 
 
 @pytest.mark.parametrize("options, arguments", [
     ("", ""), ("-g --sample-cpu", ""), ("-g", "-G --ns"), ("", "-F +pid,-period"),
     ("-g", "-F comm,tid,ip,sym,symoff,dso --max-stack 2"),
-    ("-e sched:sched_wakeup_new -e cpu-clock --sample-cpu", ""),
+    ("-e sched:sched_process_fork -e cpu-clock --sample-cpu", ""),
 ])
 def test_text_equals_perf_script(workload, options, arguments):
     path = record(workload, options)
@@ -255,7 +266,7 @@ def test_sideband_text_equals_perf_script(workload):
 
     def timed_messages(output):
         lines = re.sub(r" (<\w+>|\w+:\w+ \d+ \d+)\]", "]", output.decode()).splitlines()
-        return sorted(unpadded(line) for line in lines
+        return sorted(unversioned(line) for line in lines
                       if "PERF_RECORD" in line and " 0.000000:" not in line)
 
     ours = timed_messages(run("pkscript", *arguments).stdout)

@@ -16,7 +16,9 @@ RATE = "{ sample_period, sample_freq }"
 
 
 def fields(block):
-    return dict(re.findall(r"^  (\{.*\}|\w+) +(\S+)$", block, re.M))
+    """Those that are not 0. A newer perf adds the names of some values."""
+    found = re.findall(r"^  (\{.*\}|\w+) +(\S+)(?: \(.*\))?$", block, re.M)
+    return {name: value for name, value in found if value != "0"}
 
 
 def plan(*arguments, prefix=()):
@@ -110,6 +112,7 @@ def hybrid_fixture():
              "cpu_atom/cpus": "1-3", "cpu_core/format/event": "config:0-7,32-35",
              "cpu_core/format/umask": "config:8-15", "cpu_core/format/edge": "config:18",
              "cpu_core/format/ldlat": "config1:0-15",
+             "cpu_core/perf_event_mux_interval_ms": "4",  # by which libpfm knows a PMU
              "cpu_core/events/mem-loads": "event=0xcd,umask=0x1,ldlat=3"}
     for name, content in files.items():
         Path("devices", name).parent.mkdir(parents=True, exist_ok=True)

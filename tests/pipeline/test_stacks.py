@@ -105,7 +105,9 @@ def test_frames_equal_perfs_wherever_perf_finishes(programs, route):
     compared = 0
     for sample, block in zip(ours, theirs):
         frames = [line.split(None, 1) for line in block.splitlines() if line.startswith("\t")]
-        if ROUTES[route][0] not in block or not re.fullmatch(r"_start|\w*clone3?", frames[-1][1]):
+        # Above a thread's function are two of libc's, which have no names without its debug file.
+        names = [name for _, name in frames]
+        if ROUTES[route][0] not in names or (names[-1] != "_start" and names[-3:-2] != ["worker"]):
             continue
         # perf prints file offsets, and those of callers less one.
         addresses = [int(frame["address"], 16) for frame in sample["stack"] if not frame["inlined"]]
