@@ -209,6 +209,7 @@ static void add_loss(struct pk_summary *summary, const struct pk_loss *loss)
         open_run(summary)->throttles += count;
     } else {
         summary->lost += count;
+        summary->lost_more |= !loss->count;
         open_run(summary)->lost += count;
     }
 }

@@ -51,7 +51,8 @@ struct pk_summary {
     const char *name; /* the path, or "standard input" */
     bool complete;
     uint64_t samples, branches, trace_records, truncated_stacks;
-    uint64_t lost; /* records, samples and trace events; a loss of unknown size counts 1 */
+    uint64_t lost;  /* records, samples and trace events; a loss of unknown size counts 1 */
+    bool lost_more; /* there is such a loss, so `lost` is a lower bound */
     uint64_t throttles;
     uint64_t unsampled_ns;
     uint64_t late;

@@ -79,7 +79,8 @@ static void write_overview(struct pk_output *out, const struct pk_info *info)
     write_count_line(out, records_noun(summary), summary->samples);
     write_count_line(out, "branches", summary->branches);
     write_count_line(out, "trace records", summary->trace_records);
-    write_count_line(out, "lost", summary->lost);
+    write_label(out, "lost");
+    pk_output_printf(out, "%" PRIu64 "%s\n", summary->lost, summary->lost_more ? " or more" : "");
     write_count_line(out, "truncated stacks", summary->truncated_stacks);
     if (summary->late)
         write_count_line(out, "out of order", summary->late);
