@@ -29,6 +29,13 @@ static int open_event(struct pk_request *request, struct pk_scope scope, int gro
     return fd;
 }
 
+static void remember(struct pk_counters *counters, struct pk_counter counter)
+{
+    PK_LOCKED(&counters->lock);
+    pk_vec_push(&counters->open, counter);
+    pk_map_put_pointer(&counters->request_of_id, counter.id, request_of(counters, &counter));
+}
+
 /* Takes `fd`. */
 static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
                                     int fd, size_t cpu_index)
@@ -41,7 +48,7 @@ static struct pk_error *add_counter(struct pk_counters *counters, const struct p
     if (ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) < 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counter.ring->fd) < 0)
         errnum = errno;
-    pk_vec_push(&counters->open, counter);
+    remember(counters, counter);
     if (errnum)
         return pk_fail_errno(errnum, "cannot give the event %s a ring", request->name);
     if (!counter.ring->event_id)
@@ -70,10 +77,16 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
 {
     const struct pk_target *target = counters->target;
     uint32_t cpu = target->online_cpus.items[cpu_index];
-    bool listed = pk_target_lists_thread(target, (uint32_t)tid);
-    const bool wanted[] = {[PK_DUTY_SAMPLING] = listed && pk_target_samples_cpu(target, cpu),
-                           [PK_DUTY_TRACKING] = true,
-                           [PK_DUTY_BLOCKING] = listed};
+    /* Of a target of tasks, only the free clock ever watches whole CPUs. */
+    bool is_target = tid >= 0 || target->kind == PK_TARGET_CPUS;
+    bool listed = is_target && pk_target_lists_thread(target, (uint32_t)tid);
+    bool sampled = pk_target_samples_cpu(target, cpu);
+    const bool wanted[] = {
+        [PK_DUTY_SAMPLING] = listed && sampled,
+        [PK_DUTY_TRACKING] = is_target,
+        [PK_DUTY_BLOCKING] = listed,
+        [PK_DUTY_FREE_CLOCK] = sampled && is_target == !counters->plan->pid_filter,
+    };
     int leader = -1;
     pk_vec_each(request, &counters->plan->requests) {
         if (!request->member)
@@ -186,9 +199,19 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
 {
     const struct pk_target *target = counters->target;
     PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes));
-    if (pk_target_is_attached(target))
-        return attach(counters);
-    return open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1);
+    PK_TRY(pk_target_is_attached(target)
+               ? attach(counters)
+               : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));
+    return counters->plan->pid_filter ? open_on_thread(counters, -1) : NULL;
+}
+
+struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_system_ids(&tids, "/proc/%u/task", pid);
+    pk_vec_each(tid, &tids)
+        PK_TRY(open_on_thread(counters, (int)*tid));
+    return NULL;
 }
 
 void pk_counters_deinit(struct pk_counters *counters)
@@ -196,19 +219,40 @@ void pk_counters_deinit(struct pk_counters *counters)
     pk_vec_each(counter, &counters->open)
         close(counter->fd);
     pk_vec_free(&counters->open);
+    pk_map_deinit(&counters->request_of_id);
     pk_map_deinit(&counters->attached);
     pk_vec_free(&counters->parents);
     pk_rings_deinit(&counters->rings);
     pk_twins_deinit(&counters->twins);
 }
 
-void pk_counters_turn(const struct pk_counters *counters, enum pk_duty duty, bool on)
+bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsigned long command,
+                         uintptr_t argument)
 {
-    pk_vec_each(counter, &counters->open) {
-        const struct pk_request *request = request_of(counters, counter);
+    bool done = true;
+    /* An ioctl can wait for other CPUs, and the drain must not wait with it. */
+    for (size_t i = 0;; i++) {
+        pthread_mutex_lock(&counters->lock);
+        struct pk_counter counter =
+            i < counters->open.count ? counters->open.items[i] : (struct pk_counter){.fd = -1};
+        pthread_mutex_unlock(&counters->lock);
+        if (counter.fd < 0)
+            return done;
+        const struct pk_request *request = request_of(counters, &counter);
         if (!request->member && request->duty == duty)
-            ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+            done &= ioctl(counter.fd, command, argument) == 0;
     }
+}
+
+void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on)
+{
+    pk_counters_control(counters, duty, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+const struct pk_request *pk_counters_request(struct pk_counters *counters, uint64_t id)
+{
+    PK_LOCKED(&counters->lock);
+    return pk_map_get_pointer(&counters->request_of_id, id);
 }
 
 static uint64_t read_lost(const struct pk_request *request, int fd)
@@ -224,6 +268,7 @@ static uint64_t read_lost(const struct pk_request *request, int fd)
 void pk_counters_stop(struct pk_counters *counters)
 {
     pk_counters_turn(counters, PK_DUTY_SAMPLING, false);
+    pk_counters_turn(counters, PK_DUTY_FREE_CLOCK, false);
     pk_counters_turn(counters, PK_DUTY_BLOCKING, false);
     pk_counters_turn(counters, PK_DUTY_TRACKING, false);
     pk_vec_each(counter, &counters->open)

@@ -18,7 +18,9 @@ struct pk_counters {
     struct pk_plan *plan;
     const struct pk_target *target;
     pk_ring_vec rings;
+    pthread_mutex_t lock; /* the thread that opens counters holds it to change these two */
     PK_VEC(struct pk_counter) open;
+    struct pk_map request_of_id;
     struct pk_twins twins;
 
     struct pk_map attached; /* the running threads that have been given events, by tid */
@@ -41,8 +43,14 @@ void pk_counters_deinit(struct pk_counters *counters);
 /* Opens more, off, on threads that `parents` may have made. Call it while any of those is left. */
 void pk_counters_catch_up(struct pk_counters *counters);
 
-/* Turns those with this duty on or off. */
-void pk_counters_turn(const struct pk_counters *counters, enum pk_duty duty, bool on);
+/* Opens more, off, on a process that the kernel has taken its own from. */
+struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid);
+
+/* These three are safe on any thread. The first makes an ioctl on each group with this duty. */
+bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsigned long command,
+                         uintptr_t argument);
+void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on);
+const struct pk_request *pk_counters_request(struct pk_counters *counters, uint64_t id);
 
 /* Turns all off for good, and gives each ring its kernel_lost. */
 void pk_counters_stop(struct pk_counters *counters);

@@ -10,14 +10,11 @@
 #include "recorder/supervisor.h"
 #include "recorder/transcriber.h"
 
-enum {
-    FEWEST_MISSES_TO_TELL = 20,
-};
-
 struct run {
     struct pk_recording *recording;
     struct pk_counters counters;
     struct pk_queue queue;
+    struct pk_meter *meter;
     struct pk_drain *drain;
     struct pk_transcriber transcriber; /* the run owns its namer, decoder and tracing */
     struct pk_window window;
@@ -26,6 +23,8 @@ struct run {
 static void run_deinit(struct run *run)
 {
     pk_drain_finish(run->drain);
+    pk_meter_destroy(run->meter);
+    pk_ending_deinit(&run->transcriber.ending);
     pk_tracing_destroy(run->transcriber.tracing);
     pk_perf_decoder_destroy(run->transcriber.decoder);
     pk_vec_free(&run->transcriber.events);
@@ -64,6 +63,12 @@ static void describe_events(struct pk_transcriber *transcriber, const struct pk_
 {
     struct pk_perf_decoder *decoder = transcriber->decoder;
     pk_vec_each(request, &counters->plan->requests) {
+        if (request == counters->plan->clock)
+            transcriber->clock_event = (uint32_t)transcriber->events.count;
+        if (request == counters->plan->free_clock) {
+            pk_vec_push(&transcriber->events, transcriber->clock_event);
+            continue;
+        }
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
@@ -115,6 +120,7 @@ static struct pk_error *start_drain(struct run *run)
     struct pk_drain_setup setup = {.rings = &run->counters.rings,
                                    .queue = &run->queue,
                                    .twins = &run->counters.twins,
+                                   .meter = run->meter,
                                    .namer = run->transcriber.namer,
                                    .copies = pk_plan_stack_copies(run->counters.plan)};
     return pk_drain_start(&setup, &run->drain);
@@ -145,6 +151,8 @@ static struct pk_error *start(struct run *run)
     PK_TRY(create_tracing(run));
     PK_TRY(pk_counters_open(&run->counters, recording->workload.pid, options->ring_bytes));
     PK_TRY(create_decoder(run));
+    run->window.meter = run->meter =
+        pk_meter_create(&run->counters, &run->queue, recording->workload.pid);
     PK_TRY(start_drain(run));
     PK_TRY(start_tracking(run));
     run->window.tracing = run->transcriber.tracing;
@@ -158,53 +166,53 @@ static struct pk_error *start(struct run *run)
 
 /* ---- Ending ---- */
 
-static char *explain_closed_window(const struct pk_window *window, uint64_t end_ns)
+static const char *cause_of_end(const struct pk_recording *recording)
 {
-    if (window->opens_at_ns == PK_NEVER)
-        return pk_strdup("nothing was recorded: no `enable` came through --control");
-    uint64_t delay_ns = window->schedule.delay_ns;
-    return pk_format("nothing was recorded: the run ended after %" PRIu64 " ms, and the delay is "
-                     "%" PRIu64 " ms; use a shorter --delay",
-                     (end_ns + delay_ns - window->opens_at_ns) / 1000000, delay_ns / 1000000);
+    if (recording->signals.interrupted_ns)
+        return "signal";
+    if (recording->workload.ended)
+        return "command";
+    if (!recording->stopped)
+        return "duration";
+    return pk_target_is_attached(&recording->target) && !recording->target.living.count ? "target"
+                                                                                        : "control";
 }
 
-/* NULL while they are too few to move a figure. */
-static char *explain_missed_samples(const struct pk_drain_counts *counts)
+/* Stops everything that makes records, and says how the run went. */
+static struct pk_error *stop(struct run *run, struct pk_ending *ending)
 {
-    uint64_t percent = 100 * counts->missed / PK_MAX(counts->samples + counts->missed, 1U);
-    if (!percent || counts->missed < FEWEST_MISSES_TO_TELL)
-        return NULL;
-    return pk_format("the kernel missed %" PRIu64
-                     "%% of the samples that were due, so totals are too "
-                     "low; lower -F",
-                     percent);
+    const struct pk_recording *recording = run->recording;
+    const struct pk_workload *workload = &recording->workload;
+    struct pk_tracing *tracing = run->transcriber.tracing;
+    pk_meter_stop(run->meter);
+    pk_counters_stop(&run->counters);
+    ending->time_ns = pk_monotonic_ns();
+    struct pk_error *error = tracing ? pk_tracing_stop(tracing) : NULL;
+    ending->counts = pk_drain_finish(PK_TAKE(run->drain));
+    ending->meter = pk_meter_finish(run->meter, run->transcriber.launched ? workload->cpu_ns : 0,
+                                    ending->time_ns);
+    ending->open_ns = pk_window_open_ns(&run->window, ending->time_ns);
+    ending->ended_by = cause_of_end(recording);
+    ending->exit_status = workload->ended ? workload->status : -1;
+    ending->signal = recording->signals.interrupted_ns ? 0 : workload->signal;
+    pk_ending_explain(ending, &run->window);
+    return error;
 }
 
 static struct pk_error *finish(struct run *run)
 {
     struct pk_transcriber *transcriber = &run->transcriber;
-    const struct pk_workload *workload = &run->recording->workload;
-    pk_counters_stop(&run->counters);
-    uint64_t end_ns = pk_monotonic_ns();
-    struct pk_error *error = transcriber->tracing ? pk_tracing_stop(transcriber->tracing) : NULL;
-    struct pk_drain_counts counts = pk_drain_finish(PK_TAKE(run->drain));
-    PK_AUTO_FREE char *warning = run->window.has_opened
-                                     ? explain_missed_samples(&counts)
-                                     : explain_closed_window(&run->window, end_ns);
-    transcriber->ending = (struct pk_ending){.time_ns = end_ns,
-                                             .open_ns = pk_window_open_ns(&run->window, end_ns),
-                                             .missed_samples = counts.missed,
-                                             .exit_status = workload->ended ? workload->status : -1,
-                                             .warning = warning};
+    const struct pk_ending *ending = &transcriber->ending;
+    struct pk_error *error = stop(run, &transcriber->ending);
     pk_queue_close(&run->queue);
     pk_supervise_until_readable(run->recording, transcriber->done_fd);
     error = pk_error_worst(error, pk_transcriber_join(transcriber));
-    if (warning)
-        pk_command_say("%s", warning);
-    if (counts.lost && !error)
+    pk_vec_each(warning, &ending->warnings)
+        pk_command_say("%s", *warning);
+    if (ending->counts.lost && !error)
         pk_command_say("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
                        "-m, or read the output faster",
-                       counts.lost);
+                       ending->counts.lost);
     return error;
 }
 

@@ -20,10 +20,18 @@ struct pk_task {
     bool ended;   /* but not yet reaped */
     bool running; /* or waiting for a CPU */
     bool busy;    /* running, or waiting for a CPU or inside the kernel */
+    bool exiting; /* or ended */
     uint64_t cpu_ticks;
+    uint64_t reaped_ns; /* the CPU time of the children that its process has reaped */
     uint64_t thread_count;
     uint64_t birth_ticks; /* tells it from a later task with its id */
 };
+
+/* For the times in /proc. */
+static inline uint64_t pk_ticks_to_ns(uint64_t ticks)
+{
+    return ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+}
 
 /* False when there is no such thread. `pid` may be any thread of its process. */
 bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task);

@@ -43,13 +43,54 @@ static struct pk_error *write_trace(const struct pk_transcriber *transcriber, ui
     return pk_tracing_write(transcriber->tracing, transcriber->writer, &peer, until_ns);
 }
 
+static struct pk_error *write_records(struct pk_transcriber *transcriber, uint64_t until_ns)
+{
+    transcriber->written_ns = PK_MAX(transcriber->written_ns, until_ns);
+    PK_TRY(write_trace(transcriber, transcriber->written_ns));
+    return pk_perf_decoder_advance(transcriber->decoder, transcriber->written_ns);
+}
+
+static struct pk_error *write_unsampled(struct pk_transcriber *transcriber,
+                                        const struct pk_unsampled *unsampled)
+{
+    struct pk_writer *writer = transcriber->writer;
+    struct pk_thread thread = {.pid = unsampled->pid,
+                               .tid = unsampled->tid,
+                               .comm = pk_writer_string(writer, unsampled->comm)};
+    struct pk_sample sample = {
+        .time_ns = transcriber->written_ns,
+        .period = (uint64_t)unsampled->ns,
+        .cpu = PK_NO_CPU,
+        .thread = pk_writer_thread(writer, &thread),
+        .event = transcriber->clock_event,
+        .stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_UNSAMPLED), 0),
+        .flags = PK_SAMPLE_UNSAMPLED,
+    };
+    return pk_writer_sample(writer, &sample);
+}
+
+static struct pk_error *write_unsampled_until(struct pk_transcriber *transcriber, uint64_t until_ns)
+{
+    pk_unsampled_vec *waiting = &transcriber->unsampled;
+    size_t kept = 0;
+    pk_vec_each(unsampled, waiting) {
+        if (unsampled->time_ns > until_ns) {
+            waiting->items[kept++] = *unsampled;
+            continue;
+        }
+        PK_TRY(write_records(transcriber, unsampled->time_ns));
+        PK_TRY(write_unsampled(transcriber, unsampled));
+    }
+    waiting->count = kept;
+    return NULL;
+}
+
 static struct pk_error *decode_round(struct pk_transcriber *transcriber, uint64_t round_ns)
 {
     uint64_t least_ns = transcriber->tracing ? LEAST_TRACED_REORDER_NS : LEAST_REORDER_NS;
     for (uint64_t wait_ns = REORDER_NS; wait_ns >= least_ns; wait_ns /= 2) {
-        transcriber->written_ns = PK_MAX(transcriber->written_ns, round_ns - wait_ns);
-        PK_TRY(write_trace(transcriber, transcriber->written_ns));
-        PK_TRY(pk_perf_decoder_advance(transcriber->decoder, transcriber->written_ns));
+        PK_TRY(write_unsampled_until(transcriber, round_ns - wait_ns));
+        PK_TRY(write_records(transcriber, round_ns - wait_ns));
         if (!pk_perf_decoder_is_crowded(transcriber->decoder))
             break;
     }
@@ -86,6 +127,7 @@ static struct pk_error *transcribe_load(struct pk_transcriber *transcriber,
                            transcriber->events.items[event->request]);
     pk_vec_each(change, &load->changes)
         pk_perf_decoder_window(transcriber->decoder, change->time_ns, change->open);
+    pk_vec_append(&transcriber->unsampled, load->unsampled.items, load->unsampled.count);
     size_t pushed = 0;
     pk_vec_each(round, &load->rounds) {
         PK_TRY(push(transcriber, load, pushed, round->size));
@@ -95,18 +137,13 @@ static struct pk_error *transcribe_load(struct pk_transcriber *transcriber,
     return push(transcriber, load, pushed, load->records.count);
 }
 
-static struct pk_error *end_run(const struct pk_transcriber *transcriber)
+static struct pk_error *end_run(struct pk_transcriber *transcriber)
 {
     const struct pk_ending *ending = &transcriber->ending;
+    PK_TRY(write_unsampled_until(transcriber, UINT64_MAX));
     PK_TRY(write_trace(transcriber, UINT64_MAX));
     PK_TRY(pk_perf_decoder_finish(transcriber->decoder, ending->time_ns));
-    pk_writer_number_fact(transcriber->writer, PK_FACT_DURATION, ending->open_ns);
-    if (ending->missed_samples)
-        pk_writer_number_fact(transcriber->writer, "missed_samples", ending->missed_samples);
-    if (ending->exit_status >= 0)
-        pk_writer_number_fact(transcriber->writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
-    if (ending->warning)
-        pk_writer_fact(transcriber->writer, PK_FACT_WARNING, ending->warning);
+    pk_ending_write(ending, transcriber->writer);
     pk_namer_settle(transcriber->namer, true);
     PK_TRY(pk_writer_end_run(transcriber->writer, NULL));
     return pk_recording_output_flush(transcriber->output, transcriber->writer);
@@ -148,5 +185,6 @@ struct pk_error *pk_transcriber_join(struct pk_transcriber *transcriber)
 {
     pthread_join(transcriber->thread, NULL);
     close(transcriber->done_fd);
+    pk_vec_free(&transcriber->unsampled);
     return PK_TAKE(transcriber->error);
 }

@@ -2,18 +2,10 @@
 #pragma once
 
 #include "readers/perf/decoder.h"
+#include "recorder/ending.h"
 #include "recorder/output.h"
 #include "recorder/rings/queue.h"
 #include "recorder/tracing/tracing.h"
-
-/* What is known only at the end of a run. */
-struct pk_ending {
-    uint64_t time_ns;
-    uint64_t open_ns; /* how long the window was open */
-    uint64_t missed_samples;
-    int exit_status;     /* or -1 */
-    const char *warning; /* or NULL */
-};
 
 /* These are the thread's to use from its start until it is joined. */
 struct pk_transcriber {
@@ -23,6 +15,7 @@ struct pk_transcriber {
     struct pk_namer *namer;
     struct pk_perf_decoder *decoder;
     pk_u32_vec events;          /* the decoder's number for each request of the plan */
+    uint32_t clock_event;       /* in the run, for unsampled time */
     struct pk_tracing *tracing; /* or NULL */
     bool launched;              /* the trace begins at a command's exec */
 
@@ -31,7 +24,8 @@ struct pk_transcriber {
     int done_fd; /* readable once the thread has ended the run, or has failed */
     pthread_t thread;
     uint64_t flushed_ns;
-    uint64_t written_ns; /* the records up to this time have been decoded */
+    uint64_t written_ns;        /* the records up to this time have been decoded */
+    pk_unsampled_vec unsampled; /* that waits for its turn */
     struct pk_error *error;
 };
 

@@ -19,18 +19,24 @@ static void repeat_after(struct pk_window *window, uint64_t wait_ns)
     window->repeat_at_ns = is_done ? PK_NEVER : pk_monotonic_ns() + wait_ns;
 }
 
-static void turn_on(const struct pk_window *window)
+/* Those from `first` on are new. */
+static void turn_on_from(const struct pk_window *window, size_t first)
 {
     struct pk_counters *counters = window->counters;
-    size_t known = counters->open.count;
-    pk_counters_catch_up(counters);
-    for (; known < counters->open.count; known++) {
-        const struct pk_counter *added = &counters->open.items[known];
+    for (size_t i = first; i < counters->open.count; i++) {
+        const struct pk_counter *added = &counters->open.items[i];
         pk_queue_add_event(window->queue, (struct pk_late_event){added->id, added->request});
     }
     pk_counters_turn(counters, PK_DUTY_TRACKING, true);
     pk_counters_turn(counters, PK_DUTY_BLOCKING, true);
     pk_counters_turn(counters, PK_DUTY_SAMPLING, window->is_open);
+}
+
+static void turn_on(const struct pk_window *window)
+{
+    size_t known = window->counters->open.count;
+    pk_counters_catch_up(window->counters);
+    turn_on_from(window, known);
 }
 
 static struct pk_error *trace(const struct pk_window *window, bool on)
@@ -40,6 +46,7 @@ static struct pk_error *trace(const struct pk_window *window, bool on)
 
 static struct pk_error *open_window(struct pk_window *window, bool with_counters)
 {
+    pk_meter_set_window(window->meter, true);
     window->opened_ns = pk_queue_change_window(window->queue, true);
     if (!window->has_opened && window->schedule.duration_ns)
         window->run_ends_at_ns = window->opened_ns + window->schedule.duration_ns;
@@ -57,6 +64,7 @@ static struct pk_error *close_window(struct pk_window *window)
     pk_counters_turn(window->counters, PK_DUTY_SAMPLING, false);
     window->earlier_ns = pk_window_open_ns(window, pk_queue_change_window(window->queue, false));
     window->is_open = false;
+    pk_meter_set_window(window->meter, false);
     return trace(window, false);
 }
 
@@ -85,6 +93,10 @@ struct pk_error *pk_window_set(struct pk_window *window, bool open)
 
 struct pk_error *pk_window_tick(struct pk_window *window)
 {
+    size_t known = window->counters->open.count;
+    pk_meter_tick(window->meter);
+    if (window->counters->open.count > known)
+        turn_on_from(window, known);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns >= window->repeat_at_ns) {
         turn_on(window);
@@ -95,7 +107,8 @@ struct pk_error *pk_window_tick(struct pk_window *window)
 
 uint64_t pk_window_due_ns(const struct pk_window *window)
 {
-    return PK_MIN(window->opens_at_ns, PK_MIN(window->repeat_at_ns, window->run_ends_at_ns));
+    uint64_t due_ns = PK_MIN(window->opens_at_ns, window->run_ends_at_ns);
+    return PK_MIN(due_ns, PK_MIN(window->repeat_at_ns, pk_meter_due_ns(window->meter)));
 }
 
 uint64_t pk_window_open_ns(const struct pk_window *window, uint64_t now_ns)

@@ -1,7 +1,7 @@
 /* The spans of a run in which it samples and traces: --delay, --duration and --control. */
 #pragma once
 
-#include "recorder/counters.h"
+#include "recorder/cputime/meter.h"
 #include "recorder/rings/queue.h"
 #include "recorder/tracing/tracing.h"
 
@@ -16,6 +16,7 @@ struct pk_window {
     struct pk_schedule schedule;
     struct pk_counters *counters;
     struct pk_queue *queue;
+    struct pk_meter *meter;
     struct pk_tracing *tracing; /* or NULL */
 
     bool is_open, has_opened;

@@ -45,15 +45,23 @@ struct pk_error *pk_workload_fork(struct pk_workload *workload, const struct pk_
     return NULL;
 }
 
+static uint64_t in_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_usec * 1000U;
+}
+
 static void reap(struct pk_workload *workload, int flags)
 {
     int status;
-    if (!workload->pid || waitpid(workload->pid, &status, flags) != workload->pid)
+    struct rusage usage;
+    if (!workload->pid || wait4(workload->pid, &status, flags, &usage) != workload->pid)
         return;
+    workload->cpu_ns = in_ns(usage.ru_utime) + in_ns(usage.ru_stime);
     workload->pid = 0;
     workload->ended = true;
+    workload->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     workload->status =
-        WIFSIGNALED(status) ? PK_EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        workload->signal ? PK_EXIT_SIGNAL_BASE + workload->signal : WEXITSTATUS(status);
 }
 
 struct pk_error *pk_workload_release(struct pk_workload *workload)

@@ -26,8 +26,10 @@ struct pk_workload {
     const char *name;
     int gate_fd;
     bool held, ended;
-    bool never_ran; /* its status is then PK_EXIT_CANNOT_RUN or PK_EXIT_NOT_FOUND */
-    int status;     /* once it has ended, as a shell gives it */
+    bool never_ran;  /* its status is then PK_EXIT_CANNOT_RUN or PK_EXIT_NOT_FOUND */
+    int status;      /* once it has ended, as a shell gives it */
+    int signal;      /* that ended it, or 0 */
+    uint64_t cpu_ns; /* once it has ended, with the descendants that it reaped */
 };
 
 struct pk_error *pk_workload_fork(struct pk_workload *workload, const struct pk_launch *launch);

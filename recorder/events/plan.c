@@ -21,6 +21,7 @@ enum {
     LONG_STACK_COPY = 60 << 10,
     SHORT_STACK_COPY = 32 << 10,
     LEAST_RING_SPAN_MS = 25,
+    LEAST_RATE_FOR_STROBES_HZ = 10000, /* below it the kernel would throttle each one */
     /* Guesses, for the size of rings. */
     PLAIN_SAMPLE_BYTES = 256,
     BRANCH_STACK_BYTES = 1024,
@@ -272,6 +273,47 @@ static void add_blocking(pk_request_vec *requests)
     request->attr.sample_period = request->attr.context_switch = 1;
 }
 
+/* ---- The clock for brief tasks ---- */
+
+static struct pk_request *find_clock(const pk_request_vec *requests)
+{
+    pk_vec_each(request, requests)
+        if (is_clock(request) && request->attr.sample_period && !request->reads_group)
+            return request;
+    return NULL;
+}
+
+uint64_t pk_plan_clock_period_ns(const struct pk_plan *plan)
+{
+    const struct perf_event_attr *attr = &plan->clock->attr;
+    return attr->freq ? 1000000000 / attr->sample_freq : attr->sample_period;
+}
+
+static bool may_strobe(const struct pk_plan *plan)
+{
+    return pk_plan_clock_period_ns(plan) > 2 * (uint64_t)PK_STROBE_PERIOD_NS &&
+           pk_kernel_setting("perf_event_max_sample_rate", 0) >= LEAST_RATE_FOR_STROBES_HZ;
+}
+
+static void add_free_clock(struct pk_plan *plan)
+{
+    plan->pid_filter = pk_may_watch_cpus() ? pk_pid_filter_create() : NULL;
+    if (!plan->pid_filter && !may_strobe(plan))
+        return;
+    struct pk_request model = {.attr = plan->clock->attr, .duty = PK_DUTY_FREE_CLOCK};
+    struct perf_event_attr *attr = &model.attr;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->sample_period = plan->pid_filter ? pk_plan_clock_period_ns(plan) : PK_STROBE_PERIOD_NS;
+    attr->disabled = 1;
+    attr->freq = attr->enable_on_exec = attr->pinned = attr->exclusive = 0;
+    attr->mmap = attr->mmap2 = attr->comm = attr->task = attr->ksymbol = attr->build_id = 0;
+    attr->inherit = !plan->pid_filter;
+    attr->exclude_idle = !attr->inherit;
+    attr->read_format = 0;
+    plan->free_clock = pk_requests_add(&plan->requests, &model, pk_strdup(plan->clock->name));
+    plan->clock = find_clock(&plan->requests);
+}
+
 struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_options *options,
                               const struct pk_plan_setting *setting)
 {
@@ -296,6 +338,10 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
             set_tracking(&request->attr, plan->kernel_allowed);
     }
     set_group_reads(&plan->requests);
+    plan->follows_births = !setting->cpu_wide && !setting->listed_threads && !options->no_inherit;
+    plan->clock = find_clock(&plan->requests);
+    if (plan->clock && plan->follows_births)
+        add_free_clock(plan);
     return NULL;
 }
 
@@ -303,6 +349,7 @@ void pk_plan_deinit(struct pk_plan *plan)
 {
     pk_requests_deinit(&plan->requests);
     pk_trace_catalog_destroy(plan->catalog);
+    pk_pid_filter_destroy(plan->pid_filter);
 }
 
 const struct pk_request *pk_plan_tracking(const struct pk_plan *plan)
@@ -318,7 +365,7 @@ const struct pk_request *pk_plan_tracking(const struct pk_plan *plan)
 static uint64_t samples_per_second(const struct pk_request *request)
 {
     const struct perf_event_attr *attr = &request->attr;
-    if (is_dummy(request) || !attr->sample_period)
+    if (is_dummy(request) || !attr->sample_period || request->duty == PK_DUTY_FREE_CLOCK)
         return 0;
     if (attr->freq)
         return attr->sample_freq;

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "readers/ftrace/catalog.h"
+#include "recorder/cputime/pid_filter.h"
 #include "recorder/events/options.h"
 
 #if defined(__x86_64__)
@@ -27,6 +28,16 @@ struct pk_plan {
     struct pk_trace_catalog *catalog; /* the formats of its tracepoints */
     bool kernel_allowed;              /* else events leave out kernel time */
     bool stack_size_chosen;
+    bool follows_births;
+
+    /* Each may be NULL. The first two point into `requests`. */
+    const struct pk_request *clock; /* the event whose samples stand for tasks' CPU time */
+    const struct pk_request *free_clock;
+    struct pk_pid_filter *pid_filter; /* the free clock is then CPU-wide, and else a strobe */
+};
+
+enum {
+    PK_STROBE_PERIOD_NS = 20000 /* this much of a new task's life goes unseen */
 };
 
 /* `plan` starts zeroed. Says on standard error where it has to settle for less. */
@@ -35,6 +46,9 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
 void pk_plan_deinit(struct pk_plan *plan);
 
 const struct pk_request *pk_plan_tracking(const struct pk_plan *plan);
+
+/* Of the plan's clock. */
+uint64_t pk_plan_clock_period_ns(const struct pk_plan *plan);
 
 /* About how much a busy CPU writes to its ring. */
 uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan);

@@ -115,5 +115,6 @@ static void print_request(struct pk_output *out, const struct pk_request *reques
 void pk_print_plan(struct pk_output *out, const struct pk_plan *plan)
 {
     pk_vec_each(request, &plan->requests)
-        print_request(out, request);
+        if (request != plan->free_clock)
+            print_request(out, request);
 }

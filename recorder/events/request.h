@@ -17,8 +17,9 @@ enum pk_stack_method {
  */
 enum pk_duty {
     PK_DUTY_SAMPLING,
-    PK_DUTY_TRACKING, /* the tracking event and its group */
-    PK_DUTY_BLOCKING, /* marks where threads leave the CPU, for --off-cpu */
+    PK_DUTY_TRACKING,   /* the tracking event and its group */
+    PK_DUTY_BLOCKING,   /* marks where threads leave the CPU, for --off-cpu */
+    PK_DUTY_FREE_CLOCK, /* stands in for the clock while tasks are being born */
 };
 
 struct pk_request {

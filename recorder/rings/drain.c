@@ -26,7 +26,8 @@ struct pk_drain {
 };
 
 /* A copy is its size, that many bytes, and the length that the kernel could really read. */
-static bool add_sample(const struct pk_drain *drain, const struct perf_event_header *record)
+static bool add_sample(const struct pk_drain *drain, const struct perf_event_header *record,
+                       struct pk_sample_head *head)
 {
     const struct pk_stack_copies *copies = &drain->setup.copies;
     const char *bytes = (const char *)record;
@@ -34,18 +35,21 @@ static bool add_sample(const struct pk_drain *drain, const struct perf_event_hea
     size_t span = sizeof(uint64_t) + copies->size + tail_size;
     bool has_copy = copies->size && record->size > span && record->size < FULL_RECORD_SIZE &&
                     *(const uint64_t *)(bytes + record->size - span) == copies->size;
-    if (!has_copy)
-        return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE,
-                            &(struct pk_bytes){bytes, record->size}, 1);
+    if (!has_copy) {
+        size_t head_size = PK_MIN(sizeof *head, record->size);
+        const struct pk_bytes parts[] = {{(const char *)head, head_size},
+                                         {bytes + head_size, record->size - head_size}};
+        return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE, parts, PK_COUNT(parts));
+    }
 
     const char *size_field = bytes + record->size - span, *tail = bytes + record->size - tail_size;
     /* At least a word stays, since a copy of size 0 has no length field. */
     uint64_t kept = PK_MIN((*(const uint64_t *)tail | 7) + 1, copies->size);
-    struct perf_event_header header = *record;
-    header.size -= (uint16_t)(copies->size - kept);
+    size_t head_size = PK_MIN(sizeof *head, (size_t)(size_field - bytes));
+    head->header.size -= (uint16_t)(copies->size - kept);
     const struct pk_bytes parts[] = {
-        {(const char *)&header, sizeof header},
-        {bytes + sizeof header, (size_t)(size_field - bytes) - sizeof header},
+        {(const char *)head, head_size},
+        {bytes + head_size, (size_t)(size_field - bytes) - head_size},
         {(const char *)&kept, sizeof kept},
         {size_field + sizeof kept, kept},
         {tail, tail_size},
@@ -62,14 +66,30 @@ static bool add_sideband(const struct pk_drain *drain, const struct perf_event_h
                         &(struct pk_bytes){(const char *)record, record->size}, 1);
 }
 
+static void take_sample(struct pk_drain *drain, struct pk_ring *ring,
+                        const struct perf_event_header *record)
+{
+    struct pk_sample_head head = {0};
+    memcpy(&head, record, PK_MIN(sizeof head, record->size));
+    if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head))
+        return;
+    drain->counts.samples++;
+    ring->dropped += !add_sample(drain, record, &head);
+}
+
 static void take_record(void *context, struct pk_ring *ring, const struct perf_event_header *record)
 {
     struct pk_drain *drain = context;
+    struct pk_meter *meter = drain->setup.meter;
     if (!pk_twins_keep(drain->setup.twins, record))
         return;
-    drain->counts.samples += record->type == PERF_RECORD_SAMPLE;
-    bool queued = record->type == PERF_RECORD_SAMPLE ? add_sample(drain, record)
-                                                     : add_sideband(drain, record);
+    if (record->type == PERF_RECORD_SAMPLE) {
+        take_sample(drain, ring, record);
+        return;
+    }
+    if (meter && !pk_meter_take_sideband(meter, record))
+        return;
+    bool queued = add_sideband(drain, record);
     if (record->type != PERF_RECORD_LOST) {
         ring->dropped += !queued;
         return;
@@ -112,6 +132,9 @@ static void drain_rings(struct pk_drain *drain, bool last)
     PK_LOCKED(&drain->setup.twins->lock);
     pk_twins_age(drain->setup.twins, time_ns);
     pk_vec_each(ring, drain->setup.rings) {
+        /* The tracking rings come first, so the meter knows of each task before its samples. */
+        if (drain->setup.meter && ring == drain->setup.rings->items + drain->setup.rings->count / 2)
+            pk_meter_advance(drain->setup.meter, time_ns);
         pk_ring_drain(ring, &drain->scratch, take_record, drain);
         if (last)
             settle_kernel_count(drain, ring);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "readers/elf/namer.h"
+#include "recorder/cputime/meter.h"
 #include "recorder/events/plan.h"
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
@@ -16,6 +17,7 @@ struct pk_drain_setup {
     struct pk_queue *queue;
     struct pk_twins *twins;
     struct pk_namer *namer;        /* pins each mapped file; or NULL */
+    struct pk_meter *meter;        /* judges the clock's samples; or NULL */
     struct pk_stack_copies copies; /* their unused part is not queued */
 };
 

@@ -17,6 +17,7 @@ void pk_load_deinit(struct pk_load *load)
     pk_vec_free(&load->rounds);
     pk_vec_free(&load->changes);
     pk_vec_free(&load->events);
+    pk_vec_free(&load->unsampled);
 }
 
 void pk_queue_init(struct pk_queue *queue, size_t limit_bytes)
@@ -80,12 +81,23 @@ void pk_queue_add_event(struct pk_queue *queue, struct pk_late_event event)
     pk_vec_push(&queue->load.events, event);
 }
 
+void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_vec *unsampled,
+                            uint64_t time_ns)
+{
+    PK_LOCKED(&queue->lock);
+    pk_vec_each(share, unsampled) {
+        share->time_ns = time_ns;
+        pk_vec_push(&queue->load.unsampled, *share);
+    }
+}
+
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
 {
     if (load->records.capacity > LARGEST_KEPT_BYTES)
         pk_vec_free(&load->records);
     struct pk_load spent = *load;
     spent.records.count = spent.rounds.count = spent.changes.count = spent.events.count = 0;
+    spent.unsampled.count = 0;
     PK_LOCKED(&queue->lock);
     while (!queue->ready)
         pthread_cond_wait(&queue->wake, &queue->lock);

@@ -42,11 +42,17 @@ void pk_rings_deinit(pk_ring_vec *rings)
     pk_vec_free(rings);
 }
 
+bool pk_ring_is_crowded(const struct pk_ring *ring)
+{
+    uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - tail > ring->size / 2;
+}
+
 void pk_ring_drain(struct pk_ring *ring, struct pk_record_buffer *scratch, pk_record_visitor *visit,
                    void *context)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    ring->was_crowded |= head - ring->control->data_tail > ring->size / 2;
+    ring->was_crowded |= pk_ring_is_crowded(ring);
     for (uint64_t tail = ring->control->data_tail; tail != head;) {
         /* Sizes are multiples of 8, so a header never wraps. */
         size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;

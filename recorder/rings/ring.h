@@ -25,6 +25,9 @@ typedef PK_VEC(struct pk_ring) pk_ring_vec;
 int pk_rings_add(pk_ring_vec *rings, uint32_t cpu, size_t size, uint32_t wake_bytes);
 void pk_rings_deinit(pk_ring_vec *rings);
 
+/* Whether it is more than half full. Safe on any thread. */
+bool pk_ring_is_crowded(const struct pk_ring *ring);
+
 /* Room for any record. */
 struct pk_record_buffer {
     _Alignas(uint64_t) uint8_t bytes[UINT16_MAX];

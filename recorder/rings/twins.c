@@ -37,10 +37,9 @@ bool pk_twins_keep(struct pk_twins *twins, const struct perf_event_header *recor
         return true;
     if (record->type == PERF_RECORD_SAMPLE) {
         const struct pk_sample_head *sample = (const void *)record;
-        return speaks(twins, sample->id, sample->tid);
+        return speaks(twins, sample->id, (uint32_t)sample->tid);
     }
-    const struct pk_record_trailer *end = (const void *)((const char *)record + record->size);
-    return speaks(twins, end[-1].id, end[-1].tid);
+    return speaks(twins, pk_record_trailer(record)->id, pk_record_trailer(record)->tid);
 }
 
 void pk_twins_age(struct pk_twins *twins, uint64_t now_ns)

@@ -33,11 +33,15 @@ static void bench_init(struct bench *bench)
     pk_vec_push(&bench->plan.requests, {.attr = attr, .duty = PK_DUTY_SAMPLING});
     pk_vec_push(&bench->counters.open, {.fd = fd});
     pk_queue_init(&bench->queue, 0);
+    static const struct pk_target_options all_cpus = {.all_cpus = true};
+    bench->target = (struct pk_target){PK_TARGET_CPUS, &all_cpus, .cgroup_fd = -1};
+    bench->window.meter = pk_meter_create(&bench->counters, &bench->queue, 0);
     assert_null(pk_window_begin(&bench->window, false));
 }
 
 static void bench_deinit(struct bench *bench)
 {
+    pk_meter_destroy(bench->window.meter);
     pk_counters_deinit(&bench->counters);
     pk_queue_deinit(&bench->queue);
     pk_vec_free(&bench->plan.requests);

@@ -1,0 +1,53 @@
+/*
+ * All of a run's CPU time: what the kernel charged, samples that are fair to brief tasks, and the
+ * rest as unsampled time.
+ */
+#pragma once
+
+#include "recorder/counters.h"
+#include "recorder/cputime/census.h"
+#include "recorder/cputime/free_clock.h"
+#include "recorder/rings/layout.h"
+
+struct pk_meter;
+
+/* Once the counters are open. `command_pid` is for a PK_TARGET_COMMAND. */
+struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *queue,
+                                 pid_t command_pid);
+void pk_meter_destroy(struct pk_meter *meter);
+
+/* ---- For the drain ---- */
+
+/* Whether to keep a record other than a sample. */
+bool pk_meter_take_sideband(struct pk_meter *meter, const struct perf_event_header *record);
+
+/* The records of tasks before `until_ns` have all been taken. */
+void pk_meter_advance(struct pk_meter *meter, uint64_t until_ns);
+
+/* Whether to keep the sample. May correct the period in `head`, a copy of its first words. */
+bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head);
+
+/* ---- For the thread that runs the recording ---- */
+
+void pk_meter_set_window(struct pk_meter *meter, bool open);
+
+/* When pk_meter_tick() is next due; or UINT64_MAX. */
+uint64_t pk_meter_due_ns(const struct pk_meter *meter);
+
+/* Opens new counters, off, on any process that has lost its own by gaining privileges. */
+void pk_meter_tick(struct pk_meter *meter);
+
+/* Before the counters are stopped. */
+void pk_meter_stop(struct pk_meter *meter);
+
+struct pk_meter_result {
+    bool has_cpu_time;
+    uint64_t cpu_ns;
+    struct pk_strobe_counts strobes; /* zero unless their samples are a notable part */
+    pk_census_task_vec unfollowed;   /* gained privileges, and were refused new counters */
+    pk_census_task_vec living;       /* both are the caller's to free */
+};
+
+/* Once the drain has ended. `command_ns` is the command's rusage if it was reaped, else 0. */
+struct pk_meter_result pk_meter_finish(struct pk_meter *meter, uint64_t command_ns,
+                                       uint64_t time_ns);
