@@ -1,11 +1,8 @@
 #include "recorder/existing.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/sysmacros.h>
-
 #include "readers/elf/build_id.h"
 #include "readers/elf/kallsyms.h"
+#include "readers/elf/process.h"
 #include "recorder/system_files.h"
 
 struct survey {
@@ -14,29 +11,12 @@ struct survey {
     uint64_t time_ns;
 };
 
-/* Reads a line of /proc/PID/maps. False unless the mapping holds code. */
-static bool parse_mapping(const char *line, struct pk_mapped_file *file)
-{
-    uint64_t end;
-    char access[5];
-    unsigned major, minor;
-    int path_at = 0;
-    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &file->address,
-           &end, access, &file->file_offset, &major, &minor, &file->inode, &path_at);
-    if (!path_at || access[2] != 'x')
-        return false;
-    file->length = end - file->address;
-    file->device = makedev(major, minor);
-    file->path = line[path_at] ? line + path_at : "//anon";
-    return true;
-}
-
 static struct pk_error *describe_mappings(const struct survey *survey, uint32_t pid, uint32_t tid)
 {
     PK_AUTO_FREE char *maps = pk_system_text("/proc/%u/task/%u/maps", pid, tid);
     for (char *rest = maps; rest;) {
         struct pk_mapped_file file = {.pid = (int32_t)pid};
-        if (!parse_mapping(strsep(&rest, "\n"), &file))
+        if (!pk_parse_code_mapping(strsep(&rest, "\n"), &file))
             continue;
         pk_namer_pin(survey->namer, &file);
         PK_TRY(pk_perf_decoder_existing_mapping(survey->decoder, &file, survey->time_ns));

@@ -94,7 +94,6 @@ static void strip_new_rows(struct stripper *stripper, const struct pk_dictionary
     }
     stripper->shown = *dictionary;
     stripper->shown.strings = stripper->strings.items;
-    stripper->shown.attachment_count = 0;
 }
 
 /* ---- Records ---- */

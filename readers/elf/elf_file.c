@@ -94,16 +94,29 @@ void pk_elf_file_close(struct pk_elf_file *file)
     free(file);
 }
 
-bool pk_same_file_version(const struct stat *a, const struct stat *b)
+static bool is_same_time(struct timespec a, struct timespec b)
 {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+/* Whether it has been deleted, renamed, linked to or given other rights. */
+static bool has_other_attributes(const struct pk_elf_file *file, const struct stat *now)
+{
+    const struct stat *then = &file->status;
+    struct stat at_path;
+    return now->st_nlink != then->st_nlink || now->st_mode != then->st_mode ||
+           now->st_uid != then->st_uid || now->st_gid != then->st_gid ||
+           stat(file->path, &at_path) < 0 || at_path.st_ino != now->st_ino;
 }
 
 bool pk_elf_file_was_rewritten(const struct pk_elf_file *file)
 {
     struct stat now;
-    return fstat(file->fd, &now) < 0 || !pk_same_file_version(&now, &file->status);
+    if (fstat(file->fd, &now) < 0 || now.st_size != file->status.st_size ||
+        !is_same_time(now.st_mtim, file->status.st_mtim))
+        return true;
+    /* `cp -p` may leave no trace but a change time that nothing else explains. */
+    return !is_same_time(now.st_ctim, file->status.st_ctim) && !has_other_attributes(file, &now);
 }
 
 void pk_elf_file_release_pages(const struct pk_elf_file *file)

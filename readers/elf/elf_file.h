@@ -40,7 +40,6 @@ void pk_elf_file_close(struct pk_elf_file *file);
 PK_DEFINE_CLEANUP(struct pk_elf_file, pk_elf_file_close)
 
 /* Whether two results of stat() are of one file with the same contents. */
-bool pk_same_file_version(const struct stat *a, const struct stat *b);
 
 /* Whether it has been written since it was opened: what was read may be another program's. */
 bool pk_elf_file_was_rewritten(const struct pk_elf_file *file);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
+#include "format/support/command.h"
 #include "format/support/hash.h"
 #include "format/support/map.h"
 #include "format/support/thread.h"
@@ -14,6 +15,7 @@ enum {
     MAX_COPY_BYTES = 8 << 20,
     MAX_ALL_COPIES_BYTES = 32 << 20,
     MAX_UNCLAIMED_MAPPINGS = 1 << 16,
+    MAX_RECENT_MAPPINGS = 1 << 13,
 };
 
 struct pin {
@@ -31,6 +33,7 @@ struct pk_pins {
     size_t capacity, copied_bytes;
     uint64_t clock;
     struct pk_map unclaimed; /* for files without a build ID: the key, by mapping */
+    struct pk_map added_ns;  /* when a mapping was last added, by pid and address */
 };
 
 struct pk_pins *pk_pins_create(size_t capacity)
@@ -48,6 +51,7 @@ void pk_pins_destroy(struct pk_pins *pins)
         close(pin->fd);
     pk_vec_free(&pins->held);
     pk_map_deinit(&pins->unclaimed);
+    pk_map_deinit(&pins->added_ns);
     free(pins);
 }
 
@@ -66,13 +70,14 @@ static uint64_t build_id_key(const struct pk_mapped_file *file)
 
 /*
  * Never 0, and the same whether or not the mapping told of the build ID, as those in /proc do not.
- * An inode number alone will not do: it is soon reused, and cp keeps it.
+ * An inode number alone will not do: it is soon reused, and cp keeps it. `cp -p` can keep the
+ * modification time too, but nothing keeps the change time.
  */
 static uint64_t contents_key(const struct pk_elf_file *file)
 {
     const struct stat *status = &file->status;
     const uint64_t fields[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                               (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
+                               (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec};
     return key_of_id(&file->build_id) ?: XXH3_64bits(fields, sizeof fields) | 1;
 }
 
@@ -196,6 +201,11 @@ static uint64_t mapping_key(const struct pk_mapped_file *file)
     return XXH3_64bits(fields, sizeof fields);
 }
 
+static uint64_t address_key(const struct pk_mapped_file *file)
+{
+    return pk_hash_u64(file->address) + (uint32_t)file->pid;
+}
+
 void pk_pins_add(struct pk_pins *pins, const struct pk_mapped_file *file)
 {
     PK_LOCKED(&pins->lock);
@@ -204,6 +214,15 @@ void pk_pins_add(struct pk_pins *pins, const struct pk_mapped_file *file)
         pk_map_clear(&pins->unclaimed);
     if (!build_id_key(file))
         pk_map_put(&pins->unclaimed, mapping_key(file), key);
+    if (pins->added_ns.count == MAX_RECENT_MAPPINGS)
+        pk_map_clear(&pins->added_ns);
+    pk_map_put(&pins->added_ns, address_key(file), pk_monotonic_ns());
+}
+
+uint64_t pk_pins_added_ns(struct pk_pins *pins, const struct pk_mapped_file *file)
+{
+    PK_LOCKED(&pins->lock);
+    return pk_map_get(&pins->added_ns, address_key(file));
 }
 
 uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *file)
@@ -222,7 +241,9 @@ static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char 
         return (struct pk_found){0};
     enum pk_file_access access = pin->copied_bytes ? PK_FILE_MAPPED : PK_FILE_WATCHED;
     struct pk_elf_file *file = pk_elf_file_adopt(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0), path, access);
-    if (file && pk_same_file_version(&file->status, &pin->status))
+    if (file)
+        file->status = pin->status;
+    if (file && !pk_elf_file_was_rewritten(file))
         return (struct pk_found){file, pin->naming, NULL};
     pk_elf_file_close(file);
     return (struct pk_found){0};

@@ -15,6 +15,9 @@ void pk_pins_destroy(struct pk_pins *pins);
 /* Call as soon as the mapping is known. */
 void pk_pins_add(struct pk_pins *pins, const struct pk_mapped_file *file);
 
+/* The monotonic time at which this process's mapping at this address was added; 0 if long ago. */
+uint64_t pk_pins_added_ns(struct pk_pins *pins, const struct pk_mapped_file *file);
+
 /* A key for the contents that were mapped; equal for equal contents. Adds the file if need be. */
 uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *file);
 

@@ -56,6 +56,8 @@ struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder, struct pk_
         decoder->lost_total += loss.count;
         return NULL;
     }
+    if (loss.kind == PK_LOSS_RECORDS)
+        decoder->lost_ns = loss.time_ns == PK_NO_TIME ? decoder->lost_ns + 1 : loss.time_ns;
     decoder->lost += loss.kind == PK_LOSS_RECORDS ? loss.count : 0;
     return pk_writer_loss(decoder->writer, &loss);
 }

@@ -167,6 +167,8 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
         return NULL;
     }
     struct pk_perf_task *task = running_task(decoder, &parsed);
+    PK_TRY(pk_perf_check_mappings(decoder, task, parsed.stamp.time_ns));
+    task->process->activity.sampled_ns = parsed.stamp.time_ns;
     if (has_outlived_its_stack(task, &parsed))
         parsed.registers = NULL;
     if (!event->blocking && pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
@@ -179,24 +181,33 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
 
 /* ---- Plain samples go in two passes, so that their cache misses overlap ---- */
 
-/* False when the sample is not to be written. */
-static inline bool begin_plain(struct pk_perf_decoder *decoder, const struct pk_perf_queued *queued,
-                               struct pk_perf_plain_sample *plain)
+enum plain_outcome {
+    PLAIN_DROPPED,
+    PLAIN_BEGUN,
+    NOT_PLAIN, /* it needs decode_sample() */
+};
+
+static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
+                                             const struct pk_perf_queued *queued,
+                                             struct pk_perf_plain_sample *plain)
 {
     const struct pk_perf_event_state *event = &decoder->events.list.items[queued->event];
     struct pk_perf_record record = pk_perf_unpack(decoder, queued);
     struct pk_perf_sample parsed;
     if (!pk_perf_sample_parse_head(&record, &event->attr, event->head_size, &parsed)) {
         pk_perf_malformed(decoder, &record);
-        return false;
+        return PLAIN_DROPPED;
     }
     struct pk_perf_task *task = running_task(decoder, &parsed);
+    if (pk_perf_mappings_in_doubt(decoder, task))
+        return NOT_PLAIN;
+    task->process->activity.sampled_ns = parsed.stamp.time_ns;
     if (!pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
-        return false;
+        return PLAIN_DROPPED;
     begin_sample(decoder, task, event, &parsed, &plain->sample);
     pk_perf_resolver_locate(&decoder->resolver, &task->process->space, pk_perf_leaf(&parsed),
                             &plain->spot);
-    return true;
+    return PLAIN_BEGUN;
 }
 
 static struct pk_error *write_plain(struct pk_perf_decoder *decoder, size_t count)
@@ -215,10 +226,12 @@ struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
 {
     size_t begun = 0;
     for (size_t i = 0; i < count; i++) {
-        if (decoder->events.list.items[records[i]->event].plain) {
-            begun += begin_plain(decoder, records[i], &decoder->plains[begun]);
+        enum plain_outcome outcome = decoder->events.list.items[records[i]->event].plain
+                                         ? begin_plain(decoder, records[i], &decoder->plains[begun])
+                                         : NOT_PLAIN;
+        begun += outcome == PLAIN_BEGUN;
+        if (outcome != NOT_PLAIN)
             continue;
-        }
         PK_TRY(write_plain(decoder, begun));
         begun = 0;
         PK_TRY(decode_sample(decoder, records[i]));

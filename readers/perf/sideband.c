@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "readers/elf/build_id.h"
+#include "readers/elf/jit.h"
 #include "readers/perf/state.h"
 
 static struct pk_error *write_sideband(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
@@ -64,6 +65,8 @@ static void add_mapping(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
     mapping.executable = mmap->protection & PROT_EXEC;
     mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
     pk_perf_space_map(file->kernel ? &decoder->resolver.kernel : &task->process->space, &mapping);
+    if (!file->kernel && file->path[0] == '/' && !task->process->activity.program)
+        task->process->activity.program = mapping.binary;
     if (file->kernel)
         pk_perf_resolver_kernel_changed(&decoder->resolver);
     else if (!strcmp(file->path, "[vdso]")) /* the last thing that an exec maps */
@@ -109,8 +112,21 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
         mmap.file.build_id = listed_build_id(decoder, mmap.file.path);
     struct pk_perf_task *task = mapper(decoder, &mmap);
     pk_perf_seen_running(task);
+    PK_TRY(pk_perf_check_mappings(decoder, task, notice->stamp.time_ns));
+    if (mmap.protection & PROT_EXEC && !pk_is_anonymous(mmap.file.path))
+        task->process->activity.loaded_ns = notice->stamp.time_ns;
     add_mapping(decoder, task, &mmap);
     return write_mapping(decoder, task, &notice->stamp, &mmap);
+}
+
+struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
+                                           struct pk_perf_task *task,
+                                           const struct pk_mapped_file *file, uint64_t time_ns)
+{
+    struct pk_perf_mmap mmap = {*file, task->tid, PROT_READ | PROT_EXEC, MAP_PRIVATE};
+    struct pk_perf_stamp stamp = stamp_at(time_ns);
+    add_mapping(decoder, task, &mmap);
+    return write_mapping(decoder, task, &stamp, &mmap);
 }
 
 struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decoder,
@@ -118,11 +134,8 @@ struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decode
                                                   uint64_t time_ns)
 {
     PK_TRY(pk_perf_begin_record(decoder));
-    struct pk_perf_mmap mmap = {*file, file->pid, PROT_READ | PROT_EXEC, MAP_PRIVATE};
-    struct pk_perf_stamp stamp = stamp_at(time_ns);
-    struct pk_perf_task *task = mapper(decoder, &mmap);
-    add_mapping(decoder, task, &mmap);
-    return write_mapping(decoder, task, &stamp, &mmap);
+    struct pk_perf_task *task = mapper(decoder, &(struct pk_perf_mmap){*file, .tid = file->pid});
+    return pk_perf_add_found_mapping(decoder, task, file, time_ns);
 }
 
 bool pk_perf_mapped_file(const struct perf_event_header *record, struct pk_mapped_file *file)
@@ -169,6 +182,7 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
         task->exited = false; /* a thread that calls exec takes the place of the ended leader */
         pk_perf_seen_running(task);
         pk_perf_space_begin_exec(&task->process->space);
+        task->process->activity = (struct pk_perf_activity){.checked_ns = decoder->lost_ns};
     }
     return write_sideband(decoder, task, &notice->stamp, &sideband);
 }

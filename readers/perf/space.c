@@ -59,6 +59,13 @@ void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping
     space->changes++;
 }
 
+void pk_perf_space_remove(struct pk_perf_space *space, size_t index)
+{
+    struct pk_perf_mapping *at = space->mappings.items + index;
+    memmove(at, at + 1, (--space->mappings.count - index) * sizeof *at);
+    space->changes++;
+}
+
 void pk_perf_space_begin_exec(struct pk_perf_space *space)
 {
     pk_vec_each(mapping, &space->mappings)

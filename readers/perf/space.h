@@ -9,7 +9,8 @@ struct pk_perf_mapping {
     uint64_t bias;        /* address minus offset */
     struct pk_binary *binary;
     bool executable;
-    bool stale; /* of the program that an exec is replacing */
+    bool stale;     /* of the program that an exec is replacing */
+    bool confirmed; /* since the last loss, by the process itself */
 
     /* The resolver's, good for the epoch and space of `placed_for`. */
     bool names_vary;
@@ -41,6 +42,9 @@ void pk_perf_space_inherit(struct pk_perf_space *space, const struct pk_perf_spa
 
 /* A new mapping replaces the parts of others that it covers. */
 void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping *mapping);
+
+/* Removes the mapping at this index. */
+void pk_perf_space_remove(struct pk_perf_space *space, size_t index);
 
 struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64_t address);
 

@@ -63,6 +63,7 @@ struct pk_perf_decoder {
 
     pk_u64_vec cpu_seen_ns;    /* each CPU's last sample, which bounds a loss */
     uint64_t lost, lost_total; /* by LOST records, and by perf's count at its exit */
+    uint64_t lost_ns;          /* of the last LOST record */
     PK_VEC(struct pk_perf_tally) undecoded;
     struct pk_error *damage; /* the first malformed record */
 };
@@ -105,6 +106,22 @@ struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
 /* sideband.c */
 struct pk_error *pk_perf_decode_sideband(struct pk_perf_decoder *decoder,
                                          struct pk_perf_notice *notice);
+
+/* Adds a mapping of the task that no record told of. Does not begin a record. */
+struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
+                                           struct pk_perf_task *task,
+                                           const struct pk_mapped_file *file, uint64_t time_ns);
+
+/* Whether records that changed the task's mappings may have been lost since they were checked. */
+static inline bool pk_perf_mappings_in_doubt(const struct pk_perf_decoder *decoder,
+                                             const struct pk_perf_task *task)
+{
+    return task->process->activity.checked_ns < decoder->lost_ns;
+}
+
+/* lost_mappings.c: removes that doubt, if there is any. */
+struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+                                        uint64_t time_ns);
 
 /* losses.c */
 struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder,

@@ -66,8 +66,10 @@ struct pk_perf_task *pk_perf_tasks_fork(struct pk_perf_tasks *tasks, struct pk_p
         child->process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)fork.pid);
     if (!child->process) {
         child->process = add_process(tasks, fork.pid);
-        if (inherits)
+        if (inherits) {
             pk_perf_space_inherit(&child->process->space, &parent->process->space);
+            child->process->activity = parent->process->activity;
+        }
     }
     install(tasks, child);
     return child;

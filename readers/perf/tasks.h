@@ -9,10 +9,18 @@ enum {
     PK_PERF_EXITED_KEPT = 1024,
 };
 
+/* What decides whether a process's mappings can be trusted after a loss. */
+struct pk_perf_activity {
+    uint64_t checked_ns;             /* losses up to this time have been allowed for */
+    uint64_t sampled_ns, loaded_ns;  /* its last sample, and its last mapping of a file */
+    const struct pk_binary *program; /* the first file that it mapped */
+};
+
 struct pk_perf_process {
     int32_t pid;
     uint32_t thread_count;
     struct pk_perf_space space;
+    struct pk_perf_activity activity;
 };
 
 enum pk_perf_wait_state {

@@ -5,6 +5,7 @@
 void pk_places_deinit(struct pk_places *places)
 {
     pk_rows_deinit(&places->rows);
+    pk_rows_deinit(&places->aliases);
     pk_strings_deinit(&places->texts);
     pk_map_deinit(&places->problem_of_dso);
     pk_vec_free(&places->text_of_string);
@@ -111,12 +112,26 @@ static struct pk_place describe_symbol(struct pk_places *places,
     return place;
 }
 
+static void take_new_aliases(struct pk_places *places, const struct pk_dictionary *dictionary)
+{
+    while (places->attachments_seen < dictionary->attachment_count) {
+        struct pk_alias alias = pk_attachment_alias(dictionary, places->attachments_seen++);
+        if (!alias.symbol)
+            continue;
+        struct pk_place own = describe_symbol(places, dictionary, alias.symbol);
+        struct pk_place_alias row = {
+            own.dso, own.symbol, pk_places_string(places, dictionary, alias.name), alias.folded};
+        pk_rows_intern(&places->aliases, &row, sizeof row);
+    }
+}
+
 static uint32_t place_of_symbol(struct pk_places *places, const struct pk_dictionary *dictionary,
                                 uint32_t symbol)
 {
     pk_vec_extend(&places->place_of_symbol, dictionary->symbol_count);
     uint32_t *id = &places->place_of_symbol.items[symbol];
     if (!*id) {
+        take_new_aliases(places, dictionary);
         struct pk_place place = describe_symbol(places, dictionary, symbol);
         *id = pk_places_intern(places, &place);
     }
@@ -207,4 +222,5 @@ void pk_places_end_segment(struct pk_places *places)
     places->chain_of_frame.count = 0;
     places->dso_of_object.count = 0;
     places->long_chains.count = 0;
+    places->attachments_seen = 0;
 }

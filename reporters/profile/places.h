@@ -40,17 +40,25 @@ struct pk_stored_chain {
     uint32_t first; /* the one place; of several, their index in `long_chains` */
 };
 
+/* A further name of the function `symbol` of `dso`. All three are texts. */
+struct pk_place_alias {
+    uint32_t dso, symbol, name;
+    uint32_t folded; /* it is another function, with the same code */
+};
+
 /* Zeroed but for `grain`, it is empty. Place 0 is all unknown. */
 struct pk_places {
     uint32_t grain; /* enum pk_grain */
     struct pk_rows rows;
     struct pk_strings texts;
     struct pk_map problem_of_dso; /* texts: why an object of that name could not be named */
+    struct pk_rows aliases;       /* struct pk_place_alias */
 
     /* For the open segment. */
     pk_u32_vec text_of_string, dso_of_object, place_of_symbol;
     PK_VEC(struct pk_stored_chain) chain_of_frame;
     pk_u32_vec long_chains;
+    uint32_t attachments_seen;
 };
 
 void pk_places_deinit(struct pk_places *places);
@@ -74,6 +82,12 @@ uint32_t pk_places_unsampled(struct pk_places *places, const char *comm);
 uint32_t pk_places_copy_text(struct pk_places *places, const struct pk_places *source,
                              uint32_t text);
 uint32_t pk_places_copy(struct pk_places *places, const struct pk_places *source, uint32_t place);
+
+/* `id` is from 1, and below the count of `aliases`. */
+static inline struct pk_place_alias pk_places_alias(const struct pk_places *places, size_t id)
+{
+    return ((const struct pk_place_alias *)places->aliases.items)[id];
+}
 
 /* NULL for 0. The bytes last as long as `places`. */
 static inline const char *pk_places_text(const struct pk_places *places, uint32_t text)

@@ -97,11 +97,28 @@ static void step_to_caller(struct unfolding *tree, struct cursor cursor)
         add_cursor(tree, caller, cursor.self, cursor.total);
 }
 
-static bool is_wanted(const struct unfolding *tree, const struct pk_place *place)
+/* Marks each function that has the wanted alias, by its dso and symbol; and by its symbol alone. */
+static void find_aliased(const struct unfolding *tree, struct pk_map *aliased)
+{
+    const struct pk_places *places = tree->rows->source.places;
+    for (size_t id = 1; id < places->aliases.count; id++) {
+        struct pk_place_alias alias = pk_places_alias(places, id);
+        if (alias.name &&
+            pk_name_matches(pk_places_text(places, alias.name), tree->options->symbol)) {
+            pk_map_put(aliased, pk_pair(alias.dso, alias.symbol), true);
+            pk_map_put(aliased, pk_pair(0, alias.symbol), true);
+        }
+    }
+}
+
+static bool is_wanted(const struct unfolding *tree, const struct pk_map *aliased,
+                      const struct pk_place *place)
 {
     const char *symbol = pk_places_text(tree->rows->source.places, place->symbol);
     const char *dso = pk_places_text(tree->rows->source.places, place->dso);
-    return symbol && pk_name_matches(symbol, tree->options->symbol) &&
+    return symbol &&
+           (pk_name_matches(symbol, tree->options->symbol) ||
+            pk_map_get(aliased, pk_pair(place->dso, place->symbol))) &&
            (!tree->options->dso || (dso && strcmp(dso, tree->options->dso) == 0));
 }
 
@@ -109,9 +126,11 @@ static bool is_wanted(const struct unfolding *tree, const struct pk_place *place
 static bool *find_wanted_keys(const struct unfolding *tree)
 {
     const struct pk_rows *keys = &tree->rows->projection.places;
+    PK_CLEANUP(pk_map_deinit) struct pk_map aliased = {0};
+    find_aliased(tree, &aliased);
     bool *wanted = pk_alloc(keys->count, sizeof *wanted);
     for (uint32_t key = 1; key < keys->count; key++)
-        wanted[key] = is_wanted(tree, (const struct pk_place *)keys->items + key);
+        wanted[key] = is_wanted(tree, &aliased, (const struct pk_place *)keys->items + key);
     return wanted;
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_workload, need_sampling, run, samples, shell, text
+from harness import as_json, compile_workload, need_sampling, run, samples, shell, text
 from naming import name_addresses
 
 
@@ -59,7 +59,8 @@ def test_an_obsolete_version_is_not_the_name(flags):
     assert count("-S", "old", "named.pkd") == 1
 
 
-@pytest.mark.parametrize("stage", ["cat", "pkfilter --comm folded", "pkmerge", "pksym"])
+@pytest.mark.parametrize("stage", ["cat", "pkfilter --comm folded", "pkmerge", "pksym",
+                                   "pksym --strip"])
 def test_any_alias_selects_after_any_stage(folded, stage):
     shell(f"{stage} {folded} > staged.pkd")
     for names in ("never_called", "called_in_its_place"), ("alone", "other_name"):
@@ -67,10 +68,15 @@ def test_any_alias_selects_after_any_stage(folded, stage):
         assert truth and [count("-S", name, "staged.pkd") for name in names] == [truth] * 2
 
 
+def test_any_alias_has_callers(folded):
+    for name in "never_called", "called_in_its_place", "other_name":
+        rows = as_json("pkreport", "--callers", name, folded)["rows"]
+        assert [row["symbol"] for row in rows if row["depth"] == 1] == ["main"]
+
+
 def test_any_alias_is_annotated(folded):
     for name in "never_called", "called_in_its_place", "other_n*":
-        assert re.search(r"\bj[a-z]+ ", text("pkannotate", name, "code.pkd")) or \
-            platform.machine() != "x86_64"
+        assert re.search(r"\bret\b", text("pkannotate", name, "code.pkd"))
 
 
 def test_selecting_a_process_leaves_out_the_aliases_of_others(folded):

@@ -1,0 +1,46 @@
+/*
+ * With -DNAME, a library that spends time in a function of that name. Without, a program that loads
+ * liba.so and then runs libb.so in its place, having made the recorder lose the records of that.
+ */
+#ifdef NAME
+
+__attribute__((noinline)) void NAME(void)
+{
+    for (volatile long i = 0; i < 300000000; i++)
+        continue;
+}
+
+void entry(void)
+{
+    NAME();
+    __asm__ volatile("");
+}
+
+#else
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int main(void)
+{
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
+    void *library = dlopen("./liba.so", RTLD_NOW);
+    usleep(200000);
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 50000; i++)
+        munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    dlclose(library);
+    library = dlopen("./libb.so", RTLD_NOW);
+    kill(getppid(), SIGCONT);
+    ((void (*)(void))dlsym(library, "entry"))();
+    /* The recorder must find the process still there. */
+    return (int)sleep(1);
+}
+
+#endif
