@@ -160,6 +160,9 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     }
     if (decoder->untimed.count)
         PK_TRY(queue_untimed(decoder, time_ns));
+    /* The kernel stamps it a little later than the record that it precedes. */
+    if (record->type == PERF_RECORD_LOST && !record->misc)
+        return hold_untimed(decoder, offset, event, bytes);
     return pk_perf_queue_push(decoder->queue, time_ns, offset, event, bytes);
 }
 

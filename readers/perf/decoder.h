@@ -35,6 +35,15 @@ struct pk_perf_event {
     bool blocking; /* its samples only give off-cpu its stacks */
 };
 
+/*
+ * The kernel tells of a loss only with the ring's next record. Until then, two LOST records with
+ * these values in `misc` can bound the time in which a ring was full. They count as no loss.
+ */
+enum {
+    PK_PERF_MISC_RING_FILLED = 1 << 8,
+    PK_PERF_MISC_RING_EMPTIED = 1 << 9,
+};
+
 struct pk_perf_decoder;
 
 /* The writer must have an open run. It and the namer stay the caller's. */

@@ -50,14 +50,20 @@ struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder, struct pk_
     }
     if (record->misc & MISC_FILTERED)
         return NULL;
+    if (loss.kind == PK_LOSS_RECORDS) {
+        decoder->lost_ns =
+            PK_MAX(decoder->lost_ns + 1, loss.time_ns == PK_NO_TIME ? 0 : loss.time_ns);
+        decoder->full_rings += record->misc == PK_PERF_MISC_RING_FILLED;
+        decoder->full_rings -= record->misc == PK_PERF_MISC_RING_EMPTIED;
+        if (record->misc & (PK_PERF_MISC_RING_FILLED | PK_PERF_MISC_RING_EMPTIED))
+            return NULL;
+    }
     /* As it exits, perf 6.1 and later states again, without a time, what each event lost. */
     if (loss.kind == PK_LOSS_SAMPLES && loss.time_ns == PK_NO_TIME &&
         notice->event->attr.read_format & PERF_FORMAT_LOST) {
         decoder->lost_total += loss.count;
         return NULL;
     }
-    if (loss.kind == PK_LOSS_RECORDS)
-        decoder->lost_ns = loss.time_ns == PK_NO_TIME ? decoder->lost_ns + 1 : loss.time_ns;
     decoder->lost += loss.kind == PK_LOSS_RECORDS ? loss.count : 0;
     return pk_writer_loss(decoder->writer, &loss);
 }

@@ -11,7 +11,7 @@
 #include "readers/perf/state.h"
 
 enum {
-    /* A process that has run for this long since it mapped a file is done with loading. */
+    /* A process that has run for this long since it mapped code is done with loading. */
     LOADING_NS = 20000000
 };
 
@@ -40,8 +40,13 @@ static struct pk_error *reconcile(struct pk_perf_decoder *decoder, struct pk_per
     if (pk_pins_added_ns(decoder->namer->binaries.pins, file) > time_ns)
         return NULL;
     const struct pk_perf_mapping *known = pk_perf_space_find(space, file->address);
-    if (!known || known->last < file->address + file->length - 1 ||
-        !is_same_code(decoder->namer, known, file))
+    bool is_same = known && is_same_code(decoder->namer, known, file);
+    /* Until the loss is over, it cannot be told which of the two is there. */
+    if (known && !is_same && decoder->full_rings) {
+        pk_perf_space_remove(space, (size_t)(known - space->mappings.items));
+        return NULL;
+    }
+    if (!is_same || known->last < file->address + file->length - 1)
         PK_TRY(pk_perf_add_found_mapping(decoder, task, file, time_ns));
     struct pk_perf_mapping *mapping = pk_perf_space_find(space, file->address);
     if (mapping)
@@ -98,7 +103,7 @@ struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder, struct 
         return NULL;
     struct pk_perf_activity *activity = &task->process->activity;
     bool is_live = decoder->namer->options.live;
-    activity->checked_ns = is_live ? pk_monotonic_ns() : decoder->lost_ns;
+    activity->checked_ns = is_live && !decoder->full_rings ? pk_monotonic_ns() : decoder->lost_ns;
     pk_vec_each(mapping, &task->process->space.mappings)
         mapping->confirmed = false;
     if (is_live)

@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 
 #include "readers/elf/build_id.h"
-#include "readers/elf/jit.h"
 #include "readers/perf/state.h"
 
 static struct pk_error *write_sideband(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
@@ -113,7 +112,7 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
     struct pk_perf_task *task = mapper(decoder, &mmap);
     pk_perf_seen_running(task);
     PK_TRY(pk_perf_check_mappings(decoder, task, notice->stamp.time_ns));
-    if (mmap.protection & PROT_EXEC && !pk_is_anonymous(mmap.file.path))
+    if (mmap.protection & PROT_EXEC)
         task->process->activity.loaded_ns = notice->stamp.time_ns;
     add_mapping(decoder, task, &mmap);
     return write_mapping(decoder, task, &notice->stamp, &mmap);

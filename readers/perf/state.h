@@ -64,6 +64,7 @@ struct pk_perf_decoder {
     pk_u64_vec cpu_seen_ns;    /* each CPU's last sample, which bounds a loss */
     uint64_t lost, lost_total; /* by LOST records, and by perf's count at its exit */
     uint64_t lost_ns;          /* of the last LOST record */
+    uint32_t full_rings;       /* that may be losing records now */
     PK_VEC(struct pk_perf_tally) undecoded;
     struct pk_error *damage; /* the first malformed record */
 };

@@ -12,7 +12,7 @@ enum {
 /* What decides whether a process's mappings can be trusted after a loss. */
 struct pk_perf_activity {
     uint64_t checked_ns;             /* losses up to this time have been allowed for */
-    uint64_t sampled_ns, loaded_ns;  /* its last sample, and its last mapping of a file */
+    uint64_t sampled_ns, loaded_ns;  /* its last sample, and its last mapping of code */
     const struct pk_binary *program; /* the first file that it mapped */
 };
 

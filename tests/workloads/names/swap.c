@@ -19,17 +19,12 @@ void entry(void)
 #else
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 int main(void)
 {
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
     void *library = dlopen("./liba.so", RTLD_NOW);
     usleep(200000);
     kill(getppid(), SIGSTOP);

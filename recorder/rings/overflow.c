@@ -1,0 +1,50 @@
+#include "recorder/rings/overflow.h"
+
+#include "format/support/command.h"
+#include "readers/perf/decoder.h"
+#include "recorder/rings/layout.h"
+
+enum {
+    LARGEST_MAPPING_BYTES = 4352, /* a path, the other fields, and a LOST record before them */
+    SAMPLE_TIME_OFFSET = 32,      /* after the header, id, address, pid and tid */
+};
+
+/* A word never wraps. */
+static const void *word_at(const struct pk_ring *ring, uint64_t position)
+{
+    return ring->data + (position & (ring->size - 1));
+}
+
+static uint64_t last_time_ns(const struct pk_ring *ring, uint64_t head)
+{
+    uint64_t position = ring->control->data_tail;
+    const struct perf_event_header *record = word_at(ring, position);
+    for (; position + record->size != head; record = word_at(ring, position))
+        position += record->size;
+    size_t in_trailer = record->size - sizeof(struct pk_record_trailer) +
+                        offsetof(struct pk_record_trailer, time_ns);
+    position += record->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : in_trailer;
+    return *(const uint64_t *)word_at(ring, position);
+}
+
+static void report(const struct pk_ring *ring, struct pk_queue *queue, uint16_t what,
+                   uint64_t time_ns)
+{
+    struct pk_lost_record record = {
+        .header = {PERF_RECORD_LOST, what, sizeof record},
+        .id = ring->event_id,
+        .trailer = {.time_ns = time_ns, .cpu = ring->cpu, .id = ring->event_id},
+    };
+    pk_queue_add(queue, PK_PRIORITY_FINAL, &(struct pk_bytes){(const char *)&record, sizeof record},
+                 1);
+}
+
+void pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue)
+{
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t used = head - ring->control->data_tail;
+    if (ring->size - used > PK_MIN((size_t)LARGEST_MAPPING_BYTES, ring->size / 8))
+        return;
+    report(ring, queue, PK_PERF_MISC_RING_FILLED, last_time_ns(ring, head));
+    report(ring, queue, PK_PERF_MISC_RING_EMPTIED, pk_monotonic_ns());
+}

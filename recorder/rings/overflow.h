@@ -1,0 +1,8 @@
+/* Tells the decoder of a full ring at once, since mapping records may have been lost. */
+#pragma once
+
+#include "recorder/rings/queue.h"
+#include "recorder/rings/ring.h"
+
+/* Call it before the ring is drained. */
+void pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue);
