@@ -34,8 +34,8 @@ static void grow(struct pk_block_tally *tally)
 {
     PK_CLEANUP(pk_vec_free) pk_jump_pair_vec old = tally->pairs;
     tally->shift = old.count ? tally->shift - 1 : 64 - FIRST_SLOT_BITS;
-    tally->pairs = (pk_jump_pair_vec){0};
-    pk_vec_extend(&tally->pairs, (size_t)1 << (64 - tally->shift));
+    size_t count = (size_t)1 << (64 - tally->shift);
+    tally->pairs = (pk_jump_pair_vec){pk_alloc(count, sizeof *old.items), count, count};
     pk_vec_each(pair, &old)
         if (pair->jumps)
             *find_slot(tally, pair->jumps) = *pair;

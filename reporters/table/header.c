@@ -89,7 +89,7 @@ static void describe_unsampled(struct pk_output *line, const struct pk_summary *
 static void describe_losses(struct pk_output *line, const struct pk_summary *summary)
 {
     if (summary->lost) {
-        pk_output_text(line, "Lost: ");
+        pk_output_text(line, summary->lost_more ? "Lost: at least " : "Lost: ");
         add_count(line, summary->lost, "record");
         pk_output_text(line, summary->throttles ? ". " : "");
     }

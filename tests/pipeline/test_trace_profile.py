@@ -244,3 +244,10 @@ def test_an_entry_folds_only_with_its_own_exit(tid, leaves):
     graph.enter(30, 0, "move", cpu=1, tid=tid)
     graph.leave(45, 0, "move", 15, cpu=0, tid=tid)
     assert text("pktrace", graph.write("trace.dat")).count("move();") == leaves
+
+
+@pytest.mark.parametrize("count, shown", [("41 ", "41"), ("", "at least 1")])
+def test_a_loss_of_unknown_size_is_not_called_one_record(count, shown):
+    trace = f" 0)   2.000 us    |  f();\nCPU:0 [LOST {count}EVENTS]\n 0)   2.000 us    |  f();\n"
+    assert f"Lost: {shown} record" in text("pktrace", "--profile", stdin=trace.encode())
+    assert ("1 or more" in text("pkinfo", stdin=trace.encode())) == (not count)
