@@ -4,8 +4,6 @@
 
 #include "readers/elf/registers.h"
 
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* from Linux 6.19; a cookie follows */
-
 enum {
     OLD_CHAIN_LIMIT = 255, /* before Linux 3.5, with the context markers */
     USUAL_BRANCH_DEPTH = 32,
@@ -52,7 +50,7 @@ static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_
     size_t depth = 0;
     for (size_t i = 0; i < sample->chain.count; i++) {
         uint64_t word = pk_perf_word(sample->chain, i, sample->swap);
-        if (word == CONTEXT_USER_DEFERRED) {
+        if (word == PK_PERF_CONTEXT_DEFERRED) {
             chain->truncated = true;
             return has_user;
         }

@@ -166,6 +166,8 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
         pk_perf_malformed(decoder, &record);
         return NULL;
     }
+    if (event->defers)
+        pk_perf_deferred_join(&decoder->deferred, &parsed);
     struct pk_perf_task *task = running_task(decoder, &parsed);
     PK_TRY(pk_perf_check_mappings(decoder, task, parsed.stamp.time_ns));
     task->process->activity.sampled_ns = parsed.stamp.time_ns;

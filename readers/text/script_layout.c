@@ -146,15 +146,13 @@ static bool find_form(struct pk_bytes line, struct pk_bytes next, bool is_last,
     bool next_flat = next.size && !above_tab && is_flat_sample(next);
     bool above_indented = pk_script_is_frame_line(next) && !pk_script_parse_heading(next, &heading);
     layout->unindented = is_sure_unindented_frame(next);
-    if (begins_stack(line, next))
+    if (begins_stack(line, next) || (layout->unindented && is_sure_unindented_frame(line)))
         layout->form = PK_SCRIPT_NO_HEADINGS;
     else if (is_full_heading(line, above_indented || layout->unindented) && !aligned)
         layout->form = PK_SCRIPT_FULL;
     else if (is_flat_sample(line) &&
              (is_last || next_flat || pk_script_is_source_line(next) || pk_slice_starts(next, "|")))
         layout->form = PK_SCRIPT_FLAT;
-    else if (is_sure_unindented_frame(line) && layout->unindented)
-        layout->form = PK_SCRIPT_NO_HEADINGS;
     else if ((layout->unindented || (above_indented && above_tab) || (is_spaced_frame(next))) &&
              is_bare_heading(line, next, layout))
         layout->form = PK_SCRIPT_BARE;

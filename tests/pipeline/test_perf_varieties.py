@@ -105,6 +105,29 @@ def test_an_off_cpu_payload_shorter_than_its_stack_is_damage():
     assert b"malformed" in run("pkscript", stdin=data.as_pipe(), status=3).stderr
 
 
+# ---- Deferred call chains: synthetic ----
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("rounds_later", [0, 5])
+def test_deferred_chains_join_their_samples(rounds_later, big_endian):
+    data = PerfData(Event(sample_type=perf.USUAL | perf.CALLCHAIN,
+                          flags=(perf.MMAP, perf.SAMPLE_ID_ALL, perf.DEFER_CALLCHAIN)),
+                    big_endian=big_endian)
+    for cookie in range(1, 40):
+        now = START + cookie * 100 * MS
+        data.sample(0x400f00, time=now, mode=perf.KERNEL,
+                    chain=[perf.CONTEXT_KERNEL, 0x400f00, perf.CONTEXT_DEFERRED, cookie])
+        data.sample(0x400001, time=now + 1, chain=[perf.CONTEXT_DEFERRED, cookie])
+        done = cookie - rounds_later
+        data.stamped(22, data.words([done % 2**64, 2, 0x400001, 0x400100 + done]), time=now + 2)
+        data.end_round()
+    expected = [[*kernel, 1, 0x100 + cookie] if cookie < 40 - rounds_later
+                else [*(kernel or [1]), "[truncated]"]
+                for cookie in range(1, 40) for kernel in ([0xf00], [])]
+    assert list(map(addresses, samples(data.write()))) == expected
+    assert not as_json("pkinfo", "perf.data")["undecoded"]
+
+
 # ---- perf record -z ----
 
 def unflushed(kind, last_size):
