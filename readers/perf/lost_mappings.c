@@ -102,6 +102,7 @@ struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder, struct 
     if (!pk_perf_mappings_in_doubt(decoder, task))
         return NULL;
     struct pk_perf_activity *activity = &task->process->activity;
+    activity->unheard = false;
     bool is_live = decoder->namer->options.live;
     activity->checked_ns = is_live && !decoder->full_rings ? pk_monotonic_ns() : decoder->lost_ns;
     pk_vec_each(mapping, &task->process->space.mappings)

@@ -138,6 +138,11 @@ static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
     pk_perf_seen_running(task);
     if (parsed->mode == PERF_RECORD_MISC_USER) {
         task->wait.state = PK_WAIT_NONE; /* its switch back in may have been lost */
+        /* An exec that gains privileges ends the task's records, its mappings among them. */
+        if (task->exited && task->process->space.has_stale) {
+            task->exited = false;
+            task->process->activity.unheard = true;
+        }
         pk_perf_tasks_end_exec(&decoder->tasks, task);
     }
     if (parsed->stamp.cpu != PK_NO_CPU) {

@@ -117,7 +117,7 @@ struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
 static inline bool pk_perf_mappings_in_doubt(const struct pk_perf_decoder *decoder,
                                              const struct pk_perf_task *task)
 {
-    return task->process->activity.checked_ns < decoder->lost_ns;
+    return task->process->activity.checked_ns < decoder->lost_ns || task->process->activity.unheard;
 }
 
 /* lost_mappings.c: removes that doubt, if there is any. */

@@ -14,6 +14,7 @@ struct pk_perf_activity {
     uint64_t checked_ns;             /* losses up to this time have been allowed for */
     uint64_t sampled_ns, loaded_ns;  /* its last sample, and its last mapping of code */
     const struct pk_binary *program; /* the first file that it mapped */
+    bool unheard;                    /* it has mapped code while no event was tracking it */
 };
 
 struct pk_perf_process {
