@@ -78,12 +78,14 @@ PK_VECTORISED static bool has_unsampled(const struct pk_samples *samples)
     return flags & PK_SAMPLE_UNSAMPLED;
 }
 
-/* Unsampled time is known by its thread, a column that most reports can otherwise do without. */
+/* Unsampled time and waits are known by their thread, a column that most reports can do without. */
 static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct pk_batch **batch)
 {
     struct pk_reader *reader = pk_input_reader(scan->selector.input);
     if (!(want & PK_WANT_COST))
         return pk_reader_batch(reader, want, batch);
+    if (scan->selector.waits.longest_ns)
+        want |= PK_WANT_THREAD;
     if (!scan->has_unsampled) {
         PK_TRY(pk_reader_batch(reader, want, batch));
         scan->has_unsampled = has_unsampled(&(*batch)->samples);
@@ -180,6 +182,7 @@ struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step)
     step->run_index = PK_MAX(scan->summary.runs.count, 1U) - 1;
     step->gaps = &scan->selector.gaps;
     step->events = scan->summary.run_events.items;
+    step->waits = &scan->selector.waits;
     return NULL;
 }
 

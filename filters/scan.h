@@ -4,6 +4,7 @@
 #include "filters/gaps.h"
 #include "filters/selection.h"
 #include "filters/summary.h"
+#include "filters/waits.h"
 #include "readers/input.h"
 
 struct pk_scan_options {
@@ -23,10 +24,11 @@ enum pk_step_kind {
 
 struct pk_step {
     enum pk_step_kind kind;
-    const struct pk_run *run;   /* until the next step; events and facts can grow until RUN_END */
-    size_t run_index;           /* in the summary's runs */
-    const uint32_t *events;     /* for each event of the run, its index in the summary's events */
-    const struct pk_gaps *gaps; /* in the run */
+    const struct pk_run *run;     /* until the next step; events and facts can grow until RUN_END */
+    size_t run_index;             /* in the summary's runs */
+    const uint32_t *events;       /* for each event of the run, its index in the summary's events */
+    const struct pk_gaps *gaps;   /* in the run */
+    const struct pk_waits *waits; /* of the run; if it has any, samples have their threads */
     const struct pk_dictionary *dictionary;
     const struct pk_batch *batch; /* BATCH: the selected records, perhaps none */
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */

@@ -11,31 +11,19 @@ void pk_waits_describe(struct pk_waits *waits, const struct pk_run *run)
         any |= waits->is_wait.items[i];
     }
     const char *limit = pk_run_fact(run, PK_FACT_WAIT_PIECE);
+    waits->has_states = limit;
     if (!any)
         waits->longest_ns = 0;
     else if (!limit || !pk_scan_u64(&limit, &waits->longest_ns) || !waits->longest_ns)
         waits->longest_ns = UINT64_MAX;
 }
 
-/* A wait of no length is an instant, like any other sample. */
-static bool is_stretch(const struct pk_waits *waits, const struct pk_samples *samples, size_t row)
-{
-    return waits->is_wait.items[samples->event[row]] && samples->period[row] &&
-           samples->time_ns[row] != PK_NO_TIME;
-}
-
-static struct pk_range stretch_of(const struct pk_samples *samples, size_t row)
-{
-    uint64_t end_ns = samples->time_ns[row];
-    return (struct pk_range){pk_wait_start_ns(end_ns, samples->period[row]), end_ns};
-}
-
 uint64_t pk_waits_earliest_ns(const struct pk_waits *waits, const struct pk_samples *samples)
 {
     uint64_t earliest_ns = PK_NO_TIME;
     for (size_t row = 0; row < samples->count; row++)
-        if (is_stretch(waits, samples, row) && samples->period[row] <= samples->time_ns[row])
-            earliest_ns = PK_MIN(earliest_ns, stretch_of(samples, row).first);
+        if (pk_waits_has(waits, samples, row) && samples->period[row] <= samples->time_ns[row])
+            earliest_ns = PK_MIN(earliest_ns, pk_wait_stretch(samples, row).first);
     return earliest_ns;
 }
 
@@ -69,7 +57,7 @@ static void cut_row(struct pk_wait_cutter *cutter, struct pk_samples *samples, s
                     size_t window_index)
 {
     struct pk_range window = cutter->windows.items[window_index];
-    struct pk_range whole = stretch_of(samples, row);
+    struct pk_range whole = pk_wait_stretch(samples, row);
     uint32_t flags = samples->flags[row];
     /* What went before is outside, so the wait now begins here. */
     if (whole.first <= window.first)
@@ -91,8 +79,8 @@ static void count_copies(struct pk_wait_cutter *cutter, const struct pk_waits *w
 {
     pk_vec_reserve(&cutter->copies, samples->count);
     for (size_t row = 0; row < samples->count; row++) {
-        size_t count = is_stretch(waits, samples, row)
-                           ? find_crossed(&cutter->windows, stretch_of(samples, row)).count
+        size_t count = pk_waits_has(waits, samples, row)
+                           ? find_crossed(&cutter->windows, pk_wait_stretch(samples, row)).count
                            : 0;
         cutter->copies.items[row] = (uint32_t)PK_MAX(count, 1U);
         cutter->added += cutter->copies.items[row] - 1;
@@ -109,8 +97,8 @@ void pk_wait_cutter_cut(struct pk_wait_cutter *cutter, const struct pk_waits *wa
         pk_must(pk_reader_repeat_samples(reader, cutter->copies.items));
     for (size_t row = 0; row < samples->count;) {
         struct crossed crossed = {0};
-        if (is_stretch(waits, samples, row))
-            crossed = find_crossed(&cutter->windows, stretch_of(samples, row));
+        if (pk_waits_has(waits, samples, row))
+            crossed = find_crossed(&cutter->windows, pk_wait_stretch(samples, row));
         for (size_t i = 0; i < crossed.count; i++)
             cut_row(cutter, samples, row + i, crossed.first + i);
         row += PK_MAX(crossed.count, 1U);
@@ -121,6 +109,6 @@ void pk_wait_cutter_mark(const struct pk_wait_cutter *cutter, const struct pk_wa
                          const struct pk_samples *samples, uint8_t *keep)
 {
     for (size_t row = 0; row < samples->count; row++)
-        if (is_stretch(waits, samples, row))
-            keep[row] = find_crossed(&cutter->windows, stretch_of(samples, row)).count != 0;
+        if (pk_waits_has(waits, samples, row))
+            keep[row] = find_crossed(&cutter->windows, pk_wait_stretch(samples, row)).count != 0;
 }

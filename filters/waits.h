@@ -18,9 +18,25 @@ static inline uint64_t pk_wait_start_ns(uint64_t time_ns, uint64_t period)
 struct pk_waits {
     pk_u8_vec is_wait;   /* by event */
     uint64_t longest_ns; /* of a piece: 0 in a run without waits, UINT64_MAX when it is unknown */
+    bool has_states;     /* waits for a CPU have PK_SAMPLE_RUNNABLE */
 };
 
 void pk_waits_describe(struct pk_waits *waits, const struct pk_run *run);
+
+/* Whether the sample is a wait. One that has no length or no time is like any other sample. */
+static inline bool pk_waits_has(const struct pk_waits *waits, const struct pk_samples *samples,
+                                size_t row)
+{
+    return waits->is_wait.items[samples->event[row]] && samples->period[row] &&
+           samples->time_ns[row] != PK_NO_TIME;
+}
+
+/* From `first` up to `last`. */
+static inline struct pk_range pk_wait_stretch(const struct pk_samples *samples, size_t row)
+{
+    uint64_t end_ns = samples->time_ns[row];
+    return (struct pk_range){pk_wait_start_ns(end_ns, samples->period[row]), end_ns};
+}
 
 /* The earliest time that a chunk's records can cover, as far as its header tells. */
 static inline uint64_t pk_waits_reach_ns(const struct pk_waits *waits,

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from harness import as_json, compile_workload, need_sampling, run
-from synthetic import Frame, Recording
+from synthetic import CONTINUED, RUNNABLE, Frame, Recording
 
 MS = 10**6
 
@@ -74,6 +74,19 @@ GRAPH_TRACE = """\
   100.000003 |   0)     cat-7      |   5.000 us    |    copy_page();
   100.000010 |   0)     cat-7      | + 10.000 us   |  }
 """
+
+
+def waiting_recording(path):
+    """Thread 100 sleeps from +1 s to +4 s, in pieces. 101 waits 30 ms for a CPU each tenth."""
+    recording = Recording(events=("off-cpu",), facts=[("wait_piece_ns", str(1000 * MS))])
+    for end_ms in range(100, 5001, 100):
+        time_ns = 10**9 + end_ms * MS
+        recording.sample(["burn", "main"], period=30 * MS + 1, time_ns=time_ns - 7, tid=101,
+                         flags=RUNNABLE)
+        if end_ms in (2000, 3000, 4000):
+            recording.sample(["stall", "main"], period=1000 * MS, time_ns=time_ns,
+                             flags=CONTINUED * (end_ms > 2000))
+    return recording.write(path)
 
 
 def real_recording(folder, *options):

@@ -1,7 +1,9 @@
 #include "filters/merge/part.h"
 
 #include "filters/gaps.h"
+#include "filters/merge/covered.h"
 #include "filters/merge/duplicates.h"
+#include "filters/waits.h"
 #include "format/support/command.h"
 #include "format/support/output.h"
 
@@ -10,6 +12,7 @@ struct cursor {
     struct pk_part_reader part;
     struct pk_copier *copier;
     struct pk_item item;
+    struct pk_waits waits;
     struct pk_batch *batch; /* NULL once the run has ended */
     struct pk_position at;
     uint64_t time_ns; /* of the record, or of the one before if that is later */
@@ -21,6 +24,7 @@ struct join {
     struct cursor cursors[PK_MOST_PARTS];
     size_t count;
     struct pk_duplicates duplicates;
+    struct pk_covered covered;
     struct pk_gaps gaps;
     uint64_t records;
 };
@@ -46,9 +50,11 @@ static void join_deinit(struct join *join)
 {
     for (size_t i = 0; i < join->count; i++) {
         pk_part_deinit(&join->cursors[i].part);
+        pk_vec_free(&join->cursors[i].waits.is_wait);
         pk_copier_destroy(join->cursors[i].copier);
     }
     pk_duplicates_deinit(&join->duplicates);
+    pk_covered_deinit(&join->covered);
     pk_vec_free(&join->gaps.windows);
 }
 
@@ -82,13 +88,15 @@ static struct pk_error *next_batch(struct cursor *cursor, struct pk_writer *writ
         enum pk_item_kind kind = cursor->item.kind;
         if (kind == PK_ITEM_RUN_END || kind == PK_ITEM_STREAM_END)
             return NULL;
-        if (kind == PK_ITEM_RUN_BEGIN || kind == PK_ITEM_RUN_UPDATE)
+        if (kind == PK_ITEM_RUN_BEGIN || kind == PK_ITEM_RUN_UPDATE) {
             describe(writer, cursor->item.run);
-        else if (kind == PK_ITEM_SEGMENT_END)
+            pk_waits_describe(&cursor->waits, cursor->item.run);
+        } else if (kind == PK_ITEM_SEGMENT_END) {
             pk_copier_forget(cursor->copier);
-        else if (kind == PK_ITEM_RECORDS)
+        } else if (kind == PK_ITEM_RECORDS) {
             PK_TRY(pk_reader_batch(cursor->part.reader, PK_WANT_RECORDS | PK_WANT_SPARSE,
                                    &cursor->batch));
+        }
     }
     return NULL;
 }
@@ -114,17 +122,54 @@ static struct cursor *earliest(struct join *join)
     return found;
 }
 
+static struct pk_error *copy_record(struct join *join, struct cursor *cursor)
+{
+    if (pk_writer_segment_due(join->writer))
+        PK_TRY(pk_writer_end_segment(join->writer));
+    return pk_copier_record(cursor->copier, cursor->item.dictionary, cursor->batch, &cursor->at);
+}
+
+/* The thread whose wait the cursor is at; else 0 or less. */
+static int32_t waiting_tid(const struct cursor *cursor)
+{
+    const struct pk_samples *samples = &cursor->batch->samples;
+    size_t row = cursor->at.rows[PK_RECORD_SAMPLE];
+    return pk_position_type(&cursor->at, cursor->batch) == PK_RECORD_SAMPLE &&
+                   pk_waits_has(&cursor->waits, samples, row)
+               ? cursor->item.dictionary->threads[samples->thread[row]].tid
+               : 0;
+}
+
+/* Copies what no part has given yet of a wait. */
+static struct pk_error *take_wait(struct join *join, struct cursor *cursor, int32_t tid)
+{
+    struct pk_samples *samples = &cursor->batch->samples;
+    size_t row = cursor->at.rows[PK_RECORD_SAMPLE];
+    uint32_t flags = samples->flags[row] & ~(uint32_t)PK_RECORD_LATE;
+    pk_covered_add(&join->covered, tid, pk_wait_stretch(samples, row), cursor->waits.longest_ns);
+    pk_vec_each(part, &join->covered.fresh) {
+        samples->time_ns[row] = part->stretch.last;
+        samples->period[row] = part->stretch.last - part->stretch.first;
+        samples->flags[row] = flags | (part->continues ? PK_SAMPLE_CONTINUED : 0U);
+        /* The rest of a sample that was cut is no further record of the whole run. */
+        join->records += samples->flags[row] == flags;
+        PK_TRY(copy_record(join, cursor));
+    }
+    return NULL;
+}
+
 static struct pk_error *take_record(struct join *join, struct cursor *cursor)
 {
     const struct pk_dictionary *dictionary = cursor->item.dictionary;
     enum pk_record_type type = pk_position_type(&cursor->at, cursor->batch);
     bool counts = type == PK_RECORD_SAMPLE || type == PK_RECORD_TRACE;
     cursor->records += counts;
-    if (pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
-                            cursor->batch, &cursor->at)) {
-        if (pk_writer_segment_due(join->writer))
-            PK_TRY(pk_writer_end_segment(join->writer));
-        PK_TRY(pk_copier_record(cursor->copier, dictionary, cursor->batch, &cursor->at));
+    int32_t tid = waiting_tid(cursor);
+    if (tid > 0) {
+        PK_TRY(take_wait(join, cursor, tid));
+    } else if (pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
+                                   cursor->batch, &cursor->at)) {
+        PK_TRY(copy_record(join, cursor));
         join->records += counts;
     }
     pk_position_advance(&cursor->at, cursor->batch);
@@ -145,7 +190,9 @@ static void describe_filters(struct join *join)
     uint64_t whole = 0;
     for (const struct cursor *part = join->cursors; part < join->cursors + join->count; part++)
         whole = PK_MAX(whole, part->records + pk_run_removed(part->item.run));
-    if (join->records >= whole)
+    /* A gap may lie within one piece of a wait, and so take no record away. */
+    bool cuts_waits = join->cursors[0].waits.longest_ns && join->gaps.windows.count > 1;
+    if (join->records >= whole && !cuts_waits)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output all = PK_OUTPUT_IN_MEMORY;
     for (size_t i = 0; i < join->count; i++) {

@@ -93,7 +93,7 @@ static void measure_columns(struct pk_page *page)
     PK_CLEANUP(pk_output_deinit) struct pk_output cell = PK_OUTPUT_IN_MEMORY;
     page->columns.count = 0;
     pk_vec_each(column, &page->table->columns) {
-        if (!column->title)
+        if (!pk_section_shows(pk_page_section(page), column))
             continue;
         size_t width = 0;
         pk_vec_each(row, &page->rows) {

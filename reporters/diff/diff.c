@@ -139,6 +139,8 @@ static struct pk_error *add_rows(struct pk_diff *diff, const char **order)
     PK_TRY(pk_keys_parse(&keys, diff->options->sort, orders));
     if (pk_keys_have(&keys, PK_KEY_RUN))
         return pk_fail_usage("--sort: a diff takes the mean over runs; pick some with --run");
+    if (!diff->options->children)
+        pk_keys_tell_waits_apart(&keys);
     *order = keys.order;
     return pk_diff_samples(diff, &keys);
 }

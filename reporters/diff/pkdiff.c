@@ -40,7 +40,7 @@ static struct pk_error *parse_compute(const char *text, void *field)
 static const struct pk_option diff_options[] = {
     {"compute", 'c', "WHAT", "change (default), delta, delta-abs, ratio, wdiff:W1,W2 or cycles",
      parse_compute, FIELD(diff.formula)},
-    {"sort", 's', "KEYS", "a row for each: dso symbol srcline offset comm pid tid cpu host",
+    {"sort", 's', "KEYS", "a row for each: dso symbol srcline offset comm pid tid cpu host wait",
      pk_parse_text, FIELD(diff.sort)},
     {"children", 0, NULL, "compare totals, with what each function calls", pk_parse_flag,
      FIELD(diff.children)},

@@ -87,7 +87,7 @@ static void sum_by_common_places(struct pair *pair, const struct pk_keys *keys)
 /* How many independent samples a cost is made of; 0 when it has no sampling error. */
 static uint64_t samples_behind(const struct pk_event *event, struct pk_cost cost)
 {
-    if (strcmp(event->name, "off-cpu") == 0)
+    if (pk_event_is_wait(event))
         return 0;
     return pk_samples_taken(event->unit, cost.samples, cost.period);
 }
@@ -128,6 +128,7 @@ static uint32_t common_context(struct pair *pair, struct measurements *rows, enu
     struct pk_context context = pk_profile_context(pair->profiles[side], root);
     context.comm = pk_places_copy_text(&pair->pairing->places, places, context.comm);
     context.host = pk_places_copy_text(&pair->pairing->places, places, context.host);
+    context.wait = pk_places_copy_text(&pair->pairing->places, places, context.wait);
     context.event = context.run = 0;
     return pk_rows_intern(&rows->contexts, &context, sizeof context);
 }

@@ -6,18 +6,26 @@
 
 #include "reporters/export/export.h"
 #include "reporters/export/firefox_tables.h"
+#include "reporters/profile/code_class.h"
 #include "reporters/table/header.h"
 #include "reporters/table/json.h"
 #include "reporters/table/program_name.h"
-#include "reporters/timeline/feed.h"
+#include "reporters/timeline/whole_waits.h"
 
 enum {
-    NS_PER_MS = 1000000
+    NS_PER_MS = 1000000,
+    PHASE_INTERVAL = 1, /* of a marker that has a start and an end */
 };
 
 struct sample {
     uint64_t elapsed_ns, period;
     uint32_t node;
+};
+
+/* A whole wait. */
+struct marker {
+    uint64_t start_ns, end_ns;
+    uint32_t name; /* text */
 };
 
 struct track_key {
@@ -30,12 +38,14 @@ struct track {
     uint32_t event, task; /* the latest task, for its name */
     bool unordered;
     PK_VEC(struct sample) samples;
+    PK_VEC(struct marker) markers;
 };
 
 struct writer {
     struct pk_output *out;
     const struct pk_summary *summary;
     struct pk_feed feed;
+    struct pk_whole_waits waits;
     struct pk_rows track_keys;
     PK_VEC(struct track) tracks; /* by key; some have no samples */
     pk_u32_vec track_of_lane;    /* plus 1 */
@@ -47,8 +57,11 @@ static void writer_deinit(struct writer *writer)
 {
     pk_feed_deinit(&writer->feed);
     pk_rows_deinit(&writer->track_keys);
-    pk_vec_each(track, &writer->tracks)
+    pk_vec_each(track, &writer->tracks) {
         pk_vec_free(&track->samples);
+        pk_vec_free(&track->markers);
+    }
+    pk_whole_waits_deinit(&writer->waits);
     pk_vec_free(&writer->tracks);
     pk_vec_free(&writer->track_of_lane);
     pk_map_deinit(&writer->process_names);
@@ -85,6 +98,18 @@ static void add_moment(void *context, const struct pk_step *step, const struct p
         moment->time_ns == PK_NO_TIME ? count * NS_PER_MS : pk_moment_elapsed_ns(step, moment);
     track->unordered |= count && track->samples.items[count - 1].elapsed_ns > elapsed_ns;
     pk_vec_push(&track->samples, (struct sample){elapsed_ns, moment->period, moment->node});
+    if (moment->is_wait)
+        pk_whole_waits_add(&writer->waits, &writer->feed, moment, elapsed_ns);
+}
+
+static void add_wait(void *context, const struct pk_whole_wait *wait)
+{
+    struct writer *writer = context;
+    struct track *track = &writer->tracks.items[writer->track_of_lane.items[wait->lane] - 1];
+    uint32_t name =
+        pk_strings_intern_text(&writer->feed.tree.places.texts, pk_whole_wait_name(wait));
+    pk_vec_push(&track->markers,
+                {pk_wait_start_ns(wait->end_ns, wait->length_ns), wait->end_ns, name});
 }
 
 static void write_ms(struct pk_output *out, uint64_t ns)
@@ -121,6 +146,20 @@ static void write_samples(struct pk_output *out, struct track *track, const stru
     pk_output_char(out, '}');
 }
 
+static void write_markers(struct pk_output *out, const struct track *track)
+{
+    const struct marker *rows = track->markers.items;
+    size_t count = track->markers.count;
+    pk_firefox_begin_table(out, "markers", count);
+    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
+    PK_FIREFOX_COLUMN(out, "data", count, i, pk_output_text(out, "null"));
+    PK_FIREFOX_COLUMN(out, "startTime", count, i, write_ms(out, rows[i].start_ns));
+    PK_FIREFOX_COLUMN(out, "endTime", count, i, write_ms(out, rows[i].end_ns));
+    PK_FIREFOX_COLUMN(out, "phase", count, i, pk_output_u64(out, PHASE_INTERVAL));
+    PK_FIREFOX_COLUMN(out, "category", count, i, pk_output_u64(out, PK_CODE_OTHER));
+    pk_output_char(out, '}');
+}
+
 /* Ids must be unique, so those of later runs and events get a suffix. */
 static void write_identity(const struct writer *writer, const struct track *track,
                            const char *event)
@@ -152,9 +191,7 @@ static void write_track(const struct writer *writer, struct track *track)
                    "\"pausedRanges\": []");
     write_identity(writer, track, event->name);
     write_samples(writer->out, track, event);
-    pk_firefox_write_empty_table(
-        writer->out, "markers",
-        (const char *const[]){"name", "data", "startTime", "endTime", "phase", "category", NULL});
+    write_markers(writer->out, track);
     pk_output_text(writer->out, "}\n");
 }
 
@@ -207,8 +244,10 @@ struct pk_error *pk_export_firefox(struct pk_export *job)
                                       .handler = add_moment,
                                       .context = &writer};
     pk_feed_init(&writer.feed, &options);
+    writer.waits = (struct pk_whole_waits){.handler = add_wait, .context = &writer};
     PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, options.calls)));
     PK_TRY(pk_feed_read(&writer.feed, job->scan));
+    pk_whole_waits_flush(&writer.waits);
     writer.summary = pk_scan_summary(job->scan);
     if (!writer.tracks.count)
         return pk_export_nothing(job, "samples or function calls");

@@ -13,6 +13,7 @@ typedef Perfetto__GenericKernelTaskStateEvent__TaskState task_state;
 struct writer {
     struct pk_export *job;
     struct pk_feed feed;
+    struct pk_whole_waits waits;
     struct pk_perfetto_samples *samples;
     struct pk_perfetto_tracks *tracks;
     struct pk_trace_decoder *decoder;
@@ -37,6 +38,7 @@ static void writer_deinit(struct writer *writer)
     pk_perfetto_samples_destroy(writer->samples);
     pk_perfetto_tracks_destroy(writer->tracks);
     pk_trace_decoder_destroy(writer->decoder);
+    pk_whole_waits_deinit(&writer->waits);
     pk_feed_deinit(&writer->feed);
     pk_map_deinit(&writer->running);
     pk_output_deinit(&writer->message);
@@ -69,6 +71,8 @@ static void add_moment(void *context, const struct pk_step *step, const struct p
         const struct pk_event *event =
             pk_feed_event(pk_scan_summary(writer->job->scan), lane.event);
         pk_perfetto_write_sample(writer->samples, moment, event->name);
+        if (moment->is_wait)
+            pk_whole_waits_add(&writer->waits, &writer->feed, moment, moment->time_ns);
     }
 }
 
@@ -185,6 +189,8 @@ static struct pk_error *take_step(struct writer *writer, const struct pk_step *s
         pk_trace_decoder_forget(writer->decoder);
     else if (step->kind == PK_STEP_RUN_END)
         pk_perfetto_flush_calls(writer->tracks);
+    else if (step->kind == PK_STEP_END)
+        pk_whole_waits_flush(&writer->waits);
     if (writer->met_untimed)
         return pk_fail("a Perfetto trace needs the field time, which the input lacks; "
                        "--format firefox or pprof does without");
@@ -199,6 +205,8 @@ struct pk_error *pk_export_perfetto(struct pk_export *job)
     pk_feed_init(&writer.feed, &options);
     writer.samples = pk_perfetto_samples_create(&job->out, &writer.feed);
     writer.tracks = pk_perfetto_tracks_create(&job->out, &writer.feed);
+    writer.waits =
+        (struct pk_whole_waits){.handler = pk_perfetto_write_wait, .context = writer.tracks};
     writer.decoder = pk_trace_decoder_create();
     PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, options.calls) | PK_WANT_SIDEBAND |
                                    PK_WANT_EXTRAS));

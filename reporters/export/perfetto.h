@@ -3,7 +3,7 @@
 
 #include "perfetto.pb-c.h"
 #include "reporters/export/protobuf.h"
-#include "reporters/timeline/feed.h"
+#include "reporters/timeline/whole_waits.h"
 
 /* The sequence of packets that need no interned data. Each sampled event has one after it. */
 #define PK_PERFETTO_PLAIN_SEQUENCE 1U
@@ -40,6 +40,9 @@ void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_mom
 
 /* At the end of a run: writes the calls whose callers never came. */
 void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks);
+
+/* A pk_whole_wait_handler, whose context is the tracks. */
+void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait);
 
 /* `text` is the event's message. */
 void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,

@@ -2,7 +2,8 @@
 #include "reporters/export/perfetto.h"
 
 enum track_kind {
-    TRACK_PROCESS = 1,
+    TRACK_WAITS,
+    TRACK_PROCESS,
     TRACK_THREAD,
     TRACK_CPU,
 };
@@ -31,7 +32,7 @@ struct pk_perfetto_tracks {
     const struct pk_feed *feed;
     pk_u8_vec introduced;  /* by task */
     struct pk_map pending; /* by track */
-    struct pk_map named;   /* the tracks of processes and CPUs */
+    struct pk_map named;   /* the tracks of processes, CPUs and waits */
     PK_VEC(struct edge) edges;
     PK_VEC(struct slice) open;
     struct pk_arena arena; /* for one packet */
@@ -96,9 +97,9 @@ static int32_t process_of(struct pk_task task)
 }
 
 /* Perfetto refuses a track whose process changes, so both ids make up a thread's. */
-static uint64_t thread_track(struct pk_task task)
+static uint64_t thread_track(struct pk_task task, enum track_kind kind)
 {
-    return pk_pair((uint32_t)process_of(task) << 2 | TRACK_THREAD, (uint32_t)task.tid);
+    return pk_pair((uint32_t)process_of(task) << 2 | kind, (uint32_t)task.tid);
 }
 
 void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
@@ -120,7 +121,7 @@ void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
     thread.thread_name = packet_text(tracks, pk_feed_comm(tracks->feed, id));
     Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
     track.thread = &thread;
-    describe(tracks, thread_track(task), &track);
+    describe(tracks, thread_track(task, TRACK_THREAD), &track);
 }
 
 static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_lane lane)
@@ -128,7 +129,7 @@ static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_lane lane)
     struct pk_task task = pk_feed_task(tracks->feed, lane.task);
     if (task.tid > 0) {
         pk_perfetto_introduce(tracks, lane.task);
-        return thread_track(task);
+        return thread_track(task, TRACK_THREAD);
     }
     uint64_t uuid = pk_pair(TRACK_CPU, lane.cpu);
     if (!pk_map_get(&tracks->named, uuid)) {
@@ -228,6 +229,34 @@ void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks)
         write_slices(tracks, slot.key, pending);
         pending->latest_ns = 0;
     }
+}
+
+/* Waits have a track under their thread's, as they need not nest with its calls. */
+static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_task task)
+{
+    uint64_t uuid = thread_track(task, TRACK_WAITS);
+    if (!pk_map_get(&tracks->named, uuid)) {
+        Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+        track.name = packet_text(tracks, PK_EVENT_OFF_CPU);
+        PK_SET(&track, parent_uuid, thread_track(task, TRACK_THREAD));
+        pk_map_put(&tracks->named, uuid, true);
+        describe(tracks, uuid, &track);
+    }
+    return uuid;
+}
+
+void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait)
+{
+    struct pk_perfetto_tracks *tracks = context;
+    struct pk_task task = pk_feed_task(tracks->feed, pk_feed_lane(tracks->feed, wait->lane).task);
+    if (task.tid <= 0)
+        return;
+    uint64_t track = wait_track(tracks, task);
+    Perfetto__TrackEvent begin = PERFETTO__TRACK_EVENT__INIT;
+    PK_SET(&begin, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN);
+    begin.name = packet_text(tracks, pk_whole_wait_name(wait));
+    write_event(tracks, track, pk_wait_start_ns(wait->end_ns, wait->length_ns), &begin);
+    write_edge(tracks, track, (struct edge){.time_ns = wait->end_ns});
 }
 
 void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/support/intern.h"
 #include "format/support/vec.h"
 
 struct pk_flame_cell {
@@ -13,9 +14,23 @@ struct pk_flame_cell {
     uint32_t samples;
 };
 
+/* The waits that lie in one slice, or that fill each of `span` slices from end to end. */
+struct pk_flame_wait_cell {
+    uint32_t slice, span, lane, node;
+    uint64_t period;
+    uint64_t begun;    /* waits that begin in it */
+    uint64_t entering; /* waits that were going on before, at the start of each of its slices */
+};
+
+struct pk_flame_wait_cells {
+    struct pk_rows keys; /* the first four members; cell N has key N + 1 */
+    PK_VEC(struct pk_flame_wait_cell) list;
+};
+
 /* Two cells may have the same slice, lane and node. */
 struct pk_flame_cells {
     PK_VEC(struct pk_flame_cell) list;
+    struct pk_flame_wait_cells waits;
     uint64_t slice_ns;
     uint64_t first_ns, last_ns;
     size_t crowded_count; /* this many cells are worth a loss of detail */
@@ -28,6 +43,10 @@ void pk_flame_cells_deinit(struct pk_flame_cells *cells);
 
 void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
                         uint32_t node, uint64_t period);
+
+/* Adds a whole wait, which ends at `elapsed_ns`, to each slice that it crosses. */
+void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+                             uint32_t node, uint64_t length_ns);
 
 /* Gives both the wider of their two slices. */
 void pk_flame_cells_align(struct pk_flame_cells *one, struct pk_flame_cells *other);

@@ -10,6 +10,7 @@ void pk_flame_deinit(struct pk_flame *flame)
          side++) {
         pk_scan_close(side->scan);
         pk_feed_deinit(&side->feed);
+        pk_whole_waits_deinit(&side->waits);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_place);
         pk_vec_free(&side->met_events);
@@ -20,12 +21,20 @@ void pk_flame_deinit(struct pk_flame *flame)
     pk_flame_functions_deinit(&flame->functions);
 }
 
+static void add_wait(void *cells, const struct pk_whole_wait *wait)
+{
+    pk_flame_cells_add_wait(cells, wait->end_ns, wait->lane, wait->node, wait->length_ns);
+}
+
 static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
 {
     struct pk_flame_side *side = context;
     side->timed |= moment->time_ns != PK_NO_TIME;
-    pk_flame_cells_add(&side->cells, pk_moment_elapsed_ns(step, moment), moment->lane, moment->node,
-                       moment->period);
+    if (moment->is_wait)
+        pk_whole_waits_add(&side->waits, &side->feed, moment, pk_moment_elapsed_ns(step, moment));
+    else
+        pk_flame_cells_add(&side->cells, pk_moment_elapsed_ns(step, moment), moment->lane,
+                           moment->node, moment->period);
 }
 
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
@@ -35,9 +44,11 @@ struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *o
         .grain = flame->options.grain, .calls = true, .handler = add_moment, .context = side};
     pk_feed_init(&side->feed, &feed);
     pk_flame_cells_init(&side->cells);
+    side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
     options->want = pk_feed_wants(feed.grain, feed.calls);
     PK_TRY(pk_scan_open(options, &side->scan));
     PK_TRY(pk_feed_read(&side->feed, side->scan));
+    pk_whole_waits_flush(&side->waits);
     side->summary = pk_scan_summary(side->scan);
     pk_vec_extend(&side->shown_events, PK_FEED_SAMPLED_EVENTS + side->summary->events.count);
     pk_vec_extend(&side->met_events, side->shown_events.count);

@@ -4,7 +4,7 @@
 #include "reporters/flame/cells.h"
 #include "reporters/flame/functions.h"
 #include "reporters/table/header.h"
-#include "reporters/timeline/feed.h"
+#include "reporters/timeline/whole_waits.h"
 
 enum {
     PK_FLAME_NEW,
@@ -16,6 +16,7 @@ struct pk_flame_side {
     struct pk_scan *scan;
     const struct pk_summary *summary;
     struct pk_feed feed;
+    struct pk_whole_waits waits;
     struct pk_flame_cells cells;
     bool timed; /* some sample or call has a time */
     pk_u32_vec function_of_place;

@@ -19,18 +19,23 @@ struct sibling {
 
 typedef PK_VEC(struct sibling) sibling_vec;
 
+static bool is_drawn(const struct pk_flame_side *side, uint32_t lane)
+{
+    return side->shown_events.items[pk_feed_lane(&side->feed, lane).event] == 1;
+}
+
 /* The cost that ends at each node of a side, for the caller to free. */
 static double *own_costs(const struct pk_flame *flame, const struct pk_flame_side *side)
 {
     size_t count = pk_call_tree_count(&side->feed.tree);
     double *costs = pk_alloc(count, sizeof *costs);
+    pk_vec_each(cell, &side->cells.list)
+        costs[cell->node] += is_drawn(side, cell->lane) ? (double)cell->period : 0;
+    pk_vec_each(cell, &side->cells.waits.list)
+        costs[cell->node] += is_drawn(side, cell->lane) ? (double)cell->period : 0;
     double sum = 0;
-    pk_vec_each(cell, &side->cells.list) {
-        if (side->shown_events.items[pk_feed_lane(&side->feed, cell->lane).event] == 1) {
-            costs[cell->node] += (double)cell->period;
-            sum += (double)cell->period;
-        }
-    }
+    for (size_t node = 0; node < count; node++)
+        sum += costs[node];
     if (flame->side_count == 1 || sum == 0)
         return costs;
     double divisor = flame->by_share

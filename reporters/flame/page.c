@@ -88,6 +88,20 @@ static void write_cells(struct pk_output *out, const struct pk_flame_side *side)
     }
 }
 
+static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *side)
+{
+    write_number(out, side->cells.waits.list.count);
+    pk_vec_each(cell, &side->cells.waits.list) {
+        write_number(out, cell->slice + cell->span - 1);
+        write_number(out, cell->span - 1);
+        write_number(out, cell->lane);
+        write_number(out, cell->node - side->feed.root);
+        write_number(out, cell->begun);
+        write_number(out, cell->entering);
+        write_number(out, cell->period);
+    }
+}
+
 static void describe_files(struct pk_output *out, const struct pk_places *places)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
@@ -132,7 +146,7 @@ static void describe_sides(struct pk_output *out, const struct pk_flame *flame)
         describe_tasks(out, side);
         pk_output_char(out, '}');
         nodes += node_count(&side->feed);
-        cells += side->cells.list.count;
+        cells += side->cells.list.count + side->cells.waits.list.count;
         timed &= side->timed;
     }
     pk_output_char(out, ']');
@@ -150,6 +164,7 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
         pk_json_text(out, shown->event->name);
         pk_json_text_member(out, "unit", shown->event->unit);
         pk_json_flag_member(out, "traced", shown->traced);
+        pk_json_flag_member(out, "waits", pk_event_is_wait(shown->event));
         pk_json_key(out, "runs");
         pk_output_printf(out, "[%zu, %zu]", shown->run_counts[PK_FLAME_NEW],
                          shown->run_counts[PK_FLAME_BASE]);
@@ -228,6 +243,7 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
         write_nodes(out, &side->feed);
         write_lanes(out, side);
         write_cells(out, side);
+        write_wait_cells(out, side);
     }
     pk_output_text(out, "</script>\n</html>\n");
 }

@@ -26,7 +26,8 @@ static void count_batch(struct pk_object_census *census, const struct pk_step *s
     pk_vec_extend(&census->samples_of_stack, step->dictionary->stack_count);
     pk_vec_extend(&census->jump_is_used, step->dictionary->jump_count);
     for (size_t i = 0; i < batch->samples.count; i++)
-        census->samples_of_stack.items[batch->samples.stack[i]]++;
+        census->samples_of_stack.items[batch->samples.stack[i]] +=
+            !(batch->samples.flags[i] & PK_SAMPLE_CONTINUED);
     for (size_t i = 0; i < batch->branches.count; i++)
         census->jump_is_used.items[batch->branches.jump[i]] = true;
 }

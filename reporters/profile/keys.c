@@ -12,6 +12,7 @@ static const struct key_description {
     [PK_KEY_PID] = {{"pid", "Pid", CELL(pid)}, PK_SPLIT_PID, 0},
     [PK_KEY_TID] = {{"tid", "Tid", CELL(tid)}, PK_SPLIT_TID, 0},
     [PK_KEY_CPU] = {{"cpu", "CPU", CELL(cpu)}, PK_SPLIT_CPU, 0},
+    [PK_KEY_WAIT] = {{"wait", "Wait", CELL(wait), .flags = PK_COLUMN_OPTIONAL}, PK_SPLIT_WAIT, 0},
     [PK_KEY_DSO] = {{"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME}, 0, 0},
     [PK_KEY_SYMBOL] = {{"symbol", NULL, CELL(row.symbol)}, 0, 0},
     [PK_KEY_SRCLINE] = {{"srcline", "Source:Line", CELL(srcline), .flags = PK_COLUMN_NAME},
@@ -66,11 +67,19 @@ struct pk_error *pk_keys_parse(struct pk_keys *keys, const char *text, const cha
     PK_AUTO_FREE char *list = text ? pk_strdup(text) : NULL;
     for (char *rest = list; rest;)
         PK_TRY(pk_error_wrap(parse_key(keys, strsep(&rest, ","), orders), "--sort"));
-    if (!keys->count) {
+    keys->is_default = !keys->count;
+    if (keys->is_default) {
         pk_keys_put_last(keys, PK_KEY_DSO);
         pk_keys_put_last(keys, PK_KEY_SYMBOL);
     }
     return NULL;
+}
+
+void pk_keys_tell_waits_apart(struct pk_keys *keys)
+{
+    static const enum pk_key defaults[] = {PK_KEY_WAIT, PK_KEY_DSO, PK_KEY_SYMBOL};
+    for (size_t i = 0; keys->is_default && i < PK_COUNT(defaults); i++)
+        pk_keys_put_last(keys, defaults[i]);
 }
 
 struct pk_profile_options pk_keys_profile_options(const struct pk_keys *keys, bool inlines,
@@ -164,6 +173,7 @@ struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,
         .row = {.dso = pk_places_text(source->places, place.dso), .symbol = symbol},
         .host = pk_places_text(source->places, context->host),
         .comm = pk_places_text(source->places, context->comm),
+        .wait = pk_places_text(source->places, context->wait),
         .srcline = place.file
                        ? format_srcline(source->table, pk_places_text(source->places, place.file),
                                         place.line)
@@ -193,10 +203,20 @@ int pk_keyed_row_compare(const struct pk_keyed_row *first, const struct pk_keyed
     order = order ? order : PK_COMPARE(first->pid, second->pid);
     order = order ? order : PK_COMPARE(first->tid, second->tid);
     order = order ? order : PK_COMPARE(first->cpu, second->cpu);
+    order = order ? order : compare_texts(first->wait, second->wait);
     order = order ? order : compare_texts(first->row.dso, second->row.dso);
     order = order ? order : compare_texts(first->row.symbol, second->row.symbol);
     order = order ? order : compare_texts(first->srcline, second->srcline);
     return order ? order : PK_COMPARE(first->offset, second->offset);
+}
+
+static bool has_waits(const struct pk_table *table)
+{
+    pk_vec_each(input, &table->inputs)
+        pk_vec_each(event, &input->summary->events)
+            if (event->is_wait && event->period)
+                return true;
+    return false;
 }
 
 void pk_keys_add_columns(const struct pk_keys *keys, struct pk_table *table)
@@ -204,6 +224,8 @@ void pk_keys_add_columns(const struct pk_keys *keys, struct pk_table *table)
     static const struct pk_column shown_symbol = {NULL, "Symbol", CELL(shown_symbol),
                                                   .flags = PK_COLUMN_NAME | PK_COLUMN_INDENTED};
     for (size_t i = 0; i < keys->count; i++) {
+        if (keys->list[i] == PK_KEY_WAIT && keys->is_default && !has_waits(table))
+            continue;
         pk_table_add_columns(table, &descriptions[keys->list[i]].column, 1);
         if (keys->list[i] == PK_KEY_SYMBOL)
             pk_table_add_columns(table, &shown_symbol, 1);

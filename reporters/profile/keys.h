@@ -11,6 +11,7 @@ enum pk_key {
     PK_KEY_PID,
     PK_KEY_TID,
     PK_KEY_CPU,
+    PK_KEY_WAIT,
     PK_KEY_DSO,
     PK_KEY_SYMBOL,
     PK_KEY_SRCLINE,
@@ -21,6 +22,7 @@ enum pk_key {
 struct pk_keys {
     enum pk_key list[PK_KEY_COUNT];
     size_t count;
+    bool is_default;   /* --sort names no key */
     const char *order; /* the field that --sort names to order the rows by, or NULL */
 };
 
@@ -29,6 +31,9 @@ struct pk_keys {
  * they are dso and symbol.
  */
 struct pk_error *pk_keys_parse(struct pk_keys *keys, const char *text, const char *const *orders);
+
+/* For a table without totals: default keys gain `wait`, which shows only if there are waits. */
+void pk_keys_tell_waits_apart(struct pk_keys *keys);
 
 bool pk_keys_have(const struct pk_keys *keys, enum pk_key key);
 
@@ -53,7 +58,7 @@ void pk_projection_deinit(struct pk_projection *projection);
 /* The first member of a row that is made by keys. */
 struct pk_keyed_row {
     struct pk_row row;
-    const char *host, *comm, *srcline;
+    const char *host, *comm, *wait, *srcline;
     const char *shown_symbol;
     int64_t pid, tid;
     uint64_t run, cpu, offset;

@@ -1,6 +1,7 @@
 #include "reporters/profile/profile.h"
 
 #include "format/stream.h"
+#include "reporters/profile/wait_site.h"
 
 #define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
 
@@ -23,6 +24,7 @@ void pk_profile_deinit(struct pk_profile *profile)
     pk_vec_free(&profile->unsampled);
     pk_rows_deinit(&profile->groups);
     pk_vec_free(&profile->group_of_row);
+    pk_vec_free(&profile->wait_roles);
 }
 
 uint32_t pk_profile_wants(const struct pk_profile_options *options)
@@ -33,16 +35,20 @@ uint32_t pk_profile_wants(const struct pk_profile_options *options)
            (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
 }
 
-/* A group is a context whose `comm` is still a string of the segment, and that has no host. */
+/*
+ * A group is a context whose `comm` is still a string of the segment, and that has no host. Its
+ * `wait` is an enum pk_wait_state, and a wait always has its `comm`.
+ */
 static uint32_t find_group(struct pk_profile *profile, const struct pk_step *step, uint32_t event,
-                           uint32_t thread_id, uint32_t cpu)
+                           uint32_t thread_id, uint32_t cpu, enum pk_wait_state wait)
 {
     struct pk_thread thread = step->dictionary->threads[thread_id];
     uint32_t split = profile->options.split;
     /* Row 0 stands for no thread, not for the idle one. */
     uint32_t lacks = thread_id ? step->run->lacks : PK_FIELD_PID | PK_FIELD_TID;
-    struct pk_context context = {.event = step->events[event], .cpu = cpu, .epoch = profile->epoch};
-    if (split & PK_SPLIT_COMM)
+    struct pk_context context = {
+        .event = step->events[event], .wait = wait, .cpu = cpu, .epoch = profile->epoch};
+    if (split & PK_SPLIT_COMM || wait)
         context.comm = thread.comm;
     if (split & PK_SPLIT_PID)
         context.pid = lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
@@ -53,12 +59,30 @@ static uint32_t find_group(struct pk_profile *profile, const struct pk_step *ste
     return pk_rows_intern(&profile->groups, &context, sizeof context);
 }
 
+enum {
+    KNOWN_GROUPS = 512
+};
+
 struct known_group {
     uint32_t event, thread, cpu;
+    enum pk_wait_state wait;
     uint32_t group; /* 0 for none */
 };
 
 /* A batch has few contexts at a time, so a small cache answers for nearly every sample. */
+static inline uint32_t cached_group(struct pk_profile *profile, const struct pk_step *step,
+                                    struct known_group *cache, struct known_group key)
+{
+    struct known_group *known =
+        &cache[(key.event * 131 + key.thread * 17 + key.cpu + key.wait * 59) % KNOWN_GROUPS];
+    if (!known->group || known->event != key.event || known->thread != key.thread ||
+        known->cpu != key.cpu || known->wait != key.wait) {
+        key.group = find_group(profile, step, key.event, key.thread, key.cpu, key.wait);
+        *known = key;
+    }
+    return known->group;
+}
+
 static void find_groups(struct pk_profile *profile, const struct pk_step *step,
                         const struct pk_samples samples)
 {
@@ -66,15 +90,29 @@ static void find_groups(struct pk_profile *profile, const struct pk_step *step,
     const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples.cpu : NULL;
     pk_vec_reserve(&profile->group_of_row, samples.count);
     uint32_t *groups = profile->group_of_row.items;
-    struct known_group cache[512] = {0};
+    struct known_group cache[KNOWN_GROUPS] = {0};
     for (size_t i = 0; i < samples.count; i++) {
-        uint32_t event = samples.event[i], thread = threads ? threads[i] : 0;
-        uint32_t cpu = cpus ? cpus[i] : 0;
-        struct known_group *known = &cache[(event * 131 + thread * 17 + cpu) % PK_COUNT(cache)];
-        if (!known->group || known->event != event || known->thread != thread || known->cpu != cpu)
-            *known = (struct known_group){event, thread, cpu,
-                                          find_group(profile, step, event, thread, cpu)};
-        groups[i] = known->group;
+        struct known_group key = {.event = samples.event[i],
+                                  .thread = threads ? threads[i] : 0,
+                                  .cpu = cpus ? cpus[i] : 0};
+        groups[i] = cached_group(profile, step, cache, key);
+    }
+}
+
+/* The same in a run whose waits are told apart. */
+static void find_wait_groups(struct pk_profile *profile, const struct pk_step *step,
+                             const struct pk_samples *samples)
+{
+    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples->cpu : NULL;
+    enum pk_wait_state unflagged = step->waits->has_states ? PK_WAIT_SLEEPING : PK_WAIT_EITHER;
+    pk_vec_reserve(&profile->group_of_row, samples->count);
+    struct known_group cache[KNOWN_GROUPS] = {0};
+    for (size_t i = 0; i < samples->count; i++) {
+        struct known_group key = {
+            .event = samples->event[i], .thread = samples->thread[i], .cpu = cpus ? cpus[i] : 0};
+        if (step->waits->is_wait.items[key.event])
+            key.wait = samples->flags[i] & PK_SAMPLE_RUNNABLE ? PK_WAIT_RUNNABLE : unflagged;
+        profile->group_of_row.items[i] = cached_group(profile, step, cache, key);
     }
 }
 
@@ -85,15 +123,25 @@ static uint32_t add_root(struct pk_profile *profile, const struct pk_context *co
     return pk_call_tree_child(&profile->tree, 0, tag);
 }
 
-static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *step,
-                              uint32_t group)
+static struct pk_context group_at(const struct pk_profile *profile, uint32_t group)
 {
-    struct pk_context context = ((const struct pk_context *)profile->groups.items)[group];
+    return ((const struct pk_context *)profile->groups.items)[group];
+}
+
+static uint32_t root_of_context(struct pk_profile *profile, const struct pk_step *step,
+                                struct pk_context context)
+{
     struct pk_places *places = &profile->tree.places;
     context.comm = pk_places_string(places, step->dictionary, context.comm);
     if (profile->options.split & PK_SPLIT_HOST)
         context.host = pk_strings_intern_text(&places->texts, step->run->host);
     return add_root(profile, &context);
+}
+
+static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *step,
+                              uint32_t group)
+{
+    return root_of_context(profile, step, group_at(profile, group));
 }
 
 static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t root)
@@ -141,6 +189,25 @@ static void settle_unsampled(struct pk_profile *profile, const struct pk_step *s
     profile->unsampled.count = 0;
 }
 
+static void settle_wait(struct pk_profile *profile, const struct pk_step *step,
+                        const struct pk_tally_entry *entry)
+{
+    struct pk_call_tree *tree = &profile->tree;
+    struct pk_context context = group_at(profile, entry->group);
+    bool by_comm = profile->options.split & PK_SPLIT_COMM;
+    const char *comm = by_comm || !context.comm ? NULL : pk_string(step->dictionary, context.comm);
+    struct pk_wait_site site = pk_wait_site_of(&tree->places, &profile->wait_roles,
+                                               step->dictionary, entry->stack, context.wait, comm);
+    context.wait = site.call;
+    context.comm = by_comm ? context.comm : 0;
+    uint32_t root = root_of_context(profile, step, context);
+    pk_cost_add(cost_of_root(profile, root), entry->cost);
+    add_cost(profile,
+             tree->leaves_only ? pk_call_tree_child(tree, root, site.place)
+                               : pk_call_tree_resolve(tree, step->dictionary, root, entry->stack),
+             entry->cost);
+}
+
 void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
 {
     struct pk_tally *tally = &profile->tally;
@@ -149,6 +216,10 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
         settle_steady(profile, step);
     pk_tally_sort(tally, profile->groups.count);
     pk_vec_each(entry, &tally->entries) {
+        if (group_at(profile, entry->group).wait) {
+            settle_wait(profile, step, entry);
+            continue;
+        }
         if (entry->group != group)
             root = root_of_group(profile, step, group = entry->group);
         pk_cost_add(cost_of_root(profile, root), entry->cost);
@@ -165,15 +236,19 @@ static void add_samples(struct pk_profile *profile, const struct pk_step *step,
                         const struct pk_samples *samples)
 {
     size_t stack_count = step->dictionary->stack_count;
-    bool is_one_group = !(profile->options.split & (BY_THREAD | PK_SPLIT_CPU)) &&
+    bool has_waits = step->waits->longest_ns;
+    bool is_one_group = !has_waits && !(profile->options.split & (BY_THREAD | PK_SPLIT_CPU)) &&
                         PK_ALL_EQUAL(samples->event, samples->count);
     if (is_one_group) {
-        uint32_t group = find_group(profile, step, samples->event[0], 0, 0);
+        uint32_t group = find_group(profile, step, samples->event[0], 0, 0, PK_NOT_A_WAIT);
         pk_tally_add_group(&profile->tally, samples, group, stack_count);
-    } else {
-        find_groups(profile, step, *samples);
-        pk_tally_add(&profile->tally, samples, profile->group_of_row.items, stack_count);
+        return;
     }
+    if (has_waits && profile->options.split & PK_SPLIT_WAIT)
+        find_wait_groups(profile, step, samples);
+    else
+        find_groups(profile, step, *samples);
+    pk_tally_add(&profile->tally, samples, profile->group_of_row.items, stack_count);
 }
 
 /* The rows from `first` to before `end`, in the columns that a profile reads. */
@@ -184,7 +259,8 @@ static struct pk_samples slice(const struct pk_samples *samples, size_t first, s
                                .cpu = samples->cpu ? samples->cpu + first : NULL,
                                .thread = samples->thread + first,
                                .event = samples->event + first,
-                               .stack = samples->stack + first};
+                               .stack = samples->stack + first,
+                               .flags = samples->flags + first};
 }
 
 static void add_unsampled(struct pk_profile *profile, const struct pk_step *step, size_t row)
@@ -192,8 +268,9 @@ static void add_unsampled(struct pk_profile *profile, const struct pk_step *step
     const struct pk_samples *samples = &step->batch->samples;
     uint32_t thread = samples->thread[row];
     uint32_t cpu = profile->options.split & PK_SPLIT_CPU ? samples->cpu[row] : 0;
-    struct pk_unsampled unsampled = {find_group(profile, step, samples->event[row], thread, cpu),
-                                     step->dictionary->threads[thread].comm, samples->period[row]};
+    struct pk_unsampled unsampled = {
+        find_group(profile, step, samples->event[row], thread, cpu, PK_NOT_A_WAIT),
+        step->dictionary->threads[thread].comm, samples->period[row]};
     pk_vec_push(&profile->unsampled, unsampled);
 }
 
@@ -242,6 +319,7 @@ static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *prof
         return 0;
     context.comm = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.comm);
     context.host = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.host);
+    context.wait = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.wait);
     uint32_t copy = add_root(kept, &context);
     *cost_of_root(kept, copy) = *cost_of_root(profile, root);
     return copy;

@@ -13,6 +13,8 @@ enum pk_split {
     PK_SPLIT_CPU = 1U << 3,
     PK_SPLIT_HOST = 1U << 4,
     PK_SPLIT_RUN = 1U << 5,
+    /* By the call that blocked. Without stacks, a wait's function is then the one that called. */
+    PK_SPLIT_WAIT = 1U << 6,
 };
 
 struct pk_profile_options {
@@ -25,6 +27,7 @@ struct pk_profile_options {
 struct pk_context {
     uint32_t event;      /* index in the summary's events */
     uint32_t comm, host; /* texts of the places */
+    uint32_t wait;       /* text: see struct pk_wait_site */
     int32_t pid, tid;
     uint32_t cpu;
     uint32_t run;   /* index in the summary's runs */
@@ -43,8 +46,9 @@ struct pk_profile {
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
     struct pk_rows contexts;
     pk_cost_vec cost_of_context;
-    pk_cost_vec self; /* for each node, of the samples that end there */
-    uint32_t epoch;   /* from 1; a live report raises it as time passes */
+    pk_cost_vec self;     /* for each node, of the samples that end there */
+    uint32_t epoch;       /* from 1; a live report raises it as time passes */
+    pk_u8_vec wait_roles; /* for pk_wait_site_of() */
 
     /* For the open segment. */
     struct pk_tally tally;

@@ -39,12 +39,12 @@ static uint32_t change_entry(struct pk_tally *tally, uint32_t group, uint32_t st
 }
 
 static inline void add_sample(struct pk_tally *tally, uint32_t group, uint32_t stack,
-                              uint64_t period)
+                              struct pk_cost cost)
 {
     uint32_t entry = tally->latest.items[stack];
     if (__builtin_expect(!entry || tally->entries.items[entry - 1].group != group, 0))
         entry = tally->latest.items[stack] = change_entry(tally, group, stack);
-    pk_cost_add(&tally->entries.items[entry - 1].cost, (struct pk_cost){1, period});
+    pk_cost_add(&tally->entries.items[entry - 1].cost, cost);
 }
 
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
@@ -52,7 +52,9 @@ void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, cons
 {
     pk_vec_extend(&tally->latest, stack_count);
     for (size_t i = 0, count = samples->count; i < count; i++)
-        add_sample(tally, groups[i], samples->stack[i], samples->period[i]);
+        add_sample(
+            tally, groups[i], samples->stack[i],
+            (struct pk_cost){!(samples->flags[i] & PK_SAMPLE_CONTINUED), samples->period[i]});
 }
 
 void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,
@@ -77,7 +79,7 @@ void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples
         } else {
             if (tally->latest.count < stack_count)
                 pk_vec_extend(&tally->latest, stack_count);
-            add_sample(tally, group, stacks[i], periods[i]);
+            add_sample(tally, group, stacks[i], (struct pk_cost){1, periods[i]});
         }
     }
 }

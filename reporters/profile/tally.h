@@ -47,7 +47,7 @@ void pk_tally_clear(struct pk_tally *tally);
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
                   size_t stack_count);
 
-/* The same for one or more samples that are all of `group`. */
+/* The same for one or more samples that are all of `group`, and no waits. */
 void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,
                         size_t stack_count);
 

@@ -22,6 +22,8 @@ static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_
     const char *figure = NULL;
     PK_AUTO_FREE char *sort = pk_sort_without_perf_figures(options->sort, &figure);
     PK_TRY(pk_keys_parse(keys, sort, orders[options->view]));
+    if (options->view == PK_VIEW_FLAT)
+        pk_keys_tell_waits_apart(keys);
     if (is_tree(options))
         pk_keys_put_last(keys, PK_KEY_SYMBOL);
     else if (!keys->order)

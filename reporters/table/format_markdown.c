@@ -45,11 +45,12 @@ static void write_list(struct pk_output *out, const pk_text_vec *lines)
     pk_output_text(out, lines->count ? "\n" : "");
 }
 
-static void write_titles(struct pk_output *out, const struct pk_table *table)
+static void write_titles(struct pk_output *out, const struct pk_table *table,
+                         const struct pk_section *section)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output plain = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(column, &table->columns) {
-        if (!column->title)
+        if (!pk_section_shows(section, column))
             continue;
         pk_output_text(out, "| ");
         pk_escape_plain(&plain, column->title, strlen(column->title));
@@ -58,7 +59,7 @@ static void write_titles(struct pk_output *out, const struct pk_table *table)
     }
     pk_output_text(out, "|\n");
     pk_vec_each(column, &table->columns)
-        if (column->title)
+        if (pk_section_shows(section, column))
             pk_output_text(out, column->type == PK_CELL_TEXT ? "|:---" : "|---:");
     pk_output_text(out, "|\n");
 }
@@ -68,7 +69,7 @@ static void write_row(struct pk_output *out, const struct pk_table *table,
                       struct pk_output *plain)
 {
     pk_vec_each(column, &table->columns) {
-        if (!column->title)
+        if (!pk_section_shows(section, column))
             continue;
         pk_cell_show(plain, section, column, row);
         const char *emphasis = row->tone == PK_TONE_BAD && plain->text.count ? "**" : "";
@@ -86,7 +87,7 @@ void pk_table_write_markdown(struct pk_output *out, const struct pk_table *table
     PK_CLEANUP(pk_output_deinit) struct pk_output plain = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(section, &table->sections) {
         write_list(out, &(*section)->notes);
-        write_titles(out, table);
+        write_titles(out, table, *section);
         if ((*section)->total)
             write_row(out, table, *section, (*section)->total, &plain);
         pk_vec_each(row, &(*section)->rows)

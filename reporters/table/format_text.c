@@ -142,7 +142,7 @@ static struct layout make_layout(const struct pk_table *table, const struct pk_s
 {
     struct layout layout = {.table = table, .section = section, .color = color};
     pk_vec_each(column, &table->columns)
-        if (column->title)
+        if (pk_section_shows(section, column))
             pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
     return layout;
 }

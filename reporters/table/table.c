@@ -88,6 +88,13 @@ void pk_table_note_once(struct pk_table *table, const char *note)
     pk_vec_push(&table->notes, note);
 }
 
+bool pk_section_shows(const struct pk_section *section, const struct pk_column *column)
+{
+    return column->title &&
+           (!(column->flags & PK_COLUMN_OPTIONAL) ||
+            (section->rows.count && pk_cell_is_known(column, section->rows.items[0])));
+}
+
 const struct pk_column *pk_table_column(const struct pk_table *table, const char *field)
 {
     pk_vec_each(column, &table->columns)

@@ -37,6 +37,7 @@ enum pk_column_flag {
     PK_COLUMN_OF_TOTAL = 1U << 3, /* only a total has it, and only in JSON */
     PK_COLUMN_LABEL = 1U << 4,    /* people see [total] here in a total */
     PK_COLUMN_SPARE = 1U << 5,    /* a narrow screen does without it, from the left */
+    PK_COLUMN_OPTIONAL = 1U << 6, /* a section's rows all have it, or else people do not see it */
 };
 
 struct pk_column {
@@ -153,6 +154,9 @@ static inline const struct pk_row *pk_section_row(const struct pk_section *secti
     }
     return section->rows.items[index];
 }
+
+/* Whether people see the column in this section. */
+bool pk_section_shows(const struct pk_section *section, const struct pk_column *column);
 
 /* The column with this field, or NULL. */
 const struct pk_column *pk_table_column(const struct pk_table *table, const char *field);

@@ -55,7 +55,9 @@ static void add_samples(struct pk_feed *feed, const struct pk_step *step)
                                    .node = pk_call_tree_resolve(&feed->tree, step->dictionary,
                                                                 feed->root, samples->stack[i]),
                                    .thread = samples->thread[i],
-                                   .stack = samples->stack[i]};
+                                   .stack = samples->stack[i],
+                                   .flags = samples->flags[i],
+                                   .is_wait = pk_waits_has(step->waits, samples, i)};
         feed->options.handler(feed->options.context, step, &moment);
     }
 }

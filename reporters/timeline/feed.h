@@ -31,6 +31,8 @@ struct pk_moment {
     uint32_t lane;
     uint32_t node;              /* the innermost function, or the mark of a partial call in it */
     uint32_t thread, stack;     /* of a sample, in the step's dictionary */
+    uint32_t flags;             /* of a sample: enum pk_record_flag */
+    bool is_wait;               /* it covers the period that ends at its time, which is known */
     const struct pk_call *call; /* NULL for a sample */
 };
 

@@ -13,7 +13,7 @@ import pytest
 
 from harness import ROOT, run, text
 from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording, need,
-                      real_recording, report)
+                      real_recording, report, waiting_recording)
 
 pytestmark = pytest.mark.heavy
 
@@ -82,6 +82,14 @@ def test_function_graph_calls_have_their_own_time():
     with loaded("trace.txt") as ask:
         assert functions(ask)["cat"] == pytest.approx(dict(
             vfs_read=0.002, rw_verify_area=0.001, security_check=0.002, copy_page=0.005))
+
+
+def test_a_wait_in_pieces_is_one_marker():
+    run("pkfilter", "--tid", 100, waiting_recording("run.pkd"), "-o", "one.pkd")
+    with loaded("one.pkd") as ask:
+        assert functions(ask) == {"app": dict(stall=3000)}
+        [marker] = ask("thread", "markers", "--thread", "t-0", "--list")["flatMarkers"]
+    assert (marker["name"], marker["duration"]) == ("off-cpu", 3000)
 
 
 def test_hostile_names_stay_one_name():

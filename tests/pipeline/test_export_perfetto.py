@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import run
 from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording,
-                      real_recording, report)
+                      real_recording, report, waiting_recording)
 from synthetic import Recording
 
 TIMESTAMP, SEQUENCE, TRACK_EVENT, INTERNED, FLAGS = 8, 10, 11, 12, 13
@@ -133,7 +133,8 @@ def test_a_real_recording_has_pkreports_figures_and_its_switches(tmp_path):
     recording = real_recording(tmp_path, "--off-cpu")
     trace = Trace(recording)
     assert trace.self_periods() == report("--event", "cpu-clock", recording)
-    assert trace.self_periods("off-cpu") == report("--event", "off-cpu", recording)
+    assert trace.self_periods("off-cpu") == report("--event", "off-cpu", "--sort", "dso,symbol",
+                                                   recording)
     assert RUNNING in {state[-1] for state in trace.states}
 
 
@@ -167,6 +168,15 @@ def test_losses_are_kept():
 
 def test_input_without_times_is_refused():
     assert b"time" in run("pkexport", "--format", "perfetto", stdin=b"a;b 1\n", status=1).stderr
+
+
+def test_a_wait_in_pieces_is_one_slice():
+    recording = waiting_recording("run.pkd")
+    assert Trace("--tid", 100, recording).slices == [("off-cpu", 0, 2000 * MS, 3000 * MS)]
+    assert Trace("--tid", 100, "--time", "+1.5,+3.25", recording).slices == [
+        ("off-cpu", 0, 2500 * MS, 1750 * MS)]
+    assert Counter(name for name, *_ in Trace(recording).slices) == {
+        "off-cpu": 1, "off-cpu (runnable)": 50}
 
 
 def test_hostile_names_stay_one_name_in_valid_utf8():

@@ -9,7 +9,7 @@ import pytest
 from chromium import Page, start_chromium
 from harness import as_json, run
 from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording,
-                      real_recording, report)
+                      real_recording, report, waiting_recording)
 from synthetic import Frame, Recording
 
 pytestmark = pytest.mark.heavy
@@ -173,6 +173,18 @@ def test_off_cpu_time_draws(show):
     page = show(recording.write("run.pkd"))
     page.choose("#event", "off-cpu")
     assert page.hover(2, 0.5)["Total"] == ["700 ms", "100.00%"]
+
+
+def test_a_range_has_the_part_of_each_wait_inside_it(show):
+    page = show(waiting_recording("run.pkd"))
+    assert page.text("#total") == "4.5 s in 51 samples"
+    for start, end in ((0.3, 0.4), (0.1, 0.5), (0.65, 0.95), (0.41, 0.42)):
+        page.drag(start, end)
+        [event] = as_json("pkinfo", *page.text("#options").split(), "run.pkd")["events"]
+        shown, unit = page.hover(0, 0.5)["Total"][0].split()
+        assert float(shown) * {"s": 1000, "ms": 1}[unit] == pytest.approx(event["period"] / MS,
+                                                                          rel=0.005)
+        assert samples_shown(page) == event["samples"]
 
 
 def builds(base_runs=1):

@@ -55,9 +55,41 @@ static void the_latest_time_and_an_earlier_one_after_it_keep_their_slices(void *
     pk_flame_cells_deinit(&other);
 }
 
+/* Slices widen several times after the first wait, and each has a known share of both. */
+static void a_wait_is_in_each_slice_that_it_crosses(void **state)
+{
+    (void)state;
+    const uint64_t waits_ns[][2] = {{1234567, 9876543}, {5000000, 7000000001}};
+    struct pk_flame_cells cells;
+    pk_flame_cells_init(&cells);
+    for (size_t i = 0; i < PK_COUNT(waits_ns); i++)
+        pk_flame_cells_add_wait(&cells, waits_ns[i][1], 1, 1, waits_ns[i][1] - waits_ns[i][0]);
+    assert_in_range(cells.waits.list.count, 2, 20);
+    for (uint64_t slice = 0; slice * cells.slice_ns < 8000000000; slice++) {
+        uint64_t start_ns = slice * cells.slice_ns, end_ns = start_ns + cells.slice_ns;
+        uint64_t period = 0, count = 0;
+        for (size_t i = 0; i < PK_COUNT(waits_ns); i++) {
+            if (waits_ns[i][0] < end_ns && waits_ns[i][1] > start_ns) {
+                period += PK_MIN(end_ns, waits_ns[i][1]) - PK_MAX(start_ns, waits_ns[i][0]);
+                count++;
+            }
+        }
+        pk_vec_each(cell, &cells.waits.list) {
+            if (slice - cell->slice < cell->span) {
+                period -= cell->period / cell->span;
+                count -= cell->begun + cell->entering;
+            }
+        }
+        assert_int_equal(period, 0);
+        assert_int_equal(count, 0);
+    }
+    pk_flame_cells_deinit(&cells);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_wait_is_in_each_slice_that_it_crosses),
         cmocka_unit_test(many_samples_widen_the_slices_and_lose_nothing),
         cmocka_unit_test(the_latest_time_and_an_earlier_one_after_it_keep_their_slices),
     };

@@ -198,7 +198,7 @@ class Page {
   /** @param {Frame} root */
   showSelection(root) {
     const { event } = root.costs;
-    const narrowed = [this.scope.options, this.timeline.option].filter(Boolean);
+    const narrowed = [this.scope.options, this.timeline.option(event.waits)].filter(Boolean);
     const needsEvent = narrowed.length && this.about.events.length > 1 && !event.traced;
     const options = needsEvent ? [`--event ${quoteForShell(event.name)}`, ...narrowed] : narrowed;
     byId("total").textContent = describeTotal(root);
@@ -207,11 +207,10 @@ class Page {
   }
 
   /** @param {import("./recording.js").FlameEvent} event */
-  hint({ name, traced }) {
+  hint({ traced }) {
     if (!this.about.sliceNs) return "";
     if (!this.timeline.range) return "Drag over the timeline to narrow the graph.";
-    if (traced) return "A call counts where it returns.";
-    return name === "off-cpu" ? "A wait counts where it ends." : "";
+    return traced ? "A call counts where it returns." : "";
   }
 
   /** @param {Frame} root */

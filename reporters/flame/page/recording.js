@@ -5,7 +5,8 @@ import { byId } from "./dom.js";
 /**
  * @typedef {{ name: string, dso: string | null, hue: number | null, shade: number }} Func
  * @typedef {{ run: number, host: string, tid: number, comm: string | null }} Task
- * @typedef {{ name: string, unit: string, traced: boolean, runs: number[] }} FlameEvent
+ * @typedef {{ name: string, unit: string, traced: boolean, waits: boolean, runs: number[] }}
+ *   FlameEvent
  * @typedef {{ event: number, task: Task, cpu: number, base: boolean }} Lane
  * @typedef {{ first: number, last: number }} SliceRange both ends included
  * @typedef {{ key: string, label: string, options: string, has: (lane: Lane) => boolean }} Scope
@@ -62,7 +63,9 @@ export class Recording {
     };
     this.cells = {
       count: 0,
-      slice: new Uint32Array(cellCount),
+      slice: new Uint32Array(cellCount), // the last one, of a cell of waits
+      earlier: new Uint32Array(cellCount), // how many slices before that one its waits fill
+      entering: new Uint32Array(cellCount), // waits that go on into each slice from the one before
       lane: new Uint32Array(cellCount),
       node: new Uint32Array(cellCount),
       samples: new Float64Array(cellCount),
@@ -74,7 +77,9 @@ export class Recording {
     const next = numberReader(byId("numbers").textContent ?? "");
     for (const side of sides) {
       this.readNodes(next, this.readPlaces(next, side));
-      this.readCells(next, this.readLanes(next, side));
+      const firstLane = this.readLanes(next, side);
+      this.readCells(next, firstLane);
+      this.readWaitCells(next, firstLane);
     }
   }
 
@@ -136,6 +141,22 @@ export class Recording {
     }
   }
 
+  /** @param {() => number} next @param {number} firstLane */
+  readWaitCells(next, firstLane) {
+    const { cells, lanePeriods } = this;
+    const root = this.roots[this.roots.length - 1];
+    for (let left = next(); left > 0; left--) {
+      const cell = cells.count++;
+      cells.slice[cell] = next();
+      cells.earlier[cell] = next();
+      const lane = (cells.lane[cell] = firstLane + next());
+      cells.node[cell] = root + next();
+      cells.samples[cell] = next();
+      cells.entering[cell] = next();
+      lanePeriods[lane] += cells.period[cell] = next();
+    }
+  }
+
   /** @param {number} node */
   isBase(node) {
     return this.isDiff && node >= this.roots[1];
@@ -154,7 +175,8 @@ export class Costs {
   constructor(recording, event, scope, range) {
     const { cells, nodes, about } = recording;
     this.recording = recording;
-    this.event = about.events[event] ?? { name: "", unit: "samples", traced: false, runs: [] };
+    this.event = about.events[event] ??
+      { name: "", unit: "samples", traced: false, waits: false, runs: [] };
     this.unit = about.byShare ? "%" : this.event.unit;
     this.self = new Float64Array(nodes.count);
     this.selfSamples = new Float64Array(nodes.count);
@@ -163,10 +185,13 @@ export class Costs {
       Number(lane.event === event && scope.has(lane)));
     const { first, last } = range ?? { first: 0, last: Infinity };
     for (let cell = 0; cell < cells.count; cell++) {
-      if (chosen[cells.lane[cell]] && cells.slice[cell] >= first && cells.slice[cell] <= last) {
-        this.self[cells.node[cell]] += cells.period[cell];
-        this.selfSamples[cells.node[cell]] += cells.samples[cell];
-      }
+      const end = cells.slice[cell];
+      const start = end - cells.earlier[cell];
+      if (!chosen[cells.lane[cell]] || end < first || start > last) continue;
+      const inside = Math.min(end, last) - Math.max(start, first) + 1;
+      this.self[cells.node[cell]] += (cells.period[cell] / (end - start + 1)) * inside;
+      this.selfSamples[cells.node[cell]] +=
+        cells.samples[cell] + (start <= first ? cells.entering[cell] : 0);
     }
     if (recording.isDiff) this.scaleSides();
     this.total = this.addToCallers(this.self);

@@ -50,10 +50,14 @@ export class Timeline {
   /** The slices that cells cover, a period of time reaching back from its sample. */
   findSpan() {
     const { cells, lanes, about } = this.recording;
-    const isTime = lanes.map((lane) => about.events[lane.event]?.unit === "ns");
+    const events = lanes.map((lane) => about.events[lane.event]);
     const span = { first: cells.slice[0] ?? 0, last: 0 };
     for (let cell = 0; cell < cells.count; cell++) {
-      const reach = isTime[cells.lane[cell]] ? Math.floor(cells.period[cell] / about.sliceNs) : 0;
+      const event = events[cells.lane[cell]];
+      let reach = cells.earlier[cell];
+      if (event?.unit === "ns" && !event.waits) {
+        reach = Math.floor(cells.period[cell] / about.sliceNs);
+      }
       span.first = Math.min(span.first, Math.max(0, cells.slice[cell] - reach));
       span.last = Math.max(span.last, cells.slice[cell]);
     }
@@ -78,14 +82,17 @@ export class Timeline {
     return this.span.first + Math.floor(((x - this.labelWidth) / this.plotWidth) * this.sliceCount);
   }
 
-  /** The option that selects exactly the samples of the range. */
-  get option() {
+  /**
+   * The option that selects exactly the samples of the range.
+   * @param {boolean} ofWaits they are cut at the range's end, where an instant would be included
+   */
+  option(ofWaits) {
     if (!this.range) return "";
     const { first, last } = this.range;
     const sliceNs = BigInt(this.recording.about.sliceNs);
     // The first slice also holds whatever came before the run's start.
     const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
-    return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - 1n)}`;
+    return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - (ofWaits ? 0n : 1n))}`;
   }
 
   /** @param {Row[]} rows @param {boolean} periodIsTime */
