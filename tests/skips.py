@@ -6,6 +6,7 @@ A missing program that .packaging/packages lists is no excuse, nor is anything t
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,7 @@ EXPECTED = {
     "the kernel hides its addresses": lambda: not kernel_address("kernel_clone"),
     "not on a unified hierarchy":
         lambda: "perf_event" in read("/proc/self/cgroup") or "cgroup2" not in read("/proc/mounts"),
+    "mounted nosuid": lambda: os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOSUID,
     "before Linux 6.0": lambda: int(os.uname().release.split(".")[0]) < 6,
     "needs two CPUs": lambda: len(os.sched_getaffinity(0)) < 2,
     "x86-64": is_not_x86,

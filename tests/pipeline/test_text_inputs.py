@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, need_sampling, records, run, samples, text
+from harness import (as_json, compile_workload, need_sampling, perf_record, records, run, samples,
+                     text)
 
 FOLDED = """\
 main;parse;operator new(unsigned long) 12
@@ -180,7 +181,7 @@ def test_each_choice_of_fields_reads_as_its_perf_data(stacks):
     Path("spin.c").write_text(SPIN)
     compile_workload(Path("spin.c").resolve(), "dd", "-O0")  # a name that is a number too
     memory = ["--phys-data"] * (os.geteuid() == 0)
-    run("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 500, *stacks, *memory,
+    run(*perf_record("-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 500), *stacks, *memory,
         "--sample-cpu", "-d", "-W", "--data-page-size", "--code-page-size", "-k", "mono",
         "--intr-regs", "--user-regs", "./dd")
     choices = [[*fields, "ip", "sym"] for count in range(7)
