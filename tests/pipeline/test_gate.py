@@ -268,9 +268,8 @@ def record_requests(base, new):
 
 def test_requests_that_move_to_brief_threads_and_take_twice_as_long():
     record_requests("inline", "threads")
-    done = run("pkdiff", "--fail-above", 5, "base.pkd", "new.pkd", status=None)
-    [total] = [line for line in done.stdout.decode().splitlines() if "[total]" in line]
-    assert done.returncode in (1, 4) and "faster" not in total
+    gate = Gate(status=4)
+    assert gate.total["verdict"] == "slower" and gate.total["change"] > 150 * MS
 
 
 def test_a_build_that_crashes_early():
