@@ -8,6 +8,7 @@
 #include "format/support/command.h"
 #include "readers/perf/decoder.h"
 #include "recorder/rings/layout.h"
+#include "recorder/rings/overflow.h"
 #include "recorder/threads.h"
 
 enum {
@@ -135,6 +136,7 @@ static void drain_rings(struct pk_drain *drain, bool last)
         /* The tracking rings come first, so the meter knows of each task before its samples. */
         if (drain->setup.meter && ring == drain->setup.rings->items + drain->setup.rings->count / 2)
             pk_meter_advance(drain->setup.meter, time_ns);
+        pk_report_if_full(ring, drain->setup.queue);
         pk_ring_drain(ring, &drain->scratch, take_record, drain);
         if (last)
             settle_kernel_count(drain, ring);

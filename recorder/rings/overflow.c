@@ -6,7 +6,6 @@
 
 enum {
     LARGEST_MAPPING_BYTES = 4352, /* a path, the other fields, and a LOST record before them */
-    SAMPLE_TIME_OFFSET = 32,      /* after the header, id, address, pid and tid */
 };
 
 /* A word never wraps. */
@@ -15,16 +14,16 @@ static const void *word_at(const struct pk_ring *ring, uint64_t position)
     return ring->data + (position & (ring->size - 1));
 }
 
-static uint64_t last_time_ns(const struct pk_ring *ring, uint64_t head)
+/* The time of the last record, or 0 if that is a sample. */
+static uint64_t last_sideband_ns(const struct pk_ring *ring, uint64_t head)
 {
     uint64_t position = ring->control->data_tail;
     const struct perf_event_header *record = word_at(ring, position);
     for (; position + record->size != head; record = word_at(ring, position))
         position += record->size;
-    size_t in_trailer = record->size - sizeof(struct pk_record_trailer) +
-                        offsetof(struct pk_record_trailer, time_ns);
-    position += record->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : in_trailer;
-    return *(const uint64_t *)word_at(ring, position);
+    position =
+        head - sizeof(struct pk_record_trailer) + offsetof(struct pk_record_trailer, time_ns);
+    return record->type == PERF_RECORD_SAMPLE ? 0 : *(const uint64_t *)word_at(ring, position);
 }
 
 static void report(const struct pk_ring *ring, struct pk_queue *queue, uint16_t what,
@@ -45,6 +44,9 @@ void pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue)
     uint64_t used = head - ring->control->data_tail;
     if (ring->size - used > PK_MIN((size_t)LARGEST_MAPPING_BYTES, ring->size / 8))
         return;
-    report(ring, queue, PK_PERF_MISC_RING_FILLED, last_time_ns(ring, head));
+    uint64_t filled_ns = last_sideband_ns(ring, head);
+    if (!filled_ns) /* samples have rings of their own */
+        return;
+    report(ring, queue, PK_PERF_MISC_RING_FILLED, filled_ns);
     report(ring, queue, PK_PERF_MISC_RING_EMPTIED, pk_monotonic_ns());
 }

@@ -27,7 +27,7 @@ def test_mappings_are_read_anew_after_a_loss():
     need_sampling()
     library("a"), library("b")
     compile_workload("names/swap.c", "swap", "-ldl")
-    run("pkrec", "-m", "512K", "-o", "run.pkd", "--", "./swap")
+    run("pkrec", "-o", "run.pkd", "--", "./swap")
     assert any(record["type"] == "lost" for record in records("run.pkd"))
     found = Counter(leaves("run.pkd"))
     assert found["in_b"] > 20 * found[None] and not found["in_a"]

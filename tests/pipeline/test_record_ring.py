@@ -16,9 +16,13 @@ def record(kind, body):
 
 
 def drain(data, ring_bytes, queue_bytes=NO_LIMIT, copy_bytes=0):
-    """What comes out, how many records wrapped, and how many were lost."""
+    """What comes out, how many records wrapped, and how many were lost.
+
+    The notices of a full ring are left out: they are the LOST records that have a `misc`.
+    """
     done = run(tool("through_ring"), ring_bytes, queue_bytes, copy_bytes, stdin=data)
-    return done.stdout, *map(int, done.stderr.split())
+    kept = [data for kind, data in split_records(done.stdout) if kind != LOST or not any(data[4:6])]
+    return b"".join(kept), *map(int, done.stderr.split())
 
 
 @pytest.mark.parametrize("path", corpus_files("lbr/*.data"))
@@ -41,6 +45,13 @@ def test_a_full_queue_drops_samples_before_sideband_and_counts_them():
     kinds = [kind for kind, _ in split_records(drained)]
     assert kinds == [SAMPLE] * 100 + [COMM] * 10 + [LOST]
     assert struct.unpack_from("<Q", drained, len(drained) - 40) == (900,) == (lost,)
+
+
+def test_a_full_ring_is_told_of_with_the_time_of_its_last_record():
+    comms = [record(COMM, bytes(32) + struct.pack("<Q16x", time)) for time in range(1, 65)]
+    done = run(tool("through_ring"), 4096, NO_LIMIT, 0, stdin=b"".join(comms))
+    (kind, first), *_ = split_records(done.stdout)
+    assert kind == LOST and first[-24:-16] == comms[-1][-24:-16]
 
 
 def test_the_kernels_count_survives_a_queue_too_full_for_its_record():
