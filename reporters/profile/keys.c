@@ -117,12 +117,21 @@ void pk_projection_init(struct pk_projection *projection, const struct pk_keys *
                         struct pk_places *source)
 {
     *projection = (struct pk_projection){0};
+    PK_CLEANUP(pk_map_deinit) struct pk_map shared = {0};
+    for (size_t id = 1; id < source->aliases.count; id++) {
+        struct pk_place_alias alias = pk_places_alias(source, id);
+        if (alias.folded)
+            pk_map_put(&shared, pk_pair(alias.dso, alias.symbol), true);
+    }
     for (uint32_t id = 0; id < pk_places_count(source); id++) {
         struct pk_place place = pk_places_get(source, id), kept = project(keys, source, &place);
         uint32_t projected = pk_rows_intern(&projection->places, &kept, sizeof kept);
         pk_vec_push(&projection->of_place, projected);
         pk_vec_extend(&projection->stands_alone, projected + 1);
         projection->stands_alone.items[projected] |= !(place.flags & PK_PLACE_INLINED);
+        pk_vec_extend(&projection->is_shared, projected + 1);
+        projection->is_shared.items[projected] |=
+            pk_map_get(&shared, pk_pair(place.dso, place.symbol)) != 0;
     }
 }
 
@@ -131,6 +140,7 @@ void pk_projection_deinit(struct pk_projection *projection)
     pk_rows_deinit(&projection->places);
     pk_vec_free(&projection->of_place);
     pk_vec_free(&projection->stands_alone);
+    pk_vec_free(&projection->is_shared);
 }
 
 struct pk_keyed_row pk_keyed_row_named(const char *name)
@@ -169,6 +179,8 @@ struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,
     struct pk_place place = ((const struct pk_place *)source->projection->places.items)[projected];
     const char *symbol = pk_places_text(source->places, place.symbol);
     bool inlined = symbol && !source->projection->stands_alone.items[projected];
+    bool shared = symbol && source->projection->is_shared.items[projected];
+    const char *mark = inlined ? " (inlined)" : shared ? " (shared)" : NULL;
     return (struct pk_keyed_row){
         .row = {.dso = pk_places_text(source->places, place.dso), .symbol = symbol},
         .host = pk_places_text(source->places, context->host),
@@ -178,7 +190,7 @@ struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,
                        ? format_srcline(source->table, pk_places_text(source->places, place.file),
                                         place.line)
                        : NULL,
-        .shown_symbol = inlined ? join(source->table, symbol, " (inlined)") : symbol,
+        .shown_symbol = mark ? join(source->table, symbol, mark) : symbol,
         .pid = context->pid == PK_NO_PID ? PK_UNKNOWN_I64 : context->pid,
         .tid = context->tid == PK_NO_PID ? PK_UNKNOWN_I64 : context->tid,
         .run = source->summary ? source->summary->runs.items[context->run].number : 0,

@@ -49,6 +49,7 @@ struct pk_projection {
     struct pk_rows places; /* their texts are those of the source */
     pk_u32_vec of_place;
     pk_u8_vec stands_alone; /* for each of `places`: not all that it stands for was inlined */
+    pk_u8_vec is_shared;    /* likewise: other functions were folded into it */
 };
 
 void pk_projection_init(struct pk_projection *projection, const struct pk_keys *keys,

@@ -68,6 +68,12 @@ def test_any_alias_selects_after_any_stage(folded, stage):
         assert truth and [count("-S", name, "staged.pkd") for name in names] == [truth] * 2
 
 
+def test_only_a_folded_function_is_marked_as_shared(folded):
+    report = text("pkreport", "--dso", "folded", folded)
+    assert re.findall(r"(\w+) \(shared\)$", report, re.M) == ["never_called"]
+    assert "never_called has those of called_in_its_place" in report and "alone" in report
+
+
 def test_any_alias_has_callers(folded):
     for name in "never_called", "called_in_its_place", "other_name":
         rows = as_json("pkreport", "--callers", name, folded)["rows"]
