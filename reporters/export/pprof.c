@@ -81,8 +81,8 @@ static void add_moment(void *context, const struct pk_step *step, const struct p
         writer->sums.items[id].earlier = *last;
         *last = id;
     }
-    pk_cost_add(&writer->sums.items[id].cost,
-                (struct pk_cost){!(moment->flags & PK_SAMPLE_CONTINUED), moment->period});
+    bool counts = !(moment->flags & (PK_SAMPLE_CONTINUED | PK_SAMPLE_UNSAMPLED));
+    pk_cost_add(&writer->sums.items[id].cost, (struct pk_cost){counts, moment->period});
 }
 
 static void compress_body(struct writer *writer, struct pk_output *out, int flush)
