@@ -2,10 +2,13 @@
 #pragma once
 
 #include "format/support/options.h"
+#include "readers/units.h"
 
 static inline bool pk_event_is_wait(const struct pk_event *event)
 {
-    return strcmp(event->name, PK_EVENT_OFF_CPU) == 0 && strcmp(event->unit, "ns") == 0;
+    bool named =
+        !strcmp(event->name, PK_EVENT_OFF_CPU) || !strcmp(event->name, PK_PERF_OFF_CPU_EVENT);
+    return named && strcmp(event->unit, "ns") == 0;
 }
 
 /* Where a wait, or a piece of one, begins. One without a time has none here either. */

@@ -7,8 +7,8 @@ const char *pk_unit_of_event(const char *name)
     static const struct {
         const char *name, *unit;
     } known[] = {
-        {"cpu-clock", "ns"},      {"task-clock", "ns"}, {"off-cpu", "ns"},
-        {"offcpu-time", "ns"},    {"cycles", "cycles"}, {"cpu-cycles", "cycles"},
+        {"cpu-clock", "ns"},           {"task-clock", "ns"}, {"off-cpu", "ns"},
+        {PK_PERF_OFF_CPU_EVENT, "ns"}, {"cycles", "cycles"}, {"cpu-cycles", "cycles"},
         {"ref-cycles", "cycles"},
     };
     /* The event stands alone ("cycles:u", "cycles/period=9/") or in a PMU's ("cpu/cycles/"). */

@@ -1,12 +1,12 @@
 #include "readers/perf/bpf_waits.h"
 
-#define EVENT_NAME "offcpu-time"
+#include "readers/units.h"
 
 bool pk_perf_is_bpf_wait(const struct pk_perf_event *event)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE &&
            event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
-           !strncmp(event->name, EVENT_NAME, strlen(EVENT_NAME));
+           !strcmp(event->name, PK_PERF_OFF_CPU_EVENT);
 }
 
 static bool is_thread_of(const struct pk_perf_tasks *tasks, int32_t pid, int32_t tid)

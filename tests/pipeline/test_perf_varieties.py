@@ -99,6 +99,13 @@ def test_off_cpu_totals_name_threads_that_ended_long_before():
     assert [wait["comm"] for wait in data.waits()] == ["app"]
 
 
+def test_a_window_cuts_a_single_off_cpu_wait():
+    data = OffCpu(new=True)
+    data.sample(0, event=1, time=START + 950 * MS, raw=data.payload((77, 77), 600 * MS, [0x400020]))
+    wait, = samples("--event", "offcpu-time", "--time", "1000.4,1000.5", stdin=data.as_pipe())
+    assert wait["period"] == 100 * MS
+
+
 def test_an_off_cpu_payload_shorter_than_its_stack_is_damage():
     data = OffCpu(new=True)
     data.sample(0, event=1, time=DUMMY_TIME, raw=data.words([77, MS, 9, perf.CONTEXT_USER]))
