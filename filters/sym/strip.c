@@ -1,12 +1,12 @@
 /*
  * The copier takes only the rows that records use, so it is shown records without payloads and a
- * dictionary whose strings have lost their folders.
+ * dictionary whose strings have lost their folders, and whose kernel has moved.
  */
 #include "filters/sym/strip.h"
 
-#include <ctype.h>
-
 #include "filters/gaps.h"
+#include "filters/sym/kernel_addresses.h"
+#include "filters/sym/strip_text.h"
 #include "format/copier.h"
 #include "format/support/arena.h"
 #include "format/support/command.h"
@@ -17,6 +17,7 @@ struct stripper {
     struct pk_copier *copier;
     PK_VEC(struct pk_bytes) strings;
     struct pk_dictionary shown; /* has `strings`; its counts say which rows have been seen */
+    struct pk_moved_tables moved;
     struct pk_arena arena;
     pk_u8_vec kept_traces;
 };
@@ -27,44 +28,17 @@ static void stripper_deinit(struct stripper *stripper)
     pk_writer_destroy(stripper->writer);
     pk_input_close(stripper->input);
     pk_vec_free(&stripper->strings);
+    pk_moved_tables_deinit(&stripper->moved);
     pk_vec_free(&stripper->kept_traces);
     pk_arena_deinit(&stripper->arena);
 }
 
 /* ---- Text ---- */
 
-/* Where the path that starts at `text` has its last slash, or NULL if none starts there. */
-static const char *last_slash_of_path(const char *text)
-{
-    if (*text != '/' || isblank((uint8_t)text[1]))
-        return NULL;
-    /* A folder may have blanks in its name, so the path reaches as far as slashes follow. */
-    return memrchr(text, '/', strcspn(text, "\"')]>,;"));
-}
-
-/* A JIT function's name, like a message, may hold a path among other words. */
-static const char *without_folders(struct pk_arena *arena, const char *text)
-{
-    if (!strchr(text, '/'))
-        return text;
-    char *copy = pk_arena_strdup(arena, text);
-    char *end = copy;
-    for (const char *at = text; *at;) {
-        const char *slash =
-            at == text || strchr(" \"'([<=:,@", at[-1]) ? last_slash_of_path(at) : NULL;
-        if (slash)
-            at = slash + 1;
-        else
-            *end++ = *at++;
-    }
-    *end = '\0';
-    return copy;
-}
-
 static void strip_text(struct stripper *stripper, uint32_t string)
 {
     struct pk_bytes *bytes = &stripper->strings.items[string];
-    const char *text = without_folders(&stripper->arena, bytes->data);
+    const char *text = pk_strip_text(&stripper->arena, bytes->data);
     if (text != bytes->data)
         *bytes = (struct pk_bytes){text, strlen(text)};
 }
@@ -86,14 +60,19 @@ static void strip_new_rows(struct stripper *stripper, const struct pk_dictionary
         strip_path(stripper, dictionary->objects[id].path);
         strip_text(stripper, dictionary->objects[id].problem);
     }
-    for (uint32_t id = seen.symbol_count; id < dictionary->symbol_count; id++)
+    for (uint32_t id = seen.symbol_count; id < dictionary->symbol_count; id++) {
         strip_text(stripper, dictionary->symbols[id].name);
+        strip_text(stripper, dictionary->symbols[id].linkage);
+    }
     for (uint32_t id = seen.location_count; id < dictionary->location_count; id++) {
         strip_path(stripper, dictionary->locations[id].file);
         strip_text(stripper, dictionary->locations[id].function);
     }
+    for (uint32_t id = seen.attachment_count; id < dictionary->attachment_count; id++)
+        strip_text(stripper, pk_attachment_alias(dictionary, id).name);
     stripper->shown = *dictionary;
     stripper->shown.strings = stripper->strings.items;
+    pk_move_kernel_rows(&stripper->moved, &stripper->shown);
 }
 
 /* ---- Records ---- */
@@ -122,6 +101,7 @@ static struct pk_error *copy_records(struct stripper *stripper, const struct pk_
     for (size_t i = 0; i < batch->sideband_count; i++)
         strip_path(stripper, batch->sideband[i].path);
     drop_payloads(stripper, batch);
+    pk_move_kernel_records(batch);
     PK_TRY(pk_copier_batch(stripper->copier, &stripper->shown, batch));
     return pk_writer_flush(stripper->writer);
 }
@@ -132,15 +112,16 @@ static struct pk_error *copy_records(struct stripper *stripper, const struct pk_
 static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
 {
     static const char *const harmless[] = {
-        PK_FACT_SOURCE,   PK_FACT_KERNEL, PK_FACT_ARCH,    PK_FACT_CPU,     PK_FACT_CPU_COUNT,
-        PK_FACT_DELAY,    PK_FACT_EXIT,   PK_FACT_REMOVED, PK_FACT_WARNING, PK_FACT_DAMAGE,
-        PK_FACT_DURATION, PK_FACT_FILTER, PK_FACT_WINDOWS,
+        PK_FACT_SOURCE,   PK_FACT_KERNEL,     PK_FACT_ARCH,     PK_FACT_CPU,     PK_FACT_CPU_COUNT,
+        PK_FACT_DELAY,    PK_FACT_EXIT,       PK_FACT_REMOVED,  PK_FACT_WARNING, PK_FACT_DAMAGE,
+        PK_FACT_DURATION, PK_FACT_WAIT_PIECE, PK_FACT_ENDED_BY, PK_FACT_SIGNAL,  PK_FACT_CPU_TIME,
+        PK_FACT_FILTER,   PK_FACT_WINDOWS,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";
     for (size_t i = 0; i < PK_COUNT(harmless); i++)
         if (strcmp(fact->key, harmless[i]) == 0)
-            return without_folders(arena, fact->value);
+            return pk_strip_text(arena, fact->value);
     return NULL;
 }
 
@@ -150,7 +131,7 @@ static void describe(struct stripper *stripper, const struct pk_run *input)
     PK_CLEANUP(pk_vec_free) PK_VEC(struct pk_event) events = {0};
     pk_vec_append(&events, input->events, input->event_count);
     pk_vec_each(event, &events)
-        event->name = without_folders(&arena, event->name);
+        event->name = pk_strip_text(&arena, event->name);
     struct pk_run run = *input;
     run.host = "";
     run.events = events.items;
@@ -167,7 +148,7 @@ static struct pk_error *end_run(struct stripper *stripper)
 {
     const char *damage = pk_reader_run_damage(pk_input_reader(stripper->input));
     return pk_writer_end_run(stripper->writer,
-                             damage ? without_folders(&stripper->arena, damage) : NULL);
+                             damage ? pk_strip_text(&stripper->arena, damage) : NULL);
 }
 
 static struct pk_error *take_item(struct stripper *stripper, const struct pk_item *item)
@@ -183,6 +164,7 @@ static struct pk_error *take_item(struct stripper *stripper, const struct pk_ite
         pk_copier_forget(stripper->copier);
         pk_arena_clear(&stripper->arena);
         stripper->strings.count = 0;
+        pk_moved_tables_deinit(&stripper->moved);
         stripper->shown = (struct pk_dictionary){0};
         return pk_writer_end_segment(stripper->writer);
     case PK_ITEM_RUN_END:

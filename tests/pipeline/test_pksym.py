@@ -147,6 +147,41 @@ def test_strip():
     assert as_json("pkinfo", "public.pkd", status=3)["runs"][0]["kernel"] == "6.1.0"
 
 
+@pytest.mark.parametrize("name, stripped", [
+    ("RegExp:^secret/(a|b)$", "RegExp"), ("RegExp.> src: 'secret' flags: ''", "RegExp"),
+    ("JS:~f secret/lib/f.js:1:2", "JS:~f f.js:1:2"), ("f (../secret/tool)", "f (tool)"),
+    ("py::C.f:secret dir/bin/tool", "py::C.f:tool"), ("f@secret/x.rb", "f@x.rb"),
+    ("[unknown 0xffffffff81234567]", "[unknown 0x?]"),
+    *((name, name) for name in ("github.com/a/b.(*T).Run", "Ljava/lang/String;::hashCode",
+                                "net/http.Serve", "A::operator/=(A)", "buffer_diff"))])
+def test_strip_of_names(name, stripped):
+    recording = Recording()
+    recording.sample(Frame(name, dso="/tmp/perf-1.map", kind=5))
+    recording.write("run.pkd")
+    run("pksym", "--strip", "run.pkd", "-o", "public.pkd")
+    assert chains("public.pkd")[0][0][0] == stripped
+
+
+def test_strip_does_not_tell_where_the_kernel_was():
+    def stripped(base):
+        recording = Recording(run_id=(1, 2))
+        kernel = {"dso": "[kernel.kallsyms]", "kind": 2}
+        recording.sideband("mmap", path="[kernel.kallsyms]_text", flags=1 << 7, address=base,
+                           length=2**64 - 1 - base, file_offset=base)
+        recording.sample([Frame("read", start=base + 0x100, offset=4, **kernel),
+                          Frame("", offset=base + 0x900, **kernel),
+                          Frame("", dso="", kind=0, offset=base + 0x9000),
+                          Frame("open", dso="ext4.ko", kind=3, start=0x40, bias=base + 2**24),
+                          "main"], address=base + 0x5000)
+        recording.write("run.pkd")
+        return run("pksym", "--strip", "run.pkd").stdout
+
+    assert stripped(0xffffffff81000000) == stripped(0xffffffff9a200000)
+    run("pksym", "--strip", "run.pkd", "-o", "public.pkd")
+    names = [link[0] for link in chains("public.pkd")[0]]
+    assert (names[0], *names[3:]) == ("read", "open", "main")
+
+
 @pytest.mark.parametrize("trace, lines, script_lines", [
     ("# tracer: nop\n sh-7 [001] d..2. 5.000250: sched_waking: comm=secret pid=9\n"
      "CPU:1 [LOST 3 EVENTS]\n",
