@@ -29,10 +29,13 @@ void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
         .most_open = PK_MIN(share / DESCRIPTORS_A_PROGRAM + 4, (size_t)MOST_OPEN_PROGRAMS),
     };
     pk_finder_init(&binaries->finder, options, origin);
+    if (binaries->finder.debuginfod && !options->offline)
+        binaries->prefetch = pk_prefetch_create(&binaries->finder);
 }
 
 void pk_binaries_deinit(struct pk_binaries *binaries)
 {
+    pk_prefetch_destroy(binaries->prefetch);
     for (size_t i = 0; i < binaries->by_key.capacity; i++) {
         struct pk_binary *binary = (void *)(uintptr_t)binaries->by_key.slots[i].value;
         if (binary) {
@@ -112,6 +115,8 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
     take_build_id(binary, file);
     binary->recorded = pk_map_get_pointer(&binaries->recorded, hash_text(path, 0));
     pk_map_put_pointer(&binaries->by_key, key, binary);
+    if (binaries->prefetch && kind == PK_OBJECT_FILE && binary->build_id.size)
+        pk_prefetch_add(binaries->prefetch, &binary->mapped);
     return binary;
 }
 
@@ -285,6 +290,8 @@ static void load_jit(struct pk_jit *jit, struct pk_binary *binary)
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary)
 {
     binary->last_use = ++binaries->clock;
+    if (binaries->prefetch && !binary->tried)
+        pk_prefetch_start(binaries->prefetch);
     if (binary->program && binary->tried)
         return binary->program;
     bool was_closed = binary->machine && !binary->problem;

@@ -5,6 +5,7 @@
 #include "readers/elf/jit.h"
 #include "readers/elf/kernel.h"
 #include "readers/elf/pins.h"
+#include "readers/elf/prefetch.h"
 
 struct pk_binary {
     struct pk_view *views; /* the namer's, for the open segment */
@@ -32,8 +33,9 @@ struct pk_binaries {
     struct pk_finder finder;
     struct pk_kernel kernel;
     struct pk_jit *jit;
-    struct pk_pins *pins;       /* live only */
-    struct pk_details *details; /* may be reading the programs */
+    struct pk_pins *pins;         /* live only */
+    struct pk_prefetch *prefetch; /* only if debuginfod may be asked */
+    struct pk_details *details;   /* may be reading the programs */
     struct pk_map by_key;
     struct pk_map recorded; /* struct pk_symbols, by the hash of a path */
     struct pk_arena names;

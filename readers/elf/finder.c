@@ -10,7 +10,6 @@
 #include <sys/utsname.h>
 
 #include "format/support/cursor.h"
-#include "readers/elf/debuginfod.h"
 #include "readers/elf/process.h"
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
@@ -35,6 +34,7 @@ void pk_finder_init(struct pk_finder *finder, const struct pk_naming_options *op
                  : home ? pk_format("%s/.debug", home)
                         : NULL,
         .kernel_release = pk_strdup(options->live ? here.release : release),
+        .debuginfod = options->live ? NULL : pk_debuginfod_create(options->offline),
         .live = options->live,
         .other_host = *host && !same_host,
         .same_kernel = options->live || (same_host && strcmp(release, here.release) == 0),
@@ -45,6 +45,8 @@ void pk_finder_init(struct pk_finder *finder, const struct pk_naming_options *op
 
 void pk_finder_deinit(struct pk_finder *finder)
 {
+    if (finder->debuginfod)
+        pk_debuginfod_destroy(finder->debuginfod);
     free(finder->symfs);
     free(finder->cache);
     free(finder->kernel_release);
@@ -121,10 +123,12 @@ static void try_caches(struct search *search, const char *suffix)
     try_by_id(search, search->finder->cache, "", suffix);
 }
 
-static void try_download(struct search *search, enum pk_download what)
+static void try_download(struct search *search, enum pk_download what, const char *path)
 {
-    if (!search->found && !search->finder->live)
-        search->found = pk_debuginfod_fetch(&search->id, what);
+    const struct pk_finder *finder = search->finder;
+    struct pk_debuginfod_request request = {search->id, what, basename(path), finder->ahead};
+    if (!search->found && search->id.size && finder->debuginfod)
+        search->found = pk_debuginfod_fetch(finder->debuginfod, &request);
 }
 
 /* The folders that may stand for the recorded process's "/", best first. Some may be NULL. */
@@ -194,9 +198,9 @@ static struct pk_found find_by_id(const struct pk_finder *finder,
         PK_AUTO_FREE char *in_process = pk_route_path(mapped, route);
         try_path(&search, "", "%s", in_process);
     }
-    try_download(&search, PK_DOWNLOAD_EXECUTABLE);
+    try_download(&search, PK_DOWNLOAD_EXECUTABLE, path);
     try_debug_folders(&search, &roots);
-    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA, path);
     if (search.found)
         return (struct pk_found){search.found, PK_NAMING_VERIFIED, NULL};
     PK_CLEANUP(pk_elf_file_close_at)
@@ -351,7 +355,7 @@ struct pk_elf_file *pk_finder_vmlinux(const struct pk_finder *finder, const stru
     }
     try_debug_folders(&search, &roots);
     try_caches(&search, "/elf");
-    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA, "the kernel");
     return search.found;
 }
 
@@ -367,7 +371,7 @@ struct pk_elf_file *pk_finder_module(const struct pk_finder *finder, const char 
         try_path(&search, roots.items[i], "%s", path);
     }
     try_caches(&search, "/elf");
-    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA, path);
     return search.found;
 }
 
@@ -401,7 +405,7 @@ struct pk_elf_file *pk_finder_debug_file(const struct pk_finder *finder,
     try_beside(&search, "", file->path, name);
     for (size_t i = 0; i < PK_COUNT(roots.items); i++)
         try_beside(&search, roots.items[i], path, name);
-    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA, path);
     return search.found;
 }
 
@@ -422,6 +426,6 @@ struct pk_elf_file *pk_finder_supplement(const struct pk_finder *finder,
     for (size_t i = 0; i < PK_COUNT(roots.items); i++)
         try_path(&search, roots.items[i], "%.*s%s", folder_length(beside), beside, name);
     try_debug_folders(&search, &roots);
-    try_download(&search, PK_DOWNLOAD_DEBUG_DATA);
+    try_download(&search, PK_DOWNLOAD_DEBUG_DATA, name);
     return search.found;
 }

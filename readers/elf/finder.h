@@ -1,13 +1,15 @@
 /* Decides which file on this machine may name a recorded mapping, and finds its debug data. */
 #pragma once
 
-#include "readers/elf/elf_file.h"
+#include "readers/elf/debuginfod.h"
 #include "readers/elf/namer.h"
 
 struct pk_finder {
     char *symfs; /* or NULL */
     char *cache; /* perf's build ID cache, or NULL */
     char *kernel_release;
+    struct pk_debuginfod *debuginfod; /* or NULL */
+    bool ahead;                       /* what it asks debuginfod for is not needed yet */
     bool live;
     bool other_host;  /* the recording names a host, and it is not this one */
     bool same_kernel; /* by host name and release */

@@ -16,6 +16,7 @@ struct pk_naming_options {
     bool only_functions;   /* one frame may stand for all of a function that has no details */
     bool linkage;          /* keep mangled names too */
     bool rename;           /* a .pkd too is searched for what it leaves unnamed */
+    bool offline;          /* debuginfod is not asked */
     bool beside;           /* details are found on a thread; the writer must have late_details */
     bool live;             /* the processes run here and now; implies `beside` */
 };

@@ -59,6 +59,7 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
 {
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
     PK_TRY(pk_destination_open(&settings->destination, PK_CONTENT_PRIVATE_TEXT));
+    settings->scan.input.naming.offline = true;
     settings->scan.want =
         PK_OBJECT_CENSUS_WANTS | PK_WANT_TRACES | (settings->check ? PK_WANT_VERIFIED : 0);
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = NULL;
