@@ -5,7 +5,6 @@
 
 enum {
     WORTHWHILE_BYTES = 1 << 20,
-    LARGEST_KEPT_BYTES = 4 << 20, /* a buffer that a backlog made larger is given back */
     ROUND_INTERVAL_NS = PK_ROUND_INTERVAL_MS * 1000000,
     /* Rounds that brought less than this are joined, which bounds their number. */
     SMALL_ROUND_BYTES = 16 << 10,
@@ -93,7 +92,8 @@ void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_vec *unsa
 
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
 {
-    if (load->records.capacity > LARGEST_KEPT_BYTES)
+    /* A buffer that a backlog made large is given back. */
+    if (load->records.capacity > queue->limit_bytes / 8)
         pk_vec_free(&load->records);
     struct pk_load spent = *load;
     spent.records.count = spent.rounds.count = spent.changes.count = spent.events.count = 0;
