@@ -44,9 +44,8 @@ static char *explain_missed_strobes(const struct pk_strobe_counts *strobes)
     uint64_t percent = 100 * strobes->missed / PK_MAX(strobes->due, 1U);
     if (percent < LEAST_NOTABLE_MISSED_PERCENT || strobes->missed < FEWEST_MISSES_TO_TELL)
         return NULL;
-    return pk_format("the machine was too busy for %" PRIu64 "%% of the looks at brief tasks, so "
-                     "their totals are right but their functions' shares are rough; run as root",
-                     percent);
+    return pk_strdup("the machine was too busy to sample brief tasks evenly, so their totals are "
+                     "right but their functions' shares are rough; run as root");
 }
 
 static char *and_others(size_t count)

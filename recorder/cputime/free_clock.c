@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "format/support/command.h"
+#include "recorder/cputime/vantage.h"
 #include "recorder/threads.h"
 
 enum {
@@ -27,7 +28,8 @@ enum {
 
 struct stretch {
     uint64_t from_ns, to_ns;
-    uint64_t weight_ns; /* of a strobe's samples */
+    uint64_t weight_ns; /* of its samples */
+    uint32_t blind_cpu; /* as in struct pk_vantage */
 };
 
 /* The latest stretches, in time order. */
@@ -124,7 +126,8 @@ static void turn(struct pk_free_clock *clock, bool on)
 
 static void begin_spell(struct pk_free_clock *clock, uint64_t time_ns)
 {
-    remember(clock, &clock->spells, (struct stretch){time_ns, UINT64_MAX, clock->period_ns});
+    remember(clock, &clock->spells,
+             (struct stretch){time_ns, UINT64_MAX, clock->period_ns, PK_NO_CPU});
 }
 
 static void end_spell(struct pk_free_clock *clock)
@@ -160,14 +163,17 @@ static void run_cpu_timers(struct pk_free_clock *clock)
  * whatever its phase. So only those samples count, however late the clock is turned off. Returns
  * what switching cost.
  */
-static uint64_t strobe(struct pk_free_clock *clock, uint64_t stands_for_ns)
+static uint64_t strobe(struct pk_free_clock *clock, const struct pk_vantage *vantage,
+                       uint64_t stands_for_ns)
 {
     uint64_t ticks = PK_MIN(stands_for_ns / clock->period_ns, (uint64_t)MOST_TICKS_PER_STROBE);
     uint64_t before_ns = pk_thread_cpu_ns();
     turn(clock, true);
     uint64_t cost_ns = pk_thread_cpu_ns() - before_ns;
     uint64_t from_ns = pk_monotonic_ns() + SETTLE_NS, to_ns = from_ns + ticks * PK_STROBE_PERIOD_NS;
-    remember(clock, &clock->strobes, (struct stretch){from_ns, to_ns, stands_for_ns / ticks});
+    double weight_ns = vantage->weight * (double)stands_for_ns / (double)ticks;
+    remember(clock, &clock->strobes,
+             (struct stretch){from_ns, to_ns, (uint64_t)weight_ns, vantage->blind_cpu});
     sleep_until(clock, to_ns);
     turn(clock, false);
     return 2 * cost_ns;
@@ -186,6 +192,8 @@ static bool rings_have_room(const struct pk_free_clock *clock)
 static void run_strobes(struct pk_free_clock *clock)
 {
     uint64_t period_ns = clock->period_ns, start_ns = pk_monotonic_ns(), cost_ns = 0;
+    PK_CLEANUP(pk_vantage_deinit) struct pk_vantage vantage;
+    pk_vantage_init(&vantage, clock->counters->target->online_cpus.count);
     begin_spell(clock, start_ns);
     for (uint64_t slot_ns;; start_ns += slot_ns) {
         uint64_t wanted_ns = PK_MAX(cost_ns * SLOT_PER_SWITCHING, (uint64_t)SHORTEST_SLOT_NS);
@@ -194,10 +202,12 @@ static void run_strobes(struct pk_free_clock *clock)
         if (!sleep_until(clock, time_ns))
             break;
         clock->counts.due++;
-        if (pk_monotonic_ns() - time_ns < MOST_LATENESS_NS && rings_have_room(clock))
-            cost_ns = (7 * cost_ns + strobe(clock, slot_ns)) / 8;
-        else
+        if (pk_monotonic_ns() - time_ns > MOST_LATENESS_NS || !rings_have_room(clock)) {
             clock->counts.missed++;
+            continue;
+        }
+        cost_ns = (7 * cost_ns + strobe(clock, &vantage, slot_ns)) / 8;
+        pk_vantage_update(&vantage);
     }
     end_spell(clock);
     /* A task that was being forked as the strobe went off has a copy that is on. */
@@ -271,7 +281,7 @@ bool pk_free_clock_is_running(struct pk_free_clock *clock, uint64_t time_ns)
     return stretch_at(&clock->spells, time_ns);
 }
 
-uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns)
+uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint32_t cpu)
 {
     PK_LOCKED(&clock->thread.lock);
     bool has_cpu_timers = clock->counters->plan->pid_filter;
@@ -279,5 +289,5 @@ uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns)
         stretch_at(has_cpu_timers ? &clock->spells : &clock->strobes, time_ns);
     if (stretch && clock->samples_ahead)
         clock->samples_ahead--;
-    return stretch ? stretch->weight_ns : 0;
+    return stretch && cpu != stretch->blind_cpu ? stretch->weight_ns : 0;
 }

@@ -37,4 +37,4 @@ void pk_free_clock_prolong(struct pk_free_clock *clock);
 bool pk_free_clock_is_running(struct pk_free_clock *clock, uint64_t time_ns);
 
 /* The time that a sample of the free clock stands for, or 0 when it is to be dropped. */
-uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns);
+uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint32_t cpu);

@@ -145,7 +145,8 @@ static uint64_t weigh_free(struct pk_meter *meter, const struct pk_sample_head *
 {
     if (is_outsider(meter, head->pid))
         return 0;
-    uint64_t weight_ns = pk_free_clock_weigh(meter->free_clock, head->time_ns);
+    uint32_t cpu = pk_sample_head_cpu(head, meter->counters->plan->free_clock->attr.sample_type);
+    uint64_t weight_ns = pk_free_clock_weigh(meter->free_clock, head->time_ns, cpu);
     if (!weight_ns || !has_strobes(meter))
         return weight_ns;
     if (!pk_census_wants_strobe(meter->census, head->pid, head->tid, weight_ns))

@@ -13,6 +13,11 @@ struct pk_sample_head {
     uint64_t words[3]; /* the data address if asked for, the CPU, and the period if asked for */
 };
 
+static inline uint32_t pk_sample_head_cpu(const struct pk_sample_head *head, uint64_t sample_type)
+{
+    return (uint32_t)head->words[sample_type & PERF_SAMPLE_ADDR ? 1 : 0];
+}
+
 /* Or NULL. */
 static inline uint64_t *pk_sample_head_period(struct pk_sample_head *head, uint64_t sample_type)
 {
