@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/elf/debuginfod.h"
-#include "readers/elf/namer.h"
+#include "readers/elf/mapped_file.h"
 
 struct pk_finder {
     char *symfs; /* or NULL */

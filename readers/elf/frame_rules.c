@@ -22,10 +22,8 @@ struct pk_frame_rules {
     bool tried_debug_frame, tried_disassembler;
 };
 
-void pk_frame_rules_destroy(struct pk_frame_rules *rules)
+static void destroy_rules(struct pk_frame_rules *rules)
 {
-    if (!rules)
-        return;
     for (size_t id = 0; id < rules->distinct.count; id++)
         free(((struct pk_rule *)rules->distinct.items)[id].frame);
     pk_rows_deinit(&rules->distinct);
@@ -36,10 +34,8 @@ void pk_frame_rules_destroy(struct pk_frame_rules *rules)
     free(rules);
 }
 
-size_t pk_frame_rules_shrink(const struct pk_frame_rules *rules)
+static size_t shrink_rules(const struct pk_frame_rules *rules)
 {
-    if (!rules)
-        return 0;
     return pk_dwarf_file_shrink(&rules->debug_frame) + rules->by_offset.count * LIBDW_BYTES_A_RULE +
            rules->by_offset.capacity * sizeof(struct pk_map_slot);
 }
@@ -230,8 +226,11 @@ const struct pk_rule *pk_frame_rule(struct pk_program *program,
                                     const struct pk_architecture *architecture, uint64_t offset,
                                     bool is_return)
 {
-    if (!program->rules)
+    if (!program->rules) {
         program->rules = create_rules(program->file);
+        program->shrink_rules = shrink_rules;
+        program->destroy_rules = destroy_rules;
+    }
     struct pk_frame_rules *rules = program->rules;
     uint64_t key = offset << 1 | is_return;
     uint64_t entry = pk_map_get(&rules->by_offset, key);

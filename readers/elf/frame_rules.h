@@ -39,7 +39,3 @@ struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture,
 const struct pk_rule *pk_frame_rule(struct pk_program *program,
                                     const struct pk_architecture *architecture, uint64_t offset,
                                     bool is_return);
-
-/* As pk_lines_shrink(). These take NULL too. */
-size_t pk_frame_rules_shrink(const struct pk_frame_rules *rules);
-void pk_frame_rules_destroy(struct pk_frame_rules *rules);

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "readers/elf/namer.h"
+#include "readers/elf/mapped_file.h"
 
 struct pk_process {
     int32_t pid_in_namespace;

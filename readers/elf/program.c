@@ -4,7 +4,6 @@
 #include "readers/elf/demangle.h"
 #include "readers/elf/elf_symbols.h"
 #include "readers/elf/extent.h"
-#include "readers/elf/frame_rules.h"
 #include "readers/elf/inspection.h"
 #include "readers/elf/instructions.h"
 #include "readers/elf/plt.h"
@@ -130,7 +129,8 @@ void pk_program_destroy(struct pk_program *program)
 {
     if (!program)
         return;
-    pk_frame_rules_destroy(program->rules);
+    if (program->rules)
+        program->destroy_rules(program->rules);
     pk_inspection_destroy(program->inspection);
     pk_symbols_deinit(&program->symbols);
     pk_symbols_deinit(&program->stubs);
@@ -168,7 +168,7 @@ size_t pk_program_shrink(struct pk_program *program)
            shrink_file(program->mini_debug) +
            symbol_count * (sizeof(struct pk_span) + sizeof(struct pk_symbol_entry)) +
            program->unwind_ranges.count * sizeof(struct pk_span) +
-           pk_frame_rules_shrink(program->rules) + program->inspection_bytes;
+           (program->rules ? program->shrink_rules(program->rules) : 0) + program->inspection_bytes;
 }
 
 static struct pk_function find_stub(struct pk_program *program, const struct pk_span *section,

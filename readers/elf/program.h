@@ -17,7 +17,11 @@ struct pk_program {
     struct pk_map unlinked_functions; /* of a kernel module; see relocatable.h */
     bool is_stripped, has_stubs, has_unwind_ranges;
 
-    struct pk_frame_rules *rules;     /* the unwinder's, made on first use */
+    /* The unwinder's, made on first use, and its functions for them. */
+    struct pk_frame_rules *rules;
+    size_t (*shrink_rules)(const struct pk_frame_rules *rules);
+    void (*destroy_rules)(struct pk_frame_rules *rules);
+
     struct pk_inspection *inspection; /* of the thread that finds details, likewise */
     pthread_mutex_t inspecting;       /* held by that thread while it works on this program */
     size_t inspection_bytes;          /* when last it could be asked */

@@ -1,8 +1,10 @@
 /* What the facts of a summary's runs mean to a reader. */
 #pragma once
 
+#include "filters/summary.h"
 #include "format/support/output.h"
-#include "reporters/table/table.h"
+
+#define PK_UNKNOWN_U64 UINT64_MAX
 
 /* The value of a decimal fact, or PK_UNKNOWN_U64. */
 uint64_t pk_run_number(const struct pk_run *run, const char *key);

@@ -6,10 +6,9 @@
 
 #include <math.h>
 
-#include "filters/summary.h"
+#include "reporters/table/runs.h"
 
 /* What is unknown is null in JSON and blank elsewhere. Unknown text is NULL, a real is NAN. */
-#define PK_UNKNOWN_U64 UINT64_MAX
 #define PK_UNKNOWN_I64 INT64_MIN
 
 enum pk_cell_type {
