@@ -19,7 +19,7 @@ LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
 	-lncursesw -ltinfo -lm
 
 FOLDERS := format readers recorder filters reporters
-STRICT_MALLOC := format/support/strict_malloc
+STRICT_MALLOC := format/command/strict_malloc
 SOURCES := $(filter-out $(STRICT_MALLOC).c,$(sort $(shell find $(FOLDERS) -name '*.c')))
 MAINS := $(foreach source,$(SOURCES),$(if $(filter pk%,$(notdir $(source))),$(source)))
 COMMANDS := $(addprefix $(BUILD)/bin/,$(notdir $(MAINS:.c=)))

@@ -1,7 +1,6 @@
 # libpkd, the public library: format/ as far as the functions in libpkd.map reach.
 
-COMMANDS_ONLY := format/copier.c $(addprefix format/support/,command.c destination.c escape.c file_guard.c heap.c \
-	option_values.c options.c output.c ration.c task.c thread.c)
+COMMANDS_ONLY := format/writer/copier.c format/command/%
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out $(COMMANDS_ONLY),$(filter format/%,$(SOURCES))))
 SONAME := libpkd.so.1
 LIBRARIES := $(BUILD)/lib/libpkd.a $(BUILD)/lib/$(SONAME)
@@ -26,5 +25,5 @@ $(BUILD)/lib/libpkd.a: $(LIBRARY_OBJECTS) format/libpkd.map
 	$(AR) rcs $@ $(BUILD)/pic/pkd.o
 
 # The column loops repay the vectoriser.
-$(foreach unit,coding palette encoder unpacker decoder batch,$(BUILD)/format/$(unit).o $(BUILD)/pic/format/$(unit).o): \
+$(foreach unit,coding palette encoder unpacker decoder batch,$(BUILD)/format/codec/$(unit).o $(BUILD)/pic/format/codec/$(unit).o): \
 	PK_CFLAGS += $(VECTORISE)

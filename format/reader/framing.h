@@ -1,7 +1,7 @@
 /* Finds the chunks of a byte stream, and the next good one after damage. */
 #pragma once
 
-#include "format/chunk.h"
+#include "format/codec/chunk.h"
 #include "format/reader/damage.h"
 #include "format/support/source.h"
 

@@ -1,9 +1,9 @@
 /* The reader's state, shared by the files of this folder. */
 #pragma once
 
+#include "format/codec/run.h"
 #include "format/reader/framing.h"
 #include "format/reader/segment.h"
-#include "format/run.h"
 
 struct pk_reader {
     uint32_t want;

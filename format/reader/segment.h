@@ -1,9 +1,9 @@
 /* The reader's dictionary. Definitions are decoded only once a record needs them. */
 #pragma once
 
-#include "format/batch.h"
-#include "format/chains.h"
-#include "format/decoder.h"
+#include "format/codec/batch.h"
+#include "format/codec/chains.h"
+#include "format/codec/decoder.h"
 #include "format/support/map.h"
 #include "format/support/source.h"
 

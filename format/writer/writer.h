@@ -1,10 +1,10 @@
 /* The writer's state, shared by the files of this folder. */
 #pragma once
 
-#include "format/batch.h"
-#include "format/chains.h"
-#include "format/encoder.h"
-#include "format/run.h"
+#include "format/codec/batch.h"
+#include "format/codec/chains.h"
+#include "format/codec/encoder.h"
+#include "format/codec/run.h"
 #include "format/stream.h"
 #include "format/support/intern.h"
 

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "format/support/cursor.h"
-#include "readers/text/slice.h"
+#include "format/support/slice.h"
 
 enum {
     PERF_SIZE = 20,

@@ -1,7 +1,7 @@
 /* Readable names for C++ and Rust functions. */
 #pragma once
 
-#include "format/support/output.h"
+#include "format/command/output.h"
 
 /*
  * Appends the readable form of `linkage`, or returns false and appends nothing when it is not

@@ -1,7 +1,7 @@
 /* The hexadecimal fields of symbol lists, which many programs write in many ways. */
 #pragma once
 
-#include "readers/text/slice.h"
+#include "format/support/slice.h"
 
 /* Takes a word off `text`: digits in either case, after an optional byte order mark or 0x. */
 static inline bool pk_take_hex(struct pk_bytes *text, uint64_t *value)

@@ -1,7 +1,7 @@
 #include "readers/text/frames.h"
 
 #include "readers/elf/demangle.h"
-#include "readers/elf/details.h"
+#include "readers/symbols/details.h"
 
 enum {
     REMEMBERED_LIMIT = 32 << 20

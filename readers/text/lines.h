@@ -1,8 +1,8 @@
 /* The lines of a text file as people save it: with CRLF, a BOM, a title or prompts around it. */
 #pragma once
 
-#include "readers/convert.h"
-#include "readers/text/slice.h"
+#include "format/support/slice.h"
+#include "readers/foreign/convert.h"
 
 enum {
     PK_TEXT_LINE_LIMIT = 16 << 20,

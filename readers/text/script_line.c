@@ -1,6 +1,6 @@
 #include "readers/text/script_line.h"
 
-#include "readers/perf/bpf_waits.h"
+#include "readers/perf/decode/bpf_waits.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 

@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "readers/units.h"
+#include "readers/foreign/units.h"
 
 enum {
     ALL_FIELDS = PK_FIELD_TIME | PK_FIELD_CPU | PK_FIELD_PID | PK_FIELD_TID | PK_FIELD_COMM

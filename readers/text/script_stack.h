@@ -1,7 +1,7 @@
 /* The frames below a heading of perf script's text, gathered until the sample is whole. */
 #pragma once
 
-#include "format/support/output.h"
+#include "format/command/output.h"
 #include "readers/text/script_line.h"
 
 /* Zeroed but for frames.writer, it is empty. */

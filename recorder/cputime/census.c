@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/cputime/census_state.h"
 #include "recorder/rings/layout.h"
 

@@ -6,8 +6,8 @@
 
 #include <linux/perf_event.h>
 
-#include "recorder/cputime/pid_filter.h"
 #include "recorder/rings/queue.h"
+#include "recorder/system/pid_filter.h"
 
 struct pk_census_setup {
     uint64_t period_ns;           /* of the clock that is sampled; 0 to leave out unsampled time */

@@ -1,8 +1,8 @@
 /* What census.c, which follows the records, shares with survey.c, which reads the clocks. */
 #pragma once
 
+#include "format/command/thread.h"
 #include "format/support/map.h"
-#include "format/support/thread.h"
 #include "recorder/cputime/accounts.h"
 #include "recorder/cputime/census.h"
 

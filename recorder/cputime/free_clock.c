@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/cputime/vantage.h"
-#include "recorder/threads.h"
+#include "recorder/system/threads.h"
 
 enum {
     NS_PER_SECOND = 1000000000,

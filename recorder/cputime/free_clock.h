@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "recorder/counters.h"
+#include "recorder/target/counters.h"
 
 struct pk_free_clock;
 

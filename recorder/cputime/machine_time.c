@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "recorder/system_files.h"
+#include "recorder/system/system_files.h"
 
 static bool cgroup_time(int cgroup_fd, uint64_t *busy_ns)
 {

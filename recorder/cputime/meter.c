@@ -1,9 +1,9 @@
 #include "recorder/cputime/meter.h"
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/cputime/machine_time.h"
-#include "recorder/system_files.h"
-#include "recorder/threads.h"
+#include "recorder/system/system_files.h"
+#include "recorder/system/threads.h"
 
 enum {
     SURVEY_INTERVAL_NS = 50000000, /* within the time that the decoder waits for late records */

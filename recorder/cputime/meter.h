@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "recorder/counters.h"
 #include "recorder/cputime/census.h"
 #include "recorder/cputime/free_clock.h"
 #include "recorder/rings/layout.h"
+#include "recorder/target/counters.h"
 
 struct pk_meter;
 

@@ -4,9 +4,9 @@
  */
 #include <time.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/cputime/census_state.h"
-#include "recorder/system_files.h"
+#include "recorder/system/system_files.h"
 
 enum {
     /* Beyond this, an attached parent has reaped a child from before the attach. */

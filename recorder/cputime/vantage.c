@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 
 enum {
     STAY_NS = 20000000, /* a move disturbs the CPU that it leaves, too */

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "recorder/system_files.h"
+#include "recorder/system/system_files.h"
 
 int pk_event_open(const struct perf_event_attr *attr, struct pk_scope scope, int group)
 {

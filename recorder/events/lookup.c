@@ -6,7 +6,7 @@
 #include "recorder/events/libpfm.h"
 #include "recorder/events/pmu.h"
 #include "recorder/events/terms.h"
-#include "recorder/tracing/tracepoints.h"
+#include "recorder/system/tracepoints.h"
 
 static uint32_t breakpoint_type(const char *access)
 {

@@ -1,7 +1,7 @@
 /* From an event's bare name to its type and config, wherever the name is defined. */
 #pragma once
 
-#include "readers/ftrace/catalog.h"
+#include "readers/ftrace/print/catalog.h"
 #include "recorder/events/request.h"
 
 /*

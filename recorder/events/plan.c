@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "format/support/command.h"
-#include "readers/elf/unwind.h"
+#include "format/command/command.h"
+#include "readers/unwind/unwind.h"
 #include "recorder/events/kernel.h"
 #include "recorder/events/syntax.h"
 #include "recorder/events/terms.h"
-#include "recorder/system_files.h"
-#include "recorder/tracing/tracepoints.h"
+#include "recorder/system/system_files.h"
+#include "recorder/system/tracepoints.h"
 
 enum {
     DEFAULT_FREQUENCY_HZ = 999, /* out of step with timers that tick each millisecond */

@@ -3,9 +3,9 @@
 
 #include <elf.h>
 
-#include "readers/ftrace/catalog.h"
-#include "recorder/cputime/pid_filter.h"
+#include "readers/ftrace/print/catalog.h"
 #include "recorder/events/options.h"
+#include "recorder/system/pid_filter.h"
 
 #if defined(__x86_64__)
 #define PK_HOST_MACHINE EM_X86_64

@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 
-#include "recorder/system_files.h"
+#include "recorder/system/system_files.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
 

@@ -1,7 +1,7 @@
 /* What --dry-run and --list print. */
 #pragma once
 
-#include "format/support/output.h"
+#include "format/command/output.h"
 #include "recorder/events/plan.h"
 
 /* Each event's attributes that are not 0, under the names that `perf record -vv` has for them. */

@@ -5,7 +5,7 @@
 #include "recorder/events/libpfm.h"
 #include "recorder/events/pmu.h"
 #include "recorder/events/print.h"
-#include "recorder/tracing/tracepoints.h"
+#include "recorder/system/tracepoints.h"
 
 struct listing {
     struct pk_output *out;

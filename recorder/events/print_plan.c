@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "format/support/escape.h"
+#include "format/command/escape.h"
 #include "recorder/events/print.h"
 
 /* In the order of their bits. */

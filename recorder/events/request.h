@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "format/support/options.h"
+#include "format/command/options.h"
 
 enum pk_stack_method {
     PK_STACKS_UNCHOSEN,

@@ -1,7 +1,7 @@
 #include "recorder/rings/overflow.h"
 
-#include "format/support/command.h"
-#include "readers/perf/decoder.h"
+#include "format/command/command.h"
+#include "readers/perf/decode/decoder.h"
 #include "recorder/rings/layout.h"
 
 enum {

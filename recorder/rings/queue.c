@@ -1,7 +1,7 @@
 #include "recorder/rings/queue.h"
 
-#include "format/support/command.h"
-#include "format/support/thread.h"
+#include "format/command/command.h"
+#include "format/command/thread.h"
 
 enum {
     WORTHWHILE_BYTES = 1 << 20,

@@ -6,8 +6,8 @@
 
 #include <linux/perf_event.h>
 
+#include "format/command/thread.h"
 #include "format/support/map.h"
-#include "format/support/thread.h"
 
 /* Zeroed, it keeps everything. */
 struct pk_twins {

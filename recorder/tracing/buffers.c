@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 
 enum {
     /* Looking at intervals spares the traced threads the cost of waking a reader. */

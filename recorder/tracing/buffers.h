@@ -5,7 +5,7 @@
 #pragma once
 
 #include "format/support/vec.h"
-#include "recorder/tracing/tracefs.h"
+#include "recorder/system/tracefs.h"
 
 struct pk_trace_buffers;
 

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "format/support/output.h"
-#include "readers/ftrace/scanner.h"
+#include "format/command/output.h"
+#include "format/support/scanner.h"
 
 /* Files do not all read as they are written. */
 static void add_as_written(struct pk_output *value, struct pk_bytes text)

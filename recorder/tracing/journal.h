@@ -1,7 +1,7 @@
 /* The old values of top-level files, kept as messages in an instance's buffer. */
 #pragma once
 
-#include "recorder/tracing/tracefs.h"
+#include "recorder/system/tracefs.h"
 
 /* What to give pk_tracefs_write() to bring back the file's present value. The caller frees it. */
 char *pk_setting_value(struct tracefs_instance *instance, const char *file);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/tracing/journal.h"
 #include "recorder/tracing/tracing.h"
 

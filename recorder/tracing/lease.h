@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "recorder/system/tracefs.h"
 #include "recorder/tracing/guardian.h"
-#include "recorder/tracing/tracefs.h"
 
 /* Zeroed, it holds nothing. */
 struct pk_lease {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "format/command/output.h"
 #include "format/support/map.h"
-#include "format/support/output.h"
 
 enum {
     ALL_BUFFERS_KIB = 64 << 10,

@@ -1,7 +1,7 @@
 /* Turns the options into the settings of a trace buffer. */
 #pragma once
 
-#include "readers/ftrace/catalog.h"
+#include "readers/ftrace/print/catalog.h"
 #include "recorder/tracing/lease.h"
 #include "recorder/tracing/tracing.h"
 

@@ -1,7 +1,7 @@
 /* --ftrace-event. */
-#include "readers/ftrace/scanner.h"
+#include "format/support/scanner.h"
+#include "recorder/system/tracepoints.h"
 #include "recorder/tracing/setup.h"
-#include "recorder/tracing/tracepoints.h"
 
 #define FILTER_KEYWORD " if "
 

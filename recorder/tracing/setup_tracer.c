@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "format/support/output.h"
-#include "readers/ftrace/scanner.h"
+#include "format/command/output.h"
+#include "format/support/scanner.h"
 #include "recorder/tracing/journal.h"
 #include "recorder/tracing/setup.h"
 

@@ -2,14 +2,14 @@
 
 #include <sys/stat.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "format/support/map.h"
-#include "readers/ftrace/pages.h"
-#include "readers/ftrace/task_names.h"
-#include "readers/ftrace/text_records.h"
+#include "readers/ftrace/dat/task_names.h"
+#include "readers/ftrace/raw/pages.h"
+#include "readers/ftrace/text/text_records.h"
+#include "recorder/system/tracepoints.h"
 #include "recorder/tracing/buffers.h"
 #include "recorder/tracing/setup.h"
-#include "recorder/tracing/tracepoints.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 

@@ -1,7 +1,7 @@
 /* The ftrace half of a recording: a private instance, its buffers, and its clean-up. */
 #pragma once
 
-#include "format/support/options.h"
+#include "format/command/options.h"
 
 struct pk_tracing_options {
     const char *tracer; /* --ftrace */

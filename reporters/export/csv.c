@@ -1,8 +1,8 @@
 /* One row a sample, written as it is read. */
-#include "format/support/escape.h"
+#include "format/command/escape.h"
 #include "reporters/export/export.h"
 #include "reporters/export/folder.h"
-#include "reporters/timeline/feed.h"
+#include "reporters/model/timeline/feed.h"
 
 static const char columns[] = "host,run_id,label,unix_ns,time_ns,ordinal,cpu,pid,tid,comm,event,"
                               "period,address,dso,build_id,symbol,file,line,stack\n";

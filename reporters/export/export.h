@@ -1,9 +1,9 @@
 /* The formats of pkexport. */
 #pragma once
 
-#include "filters/scan.h"
-#include "format/support/command.h"
-#include "reporters/profile/places.h"
+#include "filters/select/scan.h"
+#include "format/command/command.h"
+#include "reporters/model/profile/places.h"
 
 struct pk_export_options {
     const char *label;  /* csv and pprof; or NULL */

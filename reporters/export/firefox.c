@@ -6,11 +6,11 @@
 
 #include "reporters/export/export.h"
 #include "reporters/export/firefox_tables.h"
-#include "reporters/profile/code_class.h"
-#include "reporters/table/header.h"
-#include "reporters/table/json.h"
-#include "reporters/table/program_name.h"
-#include "reporters/timeline/whole_waits.h"
+#include "reporters/model/profile/code_class.h"
+#include "reporters/model/summary/program_name.h"
+#include "reporters/model/timeline/whole_waits.h"
+#include "reporters/view/json/json.h"
+#include "reporters/view/table/header.h"
 
 enum {
     NS_PER_MS = 1000000,

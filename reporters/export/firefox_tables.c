@@ -1,8 +1,8 @@
 #include "reporters/export/firefox_tables.h"
 
 #include "format/support/map.h"
-#include "reporters/profile/code_class.h"
-#include "reporters/table/json.h"
+#include "reporters/model/profile/code_class.h"
+#include "reporters/view/json/json.h"
 
 #define CATEGORY(name, color) \
     "{\"name\": \"" name "\", \"color\": \"" color "\", \"subcategories\": [\"Other\"]}"

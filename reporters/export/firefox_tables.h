@@ -1,7 +1,7 @@
 /* The tables that a Firefox profile's threads share. Stack N is node N of the tree. */
 #pragma once
 
-#include "reporters/profile/call_tree.h"
+#include "reporters/model/profile/call_tree.h"
 
 /* The value of meta.categories. */
 extern const char pk_firefox_categories[];

@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each distinct stack of one event, with its weight. */
 #include "reporters/export/export.h"
 #include "reporters/export/folder.h"
-#include "reporters/profile/profile.h"
+#include "reporters/model/profile/profile.h"
 
 /* A file has one weight a stack, so it takes the first event that has samples. */
 static uint32_t choose_event(const struct pk_summary *summary)

@@ -1,6 +1,6 @@
 #include "reporters/export/folder.h"
 
-#include "format/support/escape.h"
+#include "format/command/escape.h"
 
 void pk_folder_deinit(struct pk_folder *folder)
 {

@@ -1,7 +1,7 @@
 /* Writes stacks in the folded form, "main;run;step", with every name kept to one field. */
 #pragma once
 
-#include "reporters/profile/call_tree.h"
+#include "reporters/model/profile/call_tree.h"
 
 /* Zeroed but for `tree`, it is ready. */
 struct pk_folder {

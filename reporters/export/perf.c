@@ -6,8 +6,8 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#include "format/copier.h"
-#include "readers/perf/own_records.h"
+#include "format/writer/copier.h"
+#include "readers/perf/file/own_records.h"
 #include "reporters/export/export.h"
 #include "reporters/export/perf_file.h"
 #include "reporters/export/perf_modes.h"

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "format/support/source.h"
-#include "readers/perf/features.h"
+#include "readers/perf/file/features.h"
 #include "reporters/export/export.h"
-#include "reporters/table/program_name.h"
+#include "reporters/model/summary/program_name.h"
 
 enum {
     /* Older readers refuse longer attributes, and nothing that we set lies further on. */

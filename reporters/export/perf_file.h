@@ -3,10 +3,10 @@
 
 #include <linux/perf_event.h>
 
-#include "filters/summary.h"
+#include "filters/select/summary.h"
+#include "format/command/output.h"
 #include "format/support/intern.h"
 #include "format/support/map.h"
-#include "format/support/output.h"
 
 /* Its id in records is its index plus 1. */
 struct pk_perf_file_event {

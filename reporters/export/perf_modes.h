@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "readers/perf/tasks.h"
+#include "readers/perf/decode/tasks.h"
 
 /* Zeroed, it knows of no mappings. */
 struct pk_perf_modes {

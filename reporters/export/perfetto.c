@@ -3,9 +3,9 @@
 
 #include <linux/perf_event.h>
 
-#include "format/copier.h"
+#include "format/writer/copier.h"
 #include "reporters/export/export.h"
-#include "reporters/trace/switches.h"
+#include "reporters/model/calls/switches.h"
 
 typedef Perfetto__GenericKernelTaskStateEvent__TaskState task_state;
 #define STATE(name) PERFETTO__GENERIC_KERNEL_TASK_STATE_EVENT__TASK_STATE__TASK_STATE_##name

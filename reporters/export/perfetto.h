@@ -3,7 +3,7 @@
 
 #include "perfetto.pb-c.h"
 #include "reporters/export/protobuf.h"
-#include "reporters/timeline/whole_waits.h"
+#include "reporters/model/timeline/whole_waits.h"
 
 /* The sequence of packets that need no interned data. Each sampled event has one after it. */
 #define PK_PERFETTO_PLAIN_SEQUENCE 1U

@@ -2,7 +2,7 @@
  */
 #include "reporters/export/export.h"
 #include "reporters/export/perfetto.h"
-#include "reporters/profile/code_class.h"
+#include "reporters/model/profile/code_class.h"
 
 struct sequence {
     uint32_t id; /* 0 until it has begun */

@@ -5,10 +5,10 @@
 
 #include "reporters/export/export.h"
 #include "reporters/export/pprof_tables.h"
-#include "reporters/profile/code_class.h"
-#include "reporters/profile/tally.h"
-#include "reporters/table/header.h"
-#include "reporters/timeline/feed.h"
+#include "reporters/model/profile/code_class.h"
+#include "reporters/model/profile/tally.h"
+#include "reporters/model/timeline/feed.h"
+#include "reporters/view/table/header.h"
 
 enum {
     GZIP_WINDOW_BITS = 15 + 16,

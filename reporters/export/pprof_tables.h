@@ -3,7 +3,7 @@
 
 #include "pprof.pb-c.h"
 #include "reporters/export/protobuf.h"
-#include "reporters/profile/call_tree.h"
+#include "reporters/model/profile/call_tree.h"
 
 /* Appends a message of the given type that holds just these fields. */
 #define PK_PPROF_WRITE(out, type, descriptor, ...) \

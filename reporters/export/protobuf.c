@@ -1,6 +1,6 @@
 #include "reporters/export/protobuf.h"
 
-#include "format/support/escape.h"
+#include "format/command/escape.h"
 
 void pk_protobuf_write(struct pk_output *out, const ProtobufCMessage *message)
 {

@@ -3,8 +3,8 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+#include "format/command/output.h"
 #include "format/support/arena.h"
-#include "format/support/output.h"
 
 /*
  * Appends the encoding of a message. Messages written one after another read as one, whose

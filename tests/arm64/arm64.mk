@@ -3,8 +3,8 @@
 ARM64 := $(BUILD)/arm64
 ARM64_CC ?= clang
 ARM64_SYSROOT := $(abspath $(ARM64)/sysroot)
-ARM64_TESTS := tests/unit $(addprefix tests/pipeline/test_,$(addsuffix .py,\
-	releases perf_decoding text_inputs ftrace_text trace_dat))
+ARM64_TESTS := tests/unit tests/pipeline/test_releases.py $(addprefix tests/pipeline/read/test_,$(addsuffix .py,\
+	perf_decoding text_inputs ftrace_text trace_dat))
 
 .PHONY: test-arm64 emulated-programs
 

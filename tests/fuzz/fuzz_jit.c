@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "format/support/source.h"
-#include "readers/elf/jit_log.h"
+#include "readers/jit/jit_log.h"
 #include "tests/fuzz/fuzz.h"
 
 static void look_up(const struct pk_code_history *history, uint64_t address, uint64_t time_ns)

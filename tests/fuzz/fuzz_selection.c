@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "filters/filter/filter.h"
+#include "filters/commands/filter.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char samples[] = "app 7/7 [000] 1.000000: 10 cpu-clock: 1010 main+0x10 (/bin/app)\n"

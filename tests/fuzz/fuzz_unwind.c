@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "format/stream.h"
-#include "readers/elf/dwarf_file.h"
+#include "readers/dwarf/dwarf_file.h"
 #include "readers/elf/relocatable.h"
-#include "readers/elf/unwind.h"
+#include "readers/unwind/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

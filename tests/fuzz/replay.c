@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "format/support/source.h"
 #include "tests/fuzz/fuzz.h"
 

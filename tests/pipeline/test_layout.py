@@ -1,29 +1,68 @@
 """The tree keeps the order of spec/architecture.md."""
 
 import re
+from collections import Counter, defaultdict
 
 import pytest
 
 from harness import ROOT
 
-MAY_USE = {
-    "format/support": ["format/pkd.h"],
-    "format": [],
-    "readers": ["format"],
-    "recorder": ["format", "readers"],
-    "filters": ["format", "readers"],
-    "reporters": ["format", "readers", "filters"],
+# A folder uses only itself and those before it. The recorder and the filters do not use each other.
+ORDER = {
+    "format": "support codec reader writer command",
+    "readers": "elf dwarf code files jit symbols process unwind foreign ftrace/raw ftrace/print "
+               "ftrace/text ftrace/dat ftrace/events perf/records perf/decode perf/file text input",
+    "recorder": "system events rings target cputime tracing run",
+    "filters": "fields spans select commands",
+    "reporters": "model/summary model/profile model/blocks model/calls model/timeline model/diff "
+                 "view/json view/table view/report view/blocks view/annotate view/trace view/diff "
+                 "view/script view/info view/browser view/page export commands",
 }
+FOLDERS = ["format"] + [f"{top}/{name}" for top, names in ORDER.items() for name in names.split()]
+SOURCES = sorted(path.relative_to(ROOT) for top in ORDER for path in (ROOT / top).rglob("*.[ch]"))
+MOST_IN_A_FOLDER = 28
 
 
-def includes(path):
+def included_folders(path):
     """A name without a folder is that of a generated file."""
-    return re.findall(r'^#include "(.*/.*)"', path.read_text(), re.MULTILINE)
+    return re.findall(r'^#include "(.*)/.*"', (ROOT / path).read_text(), re.MULTILINE)
 
 
-@pytest.mark.parametrize("folder", MAY_USE)
-def test_no_include_goes_against_the_order_of_folders(folder):
-    found = [(path.name, name) for path in (ROOT / folder).rglob("*.[ch]")
-             for name in includes(path)]
-    allowed = (f"{folder}/", *MAY_USE[folder])
-    assert found and [pair for pair in found if not pair[1].startswith(allowed)] == []
+def may_use(user, used):
+    if used.startswith("recorder/") and not user.startswith("recorder/"):
+        return False
+    # The two headers of format/ itself declare what its sub-folders define.
+    return FOLDERS.index(used) <= FOLDERS.index(user) or (user, used) == ("format", "format/support")
+
+
+def test_every_source_is_in_a_known_folder():
+    assert {str(path.parent) for path in SOURCES} - set(FOLDERS) == set()
+
+
+@pytest.mark.parametrize("top", ORDER)
+def test_no_include_goes_against_the_order_of_folders(top):
+    found = [(path, used) for path in SOURCES if path.parts[0] == top
+             for used in included_folders(path)]
+    assert found
+    assert [f"{path} uses {used}" for path, used in found
+            if not may_use(str(path.parent), used)] == []
+
+
+def test_no_folder_is_a_pile():
+    tests = [path.relative_to(ROOT) for pattern in ("*.[ch]", "*.py")
+             for path in (ROOT / "tests").rglob(pattern) if "node_modules" not in path.parts]
+    sizes = Counter(path.parent for path in SOURCES + tests)
+    assert {str(folder): size for folder, size in sizes.items() if size > MOST_IN_A_FOLDER} == {}
+
+
+def test_a_type_name_has_one_meaning():
+    homes = defaultdict(list)
+    for path in SOURCES:
+        for tag in re.findall(r"\b(?:struct|enum|union) (pk_\w+) \{", (ROOT / path).read_text()):
+            homes[tag].append(str(path))
+    assert homes and {tag: paths for tag, paths in homes.items() if len(paths) > 1} == {}
+
+
+def test_the_manual_names_every_folder():
+    manual = (ROOT / "spec" / "architecture.md").read_text()
+    assert [folder for folder in FOLDERS if f"`{folder.rsplit('/')[-1]}/`" not in manual] == []

@@ -2,8 +2,8 @@
  */
 #include <fcntl.h>
 
+#include "format/command/command.h"
 #include "format/stream.h"
-#include "format/support/command.h"
 
 struct turn {
     uint64_t shift_ns;

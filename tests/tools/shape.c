@@ -5,8 +5,8 @@
  */
 #include <stdio.h>
 
+#include "format/command/command.h"
 #include "format/stream.h"
-#include "format/support/command.h"
 #include "format/support/map.h"
 
 enum {

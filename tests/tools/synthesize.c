@@ -4,8 +4,8 @@
  */
 #include <stdio.h>
 
+#include "format/command/command.h"
 #include "format/stream.h"
-#include "format/support/command.h"
 #include "format/writer/writer.h"
 
 static uint64_t take_number(char **line)

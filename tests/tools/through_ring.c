@@ -9,9 +9,9 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "format/support/source.h"
-#include "recorder/rings/drain.h"
+#include "recorder/run/drain.h"
 
 static uint64_t room_in(const struct pk_ring *ring)
 {

@@ -7,7 +7,7 @@
 
 #include "format/stream.h"
 #include "readers/elf/elf_file.h"
-#include "readers/elf/unwind.h"
+#include "readers/unwind/unwind.h"
 
 struct image {
     const struct pk_elf_file *file;

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "format/position.h"
+#include "format/codec/position.h"
 #include "format/stream.h"
 #include "format/support/map.h"
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "format/support/map.h"
-#include "reporters/flame/cells.h"
+#include "reporters/view/page/cells.h"
 
 enum {
     NS_PER_SECOND = 1000000000,

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "readers/elf/known_frames.h"
-#include "readers/elf/program.h"
+#include "readers/symbols/known_frames.h"
+#include "readers/symbols/program.h"
 
 enum {
     FRAME = 7,

@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 
 #include "format/stream.h"
+#include "readers/code/instruction_cache.h"
 #include "readers/elf/demangle.h"
-#include "readers/elf/expression.h"
-#include "readers/elf/instruction_cache.h"
-#include "readers/elf/jit_log.h"
-#include "readers/elf/kernel.h"
+#include "readers/jit/jit_log.h"
+#include "readers/symbols/kernel.h"
+#include "readers/unwind/expression.h"
 
 #define BYTES(literal) ((struct pk_bytes){literal, sizeof(literal) - 1})
 

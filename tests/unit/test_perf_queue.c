@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "readers/perf/queue.h"
+#include "readers/perf/records/queue.h"
 
 enum {
     RECORD_COUNT = 40000,

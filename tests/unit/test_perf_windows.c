@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "format/stream.h"
-#include "readers/perf/decoder.h"
+#include "readers/perf/decode/decoder.h"
 
 enum {
     CLOCK_ID = 1,

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "format/support/memory.h"
-#include "reporters/annotate/short_name.h"
+#include "reporters/view/table/short_name.h"
 
 static void lists_are_emptied(void **state)
 {

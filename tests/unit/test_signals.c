@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "format/support/memory.h"
-#include "recorder/signals.h"
+#include "recorder/system/signals.h"
 
 static void a_mapped_file_that_is_cut_short_reads_as_zeros(void **state)
 {

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "reporters/diff/statistics.h"
+#include "reporters/model/diff/statistics.h"
 
 enum {
     FUNCTIONS = 3,

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "format/support/escape.h"
+#include "format/command/escape.h"
 #include "format/support/map.h"
 
 static void the_map_agrees_with_an_array(void **state)

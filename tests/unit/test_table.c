@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "reporters/table/cell.h"
+#include "reporters/view/table/cell.h"
 
 static void fixed_numbers_equal_printf(void **state)
 {

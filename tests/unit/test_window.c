@@ -6,9 +6,9 @@
 #include <cmocka.h>
 #include <sys/ioctl.h>
 
-#include "format/support/command.h"
+#include "format/command/command.h"
 #include "recorder/events/kernel.h"
-#include "recorder/window.h"
+#include "recorder/run/window.h"
 
 /* An open window on one real event, which counts this thread's time. */
 struct bench {

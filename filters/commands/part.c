@@ -1,0 +1,233 @@
+#include "filters/commands/part.h"
+
+#include "filters/commands/covered.h"
+#include "filters/commands/duplicates.h"
+#include "filters/select/gaps.h"
+#include "filters/spans/waits.h"
+#include "format/command/command.h"
+#include "format/command/output.h"
+
+/* A part at its next record. */
+struct cursor {
+    struct pk_part_reader part;
+    struct pk_copier *copier;
+    struct pk_item item;
+    struct pk_waits waits;
+    struct pk_batch *batch; /* NULL once the run has ended */
+    struct pk_position at;
+    uint64_t time_ns; /* of the record, or of the one before if that is later */
+    uint64_t records; /* samples and trace records so far */
+};
+
+struct join {
+    struct pk_writer *writer;
+    struct cursor cursors[PK_MOST_PARTS];
+    size_t count;
+    struct pk_duplicates duplicates;
+    struct pk_covered covered;
+    struct pk_gaps gaps;
+    uint64_t records;
+};
+
+struct pk_error *pk_part_open(struct pk_part_reader *part, int spool_fd, uint64_t offset,
+                              uint32_t want)
+{
+    *part = (struct pk_part_reader){0};
+    pk_source_init(&part->source, spool_fd);
+    /* The descriptor's own position is at the end, where writers append. */
+    part->source.origin = 0;
+    pk_source_seek(&part->source, offset);
+    return pk_reader_create_on(&part->source, want, &part->reader);
+}
+
+void pk_part_deinit(struct pk_part_reader *part)
+{
+    pk_reader_destroy(part->reader);
+    pk_source_deinit(&part->source);
+}
+
+static void join_deinit(struct join *join)
+{
+    for (size_t i = 0; i < join->count; i++) {
+        pk_part_deinit(&join->cursors[i].part);
+        pk_vec_free(&join->cursors[i].waits.is_wait);
+        pk_copier_destroy(join->cursors[i].copier);
+    }
+    pk_duplicates_deinit(&join->duplicates);
+    pk_covered_deinit(&join->covered);
+    pk_vec_free(&join->gaps.windows);
+}
+
+static bool is_filter(const struct pk_fact *fact)
+{
+    return strcmp(fact->key, PK_FACT_FILTER) == 0;
+}
+
+/* Takes in a part's events and facts. What filters did is told at the end, for all the parts. */
+static void describe(struct pk_writer *writer, const struct pk_run *run)
+{
+    if (!pk_writer_run(writer)) {
+        struct pk_run bare = *run;
+        bare.event_count = bare.fact_count = 0;
+        pk_writer_describe(writer, &bare);
+    }
+    for (size_t i = pk_writer_run(writer)->event_count; i < run->event_count; i++)
+        pk_writer_event(writer, &run->events[i]);
+    for (size_t i = 0; i < run->fact_count; i++)
+        if (!is_filter(&run->facts[i]) && strcmp(run->facts[i].key, PK_FACT_REMOVED) != 0 &&
+            strcmp(run->facts[i].key, PK_FACT_WINDOWS) != 0)
+            pk_writer_fact(writer, run->facts[i].key, run->facts[i].value);
+}
+
+static struct pk_error *next_batch(struct cursor *cursor, struct pk_writer *writer)
+{
+    cursor->at = (struct pk_position){0};
+    for (cursor->batch = NULL; !cursor->batch || !cursor->batch->order_count;) {
+        cursor->batch = NULL;
+        PK_TRY(pk_reader_next(cursor->part.reader, &cursor->item));
+        enum pk_item_kind kind = cursor->item.kind;
+        if (kind == PK_ITEM_RUN_END || kind == PK_ITEM_STREAM_END)
+            return NULL;
+        if (kind == PK_ITEM_RUN_BEGIN || kind == PK_ITEM_RUN_UPDATE) {
+            describe(writer, cursor->item.run);
+            pk_waits_describe(&cursor->waits, cursor->item.run);
+        } else if (kind == PK_ITEM_SEGMENT_END) {
+            pk_copier_forget(cursor->copier);
+        } else if (kind == PK_ITEM_RECORDS) {
+            PK_TRY(pk_reader_batch(cursor->part.reader, PK_WANT_RECORDS | PK_WANT_SPARSE,
+                                   &cursor->batch));
+        }
+    }
+    return NULL;
+}
+
+static struct pk_error *settle_on_record(struct cursor *cursor, struct pk_writer *writer)
+{
+    if (!cursor->batch || cursor->at.order == cursor->batch->order_count)
+        PK_TRY(next_batch(cursor, writer));
+    if (!cursor->batch || pk_position_type(&cursor->at, cursor->batch) == PK_RECORD_LOSS)
+        return NULL;
+    uint64_t time_ns = pk_position_time(&cursor->at, cursor->batch);
+    if (time_ns != PK_NO_TIME)
+        cursor->time_ns = PK_MAX(cursor->time_ns, time_ns);
+    return NULL;
+}
+
+static struct cursor *earliest(struct join *join)
+{
+    struct cursor *found = NULL;
+    for (struct cursor *cursor = join->cursors; cursor < join->cursors + join->count; cursor++)
+        if (cursor->batch && (!found || cursor->time_ns < found->time_ns))
+            found = cursor;
+    return found;
+}
+
+static struct pk_error *copy_record(struct join *join, struct cursor *cursor)
+{
+    if (pk_writer_segment_due(join->writer))
+        PK_TRY(pk_writer_end_segment(join->writer));
+    return pk_copier_record(cursor->copier, cursor->item.dictionary, cursor->batch, &cursor->at);
+}
+
+/* The thread whose wait the cursor is at; else 0 or less. */
+static int32_t waiting_tid(const struct cursor *cursor)
+{
+    const struct pk_samples *samples = &cursor->batch->samples;
+    size_t row = cursor->at.rows[PK_RECORD_SAMPLE];
+    return pk_position_type(&cursor->at, cursor->batch) == PK_RECORD_SAMPLE &&
+                   pk_waits_has(&cursor->waits, samples, row)
+               ? cursor->item.dictionary->threads[samples->thread[row]].tid
+               : 0;
+}
+
+/* Copies what no part has given yet of a wait. */
+static struct pk_error *take_wait(struct join *join, struct cursor *cursor, int32_t tid)
+{
+    struct pk_samples *samples = &cursor->batch->samples;
+    size_t row = cursor->at.rows[PK_RECORD_SAMPLE];
+    uint32_t flags = samples->flags[row] & ~(uint32_t)PK_RECORD_LATE;
+    pk_covered_add(&join->covered, tid, pk_wait_stretch(samples, row), cursor->waits.longest_ns);
+    pk_vec_each(part, &join->covered.fresh) {
+        samples->time_ns[row] = part->stretch.last;
+        samples->period[row] = part->stretch.last - part->stretch.first;
+        samples->flags[row] = flags | (part->continues ? PK_SAMPLE_CONTINUED : 0U);
+        /* The rest of a sample that was cut is no further record of the whole run. */
+        join->records += samples->flags[row] == flags;
+        PK_TRY(copy_record(join, cursor));
+    }
+    return NULL;
+}
+
+static struct pk_error *take_record(struct join *join, struct cursor *cursor)
+{
+    const struct pk_dictionary *dictionary = cursor->item.dictionary;
+    enum pk_record_type type = pk_position_type(&cursor->at, cursor->batch);
+    bool counts = type == PK_RECORD_SAMPLE || type == PK_RECORD_TRACE;
+    cursor->records += counts;
+    int32_t tid = waiting_tid(cursor);
+    if (tid > 0) {
+        PK_TRY(take_wait(join, cursor, tid));
+    } else if (pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
+                                   cursor->batch, &cursor->at)) {
+        PK_TRY(copy_record(join, cursor));
+        join->records += counts;
+    }
+    pk_position_advance(&cursor->at, cursor->batch);
+    return settle_on_record(cursor, join->writer);
+}
+
+static void list_filters(struct pk_output *out, const struct pk_run *run)
+{
+    for (size_t i = 0, listed = 0; i < run->fact_count; i++)
+        if (is_filter(&run->facts[i]))
+            pk_output_printf(out, "%s%s", listed++ ? " " : "", run->facts[i].value);
+}
+
+/* Parts that add up to the whole run are filtered no longer. Otherwise any one's filters apply. */
+static void describe_filters(struct join *join)
+{
+    /* A part that was stopped early knows only that it lacks something. */
+    uint64_t whole = 0;
+    for (const struct cursor *part = join->cursors; part < join->cursors + join->count; part++)
+        whole = PK_MAX(whole, part->records + pk_run_removed(part->item.run));
+    /* A gap may lie within one piece of a wait, and so take no record away. */
+    bool cuts_waits = join->cursors[0].waits.longest_ns && join->gaps.windows.count > 1;
+    if (join->records >= whole && !cuts_waits)
+        return;
+    PK_CLEANUP(pk_output_deinit) struct pk_output all = PK_OUTPUT_IN_MEMORY;
+    for (size_t i = 0; i < join->count; i++) {
+        pk_output_text(&all, i ? " or " : "");
+        list_filters(&all, join->cursors[i].item.run);
+    }
+    pk_writer_fact(join->writer, PK_FACT_FILTER, pk_output_string(&all));
+    pk_gaps_write(&join->gaps, join->writer);
+    pk_writer_number_fact(join->writer, PK_FACT_REMOVED, whole - join->records);
+}
+
+struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t count,
+                               struct pk_writer *writer)
+{
+    PK_CLEANUP(join_deinit) struct join join = {.writer = writer, .gaps.is_cut = true};
+    while (join.count < count) {
+        struct cursor *cursor = &join.cursors[join.count];
+        cursor->copier = pk_copier_create(writer, NULL);
+        PK_TRY(pk_part_open(&cursor->part, spool_fd, parts[join.count++].offset, PK_COPIER_WANTS));
+        PK_TRY(settle_on_record(cursor, writer));
+        pk_gaps_add_part(&join.gaps, cursor->item.run);
+    }
+    /* Readers must know of a gap before they come to it. */
+    if (join.gaps.windows.count > 1)
+        pk_gaps_write(&join.gaps, writer);
+    for (struct cursor *cursor; (cursor = earliest(&join));)
+        PK_TRY(take_record(&join, cursor));
+    describe_filters(&join);
+    const char *damage = NULL;
+    bool met_unknown = false;
+    for (size_t i = 0; i < count; i++) {
+        damage = damage ? damage : pk_reader_run_damage(join.cursors[i].part.reader);
+        met_unknown |= pk_reader_met_unknown(join.cursors[i].part.reader);
+    }
+    if (met_unknown)
+        pk_command_say_dropped_unknown();
+    return pk_writer_end_run(writer, damage);
+}

@@ -1,8 +1,0 @@
-/* Writes the selected part of an input as a .pkd. */
-#pragma once
-
-#include "filters/selection.h"
-#include "readers/input.h"
-
-struct pk_error *pk_filter(const struct pk_input_options *input,
-                           const struct pk_selection *selection, int fd);

@@ -1,0 +1,42 @@
+/* Whether a thread, stack or event matches the selection. Each id is judged once. */
+#pragma once
+
+#include "filters/select/selection.h"
+
+enum pk_thread_match {
+    PK_MATCH_PID = 1U << 0,
+    PK_MATCH_TID = 1U << 1,
+    PK_MATCH_COMM = 1U << 2,
+    PK_MATCH_THREAD = PK_MATCH_PID | PK_MATCH_TID | PK_MATCH_COMM,
+};
+
+enum pk_verdict {
+    PK_UNJUDGED,
+    PK_MATCHES,
+    PK_DIFFERS
+};
+
+struct pk_matcher {
+    const struct pk_selection *selection;
+    pk_u8_vec threads;                /* enum pk_thread_match bits, by id */
+    pk_u8_vec events;                 /* whether each matches, by index */
+    pk_u8_vec stacks, objects, names; /* enum pk_verdict of --dso and --symbol, by id */
+    pk_u8_vec aliased;                /* by symbol: --symbol has one of its aliases */
+    uint32_t attachments_seen;
+};
+
+void pk_matcher_deinit(struct pk_matcher *matcher);
+
+/* Judges the threads added since the last call. */
+void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictionary *dictionary);
+
+/* Judges the stacks of these samples, and no others: theirs may still lack their inline chains. */
+void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                             const struct pk_samples *samples);
+
+void pk_matcher_forget(struct pk_matcher *matcher);
+
+void pk_matcher_judge_events(struct pk_matcher *matcher, const struct pk_run *run);
+bool pk_matcher_accepts_path(const struct pk_matcher *matcher, const char *path);
+bool pk_matcher_accepts_run(const struct pk_matcher *matcher, const struct pk_run *run,
+                            uint64_t number);

@@ -1,0 +1,209 @@
+#include "filters/select/scan.h"
+
+#include <inttypes.h>
+
+#include "filters/select/selector.h"
+#include "format/codec/coding.h"
+#include "format/command/command.h"
+#include "format/stream.h"
+
+enum {
+    SAMPLE_COLUMNS = PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_STACK |
+                     PK_WANT_BRANCHES | PK_WANT_EXTRAS
+};
+
+struct pk_scan {
+    uint32_t want;
+    struct pk_selector selector;
+    struct pk_summary summary;
+    bool segment_had_batch;
+    bool has_unsampled; /* some batch so far */
+};
+
+struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_scan **opened)
+{
+    PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
+    *opened = NULL;
+    scan->want = options->want;
+    const struct pk_selection *selection = options->selection;
+    bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
+    PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
+                            options->want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
+                            options->input_count));
+    pk_summary_init(&scan->summary, pk_input_name(scan->selector.input), &scan->selector.filters);
+    *opened = PK_TAKE(scan);
+    return NULL;
+}
+
+void pk_scan_close(struct pk_scan *scan)
+{
+    if (!scan)
+        return;
+    pk_selector_deinit(&scan->selector);
+    pk_summary_deinit(&scan->summary);
+    free(scan);
+}
+
+/* Whether a wait in the chunk may begin before all that the run has shown so far. */
+static bool may_begin_earlier(const struct pk_scan *scan, const struct pk_extent *extent)
+{
+    const struct pk_waits *waits = &scan->selector.waits;
+    const struct pk_run_summary *run = &scan->summary.runs.items[scan->summary.runs.count - 1];
+    return waits->longest_ns && pk_waits_reach_ns(waits, extent) < run->first_ns;
+}
+
+/* What to decode of a chunk, for the caller, the selection and the summary; 0 to pass it by. */
+static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *extent,
+                            enum pk_coverage coverage)
+{
+    uint32_t want = scan->want | PK_WANT_LOSSES;
+    if (coverage == PK_COVERS_ALL)
+        return want | PK_WANT_COST | (extent->has_comments ? PK_WANT_TRACES : 0U) |
+               (may_begin_earlier(scan, extent) ? PK_WANT_TIME : 0U);
+    if (coverage == PK_COVERS_SOME)
+        return want | PK_WANT_COST | PK_WANT_TIME | PK_WANT_TRACES |
+               pk_selector_wants(&scan->selector) | (extent->branch_count ? PK_WANT_BRANCHES : 0U);
+    bool needed = extent->counts[PK_RECORD_LOSS] || extent->has_comments ||
+                  want & PK_WANT_VERIFIED ||
+                  (want & PK_WANT_SIDEBAND && extent->counts[PK_RECORD_SIDEBAND]);
+    bool needs_traces = want & PK_WANT_ORDER || extent->has_comments;
+    return needed ? (want & ~(uint32_t)SAMPLE_COLUMNS) | (needs_traces ? PK_WANT_TRACES : 0U) : 0;
+}
+
+PK_VECTORISED static bool has_unsampled(const struct pk_samples *samples)
+{
+    uint32_t flags = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        flags |= samples->flags[i];
+    return flags & PK_SAMPLE_UNSAMPLED;
+}
+
+/* Unsampled time and waits are known by their thread, a column that most reports can do without. */
+static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct pk_batch **batch)
+{
+    struct pk_reader *reader = pk_input_reader(scan->selector.input);
+    if (!(want & PK_WANT_COST))
+        return pk_reader_batch(reader, want, batch);
+    if (scan->selector.waits.longest_ns)
+        want |= PK_WANT_THREAD;
+    if (!scan->has_unsampled) {
+        PK_TRY(pk_reader_batch(reader, want, batch));
+        scan->has_unsampled = has_unsampled(&(*batch)->samples);
+    }
+    return scan->has_unsampled ? pk_reader_batch(reader, want | PK_WANT_THREAD, batch) : NULL;
+}
+
+static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
+                                     const struct pk_batch **selected)
+{
+    struct pk_selector *selector = &scan->selector;
+    enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
+    uint32_t want = columns_for(scan, &item->extent, coverage);
+    struct pk_batch *batch;
+    size_t before =
+        (size_t)item->extent.counts[PK_RECORD_SAMPLE] + item->extent.counts[PK_RECORD_TRACE];
+    if (!want) {
+        scan->summary.removed += before;
+        return NULL;
+    }
+    PK_TRY(decode_batch(scan, want, &batch));
+    /* Losses are always decoded, so without them the chunk was damaged. */
+    if (!batch->losses)
+        return NULL;
+    pk_summary_add_task_names(&scan->summary, item->dictionary, batch);
+    bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
+    if (selector->before_names.count)
+        pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
+                                 selector->keep[PK_RECORD_SAMPLE]);
+    if (!all)
+        pk_batch_keep(batch, selector->keep);
+    if (coverage != PK_COVERS_ALL)
+        scan->summary.removed +=
+            before + selector->cutter.added - batch->samples.count - batch->trace_count;
+    pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
+    if (batch->samples.time_ns && may_begin_earlier(scan, &item->extent))
+        pk_summary_begin_by(&scan->summary,
+                            pk_waits_earliest_ns(&selector->waits, &batch->samples));
+    *selected = batch;
+    return NULL;
+}
+
+/* Turns an item into a step, unless the caller has no use for it. */
+static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *item,
+                                  struct pk_step *step, bool *taken)
+{
+    struct pk_summary *summary = &scan->summary;
+    *taken = true;
+    switch (item->kind) {
+    case PK_ITEM_RUN_BEGIN:
+        step->kind = PK_STEP_RUN_BEGIN;
+        pk_summary_begin_run(summary, item->run, scan->selector.run_number);
+        return NULL;
+    case PK_ITEM_RUN_UPDATE:
+        pk_summary_update_run(summary, item->run);
+        break;
+    case PK_ITEM_RECORDS:
+        step->kind = PK_STEP_BATCH;
+        PK_TRY(select_batch(scan, item, &step->batch));
+        step->has_unsampled = scan->has_unsampled;
+        scan->segment_had_batch |= *taken = step->batch != NULL;
+        return NULL;
+    case PK_ITEM_SEGMENT_END:
+        step->kind = PK_STEP_SEGMENT_END;
+        *taken = scan->segment_had_batch;
+        scan->segment_had_batch = false;
+        return NULL;
+    case PK_ITEM_RUN_END:
+        step->kind = PK_STEP_RUN_END;
+        pk_summary_end_run(summary, item->run, item->complete);
+        return NULL;
+    case PK_ITEM_STREAM_END: {
+        step->kind = PK_STEP_END;
+        struct pk_error *damage = pk_input_damage(scan->selector.input);
+        summary->complete &= !damage;
+        pk_error_free(damage);
+        return NULL;
+    }
+    default:
+        break;
+    }
+    *taken = false;
+    return NULL;
+}
+
+struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step)
+{
+    for (bool taken = false; !taken;) {
+        struct pk_item item;
+        PK_TRY(pk_selector_next(&scan->selector, &item));
+        *step = (struct pk_step){.run = item.run, .dictionary = item.dictionary};
+        PK_TRY(take_item(scan, &item, step, &taken));
+    }
+    step->run_index = PK_MAX(scan->summary.runs.count, 1U) - 1;
+    step->gaps = &scan->selector.gaps;
+    step->events = scan->summary.run_events.items;
+    step->waits = &scan->selector.waits;
+    return NULL;
+}
+
+struct pk_input *pk_scan_input(struct pk_scan *scan)
+{
+    return scan->selector.input;
+}
+
+const struct pk_summary *pk_scan_summary(const struct pk_scan *scan)
+{
+    return &scan->summary;
+}
+
+struct pk_error *pk_scan_finish(struct pk_scan *scan)
+{
+    const struct pk_summary *summary = &scan->summary;
+    pk_vec_each(warning, &summary->warnings)
+        pk_command_say("warning: %s", *warning);
+    if (summary->lost)
+        pk_command_say("warning: %s lost %" PRIu64 " records while it was recorded", summary->name,
+                       summary->lost);
+    pk_selector_remark(&scan->selector);
+    return pk_input_damage(scan->selector.input);
+}

@@ -1,0 +1,55 @@
+/* How a reporter reads: any input, through the selection, with a summary of what went by. */
+#pragma once
+
+#include "filters/select/gaps.h"
+#include "filters/select/selection.h"
+#include "filters/select/summary.h"
+#include "filters/spans/waits.h"
+#include "readers/input/input.h"
+
+struct pk_scan_options {
+    struct pk_input_options input;
+    const struct pk_selection *selection; /* or NULL */
+    uint32_t want; /* enum pk_want; the scan adds what the selection and the summary need */
+    size_t input_index, input_count; /* of several, for --time; else both 0 */
+};
+
+enum pk_step_kind {
+    PK_STEP_RUN_BEGIN, /* also for a run of which nothing is selected, unless by --host or --run */
+    PK_STEP_BATCH,
+    PK_STEP_SEGMENT_END, /* name the ids counted so far: they lapse. Only after a batch. */
+    PK_STEP_RUN_END,
+    PK_STEP_END,
+};
+
+struct pk_step {
+    enum pk_step_kind kind;
+    const struct pk_run *run;     /* until the next step; events and facts can grow until RUN_END */
+    size_t run_index;             /* in the summary's runs */
+    const uint32_t *events;       /* for each event of the run, its index in the summary's events */
+    const struct pk_gaps *gaps;   /* in the run */
+    const struct pk_waits *waits; /* of the run; if it has any, samples have their threads */
+    const struct pk_dictionary *dictionary;
+    const struct pk_batch *batch; /* BATCH: the selected records, perhaps none */
+    bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
+};
+
+struct pk_scan;
+
+struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_scan **scan);
+void pk_scan_close(struct pk_scan *scan);
+PK_DEFINE_CLEANUP(struct pk_scan, pk_scan_close)
+
+struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step);
+
+/* For pk_input_on_idle(), through which a streaming reporter flushes or redraws. */
+struct pk_input *pk_scan_input(struct pk_scan *scan);
+
+/* Of the selected records so far. It is the scan's. */
+const struct pk_summary *pk_scan_summary(const struct pk_scan *scan);
+
+/*
+ * Call it after END, once the report is written. Says on standard error what the user should know
+ * (warnings, losses, a selection that matched nothing), and returns NULL or the PK_DAMAGED error.
+ */
+struct pk_error *pk_scan_finish(struct pk_scan *scan);

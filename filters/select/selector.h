@@ -1,0 +1,87 @@
+/* A selection at work on one input: which runs, chunks and records it keeps. */
+#pragma once
+
+#include "filters/select/gaps.h"
+#include "filters/select/matcher.h"
+#include "filters/select/time_ranges.h"
+#include "filters/spans/waits.h"
+#include "format/support/intern.h"
+#include "format/support/map.h"
+#include "readers/input/input.h"
+
+enum pk_coverage {
+    PK_COVERS_NONE,
+    PK_COVERS_SOME,
+    PK_COVERS_ALL,
+};
+
+struct pk_selector {
+    const struct pk_selection *selection;
+    struct pk_input *input;
+    struct pk_matcher matcher;
+    struct pk_arena arena;
+    pk_text_vec filters; /* the options in force, as text */
+
+    pk_u8_vec cpus; /* by CPU number, up to the highest selected */
+    pk_time_ranges time_ranges;
+    pk_range_vec spans; /* of each run, when percentages need them */
+
+    uint64_t run_number;
+    bool run_is_selected;
+    pk_range_vec times;      /* for this run */
+    struct pk_map survivors; /* processes with a selected record, by pk_process_key() */
+
+    struct pk_gaps gaps;
+    struct pk_waits waits;
+    struct pk_wait_cutter cutter;
+
+    /* What pk_selector_mark() found. */
+    pk_u8_vec marks[PK_RECORD_TYPES];
+    const uint8_t *keep[PK_RECORD_TYPES]; /* for pk_batch_keep() */
+    pk_u8_vec before_names;               /* samples, before --comm, --dso and --symbol; or empty */
+    pk_u32_vec undecided;                 /* sideband to keep if its process survives later */
+    pk_u64_vec new_survivors;
+
+    /* For the remark on a selection that matches nothing. */
+    uint64_t records_seen;
+    bool matched;
+    struct pk_range span_seen;
+    uint64_t start_ns;            /* of the last selected run */
+    struct pk_strings names_seen; /* of events and hosts, when those are selected */
+    pk_u8_vec cpus_seen;          /* bitmap */
+};
+
+/*
+ * Opens the input, with what the selection needs added to `want`. `selection` may be NULL. `index`
+ * and `count` place the input among several. Call the deinit after a failure too.
+ */
+struct pk_error *pk_selector_open(struct pk_selector *selector,
+                                  const struct pk_selection *selection,
+                                  const struct pk_input_options *input, uint32_t want, size_t index,
+                                  size_t count);
+void pk_selector_deinit(struct pk_selector *selector);
+
+/* The next item of a selected run. */
+struct pk_error *pk_selector_next(struct pk_selector *selector, struct pk_item *item);
+
+/* How many of a chunk's samples and trace records are selected, as far as its header tells. */
+enum pk_coverage pk_selector_coverage(const struct pk_selector *selector,
+                                      const struct pk_extent *extent);
+
+/* The columns that pk_selector_mark() needs for a chunk that is covered in part. */
+uint32_t pk_selector_wants(const struct pk_selector *selector);
+
+/*
+ * Cuts the waits of the reader's batch to --time, which may add `cutter.added` samples, and marks
+ * the records that are selected. Returns whether all are, as they were.
+ */
+bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
+                      enum pk_coverage coverage, struct pk_batch *batch);
+
+static inline uint64_t pk_process_key(const struct pk_thread *thread)
+{
+    return pk_pair((uint32_t)thread->pid, thread->space);
+}
+
+/* Says so when the selection has matched nothing, and what the input holds. */
+void pk_selector_remark(const struct pk_selector *selector);

@@ -1,0 +1,111 @@
+#include "format/command/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "format/command/escape.h"
+
+enum {
+    PROGRESS_DELAY_NS = 1000000000,
+    PROGRESS_INTERVAL_NS = 200000000
+};
+
+int pk_command_status(struct pk_error *error)
+{
+    pk_command_progress(0, 0);
+    int status = error && error->errnum != EPIPE ? (int)error->status : 0;
+    if (status)
+        pk_command_say("%s%s", error->message,
+                       status == PK_DAMAGED ? "; everything intact was read" : "");
+    pk_error_free(error);
+    return status;
+}
+
+void pk_command_say(const char *format, ...)
+{
+    char *message;
+    va_list arguments;
+    va_start(arguments, format);
+    pk_must(vasprintf(&message, format, arguments) >= 0);
+    va_end(arguments);
+
+    pk_command_progress(0, 0);
+    PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = STDERR_FILENO};
+    pk_output_printf(&out, "%s: ", program_invocation_short_name);
+    pk_escape_plain(&out, message, strlen(message));
+    pk_output_char(&out, '\n');
+    pk_error_free(pk_output_flush(&out));
+    free(message);
+}
+
+uint64_t pk_monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+void pk_command_say_dropped_unknown(void)
+{
+    pk_command_say("warning: dropped optional parts from a newer version of pk, which this one "
+                   "cannot rewrite");
+}
+
+void pk_command_progress(uint64_t done, uint64_t total)
+{
+    /* The process has one terminal line, which any thread may draw on. */
+    static _Atomic uint64_t due_ns;
+    static atomic_bool shown;
+    if (!total) {
+        if (atomic_exchange(&shown, false))
+            fputs("\r\033[K", stderr);
+        return;
+    }
+    uint64_t now_ns = pk_monotonic_ns();
+    if (!due_ns)
+        due_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_DELAY_NS : UINT64_MAX;
+    if (now_ns < due_ns)
+        return;
+    due_ns = now_ns + PROGRESS_INTERVAL_NS;
+    shown = true;
+    fprintf(stderr, "%s: %.0f%%\033[K\r", program_invocation_short_name,
+            100.0 * (double)PK_MIN(done, total) / (double)total);
+}
+
+static void on_first_interrupt(int signal_number)
+{
+    (void)signal_number;
+}
+
+void pk_command_defer_interrupt(void)
+{
+    struct sigaction action = {.sa_handler = on_first_interrupt,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    struct sigaction before;
+    if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(SIGINT, &action, NULL);
+}
+
+int pk_command_start_thread(pthread_t *thread, void *(*work)(void *), void *context)
+{
+    static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < PK_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int errnum = pthread_create(thread, NULL, work, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum;
+}
+
+bool pk_command_use_color(int fd)
+{
+    const char *no_color = getenv("NO_COLOR");
+    return isatty(fd) && !(no_color && *no_color);
+}

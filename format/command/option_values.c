@@ -1,0 +1,119 @@
+#include "format/command/options.h"
+
+#include <math.h>
+
+#include "format/command/output.h"
+
+struct pk_error *pk_parse_flag(const char *text, void *field)
+{
+    (void)text;
+    *(bool *)field = true;
+    return NULL;
+}
+
+struct pk_error *pk_parse_unflag(const char *text, void *field)
+{
+    (void)text;
+    *(bool *)field = false;
+    return NULL;
+}
+
+struct pk_error *pk_parse_text(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return NULL;
+}
+
+struct pk_error *pk_parse_texts(const char *text, void *field)
+{
+    pk_vec_push((pk_text_vec *)field, text);
+    return NULL;
+}
+
+bool pk_scan_u64(const char **text, uint64_t *value)
+{
+    const char *start = *text;
+    for (*value = 0; **text >= '0' && **text <= '9'; ++*text)
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, **text - '0', value))
+            return false;
+    return *text != start;
+}
+
+struct pk_error *pk_parse_u64(const char *text, void *field)
+{
+    const char *at = text;
+    if (!pk_scan_u64(&at, field) || *at)
+        return pk_fail_usage("'%s' is not a whole number", text);
+    return NULL;
+}
+
+struct pk_error *pk_parse_percent(const char *text, void *field)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    if (end == text || end[*end == '%'] || !isfinite(percent) || percent < 0)
+        return pk_fail_usage("'%s' is not a percentage; give a number such as 0.5", text);
+    *(double *)field = percent;
+    return NULL;
+}
+
+/* Reads "N" or "N-M", and the comma after it. */
+static bool scan_range(const char **at, uint64_t limit, struct pk_range *range)
+{
+    *at += strspn(*at, " ");
+    if (!pk_scan_u64(at, &range->first))
+        return false;
+    range->last = range->first;
+    if (**at == '-' && (++*at, !pk_scan_u64(at, &range->last)))
+        return false;
+    bool ends_well = !**at || (**at == ',' && *++*at);
+    return ends_well && range->first <= range->last && range->last <= limit;
+}
+
+struct pk_error *pk_parse_cpus(const char *text, void *field)
+{
+    const char *at = text;
+    do {
+        struct pk_range range;
+        if (!scan_range(&at, PK_MAX_CPUS - 1, &range))
+            return pk_fail_usage("'%s' is not a CPU list; give numbers below %u and rising "
+                                 "ranges, such as 0,2-3",
+                                 text, PK_MAX_CPUS);
+        pk_vec_push((pk_range_vec *)field, range);
+    } while (*at);
+    return NULL;
+}
+
+struct pk_error *pk_parse_ids(const char *text, void *field)
+{
+    const char *at = text;
+    do {
+        struct pk_range range;
+        if (!scan_range(&at, INT32_MAX, &range) || range.first != range.last)
+            return pk_fail_usage("'%s' is not a list of ids, such as 1234,1240", text);
+        pk_vec_push((pk_u32_vec *)field, (uint32_t)range.first);
+    } while (*at);
+    return NULL;
+}
+
+bool pk_ranges_contain(const pk_range_vec *ranges, uint64_t value)
+{
+    pk_vec_each(range, ranges)
+        if (value >= range->first && value <= range->last)
+            return true;
+    return false;
+}
+
+struct pk_error *pk_parse_choice(const char *text, const char *const *names, int *index)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output list = PK_OUTPUT_IN_MEMORY;
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(names[i], text) == 0) {
+            *index = i;
+            return NULL;
+        }
+        pk_output_printf(&list, "%s%s", i ? ", " : "", names[i]);
+    }
+    return pk_fail_usage("'%s' is not one of %s", text, pk_output_string(&list));
+}

@@ -1,0 +1,262 @@
+#include "readers/files/pins.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include "format/command/command.h"
+#include "format/command/thread.h"
+#include "format/support/hash.h"
+#include "format/support/map.h"
+#include "readers/files/process.h"
+
+enum {
+    MAX_COPY_BYTES = 8 << 20,
+    MAX_ALL_COPIES_BYTES = 32 << 20,
+    MAX_UNCLAIMED_MAPPINGS = 1 << 16,
+    MAX_RECENT_MAPPINGS = 1 << 13,
+};
+
+struct pin {
+    uint64_t key;
+    int fd;
+    struct stat status;
+    size_t copied_bytes;
+    enum pk_naming naming;
+    uint64_t last_use;
+};
+
+struct pk_pins {
+    pthread_mutex_t lock;
+    PK_VEC(struct pin) held;
+    size_t capacity, copied_bytes;
+    uint64_t clock;
+    struct pk_map unclaimed; /* for files without a build ID: the key, by mapping */
+    struct pk_map added_ns;  /* when a mapping was last added, by pid and address */
+};
+
+struct pk_pins *pk_pins_create(size_t capacity)
+{
+    struct pk_pins *pins = PK_NEW(struct pk_pins);
+    *pins = (struct pk_pins){PTHREAD_MUTEX_INITIALIZER, .capacity = capacity};
+    return pins;
+}
+
+void pk_pins_destroy(struct pk_pins *pins)
+{
+    if (!pins)
+        return;
+    pk_vec_each(pin, &pins->held)
+        close(pin->fd);
+    pk_vec_free(&pins->held);
+    pk_map_deinit(&pins->unclaimed);
+    pk_map_deinit(&pins->added_ns);
+    free(pins);
+}
+
+/* ---- Reaching the file ---- */
+
+static uint64_t key_of_id(const struct pk_build_id *id)
+{
+    return id->size ? XXH3_64bits(id->bytes, id->size) | 1 : 0;
+}
+
+static uint64_t build_id_key(const struct pk_mapped_file *file)
+{
+    struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    return key_of_id(&id);
+}
+
+/*
+ * Never 0, and the same whether or not the mapping told of the build ID, as those in /proc do not.
+ * An inode number alone will not do: it is soon reused, and cp keeps it. `cp -p` can keep the
+ * modification time too, but nothing keeps the change time.
+ */
+static uint64_t contents_key(const struct pk_elf_file *file)
+{
+    const struct stat *status = &file->status;
+    const uint64_t fields[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                               (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec};
+    return key_of_id(&file->build_id) ?: XXH3_64bits(fields, sizeof fields) | 1;
+}
+
+static bool is_the_mapped_file(const struct pk_elf_file *candidate,
+                               const struct pk_mapped_file *file, enum pk_route route)
+{
+    struct pk_build_id id = pk_build_id_of(file->build_id.data, file->build_id.size);
+    if (id.size)
+        return pk_build_id_equal(&id, &candidate->build_id);
+    /* Overlay file systems keep the layer in an inode number's high bits. */
+    return file->inode ? (uint32_t)file->inode == (uint32_t)candidate->status.st_ino
+                       : route != PK_ROUTE_PROGRAM;
+}
+
+static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_access access)
+{
+    const char *problem = "it was gone before it could be opened";
+    for (enum pk_route route = 0; route < PK_ROUTE_COUNT; route++) {
+        PK_AUTO_FREE char *path = pk_route_path(file, route);
+        int fd = pk_open_regular(path);
+        if (fd < 0 && route == PK_ROUTE_PATH && errno != ENOENT)
+            return (struct pk_found){.problem = pk_format("cannot open it: %s", strerror(errno))};
+        struct pk_elf_file *candidate = pk_elf_file_adopt(fd, file->path, access);
+        if (candidate && is_the_mapped_file(candidate, file, route)) {
+            bool sure = route != PK_ROUTE_PATH || build_id_key(file);
+            return (struct pk_found){candidate, sure ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
+                                     NULL};
+        }
+        if (fd >= 0 && (route == PK_ROUTE_ROOT || route == PK_ROUTE_PATH))
+            problem = candidate ? "it was replaced before it could be opened"
+                                : "the file at its path is not an ELF file";
+        pk_elf_file_close(candidate);
+    }
+    return (struct pk_found){.problem = pk_strdup(problem)};
+}
+
+/*
+ * A descriptor does not help against `cp new old`, which rewrites the file itself. That happens to
+ * programs in the making, hardly to installed ones, so small files outside the system are copied.
+ */
+static int copy_if_at_risk(const struct pk_elf_file *file)
+{
+    static const char *const installed[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
+                                            "/lib64/",  "/bin/",     "/sbin/",     "/nix/"};
+    off_t size = file->status.st_size;
+    for (size_t i = 0; i < PK_COUNT(installed); i++)
+        if (strncmp(file->path, installed[i], strlen(installed[i])) == 0)
+            return -1;
+    int copy = size <= MAX_COPY_BYTES ? memfd_create("pk-copy", MFD_CLOEXEC) : -1;
+    off_t from = 0;
+    if (copy < 0 ||
+        (sendfile(copy, file->fd, &from, (size_t)size) == size && !pk_elf_file_was_rewritten(file)))
+        return copy;
+    close(copy);
+    return -1;
+}
+
+/* ---- The held files. These need the lock. ---- */
+
+static struct pin *find(struct pk_pins *pins, uint64_t key)
+{
+    pk_vec_each(pin, &pins->held) {
+        if (pin->key == key) {
+            pin->last_use = ++pins->clock;
+            return pin;
+        }
+    }
+    return NULL;
+}
+
+static void release_oldest(struct pk_pins *pins, bool of_copies)
+{
+    struct pin *oldest = NULL;
+    pk_vec_each(pin, &pins->held)
+        if ((pin->copied_bytes || !of_copies) && (!oldest || pin->last_use < oldest->last_use))
+            oldest = pin;
+    if (!oldest)
+        return;
+    close(oldest->fd);
+    pins->copied_bytes -= oldest->copied_bytes;
+    *oldest = pins->held.items[--pins->held.count];
+}
+
+static void hold(struct pk_pins *pins, uint64_t key, const struct pk_found *found, bool may_copy)
+{
+    if (pins->held.count >= pins->capacity)
+        release_oldest(pins, false);
+    int copy = may_copy ? copy_if_at_risk(found->file) : -1;
+    struct pin pin = {key, copy, found->file->status, 0, found->naming, ++pins->clock};
+    if (copy >= 0) {
+        fstat(copy, &pin.status);
+        pin.copied_bytes = (size_t)pin.status.st_size;
+    } else if ((pin.fd = fcntl(found->file->fd, F_DUPFD_CLOEXEC, 0)) < 0) {
+        return;
+    }
+    pins->copied_bytes += pin.copied_bytes;
+    pk_vec_push(&pins->held, pin);
+    while (pins->copied_bytes > MAX_ALL_COPIES_BYTES)
+        release_oldest(pins, true);
+}
+
+/* Returns the key of the contents. That of a file out of reach is one that nothing held has. */
+static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file, bool may_copy)
+{
+    uint64_t key = build_id_key(file);
+    if (key && find(pins, key))
+        return key;
+    struct pk_found found = reach(file, PK_FILE_GLANCED);
+    if (!key)
+        key = found.file ? contents_key(found.file) : pk_hash_u64(file->inode) | 1;
+    if (found.file && !find(pins, key))
+        hold(pins, key, &found, may_copy);
+    pk_elf_file_close(found.file);
+    free(found.problem);
+    return key;
+}
+
+static uint64_t mapping_key(const struct pk_mapped_file *file)
+{
+    const uint64_t fields[] = {(uint32_t)file->pid, file->address, file->inode};
+    return XXH3_64bits(fields, sizeof fields);
+}
+
+static uint64_t address_key(const struct pk_mapped_file *file)
+{
+    return pk_hash_u64(file->address) + (uint32_t)file->pid;
+}
+
+void pk_pins_add(struct pk_pins *pins, const struct pk_mapped_file *file)
+{
+    PK_LOCKED(&pins->lock);
+    uint64_t key = pin_file(pins, file, true);
+    if (pins->unclaimed.count == MAX_UNCLAIMED_MAPPINGS)
+        pk_map_clear(&pins->unclaimed);
+    if (!build_id_key(file))
+        pk_map_put(&pins->unclaimed, mapping_key(file), key);
+    if (pins->added_ns.count == MAX_RECENT_MAPPINGS)
+        pk_map_clear(&pins->added_ns);
+    pk_map_put(&pins->added_ns, address_key(file), pk_monotonic_ns());
+}
+
+uint64_t pk_pins_added_ns(struct pk_pins *pins, const struct pk_mapped_file *file)
+{
+    PK_LOCKED(&pins->lock);
+    return pk_map_get(&pins->added_ns, address_key(file));
+}
+
+uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *file)
+{
+    PK_LOCKED(&pins->lock);
+    uint64_t key = build_id_key(file) ?: pk_map_get(&pins->unclaimed, mapping_key(file));
+    pk_map_remove(&pins->unclaimed, mapping_key(file));
+    return key ?: pin_file(pins, file, false);
+}
+
+static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char *path)
+{
+    PK_LOCKED(&pins->lock);
+    const struct pin *pin = find(pins, key);
+    if (!pin)
+        return (struct pk_found){0};
+    enum pk_file_access access = pin->copied_bytes ? PK_FILE_MAPPED : PK_FILE_WATCHED;
+    struct pk_elf_file *file = pk_elf_file_adopt(fcntl(pin->fd, F_DUPFD_CLOEXEC, 0), path, access);
+    if (file)
+        file->status = pin->status;
+    if (file && !pk_elf_file_was_rewritten(file))
+        return (struct pk_found){file, pin->naming, NULL};
+    pk_elf_file_close(file);
+    return (struct pk_found){0};
+}
+
+struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk_mapped_file *file)
+{
+    struct pk_found found = open_held(pins, key, file->path);
+    if (found.file)
+        return found;
+    found = reach(file, PK_FILE_WATCHED);
+    if (!found.file || build_id_key(file) || contents_key(found.file) == key)
+        return found;
+    pk_elf_file_close(found.file);
+    return (struct pk_found){.problem = pk_strdup("it was rewritten before it could be read")};
+}

@@ -1,0 +1,34 @@
+/* What /proc says of a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "readers/files/mapped_file.h"
+
+struct pk_process {
+    int32_t pid_in_namespace;
+    uid_t uid;
+    uint64_t started_unix; /* at or a little before its start; of one that is gone, a minute ago */
+};
+
+struct pk_process pk_process_describe(int32_t pid);
+bool pk_process_runs(int32_t pid);
+
+/* When this machine started, in Unix seconds. */
+uint64_t pk_boot_unix(void);
+
+/* The ways to a file that a process has mapped, best first. */
+enum pk_route {
+    PK_ROUTE_MAPPING, /* exact, but needs privilege */
+    PK_ROUTE_ROOT,
+    PK_ROUTE_PROGRAM, /* reaches a deleted one */
+    PK_ROUTE_PATH,    /* all that is left once the process is gone */
+    PK_ROUTE_COUNT,
+};
+
+char *pk_route_path(const struct pk_mapped_file *file, enum pk_route route);
+
+/* Reads a line of /proc/PID/maps, to which the path then points. False unless it holds code. */
+bool pk_parse_code_mapping(const char *line, struct pk_mapped_file *file);

@@ -1,0 +1,312 @@
+#include "readers/input/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "format/command/command.h"
+#include "format/command/file_guard.h"
+#include "readers/foreign/spool.h"
+#include "readers/input/conversion.h"
+
+_Static_assert(!(PK_WANT_UNWOUND_LINES & (PK_WANT_SPARSE | PK_WANT_SKIMMED | PK_WANT_UNPLACED)),
+               "wants share one word");
+
+struct pk_input {
+    struct pk_input_options options;
+    uint32_t want;
+    int fd;
+    struct pk_sniffed sniffed;
+    struct pk_converter converter;
+    struct pk_source converted; /* the converter's pipe, or the spool */
+    struct pk_source *source;   /* the reader's */
+    struct pk_reader *reader;
+};
+
+#define FIELD(name) offsetof(struct pk_input_options, name)
+
+static struct pk_error *parse_folder(const char *text, void *field)
+{
+    struct stat status;
+    int errnum = stat(text, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return errnum ? pk_fail_errno(errnum, "%s", text) : pk_parse_text(text, field);
+}
+
+static struct pk_error *parse_file(const char *text, void *field)
+{
+    struct stat status;
+    if (access(text, R_OK) < 0 || stat(text, &status) < 0)
+        return pk_fail_errno(errno, "%s", text);
+    PK_TRY(pk_guard_input(&status));
+    return pk_parse_text(text, field);
+}
+
+const struct pk_option pk_input_option_table[] = {
+    {"input", 'i', "FILE", "read FILE; - is standard input", pk_parse_text, FIELD(path)},
+    {"symfs", 0, "DIR", "look under DIR for binaries that the input does not name", parse_folder,
+     FIELD(naming.symfs)},
+    {"kallsyms", 0, "FILE", "take kernel names that the input lacks from FILE", parse_file,
+     FIELD(naming.kallsyms)},
+    {0},
+};
+
+struct pk_error *pk_input_take_operand(struct pk_input_options *options,
+                                       struct pk_operands operands)
+{
+    if (operands.count + (options->path != NULL) > 1)
+        return pk_fail_usage("this reads one input; join several with `pkmerge FILE... |`");
+    if (operands.count)
+        options->path = operands.items[0];
+    return NULL;
+}
+
+/* ---- Finding the bytes ---- */
+
+static bool is_standard_input(const struct pk_input_options *options)
+{
+    return !options->path || strcmp(options->path, "-") == 0;
+}
+
+static const char *name_of(const struct pk_input_options *options)
+{
+    return is_standard_input(options) ? "standard input" : options->path;
+}
+
+static struct pk_error *choose_default(struct pk_input_options *options)
+{
+    if (options->path || !isatty(STDIN_FILENO))
+        return NULL;
+    options->path = access("run.pkd", F_OK) == 0     ? "./run.pkd"
+                    : access("perf.data", F_OK) == 0 ? "./perf.data"
+                                                     : NULL;
+    if (!options->path)
+        return pk_fail("there is no ./run.pkd or ./perf.data; name a recording, or make one with "
+                       "`pkrec -- COMMAND`");
+    pk_command_say("reading %s", options->path);
+    return NULL;
+}
+
+static struct pk_error *open_path(struct pk_input_options *options, int *fd)
+{
+    PK_TRY(choose_default(options));
+    *fd = options->pinned              ? fcntl(options->pinned_fd, F_DUPFD_CLOEXEC, 0)
+          : is_standard_input(options) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                       : open(options->path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (*fd < 0 || fstat(*fd, &status) < 0)
+        return pk_fail_errno(errno, "cannot read %s", name_of(options));
+    if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
+        pk_command_defer_interrupt();
+    if (!S_ISDIR(status.st_mode))
+        return pk_guard_input(&status);
+    PK_AUTO_CLOSE int folder = *fd;
+    *fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return *fd < 0 || fstat(*fd, &status) < 0
+               ? pk_fail("%s is a folder, and not one from `perf record --threads`; name a file",
+                         name_of(options))
+               : pk_guard_input(&status);
+}
+
+/* Replaces a stream with a file that holds its bytes. */
+static struct pk_error *make_seekable(int *fd)
+{
+    PK_CLEANUP(pk_source_deinit) struct pk_source source;
+    pk_source_init(&source, *fd);
+    if (source.seekable)
+        return NULL;
+    int spool;
+    PK_TRY(pk_sniff_and_spool(&source, &spool));
+    close(*fd);
+    *fd = spool;
+    return NULL;
+}
+
+struct pk_error *pk_input_pin(struct pk_input_options *options)
+{
+    if (options->pinned)
+        return NULL;
+    PK_AUTO_CLOSE int fd = -1;
+    PK_TRY(open_path(options, &fd));
+    PK_TRY(pk_error_wrap(make_seekable(&fd), "%s", name_of(options)));
+    options->pinned = true;
+    options->pinned_fd = fd;
+    fd = -1;
+    return NULL;
+}
+
+void pk_input_unpin(struct pk_input_options *options)
+{
+    if (options->pinned)
+        close(options->pinned_fd);
+    options->pinned = false;
+}
+
+/* ---- Reading ---- */
+
+static struct pk_converter converter_for(struct pk_input *input)
+{
+    struct pk_converter converter = {
+        .input = &input->sniffed,
+        .path = is_standard_input(&input->options) ? NULL : input->options.path,
+        .naming = input->options.naming,
+        .fast = !input->options.keeps_chunks,
+        .unused = input->options.unused,
+    };
+    converter.naming.blocks |= input->options.keeps_chunks || input->want & PK_WANT_BLOCKS;
+    converter.naming.lines |= converter.naming.blocks || input->want & PK_WANT_LINES;
+    converter.naming.only_functions =
+        (input->want & (PK_WANT_UNPLACED | PK_WANT_BLOCKS | PK_WANT_ADDRESSES)) == PK_WANT_UNPLACED;
+    /* Of all formats, only perf.data can tell in advance whether it has such stacks. */
+    converter.naming.lines_if_unwound = input->want & PK_WANT_UNWOUND_LINES;
+    converter.naming.lines |=
+        converter.naming.lines_if_unwound && input->sniffed.format != &pk_perf_data_format;
+    return converter;
+}
+
+static void close_converted(struct pk_input *input)
+{
+    pk_close_at(&input->converted.fd);
+    input->converted.fd = -1;
+    pk_source_deinit(&input->converted);
+    pk_converter_join(&input->converter);
+}
+
+/* The converter's error, unless it is only damage. Its thread must have been joined. */
+static struct pk_error *conversion_failure(const struct pk_input *input)
+{
+    const struct pk_error *outcome = input->converter.outcome;
+    return outcome && outcome->status != PK_DAMAGED ? pk_error_copy(outcome) : NULL;
+}
+
+/* Keeps the .pkd in a file, so that foreign input is converted only once. */
+static struct pk_error *spool_recording(struct pk_input *input)
+{
+    int fd;
+    PK_TRY(pk_spool(input->source, &fd));
+    close_converted(input);
+    pk_source_init(&input->converted, fd);
+    input->source = &input->converted;
+    return conversion_failure(input);
+}
+
+static struct pk_error *create_reader(struct pk_input *input)
+{
+    uint32_t lines = input->want & PK_WANT_UNWOUND_LINES ? PK_WANT_LINES | PK_WANT_SETTLED : 0;
+    return pk_reader_create_on(input->source, input->want | lines, &input->reader);
+}
+
+static struct pk_error *start_reading(struct pk_input *input)
+{
+    PK_TRY(pk_sniff(&input->sniffed, input->fd));
+    input->source = input->sniffed.source;
+    if (input->sniffed.format || pk_conversion_renames(&input->options.naming)) {
+        input->converter = converter_for(input);
+        PK_TRY(pk_converter_start(&input->converter, &input->converted.fd));
+        pk_source_init(&input->converted, input->converted.fd);
+        input->source = &input->converted;
+    }
+    if (input->options.rewindable && !input->source->seekable)
+        PK_TRY(spool_recording(input));
+    return create_reader(input);
+}
+
+static struct pk_error *create(const struct pk_input_options *options, uint32_t want,
+                               struct pk_input **input)
+{
+    *input = PK_NEW(struct pk_input);
+    **input = (struct pk_input){.options = *options, .want = want, .fd = -1, .converted.fd = -1};
+    return open_path(&(*input)->options, &(*input)->fd);
+}
+
+static struct pk_error *named(const struct pk_input *input, struct pk_error *error)
+{
+    return pk_error_wrap(error, "%s", pk_input_name(input));
+}
+
+struct pk_error *pk_input_open(const struct pk_input_options *options, uint32_t want,
+                               struct pk_input **opened)
+{
+    PK_CLEANUP(pk_input_close_at) struct pk_input *input = NULL;
+    *opened = NULL;
+    PK_TRY(create(options, want, &input));
+    PK_TRY(named(input, start_reading(input)));
+    *opened = PK_TAKE(input);
+    return NULL;
+}
+
+void pk_input_close(struct pk_input *input)
+{
+    if (!input)
+        return;
+    pk_reader_destroy(input->reader);
+    close_converted(input);
+    pk_error_free(input->converter.outcome);
+    pk_sniffed_deinit(&input->sniffed);
+    pk_close_at(&input->fd);
+    free(input);
+}
+
+const char *pk_input_name(const struct pk_input *input)
+{
+    return name_of(&input->options);
+}
+
+struct pk_reader *pk_input_reader(struct pk_input *input)
+{
+    return input->reader;
+}
+
+struct pk_error *pk_input_next(struct pk_input *input, struct pk_item *item)
+{
+    struct pk_error *error = pk_reader_next(input->reader, item);
+    /* A failed conversion shows as a stream that ends early. */
+    if (item->kind == PK_ITEM_STREAM_END || (input->converter.threaded && input->converted.ended)) {
+        pk_converter_join(&input->converter);
+        error = pk_error_worst(conversion_failure(input), error);
+    }
+    return named(input, error);
+}
+
+struct pk_error *pk_input_rewind(struct pk_input *input)
+{
+    pk_reader_destroy(PK_TAKE(input->reader));
+    pk_source_seek(input->source, 0);
+    return named(input, create_reader(input));
+}
+
+/* The source whose descriptor the reader's thread waits for. */
+static struct pk_source *waiting_source(struct pk_input *input)
+{
+    return input->source == &input->converted ? &input->converted : &input->sniffed.raw;
+}
+
+void pk_input_on_idle(struct pk_input *input, struct pk_error *(*callback)(void *context),
+                      void *context)
+{
+    waiting_source(input)->on_idle = callback;
+    waiting_source(input)->idle_context = context;
+}
+
+int pk_input_fd(const struct pk_input *input)
+{
+    return waiting_source((struct pk_input *)input)->fd;
+}
+
+struct pk_error *pk_input_damage(const struct pk_input *input)
+{
+    struct pk_error *cause = input->converter.outcome
+                                 ? pk_error_copy(input->converter.outcome)
+                                 : pk_decompressor_damage(input->sniffed.decompressor);
+    struct pk_error *damage = pk_error_worst(cause, pk_reader_damage(input->reader));
+    return named(input, damage);
+}
+
+struct pk_error *pk_input_convert(const struct pk_input_options *options, int fd)
+{
+    PK_CLEANUP(pk_input_close_at) struct pk_input *input = NULL;
+    PK_TRY(create(options, 0, &input));
+    input->options.keeps_chunks = true;
+    PK_TRY(named(input, pk_sniff(&input->sniffed, input->fd)));
+    struct pk_converter converter = converter_for(input);
+    return named(input, pk_converter_run(&converter, fd));
+}

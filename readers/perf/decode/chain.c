@@ -1,0 +1,190 @@
+#include "readers/perf/decode/chain.h"
+
+#include <elf.h>
+
+#include "readers/unwind/registers.h"
+
+enum {
+    OLD_CHAIN_LIMIT = 255, /* before Linux 3.5, with the context markers */
+    USUAL_BRANCH_DEPTH = 32,
+    LEAST_FRAME_SIZE = 8,
+    FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
+};
+
+void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader)
+{
+    pk_vec_free(&reader->chain.links);
+    pk_vec_free(&reader->unwound);
+}
+
+static inline void add_link(struct pk_perf_chain *chain, uint64_t address, enum pk_perf_side side,
+                            enum pk_frame_role role)
+{
+    pk_vec_push(&chain->links, (struct pk_perf_link){address, side, role});
+}
+
+static enum pk_perf_side last_side(const struct pk_perf_chain *chain)
+{
+    return chain->links.items[chain->links.count - 1].side;
+}
+
+static enum pk_perf_side side_of_context(uint64_t marker)
+{
+    return marker == (uint64_t)PERF_CONTEXT_USER     ? PK_SIDE_USER
+           : marker == (uint64_t)PERF_CONTEXT_KERNEL ? PK_SIDE_KERNEL
+                                                     : PK_SIDE_OTHER;
+}
+
+/*
+ * Adds the kernel's call chain after the sampled address, and says whether it had a user part.
+ * The chain begins where the interrupt arrived, which for a precise event is after the sampled
+ * address and may be in the kernel already: the sampled address stands for that beginning.
+ */
+static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_attr *attr,
+                           const struct pk_perf_sample *sample)
+{
+    enum pk_perf_side leaf_side = last_side(chain);
+    enum pk_perf_side side = leaf_side;
+    bool at_leaf = true;
+    bool has_user = false;
+    size_t depth = 0;
+    for (size_t i = 0; i < sample->chain.count; i++) {
+        uint64_t word = pk_perf_word(sample->chain, i, sample->swap);
+        if (word == PK_PERF_CONTEXT_DEFERRED) {
+            chain->truncated = true;
+            return has_user;
+        }
+        if (word >= (uint64_t)PERF_CONTEXT_MAX) {
+            side = side_of_context(word);
+            continue;
+        }
+        depth++;
+        has_user |= side == PK_SIDE_USER;
+        if (at_leaf && side == PK_SIDE_KERNEL && leaf_side == PK_SIDE_USER)
+            continue;
+        /* As a leaf, address 0 would be the frame for "none", which a stack cannot begin with. */
+        bool is_return = side == last_side(chain) || !word;
+        if (!at_leaf || side != leaf_side)
+            add_link(chain, word, side, is_return ? PK_ROLE_RETURN : PK_ROLE_LEAF);
+        at_leaf = false;
+    }
+    size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
+    chain->truncated =
+        depth == limit || (!attr->sample_max_stack && sample->chain.count == OLD_CHAIN_LIMIT);
+    return has_user;
+}
+
+static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
+{
+    const struct pk_perf_mapping *mapping = pk_perf_space_find(context, address);
+    if (!mapping || !mapping->executable)
+        return false;
+    *binary = mapping->binary;
+    *offset = address - mapping->bias;
+    return true;
+}
+
+/*
+ * An exec discards the old stack before it writes its record, but the registers stay the old
+ * program's until the new one is loaded.
+ */
+static bool awaits_new_program(struct pk_perf_space *space, const struct pk_perf_sample *sample,
+                               uint64_t user_address)
+{
+    if (!space->has_stale || sample->stack.size)
+        return false;
+    const struct pk_perf_mapping *mapping = pk_perf_space_find(space, user_address);
+    return !mapping || mapping->stale;
+}
+
+/* Fills `reader->unwound`, and returns how many frames it has. */
+static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_state *state,
+                     struct pk_perf_space *space, bool *whole)
+{
+    size_t capacity = state->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
+    pk_vec_reserve(&reader->unwound, capacity);
+    return pk_unwind(reader->namer, state, locate, space, reader->unwound.items, capacity, whole);
+}
+
+static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
+                        const struct pk_perf_sample *sample, struct pk_perf_space *space)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
+    struct pk_user_state state = {
+        .machine = native ? reader->options->machine : EM_NONE,
+        .register_mask = attr->sample_regs_user,
+        .registers = sample->registers,
+        .stack = sample->stack,
+    };
+    bool whole = false;
+    size_t count = unwind(reader, &state, space, &whole);
+    const struct pk_unwound *frames = reader->unwound.items;
+    if (count && awaits_new_program(space, sample, frames[0].address))
+        return;
+    for (size_t i = last_side(chain) == PK_SIDE_USER ? 1 : 0; i < count; i++)
+        add_link(chain, frames[i].address, PK_SIDE_USER, frames[i].role);
+    chain->truncated |= !whole;
+}
+
+const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
+                                                 uint64_t pc, struct pk_bytes stack,
+                                                 struct pk_perf_space *space)
+{
+    const struct pk_architecture *architecture = pk_architecture_of(reader->options->machine);
+    const uint64_t registers[] = {sp, pc}; /* perf numbers them in this order */
+    struct pk_user_state state = {reader->options->machine, 0, registers, stack};
+    for (unsigned number = 0; architecture && number < PK_REGISTER_COUNT; number++)
+        if (architecture->of_perf[number] == architecture->sp ||
+            architecture->of_perf[number] == architecture->pc)
+            state.register_mask |= UINT64_C(1) << number;
+    struct pk_perf_chain *chain = &reader->chain;
+    bool whole = false;
+    size_t count = unwind(reader, &state, space, &whole);
+    chain->links.count = 0;
+    chain->truncated = !whole;
+    for (size_t i = 0; i < count; i++)
+        add_link(chain, reader->unwound.items[i].address, PK_SIDE_USER,
+                 reader->unwound.items[i].role);
+    return chain;
+}
+
+/* The entries are the calls that have not returned, newest first. */
+static void add_branch_calls(struct pk_perf_chain_reader *reader,
+                             const struct pk_perf_sample *sample)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    size_t count = sample->branches.count / PK_PERF_BRANCH_WORDS;
+    if (!count)
+        return;
+    while (chain->links.items[chain->links.count - 1].role == PK_ROLE_RETURN &&
+           last_side(chain) == PK_SIDE_USER)
+        chain->links.count--;
+    if (last_side(chain) != PK_SIDE_USER)
+        add_link(chain, pk_perf_word(sample->branches, PK_PERF_BRANCH_TO, sample->swap),
+                 PK_SIDE_USER, PK_ROLE_BRANCH);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t from = pk_perf_word(sample->branches, i * PK_PERF_BRANCH_WORDS, sample->swap);
+        if (from)
+            add_link(chain, from, PK_SIDE_USER, PK_ROLE_BRANCH);
+    }
+    uint32_t depth = reader->options->branch_depth;
+    chain->truncated = count >= (depth ? depth : USUAL_BRANCH_DEPTH);
+}
+
+const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
+                                               const struct pk_perf_event_state *event,
+                                               const struct pk_perf_sample *sample,
+                                               struct pk_perf_space *space)
+{
+    struct pk_perf_chain *chain = &reader->chain;
+    chain->links.count = 0;
+    chain->truncated = false;
+    pk_vec_push(&chain->links, pk_perf_leaf(sample));
+    bool has_user = sample->chain.count && add_call_chain(chain, &event->attr, sample);
+    if (event->callers == PK_CALLERS_BRANCHES)
+        add_branch_calls(reader, sample);
+    else if (event->callers == PK_CALLERS_STACK_COPY && !has_user && sample->registers)
+        add_unwound(reader, &event->attr, sample, space);
+    return chain;
+}

@@ -1,0 +1,113 @@
+#include "readers/perf/decode/tasks.h"
+
+static struct pk_perf_process *add_process(struct pk_perf_tasks *tasks, int32_t pid)
+{
+    struct pk_perf_process *process = PK_NEW(struct pk_perf_process);
+    process->pid = pid;
+    process->space.number = ++tasks->space_count;
+    pk_map_put_pointer(&tasks->by_pid, (uint32_t)pid, process);
+    return process;
+}
+
+/* A process lasts as long as one of its threads does. */
+static void free_task(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+{
+    struct pk_perf_process *process = task->process;
+    pk_vec_free(&task->wait.chain.links);
+    pk_vec_free(&task->wait.read_chain.links);
+    pk_vec_free(&task->trail.steps);
+    free(task);
+    if (--process->thread_count)
+        return;
+    if (pk_map_get_pointer(&tasks->by_pid, (uint32_t)process->pid) == process)
+        pk_map_remove(&tasks->by_pid, (uint32_t)process->pid);
+    pk_perf_space_deinit(&process->space);
+    free(process);
+}
+
+void pk_perf_tasks_deinit(struct pk_perf_tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->by_tid.capacity; i++)
+        if (tasks->by_tid.slots[i].value)
+            free_task(tasks, (struct pk_perf_task *)(uintptr_t)tasks->by_tid.slots[i].value);
+    pk_map_deinit(&tasks->by_tid);
+    pk_map_deinit(&tasks->by_pid);
+}
+
+static void install(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+{
+    struct pk_perf_task *replaced = pk_perf_tasks_find(tasks, task->tid);
+    task->process->thread_count++;
+    pk_map_put_pointer(&tasks->by_tid, (uint32_t)task->tid, task);
+    if (replaced)
+        free_task(tasks, replaced);
+}
+
+struct pk_perf_task *pk_perf_tasks_add(struct pk_perf_tasks *tasks, int32_t pid, int32_t tid)
+{
+    struct pk_perf_process *process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)pid);
+    struct pk_perf_task *task = PK_NEW(struct pk_perf_task);
+    task->tid = tid;
+    task->process = process ? process : add_process(tasks, pid);
+    if (!tid)
+        pk_perf_task_rename(task, "swapper");
+    install(tasks, task);
+    return task;
+}
+
+struct pk_perf_task *pk_perf_tasks_fork(struct pk_perf_tasks *tasks, struct pk_perf_fork fork,
+                                        bool inherits)
+{
+    const struct pk_perf_task *parent = pk_perf_tasks_get(tasks, fork.parent_pid, fork.parent_tid);
+    struct pk_perf_task *child = PK_NEW(struct pk_perf_task);
+    child->tid = fork.tid;
+    pk_perf_task_rename(child, parent->comm);
+    if (fork.pid != fork.tid || fork.pid == fork.parent_pid)
+        child->process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)fork.pid);
+    if (!child->process) {
+        child->process = add_process(tasks, fork.pid);
+        if (inherits) {
+            pk_perf_space_inherit(&child->process->space, &parent->process->space);
+            child->process->activity = parent->process->activity;
+        }
+    }
+    install(tasks, child);
+    return child;
+}
+
+void pk_perf_tasks_exit(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+{
+    if (task->exited)
+        return;
+    int32_t *slot = &tasks->exited[tasks->exit_count % PK_PERF_EXITED_KEPT];
+    struct pk_perf_task *oldest =
+        tasks->exit_count++ < PK_PERF_EXITED_KEPT ? NULL : pk_perf_tasks_find(tasks, *slot);
+    if (oldest && oldest->exited) {
+        pk_map_remove(&tasks->by_tid, (uint32_t)*slot);
+        free_task(tasks, oldest);
+    }
+    *slot = task->tid;
+    task->exited = true;
+}
+
+void pk_perf_task_rename(struct pk_perf_task *task, const char *comm)
+{
+    size_t size = strnlen(comm, sizeof task->comm - 1);
+    memcpy(task->comm, comm, size);
+    task->comm[size] = '\0';
+    task->row_generation = 0;
+    task->wait.continued = false; /* a selection by name would keep the rest without its start */
+}
+
+void pk_perf_task_intern(struct pk_perf_task *task, struct pk_writer *writer)
+{
+    struct pk_thread thread = {
+        .pid = task->process->pid,
+        .tid = task->tid,
+        .comm = pk_writer_string(writer, task->comm),
+        .space = task->process->space.number,
+    };
+    task->row = pk_writer_thread(writer, &thread);
+    task->row_generation = pk_writer_generation(writer);
+    task->row_space = thread.space;
+}

@@ -1,0 +1,245 @@
+#include "readers/unwind/frame_rules.h"
+
+#include <dwarf.h>
+
+#include "format/command/ration.h"
+#include "format/support/intern.h"
+#include "format/support/map.h"
+#include "readers/dwarf/dwarf_file.h"
+#include "readers/unwind/epilogue.h"
+
+enum {
+    LIBDW_BYTES_A_RULE = 64 /* for the entries that it has parsed, as measured */
+};
+
+struct pk_frame_rules {
+    /* The id in `distinct` plus 1; by twice the offset, plus 1 for a return. */
+    struct pk_map by_offset;
+    struct pk_rows distinct;
+    Dwarf_CFI *eh_frame;
+    struct pk_dwarf_file debug_frame;
+    struct pk_disassembler *disassembler;
+    bool tried_debug_frame, tried_disassembler;
+};
+
+static void destroy_rules(struct pk_frame_rules *rules)
+{
+    for (size_t id = 0; id < rules->distinct.count; id++)
+        free(((struct pk_rule *)rules->distinct.items)[id].frame);
+    pk_rows_deinit(&rules->distinct);
+    pk_map_deinit(&rules->by_offset);
+    dwarf_cfi_end(rules->eh_frame);
+    pk_dwarf_file_close(&rules->debug_frame);
+    pk_disassembler_destroy(rules->disassembler);
+    free(rules);
+}
+
+static size_t shrink_rules(const struct pk_frame_rules *rules)
+{
+    return pk_dwarf_file_shrink(&rules->debug_frame) + rules->by_offset.count * LIBDW_BYTES_A_RULE +
+           rules->by_offset.capacity * sizeof(struct pk_map_slot);
+}
+
+/* ---- Rules from the tables ---- */
+
+static Dwarf_CFI *debug_frame_of(struct pk_program *program)
+{
+    struct pk_frame_rules *rules = program->rules;
+    const struct pk_elf_file *const files[] = {program->file, program->debug, program->mini_debug};
+    for (size_t i = 0; !rules->tried_debug_frame && i < PK_COUNT(files); i++)
+        if (!rules->debug_frame.file && files[i] && pk_elf_file_has_dwarf(files[i], "frame"))
+            pk_dwarf_file_open(&rules->debug_frame, files[i], PK_DWARF_FOR_UNWINDING);
+    rules->tried_debug_frame = true;
+    return pk_elf_file_is_stale(rules->debug_frame.file) ? NULL
+                                                         : dwarf_getcfi(rules->debug_frame.dwarf);
+}
+
+/* libdw makes room for any register that a table names, and again for each state it remembers. */
+static bool find_frame(Dwarf_CFI *table, uint64_t address, Dwarf_Frame **frame)
+{
+    struct pk_ration ration = {.least = 256, .largest = 16 << 10, .left = 64 << 20};
+    pk_ration = &ration;
+    bool found = dwarf_cfi_addrframe(table, address, frame) == 0;
+    pk_ration = NULL;
+    return found;
+}
+
+/* False unless the register is unchanged, or saved near the frame's start. */
+static bool compact_register(Dwarf_Frame *frame, int number, int16_t *saved_at)
+{
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+        return false;
+    /* libdw calls rbx undefined where a table does not mention it, so that means unchanged too. */
+    if (!count)
+        return true;
+    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+        return false;
+    *saved_at = (int16_t)ops[1].number;
+    return *saved_at && *saved_at == (int64_t)ops[1].number;
+}
+
+static bool compact(Dwarf_Frame *frame, const struct pk_architecture *architecture,
+                    struct pk_rule *rule)
+{
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    /* Code that switches stacks, as longjmp does, says where the stack pointer is. */
+    if (dwarf_frame_register(frame, architecture->sp, room, &ops, &count) != 0 ||
+        (count && (count != 2 || ops[1].atom != DW_OP_stack_value)))
+        return false;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
+        ops->number >= PK_REGISTER_COUNT || (int32_t)ops->number2 != (int64_t)ops->number2)
+        return false;
+    *rule = (struct pk_rule){.kind = PK_RULE_OFFSETS,
+                             .cfa_register = (uint16_t)ops->number,
+                             .cfa_offset = (int32_t)ops->number2};
+    for (size_t i = 0; i < architecture->saved_count; i++)
+        if (!compact_register(frame, architecture->saved[i], &rule->saved_at[i]))
+            return false;
+    return true;
+}
+
+/* Takes `frame`. */
+static struct pk_rule rule_of_frame(Dwarf_Frame *frame, const struct pk_architecture *architecture)
+{
+    bool is_signal;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    struct pk_rule rule = {.kind = PK_RULE_OUTERMOST};
+    bool has_no_caller =
+        dwarf_frame_register(frame, return_column, room, &ops, &count) == 0 && !count && ops;
+    bool is_usual =
+        !is_signal && return_column == architecture->saved[architecture->saved_count - 1];
+    if (!has_no_caller && !(is_usual && compact(frame, architecture, &rule)))
+        return (struct pk_rule){frame, .kind = is_signal ? PK_RULE_SIGNAL : PK_RULE_GENERAL};
+    free(frame);
+    return rule;
+}
+
+/* ---- Rules for code that the tables leave out ---- */
+
+static bool code_is(const struct pk_program *program, uint64_t address, const char *bytes,
+                    size_t size)
+{
+    char code[16];
+    return pk_elf_file_read(program->file, address, code, size) && memcmp(code, bytes, size) == 0;
+}
+
+static bool is_arm64_signal_return(const struct pk_program *program, uint64_t address)
+{
+    static const char mov_x8_139_svc_0[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
+    return code_is(program, address, mov_x8_139_svc_0, 8) ||
+           code_is(program, address - 4, mov_x8_139_svc_0, 8);
+}
+
+/* glibc's table for clone ends at the system call, since two threads come out of it. */
+static bool follows_clone(const struct pk_program *program, uint64_t address)
+{
+    /* syscall; test %rax,%rax; jl error; jz child; ret */
+    return code_is(program, address - 2, "\x0f\x05\x48\x85\xc0\x7c", 6) &&
+           code_is(program, address + 5, "\x74\x01\xc3", 3);
+}
+
+struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture, int32_t pushed_bytes)
+{
+    struct pk_rule rule = {
+        .kind = PK_RULE_OFFSETS, .cfa_register = architecture->sp, .cfa_offset = pushed_bytes};
+    if (architecture->link == PK_NO_REGISTER) {
+        rule.cfa_offset += 8;
+        rule.saved_at[architecture->saved_count - 1] = -8;
+    }
+    return rule;
+}
+
+static struct pk_rule rule_from_x86_code(struct pk_program *program, uint64_t address,
+                                         bool is_return)
+{
+    struct pk_frame_rules *rules = program->rules;
+    struct pk_rule rule = {.kind = PK_RULE_NONE};
+    if (follows_clone(program, address)) {
+        rule = pk_rule_after_entry(pk_architecture_of(EM_X86_64), 0);
+        rule.kind = PK_RULE_CLONE;
+        return rule;
+    }
+    if (!rules->tried_disassembler)
+        pk_error_free(pk_disassembler_create(EM_X86_64, &rules->disassembler));
+    rules->tried_disassembler = true;
+    if (rules->disassembler)
+        pk_rule_from_epilogue(program, rules->disassembler, address, is_return, &rule);
+    return rule;
+}
+
+static struct pk_rule rule_without_table(struct pk_program *program,
+                                         const struct pk_architecture *architecture,
+                                         uint64_t address, bool is_return)
+{
+    bool is_x86 = architecture->machine == EM_X86_64;
+    if (pk_program_is_entry(program, address - is_return))
+        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
+    struct pk_function function = pk_program_function(program, address - is_return);
+    if (function.is_stub && function.name) {
+        /* Only a lazy x86 stub pushes anything: its index, just before its last jump. */
+        bool has_pushed =
+            is_x86 && address - function.start >= 5 && code_is(program, address - 5, "\x68", 1);
+        return pk_rule_after_entry(architecture, has_pushed ? 8 : 0);
+    }
+    if (is_x86)
+        return rule_from_x86_code(program, address, is_return);
+    return function.name && function.start == address ? pk_rule_after_entry(architecture, 0)
+                                                      : (struct pk_rule){.kind = PK_RULE_NONE};
+}
+
+static struct pk_rule make_rule(struct pk_program *program,
+                                const struct pk_architecture *architecture, uint64_t offset,
+                                bool is_return)
+{
+    /* A call may be the last instruction of its function. */
+    uint64_t inside;
+    if (program->file->header.e_machine != architecture->machine ||
+        !pk_elf_file_address(program->file, offset - is_return, &inside))
+        return (struct pk_rule){.kind = PK_RULE_NONE};
+    if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, inside + is_return))
+        return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
+    Dwarf_Frame *frame;
+    if (find_frame(program->rules->eh_frame, inside, &frame) ||
+        find_frame(debug_frame_of(program), inside, &frame))
+        return rule_of_frame(frame, architecture);
+    return rule_without_table(program, architecture, inside + is_return, is_return);
+}
+
+static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
+{
+    struct pk_frame_rules *rules = PK_NEW(struct pk_frame_rules);
+    rules->eh_frame = dwarf_getcfi_elf(file->elf);
+    if (pk_elf_file_was_rewritten(file))
+        dwarf_cfi_end(PK_TAKE(rules->eh_frame));
+    return rules;
+}
+
+const struct pk_rule *pk_frame_rule(struct pk_program *program,
+                                    const struct pk_architecture *architecture, uint64_t offset,
+                                    bool is_return)
+{
+    if (!program->rules) {
+        program->rules = create_rules(program->file);
+        program->shrink_rules = shrink_rules;
+        program->destroy_rules = destroy_rules;
+    }
+    struct pk_frame_rules *rules = program->rules;
+    uint64_t key = offset << 1 | is_return;
+    uint64_t entry = pk_map_get(&rules->by_offset, key);
+    if (!entry) {
+        if (pk_elf_file_is_stale(program->file))
+            return NULL;
+        struct pk_rule rule = make_rule(program, architecture, offset, is_return);
+        entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
+        pk_map_put(&rules->by_offset, key, entry);
+    }
+    return (const struct pk_rule *)rules->distinct.items + entry - 1;
+}

@@ -1,0 +1,41 @@
+/* How to get from a frame's registers to its caller's, cached by address in a compact form. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "readers/symbols/program.h"
+#include "readers/unwind/registers.h"
+
+enum pk_rule_kind {
+    PK_RULE_NONE,       /* the tables say nothing of this address */
+    PK_RULE_OUTERMOST,  /* there is no caller */
+    PK_RULE_OFFSETS,    /* nearly all others */
+    PK_RULE_GENERAL,    /* needs expressions: `frame` has them */
+    PK_RULE_SIGNAL,     /* likewise, and the caller was interrupted */
+    PK_RULE_SIGCONTEXT, /* arm64's return from a signal, which has no table */
+    PK_RULE_CLONE,      /* as OFFSETS, but in the new thread there is no caller */
+};
+
+/* Has no padding: equal rules are stored once. */
+struct pk_rule {
+    Dwarf_Frame *frame;
+    int32_t cfa_offset; /* the caller's stack pointer is cfa_register plus this */
+    uint16_t cfa_register;
+    uint16_t kind;
+    int16_t
+        saved_at[PK_MAX_SAVED_REGISTERS]; /* from there, for architecture->saved; 0: unchanged */
+};
+
+struct pk_frame_rules;
+
+/* The rule where `pushed_bytes` have been pushed since a function was entered. */
+struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture,
+                                   int32_t pushed_bytes);
+
+/*
+ * The rule at a file offset, which may be that of a return address. It lasts until the next call.
+ * NULL when the file has been rewritten.
+ */
+const struct pk_rule *pk_frame_rule(struct pk_program *program,
+                                    const struct pk_architecture *architecture, uint64_t offset,
+                                    bool is_return);

@@ -1,0 +1,233 @@
+#include "readers/unwind/unwind.h"
+
+#include "readers/symbols/namer_state.h"
+#include "readers/unwind/expression.h"
+#include "readers/unwind/frame_rules.h"
+
+/* Where arm64 keeps x0 to x30, sp and pc: past the siginfo, the ucontext's head and a fault. */
+enum {
+    ARM64_SIGCONTEXT_REGISTERS = 128 + 176 + 8
+};
+
+struct walk {
+    const struct pk_architecture *architecture;
+    struct pk_registers registers;
+    struct pk_stack_copy stack;
+    bool interrupted; /* the program counter is not a return address */
+    bool guessed_sp;  /* a frame pointer has been followed, which only bounds the stack pointer */
+};
+
+uint64_t pk_unwind_register_mask(uint16_t machine)
+{
+    const struct pk_architecture *architecture = pk_architecture_of(machine);
+    return architecture ? architecture->perf_mask : 0;
+}
+
+static bool begin_walk(struct walk *walk, const struct pk_user_state *state)
+{
+    const struct pk_architecture *architecture = pk_architecture_of(state->machine);
+    if (!architecture)
+        return false;
+    *walk = (struct walk){architecture, .stack.bytes = state->stack, .interrupted = true};
+    const char *next = state->registers;
+    for (uint64_t left = state->register_mask; left; left &= left - 1, next += sizeof(uint64_t)) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
+        uint64_t value;
+        memcpy(&value, next, sizeof value);
+        if (architecture->perf_mask >> number & 1)
+            pk_register_set(&walk->registers, architecture->of_perf[number], value);
+    }
+    walk->stack.address = walk->registers.values[architecture->sp];
+    return walk->registers.known >> architecture->pc & walk->registers.known >> architecture->sp &
+           1;
+}
+
+/* ---- Steps. Each leaves the caller's registers in the walk, or returns false. ---- */
+
+/* A call preserves only some registers. */
+static void keep_saved_only(struct walk *walk)
+{
+    uint64_t saved = 0;
+    for (size_t i = 0; i < walk->architecture->saved_count; i++)
+        saved |= UINT64_C(1) << walk->architecture->saved[i];
+    walk->registers.known &= saved;
+}
+
+static bool return_through(struct walk *walk, unsigned column)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    uint64_t address;
+    if (!pk_register_get(&walk->registers, column, &address))
+        return false;
+    /* The call has overwritten the caller's own link register. */
+    pk_register_forget(&walk->registers, column);
+    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
+    return true;
+}
+
+static bool step_by_offsets(struct walk *walk, const struct pk_rule *rule)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    struct pk_registers *registers = &walk->registers;
+    uint64_t cfa;
+    if (!pk_register_get(registers, rule->cfa_register, &cfa))
+        return false;
+    cfa += (uint64_t)rule->cfa_offset;
+    if (walk->interrupted)
+        keep_saved_only(walk);
+    pk_register_forget(registers, architecture->pc);
+    for (size_t i = 0; i < architecture->saved_count; i++) {
+        uint64_t slot = cfa + (uint64_t)rule->saved_at[i];
+        uint64_t value;
+        /* A slot below the stack pointer has been popped, which tables do not bother to say. */
+        if (!rule->saved_at[i] || slot < walk->stack.address)
+            continue;
+        if (pk_stack_read(&walk->stack, slot, &value))
+            pk_register_set(registers, architecture->saved[i], value);
+        else
+            pk_register_forget(registers, architecture->saved[i]);
+    }
+    pk_register_set(registers, architecture->sp, cfa);
+    return return_through(walk, architecture->saved[architecture->saved_count - 1]);
+}
+
+static bool step_by_expressions(struct walk *walk, Dwarf_Frame *frame)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    const struct pk_registers callee = walk->registers;
+    struct pk_expression_context context = {&callee, &walk->stack, 0};
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 ||
+        !pk_expression_value(&context, ops, count, &context.cfa))
+        return false;
+    keep_saved_only(walk);
+    pk_register_forget(&walk->registers, architecture->pc);
+    pk_register_set(&walk->registers, architecture->sp, context.cfa);
+    for (unsigned number = 0; number < architecture->register_count; number++) {
+        uint64_t value;
+        if (dwarf_frame_register(frame, (int)number, room, &ops, &count) != 0 || !count)
+            continue;
+        if (pk_expression_load(&context, ops, count, &value))
+            pk_register_set(&walk->registers, number, value);
+        else
+            pk_register_forget(&walk->registers, number);
+    }
+    return return_through(walk, (unsigned)dwarf_frame_info(frame, NULL, NULL, NULL));
+}
+
+static bool step_by_sigcontext(struct walk *walk)
+{
+    uint64_t slot = walk->registers.values[walk->architecture->sp] + ARM64_SIGCONTEXT_REGISTERS;
+    for (unsigned number = 0; number <= walk->architecture->pc; number++, slot += 8) {
+        uint64_t value;
+        if (!pk_stack_read(&walk->stack, slot, &value))
+            return false;
+        pk_register_set(&walk->registers, number, value);
+    }
+    return true;
+}
+
+/* On both machines the frame pointer points at the caller's, with the return address above. */
+static bool step_by_frame_pointer(struct walk *walk)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    uint64_t frame;
+    uint64_t callers_frame;
+    uint64_t address;
+    if (!pk_register_get(&walk->registers, architecture->fp, &frame) || frame % 8 ||
+        frame < walk->registers.values[architecture->sp] ||
+        !pk_stack_read(&walk->stack, frame, &callers_frame) ||
+        !pk_stack_read(&walk->stack, frame + 8, &address))
+        return false;
+    walk->registers.known = 0;
+    walk->guessed_sp = true;
+    pk_register_set(&walk->registers, architecture->fp, callers_frame);
+    pk_register_set(&walk->registers, architecture->sp, frame + 16);
+    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
+    return true;
+}
+
+static bool step(struct walk *walk, const struct pk_rule *rule)
+{
+    /* On x86 the frame pointer is at the top of a frame. On arm64 it may be anywhere in it. */
+    if (walk->guessed_sp && walk->architecture->machine == EM_AARCH64)
+        return step_by_frame_pointer(walk);
+    switch (rule->kind) {
+    case PK_RULE_NONE:
+        return step_by_frame_pointer(walk);
+    case PK_RULE_OFFSETS:
+    case PK_RULE_CLONE:
+        return step_by_offsets(walk, rule);
+    case PK_RULE_SIGCONTEXT:
+        return step_by_sigcontext(walk);
+    default:
+        return step_by_expressions(walk, rule->frame);
+    }
+}
+
+/* ---- The walk ---- */
+
+/* NULL for a file that cannot be read: it may not keep frame pointers. */
+static const struct pk_rule *find_rule(struct pk_namer *namer, const struct walk *walk,
+                                       struct pk_binary *binary, uint64_t offset)
+{
+    static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
+    if (binary->kind == PK_OBJECT_JIT)
+        return &no_rule;
+    struct pk_program *program = pk_binaries_load(&namer->binaries, binary);
+    return program && !program->file->lacks_code
+               ? pk_frame_rule(program, walk->architecture, offset, !walk->interrupted)
+               : NULL;
+}
+
+static bool is_outermost(const struct walk *walk, const struct pk_rule *rule)
+{
+    uint64_t result; /* of the system call, in register 0 */
+    if (rule->kind == PK_RULE_CLONE)
+        return pk_register_get(&walk->registers, 0, &result) && !result;
+    return rule->kind == PK_RULE_OUTERMOST;
+}
+
+/* The stack only unwinds, except across a signal; a leaf may have no frame at all. */
+static bool step_forward(struct walk *walk, const struct pk_rule *rule, bool is_signal)
+{
+    unsigned sp = walk->architecture->sp;
+    uint64_t before = walk->registers.values[sp];
+    uint64_t after;
+    if (!step(walk, rule) || !pk_register_get(&walk->registers, sp, &after))
+        return false;
+    return is_signal || after > before || (after == before && walk->interrupted);
+}
+
+size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_locate_fn *locate,
+                 void *context, struct pk_unwound *frames, size_t capacity, bool *whole)
+{
+    struct walk walk;
+    size_t count = 0;
+    *whole = false;
+    if (!begin_walk(&walk, state))
+        return 0;
+    while (count < capacity) {
+        uint64_t address = walk.registers.values[walk.architecture->pc];
+        struct pk_binary *binary;
+        uint64_t offset;
+        bool located = locate(context, address, &binary, &offset) && !binary->in_kernel;
+        if (!located && count)
+            break;
+        const struct pk_rule *rule = located ? find_rule(namer, &walk, binary, offset) : NULL;
+        bool is_signal = rule && (rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT);
+        /* A handler returns to the very start of the trampoline, which no call precedes. */
+        frames[count++] = (struct pk_unwound){
+            address, walk.interrupted || is_signal ? PK_ROLE_LEAF : PK_ROLE_RETURN};
+        *whole = rule && is_outermost(&walk, rule);
+        if (!rule || *whole || !step_forward(&walk, rule, is_signal))
+            break;
+        /* Some thread libraries end a stack with a null return address instead of a rule. */
+        *whole = !walk.registers.values[walk.architecture->pc] && rule->kind == PK_RULE_OFFSETS &&
+                 !walk.guessed_sp;
+        walk.interrupted = is_signal;
+    }
+    return count;
+}

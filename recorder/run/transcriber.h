@@ -1,0 +1,35 @@
+/* The thread that decodes the queue, interleaves the trace, and writes the run. */
+#pragma once
+
+#include "readers/perf/decode/decoder.h"
+#include "recorder/rings/queue.h"
+#include "recorder/run/ending.h"
+#include "recorder/run/output.h"
+#include "recorder/tracing/tracing.h"
+
+/* These are the thread's to use from its start until it is joined. */
+struct pk_transcriber {
+    struct pk_queue *queue;
+    struct pk_writer *writer;
+    struct pk_recording_output *output;
+    struct pk_namer *namer;
+    struct pk_perf_decoder *decoder;
+    pk_u32_vec events;          /* the decoder's number for each request of the plan */
+    uint32_t clock_event;       /* in the run, for unsampled time */
+    struct pk_tracing *tracing; /* or NULL */
+    bool launched;              /* the trace begins at a command's exec */
+
+    struct pk_ending ending; /* to be set before the queue is closed */
+
+    int done_fd; /* readable once the thread has ended the run, or has failed */
+    pthread_t thread;
+    uint64_t flushed_ns;
+    uint64_t written_ns;        /* the records up to this time have been decoded */
+    pk_unsampled_vec unsampled; /* that waits for its turn */
+    struct pk_error *error;
+};
+
+struct pk_error *pk_transcriber_start(struct pk_transcriber *transcriber);
+
+/* Waits for the thread, and returns its failure. */
+struct pk_error *pk_transcriber_join(struct pk_transcriber *transcriber);

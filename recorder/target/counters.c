@@ -1,0 +1,276 @@
+#include "recorder/target/counters.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "recorder/events/kernel.h"
+#include "recorder/rings/sizes.h"
+#include "recorder/system/system_files.h"
+
+enum {
+    /* Threads that are born faster than they are found have mostly inherited their events. */
+    MOST_ATTACH_PASSES = 8,
+    LARGEST_GROUP_READ = 16 << 10,
+};
+
+static const struct pk_request *request_of(const struct pk_counters *counters,
+                                           const struct pk_counter *counter)
+{
+    return &counters->plan->requests.items[counter->request];
+}
+
+static int open_event(struct pk_request *request, struct pk_scope scope, int group)
+{
+    int fd = pk_event_open(&request->attr, scope, group);
+    while (fd < 0 && errno != ESRCH && request->most_precise && request->attr.precise_ip) {
+        request->attr.precise_ip--;
+        fd = pk_event_open(&request->attr, scope, group);
+    }
+    return fd;
+}
+
+static void remember(struct pk_counters *counters, struct pk_counter counter)
+{
+    PK_LOCKED(&counters->lock);
+    pk_vec_push(&counters->open, counter);
+    pk_map_put_pointer(&counters->request_of_id, counter.id, request_of(counters, &counter));
+}
+
+/* Takes `fd`. */
+static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
+                                    int fd, size_t cpu_index)
+{
+    size_t ring_index = cpu_index + (request->tracking ? 0 : counters->target->online_cpus.count);
+    struct pk_counter counter = {.fd = fd,
+                                 .request = (uint32_t)(request - counters->plan->requests.items),
+                                 .ring = &counters->rings.items[ring_index]};
+    int errnum = 0;
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) < 0 ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counter.ring->fd) < 0)
+        errnum = errno;
+    remember(counters, counter);
+    if (errnum)
+        return pk_fail_errno(errnum, "cannot give the event %s a ring", request->name);
+    if (!counter.ring->event_id)
+        counter.ring->event_id = counter.id;
+    if (request->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request->filter) < 0)
+        return pk_fail("the kernel refuses the filter '%s' for %s; use the fields of its format, "
+                       "as in 'prev_pid == 1'",
+                       request->filter, request->name);
+    return NULL;
+}
+
+static bool runs_on(const struct pk_request *request, uint32_t cpu)
+{
+    return !request->cpus.count || pk_ranges_contain(&request->cpus, cpu);
+}
+
+static struct pk_scope scope_of(const struct pk_target *target, const struct pk_request *request,
+                                int tid, uint32_t cpu)
+{
+    /* A process may map its files before it joins the cgroup. */
+    bool in_cgroup = target->cgroup_fd >= 0 && !request->tracking;
+    return (struct pk_scope){in_cgroup ? target->cgroup_fd : tid, (int)cpu, in_cgroup};
+}
+
+static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_t cpu_index)
+{
+    const struct pk_target *target = counters->target;
+    uint32_t cpu = target->online_cpus.items[cpu_index];
+    /* Of a target of tasks, only the free clock ever watches whole CPUs. */
+    bool is_target = tid >= 0 || target->kind == PK_TARGET_CPUS;
+    bool listed = is_target && pk_target_lists_thread(target, (uint32_t)tid);
+    bool sampled = pk_target_samples_cpu(target, cpu);
+    const bool wanted[] = {
+        [PK_DUTY_SAMPLING] = listed && sampled,
+        [PK_DUTY_TRACKING] = is_target,
+        [PK_DUTY_BLOCKING] = listed,
+        [PK_DUTY_FREE_CLOCK] = sampled && is_target == !counters->plan->pid_filter,
+    };
+    int leader = -1;
+    pk_vec_each(request, &counters->plan->requests) {
+        if (!request->member)
+            leader = -1;
+        if (request->duty == PK_DUTY_TRACKING && !runs_on(request, cpu))
+            return pk_fail("%s does not run on CPU %u, so it cannot track; leave out "
+                           "--tracking-event",
+                           request->name, cpu);
+        if (!wanted[request->duty] || !runs_on(request, cpu) || (request->member && leader < 0))
+            continue;
+        struct pk_scope scope = scope_of(target, request, tid, cpu);
+        int fd = open_event(request, scope, leader);
+        if (fd < 0) /* ESRCH: the thread has just ended */
+            return errno == ESRCH ? NULL : pk_explain_refusal(request, scope, errno);
+        PK_TRY(add_counter(counters, request, fd, cpu_index));
+        if (!request->member)
+            leader = fd;
+    }
+    return NULL;
+}
+
+/* `tid` is -1 for every thread. */
+static struct pk_error *open_on_thread(struct pk_counters *counters, int tid)
+{
+    for (size_t i = 0; i < counters->target->online_cpus.count; i++)
+        PK_TRY(open_on_cpu(counters, tid, i));
+    return NULL;
+}
+
+static void expect_twins(struct pk_counters *counters)
+{
+    uint32_t request_count = (uint32_t)counters->plan->requests.count;
+    PK_LOCKED(&counters->twins.lock);
+    pk_vec_each(counter, &counters->open)
+        pk_twins_add_event(&counters->twins, counter->id,
+                           1 + counter->ring->cpu * request_count + counter->request);
+}
+
+/* With --tid a new thread is only tracked, and with --no-inherit it is not wanted at all. */
+static bool follows_new_threads(const struct pk_counters *counters)
+{
+    pk_vec_each(request, &counters->plan->requests)
+        if (!request->attr.inherit)
+            return counters->target->kind == PK_TARGET_THREADS;
+    return true;
+}
+
+static void note_if_busy(struct pk_counters *counters, uint32_t tid)
+{
+    struct pk_task task;
+    if (counters->attach_passes < MOST_ATTACH_PASSES && pk_task_read(tid, tid, &task) && task.busy)
+        pk_vec_push(&counters->parents, {tid, task.cpu_ticks});
+}
+
+/* Opens events on the threads that are new since the last call. */
+static struct pk_error *attach_new(struct pk_counters *counters, bool *found)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_target_find_threads(counters->target, &tids);
+    *found = false;
+    pk_vec_each(tid, &tids) {
+        if (pk_map_get(&counters->attached, *tid))
+            continue;
+        *found = true;
+        pk_map_put(&counters->attached, *tid, true);
+        PK_TRY(open_on_thread(counters, (int)*tid));
+        if (follows_new_threads(counters))
+            note_if_busy(counters, *tid);
+    }
+    counters->attach_passes += *found;
+    return NULL;
+}
+
+/* Looks again until no thread is new: one may be born of a thread that had no events yet. */
+static struct pk_error *attach(struct pk_counters *counters)
+{
+    for (bool found = true; found && counters->attach_passes < MOST_ATTACH_PASSES;)
+        PK_TRY(attach_new(counters, &found));
+    if (counters->attach_passes > 1)
+        expect_twins(counters);
+    return counters->open.count ? NULL : pk_fail("the process has already exited");
+}
+
+/* A birth is over once the parent has slept, or has run for a whole clock tick. */
+static void forget_finished_parents(struct pk_counters *counters)
+{
+    size_t kept = 0;
+    struct pk_task task;
+    pk_vec_each(parent, &counters->parents)
+        if (pk_task_read(parent->tid, parent->tid, &task) && task.busy &&
+            task.cpu_ticks <= parent->cpu_ticks + 1)
+            counters->parents.items[kept++] = *parent;
+    counters->parents.count = kept;
+}
+
+void pk_counters_catch_up(struct pk_counters *counters)
+{
+    if (!counters->parents.count)
+        return;
+    forget_finished_parents(counters);
+    bool found;
+    /* Most new threads have inherited their events, so a refusal need not end the recording. */
+    pk_error_free(attach_new(counters, &found));
+    if (found)
+        expect_twins(counters);
+}
+
+struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
+                                  size_t ring_bytes)
+{
+    const struct pk_target *target = counters->target;
+    PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes));
+    PK_TRY(pk_target_is_attached(target)
+               ? attach(counters)
+               : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));
+    return counters->plan->pid_filter ? open_on_thread(counters, -1) : NULL;
+}
+
+struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_system_ids(&tids, "/proc/%u/task", pid);
+    pk_vec_each(tid, &tids)
+        PK_TRY(open_on_thread(counters, (int)*tid));
+    return NULL;
+}
+
+void pk_counters_deinit(struct pk_counters *counters)
+{
+    pk_vec_each(counter, &counters->open)
+        close(counter->fd);
+    pk_vec_free(&counters->open);
+    pk_map_deinit(&counters->request_of_id);
+    pk_map_deinit(&counters->attached);
+    pk_vec_free(&counters->parents);
+    pk_rings_deinit(&counters->rings);
+    pk_twins_deinit(&counters->twins);
+}
+
+bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsigned long command,
+                         uintptr_t argument)
+{
+    bool done = true;
+    /* An ioctl can wait for other CPUs, and the drain must not wait with it. */
+    for (size_t i = 0;; i++) {
+        pthread_mutex_lock(&counters->lock);
+        struct pk_counter counter =
+            i < counters->open.count ? counters->open.items[i] : (struct pk_counter){.fd = -1};
+        pthread_mutex_unlock(&counters->lock);
+        if (counter.fd < 0)
+            return done;
+        const struct pk_request *request = request_of(counters, &counter);
+        if (!request->member && request->duty == duty)
+            done &= ioctl(counter.fd, command, argument) == 0;
+    }
+}
+
+void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on)
+{
+    pk_counters_control(counters, duty, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+const struct pk_request *pk_counters_request(struct pk_counters *counters, uint64_t id)
+{
+    PK_LOCKED(&counters->lock);
+    return pk_map_get_pointer(&counters->request_of_id, id);
+}
+
+static uint64_t read_lost(const struct pk_request *request, int fd)
+{
+    /* Alone: count, lost. In a group: size, then count, id and lost of the leader and the rest. */
+    uint64_t values[LARGEST_GROUP_READ / sizeof(uint64_t)];
+    bool grouped = request->attr.read_format & PERF_FORMAT_GROUP;
+    if (!(request->attr.read_format & PERF_FORMAT_LOST) || (grouped && request->member))
+        return 0;
+    return read(fd, values, sizeof values) > 0 ? values[grouped ? 3 : 1] : 0;
+}
+
+void pk_counters_stop(struct pk_counters *counters)
+{
+    pk_counters_turn(counters, PK_DUTY_SAMPLING, false);
+    pk_counters_turn(counters, PK_DUTY_FREE_CLOCK, false);
+    pk_counters_turn(counters, PK_DUTY_BLOCKING, false);
+    pk_counters_turn(counters, PK_DUTY_TRACKING, false);
+    pk_vec_each(counter, &counters->open)
+        counter->ring->kernel_lost += read_lost(request_of(counters, counter), counter->fd);
+}

@@ -1,0 +1,113 @@
+#include "format/command/command.h"
+#include "reporters/view/page/flame.h"
+
+enum format {
+    FORMAT_BY_NAME = -1,
+    FORMAT_HTML,
+    FORMAT_SVG,
+};
+
+struct settings {
+    struct pk_input_options input;
+    struct pk_selection selection;
+    struct pk_destination destination;
+    struct pk_flame_options flame;
+    const char *base_path;
+    int format; /* enum format */
+    bool no_inline;
+};
+
+static struct pk_error *parse_format(const char *text, void *field)
+{
+    return pk_parse_choice(text, (const char *const[]){"html", "svg", NULL}, field);
+}
+
+static const struct pk_option own_options[] = {
+    {"format", 0, "html|svg", "a page (the default), or a still picture (-o NAME.svg)",
+     parse_format, offsetof(struct settings, format)},
+    {"diff", 0, "BASE", "colour by the change since the recording BASE", pk_parse_text,
+     offsetof(struct settings, base_path)},
+    {"inverted", 0, NULL, "start from the functions that were running", pk_parse_flag,
+     offsetof(struct settings, flame.inverted)},
+    {"title", 0, "TEXT", "the heading; by default, the recorded command", pk_parse_text,
+     offsetof(struct settings, flame.title)},
+    {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
+     offsetof(struct settings, no_inline)},
+    {0},
+};
+
+static const struct pk_command command = {
+    .usage = "[OPTION]... [FILE]",
+    .summary = "Draws a flame graph, as one HTML page that needs no network or as SVG.",
+    .examples = "  pkrec -- ./cmd | pkflame > flame.html\n"
+                "  pkflame --diff base.pkd run.pkd -o change.html\n"
+                "  pkflame --time +1,+2 --inverted run.pkd -o flame.svg\n",
+};
+
+static enum format choose_format(const struct settings *settings)
+{
+    if (settings->format != FORMAT_BY_NAME)
+        return settings->format;
+    const char *suffix =
+        settings->destination.path ? strrchr(settings->destination.path, '.') : NULL;
+    return suffix && strcmp(suffix, ".svg") == 0 ? FORMAT_SVG : FORMAT_HTML;
+}
+
+static struct pk_error *read_sides(const struct settings *settings, struct pk_flame *flame)
+{
+    struct pk_scan_options options = {.input = settings->input, .selection = &settings->selection};
+    if (!settings->base_path)
+        return pk_flame_read(flame, &options);
+    /* --time takes the baseline's specification first, as in pkdiff. */
+    options.input_count = 2;
+    options.input_index = 1;
+    PK_TRY(pk_flame_read(flame, &options));
+    options.input.path = settings->base_path;
+    options.input_index = 0;
+    return pk_flame_read(flame, &options);
+}
+
+static struct pk_error *draw(const struct settings *settings)
+{
+    enum format format = choose_format(settings);
+    PK_CLEANUP(pk_flame_deinit) struct pk_flame flame = {.options = settings->flame};
+    flame.options.grain = (settings->no_inline ? 0U : PK_GRAIN_INLINES) |
+                          (format == FORMAT_HTML ? PK_GRAIN_LINES : 0U);
+    PK_TRY(read_sides(settings, &flame));
+    PK_TRY(pk_flame_prepare(&flame));
+
+    PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = settings->destination.fd};
+    (format == FORMAT_HTML ? pk_flame_write_page : pk_flame_write_svg)(&flame, &out);
+    PK_TRY(pk_output_flush(&out));
+    if (format == FORMAT_SVG && flame.events.count > 1)
+        pk_command_say("drew %s; --event picks another", flame.events.items[0].event->name);
+    struct pk_error *damage = NULL;
+    for (size_t side = 0; side < flame.side_count; side++)
+        damage = pk_error_worst(damage, pk_scan_finish(flame.sides[side].scan));
+    return damage;
+}
+
+static struct pk_error *run(struct settings *settings, struct pk_operands operands)
+{
+    PK_TRY(pk_input_take_operand(&settings->input, operands));
+    PK_TRY(pk_destination_open(&settings->destination, PK_CONTENT_TEXT));
+    if (isatty(settings->destination.fd))
+        return pk_fail_usage("the output is a picture and this is a terminal; add `-o flame.%s`",
+                             choose_format(settings) == FORMAT_SVG ? "svg" : "html");
+    return draw(settings);
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {.format = FORMAT_BY_NAME};
+    const struct pk_option_group groups[] = {
+        {"Picture", own_options, &settings},
+        {"Input", pk_input_option_table, &settings.input},
+        {"Output", pk_destination_options, &settings.destination},
+        {"Selection", pk_selection_option_table, &settings.selection},
+        {0},
+    };
+    struct pk_error *error = run(&settings, pk_options_parse(&command, groups, argc, argv));
+    pk_selection_deinit(&settings.selection);
+    return pk_command_status(pk_destination_close(&settings.destination, error));
+}

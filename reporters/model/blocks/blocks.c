@@ -1,0 +1,214 @@
+#include "reporters/model/blocks/blocks.h"
+
+#include <linux/perf_event.h>
+
+#include "reporters/model/blocks/starts.h"
+
+void pk_blocks_deinit(struct pk_blocks *blocks)
+{
+    pk_vec_each(event, &blocks->events) {
+        pk_vec_free(&event->blocks);
+        pk_block_tally_deinit(&event->tally);
+        pk_map_deinit(&event->block_of_range);
+    }
+    pk_vec_free(&blocks->events);
+    pk_spots_deinit(&blocks->spots);
+}
+
+/* ---- Counting by id ---- */
+
+/* Whether the event's blocks take a sample of this basis. A better basis replaces what it has. */
+static bool admit(struct pk_event_blocks *event, enum pk_block_basis basis)
+{
+    if (basis < event->basis)
+        return false;
+    if (basis > event->basis) {
+        event->basis = basis;
+        event->samples = 0;
+        event->blocks.count = 0;
+        pk_map_clear(&event->block_of_range);
+        pk_block_tally_clear(&event->tally);
+    }
+    event->samples++;
+    return true;
+}
+
+/* Branches are recorded where the event counts, unless its filter says where. */
+static bool has_user_branches_only(const struct pk_event *recorded)
+{
+    uint64_t levels =
+        recorded->branch_filter & (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL);
+    return levels ? levels == PERF_SAMPLE_BRANCH_USER : recorded->flags & PK_EVENT_NO_KERNEL;
+}
+
+static void add_branches(struct pk_event_blocks *event, const struct pk_step *step,
+                         const struct pk_event *recorded, size_t first, size_t count)
+{
+    const struct pk_branches *branches = &step->batch->branches;
+    bool timed = branches->cycles[first] != 0;
+    struct pk_branch_stack stack = {
+        .jumps = branches->jump + first,
+        .cycles = timed ? branches->cycles + first : NULL,
+        .count = count,
+        .unbroken = recorded->flags & PK_EVENT_ALL_BRANCHES,
+    };
+    event->user_branches_only = has_user_branches_only(recorded);
+    if (admit(event, timed ? PK_BASIS_CYCLES : PK_BASIS_COUNTS))
+        pk_block_tally_add_branches(&event->tally, &stack);
+}
+
+static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    bool use_branches = samples->branch_count && !blocks->ignore_branches;
+    size_t first_branch = 0;
+    for (size_t i = 0; i < samples->count; i++) {
+        const struct pk_event *recorded = &step->run->events[samples->event[i]];
+        struct pk_event_blocks *event = &blocks->events.items[step->events[samples->event[i]]];
+        size_t branch_count = use_branches ? samples->branch_count[i] : 0;
+        /* A call stack's entries are the calls still open, not the path that was run. */
+        if (branch_count && !(recorded->branch_filter & PERF_SAMPLE_BRANCH_CALL_STACK))
+            add_branches(event, step, recorded, first_branch, branch_count);
+        else if (samples->stack && !(samples->flags[i] & PK_SAMPLE_UNSAMPLED) &&
+                 admit(event, PK_BASIS_SAMPLES))
+            pk_block_tally_add_sample(&event->tally,
+                                      step->dictionary->stacks[samples->stack[i]].frame,
+                                      samples->period[i]);
+        first_branch += branch_count;
+    }
+}
+
+/* ---- Naming, at a segment's end ---- */
+
+/* `start` and `end` are spots; a start of 0 is unknown. */
+static struct pk_block_cost *merge(struct pk_event_blocks *event, const struct pk_spots *spots,
+                                   uint32_t start, uint32_t end, uint64_t cost, uint64_t count)
+{
+    uint64_t number = pk_map_get(&event->block_of_range, pk_pair(start, end));
+    if (!number) {
+        pk_vec_push(&event->blocks, {.start.offset = PK_NO_OFFSET});
+        number = event->blocks.count;
+        pk_map_put(&event->block_of_range, pk_pair(start, end), number);
+    }
+    struct pk_block_cost *block = &event->blocks.items[number - 1];
+    block->end = spots->spots.items[end];
+    if (start)
+        block->start = spots->spots.items[start];
+    block->lowest_start = block->start.offset;
+    block->cost += cost;
+    block->count += count;
+    return block;
+}
+
+/* Without the kernel's mappings, only the address tells. */
+static bool is_in_kernel(const struct pk_dictionary *dictionary, struct pk_frame frame)
+{
+    uint32_t kind = dictionary->objects[dictionary->symbols[frame.symbol].object].kind;
+    return kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE ||
+           (kind == PK_OBJECT_UNKNOWN && frame.offset > INT64_MAX);
+}
+
+static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
+                       const struct pk_dictionary *dictionary)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map calls = {0};
+    pk_find_calls(&event->tally, dictionary, &calls);
+    pk_vec_each(pair, &event->tally.pairs) {
+        /* Jump 0 has no ends: it fills the unused entries of a branch stack. */
+        if (!pk_later_jump(pair) || !pair->count)
+            continue;
+        uint32_t first = dictionary->jumps[pk_earlier_jump(pair)].to;
+        uint32_t last = dictionary->jumps[pk_later_jump(pair)].from;
+        struct pk_frame from = dictionary->frames[first], to = dictionary->frames[last];
+        bool has_start = first && from.symbol == to.symbol && from.offset < to.offset;
+        uint32_t start = has_start ? pk_spots_add_frame(spots, dictionary, first) : 0;
+        uint32_t end = pk_spots_add_frame(spots, dictionary, last);
+        struct pk_block_cost *block = merge(event, spots, start, end, pair->cost, pair->count);
+        block->ends_in_call |= pk_map_get(&calls, last) != 0;
+        block->is_kernel_time = event->user_branches_only && is_in_kernel(dictionary, to);
+    }
+}
+
+static void name_frame(struct pk_event_blocks *event, struct pk_spots *spots,
+                       const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    const struct pk_frame_tally *tally = &event->tally.frames.items[frame];
+    uint32_t symbol = dictionary->frames[frame].symbol;
+    uint32_t id = pk_frame_detail(dictionary, frame).block;
+    if (!id) {
+        uint32_t whole = pk_spots_add(spots, dictionary, symbol, PK_NO_OFFSET, 0);
+        merge(event, spots, 0, whole, tally->period, tally->samples);
+        return;
+    }
+    const struct pk_block *block = &dictionary->blocks[id];
+    uint64_t last = (uint64_t)block->start_offset + block->length;
+    uint32_t start =
+        pk_spots_add(spots, dictionary, symbol, block->start_offset, block->start_location);
+    uint32_t end = pk_spots_add(spots, dictionary, symbol, last, block->end_location);
+    merge(event, spots, start, end, tally->period, tally->samples);
+}
+
+static void end_segment(struct pk_blocks *blocks, const struct pk_dictionary *dictionary)
+{
+    pk_vec_each(event, &blocks->events) {
+        name_jumps(event, &blocks->spots, dictionary);
+        for (uint32_t frame = 0; frame < event->tally.frames.count; frame++)
+            if (event->tally.frames.items[frame].samples)
+                name_frame(event, &blocks->spots, dictionary, frame);
+        pk_block_tally_clear(&event->tally);
+    }
+    pk_spots_end_segment(&blocks->spots);
+}
+
+/* ---- Ranking ---- */
+
+static int compare_blocks(const void *first, const void *second)
+{
+    const struct pk_block_cost *a = first;
+    const struct pk_block_cost *b = second;
+    int order =
+        a->cost != b->cost ? PK_COMPARE(b->cost, a->cost) : pk_spot_compare(&a->end, &b->end);
+    return order ? order : PK_COMPARE(a->start.offset, b->start.offset);
+}
+
+static void rank(struct pk_event_blocks *event, bool by_start)
+{
+    if (!by_start)
+        pk_join_starts(&event->blocks);
+    pk_vec_sort(&event->blocks, compare_blocks);
+    pk_vec_each(block, &event->blocks) {
+        event->total_cost += block->cost;
+        event->total_average += block->is_kernel_time ? 0 : pk_block_average(block);
+    }
+}
+
+void pk_blocks_add(struct pk_blocks *blocks, const struct pk_scan *scan, const struct pk_step *step)
+{
+    pk_vec_extend(&blocks->events, pk_scan_summary(scan)->events.count);
+    if (step->kind == PK_STEP_BATCH)
+        add_batch(blocks, step);
+    else if (step->kind == PK_STEP_SEGMENT_END)
+        end_segment(blocks, step->dictionary);
+    else if (step->kind == PK_STEP_END)
+        pk_vec_each(event, &blocks->events)
+            rank(event, blocks->by_start);
+}
+
+struct pk_error *pk_blocks_read(struct pk_scan *scan, struct pk_blocks *blocks)
+{
+    struct pk_step step;
+    do {
+        PK_TRY(pk_scan_next(scan, &step));
+        pk_blocks_add(blocks, scan, &step);
+    } while (step.kind != PK_STEP_END);
+    return NULL;
+}
+
+char *pk_block_format_range(const struct pk_block_cost *block)
+{
+    if (block->end.offset == PK_NO_OFFSET)
+        return pk_format("[all of %s]", block->end.symbol ? block->end.symbol : "the unnamed code");
+    PK_AUTO_FREE char *start = pk_spot_format(&block->start);
+    PK_AUTO_FREE char *end = pk_spot_format(&block->end);
+    return pk_format("[%s -> %s]", start, end);
+}

@@ -1,0 +1,14 @@
+/* The broad sort of code that a place is in, which pictures show by colour. */
+#pragma once
+
+#include "reporters/model/profile/places.h"
+
+enum pk_code_class {
+    PK_CODE_PROGRAM,
+    PK_CODE_LIBRARY,
+    PK_CODE_KERNEL,
+    PK_CODE_JIT,
+    PK_CODE_OTHER,
+};
+
+enum pk_code_class pk_code_class_of(const struct pk_places *places, uint32_t place);

@@ -1,0 +1,172 @@
+#include "reporters/model/profile/wait_site.h"
+
+#include <fnmatch.h>
+
+/* Each list has patterns as the shell's, and ends with NULL. */
+
+/* What lies between a program and the kernel: the C library, and the runtimes of languages. */
+static const char *const runtime_objects[] = {
+    "libc.so*",    "libc-*.so",   "libpthread*", "librt*.so*", "ld-*.so*",
+    "libstdc++*",  "libc++*.so*", "libgomp*",    "libomp*",    "libstd-*",
+    "libasan.so*", "libtsan.so*", "[[]vdso*",    NULL};
+
+/* The same where they are inlined into the program or linked with it. */
+static const char *const runtime_functions[] = {
+    "__*", "_IO_*", "pthread_*", "sem_*wait*", "lll_*", "futex_*",
+    /* C++ and Rust */
+    "std::*", "<std::*", "core::*", "<core::*", "* std::*",
+    /* Go */
+    "runtime.*", "runtime/internal/*", "internal/*", "syscall.*", "os.*", NULL};
+
+/* Calls that are the C library's even where the program has its own copy. */
+static const char *const library_calls[] = {
+    "sleep",     "usleep",       "nanosleep", "clock_nanosleep",
+    "pause",     "read",         "write",     "pread*",
+    "pwrite*",   "readv",        "writev",    "fsync",
+    "fdatasync", "poll",         "ppoll",     "select",
+    "pselect",   "epoll_*wait*", "accept",    "accept4",
+    "connect",   "recv",         "recvfrom",  "recvmsg",
+    "send",      "sendto",       "sendmsg",   "wait",
+    "wait4",     "waitpid",      "syscall",   NULL};
+
+static const char *const scheduler[] = {
+    "schedule*", "__schedule*", "io_schedule*", "__switch_to*", "context_switch", "perf_*", NULL};
+
+/* For recordings that do not flag it: the kernel took the CPU away here. */
+static const char *const preemptions[] = {"*cond_resched*", "preempt_schedule*", "irqentry_exit*",
+                                          NULL};
+
+static const char *const page_faults[] = {"*do_user_addr_fault", "*exc_page_fault", "do_page_fault",
+                                          "do_mem_abort", NULL};
+
+static const char *const system_call_prefixes[] = {"__x64_sys_", "__arm64_sys_", "__se_sys_",
+                                                   "__do_sys_", NULL};
+
+static bool matches(const char *text, const char *const *patterns)
+{
+    for (; text && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+/* What follows the prefix in the name of a system call's handler; else NULL. */
+static const char *system_call_name(const char *name)
+{
+    for (const char *const *prefix = system_call_prefixes; name && *prefix; prefix++)
+        if (strncmp(name, *prefix, strlen(*prefix)) == 0)
+            return name + strlen(*prefix);
+    return NULL;
+}
+
+enum role {
+    UNJUDGED,
+    IGNORED,
+    PREEMPTION,
+    FAULT,
+    SYSTEM_CALL,
+    OTHER_KERNEL,
+    RUNTIME,
+    PROGRAM,
+};
+
+static enum role judge(const struct pk_places *places, struct pk_place place)
+{
+    const char *name = pk_places_text(places, place.symbol);
+    if (place.kind == PK_OBJECT_MARKER)
+        return IGNORED;
+    if (place.kind == PK_OBJECT_KERNEL || place.kind == PK_OBJECT_MODULE)
+        return matches(name, scheduler)     ? IGNORED
+               : matches(name, preemptions) ? PREEMPTION
+               : matches(name, page_faults) ? FAULT
+               : system_call_name(name)     ? SYSTEM_CALL
+                                            : OTHER_KERNEL;
+    return matches(pk_places_text(places, place.dso), runtime_objects) ||
+                   matches(name, runtime_functions) || matches(name, library_calls)
+               ? RUNTIME
+               : PROGRAM;
+}
+
+/* The places that a walk from the leaf outwards has met. */
+struct walk {
+    struct pk_places *places;
+    pk_u8_vec *roles;
+    uint32_t kernel; /* the innermost outside the scheduler */
+    uint32_t system_call;
+    bool faulted;
+    uint32_t user;    /* the innermost in user space */
+    uint32_t runtime; /* the outermost of the runtime's that has a name */
+    uint32_t program;
+};
+
+static void meet(struct walk *walk, uint32_t id)
+{
+    struct pk_place place = pk_places_get(walk->places, id);
+    pk_vec_extend(walk->roles, id + 1);
+    uint8_t *role = &walk->roles->items[id];
+    if (*role == UNJUDGED)
+        *role = (uint8_t)judge(walk->places, place);
+    if (*role == IGNORED)
+        return;
+    uint32_t *innermost = *role == RUNTIME || *role == PROGRAM ? &walk->user : &walk->kernel;
+    *innermost = *innermost ?: id;
+    if (*role == FAULT)
+        walk->faulted = true;
+    else if (*role == SYSTEM_CALL)
+        walk->system_call = id;
+    else if (*role == RUNTIME && place.symbol && !(place.flags & PK_PLACE_NAMELESS))
+        walk->runtime = id;
+    else if (*role == PROGRAM)
+        walk->program = id;
+}
+
+static void walk_stack(struct walk *walk, const struct pk_dictionary *dictionary, uint32_t stack)
+{
+    for (; stack && !walk->program; stack = dictionary->stacks[stack].caller) {
+        struct pk_chain chain =
+            pk_places_of_frame(walk->places, dictionary, dictionary->stacks[stack].frame);
+        for (uint32_t i = chain.count; i-- && !walk->program;)
+            meet(walk, chain.places[i]);
+    }
+}
+
+static const char *name_of(const struct walk *walk, uint32_t place)
+{
+    return pk_places_text(walk->places, pk_places_get(walk->places, place).symbol);
+}
+
+static const char *name_call(const struct walk *walk, enum pk_wait_state state)
+{
+    bool preempted = walk->kernel && walk->roles->items[walk->kernel] == PREEMPTION;
+    if (state == PK_WAIT_RUNNABLE || (state == PK_WAIT_EITHER && preempted))
+        return "[waiting for a CPU]";
+    if (walk->faulted)
+        return "[page fault]";
+    /* Without the program's function, the runtime's outermost is only where the thread began. */
+    const char *call = walk->program ? name_of(walk, walk->runtime) : NULL;
+    if (walk->system_call && (!call || strcmp(call, "syscall") == 0))
+        return system_call_name(name_of(walk, walk->system_call));
+    return call ?: state == PK_WAIT_SLEEPING ? "[sleeping]" : "[waiting]";
+}
+
+/* Without a stack, the thread's name is all that tells whose wait it was. */
+static uint32_t place_of_thread(struct pk_places *places, const char *comm)
+{
+    PK_AUTO_FREE char *name = pk_format(PK_MARKER_NO_STACK "%s%s", comm ? " " : "", comm ?: "");
+    struct pk_place place = {.kind = PK_OBJECT_MARKER,
+                             .symbol = pk_strings_intern_text(&places->texts, name)};
+    return pk_places_intern(places, &place);
+}
+
+struct pk_wait_site pk_wait_site_of(struct pk_places *places, pk_u8_vec *roles,
+                                    const struct pk_dictionary *dictionary, uint32_t stack,
+                                    enum pk_wait_state state, const char *comm)
+{
+    struct walk walk = {.places = places, .roles = roles};
+    walk_stack(&walk, dictionary, stack);
+    uint32_t place = walk.program ?: walk.user ?: walk.kernel;
+    return (struct pk_wait_site){
+        .call = pk_strings_intern_text(&places->texts, name_call(&walk, state)),
+        .place = place ?: place_of_thread(places, comm),
+    };
+}

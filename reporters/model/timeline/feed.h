@@ -1,0 +1,110 @@
+/* A recording's samples and traced calls, one at a time and with named stacks. */
+#pragma once
+
+#include "filters/select/scan.h"
+#include "format/support/map.h"
+#include "reporters/model/calls/calls.h"
+#include "reporters/model/profile/call_tree.h"
+
+/* The feed's events are these two, then those of the scan's summary. Only lane 0 has event 0. */
+enum {
+    PK_FEED_TIMED_CALLS = 1,
+    PK_FEED_UNTIMED_CALLS,
+    PK_FEED_SAMPLED_EVENTS,
+};
+
+/* One thread of one run, under one name. */
+struct pk_task {
+    uint32_t run;  /* index in the summary's runs */
+    uint32_t comm; /* text of the tree's places */
+    int32_t pid, tid;
+};
+
+/* Where something happened, and what counted it. */
+struct pk_lane {
+    uint32_t event, task, cpu;
+};
+
+struct pk_moment {
+    uint64_t time_ns; /* of a call, when it returned; or PK_NO_TIME */
+    uint64_t period;  /* of a timed call, its own time */
+    uint32_t lane;
+    uint32_t node;              /* the innermost function, or the mark of a partial call in it */
+    uint32_t thread, stack;     /* of a sample, in the step's dictionary */
+    uint32_t flags;             /* of a sample: enum pk_record_flag */
+    bool is_wait;               /* it covers the period that ends at its time, which is known */
+    const struct pk_call *call; /* NULL for a sample */
+};
+
+/* The own time of a partial call goes to a node "[partial call]" below its function's. */
+static inline bool pk_moment_is_marked(const struct pk_moment *moment)
+{
+    return moment->call && moment->call->kind == PK_CALL_PARTIAL && moment->call->self_ns;
+}
+
+typedef void pk_moment_handler(void *context, const struct pk_step *step,
+                               const struct pk_moment *moment);
+
+struct pk_feed_options {
+    uint32_t grain; /* enum pk_grain */
+    bool calls;     /* those of the function tracers too */
+    pk_moment_handler *handler;
+    void *context;
+};
+
+/* Ids of tasks, lanes and nodes are dense and last as long as the feed, which must not move. */
+struct pk_feed {
+    struct pk_feed_options options;
+    struct pk_call_tree tree;
+    uint32_t root; /* of every stack */
+    struct pk_rows tasks, lanes;
+
+    struct pk_calls *calls;
+    const struct pk_step *step;
+    pk_u32_vec node_of_path;
+
+    /* For the open segment. */
+    pk_u32_vec task_of_thread; /* plus 1 */
+    pk_u32_vec lane_of_thread; /* of its latest sample */
+};
+
+void pk_feed_init(struct pk_feed *feed, const struct pk_feed_options *options);
+void pk_feed_deinit(struct pk_feed *feed);
+
+/* What to ask the scan for. */
+uint32_t pk_feed_wants(uint32_t grain, bool calls);
+
+/* Takes every step of a scan. */
+void pk_feed_step(struct pk_feed *feed, const struct pk_step *step);
+
+/* Takes every step up to END. */
+struct pk_error *pk_feed_read(struct pk_feed *feed, struct pk_scan *scan);
+
+/* The task that a thread of the step's dictionary is. */
+uint32_t pk_feed_task_of_thread(struct pk_feed *feed, const struct pk_step *step, uint32_t thread);
+
+static inline struct pk_task pk_feed_task(const struct pk_feed *feed, uint32_t task)
+{
+    return ((const struct pk_task *)feed->tasks.items)[task];
+}
+
+static inline struct pk_lane pk_feed_lane(const struct pk_feed *feed, uint32_t lane)
+{
+    return ((const struct pk_lane *)feed->lanes.items)[lane];
+}
+
+/* NULL when unknown. */
+static inline const char *pk_feed_comm(const struct pk_feed *feed, uint32_t task)
+{
+    return pk_places_text(&feed->tree.places, pk_feed_task(feed, task).comm);
+}
+
+const struct pk_event *pk_feed_event(const struct pk_summary *summary, uint32_t event);
+
+/* Nanoseconds since the start of the step's run; 0 for what is earlier or has no time. */
+static inline uint64_t pk_moment_elapsed_ns(const struct pk_step *step,
+                                            const struct pk_moment *moment)
+{
+    bool placed = moment->time_ns != PK_NO_TIME && moment->time_ns > step->run->start_ns;
+    return placed ? moment->time_ns - step->run->start_ns : 0;
+}

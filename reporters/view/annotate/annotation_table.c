@@ -1,0 +1,203 @@
+#include "reporters/view/annotate/annotation_table.h"
+
+#include <inttypes.h>
+
+#include "reporters/view/annotate/sheet.h"
+#include "reporters/view/blocks/shares.h"
+#include "reporters/view/table/cell.h"
+
+enum {
+    MAX_SOURCE_NOTES = 3 /* for one function */
+};
+
+#define CELL(member) PK_CELL(struct pk_annotation_row, member)
+
+static void add_columns(struct pk_table *table, struct pk_code_cost total)
+{
+    const struct pk_column columns[] = {
+        {"event", NULL, CELL(row.event)},
+        {"dso", NULL, CELL(row.dso)},
+        {"symbol", NULL, CELL(row.symbol)},
+        {"kind", NULL, CELL(kind)},
+        {"percent", "Percent", CELL(percent), .style = PK_STYLE_PERCENT},
+        {"samples", "Samples", CELL(samples), .flags = PK_COLUMN_SPARE},
+        {"period", NULL, CELL(period)},
+        {"cycles_percent", total.cycles ? "Block Cycles%" : NULL, CELL(cycles_percent),
+         .style = PK_STYLE_PERCENT},
+        {"cycles", NULL, CELL(cycles)},
+        {"avg_cycles", total.cycles ? "Avg Cycles" : NULL, CELL(average_cycles)},
+        {"count", total.executions ? "Count" : NULL, CELL(executions), .style = PK_STYLE_SCALED,
+         .flags = PK_COLUMN_SPARE},
+        {NULL, "Where", CELL(where)},
+        {NULL, "Code", CELL(code)},
+        {"file", NULL, CELL(file)},
+        {"line", NULL, CELL(line)},
+        {"source", NULL, CELL(source)},
+        {"inlined", NULL, CELL(inlined)},
+        {"offset", NULL, CELL(offset)},
+        {"address", NULL, CELL(address), .style = PK_STYLE_HEX},
+        {"instruction", NULL, CELL(instruction)},
+        {"target_offset", NULL, CELL(target_offset)},
+        {"callee", NULL, CELL(callee)},
+        {"jump_target", NULL, CELL(is_target)},
+    };
+    pk_table_add_columns(table, columns, PK_COUNT(columns));
+}
+
+/* The binary on disk may be a later build, but the recorded one was built before the run ended. */
+static uint64_t latest_build_ns(const struct pk_sheet *sheet)
+{
+    const struct pk_annotation_options *options = sheet->options;
+    if (options->newer_source)
+        return UINT64_MAX;
+    PK_AUTO_FREE char *path =
+        pk_format("%s%s", options->symfs ? options->symfs : "", sheet->function->path);
+    uint64_t built_ns = pk_file_changed_ns(path);
+    const struct pk_run_summary *run =
+        &pk_scan_summary(sheet->annotation->scan)->runs.items[sheet->function->run_index];
+    if (!run->run.wall_ns || run->last_ns == PK_NO_TIME)
+        return built_ns;
+    return PK_MIN(built_ns, run->run.wall_ns + (run->last_ns - run->run.start_ns));
+}
+
+static void begin_section(struct pk_sheet *sheet, const char *what)
+{
+    struct pk_table *table = sheet->table;
+    const struct pk_event_summary *recorded =
+        &pk_scan_summary(sheet->annotation->scan)->events.items[sheet->event];
+    const struct pk_spot *entry = &sheet->function->entry;
+    sheet->section = pk_table_add_section(table, recorded->event.name, recorded->event.unit);
+    pk_section_note(table, sheet->section, "%s of %s in %s: %s, %.2f%% of %s", what, entry->symbol,
+                    entry->dso, pk_samples_text(table, sheet->total.samples),
+                    pk_share_of(sheet->total.period, PK_MAX(recorded->period, 1U)),
+                    recorded->event.name);
+    if (sheet->function->is_host)
+        pk_section_note(table, sheet->section, "%s is inlined here, with %" PRIu64 " of them",
+                        sheet->annotation->name, sheet->wanted.samples);
+}
+
+static bool has_lines(const struct pk_sheet *sheet)
+{
+    pk_vec_each(instruction, &sheet->function->listing)
+        if (pk_annotation_location(sheet->annotation, instruction->location).line)
+            return true;
+    return false;
+}
+
+static const char *why_no_code(const struct pk_annotated_function *function)
+{
+    if (function->problem)
+        return function->problem;
+    return function->is_file ? "the recorded binary is gone or was rebuilt; see --symfs"
+                             : "the code is in no file that could be read";
+}
+
+static void note_gaps(const struct pk_sheet *sheet)
+{
+    const struct pk_annotated_function *function = sheet->function;
+    struct pk_table *table = sheet->table;
+    if (!function->has_code)
+        pk_table_note_once(table, pk_table_text(table, "Only the recorded addresses are listed: %s",
+                                                why_no_code(function)));
+    else if (function->is_file && !has_lines(sheet))
+        pk_table_note_once(
+            table, pk_table_text(
+                       table, "%s has no line table; build it with -g, or install its debug data",
+                       function->entry.dso));
+    size_t problems = 0;
+    pk_vec_each(file, &sheet->sources->files)
+        if (file->problem && ++problems <= MAX_SOURCE_NOTES)
+            pk_table_note_once(table, pk_table_text(table, "%s", file->problem));
+    if (problems > MAX_SOURCE_NOTES)
+        pk_table_note_once(table, "More source files are missing or newer than the binary");
+}
+
+static void add_sections(struct pk_sheet sheet, struct pk_table *table)
+{
+    PK_CLEANUP(pk_source_files_deinit)
+    struct pk_source_files sources = {.folder = sheet.options->source_dir,
+                                      .symfs = sheet.options->symfs,
+                                      .built_ns = latest_build_ns(&sheet)};
+    sheet.sources = &sources;
+    sheet.table = table;
+    if (!sheet.options->no_lines && has_lines(&sheet)) {
+        begin_section(&sheet, "Source");
+        pk_sheet_add_lines(&sheet);
+    }
+    if (!sheet.options->no_instructions) {
+        begin_section(&sheet, "Instructions");
+        pk_sheet_add_instructions(&sheet);
+    }
+    note_gaps(&sheet);
+}
+
+static bool has_exact_name(const struct pk_sheet *sheet)
+{
+    return strcmp(sheet->function->entry.symbol, sheet->annotation->name) == 0;
+}
+
+static int compare_sheets(const void *first, const void *second)
+{
+    const struct pk_sheet *a = first;
+    const struct pk_sheet *b = second;
+    int order = PK_COMPARE(a->event, b->event);
+    if (!order)
+        order = PK_COMPARE(has_exact_name(b), has_exact_name(a));
+    if (!order)
+        order = pk_code_cost_compare(b->wanted, a->wanted);
+    return order ? order : pk_spot_compare(&a->function->entry, &b->function->entry);
+}
+
+static bool has_cost(const struct pk_sheet *sheet)
+{
+    return sheet->wanted.samples || sheet->wanted.executions;
+}
+
+static void add_sheets(const struct pk_annotation *annotation,
+                       const struct pk_annotation_options *options, pk_sheet_vec *sheets)
+{
+    const struct pk_summary *summary = pk_scan_summary(annotation->scan);
+    for (size_t event = 0; event < annotation->events.count; event++) {
+        const struct pk_event_summary *recorded = &summary->events.items[event];
+        if (recorded->samples &&
+            (!options->event || strcmp(options->event, recorded->event.name) == 0))
+            pk_sheets_add(sheets, annotation, options, event);
+    }
+    pk_vec_sort(sheets, compare_sheets);
+}
+
+/* Offers the shortest sampled name that holds what the user typed. */
+static struct pk_error *no_such_function(const struct pk_annotation *annotation)
+{
+    const char *similar = NULL;
+    pk_vec_each(spot, &annotation->blocks.spots.spots)
+        if (spot->symbol && strcasestr(spot->symbol, annotation->name) &&
+            strcmp(spot->symbol, annotation->name) != 0 &&
+            (!similar || strlen(spot->symbol) < strlen(similar)))
+            similar = spot->symbol;
+    return pk_fail("no sample of %s is in a function called %s; pkreport lists the names%s%s",
+                   pk_scan_summary(annotation->scan)->name, annotation->name,
+                   similar ? ", such as " : "", similar ? similar : "");
+}
+
+struct pk_error *pk_annotation_tabulate(const struct pk_annotation *annotation,
+                                        const struct pk_annotation_options *options,
+                                        struct pk_table *table)
+{
+    PK_CLEANUP(pk_sheets_deinit) pk_sheet_vec sheets = {0};
+    add_sheets(annotation, options, &sheets);
+    if (!sheets.count)
+        return no_such_function(annotation);
+    struct pk_code_cost total = {0};
+    pk_vec_each(sheet, &sheets)
+        pk_code_cost_add(&total, sheet->wanted);
+    bool is_idle = !total.samples && !total.executions;
+    if (is_idle)
+        pk_table_note(table, "%s has no samples of its own", annotation->name);
+    pk_table_add_input(table, NULL, pk_scan_summary(annotation->scan));
+    add_columns(table, total);
+    pk_vec_each(sheet, &sheets)
+        if (is_idle ? sheet == sheets.items : has_cost(sheet))
+            add_sections(*sheet, table);
+    return NULL;
+}

@@ -1,0 +1,172 @@
+#include "reporters/view/page/flame.h"
+
+#include "reporters/model/diff/comparison.h"
+#include "reporters/model/profile/pairing.h"
+#include "reporters/model/summary/program_name.h"
+
+void pk_flame_deinit(struct pk_flame *flame)
+{
+    for (struct pk_flame_side *side = flame->sides; side < flame->sides + flame->side_count;
+         side++) {
+        pk_scan_close(side->scan);
+        pk_feed_deinit(&side->feed);
+        pk_whole_waits_deinit(&side->waits);
+        pk_flame_cells_deinit(&side->cells);
+        pk_vec_free(&side->function_of_place);
+        pk_vec_free(&side->met_events);
+        pk_vec_free(&side->shown_events);
+    }
+    pk_header_deinit(&flame->notes);
+    pk_vec_free(&flame->events);
+    pk_flame_functions_deinit(&flame->functions);
+}
+
+static void add_wait(void *cells, const struct pk_whole_wait *wait)
+{
+    pk_flame_cells_add_wait(cells, wait->end_ns, wait->lane, wait->node, wait->length_ns);
+}
+
+static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
+{
+    struct pk_flame_side *side = context;
+    side->timed |= moment->time_ns != PK_NO_TIME;
+    if (moment->is_wait)
+        pk_whole_waits_add(&side->waits, &side->feed, moment, pk_moment_elapsed_ns(step, moment));
+    else
+        pk_flame_cells_add(&side->cells, pk_moment_elapsed_ns(step, moment), moment->lane,
+                           moment->node, moment->period);
+}
+
+struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
+{
+    struct pk_flame_side *side = &flame->sides[flame->side_count++];
+    struct pk_feed_options feed = {
+        .grain = flame->options.grain, .calls = true, .handler = add_moment, .context = side};
+    pk_feed_init(&side->feed, &feed);
+    pk_flame_cells_init(&side->cells);
+    side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
+    options->want = pk_feed_wants(feed.grain, feed.calls);
+    PK_TRY(pk_scan_open(options, &side->scan));
+    PK_TRY(pk_feed_read(&side->feed, side->scan));
+    pk_whole_waits_flush(&side->waits);
+    side->summary = pk_scan_summary(side->scan);
+    pk_vec_extend(&side->shown_events, PK_FEED_SAMPLED_EVENTS + side->summary->events.count);
+    pk_vec_extend(&side->met_events, side->shown_events.count);
+    for (uint32_t lane = 1; lane < side->feed.lanes.count; lane++)
+        side->met_events.items[pk_feed_lane(&side->feed, lane).event] = true;
+    return NULL;
+}
+
+static bool has_event(const struct pk_flame_side *side, uint32_t event)
+{
+    return event < side->met_events.count && side->met_events.items[event];
+}
+
+static size_t count_runs(const struct pk_flame_side *side, uint32_t event)
+{
+    return event < PK_FEED_SAMPLED_EVENTS
+               ? side->summary->runs.count
+               : side->summary->events.items[event - PK_FEED_SAMPLED_EVENTS].run_count;
+}
+
+/* Adds an event, given as the feeds of the two sides number it, if either side has any. */
+static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new_event)
+{
+    struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
+    if (!has_event(base, base_event) && !has_event(newer, new_event))
+        return;
+    struct pk_flame_event shown = {.event = pk_feed_event(newer->summary, new_event),
+                                   .traced = new_event < PK_FEED_SAMPLED_EVENTS};
+    const uint32_t events[] = {[PK_FLAME_NEW] = new_event, [PK_FLAME_BASE] = base_event};
+    for (size_t side = 0; side < PK_MIN(flame->side_count, PK_COUNT(events)); side++) {
+        shown.run_counts[side] = count_runs(&flame->sides[side], events[side]);
+        flame->sides[side].shown_events.items[events[side]] = (uint32_t)flame->events.count + 1;
+    }
+    pk_vec_push(&flame->events, shown);
+}
+
+/* Shows each event below `end` that has the same number on every side. */
+static void show_events(struct pk_flame *flame, size_t end)
+{
+    for (uint32_t event = 0; event < end; event++)
+        show_event(flame, event, event);
+}
+
+static struct pk_error *show_paired_events(struct pk_flame *flame)
+{
+    PK_CLEANUP(pk_vec_free) pk_event_pair_vec pairs = {0};
+    PK_TRY(pk_pair_events(flame->sides[PK_FLAME_BASE].summary, flame->sides[PK_FLAME_NEW].summary,
+                          &pairs));
+    show_events(flame, PK_FEED_SAMPLED_EVENTS);
+    pk_vec_each(pair, &pairs)
+        show_event(flame, PK_FEED_SAMPLED_EVENTS + pair->base,
+                   PK_FEED_SAMPLED_EVENTS + pair->newer);
+    return NULL;
+}
+
+static void list_own_functions(struct pk_flame *flame)
+{
+    struct pk_flame_side *side = &flame->sides[PK_FLAME_NEW];
+    pk_flame_functions_init(&flame->functions, &side->feed.tree.places);
+    pk_vec_each(function, &flame->functions.of_place)
+        pk_vec_push(&side->function_of_place, *function);
+}
+
+static void list_paired_functions(struct pk_flame *flame)
+{
+    struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
+    PK_CLEANUP(pk_pairing_deinit) struct pk_pairing pairing;
+    pk_pairing_init(&pairing, &base->feed.tree.places, &newer->feed.tree.places);
+    pk_flame_functions_init(&flame->functions, &pairing.places);
+    pk_vec_each(place, &pairing.of_base)
+        pk_vec_push(&base->function_of_place, flame->functions.of_place.items[*place]);
+    pk_vec_each(place, &pairing.of_new)
+        pk_vec_push(&newer->function_of_place, flame->functions.of_place.items[*place]);
+}
+
+static const char *default_title(struct pk_arena *arena, const struct pk_summary *summary)
+{
+    PK_AUTO_FREE char *program =
+        summary->runs.count ? pk_program_name(&summary->runs.items[0].run) : NULL;
+    return program ? pk_arena_strdup(arena, program) : summary->name;
+}
+
+static void note_input(struct pk_flame *flame, const char *role, const struct pk_summary *summary)
+{
+    pk_header_add_input(&flame->notes, role, summary);
+    pk_vec_append(&flame->notes.lines, summary->warnings.items, summary->warnings.count);
+}
+
+static struct pk_error *prepare_comparison(struct pk_flame *flame)
+{
+    struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
+    PK_TRY(show_paired_events(flame));
+    list_paired_functions(flame);
+    pk_flame_cells_align(&base->cells, &newer->cells);
+    note_input(flame, "Base", base->summary);
+    note_input(flame, "New", newer->summary);
+    PK_AUTO_FREE char *reason = pk_incomparable_because(base->summary, newer->summary, true);
+    flame->by_share = reason;
+    PK_AUTO_FREE char *note = reason ? pk_format("Colours are the change in share, as %s", reason)
+                                     : pk_strdup("Colours are the change in the cost of a run");
+    pk_vec_push(&flame->notes.lines, pk_arena_strdup(&flame->notes.arena, note));
+    pk_vec_push(&flame->notes.lines, "Widths are the mean of both sides");
+    return NULL;
+}
+
+struct pk_error *pk_flame_prepare(struct pk_flame *flame)
+{
+    struct pk_flame_side *side = &flame->sides[PK_FLAME_NEW];
+    flame->title = flame->options.title ?: default_title(&flame->notes.arena, side->summary);
+    if (flame->side_count > 1) {
+        PK_TRY(prepare_comparison(flame));
+    } else {
+        /* Calls come first: who traces functions wants them, and samples are taken unasked. */
+        show_events(flame, side->shown_events.count);
+        list_own_functions(flame);
+        note_input(flame, NULL, side->summary);
+    }
+    if (!flame->events.count)
+        pk_vec_push(&flame->notes.lines, "There are no samples or function calls to draw");
+    return NULL;
+}

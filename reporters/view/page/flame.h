@@ -1,0 +1,64 @@
+/* All that a flame graph shows, of one recording or of one and its baseline. */
+#pragma once
+
+#include "reporters/model/timeline/whole_waits.h"
+#include "reporters/view/page/cells.h"
+#include "reporters/view/page/functions.h"
+#include "reporters/view/table/header.h"
+
+enum {
+    PK_FLAME_NEW,
+    PK_FLAME_BASE,
+    PK_FLAME_MAX_SIDES,
+};
+
+struct pk_flame_side {
+    struct pk_scan *scan;
+    const struct pk_summary *summary;
+    struct pk_feed feed;
+    struct pk_whole_waits waits;
+    struct pk_flame_cells cells;
+    bool timed; /* some sample or call has a time */
+    pk_u32_vec function_of_place;
+    pk_u8_vec met_events;    /* for each of the feed's: whether it has a sample or call */
+    pk_u32_vec shown_events; /* for each of the feed's: its index in the flame's plus 1, or 0 */
+};
+
+struct pk_flame_event {
+    const struct pk_event *event;
+    bool traced;                           /* made of calls, not samples */
+    size_t run_counts[PK_FLAME_MAX_SIDES]; /* of the runs that recorded it */
+};
+
+struct pk_flame_options {
+    const char *title; /* or NULL */
+    uint32_t grain;    /* enum pk_grain */
+    bool inverted;
+};
+
+/* Zeroed but for `options`, it is empty. It must not move. */
+struct pk_flame {
+    struct pk_flame_options options;
+    struct pk_flame_side sides[PK_FLAME_MAX_SIDES];
+    size_t side_count;
+
+    /* Set by pk_flame_prepare(). */
+    const char *title;
+    struct pk_header notes;
+    bool by_share; /* the sides' totals cannot be compared */
+    PK_VEC(struct pk_flame_event) events;
+    struct pk_flame_functions functions;
+};
+
+void pk_flame_deinit(struct pk_flame *flame);
+
+/* Reads the next side: the recording, then its baseline. Sets options->want. */
+struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options);
+
+/* Once the sides are read, finds the events and functions that they have between them. */
+struct pk_error *pk_flame_prepare(struct pk_flame *flame);
+
+void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out);
+
+/* Draws the first event. */
+void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out);

@@ -1,0 +1,92 @@
+#include "reporters/view/page/functions.h"
+
+#include "format/support/hash.h"
+#include "format/support/map.h"
+
+enum {
+    HUE_SPREAD = 12,
+    SHADES = 9,
+};
+
+const struct pk_code_style pk_code_styles[PK_CODE_OTHER] = {
+    [PK_CODE_PROGRAM] = {"program", 22},
+    [PK_CODE_LIBRARY] = {"library", 44},
+    [PK_CODE_KERNEL] = {"kernel", 205},
+    [PK_CODE_JIT] = {"JIT", 140},
+};
+
+/* A function, before its place in the order is known. */
+struct candidate {
+    struct pk_flame_function function;
+    uint32_t arrival;
+};
+
+static const char *keep_text(struct pk_flame_functions *functions, const char *text)
+{
+    struct pk_strings *texts = &functions->texts;
+    return text ? pk_strings_get(texts, pk_strings_intern_text(texts, text)).data : NULL;
+}
+
+static struct pk_flame_function describe(struct pk_flame_functions *functions,
+                                         const struct pk_places *places, uint32_t id,
+                                         struct pk_output *scratch)
+{
+    struct pk_place place = pk_places_get(places, id);
+    scratch->text.count = 0;
+    pk_places_label(places, id, scratch);
+    struct pk_flame_function function = {
+        .name = keep_text(functions, pk_output_string(scratch)),
+        .dso = keep_text(functions, pk_places_text(places, place.dso)),
+        .code_class = pk_code_class_of(places, id)};
+
+    /* By name, so that a function has one colour in every picture. */
+    uint64_t hash = XXH3_64bits(pk_output_string(scratch), scratch->text.count);
+    function.shade = (unsigned)(hash % SHADES);
+    if (function.code_class != PK_CODE_OTHER)
+        function.hue = pk_code_styles[function.code_class].hue - HUE_SPREAD / 2 +
+                       (unsigned)(hash >> 32) % HUE_SPREAD;
+    return function;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct pk_flame_function *a = left, *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->dso ? a->dso : "", b->dso ? b->dso : "");
+}
+
+void pk_flame_functions_init(struct pk_flame_functions *functions, const struct pk_places *places)
+{
+    *functions = (struct pk_flame_functions){0};
+    PK_CLEANUP(pk_output_deinit) struct pk_output scratch = PK_OUTPUT_IN_MEMORY;
+    PK_CLEANUP(pk_map_deinit) struct pk_map arrivals = {0};
+    PK_CLEANUP(pk_vec_free) PK_VEC(struct candidate) candidates = {0};
+    for (uint32_t id = 0; id < pk_places_count(places); id++) {
+        struct pk_place place = pk_places_get(places, id);
+        uint64_t key = pk_pair(place.dso, place.symbol);
+        if (!pk_map_get(&arrivals, key)) {
+            pk_vec_push(&candidates, (struct candidate){describe(functions, places, id, &scratch),
+                                                        (uint32_t)candidates.count + 1});
+            pk_map_put(&arrivals, key, candidates.count);
+        }
+        pk_vec_push(&functions->of_place, (uint32_t)pk_map_get(&arrivals, key));
+    }
+
+    pk_vec_sort(&candidates, compare_candidates);
+    PK_AUTO_FREE uint32_t *rank = pk_alloc(candidates.count + 1, sizeof *rank);
+    pk_vec_push(&functions->list,
+                (struct pk_flame_function){.name = "all", .code_class = PK_CODE_OTHER});
+    pk_vec_each(candidate, &candidates) {
+        rank[candidate->arrival] = (uint32_t)functions->list.count;
+        pk_vec_push(&functions->list, candidate->function);
+    }
+    pk_vec_each(function, &functions->of_place)
+        *function = rank[*function];
+}
+
+void pk_flame_functions_deinit(struct pk_flame_functions *functions)
+{
+    pk_vec_free(&functions->list);
+    pk_vec_free(&functions->of_place);
+    pk_strings_deinit(&functions->texts);
+}

@@ -1,0 +1,173 @@
+#include "reporters/view/report/report.h"
+
+#include "reporters/view/report/perf_spellings.h"
+#include "reporters/view/report/rows.h"
+#include "reporters/view/table/header.h"
+#include "reporters/view/table/unnamed.h"
+
+#define CELL(member) PK_CELL(struct pk_report_row, member)
+
+static bool is_tree(const struct pk_report_options *options)
+{
+    return options->view != PK_VIEW_FLAT && options->view != PK_VIEW_CHILDREN;
+}
+
+static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_options *options)
+{
+    static const char *const orders[][4] = {
+        [PK_VIEW_FLAT] = {"self", "samples"},
+        [PK_VIEW_CHILDREN] = {"self", "samples", "total"},
+        [PK_VIEW_CALLEES] = {NULL},
+    };
+    const char *figure = NULL;
+    PK_AUTO_FREE char *sort = pk_sort_without_perf_figures(options->sort, &figure);
+    PK_TRY(pk_keys_parse(keys, sort, orders[options->view]));
+    if (options->view == PK_VIEW_FLAT)
+        pk_keys_tell_waits_apart(keys);
+    if (is_tree(options))
+        pk_keys_put_last(keys, PK_KEY_SYMBOL);
+    else if (!keys->order)
+        keys->order = figure;
+    return NULL;
+}
+
+struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
+                                  const struct pk_report_options *options,
+                                  struct pk_report **report)
+{
+    PK_CLEANUP(pk_report_destroy_at) struct pk_report *made = PK_NEW(struct pk_report);
+    made->options = *options;
+    PK_TRY(parse_keys(&made->keys, options));
+    struct pk_profile_options profile_options =
+        pk_keys_profile_options(&made->keys, !options->no_inline, options->view != PK_VIEW_FLAT);
+    pk_profile_init(&made->profile, &profile_options);
+    struct pk_scan_options wanting = *scan_options;
+    wanting.want |= pk_profile_wants(&profile_options);
+    PK_TRY(pk_scan_open(&wanting, &made->scan));
+    *report = PK_TAKE(made);
+    return NULL;
+}
+
+void pk_report_destroy(struct pk_report *report)
+{
+    if (!report)
+        return;
+    pk_profile_deinit(&report->profile);
+    pk_scan_close(report->scan);
+    free(report);
+}
+
+static const struct pk_column samples_taken = {NULL, "Samples", CELL(samples_taken)};
+
+static void add_columns(const struct pk_report *report, struct pk_table *table)
+{
+    static const struct pk_column event = {"event", NULL, CELL(keyed.row.event)};
+    static const struct pk_column depth = {"depth", NULL, CELL(depth)};
+    static const struct pk_column inlined = {"inlined", NULL, CELL(keyed.inlined)};
+    static const struct pk_column totals[] = {
+        {"total_percent", "Total%", CELL(total_percent), .style = PK_STYLE_PERCENT},
+        {"total", "Total", CELL(total.period), .style = PK_STYLE_PERIOD},
+        {"total_samples", NULL, CELL(total.samples)},
+    };
+    static const struct pk_column selves[] = {
+        {"self_percent", "Self%", CELL(self_percent), .style = PK_STYLE_PERCENT},
+        {"self", "Self", CELL(self.period), .style = PK_STYLE_PERIOD},
+        {"samples", NULL, CELL(self.samples)},
+    };
+    bool is_flat = report->options.view == PK_VIEW_FLAT;
+    pk_table_add_columns(table, &event, 1);
+    pk_table_add_columns(table, &depth, is_tree(&report->options));
+    pk_table_add_columns(table, totals, is_flat ? 0 : PK_COUNT(totals));
+    pk_table_add_columns(table, selves, PK_COUNT(selves));
+    pk_table_add_columns(table, &samples_taken, is_flat || report->options.show_samples);
+    pk_keys_add_columns(&report->keys, table);
+    pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, PK_KEY_SYMBOL));
+}
+
+static void note_folded_functions(const struct pk_places *places, struct pk_table *table)
+{
+    for (size_t id = 1; id < places->aliases.count; id++) {
+        struct pk_place_alias alias = pk_places_alias(places, id);
+        if (alias.folded && alias.symbol && alias.name) {
+            pk_table_note(table,
+                          "A (shared) function has the samples of others with the same code: %s "
+                          "has those of %s",
+                          pk_places_text(places, alias.symbol), pk_places_text(places, alias.name));
+            return;
+        }
+    }
+}
+
+static void add_notes(const struct pk_report *report, struct pk_table *table)
+{
+    const struct pk_summary *summary = pk_scan_summary(report->scan);
+    const struct pk_report_options *options = &report->options;
+    uint32_t flags = 0;
+    pk_vec_each(event, &summary->events)
+        flags |= event->samples ? event->event.flags : 0;
+    if (!summary->samples && summary->trace_records)
+        pk_table_note(table, "There are trace records but no samples: use pktrace --profile");
+    if (summary->samples && options->view != PK_VIEW_FLAT && !(flags & PK_EVENT_STACKS))
+        pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
+    pk_table_note_lacking_fields(table);
+    pk_note_unnamed_objects(table, &report->profile);
+    if (pk_keys_have(&report->keys, PK_KEY_SYMBOL))
+        note_folded_functions(&report->profile.tree.places, table);
+    if (options->symbol)
+        pk_table_note(table, "%s of %s", options->view == PK_VIEW_CALLERS ? "Callers" : "Callees",
+                      options->symbol);
+    if (is_tree(options) && options->percent_limit > 0)
+        pk_table_note(table, "Branches below %g%% are left out", options->percent_limit);
+}
+
+/* The order is that of the figures which people see. */
+static void order_rows(struct pk_table *table, const char *field)
+{
+    bool by_samples = strcmp(field, "samples") == 0;
+    pk_table_sort(table, by_samples ? &samples_taken : pk_table_column(table, field), false);
+}
+
+bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
+{
+    pk_table_add_input(table, NULL, pk_scan_summary(report->scan));
+    table->percent_limit = report->options.percent_limit;
+    table->is_tree = is_tree(&report->options);
+    add_columns(report, table);
+    add_notes(report, table);
+
+    PK_CLEANUP(pk_report_rows_deinit) struct pk_report_rows rows;
+    pk_report_rows_init(&rows, report, table);
+    bool found = true;
+    if (table->is_tree)
+        found = pk_report_add_tree_rows(&rows);
+    else
+        pk_report_add_flat_rows(&rows);
+    if (report->keys.order)
+        order_rows(table, report->keys.order);
+    pk_vec_each(section, &table->sections)
+        if (report->options.max_rows)
+            (*section)->rows.count = PK_MIN((*section)->rows.count, report->options.max_rows);
+    return found;
+}
+
+static void destroy_report(void *report)
+{
+    pk_report_destroy(report);
+}
+
+struct pk_error *pk_report_make(const struct pk_scan_options *scan_options,
+                                const struct pk_report_options *options, struct pk_table *table,
+                                struct pk_scan **scan)
+{
+    struct pk_report *report;
+    PK_TRY(pk_report_create(scan_options, options, &report));
+    pk_table_keep(table, report, destroy_report);
+    PK_TRY(pk_profile_read(&report->profile, report->scan));
+    if (!pk_report_tabulate(report, table))
+        return pk_fail("no selected sample has '%s' in its stack; pkreport --children lists the "
+                       "functions",
+                       options->symbol);
+    if (scan)
+        *scan = report->scan;
+    return NULL;
+}

@@ -1,0 +1,89 @@
+#include "reporters/view/report/rows.h"
+
+#include "reporters/model/summary/events.h"
+#include "reporters/view/table/cell.h"
+
+static const struct pk_context *context_at(const struct pk_report_rows *rows, uint32_t context)
+{
+    return (const struct pk_context *)rows->contexts.items + context;
+}
+
+static void merge_epochs(struct pk_report_rows *rows, const struct pk_profile *profile)
+{
+    pk_vec_extend(&rows->context_of_tag, profile->contexts.count);
+    for (size_t tag = 1; tag < profile->contexts.count; tag++) {
+        struct pk_context context = ((const struct pk_context *)profile->contexts.items)[tag];
+        context.epoch = 1;
+        rows->context_of_tag.items[tag] = pk_rows_intern(&rows->contexts, &context, sizeof context);
+        pk_cost_add(&rows->events.items[context.event].cost, profile->cost_of_context.items[tag]);
+    }
+}
+
+static void add_section(struct pk_report_rows *rows, struct pk_report_event *event,
+                        const struct pk_event_summary *summary)
+{
+    struct pk_table *table = rows->source.table;
+    const char *unit = summary->event.unit;
+    event->whole_period =
+        rows->report->options.absolute ? summary->period_all_names : event->cost.period;
+    event->section = pk_table_add_section(table, summary->event.name, unit);
+    PK_CLEANUP(pk_output_deinit) struct pk_output cost = PK_OUTPUT_IN_MEMORY;
+    pk_show_samples(&cost, event->cost.samples, event->cost.period, unit);
+    pk_section_note(table, event->section, "%s: %s", summary->event.name, pk_output_string(&cost));
+}
+
+void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
+                         struct pk_table *table)
+{
+    const struct pk_summary *summary = pk_scan_summary(report->scan);
+    *rows = (struct pk_report_rows){
+        .report = report,
+        .source = {table, &report->profile.tree.places, &rows->projection, summary},
+    };
+    pk_projection_init(&rows->projection, &report->keys, &report->profile.tree.places);
+    pk_vec_extend(&rows->events, summary->events.count);
+    merge_epochs(rows, &report->profile);
+    for (size_t i = 0; i < rows->events.count; i++)
+        if (!pk_cost_is_zero(rows->events.items[i].cost))
+            add_section(rows, &rows->events.items[i], &summary->events.items[i]);
+}
+
+void pk_report_rows_deinit(struct pk_report_rows *rows)
+{
+    pk_projection_deinit(&rows->projection);
+    pk_rows_deinit(&rows->contexts);
+    pk_vec_free(&rows->context_of_tag);
+    pk_vec_free(&rows->events);
+}
+
+double pk_report_share(const struct pk_report_rows *rows, uint32_t context, uint64_t period)
+{
+    return pk_percent((double)period,
+                      (double)rows->events.items[context_at(rows, context)->event].whole_period);
+}
+
+struct pk_report_row pk_report_row_make(const struct pk_report_rows *rows, uint32_t context,
+                                        uint32_t key)
+{
+    return (struct pk_report_row){
+        .keyed = pk_keyed_row_make(&rows->source, context_at(rows, context), key)};
+}
+
+void pk_report_rows_add(const struct pk_report_rows *rows, uint32_t context,
+                        struct pk_report_row *row)
+{
+    struct pk_section *section = rows->events.items[context_at(rows, context)->event].section;
+    row->samples_taken = pk_samples_taken(section->unit, row->self.samples, row->self.period);
+    row->self_percent = pk_report_share(rows, context, row->self.period);
+    row->keyed.row.share = row->total_percent = pk_report_share(rows, context, row->total.period);
+    row->keyed.row.depth = (uint32_t)row->depth;
+    pk_section_add(rows->source.table, section, row, sizeof *row);
+}
+
+int pk_report_row_compare(const struct pk_report_row *first, const struct pk_report_row *second)
+{
+    int order = PK_COMPARE(second->total.period, first->total.period);
+    order = order ? order : PK_COMPARE(second->total.samples, first->total.samples);
+    order = order ? order : PK_COMPARE(first->self.period, second->self.period);
+    return order ? order : pk_keyed_row_compare(&first->keyed, &second->keyed);
+}

@@ -1,0 +1,98 @@
+#include "reporters/view/script/printer.h"
+
+#include <linux/perf_event.h>
+
+enum {
+    PHRASE_MEMORY_LIMIT = 16 << 20
+};
+
+void pk_phrases_make(struct pk_phrases *phrases, struct pk_printer *printer, uint32_t id,
+                     pk_phrase_maker *make)
+{
+    if (phrases->text.text.count > PHRASE_MEMORY_LIMIT)
+        pk_phrases_clear(phrases);
+    phrases->text.fd = -1;
+    pk_output_string(&phrases->text);
+    size_t offset = phrases->text.text.count;
+    make(printer, id, &phrases->text);
+    pk_vec_reserve(&phrases->text.text, phrases->text.text.count + PK_SHORT_PHRASE);
+    pk_vec_extend(&phrases->by_id, id + (size_t)1);
+    phrases->by_id.items[id] =
+        (struct pk_phrase){(uint32_t)offset, (uint32_t)(phrases->text.text.count - offset + 1)};
+}
+
+void pk_phrases_clear(struct pk_phrases *phrases)
+{
+    phrases->by_id.count = 0;
+    phrases->text.text.count = 0;
+}
+
+void pk_phrases_deinit(struct pk_phrases *phrases)
+{
+    pk_vec_free(&phrases->by_id);
+    pk_output_deinit(&phrases->text);
+}
+
+static struct pk_frame_level level_at(const struct pk_dictionary *dictionary, uint32_t frame,
+                                      uint32_t location_id, bool inlines)
+{
+    struct pk_location location =
+        location_id ? dictionary->locations[location_id] : (struct pk_location){0};
+    bool inlined = inlines && location.function;
+    return (struct pk_frame_level){
+        .function = inlined ? location.function : pk_frame_function(dictionary, frame),
+        .file = location.file,
+        .line = location.line,
+        .inlined = inlined,
+        .outer = location.caller,
+    };
+}
+
+struct pk_frame_level pk_frame_first_level(const struct pk_dictionary *dictionary, uint32_t frame,
+                                           bool inlines)
+{
+    return level_at(dictionary, frame, pk_frame_detail(dictionary, frame).location, inlines);
+}
+
+bool pk_frame_next_level(const struct pk_dictionary *dictionary, uint32_t frame,
+                         struct pk_frame_level *level)
+{
+    if (!level->inlined)
+        return false;
+    *level = level_at(dictionary, frame, level->outer, true);
+    return true;
+}
+
+struct pk_bytes pk_frame_dso(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    uint32_t object = pk_frame_object(dictionary, frame);
+    const struct pk_object *row = &dictionary->objects[object];
+    bool known = row->path && row->kind != PK_OBJECT_MARKER;
+    return pk_text_bytes(known ? pk_object_name(dictionary, object) : "");
+}
+
+struct pk_bytes pk_printer_event(const struct pk_printer *printer, uint32_t event)
+{
+    return pk_text_bytes(event < printer->run->event_count ? printer->run->events[event].name : "");
+}
+
+struct pk_thread pk_printer_thread(const struct pk_printer *printer, uint32_t thread)
+{
+    struct pk_thread row = printer->dictionary->threads[thread];
+    if (!thread || printer->run->lacks & PK_FIELD_PID)
+        row.pid = PK_NO_PID;
+    if (!thread || printer->run->lacks & PK_FIELD_TID)
+        row.tid = PK_NO_PID;
+    return row;
+}
+
+void pk_printer_payload(struct pk_printer *printer, const struct pk_sample *sample,
+                        struct pk_output *out)
+{
+    /* A sample read from perf script's text has its fields as text. */
+    if (sample->event != PK_NO_EVENT &&
+        !(printer->run->events[sample->event].sample_type & PERF_SAMPLE_RAW))
+        pk_escape_plain(out, sample->payload.data, sample->payload.size);
+    else
+        pk_trace_print_fields(printer->traces, sample->payload, out);
+}

@@ -1,0 +1,127 @@
+/* The formats that programs read: CSV and JSON. */
+#include "format/command/escape.h"
+#include "reporters/view/json/json.h"
+#include "reporters/view/json/summary_json.h"
+#include "reporters/view/table/cell.h"
+#include "reporters/view/table/formats.h"
+
+static void write_csv_cell(struct pk_output *out, const struct pk_column *column,
+                           const struct pk_row *row, bool raw)
+{
+    if (!pk_cell_is_known(column, row))
+        return;
+    if (column->type == PK_CELL_TEXT)
+        pk_escape_csv(out, pk_cell_text(column, row), strlen(pk_cell_text(column, row)), raw);
+    else
+        pk_cell_write_value(out, column, row);
+}
+
+/* A NULL row gives the fields' names. */
+static void write_csv_line(struct pk_output *out, const struct pk_table *table,
+                           const struct pk_row *row, bool raw)
+{
+    const char *separator = "";
+    pk_vec_each(column, &table->columns) {
+        if (!column->field || (column->flags & PK_COLUMN_OF_TOTAL))
+            continue;
+        pk_output_text(out, separator);
+        if (row)
+            write_csv_cell(out, column, row, raw);
+        else
+            pk_output_text(out, column->field);
+        separator = ",";
+    }
+    pk_output_char(out, '\n');
+}
+
+void pk_table_write_csv(struct pk_output *out, const struct pk_table *table, bool raw)
+{
+    write_csv_line(out, table, NULL, raw);
+    pk_vec_each(section, &table->sections)
+        for (size_t i = 0; i < (*section)->rows.count; i++)
+            if (pk_table_shows(table, pk_section_row(*section, i)))
+                write_csv_line(out, table, (*section)->rows.items[i], raw);
+}
+
+static void write_json_cell(struct pk_output *out, const struct pk_column *column,
+                            const struct pk_row *row)
+{
+    if (!pk_cell_is_known(column, row)) {
+        pk_output_text(out, "null");
+    } else if (column->type == PK_CELL_TEXT) {
+        pk_json_text(out, pk_cell_text(column, row));
+    } else if (column->style == PK_STYLE_HEX) {
+        pk_output_char(out, '"');
+        pk_cell_write_value(out, column, row);
+        pk_output_char(out, '"');
+    } else {
+        pk_cell_write_value(out, column, row);
+    }
+}
+
+static void write_json_row(struct pk_output *out, const struct pk_table *table,
+                           const struct pk_row *row, bool is_total)
+{
+    bool is_first = true;
+    pk_vec_each(column, &table->columns) {
+        if (!column->field || (!is_total && (column->flags & PK_COLUMN_OF_TOTAL)))
+            continue;
+        if (is_first)
+            pk_json_begin_item(out, true, column->field);
+        else
+            pk_json_key(out, column->field);
+        write_json_cell(out, column, row);
+        is_first = false;
+    }
+    pk_output_char(out, '}');
+}
+
+/* "total" is the first section's, and "totals" has every section's. */
+static void write_json_totals(struct pk_output *out, const struct pk_table *table)
+{
+    if (!table->sections.count || !table->sections.items[0]->total)
+        return;
+    pk_output_text(out, ",\n\"total\": ");
+    write_json_row(out, table, table->sections.items[0]->total, true);
+    const char *separator = ",\n\"totals\": [";
+    pk_vec_each(section, &table->sections) {
+        if (!(*section)->total)
+            continue;
+        pk_output_text(out, separator);
+        write_json_row(out, table, (*section)->total, true);
+        separator = ", ";
+    }
+    pk_output_char(out, ']');
+}
+
+static void write_json_rows(struct pk_output *out, const struct pk_table *table)
+{
+    pk_output_text(out, ",\n\"rows\": [");
+    const char *separator = "\n";
+    pk_vec_each(section, &table->sections) {
+        for (size_t i = 0; i < (*section)->rows.count; i++) {
+            const struct pk_row *row = pk_section_row(*section, i);
+            if (!pk_table_shows(table, row))
+                continue;
+            pk_output_text(out, separator);
+            write_json_row(out, table, row, false);
+            separator = ",\n";
+        }
+    }
+    pk_output_text(out, "\n]");
+}
+
+void pk_table_write_json(struct pk_output *out, const struct pk_table *table)
+{
+    pk_output_text(out, "{\"inputs\": [");
+    pk_vec_each(input, &table->inputs) {
+        pk_output_text(out, input == table->inputs.items ? "{" : ",\n{");
+        pk_summary_write_json(out, input->summary, false);
+        pk_output_char(out, '}');
+    }
+    pk_output_char(out, ']');
+    pk_json_texts_member(out, "notes", &table->notes);
+    write_json_totals(out, table);
+    write_json_rows(out, table);
+    pk_output_text(out, "}\n");
+}

@@ -1,0 +1,178 @@
+/* Aligned text. Every line but the rows starts with #, as in perf's reports. */
+#include "format/command/escape.h"
+#include "format/command/task.h"
+#include "reporters/view/table/cell.h"
+#include "reporters/view/table/formats.h"
+#include "reporters/view/table/header.h"
+
+enum {
+    GAP = 2,
+    MAX_PADDED_WIDTH = 64, /* a longer cell pushes the rest of its own line along */
+    FEW_ROWS = 1024,       /* do not repay a thread */
+    ROUND_ROWS = 16384,    /* half of them wait in memory while the other half is written */
+};
+
+/* A column that is shown, and the cell that it rendered last. */
+struct lane {
+    const struct pk_column *column;
+    size_t width;
+    const struct pk_row *row; /* NULL for the title, or for none */
+    struct pk_output cell;
+    size_t cell_width;
+};
+
+/* One thread's share of a section. */
+struct layout {
+    const struct pk_table *table;
+    const struct pk_section *section;
+    PK_VEC(struct lane) lanes;
+    bool color;
+    size_t first_row, end_row;
+    struct pk_output *out; /* NULL while the rows are measured */
+};
+
+static void layout_deinit(struct layout *layout)
+{
+    pk_vec_each(lane, &layout->lanes)
+        pk_output_deinit(&lane->cell);
+    pk_vec_free(&layout->lanes);
+}
+
+/* A NULL row gives the title. Sorted rows mostly repeat the cell above, which is then kept. */
+static void render(const struct pk_section *section, struct lane *lane, const struct pk_row *row)
+{
+    if (row && lane->row && row != section->total && lane->row != section->total &&
+        pk_cell_is_same(lane->column, lane->row, row))
+        return;
+    lane->row = row;
+    lane->cell.text.count = 0;
+    if (row)
+        pk_cell_show(&lane->cell, section, lane->column, row);
+    else
+        pk_escape_plain(&lane->cell, lane->column->title, strlen(lane->column->title));
+    lane->cell_width = pk_text_width(lane->cell.text.items, lane->cell.text.count);
+}
+
+static void measure(struct layout *layout, const struct pk_row *row)
+{
+    pk_vec_each(lane, &layout->lanes) {
+        bool ends_line = lane == layout->lanes.items + layout->lanes.count - 1;
+        if (lane->width == MAX_PADDED_WIDTH || (ends_line && lane->column->type == PK_CELL_TEXT))
+            continue;
+        render(layout->section, lane, row);
+        lane->width = PK_MIN(PK_MAX(lane->cell_width, lane->width), (size_t)MAX_PADDED_WIDTH);
+    }
+}
+
+static void write_line(struct layout *layout, const struct pk_row *row)
+{
+    struct pk_output *out = layout->out;
+    static const char *const colors[] = {[PK_TONE_BAD] = "\33[31m", [PK_TONE_GOOD] = "\33[32m"};
+    const char *color = row && layout->color ? colors[row->tone] : NULL;
+    if (color)
+        pk_output_text(out, color);
+    pk_output_char(out, row ? ' ' : '#');
+    size_t owed = 1; /* blanks are written only before more text */
+    pk_vec_each(lane, &layout->lanes) {
+        render(layout->section, lane, row);
+        size_t padding = lane->width - PK_MIN(lane->cell_width, lane->width);
+        size_t before = lane->column->type == PK_CELL_TEXT ? 0 : padding;
+        owed += before;
+        if (lane->cell.text.count) {
+            pk_output_repeat(out, ' ', owed);
+            pk_output_bytes(out, lane->cell.text.items, lane->cell.text.count);
+            owed = 0;
+        }
+        owed += padding - before + GAP;
+    }
+    if (color)
+        pk_output_text(out, "\33[m");
+    pk_output_char(out, '\n');
+}
+
+static void write_comments(struct pk_output *out, const pk_text_vec *lines)
+{
+    pk_vec_each(line, lines) {
+        pk_output_text(out, "# ");
+        pk_escape_plain(out, *line, strlen(*line));
+        pk_output_char(out, '\n');
+    }
+}
+
+static void take_row(struct layout *layout, const struct pk_row *row)
+{
+    if (layout->out)
+        write_line(layout, row);
+    else
+        measure(layout, row);
+}
+
+static struct pk_error *take_share(void *context)
+{
+    struct layout *layout = context;
+    for (size_t i = layout->first_row; i < layout->end_row; i++)
+        if (pk_table_shows(layout->table, pk_section_row(layout->section, i)))
+            take_row(layout, layout->section->rows.items[i]);
+    return NULL;
+}
+
+/* Measures or writes every line. What `other` writes, into memory, is passed on in order. */
+static void take_lines(struct layout *own, struct layout *other, struct pk_task *helper)
+{
+    take_row(own, NULL);
+    if (own->section->total)
+        take_row(own, own->section->total);
+    for (size_t first = 0, count; first < own->section->rows.count; first += count) {
+        count = PK_MIN(own->section->rows.count - first, (size_t)ROUND_ROWS);
+        own->first_row = first;
+        own->end_row = other->end_row = first + count;
+        if (count <= FEW_ROWS) {
+            take_share(own);
+            continue;
+        }
+        own->end_row = other->first_row = first + count / 2;
+        pk_task_share(helper, take_share, own, other);
+        if (other->out)
+            pk_output_take(own->out, other->out);
+    }
+}
+
+static struct layout make_layout(const struct pk_table *table, const struct pk_section *section,
+                                 bool color)
+{
+    struct layout layout = {.table = table, .section = section, .color = color};
+    pk_vec_each(column, &table->columns)
+        if (pk_section_shows(section, column))
+            pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
+    return layout;
+}
+
+static void write_section(struct pk_output *out, const struct pk_table *table,
+                          const struct pk_section *section, bool color)
+{
+    PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, color);
+    PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, color);
+    PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
+    take_lines(&own, &other, &helper);
+    for (size_t i = 0; i < PK_MIN(own.lanes.count, other.lanes.count); i++)
+        own.lanes.items[i].width = other.lanes.items[i].width =
+            PK_MAX(own.lanes.items[i].width, other.lanes.items[i].width);
+
+    write_comments(out, &section->notes);
+    pk_output_text(out, section->notes.count ? "#\n" : "");
+    PK_CLEANUP(pk_output_deinit) struct pk_output waiting = PK_OUTPUT_IN_MEMORY;
+    own.out = out;
+    other.out = &waiting;
+    take_lines(&own, &other, &helper);
+}
+
+void pk_table_write_text(struct pk_output *out, const struct pk_table *table, bool color)
+{
+    PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
+    pk_header_add_table(&header, table);
+    write_comments(out, &header.lines);
+    pk_vec_each(section, &table->sections) {
+        pk_output_text(out, section == table->sections.items ? "#\n" : "\n");
+        write_section(out, table, *section, color);
+    }
+}

@@ -1,0 +1,231 @@
+/* Trace records, and the samples of tracepoints, as the kernel's text. */
+#include <linux/perf_event.h>
+
+#include "format/command/command.h"
+#include "readers/ftrace/print/directive.h"
+#include "reporters/view/table/duet.h"
+#include "reporters/view/trace/graph_lines.h"
+#include "reporters/view/trace/views.h"
+
+/* One thread's means of printing. */
+struct listing {
+    PK_VOICE_ALIGNED struct pk_output out;
+    const struct pk_run *run;
+    struct pk_trace_decoder *decoder;
+    struct pk_graph_lines *graph;
+    bool on_terminal;
+    bool as_graph;
+    bool after_text; /* the last record was text, which tells of its own losses */
+    bool line_open;  /* and it had no line ending */
+    bool found_any;
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    pk_graph_lines_destroy(listing->graph);
+    pk_trace_decoder_destroy(listing->decoder);
+    pk_output_deinit(&listing->out);
+}
+
+struct listings {
+    struct listing first, second; /* the second helps with long batches */
+    struct pk_duet duet;
+};
+
+static void listings_deinit(struct listings *listings)
+{
+    pk_duet_deinit(&listings->duet);
+    listing_deinit(&listings->first);
+    listing_deinit(&listings->second);
+}
+
+static void close_line(struct listing *listing)
+{
+    if (listing->line_open)
+        pk_output_char(&listing->out, '\n');
+    listing->line_open = false;
+}
+
+static void list_escaped(struct pk_output *out, struct pk_bytes text)
+{
+    for (struct pk_scanner lines = pk_scanner_over(text); lines.at < lines.end;) {
+        pk_write_format_text(out, pk_text_chomped(pk_scanner_line(&lines)));
+        pk_output_char(out, '\n');
+    }
+}
+
+static void list_text(struct listing *listing, struct pk_bytes text)
+{
+    if (listing->on_terminal) {
+        list_escaped(&listing->out, text);
+    } else if (text.size) {
+        pk_output_bytes(&listing->out, text.data, text.size);
+        listing->line_open = text.data[text.size - 1] != '\n';
+    }
+}
+
+static void list_stripped(struct listing *listing, const struct pk_trace *trace)
+{
+    pk_graph_lines_write_all(listing->graph);
+    pk_trace_print_stripped_columns(listing->decoder, trace, &listing->out);
+    pk_trace_print_stripped_message(listing->run, trace, &listing->out);
+    pk_output_char(&listing->out, '\n');
+}
+
+static void list_trace(struct listing *listing, const struct pk_trace *trace)
+{
+    close_line(listing);
+    listing->found_any = true;
+    listing->after_text = !(trace->flags & PK_TRACE_RAW) && !pk_trace_is_stripped(trace);
+    if (pk_trace_is_stripped(trace)) {
+        list_stripped(listing, trace);
+    } else if (listing->after_text) {
+        pk_graph_lines_write_all(listing->graph);
+        list_text(listing, trace->payload);
+    } else if (listing->as_graph) {
+        pk_graph_lines_add(listing->graph, trace);
+    } else {
+        pk_trace_print_record(listing->decoder, trace, &listing->out);
+        pk_output_char(&listing->out, '\n');
+    }
+}
+
+static bool is_stripped_tracepoint(const struct pk_run *run, const struct pk_sample *sample)
+{
+    if (sample->payload.size || sample->event == PK_NO_EVENT || sample->flags & PK_SAMPLE_COMPANION)
+        return false;
+    const struct pk_event *event = &run->events[sample->event];
+    return event->type == PERF_TYPE_TRACEPOINT && event->sample_type & PERF_SAMPLE_RAW;
+}
+
+static void list_sample(struct listing *listing, const struct pk_batch *batch, size_t index)
+{
+    struct pk_sample sample = pk_batch_sample(batch, index);
+    if (!pk_trace_has_format(listing->decoder, sample.payload) &&
+        !is_stripped_tracepoint(listing->run, &sample))
+        return;
+    list_trace(listing, &(struct pk_trace){.time_ns = sample.time_ns,
+                                           .cpu = sample.cpu,
+                                           .thread = sample.thread,
+                                           .event = sample.event,
+                                           .flags = PK_TRACE_RAW,
+                                           .payload = sample.payload});
+}
+
+static void list_loss(struct listing *listing, const struct pk_loss *loss)
+{
+    if (loss->kind != PK_LOSS_TRACE || listing->after_text || loss->cpu == PK_NO_CPU)
+        return;
+    pk_graph_lines_write_all(listing->graph);
+    pk_output_printf(&listing->out, "CPU:%u [LOST ", loss->cpu);
+    if (loss->count) {
+        pk_output_u64(&listing->out, loss->count);
+        pk_output_char(&listing->out, ' ');
+    }
+    pk_output_text(&listing->out, "EVENTS]\n");
+}
+
+static bool has_graph(const struct pk_run *run)
+{
+    for (size_t i = 0; i < run->event_count; i++)
+        if (!strcmp(run->events[i].name, "ftrace:funcgraph_entry"))
+            return true;
+    return false;
+}
+
+static void list_record(void *listing, const struct pk_batch *batch, const struct pk_position *at)
+{
+    enum pk_record_type type = pk_position_type(at, batch);
+    if (type == PK_RECORD_TRACE)
+        list_trace(listing, &batch->traces[at->rows[type]]);
+    else if (type == PK_RECORD_SAMPLE)
+        list_sample(listing, batch, at->rows[type]);
+    else if (type == PK_RECORD_LOSS)
+        list_loss(listing, &batch->losses[at->rows[type]]);
+}
+
+/* Whether a record's lines depend on the records around it, as with text and graphs. */
+static bool has_memory(const struct listing *listing, const struct pk_batch *batch)
+{
+    for (size_t i = 0; i < batch->trace_count; i++)
+        if (!(batch->traces[i].flags & PK_TRACE_RAW))
+            return true;
+    return listing->as_graph || listing->after_text || listing->line_open;
+}
+
+static void prepare(struct listing *listing, const struct pk_step *step)
+{
+    listing->run = step->run;
+    pk_trace_decoder_update(listing->decoder, step->dictionary);
+}
+
+static void list_batch(struct listings *listings, const struct pk_step *step)
+{
+    struct listing *first = &listings->first;
+    first->as_graph = first->as_graph || has_graph(step->run);
+    prepare(first, step);
+    if (pk_duet_suits(&listings->duet, step->batch) && !has_memory(first, step->batch)) {
+        prepare(&listings->second, step);
+        pk_duet_print(&listings->duet, step->batch);
+    } else {
+        pk_duet_print_alone(&listings->duet, step->batch);
+    }
+    pk_graph_lines_write_settled(first->graph);
+}
+
+static void list_step(struct listings *listings, const struct pk_step *step)
+{
+    struct listing *first = &listings->first;
+    if (step->kind == PK_STEP_RUN_BEGIN) {
+        first->as_graph = first->after_text = false;
+    } else if (step->kind == PK_STEP_BATCH) {
+        list_batch(listings, step);
+    } else if (step->kind == PK_STEP_SEGMENT_END) {
+        pk_trace_decoder_update(first->decoder, step->dictionary);
+        pk_graph_lines_write_all(first->graph);
+        pk_trace_decoder_forget(first->decoder);
+        pk_trace_decoder_forget(listings->second.decoder);
+    }
+}
+
+static struct pk_error *flush(void *context)
+{
+    return pk_output_flush(context);
+}
+
+static struct pk_error *list_steps(struct listings *listings, struct pk_scan *scan)
+{
+    struct pk_step step;
+    do {
+        PK_TRY(pk_scan_next(scan, &step));
+        list_step(listings, &step);
+    } while (step.kind != PK_STEP_END && !listings->first.out.errnum);
+    return NULL;
+}
+
+static struct pk_voice listing_init(struct listing *listing, bool nanoseconds, int fd)
+{
+    *listing = (struct listing){
+        .out.fd = fd, .decoder = pk_trace_decoder_create(), .on_terminal = isatty(fd)};
+    listing->graph = pk_graph_lines_create(listing->decoder, &listing->out);
+    if (nanoseconds)
+        pk_trace_decoder_show_nanoseconds(listing->decoder);
+    return (struct pk_voice){list_record, listing, &listing->out};
+}
+
+struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd)
+{
+    PK_CLEANUP(listings_deinit) struct listings listings = {0};
+    pk_duet_init(&listings.duet, listing_init(&listings.first, nanoseconds, fd),
+                 listing_init(&listings.second, nanoseconds, -1));
+    pk_input_on_idle(pk_scan_input(scan), flush, &listings.first.out);
+    struct pk_error *error = list_steps(&listings, scan);
+    pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
+    PK_TRY(pk_error_worst(error, pk_output_flush(&listings.first.out)));
+    const struct pk_summary *summary = pk_scan_summary(scan);
+    bool found_any = listings.first.found_any || listings.second.found_any;
+    if (!found_any && (summary->samples || !summary->filters.count))
+        pk_command_say("%s has no trace records; pkrec takes them with --ftrace or --ftrace-event",
+                       summary->name);
+    return NULL;
+}
