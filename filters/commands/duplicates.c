@@ -38,9 +38,9 @@ static struct identity of_sample(const struct pk_dictionary *dictionary, struct 
 }
 
 static struct identity identify(const struct pk_dictionary *dictionary,
-                                const struct pk_batch *batch, const struct pk_position *at)
+                                const struct pk_batch *batch, const struct pk_batch_iter *at)
 {
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     size_t row = at->rows[type];
     if (type == PK_RECORD_SAMPLE)
         return of_sample(dictionary, pk_batch_sample(batch, row));
@@ -82,10 +82,10 @@ static struct pk_map *map_of_instant(struct pk_duplicates *duplicates, uint64_t 
 
 bool pk_duplicates_admit(struct pk_duplicates *duplicates, size_t part,
                          const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                         const struct pk_position *at)
+                         const struct pk_batch_iter *at)
 {
     struct identity identity = identify(dictionary, batch, at);
-    uint64_t time_ns = pk_position_time(at, batch);
+    uint64_t time_ns = pk_batch_iter_time(at, batch);
     struct pk_map *counts = identity.roams || time_ns == PK_NO_TIME
                                 ? &duplicates->of_run
                                 : map_of_instant(duplicates, time_ns);

@@ -1,7 +1,7 @@
 /* Tells the records that several parts of a run share from those that merely look alike. */
 #pragma once
 
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 #include "format/support/map.h"
 
 struct pk_duplicates {
@@ -15,4 +15,4 @@ void pk_duplicates_deinit(struct pk_duplicates *duplicates);
 /* Whether to write this record. Each is written as often as the part with most copies has it. */
 bool pk_duplicates_admit(struct pk_duplicates *duplicates, size_t part,
                          const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                         const struct pk_position *at);
+                         const struct pk_batch_iter *at);

@@ -166,9 +166,9 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
     pk_selector_mark(&filter->selector, item, coverage, batch);
     PK_TRY(tend_hold(filter, item->dictionary, batch));
     keep_marked(filter, batch);
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch)) {
-        const struct pk_sideband *sideband = pk_position_type(&at, batch) == PK_RECORD_SIDEBAND
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+         pk_batch_iter_advance(&at, batch)) {
+        const struct pk_sideband *sideband = pk_batch_iter_type(&at, batch) == PK_RECORD_SIDEBAND
                                                  ? &batch->sideband[at.rows[PK_RECORD_SIDEBAND]]
                                                  : NULL;
         PK_TRY(sideband && !thread_is_selected(filter, sideband)

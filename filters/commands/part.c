@@ -14,7 +14,7 @@ struct cursor {
     struct pk_item item;
     struct pk_waits waits;
     struct pk_batch *batch; /* NULL once the run has ended */
-    struct pk_position at;
+    struct pk_batch_iter at;
     uint64_t time_ns; /* of the record, or of the one before if that is later */
     uint64_t records; /* samples and trace records so far */
 };
@@ -81,7 +81,7 @@ static void describe(struct pk_writer *writer, const struct pk_run *run)
 
 static struct pk_error *next_batch(struct cursor *cursor, struct pk_writer *writer)
 {
-    cursor->at = (struct pk_position){0};
+    cursor->at = (struct pk_batch_iter){0};
     for (cursor->batch = NULL; !cursor->batch || !cursor->batch->order_count;) {
         cursor->batch = NULL;
         PK_TRY(pk_reader_next(cursor->part.reader, &cursor->item));
@@ -105,9 +105,9 @@ static struct pk_error *settle_on_record(struct cursor *cursor, struct pk_writer
 {
     if (!cursor->batch || cursor->at.order == cursor->batch->order_count)
         PK_TRY(next_batch(cursor, writer));
-    if (!cursor->batch || pk_position_type(&cursor->at, cursor->batch) == PK_RECORD_LOSS)
+    if (!cursor->batch || pk_batch_iter_type(&cursor->at, cursor->batch) == PK_RECORD_LOSS)
         return NULL;
-    uint64_t time_ns = pk_position_time(&cursor->at, cursor->batch);
+    uint64_t time_ns = pk_batch_iter_time(&cursor->at, cursor->batch);
     if (time_ns != PK_NO_TIME)
         cursor->time_ns = PK_MAX(cursor->time_ns, time_ns);
     return NULL;
@@ -134,7 +134,7 @@ static int32_t waiting_tid(const struct cursor *cursor)
 {
     const struct pk_samples *samples = &cursor->batch->samples;
     size_t row = cursor->at.rows[PK_RECORD_SAMPLE];
-    return pk_position_type(&cursor->at, cursor->batch) == PK_RECORD_SAMPLE &&
+    return pk_batch_iter_type(&cursor->at, cursor->batch) == PK_RECORD_SAMPLE &&
                    pk_waits_has(&cursor->waits, samples, row)
                ? cursor->item.dictionary->threads[samples->thread[row]].tid
                : 0;
@@ -161,7 +161,7 @@ static struct pk_error *take_wait(struct join *join, struct cursor *cursor, int3
 static struct pk_error *take_record(struct join *join, struct cursor *cursor)
 {
     const struct pk_dictionary *dictionary = cursor->item.dictionary;
-    enum pk_record_type type = pk_position_type(&cursor->at, cursor->batch);
+    enum pk_record_type type = pk_batch_iter_type(&cursor->at, cursor->batch);
     bool counts = type == PK_RECORD_SAMPLE || type == PK_RECORD_TRACE;
     cursor->records += counts;
     int32_t tid = waiting_tid(cursor);
@@ -172,7 +172,7 @@ static struct pk_error *take_record(struct join *join, struct cursor *cursor)
         PK_TRY(copy_record(join, cursor));
         join->records += counts;
     }
-    pk_position_advance(&cursor->at, cursor->batch);
+    pk_batch_iter_advance(&cursor->at, cursor->batch);
     return settle_on_record(cursor, join->writer);
 }
 

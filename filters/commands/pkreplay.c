@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <time.h>
 
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 #include "format/command/command.h"
 #include "readers/input/input.h"
 
@@ -62,10 +62,10 @@ static const struct pk_option options[] = {
 
 /* When a record is due on the monotonic clock. Only samples and trace records set the pace. */
 static uint64_t due_ns(struct replay *replay, const struct pk_batch *batch,
-                       const struct pk_position *at)
+                       const struct pk_batch_iter *at)
 {
-    enum pk_record_type type = pk_position_type(at, batch);
-    uint64_t time_ns = pk_position_time(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
+    uint64_t time_ns = pk_batch_iter_time(at, batch);
     if (time_ns == PK_NO_TIME || (type != PK_RECORD_SAMPLE && type != PK_RECORD_TRACE))
         return 0;
     if (replay->first_ns == PK_NO_TIME) {
@@ -89,13 +89,13 @@ static struct pk_error *play(struct replay *replay, struct pk_reader *reader,
 {
     struct pk_batch *batch;
     PK_TRY(pk_reader_batch(reader, PK_WANT_RECORDS | PK_WANT_SPARSE, &batch));
-    for (struct pk_position to = {0}; to.order < batch->order_count;) {
-        struct pk_position from = to;
+    for (struct pk_batch_iter to = {0}; to.order < batch->order_count;) {
+        struct pk_batch_iter from = to;
         uint64_t last_ns = due_ns(replay, batch, &to);
         uint64_t tick_end_ns = PK_MAX(last_ns + TICK_NS, pk_monotonic_ns());
         for (uint64_t next_ns;
              to.order < batch->order_count && (next_ns = due_ns(replay, batch, &to)) <= tick_end_ns;
-             pk_position_advance(&to, batch))
+             pk_batch_iter_advance(&to, batch))
             last_ns = PK_MAX(last_ns, next_ns);
         sleep_until(last_ns);
         if (interrupted)

@@ -10,7 +10,7 @@ enum pk_thread_match {
     PK_MATCH_THREAD = PK_MATCH_PID | PK_MATCH_TID | PK_MATCH_COMM,
 };
 
-enum pk_verdict {
+enum pk_match_result {
     PK_UNJUDGED,
     PK_MATCHES,
     PK_DIFFERS
@@ -20,7 +20,7 @@ struct pk_matcher {
     const struct pk_selection *selection;
     pk_u8_vec threads;                /* enum pk_thread_match bits, by id */
     pk_u8_vec events;                 /* whether each matches, by index */
-    pk_u8_vec stacks, objects, names; /* enum pk_verdict of --dso and --symbol, by id */
+    pk_u8_vec stacks, objects, names; /* enum pk_match_result of --dso and --symbol, by id */
     pk_u8_vec aliased;                /* by symbol: --symbol has one of its aliases */
     uint32_t attachments_seen;
 };

@@ -30,13 +30,13 @@ static bool attach(struct pk_array *array, size_t rows, size_t size, void *point
 bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table, uint32_t columns,
                             size_t rows)
 {
-    const struct pk_table *schema = &pk_tables[table];
+    const struct pk_schema_table *schema = &pk_tables[table];
     struct pk_array *arrays = store->arrays[table - PK_FIRST_RECORDS];
     char *owner = (char *)&store->batch + schema->rows_offset;
     if (schema->row_size)
         return attach(arrays, rows, schema->row_size, owner);
     for (size_t index = 0; index < schema->column_count; index++) {
-        const struct pk_column *column = &schema->columns[index];
+        const struct pk_schema_column *column = &schema->columns[index];
         if (columns >> index & 1 &&
             !attach(&arrays[index], rows, pk_column_size(column), owner + column->offset))
             return false;
@@ -142,7 +142,7 @@ static void move_picks(char *to, const char *from, size_t size, const struct pic
 }
 
 /* The table's arrays in which dropping a row moves a value; there are at most PK_MOST_COLUMNS. */
-static size_t find_varying(const struct pk_table *schema, struct pk_slice slice,
+static size_t find_varying(const struct pk_schema_table *schema, struct pk_slice slice,
                            struct pk_values *arrays)
 {
     size_t found = 0;
@@ -253,7 +253,7 @@ static void repeat_order(struct pk_batch *batch, const uint32_t *copies, size_t 
 
 bool pk_batch_store_repeat_samples(struct pk_batch_store *store, const uint32_t *copies)
 {
-    const struct pk_table *schema = &pk_tables[PK_TABLE_SAMPLES];
+    const struct pk_schema_table *schema = &pk_tables[PK_TABLE_SAMPLES];
     struct pk_batch *batch = &store->batch;
     struct pk_slice slice = pk_batch_slice(batch, PK_TABLE_SAMPLES);
     size_t added = 0;

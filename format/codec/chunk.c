@@ -137,10 +137,10 @@ static void parse_fields(struct pk_chunk *chunk, struct pk_cursor *cursor)
     uint64_t *leading[] = {&chunk->minor,
                            &chunk->kind,
                            &chunk->flags,
-                           &chunk->place.run_tag,
-                           &chunk->place.sequence,
-                           &chunk->place.segment,
-                           &chunk->place.definitions};
+                           &chunk->numbers.run_tag,
+                           &chunk->numbers.sequence,
+                           &chunk->numbers.segment,
+                           &chunk->numbers.definitions};
     for (size_t i = 0; i < PK_COUNT(leading); i++)
         *leading[i] = pk_cursor_varint(cursor);
     chunk->tail_start = (size_t)(cursor->at - chunk->bytes);
@@ -213,7 +213,7 @@ static uint8_t *put_varints(uint8_t *at, const uint64_t *values, size_t count)
     put_varints(at, (uint64_t[]){__VA_ARGS__}, PK_COUNT(((uint64_t[]){__VA_ARGS__})))
 
 /* Writes up to the tail, with room for `tail_size` more bytes. NULL without memory. */
-static uint8_t *begin_header(const struct pk_chunk *chunk, const struct pk_chunk_place *place,
+static uint8_t *begin_header(const struct pk_chunk *chunk, const struct pk_chunk_numbers *numbers,
                              size_t tail_size, pk_u8_vec *header)
 {
     if (!pk_vec_try_reserve(header,
@@ -221,8 +221,8 @@ static uint8_t *begin_header(const struct pk_chunk *chunk, const struct pk_chunk
         return NULL;
     uint8_t *at = mempcpy(header->items, PK_CHUNK_MAGIC "size" PK_CHUNK_SIGNATURE, 11);
     *at++ = PK_FORMAT_MAJOR;
-    return PUT_VARINTS(at, chunk->minor, chunk->kind, chunk->flags, place->run_tag, place->sequence,
-                       place->segment, place->definitions);
+    return PUT_VARINTS(at, chunk->minor, chunk->kind, chunk->flags, numbers->run_tag,
+                       numbers->sequence, numbers->segment, numbers->definitions);
 }
 
 static void end_header(uint8_t *end, pk_u8_vec *header)
@@ -259,7 +259,7 @@ bool pk_chunk_format(const struct pk_chunk *chunk, const pk_u8_vec *cpus, pk_u8_
 {
     size_t varints = 6 + 3 * PK_TABLES + 6 * chunk->entry_count;
     uint8_t *at =
-        begin_header(chunk, &chunk->place, varints * LONGEST_VARINT + cpus->count, header);
+        begin_header(chunk, &chunk->numbers, varints * LONGEST_VARINT + cpus->count, header);
     if (!at)
         return false;
     at = pk_put_varint(at, chunk->stored_size);
@@ -271,11 +271,11 @@ bool pk_chunk_format(const struct pk_chunk *chunk, const pk_u8_vec *cpus, pk_u8_
     return true;
 }
 
-bool pk_chunk_renumber(const struct pk_chunk *chunk, const struct pk_chunk_place *place,
+bool pk_chunk_renumber(const struct pk_chunk *chunk, const struct pk_chunk_numbers *numbers,
                        pk_u8_vec *header)
 {
     size_t tail_size = chunk->header_size - CHECKSUM_SIZE - chunk->tail_start;
-    uint8_t *at = begin_header(chunk, place, tail_size, header);
+    uint8_t *at = begin_header(chunk, numbers, tail_size, header);
     if (at)
         end_header(mempcpy(at, chunk->bytes + chunk->tail_start, tail_size), header);
     return at;

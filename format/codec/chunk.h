@@ -35,7 +35,7 @@ enum pk_chunk_flag {
 };
 
 /* Where a chunk stands in its run. Whoever writes a chunk numbers it. */
-struct pk_chunk_place {
+struct pk_chunk_numbers {
     uint64_t run_tag; /* the low 32 bits of the run's id */
     uint64_t sequence, segment;
     uint64_t definitions; /* DEFINITIONS chunks before it in its segment */
@@ -53,7 +53,7 @@ struct pk_entry {
 
 struct pk_chunk {
     uint64_t minor, kind, flags;
-    struct pk_chunk_place place;
+    struct pk_chunk_numbers numbers;
     uint64_t stored_size, raw_size;
     uint64_t first_ns, last_ns;
     uint64_t hash;
@@ -66,7 +66,7 @@ struct pk_chunk {
     uint64_t offset;      /* in the input */
     const uint8_t *bytes; /* the header, and the payload once it is loaded */
     size_t header_size;
-    size_t tail_start; /* of the fields after `place`, which a copy keeps as they are */
+    size_t tail_start; /* of the fields after `numbers`, which a copy keeps as they are */
     size_t cpus_start, cpu_bytes;
 };
 
@@ -90,7 +90,7 @@ bool pk_chunk_hash_holds(const struct pk_chunk *chunk);
 
 /* Each replaces `header`. The second keeps all but the place of a chunk that was read. */
 bool pk_chunk_format(const struct pk_chunk *chunk, const pk_u8_vec *cpus, pk_u8_vec *header);
-bool pk_chunk_renumber(const struct pk_chunk *chunk, const struct pk_chunk_place *place,
+bool pk_chunk_renumber(const struct pk_chunk *chunk, const struct pk_chunk_numbers *numbers,
                        pk_u8_vec *header);
 
 /* Writes LEB128 and returns its end. */

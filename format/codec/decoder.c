@@ -8,7 +8,7 @@
 /* One column on its way into memory. */
 struct job {
     const struct pk_chunk *chunk;
-    const struct pk_column *column;
+    const struct pk_schema_column *column;
     struct pk_entry entry;
     struct pk_slice slice;
     struct pk_values values;
@@ -84,7 +84,7 @@ PK_VECTORISED static bool within(const uint64_t *block, size_t count, uint64_t l
 }
 
 /* Whether the values of a column narrower than 64 bits are all valid. */
-static bool in_range(const uint64_t *block, size_t count, const struct pk_column *column,
+static bool in_range(const uint64_t *block, size_t count, const struct pk_schema_column *column,
                      const uint32_t *limits)
 {
     uint64_t end = column->refers ? limits[column->refers]
@@ -211,7 +211,7 @@ struct pk_error *pk_decoder_read(struct pk_decoder *decoder, const struct pk_chu
 
 uint32_t pk_decoder_columns(const struct pk_chunk *chunk, enum pk_table_id table, uint32_t want)
 {
-    const struct pk_table *schema = &pk_tables[table];
+    const struct pk_schema_table *schema = &pk_tables[table];
     uint32_t columns = 0;
     /* Downwards, since a key comes before the columns that it serves. */
     for (size_t index = schema->column_count; index--;) {

@@ -73,7 +73,8 @@ static struct pk_error *compress(struct pk_encoder *encoder, struct recipe recip
     return NULL;
 }
 
-static struct pk_bytes bytes_at(const struct pk_column *column, struct pk_values values, size_t row)
+static struct pk_bytes bytes_at(const struct pk_schema_column *column, struct pk_values values,
+                                size_t row)
 {
     const void *value = values.first + row * values.stride;
     if (column->type == PK_COLUMN_BYTES)
@@ -83,7 +84,7 @@ static struct pk_bytes bytes_at(const struct pk_column *column, struct pk_values
 }
 
 static struct pk_error *encode_bytes(struct pk_encoder *encoder, struct pk_entry *entry,
-                                     const struct pk_column *column, struct pk_values values)
+                                     const struct pk_schema_column *column, struct pk_values values)
 {
     size_t total = 0;
     for (size_t row = 0; row < values.count; row++)
@@ -126,7 +127,7 @@ PK_VECTORISED static size_t gather(uint64_t *restrict block, enum pk_column_type
     return count;
 }
 
-static bool is_constant(const struct pk_column *column, struct pk_values values)
+static bool is_constant(const struct pk_schema_column *column, struct pk_values values)
 {
     size_t size = pk_column_size(column);
     if (values.stride == size)
@@ -153,7 +154,7 @@ static void fit(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_sl
 
 /* Picks the coding under which the column's first values have the fewest significant bits. */
 static void choose_coding(struct pk_encoder *encoder, struct pk_entry *entry, struct pk_slice slice,
-                          const struct pk_column *column, struct pk_values values)
+                          const struct pk_schema_column *column, struct pk_values values)
 {
     uint64_t head[PK_CODING_BLOCK] = {0};
     uint64_t trial[PK_CODING_BLOCK];
@@ -249,7 +250,8 @@ static struct pk_error *encode_as(struct pk_encoder *encoder, struct pk_entry *e
 
 /* Picks the coding, with or without a palette, under which the column really is smallest. */
 static struct pk_error *choose_by_trial(struct pk_encoder *encoder, struct pk_entry *entry,
-                                        struct pk_slice slice, const struct pk_column *column,
+                                        struct pk_slice slice,
+                                        const struct pk_schema_column *column,
                                         struct pk_values values)
 {
     uint64_t head[PK_CODING_BLOCK] = {0};
@@ -273,7 +275,8 @@ static struct pk_error *choose_by_trial(struct pk_encoder *encoder, struct pk_en
 }
 
 static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_entry *entry,
-                                        struct pk_slice slice, const struct pk_column *column,
+                                        struct pk_slice slice,
+                                        const struct pk_schema_column *column,
                                         struct pk_values values)
 {
     if (is_constant(column, values)) {
@@ -300,7 +303,7 @@ struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id tab
     struct pk_chunk *chunk = &encoder->chunk;
     chunk->rows[table] = (uint32_t)slice.count;
     for (size_t index = 0; slice.count && index < pk_tables[table].column_count; index++) {
-        const struct pk_column *column = &pk_tables[table].columns[index];
+        const struct pk_schema_column *column = &pk_tables[table].columns[index];
         struct pk_values values = pk_slice_values(&pk_tables[table], slice, index);
         struct pk_entry entry = {.table = (uint8_t)table, .column = (uint8_t)index};
         if (!values.first)

@@ -22,13 +22,13 @@
 #define PLACING .want = PK_WANT_OFFSETS
 #define ANY_EVENT .refers = PK_TABLE_EVENTS, .optional = true
 
-static const struct pk_column run[] = {
+static const struct pk_schema_column run[] = {
     {FIELD(pk_run, id[0])}, {FIELD(pk_run, id[1])},    {FIELD(pk_run, host)},
     {FIELD(pk_run, clock)}, {FIELD(pk_run, start_ns)}, {FIELD(pk_run, wall_ns)},
     {FIELD(pk_run, lacks)},
 };
 
-static const struct pk_column events[] = {
+static const struct pk_schema_column events[] = {
     {FIELD(pk_event, name)},        {FIELD(pk_event, unit)},
     {FIELD(pk_event, type)},        {FIELD(pk_event, config)},
     {FIELD(pk_event, period)},      {FIELD(pk_event, frequency_hz)},
@@ -36,16 +36,16 @@ static const struct pk_column events[] = {
     {FIELD(pk_event, flags)},
 };
 
-static const struct pk_column facts[] = {
+static const struct pk_schema_column facts[] = {
     {FIELD(pk_fact, key)},
     {FIELD(pk_fact, value)},
 };
 
-static const struct pk_column strings[] = {
+static const struct pk_schema_column strings[] = {
     {.type = PK_COLUMN_BYTES},
 };
 
-static const struct pk_column objects[] = {
+static const struct pk_schema_column objects[] = {
     {FIELD(pk_object, path), ID(STRINGS)},
     {FIELD(pk_object, build_id), ID(STRINGS)},
     {FIELD(pk_object, kind), .most = PK_OBJECT_MARKER},
@@ -56,75 +56,75 @@ static const struct pk_column objects[] = {
     {FIELD(pk_object, instance)},
 };
 
-static const struct pk_column symbols[] = {
+static const struct pk_schema_column symbols[] = {
     {FIELD(pk_symbol, object), ID(OBJECTS)},  {FIELD(pk_symbol, name), ID(STRINGS)},
     {FIELD(pk_symbol, linkage), ID(STRINGS)}, {FIELD(pk_symbol, offset), RISING, PLACING},
     {FIELD(pk_symbol, size), PLACING},
 };
 
-static const struct pk_column frames[] = {
+static const struct pk_schema_column frames[] = {
     {FIELD(pk_frame, symbol), ID(SYMBOLS)},
     {FIELD(pk_frame, offset), PLACING},
     {FIELD(pk_frame, flags), PLACING},
 };
 
-static const struct pk_column stacks[] = {
+static const struct pk_schema_column stacks[] = {
     {FIELD(pk_stack, frame), ID(FRAMES)},
     {FIELD(pk_stack, caller), EARLIER(STACKS)},
 };
 
-static const struct pk_column jumps[] = {
+static const struct pk_schema_column jumps[] = {
     {FIELD(pk_jump, from), ID(FRAMES)},
     {FIELD(pk_jump, to), ID(FRAMES)},
 };
 
-static const struct pk_column threads[] = {
+static const struct pk_schema_column threads[] = {
     {FIELD(pk_thread, pid), RISING},
     {FIELD(pk_thread, tid), RISING},
     {FIELD(pk_thread, comm), ID(STRINGS)},
     {FIELD(pk_thread, space), RISING},
 };
 
-static const struct pk_column placements[] = {
+static const struct pk_schema_column placements[] = {
     {FIELD(pk_placement, space), RISING},
     {FIELD(pk_placement, object), ID(OBJECTS)},
     {FIELD(pk_placement, bias), RISING},
 };
 
-static const struct pk_column locations[] = {
+static const struct pk_schema_column locations[] = {
     {FIELD(pk_location, function), ID(STRINGS)},
     {FIELD(pk_location, file), ID(STRINGS)},
     {FIELD(pk_location, line), RISING},
     {FIELD(pk_location, caller), EARLIER(LOCATIONS)},
 };
 
-static const struct pk_column blocks[] = {
+static const struct pk_schema_column blocks[] = {
     {FIELD(pk_block, start_offset)},
     {FIELD(pk_block, length)},
     {FIELD(pk_block, start_location), ID(LOCATIONS)},
     {FIELD(pk_block, end_location), ID(LOCATIONS)},
 };
 
-static const struct pk_column details[] = {
+static const struct pk_schema_column details[] = {
     {FIELD(pk_detail, location), ID(LOCATIONS)},
     {FIELD(pk_detail, block), ID(BLOCKS), .want = PK_WANT_BLOCKS},
 };
 
-static const struct pk_column code[] = {
+static const struct pk_schema_column code[] = {
     {FIELD(pk_code, symbol), ID(SYMBOLS)},
     {FIELD(pk_code, offset), RISING},
     {FIELD(pk_code, bytes), ID(STRINGS)},
     {FIELD(pk_code, location), ID(LOCATIONS)},
 };
 
-static const struct pk_column attachments[] = {
+static const struct pk_schema_column attachments[] = {
     {FIELD(pk_attachment, kind)},
     {FIELD(pk_attachment, key), RISING},
     {FIELD(pk_attachment, name), ID(STRINGS)},
     {FIELD(pk_attachment, data), ID(STRINGS)},
 };
 
-static const struct pk_column samples[] = {
+static const struct pk_schema_column samples[] = {
     {ARRAY(pk_samples, cpu), CPU, .want = PK_WANT_CPU},
     {ARRAY(pk_samples, thread), THREAD, .want = PK_WANT_THREAD},
     {ARRAY(pk_samples, time_ns), PERIODIC, .want = PK_WANT_TIME},
@@ -140,7 +140,7 @@ static const struct pk_column samples[] = {
     {ARRAY(pk_samples, payload), .want = PK_WANT_EXTRAS},
 };
 
-static const struct pk_column sideband[] = {
+static const struct pk_schema_column sideband[] = {
     {FIELD(pk_sideband, cpu), CPU},
     {FIELD(pk_sideband, thread), THREAD},
     {FIELD(pk_sideband, time_ns), RISING},
@@ -158,7 +158,7 @@ static const struct pk_column sideband[] = {
     {FIELD(pk_sideband, other_tid)},
 };
 
-static const struct pk_column traces[] = {
+static const struct pk_schema_column traces[] = {
     {FIELD(pk_trace, cpu), CPU},
     {FIELD(pk_trace, thread), THREAD},
     {FIELD(pk_trace, time_ns), PERIODIC},
@@ -167,7 +167,7 @@ static const struct pk_column traces[] = {
     {FIELD(pk_trace, payload)},
 };
 
-static const struct pk_column losses[] = {
+static const struct pk_schema_column losses[] = {
     {FIELD(pk_loss, cpu), CPU},
     {FIELD(pk_loss, kind), .least = PK_LOSS_RECORDS, .most = PK_LOSS_UNDECODED},
     {FIELD(pk_loss, time_ns), RISING},
@@ -177,13 +177,13 @@ static const struct pk_column losses[] = {
     {FIELD(pk_loss, what)},
 };
 
-static const struct pk_column branches[] = {
+static const struct pk_schema_column branches[] = {
     {ARRAY(pk_branches, jump), .refers = PK_TABLE_JUMPS, .codings = TRY(FRESH)},
     {ARRAY(pk_branches, cycles)},
     {ARRAY(pk_branches, flags)},
 };
 
-static const struct pk_column order[] = {
+static const struct pk_schema_column order[] = {
     {.type = PK_COLUMN_U8, .most = PK_RECORD_TYPES - 1},
 };
 
@@ -199,7 +199,7 @@ static const struct pk_column order[] = {
         .want = (wanted), .rows_offset = offsetof(struct pk_batch, table), \
         .count_offset = offsetof(struct pk_batch, table) + offsetof(struct pk_##table, count)
 
-const struct pk_table pk_tables[PK_TABLES] = {
+const struct pk_schema_table pk_tables[PK_TABLES] = {
     [PK_TABLE_RUN] = {COLUMNS(run), .row_size = sizeof(struct pk_run)},
     [PK_TABLE_EVENTS] = {COLUMNS(events), .row_size = sizeof(struct pk_event)},
     [PK_TABLE_FACTS] = {COLUMNS(facts), .row_size = sizeof(struct pk_fact)},
@@ -226,7 +226,7 @@ const struct pk_table pk_tables[PK_TABLES] = {
     [PK_TABLE_ORDER] = {RECORDS(order, order_count, PK_WANT_ORDER)},
 };
 
-size_t pk_column_size(const struct pk_column *column)
+size_t pk_column_size(const struct pk_schema_column *column)
 {
     static const size_t sizes[] = {1, 4, 8, sizeof(struct pk_bytes), sizeof(char *)};
     return sizes[column->type];
@@ -239,7 +239,8 @@ static void *pointer_at(const void *owner, size_t offset)
     return pointer;
 }
 
-struct pk_values pk_slice_values(const struct pk_table *table, struct pk_slice slice, size_t column)
+struct pk_values pk_slice_values(const struct pk_schema_table *table, struct pk_slice slice,
+                                 size_t column)
 {
     size_t offset = table->columns[column].offset;
     if (table->row_size)

@@ -57,7 +57,7 @@ enum pk_coding {
 /* Asks for where symbols and frames lie. The reader adds it, except under PK_WANT_UNPLACED. */
 #define PK_WANT_OFFSETS (1U << 27)
 
-struct pk_column {
+struct pk_schema_column {
     enum pk_column_type type;
     size_t offset;
     uint32_t want;           /* the enum pk_want bit that asks for it; 0 for its table's */
@@ -74,9 +74,9 @@ enum {
     PK_MOST_COLUMNS = 16
 };
 
-struct pk_table {
+struct pk_schema_table {
     const char *name;
-    const struct pk_column *columns; /* the index is the format's column number */
+    const struct pk_schema_column *columns; /* the index is the format's column number */
     size_t column_count;
     size_t row_size; /* 0 when each column is an array of its own */
     uint32_t want;
@@ -85,7 +85,7 @@ struct pk_table {
     size_t count_offset; /* likewise */
 };
 
-extern const struct pk_table pk_tables[PK_TABLES];
+extern const struct pk_schema_table pk_tables[PK_TABLES];
 
 /* Some rows of a table: an array of structs, or a struct of arrays when row_size is 0. */
 struct pk_slice {
@@ -100,9 +100,9 @@ struct pk_values {
     size_t stride, count;
 };
 
-size_t pk_column_size(const struct pk_column *column);
+size_t pk_column_size(const struct pk_schema_column *column);
 
-struct pk_values pk_slice_values(const struct pk_table *table, struct pk_slice slice,
+struct pk_values pk_slice_values(const struct pk_schema_table *table, struct pk_slice slice,
                                  size_t column);
 
 struct pk_slice pk_batch_slice(const struct pk_batch *batch, enum pk_table_id table);

@@ -99,7 +99,7 @@ static struct pk_error *decode_records(struct pk_reader *reader, const struct pk
                                        uint32_t want)
 {
     const struct pk_batch *batch = &reader->records.batch;
-    if (chunk->place.definitions > pk_segment_accepted(&reader->segment))
+    if (chunk->numbers.definitions > pk_segment_accepted(&reader->segment))
         return pk_fail_damaged(chunk->offset, "definitions are missing for the chunk");
     memcpy(reader->decoder.limits, reader->segment.rows, sizeof reader->segment.rows);
     reader->decoder.limits[PK_TABLE_EVENTS] = (uint32_t)reader->run.events.count;

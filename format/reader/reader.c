@@ -138,14 +138,15 @@ struct pk_error *pk_reader_load(struct pk_reader *reader, const struct pk_chunk 
     return NULL;
 }
 
-static bool continues_run(const struct pk_chunk_place *last, const struct pk_chunk *chunk)
+static bool continues_run(const struct pk_chunk_numbers *last, const struct pk_chunk *chunk)
 {
-    return chunk && chunk->place.run_tag == last->run_tag && chunk->place.sequence > last->sequence;
+    return chunk && chunk->numbers.run_tag == last->run_tag &&
+           chunk->numbers.sequence > last->sequence;
 }
 
-static bool continues_segment(const struct pk_chunk_place *last, const struct pk_chunk *chunk)
+static bool continues_segment(const struct pk_chunk_numbers *last, const struct pk_chunk *chunk)
 {
-    return continues_run(last, chunk) && chunk->place.segment == last->segment &&
+    return continues_run(last, chunk) && chunk->numbers.segment == last->segment &&
            chunk->kind != PK_CHUNK_END;
 }
 
@@ -153,7 +154,7 @@ static bool continues_segment(const struct pk_chunk_place *last, const struct pk
 static struct pk_error *offer_definitions(struct pk_reader *reader, const struct pk_chunk *chunk)
 {
     struct pk_segment *segment = &reader->segment;
-    if (segment->broken || chunk->place.definitions != pk_segment_accepted(segment))
+    if (segment->broken || chunk->numbers.definitions != pk_segment_accepted(segment))
         return NULL;
     return pk_reader_absorb(reader, pk_segment_accept(segment, &reader->decoder, chunk), NULL);
 }
@@ -169,7 +170,7 @@ static struct pk_error *read_ahead(struct pk_reader *reader)
     struct pk_framing *framing = &reader->framing;
     PK_TRY(pk_framing_next(framing));
     bool found = framing->state == PK_FRAMING_HEADER;
-    reader->ahead_is_closed = !found || !continues_segment(&reader->place, &framing->chunk);
+    reader->ahead_is_closed = !found || !continues_segment(&reader->numbers, &framing->chunk);
     PK_TRY(pk_framing_load(framing));
     if (framing->state != PK_FRAMING_LOADED)
         return NULL;
@@ -180,7 +181,7 @@ static struct pk_error *read_ahead(struct pk_reader *reader)
 
 struct pk_error *pk_reader_settle(struct pk_reader *reader)
 {
-    while (!pk_segment_is_settled(&reader->segment, reader->chunk->place.definitions) &&
+    while (!pk_segment_is_settled(&reader->segment, reader->chunk->numbers.definitions) &&
            !reader->segment.broken && !reader->ahead_is_closed &&
            reader->bytes_ahead < MOST_BYTES_AHEAD) {
         if (reader->chunk == &reader->framing.chunk) {
@@ -244,10 +245,10 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
 {
     bool defines = chunk->kind == PK_CHUNK_DEFINITIONS;
     reader->in_segment = true;
-    bool in_turn = chunk->place.definitions == reader->definitions_passed;
+    bool in_turn = chunk->numbers.definitions == reader->definitions_passed;
     if (defines && in_turn)
         PK_TRY(offer_definitions(reader, chunk));
-    if (!in_turn || chunk->place.definitions + defines > pk_segment_accepted(&reader->segment)) {
+    if (!in_turn || chunk->numbers.definitions + defines > pk_segment_accepted(&reader->segment)) {
         lose_in_consequence(reader, "definitions are missing for the chunk", chunk->offset, chunk);
         return NULL;
     }
@@ -265,9 +266,9 @@ static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *ite
 {
     const struct pk_chunk *chunk = reader->chunk;
     reader->chunk_is_new = false;
-    if (chunk->place.sequence != (reader->in_run ? reader->place.sequence + 1 : 0))
+    if (chunk->numbers.sequence != (reader->in_run ? reader->numbers.sequence + 1 : 0))
         lose_in_consequence(reader, "chunks are missing before the one", chunk->offset, NULL);
-    reader->place = chunk->place;
+    reader->numbers = chunk->numbers;
     bool can_wait =
         chunk->kind == PK_CHUNK_RECORDS ||
         (chunk->kind == PK_CHUNK_DEFINITIONS && !pk_segment_needs_payloads(&reader->segment));
@@ -292,12 +293,12 @@ static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *ite
 static bool take_boundary(struct pk_reader *reader, struct pk_item *item)
 {
     const struct pk_chunk *chunk = reader->chunk;
-    if (reader->in_segment && !continues_segment(&reader->place, chunk)) {
+    if (reader->in_segment && !continues_segment(&reader->numbers, chunk)) {
         item->kind = PK_ITEM_SEGMENT_END;
         reader->in_segment = false;
         reader->segment_lapsed = true;
         reader->definitions_passed = 0;
-    } else if (reader->in_run && !continues_run(&reader->place, chunk)) {
+    } else if (reader->in_run && !continues_run(&reader->numbers, chunk)) {
         uint64_t offset = chunk ? chunk->offset : reader->framing.source->offset;
         if (!reader->framing.cut)
             lose_chunk(reader,

@@ -25,9 +25,9 @@ struct pk_reader {
 
     struct pk_run_store run;
     bool in_run, in_segment;
-    bool segment_lapsed;         /* its end was the last item */
-    struct pk_chunk_place place; /* of the last chunk */
-    uint64_t definitions_passed; /* as items; reading ahead may have accepted more */
+    bool segment_lapsed;             /* its end was the last item */
+    struct pk_chunk_numbers numbers; /* of the last chunk */
+    uint64_t definitions_passed;     /* as items; reading ahead may have accepted more */
     struct pk_segment segment;
     struct pk_batch_store records;
 };

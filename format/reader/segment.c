@@ -92,7 +92,7 @@ static struct pk_error *break_at(struct pk_segment *segment, const struct pk_chu
                                  struct pk_error *error)
 {
     memcpy(segment->rows, segment->rows_decoded, sizeof segment->rows);
-    segment->frames_after.count = chunk->place.definitions;
+    segment->frames_after.count = chunk->numbers.definitions;
     segment->broken = true;
     return error;
 }

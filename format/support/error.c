@@ -70,10 +70,10 @@ struct pk_error *pk_fail_errno(int errnum, const char *format, ...)
 struct pk_error *pk_fail_damaged(uint64_t offset, const char *format, ...)
 {
     struct pk_error model = {.status = PK_DAMAGED, .offset = offset};
-    char place[32] = "";
+    char numbers[32] = "";
     if (offset != PK_NO_OFFSET)
-        snprintf(place, sizeof place, " at byte %" PRIu64, offset);
-    return COMPOSE(model, "", place, format);
+        snprintf(numbers, sizeof numbers, " at byte %" PRIu64, offset);
+    return COMPOSE(model, "", numbers, format);
 }
 
 struct pk_error *pk_error_wrap(struct pk_error *error, const char *format, ...)

@@ -42,12 +42,12 @@ static struct pk_error *read_some(struct pk_source *source, void *buffer, size_t
         return source->read(source->read_context, buffer, capacity, got);
     if (!source->seekable && source->on_idle && !is_ready(source->fd, POLLIN, 0))
         PK_TRY(source->on_idle(source->idle_context));
-    uint64_t position = pk_source_read_position(source);
+    uint64_t iter = pk_source_read_position(source);
     if (source->seekable && source->on_progress)
-        source->on_progress(position, source->size);
+        source->on_progress(iter, source->size);
     for (;;) {
         ssize_t size = source->seekable
-                           ? pread(source->fd, buffer, capacity, (off_t)(source->origin + position))
+                           ? pread(source->fd, buffer, capacity, (off_t)(source->origin + iter))
                            : read(source->fd, buffer, capacity);
         if (size >= 0) {
             *got = (size_t)size;

@@ -78,7 +78,7 @@ static inline uint32_t copy_id(struct pk_copier *copier, enum pk_table_id table,
 static void translate(struct pk_copier *copier, enum pk_table_id table, void *row)
 {
     for (size_t i = 0; i < pk_tables[table].column_count; i++) {
-        const struct pk_column *column = &pk_tables[table].columns[i];
+        const struct pk_schema_column *column = &pk_tables[table].columns[i];
         if (column->refers < PK_FIRST_DEFINITION)
             continue;
         uint32_t id;
@@ -250,7 +250,7 @@ static void copy_attachments(struct pk_copier *copier)
 }
 
 static struct pk_error *copy_sample(struct pk_copier *copier, const struct pk_batch *batch,
-                                    const struct pk_position *at)
+                                    const struct pk_batch_iter *at)
 {
     struct pk_sample sample = pk_batch_sample(batch, at->rows[PK_RECORD_SAMPLE]);
     sample.thread = copy_id(copier, PK_TABLE_THREADS, sample.thread);
@@ -267,10 +267,10 @@ static struct pk_error *copy_sample(struct pk_copier *copier, const struct pk_ba
 }
 
 struct pk_error *pk_copier_record(struct pk_copier *copier, const struct pk_dictionary *dictionary,
-                                  const struct pk_batch *batch, const struct pk_position *at)
+                                  const struct pk_batch *batch, const struct pk_batch_iter *at)
 {
     catch_up(copier, dictionary);
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     size_t row = at->rows[type];
     if (type == PK_RECORD_SAMPLE)
         return copy_sample(copier, batch, at);
@@ -291,8 +291,8 @@ struct pk_error *pk_copier_record(struct pk_copier *copier, const struct pk_dict
 struct pk_error *pk_copier_batch(struct pk_copier *copier, const struct pk_dictionary *dictionary,
                                  const struct pk_batch *batch)
 {
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch))
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+         pk_batch_iter_advance(&at, batch))
         PK_TRY(pk_copier_record(copier, dictionary, batch, &at));
     return NULL;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 
 #define PK_COPIER_WANTS (PK_WANT_DICTIONARY | PK_WANT_SETTLED)
 
@@ -39,7 +39,7 @@ uint32_t pk_copier_object(struct pk_copier *copier, const struct pk_dictionary *
 
 /* Copies the record at `at` of a batch decoded with PK_WANT_RECORDS. */
 struct pk_error *pk_copier_record(struct pk_copier *copier, const struct pk_dictionary *dictionary,
-                                  const struct pk_batch *batch, const struct pk_position *at);
+                                  const struct pk_batch *batch, const struct pk_batch_iter *at);
 
 struct pk_error *pk_copier_batch(struct pk_copier *copier, const struct pk_dictionary *dictionary,
                                  const struct pk_batch *batch);

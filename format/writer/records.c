@@ -180,7 +180,7 @@ void pk_writer_omit(struct pk_writer *writer, uint32_t unwanted)
 
 static struct pk_batch without_columns(struct pk_batch batch, uint32_t unwanted)
 {
-    const struct pk_table *samples = &pk_tables[PK_TABLE_SAMPLES];
+    const struct pk_schema_table *samples = &pk_tables[PK_TABLE_SAMPLES];
     for (size_t i = 0; i < samples->column_count; i++)
         if (samples->columns[i].want & unwanted)
             memset((char *)&batch.samples + samples->columns[i].offset, 0, sizeof(void *));

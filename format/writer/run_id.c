@@ -50,7 +50,7 @@ void pk_writer_derive_id(struct pk_writer *writer, uint64_t id[2])
 bool pk_writer_can_tell_run(const struct pk_writer *writer)
 {
     const struct pk_batch *batch = &writer->records.batch;
-    bool has_record = writer->place.sequence || batch->samples.count;
+    bool has_record = writer->numbers.sequence || batch->samples.count;
     for (size_t i = 0; i < batch->trace_count && !has_record; i++)
         has_record = !(batch->traces[i].flags & PK_TRACE_COMMENT);
     return has_record;

@@ -86,11 +86,11 @@ static void note_description(struct pk_writer *writer, bool allocated)
 void pk_writer_describe(struct pk_writer *writer, const struct pk_run *run)
 {
     if (!writer->in_run) {
-        writer->place = (struct pk_chunk_place){0};
+        writer->numbers = (struct pk_chunk_numbers){0};
         writer->latest_ns = 0;
     }
     struct pk_run described = *run;
-    if (writer->place.sequence)
+    if (writer->numbers.sequence)
         memcpy(described.id, writer->run.run.id, sizeof described.id);
     writer->in_run = true;
     note_description(writer, pk_run_store_set(&writer->run, &described));
@@ -133,8 +133,8 @@ static struct pk_error *queue_chunk(struct pk_writer *writer, bool formatted,
         !pk_vec_try_append(&writer->out, writer->header.items, writer->header.count) ||
         !pk_vec_try_append(&writer->out, payload, chunk->stored_size))
         return pk_error_no_memory();
-    writer->place.sequence++;
-    writer->place.definitions += chunk->kind == PK_CHUNK_DEFINITIONS;
+    writer->numbers.sequence++;
+    writer->numbers.definitions += chunk->kind == PK_CHUNK_DEFINITIONS;
     writer->segment_begun = true;
     return NULL;
 }
@@ -172,7 +172,7 @@ static bool hold_records(struct pk_writer *writer)
 struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
 {
     struct pk_encoder *encoder = &writer->encoder;
-    encoder->chunk.place = writer->place;
+    encoder->chunk.numbers = writer->numbers;
     encoder->chunk.hash = pk_chunk_hash(encoder->payload.items, encoder->payload.count);
     bool formatted = pk_chunk_format(&encoder->chunk, &encoder->cpus, &writer->header);
     if (writer->fill_frames && encoder->chunk.kind == PK_CHUNK_RECORDS)
@@ -186,7 +186,7 @@ static struct pk_error *write_description(struct pk_writer *writer)
     struct pk_encoder *encoder = &writer->encoder;
     if (!store->run.id[0] && !store->run.id[1])
         pk_writer_derive_id(writer, store->run.id);
-    writer->place.run_tag = (uint32_t)store->run.id[0];
+    writer->numbers.run_tag = (uint32_t)store->run.id[0];
     pk_encoder_begin(encoder, PK_CHUNK_RUN);
     PK_TRY(pk_encoder_add(encoder, PK_TABLE_RUN, (struct pk_slice){&store->run, 1, 0}));
     PK_TRY(pk_encoder_add(encoder, PK_TABLE_EVENTS,
@@ -216,7 +216,7 @@ struct pk_error *pk_writer_begin_chunk(struct pk_writer *writer, enum pk_chunk_k
 static struct pk_error *copy(struct pk_writer *writer, const struct pk_chunk *chunk)
 {
     PK_TRY(describe_if_due(writer, chunk->kind));
-    bool formatted = pk_chunk_renumber(chunk, &writer->place, &writer->header);
+    bool formatted = pk_chunk_renumber(chunk, &writer->numbers, &writer->header);
     return queue_chunk(writer, formatted, chunk, chunk->bytes + chunk->header_size);
 }
 
@@ -283,8 +283,8 @@ struct pk_error *pk_writer_end_segment(struct pk_writer *writer)
     struct pk_error *outcome = pk_writer_flush(writer);
     pk_writer_forget_definitions(writer);
     pk_held_chunks_clear(&writer->copied_definitions);
-    writer->place.segment += writer->segment_begun;
-    writer->place.definitions = 0;
+    writer->numbers.segment += writer->segment_begun;
+    writer->numbers.definitions = 0;
     writer->segment_begun = writer->segment_has_records = false;
     writer->segment_first_ns = PK_NO_TIME;
     writer->segment_records = 0;
@@ -319,7 +319,7 @@ struct pk_error *pk_writer_end_run(struct pk_writer *writer, const char *damage)
 struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *damage)
 {
     /* Damage that no run has owned up to, as after the last one, needs a run to carry it. */
-    if (!writer->in_run && (!writer->place.sequence || (damage && !writer->wrote_damage)))
+    if (!writer->in_run && (!writer->numbers.sequence || (damage && !writer->wrote_damage)))
         pk_writer_describe(writer, &(struct pk_run){0});
     return writer->in_run ? pk_writer_end_run(writer, damage) : NULL;
 }

@@ -21,7 +21,7 @@ struct pk_writer {
     struct pk_run_store run;
     bool in_run;
     bool run_changed; /* since its description was last written */
-    struct pk_chunk_place place;
+    struct pk_chunk_numbers numbers;
     uint64_t latest_ns;
 
     /* The open segment. */

@@ -16,7 +16,7 @@ enum {
 };
 
 struct packed_section {
-    struct pk_section section;
+    struct pk_elf_section section;
     GElf_Chdr header;
     struct pk_bytes packed;
     void *buffer; /* NULL until it is inflated */
@@ -91,7 +91,7 @@ static void inflate_all(packed_vec *sections)
 }
 
 /* libdw loads every debug section that has contents. This header is the handle's own copy. */
-static void hide(struct pk_section *section)
+static void hide(struct pk_elf_section *section)
 {
     section->header.sh_type = SHT_NOBITS;
     gelf_update_shdr(section->handle, &section->header);
@@ -99,7 +99,7 @@ static void hide(struct pk_section *section)
 
 static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
 {
-    struct pk_section *section = &packed->section;
+    struct pk_elf_section *section = &packed->section;
     if (!packed->buffer) {
         hide(section);
         return;
@@ -117,7 +117,7 @@ static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
 }
 
 static bool add_packed(packed_vec *sections, const struct pk_elf_file *file,
-                       const struct pk_section *section)
+                       const struct pk_elf_section *section)
 {
     struct packed_section packed = {.section = *section};
     const Elf_Data *data = elf_getdata(section->handle, NULL);
@@ -138,7 +138,7 @@ static bool add_packed(packed_vec *sections, const struct pk_elf_file *file,
 static void prepare_sections(struct pk_dwarf_file *dwarf, enum pk_dwarf_use use)
 {
     PK_CLEANUP(pk_vec_free) packed_vec packed = {0};
-    for (struct pk_section section = {0}; pk_elf_file_next_section(dwarf->file, &section);) {
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(dwarf->file, &section);) {
         const char *stem =
             section.header.sh_type == SHT_RELA ? NULL : strstr(section.name, "debug_");
         /* libdw would open the file that a dwz link names, unchecked. */
@@ -179,7 +179,7 @@ void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
 struct pk_bytes pk_dwarf_file_section(const struct pk_dwarf_file *dwarf, const char *suffix)
 {
     /* libdw has inflated a .zdebug section in place. */
-    struct pk_section section;
+    struct pk_elf_section section;
     const Elf_Data *data = pk_elf_file_dwarf_section(dwarf->file, suffix, &section)
                                ? elf_getdata(section.handle, NULL)
                                : NULL;

@@ -30,7 +30,7 @@ static void add_segments(struct pk_elf_file *file, bool executable)
 
 static bool lacks_code(const struct pk_elf_file *file)
 {
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);)
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);)
         if (strcmp(section.name, ".text") == 0)
             return section.header.sh_type == SHT_NOBITS;
     return false;
@@ -127,7 +127,7 @@ void pk_elf_file_release_pages(const struct pk_elf_file *file)
         madvise(start, size, MADV_DONTNEED);
 }
 
-bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_section *section)
+bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_elf_section *section)
 {
     size_t names;
     section->handle = elf_nextscn(file->elf, section->handle);
@@ -138,9 +138,9 @@ bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_section 
 }
 
 bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
-                         struct pk_section *section)
+                         struct pk_elf_section *section)
 {
-    *section = (struct pk_section){0};
+    *section = (struct pk_elf_section){0};
     while (pk_elf_file_next_section(file, section))
         if (strcmp(section->name, name) == 0)
             return section->header.sh_type != SHT_NOBITS && section->header.sh_size;
@@ -148,7 +148,7 @@ bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
 }
 
 bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffix,
-                               struct pk_section *section)
+                               struct pk_elf_section *section)
 {
     PK_AUTO_FREE char *plain = pk_format(".debug_%s", suffix);
     PK_AUTO_FREE char *compressed = pk_format(".zdebug_%s", suffix);
@@ -156,7 +156,7 @@ bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffi
            pk_elf_file_section(file, compressed, section);
 }
 
-struct pk_bytes pk_section_bytes(const struct pk_section *section)
+struct pk_bytes pk_section_bytes(const struct pk_elf_section *section)
 {
     const Elf_Data *data = elf_rawdata(section->handle, NULL);
     return data && data->d_buf ? (struct pk_bytes){data->d_buf, data->d_size}

@@ -54,28 +54,28 @@ static inline bool pk_elf_file_is_stale(const struct pk_elf_file *file)
 void pk_elf_file_release_pages(const struct pk_elf_file *file);
 
 /* Steps through the sections. Zeroed, it is before the first. */
-struct pk_section {
+struct pk_elf_section {
     Elf_Scn *handle;
     GElf_Shdr header;
     const char *name;
 };
-bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_section *section);
+bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_elf_section *section);
 
 /* False when the section is absent or has no contents. */
 bool pk_elf_file_section(const struct pk_elf_file *file, const char *name,
-                         struct pk_section *section);
+                         struct pk_elf_section *section);
 
 /* Likewise, for ".debug_" or ".zdebug_" followed by `suffix`. */
 bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffix,
-                               struct pk_section *section);
+                               struct pk_elf_section *section);
 
 static inline bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const char *suffix)
 {
-    return pk_elf_file_dwarf_section(file, suffix, &(struct pk_section){0});
+    return pk_elf_file_dwarf_section(file, suffix, &(struct pk_elf_section){0});
 }
 
 /* Empty when it cannot be read. */
-struct pk_bytes pk_section_bytes(const struct pk_section *section);
+struct pk_bytes pk_section_bytes(const struct pk_elf_section *section);
 
 /* Between file offsets and link-time addresses. False outside the loadable segments. */
 bool pk_elf_file_address(const struct pk_elf_file *file, uint64_t offset, uint64_t *address);

@@ -19,7 +19,7 @@ enum {
 static void find_code_ends(const struct pk_elf_file *file, pk_u64_vec *ends)
 {
     pk_vec_push(ends, 0);
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);) {
         const GElf_Shdr *header = &section.header;
         pk_vec_push(ends, header->sh_flags & SHF_EXECINSTR ? header->sh_addr + header->sh_size : 0);
     }
@@ -38,16 +38,16 @@ static bool names_code(const GElf_Sym *symbol, const char *name)
 /* A debug file keeps the section's header, though not its content. */
 static bool defines_versions(const struct pk_elf_file *file)
 {
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);)
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);)
         if (strcmp(section.name, ".gnu.version_d") == 0)
             return true;
     return false;
 }
 
 /* The versions of the table's symbols, or NULL. Only .dynsym has them. */
-static Elf_Data *find_versions(const struct pk_elf_file *file, const struct pk_section *table)
+static Elf_Data *find_versions(const struct pk_elf_file *file, const struct pk_elf_section *table)
 {
-    struct pk_section versions;
+    struct pk_elf_section versions;
     return table->header.sh_type == SHT_DYNSYM &&
                    pk_elf_file_section(file, ".gnu.version", &versions)
                ? elf_getdata(versions.handle, NULL)
@@ -64,12 +64,12 @@ static bool is_obsolete(const char *name, Elf_Data *versions, int index)
     return at && at[1] != '@';
 }
 
-static void read_table(const struct pk_elf_file *file, const struct pk_section *table,
+static void read_table(const struct pk_elf_file *file, const struct pk_elf_section *table,
                        struct pk_symbols *symbols)
 {
     PK_CLEANUP(pk_vec_free) pk_u64_vec code_ends = {0};
     find_code_ends(file, &code_ends);
-    struct pk_section strings = {.handle = elf_getscn(file->elf, table->header.sh_link)};
+    struct pk_elf_section strings = {.handle = elf_getscn(file->elf, table->header.sh_link)};
     struct pk_bytes names = pk_section_bytes(&strings);
     if (!names.size || names.data[names.size - 1])
         return;
@@ -95,7 +95,7 @@ static void read_table(const struct pk_elf_file *file, const struct pk_section *
 bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
                          struct pk_symbols *symbols)
 {
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);) {
         if (section.header.sh_type == table_type) {
             read_table(file, &section, symbols);
             return true;
@@ -106,7 +106,7 @@ bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
 
 struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
 {
-    struct pk_section section;
+    struct pk_elf_section section;
     PK_CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
     if (!pk_elf_file_section(file, ".gnu_debugdata", &section) ||
         lzma_stream_decoder(&stream, MAX_XZ_MEMORY_BYTES, 0) != LZMA_OK)
@@ -164,7 +164,7 @@ static unsigned address_encoding(const Dwarf_CIE *cie, bool is_64_bit)
 
 void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *ranges)
 {
-    struct pk_section section;
+    struct pk_elf_section section;
     Elf_Data *data =
         pk_elf_file_section(file, ".eh_frame", &section) ? elf_rawdata(section.handle, NULL) : NULL;
     const unsigned char *identity = file->header.e_ident;

@@ -14,7 +14,7 @@ struct targets {
     uint64_t got_address;  /* i386 stubs count from here */
 };
 
-static bool holds_stubs(const struct pk_section *section)
+static bool holds_stubs(const struct pk_elf_section *section)
 {
     const char *name = section->name;
     return strcmp(name, ".plt") == 0 || strcmp(name, ".iplt") == 0 ||
@@ -23,7 +23,7 @@ static bool holds_stubs(const struct pk_section *section)
 
 void pk_plt_find_sections(const struct pk_elf_file *file, pk_span_vec *sections)
 {
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);)
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);)
         if (holds_stubs(&section))
             pk_spans_add(sections, section.header.sh_addr,
                          section.header.sh_addr + section.header.sh_size, 0);
@@ -56,7 +56,7 @@ static bool is_plain_pointer(const struct pk_elf_file *file, const GElf_Rela *re
            (file->header.e_machine == EM_AARCH64 ? R_AARCH64_ABS64 : R_X86_64_64);
 }
 
-static void read_relocations(const struct pk_elf_file *file, const struct pk_section *section,
+static void read_relocations(const struct pk_elf_file *file, const struct pk_elf_section *section,
                              struct pk_symbols *functions, struct targets *targets)
 {
     Elf_Scn *table = elf_getscn(file->elf, section->header.sh_link);
@@ -123,7 +123,7 @@ static const char *arm64_target(struct pk_cursor *code, const struct targets *ta
 }
 
 /* Linkers disagree on the size of a stub and often leave it unsaid, so each start is tried. */
-static void read_section(const struct pk_elf_file *file, const struct pk_section *section,
+static void read_section(const struct pk_elf_file *file, const struct pk_elf_section *section,
                          const struct targets *targets, struct pk_symbols *stubs)
 {
     struct pk_bytes bytes = pk_section_bytes(section);
@@ -149,7 +149,7 @@ void pk_plt_read_stubs(const struct pk_elf_file *file, struct pk_symbols *functi
     if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
         return;
     struct targets targets = {0};
-    struct pk_section section;
+    struct pk_elf_section section;
     if (pk_elf_file_section(file, ".got.plt", &section) ||
         pk_elf_file_section(file, ".got", &section))
         targets.got_address = section.header.sh_addr;

@@ -9,7 +9,7 @@ static void place_sections(const struct pk_elf_file *file, pk_u64_vec *addresses
 {
     uint64_t next = sizeof(Elf64_Ehdr);
     pk_vec_push(addresses, 0);
-    for (struct pk_section section = {0}; pk_elf_file_next_section(file, &section);) {
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);) {
         bool is_loaded = section.header.sh_flags & SHF_ALLOC;
         pk_vec_push(addresses, is_loaded ? next : 0);
         next += is_loaded ? section.header.sh_size : 0;
@@ -32,7 +32,7 @@ static size_t relocated_bytes(uint16_t machine, uint64_t type)
     return 0;
 }
 
-static void apply_table(const struct pk_elf_file *file, const struct pk_section *table,
+static void apply_table(const struct pk_elf_file *file, const struct pk_elf_section *table,
                         char *buffer, size_t size)
 {
     PK_CLEANUP(pk_vec_free) pk_u64_vec sections = {0};
@@ -51,10 +51,10 @@ static void apply_table(const struct pk_elf_file *file, const struct pk_section 
     }
 }
 
-void pk_relocate(const struct pk_elf_file *file, const struct pk_section *section, char *buffer,
+void pk_relocate(const struct pk_elf_file *file, const struct pk_elf_section *section, char *buffer,
                  size_t size)
 {
-    for (struct pk_section table = {0}; pk_elf_file_next_section(file, &table);)
+    for (struct pk_elf_section table = {0}; pk_elf_file_next_section(file, &table);)
         if (table.header.sh_type == SHT_RELA && table.header.sh_info == elf_ndxscn(section->handle))
             apply_table(file, &table, buffer, size);
 }
@@ -66,7 +66,7 @@ static uint64_t key_of(const char *name)
 
 void pk_relocatable_index(const struct pk_elf_file *file, struct pk_map *functions)
 {
-    struct pk_section table;
+    struct pk_elf_section table;
     if (!pk_elf_file_section(file, ".symtab", &table))
         return;
     PK_CLEANUP(pk_vec_free) pk_u64_vec sections = {0};

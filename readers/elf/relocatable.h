@@ -8,7 +8,7 @@
 #include "readers/elf/elf_file.h"
 
 /* Fills in the references of `section`, whose contents are the `size` bytes at `buffer`. */
-void pk_relocate(const struct pk_elf_file *file, const struct pk_section *section, char *buffer,
+void pk_relocate(const struct pk_elf_file *file, const struct pk_elf_section *section, char *buffer,
                  size_t size);
 
 /* Adds its functions, by name. */

@@ -74,7 +74,7 @@ static uint32_t checksum(const struct pk_elf_file *file)
 
 static bool is_sought(const struct search *search, const struct pk_elf_file *file)
 {
-    struct pk_section symbols;
+    struct pk_elf_section symbols;
     if (search->needs_dwarf && !pk_elf_file_has_dwarf(file, "info"))
         return false;
     if (search->needs_dwarf_or_symbols && !pk_elf_file_has_dwarf(file, "info") &&
@@ -412,7 +412,7 @@ struct pk_elf_file *pk_finder_debug_file(const struct pk_finder *finder,
 struct pk_elf_file *pk_finder_supplement(const struct pk_finder *finder,
                                          const struct pk_elf_file *file, int32_t pid)
 {
-    struct pk_section section;
+    struct pk_elf_section section;
     if (!pk_elf_file_section(file, ".gnu_debugaltlink", &section))
         return NULL;
     struct pk_bytes bytes = pk_section_bytes(&section);

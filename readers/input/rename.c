@@ -138,8 +138,8 @@ static uint32_t write_frame(struct renamer *renamer, const struct candidate *fra
                             uint64_t symbol_offset)
 {
     struct pk_namer *namer = renamer->namer;
-    struct pk_site site = {.offset = frame->offset, .role = frame->role};
-    uint32_t id = pk_write_frame(namer->writer, &site, symbol, symbol_offset);
+    struct pk_mapped_ip ip = {.offset = frame->offset, .role = frame->role};
+    uint32_t id = pk_write_frame(namer->writer, &ip, symbol, symbol_offset);
     if (frame->found.source)
         pk_details_give_source(namer->details, id, frame->found.source);
     pk_namer_describe(namer, &frame->found, id, frame->inside, frame->role);
@@ -225,9 +225,9 @@ static struct pk_error *copy_records(struct renamer *renamer, const struct pk_it
     for (size_t i = 0; i < batch->sideband_count; i++)
         if (batch->sideband[i].type == PK_SIDEBAND_MMAP)
             notice_mapping(renamer, item->dictionary, &batch->sideband[i]);
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch)) {
-        renamer->time_ns = pk_position_time(&at, batch);
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+         pk_batch_iter_advance(&at, batch)) {
+        renamer->time_ns = pk_batch_iter_time(&at, batch);
         PK_TRY(pk_copier_record(renamer->copier, item->dictionary, batch, &at));
     }
     return NULL;

@@ -8,7 +8,7 @@
 #include "readers/symbols/kernel.h"
 
 struct pk_binary {
-    struct pk_view *views; /* the namer's, for the open segment */
+    struct pk_binary_ids *views; /* the namer's, for the open segment */
     enum pk_object_kind kind;
     bool in_kernel;
     struct pk_mapped_file mapped; /* one of its mappings; points into this binary */

@@ -17,7 +17,7 @@ static const uint64_t longest_idle_ns = 60000000000;
 void pk_binaries_close(struct pk_binaries *binaries, struct pk_binary *binary)
 {
     if (binary->program->pending_details)
-        pk_details_settle(binaries->details, true);
+        pk_details_flush(binaries->details, true);
     pk_program_destroy(PK_TAKE(binary->program));
     size_t at = 0;
     while (binaries->open.items[at] != binary)

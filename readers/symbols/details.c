@@ -195,7 +195,7 @@ static void write_finished(struct pk_details *details, bool last_try)
         memmove(finished->items, finished->items + done, finished->count * sizeof(struct job));
 }
 
-void pk_details_settle(struct pk_details *details, bool wait)
+void pk_details_flush(struct pk_details *details, bool wait)
 {
     PK_LOCKED(&details->thread.lock);
     if (details->waiting.count)

@@ -7,7 +7,7 @@
 struct pk_detail_request {
     uint32_t frame;
     bool lines, block;          /* what to find */
-    struct pk_program *program; /* must last until the request is settled */
+    struct pk_program *program; /* must last until the request is written */
     struct pk_function function;
     uint64_t address; /* link-time, as the function's start is */
 };
@@ -28,18 +28,18 @@ void pk_details_destroy(struct pk_details *details);
 /* Frames come in rising order. One that is passed over gets an empty detail. */
 void pk_details_request(struct pk_details *details, const struct pk_detail_request *request);
 
-/* For a frame whose source is known already. That must last until it is settled. */
+/* For a frame whose source is known already. That must last until it is written. */
 void pk_details_give_source(struct pk_details *details, uint32_t frame,
                             const struct pk_source_link *source);
 
 /*
  * The frame's symbol is written already, so its name becomes that of an inlined function. Later
- * frames' details wait until the name is there, the process has ended, or all must be settled.
+ * frames' details wait until the name is there, the process has ended, or all must be written.
  */
 void pk_details_request_name(struct pk_details *details, const struct pk_late_name *late);
 
 /* Writes those that are ready; with `wait`, all, and then the thread is idle. */
-void pk_details_settle(struct pk_details *details, bool wait);
+void pk_details_flush(struct pk_details *details, bool wait);
 
 /* Gives `frame` its detail unless it has one, and empty ones to earlier frames that lack one. */
 void pk_write_detail(struct pk_writer *writer, uint32_t frame, const struct pk_detail *detail);

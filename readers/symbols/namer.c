@@ -21,7 +21,7 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
 static void forget_ids(struct pk_namer *namer)
 {
     pk_vec_each(item, &namer->views) {
-        struct pk_view *view = *item;
+        struct pk_binary_ids *view = *item;
         view->binary->views = NULL;
         pk_known_frames_deinit(&view->frames);
         pk_map_deinit(&view->symbols);
@@ -102,19 +102,20 @@ void pk_namer_follow_writer(struct pk_namer *namer)
     pk_binaries_sweep(&namer->binaries);
 }
 
-static struct pk_view *view_of(struct pk_namer *namer, struct pk_binary *binary, uint32_t instance)
+static struct pk_binary_ids *view_of(struct pk_namer *namer, struct pk_binary *binary,
+                                     uint32_t instance)
 {
-    for (struct pk_view *view = binary->views; view; view = view->next)
+    for (struct pk_binary_ids *view = binary->views; view; view = view->next)
         if (view->instance == instance)
             return view;
-    struct pk_view *view = PK_NEW(struct pk_view);
-    *view = (struct pk_view){.instance = instance, .binary = binary, .next = binary->views};
+    struct pk_binary_ids *view = PK_NEW(struct pk_binary_ids);
+    *view = (struct pk_binary_ids){.instance = instance, .binary = binary, .next = binary->views};
     binary->views = view;
     pk_vec_push(&namer->views, view);
     return view;
 }
 
-static uint32_t object_of(struct pk_namer *namer, struct pk_view *view)
+static uint32_t object_of(struct pk_namer *namer, struct pk_binary_ids *view)
 {
     struct pk_binary *binary = view->binary;
     if (view->object || binary->kind == PK_OBJECT_UNKNOWN)
@@ -204,7 +205,7 @@ uint32_t pk_namer_symbol(struct pk_namer *namer, const struct pk_resolution *fou
 }
 
 static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolution *found,
-                               struct pk_view *view)
+                               struct pk_binary_ids *view)
 {
     const struct pk_function *function = &found->function;
     uint64_t key = pk_hash_u64(function->start) + function->size;
@@ -218,17 +219,17 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
 
 /* ---- Frames ---- */
 
-static struct pk_frame frame_row(const struct pk_site *site, uint32_t symbol,
+static struct pk_frame frame_row(const struct pk_mapped_ip *ip, uint32_t symbol,
                                  uint64_t symbol_offset)
 {
-    uint32_t flags = site->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
-    return (struct pk_frame){site->offset - symbol_offset, symbol, flags};
+    uint32_t flags = ip->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
+    return (struct pk_frame){ip->offset - symbol_offset, symbol, flags};
 }
 
-uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip, uint32_t symbol,
                         uint64_t symbol_offset)
 {
-    struct pk_frame row = frame_row(site, symbol, symbol_offset);
+    struct pk_frame row = frame_row(ip, symbol, symbol_offset);
     return pk_writer_frame(writer, &row);
 }
 
@@ -250,36 +251,37 @@ void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found
         pk_details_request(namer->details, &request);
 }
 
-static struct pk_frame name_site(struct pk_namer *namer, const struct pk_site *site,
-                                 const struct pk_resolution *found)
+static struct pk_frame name_ip(struct pk_namer *namer, const struct pk_mapped_ip *ip,
+                               const struct pk_resolution *found)
 {
-    struct pk_view *view =
-        view_of(namer, found->owner, found->owner == site->binary ? site->instance : 0);
-    return frame_row(site, symbol_in_view(namer, found, view), found->function.start);
+    struct pk_binary_ids *view =
+        view_of(namer, found->owner, found->owner == ip->binary ? ip->instance : 0);
+    return frame_row(ip, symbol_in_view(namer, found, view), found->function.start);
 }
 
-static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
+static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip,
+                              uint64_t time_ns)
 {
     struct pk_resolution found =
-        pk_binaries_resolve(&namer->binaries, site->binary, pk_site_inside(site), time_ns);
-    struct pk_frame row = name_site(namer, site, &found);
+        pk_binaries_resolve(&namer->binaries, ip->binary, pk_mapped_ip_inside(ip), time_ns);
+    struct pk_frame row = name_ip(namer, ip, &found);
     uint32_t frame = pk_writer_frame(namer->writer, &row);
     bool is_new = frame > namer->newest_jit_frame;
     if (is_new && found.source && namer->options.lines)
         pk_details_give_source(namer->details, frame, found.source);
     if (is_new && !found.function.size && namer->options.live)
         pk_details_request_name(namer->details,
-                                &(struct pk_late_name){frame, site->binary->mapped.pid,
-                                                       namer->binaries.jit, pk_site_inside(site),
+                                &(struct pk_late_name){frame, ip->binary->mapped.pid,
+                                                       namer->binaries.jit, pk_mapped_ip_inside(ip),
                                                        time_ns});
     namer->newest_jit_frame = PK_MAX(namer->newest_jit_frame, frame);
     return frame;
 }
 
-static uint32_t remember(struct pk_view *view, const struct pk_site *site, uint32_t frame)
+static uint32_t remember(struct pk_binary_ids *view, const struct pk_mapped_ip *ip, uint32_t frame)
 {
     if (frame)
-        pk_map_put(&view->frames.exact[site->role == PK_ROLE_RETURN], pk_site_inside(site), frame);
+        pk_map_put(&view->frames.exact[ip->role == PK_ROLE_RETURN], pk_mapped_ip_inside(ip), frame);
     return frame;
 }
 
@@ -291,40 +293,41 @@ static bool needs_own_frame(const struct pk_namer *namer, const struct pk_progra
 }
 
 /* Remembers the frame for as many offsets as are sure to have it. */
-static uint32_t add_function_frame(struct pk_namer *namer, struct pk_view *view,
-                                   const struct pk_site *site, const struct pk_resolution *found)
+static uint32_t add_function_frame(struct pk_namer *namer, struct pk_binary_ids *view,
+                                   const struct pk_mapped_ip *ip, const struct pk_resolution *found)
 {
     /* With an offset of 0, the frame of what is in no object would be the row for "none". */
-    struct pk_frame row = {.offset = 1, .symbol = name_site(namer, site, found).symbol};
+    struct pk_frame row = {.offset = 1, .symbol = name_ip(namer, ip, found).symbol};
     uint32_t frame = pk_writer_frame(namer->writer, &row);
-    const struct pk_binary *binary = site->binary;
+    const struct pk_binary *binary = ip->binary;
     bool file_decides = !binary->in_kernel && !binary->recorded;
     struct pk_known_range range =
-        pk_known_range_at(pk_site_inside(site), found->function.start, found->function.size);
+        pk_known_range_at(pk_mapped_ip_inside(ip), found->function.start, found->function.size);
     if (file_decides && !binary->program)
         return view->frames.everywhere = frame;
     if (!file_decides || !range.size ||
         !pk_program_is_uniform(found->program, range.start + found->link_bias, range.size))
-        return remember(view, site, frame);
+        return remember(view, ip, frame);
     pk_known_frames_fill(&view->frames, range, frame);
     return frame;
 }
 
-static uint32_t add_frame(struct pk_namer *namer, struct pk_view *view, const struct pk_site *site)
+static uint32_t add_frame(struct pk_namer *namer, struct pk_binary_ids *view,
+                          const struct pk_mapped_ip *ip)
 {
-    uint64_t inside = pk_site_inside(site);
-    struct pk_resolution found = pk_binaries_resolve(&namer->binaries, site->binary, inside, 0);
+    uint64_t inside = pk_mapped_ip_inside(ip);
+    struct pk_resolution found = pk_binaries_resolve(&namer->binaries, ip->binary, inside, 0);
     if (!needs_own_frame(namer, found.program))
-        return add_function_frame(namer, view, site, &found);
-    struct pk_frame row = name_site(namer, site, &found);
+        return add_function_frame(namer, view, ip, &found);
+    struct pk_frame row = name_ip(namer, ip, &found);
     /* A file's view remembers its frames for the whole segment, so this one is new. */
-    uint32_t frame = site->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
-                                                          : pk_writer_frame(namer->writer, &row);
+    uint32_t frame = ip->binary->kind == PK_OBJECT_FILE ? pk_writer_new_frame(namer->writer, &row)
+                                                        : pk_writer_frame(namer->writer, &row);
     if (!frame)
         return 0;
-    pk_namer_describe(namer, &found, frame, inside, site->role);
-    pk_namer_offer_code(namer, &found, row.symbol, inside, site->role);
-    return remember(view, site, frame);
+    pk_namer_describe(namer, &found, frame, inside, ip->role);
+    pk_namer_offer_code(namer, &found, row.symbol, inside, ip->role);
+    return remember(view, ip, frame);
 }
 
 static bool fill_deferred_frames(void *context, bool wait)
@@ -333,48 +336,48 @@ static bool fill_deferred_frames(void *context, bool wait)
     if (!wait && pk_kernel_would_wait(&namer->binaries.kernel))
         return false;
     pk_vec_each(deferred, &namer->deferred) {
-        const struct pk_site *site = &deferred->site;
+        const struct pk_mapped_ip *ip = &deferred->ip;
         struct pk_resolution found =
-            pk_binaries_resolve(&namer->binaries, site->binary, pk_site_inside(site), 0);
-        struct pk_frame row = name_site(namer, site, &found);
+            pk_binaries_resolve(&namer->binaries, ip->binary, pk_mapped_ip_inside(ip), 0);
+        struct pk_frame row = name_ip(namer, ip, &found);
         pk_writer_set_frame(namer->writer, deferred->frame, &row);
     }
     pk_vec_free(&namer->deferred);
     return true;
 }
 
-static uint32_t defer_frame(struct pk_namer *namer, const struct pk_site *site)
+static uint32_t defer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip)
 {
     uint32_t frame = pk_writer_new_frame(namer->writer, &(struct pk_frame){0});
-    pk_vec_push(&namer->deferred, (struct pk_deferred_frame){*site, frame});
-    if (site->binary->kind != PK_OBJECT_KERNEL)
+    pk_vec_push(&namer->deferred, (struct pk_deferred_frame){*ip, frame});
+    if (ip->binary->kind != PK_OBJECT_KERNEL)
         pk_kallsyms_expect_modules(namer->binaries.kernel.read_ahead);
     pk_writer_defer_frames(namer->writer, fill_deferred_frames, namer);
     return frame;
 }
 
-uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns)
+uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, uint64_t time_ns)
 {
-    struct pk_binary *binary = site->binary;
+    struct pk_binary *binary = ip->binary;
     /* Walks along missing frame pointers give millions of these, and there is nothing to find. */
     if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel && !namer->options.only_functions)
-        return pk_write_frame(namer->writer, site, 0, 0);
+        return pk_write_frame(namer->writer, ip, 0, 0);
     pk_namer_follow_writer(namer);
     if (binary->kind == PK_OBJECT_JIT)
-        return add_jit_frame(namer, site, time_ns);
-    struct pk_view *view = view_of(namer, binary, site->instance);
+        return add_jit_frame(namer, ip, time_ns);
+    struct pk_binary_ids *view = view_of(namer, binary, ip->instance);
     uint32_t frame =
-        pk_known_frame(&view->frames, pk_site_inside(site), site->role == PK_ROLE_RETURN);
+        pk_known_frame(&view->frames, pk_mapped_ip_inside(ip), ip->role == PK_ROLE_RETURN);
     if (frame)
         return frame;
     if (binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel))
-        return remember(view, site, defer_frame(namer, site));
-    return add_frame(namer, view, site);
+        return remember(view, ip, defer_frame(namer, ip));
+    return add_frame(namer, view, ip);
 }
 
-void pk_namer_settle(struct pk_namer *namer, bool wait)
+void pk_namer_flush(struct pk_namer *namer, bool wait)
 {
-    pk_details_settle(namer->details, wait);
+    pk_details_flush(namer->details, wait);
     if (!wait)
         pk_binaries_trim(&namer->binaries);
 }

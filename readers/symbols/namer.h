@@ -53,25 +53,25 @@ enum pk_frame_role {
     PK_ROLE_BRANCH, /* one end of a branch */
 };
 
-struct pk_site {
+struct pk_mapped_ip {
     struct pk_binary *binary;
     uint64_t offset;
     uint32_t instance; /* of pk_object */
     enum pk_frame_role role;
 };
 
-/* The offset of a byte of the instruction that names the site. */
-static inline uint64_t pk_site_inside(const struct pk_site *site)
+/* The offset of a byte of the instruction that names the address. */
+static inline uint64_t pk_mapped_ip_inside(const struct pk_mapped_ip *ip)
 {
-    return site->offset - (site->role == PK_ROLE_RETURN);
+    return ip->offset - (ip->role == PK_ROLE_RETURN);
 }
 
 /*
- * The site's frame in the writer's open segment; a hash look-up when it was seen before. `time_ns`
- * picks among JIT functions that reused an address, so their frames must not be cached. A frame of
- * the running kernel may get its row only at the writer's next flush.
+ * The address's frame in the writer's open segment; a hash look-up when it was seen before.
+ * `time_ns` picks among JIT functions that reused an address, so their frames must not be cached. A
+ * frame of the running kernel may get its row only at the writer's next flush.
  */
-uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_site *site, uint64_t time_ns);
+uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, uint64_t time_ns);
 
 /* Frames that pk_namer_frame() would give again for this instance. They last for the segment. */
 const struct pk_known_frames *pk_namer_known_frames(struct pk_namer *namer,
@@ -84,4 +84,4 @@ uint32_t pk_namer_object(struct pk_namer *namer, struct pk_binary *binary, uint3
  * Gives the writer the details that are ready, or with `wait` all of them. Call it before each
  * flush, and with `wait` before a segment or run ends. Only those found beside are ever pending.
  */
-void pk_namer_settle(struct pk_namer *namer, bool wait);
+void pk_namer_flush(struct pk_namer *namer, bool wait);

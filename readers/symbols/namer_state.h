@@ -6,18 +6,18 @@
 #include "readers/symbols/namer.h"
 
 /* The ids that one instance of a binary has in the open segment. */
-struct pk_view {
+struct pk_binary_ids {
     struct pk_known_frames frames;
     struct pk_map symbols; /* by function */
     uint32_t instance;
     uint32_t object; /* 0 until it is needed */
     struct pk_binary *binary;
-    struct pk_view *next; /* of the same binary */
+    struct pk_binary_ids *next; /* of the same binary */
 };
 
 /* A kernel frame that has its id, and waits for its row. */
 struct pk_deferred_frame {
-    struct pk_site site;
+    struct pk_mapped_ip ip;
     uint32_t frame;
 };
 
@@ -27,7 +27,7 @@ struct pk_namer {
     struct pk_details *details;
     struct pk_binaries binaries;
     uint32_t generation, newest_jit_frame;
-    PK_VEC(struct pk_view *) views;
+    PK_VEC(struct pk_binary_ids *) views;
     PK_VEC(struct pk_deferred_frame) deferred;
     struct pk_map symbols_with_code;
     struct pk_output scratch;
@@ -48,8 +48,8 @@ void pk_namer_write_aliases(struct pk_namer *namer, const struct pk_resolution *
 bool pk_namer_is_called(struct pk_namer *namer, const struct pk_resolution *found,
                         const char *wanted);
 
-/* The site's frame in `symbol`, which starts at `symbol_offset`. */
-uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_site *site, uint32_t symbol,
+/* The address's frame in `symbol`, which starts at `symbol_offset`. */
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip, uint32_t symbol,
                         uint64_t symbol_offset);
 
 /* Requests the detail of a new `frame`, whose instruction is at `offset`. */

@@ -268,7 +268,7 @@ bool pk_program_is_entry(struct pk_program *program, uint64_t address)
     if (!entry || address - entry >= MAX_ENTRY_BYTES)
         return false;
     /* Old linkers give every library an entry. Unlike the loader, a library imports versions. */
-    struct pk_section section;
+    struct pk_elf_section section;
     if (pk_elf_file_section(program->file, ".gnu.version_r", &section) &&
         !pk_elf_file_section(program->file, ".interp", &section))
         return false;

@@ -5,7 +5,7 @@
 
 #include "readers/text/folded_line.h"
 #include "readers/text/frames.h"
-#include "readers/text/lines.h"
+#include "readers/text/line_reader.h"
 
 enum {
     LINES_TO_BE_SURE = 8,
@@ -15,7 +15,7 @@ enum {
 };
 
 struct reader {
-    struct pk_lines lines;
+    struct pk_line_reader lines;
     struct pk_text_frames frames;
     uint64_t data_offset; /* where the title ends */
     uint64_t scale;       /* the period of a count of 1 */
@@ -35,7 +35,7 @@ static bool matches(struct pk_bytes head, bool whole)
     size_t good = 0;
     size_t bad = 0;
     struct pk_folded_line folded;
-    for (struct pk_bytes line; (line = pk_lines_take(&head, whole)).size;) {
+    for (struct pk_bytes line; (line = pk_line_reader_take(&head, whole)).size;) {
         if (pk_line_is_remark(line))
             continue;
         bool parses = pk_folded_parse(line, &folded);
@@ -72,15 +72,15 @@ static struct pk_error *survey(struct reader *reader)
     PK_TRY(pk_source_peek(source, SURVEY_SIZE, &head));
     bool whole = head.size < SURVEY_SIZE;
     struct pk_bytes rest = pk_slice_before(head, PK_MIN(head.size, (size_t)SURVEY_SIZE));
-    struct pk_bytes line = pk_lines_take(&rest, whole);
+    struct pk_bytes line = pk_line_reader_take(&rest, whole);
     while (line.size && !pk_folded_begins_data(line) && !is_early_data(line, rest))
-        line = pk_lines_take(&rest, whole);
+        line = pk_line_reader_take(&rest, whole);
     reader->data_offset = source->offset + (line.size ? (size_t)(line.data - head.data) : 0);
 
     bool fractional = false;
     bool two_counts = line.size;
     double total = 0;
-    for (struct pk_folded_line folded; line.size; line = pk_lines_take(&rest, whole)) {
+    for (struct pk_folded_line folded; line.size; line = pk_line_reader_take(&rest, whole)) {
         if (!pk_folded_parse(line, &folded))
             continue;
         fractional |= folded.form == PK_COUNT_FRACTIONAL;
@@ -193,17 +193,17 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
     for (;;) {
         struct pk_bytes line;
         struct pk_folded_line folded;
-        PK_TRY(pk_lines_next(&reader.lines, &line));
+        PK_TRY(pk_line_reader_next(&reader.lines, &line));
         if (!line.size)
-            return pk_lines_damage(&reader.lines, "a stack and a count");
+            return pk_line_reader_damage(&reader.lines, "a stack and a count");
         if (pk_line_is_remark(line))
             continue;
-        if (!pk_lines_passed(&reader.lines, reader.data_offset))
+        if (!pk_line_reader_passed(&reader.lines, reader.data_offset))
             pass_title_line(&reader, line);
         else if (pk_folded_parse(line, &folded))
             PK_TRY(write_sample(&reader, &folded));
         else
-            pk_lines_reject(&reader.lines);
+            pk_line_reader_reject(&reader.lines);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "readers/text/lines.h"
+#include "readers/text/line_reader.h"
 
 enum {
     LONGEST_COUNT = 63

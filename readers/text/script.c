@@ -1,13 +1,13 @@
 /* The text of perf script: a heading for each sample, with its frame beside or its stack below. */
 #include <inttypes.h>
 
-#include "readers/text/lines.h"
+#include "readers/text/line_reader.h"
 #include "readers/text/script_layout.h"
 #include "readers/text/script_run.h"
 #include "readers/text/script_stack.h"
 
 struct reader {
-    struct pk_lines lines;
+    struct pk_line_reader lines;
     struct pk_script_run run;
     struct pk_script_stack stack;
 
@@ -193,7 +193,7 @@ static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
         return pk_fail("the stack at line %" PRIu64 " is past the limit of %u frames or %d bytes",
                        reader->lines.number, PK_MAX_STACK_DEPTH, PK_TEXT_LINE_LIMIT);
     if (is_cut(reader, line)) {
-        pk_lines_reject(&reader->lines);
+        pk_line_reader_reject(&reader->lines);
         return NULL;
     }
     reader->shows_paths |= pk_slice_ends(line, ")");
@@ -214,7 +214,7 @@ static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
     if (pk_script_take_branches(&line))
         reader->skipped_branches++;
     else if (!add_stack_line(reader, line))
-        pk_lines_reject(&reader->lines);
+        pk_line_reader_reject(&reader->lines);
     return NULL;
 }
 
@@ -228,8 +228,8 @@ static struct pk_error *read_title(struct reader *reader, struct pk_bytes *line)
     reader->layout.lacks_tids = pk_script_lacks_tids(head, &reader->layout);
     uint64_t data_offset = source->offset + reader->layout.title_size;
     for (;;) {
-        PK_TRY(pk_lines_next(&reader->lines, line));
-        if (!line->size || pk_lines_passed(&reader->lines, data_offset))
+        PK_TRY(pk_line_reader_next(&reader->lines, line));
+        if (!line->size || pk_line_reader_passed(&reader->lines, data_offset))
             return NULL;
         pk_script_run_comment(&reader->run, *line);
     }
@@ -255,12 +255,12 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
     PK_TRY(read_title(&reader, &line));
     while (line.size) {
         PK_TRY(read_line(&reader, line));
-        PK_TRY(pk_lines_next(&reader.lines, &line));
+        PK_TRY(pk_line_reader_next(&reader.lines, &line));
     }
     PK_TRY(finish_sample(&reader));
     PK_TRY(write_skipped(&reader, "PERF_RECORD lines", reader.skipped_sideband));
     PK_TRY(write_skipped(&reader, "branch stacks in text", reader.skipped_branches));
-    return pk_lines_damage(&reader.lines, "perf script text");
+    return pk_line_reader_damage(&reader.lines, "perf script text");
 }
 
 const struct pk_format pk_perf_script_format = {"perf script text", matches, convert};

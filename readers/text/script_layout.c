@@ -1,6 +1,6 @@
 #include "readers/text/script_layout.h"
 
-#include "readers/text/lines.h"
+#include "readers/text/line_reader.h"
 
 enum {
     FRAME_COLUMN_END = 17,  /* a tab and an address */
@@ -165,9 +165,9 @@ struct pk_script_layout pk_script_layout_of(struct pk_bytes head, bool whole)
 {
     struct pk_script_layout layout = {.title_size = head.size};
     struct pk_bytes rest = head;
-    struct pk_bytes line = pk_lines_take(&rest, whole);
+    struct pk_bytes line = pk_line_reader_take(&rest, whole);
     for (size_t count = 0; line.size && count <= PK_TEXT_TITLE_LIMIT;) {
-        struct pk_bytes next = pk_lines_take(&rest, whole);
+        struct pk_bytes next = pk_line_reader_take(&rest, whole);
         bool remark = pk_line_is_remark(line);
         if (pk_slice_has(line, '\0'))
             break;
@@ -186,7 +186,7 @@ bool pk_script_lacks_tids(struct pk_bytes head, const struct pk_script_layout *l
     struct pk_bytes rest = pk_slice_after(head, layout->title_size);
     bool timed = false;
     for (size_t i = 0; i < LINES_SURVEYED && rest.size; i++) {
-        struct pk_bytes line = pk_lines_take(&rest, false);
+        struct pk_bytes line = pk_line_reader_take(&rest, false);
         struct pk_script_heading heading;
         if (!line.size || *line.data == '\t' || pk_line_is_remark(line) ||
             !pk_script_heading_in(layout, line, &heading))

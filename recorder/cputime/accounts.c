@@ -65,9 +65,9 @@ static int64_t doubt_ns(const struct pk_accounts *accounts)
 }
 
 static void collect_from(struct pk_accounts *accounts, struct pk_account *account, double fraction,
-                         int64_t least_ns, pk_unsampled_vec *out)
+                         int64_t least_ns, pk_unsampled_time_vec *out)
 {
-    struct pk_unsampled share = account->owed;
+    struct pk_unsampled_time share = account->owed;
     share.ns = (int64_t)((double)share.ns * fraction);
     if (share.ns < least_ns)
         return;
@@ -76,7 +76,7 @@ static void collect_from(struct pk_accounts *accounts, struct pk_account *accoun
 }
 
 void pk_accounts_collect(struct pk_accounts *accounts, const pk_account_vec *threads, bool last,
-                         pk_unsampled_vec *out)
+                         pk_unsampled_time_vec *out)
 {
     /* The samples of the latest charges may still be in the rings. */
     int64_t recent_ns = (int64_t)(accounts->charged_ns - accounts->collected_at_ns);

@@ -6,8 +6,8 @@
 
 /* A living thread has one. What it leaves unpaid goes to an account shared by its name. */
 struct pk_account {
-    struct pk_unsampled owed; /* `ns` is negative where samples have run ahead */
-    uint64_t exits;           /* of processes with this name, since time was last shared by them */
+    struct pk_unsampled_time owed; /* `ns` is negative where samples have run ahead */
+    uint64_t exits; /* of processes with this name, since time was last shared by them */
 };
 
 /* Zeroed but for `period_ns`, it is empty. */
@@ -58,4 +58,4 @@ void pk_accounts_charge_exits(struct pk_accounts *accounts, uint64_t ns);
  * paid. With `last`, no sample is still to come.
  */
 void pk_accounts_collect(struct pk_accounts *accounts, const pk_account_vec *threads, bool last,
-                         pk_unsampled_vec *out);
+                         pk_unsampled_time_vec *out);

@@ -22,7 +22,7 @@ enum {
     /* A wake-up later than this came when some task gave way, which is no random moment. */
     MOST_LATENESS_NS = 200000,
     SLOT_PER_SWITCHING = 25, /* switching takes at most 1/25 of the time */
-    SETTLE_NS = 25000,       /* until every task's clock ticks, and this thread is off its CPU */
+    WARM_UP_NS = 25000,      /* until every task's clock ticks, and this thread is off its CPU */
     LAST_DISABLES = 4,
 };
 
@@ -170,7 +170,8 @@ static uint64_t strobe(struct pk_free_clock *clock, const struct pk_vantage *van
     uint64_t before_ns = pk_thread_cpu_ns();
     turn(clock, true);
     uint64_t cost_ns = pk_thread_cpu_ns() - before_ns;
-    uint64_t from_ns = pk_monotonic_ns() + SETTLE_NS, to_ns = from_ns + ticks * PK_STROBE_PERIOD_NS;
+    uint64_t from_ns = pk_monotonic_ns() + WARM_UP_NS,
+             to_ns = from_ns + ticks * PK_STROBE_PERIOD_NS;
     double weight_ns = vantage->weight * (double)stands_for_ns / (double)ticks;
     remember(clock, &clock->strobes,
              (struct stretch){from_ns, to_ns, (uint64_t)weight_ns, vantage->blind_cpu});

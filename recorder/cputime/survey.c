@@ -21,7 +21,7 @@ struct reading {
     struct pk_census_thread *thread; /* or NULL */
     uint64_t cpu_ns;                 /* as last charged, until it is read */
     bool wants_task, has_task;
-    struct pk_task task;
+    struct pk_proc_stat task;
 };
 
 typedef PK_VEC(struct reading) reading_vec;
@@ -37,7 +37,7 @@ static uint64_t process_clock_ns(int32_t pid)
 
 static uint64_t thread_clock_ns(const struct pk_census_thread *thread)
 {
-    const struct pk_unsampled *ids = &thread->account.owed;
+    const struct pk_unsampled_time *ids = &thread->account.owed;
     PK_AUTO_FREE char *text = pk_system_text("/proc/%d/task/%d/schedstat", ids->pid, ids->tid);
     return text ? strtoull(text, NULL, 10) : UNREAD;
 }
@@ -157,7 +157,7 @@ static void take_readings(const reading_vec *readings)
             reading->cpu_ns = cpu_ns;
             reading->wants_task &= has_run && cpu_ns != UNREAD;
         }
-        reading->has_task = reading->wants_task && pk_task_read(pid, tid, &reading->task);
+        reading->has_task = reading->wants_task && pk_proc_stat_read(pid, tid, &reading->task);
     }
 }
 
@@ -206,7 +206,7 @@ static void apply_process(struct pk_census *census, const struct reading *readin
 static void collect(struct pk_census *census, bool last, uint64_t time_ns)
 {
     PK_CLEANUP(pk_vec_free) pk_account_vec threads = {0};
-    PK_CLEANUP(pk_vec_free) pk_unsampled_vec unsampled = {0};
+    PK_CLEANUP(pk_vec_free) pk_unsampled_time_vec unsampled = {0};
     pk_vec_each(process, &census->processes)
         pk_vec_each(thread, &(*process)->threads)
             pk_vec_push(&threads, &(*thread)->account);

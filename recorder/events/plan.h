@@ -1,4 +1,4 @@
-/* The events to open, with every attribute settled. One plan serves each run of a recording. */
+/* The events to open, with every attribute chosen. One plan serves each run of a recording. */
 #pragma once
 
 #include <elf.h>

@@ -80,7 +80,7 @@ void pk_queue_add_event(struct pk_queue *queue, struct pk_late_event event)
     pk_vec_push(&queue->load.events, event);
 }
 
-void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_vec *unsampled,
+void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_time_vec *unsampled,
                             uint64_t time_ns)
 {
     PK_LOCKED(&queue->lock);

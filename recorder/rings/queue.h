@@ -27,14 +27,14 @@ enum {
 };
 
 /* CPU time that no sample stands for. Where it is several tasks', an id is PK_NO_PID. */
-struct pk_unsampled {
+struct pk_unsampled_time {
     uint64_t time_ns;
     int64_t ns;
     int32_t pid, tid;
     char comm[PK_COMM_SIZE];
 };
 
-typedef PK_VEC(struct pk_unsampled) pk_unsampled_vec;
+typedef PK_VEC(struct pk_unsampled_time) pk_unsampled_time_vec;
 
 /* All that was queued between two takes. A zeroed one is empty. */
 struct pk_load {
@@ -42,7 +42,7 @@ struct pk_load {
     PK_VEC(struct pk_round) rounds; /* records of an unfinished round may follow the last */
     PK_VEC(struct pk_window_change) changes;
     PK_VEC(struct pk_late_event) events;
-    pk_unsampled_vec unsampled;
+    pk_unsampled_time_vec unsampled;
     bool last;
 };
 
@@ -88,7 +88,7 @@ uint64_t pk_queue_change_window(struct pk_queue *queue, bool open);
 void pk_queue_add_event(struct pk_queue *queue, struct pk_late_event event);
 
 /* Gives each the time `time_ns`, which must not fall from call to call. Safe on any thread. */
-void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_vec *unsampled,
+void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_time_vec *unsampled,
                             uint64_t time_ns);
 
 /* Waits until a load is worth decoding, and exchanges it for the spent one in `load`. */

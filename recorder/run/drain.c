@@ -82,7 +82,7 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
 {
     struct pk_drain *drain = context;
     struct pk_meter *meter = drain->setup.meter;
-    if (!pk_twins_keep(drain->setup.twins, record))
+    if (!pk_dedup_keep(drain->setup.dedup, record))
         return;
     if (record->type == PERF_RECORD_SAMPLE) {
         take_sample(drain, ring, record);
@@ -120,7 +120,7 @@ static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk
  * holds samples that were never taken, such as late ticks of a timer: all of it, if the ring never
  * filled.
  */
-static void settle_kernel_count(struct pk_drain *drain, struct pk_ring *ring)
+static void count_untold_losses(struct pk_drain *drain, struct pk_ring *ring)
 {
     if (ring->kernel_lost > ring->reported_lost)
         *(ring->was_crowded ? &ring->dropped : &drain->counts.missed) +=
@@ -130,8 +130,8 @@ static void settle_kernel_count(struct pk_drain *drain, struct pk_ring *ring)
 static void drain_rings(struct pk_drain *drain, bool last)
 {
     uint64_t time_ns = pk_monotonic_ns();
-    PK_LOCKED(&drain->setup.twins->lock);
-    pk_twins_age(drain->setup.twins, time_ns);
+    PK_LOCKED(&drain->setup.dedup->lock);
+    pk_dedup_age(drain->setup.dedup, time_ns);
     pk_vec_each(ring, drain->setup.rings) {
         /* The tracking rings come first, so the meter knows of each task before its samples. */
         if (drain->setup.meter && ring == drain->setup.rings->items + drain->setup.rings->count / 2)
@@ -139,7 +139,7 @@ static void drain_rings(struct pk_drain *drain, bool last)
         pk_report_if_full(ring, drain->setup.queue);
         pk_ring_drain(ring, &drain->scratch, take_record, drain);
         if (last)
-            settle_kernel_count(drain, ring);
+            count_untold_losses(drain, ring);
         if (ring->dropped)
             report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
     }

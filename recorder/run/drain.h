@@ -7,15 +7,15 @@
 #include "readers/symbols/namer.h"
 #include "recorder/cputime/meter.h"
 #include "recorder/events/plan.h"
+#include "recorder/rings/dedup.h"
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
-#include "recorder/rings/twins.h"
 
 /* All of it stays the caller's, and is the drain's to use until it has ended. */
 struct pk_drain_setup {
     pk_ring_vec *rings;
     struct pk_queue *queue;
-    struct pk_twins *twins;
+    struct pk_dedup *dedup;
     struct pk_namer *namer;        /* pins each mapped file; or NULL */
     struct pk_meter *meter;        /* judges the clock's samples; or NULL */
     struct pk_stack_copies copies; /* their unused part is not queued */

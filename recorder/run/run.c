@@ -4,10 +4,10 @@
 
 #include "format/stream.h"
 #include "recorder/rings/sizes.h"
+#include "recorder/run/decode_thread.h"
 #include "recorder/run/drain.h"
 #include "recorder/run/facts.h"
 #include "recorder/run/supervisor.h"
-#include "recorder/run/transcriber.h"
 #include "recorder/target/existing.h"
 
 struct run {
@@ -16,7 +16,7 @@ struct run {
     struct pk_queue queue;
     struct pk_meter *meter;
     struct pk_drain *drain;
-    struct pk_transcriber transcriber; /* the run owns its namer, decoder and tracing */
+    struct pk_decode_thread decoding; /* the run owns its namer, decoder and tracing */
     struct pk_window window;
 };
 
@@ -24,11 +24,11 @@ static void run_deinit(struct run *run)
 {
     pk_drain_finish(run->drain);
     pk_meter_destroy(run->meter);
-    pk_ending_deinit(&run->transcriber.ending);
-    pk_tracing_destroy(run->transcriber.tracing);
-    pk_perf_decoder_destroy(run->transcriber.decoder);
-    pk_vec_free(&run->transcriber.events);
-    pk_namer_destroy(run->transcriber.namer);
+    pk_ending_deinit(&run->decoding.ending);
+    pk_tracing_destroy(run->decoding.tracing);
+    pk_perf_decoder_destroy(run->decoding.decoder);
+    pk_vec_free(&run->decoding.events);
+    pk_namer_destroy(run->decoding.namer);
     pk_counters_deinit(&run->counters);
     pk_queue_deinit(&run->queue);
     pk_workload_abandon(&run->recording->workload);
@@ -56,27 +56,27 @@ static struct pk_error *create_tracing(struct run *run)
             tids.count && !target->threads.count && !recording->options->events.no_inherit,
         .cpus = &target->options->cpus,
     };
-    return pk_tracing_create(&recording->options->tracing, &traced, &run->transcriber.tracing);
+    return pk_tracing_create(&recording->options->tracing, &traced, &run->decoding.tracing);
 }
 
-static void describe_events(struct pk_transcriber *transcriber, const struct pk_counters *counters)
+static void describe_events(struct pk_decode_thread *decoding, const struct pk_counters *counters)
 {
-    struct pk_perf_decoder *decoder = transcriber->decoder;
+    struct pk_perf_decoder *decoder = decoding->decoder;
     pk_vec_each(request, &counters->plan->requests) {
         if (request == counters->plan->clock)
-            transcriber->clock_event = (uint32_t)transcriber->events.count;
+            decoding->clock_event = (uint32_t)decoding->events.count;
         if (request == counters->plan->free_clock) {
-            pk_vec_push(&transcriber->events, transcriber->clock_event);
+            pk_vec_push(&decoding->events, decoding->clock_event);
             continue;
         }
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
                                       .blocking = request->duty == PK_DUTY_BLOCKING};
-        pk_vec_push(&transcriber->events, pk_perf_decoder_event(decoder, &event));
+        pk_vec_push(&decoding->events, pk_perf_decoder_event(decoder, &event));
     }
     pk_vec_each(counter, &counters->open)
-        pk_perf_decoder_id(decoder, counter->id, transcriber->events.items[counter->request]);
+        pk_perf_decoder_id(decoder, counter->id, decoding->events.items[counter->request]);
 }
 
 /* Events that are always on sample more than was asked for. */
@@ -94,24 +94,24 @@ static struct pk_error *create_decoder(struct run *run)
 {
     const struct pk_recording *recording = run->recording;
     const struct pk_record_options *options = recording->options;
-    struct pk_transcriber *transcriber = &run->transcriber;
+    struct pk_decode_thread *decoding = &run->decoding;
     bool launched = recording->target.kind == PK_TARGET_COMMAND;
     PK_TRY(pk_begin_run(recording->writer, launched ? options->command : options->own_argv));
     if (options->schedule.delay_ns && options->schedule.delay_ns != PK_NEVER)
         pk_writer_number_fact(recording->writer, PK_FACT_DELAY, options->schedule.delay_ns);
 
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
-    struct pk_perf_options decoding = {.machine = PK_HOST_MACHINE,
-                                       .live = true,
-                                       .off_cpu = options->events.off_cpu,
-                                       .no_inherit = options->events.no_inherit &&
-                                                     recording->target.kind != PK_TARGET_CPUS,
-                                       .catalog = recording->plan.catalog};
-    transcriber->launched = launched;
-    transcriber->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
-    transcriber->decoder = pk_perf_decoder_create(recording->writer, transcriber->namer, &decoding);
-    describe_events(transcriber, &run->counters);
-    describe_bounds(transcriber->decoder, &recording->target);
+    struct pk_perf_options perf = {.machine = PK_HOST_MACHINE,
+                                   .live = true,
+                                   .off_cpu = options->events.off_cpu,
+                                   .no_inherit = options->events.no_inherit &&
+                                                 recording->target.kind != PK_TARGET_CPUS,
+                                   .catalog = recording->plan.catalog};
+    decoding->launched = launched;
+    decoding->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
+    decoding->decoder = pk_perf_decoder_create(recording->writer, decoding->namer, &perf);
+    describe_events(decoding, &run->counters);
+    describe_bounds(decoding->decoder, &recording->target);
     return NULL;
 }
 
@@ -119,9 +119,9 @@ static struct pk_error *start_drain(struct run *run)
 {
     struct pk_drain_setup setup = {.rings = &run->counters.rings,
                                    .queue = &run->queue,
-                                   .twins = &run->counters.twins,
+                                   .dedup = &run->counters.dedup,
                                    .meter = run->meter,
-                                   .namer = run->transcriber.namer,
+                                   .namer = run->decoding.namer,
                                    .copies = pk_plan_stack_copies(run->counters.plan)};
     return pk_drain_start(&setup, &run->drain);
 }
@@ -129,15 +129,15 @@ static struct pk_error *start_drain(struct run *run)
 /* Tracking comes on first, so that nothing falls between what /proc shows and what it tells. */
 static struct pk_error *start_tracking(struct run *run)
 {
-    const struct pk_transcriber *transcriber = &run->transcriber;
-    if (!transcriber->launched) {
+    const struct pk_decode_thread *decoding = &run->decoding;
+    if (!decoding->launched) {
         pk_counters_turn(&run->counters, PK_DUTY_TRACKING, true);
         pk_counters_turn(&run->counters, PK_DUTY_BLOCKING, true);
     }
-    uint64_t start_ns = pk_writer_run(transcriber->writer)->start_ns;
+    uint64_t start_ns = pk_writer_run(decoding->writer)->start_ns;
     if (run->recording->plan.kernel_allowed)
-        PK_TRY(pk_describe_kernel_mapping(transcriber->decoder, start_ns));
-    return pk_describe_existing(&run->recording->target, transcriber->decoder, transcriber->namer,
+        PK_TRY(pk_describe_kernel_mapping(decoding->decoder, start_ns));
+    return pk_describe_existing(&run->recording->target, decoding->decoder, decoding->namer,
                                 start_ns);
 }
 
@@ -155,13 +155,13 @@ static struct pk_error *start(struct run *run)
         pk_meter_create(&run->counters, &run->queue, recording->workload.pid);
     PK_TRY(start_drain(run));
     PK_TRY(start_tracking(run));
-    run->window.tracing = run->transcriber.tracing;
-    PK_TRY(pk_window_begin(&run->window, run->transcriber.launched));
+    run->window.tracing = run->decoding.tracing;
+    PK_TRY(pk_window_begin(&run->window, run->decoding.launched));
     if (options->command)
         PK_TRY(pk_workload_release(&recording->workload));
     pk_window_count_down(&run->window);
     PK_TRY(pk_recording_output_commit(&recording->options->output));
-    return pk_transcriber_start(&run->transcriber);
+    return pk_decode_thread_start(&run->decoding);
 }
 
 /* ---- Ending ---- */
@@ -183,14 +183,14 @@ static struct pk_error *stop(struct run *run, struct pk_ending *ending)
 {
     const struct pk_recording *recording = run->recording;
     const struct pk_workload *workload = &recording->workload;
-    struct pk_tracing *tracing = run->transcriber.tracing;
+    struct pk_tracing *tracing = run->decoding.tracing;
     pk_meter_stop(run->meter);
     pk_counters_stop(&run->counters);
     ending->time_ns = pk_monotonic_ns();
     struct pk_error *error = tracing ? pk_tracing_stop(tracing) : NULL;
     ending->counts = pk_drain_finish(PK_TAKE(run->drain));
-    ending->meter = pk_meter_finish(run->meter, run->transcriber.launched ? workload->cpu_ns : 0,
-                                    ending->time_ns);
+    ending->meter =
+        pk_meter_finish(run->meter, run->decoding.launched ? workload->cpu_ns : 0, ending->time_ns);
     ending->open_ns = pk_window_open_ns(&run->window, ending->time_ns);
     ending->ended_by = cause_of_end(recording);
     ending->exit_status = workload->ended ? workload->status : -1;
@@ -201,12 +201,12 @@ static struct pk_error *stop(struct run *run, struct pk_ending *ending)
 
 static struct pk_error *finish(struct run *run)
 {
-    struct pk_transcriber *transcriber = &run->transcriber;
-    const struct pk_ending *ending = &transcriber->ending;
-    struct pk_error *error = stop(run, &transcriber->ending);
+    struct pk_decode_thread *decoding = &run->decoding;
+    const struct pk_ending *ending = &decoding->ending;
+    struct pk_error *error = stop(run, &decoding->ending);
     pk_queue_close(&run->queue);
-    pk_supervise_until_readable(run->recording, transcriber->done_fd);
-    error = pk_error_worst(error, pk_transcriber_join(transcriber));
+    pk_supervise_until_readable(run->recording, decoding->done_fd);
+    error = pk_error_worst(error, pk_decode_thread_join(decoding));
     pk_vec_each(warning, &ending->warnings)
         pk_command_say("%s", *warning);
     if (ending->counts.lost && !error)
@@ -222,9 +222,9 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
     struct run run = {
         .recording = recording,
         .counters = {.plan = &recording->plan, .target = &recording->target},
-        .transcriber = {.queue = &run.queue,
-                        .writer = recording->writer,
-                        .output = &recording->options->output},
+        .decoding = {.queue = &run.queue,
+                     .writer = recording->writer,
+                     .output = &recording->options->output},
         .window = {recording->options->schedule, &run.counters, .queue = &run.queue},
     };
     pk_queue_init(&run.queue,
@@ -233,6 +233,6 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
     if (first && !recording->plan.kernel_allowed)
         pk_command_say("kernel time is left out; to include it, run as root or `sudo sysctl "
                        "kernel.perf_event_paranoid=1`");
-    struct pk_error *error = pk_supervise(recording, &run.window, run.transcriber.done_fd);
+    struct pk_error *error = pk_supervise(recording, &run.window, run.decoding.done_fd);
     return pk_error_worst(error, finish(&run));
 }

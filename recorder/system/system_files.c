@@ -96,7 +96,7 @@ static int comm_length(const char *name, const char *name_end, uint64_t flags)
     return (int)length;
 }
 
-bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
+bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task)
 {
     PK_AUTO_FREE char *stat = pk_system_text("/proc/%u/task/%u/stat", pid, tid);
     /* The name may itself hold brackets. */
@@ -105,15 +105,15 @@ bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task)
     if (!name_end || !name_end[1])
         return false;
     const char *state = name_end + 2;
-    *task =
-        (struct pk_task){.ended = *state == 'Z' || *state == 'X',
-                         .running = *state == 'R',
-                         .busy = *state == 'R' || *state == 'D',
-                         .exiting = stat_field(state, 9) & EXITING,
-                         .reaped_ns = pk_ticks_to_ns(stat_field(state, 16) + stat_field(state, 17)),
-                         .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
-                         .thread_count = stat_field(state, 20),
-                         .birth_ticks = stat_field(state, 22)};
+    *task = (struct pk_proc_stat){.ended = *state == 'Z' || *state == 'X',
+                                  .running = *state == 'R',
+                                  .busy = *state == 'R' || *state == 'D',
+                                  .exiting = stat_field(state, 9) & EXITING,
+                                  .reaped_ns =
+                                      pk_ticks_to_ns(stat_field(state, 16) + stat_field(state, 17)),
+                                  .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
+                                  .thread_count = stat_field(state, 20),
+                                  .birth_ticks = stat_field(state, 22)};
     snprintf(task->comm, sizeof task->comm, "%.*s",
              comm_length(name + 1, name_end, stat_field(state, 9)), name + 1);
     return true;

@@ -15,7 +15,7 @@ PK_PRINTF(2, 3) void pk_system_ids(pk_u32_vec *ids, const char *format, ...);
 /* What follows "KEY:" and its blanks on a line of `text`, for the caller to free; or NULL. */
 char *pk_system_field(const char *text, const char *key);
 
-struct pk_task {
+struct pk_proc_stat {
     char comm[16];
     bool ended;   /* but not yet reaped */
     bool running; /* or waiting for a CPU */
@@ -34,4 +34,4 @@ static inline uint64_t pk_ticks_to_ns(uint64_t ticks)
 }
 
 /* False when there is no such thread. `pid` may be any thread of its process. */
-bool pk_task_read(uint32_t pid, uint32_t tid, struct pk_task *task);
+bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task);

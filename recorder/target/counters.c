@@ -116,12 +116,12 @@ static struct pk_error *open_on_thread(struct pk_counters *counters, int tid)
     return NULL;
 }
 
-static void expect_twins(struct pk_counters *counters)
+static void expect_duplicates(struct pk_counters *counters)
 {
     uint32_t request_count = (uint32_t)counters->plan->requests.count;
-    PK_LOCKED(&counters->twins.lock);
+    PK_LOCKED(&counters->dedup.lock);
     pk_vec_each(counter, &counters->open)
-        pk_twins_add_event(&counters->twins, counter->id,
+        pk_dedup_add_event(&counters->dedup, counter->id,
                            1 + counter->ring->cpu * request_count + counter->request);
 }
 
@@ -136,8 +136,9 @@ static bool follows_new_threads(const struct pk_counters *counters)
 
 static void note_if_busy(struct pk_counters *counters, uint32_t tid)
 {
-    struct pk_task task;
-    if (counters->attach_passes < MOST_ATTACH_PASSES && pk_task_read(tid, tid, &task) && task.busy)
+    struct pk_proc_stat task;
+    if (counters->attach_passes < MOST_ATTACH_PASSES && pk_proc_stat_read(tid, tid, &task) &&
+        task.busy)
         pk_vec_push(&counters->parents, {tid, task.cpu_ticks});
 }
 
@@ -166,7 +167,7 @@ static struct pk_error *attach(struct pk_counters *counters)
     for (bool found = true; found && counters->attach_passes < MOST_ATTACH_PASSES;)
         PK_TRY(attach_new(counters, &found));
     if (counters->attach_passes > 1)
-        expect_twins(counters);
+        expect_duplicates(counters);
     return counters->open.count ? NULL : pk_fail("the process has already exited");
 }
 
@@ -174,9 +175,9 @@ static struct pk_error *attach(struct pk_counters *counters)
 static void forget_finished_parents(struct pk_counters *counters)
 {
     size_t kept = 0;
-    struct pk_task task;
+    struct pk_proc_stat task;
     pk_vec_each(parent, &counters->parents)
-        if (pk_task_read(parent->tid, parent->tid, &task) && task.busy &&
+        if (pk_proc_stat_read(parent->tid, parent->tid, &task) && task.busy &&
             task.cpu_ticks <= parent->cpu_ticks + 1)
             counters->parents.items[kept++] = *parent;
     counters->parents.count = kept;
@@ -191,7 +192,7 @@ void pk_counters_catch_up(struct pk_counters *counters)
     /* Most new threads have inherited their events, so a refusal need not end the recording. */
     pk_error_free(attach_new(counters, &found));
     if (found)
-        expect_twins(counters);
+        expect_duplicates(counters);
 }
 
 struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pid,
@@ -223,7 +224,7 @@ void pk_counters_deinit(struct pk_counters *counters)
     pk_map_deinit(&counters->attached);
     pk_vec_free(&counters->parents);
     pk_rings_deinit(&counters->rings);
-    pk_twins_deinit(&counters->twins);
+    pk_dedup_deinit(&counters->dedup);
 }
 
 bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsigned long command,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "recorder/events/plan.h"
+#include "recorder/rings/dedup.h"
 #include "recorder/rings/ring.h"
-#include "recorder/rings/twins.h"
 #include "recorder/target/target.h"
 
 struct pk_counter {
@@ -21,7 +21,7 @@ struct pk_counters {
     pthread_mutex_t lock; /* the thread that opens counters holds it to change these two */
     PK_VEC(struct pk_counter) open;
     struct pk_map request_of_id;
-    struct pk_twins twins;
+    struct pk_dedup dedup;
 
     struct pk_map attached; /* the running threads that have been given events, by tid */
     unsigned attach_passes;

@@ -30,8 +30,8 @@ static struct pk_error *describe_process(const struct survey *survey, uint32_t p
     pk_system_ids(&tids, "/proc/%u/task", pid);
     uint32_t living_tid = 0; /* a thread that has exited shows no mappings, even the first */
     pk_vec_each(tid, &tids) {
-        struct pk_task task;
-        if (!pk_task_read(pid, *tid, &task) || task.ended)
+        struct pk_proc_stat task;
+        if (!pk_proc_stat_read(pid, *tid, &task) || task.ended)
             continue;
         if (!living_tid)
             living_tid = *tid;

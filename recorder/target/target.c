@@ -60,8 +60,8 @@ static struct pk_error *attach(struct pk_target *target, uint32_t id)
     PK_AUTO_FREE char *group = status ? pk_system_field(status, "Tgid") : NULL;
     uint32_t pid = group ? (uint32_t)strtoul(group, NULL, 10) : 0;
     uint32_t watched = is_thread ? id : pid;
-    struct pk_task task;
-    if (!pk_task_read(pid, watched, &task))
+    struct pk_proc_stat task;
+    if (!pk_proc_stat_read(pid, watched, &task))
         return pk_fail("there is no %s %u", is_thread ? "thread" : "process", id);
     if (!contains(&target->processes, pid))
         pk_vec_push(&target->processes, pid);
@@ -162,8 +162,9 @@ void pk_target_find_threads(const struct pk_target *target, pk_u32_vec *tids)
 
 static bool still_lives(const struct pk_target *target, const struct pk_living *living)
 {
-    struct pk_task task;
-    if (!pk_task_read(living->id, living->id, &task) || task.birth_ticks != living->birth_ticks)
+    struct pk_proc_stat task;
+    if (!pk_proc_stat_read(living->id, living->id, &task) ||
+        task.birth_ticks != living->birth_ticks)
         return false;
     /* A process outlives its first thread. */
     return !task.ended || (target->kind == PK_TARGET_PROCESSES && task.thread_count > 1);

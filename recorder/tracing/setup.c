@@ -14,7 +14,7 @@ enum {
 
 struct pk_error *pk_trace_set(struct pk_trace_setup *setup, const char *file, const char *lines)
 {
-    int errnum = pk_lease_set(setup->lease, setup->instance, file, lines);
+    int errnum = pk_trace_session_set(setup->session, setup->instance, file, lines);
     return errnum ? pk_fail_errno(errnum, "the kernel refuses a write to %s in tracefs", file)
                   : NULL;
 }
@@ -64,7 +64,7 @@ static void find_cpus(struct pk_trace_setup *setup)
     static const char folders[] = "per_cpu/cpu*";
     const pk_range_vec *wanted = setup->target->cpus;
     PK_CLEANUP(globfree) glob_t found = {0};
-    pk_tracefs_glob(&setup->lease->tracefs, folders, &found);
+    pk_tracefs_glob(&setup->session->tracefs, folders, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *number = found.gl_pathv[i] + strlen(folders) - 1;
         uint64_t cpu;

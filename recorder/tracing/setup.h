@@ -2,17 +2,17 @@
 #pragma once
 
 #include "readers/ftrace/print/catalog.h"
-#include "recorder/tracing/lease.h"
+#include "recorder/tracing/session.h"
 #include "recorder/tracing/tracing.h"
 
 struct pk_trace_setup {
     const struct pk_tracing_options *options;
     const struct pk_tracing_target *target;
-    struct pk_lease *lease;
+    struct pk_trace_session *session;
     struct pk_trace_catalog *catalog; /* gets the formats of all that is enabled */
 
     /* Results. */
-    struct tracefs_instance *instance; /* the lease's own, or the top level */
+    struct tracefs_instance *instance; /* the session's own, or the top level */
     pk_u32_vec cpus;                   /* those traced; the caller frees it */
 };
 

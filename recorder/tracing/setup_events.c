@@ -10,7 +10,7 @@ static struct pk_error *set_filter(struct pk_trace_setup *setup, const struct pk
                                    const char *filter)
 {
     PK_AUTO_FREE char *file = pk_format("events/%s/%s/filter", event->system, event->name);
-    int errnum = pk_lease_set(setup->lease, setup->instance, file, filter ? filter : "0");
+    int errnum = pk_trace_session_set(setup->session, setup->instance, file, filter ? filter : "0");
     if (!errnum)
         return NULL;
     PK_AUTO_FREE char *report = pk_tracefs_read(setup->instance, file);
@@ -28,7 +28,7 @@ static struct pk_error *enable(struct pk_trace_setup *setup, const struct pk_tra
     uint64_t id;
     PK_TRY(pk_tracepoint_load(event, setup->catalog, &id));
     /* At the top level an event that is off may still have its user's filter. */
-    if (filter || setup->instance != setup->lease->instance)
+    if (filter || setup->instance != setup->session->instance)
         PK_TRY(set_filter(setup, event, filter));
     PK_AUTO_FREE char *file = pk_format("events/%s/%s/enable", event->system, event->name);
     return pk_trace_set(setup, file, "1");

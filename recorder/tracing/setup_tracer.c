@@ -62,12 +62,13 @@ static struct pk_error *fail_taken(const char *tracer)
                    tracer);
 }
 
-static struct pk_error *check_top_is_free(const struct pk_lease *lease, const char *tracer)
+static struct pk_error *check_top_is_free(const struct pk_trace_session *session,
+                                          const char *tracer)
 {
-    if (pk_lease_top_is_taken(lease))
+    if (pk_trace_session_top_is_taken(session))
         return fail_taken(tracer);
-    PK_AUTO_FREE char *current = pk_tracefs_read(lease->tracefs.top, "current_tracer");
-    PK_AUTO_FREE char *events = pk_tracefs_read(lease->tracefs.top, "set_event");
+    PK_AUTO_FREE char *current = pk_tracefs_read(session->tracefs.top, "current_tracer");
+    PK_AUTO_FREE char *events = pk_tracefs_read(session->tracefs.top, "set_event");
     if (!strcmp(current, "nop\n") && !*events)
         return NULL;
     return pk_fail("this kernel has %s only at the top level of tracefs, where %s; "
@@ -78,16 +79,16 @@ static struct pk_error *check_top_is_free(const struct pk_lease *lease, const ch
 
 struct pk_error *pk_trace_setup_choose_instance(struct pk_trace_setup *setup)
 {
-    struct pk_lease *lease = setup->lease;
+    struct pk_trace_session *session = setup->session;
     const char *tracer = tracer_of(setup->options);
-    setup->instance = lease->instance;
-    if (!tracer || offers(lease->instance, tracer))
+    setup->instance = session->instance;
+    if (!tracer || offers(session->instance, tracer))
         return NULL;
-    if (!offers(lease->tracefs.top, tracer))
+    if (!offers(session->tracefs.top, tracer))
         return pk_fail(
             "this kernel was built without the %s tracer; --ftrace-event works without it", tracer);
-    setup->instance = lease->tracefs.top;
-    return check_top_is_free(lease, tracer);
+    setup->instance = session->tracefs.top;
+    return check_top_is_free(session, tracer);
 }
 
 /* One glob a line. The caller frees it. */
@@ -107,11 +108,11 @@ static struct pk_error *set_shared(struct pk_trace_setup *setup, const char *fil
                                    const char *lines)
 {
     struct pk_trace_setup top = *setup;
-    top.instance = setup->lease->tracefs.top;
+    top.instance = setup->session->tracefs.top;
     PK_AUTO_FREE char *value = pk_setting_value(top.instance, file);
     if (!strcmp(value, lines) || !tracefs_file_exists(top.instance, file))
         return NULL;
-    if (pk_lease_tracer_is_used(setup->lease, GRAPH))
+    if (pk_trace_session_tracer_is_used(setup->session, GRAPH))
         return pk_fail("%s at the top level of tracefs would have to change, but it also governs "
                        "a " GRAPH " trace that is running; try again when that has ended",
                        file);
@@ -147,7 +148,7 @@ static struct pk_error *set_graph_columns(struct pk_trace_setup *setup)
 static struct pk_error *set_graph(struct pk_trace_setup *setup)
 {
     const struct pk_tracing_options *options = setup->options;
-    if (pk_lease_top_is_taken(setup->lease))
+    if (pk_trace_session_top_is_taken(setup->session))
         return fail_taken(GRAPH);
     PK_TRY(set_functions(setup, set_shared, "set_graph_function", &options->graph_funcs,
                          "--graph-funcs"));
@@ -186,9 +187,9 @@ static struct pk_error *start_tracer(struct pk_trace_setup *setup, const char *t
 static void load_tracer_formats(struct pk_trace_setup *setup)
 {
     PK_CLEANUP(globfree) glob_t files = {0};
-    pk_tracefs_glob(&setup->lease->tracefs, "events/ftrace/*/format", &files);
+    pk_tracefs_glob(&setup->session->tracefs, "events/ftrace/*/format", &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
-        PK_AUTO_FREE char *format = pk_tracefs_read(setup->lease->tracefs.top, files.gl_pathv[i]);
+        PK_AUTO_FREE char *format = pk_tracefs_read(setup->session->tracefs.top, files.gl_pathv[i]);
         pk_trace_catalog_add_format(setup->catalog, "ftrace", pk_text_of(format));
     }
 }

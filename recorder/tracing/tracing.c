@@ -14,7 +14,7 @@
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 
 struct pk_tracing {
-    struct pk_lease lease;
+    struct pk_trace_session session;
     struct tracefs_instance *instance;
     struct pk_trace_catalog *catalog;
     struct pk_trace_buffers *buffers;
@@ -45,7 +45,7 @@ static struct pk_error *check_pid_namespace(void)
         "run pkrec on the host, or take tracepoints with -e");
 }
 
-static struct pk_error *supply_page(void *context, size_t lane, struct pk_page *page)
+static struct pk_error *supply_page(void *context, size_t lane, struct pk_trace_page *page)
 {
     return pk_trace_buffers_next(context, lane, &page->bytes);
 }
@@ -53,16 +53,16 @@ static struct pk_error *supply_page(void *context, size_t lane, struct pk_page *
 static struct pk_error *start(struct pk_tracing *tracing, const struct pk_tracing_options *options,
                               const struct pk_tracing_target *target)
 {
-    PK_TRY(pk_lease_begin(&tracing->lease));
+    PK_TRY(pk_trace_session_begin(&tracing->session));
     struct pk_trace_setup setup = {.options = options,
                                    .target = target,
-                                   .lease = &tracing->lease,
+                                   .session = &tracing->session,
                                    .catalog = tracing->catalog};
     struct pk_error *error = pk_trace_setup_apply(&setup);
     tracing->instance = setup.instance;
     tracing->cpus = setup.cpus;
     PK_TRY(error);
-    pk_lease_settle(&tracing->lease);
+    pk_trace_session_end_setup(&tracing->session);
     PK_TRY(pk_trace_buffers_open(tracing->instance, options->text ? NULL : &tracing->cpus,
                                  &tracing->buffers));
     if (options->text)
@@ -99,7 +99,7 @@ void pk_tracing_destroy(struct pk_tracing *tracing)
     if (!tracing)
         return;
     pk_trace_buffers_close(tracing->buffers);
-    pk_lease_end(&tracing->lease);
+    pk_trace_session_end(&tracing->session);
     pk_page_merge_destroy(tracing->pages);
     pk_trace_catalog_destroy(tracing->catalog);
     pk_text_sink_deinit(&tracing->text_sink);
@@ -153,7 +153,7 @@ static uint32_t with_name(struct pk_writer *writer, uint32_t thread, struct pk_b
 static struct pk_bytes name_outsider(struct pk_tracing *tracing, struct pk_bytes event)
 {
     if (!tracing->has_fresh_names) {
-        PK_AUTO_FREE char *saved = pk_tracefs_read(tracing->lease.tracefs.top, "saved_cmdlines");
+        PK_AUTO_FREE char *saved = pk_tracefs_read(tracing->session.tracefs.top, "saved_cmdlines");
         pk_task_names_parse(&tracing->outsiders, pk_text_of(saved));
         tracing->has_fresh_names = true;
     }

@@ -117,7 +117,7 @@ static struct pk_error *follow(struct live *live)
         pk_profile_add(profile, &step);
         if (step.kind != PK_STEP_BATCH)
             continue;
-        pk_profile_settle(profile, &step);
+        pk_profile_resolve(profile, &step);
         live->changed = true;
         if (!ms_until_due(live))
             PK_TRY(refresh(live));

@@ -71,8 +71,8 @@ static struct pk_error *draw(const struct settings *settings)
 {
     enum format format = choose_format(settings);
     PK_CLEANUP(pk_flame_deinit) struct pk_flame flame = {.options = settings->flame};
-    flame.options.grain = (settings->no_inline ? 0U : PK_GRAIN_INLINES) |
-                          (format == FORMAT_HTML ? PK_GRAIN_LINES : 0U);
+    flame.options.granularity = (settings->no_inline ? 0U : PK_GRANULARITY_INLINES) |
+                                (format == FORMAT_HTML ? PK_GRANULARITY_LINES : 0U);
     PK_TRY(read_sides(settings, &flame));
     PK_TRY(pk_flame_prepare(&flame));
 

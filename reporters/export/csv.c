@@ -72,7 +72,7 @@ static void write_times(struct writer *writer, const struct pk_run *run,
 static void write_lane(struct writer *writer, uint32_t id)
 {
     struct pk_lane lane = pk_feed_lane(&writer->feed, id);
-    struct pk_task task = pk_feed_task(&writer->feed, lane.task);
+    struct pk_timeline_thread task = pk_feed_task(&writer->feed, lane.task);
     write_number(writer, lane.cpu, lane.cpu != PK_NO_CPU);
     write_number(writer, (uint64_t)task.pid, task.pid >= 0);
     write_number(writer, (uint64_t)task.tid, task.tid >= 0);
@@ -83,11 +83,13 @@ static void write_lane(struct writer *writer, uint32_t id)
 static void write_leaf(struct writer *writer, uint32_t node)
 {
     const struct pk_call_tree *tree = &writer->feed.tree;
-    struct pk_place place = pk_places_get(&tree->places, pk_call_tree_node(tree, node).place);
-    const uint32_t texts[] = {place.dso, place.build_id, place.symbol, place.file};
+    struct pk_named_frame named_frame =
+        pk_named_frames_get(&tree->named_frames, pk_call_tree_node(tree, node).named_frame);
+    const uint32_t texts[] = {named_frame.dso, named_frame.build_id, named_frame.symbol,
+                              named_frame.file};
     for (size_t i = 0; i < PK_COUNT(texts); i++)
-        write_text(writer, pk_places_text(&tree->places, texts[i]));
-    write_number(writer, place.line, place.line);
+        write_text(writer, pk_named_frames_text(&tree->named_frames, texts[i]));
+    write_number(writer, named_frame.line, named_frame.line);
 }
 
 static void write_row(void *context, const struct pk_step *step, const struct pk_moment *moment)
@@ -114,11 +116,13 @@ struct pk_error *pk_export_csv(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit)
     struct writer writer = {.job = job, .out = &job->out, .stack = PK_OUTPUT_IN_MEMORY};
-    struct pk_feed_options options = {
-        .grain = pk_export_grain(job, PK_GRAIN_LINES), .handler = write_row, .context = &writer};
+    struct pk_feed_options options = {.granularity =
+                                          pk_export_granularity(job, PK_GRANULARITY_LINES),
+                                      .handler = write_row,
+                                      .context = &writer};
     pk_feed_init(&writer.feed, &options);
     writer.folder.tree = &writer.feed.tree;
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, false) | PK_WANT_ADDRESSES));
+    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, false) | PK_WANT_ADDRESSES));
     pk_output_text(&job->out, columns);
     struct pk_step step;
     do {

@@ -13,9 +13,9 @@ struct pk_error *pk_export_open(struct pk_export *job, uint32_t want)
     return NULL;
 }
 
-uint32_t pk_export_grain(const struct pk_export *job, uint32_t grain)
+uint32_t pk_export_granularity(const struct pk_export *job, uint32_t granularity)
 {
-    return grain | (job->options.no_inline ? 0U : PK_GRAIN_INLINES);
+    return granularity | (job->options.no_inline ? 0U : PK_GRANULARITY_INLINES);
 }
 
 struct pk_error *pk_export_check_host(const struct pk_step *step, char **first_host)

@@ -3,7 +3,7 @@
 
 #include "filters/select/scan.h"
 #include "format/command/command.h"
-#include "reporters/model/profile/places.h"
+#include "reporters/model/profile/named_frames.h"
 
 struct pk_export_options {
     const char *label;  /* csv and pprof; or NULL */
@@ -24,8 +24,8 @@ struct pk_export {
 /* Opens the scan. What is written reaches the reader of the output whenever the input pauses. */
 struct pk_error *pk_export_open(struct pk_export *job, uint32_t want);
 
-/* `grain`, and inlines unless they were turned off. */
-uint32_t pk_export_grain(const struct pk_export *job, uint32_t grain);
+/* `granularity`, and inlines unless they were turned off. */
+uint32_t pk_export_granularity(const struct pk_export *job, uint32_t granularity);
 
 /* For a format that has one space of thread ids: fails on a run from a second host. */
 struct pk_error *pk_export_check_host(const struct pk_step *step, char **first_host);

@@ -69,7 +69,7 @@ static void writer_deinit(struct writer *writer)
 
 static uint32_t add_lane(struct writer *writer, struct pk_lane lane)
 {
-    struct pk_task task = pk_feed_task(&writer->feed, lane.task);
+    struct pk_timeline_thread task = pk_feed_task(&writer->feed, lane.task);
     struct track_key key = {lane.event, task.run, task.pid, task.tid};
     uint32_t id = pk_rows_intern(&writer->track_keys, &key, sizeof key);
     pk_vec_extend(&writer->tracks, id + 1);
@@ -107,7 +107,7 @@ static void add_wait(void *context, const struct pk_whole_wait *wait)
     struct writer *writer = context;
     struct track *track = &writer->tracks.items[writer->track_of_lane.items[wait->lane] - 1];
     uint32_t name =
-        pk_strings_intern_text(&writer->feed.tree.places.texts, pk_whole_wait_name(wait));
+        pk_strings_intern_text(&writer->feed.tree.named_frames.texts, pk_whole_wait_name(wait));
     pk_vec_push(&track->markers,
                 {pk_wait_start_ns(wait->end_ns, wait->length_ns), wait->end_ns, name});
 }
@@ -164,7 +164,7 @@ static void write_markers(struct pk_output *out, const struct track *track)
 static void write_identity(const struct writer *writer, const struct track *track,
                            const char *event)
 {
-    struct pk_task task = pk_feed_task(&writer->feed, track->task);
+    struct pk_timeline_thread task = pk_feed_task(&writer->feed, track->task);
     const char *comm = pk_feed_comm(&writer->feed, track->task);
     bool first_event = track->event == writer->first_event;
     PK_AUTO_FREE char *run = task.run ? pk_format(".%" PRIu32, task.run + 1) : pk_strdup("");
@@ -177,8 +177,9 @@ static void write_identity(const struct writer *writer, const struct track *trac
     pk_json_text_member(writer->out, "name", name);
     pk_json_text_member(writer->out, "pid", pid);
     pk_json_text_member(writer->out, "tid", tid);
-    pk_json_text_member(writer->out, "processName",
-                        pk_strings_get(&writer->feed.tree.places.texts, (uint32_t)process).data);
+    pk_json_text_member(
+        writer->out, "processName",
+        pk_strings_get(&writer->feed.tree.named_frames.texts, (uint32_t)process).data);
     pk_json_flag_member(writer->out, "isMainThread", first_event && task.pid == task.tid);
 }
 
@@ -239,13 +240,14 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
 struct pk_error *pk_export_firefox(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit) struct writer writer = {.out = &job->out, .first_event = UINT32_MAX};
-    struct pk_feed_options options = {.grain = pk_export_grain(job, PK_GRAIN_LINES),
+    struct pk_feed_options options = {.granularity =
+                                          pk_export_granularity(job, PK_GRANULARITY_LINES),
                                       .calls = true,
                                       .handler = add_moment,
                                       .context = &writer};
     pk_feed_init(&writer.feed, &options);
     writer.waits = (struct pk_whole_waits){.handler = add_wait, .context = &writer};
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, options.calls)));
+    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, options.calls)));
     PK_TRY(pk_feed_read(&writer.feed, job->scan));
     pk_whole_waits_flush(&writer.waits);
     writer.summary = pk_scan_summary(job->scan);

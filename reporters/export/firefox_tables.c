@@ -19,15 +19,15 @@ enum {
 /* Ids of libraries and sources count from 1 here, and from 0 in the profile. */
 struct function {
     uint32_t name, library, source;
-    uint32_t file; /* text: of its first place */
+    uint32_t file; /* text: of its first named frame */
 };
 
 struct tables {
-    struct pk_places *places;
-    PK_VEC(struct pk_place) libraries;
+    struct pk_named_frames *named_frames;
+    PK_VEC(struct pk_named_frame) libraries;
     pk_u32_vec sources; /* texts */
     PK_VEC(struct function) functions;
-    pk_u32_vec function_of_place;
+    pk_u32_vec function_of_named_frame;
     struct pk_map library_ids, source_ids, function_ids;
 };
 
@@ -36,17 +36,17 @@ static void tables_deinit(struct tables *tables)
     pk_vec_free(&tables->libraries);
     pk_vec_free(&tables->sources);
     pk_vec_free(&tables->functions);
-    pk_vec_free(&tables->function_of_place);
+    pk_vec_free(&tables->function_of_named_frame);
     pk_map_deinit(&tables->library_ids);
     pk_map_deinit(&tables->source_ids);
     pk_map_deinit(&tables->function_ids);
 }
 
-static uint32_t library_of(struct tables *tables, const struct pk_place *place)
+static uint32_t library_of(struct tables *tables, const struct pk_named_frame *named_frame)
 {
-    uint64_t key = pk_pair(place->path, place->build_id);
-    if (place->dso && !pk_map_get(&tables->library_ids, key)) {
-        pk_vec_push(&tables->libraries, *place);
+    uint64_t key = pk_pair(named_frame->path, named_frame->build_id);
+    if (named_frame->dso && !pk_map_get(&tables->library_ids, key)) {
+        pk_vec_push(&tables->libraries, *named_frame);
         pk_map_put(&tables->library_ids, key, tables->libraries.count);
     }
     return (uint32_t)pk_map_get(&tables->library_ids, key);
@@ -63,16 +63,16 @@ static uint32_t source_of(struct tables *tables, uint32_t file)
 
 static uint32_t function_of(struct tables *tables, uint32_t id)
 {
-    struct pk_place place = pk_places_get(tables->places, id);
-    uint64_t key = pk_pair(place.dso, place.symbol);
+    struct pk_named_frame named_frame = pk_named_frames_get(tables->named_frames, id);
+    uint64_t key = pk_pair(named_frame.dso, named_frame.symbol);
     if (!pk_map_get(&tables->function_ids, key)) {
         PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
-        pk_places_label(tables->places, id, &label);
+        pk_named_frames_label(tables->named_frames, id, &label);
         struct function function = {
-            .name = pk_strings_intern_text(&tables->places->texts, pk_output_string(&label)),
-            .library = library_of(tables, &place),
-            .source = source_of(tables, place.file),
-            .file = place.file};
+            .name = pk_strings_intern_text(&tables->named_frames->texts, pk_output_string(&label)),
+            .library = library_of(tables, &named_frame),
+            .source = source_of(tables, named_frame.file),
+            .file = named_frame.file};
         pk_vec_push(&tables->functions, function);
         pk_map_put(&tables->function_ids, key, tables->functions.count);
     }
@@ -108,15 +108,15 @@ static void write_if(struct pk_output *out, bool known, uint64_t value)
         pk_output_text(out, "null");
 }
 
-static void write_library(struct pk_output *out, const struct pk_places *places,
-                          const struct pk_place *library)
+static void write_library(struct pk_output *out, const struct pk_named_frames *named_frames,
+                          const struct pk_named_frame *library)
 {
     pk_json_begin_item(out, true, "name");
-    pk_json_text(out, pk_places_text(places, library->dso));
-    pk_json_text_member(out, "debugName", pk_places_text(places, library->dso));
-    pk_json_text_member(out, "path", pk_places_text(places, library->path));
-    pk_json_text_member(out, "debugPath", pk_places_text(places, library->path));
-    pk_json_text_member(out, "codeId", pk_places_text(places, library->build_id));
+    pk_json_text(out, pk_named_frames_text(named_frames, library->dso));
+    pk_json_text_member(out, "debugName", pk_named_frames_text(named_frames, library->dso));
+    pk_json_text_member(out, "path", pk_named_frames_text(named_frames, library->path));
+    pk_json_text_member(out, "debugPath", pk_named_frames_text(named_frames, library->path));
+    pk_json_text_member(out, "codeId", pk_named_frames_text(named_frames, library->build_id));
     pk_output_text(out, ", \"breakpadId\": \"\", \"arch\": null}");
 }
 
@@ -156,22 +156,24 @@ static void write_functions(struct pk_output *out, const struct tables *tables)
 /* A function has one file, so a line in another one cannot be told. */
 static void write_line(struct pk_output *out, const struct tables *tables, uint32_t id)
 {
-    struct pk_place place = pk_places_get(tables->places, id);
-    uint32_t file = tables->functions.items[tables->function_of_place.items[id]].file;
-    write_if(out, place.line && place.file == file, place.line);
+    struct pk_named_frame named_frame = pk_named_frames_get(tables->named_frames, id);
+    uint32_t file = tables->functions.items[tables->function_of_named_frame.items[id]].file;
+    write_if(out, named_frame.line && named_frame.file == file, named_frame.line);
 }
 
 static void write_frames(struct pk_output *out, const struct tables *tables)
 {
-    const struct pk_places *places = tables->places;
-    size_t count = pk_places_count(places);
+    const struct pk_named_frames *named_frames = tables->named_frames;
+    size_t count = pk_named_frames_count(named_frames);
     pk_firefox_begin_table(out, "frameTable", count);
     PK_FIREFOX_COLUMN(out, "func", count, i,
-                      pk_output_u64(out, tables->function_of_place.items[i]));
-    PK_FIREFOX_COLUMN(out, "category", count, i, pk_output_u64(out, pk_code_class_of(places, i)));
+                      pk_output_u64(out, tables->function_of_named_frame.items[i]));
+    PK_FIREFOX_COLUMN(out, "category", count, i,
+                      pk_output_u64(out, pk_code_class_of(named_frames, i)));
     PK_FIREFOX_COLUMN(out, "line", count, i, write_line(out, tables, i));
     PK_FIREFOX_COLUMN(out, "inlineDepth", count, i,
-                      pk_output_u64(out, !!(pk_places_get(places, i).flags & PK_PLACE_INLINED)));
+                      pk_output_u64(out, !!(pk_named_frames_get(named_frames, i).flags &
+                                            PK_NAMED_FRAME_INLINED)));
     write_same(out, "subcategory", count, "0");
     write_same(out, "address", count, "-1");
     write_same(out, "nativeSymbol", count, "null");
@@ -187,7 +189,7 @@ static void write_stacks(struct pk_output *out, const struct pk_call_tree *tree)
     size_t count = pk_call_tree_count(tree);
     pk_firefox_begin_table(out, "stackTable", count);
     PK_FIREFOX_COLUMN(out, "frame", count, i,
-                      pk_output_u64(out, nodes[i].parent ? nodes[i].place : 0));
+                      pk_output_u64(out, nodes[i].parent ? nodes[i].named_frame : 0));
     PK_FIREFOX_COLUMN(out, "prefix", count, i,
                       write_if(out, nodes[nodes[i].parent].parent, nodes[i].parent));
     pk_output_char(out, '}');
@@ -195,18 +197,19 @@ static void write_stacks(struct pk_output *out, const struct pk_call_tree *tree)
 
 void pk_firefox_write_tables(struct pk_output *out, struct pk_call_tree *tree)
 {
-    PK_CLEANUP(tables_deinit) struct tables tables = {.places = &tree->places};
-    for (uint32_t place = 0; place < pk_places_count(&tree->places); place++)
-        pk_vec_push(&tables.function_of_place, function_of(&tables, place));
+    PK_CLEANUP(tables_deinit) struct tables tables = {.named_frames = &tree->named_frames};
+    for (uint32_t named_frame = 0; named_frame < pk_named_frames_count(&tree->named_frames);
+         named_frame++)
+        pk_vec_push(&tables.function_of_named_frame, function_of(&tables, named_frame));
 
     PK_FIREFOX_COLUMN(out, "libs", tables.libraries.count, i,
-                      write_library(out, &tree->places, &tables.libraries.items[i]));
+                      write_library(out, &tree->named_frames, &tables.libraries.items[i]));
     pk_json_key(out, "shared");
     pk_json_begin_item(out, true, "stringArray");
     pk_output_text(out, "[\"\"");
-    for (uint32_t text = 1; text < tree->places.texts.rows.count; text++) {
+    for (uint32_t text = 1; text < tree->named_frames.texts.rows.count; text++) {
         pk_output_char(out, ',');
-        pk_json_text(out, pk_places_text(&tree->places, text));
+        pk_json_text(out, pk_named_frames_text(&tree->named_frames, text));
     }
     pk_output_char(out, ']');
     write_resources_and_sources(out, &tables);

@@ -29,20 +29,23 @@ static void merged_deinit(struct merged *merged)
     pk_vec_free(&merged->weights);
 }
 
-static uint32_t named_place(struct merged *merged, const char *name)
+static uint32_t named_named_frame(struct merged *merged, const char *name)
 {
-    struct pk_places *places = &merged->tree.places;
-    struct pk_place place = {.symbol = pk_strings_intern_text(&places->texts, name)};
-    return pk_places_intern(places, &place);
+    struct pk_named_frames *named_frames = &merged->tree.named_frames;
+    struct pk_named_frame named_frame = {.symbol =
+                                             pk_strings_intern_text(&named_frames->texts, name)};
+    return pk_named_frames_intern(named_frames, &named_frame);
 }
 
-static void name_places(struct merged *merged, const struct pk_places *places, pk_u32_vec *named)
+static void name_named_frames(struct merged *merged, const struct pk_named_frames *named_frames,
+                              pk_u32_vec *named)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
-    for (uint32_t place = 0; place < pk_places_count(places); place++) {
+    for (uint32_t named_frame = 0; named_frame < pk_named_frames_count(named_frames);
+         named_frame++) {
         label.text.count = 0;
-        pk_places_label(places, place, &label);
-        pk_vec_push(named, named_place(merged, pk_output_string(&label)));
+        pk_named_frames_label(named_frames, named_frame, &label);
+        pk_vec_push(named, named_named_frame(merged, pk_output_string(&label)));
     }
 }
 
@@ -54,8 +57,8 @@ static uint32_t merge_root(struct merged *merged, const struct pk_profile *profi
     if (context.event != event)
         return 0;
     uint32_t top = pk_call_tree_child(&merged->tree, 0, 1);
-    const char *comm = pk_places_text(&profile->tree.places, context.comm);
-    return comm ? pk_call_tree_child(&merged->tree, top, named_place(merged, comm)) : top;
+    const char *comm = pk_named_frames_text(&profile->tree.named_frames, context.comm);
+    return comm ? pk_call_tree_child(&merged->tree, top, named_named_frame(merged, comm)) : top;
 }
 
 static void merge(struct merged *merged, const struct pk_profile *profile,
@@ -63,15 +66,15 @@ static void merge(struct merged *merged, const struct pk_profile *profile,
 {
     uint32_t event = choose_event(pk_scan_summary(job->scan));
     PK_CLEANUP(pk_vec_free) pk_u32_vec named = {0};
-    name_places(merged, &profile->tree.places, &named);
+    name_named_frames(merged, &profile->tree.named_frames, &named);
     PK_AUTO_FREE uint32_t *targets = pk_alloc(profile->self.count + 1, sizeof *targets);
     for (uint32_t id = 1; id < profile->self.count; id++) {
         struct pk_node node = pk_call_tree_node(&profile->tree, id);
         if (!node.parent)
             targets[id] = merge_root(merged, profile, id, event);
         else if (targets[node.parent])
-            targets[id] =
-                pk_call_tree_child(&merged->tree, targets[node.parent], named.items[node.place]);
+            targets[id] = pk_call_tree_child(&merged->tree, targets[node.parent],
+                                             named.items[node.named_frame]);
         struct pk_cost cost = profile->self.items[id];
         pk_vec_extend(&merged->weights, targets[id] + 1);
         merged->weights.items[targets[id]] +=
@@ -82,7 +85,7 @@ static void merge(struct merged *merged, const struct pk_profile *profile,
 struct pk_error *pk_export_folded(struct pk_export *job)
 {
     struct pk_profile_options options = {.split = job->options.no_comm ? 0 : PK_SPLIT_COMM,
-                                         .grain = pk_export_grain(job, 0),
+                                         .granularity = pk_export_granularity(job, 0),
                                          .stacks = true};
     PK_CLEANUP(pk_profile_deinit) struct pk_profile profile;
     pk_profile_init(&profile, &options);

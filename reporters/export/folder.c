@@ -21,11 +21,11 @@ void pk_fold_name(struct pk_output *out, const char *name)
     }
 }
 
-static struct pk_bytes fold_place(struct pk_folder *folder, uint32_t place)
+static struct pk_bytes fold_named_frame(struct pk_folder *folder, uint32_t named_frame)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
     PK_CLEANUP(pk_output_deinit) struct pk_output name = PK_OUTPUT_IN_MEMORY;
-    pk_places_label(&folder->tree->places, place, &label);
+    pk_named_frames_label(&folder->tree->named_frames, named_frame, &label);
     pk_fold_name(&name, pk_output_string(&label));
     return (struct pk_bytes){pk_arena_copy(&folder->arena, name.text.items, name.text.count),
                              name.text.count};
@@ -33,15 +33,15 @@ static struct pk_bytes fold_place(struct pk_folder *folder, uint32_t place)
 
 void pk_fold_stack(struct pk_folder *folder, uint32_t node, struct pk_output *out)
 {
-    pk_vec_extend(&folder->names, pk_places_count(&folder->tree->places));
+    pk_vec_extend(&folder->names, pk_named_frames_count(&folder->tree->named_frames));
     for (struct pk_node link = pk_call_tree_node(folder->tree, node); link.parent;
          link = pk_call_tree_node(folder->tree, link.parent))
-        pk_vec_push(&folder->path, link.place);
+        pk_vec_push(&folder->path, link.named_frame);
     while (folder->path.count) {
-        uint32_t place = folder->path.items[--folder->path.count];
-        struct pk_bytes *name = &folder->names.items[place];
+        uint32_t named_frame = folder->path.items[--folder->path.count];
+        struct pk_bytes *name = &folder->names.items[named_frame];
         if (!name->data)
-            *name = fold_place(folder, place);
+            *name = fold_named_frame(folder, named_frame);
         pk_output_bytes(out, name->data, name->size);
         if (folder->path.count)
             pk_output_char(out, ';');

@@ -6,7 +6,7 @@
 /* Zeroed but for `tree`, it is ready. */
 struct pk_folder {
     const struct pk_call_tree *tree;
-    PK_VEC(struct pk_bytes) names; /* of places, folded when first used */
+    PK_VEC(struct pk_bytes) names; /* of named frames, folded when first used */
     struct pk_arena arena;
     pk_u32_vec path;
 };

@@ -150,7 +150,7 @@ static void put_payload(struct pk_output *out, struct pk_bytes payload)
 }
 
 static void put_branches(struct writer *writer, const struct pk_batch *batch,
-                         const struct pk_position *at, uint32_t thread)
+                         const struct pk_batch_iter *at, uint32_t thread)
 {
     const struct pk_branches *branches = &batch->branches;
     size_t count = batch->samples.branch_count[at->rows[PK_RECORD_SAMPLE]];
@@ -167,7 +167,7 @@ static void put_branches(struct writer *writer, const struct pk_batch *batch,
 }
 
 static void write_sample(struct writer *writer, const struct pk_step *step,
-                         const struct pk_position *at)
+                         const struct pk_batch_iter *at)
 {
     struct pk_output *out = &writer->record;
     struct pk_sample sample = pk_batch_sample(step->batch, at->rows[PK_RECORD_SAMPLE]);
@@ -304,8 +304,8 @@ static void write_loss(struct writer *writer, const struct pk_loss *loss)
 /* ---- The stream ---- */
 
 /* Waits for the first records, because a converted run's start is final only then. */
-static void place_run(struct writer *writer, const struct pk_step *step,
-                      const struct pk_summary *summary)
+static void put_run(struct writer *writer, const struct pk_step *step,
+                    const struct pk_summary *summary)
 {
     uint64_t start_ns = step->run->start_ns;
     writer->run_placed = true;
@@ -324,9 +324,9 @@ static void write_batch(struct writer *writer, const struct pk_step *step)
 {
     const struct pk_batch *batch = step->batch;
     writer->dictionary = step->dictionary;
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch)) {
-        enum pk_record_type type = pk_position_type(&at, batch);
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+         pk_batch_iter_advance(&at, batch)) {
+        enum pk_record_type type = pk_batch_iter_type(&at, batch);
         if (type == PK_RECORD_SAMPLE)
             write_sample(writer, step, &at);
         else if (type == PK_RECORD_SIDEBAND)
@@ -355,7 +355,7 @@ static struct pk_error *write_records(struct writer *writer, struct pk_scan *sca
     do {
         PK_TRY(pk_scan_next(scan, &step));
         if (step.kind == PK_STEP_BATCH && !writer->run_placed)
-            place_run(writer, &step, pk_scan_summary(scan));
+            put_run(writer, &step, pk_scan_summary(scan));
         if (step.kind == PK_STEP_RUN_BEGIN)
             PK_TRY(begin_run(writer, &step));
         else if (step.kind == PK_STEP_BATCH)

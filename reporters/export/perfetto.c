@@ -164,9 +164,9 @@ static void add_records(struct writer *writer, const struct pk_step *step)
 {
     const struct pk_batch *batch = step->batch;
     pk_trace_decoder_update(writer->decoder, step->dictionary);
-    for (struct pk_position at = {0}; at.order < batch->order_count;
-         pk_position_advance(&at, batch)) {
-        enum pk_record_type type = pk_position_type(&at, batch);
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+         pk_batch_iter_advance(&at, batch)) {
+        enum pk_record_type type = pk_batch_iter_type(&at, batch);
         if (type == PK_RECORD_SAMPLE)
             add_tracepoint_sample(writer, step, at.rows[type]);
         else if (type == PK_RECORD_SIDEBAND)
@@ -200,16 +200,18 @@ static struct pk_error *take_step(struct writer *writer, const struct pk_step *s
 struct pk_error *pk_export_perfetto(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit) struct writer writer = {.job = job, .message = PK_OUTPUT_IN_MEMORY};
-    struct pk_feed_options options = {
-        .grain = pk_export_grain(job, 0), .calls = true, .handler = add_moment, .context = &writer};
+    struct pk_feed_options options = {.granularity = pk_export_granularity(job, 0),
+                                      .calls = true,
+                                      .handler = add_moment,
+                                      .context = &writer};
     pk_feed_init(&writer.feed, &options);
     writer.samples = pk_perfetto_samples_create(&job->out, &writer.feed);
     writer.tracks = pk_perfetto_tracks_create(&job->out, &writer.feed);
     writer.waits =
         (struct pk_whole_waits){.handler = pk_perfetto_write_wait, .context = writer.tracks};
     writer.decoder = pk_trace_decoder_create();
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, options.calls) | PK_WANT_SIDEBAND |
-                                   PK_WANT_EXTRAS));
+    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, options.calls) |
+                                   PK_WANT_SIDEBAND | PK_WANT_EXTRAS));
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(job->scan, &step));

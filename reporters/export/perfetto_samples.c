@@ -6,7 +6,7 @@
 
 struct sequence {
     uint32_t id; /* 0 until it has begun */
-    pk_u8_vec sent_places, sent_nodes;
+    pk_u8_vec sent_named_frames, sent_nodes;
     struct pk_map mappings; /* by path and build ID */
     pk_u64_vec counts;      /* the event's running total on each CPU */
 };
@@ -31,7 +31,7 @@ struct pk_perfetto_samples *pk_perfetto_samples_create(struct pk_output *out,
 void pk_perfetto_samples_destroy(struct pk_perfetto_samples *samples)
 {
     pk_vec_each(sequence, &samples->sequences) {
-        pk_vec_free(&sequence->sent_places);
+        pk_vec_free(&sequence->sent_named_frames);
         pk_vec_free(&sequence->sent_nodes);
         pk_map_deinit(&sequence->mappings);
         pk_vec_free(&sequence->counts);
@@ -94,20 +94,21 @@ static Perfetto__InternedString interned_text(struct pk_perfetto_samples *sample
 }
 
 static uint64_t send_mapping(struct pk_perfetto_samples *samples, struct sequence *sequence,
-                             const struct pk_place *place)
+                             const struct pk_named_frame *named_frame)
 {
-    uint64_t key = pk_pair(place->path, place->build_id), id = pk_map_get(&sequence->mappings, key);
+    uint64_t key = pk_pair(named_frame->path, named_frame->build_id),
+             id = pk_map_get(&sequence->mappings, key);
     if (id)
         return id;
     id = sequence->mappings.count + 1;
     pk_map_put(&sequence->mappings, key, id);
 
-    const struct pk_strings *texts = &samples->feed->tree.places.texts;
-    const char *path = pk_strings_get(texts, place->path).data;
+    const struct pk_strings *texts = &samples->feed->tree.named_frames.texts;
+    const char *path = pk_strings_get(texts, named_frame->path).data;
     /* Perfetto puts a slash before each part of a path. */
     Perfetto__InternedString path_string = interned_text(samples, id, path + (*path == '/'));
     uint8_t bytes[PK_LONGEST_BUILD_ID];
-    size_t size = pk_build_id_bytes(pk_strings_get(texts, place->build_id).data, bytes);
+    size_t size = pk_build_id_bytes(pk_strings_get(texts, named_frame->build_id).data, bytes);
     Perfetto__InternedString build_id = interned_bytes(id, bytes, size);
     Perfetto__Mapping mapping = PERFETTO__MAPPING__INIT;
     PK_SET(&mapping, iid, id);
@@ -124,15 +125,15 @@ static uint64_t send_mapping(struct pk_perfetto_samples *samples, struct sequenc
 
 static void send_frame(struct pk_perfetto_samples *samples, struct sequence *sequence, uint32_t id)
 {
-    struct pk_place place = pk_places_get(&samples->feed->tree.places, id);
+    struct pk_named_frame named_frame = pk_named_frames_get(&samples->feed->tree.named_frames, id);
     Perfetto__Frame frame = PERFETTO__FRAME__INIT;
     PK_SET(&frame, iid, id + 1);
     PK_SET(&frame, function_name_id, id + 1);
-    PK_SET(&frame, mapping_id, send_mapping(samples, sequence, &place));
+    PK_SET(&frame, mapping_id, send_mapping(samples, sequence, &named_frame));
     PK_SET(&frame, rel_pc, 0);
 
     samples->label.text.count = 0;
-    pk_places_label(&samples->feed->tree.places, id, &samples->label);
+    pk_named_frames_label(&samples->feed->tree.named_frames, id, &samples->label);
     Perfetto__InternedString name =
         interned_text(samples, id + 1, pk_output_string(&samples->label));
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
@@ -162,9 +163,9 @@ static void send_stack(struct pk_perfetto_samples *samples, struct sequence *seq
     stack.n_frame_ids = depth;
     stack.frame_ids = samples->frames.items;
     for (uint32_t node = leaf; depth; node = nodes[node].parent) {
-        if (is_first_use(&sequence->sent_places, nodes[node].place))
-            send_frame(samples, sequence, nodes[node].place);
-        samples->frames.items[--depth] = nodes[node].place + 1;
+        if (is_first_use(&sequence->sent_named_frames, nodes[node].named_frame))
+            send_frame(samples, sequence, nodes[node].named_frame);
+        samples->frames.items[--depth] = nodes[node].named_frame + 1;
     }
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
     PK_SET_ONE(&data, callstacks, &stack);
@@ -185,9 +186,10 @@ void pk_perfetto_write_sample(struct pk_perfetto_samples *samples, const struct 
 
     uint32_t cpu = lane.cpu == PK_NO_CPU ? 0 : lane.cpu;
     pk_vec_extend(&sequence->counts, cpu + 1);
-    struct pk_task task = pk_feed_task(samples->feed, lane.task);
-    bool in_kernel = pk_code_class_of(&tree->places, pk_call_tree_node(tree, moment->node).place) ==
-                     PK_CODE_KERNEL;
+    struct pk_timeline_thread task = pk_feed_task(samples->feed, lane.task);
+    bool in_kernel =
+        pk_code_class_of(&tree->named_frames, pk_call_tree_node(tree, moment->node).named_frame) ==
+        PK_CODE_KERNEL;
     Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
     PK_SET(&sample, cpu, cpu);
     PK_SET(&sample, pid, (uint32_t)PK_MAX(task.pid < 0 ? task.tid : task.pid, 0));

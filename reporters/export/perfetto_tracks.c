@@ -91,13 +91,13 @@ static void describe_process(struct pk_perfetto_tracks *tracks, int32_t pid, con
     describe(tracks, uuid, &track);
 }
 
-static int32_t process_of(struct pk_task task)
+static int32_t process_of(struct pk_timeline_thread task)
 {
     return task.pid > 0 ? task.pid : task.tid;
 }
 
 /* Perfetto refuses a track whose process changes, so both ids make up a thread's. */
-static uint64_t thread_track(struct pk_task task, enum track_kind kind)
+static uint64_t thread_track(struct pk_timeline_thread task, enum track_kind kind)
 {
     return pk_pair((uint32_t)process_of(task) << 2 | kind, (uint32_t)task.tid);
 }
@@ -108,7 +108,7 @@ void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
     if (tracks->introduced.items[id])
         return;
     tracks->introduced.items[id] = true;
-    struct pk_task task = pk_feed_task(tracks->feed, id);
+    struct pk_timeline_thread task = pk_feed_task(tracks->feed, id);
     if (task.tid <= 0)
         return;
     int32_t pid = process_of(task);
@@ -126,7 +126,7 @@ void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
 
 static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_lane lane)
 {
-    struct pk_task task = pk_feed_task(tracks->feed, lane.task);
+    struct pk_timeline_thread task = pk_feed_task(tracks->feed, lane.task);
     if (task.tid > 0) {
         pk_perfetto_introduce(tracks, lane.task);
         return thread_track(task, TRACK_THREAD);
@@ -160,8 +160,9 @@ static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t track, struct
     PK_SET(&event, type,
            edge.node ? PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN
                      : PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END);
-    struct pk_place place = pk_places_get(&tree->places, pk_call_tree_node(tree, edge.node).place);
-    event.name = packet_text(tracks, pk_places_text(&tree->places, place.symbol));
+    struct pk_named_frame named_frame =
+        pk_named_frames_get(&tree->named_frames, pk_call_tree_node(tree, edge.node).named_frame);
+    event.name = packet_text(tracks, pk_named_frames_text(&tree->named_frames, named_frame.symbol));
     Perfetto__DebugAnnotation mark = PERFETTO__DEBUG_ANNOTATION__INIT;
     Perfetto__DebugAnnotation *marks = &mark;
     if (edge.is_partial) {
@@ -232,7 +233,7 @@ void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks)
 }
 
 /* Waits have a track under their thread's, as they need not nest with its calls. */
-static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_task task)
+static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_timeline_thread task)
 {
     uint64_t uuid = thread_track(task, TRACK_WAITS);
     if (!pk_map_get(&tracks->named, uuid)) {
@@ -248,7 +249,8 @@ static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_task tas
 void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait)
 {
     struct pk_perfetto_tracks *tracks = context;
-    struct pk_task task = pk_feed_task(tracks->feed, pk_feed_lane(tracks->feed, wait->lane).task);
+    struct pk_timeline_thread task =
+        pk_feed_task(tracks->feed, pk_feed_lane(tracks->feed, wait->lane).task);
     if (task.tid <= 0)
         return;
     uint64_t track = wait_track(tracks, task);

@@ -126,7 +126,7 @@ static void encode_labels(struct writer *writer)
 {
     pk_vec_push(&writer->labels_start, 0);
     for (uint32_t id = 0; id < writer->feed.tasks.count; id++) {
-        struct pk_task task = pk_feed_task(&writer->feed, id);
+        struct pk_timeline_thread task = pk_feed_task(&writer->feed, id);
         const struct pk_run *run = &writer->summary->runs.items[task.run].run;
         encode_label(writer, "comm", pk_feed_comm(&writer->feed, id));
         encode_id(writer, "pid", task.pid, run->lacks & PK_FIELD_PID);
@@ -224,14 +224,14 @@ static void write_origin(struct writer *writer)
 static void write_main_mapping(struct writer *writer)
 {
     const struct pk_call_tree *tree = &writer->feed.tree;
-    struct pk_place hottest = {0};
+    struct pk_named_frame hottest = {0};
     uint64_t most = 0;
     for (uint32_t id = 1; id < writer->sums.count; id++) {
         if (writer->sums.items[id].cost.samples <= most)
             continue;
-        uint32_t place = pk_call_tree_node(tree, key_of(writer, id).node).place;
-        if (pk_code_class_of(&tree->places, place) == PK_CODE_PROGRAM) {
-            hottest = pk_places_get(&tree->places, place);
+        uint32_t named_frame = pk_call_tree_node(tree, key_of(writer, id).node).named_frame;
+        if (pk_code_class_of(&tree->named_frames, named_frame) == PK_CODE_PROGRAM) {
+            hottest = pk_named_frames_get(&tree->named_frames, named_frame);
             most = writer->sums.items[id].cost.samples;
         }
     }
@@ -261,12 +261,12 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
                             .labels = PK_OUTPUT_IN_MEMORY,
                             .sample = PK_OUTPUT_IN_MEMORY,
                             .body = PK_OUTPUT_IN_MEMORY};
-    struct pk_feed_options options = {.grain =
-                                          pk_export_grain(job, PK_GRAIN_LINES | PK_GRAIN_ADDRESSES),
-                                      .handler = add_moment,
-                                      .context = &writer};
+    struct pk_feed_options options = {
+        .granularity = pk_export_granularity(job, PK_GRANULARITY_LINES | PK_GRANULARITY_ADDRESSES),
+        .handler = add_moment,
+        .context = &writer};
     pk_feed_init(&writer.feed, &options);
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.grain, false)));
+    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, false)));
     PK_TRY(pk_feed_read(&writer.feed, job->scan));
     PK_TRY(pk_export_refuse_traces(job));
     writer.summary = pk_scan_summary(job->scan);

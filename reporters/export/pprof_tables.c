@@ -1,7 +1,7 @@
 #include "reporters/export/pprof_tables.h"
 
 struct mapping {
-    uint32_t path, build_id; /* texts of the places */
+    uint32_t path, build_id; /* texts of the named frames */
 };
 
 struct function {
@@ -10,8 +10,8 @@ struct function {
 
 /* A location's innermost line, and the chain of those that it was inlined into. */
 struct chain {
-    uint32_t place, outer;
-    uint32_t used; /* keeps even an unknown place from being the row of zeros */
+    uint32_t named_frame, outer;
+    uint32_t used; /* keeps even an unknown named frame from being the row of zeros */
 };
 
 void pk_pprof_tables_deinit(struct pk_pprof_tables *tables)
@@ -31,13 +31,13 @@ uint32_t pk_pprof_string(struct pk_pprof_tables *tables, const char *text)
 
 static uint32_t string_of_text(struct pk_pprof_tables *tables, uint32_t text)
 {
-    return pk_pprof_string(tables, pk_places_text(&tables->tree->places, text));
+    return pk_pprof_string(tables, pk_named_frames_text(&tables->tree->named_frames, text));
 }
 
-uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_place *place)
+uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_named_frame *named_frame)
 {
     size_t known = PK_MAX(tables->mappings.count, 1U);
-    struct mapping row = {place->path, place->build_id};
+    struct mapping row = {named_frame->path, named_frame->build_id};
     uint32_t id = pk_rows_intern(&tables->mappings, &row, sizeof row);
     if (id < known)
         return id;
@@ -53,13 +53,14 @@ uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_place 
     return id;
 }
 
-static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t place)
+static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t named_frame)
 {
-    const struct pk_places *places = &tables->tree->places;
+    const struct pk_named_frames *named_frames = &tables->tree->named_frames;
     PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
-    pk_places_label(places, place, &label);
-    struct function row = {pk_pprof_string(tables, pk_output_string(&label)),
-                           string_of_text(tables, pk_places_get(places, place).file)};
+    pk_named_frames_label(named_frames, named_frame, &label);
+    struct function row = {
+        pk_pprof_string(tables, pk_output_string(&label)),
+        string_of_text(tables, pk_named_frames_get(named_frames, named_frame).file)};
     size_t known = PK_MAX(tables->functions.count, 1U);
     uint32_t id = pk_rows_intern(&tables->functions, &row, sizeof row);
     if (id < known)
@@ -75,24 +76,24 @@ static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t place)
 
 static void write_location(struct pk_pprof_tables *tables, uint32_t id)
 {
-    const struct pk_places *places = &tables->tree->places;
+    const struct pk_named_frames *named_frames = &tables->tree->named_frames;
     const struct chain *chains = tables->chains.items;
     PK_CLEANUP(pk_vec_free) PK_VEC(Pprof__Line) lines = {0};
     PK_CLEANUP(pk_vec_free) PK_VEC(Pprof__Line *) pointers = {0};
     for (uint32_t link = id; link; link = chains[link].outer) {
         Pprof__Line line = PPROF__LINE__INIT;
-        line.function_id = function_of(tables, chains[link].place);
-        line.line = pk_places_get(places, chains[link].place).line;
+        line.function_id = function_of(tables, chains[link].named_frame);
+        line.line = pk_named_frames_get(named_frames, chains[link].named_frame).line;
         pk_vec_push(&lines, line);
     }
     pk_vec_each(line, &lines)
         pk_vec_push(&pointers, line);
 
-    struct pk_place place = pk_places_get(places, chains[id].place);
+    struct pk_named_frame named_frame = pk_named_frames_get(named_frames, chains[id].named_frame);
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = id;
-    location.mapping_id = pk_pprof_mapping(tables, &place);
-    location.address = place.offset;
+    location.mapping_id = pk_pprof_mapping(tables, &named_frame);
+    location.address = named_frame.offset;
     location.n_line = pointers.count;
     location.line = pointers.items;
     PK_PPROF_WRITE_PROFILE(tables->out, .n_location = 1,
@@ -108,10 +109,11 @@ void pk_pprof_tables_init(struct pk_pprof_tables *tables, const struct pk_call_t
         struct pk_node node = pk_call_tree_node(tree, id);
         if (!node.parent)
             continue;
-        bool inlined = pk_places_get(&tree->places, node.place).flags & PK_PLACE_INLINED;
+        bool inlined = pk_named_frames_get(&tree->named_frames, node.named_frame).flags &
+                       PK_NAMED_FRAME_INLINED;
         struct pk_pprof_step outer = inlined ? tables->steps.items[node.parent]
                                              : (struct pk_pprof_step){.caller = node.parent};
-        struct chain chain = {node.place, outer.location, true};
+        struct chain chain = {node.named_frame, outer.location, true};
         tables->steps.items[id] = (struct pk_pprof_step){
             pk_rows_intern(&tables->chains, &chain, sizeof chain), outer.caller};
     }

@@ -35,7 +35,7 @@ void pk_pprof_tables_deinit(struct pk_pprof_tables *tables);
 uint32_t pk_pprof_string(struct pk_pprof_tables *tables, const char *text);
 
 /* Each mapping starts at 0, so an address is a file offset. */
-uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_place *place);
+uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_named_frame *named_frame);
 
 /* Replaces `locations` with those of a node's stack, leaf first. */
 void pk_pprof_stack(struct pk_pprof_tables *tables, uint32_t node, pk_u64_vec *locations);

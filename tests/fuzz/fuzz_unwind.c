@@ -50,9 +50,9 @@ static void unwind(struct process *process, uint16_t machine, const uint64_t *re
     bool whole;
     size_t count = pk_unwind(process->namer, &state, locate, process, frames, MOST_FRAMES, &whole);
     for (size_t i = 0; i < count; i++) {
-        struct pk_site site = {.role = frames[i].role};
-        if (locate(process, frames[i].address, &site.binary, &site.offset))
-            pk_namer_frame(process->namer, &site, 0);
+        struct pk_mapped_ip ip = {.role = frames[i].role};
+        if (locate(process, frames[i].address, &ip.binary, &ip.offset))
+            pk_namer_frame(process->namer, &ip, 0);
     }
 }
 
@@ -107,7 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fuzz_path path = fuzz_path_of(file);
     struct process process = {namer, map(namer, path.text), map(namer, "//anon")};
     unwind_from_each_stop(&process, data);
-    pk_namer_settle(namer, true);
+    pk_namer_flush(namer, true);
     read_as_module(path.text);
     return 0;
 }

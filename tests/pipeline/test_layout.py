@@ -32,7 +32,9 @@ def may_use(user, used):
     if used.startswith("recorder/") and not user.startswith("recorder/"):
         return False
     # The two headers of format/ itself declare what its sub-folders define.
-    return FOLDERS.index(used) <= FOLDERS.index(user) or (user, used) == ("format", "format/support")
+    if user == "format":
+        return used in ("format", "format/support")
+    return FOLDERS.index(used) <= FOLDERS.index(user)
 
 
 def test_every_source_is_in_a_known_folder():

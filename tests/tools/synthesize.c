@@ -23,9 +23,9 @@ static struct pk_bytes take_bytes(char **line)
     return (struct pk_bytes){word, size};
 }
 
-static void take_row(char **line, const struct pk_table *table, void *row)
+static void take_row(char **line, const struct pk_schema_table *table, void *row)
 {
-    for (const struct pk_column *column = table->columns;
+    for (const struct pk_schema_column *column = table->columns;
          column < table->columns + table->column_count; column++) {
         char *field = (char *)row + column->offset;
         if (column->type < PK_COLUMN_BYTES)

@@ -59,9 +59,9 @@ static struct pk_error *run(size_t ring_bytes, size_t queue_bytes, uint32_t copy
     struct pk_ring ring = {.fd = wake_fd, .control = &control, .data = data, .size = ring_bytes};
     PK_CLEANUP(pk_queue_deinit) struct pk_queue queue;
     pk_queue_init(&queue, queue_bytes);
-    struct pk_twins twins = {0};
+    struct pk_dedup dedup = {0};
     pk_ring_vec rings = {&ring, 1, 1};
-    struct pk_drain_setup setup = {&rings, &queue, &twins, .copies.size = copy_bytes};
+    struct pk_drain_setup setup = {&rings, &queue, &dedup, .copies.size = copy_bytes};
     struct pk_drain *drain;
     PK_TRY(pk_drain_start(&setup, &drain));
     uint64_t wrapped = 0;

@@ -52,9 +52,9 @@ int main(int argc, char **argv)
     bool whole;
     size_t count = pk_unwind(namer, &state, locate, &image, frames, PK_COUNT(frames), &whole);
     for (size_t i = 0; i < count; i++) {
-        struct pk_site site = {.role = frames[i].role};
-        locate(&image, frames[i].address, &site.binary, &site.offset);
-        uint32_t frame = pk_namer_frame(namer, &site, 0);
+        struct pk_mapped_ip ip = {.role = frames[i].role};
+        locate(&image, frames[i].address, &ip.binary, &ip.offset);
+        uint32_t frame = pk_namer_frame(namer, &ip, 0);
         const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
         puts(pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name));
     }

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 #include "format/stream.h"
 #include "format/support/map.h"
 
@@ -139,7 +139,7 @@ static struct pk_error *write_recording(int fd, const struct shape *shape)
 }
 
 static uint64_t digest_sample(const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                              const struct pk_position *at)
+                              const struct pk_batch_iter *at)
 {
     struct pk_sample sample = pk_batch_sample(batch, at->rows[PK_RECORD_SAMPLE]);
     uint32_t frame = dictionary->stacks[sample.stack].frame;
@@ -154,9 +154,9 @@ static uint64_t digest_sample(const struct pk_dictionary *dictionary, const stru
 }
 
 static uint64_t digest_record(const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                              const struct pk_position *at)
+                              const struct pk_batch_iter *at)
 {
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     if (type == PK_RECORD_SAMPLE)
         return digest_sample(dictionary, batch, at);
     if (type == PK_RECORD_SIDEBAND) {
@@ -188,8 +188,8 @@ static struct pk_error *read_recording(int fd)
         if (item.kind != PK_ITEM_RECORDS)
             continue;
         PK_TRY(pk_reader_batch(reader, PK_WANT_RECORDS, &batch));
-        for (struct pk_position at = {0}; at.order < batch->order_count;
-             pk_position_advance(&at, batch))
+        for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
+             pk_batch_iter_advance(&at, batch))
             delivered.items[delivered.count++] = digest_record(item.dictionary, batch, &at);
     }
     return pk_reader_damage(reader);

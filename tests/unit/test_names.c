@@ -13,6 +13,7 @@
 #include "readers/elf/demangle.h"
 #include "readers/jit/jit_log.h"
 #include "readers/symbols/kernel.h"
+#include "readers/symbols/namer.h"
 #include "readers/unwind/expression.h"
 
 #define BYTES(literal) ((struct pk_bytes){literal, sizeof(literal) - 1})
@@ -248,11 +249,11 @@ static const char *kernel_name(struct pk_writer *writer, uint64_t text, uint64_t
         pk_namer_create(writer, &(struct pk_naming_options){.kallsyms = path}, NULL);
     struct pk_mapped_file kernel = {PK_KERNEL_PATH "_text", .file_offset = text, .kernel = true};
     uint64_t bias;
-    struct pk_site site = {pk_namer_binary(namer, &kernel, &bias), .offset = address};
+    struct pk_mapped_ip ip = {pk_namer_binary(namer, &kernel, &bias), .offset = address};
     pk_namer_kernel_symbol(namer, 0x5000, 0x10, "bpf_prog_old");
-    pk_namer_frame(namer, &site, 0);
+    pk_namer_frame(namer, &ip, 0);
     pk_namer_kernel_symbol(namer, 0x5000, 0x10, "bpf_prog_new");
-    uint32_t frame = pk_namer_frame(namer, &site, 0);
+    uint32_t frame = pk_namer_frame(namer, &ip, 0);
     const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
     assert_int_equal(pk_frame_offset(dictionary, frame), address);
     return pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name);

@@ -62,7 +62,7 @@ static struct pk_error *read_block(struct converter *converter, struct lane *lan
     return NULL;
 }
 
-static struct pk_error *supply_page(void *context, size_t index, struct pk_page *page)
+static struct pk_error *supply_page(void *context, size_t index, struct pk_trace_page *page)
 {
     struct converter *converter = context;
     struct lane *lane = &converter->lanes.items[index];

@@ -62,7 +62,7 @@ void pk_page_merge_destroy(struct pk_page_merge *merge)
 }
 
 /* The layout is that of the kernel's events/header_page. */
-static void open_page(struct lane *lane, const struct pk_page *page, struct pk_trace_abi abi)
+static void open_page(struct lane *lane, const struct pk_trace_page *page, struct pk_trace_abi abi)
 {
     struct pk_integer_type word = {.size = abi.long_size};
     struct pk_cursor cursor = pk_cursor_over(page->bytes.data, page->bytes.size, page->offset);
@@ -108,7 +108,7 @@ static struct pk_error *find_event(struct pk_page_merge *merge, struct lane *lan
             merge->damage_offset = PK_MIN(merge->damage_offset, pk_cursor_offset(&lane->events));
             lane->next.follows_loss = true;
         }
-        struct pk_page page = {0};
+        struct pk_trace_page page = {0};
         PK_TRY(merge->supplier(merge->context, lane->next.lane, &page));
         if (!page.bytes.size)
             return NULL;

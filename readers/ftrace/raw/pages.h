@@ -3,13 +3,13 @@
 
 #include "readers/ftrace/raw/fields.h"
 
-struct pk_page {
+struct pk_trace_page {
     struct pk_bytes bytes; /* empty when the lane has no more for now */
     uint64_t offset;       /* in the input, for errors */
 };
 
 /* The lane's next page, which must last until the next call for that lane. */
-typedef struct pk_error *pk_page_supplier(void *context, size_t lane, struct pk_page *page);
+typedef struct pk_error *pk_page_supplier(void *context, size_t lane, struct pk_trace_page *page);
 
 struct pk_page_event {
     size_t lane;

@@ -262,7 +262,7 @@ static bool parse_loss(struct pk_scanner scanner, struct pk_text_line *line)
 /* The header counts the events that were overwritten before the buffer was read. */
 static bool parse_overwritten(struct pk_scanner scanner, struct pk_text_line *line)
 {
-    uint64_t kept, written;
+    uint64_t kept = 0, written = 0;
     if (!pk_scanner_take(&scanner, "# entries-in-buffer/entries-written: ") ||
         !pk_scanner_digits(&scanner, 10, &kept) || !pk_scanner_take(&scanner, "/") ||
         !pk_scanner_digits(&scanner, 10, &written) || written <= kept)

@@ -3,7 +3,7 @@
 
 enum {
     UNTIMED_LIMIT = 1 << 20,
-    BYTES_BETWEEN_SETTLING = 24 << 20,
+    BYTES_BETWEEN_FLUSHES = 24 << 20,
     MOST_BYTES_KEPT = 512, /* of a record; the rest is mostly a stack copy, which is dropped */
 };
 
@@ -148,7 +148,7 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     const struct pk_perf_event_state *state = &decoder->events.list.items[event];
     if (state->defers)
         pk_perf_deferred_notice(&decoder->deferred, *record, &state->attr);
-    struct pk_perf_field_place time = state->time;
+    struct pk_perf_field_offset time = state->time;
     if (!(record->type == PERF_RECORD_SAMPLE ? time.in_sample : time.in_stamp))
         return hold_untimed(decoder, offset, event, bytes);
     uint64_t time_ns = pk_perf_field(record, time);
@@ -205,7 +205,7 @@ static void follow_writer(struct pk_perf_decoder *decoder)
 struct pk_error *pk_perf_begin_record(struct pk_perf_decoder *decoder)
 {
     if (pk_writer_segment_due(decoder->writer)) {
-        pk_namer_settle(decoder->namer, true);
+        pk_namer_flush(decoder->namer, true);
         PK_TRY(pk_writer_end_segment(decoder->writer));
     }
     follow_writer(decoder);
@@ -231,7 +231,7 @@ static struct pk_error *pass_window_edges(struct pk_perf_decoder *decoder, uint6
         if (edge.open && decoder->window_closed)
             decoder->window_opened_ns = edge.time_ns;
         if (!edge.open)
-            PK_TRY(pk_perf_waits_settle(decoder, edge.time_ns));
+            PK_TRY(pk_perf_waits_flush(decoder, edge.time_ns));
         decoder->window_closed = !edge.open;
     }
     return NULL;
@@ -284,23 +284,23 @@ static size_t count_samples(const struct pk_perf_decoder *decoder,
     return samples;
 }
 
-static void settle_if_due(struct pk_perf_decoder *decoder,
-                          const struct pk_perf_queued *const *records, size_t count)
+static void flush_details_if_due(struct pk_perf_decoder *decoder,
+                                 const struct pk_perf_queued *const *records, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        decoder->bytes_unsettled += PK_MIN(records[i]->size, (uint32_t)MOST_BYTES_KEPT);
-    if (decoder->bytes_unsettled < BYTES_BETWEEN_SETTLING)
+        decoder->bytes_unflushed += PK_MIN(records[i]->size, (uint32_t)MOST_BYTES_KEPT);
+    if (decoder->bytes_unflushed < BYTES_BETWEEN_FLUSHES)
         return;
-    pk_namer_settle(decoder->namer, true);
-    decoder->bytes_unsettled = 0;
+    pk_namer_flush(decoder->namer, true);
+    decoder->bytes_unflushed = 0;
 }
 
 static struct pk_error *decode(void *context, const struct pk_perf_queued *const *records,
                                size_t count)
 {
     struct pk_perf_decoder *decoder = context;
-    if (decoder->options.settles)
-        settle_if_due(decoder, records, count);
+    if (decoder->options.flushes_details)
+        flush_details_if_due(decoder, records, count);
     for (size_t done = 0; done < count;) {
         PK_TRY(pass_time(decoder, records[done]->time_ns));
         PK_TRY(pk_perf_begin_record(decoder));
@@ -337,10 +337,10 @@ struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64
 struct pk_error *pk_perf_decoder_finish(struct pk_perf_decoder *decoder, uint64_t end_ns)
 {
     PK_TRY(pk_perf_decoder_advance(decoder, end_ns));
-    PK_TRY(pk_perf_waits_settle(decoder, end_ns));
+    PK_TRY(pk_perf_waits_flush(decoder, end_ns));
     decoder->options.off_cpu = false;
     PK_TRY(drain(decoder, UINT64_MAX));
     PK_TRY(pk_perf_write_last_losses(decoder));
-    pk_namer_settle(decoder->namer, true);
+    pk_namer_flush(decoder->namer, true);
     return PK_TAKE(decoder->damage);
 }

@@ -11,10 +11,11 @@
 #include "readers/symbols/namer.h"
 
 struct pk_perf_options {
-    uint16_t machine; /* ELF e_machine of the recorded host */
-    bool settles; /* waits for the namer's details now and then, so that readers need hold little */
-    bool live;    /* nothing that waits for its turn goes to a disk, with stack copies or without */
-    bool swap;    /* the records are big-endian */
+    uint16_t machine;     /* ELF e_machine of the recorded host */
+    bool flushes_details; /* waits for the namer's details now and then, so that readers need hold
+                             little */
+    bool live; /* nothing that waits for its turn goes to a disk, with stack copies or without */
+    bool swap; /* the records are big-endian */
 
     /*
      * Adds the event "off-cpu": a sample for each wait between switch records, at its end, with

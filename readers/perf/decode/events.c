@@ -78,27 +78,27 @@ static uint64_t implied_period(const struct perf_event_attr *attr)
     return is_clock(attr) && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 1;
 }
 
-static struct pk_perf_field_place place_of(const struct perf_event_attr *attr, uint64_t field,
-                                           uint64_t before_in_sample, uint64_t after_in_stamp)
+static struct pk_perf_field_offset offset_of(const struct perf_event_attr *attr, uint64_t field,
+                                             uint64_t before_in_sample, uint64_t after_in_stamp)
 {
     if (!(attr->sample_type & field))
-        return (struct pk_perf_field_place){0};
+        return (struct pk_perf_field_offset){0};
     int in_sample = 1 + __builtin_popcountll(attr->sample_type & before_in_sample);
     int in_stamp = 1 + __builtin_popcountll(attr->sample_type & after_in_stamp);
-    return (struct pk_perf_field_place){(uint8_t)in_sample,
-                                        attr->sample_id_all ? (uint8_t)in_stamp : 0};
+    return (struct pk_perf_field_offset){(uint8_t)in_sample,
+                                         attr->sample_id_all ? (uint8_t)in_stamp : 0};
 }
 
-static void place_fields(struct pk_perf_event_state *event)
+static void locate_fields(struct pk_perf_event_state *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
     const uint64_t before_id = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
     const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-    event->time = place_of(attr, PERF_SAMPLE_TIME, before_time, PERF_SAMPLE_ID | after_id);
+    event->time = offset_of(attr, PERF_SAMPLE_TIME, before_time, PERF_SAMPLE_ID | after_id);
     event->id = attr->sample_type & PERF_SAMPLE_IDENTIFIER
-                    ? place_of(attr, PERF_SAMPLE_IDENTIFIER, 0, 0)
-                    : place_of(attr, PERF_SAMPLE_ID, before_id, after_id);
+                    ? offset_of(attr, PERF_SAMPLE_IDENTIFIER, 0, 0)
+                    : offset_of(attr, PERF_SAMPLE_ID, before_id, after_id);
 }
 
 uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *writer,
@@ -119,7 +119,7 @@ uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *wri
         state.plain = false;
         state.attr.sample_max_stack = PK_PERF_BPF_WAIT_DEPTH;
     }
-    place_fields(&state);
+    locate_fields(&state);
     uint32_t index = (uint32_t)events->list.count;
     if (event->tracking)
         events->tracking = index;

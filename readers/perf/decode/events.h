@@ -14,7 +14,7 @@ enum pk_perf_callers {
 };
 
 /* Where a field lies, in words from a sample's start and from another record's end. 0 if absent. */
-struct pk_perf_field_place {
+struct pk_perf_field_offset {
     uint8_t in_sample, in_stamp; /* both count from 1 */
 };
 
@@ -26,7 +26,7 @@ struct pk_perf_event_state {
     bool bpf_wait; /* of perf record --off-cpu */
     enum pk_perf_callers callers;
     uint64_t period; /* of a sample that states none */
-    struct pk_perf_field_place id, time;
+    struct pk_perf_field_offset id, time;
     size_t head_size;
     bool plain; /* its samples are only a head, and are written */
 };
@@ -58,14 +58,14 @@ static inline uint32_t pk_perf_events_by_id(const struct pk_perf_events *events,
     return (uint32_t)pk_map_get(&events->by_id, id) - 1;
 }
 
-/* The word at `place`, or 0 when the record lacks it. */
+/* The word at `where`, or 0 when the record lacks it. */
 static inline __attribute__((always_inline)) uint64_t
-pk_perf_field(const struct pk_perf_record *record, struct pk_perf_field_place place)
+pk_perf_field(const struct pk_perf_record *record, struct pk_perf_field_offset where)
 {
     struct pk_cursor body = record->body;
     uint64_t skipped = record->type == PERF_RECORD_SAMPLE
-                           ? (place.in_sample - (uint64_t)1) * sizeof(uint64_t)
-                           : pk_cursor_left(&body) - place.in_stamp * sizeof(uint64_t);
+                           ? (where.in_sample - (uint64_t)1) * sizeof(uint64_t)
+                           : pk_cursor_left(&body) - where.in_stamp * sizeof(uint64_t);
     pk_cursor_take(&body, skipped);
     return pk_cursor_u64(&body);
 }

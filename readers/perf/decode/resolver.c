@@ -54,7 +54,7 @@ static uint32_t instance_of(struct pk_perf_resolver *resolver, struct pk_binary 
     return instance;
 }
 
-static void place(struct pk_perf_resolver *resolver, struct pk_perf_mapping *mapping,
+static void where(struct pk_perf_resolver *resolver, struct pk_perf_mapping *mapping,
                   uint32_t space)
 {
     /* The kernel's space has no number and needs no placements, so its object can wait. */
@@ -81,39 +81,40 @@ mapping_of(struct pk_perf_resolver *resolver, struct pk_perf_space *space, struc
     if (!mapping)
         mapping = &resolver->unmapped[link.side == PK_SIDE_KERNEL];
     if (mapping->placed_for != pk_pair(resolver->epoch, number))
-        place(resolver, mapping, number);
+        where(resolver, mapping, number);
     return mapping;
 }
 
 static inline void find_spot(const struct pk_perf_mapping *mapping, struct pk_perf_link link,
-                             struct pk_perf_spot *spot)
+                             struct pk_perf_resolved_ip *resolved_ip)
 {
-    spot->site.binary = mapping->binary;
-    spot->site.offset = link.address - mapping->bias;
-    spot->site.instance = mapping->instance;
-    spot->site.role = link.role;
-    spot->frames = mapping->frames;
+    resolved_ip->ip.binary = mapping->binary;
+    resolved_ip->ip.offset = link.address - mapping->bias;
+    resolved_ip->ip.instance = mapping->instance;
+    resolved_ip->ip.role = link.role;
+    resolved_ip->frames = mapping->frames;
 }
 
-static inline uint32_t frame_at(struct pk_perf_resolver *resolver, const struct pk_perf_spot *spot,
-                                uint64_t time_ns)
+static inline uint32_t frame_at(struct pk_perf_resolver *resolver,
+                                const struct pk_perf_resolved_ip *resolved_ip, uint64_t time_ns)
 {
-    return pk_known_frame(spot->frames, pk_site_inside(&spot->site),
-                          spot->site.role == PK_ROLE_RETURN)
-               ?: pk_namer_frame(resolver->namer, &spot->site, time_ns);
+    return pk_known_frame(resolved_ip->frames, pk_mapped_ip_inside(&resolved_ip->ip),
+                          resolved_ip->ip.role == PK_ROLE_RETURN)
+               ?: pk_namer_frame(resolver->namer, &resolved_ip->ip, time_ns);
 }
 
 void pk_perf_resolver_locate(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                             struct pk_perf_link leaf, struct pk_perf_spot *spot)
+                             struct pk_perf_link leaf, struct pk_perf_resolved_ip *resolved_ip)
 {
-    find_spot(mapping_of(resolver, space, leaf), leaf, spot);
-    __builtin_prefetch(pk_known_frame_home(spot->frames, spot->site.offset));
+    find_spot(mapping_of(resolver, space, leaf), leaf, resolved_ip);
+    __builtin_prefetch(pk_known_frame_home(resolved_ip->frames, resolved_ip->ip.offset));
 }
 
 uint32_t pk_perf_resolver_lone_stack(struct pk_perf_resolver *resolver,
-                                     const struct pk_perf_spot *spot, uint64_t time_ns)
+                                     const struct pk_perf_resolved_ip *resolved_ip,
+                                     uint64_t time_ns)
 {
-    return pk_writer_stack(resolver->writer, frame_at(resolver, spot, time_ns), 0);
+    return pk_writer_stack(resolver->writer, frame_at(resolver, resolved_ip, time_ns), 0);
 }
 
 static inline bool same_link(const struct pk_perf_link *a, const struct pk_perf_link *b)
@@ -121,43 +122,44 @@ static inline bool same_link(const struct pk_perf_link *a, const struct pk_perf_
     return a->address == b->address && a->side == b->side && a->role == b->role;
 }
 
-/* Cuts the trail back to the steps that the chain begins with too. */
-static void retrace(struct pk_perf_trail *trail, const struct pk_perf_chain *chain,
+/* Cuts the last stack back to the steps that the chain begins with too. */
+static void retrace(struct pk_perf_last_stack *last_stack, const struct pk_perf_chain *chain,
                     uint64_t made_for, uint32_t root)
 {
     size_t count = chain->links.count;
-    size_t most = trail->made_for == made_for && trail->root == root ? trail->steps.count : 0;
+    size_t most =
+        last_stack->made_for == made_for && last_stack->root == root ? last_stack->steps.count : 0;
     size_t shared = 0;
-    while (shared < PK_MIN(most, count) &&
-           same_link(&trail->steps.items[shared].link, &chain->links.items[count - 1 - shared]))
+    while (shared < PK_MIN(most, count) && same_link(&last_stack->steps.items[shared].link,
+                                                     &chain->links.items[count - 1 - shared]))
         shared++;
-    trail->steps.count = shared;
-    trail->made_for = made_for;
-    trail->root = root;
+    last_stack->steps.count = shared;
+    last_stack->made_for = made_for;
+    last_stack->root = root;
 }
 
 uint32_t pk_perf_resolver_stack(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                                struct pk_perf_trail *trail, const struct pk_perf_chain *chain,
-                                uint64_t time_ns)
+                                struct pk_perf_last_stack *last_stack,
+                                const struct pk_perf_chain *chain, uint64_t time_ns)
 {
     struct pk_writer *writer = resolver->writer;
     uint32_t stack = 0;
     if (chain->truncated)
         stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_TRUNCATED), 0);
-    retrace(trail, chain, pk_pair(resolver->epoch, space->changes), stack);
-    if (trail->steps.count)
-        stack = trail->steps.items[trail->steps.count - 1].stack;
-    pk_vec_reserve(&trail->steps, chain->links.count);
+    retrace(last_stack, chain, pk_pair(resolver->epoch, space->changes), stack);
+    if (last_stack->steps.count)
+        stack = last_stack->steps.items[last_stack->steps.count - 1].stack;
+    pk_vec_reserve(&last_stack->steps, chain->links.count);
     bool lasts = true;
-    for (size_t i = chain->links.count - trail->steps.count; i--;) {
+    for (size_t i = chain->links.count - last_stack->steps.count; i--;) {
         struct pk_perf_link link = chain->links.items[i];
         const struct pk_perf_mapping *mapping = mapping_of(resolver, space, link);
-        struct pk_perf_spot spot;
-        find_spot(mapping, link, &spot);
-        stack = pk_writer_stack(writer, frame_at(resolver, &spot, time_ns), stack);
+        struct pk_perf_resolved_ip resolved_ip;
+        find_spot(mapping, link, &resolved_ip);
+        stack = pk_writer_stack(writer, frame_at(resolver, &resolved_ip, time_ns), stack);
         lasts &= !mapping->names_vary;
         if (lasts)
-            trail->steps.items[trail->steps.count++] = (struct pk_perf_step){link, stack};
+            last_stack->steps.items[last_stack->steps.count++] = (struct pk_perf_step){link, stack};
     }
     return stack;
 }
@@ -168,9 +170,9 @@ static inline uint32_t branch_end(struct pk_perf_resolver *resolver, struct pk_p
 {
     bool kernel = (resolver->wide ? address >> 63 : address) && !pk_perf_space_find(space, address);
     struct pk_perf_link link = {address, kernel ? PK_SIDE_KERNEL : PK_SIDE_USER, PK_ROLE_BRANCH};
-    struct pk_perf_spot spot;
-    find_spot(mapping_of(resolver, space, link), link, &spot);
-    return frame_at(resolver, &spot, time_ns);
+    struct pk_perf_resolved_ip resolved_ip;
+    find_spot(mapping_of(resolver, space, link), link, &resolved_ip);
+    return frame_at(resolver, &resolved_ip, time_ns);
 }
 
 uint32_t pk_perf_resolver_jump(struct pk_perf_resolver *resolver, struct pk_perf_space *space,

@@ -10,15 +10,15 @@ struct pk_perf_step {
 };
 
 /* A thread's last stack, root first. Its next one mostly begins the same. Zeroed, it is empty. */
-struct pk_perf_trail {
+struct pk_perf_last_stack {
     PK_VEC(struct pk_perf_step) steps;
     uint64_t made_for; /* the resolver's epoch, and the count of the space's changes */
     uint32_t root;     /* the stack before the first step */
 };
 
 /* An address, as far as its space has a say in what it means. It lasts for the segment. */
-struct pk_perf_spot {
-    struct pk_site site;
+struct pk_perf_resolved_ip {
+    struct pk_mapped_ip ip;
     const struct pk_known_frames *frames;
 };
 
@@ -52,14 +52,15 @@ void pk_perf_resolver_kernel_changed(struct pk_perf_resolver *resolver);
  * hides a cache miss if other work comes between them.
  */
 void pk_perf_resolver_locate(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                             struct pk_perf_link leaf, struct pk_perf_spot *spot);
+                             struct pk_perf_link leaf, struct pk_perf_resolved_ip *resolved_ip);
 uint32_t pk_perf_resolver_lone_stack(struct pk_perf_resolver *resolver,
-                                     const struct pk_perf_spot *spot, uint64_t time_ns);
+                                     const struct pk_perf_resolved_ip *resolved_ip,
+                                     uint64_t time_ns);
 
-/* A truncated chain gets the root [truncated]. A trail serves one space. */
+/* A truncated chain gets the root [truncated]. A last stack serves one space. */
 uint32_t pk_perf_resolver_stack(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
-                                struct pk_perf_trail *trail, const struct pk_perf_chain *chain,
-                                uint64_t time_ns);
+                                struct pk_perf_last_stack *last_stack,
+                                const struct pk_perf_chain *chain, uint64_t time_ns);
 
 uint32_t pk_perf_resolver_jump(struct pk_perf_resolver *resolver, struct pk_perf_space *space,
                                uint64_t from, uint64_t to, uint64_t time_ns);

@@ -95,8 +95,8 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
         sample.stack = pk_writer_stack(decoder->writer,
                                        pk_writer_marker(decoder->writer, PK_MARKER_NO_STACK), 0);
     else
-        sample.stack =
-            pk_perf_resolver_stack(&decoder->resolver, space, &task->trail, chain, sample.time_ns);
+        sample.stack = pk_perf_resolver_stack(&decoder->resolver, space, &task->last_stack, chain,
+                                              sample.time_ns);
     if (parsed->branches.count && event->callers != PK_CALLERS_BRANCHES)
         add_branches(decoder, parsed, space, &sample);
     if (parsed->raw.size && event->attr.type == PERF_TYPE_TRACEPOINT) {
@@ -213,7 +213,7 @@ static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
         return PLAIN_DROPPED;
     begin_sample(decoder, task, event, &parsed, &plain->sample);
     pk_perf_resolver_locate(&decoder->resolver, &task->process->space, pk_perf_leaf(&parsed),
-                            &plain->spot);
+                            &plain->resolved_ip);
     return PLAIN_BEGUN;
 }
 
@@ -221,8 +221,8 @@ static struct pk_error *write_plain(struct pk_perf_decoder *decoder, size_t coun
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_perf_plain_sample *plain = &decoder->plains[i];
-        plain->sample.stack =
-            pk_perf_resolver_lone_stack(&decoder->resolver, &plain->spot, plain->sample.time_ns);
+        plain->sample.stack = pk_perf_resolver_lone_stack(&decoder->resolver, &plain->resolved_ip,
+                                                          plain->sample.time_ns);
         PK_TRY(pk_writer_sample(decoder->writer, &plain->sample));
     }
     return NULL;

@@ -26,14 +26,14 @@ struct pk_perf_notice {
 /* A sample that awaits its stack. What its head does not say stays zero. */
 struct pk_perf_plain_sample {
     struct pk_sample sample;
-    struct pk_perf_spot spot;
+    struct pk_perf_resolved_ip resolved_ip;
 };
 
 struct pk_perf_decoder {
     struct pk_writer *writer;
     struct pk_namer *namer;
     struct pk_perf_options options;
-    uint64_t bytes_unsettled; /* of records decoded since the namer last settled */
+    uint64_t bytes_unflushed; /* of records decoded since the namer was last flushed */
     uint32_t generation;      /* the writer's, as of the last record */
 
     struct pk_perf_events events;
@@ -138,7 +138,7 @@ struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_per
                                   const struct pk_perf_stamp *stamp);
 
 /* Writes every open wait's time up to `time_ns`. The waits go on. */
-struct pk_error *pk_perf_waits_settle(struct pk_perf_decoder *decoder, uint64_t time_ns);
+struct pk_error *pk_perf_waits_flush(struct pk_perf_decoder *decoder, uint64_t time_ns);
 
 /* Time has reached `pieces_due_ns`: writes and flushes a piece of each long wait. */
 struct pk_error *pk_perf_waits_write_due(struct pk_perf_decoder *decoder);

@@ -15,7 +15,7 @@ static void free_task(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
     struct pk_perf_process *process = task->process;
     pk_vec_free(&task->wait.chain.links);
     pk_vec_free(&task->wait.read_chain.links);
-    pk_vec_free(&task->trail.steps);
+    pk_vec_free(&task->last_stack.steps);
     free(task);
     if (--process->thread_count)
         return;

@@ -51,7 +51,7 @@ struct pk_perf_task {
     struct pk_perf_process *process;
     uint32_t row, row_generation, row_space; /* its id in the writer, and what that is good for */
     struct pk_perf_wait wait;
-    struct pk_perf_trail trail;
+    struct pk_perf_last_stack last_stack;
     char comm[PK_PERF_COMM_SIZE];
 };
 

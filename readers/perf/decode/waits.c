@@ -42,7 +42,7 @@ static uint32_t resolve_stack(struct pk_perf_decoder *decoder, struct pk_perf_ta
     struct pk_writer *writer = decoder->writer;
     if (!task->wait.chain.links.count)
         return pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_NO_STACK), 0);
-    return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->trail,
+    return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->last_stack,
                                   &task->wait.chain, task->wait.began_ns);
 }
 
@@ -136,7 +136,7 @@ static struct pk_error *write_open(struct pk_perf_decoder *decoder, uint64_t ope
     return NULL;
 }
 
-struct pk_error *pk_perf_waits_settle(struct pk_perf_decoder *decoder, uint64_t time_ns)
+struct pk_error *pk_perf_waits_flush(struct pk_perf_decoder *decoder, uint64_t time_ns)
 {
     return write_open(decoder, time_ns, time_ns);
 }

@@ -115,7 +115,7 @@ static void create_decoder(struct pk_perf_session *session)
     struct pk_origin origin = {header->host, header->kernel, session->written_unix};
     struct pk_perf_options options = {
         .machine = machine_of(header->arch),
-        .settles = naming.beside,
+        .flushes_details = naming.beside,
         .swap = header->swap,
         .branch_depth = header->branch_depth,
         .catalog = header->catalog,

@@ -139,10 +139,10 @@ bool pk_perf_queue_is_crowded(const struct pk_perf_queue *queue)
     return queue->spooled_stretches || queue->block_count * BLOCK_SIZE > queue->memory_limit / 2;
 }
 
-/* Makes an empty stretch at `place` in a block. */
-static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *block, char *place)
+/* Makes an empty stretch at `where` in a block. */
+static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *block, char *where)
 {
-    struct stretch *stretch = (struct stretch *)place;
+    struct stretch *stretch = (struct stretch *)where;
     char *records = (char *)(stretch + 1);
     *stretch = (struct stretch){0, queue->arrivals++, records, records, block};
     block->stretches++;

@@ -18,7 +18,7 @@ void pk_annotation_deinit(struct pk_annotation *annotation)
     pk_arena_deinit(&annotation->arena);
     pk_scan_close(annotation->scan);
     pk_map_deinit(&annotation->function_numbers);
-    pk_vec_free(&annotation->location_of_spot);
+    pk_vec_free(&annotation->location_of_insn);
     pk_vec_free(&annotation->kept_locations);
 }
 
@@ -37,14 +37,14 @@ bool pk_annotation_is_inlined_at(const struct pk_annotation *annotation, uint32_
 /* Callers have lower ids, so one pass in order finds each caller already kept. */
 static void keep_locations(struct pk_annotation *annotation, const struct pk_dictionary *dictionary)
 {
-    struct pk_places *places = &annotation->blocks.spots.places;
+    struct pk_named_frames *named_frames = &annotation->blocks.insns.named_frames;
     pk_u32_vec *kept = &annotation->kept_locations;
     kept->count = 0;
     pk_vec_push(kept, 0);
     for (uint32_t id = 1; id < dictionary->location_count; id++) {
         struct pk_location link = dictionary->locations[id];
-        link.function = pk_places_string(places, dictionary, link.function);
-        link.file = pk_places_string(places, dictionary, link.file);
+        link.function = pk_named_frames_string(named_frames, dictionary, link.function);
+        link.file = pk_named_frames_string(named_frames, dictionary, link.file);
         link.caller = kept->items[link.caller];
         pk_vec_push(kept, pk_rows_intern(&annotation->locations, &link, sizeof link));
     }
@@ -68,9 +68,9 @@ static struct pk_annotated_function *add_function(struct pk_annotation *annotati
                                                   bool is_host)
 {
     const struct pk_dictionary *dictionary = step->dictionary;
-    struct pk_spots *spots = &annotation->blocks.spots;
-    uint32_t first = pk_spots_add(spots, dictionary, symbol, 0, 0);
-    struct pk_spot entry = spots->spots.items[first];
+    struct pk_named_insns *insns = &annotation->blocks.insns;
+    uint32_t first = pk_named_insns_add(insns, dictionary, symbol, 0, 0);
+    struct pk_named_insn entry = insns->insns.items[first];
     uint64_t number = pk_map_get(&annotation->function_numbers, entry.function);
     if (number)
         return &annotation->functions.items[number - 1];
@@ -119,12 +119,12 @@ static void keep_frames(struct pk_annotation *annotation, const struct pk_dictio
     for (uint32_t frame = 0; frame < dictionary->frame_count; frame++) {
         if (dictionary->frames[frame].flags & PK_FRAME_RETURN)
             continue;
-        uint32_t spot = pk_spots_add_frame(&annotation->blocks.spots, dictionary, frame);
+        uint32_t insn = pk_named_insns_add_frame(&annotation->blocks.insns, dictionary, frame);
         uint32_t location =
             annotation->kept_locations.items[pk_frame_detail(dictionary, frame).location];
-        pk_vec_extend(&annotation->location_of_spot, (size_t)spot + 1);
+        pk_vec_extend(&annotation->location_of_insn, (size_t)insn + 1);
         if (location)
-            annotation->location_of_spot.items[spot] = location;
+            annotation->location_of_insn.items[insn] = location;
         is_host[dictionary->frames[frame].symbol] |=
             pk_annotation_is_inlined_at(annotation, location);
     }
@@ -139,10 +139,10 @@ static void keep_samples(struct pk_annotation *annotation, const struct pk_dicti
         struct pk_frame_tally cost = tally->frames.items[frame];
         if (!cost.samples)
             continue;
-        uint32_t spot = pk_spots_add_frame(&annotation->blocks.spots, dictionary, frame);
-        pk_vec_extend(costs, (size_t)spot + 1);
-        costs->items[spot].period += cost.period;
-        costs->items[spot].samples += cost.samples;
+        uint32_t insn = pk_named_insns_add_frame(&annotation->blocks.insns, dictionary, frame);
+        pk_vec_extend(costs, (size_t)insn + 1);
+        costs->items[insn].period += cost.period;
+        costs->items[insn].samples += cost.samples;
     }
     pk_block_tally_clear(tally);
 }
@@ -180,17 +180,17 @@ static void add_batch(struct pk_annotation *annotation, const struct pk_step *st
 /* Lists the addresses that the recording has seen, in the functions whose code it lacks. */
 static void list_addresses(struct pk_annotation *annotation)
 {
-    const struct pk_spots *spots = &annotation->blocks.spots;
-    pk_vec_extend(&annotation->location_of_spot, spots->spots.count);
-    for (size_t id = 1; id < spots->spots.count; id++) {
-        const struct pk_spot *spot = &spots->spots.items[id];
-        uint64_t number = pk_map_get(&annotation->function_numbers, spot->function);
-        if (number && spot->offset != PK_NO_OFFSET &&
+    const struct pk_named_insns *insns = &annotation->blocks.insns;
+    pk_vec_extend(&annotation->location_of_insn, insns->insns.count);
+    for (size_t id = 1; id < insns->insns.count; id++) {
+        const struct pk_named_insn *insn = &insns->insns.items[id];
+        uint64_t number = pk_map_get(&annotation->function_numbers, insn->function);
+        if (number && insn->offset != PK_NO_OFFSET &&
             !annotation->functions.items[number - 1].has_code)
             pk_vec_push(&annotation->functions.items[number - 1].listing,
-                        {.offset = spot->offset,
+                        {.offset = insn->offset,
                          .target_offset = PK_NO_OFFSET,
-                         .location = annotation->location_of_spot.items[id]});
+                         .location = annotation->location_of_insn.items[id]});
     }
     pk_vec_each(function, &annotation->functions)
         pk_listing_sort(&function->listing);

@@ -12,7 +12,7 @@ void pk_blocks_deinit(struct pk_blocks *blocks)
         pk_map_deinit(&event->block_of_range);
     }
     pk_vec_free(&blocks->events);
-    pk_spots_deinit(&blocks->spots);
+    pk_named_insns_deinit(&blocks->insns);
 }
 
 /* ---- Counting by id ---- */
@@ -80,9 +80,10 @@ static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
 
 /* ---- Naming, at a segment's end ---- */
 
-/* `start` and `end` are spots; a start of 0 is unknown. */
-static struct pk_block_cost *merge(struct pk_event_blocks *event, const struct pk_spots *spots,
-                                   uint32_t start, uint32_t end, uint64_t cost, uint64_t count)
+/* `start` and `end` are instructions; a start of 0 is unknown. */
+static struct pk_block_cost *merge(struct pk_event_blocks *event,
+                                   const struct pk_named_insns *insns, uint32_t start, uint32_t end,
+                                   uint64_t cost, uint64_t count)
 {
     uint64_t number = pk_map_get(&event->block_of_range, pk_pair(start, end));
     if (!number) {
@@ -91,9 +92,9 @@ static struct pk_block_cost *merge(struct pk_event_blocks *event, const struct p
         pk_map_put(&event->block_of_range, pk_pair(start, end), number);
     }
     struct pk_block_cost *block = &event->blocks.items[number - 1];
-    block->end = spots->spots.items[end];
+    block->end = insns->insns.items[end];
     if (start)
-        block->start = spots->spots.items[start];
+        block->start = insns->insns.items[start];
     block->lowest_start = block->start.offset;
     block->cost += cost;
     block->count += count;
@@ -108,7 +109,7 @@ static bool is_in_kernel(const struct pk_dictionary *dictionary, struct pk_frame
            (kind == PK_OBJECT_UNKNOWN && frame.offset > INT64_MAX);
 }
 
-static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
+static void name_jumps(struct pk_event_blocks *event, struct pk_named_insns *insns,
                        const struct pk_dictionary *dictionary)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map calls = {0};
@@ -121,43 +122,43 @@ static void name_jumps(struct pk_event_blocks *event, struct pk_spots *spots,
         uint32_t last = dictionary->jumps[pk_later_jump(pair)].from;
         struct pk_frame from = dictionary->frames[first], to = dictionary->frames[last];
         bool has_start = first && from.symbol == to.symbol && from.offset < to.offset;
-        uint32_t start = has_start ? pk_spots_add_frame(spots, dictionary, first) : 0;
-        uint32_t end = pk_spots_add_frame(spots, dictionary, last);
-        struct pk_block_cost *block = merge(event, spots, start, end, pair->cost, pair->count);
+        uint32_t start = has_start ? pk_named_insns_add_frame(insns, dictionary, first) : 0;
+        uint32_t end = pk_named_insns_add_frame(insns, dictionary, last);
+        struct pk_block_cost *block = merge(event, insns, start, end, pair->cost, pair->count);
         block->ends_in_call |= pk_map_get(&calls, last) != 0;
         block->is_kernel_time = event->user_branches_only && is_in_kernel(dictionary, to);
     }
 }
 
-static void name_frame(struct pk_event_blocks *event, struct pk_spots *spots,
+static void name_frame(struct pk_event_blocks *event, struct pk_named_insns *insns,
                        const struct pk_dictionary *dictionary, uint32_t frame)
 {
     const struct pk_frame_tally *tally = &event->tally.frames.items[frame];
     uint32_t symbol = dictionary->frames[frame].symbol;
     uint32_t id = pk_frame_detail(dictionary, frame).block;
     if (!id) {
-        uint32_t whole = pk_spots_add(spots, dictionary, symbol, PK_NO_OFFSET, 0);
-        merge(event, spots, 0, whole, tally->period, tally->samples);
+        uint32_t whole = pk_named_insns_add(insns, dictionary, symbol, PK_NO_OFFSET, 0);
+        merge(event, insns, 0, whole, tally->period, tally->samples);
         return;
     }
     const struct pk_block *block = &dictionary->blocks[id];
     uint64_t last = (uint64_t)block->start_offset + block->length;
     uint32_t start =
-        pk_spots_add(spots, dictionary, symbol, block->start_offset, block->start_location);
-    uint32_t end = pk_spots_add(spots, dictionary, symbol, last, block->end_location);
-    merge(event, spots, start, end, tally->period, tally->samples);
+        pk_named_insns_add(insns, dictionary, symbol, block->start_offset, block->start_location);
+    uint32_t end = pk_named_insns_add(insns, dictionary, symbol, last, block->end_location);
+    merge(event, insns, start, end, tally->period, tally->samples);
 }
 
 static void end_segment(struct pk_blocks *blocks, const struct pk_dictionary *dictionary)
 {
     pk_vec_each(event, &blocks->events) {
-        name_jumps(event, &blocks->spots, dictionary);
+        name_jumps(event, &blocks->insns, dictionary);
         for (uint32_t frame = 0; frame < event->tally.frames.count; frame++)
             if (event->tally.frames.items[frame].samples)
-                name_frame(event, &blocks->spots, dictionary, frame);
+                name_frame(event, &blocks->insns, dictionary, frame);
         pk_block_tally_clear(&event->tally);
     }
-    pk_spots_end_segment(&blocks->spots);
+    pk_named_insns_end_segment(&blocks->insns);
 }
 
 /* ---- Ranking ---- */
@@ -167,7 +168,7 @@ static int compare_blocks(const void *first, const void *second)
     const struct pk_block_cost *a = first;
     const struct pk_block_cost *b = second;
     int order =
-        a->cost != b->cost ? PK_COMPARE(b->cost, a->cost) : pk_spot_compare(&a->end, &b->end);
+        a->cost != b->cost ? PK_COMPARE(b->cost, a->cost) : pk_named_insn_compare(&a->end, &b->end);
     return order ? order : PK_COMPARE(a->start.offset, b->start.offset);
 }
 
@@ -208,7 +209,7 @@ char *pk_block_format_range(const struct pk_block_cost *block)
 {
     if (block->end.offset == PK_NO_OFFSET)
         return pk_format("[all of %s]", block->end.symbol ? block->end.symbol : "the unnamed code");
-    PK_AUTO_FREE char *start = pk_spot_format(&block->start);
-    PK_AUTO_FREE char *end = pk_spot_format(&block->end);
+    PK_AUTO_FREE char *start = pk_named_insn_format(&block->start);
+    PK_AUTO_FREE char *end = pk_named_insn_format(&block->end);
     return pk_format("[%s -> %s]", start, end);
 }

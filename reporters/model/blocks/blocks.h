@@ -4,14 +4,14 @@
 #include "filters/select/scan.h"
 #include "format/support/map.h"
 #include "reporters/model/blocks/block_tally.h"
-#include "reporters/model/blocks/spots.h"
+#include "reporters/model/blocks/named_insns.h"
 
 struct pk_block_cost {
     /*
      * The first and last instructions. From branches, the start's offset may be unknown. From
      * samples, both are unknown in the one block that stands for a function without its code.
      */
-    struct pk_spot start, end;
+    struct pk_named_insn start, end;
     uint64_t cost, count;  /* see enum pk_block_basis; count is never 0 */
     uint64_t lowest_start; /* the lowest offset recorded as its start, however seldom */
     bool ends_in_call;
@@ -34,7 +34,8 @@ struct pk_event_blocks {
 
     /* While reading. */
     struct pk_block_tally tally;
-    struct pk_map block_of_range; /* the spots of its start and end to a block's index, from 1 */
+    struct pk_map
+        block_of_range; /* the instructions of its start and end to a block's index, from 1 */
     bool user_branches_only;
 };
 
@@ -43,7 +44,7 @@ struct pk_blocks {
     bool ignore_branches;
     bool by_start;                         /* blocks with one end and different starts stay apart */
     PK_VEC(struct pk_event_blocks) events; /* one for each event of the scan's summary */
-    struct pk_spots spots;
+    struct pk_named_insns insns;
 };
 
 void pk_blocks_deinit(struct pk_blocks *blocks);

@@ -8,7 +8,7 @@ void pk_branch_profile_deinit(struct pk_branch_profile *profile)
         pk_map_deinit(&event->branch_of_ends);
     }
     pk_vec_free(&profile->events);
-    pk_spots_deinit(&profile->spots);
+    pk_named_insns_deinit(&profile->insns);
 }
 
 static void add_counts(struct pk_branch_counts *sum, struct pk_branch_counts counts)
@@ -42,13 +42,13 @@ static void add_batch(struct pk_branch_profile *profile, const struct pk_step *s
     }
 }
 
-static void merge(struct pk_event_branches *event, const struct pk_spots *spots, uint32_t from,
-                  uint32_t to, struct pk_branch_counts counts)
+static void merge(struct pk_event_branches *event, const struct pk_named_insns *insns,
+                  uint32_t from, uint32_t to, struct pk_branch_counts counts)
 {
     uint64_t number = pk_map_get(&event->branch_of_ends, pk_pair(from, to));
     if (!number) {
         pk_vec_push(&event->branches,
-                    {.from = spots->spots.items[from], .to = spots->spots.items[to]});
+                    {.from = insns->insns.items[from], .to = insns->insns.items[to]});
         number = event->branches.count;
         pk_map_put(&event->branch_of_ends, pk_pair(from, to), number);
     }
@@ -64,13 +64,13 @@ static void end_segment(struct pk_branch_profile *profile, const struct pk_dicti
             if (!event->of_jump.items[id].taken)
                 continue;
             struct pk_jump jump = dictionary->jumps[id];
-            uint32_t from = pk_spots_add_frame(&profile->spots, dictionary, jump.from);
-            uint32_t to = pk_spots_add_frame(&profile->spots, dictionary, jump.to);
-            merge(event, &profile->spots, from, to, event->of_jump.items[id]);
+            uint32_t from = pk_named_insns_add_frame(&profile->insns, dictionary, jump.from);
+            uint32_t to = pk_named_insns_add_frame(&profile->insns, dictionary, jump.to);
+            merge(event, &profile->insns, from, to, event->of_jump.items[id]);
         }
         event->of_jump.count = 0;
     }
-    pk_spots_end_segment(&profile->spots);
+    pk_named_insns_end_segment(&profile->insns);
 }
 
 static int compare_branches(const void *first, const void *second)
@@ -79,8 +79,8 @@ static int compare_branches(const void *first, const void *second)
     const struct pk_branch_cost *b = second;
     int order = PK_COMPARE(b->counts.taken, a->counts.taken);
     if (!order)
-        order = pk_spot_compare(&a->from, &b->from);
-    return order ? order : pk_spot_compare(&a->to, &b->to);
+        order = pk_named_insn_compare(&a->from, &b->from);
+    return order ? order : pk_named_insn_compare(&a->to, &b->to);
 }
 
 struct pk_error *pk_branch_profile_read(struct pk_scan *scan, struct pk_branch_profile *profile)

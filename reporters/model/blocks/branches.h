@@ -3,7 +3,7 @@
 
 #include "filters/select/scan.h"
 #include "format/support/map.h"
-#include "reporters/model/blocks/spots.h"
+#include "reporters/model/blocks/named_insns.h"
 
 struct pk_branch_counts {
     uint64_t taken;
@@ -12,7 +12,7 @@ struct pk_branch_counts {
 };
 
 struct pk_branch_cost {
-    struct pk_spot from, to;
+    struct pk_named_insn from, to;
     struct pk_branch_counts counts;
 };
 
@@ -23,13 +23,13 @@ struct pk_event_branches {
 
     /* While reading. */
     PK_VEC(struct pk_branch_counts) of_jump;
-    struct pk_map branch_of_ends; /* a pair of spots to the branch's index, from 1 */
+    struct pk_map branch_of_ends; /* a pair of instructions to the branch's index, from 1 */
 };
 
 /* Zeroed, it is empty. */
 struct pk_branch_profile {
     PK_VEC(struct pk_event_branches) events; /* one for each event of the scan's summary */
-    struct pk_spots spots;
+    struct pk_named_insns insns;
 };
 
 void pk_branch_profile_deinit(struct pk_branch_profile *profile);

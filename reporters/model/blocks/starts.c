@@ -57,7 +57,7 @@ static struct pk_block_cost join(const struct pk_block_cost *parts, size_t count
 {
     struct pk_block_cost whole = *parts;
     whole.cost = whole.count = 0;
-    whole.start = (struct pk_spot){.offset = PK_NO_OFFSET};
+    whole.start = (struct pk_named_insn){.offset = PK_NO_OFFSET};
     uint64_t most = 0;
     for (const struct pk_block_cost *part = parts; part < parts + count; part++) {
         whole.cost += part->cost;

@@ -26,16 +26,18 @@ enum pass {
     LAST_LINE, /* the first instruction of a block may never have been seen */
 };
 
-static void list_candidates(const struct pk_event_blocks *blocks, struct pk_places *places,
-                            candidate_vec *candidates)
+static void list_candidates(const struct pk_event_blocks *blocks,
+                            struct pk_named_frames *named_frames, candidate_vec *candidates)
 {
     pk_vec_each(block, &blocks->blocks) {
-        const struct pk_spot *end = &block->end;
-        struct pk_place place = {0};
-        place.dso = pk_strings_intern_text(&places->texts, end->dso ? end->dso : "");
-        place.symbol = pk_strings_intern_text(&places->texts, end->symbol ? end->symbol : "");
+        const struct pk_named_insn *end = &block->end;
+        struct pk_named_frame named_frame = {0};
+        named_frame.dso = pk_strings_intern_text(&named_frames->texts, end->dso ? end->dso : "");
+        named_frame.symbol =
+            pk_strings_intern_text(&named_frames->texts, end->symbol ? end->symbol : "");
         pk_vec_push(candidates, (struct candidate){.block = block,
-                                                   .function = pk_places_intern(places, &place)});
+                                                   .function = pk_named_frames_intern(
+                                                       named_frames, &named_frame)});
     }
 }
 
@@ -47,10 +49,10 @@ static int compare_by_function(const void *first, const void *second)
                                       : PK_COMPARE(a->block, b->block);
 }
 
-static void group_by_function(candidate_vec *candidates, const pk_u32_vec *common_of_place)
+static void group_by_function(candidate_vec *candidates, const pk_u32_vec *common_of_named_frame)
 {
     pk_vec_each(candidate, candidates)
-        candidate->function = common_of_place->items[candidate->function];
+        candidate->function = common_of_named_frame->items[candidate->function];
     pk_vec_sort(candidates, compare_by_function);
 }
 
@@ -102,7 +104,7 @@ static int compare_in_pass(const void *first, const void *second)
 static void sort_for_pass(struct group group, enum pass pass, int64_t shift)
 {
     for (struct candidate *at = group.items; at < group.items + group.count; at++) {
-        const struct pk_spot *end = &at->block->end;
+        const struct pk_named_insn *end = &at->block->end;
         bool by_lines = end->line != 0;
         at->key[0] = by_lines ? end->line + shift : INT64_MIN;
         at->key[1] = by_lines && pass != LAST_LINE ? line_span(at->block) : 0;
@@ -169,14 +171,14 @@ static void pair_functions(struct pk_block_pairing *pairing, const candidate_vec
 void pk_block_pairing_init(struct pk_block_pairing *pairing, const struct pk_event_blocks *base,
                            const struct pk_event_blocks *newer)
 {
-    PK_CLEANUP(pk_places_deinit) struct pk_places base_places = {0};
-    PK_CLEANUP(pk_places_deinit) struct pk_places new_places = {0};
+    PK_CLEANUP(pk_named_frames_deinit) struct pk_named_frames base_named_frames = {0};
+    PK_CLEANUP(pk_named_frames_deinit) struct pk_named_frames new_named_frames = {0};
     PK_CLEANUP(pk_vec_free) candidate_vec before = {0};
     PK_CLEANUP(pk_vec_free) candidate_vec after = {0};
-    list_candidates(base, &base_places, &before);
-    list_candidates(newer, &new_places, &after);
+    list_candidates(base, &base_named_frames, &before);
+    list_candidates(newer, &new_named_frames, &after);
     *pairing = (struct pk_block_pairing){0};
-    pk_pairing_init(&pairing->functions, &base_places, &new_places);
+    pk_pairing_init(&pairing->functions, &base_named_frames, &new_named_frames);
     group_by_function(&before, &pairing->functions.of_base);
     group_by_function(&after, &pairing->functions.of_new);
     pair_functions(pairing, &before, &after);

@@ -6,7 +6,7 @@
 
 struct pk_block_pair {
     const struct pk_block_cost *base, *newer; /* either may be NULL */
-    uint32_t function;                        /* a place of the pairing */
+    uint32_t function;                        /* a named frame of the pairing */
 };
 
 struct pk_block_pairing {

@@ -1,5 +1,7 @@
 #include "reporters/model/diff/gaps.h"
 
+#include <math.h>
+
 #include "reporters/model/summary/runs.h"
 
 /* The kernel lifts a throttle at its next tick, and has at least 100 of them a second. */

@@ -6,47 +6,50 @@ enum {
 
 void pk_call_tree_deinit(struct pk_call_tree *tree)
 {
-    pk_places_deinit(&tree->places);
+    pk_named_frames_deinit(&tree->named_frames);
     pk_rows_deinit(&tree->nodes);
     pk_vec_free(&tree->known);
     pk_vec_free(&tree->resolved);
     pk_vec_free(&tree->path);
 }
 
-uint32_t pk_call_tree_child(struct pk_call_tree *tree, uint32_t parent, uint32_t place)
+uint32_t pk_call_tree_child(struct pk_call_tree *tree, uint32_t parent, uint32_t named_frame)
 {
-    return pk_rows_intern(&tree->nodes, &(struct pk_node){parent, place}, sizeof(struct pk_node));
+    return pk_rows_intern(&tree->nodes, &(struct pk_node){parent, named_frame},
+                          sizeof(struct pk_node));
 }
 
 /* `parent` is not 0, so an empty slot never matches. */
 static inline uint32_t find_child(struct pk_call_tree *tree, size_t slot, uint32_t parent,
-                                  uint32_t place)
+                                  uint32_t named_frame)
 {
     struct pk_known_child *known = &tree->known.items[slot];
-    if (known->node.parent != parent || known->node.place != place)
-        *known = (struct pk_known_child){{parent, place}, pk_call_tree_child(tree, parent, place)};
+    if (known->node.parent != parent || known->node.named_frame != named_frame)
+        *known = (struct pk_known_child){{parent, named_frame},
+                                         pk_call_tree_child(tree, parent, named_frame)};
     return known->id;
 }
 
 static inline uint32_t add_frame(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
                                  uint32_t node, uint32_t frame)
 {
-    struct pk_chain chain = pk_places_of_frame(&tree->places, dictionary, frame);
+    struct pk_chain chain = pk_named_frames_of_frame(&tree->named_frames, dictionary, frame);
     for (uint32_t i = 0; i < chain.count; i++) {
-        size_t slot = (node * 0x9e3779b1U + chain.places[i] * 0x85ebca6bU) >> (32 - KNOWN_BITS);
-        node = find_child(tree, slot, node, chain.places[i]);
+        size_t slot =
+            (node * 0x9e3779b1U + chain.named_frames[i] * 0x85ebca6bU) >> (32 - KNOWN_BITS);
+        node = find_child(tree, slot, node, chain.named_frames[i]);
     }
     return node;
 }
 
-/* A root's leaves come together, so a slot for each place never misses twice. */
+/* A root's leaves come together, so a slot for each named frame never misses twice. */
 static uint32_t add_leaf(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
                          uint32_t root, uint32_t frame)
 {
-    uint32_t place = pk_places_of_leaf(&tree->places, dictionary, frame);
-    if (place >= tree->known.count)
-        pk_vec_extend(&tree->known, pk_places_count(&tree->places));
-    return find_child(tree, place, root, place);
+    uint32_t named_frame = pk_named_frames_of_leaf(&tree->named_frames, dictionary, frame);
+    if (named_frame >= tree->known.count)
+        pk_vec_extend(&tree->known, pk_named_frames_count(&tree->named_frames));
+    return find_child(tree, named_frame, root, named_frame);
 }
 
 uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
@@ -76,5 +79,5 @@ uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_diction
 void pk_call_tree_end_segment(struct pk_call_tree *tree)
 {
     tree->resolved.count = 0;
-    pk_places_end_segment(&tree->places);
+    pk_named_frames_end_segment(&tree->named_frames);
 }

@@ -1,9 +1,10 @@
 #include "reporters/model/profile/code_class.h"
 
-enum pk_code_class pk_code_class_of(const struct pk_places *places, uint32_t place)
+enum pk_code_class pk_code_class_of(const struct pk_named_frames *named_frames,
+                                    uint32_t named_frame)
 {
-    struct pk_place row = pk_places_get(places, place);
-    const char *dso = pk_places_text(places, row.dso);
+    struct pk_named_frame row = pk_named_frames_get(named_frames, named_frame);
+    const char *dso = pk_named_frames_text(named_frames, row.dso);
     switch (row.kind) {
     case PK_OBJECT_FILE:
         return dso && strstr(dso, ".so") ? PK_CODE_LIBRARY : PK_CODE_PROGRAM;

@@ -1,7 +1,7 @@
-/* The broad sort of code that a place is in, which pictures show by colour. */
+/* The broad sort of code that a named frame is in, which pictures show by colour. */
 #pragma once
 
-#include "reporters/model/profile/places.h"
+#include "reporters/model/profile/named_frames.h"
 
 enum pk_code_class {
     PK_CODE_PROGRAM,
@@ -11,4 +11,5 @@ enum pk_code_class {
     PK_CODE_OTHER,
 };
 
-enum pk_code_class pk_code_class_of(const struct pk_places *places, uint32_t place);
+enum pk_code_class pk_code_class_of(const struct pk_named_frames *named_frames,
+                                    uint32_t named_frame);

@@ -28,8 +28,9 @@ struct function {
 };
 
 struct matcher {
-    struct pk_places *common;
-    PK_VEC(struct pk_place) places[SIDES]; /* in the common texts, but for nameless symbols */
+    struct pk_named_frames *common;
+    /* In the common texts, but for nameless symbols. */
+    PK_VEC(struct pk_named_frame) named_frames[SIDES];
     PK_VEC(struct object) objects;
     struct pk_output scratch;
     pk_u32_vec copies; /* of the texts of the side in hand */
@@ -51,47 +52,49 @@ static uint32_t stable_text(struct matcher *matcher, const char *name,
     return intern_scratch(matcher);
 }
 
-static uint32_t copy_text(struct matcher *matcher, const struct pk_places *source, uint32_t text)
+static uint32_t copy_text(struct matcher *matcher, const struct pk_named_frames *source,
+                          uint32_t text)
 {
     uint32_t *copy = &matcher->copies.items[text];
-    return *copy ? *copy : (*copy = pk_places_copy_text(matcher->common, source, text));
+    return *copy ? *copy : (*copy = pk_named_frames_copy_text(matcher->common, source, text));
 }
 
-static struct pk_place stable_place(struct matcher *matcher, const struct pk_places *source,
-                                    uint32_t id)
+static struct pk_named_frame stable_named_frame(struct matcher *matcher,
+                                                const struct pk_named_frames *source, uint32_t id)
 {
     struct pk_strings *texts = &matcher->common->texts;
-    struct pk_place place = pk_places_get(source, id);
-    const char *symbol = pk_places_text(source, place.symbol);
-    const char *file = pk_places_text(source, place.file);
+    struct pk_named_frame named_frame = pk_named_frames_get(source, id);
+    const char *symbol = pk_named_frames_text(source, named_frame.symbol);
+    const char *file = pk_named_frames_text(source, named_frame.file);
     /* JIT code is named after its process, or by jitdump after each function. */
-    bool is_jit = place.kind == PK_OBJECT_JIT ||
-                  (place.dso && strncmp(pk_places_text(source, place.dso), "jitted-", 7) == 0);
-    place.dso =
-        is_jit ? pk_strings_intern_text(texts, "[JIT]") : copy_text(matcher, source, place.dso);
-    place.build_id = copy_text(matcher, source, place.build_id);
-    if (!(place.flags & PK_PLACE_NAMELESS))
-        place.symbol = stable_text(matcher, symbol, pk_stable_function_name);
-    place.file = file ? pk_strings_intern_text(texts, basename(file)) : 0;
-    return place;
+    bool is_jit = named_frame.kind == PK_OBJECT_JIT ||
+                  (named_frame.dso &&
+                   strncmp(pk_named_frames_text(source, named_frame.dso), "jitted-", 7) == 0);
+    named_frame.dso = is_jit ? pk_strings_intern_text(texts, "[JIT]")
+                             : copy_text(matcher, source, named_frame.dso);
+    named_frame.build_id = copy_text(matcher, source, named_frame.build_id);
+    if (!(named_frame.flags & PK_NAMED_FRAME_NAMELESS))
+        named_frame.symbol = stable_text(matcher, symbol, pk_stable_function_name);
+    named_frame.file = file ? pk_strings_intern_text(texts, basename(file)) : 0;
+    return named_frame;
 }
 
-static void add_side(struct matcher *matcher, enum side side, const struct pk_places *source)
+static void add_side(struct matcher *matcher, enum side side, const struct pk_named_frames *source)
 {
     matcher->copies.count = 0;
     pk_vec_extend(&matcher->copies, source->texts.rows.count + 1);
-    pk_vec_reserve(&matcher->places[side], pk_places_count(source));
-    for (uint32_t id = 0; id < pk_places_count(source); id++) {
-        struct pk_place place = stable_place(matcher, source, id);
-        pk_vec_push(&matcher->places[side], place);
-        pk_vec_extend(&matcher->objects, place.dso + 1);
-        struct object *object = &matcher->objects.items[place.dso];
+    pk_vec_reserve(&matcher->named_frames[side], pk_named_frames_count(source));
+    for (uint32_t id = 0; id < pk_named_frames_count(source); id++) {
+        struct pk_named_frame named_frame = stable_named_frame(matcher, source, id);
+        pk_vec_push(&matcher->named_frames[side], named_frame);
+        pk_vec_extend(&matcher->objects, named_frame.dso + 1);
+        struct object *object = &matcher->objects.items[named_frame.dso];
         bool is_known = object->on_side[BASE] || object->on_side[NEW];
-        object->mixes_builds |= is_known && object->build_id != place.build_id;
-        object->build_id = place.build_id;
+        object->mixes_builds |= is_known && object->build_id != named_frame.build_id;
+        object->build_id = named_frame.build_id;
         object->on_side[side] = true;
         if (object->on_side[BASE] && object->on_side[NEW])
-            object->partner = place.dso;
+            object->partner = named_frame.dso;
     }
 }
 
@@ -117,8 +120,8 @@ static void pair_by_name(struct matcher *matcher)
         for (uint32_t dso = 0; dso < matcher->objects.count; dso++) {
             if (!is_single(matcher, dso, side))
                 continue;
-            uint32_t stem =
-                stable_text(matcher, pk_places_text(matcher->common, dso), pk_stable_object_name);
+            uint32_t stem = stable_text(matcher, pk_named_frames_text(matcher->common, dso),
+                                        pk_stable_object_name);
             pk_map_put(&by_stem[side], stem, pk_map_get(&by_stem[side], stem) ? ambiguous : dso);
         }
     }
@@ -142,10 +145,10 @@ static int compare_functions(const void *left, const void *right)
 static void list_functions(struct matcher *matcher, struct pk_rows *functions)
 {
     for (enum side side = BASE; side < SIDES; side++)
-        pk_vec_each(place, &matcher->places[side])
-            if (place->symbol && !(place->flags & PK_PLACE_NAMELESS) &&
-                is_single(matcher, place->dso, side))
-                pk_rows_intern(functions, &(struct function){place->symbol, place->dso},
+        pk_vec_each(named_frame, &matcher->named_frames[side])
+            if (named_frame->symbol && !(named_frame->flags & PK_NAMED_FRAME_NAMELESS) &&
+                is_single(matcher, named_frame->dso, side))
+                pk_rows_intern(functions, &(struct function){named_frame->symbol, named_frame->dso},
                                sizeof(struct function));
     struct function *items = functions->items;
     for (size_t i = 1; i < functions->count; i++)
@@ -209,16 +212,17 @@ static void pair_by_functions(struct matcher *matcher)
 static uint32_t lone_unsampled_name(const struct matcher *matcher, enum side side)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map of_other = {0};
-    pk_vec_each(place, &matcher->places[side == BASE ? NEW : BASE])
-        if (place->flags & PK_PLACE_UNSAMPLED)
-            pk_map_put(&of_other, place->symbol, true);
+    pk_vec_each(named_frame, &matcher->named_frames[side == BASE ? NEW : BASE])
+        if (named_frame->flags & PK_NAMED_FRAME_UNSAMPLED)
+            pk_map_put(&of_other, named_frame->symbol, true);
     uint32_t lone = 0;
-    pk_vec_each(place, &matcher->places[side]) {
-        if (!(place->flags & PK_PLACE_UNSAMPLED) || pk_map_get(&of_other, place->symbol))
+    pk_vec_each(named_frame, &matcher->named_frames[side]) {
+        if (!(named_frame->flags & PK_NAMED_FRAME_UNSAMPLED) ||
+            pk_map_get(&of_other, named_frame->symbol))
             continue;
-        if (lone && lone != place->symbol)
+        if (lone && lone != named_frame->symbol)
             return 0;
-        lone = place->symbol;
+        lone = named_frame->symbol;
     }
     return lone;
 }
@@ -230,9 +234,9 @@ static void pair_unsampled_names(struct matcher *matcher)
     uint32_t newer = base ? lone_unsampled_name(matcher, NEW) : 0;
     if (!newer)
         return;
-    pk_vec_each(place, &matcher->places[BASE])
-        if (place->symbol == base)
-            place->symbol = newer;
+    pk_vec_each(named_frame, &matcher->named_frames[BASE])
+        if (named_frame->symbol == base)
+            named_frame->symbol = newer;
 }
 
 /* A function known only by its offset in `dso`: that means nothing in another build. */
@@ -242,37 +246,37 @@ static uint32_t nameless_symbol(struct matcher *matcher, const char *symbol, uin
         return 0;
     matcher->scratch.text.count = 0;
     pk_output_char(&matcher->scratch, '[');
-    pk_output_text(&matcher->scratch, dso ? pk_places_text(matcher->common, dso) : "");
+    pk_output_text(&matcher->scratch, dso ? pk_named_frames_text(matcher->common, dso) : "");
     pk_output_text(&matcher->scratch, strrchr(symbol, '+'));
     return intern_scratch(matcher);
 }
 
-static void map_side(struct matcher *matcher, enum side side, const struct pk_places *source,
+static void map_side(struct matcher *matcher, enum side side, const struct pk_named_frames *source,
                      pk_u32_vec *ids)
 {
-    pk_vec_each(place, &matcher->places[side]) {
-        uint32_t partner = matcher->objects.items[place->dso].partner;
-        struct pk_place common = {
-            .offset = place->offset,
-            .dso = partner ? partner : place->dso,
-            .kind = place->kind,
-            .symbol = place->symbol,
-            .file = place->file,
-            .line = place->line,
-            .flags = place->flags & PK_PLACE_UNSAMPLED,
+    pk_vec_each(named_frame, &matcher->named_frames[side]) {
+        uint32_t partner = matcher->objects.items[named_frame->dso].partner;
+        struct pk_named_frame common = {
+            .offset = named_frame->offset,
+            .dso = partner ? partner : named_frame->dso,
+            .kind = named_frame->kind,
+            .symbol = named_frame->symbol,
+            .file = named_frame->file,
+            .line = named_frame->line,
+            .flags = named_frame->flags & PK_NAMED_FRAME_UNSAMPLED,
         };
-        if (place->flags & PK_PLACE_NAMELESS)
-            common.symbol =
-                nameless_symbol(matcher, pk_places_text(source, place->symbol), common.dso);
-        pk_vec_push(ids, pk_places_intern(matcher->common, &common));
+        if (named_frame->flags & PK_NAMED_FRAME_NAMELESS)
+            common.symbol = nameless_symbol(
+                matcher, pk_named_frames_text(source, named_frame->symbol), common.dso);
+        pk_vec_push(ids, pk_named_frames_intern(matcher->common, &common));
     }
 }
 
-void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
-                     const struct pk_places *newer)
+void pk_pairing_init(struct pk_pairing *pairing, const struct pk_named_frames *base,
+                     const struct pk_named_frames *newer)
 {
-    *pairing = (struct pk_pairing){.places.grain = newer->grain};
-    struct matcher matcher = {.common = &pairing->places, .scratch = PK_OUTPUT_IN_MEMORY};
+    *pairing = (struct pk_pairing){.named_frames.granularity = newer->granularity};
+    struct matcher matcher = {.common = &pairing->named_frames, .scratch = PK_OUTPUT_IN_MEMORY};
     add_side(&matcher, BASE, base);
     add_side(&matcher, NEW, newer);
     pair_by_name(&matcher);
@@ -280,8 +284,8 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
     pair_unsampled_names(&matcher);
     map_side(&matcher, BASE, base, &pairing->of_base);
     map_side(&matcher, NEW, newer, &pairing->of_new);
-    pk_vec_free(&matcher.places[BASE]);
-    pk_vec_free(&matcher.places[NEW]);
+    pk_vec_free(&matcher.named_frames[BASE]);
+    pk_vec_free(&matcher.named_frames[NEW]);
     pk_vec_free(&matcher.objects);
     pk_vec_free(&matcher.copies);
     pk_output_deinit(&matcher.scratch);
@@ -289,7 +293,7 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_places *base,
 
 void pk_pairing_deinit(struct pk_pairing *pairing)
 {
-    pk_places_deinit(&pairing->places);
+    pk_named_frames_deinit(&pairing->named_frames);
     pk_vec_free(&pairing->of_base);
     pk_vec_free(&pairing->of_new);
 }

@@ -1,7 +1,7 @@
 #include "reporters/model/profile/profile.h"
 
 #include "format/stream.h"
-#include "reporters/model/profile/wait_site.h"
+#include "reporters/model/profile/blocking_call.h"
 
 #define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
 
@@ -9,7 +9,7 @@ void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options
 {
     *profile = (struct pk_profile){
         .options = *options,
-        .tree = {.places.grain = options->grain, .leaves_only = !options->stacks},
+        .tree = {.named_frames.granularity = options->granularity, .leaves_only = !options->stacks},
         .epoch = 1,
     };
 }
@@ -29,8 +29,8 @@ void pk_profile_deinit(struct pk_profile *profile)
 
 uint32_t pk_profile_wants(const struct pk_profile_options *options)
 {
-    return PK_WANT_COST | PK_WANT_STACK | pk_grain_wants(options->grain) |
-           (options->grain & PK_GRAIN_ADDRESSES ? 0U : PK_WANT_UNPLACED) |
+    return PK_WANT_COST | PK_WANT_STACK | pk_granularity_wants(options->granularity) |
+           (options->granularity & PK_GRANULARITY_ADDRESSES ? 0U : PK_WANT_UNPLACED) |
            (options->split & BY_THREAD ? PK_WANT_THREAD : 0U) |
            (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
 }
@@ -131,10 +131,10 @@ static struct pk_context group_at(const struct pk_profile *profile, uint32_t gro
 static uint32_t root_of_context(struct pk_profile *profile, const struct pk_step *step,
                                 struct pk_context context)
 {
-    struct pk_places *places = &profile->tree.places;
-    context.comm = pk_places_string(places, step->dictionary, context.comm);
+    struct pk_named_frames *named_frames = &profile->tree.named_frames;
+    context.comm = pk_named_frames_string(named_frames, step->dictionary, context.comm);
     if (profile->options.split & PK_SPLIT_HOST)
-        context.host = pk_strings_intern_text(&places->texts, step->run->host);
+        context.host = pk_strings_intern_text(&named_frames->texts, step->run->host);
     return add_root(profile, &context);
 }
 
@@ -146,7 +146,7 @@ static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *
 
 static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t root)
 {
-    return &profile->cost_of_context.items[pk_call_tree_node(&profile->tree, root).place];
+    return &profile->cost_of_context.items[pk_call_tree_node(&profile->tree, root).named_frame];
 }
 
 static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk_cost cost)
@@ -156,7 +156,7 @@ static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk
     pk_cost_add(&profile->self.items[node], cost);
 }
 
-static void settle_steady(struct pk_profile *profile, const struct pk_step *step)
+static void resolve_steady(struct pk_profile *profile, const struct pk_step *step)
 {
     const struct pk_tally *tally = &profile->tally;
     uint32_t root = root_of_group(profile, step, tally->steady_group);
@@ -172,19 +172,22 @@ static void settle_steady(struct pk_profile *profile, const struct pk_step *step
     pk_cost_add(cost_of_root(profile, root), (struct pk_cost){total, total * period});
 }
 
-/* Without stacks, only thread names tell such time apart, so the place has the name if need be. */
-static void settle_unsampled(struct pk_profile *profile, const struct pk_step *step)
+/* Without stacks, only thread names tell such time apart, so the named frame has the name if need
+ * be. */
+static void resolve_unsampled(struct pk_profile *profile, const struct pk_step *step)
 {
-    struct pk_places *places = &profile->tree.places;
+    struct pk_named_frames *named_frames = &profile->tree.named_frames;
     pk_vec_each(unsampled, &profile->unsampled) {
         uint32_t root = root_of_group(profile, step, unsampled->group);
-        uint32_t comm = profile->options.split & PK_SPLIT_COMM
-                            ? 0
-                            : pk_places_string(places, step->dictionary, unsampled->comm);
-        uint32_t place = pk_places_unsampled(places, pk_places_text(places, comm));
+        uint32_t comm =
+            profile->options.split & PK_SPLIT_COMM
+                ? 0
+                : pk_named_frames_string(named_frames, step->dictionary, unsampled->comm);
+        uint32_t named_frame =
+            pk_named_frames_unsampled(named_frames, pk_named_frames_text(named_frames, comm));
         struct pk_cost cost = {.period = unsampled->period};
         pk_cost_add(cost_of_root(profile, root), cost);
-        add_cost(profile, pk_call_tree_child(&profile->tree, root, place), cost);
+        add_cost(profile, pk_call_tree_child(&profile->tree, root, named_frame), cost);
     }
     profile->unsampled.count = 0;
 }
@@ -196,24 +199,25 @@ static void settle_wait(struct pk_profile *profile, const struct pk_step *step,
     struct pk_context context = group_at(profile, entry->group);
     bool by_comm = profile->options.split & PK_SPLIT_COMM;
     const char *comm = by_comm || !context.comm ? NULL : pk_string(step->dictionary, context.comm);
-    struct pk_wait_site site = pk_wait_site_of(&tree->places, &profile->wait_roles,
-                                               step->dictionary, entry->stack, context.wait, comm);
+    struct pk_blocking_call site =
+        pk_blocking_call_of(&tree->named_frames, &profile->wait_roles, step->dictionary,
+                            entry->stack, context.wait, comm);
     context.wait = site.call;
     context.comm = by_comm ? context.comm : 0;
     uint32_t root = root_of_context(profile, step, context);
     pk_cost_add(cost_of_root(profile, root), entry->cost);
     add_cost(profile,
-             tree->leaves_only ? pk_call_tree_child(tree, root, site.place)
+             tree->leaves_only ? pk_call_tree_child(tree, root, site.named_frame)
                                : pk_call_tree_resolve(tree, step->dictionary, root, entry->stack),
              entry->cost);
 }
 
-void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
+void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
 {
     struct pk_tally *tally = &profile->tally;
     uint32_t group = 0, root = 0;
     if (tally->steady_counts.count)
-        settle_steady(profile, step);
+        resolve_steady(profile, step);
     pk_tally_sort(tally, profile->groups.count);
     pk_vec_each(entry, &tally->entries) {
         if (group_at(profile, entry->group).wait) {
@@ -227,7 +231,7 @@ void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step)
                  pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
                  entry->cost);
     }
-    settle_unsampled(profile, step);
+    resolve_unsampled(profile, step);
     pk_tally_clear(tally);
     pk_rows_clear(&profile->groups);
 }
@@ -296,7 +300,7 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
     } else if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {
         add_samples(profile, step, &step->batch->samples);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
-        pk_profile_settle(profile, step);
+        pk_profile_resolve(profile, step);
         pk_call_tree_end_segment(&profile->tree);
     }
 }
@@ -317,9 +321,12 @@ static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *prof
     struct pk_context context = pk_profile_context(profile, root);
     if (context.epoch < first_epoch)
         return 0;
-    context.comm = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.comm);
-    context.host = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.host);
-    context.wait = pk_places_copy_text(&kept->tree.places, &profile->tree.places, context.wait);
+    context.comm = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
+                                             context.comm);
+    context.host = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
+                                             context.host);
+    context.wait = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
+                                             context.wait);
     uint32_t copy = add_root(kept, &context);
     *cost_of_root(kept, copy) = *cost_of_root(profile, root);
     return copy;
@@ -337,9 +344,10 @@ void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *pr
         if (!node.parent)
             copies[id] = copy_root(kept, profile, id, first_epoch);
         else if (copies[node.parent])
-            copies[id] = pk_call_tree_child(
-                &kept->tree, copies[node.parent],
-                pk_places_copy(&kept->tree.places, &profile->tree.places, node.place));
+            copies[id] = pk_call_tree_child(&kept->tree, copies[node.parent],
+                                            pk_named_frames_copy(&kept->tree.named_frames,
+                                                                 &profile->tree.named_frames,
+                                                                 node.named_frame));
         if (copies[id])
             add_cost(kept, copies[id], profile->self.items[id]);
     }

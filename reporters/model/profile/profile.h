@@ -18,16 +18,16 @@ enum pk_split {
 };
 
 struct pk_profile_options {
-    uint32_t split; /* enum pk_split */
-    uint32_t grain; /* enum pk_grain */
-    bool stacks;    /* keep callers; else only each sample's innermost function */
+    uint32_t split;       /* enum pk_split */
+    uint32_t granularity; /* enum pk_granularity */
+    bool stacks;          /* keep callers; else only each sample's innermost function */
 };
 
 /* The circumstances of a sample. What the profile is not split by is 0. */
 struct pk_context {
     uint32_t event;      /* index in the summary's events */
-    uint32_t comm, host; /* texts of the places */
-    uint32_t wait;       /* text: see struct pk_wait_site */
+    uint32_t comm, host; /* texts of the named frames */
+    uint32_t wait;       /* text: see struct pk_blocking_call */
     int32_t pid, tid;
     uint32_t cpu;
     uint32_t run;   /* index in the summary's runs */
@@ -48,7 +48,7 @@ struct pk_profile {
     pk_cost_vec cost_of_context;
     pk_cost_vec self;     /* for each node, of the samples that end there */
     uint32_t epoch;       /* from 1; a live report raises it as time passes */
-    pk_u8_vec wait_roles; /* for pk_wait_site_of() */
+    pk_u8_vec wait_roles; /* for pk_blocking_call_of() */
 
     /* For the open segment. */
     struct pk_tally tally;
@@ -70,14 +70,14 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step);
 struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan);
 
 /* Brings the samples up to this BATCH into the tree. The scan must have PK_WANT_SETTLED. */
-void pk_profile_settle(struct pk_profile *profile, const struct pk_step *step);
+void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step);
 
-/* A copy of a settled profile, without earlier epochs and the names that only they used. */
+/* A copy of a resolved profile, without earlier epochs and the names that only they used. */
 void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *profile,
                             uint32_t first_epoch);
 
 static inline struct pk_context pk_profile_context(const struct pk_profile *profile, uint32_t root)
 {
     return ((const struct pk_context *)
-                profile->contexts.items)[pk_call_tree_node(&profile->tree, root).place];
+                profile->contexts.items)[pk_call_tree_node(&profile->tree, root).named_frame];
 }

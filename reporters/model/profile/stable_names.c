@@ -44,11 +44,11 @@ static bool write_javascript_name(struct pk_output *out, const char *name)
     if (!rest || *rest == ':')
         return false;
     rest += strspn(rest, "*~^+'");
-    const char *position = strstr(rest, " /");
-    position = position ? position : strrchr(rest, ' ');
+    const char *iter = strstr(rest, " /");
+    iter = iter ? iter : strrchr(rest, ' ');
     pk_output_text(out, "JS:");
-    if (position && position > rest) {
-        pk_output_bytes(out, rest, (size_t)(position - rest));
+    if (iter && iter > rest) {
+        pk_output_bytes(out, rest, (size_t)(iter - rest));
     } else {
         const char *slash = strrchr(rest, '/');
         pk_output_text(out, slash ? slash + 1 : rest);

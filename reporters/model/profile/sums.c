@@ -28,18 +28,18 @@ struct key_state {
 
 struct walk {
     const struct pk_profile *profile;
-    const uint32_t *key_of_place;
+    const uint32_t *key_of_named_frame;
     struct pk_tree_index index;
     struct key_state *keys;
     pk_sum_vec *sums;
     bool is_truncated; /* the stack in hand */
 };
 
-bool pk_place_is_truncation(const struct pk_places *places, uint32_t place)
+bool pk_named_frame_is_truncation(const struct pk_named_frames *named_frames, uint32_t named_frame)
 {
-    struct pk_place row = pk_places_get(places, place);
+    struct pk_named_frame row = pk_named_frames_get(named_frames, named_frame);
     return row.kind == PK_OBJECT_MARKER && row.symbol &&
-           strcmp(pk_places_text(places, row.symbol), PK_MARKER_TRUNCATED) == 0;
+           strcmp(pk_named_frames_text(named_frames, row.symbol), PK_MARKER_TRUNCATED) == 0;
 }
 
 static void enter(struct walk *walk, uint32_t root, uint32_t node)
@@ -47,8 +47,8 @@ static void enter(struct walk *walk, uint32_t root, uint32_t node)
     const struct pk_call_tree *tree = &walk->profile->tree;
     struct pk_node row = pk_call_tree_node(tree, node);
     if (!tree->leaves_only && row.parent == root)
-        walk->is_truncated = pk_place_is_truncation(&tree->places, row.place);
-    uint32_t key = walk->key_of_place[row.place];
+        walk->is_truncated = pk_named_frame_is_truncation(&tree->named_frames, row.named_frame);
+    uint32_t key = walk->key_of_named_frame[row.named_frame];
     struct key_state *state = &walk->keys[key];
     if (state->root != root) {
         *state = (struct key_state){.root = root, .sum = (uint32_t)walk->sums->count};
@@ -67,7 +67,7 @@ static uint32_t leave(struct walk *walk, uint32_t root, uint32_t node)
 {
     while (node != root) {
         struct pk_node row = pk_call_tree_node(&walk->profile->tree, node);
-        walk->keys[walk->key_of_place[row.place]].on_stack--;
+        walk->keys[walk->key_of_named_frame[row.named_frame]].on_stack--;
         if (walk->index.links[node].next_sibling)
             return walk->index.links[node].next_sibling;
         node = row.parent;
@@ -75,15 +75,17 @@ static uint32_t leave(struct walk *walk, uint32_t root, uint32_t node)
     return 0;
 }
 
-void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_place,
+void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_named_frame,
                     pk_sum_vec *sums)
 {
     uint32_t last_key = 0;
-    for (size_t place = 0; place < key_of_place->count; place++)
-        last_key = PK_MAX(last_key, key_of_place->items[place]);
+    for (size_t named_frame = 0; named_frame < key_of_named_frame->count; named_frame++)
+        last_key = PK_MAX(last_key, key_of_named_frame->items[named_frame]);
     PK_AUTO_FREE struct key_state *keys = pk_alloc((size_t)last_key + 1, sizeof *keys);
-    struct walk walk = {
-        .profile = profile, .keys = keys, .key_of_place = key_of_place->items, .sums = sums};
+    struct walk walk = {.profile = profile,
+                        .keys = keys,
+                        .key_of_named_frame = key_of_named_frame->items,
+                        .sums = sums};
     pk_tree_index_init(&walk.index, profile);
     const struct pk_tree_links *links = walk.index.links;
     for (uint32_t root = links[0].first_child; root; root = links[root].next_sibling) {

@@ -25,8 +25,8 @@ struct pk_sum {
 
 typedef PK_VEC(struct pk_sum) pk_sum_vec;
 
-bool pk_place_is_truncation(const struct pk_places *places, uint32_t place);
+bool pk_named_frame_is_truncation(const struct pk_named_frames *named_frames, uint32_t named_frame);
 
 /* Appends a sum for each root and key that occur together. The sums of a root are adjacent. */
-void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_place,
+void pk_profile_sum(const struct pk_profile *profile, const pk_u32_vec *key_of_named_frame,
                     pk_sum_vec *sums);

@@ -2,10 +2,10 @@
 
 static uint32_t intern_text(struct pk_feed *feed, const char *text)
 {
-    return pk_strings_intern_text(&feed->tree.places.texts, text);
+    return pk_strings_intern_text(&feed->tree.named_frames.texts, text);
 }
 
-static uint32_t intern_task(struct pk_feed *feed, const struct pk_task *task)
+static uint32_t intern_task(struct pk_feed *feed, const struct pk_timeline_thread *task)
 {
     return pk_rows_intern(&feed->tasks, task, sizeof *task);
 }
@@ -21,10 +21,11 @@ uint32_t pk_feed_task_of_thread(struct pk_feed *feed, const struct pk_step *step
     uint32_t *known = &feed->task_of_thread.items[thread];
     if (!*known) {
         const struct pk_thread *row = &step->dictionary->threads[thread];
-        struct pk_task task = {.run = (uint32_t)step->run_index,
-                               .comm = intern_text(feed, pk_string(step->dictionary, row->comm)),
-                               .pid = row->pid,
-                               .tid = row->tid};
+        struct pk_timeline_thread task = {
+            .run = (uint32_t)step->run_index,
+            .comm = intern_text(feed, pk_string(step->dictionary, row->comm)),
+            .pid = row->pid,
+            .tid = row->tid};
         *known = intern_task(feed, &task) + 1;
     }
     return *known - 1;
@@ -64,8 +65,10 @@ static void add_samples(struct pk_feed *feed, const struct pk_step *step)
 
 static uint32_t call_node(struct pk_feed *feed, uint32_t caller, const char *name)
 {
-    struct pk_place place = {.kind = PK_OBJECT_KERNEL, .symbol = intern_text(feed, name)};
-    return pk_call_tree_child(&feed->tree, caller, pk_places_intern(&feed->tree.places, &place));
+    struct pk_named_frame named_frame = {.kind = PK_OBJECT_KERNEL,
+                                         .symbol = intern_text(feed, name)};
+    return pk_call_tree_child(&feed->tree, caller,
+                              pk_named_frames_intern(&feed->tree.named_frames, &named_frame));
 }
 
 static uint32_t node_of_path(struct pk_feed *feed, uint32_t path)
@@ -84,10 +87,10 @@ static void add_call(void *context, const struct pk_call *call)
 {
     struct pk_feed *feed = context;
     bool timed = call->kind != PK_CALL_UNTIMED;
-    struct pk_task task = {.run = (uint32_t)feed->step->run_index,
-                           .comm = intern_text(feed, call->comm),
-                           .pid = call->pid,
-                           .tid = call->tid};
+    struct pk_timeline_thread task = {.run = (uint32_t)feed->step->run_index,
+                                      .comm = intern_text(feed, call->comm),
+                                      .pid = call->pid,
+                                      .tid = call->tid};
     struct pk_lane lane = {.event = timed ? PK_FEED_TIMED_CALLS : PK_FEED_UNTIMED_CALLS,
                            .task = intern_task(feed, &task),
                            .cpu = call->cpu};
@@ -104,7 +107,8 @@ static void add_call(void *context, const struct pk_call *call)
 
 void pk_feed_init(struct pk_feed *feed, const struct pk_feed_options *options)
 {
-    *feed = (struct pk_feed){.options = *options, .tree.places.grain = options->grain};
+    *feed = (struct pk_feed){.options = *options,
+                             .tree.named_frames.granularity = options->granularity};
     feed->root = pk_call_tree_child(&feed->tree, 0, 1);
     pk_vec_push(&feed->node_of_path, feed->root);
     if (options->calls)
@@ -122,10 +126,10 @@ void pk_feed_deinit(struct pk_feed *feed)
     pk_vec_free(&feed->lane_of_thread);
 }
 
-uint32_t pk_feed_wants(uint32_t grain, bool calls)
+uint32_t pk_feed_wants(uint32_t granularity, bool calls)
 {
     return PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_STACK |
-           PK_WANT_SETTLED | pk_grain_wants(grain) | (calls ? PK_CALLS_WANTS : 0);
+           PK_WANT_SETTLED | pk_granularity_wants(granularity) | (calls ? PK_CALLS_WANTS : 0);
 }
 
 void pk_feed_step(struct pk_feed *feed, const struct pk_step *step)

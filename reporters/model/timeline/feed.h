@@ -14,9 +14,9 @@ enum {
 };
 
 /* One thread of one run, under one name. */
-struct pk_task {
+struct pk_timeline_thread {
     uint32_t run;  /* index in the summary's runs */
-    uint32_t comm; /* text of the tree's places */
+    uint32_t comm; /* text of the tree's named frames */
     int32_t pid, tid;
 };
 
@@ -46,8 +46,8 @@ typedef void pk_moment_handler(void *context, const struct pk_step *step,
                                const struct pk_moment *moment);
 
 struct pk_feed_options {
-    uint32_t grain; /* enum pk_grain */
-    bool calls;     /* those of the function tracers too */
+    uint32_t granularity; /* enum pk_granularity */
+    bool calls;           /* those of the function tracers too */
     pk_moment_handler *handler;
     void *context;
 };
@@ -72,7 +72,7 @@ void pk_feed_init(struct pk_feed *feed, const struct pk_feed_options *options);
 void pk_feed_deinit(struct pk_feed *feed);
 
 /* What to ask the scan for. */
-uint32_t pk_feed_wants(uint32_t grain, bool calls);
+uint32_t pk_feed_wants(uint32_t granularity, bool calls);
 
 /* Takes every step of a scan. */
 void pk_feed_step(struct pk_feed *feed, const struct pk_step *step);
@@ -83,9 +83,9 @@ struct pk_error *pk_feed_read(struct pk_feed *feed, struct pk_scan *scan);
 /* The task that a thread of the step's dictionary is. */
 uint32_t pk_feed_task_of_thread(struct pk_feed *feed, const struct pk_step *step, uint32_t thread);
 
-static inline struct pk_task pk_feed_task(const struct pk_feed *feed, uint32_t task)
+static inline struct pk_timeline_thread pk_feed_task(const struct pk_feed *feed, uint32_t task)
 {
-    return ((const struct pk_task *)feed->tasks.items)[task];
+    return ((const struct pk_timeline_thread *)feed->tasks.items)[task];
 }
 
 static inline struct pk_lane pk_feed_lane(const struct pk_feed *feed, uint32_t lane)
@@ -96,7 +96,7 @@ static inline struct pk_lane pk_feed_lane(const struct pk_feed *feed, uint32_t l
 /* NULL when unknown. */
 static inline const char *pk_feed_comm(const struct pk_feed *feed, uint32_t task)
 {
-    return pk_places_text(&feed->tree.places, pk_feed_task(feed, task).comm);
+    return pk_named_frames_text(&feed->tree.named_frames, pk_feed_task(feed, task).comm);
 }
 
 const struct pk_event *pk_feed_event(const struct pk_summary *summary, uint32_t event);

@@ -11,7 +11,7 @@ void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_feed *feed
 {
     struct pk_whole_wait piece = {end_ns, moment->period, moment->lane, moment->node,
                                   moment->flags & PK_SAMPLE_RUNNABLE};
-    struct pk_task task = pk_feed_task(feed, pk_feed_lane(feed, moment->lane).task);
+    struct pk_timeline_thread task = pk_feed_task(feed, pk_feed_lane(feed, moment->lane).task);
     uint64_t thread = pk_pair(task.run, (uint32_t)task.tid);
     uint64_t number = pk_map_get(&waits->number_of_thread, thread);
     if (!number) {

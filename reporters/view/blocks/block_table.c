@@ -73,11 +73,11 @@ static void add_columns(struct pk_table *table, struct contents contents)
     pk_table_add_columns(table, columns, PK_COUNT(columns));
 }
 
-const char *pk_spot_cell(struct pk_table *table, const struct pk_spot *spot)
+const char *pk_named_insn_cell(struct pk_table *table, const struct pk_named_insn *insn)
 {
-    if (spot->offset == PK_NO_OFFSET)
+    if (insn->offset == PK_NO_OFFSET)
         return NULL;
-    PK_AUTO_FREE char *text = pk_spot_format(spot);
+    PK_AUTO_FREE char *text = pk_named_insn_format(insn);
     return pk_arena_strdup(&table->arena, text);
 }
 
@@ -111,8 +111,8 @@ static void add_row(struct pk_table *table, struct pk_section *section,
 {
     struct block_row row = {
         .row = {.dso = block->end.dso, .symbol = block->end.symbol},
-        .start = pk_spot_cell(table, &block->start),
-        .end = pk_spot_cell(table, &block->end),
+        .start = pk_named_insn_cell(table, &block->start),
+        .end = pk_named_insn_cell(table, &block->end),
         .range = pk_block_range_cell(table, block),
         .unit = section->unit,
         .start_offset = block->lowest_start,

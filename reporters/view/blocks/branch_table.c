@@ -36,8 +36,8 @@ static struct branch_row make_row(struct pk_table *table, const struct pk_branch
     struct pk_branch_counts counts = branch->counts;
     struct branch_row row = {
         .row = {.dso = branch->from.dso, .symbol = branch->from.symbol},
-        .from = pk_spot_cell(table, &branch->from),
-        .to = pk_spot_cell(table, &branch->to),
+        .from = pk_named_insn_cell(table, &branch->from),
+        .to = pk_named_insn_cell(table, &branch->to),
         .to_dso = branch->to.dso,
         .to_symbol = branch->to.symbol,
         .from_offset = branch->from.offset,

@@ -13,6 +13,6 @@ void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary 
 void pk_branches_tabulate(const struct pk_branch_profile *profile, const struct pk_summary *summary,
                           bool rank_misses, struct pk_table *table);
 
-/* As people see them, in text that lasts as long as the table. An unknown spot is NULL. */
-const char *pk_spot_cell(struct pk_table *table, const struct pk_spot *spot);
+/* As people see them, in text that lasts as long as the table. An unknown instruction is NULL. */
+const char *pk_named_insn_cell(struct pk_table *table, const struct pk_named_insn *insn);
 const char *pk_block_range_cell(struct pk_table *table, const struct pk_block_cost *block);

@@ -218,10 +218,10 @@ static void draw_status(const struct pk_browser *browser)
         draw_bar(LINES - 1, browser->message, "");
         return;
     }
-    PK_AUTO_FREE char *position =
+    PK_AUTO_FREE char *iter =
         pk_format("%zu/%zu  ?: help  q: %s", row ? page->cursor + 1 : 0, page->rows.count,
                   browser->pages.count > 1 ? "back" : "quit");
-    draw_bar(LINES - 1, row && row->symbol ? row->symbol : "", position);
+    draw_bar(LINES - 1, row && row->symbol ? row->symbol : "", iter);
 }
 
 static void draw_prompt(struct pk_prompt *prompt)

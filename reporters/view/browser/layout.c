@@ -33,7 +33,7 @@ static int title_width(const struct pk_placed_column *placed)
 }
 
 /* Places the columns, and returns their width. */
-static int place(struct pk_layout *layout, struct squeeze squeeze)
+static int named_frame(struct pk_layout *layout, struct squeeze squeeze)
 {
     int x = MARGIN;
     pk_vec_each(placed, &layout->columns) {
@@ -91,21 +91,21 @@ static bool drop_spare_column(struct pk_layout *layout, const struct pk_page *pa
 
 static void cut_to_fit(struct pk_layout *layout, const struct pk_page *page, int width)
 {
-    while (place(layout, loose) > width && drop_spare_column(layout, page, true))
+    while (named_frame(layout, loose) > width && drop_spare_column(layout, page, true))
         continue;
     if (layout->width <= width)
         return;
     int least_object = PK_MAX(width / OBJECT_SHARE, MIN_TEXT_WIDTH);
     struct squeeze squeeze = {width < NARROW_SCREEN ? 1 : 2, least_object, NAME_WIDTH};
-    while (place(layout, squeeze) > width && drop_spare_column(layout, page, false))
+    while (named_frame(layout, squeeze) > width && drop_spare_column(layout, page, false))
         continue;
     squeeze.object_limit = squeeze.text_limit = PK_MAX(width, MIN_TEXT_WIDTH);
-    while (place(layout, squeeze) > width && squeeze.object_limit > least_object)
+    while (named_frame(layout, squeeze) > width && squeeze.object_limit > least_object)
         squeeze.object_limit--;
     pk_vec_each(placed, &layout->columns)
         if (layout->width > width && layout->title_lines == 2 && is_object(placed->column))
             split_title(layout, placed);
-    while (place(layout, squeeze) > width && squeeze.text_limit > MIN_TEXT_WIDTH)
+    while (named_frame(layout, squeeze) > width && squeeze.text_limit > MIN_TEXT_WIDTH)
         squeeze.text_limit--;
 }
 
@@ -114,11 +114,11 @@ void pk_layout_init(struct pk_layout *layout, const struct pk_page *page, int wi
     *layout = (struct pk_layout){.title_lines = page->kind != PK_PAGE_TEXT};
     pk_vec_each(shown, &page->columns)
         pk_vec_push(&layout->columns, {.column = shown->column, .cell_width = shown->width});
-    if (place(layout, loose) > width)
+    if (named_frame(layout, loose) > width)
         drop_empty_columns(layout);
-    if (place(layout, loose) > width)
+    if (named_frame(layout, loose) > width)
         split_titles_of_numbers(layout);
-    if (place(layout, loose) > width && !page->left)
+    if (named_frame(layout, loose) > width && !page->left)
         cut_to_fit(layout, page, width);
 }
 

@@ -12,23 +12,23 @@ struct block_row {
 };
 
 static void name_row(struct pk_table *table, struct block_row *row,
-                     const struct pk_places *functions, const struct pk_block_pair *pair)
+                     const struct pk_named_frames *functions, const struct pk_block_pair *pair)
 {
     const struct pk_block_cost *shown = pair->newer ? pair->newer : pair->base;
-    struct pk_place function = pk_places_get(functions, pair->function);
-    row->diff.keyed = pk_keyed_row_named(pk_places_text(functions, function.symbol));
+    struct pk_named_frame function = pk_named_frames_get(functions, pair->function);
+    row->diff.keyed = pk_keyed_row_named(pk_named_frames_text(functions, function.symbol));
     row->diff.keyed.row.symbol = row->diff.keyed.shown_symbol;
-    row->diff.keyed.row.dso = pk_places_text(functions, function.dso);
+    row->diff.keyed.row.dso = pk_named_frames_text(functions, function.dso);
     row->diff.keyed.offset = row->end_offset = shown->end.offset;
     row->start_offset = shown->lowest_start;
     row->range_start_offset = shown->start.offset;
     row->is_kernel_time = shown->is_kernel_time;
-    row->start = pk_spot_cell(table, &shown->start);
-    row->end = pk_spot_cell(table, &shown->end);
+    row->start = pk_named_insn_cell(table, &shown->start);
+    row->end = pk_named_insn_cell(table, &shown->end);
     row->range = pk_block_range_cell(table, shown);
 }
 
-static void add_row(const struct pk_comparison *comparison, const struct pk_places *functions,
+static void add_row(const struct pk_comparison *comparison, const struct pk_named_frames *functions,
                     const struct pk_block_pair *pair)
 {
     struct block_row row = {0};
@@ -83,7 +83,7 @@ static void compare_event(struct pk_diff *diff, size_t input, const char *event,
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
         comparison.share_basis[side] = (double)blocks[side]->total_cost;
     pk_vec_each(pair, &pairing->pairs)
-        add_row(&comparison, &pairing->functions.places, pair);
+        add_row(&comparison, &pairing->functions.named_frames, pair);
     add_total(&comparison);
 }
 

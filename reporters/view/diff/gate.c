@@ -98,7 +98,7 @@ static bool would_fail(const struct pk_diff_row *row, double added_cost, double 
 static struct pk_error *check_gaps(const struct pk_diff *diff, const struct pk_diff_row *row,
                                    double percent)
 {
-    struct pk_gap gap = row->withheld_by ? row->gaps[PK_NEW] : row->blind_spot;
+    struct pk_gap gap = row->withheld_by ? row->gaps[PK_NEW] : row->unjudged;
     if (!pk_diff_row_is_tested(row) || !would_fail(row, gap.cost, percent))
         return NULL;
     enum pk_side side = would_fail(row, 0, percent) ? PK_BASE : PK_NEW;

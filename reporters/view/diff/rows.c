@@ -128,7 +128,7 @@ void pk_comparison_add_gap(const struct pk_comparison *comparison, struct pk_dif
     double sum = gap.cost * (double)comparison->run_counts[side];
     if (side == PK_NEW && pk_is_tested(pk_percent(sum, comparison->whole[PK_BASE].sum),
                                        pk_percent(sum, comparison->whole[PK_NEW].sum)))
-        row->blind_spot = pk_gap_add(row->blind_spot, gap);
+        row->unjudged = pk_gap_add(row->unjudged, gap);
 }
 
 void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,

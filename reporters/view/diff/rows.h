@@ -22,8 +22,8 @@ struct pk_diff_row {
     double margin;                    /* the noise in the change, with the jitter */
     double jitter;                    /* a change that means nothing, however steady the runs are */
     struct pk_gap gaps[PK_SIDES];
-    struct pk_gap blind_spot; /* the part of the new side's gap that no other row is judged for */
-    const char *withheld_by;  /* the cause of the gap that took its verdict, or NULL */
+    struct pk_gap unjudged;  /* the part of the new side's gap that no other row is judged for */
+    const char *withheld_by; /* the cause of the gap that took its verdict, or NULL */
     double rank;
     const char *verdict_name;
     enum pk_verdict verdict;

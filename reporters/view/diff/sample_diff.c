@@ -9,7 +9,7 @@
 /* What makes a row, in the pairing's terms. */
 struct label {
     uint32_t context; /* of the measurements */
-    uint32_t key;     /* a projected place */
+    uint32_t key;     /* a projected named frame */
 };
 
 struct measured {
@@ -22,7 +22,7 @@ enum content {
     CODE,
     UNSAMPLED,
     TRUNCATION,
-    EVERYTHING, /* the keys do not tell places apart */
+    EVERYTHING, /* the keys do not tell named frames apart */
 };
 
 /* The baseline and one new input. */
@@ -34,7 +34,7 @@ struct pair {
     struct pk_pairing *pairing;
     struct pk_projection projection;
     pk_u8_vec content_of_key;  /* enum content */
-    pk_sum_vec sums[PK_SIDES]; /* by projected place; each is of one run */
+    pk_sum_vec sums[PK_SIDES]; /* by projected named frame; each is of one run */
 };
 
 static void pair_deinit(struct pair *pair)
@@ -53,34 +53,34 @@ static void destroy_pairing(void *pairing)
 
 static void classify_keys(struct pair *pair, const struct pk_keys *keys)
 {
-    const struct pk_places *places = &pair->pairing->places;
-    bool by_place = pk_keys_have(keys, PK_KEY_SYMBOL) || pk_keys_have(keys, PK_KEY_DSO) ||
-                    pk_keys_have(keys, PK_KEY_SRCLINE) || pk_keys_have(keys, PK_KEY_OFFSET);
-    for (uint32_t id = 0; id < pair->projection.of_place.count; id++) {
-        uint32_t key = pair->projection.of_place.items[id];
+    const struct pk_named_frames *named_frames = &pair->pairing->named_frames;
+    bool by_named_frame = pk_keys_have(keys, PK_KEY_SYMBOL) || pk_keys_have(keys, PK_KEY_DSO) ||
+                          pk_keys_have(keys, PK_KEY_SRCLINE) || pk_keys_have(keys, PK_KEY_OFFSET);
+    for (uint32_t id = 0; id < pair->projection.of_named_frame.count; id++) {
+        uint32_t key = pair->projection.of_named_frame.items[id];
         pk_vec_extend(&pair->content_of_key, key + 1);
-        if (!by_place)
+        if (!by_named_frame)
             pair->content_of_key.items[key] = EVERYTHING;
-        else if (pk_places_get(places, id).flags & PK_PLACE_UNSAMPLED)
+        else if (pk_named_frames_get(named_frames, id).flags & PK_NAMED_FRAME_UNSAMPLED)
             pair->content_of_key.items[key] = UNSAMPLED;
-        else if (pk_place_is_truncation(places, id))
+        else if (pk_named_frame_is_truncation(named_frames, id))
             pair->content_of_key.items[key] = TRUNCATION;
     }
 }
 
-static void sum_by_common_places(struct pair *pair, const struct pk_keys *keys)
+static void sum_by_common_named_frames(struct pair *pair, const struct pk_keys *keys)
 {
     struct pk_pairing *pairing = pair->pairing = PK_NEW(struct pk_pairing);
-    pk_pairing_init(pairing, &pair->profiles[PK_BASE]->tree.places,
-                    &pair->profiles[PK_NEW]->tree.places);
+    pk_pairing_init(pairing, &pair->profiles[PK_BASE]->tree.named_frames,
+                    &pair->profiles[PK_NEW]->tree.named_frames);
     pk_table_keep(pair->diff->table, pairing, destroy_pairing);
-    pk_projection_init(&pair->projection, keys, &pairing->places);
+    pk_projection_init(&pair->projection, keys, &pairing->named_frames);
     classify_keys(pair, keys);
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
-        pk_u32_vec *keys_of_places = side == PK_BASE ? &pairing->of_base : &pairing->of_new;
-        pk_vec_each(place, keys_of_places)
-            *place = pair->projection.of_place.items[*place];
-        pk_profile_sum(pair->profiles[side], keys_of_places, &pair->sums[side]);
+        pk_u32_vec *keys_of_named_frames = side == PK_BASE ? &pairing->of_base : &pairing->of_new;
+        pk_vec_each(named_frame, keys_of_named_frames)
+            *named_frame = pair->projection.of_named_frame.items[*named_frame];
+        pk_profile_sum(pair->profiles[side], keys_of_named_frames, &pair->sums[side]);
     }
 }
 
@@ -124,11 +124,14 @@ struct measurements {
 static uint32_t common_context(struct pair *pair, struct measurements *rows, enum pk_side side,
                                uint32_t root)
 {
-    const struct pk_places *places = &pair->profiles[side]->tree.places;
+    const struct pk_named_frames *named_frames = &pair->profiles[side]->tree.named_frames;
     struct pk_context context = pk_profile_context(pair->profiles[side], root);
-    context.comm = pk_places_copy_text(&pair->pairing->places, places, context.comm);
-    context.host = pk_places_copy_text(&pair->pairing->places, places, context.host);
-    context.wait = pk_places_copy_text(&pair->pairing->places, places, context.wait);
+    context.comm =
+        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.comm);
+    context.host =
+        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.host);
+    context.wait =
+        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.wait);
     context.event = context.run = 0;
     return pk_rows_intern(&rows->contexts, &context, sizeof context);
 }
@@ -188,7 +191,7 @@ static void add_rows(const struct pair *pair, const struct pk_comparison *compar
                      const struct measurements *rows)
 {
     struct pk_table *table = pair->diff->table;
-    struct pk_row_source source = {table, &pair->pairing->places, &pair->projection, NULL};
+    struct pk_row_source source = {table, &pair->pairing->named_frames, &pair->projection, NULL};
     const struct pk_context *contexts = rows->contexts.items;
     const struct label *labels = rows->labels.items;
     for (size_t id = 1; id < rows->of_label.count; id++) {
@@ -263,7 +266,7 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
                         .input = input,
                         .is_comparable = pk_diff_check_totals(diff, input),
                         .profiles = {base, &newer}};
-    sum_by_common_places(&pair, keys);
+    sum_by_common_named_frames(&pair, keys);
     pk_vec_each(event, &events)
         compare_event(&pair, *event);
     return NULL;

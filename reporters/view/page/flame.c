@@ -12,7 +12,7 @@ void pk_flame_deinit(struct pk_flame *flame)
         pk_feed_deinit(&side->feed);
         pk_whole_waits_deinit(&side->waits);
         pk_flame_cells_deinit(&side->cells);
-        pk_vec_free(&side->function_of_place);
+        pk_vec_free(&side->function_of_named_frame);
         pk_vec_free(&side->met_events);
         pk_vec_free(&side->shown_events);
     }
@@ -40,12 +40,14 @@ static void add_moment(void *context, const struct pk_step *step, const struct p
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
 {
     struct pk_flame_side *side = &flame->sides[flame->side_count++];
-    struct pk_feed_options feed = {
-        .grain = flame->options.grain, .calls = true, .handler = add_moment, .context = side};
+    struct pk_feed_options feed = {.granularity = flame->options.granularity,
+                                   .calls = true,
+                                   .handler = add_moment,
+                                   .context = side};
     pk_feed_init(&side->feed, &feed);
     pk_flame_cells_init(&side->cells);
     side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
-    options->want = pk_feed_wants(feed.grain, feed.calls);
+    options->want = pk_feed_wants(feed.granularity, feed.calls);
     PK_TRY(pk_scan_open(options, &side->scan));
     PK_TRY(pk_feed_read(&side->feed, side->scan));
     pk_whole_waits_flush(&side->waits);
@@ -107,21 +109,23 @@ static struct pk_error *show_paired_events(struct pk_flame *flame)
 static void list_own_functions(struct pk_flame *flame)
 {
     struct pk_flame_side *side = &flame->sides[PK_FLAME_NEW];
-    pk_flame_functions_init(&flame->functions, &side->feed.tree.places);
-    pk_vec_each(function, &flame->functions.of_place)
-        pk_vec_push(&side->function_of_place, *function);
+    pk_flame_functions_init(&flame->functions, &side->feed.tree.named_frames);
+    pk_vec_each(function, &flame->functions.of_named_frame)
+        pk_vec_push(&side->function_of_named_frame, *function);
 }
 
 static void list_paired_functions(struct pk_flame *flame)
 {
     struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
     PK_CLEANUP(pk_pairing_deinit) struct pk_pairing pairing;
-    pk_pairing_init(&pairing, &base->feed.tree.places, &newer->feed.tree.places);
-    pk_flame_functions_init(&flame->functions, &pairing.places);
-    pk_vec_each(place, &pairing.of_base)
-        pk_vec_push(&base->function_of_place, flame->functions.of_place.items[*place]);
-    pk_vec_each(place, &pairing.of_new)
-        pk_vec_push(&newer->function_of_place, flame->functions.of_place.items[*place]);
+    pk_pairing_init(&pairing, &base->feed.tree.named_frames, &newer->feed.tree.named_frames);
+    pk_flame_functions_init(&flame->functions, &pairing.named_frames);
+    pk_vec_each(named_frame, &pairing.of_base)
+        pk_vec_push(&base->function_of_named_frame,
+                    flame->functions.of_named_frame.items[*named_frame]);
+    pk_vec_each(named_frame, &pairing.of_new)
+        pk_vec_push(&newer->function_of_named_frame,
+                    flame->functions.of_named_frame.items[*named_frame]);
 }
 
 static const char *default_title(struct pk_arena *arena, const struct pk_summary *summary)

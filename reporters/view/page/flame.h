@@ -19,7 +19,7 @@ struct pk_flame_side {
     struct pk_whole_waits waits;
     struct pk_flame_cells cells;
     bool timed; /* some sample or call has a time */
-    pk_u32_vec function_of_place;
+    pk_u32_vec function_of_named_frame;
     pk_u8_vec met_events;    /* for each of the feed's: whether it has a sample or call */
     pk_u32_vec shown_events; /* for each of the feed's: its index in the flame's plus 1, or 0 */
 };
@@ -31,8 +31,8 @@ struct pk_flame_event {
 };
 
 struct pk_flame_options {
-    const char *title; /* or NULL */
-    uint32_t grain;    /* enum pk_grain */
+    const char *title;    /* or NULL */
+    uint32_t granularity; /* enum pk_granularity */
     bool inverted;
 };
 

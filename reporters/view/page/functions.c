@@ -28,16 +28,16 @@ static const char *keep_text(struct pk_flame_functions *functions, const char *t
 }
 
 static struct pk_flame_function describe(struct pk_flame_functions *functions,
-                                         const struct pk_places *places, uint32_t id,
+                                         const struct pk_named_frames *named_frames, uint32_t id,
                                          struct pk_output *scratch)
 {
-    struct pk_place place = pk_places_get(places, id);
+    struct pk_named_frame named_frame = pk_named_frames_get(named_frames, id);
     scratch->text.count = 0;
-    pk_places_label(places, id, scratch);
+    pk_named_frames_label(named_frames, id, scratch);
     struct pk_flame_function function = {
         .name = keep_text(functions, pk_output_string(scratch)),
-        .dso = keep_text(functions, pk_places_text(places, place.dso)),
-        .code_class = pk_code_class_of(places, id)};
+        .dso = keep_text(functions, pk_named_frames_text(named_frames, named_frame.dso)),
+        .code_class = pk_code_class_of(named_frames, id)};
 
     /* By name, so that a function has one colour in every picture. */
     uint64_t hash = XXH3_64bits(pk_output_string(scratch), scratch->text.count);
@@ -55,21 +55,23 @@ static int compare_candidates(const void *left, const void *right)
     return order ? order : strcmp(a->dso ? a->dso : "", b->dso ? b->dso : "");
 }
 
-void pk_flame_functions_init(struct pk_flame_functions *functions, const struct pk_places *places)
+void pk_flame_functions_init(struct pk_flame_functions *functions,
+                             const struct pk_named_frames *named_frames)
 {
     *functions = (struct pk_flame_functions){0};
     PK_CLEANUP(pk_output_deinit) struct pk_output scratch = PK_OUTPUT_IN_MEMORY;
     PK_CLEANUP(pk_map_deinit) struct pk_map arrivals = {0};
     PK_CLEANUP(pk_vec_free) PK_VEC(struct candidate) candidates = {0};
-    for (uint32_t id = 0; id < pk_places_count(places); id++) {
-        struct pk_place place = pk_places_get(places, id);
-        uint64_t key = pk_pair(place.dso, place.symbol);
+    for (uint32_t id = 0; id < pk_named_frames_count(named_frames); id++) {
+        struct pk_named_frame named_frame = pk_named_frames_get(named_frames, id);
+        uint64_t key = pk_pair(named_frame.dso, named_frame.symbol);
         if (!pk_map_get(&arrivals, key)) {
-            pk_vec_push(&candidates, (struct candidate){describe(functions, places, id, &scratch),
-                                                        (uint32_t)candidates.count + 1});
+            pk_vec_push(&candidates,
+                        (struct candidate){describe(functions, named_frames, id, &scratch),
+                                           (uint32_t)candidates.count + 1});
             pk_map_put(&arrivals, key, candidates.count);
         }
-        pk_vec_push(&functions->of_place, (uint32_t)pk_map_get(&arrivals, key));
+        pk_vec_push(&functions->of_named_frame, (uint32_t)pk_map_get(&arrivals, key));
     }
 
     pk_vec_sort(&candidates, compare_candidates);
@@ -80,13 +82,13 @@ void pk_flame_functions_init(struct pk_flame_functions *functions, const struct 
         rank[candidate->arrival] = (uint32_t)functions->list.count;
         pk_vec_push(&functions->list, candidate->function);
     }
-    pk_vec_each(function, &functions->of_place)
+    pk_vec_each(function, &functions->of_named_frame)
         *function = rank[*function];
 }
 
 void pk_flame_functions_deinit(struct pk_flame_functions *functions)
 {
     pk_vec_free(&functions->list);
-    pk_vec_free(&functions->of_place);
+    pk_vec_free(&functions->of_named_frame);
     pk_strings_deinit(&functions->texts);
 }

@@ -1,4 +1,5 @@
-/* The functions of a flame graph: places without their lines, in name order, and their colours. */
+/* The functions of a flame graph: named frames without their lines, in name order, and their
+ * colours. */
 #pragma once
 
 #include "reporters/model/profile/code_class.h"
@@ -20,9 +21,10 @@ struct pk_flame_function {
 /* Function 0 stands for the root. */
 struct pk_flame_functions {
     PK_VEC(struct pk_flame_function) list;
-    pk_u32_vec of_place;
+    pk_u32_vec of_named_frame;
     struct pk_strings texts;
 };
 
-void pk_flame_functions_init(struct pk_flame_functions *functions, const struct pk_places *places);
+void pk_flame_functions_init(struct pk_flame_functions *functions,
+                             const struct pk_named_frames *named_frames);
 void pk_flame_functions_deinit(struct pk_flame_functions *functions);

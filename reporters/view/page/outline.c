@@ -4,7 +4,7 @@ struct cost {
     double sides[PK_FLAME_MAX_SIDES];
 };
 
-/* A call tree whose nodes hold functions instead of places. */
+/* A call tree whose nodes hold functions instead of named frames. */
 struct merger {
     const struct pk_flame *flame;
     struct pk_call_tree tree;
@@ -49,8 +49,9 @@ static double *own_costs(const struct pk_flame *flame, const struct pk_flame_sid
 static uint32_t merge_node(struct merger *merger, const struct pk_flame_side *side, uint32_t parent,
                            uint32_t node)
 {
-    uint32_t place = pk_call_tree_node(&side->feed.tree, node).place;
-    return pk_call_tree_child(&merger->tree, parent, side->function_of_place.items[place]);
+    uint32_t named_frame = pk_call_tree_node(&side->feed.tree, node).named_frame;
+    return pk_call_tree_child(&merger->tree, parent,
+                              side->function_of_named_frame.items[named_frame]);
 }
 
 static uint32_t merge_inverted(struct merger *merger, const struct pk_flame_side *side,
@@ -117,12 +118,12 @@ static void list_siblings(const struct merger *merger, double least_weight, sibl
         struct pk_node node = pk_call_tree_node(&merger->tree, id);
         double rank = merger->flame->options.inverted ? weight(merger, id) : 0;
         if (weight(merger, id) > 0 && weight(merger, node.parent) >= least_weight)
-            pk_vec_push(siblings, (struct sibling){node.parent, node.place, id, rank});
+            pk_vec_push(siblings, (struct sibling){node.parent, node.named_frame, id, rank});
     }
     pk_vec_sort(siblings, compare_siblings);
 }
 
-static void place_boxes(const struct merger *merger, double thinnest, pk_flame_box_vec *boxes)
+static void put_boxes(const struct merger *merger, double thinnest, pk_flame_box_vec *boxes)
 {
     double whole = weight(merger, merger->root), least_weight = thinnest * whole;
     PK_CLEANUP(pk_vec_free) sibling_vec siblings = {0};
@@ -157,7 +158,7 @@ void pk_flame_outline(const struct pk_flame *flame, double thinnest, pk_flame_bo
     for (size_t side = 0; side < flame->side_count; side++)
         merge_side(&merger, side);
     add_to_callers(&merger);
-    place_boxes(&merger, thinnest, boxes);
+    put_boxes(&merger, thinnest, boxes);
     pk_call_tree_deinit(&merger.tree);
     pk_vec_free(&merger.costs);
 }

@@ -19,7 +19,7 @@ static inline void write_number(struct pk_output *out, uint64_t value)
     pk_output_char(out, (char)('?' + value));
 }
 
-/* Numbers the files of the places from 1, in order of first use. */
+/* Numbers the files of the named frames from 1, in order of first use. */
 static uint64_t file_number(struct pk_map *files, uint32_t file)
 {
     if (file && !pk_map_get(files, file))
@@ -27,17 +27,17 @@ static uint64_t file_number(struct pk_map *files, uint32_t file)
     return pk_map_get(files, file);
 }
 
-static void write_places(struct pk_output *out, const struct pk_flame_side *side)
+static void write_named_frames(struct pk_output *out, const struct pk_flame_side *side)
 {
-    const struct pk_places *places = &side->feed.tree.places;
+    const struct pk_named_frames *named_frames = &side->feed.tree.named_frames;
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
-    write_number(out, pk_places_count(places));
-    for (uint32_t id = 0; id < pk_places_count(places); id++) {
-        struct pk_place place = pk_places_get(places, id);
-        write_number(out, side->function_of_place.items[id]);
-        write_number(out, file_number(&files, place.file));
-        write_number(out, place.line);
-        write_number(out, place.flags & PK_PLACE_INLINED);
+    write_number(out, pk_named_frames_count(named_frames));
+    for (uint32_t id = 0; id < pk_named_frames_count(named_frames); id++) {
+        struct pk_named_frame named_frame = pk_named_frames_get(named_frames, id);
+        write_number(out, side->function_of_named_frame.items[id]);
+        write_number(out, file_number(&files, named_frame.file));
+        write_number(out, named_frame.line);
+        write_number(out, named_frame.flags & PK_NAMED_FRAME_INLINED);
     }
 }
 
@@ -52,7 +52,7 @@ static void write_nodes(struct pk_output *out, const struct pk_feed *feed)
     for (uint32_t id = feed->root + 1; id < pk_call_tree_count(&feed->tree); id++) {
         struct pk_node node = pk_call_tree_node(&feed->tree, id);
         write_number(out, id - node.parent);
-        write_number(out, node.place);
+        write_number(out, node.named_frame);
     }
 }
 
@@ -102,15 +102,15 @@ static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *
     }
 }
 
-static void describe_files(struct pk_output *out, const struct pk_places *places)
+static void describe_files(struct pk_output *out, const struct pk_named_frames *named_frames)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
     PK_CLEANUP(pk_vec_free) pk_text_vec names = {0};
     pk_vec_push(&names, "");
-    for (uint32_t id = 0; id < pk_places_count(places); id++) {
-        uint32_t file = pk_places_get(places, id).file;
+    for (uint32_t id = 0; id < pk_named_frames_count(named_frames); id++) {
+        uint32_t file = pk_named_frames_get(named_frames, id).file;
         if (file_number(&files, file) == names.count)
-            pk_vec_push(&names, pk_places_text(places, file));
+            pk_vec_push(&names, pk_named_frames_text(named_frames, file));
     }
     pk_json_texts_member(out, "files", &names);
 }
@@ -120,7 +120,7 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
     pk_json_key(out, "tasks");
     pk_output_char(out, '[');
     for (uint32_t id = 0; id < side->feed.tasks.count; id++) {
-        struct pk_task task = pk_feed_task(&side->feed, id);
+        struct pk_timeline_thread task = pk_feed_task(&side->feed, id);
         const struct pk_run_summary *run = &side->summary->runs.items[task.run];
         pk_json_begin_item(out, id == 0, "tid");
         pk_output_signed(out, task.tid, 0);
@@ -142,7 +142,7 @@ static void describe_sides(struct pk_output *out, const struct pk_flame *flame)
         const struct pk_flame_side *side = &flame->sides[i];
         pk_json_begin_item(out, i == 0, "runs");
         pk_output_u64(out, side->summary->runs.count);
-        describe_files(out, &side->feed.tree.places);
+        describe_files(out, &side->feed.tree.named_frames);
         describe_tasks(out, side);
         pk_output_char(out, '}');
         nodes += node_count(&side->feed);
@@ -239,7 +239,7 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
     pk_output_text(out, "</script>\n<script id=\"numbers\" type=\"text/plain\">");
     for (size_t i = 0; i < flame->side_count; i++) {
         const struct pk_flame_side *side = &flame->sides[i];
-        write_places(out, side);
+        write_named_frames(out, side);
         write_nodes(out, &side->feed);
         write_lanes(out, side);
         write_cells(out, side);

@@ -84,15 +84,17 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, PK_KEY_SYMBOL));
 }
 
-static void note_folded_functions(const struct pk_places *places, struct pk_table *table)
+static void note_folded_functions(const struct pk_named_frames *named_frames,
+                                  struct pk_table *table)
 {
-    for (size_t id = 1; id < places->aliases.count; id++) {
-        struct pk_place_alias alias = pk_places_alias(places, id);
+    for (size_t id = 1; id < named_frames->aliases.count; id++) {
+        struct pk_named_frame_alias alias = pk_named_frames_alias(named_frames, id);
         if (alias.folded && alias.symbol && alias.name) {
             pk_table_note(table,
                           "A (shared) function has the samples of others with the same code: %s "
                           "has those of %s",
-                          pk_places_text(places, alias.symbol), pk_places_text(places, alias.name));
+                          pk_named_frames_text(named_frames, alias.symbol),
+                          pk_named_frames_text(named_frames, alias.name));
             return;
         }
     }
@@ -112,7 +114,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
     pk_table_note_lacking_fields(table);
     pk_note_unnamed_objects(table, &report->profile);
     if (pk_keys_have(&report->keys, PK_KEY_SYMBOL))
-        note_folded_functions(&report->profile.tree.places, table);
+        note_folded_functions(&report->profile.tree.named_frames, table);
     if (options->symbol)
         pk_table_note(table, "%s of %s", options->view == PK_VIEW_CALLERS ? "Callers" : "Callees",
                       options->symbol);

@@ -3,7 +3,7 @@
 
 #include "reporters/view/table/keys.h"
 
-enum pk_view {
+enum pk_report_view {
     PK_VIEW_FLAT,
     PK_VIEW_CHILDREN, /* flat, with totals */
     PK_VIEW_TREE,
@@ -12,7 +12,7 @@ enum pk_view {
 };
 
 struct pk_report_options {
-    enum pk_view view;
+    enum pk_report_view view;
     const char *sort;     /* or NULL */
     const char *symbol;   /* for callers and callees, as pk_name_matches() takes it */
     const char *dso;      /* of that symbol; NULL for any */

@@ -38,9 +38,9 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
     const struct pk_summary *summary = pk_scan_summary(report->scan);
     *rows = (struct pk_report_rows){
         .report = report,
-        .source = {table, &report->profile.tree.places, &rows->projection, summary},
+        .source = {table, &report->profile.tree.named_frames, &rows->projection, summary},
     };
-    pk_projection_init(&rows->projection, &report->keys, &report->profile.tree.places);
+    pk_projection_init(&rows->projection, &report->keys, &report->profile.tree.named_frames);
     pk_vec_extend(&rows->events, summary->events.count);
     merge_epochs(rows, &report->profile);
     for (size_t i = 0; i < rows->events.count; i++)

@@ -34,13 +34,14 @@ void pk_report_rows_deinit(struct pk_report_rows *rows);
 
 static inline uint32_t pk_report_context(const struct pk_report_rows *rows, uint32_t root)
 {
-    return rows->context_of_tag.items[pk_call_tree_node(&rows->report->profile.tree, root).place];
+    return rows->context_of_tag
+        .items[pk_call_tree_node(&rows->report->profile.tree, root).named_frame];
 }
 
 /* The percentage of its event that a period is. */
 double pk_report_share(const struct pk_report_rows *rows, uint32_t context, uint64_t period);
 
-/* A row without costs. `key` is a projected place. */
+/* A row without costs. `key` is a projected named frame. */
 struct pk_report_row pk_report_row_make(const struct pk_report_rows *rows, uint32_t context,
                                         uint32_t key);
 

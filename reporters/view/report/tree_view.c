@@ -37,8 +37,8 @@ static uint32_t parent_of(const struct unfolding *tree, uint32_t node)
 /* The node must not be a root. */
 static uint32_t key_of(const struct unfolding *tree, uint32_t node)
 {
-    return tree->rows->projection.of_place
-        .items[pk_call_tree_node(&tree->profile->tree, node).place];
+    return tree->rows->projection.of_named_frame
+        .items[pk_call_tree_node(&tree->profile->tree, node).named_frame];
 }
 
 static bool is_root(const struct unfolding *tree, uint32_t node)
@@ -100,11 +100,11 @@ static void step_to_caller(struct unfolding *tree, struct cursor cursor)
 /* Marks each function that has the wanted alias, by its dso and symbol; and by its symbol alone. */
 static void find_aliased(const struct unfolding *tree, struct pk_map *aliased)
 {
-    const struct pk_places *places = tree->rows->source.places;
-    for (size_t id = 1; id < places->aliases.count; id++) {
-        struct pk_place_alias alias = pk_places_alias(places, id);
-        if (alias.name &&
-            pk_name_matches(pk_places_text(places, alias.name), tree->options->symbol)) {
+    const struct pk_named_frames *named_frames = tree->rows->source.named_frames;
+    for (size_t id = 1; id < named_frames->aliases.count; id++) {
+        struct pk_named_frame_alias alias = pk_named_frames_alias(named_frames, id);
+        if (alias.name && pk_name_matches(pk_named_frames_text(named_frames, alias.name),
+                                          tree->options->symbol)) {
             pk_map_put(aliased, pk_pair(alias.dso, alias.symbol), true);
             pk_map_put(aliased, pk_pair(0, alias.symbol), true);
         }
@@ -112,25 +112,25 @@ static void find_aliased(const struct unfolding *tree, struct pk_map *aliased)
 }
 
 static bool is_wanted(const struct unfolding *tree, const struct pk_map *aliased,
-                      const struct pk_place *place)
+                      const struct pk_named_frame *named_frame)
 {
-    const char *symbol = pk_places_text(tree->rows->source.places, place->symbol);
-    const char *dso = pk_places_text(tree->rows->source.places, place->dso);
+    const char *symbol = pk_named_frames_text(tree->rows->source.named_frames, named_frame->symbol);
+    const char *dso = pk_named_frames_text(tree->rows->source.named_frames, named_frame->dso);
     return symbol &&
            (pk_name_matches(symbol, tree->options->symbol) ||
-            pk_map_get(aliased, pk_pair(place->dso, place->symbol))) &&
+            pk_map_get(aliased, pk_pair(named_frame->dso, named_frame->symbol))) &&
            (!tree->options->dso || (dso && strcmp(dso, tree->options->dso) == 0));
 }
 
 /* For each key, whether it is the function whose callers or callees are wanted. */
 static bool *find_wanted_keys(const struct unfolding *tree)
 {
-    const struct pk_rows *keys = &tree->rows->projection.places;
+    const struct pk_rows *keys = &tree->rows->projection.named_frames;
     PK_CLEANUP(pk_map_deinit) struct pk_map aliased = {0};
     find_aliased(tree, &aliased);
     bool *wanted = pk_alloc(keys->count, sizeof *wanted);
     for (uint32_t key = 1; key < keys->count; key++)
-        wanted[key] = is_wanted(tree, &aliased, (const struct pk_place *)keys->items + key);
+        wanted[key] = is_wanted(tree, &aliased, (const struct pk_named_frame *)keys->items + key);
     return wanted;
 }
 

@@ -179,7 +179,7 @@ fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, 
 }
 
 static void print_sample(struct scribe *scribe, const struct pk_batch *batch,
-                         const struct pk_position *at)
+                         const struct pk_batch_iter *at)
 {
     size_t row = at->rows[PK_RECORD_SAMPLE];
     if (row % FETCHED_TOGETHER == 0)
@@ -203,12 +203,13 @@ static bool shows_sideband(const struct pk_script_options *options, uint32_t typ
                                          : options->show_tasks);
 }
 
-static void print_record(void *context, const struct pk_batch *batch, const struct pk_position *at)
+static void print_record(void *context, const struct pk_batch *batch,
+                         const struct pk_batch_iter *at)
 {
     struct scribe *scribe = context;
     struct pk_printer *printer = &scribe->printer;
     const struct pk_script_options *options = printer->options;
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     size_t row = at->rows[type];
     if (type == PK_RECORD_SAMPLE)
         print_sample(scribe, batch, at);

@@ -96,8 +96,8 @@ static void write_time(struct pk_printer *printer, uint64_t time_ns)
 }
 
 /* The time keeps its column even where one record lacks it, as one that perf made up does. */
-static void write_place(struct pk_printer *printer, uint32_t cpu, const char *misc,
-                        uint64_t time_ns)
+static void write_named_frame(struct pk_printer *printer, uint32_t cpu, const char *misc,
+                              uint64_t time_ns)
 {
     uint32_t fields = printer->style->fields;
     struct pk_output *out = &printer->out;
@@ -154,8 +154,9 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     if (!fields)
         return;
     pk_printer_phrase(printer, &style->threads, sample->thread, make_thread);
-    write_place(printer, sample->cpu,
-                fields & PK_SHOW_MISC ? mode_of(printer->dictionary, sample) : "", sample->time_ns);
+    write_named_frame(printer, sample->cpu,
+                      fields & PK_SHOW_MISC ? mode_of(printer->dictionary, sample) : "",
+                      sample->time_ns);
     if (fields & PK_SHOW_PERIOD) {
         write_numeral(out, &printer->period, sample->period, PERIOD_WIDTH);
         pk_output_char(out, ' ');
@@ -194,7 +195,7 @@ static void print_sideband(struct pk_printer *printer, const struct pk_sideband 
         pk_printer_phrase(printer, &style->threads, sideband->thread, make_thread);
     }
     bool made_up = sideband->cpu == PK_NO_CPU && !(printer->run->lacks & PK_FIELD_CPU);
-    write_place(printer, made_up ? 0 : sideband->cpu, "", sideband->time_ns);
+    write_named_frame(printer, made_up ? 0 : sideband->cpu, "", sideband->time_ns);
     pk_write_sideband_message(dictionary, sideband, pk_printer_scratch(printer));
     write_message(printer);
 }
@@ -203,7 +204,7 @@ static void print_loss(struct pk_printer *printer, const struct pk_loss *loss)
 {
     struct pk_thread nobody = {.pid = PK_NO_PID, .tid = PK_NO_PID};
     write_thread(pk_printer_use_style(printer, 0), &nobody, pk_text_bytes(""), &printer->out);
-    write_place(printer, loss->cpu, "", loss->time_ns);
+    write_named_frame(printer, loss->cpu, "", loss->time_ns);
     pk_write_loss_message(loss, pk_printer_scratch(printer));
     write_message(printer);
 }
@@ -229,7 +230,7 @@ static void print_trace(struct pk_printer *printer, const struct pk_trace *trace
     if (!style->fields)
         return;
     pk_printer_phrase(printer, &style->threads, trace->thread, make_thread);
-    write_place(printer, trace->cpu, "", trace->time_ns);
+    write_named_frame(printer, trace->cpu, "", trace->time_ns);
     if (style->fields & PK_SHOW_TRACE && pk_trace_is_stripped(trace)) {
         pk_trace_print_stripped_message(printer->run, trace, &printer->out);
     } else if (style->fields & PK_SHOW_TRACE) {

@@ -14,7 +14,7 @@ enum {
 struct turn {
     struct pk_voice voice;
     const struct pk_batch *batch;
-    struct pk_position at;
+    struct pk_batch_iter at;
     size_t end;
     size_t most_bytes;
 };
@@ -23,7 +23,7 @@ static struct pk_error *take_turn(void *context)
 {
     struct turn turn = *(struct turn *)context;
     for (; turn.at.order < turn.end && turn.voice.out->text.count <= turn.most_bytes;
-         pk_position_advance(&turn.at, turn.batch))
+         pk_batch_iter_advance(&turn.at, turn.batch))
         turn.voice.print(turn.voice.printer, turn.batch, &turn.at);
     ((struct turn *)context)->at = turn.at;
     return NULL;
@@ -57,11 +57,11 @@ bool pk_duet_suits(const struct pk_duet *duet, const struct pk_batch *batch)
 void pk_duet_print(struct pk_duet *duet, const struct pk_batch *batch)
 {
     struct pk_output *waiting = duet->second.out;
-    for (struct pk_position at = {0}; at.order < batch->order_count;) {
+    for (struct pk_batch_iter at = {0}; at.order < batch->order_count;) {
         size_t count = PK_MIN(duet->turn, (batch->order_count - at.order + 1) / 2);
         struct turn first = {duet->first, batch, at, at.order + count, SIZE_MAX};
         while (at.order < first.end)
-            pk_position_advance(&at, batch);
+            pk_batch_iter_advance(&at, batch);
         struct turn second = {duet->second, batch, at, PK_MIN(at.order + count, batch->order_count),
                               MOST_WAITING_BYTES};
         pk_task_share(&duet->task, take_turn, &first, &second);

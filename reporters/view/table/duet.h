@@ -1,13 +1,13 @@
 /* Prints a batch on two threads, with the bytes that one would give. */
 #pragma once
 
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 #include "format/command/output.h"
 #include "format/command/task.h"
 
 /* One thread's printer. */
 struct pk_voice {
-    void (*print)(void *printer, const struct pk_batch *batch, const struct pk_position *at);
+    void (*print)(void *printer, const struct pk_batch *batch, const struct pk_batch_iter *at);
     void *printer;
     struct pk_output *out; /* where `print` writes */
 };

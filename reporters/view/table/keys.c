@@ -4,7 +4,7 @@
 
 static const struct key_description {
     struct pk_column column;
-    uint32_t split, grain;
+    uint32_t split, granularity;
 } descriptions[PK_KEY_COUNT] = {
     [PK_KEY_HOST] = {{"host", "Host", CELL(host), .flags = PK_COLUMN_NAME}, PK_SPLIT_HOST, 0},
     [PK_KEY_RUN] = {{"run", "Run", CELL(run)}, PK_SPLIT_RUN, 0},
@@ -17,10 +17,10 @@ static const struct key_description {
     [PK_KEY_SYMBOL] = {{"symbol", NULL, CELL(row.symbol)}, 0, 0},
     [PK_KEY_SRCLINE] = {{"srcline", "Source:Line", CELL(srcline), .flags = PK_COLUMN_NAME},
                         0,
-                        PK_GRAIN_LINES},
+                        PK_GRANULARITY_LINES},
     [PK_KEY_OFFSET] = {{"offset", "Offset", CELL(offset), .style = PK_STYLE_HEX},
                        0,
-                       PK_GRAIN_ADDRESSES},
+                       PK_GRANULARITY_ADDRESSES},
 };
 
 bool pk_keys_have(const struct pk_keys *keys, enum pk_key key)
@@ -88,57 +88,60 @@ struct pk_profile_options pk_keys_profile_options(const struct pk_keys *keys, bo
     struct pk_profile_options options = {.stacks = stacks};
     for (size_t i = 0; i < keys->count; i++) {
         options.split |= descriptions[keys->list[i]].split;
-        options.grain |= descriptions[keys->list[i]].grain;
+        options.granularity |= descriptions[keys->list[i]].granularity;
     }
     if (inlines && (pk_keys_have(keys, PK_KEY_SYMBOL) || pk_keys_have(keys, PK_KEY_SRCLINE)))
-        options.grain |= PK_GRAIN_INLINES;
+        options.granularity |= PK_GRANULARITY_INLINES;
     return options;
 }
 
-static struct pk_place project(const struct pk_keys *keys, struct pk_places *source,
-                               const struct pk_place *place)
+static struct pk_named_frame project(const struct pk_keys *keys, struct pk_named_frames *source,
+                                     const struct pk_named_frame *named_frame)
 {
-    struct pk_place kept = {
-        .offset = place->dso || !pk_keys_have(keys, PK_KEY_OFFSET) ? place->offset : PK_UNKNOWN_U64,
-        .dso = pk_keys_have(keys, PK_KEY_DSO) ? place->dso : 0,
-        .symbol = pk_keys_have(keys, PK_KEY_SYMBOL) ? place->symbol : 0,
+    struct pk_named_frame kept = {
+        .offset = named_frame->dso || !pk_keys_have(keys, PK_KEY_OFFSET) ? named_frame->offset
+                                                                         : PK_UNKNOWN_U64,
+        .dso = pk_keys_have(keys, PK_KEY_DSO) ? named_frame->dso : 0,
+        .symbol = pk_keys_have(keys, PK_KEY_SYMBOL) ? named_frame->symbol : 0,
     };
-    if (place->file && place->line) {
-        const char *file = basename(pk_places_text(source, place->file));
+    if (named_frame->file && named_frame->line) {
+        const char *file = basename(pk_named_frames_text(source, named_frame->file));
         kept.file = pk_strings_intern_text(&source->texts, file);
-        kept.line = place->line;
-    } else if (place->flags & PK_PLACE_UNSAMPLED && pk_keys_have(keys, PK_KEY_SRCLINE)) {
-        kept.file = place->dso;
+        kept.line = named_frame->line;
+    } else if (named_frame->flags & PK_NAMED_FRAME_UNSAMPLED &&
+               pk_keys_have(keys, PK_KEY_SRCLINE)) {
+        kept.file = named_frame->dso;
     }
     return kept;
 }
 
 void pk_projection_init(struct pk_projection *projection, const struct pk_keys *keys,
-                        struct pk_places *source)
+                        struct pk_named_frames *source)
 {
     *projection = (struct pk_projection){0};
     PK_CLEANUP(pk_map_deinit) struct pk_map shared = {0};
     for (size_t id = 1; id < source->aliases.count; id++) {
-        struct pk_place_alias alias = pk_places_alias(source, id);
+        struct pk_named_frame_alias alias = pk_named_frames_alias(source, id);
         if (alias.folded)
             pk_map_put(&shared, pk_pair(alias.dso, alias.symbol), true);
     }
-    for (uint32_t id = 0; id < pk_places_count(source); id++) {
-        struct pk_place place = pk_places_get(source, id), kept = project(keys, source, &place);
-        uint32_t projected = pk_rows_intern(&projection->places, &kept, sizeof kept);
-        pk_vec_push(&projection->of_place, projected);
+    for (uint32_t id = 0; id < pk_named_frames_count(source); id++) {
+        struct pk_named_frame named_frame = pk_named_frames_get(source, id),
+                              kept = project(keys, source, &named_frame);
+        uint32_t projected = pk_rows_intern(&projection->named_frames, &kept, sizeof kept);
+        pk_vec_push(&projection->of_named_frame, projected);
         pk_vec_extend(&projection->stands_alone, projected + 1);
-        projection->stands_alone.items[projected] |= !(place.flags & PK_PLACE_INLINED);
+        projection->stands_alone.items[projected] |= !(named_frame.flags & PK_NAMED_FRAME_INLINED);
         pk_vec_extend(&projection->is_shared, projected + 1);
         projection->is_shared.items[projected] |=
-            pk_map_get(&shared, pk_pair(place.dso, place.symbol)) != 0;
+            pk_map_get(&shared, pk_pair(named_frame.dso, named_frame.symbol)) != 0;
     }
 }
 
 void pk_projection_deinit(struct pk_projection *projection)
 {
-    pk_rows_deinit(&projection->places);
-    pk_vec_free(&projection->of_place);
+    pk_rows_deinit(&projection->named_frames);
+    pk_vec_free(&projection->of_named_frame);
     pk_vec_free(&projection->stands_alone);
     pk_vec_free(&projection->is_shared);
 }
@@ -176,26 +179,29 @@ static const char *format_srcline(struct pk_table *table, const char *file, uint
 struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,
                                       const struct pk_context *context, uint32_t projected)
 {
-    struct pk_place place = ((const struct pk_place *)source->projection->places.items)[projected];
-    const char *symbol = pk_places_text(source->places, place.symbol);
+    struct pk_named_frame named_frame =
+        ((const struct pk_named_frame *)source->projection->named_frames.items)[projected];
+    const char *symbol = pk_named_frames_text(source->named_frames, named_frame.symbol);
     bool inlined = symbol && !source->projection->stands_alone.items[projected];
     bool shared = symbol && source->projection->is_shared.items[projected];
     const char *mark = inlined ? " (inlined)" : shared ? " (shared)" : NULL;
     return (struct pk_keyed_row){
-        .row = {.dso = pk_places_text(source->places, place.dso), .symbol = symbol},
-        .host = pk_places_text(source->places, context->host),
-        .comm = pk_places_text(source->places, context->comm),
-        .wait = pk_places_text(source->places, context->wait),
-        .srcline = place.file
-                       ? format_srcline(source->table, pk_places_text(source->places, place.file),
-                                        place.line)
-                       : NULL,
+        .row = {.dso = pk_named_frames_text(source->named_frames, named_frame.dso),
+                .symbol = symbol},
+        .host = pk_named_frames_text(source->named_frames, context->host),
+        .comm = pk_named_frames_text(source->named_frames, context->comm),
+        .wait = pk_named_frames_text(source->named_frames, context->wait),
+        .srcline = named_frame.file ? format_srcline(source->table,
+                                                     pk_named_frames_text(source->named_frames,
+                                                                          named_frame.file),
+                                                     named_frame.line)
+                                    : NULL,
         .shown_symbol = mark ? join(source->table, symbol, mark) : symbol,
         .pid = context->pid == PK_NO_PID ? PK_UNKNOWN_I64 : context->pid,
         .tid = context->tid == PK_NO_PID ? PK_UNKNOWN_I64 : context->tid,
         .run = source->summary ? source->summary->runs.items[context->run].number : 0,
         .cpu = context->cpu == PK_NO_CPU ? PK_UNKNOWN_U64 : context->cpu,
-        .offset = place.offset,
+        .offset = named_frame.offset,
         .inlined = inlined,
     };
 }

@@ -46,14 +46,14 @@ struct pk_profile_options pk_keys_profile_options(const struct pk_keys *keys, bo
 
 /* Places cut down to what the keys show. */
 struct pk_projection {
-    struct pk_rows places; /* their texts are those of the source */
-    pk_u32_vec of_place;
-    pk_u8_vec stands_alone; /* for each of `places`: not all that it stands for was inlined */
+    struct pk_rows named_frames; /* their texts are those of the source */
+    pk_u32_vec of_named_frame;
+    pk_u8_vec stands_alone; /* for each of `named_frames`: not all that it stands for was inlined */
     pk_u8_vec is_shared;    /* likewise: other functions were folded into it */
 };
 
 void pk_projection_init(struct pk_projection *projection, const struct pk_keys *keys,
-                        struct pk_places *source);
+                        struct pk_named_frames *source);
 void pk_projection_deinit(struct pk_projection *projection);
 
 /* The first member of a row that is made by keys. */
@@ -72,7 +72,8 @@ struct pk_keyed_row pk_keyed_row_named(const char *name);
 /* What pk_keyed_row_make() needs. */
 struct pk_row_source {
     struct pk_table *table;
-    const struct pk_places *places; /* with the contexts' texts too; must outlive the table */
+    const struct pk_named_frames
+        *named_frames; /* with the contexts' texts too; must outlive the table */
     const struct pk_projection *projection;
     const struct pk_summary *summary; /* for the numbers of runs; or NULL */
 };

@@ -118,7 +118,7 @@ static void write_lines(struct pk_graph_lines *lines, bool all)
         forget_written(lines, count);
 }
 
-void pk_graph_lines_write_settled(struct pk_graph_lines *lines)
+void pk_graph_lines_write_finished(struct pk_graph_lines *lines)
 {
     write_lines(lines, false);
 }

@@ -15,7 +15,7 @@ void pk_graph_lines_destroy(struct pk_graph_lines *lines);
 void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace *trace);
 
 /* Writes the lines that nothing can change any more. */
-void pk_graph_lines_write_settled(struct pk_graph_lines *lines);
+void pk_graph_lines_write_finished(struct pk_graph_lines *lines);
 
 /* Writes every line, and pairs nothing across this point. Call it before the decoder forgets. */
 void pk_graph_lines_write_all(struct pk_graph_lines *lines);

@@ -133,9 +133,9 @@ static bool has_graph(const struct pk_run *run)
     return false;
 }
 
-static void list_record(void *listing, const struct pk_batch *batch, const struct pk_position *at)
+static void list_record(void *listing, const struct pk_batch *batch, const struct pk_batch_iter *at)
 {
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     if (type == PK_RECORD_TRACE)
         list_trace(listing, &batch->traces[at->rows[type]]);
     else if (type == PK_RECORD_SAMPLE)
@@ -170,7 +170,7 @@ static void list_batch(struct listings *listings, const struct pk_step *step)
     } else {
         pk_duet_print_alone(&listings->duet, step->batch);
     }
-    pk_graph_lines_write_settled(first->graph);
+    pk_graph_lines_write_finished(first->graph);
 }
 
 static void list_step(struct listings *listings, const struct pk_step *step)

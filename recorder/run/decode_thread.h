@@ -8,7 +8,7 @@
 #include "recorder/tracing/tracing.h"
 
 /* These are the thread's to use from its start until it is joined. */
-struct pk_transcriber {
+struct pk_decode_thread {
     struct pk_queue *queue;
     struct pk_writer *writer;
     struct pk_recording_output *output;
@@ -24,12 +24,12 @@ struct pk_transcriber {
     int done_fd; /* readable once the thread has ended the run, or has failed */
     pthread_t thread;
     uint64_t flushed_ns;
-    uint64_t written_ns;        /* the records up to this time have been decoded */
-    pk_unsampled_vec unsampled; /* that waits for its turn */
+    uint64_t written_ns;             /* the records up to this time have been decoded */
+    pk_unsampled_time_vec unsampled; /* that waits for its turn */
     struct pk_error *error;
 };
 
-struct pk_error *pk_transcriber_start(struct pk_transcriber *transcriber);
+struct pk_error *pk_decode_thread_start(struct pk_decode_thread *decoding);
 
 /* Waits for the thread, and returns its failure. */
-struct pk_error *pk_transcriber_join(struct pk_transcriber *transcriber);
+struct pk_error *pk_decode_thread_join(struct pk_decode_thread *decoding);

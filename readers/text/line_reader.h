@@ -10,7 +10,7 @@ enum {
 };
 
 /* Zeroed but for `source`, it is at the start. */
-struct pk_lines {
+struct pk_line_reader {
     struct pk_source *source;
     uint64_t number, offset; /* of the last line read */
     bool after_blank;        /* a blank line came just before it */
@@ -21,22 +21,22 @@ struct pk_lines {
 };
 
 /* The next line that is not blank, without its trailing blanks. Empty at the end. */
-struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line);
+struct pk_error *pk_line_reader_next(struct pk_line_reader *lines, struct pk_bytes *line);
 
 /* Whether the last line read ends after this offset. */
-static inline bool pk_lines_passed(const struct pk_lines *lines, uint64_t offset)
+static inline bool pk_line_reader_passed(const struct pk_line_reader *lines, uint64_t offset)
 {
     return lines->source->offset - lines->pending.size > offset;
 }
 
-/* As pk_lines_next(), over the start of an input. A last line counts only if `whole`. */
-struct pk_bytes pk_lines_take(struct pk_bytes *head, bool whole);
+/* As pk_line_reader_next(), over the start of an input. A last line counts only if `whole`. */
+struct pk_bytes pk_line_reader_take(struct pk_bytes *head, bool whole);
 
 /* Whether a person, a shell or perf wrote the line beside the data. */
 bool pk_line_is_remark(struct pk_bytes line);
 
 /* Notes that the last line read is neither data nor a remark. */
-void pk_lines_reject(struct pk_lines *lines);
+void pk_line_reader_reject(struct pk_line_reader *lines);
 
 /* NULL, or a PK_DAMAGED error about the rejected lines, which are not `what`. */
-struct pk_error *pk_lines_damage(const struct pk_lines *lines, const char *what);
+struct pk_error *pk_line_reader_damage(const struct pk_line_reader *lines, const char *what);

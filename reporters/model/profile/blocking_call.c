@@ -1,4 +1,4 @@
-#include "reporters/model/profile/wait_site.h"
+#include "reporters/model/profile/blocking_call.h"
 
 #include <fnmatch.h>
 
@@ -70,26 +70,27 @@ enum role {
     PROGRAM,
 };
 
-static enum role judge(const struct pk_places *places, struct pk_place place)
+static enum role judge(const struct pk_named_frames *named_frames,
+                       struct pk_named_frame named_frame)
 {
-    const char *name = pk_places_text(places, place.symbol);
-    if (place.kind == PK_OBJECT_MARKER)
+    const char *name = pk_named_frames_text(named_frames, named_frame.symbol);
+    if (named_frame.kind == PK_OBJECT_MARKER)
         return IGNORED;
-    if (place.kind == PK_OBJECT_KERNEL || place.kind == PK_OBJECT_MODULE)
+    if (named_frame.kind == PK_OBJECT_KERNEL || named_frame.kind == PK_OBJECT_MODULE)
         return matches(name, scheduler)     ? IGNORED
                : matches(name, preemptions) ? PREEMPTION
                : matches(name, page_faults) ? FAULT
                : system_call_name(name)     ? SYSTEM_CALL
                                             : OTHER_KERNEL;
-    return matches(pk_places_text(places, place.dso), runtime_objects) ||
+    return matches(pk_named_frames_text(named_frames, named_frame.dso), runtime_objects) ||
                    matches(name, runtime_functions) || matches(name, library_calls)
                ? RUNTIME
                : PROGRAM;
 }
 
-/* The places that a walk from the leaf outwards has met. */
+/* The named frames that a walk from the leaf outwards has met. */
 struct walk {
-    struct pk_places *places;
+    struct pk_named_frames *named_frames;
     pk_u8_vec *roles;
     uint32_t kernel; /* the innermost outside the scheduler */
     uint32_t system_call;
@@ -101,11 +102,11 @@ struct walk {
 
 static void meet(struct walk *walk, uint32_t id)
 {
-    struct pk_place place = pk_places_get(walk->places, id);
+    struct pk_named_frame named_frame = pk_named_frames_get(walk->named_frames, id);
     pk_vec_extend(walk->roles, id + 1);
     uint8_t *role = &walk->roles->items[id];
     if (*role == UNJUDGED)
-        *role = (uint8_t)judge(walk->places, place);
+        *role = (uint8_t)judge(walk->named_frames, named_frame);
     if (*role == IGNORED)
         return;
     uint32_t *innermost = *role == RUNTIME || *role == PROGRAM ? &walk->user : &walk->kernel;
@@ -114,7 +115,8 @@ static void meet(struct walk *walk, uint32_t id)
         walk->faulted = true;
     else if (*role == SYSTEM_CALL)
         walk->system_call = id;
-    else if (*role == RUNTIME && place.symbol && !(place.flags & PK_PLACE_NAMELESS))
+    else if (*role == RUNTIME && named_frame.symbol &&
+             !(named_frame.flags & PK_NAMED_FRAME_NAMELESS))
         walk->runtime = id;
     else if (*role == PROGRAM)
         walk->program = id;
@@ -123,16 +125,17 @@ static void meet(struct walk *walk, uint32_t id)
 static void walk_stack(struct walk *walk, const struct pk_dictionary *dictionary, uint32_t stack)
 {
     for (; stack && !walk->program; stack = dictionary->stacks[stack].caller) {
-        struct pk_chain chain =
-            pk_places_of_frame(walk->places, dictionary, dictionary->stacks[stack].frame);
+        struct pk_chain chain = pk_named_frames_of_frame(walk->named_frames, dictionary,
+                                                         dictionary->stacks[stack].frame);
         for (uint32_t i = chain.count; i-- && !walk->program;)
-            meet(walk, chain.places[i]);
+            meet(walk, chain.named_frames[i]);
     }
 }
 
-static const char *name_of(const struct walk *walk, uint32_t place)
+static const char *name_of(const struct walk *walk, uint32_t named_frame)
 {
-    return pk_places_text(walk->places, pk_places_get(walk->places, place).symbol);
+    return pk_named_frames_text(walk->named_frames,
+                                pk_named_frames_get(walk->named_frames, named_frame).symbol);
 }
 
 static const char *name_call(const struct walk *walk, enum pk_wait_state state)
@@ -150,23 +153,23 @@ static const char *name_call(const struct walk *walk, enum pk_wait_state state)
 }
 
 /* Without a stack, the thread's name is all that tells whose wait it was. */
-static uint32_t place_of_thread(struct pk_places *places, const char *comm)
+static uint32_t named_frame_of_thread(struct pk_named_frames *named_frames, const char *comm)
 {
     PK_AUTO_FREE char *name = pk_format(PK_MARKER_NO_STACK "%s%s", comm ? " " : "", comm ?: "");
-    struct pk_place place = {.kind = PK_OBJECT_MARKER,
-                             .symbol = pk_strings_intern_text(&places->texts, name)};
-    return pk_places_intern(places, &place);
+    struct pk_named_frame named_frame = {
+        .kind = PK_OBJECT_MARKER, .symbol = pk_strings_intern_text(&named_frames->texts, name)};
+    return pk_named_frames_intern(named_frames, &named_frame);
 }
 
-struct pk_wait_site pk_wait_site_of(struct pk_places *places, pk_u8_vec *roles,
-                                    const struct pk_dictionary *dictionary, uint32_t stack,
-                                    enum pk_wait_state state, const char *comm)
+struct pk_blocking_call pk_blocking_call_of(struct pk_named_frames *named_frames, pk_u8_vec *roles,
+                                            const struct pk_dictionary *dictionary, uint32_t stack,
+                                            enum pk_wait_state state, const char *comm)
 {
-    struct walk walk = {.places = places, .roles = roles};
+    struct walk walk = {.named_frames = named_frames, .roles = roles};
     walk_stack(&walk, dictionary, stack);
-    uint32_t place = walk.program ?: walk.user ?: walk.kernel;
-    return (struct pk_wait_site){
-        .call = pk_strings_intern_text(&places->texts, name_call(&walk, state)),
-        .place = place ?: place_of_thread(places, comm),
+    uint32_t named_frame = walk.program ?: walk.user ?: walk.kernel;
+    return (struct pk_blocking_call){
+        .call = pk_strings_intern_text(&named_frames->texts, name_call(&walk, state)),
+        .named_frame = named_frame ?: named_frame_of_thread(named_frames, comm),
     };
 }

@@ -1,4 +1,4 @@
-#include "recorder/tracing/lease.h"
+#include "recorder/tracing/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 /* An instance is pkrec-PID-STAMP: pids alone repeat. Its journal has this suffix too. */
 #define INSTANCES "instances/"
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-#define ANY_LEASE "pkrec-[0-9]*-" HEX4 HEX4 HEX4
+#define ANY_SESSION "pkrec-[0-9]*-" HEX4 HEX4 HEX4
 #define JOURNAL_SUFFIX "-journal"
 
 enum {
@@ -33,7 +33,7 @@ static int lock_folder(const struct pk_tracefs *tracefs, const char *folder, int
 }
 
 /* Returns false to be tried again: the files of a dead process take a moment to close. */
-static bool remove_lease(const struct pk_tracefs *tracefs, const char *name)
+static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
 {
     PK_AUTO_FREE char *journal_name = pk_format("%s" JOURNAL_SUFFIX, name);
     PK_CLEANUP(tracefs_instance_free_at)
@@ -52,15 +52,15 @@ static bool remove_lease(const struct pk_tracefs *tracefs, const char *name)
     return tracefs_instance_destroy(instance) == 0;
 }
 
-/* Needs the set-up lock, without which a lease might be found before its owner has locked it. */
+/* Needs the set-up lock, without which a session might be found before its owner has locked it. */
 static void remove_abandoned(const struct pk_tracefs *tracefs)
 {
     PK_CLEANUP(globfree) glob_t leases = {0};
-    pk_tracefs_glob(tracefs, INSTANCES ANY_LEASE, &leases);
+    pk_tracefs_glob(tracefs, INSTANCES ANY_SESSION, &leases);
     for (size_t i = 0; i < leases.gl_pathc; i++) {
         PK_AUTO_CLOSE int lock = lock_folder(tracefs, leases.gl_pathv[i], LOCK_NB);
         if (lock >= 0)
-            remove_lease(tracefs, leases.gl_pathv[i] + strlen(INSTANCES));
+            remove_session(tracefs, leases.gl_pathv[i] + strlen(INSTANCES));
     }
 }
 
@@ -108,58 +108,59 @@ static struct tracefs_instance *create_instance(struct pk_tracefs *tracefs, cons
     return instance;
 }
 
-struct pk_error *pk_lease_begin(struct pk_lease *lease)
+struct pk_error *pk_trace_session_begin(struct pk_trace_session *session)
 {
-    lease->setup_lock = lease->owner_lock = -1;
-    PK_TRY(pk_tracefs_open(&lease->tracefs));
-    snprintf(lease->name, sizeof lease->name, "pkrec-%d-%012" PRIx64, getpid(),
+    session->setup_lock = session->owner_lock = -1;
+    PK_TRY(pk_tracefs_open(&session->tracefs));
+    snprintf(session->name, sizeof session->name, "pkrec-%d-%012" PRIx64, getpid(),
              pk_monotonic_ns() & 0xffffffffffff);
-    PK_TRY(pk_guardian_start(&lease->guardian, clean_up_after_owner, lease->name));
-    lease->setup_lock = lock_folder(&lease->tracefs, INSTANCES, 0);
-    if (lease->setup_lock < 0)
+    PK_TRY(pk_guardian_start(&session->guardian, clean_up_after_owner, session->name));
+    session->setup_lock = lock_folder(&session->tracefs, INSTANCES, 0);
+    if (session->setup_lock < 0)
         return pk_fail_errno(errno, "tracing takes root: cannot lock tracefs's instances");
-    remove_abandoned(&lease->tracefs);
-    lease->instance = create_instance(&lease->tracefs, lease->name);
-    if (!lease->instance)
+    remove_abandoned(&session->tracefs);
+    session->instance = create_instance(&session->tracefs, session->name);
+    if (!session->instance)
         return pk_fail_errno(errno, "the kernel refuses a new tracing instance");
-    PK_AUTO_FREE char *folder = pk_format(INSTANCES "%s", lease->name);
-    lease->owner_lock = lock_folder(&lease->tracefs, folder, LOCK_NB);
-    return lease->owner_lock < 0 ? pk_fail_errno(errno, "cannot lock %s in tracefs", folder) : NULL;
+    PK_AUTO_FREE char *folder = pk_format(INSTANCES "%s", session->name);
+    session->owner_lock = lock_folder(&session->tracefs, folder, LOCK_NB);
+    return session->owner_lock < 0 ? pk_fail_errno(errno, "cannot lock %s in tracefs", folder)
+                                   : NULL;
 }
 
-void pk_lease_settle(struct pk_lease *lease)
+void pk_trace_session_end_setup(struct pk_trace_session *session)
 {
-    pk_close_at(&lease->setup_lock);
-    lease->setup_lock = -1;
+    pk_close_at(&session->setup_lock);
+    session->setup_lock = -1;
 }
 
-void pk_lease_end(struct pk_lease *lease)
+void pk_trace_session_end(struct pk_trace_session *session)
 {
-    if (!lease->tracefs.top)
+    if (!session->tracefs.top)
         return;
-    pk_lease_settle(lease);
-    pk_close_at(&lease->owner_lock);
-    tracefs_instance_free(lease->instance);
-    tracefs_instance_free(lease->journal);
-    sweep_until_gone(&lease->tracefs, lease->name);
-    pk_guardian_dismiss(&lease->guardian);
-    pk_tracefs_close(&lease->tracefs);
+    pk_trace_session_end_setup(session);
+    pk_close_at(&session->owner_lock);
+    tracefs_instance_free(session->instance);
+    tracefs_instance_free(session->journal);
+    sweep_until_gone(&session->tracefs, session->name);
+    pk_guardian_dismiss(&session->guardian);
+    pk_tracefs_close(&session->tracefs);
 }
 
-bool pk_lease_top_is_taken(const struct pk_lease *lease)
+bool pk_trace_session_top_is_taken(const struct pk_trace_session *session)
 {
     PK_CLEANUP(globfree) glob_t journals = {0};
-    pk_tracefs_glob(&lease->tracefs, INSTANCES ANY_LEASE JOURNAL_SUFFIX, &journals);
-    return journals.gl_pathc > (lease->journal ? 1 : 0);
+    pk_tracefs_glob(&session->tracefs, INSTANCES ANY_SESSION JOURNAL_SUFFIX, &journals);
+    return journals.gl_pathc > (session->journal ? 1 : 0);
 }
 
-bool pk_lease_tracer_is_used(const struct pk_lease *lease, const char *tracer)
+bool pk_trace_session_tracer_is_used(const struct pk_trace_session *session, const char *tracer)
 {
     PK_CLEANUP(globfree) glob_t files = {0};
-    pk_tracefs_glob(&lease->tracefs, "current_tracer", &files);
-    pk_tracefs_glob(&lease->tracefs, INSTANCES "*/current_tracer", &files);
+    pk_tracefs_glob(&session->tracefs, "current_tracer", &files);
+    pk_tracefs_glob(&session->tracefs, INSTANCES "*/current_tracer", &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
-        PK_AUTO_FREE char *current = pk_tracefs_read(lease->tracefs.top, files.gl_pathv[i]);
+        PK_AUTO_FREE char *current = pk_tracefs_read(session->tracefs.top, files.gl_pathv[i]);
         *strchrnul(current, '\n') = '\0';
         if (!strcmp(current, tracer))
             return true;
@@ -167,21 +168,21 @@ bool pk_lease_tracer_is_used(const struct pk_lease *lease, const char *tracer)
     return false;
 }
 
-static int note_old_value(struct pk_lease *lease, const char *file)
+static int note_old_value(struct pk_trace_session *session, const char *file)
 {
-    if (!lease->journal) {
-        PK_AUTO_FREE char *name = pk_format("%s" JOURNAL_SUFFIX, lease->name);
-        lease->journal = create_instance(&lease->tracefs, name);
-        int errnum = lease->journal ? pk_journal_prepare(lease->journal) : errno;
+    if (!session->journal) {
+        PK_AUTO_FREE char *name = pk_format("%s" JOURNAL_SUFFIX, session->name);
+        session->journal = create_instance(&session->tracefs, name);
+        int errnum = session->journal ? pk_journal_prepare(session->journal) : errno;
         if (errnum)
             return errnum;
     }
-    return pk_journal_note(lease->journal, lease->tracefs.top, file);
+    return pk_journal_note(session->journal, session->tracefs.top, file);
 }
 
-int pk_lease_set(struct pk_lease *lease, struct tracefs_instance *instance, const char *file,
-                 const char *lines)
+int pk_trace_session_set(struct pk_trace_session *session, struct tracefs_instance *instance,
+                         const char *file, const char *lines)
 {
-    int errnum = instance == lease->tracefs.top ? note_old_value(lease, file) : 0;
+    int errnum = instance == session->tracefs.top ? note_old_value(session, file) : 0;
     return errnum ? errnum : pk_tracefs_write(instance, file, lines);
 }

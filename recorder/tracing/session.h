@@ -1,5 +1,5 @@
 /*
- * What a recorder holds in tracefs: an instance, and perhaps the top level. Whoever finds a lease
+ * What a recorder holds in tracefs: an instance, and perhaps the top level. Whoever finds a session
  * with no living owner ends it: the recorder itself, its guardian, or the next recorder.
  *
  * An owner keeps its instance's folder locked. The old values of top-level files are written to
@@ -12,7 +12,7 @@
 #include "recorder/tracing/guardian.h"
 
 /* Zeroed, it holds nothing. */
-struct pk_lease {
+struct pk_trace_session {
     struct pk_tracefs tracefs;
     char name[48];
     struct tracefs_instance *instance, *journal;
@@ -20,19 +20,20 @@ struct pk_lease {
     struct pk_guardian guardian;
 };
 
-/* Makes the instance. Other recorders wait with their own set-up until pk_lease_settle(). */
-struct pk_error *pk_lease_begin(struct pk_lease *lease);
-void pk_lease_settle(struct pk_lease *lease);
+/* Makes the instance. Other recorders wait with their own set-up until
+ * pk_trace_session_end_setup(). */
+struct pk_error *pk_trace_session_begin(struct pk_trace_session *session);
+void pk_trace_session_end_setup(struct pk_trace_session *session);
 
 /* Close every file of the buffers first. */
-void pk_lease_end(struct pk_lease *lease);
+void pk_trace_session_end(struct pk_trace_session *session);
 
 /* Whether another recorder has changed the top level. */
-bool pk_lease_top_is_taken(const struct pk_lease *lease);
+bool pk_trace_session_top_is_taken(const struct pk_trace_session *session);
 
 /* Whether any instance, or the top level, runs this tracer. */
-bool pk_lease_tracer_is_used(const struct pk_lease *lease, const char *tracer);
+bool pk_trace_session_tracer_is_used(const struct pk_trace_session *session, const char *tracer);
 
 /* pk_tracefs_write(), noting first what to restore if `instance` is the top level. */
-int pk_lease_set(struct pk_lease *lease, struct tracefs_instance *instance, const char *file,
-                 const char *lines);
+int pk_trace_session_set(struct pk_trace_session *session, struct tracefs_instance *instance,
+                         const char *file, const char *lines);

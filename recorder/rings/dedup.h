@@ -10,7 +10,7 @@
 #include "format/support/map.h"
 
 /* Zeroed, it keeps everything. */
-struct pk_twins {
+struct pk_dedup {
     pthread_mutex_t lock;     /* its users take it: events are added while records are drained */
     struct pk_map role_of_id; /* equal for the events that do the same job on the same CPU */
     struct pk_map speakers;   /* for a role and a thread, the id whose records are kept */
@@ -18,12 +18,12 @@ struct pk_twins {
     uint64_t forgotten_ns;
 };
 
-void pk_twins_deinit(struct pk_twins *twins);
+void pk_dedup_deinit(struct pk_dedup *dedup);
 
 /* `role` is not 0. */
-void pk_twins_add_event(struct pk_twins *twins, uint64_t id, uint32_t role);
+void pk_dedup_add_event(struct pk_dedup *dedup, uint64_t id, uint32_t role);
 
-bool pk_twins_keep(struct pk_twins *twins, const struct perf_event_header *record);
+bool pk_dedup_keep(struct pk_dedup *dedup, const struct perf_event_header *record);
 
 /* Call it now and then, so that threads that have ended are forgotten. */
-void pk_twins_age(struct pk_twins *twins, uint64_t now_ns);
+void pk_dedup_age(struct pk_dedup *dedup, uint64_t now_ns);

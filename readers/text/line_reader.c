@@ -1,4 +1,4 @@
-#include "readers/text/lines.h"
+#include "readers/text/line_reader.h"
 
 #include <inttypes.h>
 
@@ -37,7 +37,7 @@ static bool is_terminated(struct pk_bytes line)
     return pk_slice_ends(line, "\n") || pk_slice_ends(line, "\r");
 }
 
-struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line)
+struct pk_error *pk_line_reader_next(struct pk_line_reader *lines, struct pk_bytes *line)
 {
     uint64_t previous = lines->number;
     for (*line = (struct pk_bytes){"", 0}; !line->size; *line = tidy(*line)) {
@@ -53,7 +53,7 @@ struct pk_error *pk_lines_next(struct pk_lines *lines, struct pk_bytes *line)
     return NULL;
 }
 
-struct pk_bytes pk_lines_take(struct pk_bytes *head, bool whole)
+struct pk_bytes pk_line_reader_take(struct pk_bytes *head, bool whole)
 {
     struct pk_bytes line = {"", 0};
     while (!line.size && head->size) {
@@ -78,7 +78,7 @@ bool pk_line_is_remark(struct pk_bytes line)
            pk_slice_has((struct pk_bytes){"$#%>", 4}, first.data[first.size - 1]);
 }
 
-void pk_lines_reject(struct pk_lines *lines)
+void pk_line_reader_reject(struct pk_line_reader *lines)
 {
     if (lines->bad_count++)
         return;
@@ -86,7 +86,7 @@ void pk_lines_reject(struct pk_lines *lines)
     lines->first_bad_offset = lines->offset;
 }
 
-struct pk_error *pk_lines_damage(const struct pk_lines *lines, const char *what)
+struct pk_error *pk_line_reader_damage(const struct pk_line_reader *lines, const char *what)
 {
     if (!lines->bad_count)
         return NULL;

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
+#include "recorder/rings/dedup.h"
 #include "recorder/rings/layout.h"
-#include "recorder/rings/twins.h"
 
 #define SECOND_NS UINT64_C(1000000000)
 
@@ -15,29 +15,29 @@ enum {
     OWN_ID,
 };
 
-static bool keeps(struct pk_twins *twins, uint64_t id)
+static bool keeps(struct pk_dedup *dedup, uint64_t id)
 {
     struct pk_sample_head sample = {
         .header = {.type = PERF_RECORD_SAMPLE, .size = sizeof sample}, .id = id, .tid = 7};
-    return pk_twins_keep(twins, &sample.header);
+    return pk_dedup_keep(dedup, &sample.header);
 }
 
 static void one_of_each_pair_is_kept_until_the_thread_falls_silent(void **state)
 {
     (void)state;
-    struct pk_twins twins = {0};
-    pk_twins_add_event(&twins, INHERITED_ID, 1);
-    pk_twins_add_event(&twins, OWN_ID, 1);
+    struct pk_dedup dedup = {0};
+    pk_dedup_add_event(&dedup, INHERITED_ID, 1);
+    pk_dedup_add_event(&dedup, OWN_ID, 1);
     for (uint64_t second = 1; second <= 3; second++) {
-        assert_true(keeps(&twins, INHERITED_ID));
-        pk_twins_age(&twins, second * SECOND_NS);
-        assert_false(keeps(&twins, OWN_ID));
+        assert_true(keeps(&dedup, INHERITED_ID));
+        pk_dedup_age(&dedup, second * SECOND_NS);
+        assert_false(keeps(&dedup, OWN_ID));
     }
     /* By now the tid may be another thread's. */
-    pk_twins_age(&twins, 4 * SECOND_NS);
-    pk_twins_age(&twins, 5 * SECOND_NS);
-    assert_true(keeps(&twins, OWN_ID));
-    pk_twins_deinit(&twins);
+    pk_dedup_age(&dedup, 4 * SECOND_NS);
+    pk_dedup_age(&dedup, 5 * SECOND_NS);
+    assert_true(keeps(&dedup, OWN_ID));
+    pk_dedup_deinit(&dedup);
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "readers/elf/demangle.h"
-#include "reporters/view/annotate/sheet.h"
+#include "reporters/view/annotate/function_view.h"
 
 enum {
     LEADING_LINES = 2,  /* shown before a function's first code, to take in its head */
@@ -27,16 +27,16 @@ struct passage {
     struct pk_code_cost cost;
 };
 
-static void count_instruction(const struct pk_sheet *sheet, struct line *line, size_t index,
+static void count_instruction(const struct pk_function_view *view, struct line *line, size_t index,
                               uint32_t callee)
 {
     if (line->last_counted == index + 1)
         return;
     line->last_counted = index + 1;
-    struct pk_code_cost cost = sheet->costs[index];
+    struct pk_code_cost cost = view->costs[index];
     pk_code_cost_add(&line->cost, cost);
     bool is_dearest =
-        !line->dearest || pk_code_cost_compare(cost, sheet->costs[line->dearest - 1]) > 0;
+        !line->dearest || pk_code_cost_compare(cost, view->costs[line->dearest - 1]) > 0;
     if (is_dearest)
         line->dearest = index + 1;
     if (callee && (is_dearest || !line->callee))
@@ -60,83 +60,84 @@ static struct line *find_line(line_vec *lines, struct pk_rows *seen, struct pk_l
     return &lines->items[index];
 }
 
-static void collect_lines(const struct pk_sheet *sheet, line_vec *lines)
+static void collect_lines(const struct pk_function_view *view, line_vec *lines)
 {
     PK_CLEANUP(pk_rows_deinit) struct pk_rows seen = {0};
-    const pk_listing *listing = &sheet->function->listing;
+    const pk_listing *listing = &view->function->listing;
     for (size_t i = 0; i < listing->count; i++) {
         uint32_t callee = 0;
         for (uint32_t next = listing->items[i].location; next;) {
-            struct pk_location link = pk_annotation_location(sheet->annotation, next);
+            struct pk_location link = pk_annotation_location(view->annotation, next);
             next = link.caller;
             link.caller = 0;
             if (link.file && link.line)
-                count_instruction(sheet, find_line(lines, &seen, link), i, callee);
+                count_instruction(view, find_line(lines, &seen, link), i, callee);
             callee = link.function;
         }
     }
     pk_vec_sort(lines, compare_lines);
 }
 
-static struct pk_annotation_row make_row(const struct pk_sheet *sheet, struct pk_location location,
-                                         struct pk_code_cost cost)
+static struct pk_annotation_row make_row(const struct pk_function_view *view,
+                                         struct pk_location location, struct pk_code_cost cost)
 {
-    struct pk_annotation_row row = pk_sheet_row(sheet, "line", location, cost);
-    row.where = pk_table_text(sheet->table, "%5" PRIu32, location.line);
+    struct pk_annotation_row row = pk_function_view_row(view, "line", location, cost);
+    row.where = pk_table_text(view->table, "%5" PRIu32, location.line);
     row.code = row.source;
     return row;
 }
 
 /* The lines without code that come before `location`, back to the line `previous` or 0. */
-static void add_context(const struct pk_sheet *sheet, struct pk_location location,
+static void add_context(const struct pk_function_view *view, struct pk_location location,
                         uint32_t previous)
 {
     uint32_t end = location.line;
     uint32_t first = previous + 1;
     if (!previous || end - first > MAX_GAP_LINES)
         first = end > LEADING_LINES ? end - LEADING_LINES : 1;
-    const char *path = pk_annotation_text(sheet->annotation, location.file);
-    if (sheet->options->as_data || !pk_source_files_line(sheet->sources, path, end))
+    const char *path = pk_annotation_text(view->annotation, location.file);
+    if (view->options->as_data || !pk_source_files_line(view->sources, path, end))
         return;
     if (previous && first > previous + 1)
-        pk_sheet_add_caption(sheet, "...");
+        pk_function_view_add_caption(view, "...");
     for (location.line = first; location.line < end; location.line++) {
-        struct pk_annotation_row row = make_row(sheet, location, (struct pk_code_cost){0});
-        pk_sheet_add_row(sheet, &row, NULL);
+        struct pk_annotation_row row = make_row(view, location, (struct pk_code_cost){0});
+        pk_function_view_add_row(view, &row, NULL);
     }
 }
 
-static struct pk_annotation_row make_line_row(const struct pk_sheet *sheet, const struct line *line)
+static struct pk_annotation_row make_line_row(const struct pk_function_view *view,
+                                              const struct line *line)
 {
-    struct pk_annotation_row row = make_row(sheet, line->location, line->cost);
-    row.offset = sheet->function->listing.items[line->dearest - 1].offset;
-    row.callee = pk_annotation_text(sheet->annotation, line->callee);
-    row.is_wanted = !sheet->function->is_host ||
-                    (row.inlined && pk_name_matches(row.inlined, sheet->annotation->name));
+    struct pk_annotation_row row = make_row(view, line->location, line->cost);
+    row.offset = view->function->listing.items[line->dearest - 1].offset;
+    row.callee = pk_annotation_text(view->annotation, line->callee);
+    row.is_wanted = !view->function->is_host ||
+                    (row.inlined && pk_name_matches(row.inlined, view->annotation->name));
     if (!row.code)
-        row.code = pk_table_text(sheet->table, "%s:%" PRIu64, basename(row.file), row.line);
+        row.code = pk_table_text(view->table, "%s:%" PRIu64, basename(row.file), row.line);
     if (row.callee)
-        row.code = pk_table_text(sheet->table, "%s  [inlines %s]", row.code,
-                                 pk_sheet_short_name(sheet, line->callee));
+        row.code = pk_table_text(view->table, "%s  [inlines %s]", row.code,
+                                 pk_function_view_short_name(view, line->callee));
     return row;
 }
 
-static void add_passage(const struct pk_sheet *sheet, const struct passage *passage)
+static void add_passage(const struct pk_function_view *view, const struct passage *passage)
 {
     struct pk_location start = passage->lines[0].location;
-    const char *file = pk_annotation_text(sheet->annotation, start.file);
+    const char *file = pk_annotation_text(view->annotation, start.file);
     const char *title = start.function
-                            ? pk_table_text(sheet->table, "%s, inlined, in %s",
-                                            pk_sheet_short_name(sheet, start.function), file)
+                            ? pk_table_text(view->table, "%s, inlined, in %s",
+                                            pk_function_view_short_name(view, start.function), file)
                             : file;
-    if (sheet->section->rows.count)
-        pk_sheet_add_caption(sheet, NULL);
-    struct pk_row *caption = pk_sheet_add_caption(sheet, title);
+    if (view->section->rows.count)
+        pk_function_view_add_caption(view, NULL);
+    struct pk_row *caption = pk_function_view_add_caption(view, title);
     for (size_t i = 0; i < passage->count; i++) {
         const struct line *line = &passage->lines[i];
-        add_context(sheet, line->location, i ? line[-1].location.line : 0);
-        struct pk_annotation_row row = make_line_row(sheet, line);
-        pk_sheet_add_row(sheet, &row, caption);
+        add_context(view, line->location, i ? line[-1].location.line : 0);
+        struct pk_annotation_row row = make_line_row(view, line);
+        pk_function_view_add_row(view, &row, caption);
     }
 }
 
@@ -151,11 +152,11 @@ static int compare_passages(const void *first, const void *second)
     return order ? order : PK_COMPARE(a->lines, b->lines);
 }
 
-void pk_sheet_add_lines(const struct pk_sheet *sheet)
+void pk_function_view_add_lines(const struct pk_function_view *view)
 {
     PK_CLEANUP(pk_vec_free) line_vec lines = {0};
     PK_CLEANUP(pk_vec_free) PK_VEC(struct passage) passages = {0};
-    collect_lines(sheet, &lines);
+    collect_lines(view, &lines);
     pk_vec_each(line, &lines) {
         if (!passages.count || line->location.function != line[-1].location.function ||
             line->location.file != line[-1].location.file)
@@ -166,5 +167,5 @@ void pk_sheet_add_lines(const struct pk_sheet *sheet)
     pk_vec_sort(&passages, compare_passages);
     pk_vec_each(passage, &passages)
         if (!passage->lines->location.function || passage->cost.samples || passage->cost.executions)
-            add_passage(sheet, passage);
+            add_passage(view, passage);
 }

@@ -1,10 +1,10 @@
-#include "format/codec/position.h"
+#include "format/codec/batch_iter.h"
 
 #include "format/codec/schema.h"
 
-uint64_t pk_position_time(const struct pk_position *at, const struct pk_batch *batch)
+uint64_t pk_batch_iter_time(const struct pk_batch_iter *at, const struct pk_batch *batch)
 {
-    enum pk_record_type type = pk_position_type(at, batch);
+    enum pk_record_type type = pk_batch_iter_type(at, batch);
     size_t row = at->rows[type];
     return type == PK_RECORD_SAMPLE     ? batch->samples.time_ns[row]
            : type == PK_RECORD_SIDEBAND ? batch->sideband[row].time_ns
@@ -22,7 +22,7 @@ static void advance_pointer(void *variable, size_t bytes)
 
 static void narrow(struct pk_batch *batch, enum pk_table_id table, size_t from, size_t to)
 {
-    const struct pk_table *schema = &pk_tables[table];
+    const struct pk_schema_table *schema = &pk_tables[table];
     char *owner = (char *)batch + schema->rows_offset;
     if (schema->row_size)
         advance_pointer(owner, from * schema->row_size);
@@ -32,8 +32,8 @@ static void narrow(struct pk_batch *batch, enum pk_table_id table, size_t from, 
     *pk_batch_count(batch, table) = to - from;
 }
 
-struct pk_batch pk_batch_between(const struct pk_batch *batch, const struct pk_position *from,
-                                 const struct pk_position *to)
+struct pk_batch pk_batch_between(const struct pk_batch *batch, const struct pk_batch_iter *from,
+                                 const struct pk_batch_iter *to)
 {
     struct pk_batch part = *batch;
     for (unsigned type = 0; type < PK_RECORD_TYPES; type++)

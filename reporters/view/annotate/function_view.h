@@ -27,7 +27,7 @@ static inline int pk_code_cost_compare(struct pk_code_cost first, struct pk_code
                                          : PK_COMPARE(first.executions, second.executions);
 }
 
-struct pk_sheet {
+struct pk_function_view {
     const struct pk_annotation *annotation;
     const struct pk_annotation_options *options;
     const struct pk_annotated_function *function;
@@ -41,26 +41,27 @@ struct pk_sheet {
     struct pk_section *section; /* being filled */
 };
 
-typedef PK_VEC(struct pk_sheet) pk_sheet_vec;
+typedef PK_VEC(struct pk_function_view) pk_function_view_vec;
 
-/* Adds a sheet for each function under this event, with its costs. */
-void pk_sheets_add(pk_sheet_vec *sheets, const struct pk_annotation *annotation,
-                   const struct pk_annotation_options *options, size_t event);
-void pk_sheets_deinit(pk_sheet_vec *sheets);
+/* Adds a view for each function under this event, with its costs. */
+void pk_function_views_add(pk_function_view_vec *views, const struct pk_annotation *annotation,
+                           const struct pk_annotation_options *options, size_t event);
+void pk_function_views_deinit(pk_function_view_vec *views);
 
 /* A row of this kind at this source position, with these costs and all else unknown. */
-struct pk_annotation_row pk_sheet_row(const struct pk_sheet *sheet, const char *kind,
-                                      struct pk_location location, struct pk_code_cost cost);
+struct pk_annotation_row pk_function_view_row(const struct pk_function_view *view, const char *kind,
+                                              struct pk_location location,
+                                              struct pk_code_cost cost);
 
 /* An inlined function's short name, in text that lasts as long as the table. */
-const char *pk_sheet_short_name(const struct pk_sheet *sheet, uint32_t text);
+const char *pk_function_view_short_name(const struct pk_function_view *view, uint32_t text);
 
 /* Adds a caption and returns it, or NULL when the table is data. */
-struct pk_row *pk_sheet_add_caption(const struct pk_sheet *sheet, const char *text);
+struct pk_row *pk_function_view_add_caption(const struct pk_function_view *view, const char *text);
 
 /* Adds a row. A limit that keeps it also keeps `caption`, which may be NULL. */
-void pk_sheet_add_row(const struct pk_sheet *sheet, const struct pk_annotation_row *row,
-                      struct pk_row *caption);
+void pk_function_view_add_row(const struct pk_function_view *view,
+                              const struct pk_annotation_row *row, struct pk_row *caption);
 
-void pk_sheet_add_lines(const struct pk_sheet *sheet);
-void pk_sheet_add_instructions(const struct pk_sheet *sheet);
+void pk_function_view_add_lines(const struct pk_function_view *view);
+void pk_function_view_add_instructions(const struct pk_function_view *view);
