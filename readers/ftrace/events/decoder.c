@@ -1,21 +1,12 @@
 #include "readers/ftrace/events/decoder.h"
 
 #include "format/command/escape.h"
-#include "readers/ftrace/print/attachments.h"
-#include "readers/ftrace/print/columns.h"
-#include "readers/ftrace/text/text_line.h"
-
-struct pk_trace_decoder {
-    struct pk_attachments attachments;
-    struct pk_output scratch;
-    struct pk_task_labels labels;
-    bool nanoseconds;
-};
+#include "readers/ftrace/events/decoder_state.h"
 
 struct pk_trace_decoder *pk_trace_decoder_create(void)
 {
     struct pk_trace_decoder *decoder = PK_NEW(struct pk_trace_decoder);
-    decoder->scratch = PK_OUTPUT_IN_MEMORY;
+    decoder->scratch = decoder->printed = PK_OUTPUT_IN_MEMORY;
     return decoder;
 }
 
@@ -23,8 +14,13 @@ void pk_trace_decoder_destroy(struct pk_trace_decoder *decoder)
 {
     if (!decoder)
         return;
-    pk_attachments_deinit(&decoder->attachments);
+    pk_trace_decoder_forget(decoder);
+    pk_vec_each(wanted, &decoder->wanted)
+        free(wanted->name);
+    pk_vec_free(&decoder->wanted);
+    pk_vec_free(&decoder->fields.values);
     pk_output_deinit(&decoder->scratch);
+    pk_output_deinit(&decoder->printed);
     free(decoder);
 }
 
@@ -37,11 +33,16 @@ void pk_trace_decoder_update(struct pk_trace_decoder *decoder,
                              const struct pk_dictionary *dictionary)
 {
     pk_attachments_update(&decoder->attachments, dictionary);
+    decoder->parsed = (struct pk_bytes){0};
 }
 
 void pk_trace_decoder_forget(struct pk_trace_decoder *decoder)
 {
     memset(&decoder->labels, 0, sizeof decoder->labels);
+    pk_vec_each(binding, &decoder->bindings)
+        pk_vec_free(&binding->fields);
+    pk_vec_free(&decoder->bindings);
+    pk_vec_free(&decoder->syntaxes);
     pk_attachments_deinit(&decoder->attachments);
 }
 

@@ -96,10 +96,9 @@ void pk_attachments_update(struct pk_attachments *attachments,
     }
 }
 
-const struct pk_event_format *pk_attachments_format(struct pk_attachments *attachments,
-                                                    struct pk_bytes payload)
+const struct pk_event_format *pk_attachments_format_of_id(struct pk_attachments *attachments,
+                                                          uint64_t id)
 {
-    uint16_t id = pk_event_header(payload, attachments->abi).id;
     struct pk_event_format *format = pk_map_get_pointer(&attachments->formats, id);
     uint64_t row_id = format ? 0 : pk_map_get(&attachments->format_rows, id);
     if (row_id) {

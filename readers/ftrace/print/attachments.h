@@ -20,6 +20,13 @@ void pk_attachments_deinit(struct pk_attachments *attachments);
 void pk_attachments_update(struct pk_attachments *attachments,
                            const struct pk_dictionary *dictionary);
 
+/* NULL when the segment has none. */
+const struct pk_event_format *pk_attachments_format_of_id(struct pk_attachments *attachments,
+                                                          uint64_t id);
+
 /* The format of a raw event, or NULL. */
-const struct pk_event_format *pk_attachments_format(struct pk_attachments *attachments,
-                                                    struct pk_bytes payload);
+static inline const struct pk_event_format *
+pk_attachments_format(struct pk_attachments *attachments, struct pk_bytes payload)
+{
+    return pk_attachments_format_of_id(attachments, pk_event_header(payload, attachments->abi).id);
+}

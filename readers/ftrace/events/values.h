@@ -1,0 +1,37 @@
+/*
+ * The fields of events. A value's bytes last until its batch ends or another event is read,
+ * whichever is first; those of a PK_VALUE_TEXT lie in the payload, and last as long as that.
+ */
+#pragma once
+
+#include "format/support/intern.h"
+#include "readers/ftrace/events/decoder.h"
+#include "readers/ftrace/events/event.h"
+#include "readers/ftrace/raw/field_value.h"
+
+/*
+ * The number by which to ask this decoder for a field, or for an element, as "args[0]". It is good
+ * for every event and segment. The name is copied, and looked up once for each format.
+ */
+uint32_t pk_trace_field(struct pk_trace_decoder *decoder, const char *name);
+
+/* PK_VALUE_NONE when the event lacks the field. */
+struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
+                                     const struct pk_trace_event *event, uint32_t field);
+
+/* All of the event's own fields, in order: not the common_ ones. */
+const pk_field_entry_vec *pk_trace_values(struct pk_trace_decoder *decoder,
+                                          const struct pk_trace_event *event);
+
+/*
+ * The word that stands for a number: "S" for a prev_state of 1, or the function or string at a
+ * kernel address. Empty when there is none. Slow, as it prints the event; lasts until the next
+ * call.
+ */
+struct pk_bytes pk_trace_label(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                               uint32_t field);
+
+/* Adds the names of the event's own fields, or of those of every format in the segment. */
+void pk_trace_list_fields(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                          struct pk_strings *names);
+void pk_trace_list_declared_fields(struct pk_trace_decoder *decoder, struct pk_strings *names);

@@ -1,0 +1,383 @@
+#include "readers/ftrace/text/text_fields.h"
+
+enum {
+    MAX_INNER_TEXT = 64, /* a task's name is 16 bytes, each perhaps written as \xNN */
+    MAX_ERRNO = 4095,
+    POINTER_DIGITS = 16,
+};
+
+static const struct pk_integer_type SIGNED = {8, true}, UNSIGNED = {8, false};
+
+/* ---- Values ---- */
+
+/* All of `text` as a number in `base`, or in hexadecimal after 0x; else as text. */
+static struct pk_field_value value_in_base(struct pk_bytes text, unsigned base)
+{
+    struct pk_scanner scanner = pk_scanner_over(text);
+    bool negative = pk_scanner_take(&scanner, "-");
+    uint64_t number;
+    if (!pk_scanner_digits(&scanner, pk_scanner_take(&scanner, "0x") ? 16 : base, &number) ||
+        scanner.at != scanner.end || (negative && number > (uint64_t)INT64_MAX + 1))
+        return pk_text_value(text);
+    struct pk_field_value value =
+        pk_number_value(negative ? -number : number, negative ? SIGNED : UNSIGNED);
+    value.bytes = text;
+    return value;
+}
+
+/* A pointer is printed as 16 digits without 0x. A task or a file may be named 7. */
+static struct pk_field_value guess_value(struct pk_bytes name, struct pk_bytes text)
+{
+    if (pk_slice_ends(name, "comm") || pk_slice_is(name, "name") || pk_slice_is(name, "filename"))
+        return pk_text_value(text);
+    if (text.size > 1 && text.data[0] == '"' && text.data[text.size - 1] == '"')
+        return pk_text_value((struct pk_bytes){text.data + 1, text.size - 2});
+    struct pk_field_value value = value_in_base(text, 10);
+    bool is_pointer =
+        text.size == POINTER_DIGITS && (value.kind == PK_VALUE_TEXT || *text.data == '0');
+    return is_pointer ? value_in_base(text, 16) : value;
+}
+
+/* The letters that every kernel numbers alike. */
+static struct pk_field_value task_state(struct pk_bytes text)
+{
+    static const char *const letters[] = {"R", "S", "D", NULL, "T"};
+    struct pk_field_value value = value_in_base(text, 10);
+    for (size_t state = 0; state < PK_COUNT(letters); state++) {
+        if (letters[state] && pk_slice_is(text, letters[state])) {
+            value.type = SIGNED;
+            value.number = state;
+        }
+    }
+    return value;
+}
+
+static struct pk_field_value signed_result(struct pk_bytes text, bool may_be_narrow)
+{
+    struct pk_field_value value = value_in_base(text, 10);
+    if (value.kind != PK_VALUE_NUMBER)
+        return value;
+    /* Text does not say how wide a long is. This is how a 32-bit kernel prints an error. */
+    if (may_be_narrow && value.number <= UINT32_MAX && value.number > UINT32_MAX - MAX_ERRNO)
+        value.number = (uint64_t)(int64_t)(int32_t)value.number;
+    value.type = SIGNED;
+    return value;
+}
+
+static void add(struct pk_text_fields *fields, struct pk_bytes name, struct pk_field_value value)
+{
+    pk_vec_each(known, &fields->values)
+        if (known->name.size == name.size && !memcmp(known->name.data, name.data, name.size))
+            return;
+    if (fields->values.count < PK_MAX_TEXT_FIELDS)
+        pk_vec_push(&fields->values, {name, value});
+}
+
+/* ---- Any event: "a=1 b=two", "a: 1, b: 2", "a = 1, b = 2" or "a 1 b 2" ---- */
+
+/* Takes a name and its "=", or a colon if that may be one; else gives an empty name. */
+static struct pk_bytes take_name(struct pk_scanner *text, bool takes_colon)
+{
+    struct pk_scanner ahead = *text;
+    struct pk_bytes name = pk_scanner_word(&ahead);
+    if (!name.size || pk_is_digit(*name.data) ||
+        !(pk_scanner_take(&ahead, "=") || pk_scanner_take(&ahead, " = ") ||
+          (takes_colon && pk_scanner_take(&ahead, ": "))))
+        return (struct pk_bytes){0};
+    *text = ahead;
+    return name;
+}
+
+static bool is_separator(char character)
+{
+    return character == ',' || pk_is_blank(character) || character == '\xc2';
+}
+
+static bool is_no_separator(char character)
+{
+    return !is_separator(character);
+}
+
+/*
+ * Takes text up to the next field, and that field's name. A value may hold spaces, as a task's name
+ * does, so it ends only there.
+ */
+static struct pk_bytes take_until_name(struct pk_scanner *text, struct pk_bytes *name)
+{
+    const char *start = text->at;
+    *name = (struct pk_bytes){0};
+    if (pk_scanner_take(text, "\""))
+        pk_scanner_find(text, "\"");
+    for (;;) {
+        pk_scanner_while(text, is_no_separator);
+        struct pk_bytes value = pk_text_between(start, text->at);
+        bool after_comma = pk_scanner_take(text, ",");
+        if (pk_scanner_blanks(text) || after_comma) {
+            pk_scanner_take(text, "==> ");
+            pk_scanner_take(text, "[");
+            *name = take_name(text, after_comma);
+        } else if (text->at < text->end) {
+            text->at++;
+            continue;
+        }
+        if (name->size || text->at == text->end)
+            return value;
+    }
+}
+
+/* Without the unit in "12 [ns]", or the bracket that ends "[action=TIMER]". */
+static struct pk_bytes bare_value(struct pk_bytes text)
+{
+    if (pk_slice_ends(text, " [ns]"))
+        text.size -= strlen(" [ns]");
+    else if (pk_slice_ends(text, "]") && !pk_slice_has(text, '['))
+        text.size--;
+    return text;
+}
+
+static void parse_named(struct pk_text_fields *fields, struct pk_scanner text, bool in_hex)
+{
+    struct pk_bytes name = take_name(&text, true), next;
+    if (!name.size)
+        take_until_name(&text, &name);
+    for (; name.size; name = next) {
+        struct pk_bytes value = bare_value(take_until_name(&text, &next));
+        /* Newer kernels show what a call's argument points at after it. */
+        add(fields, name,
+            in_hex ? value_in_base(pk_slice_take_word(&value), 16) : guess_value(name, value));
+    }
+}
+
+/* File systems write "dev 8,13 ino 12 mode 0x81a0". Prose is told from that by its first value. */
+static void parse_alternating(struct pk_text_fields *fields, struct pk_bytes text)
+{
+    for (;;) {
+        struct pk_bytes name = pk_slice_take_word(&text), value = pk_slice_take_word(&text);
+        struct pk_scanner word = pk_scanner_over(name);
+        if (!value.size || pk_scanner_word(&word).size != name.size || pk_is_digit(*name.data) ||
+            (!fields->values.count && !pk_is_digit(*value.data)))
+            return;
+        value.size -= pk_slice_ends(value, ",");
+        add(fields, name, guess_value(name, value));
+    }
+}
+
+/* ---- Events with a pattern of their own ---- */
+
+/*
+ * In a pattern, {NAME:TYPE} is a field and all else stands for itself. A field with no name is
+ * passed over. Text may go on after the pattern. The types:
+ *
+ *   d  a decimal number        x  a hexadecimal one       w  a word, up to a blank
+ *   s  a task's state          t  any text, up to what follows
+ *   r  a call's result         o  an offset or an error   a  a list of hexadecimal arguments
+ */
+struct pk_text_syntax {
+    const char *event; /* ending in _, the start of its name */
+    const char *patterns[4];
+};
+
+#define BRIEF_TASK(prefix) "{" prefix "comm:t}:{" prefix "pid:d} [{" prefix "prio:d}]"
+#define WAKEUP "comm={comm:t} pid={pid:d} prio={prio:d} target_cpu={target_cpu:d}"
+#define BRIEF_WAKEUP BRIEF_TASK("") "{:t} CPU:{target_cpu:d}"
+#define BRIEF_OLD_WAKEUP BRIEF_TASK("") " success={success:d} CPU:{target_cpu:d}"
+#define PREVIOUS                                                             \
+    "prev_comm={prev_comm:t} prev_pid={prev_pid:d} prev_prio={prev_prio:d} " \
+    "prev_state={prev_state:s}"
+#define NEXT "next_comm={next_comm:t} next_pid={next_pid:d} next_prio={next_prio:d}"
+#define SECTORS "{sector:d} + {nr_sector:d}{:t} ["
+#define REQUEST "{dev:w} {rwbs:w} {bytes:d} ({cmd:t}) " SECTORS "{comm:t}]"
+#define COMPLETION "{dev:w} {rwbs:w} ({cmd:t}) " SECTORS "{error:d}]"
+
+/* The kernel's forms come first, and then those of trace-cmd and perf script. */
+static const struct pk_text_syntax SYNTAXES[] = {
+    {"sched_switch",
+     {PREVIOUS " ==> " NEXT, PREVIOUS " " NEXT,
+      BRIEF_TASK("prev_") " {prev_state:s} ==> " BRIEF_TASK("next_")}},
+    {"sched_waking", {WAKEUP}},
+    {"sched_wakeup", {WAKEUP, BRIEF_OLD_WAKEUP, BRIEF_WAKEUP}},
+    {"sched_wakeup_new", {WAKEUP, BRIEF_OLD_WAKEUP, BRIEF_WAKEUP}},
+    {"sched_process_fork",
+     {"comm={parent_comm:t} pid={parent_pid:d} child_comm={child_comm:t} child_pid={child_pid:d}"}},
+    {"task_newtask",
+     {"pid={pid:d} comm={comm:t} clone_flags={clone_flags:x} oom_score_adj={oom_score_adj:d}"}},
+    {"signal_generate",
+     {"sig={sig:d} errno={errno:d} code={code:d} comm={comm:t} pid={pid:d} grp={group:d} "
+      "res={result:d}"}},
+    {"signal_deliver",
+     {"sig={sig:d} errno={errno:d} code={code:d} sa_handler={sa_handler:x} sa_flags={sa_flags:x}"}},
+    {"sys_enter", {"NR {id:d} ({args:a})"}},
+    {"sys_exit", {"NR {id:d} = {ret:d}"}},
+    {"sys_exit_lseek", {"{ret:o}", "{:t}ret={ret:o}"}},
+    {"sys_exit_", {"{ret:r}", "{:t}ret={ret:r}"}},
+    {"block_rq_insert", {REQUEST}},
+    {"block_rq_issue", {REQUEST}},
+    {"block_rq_merge", {REQUEST}},
+    {"block_io_start", {REQUEST}},
+    {"block_io_done", {REQUEST}},
+    {"block_rq_complete", {COMPLETION}},
+    {"block_rq_requeue", {COMPLETION}},
+    {"block_rq_error", {COMPLETION}},
+    {"block_bio_queue", {"{dev:w} {rwbs:w} " SECTORS "{comm:t}]"}},
+    {"block_getrq", {"{dev:w} {rwbs:w} " SECTORS "{comm:t}]"}},
+    {"function", {"{ip:w}{:t} <-{parent_ip:w}", "{ip:w}"}},
+    {"print", {"{ip:w}: {buf:t}"}},
+    {"tracing_mark_write", {"{buf:t}"}},
+};
+
+const struct pk_text_syntax *pk_text_syntax_of(const char *event)
+{
+    static const struct pk_text_syntax any;
+    const char *colon = strchr(event, ':');
+    struct pk_bytes name = pk_text_of(colon ? colon + 1 : event);
+    for (const struct pk_text_syntax *at = SYNTAXES; at < SYNTAXES + PK_COUNT(SYNTAXES); at++)
+        if (pk_slice_ends(pk_text_of(at->event), "_") ? pk_slice_starts(name, at->event)
+                                                      : pk_slice_is(name, at->event))
+            return at;
+    return &any;
+}
+
+static bool is_in_number(char character)
+{
+    return pk_is_word_character(character) || character == '-';
+}
+
+static struct pk_field_value take_arguments(struct pk_text_fields *fields, struct pk_scanner *text)
+{
+    size_t count = 0;
+    do {
+        pk_scanner_take(text, "0x");
+        count += pk_scanner_digits(text, 16, &fields->elements[count]);
+    } while (count < PK_COUNT(fields->elements) && pk_scanner_take(text, ", "));
+    return (struct pk_field_value){
+        .kind = PK_VALUE_ARRAY,
+        .type = UNSIGNED,
+        .bytes = {(const char *)fields->elements, count * sizeof *fields->elements}};
+}
+
+/* A field whose end shows in itself, or is at `next`. PK_VALUE_NONE when it is not there. */
+static struct pk_field_value take_typed(struct pk_text_fields *fields, char type, char next,
+                                        struct pk_scanner *text)
+{
+    if (type == 'a')
+        return take_arguments(fields, text);
+    if (type == 'w' || type == 's') {
+        const char *start = text->at;
+        while (text->at < text->end && *text->at != next && *text->at != '\xc2' &&
+               !pk_is_blank(*text->at))
+            text->at++;
+        struct pk_bytes word = pk_text_between(start, text->at);
+        return type == 's' ? task_state(word) : value_in_base(word, 10);
+    }
+    struct pk_bytes word = pk_scanner_while(text, is_in_number);
+    struct pk_field_value value = type == 'r' || type == 'o'
+                                      ? signed_result(word, type == 'r')
+                                      : value_in_base(word, type == 'x' ? 16 : 10);
+    return value.kind == PK_VALUE_NUMBER ? value : (struct pk_field_value){0};
+}
+
+static void keep(struct pk_text_fields *fields, struct pk_bytes name, struct pk_field_value value)
+{
+    if (name.size)
+        pk_vec_push(&fields->values, {name, value});
+}
+
+static bool match(struct pk_text_fields *fields, const char *pattern, struct pk_scanner text);
+
+/* The shortest text after which the rest of the pattern matches. Its limit bounds the search. */
+static bool match_text(struct pk_text_fields *fields, struct pk_bytes name, const char *rest,
+                       struct pk_scanner text)
+{
+    size_t count = fields->values.count, size = pk_scanner_rest(&text).size;
+    if (!*rest) {
+        keep(fields, name, pk_text_value(pk_scanner_rest(&text)));
+        return true;
+    }
+    for (size_t taken = 0; taken < size && taken <= MAX_INNER_TEXT; taken++) {
+        if (text.at[taken] != *rest && text.at[taken] != '\xc2')
+            continue;
+        keep(fields, name, pk_text_value((struct pk_bytes){text.at, taken}));
+        if (match(fields, rest, (struct pk_scanner){text.at + taken, text.end}))
+            return true;
+        fields->values.count = count;
+    }
+    return false;
+}
+
+static bool match(struct pk_text_fields *fields, const char *pattern, struct pk_scanner text)
+{
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (text.at < text.end && *text.at == *pattern)
+                text.at++;
+            else if (*pattern != ' ' || !pk_scanner_take_space(&text))
+                return false;
+            pattern++;
+            continue;
+        }
+        const char *colon = strchr(pattern, ':');
+        struct pk_bytes name = pk_text_between(pattern + 1, colon);
+        char type = colon[1];
+        pattern = colon + strlen(":t}");
+        if (type == 't')
+            return match_text(fields, name, pattern, text);
+        struct pk_field_value value = take_typed(fields, type, *pattern, &text);
+        if (!value.kind)
+            return false;
+        keep(fields, name, value);
+    }
+    return true;
+}
+
+void pk_text_fields_parse(struct pk_text_fields *fields, const struct pk_text_syntax *syntax,
+                          struct pk_bytes text)
+{
+    text = pk_slice_trim(text);
+    for (size_t i = 0; i < PK_COUNT(syntax->patterns) && syntax->patterns[i]; i++) {
+        fields->values.count = 0;
+        if (match(fields, syntax->patterns[i], pk_scanner_over(text)))
+            return;
+    }
+    fields->values.count = 0;
+    parse_named(fields, pk_scanner_over(text), false);
+    if (!fields->values.count)
+        parse_alternating(fields, text);
+}
+
+/* The record's first line, without function_graph's comment marks or systrace's line ending. */
+static struct pk_scanner message_of(const struct pk_text_line *line)
+{
+    struct pk_scanner lines = pk_scanner_over(line->message);
+    struct pk_bytes text = pk_slice_trim_end(pk_scanner_line(&lines));
+    const char *ending = line->in_graph ? "*/" : "\\n\\";
+    text.size -= pk_slice_ends(text, ending) ? strlen(ending) : 0;
+    struct pk_scanner message = pk_scanner_over(pk_slice_trim_end(text));
+    if (line->in_graph)
+        pk_scanner_find(&message, "/* ");
+    return message;
+}
+
+void pk_text_fields_of_line(struct pk_text_fields *fields, const struct pk_text_syntax *syntax,
+                            const struct pk_text_line *line)
+{
+    fields->values.count = 0;
+    struct pk_scanner message = message_of(line), rest = message;
+    struct pk_bytes word = pk_scanner_word(&rest);
+    if (line->in_graph || pk_slice_starts(word, "funcgraph_")) {
+        struct pk_function_event call = pk_text_line_function(line);
+        if (call.kind > PK_FUNCTION_HIT && call.name.size)
+            keep(fields, pk_text_of("func"), pk_text_value(call.name));
+        if (call.kind > PK_FUNCTION_HIT)
+            return;
+    }
+    /* The kernel writes a system call as "sys_read(fd: 3, count: 400)" and "sys_read -> 0x1". */
+    bool is_call = pk_slice_starts(word, "sys_");
+    if (is_call && rest.at < rest.end && rest.end[-1] == ')' && pk_scanner_take(&rest, "(")) {
+        rest.end--;
+        parse_named(fields, rest, true);
+    } else if (pk_scanner_take(&rest, ":") || (is_call && pk_scanner_take(&rest, " -> "))) {
+        pk_text_fields_parse(fields, syntax, pk_scanner_rest(&rest));
+    } else if (syntax->event) {
+        pk_text_fields_parse(fields, syntax, pk_scanner_rest(&message));
+    }
+}
