@@ -6,7 +6,8 @@ enum {
     /* The scheduler adds to a running thread's time only at its ticks. */
     DOUBT_PERIODS = 8,
     MOST_CHANCE_PERIODS = 100,
-    NEGLIGIBLE_PARTS = 200, /* a last remainder under 1/200 of the whole is not worth a row */
+    LATE_CHARGES_NS = 10000000, /* /proc counts reaped children's time in steps of this */
+    NEGLIGIBLE_PARTS = 200,     /* a last remainder under 1/200 of the whole is not worth a row */
 };
 
 void pk_accounts_deinit(struct pk_accounts *accounts)
@@ -81,7 +82,8 @@ void pk_accounts_collect(struct pk_accounts *accounts, const pk_account_vec *thr
     /* The samples of the latest charges may still be in the rings. */
     int64_t recent_ns = (int64_t)(accounts->charged_ns - accounts->collected_at_ns);
     int64_t due_ns = accounts->owed_ns - (last ? 0 : recent_ns + doubt_ns(accounts));
-    accounts->excess_ns = PK_MIN((uint64_t)PK_MAX(-accounts->owed_ns, 0), accounts->estimated_ns);
+    int64_t ahead_ns = -accounts->owed_ns - LATE_CHARGES_NS;
+    accounts->excess_ns = PK_MIN((uint64_t)PK_MAX(ahead_ns, 0), accounts->estimated_ns);
     accounts->estimated_ns = 0;
     accounts->collected_at_ns = accounts->charged_ns;
     if (due_ns <= (last ? (int64_t)accounts->charged_ns / NEGLIGIBLE_PARTS : 0))

@@ -257,18 +257,23 @@ bool pk_census_tick(struct pk_census *census, int32_t pid, int32_t tid)
 {
     PK_LOCKED(&census->lock);
     struct pk_census_thread *thread = find_thread(census, pid, tid);
-    if (!thread || thread->ticks == STEADY_TICKS)
-        return true;
-    thread->ticks++;
-    return false;
+    bool was_steady = thread && thread->ticks == STEADY_TICKS;
+    if (thread && !was_steady)
+        thread->ticks++;
+    return was_steady;
 }
 
-bool pk_census_wants_strobe(struct pk_census *census, int32_t pid, int32_t tid, uint64_t weight_ns)
+bool pk_census_is_steady(struct pk_census *census, int32_t pid, int32_t tid)
 {
     PK_LOCKED(&census->lock);
     const struct pk_census_thread *thread = find_thread(census, pid, tid);
-    return thread && thread->ticks < STEADY_TICKS &&
-           pk_accounts_admit_estimate(&census->accounts, weight_ns);
+    return thread && !thread->ended_ns && thread->ticks == STEADY_TICKS;
+}
+
+bool pk_census_admit_estimate(struct pk_census *census, uint64_t weight_ns)
+{
+    PK_LOCKED(&census->lock);
+    return pk_accounts_admit_estimate(&census->accounts, weight_ns);
 }
 
 bool pk_census_sampled(struct pk_census *census, int32_t pid, int32_t tid, uint64_t period_ns)

@@ -38,11 +38,14 @@ uint32_t pk_census_advance(struct pk_census *census, uint64_t until_ns);
 
 bool pk_census_has_process(struct pk_census *census, int32_t pid);
 
-/* Counts a tick of the thread's own clock. Returns whether that clock served it well before. */
+/* Whether the thread has run long enough for its own clock to serve it well. */
+bool pk_census_is_steady(struct pk_census *census, int32_t pid, int32_t tid);
+
+/* Counts a tick of that clock. Returns whether the thread was steady before it. */
 bool pk_census_tick(struct pk_census *census, int32_t pid, int32_t tid);
 
-/* False for a thread whose own clock serves it, and while strobes have counted too much. */
-bool pk_census_wants_strobe(struct pk_census *census, int32_t pid, int32_t tid, uint64_t weight_ns);
+/* As pk_accounts_admit_estimate(). */
+bool pk_census_admit_estimate(struct pk_census *census, uint64_t weight_ns);
 
 /* Counts a sample of the clock. Returns whether the thread is past its exit record. */
 bool pk_census_sampled(struct pk_census *census, int32_t pid, int32_t tid, uint64_t period_ns);

@@ -11,6 +11,7 @@ enum {
     NS_PER_SECOND = 1000000000,
     /* A birth puts about one sample in doubt, so spells cover all but 1% of the doubt. */
     SAMPLES_PER_TASK = 100,
+    STEADY_SAMPLE_COST = 4,
     MOST_SAMPLES_AHEAD = 400,
     LINGER_NS = 2 * NS_PER_SECOND, /* after the last birth, however few samples follow */
     HISTORY = 256,                 /* more strobes than the drain falls behind */
@@ -22,7 +23,7 @@ enum {
     /* A wake-up later than this came when some task gave way, which is no random moment. */
     MOST_LATENESS_NS = 200000,
     SLOT_PER_SWITCHING = 25, /* switching takes at most 1/25 of the time */
-    WARM_UP_NS = 25000,      /* until every task's clock ticks, and this thread is off its CPU */
+    WARM_UP_NS = 30000,      /* until every task's clock ticks, and this thread is off its CPU */
     LAST_DISABLES = 4,
 };
 
@@ -269,6 +270,12 @@ void pk_free_clock_call_for(struct pk_free_clock *clock, uint32_t tasks)
         pthread_cond_signal(&clock->thread.changed);
 }
 
+void pk_free_clock_spend(struct pk_free_clock *clock, bool is_steady)
+{
+    PK_LOCKED(&clock->thread.lock);
+    clock->samples_ahead -= PK_MIN(clock->samples_ahead, is_steady ? STEADY_SAMPLE_COST : 1U);
+}
+
 void pk_free_clock_prolong(struct pk_free_clock *clock)
 {
     PK_LOCKED(&clock->thread.lock);
@@ -288,7 +295,5 @@ uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint
     bool has_cpu_timers = clock->counters->plan->pid_filter;
     const struct stretch *stretch =
         stretch_at(has_cpu_timers ? &clock->spells : &clock->strobes, time_ns);
-    if (stretch && clock->samples_ahead)
-        clock->samples_ahead--;
     return stretch && cpu != stretch->blind_cpu ? stretch->weight_ns : 0;
 }

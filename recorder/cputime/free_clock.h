@@ -30,6 +30,9 @@ void pk_free_clock_set_window(struct pk_free_clock *clock, bool open);
 /* Keeps it running for the next hundred samples or so for each of `tasks`. */
 void pk_free_clock_call_for(struct pk_free_clock *clock, uint32_t tasks);
 
+/* Counts a sample against those; one of a steady thread, which had no need of it, counts more. */
+void pk_free_clock_spend(struct pk_free_clock *clock, bool is_steady);
+
 /* The latest sample does not count against those. */
 void pk_free_clock_prolong(struct pk_free_clock *clock);
 

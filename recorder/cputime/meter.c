@@ -21,7 +21,7 @@ struct pk_meter {
     struct pk_free_clock *free_clock; /* or NULL */
     uint64_t due_ns;
     pk_census_task_vec escaped, unfollowed;
-    uint64_t strobed_ns; /* the drain's: what the samples kept from strobes stand for */
+    uint64_t estimated_ns; /* the drain's: what the free clock's samples stand for */
 
     /* For CPUs and cgroups, which have no census. */
     bool has_machine_time;
@@ -92,6 +92,16 @@ static bool has_strobes(const struct pk_meter *meter)
     return meter->free_clock && !meter->counters->plan->pid_filter;
 }
 
+bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *ring)
+{
+    const struct pk_plan *plan = meter->counters->plan;
+    pk_vec_each(request, &plan->requests)
+        if (request != plan->clock && request != plan->free_clock && !request->tracking)
+            return false;
+    return has_strobes(meter) &&
+           pk_counters_request(meter->counters, ring->event_id) == plan->clock;
+}
+
 /*
  * Most of a strobe's samples are spare, so losing them is no loss. What another event loses in the
  * same ring is in that event's own count, which is read at the end.
@@ -137,8 +147,8 @@ static uint64_t weigh_inherited(struct pk_meter *meter, const struct pk_sample_h
 {
     if (!meter->free_clock)
         return period_ns;
-    bool is_steady = has_strobes(meter) && pk_census_tick(meter->census, head->pid, head->tid);
-    return is_steady || !pk_free_clock_is_running(meter->free_clock, head->time_ns) ? period_ns : 0;
+    bool stays = pk_census_tick(meter->census, head->pid, head->tid) && has_strobes(meter);
+    return stays || !pk_free_clock_is_running(meter->free_clock, head->time_ns) ? period_ns : 0;
 }
 
 static uint64_t weigh_free(struct pk_meter *meter, const struct pk_sample_head *head)
@@ -147,11 +157,13 @@ static uint64_t weigh_free(struct pk_meter *meter, const struct pk_sample_head *
         return 0;
     uint32_t cpu = pk_sample_head_cpu(head, meter->counters->plan->free_clock->attr.sample_type);
     uint64_t weight_ns = pk_free_clock_weigh(meter->free_clock, head->time_ns, cpu);
-    if (!weight_ns || !has_strobes(meter))
-        return weight_ns;
-    if (!pk_census_wants_strobe(meter->census, head->pid, head->tid, weight_ns))
+    if (!weight_ns)
         return 0;
-    meter->strobed_ns += weight_ns;
+    bool is_steady = pk_census_is_steady(meter->census, head->pid, head->tid);
+    pk_free_clock_spend(meter->free_clock, is_steady);
+    if ((is_steady && has_strobes(meter)) || !pk_census_admit_estimate(meter->census, weight_ns))
+        return 0;
+    meter->estimated_ns += weight_ns;
     return weight_ns;
 }
 
@@ -247,7 +259,7 @@ struct pk_meter_result pk_meter_finish(struct pk_meter *meter, uint64_t command_
     struct pk_meter_result result = {.has_cpu_time = covers_all_cpus(meter->counters->target)};
     pk_vec_append(&result.unfollowed, meter->unfollowed.items, meter->unfollowed.count);
     result.cpu_ns = pk_census_finish(meter->census, time_ns, &result.living);
-    if (meter->strobed_ns > result.cpu_ns / NOTABLE_PARTS)
+    if (meter->estimated_ns > result.cpu_ns / NOTABLE_PARTS)
         result.strobes = pk_free_clock_stop(meter->free_clock);
     return result;
 }

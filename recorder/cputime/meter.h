@@ -18,6 +18,9 @@ void pk_meter_destroy(struct pk_meter *meter);
 
 /* ---- For the drain ---- */
 
+/* Whether only a strobe and the clock that it stands in for write to the ring. */
+bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *ring);
+
 /* Whether to keep a record other than a sample. */
 bool pk_meter_take_sideband(struct pk_meter *meter, const struct perf_event_header *record);
 

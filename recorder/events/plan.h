@@ -37,7 +37,8 @@ struct pk_plan {
 };
 
 enum {
-    PK_STROBE_PERIOD_NS = 20000 /* this much of a new task's life goes unseen */
+    PK_STROBE_PERIOD_NS =
+        30000 /* a new task goes unseen this long; under 25 us, ticks get skipped */
 };
 
 /* `plan` starts zeroed. Says on standard error where it has to settle for less. */

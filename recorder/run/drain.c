@@ -118,12 +118,14 @@ static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk
 /*
  * The kernel tells of an overflow with the next record, and there will be none. Its count also
  * holds samples that were never taken, such as late ticks of a timer: all of it, if the ring never
- * filled.
+ * filled, or if a strobe filled it with samples that were spare.
  */
 static void count_untold_losses(struct pk_drain *drain, struct pk_ring *ring)
 {
+    const struct pk_meter *meter = drain->setup.meter;
+    bool overflowed = ring->was_crowded && !(meter && pk_meter_strobes_into(meter, ring));
     if (ring->kernel_lost > ring->reported_lost)
-        *(ring->was_crowded ? &ring->dropped : &drain->counts.missed) +=
+        *(overflowed ? &ring->dropped : &drain->counts.missed) +=
             ring->kernel_lost - ring->reported_lost;
 }
 

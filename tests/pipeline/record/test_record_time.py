@@ -65,7 +65,7 @@ def unsampled_by_name(found):
 
 def assert_totals_near(found, truth_ns):
     """A virtual machine's stolen time is sampled and not charged, so the top is looser."""
-    assert 0.95 * truth_ns < total(found) < 1.15 * truth_ns
+    assert 0.95 * truth_ns < total(found) < 1.1 * truth_ns
     assert as_json("pkinfo", "run.pkd")["cpu_ns"] == pytest.approx(truth_ns, rel=0.03)
 
 
@@ -84,7 +84,7 @@ def test_brief_tasks_add_up_to_getrusage(pkrec, brief, workload):
         assert unsampled_by_name(found).most_common(1)[0][0] == "true"
 
 
-@pytest.mark.parametrize("count, lengths", [(1200, (800, 400, 700)), (12000, (34, 66, 100))])
+@pytest.mark.parametrize("count, lengths", [(2500, (800, 400, 700)), (24000, (34, 66, 100))])
 def test_each_phase_of_a_brief_thread_gets_its_share(pkrec, brief, count, lengths):
     need_root()
     record([*AHEAD_OF_OTHERS, *pkrec], brief, [brief, "threads", count, *lengths])
