@@ -7,10 +7,10 @@ enum {
     MOST_AT_ONCE = 1024,     /* so that a pool of idle threads does not hold up the records */
 };
 
-static bool wants_stack(const struct pk_perf_decoder *decoder, const struct pk_perf_task *task,
+static bool wants_stack(const struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                         uint64_t decoded_ns)
 {
-    const struct pk_perf_wait *wait = &task->wait;
+    const struct pk_perf_wait *wait = pk_perf_wait_of(task);
     return wait->state != PK_WAIT_NONE && !wait->runnable && !wait->chain.links.count &&
            !wait->read_ns && wait->began_ns + LEAST_AGE_NS <= decoded_ns &&
            pk_perf_wants_thread(decoder, task->tid);
@@ -19,7 +19,7 @@ static bool wants_stack(const struct pk_perf_decoder *decoder, const struct pk_p
 static void read_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                        pk_perf_blocked_reader *read, void *context)
 {
-    struct pk_perf_wait *wait = &task->wait;
+    struct pk_perf_wait *wait = pk_perf_wait_of(task);
     struct pk_perf_blocked blocked;
     wait->read_ns = PK_NO_TIME;
     if (!read(context, task->process->pid, task->tid, &blocked))

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "readers/perf/decode/events.h"
 #include "readers/perf/decode/tasks.h"
 
 /* The first of the made-up times. */

@@ -2,26 +2,9 @@
 #pragma once
 
 #include "readers/perf/decode/events.h"
+#include "readers/process/callchain.h"
 #include "readers/process/space.h"
 #include "readers/unwind/unwind.h"
-
-/* Whose address it is. */
-enum pk_perf_side {
-    PK_SIDE_USER,
-    PK_SIDE_KERNEL,
-    PK_SIDE_OTHER, /* a guest's or the hypervisor's */
-};
-
-struct pk_perf_link {
-    uint64_t address;
-    enum pk_perf_side side;
-    enum pk_frame_role role;
-};
-
-struct pk_perf_chain {
-    PK_VEC(struct pk_perf_link) links; /* leaf first */
-    bool truncated;
-};
 
 /* Zeroed but for the first two, it is ready. */
 struct pk_perf_chain_reader {
@@ -39,13 +22,6 @@ static inline struct pk_perf_link pk_perf_leaf(const struct pk_perf_sample *samp
                              : sample->mode == PERF_RECORD_MISC_KERNEL ? PK_SIDE_KERNEL
                                                                        : PK_SIDE_OTHER;
     return (struct pk_perf_link){sample->ip, side, PK_ROLE_LEAF};
-}
-
-static inline void pk_perf_chain_copy(struct pk_perf_chain *to, const struct pk_perf_chain *from)
-{
-    to->links.count = 0;
-    to->truncated = from->truncated;
-    pk_vec_append(&to->links, from->links.items, from->links.count);
 }
 
 /* Of a thread of which no other register is known. It may be empty, and lasts until the next call.

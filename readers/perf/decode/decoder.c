@@ -19,6 +19,8 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
     decoder->earliest_ns = PK_NO_TIME;
     decoder->off_cpu_event = PK_NO_EVENT;
     decoder->pieces_due_ns = PK_NO_TIME;
+    decoder->tasks.own_size = sizeof(struct pk_perf_wait);
+    decoder->tasks.deinit_own = pk_perf_wait_deinit;
     decoder->chains.namer = namer;
     decoder->chains.options = &decoder->options;
     pk_perf_resolver_init(&decoder->resolver, writer, namer, options->machine);

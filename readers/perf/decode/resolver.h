@@ -2,7 +2,8 @@
 #pragma once
 
 #include "format/support/intern.h"
-#include "readers/perf/decode/chain.h"
+#include "readers/process/callchain.h"
+#include "readers/process/space.h"
 
 struct pk_perf_step {
     struct pk_perf_link link;

@@ -118,7 +118,7 @@ static void keep_blocking_stack(struct pk_perf_decoder *decoder, struct pk_perf_
 {
     const struct pk_perf_chain *chain =
         pk_perf_chain_read(&decoder->chains, event, parsed, &task->process->space);
-    pk_perf_chain_copy(&task->wait.chain, chain);
+    pk_perf_chain_copy(&pk_perf_wait_of(task)->chain, chain);
 }
 
 /* A counter moves outside the window too, and that must not fall to the next sample inside. */
@@ -137,7 +137,7 @@ static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
         pk_perf_tasks_get(&decoder->tasks, parsed->stamp.pid, parsed->stamp.tid);
     pk_perf_seen_running(task);
     if (parsed->mode == PERF_RECORD_MISC_USER) {
-        task->wait.state = PK_WAIT_NONE; /* its switch back in may have been lost */
+        pk_perf_wait_of(task)->state = PK_WAIT_NONE; /* its switch back in may have been lost */
         /* An exec that gains privileges ends the task's records, its mappings among them. */
         if (task->exited && task->process->space.has_stale) {
             task->exited = false;

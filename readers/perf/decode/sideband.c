@@ -164,6 +164,13 @@ static void decode_kernel_symbol(struct pk_perf_decoder *decoder, struct pk_curs
 
 /* ---- Threads ---- */
 
+static void rename_task(struct pk_perf_task *task, const char *comm)
+{
+    pk_perf_task_rename(task, comm);
+    /* A selection by name would keep the rest of a wait without its start. */
+    pk_perf_wait_of(task)->continued = false;
+}
+
 static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_perf_notice *notice)
 {
     struct pk_cursor *body = &notice->record.body;
@@ -174,7 +181,7 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
         return NULL;
     struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, pid, tid);
     struct pk_sideband sideband = {.type = PK_SIDEBAND_COMM};
-    pk_perf_task_rename(task, comm);
+    rename_task(task, comm);
     if (notice->record.misc & PERF_RECORD_MISC_COMM_EXEC) {
         sideband.flags = PK_SIDEBAND_EXEC;
         decoder->saw_exec = true;
@@ -193,7 +200,7 @@ struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder
     PK_TRY(pk_perf_begin_record(decoder));
     struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, pid, tid);
     struct pk_perf_stamp stamp = stamp_at(time_ns);
-    pk_perf_task_rename(task, comm);
+    rename_task(task, comm);
     if (!running)
         pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, false, &stamp);
     return write_sideband(decoder, task, &stamp, &(struct pk_sideband){.type = PK_SIDEBAND_COMM});
@@ -222,7 +229,7 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
     } else {
         sideband.type = PK_SIDEBAND_EXIT;
         task = pk_perf_tasks_get(&decoder->tasks, ids.pid, ids.tid);
-        task->wait.state = PK_WAIT_NONE;
+        pk_perf_wait_of(task)->state = PK_WAIT_NONE;
         if (decoder->events.has_bpf_waits) /* its sums come at the very end, and need its names */
             task->exited = true;
         else

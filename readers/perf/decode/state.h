@@ -1,10 +1,37 @@
 /* The decoder's state, and the parts of it that live in other files. */
 #pragma once
 
-#include "readers/perf/decode/resolver.h"
+#include "readers/perf/decode/chain.h"
 #include "readers/perf/decode/tasks.h"
 #include "readers/perf/records/deferred.h"
 #include "readers/perf/records/queue.h"
+
+enum pk_perf_wait_state {
+    PK_WAIT_NONE,
+    PK_WAIT_ASSUMED, /* the thread has not been seen running yet */
+    PK_WAIT_SEEN,
+};
+
+/* All that the decoder keeps for a task. */
+struct pk_perf_wait {
+    enum pk_perf_wait_state state;
+    uint32_t cpu;      /* that it left */
+    bool runnable;     /* it waits for nothing but a CPU */
+    bool continued;    /* a piece has been written, up to `since_ns` */
+    uint64_t since_ns; /* of the part that is not written yet */
+    uint64_t began_ns;
+    uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
+    struct pk_perf_chain chain;
+
+    /* See blocked.h. The time is 0 before a try, and PK_NO_TIME when there is no chain to use. */
+    struct pk_perf_chain read_chain;
+    uint64_t read_ns;
+};
+
+static inline struct pk_perf_wait *pk_perf_wait_of(struct pk_perf_task *task)
+{
+    return (struct pk_perf_wait *)task->own;
+}
 
 struct pk_perf_window_edge {
     uint64_t time_ns;
@@ -130,6 +157,7 @@ struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder,
 struct pk_error *pk_perf_write_last_losses(struct pk_perf_decoder *decoder);
 
 /* waits.c */
+void pk_perf_wait_deinit(void *wait);
 void pk_perf_waits_add_event(struct pk_perf_decoder *decoder);
 void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                         enum pk_perf_wait_state state, bool runnable,
@@ -146,6 +174,6 @@ struct pk_error *pk_perf_waits_write_due(struct pk_perf_decoder *decoder);
 /* The thread ran, so it was not waiting, whatever was assumed. */
 static inline void pk_perf_seen_running(struct pk_perf_task *task)
 {
-    if (task->wait.state == PK_WAIT_ASSUMED)
-        task->wait.state = PK_WAIT_NONE;
+    if (pk_perf_wait_of(task)->state == PK_WAIT_ASSUMED)
+        pk_perf_wait_of(task)->state = PK_WAIT_NONE;
 }

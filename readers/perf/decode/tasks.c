@@ -13,8 +13,8 @@ static struct pk_perf_process *add_process(struct pk_perf_tasks *tasks, int32_t 
 static void free_task(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
 {
     struct pk_perf_process *process = task->process;
-    pk_vec_free(&task->wait.chain.links);
-    pk_vec_free(&task->wait.read_chain.links);
+    if (tasks->deinit_own)
+        tasks->deinit_own(task->own);
     pk_vec_free(&task->last_stack.steps);
     free(task);
     if (--process->thread_count)
@@ -46,7 +46,7 @@ static void install(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
 struct pk_perf_task *pk_perf_tasks_add(struct pk_perf_tasks *tasks, int32_t pid, int32_t tid)
 {
     struct pk_perf_process *process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)pid);
-    struct pk_perf_task *task = PK_NEW(struct pk_perf_task);
+    struct pk_perf_task *task = pk_alloc(1, sizeof(struct pk_perf_task) + tasks->own_size);
     task->tid = tid;
     task->process = process ? process : add_process(tasks, pid);
     if (!tid)
@@ -59,7 +59,7 @@ struct pk_perf_task *pk_perf_tasks_fork(struct pk_perf_tasks *tasks, struct pk_p
                                         bool inherits)
 {
     const struct pk_perf_task *parent = pk_perf_tasks_get(tasks, fork.parent_pid, fork.parent_tid);
-    struct pk_perf_task *child = PK_NEW(struct pk_perf_task);
+    struct pk_perf_task *child = pk_alloc(1, sizeof(struct pk_perf_task) + tasks->own_size);
     child->tid = fork.tid;
     pk_perf_task_rename(child, parent->comm);
     if (fork.pid != fork.tid || fork.pid == fork.parent_pid)
@@ -96,7 +96,6 @@ void pk_perf_task_rename(struct pk_perf_task *task, const char *comm)
     memcpy(task->comm, comm, size);
     task->comm[size] = '\0';
     task->row_generation = 0;
-    task->wait.continued = false; /* a selection by name would keep the rest without its start */
 }
 
 void pk_perf_task_intern(struct pk_perf_task *task, struct pk_writer *writer)

@@ -1,6 +1,8 @@
 /* The threads and processes of a recording, as they are at the record being decoded. */
 #pragma once
 
+#include <stddef.h>
+
 #include "readers/perf/decode/resolver.h"
 
 enum {
@@ -24,39 +26,22 @@ struct pk_perf_process {
     struct pk_perf_activity activity;
 };
 
-enum pk_perf_wait_state {
-    PK_WAIT_NONE,
-    PK_WAIT_ASSUMED, /* the thread has not been seen running yet */
-    PK_WAIT_SEEN,
-};
-
-struct pk_perf_wait {
-    enum pk_perf_wait_state state;
-    uint32_t cpu;      /* that it left */
-    bool runnable;     /* it waits for nothing but a CPU */
-    bool continued;    /* a piece has been written, up to `since_ns` */
-    uint64_t since_ns; /* of the part that is not written yet */
-    uint64_t began_ns;
-    uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
-    struct pk_perf_chain chain;
-
-    /* See blocked.h. The time is 0 before a try, and PK_NO_TIME when there is no chain to use. */
-    struct pk_perf_chain read_chain;
-    uint64_t read_ns;
-};
-
 struct pk_perf_task {
     int32_t tid;
     bool exited;
     struct pk_perf_process *process;
     uint32_t row, row_generation, row_space; /* its id in the writer, and what that is good for */
-    struct pk_perf_wait wait;
     struct pk_perf_last_stack last_stack;
     char comm[PK_PERF_COMM_SIZE];
+    max_align_t own[]; /* `own_size` bytes, zeroed at first */
 };
 
 /* Zeroed, it is empty. */
 struct pk_perf_tasks {
+    /* What the owner keeps for each task, and how it is released; or 0 and NULL. */
+    size_t own_size;
+    void (*deinit_own)(void *own);
+
     struct pk_map by_tid, by_pid;
     uint32_t space_count;
     int32_t exited[PK_PERF_EXITED_KEPT];

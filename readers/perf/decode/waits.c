@@ -12,6 +12,12 @@ enum {
     SHORTEST_CUT_NS = 300000000, /* a wait is left whole until it is this old */
 };
 
+void pk_perf_wait_deinit(void *wait)
+{
+    pk_vec_free(&((struct pk_perf_wait *)wait)->chain.links);
+    pk_vec_free(&((struct pk_perf_wait *)wait)->read_chain.links);
+}
+
 void pk_perf_waits_add_event(struct pk_perf_decoder *decoder)
 {
     struct pk_event off_cpu = {.name = PK_EVENT_OFF_CPU, .unit = "ns", .flags = PK_EVENT_STACKS};
@@ -26,13 +32,14 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
     /* The idle thread does not wait, and nor does one that has ended. */
     if (!decoder->options.off_cpu || task->tid <= 0 || task->exited)
         return;
-    task->wait = (struct pk_perf_wait){.state = state,
-                                       .cpu = stamp->cpu,
-                                       .runnable = runnable,
-                                       .since_ns = stamp->time_ns,
-                                       .began_ns = stamp->time_ns,
-                                       .chain = task->wait.chain,
-                                       .read_chain = task->wait.read_chain};
+    struct pk_perf_wait *wait = pk_perf_wait_of(task);
+    *wait = (struct pk_perf_wait){.state = state,
+                                  .cpu = stamp->cpu,
+                                  .runnable = runnable,
+                                  .since_ns = stamp->time_ns,
+                                  .began_ns = stamp->time_ns,
+                                  .chain = wait->chain,
+                                  .read_chain = wait->read_chain};
     if (decoder->pieces_due_ns == PK_NO_TIME && stamp->time_ns != PK_NO_TIME)
         decoder->pieces_due_ns = stamp->time_ns + PIECE_INTERVAL_NS;
 }
@@ -40,16 +47,16 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
 static uint32_t resolve_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *task)
 {
     struct pk_writer *writer = decoder->writer;
-    if (!task->wait.chain.links.count)
+    if (!pk_perf_wait_of(task)->chain.links.count)
         return pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_NO_STACK), 0);
     return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->last_stack,
-                                  &task->wait.chain, task->wait.began_ns);
+                                  &pk_perf_wait_of(task)->chain, pk_perf_wait_of(task)->began_ns);
 }
 
 static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                     uint64_t time_ns)
 {
-    struct pk_perf_wait *wait = &task->wait;
+    struct pk_perf_wait *wait = pk_perf_wait_of(task);
     PK_TRY(pk_perf_begin_record(decoder));
     if (wait->read_ns && wait->read_ns <= time_ns) {
         pk_perf_chain_copy(&wait->chain, &wait->read_chain);
@@ -77,18 +84,18 @@ static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_p
     return pk_writer_sample(decoder->writer, &sample);
 }
 
-static bool is_recorded(const struct pk_perf_decoder *decoder, const struct pk_perf_task *task)
+static bool is_recorded(const struct pk_perf_decoder *decoder, struct pk_perf_task *task)
 {
-    bool cpu_unsure = task->wait.cpu == PK_NO_CPU && decoder->muted_cpus.count;
-    return decoder->options.off_cpu && task->wait.state != PK_WAIT_NONE && !cpu_unsure &&
-           pk_perf_wants(decoder, task->tid, task->wait.cpu);
+    bool cpu_unsure = pk_perf_wait_of(task)->cpu == PK_NO_CPU && decoder->muted_cpus.count;
+    return decoder->options.off_cpu && pk_perf_wait_of(task)->state != PK_WAIT_NONE &&
+           !cpu_unsure && pk_perf_wants(decoder, task->tid, pk_perf_wait_of(task)->cpu);
 }
 
 /* Writes the part of the wait that lies in the window and before `time_ns`. */
 static struct pk_error *write_wait(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                    uint64_t time_ns)
 {
-    struct pk_perf_wait *wait = &task->wait;
+    struct pk_perf_wait *wait = pk_perf_wait_of(task);
     if (wait->since_ns < decoder->window_opened_ns) {
         wait->since_ns = decoder->window_opened_ns;
         wait->continued = false;
@@ -101,14 +108,15 @@ static struct pk_error *write_wait(struct pk_perf_decoder *decoder, struct pk_pe
 struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
                                   const struct pk_perf_stamp *stamp)
 {
+    struct pk_perf_wait *wait = pk_perf_wait_of(task);
     /* A wait has one CPU, or a selection by CPU would keep a piece without its start. */
-    if (task->wait.cpu == PK_NO_CPU && !task->wait.continued)
-        task->wait.cpu = stamp->cpu;
+    if (wait->cpu == PK_NO_CPU && !wait->continued)
+        wait->cpu = stamp->cpu;
     if (is_recorded(decoder, task))
         PK_TRY(write_wait(decoder, task, stamp->time_ns));
-    task->wait.state = PK_WAIT_NONE;
-    task->wait.chain.links.count = 0;
-    task->wait.chain.truncated = false;
+    wait->state = PK_WAIT_NONE;
+    wait->chain.links.count = 0;
+    wait->chain.truncated = false;
     return NULL;
 }
 
@@ -126,7 +134,7 @@ static struct pk_error *write_open(struct pk_perf_decoder *decoder, uint64_t ope
     decoder->waiting.count = 0;
     for (size_t i = 0; decoder->options.off_cpu && i < tasks->capacity; i++) {
         struct pk_perf_task *task = (struct pk_perf_task *)(uintptr_t)tasks->slots[i].value;
-        if (task && is_recorded(decoder, task) && task->wait.since_ns <= open_ns)
+        if (task && is_recorded(decoder, task) && pk_perf_wait_of(task)->since_ns <= open_ns)
             pk_vec_push(&decoder->waiting, task);
     }
     /* In this order the rows of a pool of idle threads compress to almost nothing. */
