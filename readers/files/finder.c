@@ -10,7 +10,7 @@
 #include <sys/utsname.h>
 
 #include "format/support/cursor.h"
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 
@@ -178,7 +178,7 @@ static char *explain_absence(const char *path)
 static bool may_ask_process(const struct pk_finder *finder, const struct pk_mapped_file *mapped)
 {
     return !finder->live && !finder->other_host && *mapped->path == '/' &&
-           pk_process_runs(mapped->pid);
+           pk_proc_runs(mapped->pid);
 }
 
 static struct pk_found find_by_id(const struct pk_finder *finder,

@@ -9,7 +9,7 @@
 #include "format/command/thread.h"
 #include "format/support/hash.h"
 #include "format/support/map.h"
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 
 enum {
     MAX_COPY_BYTES = 8 << 20,

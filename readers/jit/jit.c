@@ -5,7 +5,7 @@
 
 #include "format/command/command.h"
 #include "format/command/thread.h"
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 #include "readers/jit/jit_log.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
 
 struct runtime {
     int32_t pid;
-    struct pk_process process; /* live only */
+    struct pk_proc_identity process; /* live only */
     struct pk_jit_log map, dump;
     bool has_map, has_dump;
     struct pk_code_history from_map, from_dump;
@@ -59,7 +59,7 @@ static int open_under(const char *root, const char *path)
 /* Anyone can write to /tmp, and an earlier process with this pid may have left a map there. */
 static int open_map_in_tmp(const struct pk_finder *finder, const struct runtime *runtime)
 {
-    const struct pk_process *process = &runtime->process;
+    const struct pk_proc_identity *process = &runtime->process;
     PK_AUTO_FREE char *path =
         finder->live && !runtime->ended
             ? pk_format("/proc/%d/root/tmp/perf-%d.map", runtime->pid, process->pid_in_namespace)
@@ -142,7 +142,7 @@ static void runtime_destroy(struct runtime *runtime)
 
 static void refresh(const struct pk_finder *finder, struct runtime *runtime)
 {
-    runtime->ended |= !finder->live || !pk_process_runs(runtime->pid);
+    runtime->ended |= !finder->live || !pk_proc_runs(runtime->pid);
     if (!runtime->has_map)
         open_map(finder, runtime);
     read_logs(finder, runtime);
@@ -206,8 +206,8 @@ static struct runtime *add_runtime(struct pk_jit *jit, int32_t pid)
     pk_map_put_pointer(&jit->by_pid, (uint32_t)pid, runtime);
     if (!jit->finder->live)
         return runtime;
-    runtime->process = pk_process_describe(pid);
-    runtime->ended = !pk_process_runs(pid);
+    runtime->process = pk_proc_identify(pid);
+    runtime->ended = !pk_proc_runs(pid);
     open_map(jit->finder, runtime);
     if (!jit->thread.running)
         pk_thread_start(&jit->thread, follow, jit);
@@ -219,7 +219,7 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
 {
     PK_LOCKED(&jit->thread.lock);
     struct runtime *runtime = pk_map_get_pointer(&jit->by_pid, (uint32_t)file->pid);
-    if (!runtime || (jit->finder->live && runtime->ended && pk_process_runs(file->pid)))
+    if (!runtime || (jit->finder->live && runtime->ended && pk_proc_runs(file->pid)))
         runtime = add_runtime(jit, file->pid);
     if (!runtime->has_dump && pk_is_jitdump(file->path)) {
         open_dump(jit->finder, runtime, file);

@@ -1,18 +1,18 @@
 #include "readers/process/space.h"
 
-void pk_perf_space_deinit(struct pk_perf_space *space)
+void pk_space_deinit(struct pk_space *space)
 {
     pk_vec_free(&space->mappings);
 }
 
-void pk_perf_space_inherit(struct pk_perf_space *space, const struct pk_perf_space *parent)
+void pk_space_inherit(struct pk_space *space, const struct pk_space *parent)
 {
     pk_vec_append(&space->mappings, parent->mappings.items, parent->mappings.count);
     space->has_stale = parent->has_stale;
 }
 
 /* The index of the first mapping that ends at or after `address`. */
-static size_t first_reaching(const struct pk_perf_space *space, uint64_t address)
+static size_t first_reaching(const struct pk_space *space, uint64_t address)
 {
     size_t low = 0;
     for (size_t count = space->mappings.count; count;) {
@@ -23,7 +23,7 @@ static size_t first_reaching(const struct pk_perf_space *space, uint64_t address
     return low;
 }
 
-struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64_t address)
+struct pk_mapping *pk_space_search(struct pk_space *space, uint64_t address)
 {
     size_t index = first_reaching(space, address);
     if (index == space->mappings.count || space->mappings.items[index].first > address)
@@ -32,17 +32,17 @@ struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64
     return &space->mappings.items[index];
 }
 
-void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping *mapping)
+void pk_space_map(struct pk_space *space, const struct pk_mapping *mapping)
 {
     size_t count = space->mappings.count;
     pk_vec_reserve(&space->mappings, count + 2);
-    struct pk_perf_mapping *all = space->mappings.items;
+    struct pk_mapping *all = space->mappings.items;
     size_t begin = first_reaching(space, mapping->first);
     size_t end = begin;
     while (end < count && all[end].first <= mapping->last)
         end++;
 
-    struct pk_perf_mapping parts[3];
+    struct pk_mapping parts[3];
     size_t part_count = 0;
     if (begin < end && all[begin].first < mapping->first) {
         parts[part_count] = all[begin];
@@ -59,21 +59,21 @@ void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping
     space->changes++;
 }
 
-void pk_perf_space_remove(struct pk_perf_space *space, size_t index)
+void pk_space_remove(struct pk_space *space, size_t index)
 {
-    struct pk_perf_mapping *at = space->mappings.items + index;
+    struct pk_mapping *at = space->mappings.items + index;
     memmove(at, at + 1, (--space->mappings.count - index) * sizeof *at);
     space->changes++;
 }
 
-void pk_perf_space_begin_exec(struct pk_perf_space *space)
+void pk_space_begin_exec(struct pk_space *space)
 {
     pk_vec_each(mapping, &space->mappings)
         mapping->stale = true;
     space->has_stale = true;
 }
 
-void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number)
+void pk_space_end_exec(struct pk_space *space, uint32_t number)
 {
     size_t kept = 0;
     pk_vec_each(mapping, &space->mappings)

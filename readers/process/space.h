@@ -4,7 +4,7 @@
 #include "format/support/vec.h"
 #include "readers/symbols/namer.h"
 
-struct pk_perf_mapping {
+struct pk_mapping {
     uint64_t first, last; /* both included */
     uint64_t bias;        /* address minus offset */
     struct pk_binary *binary;
@@ -20,49 +20,47 @@ struct pk_perf_mapping {
 };
 
 /* A length of 0 reaches to the end of the addresses. */
-static inline struct pk_perf_mapping pk_perf_mapping_at(uint64_t address, uint64_t length)
+static inline struct pk_mapping pk_mapping_at(uint64_t address, uint64_t length)
 {
-    return (struct pk_perf_mapping){address,
-                                    .last = address + PK_MIN(length - 1, UINT64_MAX - address)};
+    return (struct pk_mapping){address, .last = address + PK_MIN(length - 1, UINT64_MAX - address)};
 }
 
 /* Zeroed, it is empty. */
-struct pk_perf_space {
-    PK_VEC(struct pk_perf_mapping) mappings; /* ascending, without overlap */
-    uint32_t number;                         /* for pk_thread.space */
-    uint32_t changes;                        /* counts them */
+struct pk_space {
+    PK_VEC(struct pk_mapping) mappings; /* ascending, without overlap */
+    uint32_t number;                    /* for pk_thread.space */
+    uint32_t changes;                   /* counts them */
     bool has_stale;
     size_t recent; /* the mapping found last, if it is still there */
 };
 
-void pk_perf_space_deinit(struct pk_perf_space *space);
+void pk_space_deinit(struct pk_space *space);
 
 /* Gives an empty space the mappings of its parent. */
-void pk_perf_space_inherit(struct pk_perf_space *space, const struct pk_perf_space *parent);
+void pk_space_inherit(struct pk_space *space, const struct pk_space *parent);
 
 /* A new mapping replaces the parts of others that it covers. */
-void pk_perf_space_map(struct pk_perf_space *space, const struct pk_perf_mapping *mapping);
+void pk_space_map(struct pk_space *space, const struct pk_mapping *mapping);
 
 /* Removes the mapping at this index. */
-void pk_perf_space_remove(struct pk_perf_space *space, size_t index);
+void pk_space_remove(struct pk_space *space, size_t index);
 
-struct pk_perf_mapping *pk_perf_space_search(struct pk_perf_space *space, uint64_t address);
+struct pk_mapping *pk_space_search(struct pk_space *space, uint64_t address);
 
 /* The mapping that holds `address`, or NULL. Valid until the space changes. */
-static inline struct pk_perf_mapping *pk_perf_space_find(struct pk_perf_space *space,
-                                                         uint64_t address)
+static inline struct pk_mapping *pk_space_find(struct pk_space *space, uint64_t address)
 {
-    struct pk_perf_mapping *all = space->mappings.items;
+    struct pk_mapping *all = space->mappings.items;
     size_t recent = space->recent;
     if (recent < space->mappings.count &&
         address - all[recent].first <= all[recent].last - all[recent].first)
         return &all[recent];
-    return pk_perf_space_search(space, address);
+    return pk_space_search(space, address);
 }
 
 /*
  * The kernel reports an exec as it begins, and until it returns samples still carry the old
  * program's registers. So the old mappings stay until the end, which begins space `number`.
  */
-void pk_perf_space_begin_exec(struct pk_perf_space *space);
-void pk_perf_space_end_exec(struct pk_perf_space *space, uint32_t number);
+void pk_space_begin_exec(struct pk_space *space);
+void pk_space_end_exec(struct pk_space *space, uint32_t number);

@@ -1,6 +1,6 @@
 #include "readers/symbols/kernel.h"
 
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 
 void pk_kernel_deinit(struct pk_kernel *kernel)
 {

@@ -1,7 +1,7 @@
 #include "recorder/target/existing.h"
 
 #include "readers/elf/build_id.h"
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 #include "readers/symbols/kallsyms.h"
 #include "recorder/system/system_files.h"
 

@@ -2,8 +2,8 @@
 
 void pk_perf_modes_deinit(struct pk_perf_modes *modes)
 {
-    pk_perf_tasks_deinit(&modes->tasks);
-    pk_perf_space_deinit(&modes->kernel);
+    pk_processes_deinit(&modes->tasks);
+    pk_space_deinit(&modes->kernel);
 }
 
 /* As in perf, a process keeps its old mappings after an exec. */
@@ -11,17 +11,17 @@ void pk_perf_modes_follow(struct pk_perf_modes *modes, const struct pk_dictionar
                           const struct pk_sideband *record)
 {
     struct pk_thread thread = dictionary->threads[record->thread];
-    struct pk_perf_task *task = pk_perf_tasks_get(&modes->tasks, thread.pid, thread.tid);
+    struct pk_process_task *task = pk_processes_get(&modes->tasks, thread.pid, thread.tid);
     if (record->type == PK_SIDEBAND_MMAP) {
-        struct pk_perf_mapping mapping = pk_perf_mapping_at(record->address, record->length);
+        struct pk_mapping mapping = pk_mapping_at(record->address, record->length);
         bool kernel = record->flags & PK_SIDEBAND_KERNEL;
         if (record->length || kernel)
-            pk_perf_space_map(kernel ? &modes->kernel : &task->process->space, &mapping);
+            pk_space_map(kernel ? &modes->kernel : &task->process->space, &mapping);
     } else if (record->type == PK_SIDEBAND_FORK) {
-        struct pk_perf_fork ids = {thread.pid, record->other_pid, thread.tid, record->other_tid};
-        pk_perf_tasks_fork(&modes->tasks, ids, true);
+        struct pk_fork ids = {thread.pid, record->other_pid, thread.tid, record->other_tid};
+        pk_processes_fork(&modes->tasks, ids, true);
     } else if (record->type == PK_SIDEBAND_EXIT) {
-        pk_perf_tasks_exit(&modes->tasks, task);
+        pk_processes_exit(&modes->tasks, task);
     }
 }
 
@@ -33,8 +33,8 @@ bool pk_perf_modes_in_kernel(struct pk_perf_modes *modes, const struct pk_dictio
         return kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE;
     uint64_t address = pk_frame_offset(dictionary, frame);
     if (address >> 63)
-        return !pk_perf_space_find(&modes->kernel, address);
+        return !pk_space_find(&modes->kernel, address);
     struct pk_thread ids = dictionary->threads[thread];
-    struct pk_perf_task *task = pk_perf_tasks_get(&modes->tasks, ids.pid, ids.tid);
-    return pk_perf_space_find(&task->process->space, address);
+    struct pk_process_task *task = pk_processes_get(&modes->tasks, ids.pid, ids.tid);
+    return pk_space_find(&task->process->space, address);
 }

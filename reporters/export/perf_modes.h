@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "readers/perf/decode/tasks.h"
+#include "readers/process/processes.h"
 
 /* Zeroed, it knows of no mappings. */
 struct pk_perf_modes {
-    struct pk_perf_tasks tasks;
-    struct pk_perf_space kernel;
+    struct pk_processes tasks;
+    struct pk_space kernel;
 };
 
 void pk_perf_modes_deinit(struct pk_perf_modes *modes);

@@ -7,7 +7,7 @@ enum {
     MOST_AT_ONCE = 1024,     /* so that a pool of idle threads does not hold up the records */
 };
 
-static bool wants_stack(const struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static bool wants_stack(const struct pk_perf_decoder *decoder, struct pk_process_task *task,
                         uint64_t decoded_ns)
 {
     const struct pk_perf_wait *wait = pk_perf_wait_of(task);
@@ -16,7 +16,7 @@ static bool wants_stack(const struct pk_perf_decoder *decoder, struct pk_perf_ta
            pk_perf_wants_thread(decoder, task->tid);
 }
 
-static void read_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static void read_stack(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                        pk_perf_blocked_reader *read, void *context)
 {
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
@@ -24,9 +24,9 @@ static void read_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *tas
     wait->read_ns = PK_NO_TIME;
     if (!read(context, task->process->pid, task->tid, &blocked))
         return;
-    pk_perf_chain_copy(&wait->read_chain,
-                       pk_perf_chain_unwind(&decoder->chains, blocked.sp, blocked.pc, blocked.stack,
-                                            &task->process->space));
+    pk_callchain_copy(&wait->read_chain,
+                      pk_perf_chain_unwind(&decoder->chains, blocked.sp, blocked.pc, blocked.stack,
+                                           &task->process->space));
     if (wait->read_chain.links.count)
         wait->read_ns = blocked.time_ns;
 }
@@ -37,7 +37,7 @@ void pk_perf_decoder_read_blocked(struct pk_perf_decoder *decoder, uint64_t deco
     const struct pk_map *tasks = &decoder->tasks.by_tid;
     size_t left = decoder->options.off_cpu ? MOST_AT_ONCE : 0;
     for (size_t i = 0; left && i < tasks->capacity; i++) {
-        struct pk_perf_task *task = (struct pk_perf_task *)(uintptr_t)tasks->slots[i].value;
+        struct pk_process_task *task = (struct pk_process_task *)(uintptr_t)tasks->slots[i].value;
         if (task && wants_stack(decoder, task, decoded_ns)) {
             read_stack(decoder, task, read, context);
             left--;

@@ -9,14 +9,14 @@ bool pk_perf_is_bpf_wait(const struct pk_perf_event *event)
            !strcmp(event->name, PK_PERF_OFF_CPU_EVENT);
 }
 
-static bool is_thread_of(const struct pk_perf_tasks *tasks, int32_t pid, int32_t tid)
+static bool is_thread_of(const struct pk_processes *tasks, int32_t pid, int32_t tid)
 {
-    const struct pk_perf_task *task = pk_perf_tasks_find(tasks, tid);
+    const struct pk_process_task *task = pk_processes_find(tasks, tid);
     return task && task->process->pid == pid;
 }
 
 /* The payload has the ids, the wait's length, the user call chain, and a cgroup. */
-static bool take_payload(const struct pk_perf_tasks *tasks, struct pk_perf_sample *sample)
+static bool take_payload(const struct pk_processes *tasks, struct pk_perf_sample *sample)
 {
     struct pk_cursor payload = pk_cursor_over(sample->raw.data, sample->raw.size, 0);
     payload.swap = sample->swap;
@@ -37,7 +37,7 @@ static bool take_payload(const struct pk_perf_tasks *tasks, struct pk_perf_sampl
     return true;
 }
 
-bool pk_perf_bpf_wait_parse(const struct pk_perf_tasks *tasks, struct pk_perf_sample *sample)
+bool pk_perf_bpf_wait_parse(const struct pk_processes *tasks, struct pk_perf_sample *sample)
 {
     /* A single wait's own fields are those of the scheduler, in the thread that made way. */
     sample->mode = PERF_RECORD_MISC_USER;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "readers/perf/decode/events.h"
-#include "readers/perf/decode/tasks.h"
+#include "readers/process/processes.h"
 
 /* The first of the made-up times. */
 #define PK_PERF_DUMMY_TIME_NS (UINT64_MAX << 32)
@@ -18,4 +18,4 @@ enum {
 bool pk_perf_is_bpf_wait(const struct pk_perf_event *event);
 
 /* Makes a parsed sample that of the thread which waited. False when it is malformed. */
-bool pk_perf_bpf_wait_parse(const struct pk_perf_tasks *tasks, struct pk_perf_sample *sample);
+bool pk_perf_bpf_wait_parse(const struct pk_processes *tasks, struct pk_perf_sample *sample);

@@ -17,18 +17,18 @@ void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader)
     pk_vec_free(&reader->unwound);
 }
 
-static inline void add_link(struct pk_perf_chain *chain, uint64_t address, enum pk_perf_side side,
+static inline void add_link(struct pk_callchain *chain, uint64_t address, enum pk_address_side side,
                             enum pk_frame_role role)
 {
-    pk_vec_push(&chain->links, (struct pk_perf_link){address, side, role});
+    pk_vec_push(&chain->links, (struct pk_callchain_link){address, side, role});
 }
 
-static enum pk_perf_side last_side(const struct pk_perf_chain *chain)
+static enum pk_address_side last_side(const struct pk_callchain *chain)
 {
     return chain->links.items[chain->links.count - 1].side;
 }
 
-static enum pk_perf_side side_of_context(uint64_t marker)
+static enum pk_address_side side_of_context(uint64_t marker)
 {
     return marker == (uint64_t)PERF_CONTEXT_USER     ? PK_SIDE_USER
            : marker == (uint64_t)PERF_CONTEXT_KERNEL ? PK_SIDE_KERNEL
@@ -40,11 +40,11 @@ static enum pk_perf_side side_of_context(uint64_t marker)
  * The chain begins where the interrupt arrived, which for a precise event is after the sampled
  * address and may be in the kernel already: the sampled address stands for that beginning.
  */
-static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_attr *attr,
+static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_attr *attr,
                            const struct pk_perf_sample *sample)
 {
-    enum pk_perf_side leaf_side = last_side(chain);
-    enum pk_perf_side side = leaf_side;
+    enum pk_address_side leaf_side = last_side(chain);
+    enum pk_address_side side = leaf_side;
     bool at_leaf = true;
     bool has_user = false;
     size_t depth = 0;
@@ -76,7 +76,7 @@ static bool add_call_chain(struct pk_perf_chain *chain, const struct perf_event_
 
 static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
 {
-    const struct pk_perf_mapping *mapping = pk_perf_space_find(context, address);
+    const struct pk_mapping *mapping = pk_space_find(context, address);
     if (!mapping || !mapping->executable)
         return false;
     *binary = mapping->binary;
@@ -88,18 +88,18 @@ static bool locate(void *context, uint64_t address, struct pk_binary **binary, u
  * An exec discards the old stack before it writes its record, but the registers stay the old
  * program's until the new one is loaded.
  */
-static bool awaits_new_program(struct pk_perf_space *space, const struct pk_perf_sample *sample,
+static bool awaits_new_program(struct pk_space *space, const struct pk_perf_sample *sample,
                                uint64_t user_address)
 {
     if (!space->has_stale || sample->stack.size)
         return false;
-    const struct pk_perf_mapping *mapping = pk_perf_space_find(space, user_address);
+    const struct pk_mapping *mapping = pk_space_find(space, user_address);
     return !mapping || mapping->stale;
 }
 
 /* Fills `reader->unwound`, and returns how many frames it has. */
 static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_state *state,
-                     struct pk_perf_space *space, bool *whole)
+                     struct pk_space *space, bool *whole)
 {
     size_t capacity = state->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
     pk_vec_reserve(&reader->unwound, capacity);
@@ -107,9 +107,9 @@ static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_s
 }
 
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
-                        const struct pk_perf_sample *sample, struct pk_perf_space *space)
+                        const struct pk_perf_sample *sample, struct pk_space *space)
 {
-    struct pk_perf_chain *chain = &reader->chain;
+    struct pk_callchain *chain = &reader->chain;
     bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
     struct pk_user_state state = {
         .machine = native ? reader->options->machine : EM_NONE,
@@ -127,9 +127,9 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
     chain->truncated |= !whole;
 }
 
-const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
-                                                 uint64_t pc, struct pk_bytes stack,
-                                                 struct pk_perf_space *space)
+const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
+                                                uint64_t pc, struct pk_bytes stack,
+                                                struct pk_space *space)
 {
     const struct pk_architecture *architecture = pk_architecture_of(reader->options->machine);
     const uint64_t registers[] = {sp, pc}; /* perf numbers them in this order */
@@ -138,7 +138,7 @@ const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *re
         if (architecture->of_perf[number] == architecture->sp ||
             architecture->of_perf[number] == architecture->pc)
             state.register_mask |= UINT64_C(1) << number;
-    struct pk_perf_chain *chain = &reader->chain;
+    struct pk_callchain *chain = &reader->chain;
     bool whole = false;
     size_t count = unwind(reader, &state, space, &whole);
     chain->links.count = 0;
@@ -153,7 +153,7 @@ const struct pk_perf_chain *pk_perf_chain_unwind(struct pk_perf_chain_reader *re
 static void add_branch_calls(struct pk_perf_chain_reader *reader,
                              const struct pk_perf_sample *sample)
 {
-    struct pk_perf_chain *chain = &reader->chain;
+    struct pk_callchain *chain = &reader->chain;
     size_t count = sample->branches.count / PK_PERF_BRANCH_WORDS;
     if (!count)
         return;
@@ -172,12 +172,12 @@ static void add_branch_calls(struct pk_perf_chain_reader *reader,
     chain->truncated = count >= (depth ? depth : USUAL_BRANCH_DEPTH);
 }
 
-const struct pk_perf_chain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
-                                               const struct pk_perf_event_state *event,
-                                               const struct pk_perf_sample *sample,
-                                               struct pk_perf_space *space)
+const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
+                                              const struct pk_perf_event_state *event,
+                                              const struct pk_perf_sample *sample,
+                                              struct pk_space *space)
 {
-    struct pk_perf_chain *chain = &reader->chain;
+    struct pk_callchain *chain = &reader->chain;
     chain->links.count = 0;
     chain->truncated = false;
     pk_vec_push(&chain->links, pk_perf_leaf(sample));

@@ -23,7 +23,7 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
     decoder->tasks.deinit_own = pk_perf_wait_deinit;
     decoder->chains.namer = namer;
     decoder->chains.options = &decoder->options;
-    pk_perf_resolver_init(&decoder->resolver, writer, namer, options->machine);
+    pk_resolver_init(&decoder->resolver, writer, namer, options->machine);
     return decoder;
 }
 
@@ -34,10 +34,10 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
     pk_perf_events_deinit(&decoder->events);
     pk_perf_queue_destroy(decoder->queue);
     pk_vec_free(&decoder->untimed);
-    pk_perf_tasks_deinit(&decoder->tasks);
+    pk_processes_deinit(&decoder->tasks);
     pk_perf_chain_reader_deinit(&decoder->chains);
     pk_perf_deferred_deinit(&decoder->deferred);
-    pk_perf_resolver_deinit(&decoder->resolver);
+    pk_resolver_deinit(&decoder->resolver);
     pk_vec_free(&decoder->branches);
     pk_map_deinit(&decoder->counter_values);
     pk_strings_deinit(&decoder->id_texts);
@@ -200,7 +200,7 @@ static void follow_writer(struct pk_perf_decoder *decoder)
 {
     uint32_t generation = pk_writer_generation(decoder->writer);
     if (generation != decoder->generation)
-        pk_perf_resolver_new_segment(&decoder->resolver);
+        pk_resolver_new_segment(&decoder->resolver);
     decoder->generation = generation;
 }
 
@@ -216,8 +216,8 @@ struct pk_error *pk_perf_begin_record(struct pk_perf_decoder *decoder)
 
 uint32_t pk_perf_decoder_thread(struct pk_perf_decoder *decoder, int32_t tid)
 {
-    struct pk_perf_task *task =
-        tid ? pk_perf_tasks_find(&decoder->tasks, tid) : pk_perf_tasks_get(&decoder->tasks, 0, 0);
+    struct pk_process_task *task =
+        tid ? pk_processes_find(&decoder->tasks, tid) : pk_processes_get(&decoder->tasks, 0, 0);
     if (!task)
         return pk_writer_thread(decoder->writer, &(struct pk_thread){.pid = PK_NO_PID, .tid = tid});
     follow_writer(decoder);

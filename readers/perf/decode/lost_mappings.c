@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "format/command/command.h"
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 #include "readers/perf/decode/state.h"
 #include "readers/symbols/namer_state.h"
 
@@ -16,7 +16,7 @@ enum {
 };
 
 /* A file that has been deleted can no longer be told by its contents. */
-static bool is_same_code(struct pk_namer *namer, const struct pk_perf_mapping *known,
+static bool is_same_code(struct pk_namer *namer, const struct pk_mapping *known,
                          const struct pk_mapped_file *file)
 {
     const struct pk_binary *binary = known->binary;
@@ -32,29 +32,29 @@ static bool is_same_code(struct pk_namer *namer, const struct pk_perf_mapping *k
 }
 
 /* Brings one mapping into line with what the process has now, which is later than `time_ns`. */
-static struct pk_error *reconcile(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *reconcile(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                   const struct pk_mapped_file *file, uint64_t time_ns)
 {
-    struct pk_perf_space *space = &task->process->space;
+    struct pk_space *space = &task->process->space;
     /* It is left to the record that is on its way. */
     if (pk_pins_added_ns(decoder->namer->binaries.pins, file) > time_ns)
         return NULL;
-    const struct pk_perf_mapping *known = pk_perf_space_find(space, file->address);
+    const struct pk_mapping *known = pk_space_find(space, file->address);
     bool is_same = known && is_same_code(decoder->namer, known, file);
     /* Until the loss is over, it cannot be told which of the two is there. */
     if (known && !is_same && decoder->full_rings) {
-        pk_perf_space_remove(space, (size_t)(known - space->mappings.items));
+        pk_space_remove(space, (size_t)(known - space->mappings.items));
         return NULL;
     }
     if (!is_same || known->last < file->address + file->length - 1)
         PK_TRY(pk_perf_add_found_mapping(decoder, task, file, time_ns));
-    struct pk_perf_mapping *mapping = pk_perf_space_find(space, file->address);
+    struct pk_mapping *mapping = pk_space_find(space, file->address);
     if (mapping)
         mapping->confirmed = true;
     return NULL;
 }
 
-static struct pk_error *read_mappings(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *read_mappings(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                       uint64_t time_ns)
 {
     PK_AUTO_FREE char *path = pk_format("/proc/%d/task/%d/maps", task->process->pid, task->tid);
@@ -73,7 +73,7 @@ static struct pk_error *read_mappings(struct pk_perf_decoder *decoder, struct pk
     return error;
 }
 
-static bool may_be_unloaded(const struct pk_perf_process *process, const struct pk_binary *binary)
+static bool may_be_unloaded(const struct pk_process *process, const struct pk_binary *binary)
 {
     static const char *const lasting[] = {"libc.so", "libc-2.", "ld-"};
     for (size_t i = 0; i < PK_COUNT(lasting); i++)
@@ -82,26 +82,26 @@ static bool may_be_unloaded(const struct pk_perf_process *process, const struct 
     return binary->kind == PK_OBJECT_FILE && binary != process->activity.program;
 }
 
-static void forget_unconfirmed(struct pk_perf_decoder *decoder, struct pk_perf_process *process)
+static void forget_unconfirmed(struct pk_perf_decoder *decoder, struct pk_process *process)
 {
     for (size_t i = process->space.mappings.count; i--;) {
-        const struct pk_perf_mapping *mapping = &process->space.mappings.items[i];
+        const struct pk_mapping *mapping = &process->space.mappings.items[i];
         if (mapping->confirmed || !mapping->executable ||
             !may_be_unloaded(process, mapping->binary))
             continue;
-        pk_perf_space_remove(&process->space, i);
+        pk_space_remove(&process->space, i);
         pk_writer_fact(decoder->writer, PK_FACT_WARNING,
                        "records were lost while a process loaded libraries, so some of its code is "
                        "unnamed; record with larger buffers (-m)");
     }
 }
 
-struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
-                                        uint64_t time_ns)
+struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder,
+                                        struct pk_process_task *task, uint64_t time_ns)
 {
     if (!pk_perf_mappings_in_doubt(decoder, task))
         return NULL;
-    struct pk_perf_activity *activity = &task->process->activity;
+    struct pk_process_activity *activity = &task->process->activity;
     activity->unheard = false;
     bool is_live = decoder->namer->options.live;
     activity->checked_ns = is_live && !decoder->full_rings ? pk_monotonic_ns() : decoder->lost_ns;

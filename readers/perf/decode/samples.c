@@ -10,7 +10,7 @@ enum {
 };
 
 static void add_branches(struct pk_perf_decoder *decoder, const struct pk_perf_sample *parsed,
-                         struct pk_perf_space *space, struct pk_sample *sample)
+                         struct pk_space *space, struct pk_sample *sample)
 {
     size_t count = parsed->branches.count / PK_PERF_BRANCH_WORDS;
     pk_vec_reserve(&decoder->branches, count);
@@ -21,7 +21,7 @@ static void add_branches(struct pk_perf_decoder *decoder, const struct pk_perf_s
         uint64_t flags = pk_perf_branch_flags(parsed, i);
         uint32_t type = flags >> BRANCH_TYPE_SHIFT & BRANCH_TYPE_MASK;
         decoder->branches.items[i] = (struct pk_branch){
-            .jump = pk_perf_resolver_jump(&decoder->resolver, space, from, to, sample->time_ns),
+            .jump = pk_resolver_jump(&decoder->resolver, space, from, to, sample->time_ns),
             .cycles = (uint16_t)(flags >> BRANCH_CYCLES_SHIFT),
             .flags = (flags & BRANCH_OUTCOME_MASK) | type << BRANCH_CYCLES_SHIFT,
         };
@@ -67,7 +67,7 @@ static struct pk_error *write_counters(struct pk_perf_decoder *decoder,
 }
 
 /* Fills in what the head says. */
-static inline void begin_sample(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static inline void begin_sample(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                 const struct pk_perf_event_state *event,
                                 const struct pk_perf_sample *parsed, struct pk_sample *sample)
 {
@@ -79,12 +79,12 @@ static inline void begin_sample(struct pk_perf_decoder *decoder, struct pk_perf_
     sample->data_address = parsed->data_address;
 }
 
-static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                      const struct pk_perf_event_state *event,
                                      const struct pk_perf_sample *parsed)
 {
-    struct pk_perf_space *space = &task->process->space;
-    const struct pk_perf_chain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, space);
+    struct pk_space *space = &task->process->space;
+    const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, space);
     struct pk_sample sample = {
         .flags = chain->truncated ? PK_SAMPLE_TRUNCATED : 0,
         .weight = parsed->weight,
@@ -95,8 +95,8 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
         sample.stack = pk_writer_stack(decoder->writer,
                                        pk_writer_marker(decoder->writer, PK_MARKER_NO_STACK), 0);
     else
-        sample.stack = pk_perf_resolver_stack(&decoder->resolver, space, &task->last_stack, chain,
-                                              sample.time_ns);
+        sample.stack =
+            pk_resolver_stack(&decoder->resolver, space, &task->last_stack, chain, sample.time_ns);
     if (parsed->branches.count && event->callers != PK_CALLERS_BRANCHES)
         add_branches(decoder, parsed, space, &sample);
     if (parsed->raw.size && event->attr.type == PERF_TYPE_TRACEPOINT) {
@@ -112,13 +112,13 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
 }
 
 /* Addresses, not ids: the wait may outlast the segment. */
-static void keep_blocking_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static void keep_blocking_stack(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                 const struct pk_perf_event_state *event,
                                 const struct pk_perf_sample *parsed)
 {
-    const struct pk_perf_chain *chain =
+    const struct pk_callchain *chain =
         pk_perf_chain_read(&decoder->chains, event, parsed, &task->process->space);
-    pk_perf_chain_copy(&pk_perf_wait_of(task)->chain, chain);
+    pk_callchain_copy(&pk_perf_wait_of(task)->chain, chain);
 }
 
 /* A counter moves outside the window too, and that must not fall to the next sample inside. */
@@ -130,11 +130,11 @@ static void discard_sample(struct pk_perf_decoder *decoder, const struct perf_ev
         counter_step(decoder, attr, counter, parsed->stamp.tid);
 }
 
-static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
-                                                const struct pk_perf_sample *parsed)
+static inline struct pk_process_task *running_task(struct pk_perf_decoder *decoder,
+                                                   const struct pk_perf_sample *parsed)
 {
-    struct pk_perf_task *task =
-        pk_perf_tasks_get(&decoder->tasks, parsed->stamp.pid, parsed->stamp.tid);
+    struct pk_process_task *task =
+        pk_processes_get(&decoder->tasks, parsed->stamp.pid, parsed->stamp.tid);
     pk_perf_seen_running(task);
     if (parsed->mode == PERF_RECORD_MISC_USER) {
         pk_perf_wait_of(task)->state = PK_WAIT_NONE; /* its switch back in may have been lost */
@@ -143,7 +143,7 @@ static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
             task->exited = false;
             task->process->activity.unheard = true;
         }
-        pk_perf_tasks_end_exec(&decoder->tasks, task);
+        pk_processes_end_exec(&decoder->tasks, task);
     }
     if (parsed->stamp.cpu != PK_NO_CPU) {
         pk_vec_extend(&decoder->cpu_seen_ns, parsed->stamp.cpu + (size_t)1);
@@ -153,7 +153,7 @@ static inline struct pk_perf_task *running_task(struct pk_perf_decoder *decoder,
 }
 
 /* An ending thread keeps its user registers for longer than the memory that they point into. */
-static bool has_outlived_its_stack(const struct pk_perf_task *task,
+static bool has_outlived_its_stack(const struct pk_process_task *task,
                                    const struct pk_perf_sample *parsed)
 {
     return task->exited && parsed->mode == PERF_RECORD_MISC_KERNEL && !parsed->stack.size;
@@ -173,7 +173,7 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
     }
     if (event->defers)
         pk_perf_deferred_join(&decoder->deferred, &parsed);
-    struct pk_perf_task *task = running_task(decoder, &parsed);
+    struct pk_process_task *task = running_task(decoder, &parsed);
     PK_TRY(pk_perf_check_mappings(decoder, task, parsed.stamp.time_ns));
     task->process->activity.sampled_ns = parsed.stamp.time_ns;
     if (has_outlived_its_stack(task, &parsed))
@@ -205,15 +205,15 @@ static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
         pk_perf_malformed(decoder, &record);
         return PLAIN_DROPPED;
     }
-    struct pk_perf_task *task = running_task(decoder, &parsed);
+    struct pk_process_task *task = running_task(decoder, &parsed);
     if (pk_perf_mappings_in_doubt(decoder, task))
         return NOT_PLAIN;
     task->process->activity.sampled_ns = parsed.stamp.time_ns;
     if (!pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
         return PLAIN_DROPPED;
     begin_sample(decoder, task, event, &parsed, &plain->sample);
-    pk_perf_resolver_locate(&decoder->resolver, &task->process->space, pk_perf_leaf(&parsed),
-                            &plain->resolved_ip);
+    pk_resolver_locate(&decoder->resolver, &task->process->space, pk_perf_leaf(&parsed),
+                       &plain->resolved_ip);
     return PLAIN_BEGUN;
 }
 
@@ -221,8 +221,8 @@ static struct pk_error *write_plain(struct pk_perf_decoder *decoder, size_t coun
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_perf_plain_sample *plain = &decoder->plains[i];
-        plain->sample.stack = pk_perf_resolver_lone_stack(&decoder->resolver, &plain->resolved_ip,
-                                                          plain->sample.time_ns);
+        plain->sample.stack =
+            pk_resolver_lone_stack(&decoder->resolver, &plain->resolved_ip, plain->sample.time_ns);
         PK_TRY(pk_writer_sample(decoder->writer, &plain->sample));
     }
     return NULL;

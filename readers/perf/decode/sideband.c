@@ -4,7 +4,8 @@
 #include "readers/elf/build_id.h"
 #include "readers/perf/decode/state.h"
 
-static struct pk_error *write_sideband(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *write_sideband(struct pk_perf_decoder *decoder,
+                                       struct pk_process_task *task,
                                        const struct pk_perf_stamp *stamp,
                                        struct pk_sideband *sideband)
 {
@@ -53,26 +54,26 @@ static uint32_t build_id_string(struct pk_writer *writer, struct pk_bytes record
     return pk_writer_string(writer, pk_build_id_text(&id).text);
 }
 
-static void add_mapping(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static void add_mapping(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                         const struct pk_perf_mmap *mmap)
 {
     const struct pk_mapped_file *file = &mmap->file;
     /* A kernel whose addresses were hidden from the recorder has a mapping of no length. */
     if (!file->length && !(file->kernel && pk_is_kernel_path(file->path)))
         return;
-    struct pk_perf_mapping mapping = pk_perf_mapping_at(file->address, file->length);
+    struct pk_mapping mapping = pk_mapping_at(file->address, file->length);
     mapping.executable = mmap->protection & PROT_EXEC;
     mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
-    pk_perf_space_map(file->kernel ? &decoder->resolver.kernel : &task->process->space, &mapping);
+    pk_space_map(file->kernel ? &decoder->resolver.kernel : &task->process->space, &mapping);
     if (!file->kernel && file->path[0] == '/' && !task->process->activity.program)
         task->process->activity.program = mapping.binary;
     if (file->kernel)
-        pk_perf_resolver_kernel_changed(&decoder->resolver);
+        pk_resolver_kernel_changed(&decoder->resolver);
     else if (!strcmp(file->path, "[vdso]")) /* the last thing that an exec maps */
-        pk_perf_tasks_end_exec(&decoder->tasks, task);
+        pk_processes_end_exec(&decoder->tasks, task);
 }
 
-static struct pk_error *write_mapping(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *write_mapping(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                       const struct pk_perf_stamp *stamp,
                                       const struct pk_perf_mmap *mmap)
 {
@@ -90,11 +91,12 @@ static struct pk_error *write_mapping(struct pk_perf_decoder *decoder, struct pk
     return write_sideband(decoder, task, stamp, &sideband);
 }
 
-static struct pk_perf_task *mapper(struct pk_perf_decoder *decoder, const struct pk_perf_mmap *mmap)
+static struct pk_process_task *mapper(struct pk_perf_decoder *decoder,
+                                      const struct pk_perf_mmap *mmap)
 {
     /* perf gives the kernel's mappings to the idle thread, under pid -1. */
-    return mmap->file.kernel ? pk_perf_tasks_get(&decoder->tasks, 0, 0)
-                             : pk_perf_tasks_get(&decoder->tasks, mmap->file.pid, mmap->tid);
+    return mmap->file.kernel ? pk_processes_get(&decoder->tasks, 0, 0)
+                             : pk_processes_get(&decoder->tasks, mmap->file.pid, mmap->tid);
 }
 
 static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_perf_notice *notice)
@@ -109,7 +111,7 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
     }
     if (!mmap.file.build_id.size)
         mmap.file.build_id = listed_build_id(decoder, mmap.file.path);
-    struct pk_perf_task *task = mapper(decoder, &mmap);
+    struct pk_process_task *task = mapper(decoder, &mmap);
     pk_perf_seen_running(task);
     PK_TRY(pk_perf_check_mappings(decoder, task, notice->stamp.time_ns));
     if (mmap.protection & PROT_EXEC)
@@ -119,7 +121,7 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
 }
 
 struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
-                                           struct pk_perf_task *task,
+                                           struct pk_process_task *task,
                                            const struct pk_mapped_file *file, uint64_t time_ns)
 {
     struct pk_perf_mmap mmap = {*file, task->tid, PROT_READ | PROT_EXEC, MAP_PRIVATE};
@@ -133,7 +135,7 @@ struct pk_error *pk_perf_decoder_existing_mapping(struct pk_perf_decoder *decode
                                                   uint64_t time_ns)
 {
     PK_TRY(pk_perf_begin_record(decoder));
-    struct pk_perf_task *task = mapper(decoder, &(struct pk_perf_mmap){*file, .tid = file->pid});
+    struct pk_process_task *task = mapper(decoder, &(struct pk_perf_mmap){*file, .tid = file->pid});
     return pk_perf_add_found_mapping(decoder, task, file, time_ns);
 }
 
@@ -159,14 +161,14 @@ static void decode_kernel_symbol(struct pk_perf_decoder *decoder, struct pk_curs
     if (body->failed || removed)
         return;
     pk_namer_kernel_symbol(decoder->namer, address, size, name);
-    pk_perf_resolver_kernel_changed(&decoder->resolver);
+    pk_resolver_kernel_changed(&decoder->resolver);
 }
 
 /* ---- Threads ---- */
 
-static void rename_task(struct pk_perf_task *task, const char *comm)
+static void rename_task(struct pk_process_task *task, const char *comm)
 {
-    pk_perf_task_rename(task, comm);
+    pk_process_task_rename(task, comm);
     /* A selection by name would keep the rest of a wait without its start. */
     pk_perf_wait_of(task)->continued = false;
 }
@@ -179,7 +181,7 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
     const char *comm = pk_cursor_text(body);
     if (body->failed)
         return NULL;
-    struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, pid, tid);
+    struct pk_process_task *task = pk_processes_get(&decoder->tasks, pid, tid);
     struct pk_sideband sideband = {.type = PK_SIDEBAND_COMM};
     rename_task(task, comm);
     if (notice->record.misc & PERF_RECORD_MISC_COMM_EXEC) {
@@ -187,8 +189,8 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
         decoder->saw_exec = true;
         task->exited = false; /* a thread that calls exec takes the place of the ended leader */
         pk_perf_seen_running(task);
-        pk_perf_space_begin_exec(&task->process->space);
-        task->process->activity = (struct pk_perf_activity){.checked_ns = decoder->lost_ns};
+        pk_space_begin_exec(&task->process->space);
+        task->process->activity = (struct pk_process_activity){.checked_ns = decoder->lost_ns};
     }
     return write_sideband(decoder, task, &notice->stamp, &sideband);
 }
@@ -198,7 +200,7 @@ struct pk_error *pk_perf_decoder_existing_thread(struct pk_perf_decoder *decoder
                                                  uint64_t time_ns)
 {
     PK_TRY(pk_perf_begin_record(decoder));
-    struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, pid, tid);
+    struct pk_process_task *task = pk_processes_get(&decoder->tasks, pid, tid);
     struct pk_perf_stamp stamp = stamp_at(time_ns);
     rename_task(task, comm);
     if (!running)
@@ -210,7 +212,7 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
                                               struct pk_perf_notice *notice)
 {
     struct pk_cursor *body = &notice->record.body;
-    struct pk_perf_fork ids;
+    struct pk_fork ids;
     ids.pid = (int32_t)pk_cursor_u32(body);
     ids.parent_pid = (int32_t)pk_cursor_u32(body);
     ids.tid = (int32_t)pk_cursor_u32(body);
@@ -218,22 +220,22 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
     if (body->failed)
         return NULL;
     struct pk_sideband sideband = {.other_pid = ids.parent_pid, .other_tid = ids.parent_tid};
-    struct pk_perf_task *task;
+    struct pk_process_task *task;
     if (notice->record.type == PERF_RECORD_FORK) {
         /* perf marks the forks that it makes up for running processes, whose mappings follow. */
         bool made_up = notice->record.misc & PERF_RECORD_MISC_FORK_EXEC;
         sideband.type = PK_SIDEBAND_FORK;
-        task = pk_perf_tasks_fork(&decoder->tasks, ids, !made_up);
+        task = pk_processes_fork(&decoder->tasks, ids, !made_up);
         if (!decoder->options.no_inherit)
             pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, true, &notice->stamp);
     } else {
         sideband.type = PK_SIDEBAND_EXIT;
-        task = pk_perf_tasks_get(&decoder->tasks, ids.pid, ids.tid);
+        task = pk_processes_get(&decoder->tasks, ids.pid, ids.tid);
         pk_perf_wait_of(task)->state = PK_WAIT_NONE;
         if (decoder->events.has_bpf_waits) /* its sums come at the very end, and need its names */
             task->exited = true;
         else
-            pk_perf_tasks_exit(&decoder->tasks, task);
+            pk_processes_exit(&decoder->tasks, task);
     }
     return write_sideband(decoder, task, &notice->stamp, &sideband);
 }
@@ -250,7 +252,7 @@ static struct pk_error *decode_switch(struct pk_perf_decoder *decoder,
     }
     if (notice->record.body.failed)
         return NULL;
-    struct pk_perf_task *task = pk_perf_tasks_get(&decoder->tasks, stamp->pid, stamp->tid);
+    struct pk_process_task *task = pk_processes_get(&decoder->tasks, stamp->pid, stamp->tid);
     if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT) {
         sideband.flags |= PK_SIDEBAND_OUT;
         if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "readers/perf/decode/chain.h"
-#include "readers/perf/decode/tasks.h"
 #include "readers/perf/records/deferred.h"
 #include "readers/perf/records/queue.h"
+#include "readers/process/processes.h"
 
 enum pk_perf_wait_state {
     PK_WAIT_NONE,
@@ -21,14 +21,14 @@ struct pk_perf_wait {
     uint64_t since_ns; /* of the part that is not written yet */
     uint64_t began_ns;
     uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
-    struct pk_perf_chain chain;
+    struct pk_callchain chain;
 
     /* See blocked.h. The time is 0 before a try, and PK_NO_TIME when there is no chain to use. */
-    struct pk_perf_chain read_chain;
+    struct pk_callchain read_chain;
     uint64_t read_ns;
 };
 
-static inline struct pk_perf_wait *pk_perf_wait_of(struct pk_perf_task *task)
+static inline struct pk_perf_wait *pk_perf_wait_of(struct pk_process_task *task)
 {
     return (struct pk_perf_wait *)task->own;
 }
@@ -53,7 +53,7 @@ struct pk_perf_notice {
 /* A sample that awaits its stack. What its head does not say stays zero. */
 struct pk_perf_plain_sample {
     struct pk_sample sample;
-    struct pk_perf_resolved_ip resolved_ip;
+    struct pk_resolved_ip resolved_ip;
 };
 
 struct pk_perf_decoder {
@@ -68,10 +68,10 @@ struct pk_perf_decoder {
     pk_u8_vec untimed; /* records that wait for the time of the next sample, as queued */
     uint64_t earliest_ns, latest_ns;
 
-    struct pk_perf_tasks tasks;
+    struct pk_processes tasks;
     struct pk_perf_chain_reader chains;
     struct pk_perf_deferred deferred;
-    struct pk_perf_resolver resolver;
+    struct pk_resolver resolver;
     struct pk_perf_plain_sample plains[PK_PERF_BATCH];
     PK_VEC(struct pk_branch) branches;
     struct pk_map counter_values; /* the last value read of each counter */
@@ -86,7 +86,7 @@ struct pk_perf_decoder {
     struct pk_map muted_cpus, only_threads;
     uint32_t off_cpu_event; /* in the run, or PK_NO_EVENT until it is added */
     uint64_t pieces_due_ns; /* when open waits are next written; PK_NO_TIME before the first */
-    PK_VEC(struct pk_perf_task *) waiting;
+    PK_VEC(struct pk_process_task *) waiting;
 
     pk_u64_vec cpu_seen_ns;    /* each CPU's last sample, which bounds a loss */
     uint64_t lost, lost_total; /* by LOST records, and by perf's count at its exit */
@@ -108,9 +108,9 @@ static inline bool pk_perf_wants(const struct pk_perf_decoder *decoder, int32_t 
            pk_perf_wants_thread(decoder, tid);
 }
 
-static inline uint32_t pk_perf_row(struct pk_perf_decoder *decoder, struct pk_perf_task *task)
+static inline uint32_t pk_perf_row(struct pk_perf_decoder *decoder, struct pk_process_task *task)
 {
-    return pk_perf_task_row(task, decoder->writer, decoder->generation);
+    return pk_process_task_row(task, decoder->writer, decoder->generation);
 }
 
 static inline __attribute__((always_inline)) struct pk_perf_record
@@ -137,19 +137,19 @@ struct pk_error *pk_perf_decode_sideband(struct pk_perf_decoder *decoder,
 
 /* Adds a mapping of the task that no record told of. Does not begin a record. */
 struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
-                                           struct pk_perf_task *task,
+                                           struct pk_process_task *task,
                                            const struct pk_mapped_file *file, uint64_t time_ns);
 
 /* Whether records that changed the task's mappings may have been lost since they were checked. */
 static inline bool pk_perf_mappings_in_doubt(const struct pk_perf_decoder *decoder,
-                                             const struct pk_perf_task *task)
+                                             const struct pk_process_task *task)
 {
     return task->process->activity.checked_ns < decoder->lost_ns || task->process->activity.unheard;
 }
 
 /* lost_mappings.c: removes that doubt, if there is any. */
-struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
-                                        uint64_t time_ns);
+struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder,
+                                        struct pk_process_task *task, uint64_t time_ns);
 
 /* losses.c */
 struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder,
@@ -159,10 +159,10 @@ struct pk_error *pk_perf_write_last_losses(struct pk_perf_decoder *decoder);
 /* waits.c */
 void pk_perf_wait_deinit(void *wait);
 void pk_perf_waits_add_event(struct pk_perf_decoder *decoder);
-void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                         enum pk_perf_wait_state state, bool runnable,
                         const struct pk_perf_stamp *stamp);
-struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                   const struct pk_perf_stamp *stamp);
 
 /* Writes every open wait's time up to `time_ns`. The waits go on. */
@@ -172,7 +172,7 @@ struct pk_error *pk_perf_waits_flush(struct pk_perf_decoder *decoder, uint64_t t
 struct pk_error *pk_perf_waits_write_due(struct pk_perf_decoder *decoder);
 
 /* The thread ran, so it was not waiting, whatever was assumed. */
-static inline void pk_perf_seen_running(struct pk_perf_task *task)
+static inline void pk_perf_seen_running(struct pk_process_task *task)
 {
     if (pk_perf_wait_of(task)->state == PK_WAIT_ASSUMED)
         pk_perf_wait_of(task)->state = PK_WAIT_NONE;

@@ -25,7 +25,7 @@ void pk_perf_waits_add_event(struct pk_perf_decoder *decoder)
     pk_writer_number_fact(decoder->writer, PK_FACT_WAIT_PIECE, LONGEST_PIECE_NS);
 }
 
-void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                         enum pk_perf_wait_state state, bool runnable,
                         const struct pk_perf_stamp *stamp)
 {
@@ -44,22 +44,22 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_perf_task *ta
         decoder->pieces_due_ns = stamp->time_ns + PIECE_INTERVAL_NS;
 }
 
-static uint32_t resolve_stack(struct pk_perf_decoder *decoder, struct pk_perf_task *task)
+static uint32_t resolve_stack(struct pk_perf_decoder *decoder, struct pk_process_task *task)
 {
     struct pk_writer *writer = decoder->writer;
     if (!pk_perf_wait_of(task)->chain.links.count)
         return pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_NO_STACK), 0);
-    return pk_perf_resolver_stack(&decoder->resolver, &task->process->space, &task->last_stack,
-                                  &pk_perf_wait_of(task)->chain, pk_perf_wait_of(task)->began_ns);
+    return pk_resolver_stack(&decoder->resolver, &task->process->space, &task->last_stack,
+                             &pk_perf_wait_of(task)->chain, pk_perf_wait_of(task)->began_ns);
 }
 
-static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                     uint64_t time_ns)
 {
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
     PK_TRY(pk_perf_begin_record(decoder));
     if (wait->read_ns && wait->read_ns <= time_ns) {
-        pk_perf_chain_copy(&wait->chain, &wait->read_chain);
+        pk_callchain_copy(&wait->chain, &wait->read_chain);
         wait->read_ns = PK_NO_TIME;
         wait->stack_generation = 0;
         wait->continued = false; /* the pieces of a wait have one stack */
@@ -84,7 +84,7 @@ static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_p
     return pk_writer_sample(decoder->writer, &sample);
 }
 
-static bool is_recorded(const struct pk_perf_decoder *decoder, struct pk_perf_task *task)
+static bool is_recorded(const struct pk_perf_decoder *decoder, struct pk_process_task *task)
 {
     bool cpu_unsure = pk_perf_wait_of(task)->cpu == PK_NO_CPU && decoder->muted_cpus.count;
     return decoder->options.off_cpu && pk_perf_wait_of(task)->state != PK_WAIT_NONE &&
@@ -92,7 +92,7 @@ static bool is_recorded(const struct pk_perf_decoder *decoder, struct pk_perf_ta
 }
 
 /* Writes the part of the wait that lies in the window and before `time_ns`. */
-static struct pk_error *write_wait(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+static struct pk_error *write_wait(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                    uint64_t time_ns)
 {
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
@@ -105,7 +105,7 @@ static struct pk_error *write_wait(struct pk_perf_decoder *decoder, struct pk_pe
     return NULL;
 }
 
-struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_perf_task *task,
+struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_process_task *task,
                                   const struct pk_perf_stamp *stamp)
 {
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
@@ -122,8 +122,8 @@ struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_per
 
 static int by_tid(const void *left, const void *right)
 {
-    return PK_COMPARE((*(struct pk_perf_task *const *)left)->tid,
-                      (*(struct pk_perf_task *const *)right)->tid);
+    return PK_COMPARE((*(struct pk_process_task *const *)left)->tid,
+                      (*(struct pk_process_task *const *)right)->tid);
 }
 
 /* Writes, up to `time_ns`, the waits that were open at `open_ns`. */
@@ -133,7 +133,7 @@ static struct pk_error *write_open(struct pk_perf_decoder *decoder, uint64_t ope
     const struct pk_map *tasks = &decoder->tasks.by_tid;
     decoder->waiting.count = 0;
     for (size_t i = 0; decoder->options.off_cpu && i < tasks->capacity; i++) {
-        struct pk_perf_task *task = (struct pk_perf_task *)(uintptr_t)tasks->slots[i].value;
+        struct pk_process_task *task = (struct pk_process_task *)(uintptr_t)tasks->slots[i].value;
         if (task && is_recorded(decoder, task) && pk_perf_wait_of(task)->since_ns <= open_ns)
             pk_vec_push(&decoder->waiting, task);
     }

@@ -1,4 +1,4 @@
-#include "readers/files/process.h"
+#include "readers/files/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,15 +53,15 @@ static uint64_t started_unix(int32_t pid)
            ROUNDING_SECONDS;
 }
 
-struct pk_process pk_process_describe(int32_t pid)
+struct pk_proc_identity pk_proc_identify(int32_t pid)
 {
     char status[TEXT_BYTES];
     read_text(pid, "status", status);
-    return (struct pk_process){(int32_t)last_number(status, "\nNSpid:", pid),
-                               (uid_t)last_number(status, "\nUid:", 0), started_unix(pid)};
+    return (struct pk_proc_identity){(int32_t)last_number(status, "\nNSpid:", pid),
+                                     (uid_t)last_number(status, "\nUid:", 0), started_unix(pid)};
 }
 
-bool pk_process_runs(int32_t pid)
+bool pk_proc_runs(int32_t pid)
 {
     return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
 }

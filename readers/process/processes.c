@@ -1,8 +1,8 @@
-#include "readers/perf/decode/tasks.h"
+#include "readers/process/processes.h"
 
-static struct pk_perf_process *add_process(struct pk_perf_tasks *tasks, int32_t pid)
+static struct pk_process *add_process(struct pk_processes *tasks, int32_t pid)
 {
-    struct pk_perf_process *process = PK_NEW(struct pk_perf_process);
+    struct pk_process *process = PK_NEW(struct pk_process);
     process->pid = pid;
     process->space.number = ++tasks->space_count;
     pk_map_put_pointer(&tasks->by_pid, (uint32_t)pid, process);
@@ -10,9 +10,9 @@ static struct pk_perf_process *add_process(struct pk_perf_tasks *tasks, int32_t 
 }
 
 /* A process lasts as long as one of its threads does. */
-static void free_task(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+static void free_task(struct pk_processes *tasks, struct pk_process_task *task)
 {
-    struct pk_perf_process *process = task->process;
+    struct pk_process *process = task->process;
     if (tasks->deinit_own)
         tasks->deinit_own(task->own);
     pk_vec_free(&task->last_stack.steps);
@@ -21,53 +21,54 @@ static void free_task(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
         return;
     if (pk_map_get_pointer(&tasks->by_pid, (uint32_t)process->pid) == process)
         pk_map_remove(&tasks->by_pid, (uint32_t)process->pid);
-    pk_perf_space_deinit(&process->space);
+    pk_space_deinit(&process->space);
     free(process);
 }
 
-void pk_perf_tasks_deinit(struct pk_perf_tasks *tasks)
+void pk_processes_deinit(struct pk_processes *tasks)
 {
     for (size_t i = 0; i < tasks->by_tid.capacity; i++)
         if (tasks->by_tid.slots[i].value)
-            free_task(tasks, (struct pk_perf_task *)(uintptr_t)tasks->by_tid.slots[i].value);
+            free_task(tasks, (struct pk_process_task *)(uintptr_t)tasks->by_tid.slots[i].value);
     pk_map_deinit(&tasks->by_tid);
     pk_map_deinit(&tasks->by_pid);
 }
 
-static void install(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+static void install(struct pk_processes *tasks, struct pk_process_task *task)
 {
-    struct pk_perf_task *replaced = pk_perf_tasks_find(tasks, task->tid);
+    struct pk_process_task *replaced = pk_processes_find(tasks, task->tid);
     task->process->thread_count++;
     pk_map_put_pointer(&tasks->by_tid, (uint32_t)task->tid, task);
     if (replaced)
         free_task(tasks, replaced);
 }
 
-struct pk_perf_task *pk_perf_tasks_add(struct pk_perf_tasks *tasks, int32_t pid, int32_t tid)
+struct pk_process_task *pk_processes_add(struct pk_processes *tasks, int32_t pid, int32_t tid)
 {
-    struct pk_perf_process *process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)pid);
-    struct pk_perf_task *task = pk_alloc(1, sizeof(struct pk_perf_task) + tasks->own_size);
+    struct pk_process *process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)pid);
+    struct pk_process_task *task = pk_alloc(1, sizeof(struct pk_process_task) + tasks->own_size);
     task->tid = tid;
     task->process = process ? process : add_process(tasks, pid);
     if (!tid)
-        pk_perf_task_rename(task, "swapper");
+        pk_process_task_rename(task, "swapper");
     install(tasks, task);
     return task;
 }
 
-struct pk_perf_task *pk_perf_tasks_fork(struct pk_perf_tasks *tasks, struct pk_perf_fork fork,
-                                        bool inherits)
+struct pk_process_task *pk_processes_fork(struct pk_processes *tasks, struct pk_fork fork,
+                                          bool inherits)
 {
-    const struct pk_perf_task *parent = pk_perf_tasks_get(tasks, fork.parent_pid, fork.parent_tid);
-    struct pk_perf_task *child = pk_alloc(1, sizeof(struct pk_perf_task) + tasks->own_size);
+    const struct pk_process_task *parent =
+        pk_processes_get(tasks, fork.parent_pid, fork.parent_tid);
+    struct pk_process_task *child = pk_alloc(1, sizeof(struct pk_process_task) + tasks->own_size);
     child->tid = fork.tid;
-    pk_perf_task_rename(child, parent->comm);
+    pk_process_task_rename(child, parent->comm);
     if (fork.pid != fork.tid || fork.pid == fork.parent_pid)
         child->process = pk_map_get_pointer(&tasks->by_pid, (uint32_t)fork.pid);
     if (!child->process) {
         child->process = add_process(tasks, fork.pid);
         if (inherits) {
-            pk_perf_space_inherit(&child->process->space, &parent->process->space);
+            pk_space_inherit(&child->process->space, &parent->process->space);
             child->process->activity = parent->process->activity;
         }
     }
@@ -75,13 +76,13 @@ struct pk_perf_task *pk_perf_tasks_fork(struct pk_perf_tasks *tasks, struct pk_p
     return child;
 }
 
-void pk_perf_tasks_exit(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
+void pk_processes_exit(struct pk_processes *tasks, struct pk_process_task *task)
 {
     if (task->exited)
         return;
-    int32_t *slot = &tasks->exited[tasks->exit_count % PK_PERF_EXITED_KEPT];
-    struct pk_perf_task *oldest =
-        tasks->exit_count++ < PK_PERF_EXITED_KEPT ? NULL : pk_perf_tasks_find(tasks, *slot);
+    int32_t *slot = &tasks->exited[tasks->exit_count % PK_TASK_EXITED_KEPT];
+    struct pk_process_task *oldest =
+        tasks->exit_count++ < PK_TASK_EXITED_KEPT ? NULL : pk_processes_find(tasks, *slot);
     if (oldest && oldest->exited) {
         pk_map_remove(&tasks->by_tid, (uint32_t)*slot);
         free_task(tasks, oldest);
@@ -90,7 +91,7 @@ void pk_perf_tasks_exit(struct pk_perf_tasks *tasks, struct pk_perf_task *task)
     task->exited = true;
 }
 
-void pk_perf_task_rename(struct pk_perf_task *task, const char *comm)
+void pk_process_task_rename(struct pk_process_task *task, const char *comm)
 {
     size_t size = strnlen(comm, sizeof task->comm - 1);
     memcpy(task->comm, comm, size);
@@ -98,7 +99,7 @@ void pk_perf_task_rename(struct pk_perf_task *task, const char *comm)
     task->row_generation = 0;
 }
 
-void pk_perf_task_intern(struct pk_perf_task *task, struct pk_writer *writer)
+void pk_process_task_intern(struct pk_process_task *task, struct pk_writer *writer)
 {
     struct pk_thread thread = {
         .pid = task->process->pid,
