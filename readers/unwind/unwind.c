@@ -201,8 +201,8 @@ static bool step_forward(struct walk *walk, const struct pk_rule *rule, bool is_
     return is_signal || after > before || (after == before && walk->interrupted);
 }
 
-size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_locate_fn *locate,
-                 void *context, struct pk_unwound *frames, size_t capacity, bool *whole)
+size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
+                 struct pk_unwound *frames, size_t capacity, bool *whole)
 {
     struct walk walk;
     size_t count = 0;
@@ -211,12 +211,12 @@ size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_l
         return 0;
     while (count < capacity) {
         uint64_t address = walk.registers.values[walk.architecture->pc];
-        struct pk_binary *binary;
-        uint64_t offset;
-        bool located = locate(context, address, &binary, &offset) && !binary->in_kernel;
+        const struct pk_mapping *mapping = pk_space_find(space, address);
+        bool located = mapping && mapping->executable && !mapping->binary->in_kernel;
         if (!located && count)
             break;
-        const struct pk_rule *rule = located ? find_rule(namer, &walk, binary, offset) : NULL;
+        const struct pk_rule *rule =
+            located ? find_rule(namer, &walk, mapping->binary, address - mapping->bias) : NULL;
         bool is_signal = rule && (rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT);
         /* A handler returns to the very start of the trampoline, which no call precedes. */
         frames[count++] = (struct pk_unwound){

@@ -1,7 +1,7 @@
 /* The unwinder: from copied registers and stack to the addresses of the callers. */
 #pragma once
 
-#include "readers/symbols/namer.h"
+#include "readers/process/space.h"
 
 /* A thread's user state, as perf copies it. */
 struct pk_user_state {
@@ -10,10 +10,6 @@ struct pk_user_state {
     const void *registers;  /* 64 bits for each bit of the mask; may be unaligned */
     struct pk_bytes stack;  /* what was really copied, from the stack pointer up */
 };
-
-/* Finds the binary and offset behind an address of the thread's process, or returns false. */
-typedef bool pk_locate_fn(void *context, uint64_t address, struct pk_binary **binary,
-                          uint64_t *offset);
 
 struct pk_unwound {
     uint64_t address;
@@ -27,5 +23,5 @@ uint64_t pk_unwind_register_mask(uint16_t machine);
  * Fills `frames`, leaf first, and returns how many. `whole` says that the thread's entry was
  * reached. Never invents a caller.
  */
-size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, pk_locate_fn *locate,
-                 void *context, struct pk_unwound *frames, size_t capacity, bool *whole);
+size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
+                 struct pk_unwound *frames, size_t capacity, bool *whole);

@@ -30,16 +30,8 @@ struct thread {
 
 struct process {
     struct pk_namer *namer;
-    struct pk_binary *file, *jit;
+    struct pk_space space;
 };
-
-static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
-{
-    const struct process *process = context;
-    *binary = address < JIT_ADDRESS ? process->file : process->jit;
-    *offset = address;
-    return address < 2 * JIT_ADDRESS;
-}
 
 static void unwind(struct process *process, uint16_t machine, const uint64_t *registers,
                    const char *stack)
@@ -48,11 +40,14 @@ static void unwind(struct process *process, uint16_t machine, const uint64_t *re
         machine, pk_unwind_register_mask(machine), registers, {stack, STACK_BYTES}};
     struct pk_unwound frames[MOST_FRAMES];
     bool whole;
-    size_t count = pk_unwind(process->namer, &state, locate, process, frames, MOST_FRAMES, &whole);
+    size_t count = pk_unwind(process->namer, &state, &process->space, frames, MOST_FRAMES, &whole);
     for (size_t i = 0; i < count; i++) {
-        struct pk_mapped_ip ip = {.role = frames[i].role};
-        if (locate(process, frames[i].address, &ip.binary, &ip.offset))
-            pk_namer_frame(process->namer, &ip, 0);
+        const struct pk_mapping *mapping = pk_space_find(&process->space, frames[i].address);
+        if (mapping)
+            pk_namer_frame(
+                process->namer,
+                &(struct pk_mapped_ip){mapping->binary, frames[i].address, .role = frames[i].role},
+                0);
     }
 }
 
@@ -72,10 +67,14 @@ static void unwind_from_each_stop(struct process *process, const uint8_t *data)
     unwind(process, is_arm64 ? EM_X86_64 : EM_AARCH64, thread.registers, stack);
 }
 
-static struct pk_binary *map(struct pk_namer *namer, const char *path)
+/* Offsets in both mappings are addresses. */
+static void map(struct process *process, const char *path, uint64_t address)
 {
-    uint64_t bias;
-    return pk_namer_binary(namer, &(struct pk_mapped_file){.path = path}, &bias);
+    struct pk_mapping mapping = pk_mapping_at(address, JIT_ADDRESS);
+    mapping.executable = true;
+    mapping.binary =
+        pk_namer_binary(process->namer, &(struct pk_mapped_file){.path = path}, &mapping.bias);
+    pk_space_map(&process->space, &mapping);
 }
 
 /* No walk leads into a kernel module, so its debug data is relocated directly. */
@@ -105,8 +104,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct pk_namer *namer = pk_namer_create(writer, &naming, &(struct pk_origin){0});
 
     struct fuzz_path path = fuzz_path_of(file);
-    struct process process = {namer, map(namer, path.text), map(namer, "//anon")};
+    struct process process = {.namer = namer};
+    map(&process, path.text, 0);
+    map(&process, "//anon", JIT_ADDRESS);
     unwind_from_each_stop(&process, data);
+    pk_space_deinit(&process.space);
     pk_namer_flush(namer, true);
     read_as_module(path.text);
     return 0;

@@ -9,16 +9,16 @@
 #include "readers/elf/elf_file.h"
 #include "readers/unwind/unwind.h"
 
-struct image {
-    const struct pk_elf_file *file;
-    struct pk_binary *binary;
-};
-
-static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
+static void map_segments(struct pk_space *space, const struct pk_elf_file *file,
+                         struct pk_binary *binary)
 {
-    const struct image *image = context;
-    *binary = image->binary;
-    return pk_elf_file_offset(image->file, address, offset);
+    pk_vec_each(segment, &file->segments) {
+        struct pk_mapping mapping = pk_mapping_at(segment->p_vaddr, segment->p_memsz);
+        mapping.bias = segment->p_vaddr - segment->p_offset;
+        mapping.binary = binary;
+        mapping.executable = segment->p_flags & PF_X;
+        pk_space_map(space, &mapping);
+    }
 }
 
 static struct pk_user_state read_state(uint16_t machine, char *buffer, size_t capacity)
@@ -43,17 +43,19 @@ int main(int argc, char **argv)
     if (!file)
         return 2;
     uint64_t bias;
-    struct image image = {file,
-                          pk_namer_binary(namer, &(struct pk_mapped_file){.path = argv[1]}, &bias)};
+    struct pk_binary *binary =
+        pk_namer_binary(namer, &(struct pk_mapped_file){.path = argv[1]}, &bias);
+    PK_CLEANUP(pk_space_deinit) struct pk_space space = {0};
+    map_segments(&space, file, binary);
 
     char buffer[64 << 10] = {0};
     struct pk_user_state state = read_state(file->header.e_machine, buffer, sizeof buffer);
     struct pk_unwound frames[64];
     bool whole;
-    size_t count = pk_unwind(namer, &state, locate, &image, frames, PK_COUNT(frames), &whole);
+    size_t count = pk_unwind(namer, &state, &space, frames, PK_COUNT(frames), &whole);
     for (size_t i = 0; i < count; i++) {
-        struct pk_mapped_ip ip = {.role = frames[i].role};
-        locate(&image, frames[i].address, &ip.binary, &ip.offset);
+        struct pk_mapped_ip ip = {binary, .role = frames[i].role};
+        pk_elf_file_offset(file, frames[i].address, &ip.offset);
         uint32_t frame = pk_namer_frame(namer, &ip, 0);
         const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
         puts(pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name));

@@ -74,16 +74,6 @@ static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_a
     return has_user;
 }
 
-static bool locate(void *context, uint64_t address, struct pk_binary **binary, uint64_t *offset)
-{
-    const struct pk_mapping *mapping = pk_space_find(context, address);
-    if (!mapping || !mapping->executable)
-        return false;
-    *binary = mapping->binary;
-    *offset = address - mapping->bias;
-    return true;
-}
-
 /*
  * An exec discards the old stack before it writes its record, but the registers stay the old
  * program's until the new one is loaded.
@@ -103,7 +93,7 @@ static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_s
 {
     size_t capacity = state->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
     pk_vec_reserve(&reader->unwound, capacity);
-    return pk_unwind(reader->namer, state, locate, space, reader->unwound.items, capacity, whole);
+    return pk_unwind(reader->namer, state, space, reader->unwound.items, capacity, whole);
 }
 
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
