@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "format/reader/inline_chain.h"
 #include "readers/elf/demangle.h"
 
 void pk_matcher_deinit(struct pk_matcher *matcher)
@@ -141,14 +142,12 @@ static bool frame_matches(struct pk_matcher *matcher, const struct pk_dictionary
     const struct pk_symbol *symbol = &dictionary->symbols[dictionary->frames[frame].symbol];
     if (!object_matches(matcher, dictionary, symbol->object))
         return false;
-    uint32_t location = pk_frame_detail(dictionary, frame).location;
-    for (; location; location = dictionary->locations[location].caller) {
-        uint32_t function = dictionary->locations[location].function;
-        if (function && name_matches(matcher, dictionary, function))
+    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, true);
+    do {
+        if (name_matches(matcher, dictionary, level.function))
             return true;
-    }
-    return matcher->aliased.items[dictionary->frames[frame].symbol] ||
-           name_matches(matcher, dictionary, symbol->name);
+    } while (pk_frame_next_level(dictionary, frame, &level));
+    return matcher->aliased.items[dictionary->frames[frame].symbol];
 }
 
 void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictionary *dictionary)

@@ -149,22 +149,23 @@ static uint32_t named_frame_of_symbol(struct pk_named_frames *named_frames,
     return *id;
 }
 
-/* The named frame of one link of an inline chain in the frame, whose own function is `function`. */
-static uint32_t named_frame_of_link(struct pk_named_frames *named_frames,
-                                    const struct pk_dictionary *dictionary, uint32_t frame,
-                                    uint32_t function, struct pk_location link)
+/* The named frame of one level of the frame, whose own function is `function`. */
+static uint32_t named_frame_of_level(struct pk_named_frames *named_frames,
+                                     const struct pk_dictionary *dictionary, uint32_t frame,
+                                     uint32_t function, struct pk_frame_level level)
 {
-    bool has_line = (named_frames->granularity & PK_GRANULARITY_LINES) && (link.file || link.line);
-    if (!link.function && !has_line && !(named_frames->granularity & PK_GRANULARITY_ADDRESSES))
+    bool has_line =
+        (named_frames->granularity & PK_GRANULARITY_LINES) && (level.file || level.line);
+    if (!level.inlined && !has_line && !(named_frames->granularity & PK_GRANULARITY_ADDRESSES))
         return function;
     struct pk_named_frame named_frame = pk_named_frames_get(named_frames, function);
-    if (link.function) {
-        named_frame.symbol = pk_named_frames_string(named_frames, dictionary, link.function);
+    if (level.inlined) {
+        named_frame.symbol = pk_named_frames_string(named_frames, dictionary, level.function);
         named_frame.flags = PK_NAMED_FRAME_INLINED;
     }
     if (has_line) {
-        named_frame.file = pk_named_frames_string(named_frames, dictionary, link.file);
-        named_frame.line = link.line;
+        named_frame.file = pk_named_frames_string(named_frames, dictionary, level.file);
+        named_frame.line = level.line;
     }
     /* Missing frame pointers give millions of addresses that lie in no object. */
     if (named_frames->granularity & PK_GRANULARITY_ADDRESSES &&
@@ -173,16 +174,14 @@ static uint32_t named_frame_of_link(struct pk_named_frames *named_frames,
     return pk_named_frames_intern(named_frames, &named_frame);
 }
 
-/* The frame's innermost link, as far as the granularity tells links apart. */
-static struct pk_location first_link(const struct pk_named_frames *named_frames,
-                                     const struct pk_dictionary *dictionary, uint32_t frame)
+/* The frame's innermost level, as far as the granularity tells levels apart. */
+static struct pk_frame_level first_level(const struct pk_named_frames *named_frames,
+                                         const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    struct pk_location link = {0};
-    if (pk_granularity_wants(named_frames->granularity) & PK_WANT_LINES)
-        link = dictionary->locations[pk_frame_detail(dictionary, frame).location];
-    if (!(named_frames->granularity & PK_GRANULARITY_INLINES) || !link.caller)
-        link.function = link.caller = 0;
-    return link;
+    if (!(pk_granularity_wants(named_frames->granularity) & PK_WANT_LINES))
+        return (struct pk_frame_level){0};
+    return pk_frame_first_level(dictionary, frame,
+                                named_frames->granularity & PK_GRANULARITY_INLINES);
 }
 
 uint32_t pk_named_frames_name_leaf(struct pk_named_frames *named_frames,
@@ -190,27 +189,27 @@ uint32_t pk_named_frames_name_leaf(struct pk_named_frames *named_frames,
 {
     uint32_t function =
         named_frame_of_symbol(named_frames, dictionary, dictionary->frames[frame].symbol);
-    return named_frame_of_link(named_frames, dictionary, frame, function,
-                               first_link(named_frames, dictionary, frame));
+    return named_frame_of_level(named_frames, dictionary, frame, function,
+                                first_level(named_frames, dictionary, frame));
 }
 
 static struct pk_stored_chain name_frame(struct pk_named_frames *named_frames,
                                          const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    struct pk_location link = first_link(named_frames, dictionary, frame);
-    if (!link.caller)
-        return (struct pk_stored_chain){1,
-                                        pk_named_frames_name_leaf(named_frames, dictionary, frame)};
     uint32_t function =
         named_frame_of_symbol(named_frames, dictionary, dictionary->frames[frame].symbol);
+    struct pk_frame_level level = first_level(named_frames, dictionary, frame);
+    if (!level.inlined)
+        return (struct pk_stored_chain){
+            1, named_frame_of_level(named_frames, dictionary, frame, function, level)};
     struct pk_stored_chain chain = {1, (uint32_t)named_frames->long_chains.count};
-    for (uint32_t caller = link.caller; caller; caller = dictionary->locations[caller].caller)
+    for (struct pk_frame_level outer = level; pk_frame_next_level(dictionary, frame, &outer);)
         chain.count++;
     pk_must(chain.count < UINT32_MAX - chain.first);
     pk_vec_extend(&named_frames->long_chains, chain.first + chain.count);
-    for (uint32_t i = chain.count; i--; link = dictionary->locations[link.caller])
+    for (uint32_t i = chain.count; i--; pk_frame_next_level(dictionary, frame, &level))
         named_frames->long_chains.items[chain.first + i] =
-            named_frame_of_link(named_frames, dictionary, frame, function, link);
+            named_frame_of_level(named_frames, dictionary, frame, function, level);
     return chain;
 }
 

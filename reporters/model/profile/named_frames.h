@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/command/output.h"
+#include "format/reader/inline_chain.h"
 #include "format/support/intern.h"
 #include "format/support/map.h"
 
@@ -115,9 +116,8 @@ struct pk_chain {
 static inline bool pk_named_frames_is_plain(const struct pk_named_frames *named_frames,
                                             const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    return !named_frames->granularity ||
-           (named_frames->granularity == PK_GRANULARITY_INLINES &&
-            !dictionary->locations[pk_frame_detail(dictionary, frame).location].caller);
+    return !named_frames->granularity || (named_frames->granularity == PK_GRANULARITY_INLINES &&
+                                          !pk_frame_first_level(dictionary, frame, true).inlined);
 }
 
 /* The slow halves of the two functions below. */

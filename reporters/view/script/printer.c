@@ -33,36 +33,6 @@ void pk_phrases_deinit(struct pk_phrases *phrases)
     pk_output_deinit(&phrases->text);
 }
 
-static struct pk_frame_level level_at(const struct pk_dictionary *dictionary, uint32_t frame,
-                                      uint32_t location_id, bool inlines)
-{
-    struct pk_location location =
-        location_id ? dictionary->locations[location_id] : (struct pk_location){0};
-    bool inlined = inlines && location.function;
-    return (struct pk_frame_level){
-        .function = inlined ? location.function : pk_frame_function(dictionary, frame),
-        .file = location.file,
-        .line = location.line,
-        .inlined = inlined,
-        .outer = location.caller,
-    };
-}
-
-struct pk_frame_level pk_frame_first_level(const struct pk_dictionary *dictionary, uint32_t frame,
-                                           bool inlines)
-{
-    return level_at(dictionary, frame, pk_frame_detail(dictionary, frame).location, inlines);
-}
-
-bool pk_frame_next_level(const struct pk_dictionary *dictionary, uint32_t frame,
-                         struct pk_frame_level *level)
-{
-    if (!level->inlined)
-        return false;
-    *level = level_at(dictionary, frame, level->outer, true);
-    return true;
-}
-
 struct pk_bytes pk_frame_dso(const struct pk_dictionary *dictionary, uint32_t frame)
 {
     uint32_t object = pk_frame_object(dictionary, frame);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/command/escape.h"
+#include "format/reader/inline_chain.h"
 #include "readers/ftrace/events/decoder.h"
 #include "reporters/view/script/script.h"
 
@@ -109,30 +110,9 @@ struct pk_script_dialect {
 
 extern const struct pk_script_dialect pk_text_dialect, pk_csv_dialect, pk_jsonl_dialect;
 
-/* One function of a frame: the frame's own, or one that was inlined into it. */
-struct pk_frame_level {
-    uint32_t function, file; /* strings */
-    uint32_t line;
-    bool inlined;
-    uint32_t outer; /* the location of the next level, while `inlined` */
-};
-
-/* The innermost level, or with `inlines` off the frame's own function at the innermost line. */
-struct pk_frame_level pk_frame_first_level(const struct pk_dictionary *dictionary, uint32_t frame,
-                                           bool inlines);
-
-/* Moves outwards; false after the frame's own function. */
-bool pk_frame_next_level(const struct pk_dictionary *dictionary, uint32_t frame,
-                         struct pk_frame_level *level);
-
 static inline uint32_t pk_frame_object(const struct pk_dictionary *dictionary, uint32_t frame)
 {
     return dictionary->symbols[dictionary->frames[frame].symbol].object;
-}
-
-static inline uint32_t pk_frame_function(const struct pk_dictionary *dictionary, uint32_t frame)
-{
-    return dictionary->symbols[dictionary->frames[frame].symbol].name;
 }
 
 /* The base name of the frame's file; empty when it has none. */
