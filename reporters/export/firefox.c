@@ -137,12 +137,12 @@ static void write_samples(struct pk_output *out, struct track *track, const stru
     size_t count = track->samples.count;
     pk_firefox_begin_table(out, "samples", count);
     pk_json_text_member(out, "weightType", period_is_time ? "tracing-ms" : "samples");
-    PK_FIREFOX_COLUMN(out, "stack", count, i, pk_output_u64(out, rows[i].node));
-    PK_FIREFOX_COLUMN(out, "time", count, i, write_ms(out, rows[i].elapsed_ns));
-    PK_FIREFOX_COLUMN(out, "weight", count, i,
-                      (period_is_time ? write_ms : pk_output_u64)(out, rows[i].period));
+    PK_JSON_COLUMN(out, "stack", count, i, pk_output_u64(out, rows[i].node));
+    PK_JSON_COLUMN(out, "time", count, i, write_ms(out, rows[i].elapsed_ns));
+    PK_JSON_COLUMN(out, "weight", count, i,
+                   (period_is_time ? write_ms : pk_output_u64)(out, rows[i].period));
     if (strstr(event->name, "-clock"))
-        PK_FIREFOX_COLUMN(out, "threadCPUDelta", count, i, pk_output_u64(out, rows[i].period));
+        PK_JSON_COLUMN(out, "threadCPUDelta", count, i, pk_output_u64(out, rows[i].period));
     pk_output_char(out, '}');
 }
 
@@ -151,12 +151,12 @@ static void write_markers(struct pk_output *out, const struct track *track)
     const struct marker *rows = track->markers.items;
     size_t count = track->markers.count;
     pk_firefox_begin_table(out, "markers", count);
-    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
-    PK_FIREFOX_COLUMN(out, "data", count, i, pk_output_text(out, "null"));
-    PK_FIREFOX_COLUMN(out, "startTime", count, i, write_ms(out, rows[i].start_ns));
-    PK_FIREFOX_COLUMN(out, "endTime", count, i, write_ms(out, rows[i].end_ns));
-    PK_FIREFOX_COLUMN(out, "phase", count, i, pk_output_u64(out, PHASE_INTERVAL));
-    PK_FIREFOX_COLUMN(out, "category", count, i, pk_output_u64(out, PK_CODE_OTHER));
+    PK_JSON_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
+    PK_JSON_COLUMN(out, "data", count, i, pk_json_null(out));
+    PK_JSON_COLUMN(out, "startTime", count, i, write_ms(out, rows[i].start_ns));
+    PK_JSON_COLUMN(out, "endTime", count, i, write_ms(out, rows[i].end_ns));
+    PK_JSON_COLUMN(out, "phase", count, i, pk_output_u64(out, PHASE_INTERVAL));
+    PK_JSON_COLUMN(out, "category", count, i, pk_output_u64(out, PK_CODE_OTHER));
     pk_output_char(out, '}');
 }
 
@@ -232,8 +232,7 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
     PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
     pk_header_add_input(&header, NULL, summary);
     pk_output_text(out, ", \"extra\": [{\"label\": \"Recording\"");
-    PK_FIREFOX_COLUMN(out, "entries", header.lines.count, i,
-                      write_note(out, header.lines.items[i]));
+    PK_JSON_COLUMN(out, "entries", header.lines.count, i, write_note(out, header.lines.items[i]));
     pk_output_text(out, "}]}");
 }
 
@@ -254,7 +253,7 @@ struct pk_error *pk_export_firefox(struct pk_export *job)
     if (!writer.tracks.count)
         return pk_export_nothing(job, "samples or function calls");
 
-    pk_output_text(&job->out, "{\"meta\": ");
+    pk_json_begin_item(&job->out, true, "meta");
     write_meta(&job->out, writer.summary);
     pk_firefox_write_tables(&job->out, &writer.feed.tree);
     const char *separator = ", \"threads\": [\n";

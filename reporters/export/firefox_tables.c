@@ -88,7 +88,7 @@ void pk_firefox_begin_table(struct pk_output *out, const char *name, size_t leng
 
 static void write_same(struct pk_output *out, const char *column, size_t length, const char *value)
 {
-    PK_FIREFOX_COLUMN(out, column, length, i, pk_output_text(out, value));
+    PK_JSON_COLUMN(out, column, length, i, pk_output_text(out, value));
 }
 
 void pk_firefox_write_empty_table(struct pk_output *out, const char *name,
@@ -98,14 +98,6 @@ void pk_firefox_write_empty_table(struct pk_output *out, const char *name,
     for (; *columns; columns++)
         write_same(out, *columns, 0, "");
     pk_output_char(out, '}');
-}
-
-static void write_if(struct pk_output *out, bool known, uint64_t value)
-{
-    if (known)
-        pk_output_u64(out, value);
-    else
-        pk_output_text(out, "null");
 }
 
 static void write_library(struct pk_output *out, const struct pk_named_frames *named_frames,
@@ -124,15 +116,15 @@ static void write_resources_and_sources(struct pk_output *out, const struct tabl
 {
     size_t count = tables->libraries.count;
     pk_firefox_begin_table(out, "resourceTable", count);
-    PK_FIREFOX_COLUMN(out, "lib", count, i, pk_output_u64(out, i));
-    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, tables->libraries.items[i].dso));
-    PK_FIREFOX_COLUMN(out, "type", count, i, pk_output_u64(out, LIBRARY_RESOURCE));
+    PK_JSON_COLUMN(out, "lib", count, i, pk_output_u64(out, i));
+    PK_JSON_COLUMN(out, "name", count, i, pk_output_u64(out, tables->libraries.items[i].dso));
+    PK_JSON_COLUMN(out, "type", count, i, pk_output_u64(out, LIBRARY_RESOURCE));
     write_same(out, "host", count, "null");
     pk_output_char(out, '}');
 
     count = tables->sources.count;
     pk_firefox_begin_table(out, "sources", count);
-    PK_FIREFOX_COLUMN(out, "filename", count, i, pk_output_u64(out, tables->sources.items[i]));
+    PK_JSON_COLUMN(out, "filename", count, i, pk_output_u64(out, tables->sources.items[i]));
     write_same(out, "uuid", count, "null");
     pk_output_char(out, '}');
 }
@@ -142,10 +134,11 @@ static void write_functions(struct pk_output *out, const struct tables *tables)
     const struct function *rows = tables->functions.items;
     size_t count = tables->functions.count;
     pk_firefox_begin_table(out, "funcTable", count);
-    PK_FIREFOX_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
-    PK_FIREFOX_COLUMN(out, "resource", count, i,
-                      pk_output_signed(out, (int64_t)rows[i].library - 1, 0));
-    PK_FIREFOX_COLUMN(out, "source", count, i, write_if(out, rows[i].source, rows[i].source - 1));
+    PK_JSON_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
+    PK_JSON_COLUMN(out, "resource", count, i,
+                   pk_output_signed(out, (int64_t)rows[i].library - 1, 0));
+    PK_JSON_COLUMN(out, "source", count, i,
+                   pk_json_number(out, rows[i].source - 1, rows[i].source));
     write_same(out, "isJS", count, "false");
     write_same(out, "relevantForJS", count, "false");
     write_same(out, "lineNumber", count, "null");
@@ -158,7 +151,7 @@ static void write_line(struct pk_output *out, const struct tables *tables, uint3
 {
     struct pk_named_frame named_frame = pk_named_frames_get(tables->named_frames, id);
     uint32_t file = tables->functions.items[tables->function_of_named_frame.items[id]].file;
-    write_if(out, named_frame.line && named_frame.file == file, named_frame.line);
+    pk_json_number(out, named_frame.line, named_frame.line && named_frame.file == file);
 }
 
 static void write_frames(struct pk_output *out, const struct tables *tables)
@@ -166,14 +159,14 @@ static void write_frames(struct pk_output *out, const struct tables *tables)
     const struct pk_named_frames *named_frames = tables->named_frames;
     size_t count = pk_named_frames_count(named_frames);
     pk_firefox_begin_table(out, "frameTable", count);
-    PK_FIREFOX_COLUMN(out, "func", count, i,
-                      pk_output_u64(out, tables->function_of_named_frame.items[i]));
-    PK_FIREFOX_COLUMN(out, "category", count, i,
-                      pk_output_u64(out, pk_code_class_of(named_frames, i)));
-    PK_FIREFOX_COLUMN(out, "line", count, i, write_line(out, tables, i));
-    PK_FIREFOX_COLUMN(out, "inlineDepth", count, i,
-                      pk_output_u64(out, !!(pk_named_frames_get(named_frames, i).flags &
-                                            PK_NAMED_FRAME_INLINED)));
+    PK_JSON_COLUMN(out, "func", count, i,
+                   pk_output_u64(out, tables->function_of_named_frame.items[i]));
+    PK_JSON_COLUMN(out, "category", count, i,
+                   pk_output_u64(out, pk_code_class_of(named_frames, i)));
+    PK_JSON_COLUMN(out, "line", count, i, write_line(out, tables, i));
+    PK_JSON_COLUMN(out, "inlineDepth", count, i,
+                   pk_output_u64(out, !!(pk_named_frames_get(named_frames, i).flags &
+                                         PK_NAMED_FRAME_INLINED)));
     write_same(out, "subcategory", count, "0");
     write_same(out, "address", count, "-1");
     write_same(out, "nativeSymbol", count, "null");
@@ -188,10 +181,10 @@ static void write_stacks(struct pk_output *out, const struct pk_call_tree *tree)
     const struct pk_node *nodes = tree->nodes.items;
     size_t count = pk_call_tree_count(tree);
     pk_firefox_begin_table(out, "stackTable", count);
-    PK_FIREFOX_COLUMN(out, "frame", count, i,
-                      pk_output_u64(out, nodes[i].parent ? nodes[i].named_frame : 0));
-    PK_FIREFOX_COLUMN(out, "prefix", count, i,
-                      write_if(out, nodes[nodes[i].parent].parent, nodes[i].parent));
+    PK_JSON_COLUMN(out, "frame", count, i,
+                   pk_output_u64(out, nodes[i].parent ? nodes[i].named_frame : 0));
+    PK_JSON_COLUMN(out, "prefix", count, i,
+                   pk_json_number(out, nodes[i].parent, nodes[nodes[i].parent].parent));
     pk_output_char(out, '}');
 }
 
@@ -202,16 +195,12 @@ void pk_firefox_write_tables(struct pk_output *out, struct pk_call_tree *tree)
          named_frame++)
         pk_vec_push(&tables.function_of_named_frame, function_of(&tables, named_frame));
 
-    PK_FIREFOX_COLUMN(out, "libs", tables.libraries.count, i,
-                      write_library(out, &tree->named_frames, &tables.libraries.items[i]));
+    PK_JSON_COLUMN(out, "libs", tables.libraries.count, i,
+                   write_library(out, &tree->named_frames, &tables.libraries.items[i]));
     pk_json_key(out, "shared");
     pk_json_begin_item(out, true, "stringArray");
-    pk_output_text(out, "[\"\"");
-    for (uint32_t text = 1; text < tree->named_frames.texts.rows.count; text++) {
-        pk_output_char(out, ',');
-        pk_json_text(out, pk_named_frames_text(&tree->named_frames, text));
-    }
-    pk_output_char(out, ']');
+    PK_JSON_ARRAY(out, ",", PK_MAX(tree->named_frames.texts.rows.count, 1U), text,
+                  pk_json_text(out, pk_named_frames_text(&tree->named_frames, text) ?: ""));
     write_resources_and_sources(out, &tables);
     write_functions(out, &tables);
     write_frames(out, &tables);

@@ -12,19 +12,6 @@ void pk_firefox_write_tables(struct pk_output *out, struct pk_call_tree *tree);
 /* A table is an object of arrays, and begins with its length. */
 void pk_firefox_begin_table(struct pk_output *out, const char *name, size_t length);
 
-/* A column of `length` rows, where the statement `write` writes row `i`. */
-#define PK_FIREFOX_COLUMN(out, name, length, i, write) \
-    do {                                               \
-        pk_json_key(out, name);                        \
-        pk_output_char(out, '[');                      \
-        for (uint32_t i = 0; (i) < (length); (i)++) {  \
-            if (i)                                     \
-                pk_output_char(out, ',');              \
-            write;                                     \
-        }                                              \
-        pk_output_char(out, ']');                      \
-    } while (0)
-
 /* A whole table with no rows. `columns` ends with NULL. */
 void pk_firefox_write_empty_table(struct pk_output *out, const char *name,
                                   const char *const *columns);

@@ -32,9 +32,9 @@ static void write_run(struct pk_output *out, const struct pk_run_summary *summar
     static const char *const common_facts[] = {PK_FACT_SOURCE, PK_FACT_COMMAND, PK_FACT_KERNEL,
                                                PK_FACT_ARCH, PK_FACT_CPU};
     const struct pk_run *run = &summary->run;
-    pk_json_begin_item(out, is_first, "run");
-    pk_output_printf(out, "%" PRIu64 ", \"id\": \"%016" PRIx64 "%016" PRIx64 "\"", summary->number,
-                     run->id[0], run->id[1]);
+    PK_AUTO_FREE char *id = pk_format("%016" PRIx64 "%016" PRIx64, run->id[0], run->id[1]);
+    pk_output_u64(pk_json_begin_item(out, is_first, "run"), summary->number);
+    pk_json_text_member(out, "id", id);
     pk_json_text_member(out, "host", text_or_null(run->host));
     pk_json_text_member(out, "clock", text_or_null(run->clock));
     pk_json_text_member(out, "started", pk_run_start_date(run, (char[32]){0}));
@@ -69,13 +69,13 @@ static void write_object(struct pk_output *out, const struct pk_object_use *obje
 
 void pk_info_write_json(struct pk_output *out, const struct pk_info *info)
 {
-    pk_output_char(out, '{');
     pk_summary_write_json(out, info->summary, true);
     pk_json_flag_member(out, "checked", info->checked);
-    pk_output_text(out, ",\n\"runs\": [");
+    pk_output_char(pk_json_line_key(out, "runs"), '[');
     pk_vec_each(run, &info->summary->runs)
         write_run(out, run, run == info->summary->runs.items);
-    pk_output_text(out, "],\n\"objects\": [");
+    pk_output_char(out, ']');
+    pk_output_char(pk_json_line_key(out, "objects"), '[');
     pk_vec_each(object, &info->census->objects)
         write_object(out, object, object == info->census->objects.items);
     pk_output_text(out, "]}\n");

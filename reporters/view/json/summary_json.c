@@ -68,8 +68,7 @@ static void write_failed_runs(struct pk_output *out, const struct pk_summary *su
 void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
                            bool wanted_traces)
 {
-    pk_output_text(out, "\"name\": ");
-    pk_json_text(out, summary->name);
+    pk_json_text(pk_json_begin_item(out, true, "name"), summary->name);
     pk_json_flag_member(out, "complete", summary->complete);
     pk_json_u64_member(out, "samples", summary->samples);
     pk_json_u64_member(out, "branches", summary->branches);

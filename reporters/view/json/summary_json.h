@@ -5,7 +5,7 @@
 #include "format/command/output.h"
 
 /*
- * The members of an input's JSON object, without the braces. Unless the scan had
+ * An input's JSON object, without its closing brace. Unless the scan had
  * PK_WANT_TRACES, it may not know the events of the trace records.
  */
 void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,

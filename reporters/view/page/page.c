@@ -219,7 +219,7 @@ static void describe_legend(struct pk_output *out, const struct pk_flame_functio
 
 static void describe(struct pk_output *out, const struct pk_flame *flame)
 {
-    pk_output_text(out, "{\"title\": ");
+    pk_json_begin_item(out, true, "title");
     write_shown(out, flame->title);
     pk_json_texts_member(out, "notes", &flame->notes.lines);
     pk_json_flag_member(out, "inverted", flame->options.inverted);

@@ -47,7 +47,7 @@ static void write_json_cell(struct pk_output *out, const struct pk_column *colum
                             const struct pk_row *row)
 {
     if (!pk_cell_is_known(column, row)) {
-        pk_output_text(out, "null");
+        pk_json_null(out);
     } else if (column->type == PK_CELL_TEXT) {
         pk_json_text(out, pk_cell_text(column, row));
     } else if (column->style == PK_STYLE_HEX) {
@@ -81,9 +81,10 @@ static void write_json_totals(struct pk_output *out, const struct pk_table *tabl
 {
     if (!table->sections.count || !table->sections.items[0]->total)
         return;
-    pk_output_text(out, ",\n\"total\": ");
+    pk_json_line_key(out, "total");
     write_json_row(out, table, table->sections.items[0]->total, true);
-    const char *separator = ",\n\"totals\": [";
+    pk_json_line_key(out, "totals");
+    const char *separator = "[";
     pk_vec_each(section, &table->sections) {
         if (!(*section)->total)
             continue;
@@ -96,7 +97,7 @@ static void write_json_totals(struct pk_output *out, const struct pk_table *tabl
 
 static void write_json_rows(struct pk_output *out, const struct pk_table *table)
 {
-    pk_output_text(out, ",\n\"rows\": [");
+    pk_output_char(pk_json_line_key(out, "rows"), '[');
     const char *separator = "\n";
     pk_vec_each(section, &table->sections) {
         for (size_t i = 0; i < (*section)->rows.count; i++) {
@@ -113,9 +114,9 @@ static void write_json_rows(struct pk_output *out, const struct pk_table *table)
 
 void pk_table_write_json(struct pk_output *out, const struct pk_table *table)
 {
-    pk_output_text(out, "{\"inputs\": [");
+    pk_output_char(pk_json_begin_item(out, true, "inputs"), '[');
     pk_vec_each(input, &table->inputs) {
-        pk_output_text(out, input == table->inputs.items ? "{" : ",\n{");
+        pk_output_text(out, input == table->inputs.items ? "" : ",\n");
         pk_summary_write_json(out, input->summary, false);
         pk_output_char(out, '}');
     }
