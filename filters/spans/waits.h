@@ -1,6 +1,7 @@
 /* Waits: samples that stand for the stretch of time that ends at them. */
 #pragma once
 
+#include "filters/fields/dimensions.h"
 #include "format/command/options.h"
 #include "readers/foreign/units.h"
 
@@ -32,6 +33,17 @@ static inline bool pk_waits_has(const struct pk_waits *waits, const struct pk_sa
 {
     return waits->is_wait.items[samples->event[row]] && samples->period[row] &&
            samples->time_ns[row] != PK_NO_TIME;
+}
+
+/* Of a sample of this event, with these enum pk_record_flag. */
+static inline enum pk_wait_state pk_waits_state(const struct pk_waits *waits, uint32_t event,
+                                                uint32_t flags)
+{
+    if (!waits->is_wait.items[event])
+        return PK_NOT_A_WAIT;
+    return flags & PK_SAMPLE_RUNNABLE ? PK_WAIT_RUNNABLE
+           : waits->has_states        ? PK_WAIT_SLEEPING
+                                      : PK_WAIT_EITHER;
 }
 
 /* From `first` up to `last`. */

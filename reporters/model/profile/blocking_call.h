@@ -1,18 +1,12 @@
 /* What tells waits apart. Every wait's stack ends in the scheduler, so its leaf does not. */
 #pragma once
 
+#include "filters/fields/dimensions.h"
 #include "reporters/model/profile/named_frames.h"
 
 struct pk_blocking_call {
     uint32_t call; /* text: the call that blocked, or what else was waited for, in brackets */
     uint32_t named_frame; /* the program's function that made the call */
-};
-
-enum pk_wait_state {
-    PK_NOT_A_WAIT,
-    PK_WAIT_SLEEPING,
-    PK_WAIT_RUNNABLE,
-    PK_WAIT_EITHER, /* its recording does not say */
 };
 
 /*
