@@ -1,8 +1,6 @@
 /* A Perfetto trace: samples, scheduling, function_graph slices, and other events as instants. */
 #include "reporters/export/perfetto.h"
 
-#include <linux/perf_event.h>
-
 #include "format/writer/copier.h"
 #include "reporters/export/export.h"
 #include "reporters/model/calls/switches.h"
@@ -17,6 +15,7 @@ struct writer {
     struct pk_perfetto_samples *samples;
     struct pk_perfetto_tracks *tracks;
     struct pk_trace_decoder *decoder;
+    struct pk_switch_fields switch_fields;
     struct pk_map running; /* by tid: its CPU plus 2, or 1 when it is on none */
     struct pk_output message;
     struct pk_arena arena;
@@ -107,14 +106,14 @@ static task_state state_off_cpu(bool still_runnable)
     return still_runnable ? STATE(RUNNABLE) : STATE(INTERRUPTIBLE_SLEEP);
 }
 
-static bool write_switch(struct writer *writer, const struct pk_trace *trace)
+static bool write_switch(struct writer *writer, const struct pk_trace_event *event)
 {
     struct pk_switch found;
-    if (!pk_trace_switch(writer->decoder, trace, &found))
+    if (!pk_trace_switch(writer->decoder, &writer->switch_fields, event, &found))
         return false;
-    write_change(writer, (struct change){trace->time_ns, trace->cpu, found.previous_tid,
+    write_change(writer, (struct change){event->time_ns, event->cpu, found.previous_tid,
                                          found.previous_comm, state_off_cpu(found.still_runnable)});
-    write_change(writer, (struct change){trace->time_ns, trace->cpu, found.next_tid,
+    write_change(writer, (struct change){event->time_ns, event->cpu, found.next_tid,
                                          found.next_comm, STATE(RUNNING)});
     return true;
 }
@@ -137,27 +136,24 @@ static void add_sideband(struct writer *writer, const struct pk_step *step,
 static void add_trace(struct writer *writer, const struct pk_step *step,
                       const struct pk_trace *trace)
 {
-    if (trace->flags & PK_TRACE_COMMENT || trace->event == PK_NO_EVENT ||
-        trace->time_ns == PK_NO_TIME || write_switch(writer, trace))
-        return;
-    const char *name = step->run->events[trace->event].name;
-    if (strstr(name, "funcgraph_"))
+    struct pk_trace_event event = pk_event_of_trace(step->run, trace);
+    if (event.event == PK_NO_EVENT || event.time_ns == PK_NO_TIME || write_switch(writer, &event) ||
+        strstr(event.name, "funcgraph_"))
         return;
     writer->message.text.count = 0;
-    pk_trace_print_message(writer->decoder, trace, &writer->message);
-    struct pk_lane lane = {.task = pk_feed_task_of_thread(&writer->feed, step, trace->thread),
-                           .cpu = trace->cpu};
+    pk_trace_print_message(writer->decoder, &event, &writer->message);
+    struct pk_lane lane = {.task = pk_feed_task_of_thread(&writer->feed, step, event.thread),
+                           .cpu = event.cpu};
     struct pk_bytes text = {pk_output_string(&writer->message), writer->message.text.count};
-    pk_perfetto_write_instant(writer->tracks, lane, trace->time_ns, name, text);
+    pk_perfetto_write_instant(writer->tracks, lane, event.time_ns, event.name, text);
 }
 
 /* A sampled sched_switch tracepoint tells as much as a traced one. */
 static void add_tracepoint_sample(struct writer *writer, const struct pk_step *step, size_t row)
 {
     struct pk_sample sample = pk_batch_sample(step->batch, row);
-    if (step->run->events[sample.event].sample_type & PERF_SAMPLE_RAW)
-        write_switch(writer, &(struct pk_trace){sample.time_ns, sample.cpu, sample.thread,
-                                                sample.event, PK_TRACE_RAW, sample.payload});
+    struct pk_trace_event event = pk_event_of_sample(step->run, &sample);
+    write_switch(writer, &event);
 }
 
 static void add_records(struct writer *writer, const struct pk_step *step)
@@ -210,6 +206,7 @@ struct pk_error *pk_export_perfetto(struct pk_export *job)
     writer.waits =
         (struct pk_whole_waits){.handler = pk_perfetto_write_wait, .context = writer.tracks};
     writer.decoder = pk_trace_decoder_create();
+    writer.switch_fields = pk_switch_fields_of(writer.decoder);
     PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, options.calls) |
                                    PK_WANT_SIDEBAND | PK_WANT_EXTRAS));
     struct pk_step step;

@@ -1,5 +1,7 @@
 #include "readers/ftrace/events/decoder.h"
 
+#include <assert.h>
+
 #include "format/command/escape.h"
 #include "readers/ftrace/events/decoder_state.h"
 
@@ -68,10 +70,14 @@ static void print_event(struct pk_trace_decoder *decoder, struct pk_bytes payloa
     pk_event_format_print(format, &event, out);
 }
 
-void pk_trace_print_fields(struct pk_trace_decoder *decoder, struct pk_bytes payload,
+void pk_trace_print_fields(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                            struct pk_output *out)
 {
-    print_event(decoder, payload, false, out);
+    assert(event->form != PK_PAYLOAD_LINE);
+    if (event->form == PK_PAYLOAD_RAW)
+        print_event(decoder, event->payload, false, out);
+    else if (event->form == PK_PAYLOAD_FIELDS)
+        pk_escape_plain(out, event->payload.data, event->payload.size);
 }
 
 static struct pk_function_event raw_function(struct pk_trace_decoder *decoder,
@@ -99,12 +105,14 @@ static struct pk_function_event raw_function(struct pk_trace_decoder *decoder,
 }
 
 struct pk_function_event pk_trace_function(struct pk_trace_decoder *decoder,
-                                           const struct pk_trace *trace)
+                                           const struct pk_trace_event *event)
 {
-    if (trace->flags & PK_TRACE_RAW)
-        return raw_function(decoder, trace->payload);
+    if (event->form == PK_PAYLOAD_RAW)
+        return raw_function(decoder, event->payload);
+    if (event->form != PK_PAYLOAD_LINE)
+        return (struct pk_function_event){0};
     struct pk_text_line line;
-    pk_text_record_parse(trace->payload, &line);
+    pk_text_record_parse(event->payload, &line);
     return line.kind == PK_LINE_RECORD ? pk_text_line_function(&line)
                                        : (struct pk_function_event){0};
 }
@@ -117,17 +125,17 @@ const char *pk_trace_symbol(struct pk_trace_decoder *decoder, uint64_t address)
 }
 
 static struct pk_trace_columns columns_of(struct pk_trace_decoder *decoder,
-                                          const struct pk_trace *trace)
+                                          const struct pk_trace_event *event)
 {
     const struct pk_dictionary *dictionary = decoder->attachments.dictionary;
     return (struct pk_trace_columns){
         .labels = &decoder->labels,
         .scratch = &decoder->scratch,
-        .thread = trace->thread,
-        .comm = dictionary->strings[dictionary->threads[trace->thread].comm],
-        .header = pk_event_header(trace->payload, decoder->attachments.abi),
-        .cpu = trace->cpu,
-        .time_ns = trace->time_ns,
+        .thread = event->thread,
+        .comm = dictionary->strings[dictionary->threads[event->thread].comm],
+        .header = pk_event_header(event->payload, decoder->attachments.abi),
+        .cpu = event->cpu,
+        .time_ns = event->time_ns,
         .nanoseconds = decoder->nanoseconds,
     };
 }
@@ -148,10 +156,10 @@ static void print_call(const struct pk_trace_decoder *decoder, const struct pk_f
     }
 }
 
-void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                                const struct pk_function_event *call, struct pk_output *out)
 {
-    struct pk_trace_columns columns = columns_of(decoder, trace);
+    struct pk_trace_columns columns = columns_of(decoder, event);
     pk_print_graph_columns(out, &columns);
     if (call->kind >= PK_FUNCTION_ENTRY) {
         print_call(decoder, call, out);
@@ -159,104 +167,73 @@ void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk
     }
     pk_print_duration_column(out, PK_NO_TIME, call->depth);
     pk_output_text(out, "/* ");
-    print_event(decoder, trace->payload, true, out);
+    print_event(decoder, event->payload, true, out);
     pk_output_text(out, " */");
 }
 
-void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                           struct pk_output *out)
+/* "sched_wakeup: " and then the fields, of an event that has neither a format nor its own line. */
+static void print_bare_message(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                               struct pk_output *out)
 {
-    if (!(trace->flags & PK_TRACE_RAW)) {
-        pk_output_bytes(out, trace->payload.data, pk_text_chomped(trace->payload).size);
-        return;
-    }
-    struct pk_function_event call = raw_function(decoder, trace->payload);
-    if (call.kind >= PK_FUNCTION_ENTRY) {
-        pk_trace_print_graph_line(decoder, trace, &call, out);
-        return;
-    }
-    struct pk_trace_columns columns = columns_of(decoder, trace);
-    pk_print_flat_columns(out, &columns);
-    print_event(decoder, trace->payload, true, out);
-}
-
-void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                            struct pk_output *out)
-{
-    if (!(trace->flags & PK_TRACE_RAW)) {
-        struct pk_text_line line;
-        pk_text_record_parse(trace->payload, &line);
-        pk_output_bytes(out, line.message.data, line.message.size);
-        return;
-    }
-    struct pk_function_event call = raw_function(decoder, trace->payload);
-    if (call.kind >= PK_FUNCTION_ENTRY)
-        print_call(decoder, &call, out);
-    else
-        print_event(decoder, trace->payload, true, out);
-}
-
-void pk_trace_print_stripped_columns(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                                     struct pk_output *out)
-{
-    struct pk_trace_columns columns = columns_of(decoder, trace);
-    columns.header.tid = decoder->attachments.dictionary->threads[trace->thread].tid;
-    pk_print_known_columns(out, &columns);
-}
-
-void pk_trace_print_stripped_message(const struct pk_run *run, const struct pk_trace *trace,
-                                     struct pk_output *out)
-{
-    if (trace->event != PK_NO_EVENT) {
-        const char *name = run->events[trace->event].name;
-        const char *colon = strchr(name, ':');
-        name = colon ? colon + 1 : name;
+    if (*event->name) {
+        const char *name = pk_event_short_name(event->name);
         pk_escape_plain(out, name, strlen(name));
         pk_output_text(out, ": ");
     }
-    pk_output_text(out, "[stripped]");
+    if (event->form == PK_PAYLOAD_NONE)
+        pk_output_text(out, "[stripped]");
+    else
+        pk_trace_print_fields(decoder, event, out);
 }
 
-static const struct pk_event_field *find_field(struct pk_trace_decoder *decoder,
-                                               const struct pk_trace *trace, const char *name)
+static void print_raw_record(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                             struct pk_output *out)
 {
-    const struct pk_event_format *format =
-        pk_attachments_format(&decoder->attachments, trace->payload);
-    return format ? pk_fields_find(&format->fields, pk_text_of(name)) : NULL;
+    struct pk_function_event call = raw_function(decoder, event->payload);
+    if (call.kind >= PK_FUNCTION_ENTRY) {
+        pk_trace_print_graph_line(decoder, event, &call, out);
+        return;
+    }
+    struct pk_trace_columns columns = columns_of(decoder, event);
+    pk_print_flat_columns(out, &columns);
+    print_event(decoder, event->payload, true, out);
 }
 
-bool pk_trace_text(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                   const char *field, struct pk_bytes *text)
+void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                           struct pk_output *out)
 {
-    if (!(trace->flags & PK_TRACE_RAW)) {
+    if (event->form == PK_PAYLOAD_RAW) {
+        print_raw_record(decoder, event, out);
+    } else if (event->form == PK_PAYLOAD_LINE) {
+        pk_output_bytes(out, event->payload.data, pk_text_chomped(event->payload).size);
+    } else {
+        struct pk_trace_columns columns = columns_of(decoder, event);
+        columns.header.tid = decoder->attachments.dictionary->threads[event->thread].tid;
+        pk_print_known_columns(out, &columns);
+        print_bare_message(decoder, event, out);
+    }
+}
+
+void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
+                            struct pk_output *out)
+{
+    if (event->form == PK_PAYLOAD_RAW) {
+        struct pk_function_event call = raw_function(decoder, event->payload);
+        if (call.kind >= PK_FUNCTION_ENTRY)
+            print_call(decoder, &call, out);
+        else
+            print_event(decoder, event->payload, true, out);
+    } else if (event->form == PK_PAYLOAD_LINE) {
         struct pk_text_line line;
-        pk_text_record_parse(trace->payload, &line);
-        return pk_text_line_field(&line, field, text);
+        pk_text_record_parse(event->payload, &line);
+        pk_output_bytes(out, line.message.data, line.message.size);
+    } else {
+        print_bare_message(decoder, event, out);
     }
-    const struct pk_event_field *found = find_field(decoder, trace, field);
-    if (!found || !found->is_text)
-        return false;
-    *text = pk_text_until_nul(pk_field_bytes(found, trace->payload, decoder->attachments.abi));
-    return true;
 }
 
-bool pk_trace_number(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                     const char *field, int64_t *value)
+bool pk_trace_is_printable(struct pk_trace_decoder *decoder, const struct pk_trace_event *event)
 {
-    if (!(trace->flags & PK_TRACE_RAW)) {
-        struct pk_bytes text = {0};
-        pk_trace_text(decoder, trace, field, &text);
-        struct pk_scanner scanner = pk_scanner_over(text);
-        return pk_scanner_integer(&scanner, value);
-    }
-    const struct pk_event_field *found = find_field(decoder, trace, field);
-    if (!found || found->shape != PK_SHAPE_SCALAR)
-        return false;
-    *value = (int64_t)pk_field_number(found, trace->payload, decoder->attachments.abi);
-    return true;
-}
-
-bool pk_trace_has_format(struct pk_trace_decoder *decoder, struct pk_bytes payload)
-{
-    return payload.size && pk_attachments_format(&decoder->attachments, payload);
+    return event->form != PK_PAYLOAD_RAW ||
+           pk_attachments_format(&decoder->attachments, event->payload);
 }

@@ -1,10 +1,11 @@
 /*
- * The reader's side of trace events: prints them and reads their fields. The dictionary must have
- * been read with PK_TRACE_DECODER_WANTS. What comes of a raw event is safe on a terminal.
+ * The reader's side of trace events: prints them; values.h reads their fields. The dictionary must
+ * have been read with PK_TRACE_DECODER_WANTS. What comes of a raw event is safe on a terminal.
  */
 #pragma once
 
 #include "format/command/output.h"
+#include "readers/ftrace/events/event.h"
 #include "readers/ftrace/raw/function_event.h"
 
 #define PK_TRACE_DECODER_WANTS (PK_WANT_NAMES | PK_WANT_FORMATS)
@@ -25,45 +26,24 @@ void pk_trace_decoder_update(struct pk_trace_decoder *decoder,
 /* Call at each SEGMENT_END. */
 void pk_trace_decoder_forget(struct pk_trace_decoder *decoder);
 
-/* The fields of a raw event, as its format prints them: "comm=sh pid=7". No line ending. */
-void pk_trace_print_fields(struct pk_trace_decoder *decoder, struct pk_bytes payload,
+/* The fields of a sample or a raw record: "comm=sh pid=7". No line ending. */
+void pk_trace_print_fields(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                            struct pk_output *out);
 
 /*
- * A whole record as the kernel's trace file has it, without the last line ending. Text comes as it
- * was stored, unescaped.
+ * A whole record as the kernel's trace file has it, without the last line ending. A line of text
+ * comes as it was stored, unescaped. An event without a payload says "[stripped]".
  */
-void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                            struct pk_output *out);
 
 /* The same without the task, CPU, flags and time: "sched_wakeup: comm=sh pid=7". */
-void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+void pk_trace_print_message(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                             struct pk_output *out);
-
-/* Whether the record has lost its text and fields, as it does in pksym --strip. */
-static inline bool pk_trace_is_stripped(const struct pk_trace *trace)
-{
-    return !trace->payload.size && !(trace->flags & PK_TRACE_COMMENT);
-}
-
-/* The two parts of such a record's line: its task, CPU and time, and "sched_wakeup: [stripped]". */
-void pk_trace_print_stripped_columns(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                                     struct pk_output *out);
-void pk_trace_print_stripped_message(const struct pk_run *run, const struct pk_trace *trace,
-                                     struct pk_output *out);
-
-/*
- * A field of a record, raw or text; false when it has none. For a sample's payload, make a
- * record with PK_TRACE_RAW. Text points into the payload, and has no NUL after it.
- */
-bool pk_trace_number(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                     const char *field, int64_t *value);
-bool pk_trace_text(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                   const char *field, struct pk_bytes *text);
 
 /* What a record, raw or text, says of a function; PK_FUNCTION_NONE when it is of another sort. */
 struct pk_function_event pk_trace_function(struct pk_trace_decoder *decoder,
-                                           const struct pk_trace *trace);
+                                           const struct pk_trace_event *event);
 
 /* The name of the kernel function at `address`, or NULL. */
 const char *pk_trace_symbol(struct pk_trace_decoder *decoder, uint64_t address);
@@ -72,8 +52,8 @@ const char *pk_trace_symbol(struct pk_trace_decoder *decoder, uint64_t address);
  * A raw record as a line of function_graph output, without its ending. `call` is the record's own,
  * perhaps folded into a leaf; for any other event it gives only the depth of the comment.
  */
-void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk_trace *trace,
+void pk_trace_print_graph_line(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                                const struct pk_function_event *call, struct pk_output *out);
 
-/* Whether a sample's payload is a tracepoint's event. */
-bool pk_trace_has_format(struct pk_trace_decoder *decoder, struct pk_bytes payload);
+/* False for a raw event whose format the recording lacks. */
+bool pk_trace_is_printable(struct pk_trace_decoder *decoder, const struct pk_trace_event *event);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "format/pkd.h"
 
@@ -22,6 +23,13 @@ struct pk_trace_event {
     const char *name; /* "sched:sched_switch"; text may lack the system, or have "" */
     struct pk_bytes payload;
 };
+
+/* Without its system. */
+static inline const char *pk_event_short_name(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return colon ? colon + 1 : name;
+}
 
 static inline struct pk_trace_event pk_event_of_trace(const struct pk_run *run,
                                                       const struct pk_trace *trace)

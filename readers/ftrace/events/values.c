@@ -98,11 +98,11 @@ static const struct pk_text_syntax *syntax_of(struct pk_trace_decoder *decoder,
                                               const struct pk_trace_event *event)
 {
     if (event->event == PK_NO_EVENT)
-        return pk_text_syntax_of(event->name);
+        return pk_text_syntax_of(pk_event_short_name(event->name));
     pk_vec_extend(&decoder->syntaxes, (size_t)event->event + 1);
     const struct pk_text_syntax **syntax = &decoder->syntaxes.items[event->event];
     if (!*syntax)
-        *syntax = pk_text_syntax_of(event->name);
+        *syntax = pk_text_syntax_of(pk_event_short_name(event->name));
     return *syntax;
 }
 
@@ -163,7 +163,7 @@ struct pk_bytes pk_trace_label(struct pk_trace_decoder *decoder, const struct pk
         return pk_text_of("");
     decoder->parsed = (struct pk_bytes){0};
     decoder->printed.text.count = 0;
-    pk_trace_print_fields(decoder, event->payload, &decoder->printed);
+    pk_trace_print_fields(decoder, event, &decoder->printed);
     pk_text_fields_parse(
         &decoder->fields, syntax_of(decoder, event),
         (struct pk_bytes){pk_output_string(&decoder->printed), decoder->printed.text.count});

@@ -3,6 +3,7 @@
 enum {
     MAX_INNER_TEXT = 64, /* a task's name is 16 bytes, each perhaps written as \xNN */
     MAX_ERRNO = 4095,
+    MINOR_BITS = 20,
     POINTER_DIGITS = 16,
 };
 
@@ -25,11 +26,28 @@ static struct pk_field_value value_in_base(struct pk_bytes text, unsigned base)
     return value;
 }
 
+/* "8,0" or "8:0", with the number that it has in the kernel. */
+static struct pk_field_value device(struct pk_bytes text)
+{
+    struct pk_field_value value = value_in_base(text, 10);
+    struct pk_scanner parts = pk_scanner_over(text);
+    uint64_t major, minor;
+    if (pk_scanner_digits(&parts, 10, &major) &&
+        (pk_scanner_take(&parts, ",") || pk_scanner_take(&parts, ":")) &&
+        pk_scanner_digits(&parts, 10, &minor) && parts.at == parts.end) {
+        value.type = UNSIGNED;
+        value.number = major << MINOR_BITS | minor;
+    }
+    return value;
+}
+
 /* A pointer is printed as 16 digits without 0x. A task or a file may be named 7. */
 static struct pk_field_value guess_value(struct pk_bytes name, struct pk_bytes text)
 {
     if (pk_slice_ends(name, "comm") || pk_slice_is(name, "name") || pk_slice_is(name, "filename"))
         return pk_text_value(text);
+    if (pk_slice_is(name, "dev"))
+        return device(text);
     if (text.size > 1 && text.data[0] == '"' && text.data[text.size - 1] == '"')
         return pk_text_value((struct pk_bytes){text.data + 1, text.size - 2});
     struct pk_field_value value = value_in_base(text, 10);
@@ -38,17 +56,16 @@ static struct pk_field_value guess_value(struct pk_bytes name, struct pk_bytes t
     return is_pointer ? value_in_base(text, 16) : value;
 }
 
-/* The letters that every kernel numbers alike. */
+/* "S", "D|K" or "R+", with the number that it has had since Linux 4.14. */
 static struct pk_field_value task_state(struct pk_bytes text)
 {
-    static const char *const letters[] = {"R", "S", "D", NULL, "T"};
+    static const uint16_t bits[UINT8_MAX + 1] = {
+        ['S'] = 0x01, ['D'] = 0x02, ['T'] = 0x04, ['t'] = 0x08, ['X'] = 0x10, ['Z'] = 0x20,
+        ['P'] = 0x40, ['x'] = 0x40, ['I'] = 0x80, ['W'] = 0x80, ['K'] = 0x80, ['+'] = 0x100};
     struct pk_field_value value = value_in_base(text, 10);
-    for (size_t state = 0; state < PK_COUNT(letters); state++) {
-        if (letters[state] && pk_slice_is(text, letters[state])) {
-            value.type = SIGNED;
-            value.number = state;
-        }
-    }
+    value.type = SIGNED;
+    for (size_t i = 0; value.kind == PK_VALUE_TEXT && i < text.size; i++)
+        value.number |= bits[(uint8_t)text.data[i]];
     return value;
 }
 
@@ -169,7 +186,7 @@ static void parse_alternating(struct pk_text_fields *fields, struct pk_bytes tex
  * passed over. Text may go on after the pattern. The types:
  *
  *   d  a decimal number        x  a hexadecimal one       w  a word, up to a blank
- *   s  a task's state          t  any text, up to what follows
+ *   s  a task's state          v  a device                t  any text, up to what follows
  *   r  a call's result         o  an offset or an error   a  a list of hexadecimal arguments
  */
 struct pk_text_syntax {
@@ -186,8 +203,8 @@ struct pk_text_syntax {
     "prev_state={prev_state:s}"
 #define NEXT "next_comm={next_comm:t} next_pid={next_pid:d} next_prio={next_prio:d}"
 #define SECTORS "{sector:d} + {nr_sector:d}{:t} ["
-#define REQUEST "{dev:w} {rwbs:w} {bytes:d} ({cmd:t}) " SECTORS "{comm:t}]"
-#define COMPLETION "{dev:w} {rwbs:w} ({cmd:t}) " SECTORS "{error:d}]"
+#define REQUEST "{dev:v} {rwbs:w} {bytes:d} ({cmd:t}) " SECTORS "{comm:t}]"
+#define COMPLETION "{dev:v} {rwbs:w} ({cmd:t}) " SECTORS "{error:d}]"
 
 /* The kernel's forms come first, and then those of trace-cmd and perf script. */
 static const struct pk_text_syntax SYNTAXES[] = {
@@ -218,8 +235,8 @@ static const struct pk_text_syntax SYNTAXES[] = {
     {"block_rq_complete", {COMPLETION}},
     {"block_rq_requeue", {COMPLETION}},
     {"block_rq_error", {COMPLETION}},
-    {"block_bio_queue", {"{dev:w} {rwbs:w} " SECTORS "{comm:t}]"}},
-    {"block_getrq", {"{dev:w} {rwbs:w} " SECTORS "{comm:t}]"}},
+    {"block_bio_queue", {"{dev:v} {rwbs:w} " SECTORS "{comm:t}]"}},
+    {"block_getrq", {"{dev:v} {rwbs:w} " SECTORS "{comm:t}]"}},
     {"function", {"{ip:w}{:t} <-{parent_ip:w}", "{ip:w}"}},
     {"print", {"{ip:w}: {buf:t}"}},
     {"tracing_mark_write", {"{buf:t}"}},
@@ -228,8 +245,7 @@ static const struct pk_text_syntax SYNTAXES[] = {
 const struct pk_text_syntax *pk_text_syntax_of(const char *event)
 {
     static const struct pk_text_syntax any;
-    const char *colon = strchr(event, ':');
-    struct pk_bytes name = pk_text_of(colon ? colon + 1 : event);
+    struct pk_bytes name = pk_text_of(event);
     for (const struct pk_text_syntax *at = SYNTAXES; at < SYNTAXES + PK_COUNT(SYNTAXES); at++)
         if (pk_slice_ends(pk_text_of(at->event), "_") ? pk_slice_starts(name, at->event)
                                                       : pk_slice_is(name, at->event))
@@ -261,13 +277,15 @@ static struct pk_field_value take_typed(struct pk_text_fields *fields, char type
 {
     if (type == 'a')
         return take_arguments(fields, text);
-    if (type == 'w' || type == 's') {
+    if (type == 'w' || type == 's' || type == 'v') {
         const char *start = text->at;
         while (text->at < text->end && *text->at != next && *text->at != '\xc2' &&
                !pk_is_blank(*text->at))
             text->at++;
         struct pk_bytes word = pk_text_between(start, text->at);
-        return type == 's' ? task_state(word) : value_in_base(word, 10);
+        return type == 's'   ? task_state(word)
+               : type == 'v' ? device(word)
+                             : value_in_base(word, 10);
     }
     struct pk_bytes word = pk_scanner_while(text, is_in_number);
     struct pk_field_value value = type == 'r' || type == 'o'

@@ -15,7 +15,7 @@ struct pk_text_fields {
 /* How one event is written. */
 struct pk_text_syntax;
 
-/* For an event's name, with or without its system. Never NULL. */
+/* For an event's name, without its system. Never NULL. */
 const struct pk_text_syntax *pk_text_syntax_of(const char *event);
 
 /* Each replaces `fields`: with those in `text`, which follows the event's name, or in a record. */

@@ -48,9 +48,6 @@ struct pk_event_name {
 struct pk_event_name pk_text_line_event(const struct pk_text_line *line);
 struct pk_function_event pk_text_line_function(const struct pk_text_line *line);
 
-/* The value after "FIELD=" or "FIELD: ", up to the next field. */
-bool pk_text_line_field(const struct pk_text_line *line, const char *field, struct pk_bytes *value);
-
 /* Passes the mark, if any, that the kernel puts beside a long duration or delay. */
 void pk_scanner_delay_mark(struct pk_scanner *scanner);
 

@@ -1,4 +1,4 @@
-/* What follows the columns of a line: which event it is, its fields, or a function's call. */
+/* What follows the columns of a line: which event it is, or a function's call. */
 #include "readers/ftrace/text/text_line.h"
 
 static bool is_symbol_character(char character)
@@ -104,35 +104,4 @@ struct pk_event_name pk_text_line_event(const struct pk_text_line *line)
         return (struct pk_event_name){enters ? "syscalls:sys_enter_" : "syscalls:sys_exit_",
                                       pk_scanner_rest(&call)};
     return (struct pk_event_name){"", pk_text_of("")};
-}
-
-/* A value may hold spaces, as a task's name does: it ends only where the next field begins. */
-static bool ends_value(struct pk_scanner scanner)
-{
-    if (pk_scanner_sees(&scanner, " ==> ") || pk_scanner_sees(&scanner, " */") ||
-        pk_scanner_sees(&scanner, "\\n"))
-        return true;
-    bool after_comma = pk_scanner_take(&scanner, ",");
-    if (!pk_scanner_blanks(&scanner) && !after_comma)
-        return false;
-    return pk_scanner_word(&scanner).size &&
-           (pk_scanner_sees(&scanner, "=") || (after_comma && pk_scanner_sees(&scanner, ": ")));
-}
-
-bool pk_text_line_field(const struct pk_text_line *line, const char *field, struct pk_bytes *value)
-{
-    struct pk_scanner scanner = first_line(line);
-    const char *start = scanner.at;
-    while (*field && pk_scanner_find(&scanner, field)) {
-        const char *name = scanner.at - strlen(field);
-        if (name == start || pk_is_word_character(name[-1]) ||
-            !(pk_scanner_take(&scanner, "=") || pk_scanner_take(&scanner, ": ")))
-            continue;
-        start = scanner.at;
-        while (scanner.at < scanner.end && !ends_value(scanner))
-            scanner.at += !pk_scanner_blanks(&scanner);
-        *value = pk_text_between(start, scanner.at);
-        return true;
-    }
-    return false;
 }

@@ -227,7 +227,8 @@ static void add_record(struct pk_calls *calls, const struct pk_step *step,
         return;
     follow_window(calls, step->gaps, trace->time_ns);
     struct task *task = task_of_record(calls, step->dictionary, trace);
-    struct pk_function_event event = pk_trace_function(calls->decoder, trace);
+    struct pk_trace_event traced = pk_event_of_trace(step->run, trace);
+    struct pk_function_event event = pk_trace_function(calls->decoder, &traced);
     if (event.kind == PK_FUNCTION_NONE)
         return;
     if (may_have_lost(calls, task, trace->cpu))

@@ -113,7 +113,10 @@ static void print_trace(struct pk_printer *printer, const struct pk_trace *trace
 {
     begin_row(printer, "trace", trace->time_ns, trace->cpu, trace->thread, trace->event);
     pk_output_text(&printer->out, NO_SAMPLE_COLUMNS);
-    pk_trace_print_message(printer->traces, trace, pk_printer_scratch(printer));
+    struct pk_trace_event event = pk_event_of_trace(printer->run, trace);
+    struct pk_output *message = pk_printer_scratch(printer);
+    if (event.form != PK_PAYLOAD_NONE)
+        pk_trace_print_message(printer->traces, &event, message);
     end_row(printer);
 }
 

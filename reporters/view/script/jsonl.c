@@ -1,6 +1,8 @@
 /* JSON Lines: one object for each record. */
 #include <linux/perf_event.h>
 
+#include "readers/ftrace/events/values.h"
+#include "reporters/view/json/fields_json.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/script/messages.h"
 #include "reporters/view/script/printer.h"
@@ -142,6 +144,13 @@ static void write_memory_fields(struct pk_output *out, uint64_t sample_type,
         pk_json_address(PK_JSONL_KEY(out, "data_source"), sample->data_source);
 }
 
+static void write_fields(struct pk_printer *printer, const struct pk_trace_event *event)
+{
+    const pk_field_entry_vec *fields = pk_trace_values(printer->traces, event);
+    if (fields->count)
+        pk_json_fields(PK_JSONL_KEY(&printer->out, "fields"), fields);
+}
+
 static void print_sample(struct pk_printer *printer, const struct pk_sample *sample)
 {
     struct pk_output *out = &printer->out;
@@ -153,8 +162,10 @@ static void print_sample(struct pk_printer *printer, const struct pk_sample *sam
     if (sample->event != PK_NO_EVENT)
         write_memory_fields(out, printer->run->events[sample->event].sample_type, sample);
     if (sample->payload.size) {
-        pk_printer_payload(printer, sample, pk_printer_scratch(printer));
+        struct pk_trace_event event = pk_event_of_sample(printer->run, sample);
+        pk_trace_print_fields(printer->traces, &event, pk_printer_scratch(printer));
         pk_json_string(PK_JSONL_KEY(out, "text"), pk_gathered(&printer->scratch));
+        write_fields(printer, &event);
     }
     if (sample->flags & PK_SAMPLE_COMPANION)
         pk_json_flag(PK_JSONL_KEY(out, "companion"), true);
@@ -209,8 +220,12 @@ static void print_trace(struct pk_printer *printer, const struct pk_trace *trace
 {
     begin_record(printer, "trace", trace->time_ns, trace->cpu, trace->thread);
     write_event(printer, trace->event);
-    pk_trace_print_record(printer->traces, trace, pk_printer_scratch(printer));
-    pk_json_string(PK_JSONL_KEY(&printer->out, "text"), pk_gathered(&printer->scratch));
+    struct pk_trace_event event = pk_event_of_trace(printer->run, trace);
+    struct pk_output *text = pk_printer_scratch(printer);
+    if (event.form != PK_PAYLOAD_NONE)
+        pk_trace_print_record(printer->traces, &event, text);
+    pk_json_string(PK_JSONL_KEY(&printer->out, "text"), pk_gathered(text));
+    write_fields(printer, &event);
     end_record(printer, trace->flags);
 }
 

@@ -59,10 +59,6 @@ struct pk_thread pk_printer_thread(const struct pk_printer *printer, uint32_t th
 void pk_printer_payload(struct pk_printer *printer, const struct pk_sample *sample,
                         struct pk_output *out)
 {
-    /* A sample read from perf script's text has its fields as text. */
-    if (sample->event != PK_NO_EVENT &&
-        !(printer->run->events[sample->event].sample_type & PERF_SAMPLE_RAW))
-        pk_escape_plain(out, sample->payload.data, sample->payload.size);
-    else
-        pk_trace_print_fields(printer->traces, sample->payload, out);
+    struct pk_trace_event event = pk_event_of_sample(printer->run, sample);
+    pk_trace_print_fields(printer->traces, &event, out);
 }

@@ -231,10 +231,9 @@ static void print_trace(struct pk_printer *printer, const struct pk_trace *trace
         return;
     pk_printer_phrase(printer, &style->threads, trace->thread, make_thread);
     write_named_frame(printer, trace->cpu, "", trace->time_ns);
-    if (style->fields & PK_SHOW_TRACE && pk_trace_is_stripped(trace)) {
-        pk_trace_print_stripped_message(printer->run, trace, &printer->out);
-    } else if (style->fields & PK_SHOW_TRACE) {
-        pk_trace_print_message(printer->traces, trace, pk_printer_scratch(printer));
+    if (style->fields & PK_SHOW_TRACE) {
+        struct pk_trace_event event = pk_event_of_trace(printer->run, trace);
+        pk_trace_print_message(printer->traces, &event, pk_printer_scratch(printer));
         write_lines(pk_gathered(&printer->scratch), &printer->out);
     } else if (style->fields & PK_SHOW_EVENT && trace->event != PK_NO_EVENT) {
         pk_printer_phrase(printer, &printer->events, trace->event, make_event);

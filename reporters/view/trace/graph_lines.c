@@ -17,7 +17,7 @@ struct line {
 struct cpu {
     bool waiting;
     uint64_t line_number;
-    struct pk_trace entry;
+    struct pk_trace_event entry;
     char header[sizeof(struct pk_event_header)]; /* all of its payload that is needed */
     struct pk_function_event call;
 
@@ -60,11 +60,11 @@ void pk_graph_lines_destroy(struct pk_graph_lines *lines)
     free(lines);
 }
 
-static struct line render(struct pk_graph_lines *lines, const struct pk_trace *trace,
+static struct line render(struct pk_graph_lines *lines, const struct pk_trace_event *event,
                           const struct pk_function_event *call)
 {
     size_t start = lines->text.text.count;
-    pk_trace_print_graph_line(lines->decoder, trace, call, &lines->text);
+    pk_trace_print_graph_line(lines->decoder, event, call, &lines->text);
     pk_output_char(&lines->text, '\n');
     return (struct line){.start = start, .size = lines->text.text.count - start};
 }
@@ -131,11 +131,11 @@ void pk_graph_lines_write_all(struct pk_graph_lines *lines)
 }
 
 /* Settles the entry that waits on this CPU, and says whether `call` went into its line. */
-static bool fold(struct pk_graph_lines *lines, struct cpu *cpu, const struct pk_trace *trace,
+static bool fold(struct pk_graph_lines *lines, struct cpu *cpu, const struct pk_trace_event *event,
                  const struct pk_function_event *call)
 {
     bool folds = call->kind == PK_FUNCTION_EXIT && call->address == cpu->call.address &&
-                 call->depth == cpu->call.depth && trace->thread == cpu->entry.thread &&
+                 call->depth == cpu->call.depth && event->thread == cpu->entry.thread &&
                  !has_waited_enough(lines, cpu);
     if (folds) {
         cpu->call.kind = PK_FUNCTION_LEAF;
@@ -146,14 +146,14 @@ static bool fold(struct pk_graph_lines *lines, struct cpu *cpu, const struct pk_
 }
 
 /* The next exit on the CPU that a thread has left belongs to a later call, made elsewhere. */
-static void follow_migration(struct pk_graph_lines *lines, const struct pk_trace *trace,
+static void follow_migration(struct pk_graph_lines *lines, const struct pk_trace_event *event,
                              uint32_t index)
 {
-    pk_vec_extend(&lines->cpu_of_thread, (size_t)trace->thread + 1);
-    uint32_t *last = &lines->cpu_of_thread.items[trace->thread];
+    pk_vec_extend(&lines->cpu_of_thread, (size_t)event->thread + 1);
+    uint32_t *last = &lines->cpu_of_thread.items[event->thread];
     struct cpu *left = &lines->cpus.items[*last];
-    bool is_idle = !pk_event_header(trace->payload, PK_NATIVE_TRACE_ABI).tid; /* one on each CPU */
-    if (*last != index && left->waiting && left->entry.thread == trace->thread && !is_idle)
+    bool is_idle = !pk_event_header(event->payload, PK_NATIVE_TRACE_ABI).tid; /* one on each CPU */
+    if (*last != index && left->waiting && left->entry.thread == event->thread && !is_idle)
         settle(lines, left);
     *last = index;
 }
@@ -173,35 +173,35 @@ static void follow_depth(struct cpu *cpu, struct pk_function_event *call)
     cpu->depth = call->depth + enters;
 }
 
-static void hold_entry(struct pk_graph_lines *lines, struct cpu *cpu, const struct pk_trace *trace,
-                       const struct pk_function_event *call)
+static void hold_entry(struct pk_graph_lines *lines, struct cpu *cpu,
+                       const struct pk_trace_event *event, const struct pk_function_event *call)
 {
     cpu->waiting = true;
     cpu->line_number = lines->first_number + lines->held.count;
-    cpu->entry = *trace;
-    cpu->entry.payload.size = PK_MIN(trace->payload.size, sizeof cpu->header);
-    memcpy(cpu->header, trace->payload.data, cpu->entry.payload.size);
+    cpu->entry = *event;
+    cpu->entry.payload.size = PK_MIN(event->payload.size, sizeof cpu->header);
+    memcpy(cpu->header, event->payload.data, cpu->entry.payload.size);
     cpu->call = *call;
     pk_vec_push(&lines->held,
                 (struct line){.waiting_cpu = (uint32_t)(cpu - lines->cpus.items) + 1});
 }
 
-void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace *trace)
+void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace_event *event)
 {
-    uint32_t index = trace->cpu < PK_MAX_CPUS ? trace->cpu : 0;
+    uint32_t index = event->cpu < PK_MAX_CPUS ? event->cpu : 0;
     pk_vec_extend(&lines->cpus, (size_t)index + 1);
-    follow_migration(lines, trace, index);
+    follow_migration(lines, event, index);
     struct cpu *cpu = &lines->cpus.items[index];
-    struct pk_function_event call = pk_trace_function(lines->decoder, trace);
-    bool folded = cpu->waiting && fold(lines, cpu, trace, &call);
+    struct pk_function_event call = pk_trace_function(lines->decoder, event);
+    bool folded = cpu->waiting && fold(lines, cpu, event, &call);
     follow_depth(cpu, &call);
-    lines->last_ns = trace->time_ns;
+    lines->last_ns = event->time_ns;
     if (folded)
         return;
     if (call.kind == PK_FUNCTION_ENTRY)
-        hold_entry(lines, cpu, trace, &call);
+        hold_entry(lines, cpu, event, &call);
     else
-        pk_vec_push(&lines->held, render(lines, trace, &call));
+        pk_vec_push(&lines->held, render(lines, event, &call));
     if (lines->held.count % LINES_BETWEEN_WRITES == 0)
         write_lines(lines, false);
 }

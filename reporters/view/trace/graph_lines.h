@@ -12,7 +12,7 @@ struct pk_graph_lines *pk_graph_lines_create(struct pk_trace_decoder *decoder,
                                              struct pk_output *out);
 void pk_graph_lines_destroy(struct pk_graph_lines *lines);
 
-void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace *trace);
+void pk_graph_lines_add(struct pk_graph_lines *lines, const struct pk_trace_event *event);
 
 /* Writes the lines that nothing can change any more. */
 void pk_graph_lines_write_finished(struct pk_graph_lines *lines);

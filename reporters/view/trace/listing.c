@@ -64,30 +64,29 @@ static void list_text(struct listing *listing, struct pk_bytes text)
     }
 }
 
-static void list_stripped(struct listing *listing, const struct pk_trace *trace)
+static void list_event(struct listing *listing, const struct pk_trace_event *event)
 {
-    pk_graph_lines_write_all(listing->graph);
-    pk_trace_print_stripped_columns(listing->decoder, trace, &listing->out);
-    pk_trace_print_stripped_message(listing->run, trace, &listing->out);
-    pk_output_char(&listing->out, '\n');
+    close_line(listing);
+    listing->found_any = true;
+    listing->after_text = event->form == PK_PAYLOAD_LINE;
+    if (event->form != PK_PAYLOAD_RAW)
+        pk_graph_lines_write_all(listing->graph);
+    if (listing->after_text) {
+        list_text(listing, event->payload);
+    } else if (listing->as_graph && event->form == PK_PAYLOAD_RAW) {
+        pk_graph_lines_add(listing->graph, event);
+    } else {
+        pk_trace_print_record(listing->decoder, event, &listing->out);
+        pk_output_char(&listing->out, '\n');
+    }
 }
 
 static void list_trace(struct listing *listing, const struct pk_trace *trace)
 {
-    close_line(listing);
-    listing->found_any = true;
-    listing->after_text = !(trace->flags & PK_TRACE_RAW) && !pk_trace_is_stripped(trace);
-    if (pk_trace_is_stripped(trace)) {
-        list_stripped(listing, trace);
-    } else if (listing->after_text) {
-        pk_graph_lines_write_all(listing->graph);
-        list_text(listing, trace->payload);
-    } else if (listing->as_graph) {
-        pk_graph_lines_add(listing->graph, trace);
-    } else {
-        pk_trace_print_record(listing->decoder, trace, &listing->out);
-        pk_output_char(&listing->out, '\n');
-    }
+    struct pk_trace_event event = pk_event_of_trace(listing->run, trace);
+    if (trace->flags & PK_TRACE_COMMENT)
+        event.form = PK_PAYLOAD_LINE;
+    list_event(listing, &event);
 }
 
 static bool is_stripped_tracepoint(const struct pk_run *run, const struct pk_sample *sample)
@@ -101,15 +100,10 @@ static bool is_stripped_tracepoint(const struct pk_run *run, const struct pk_sam
 static void list_sample(struct listing *listing, const struct pk_batch *batch, size_t index)
 {
     struct pk_sample sample = pk_batch_sample(batch, index);
-    if (!pk_trace_has_format(listing->decoder, sample.payload) &&
-        !is_stripped_tracepoint(listing->run, &sample))
-        return;
-    list_trace(listing, &(struct pk_trace){.time_ns = sample.time_ns,
-                                           .cpu = sample.cpu,
-                                           .thread = sample.thread,
-                                           .event = sample.event,
-                                           .flags = PK_TRACE_RAW,
-                                           .payload = sample.payload});
+    struct pk_trace_event event = pk_event_of_sample(listing->run, &sample);
+    if (event.form == PK_PAYLOAD_NONE ? is_stripped_tracepoint(listing->run, &sample)
+                                      : pk_trace_is_printable(listing->decoder, &event))
+        list_event(listing, &event);
 }
 
 static void list_loss(struct listing *listing, const struct pk_loss *loss)
