@@ -28,13 +28,13 @@ struct marker {
     uint32_t name; /* text */
 };
 
-struct track_key {
+struct thread_key {
     uint32_t event, run;
     int32_t pid, tid;
 };
 
 /* What the profiler shows as a thread: one event of one thread. */
-struct track {
+struct thread {
     uint32_t event, task; /* the latest task, for its name */
     bool unordered;
     PK_VEC(struct sample) samples;
@@ -44,38 +44,38 @@ struct track {
 struct writer {
     struct pk_output *out;
     const struct pk_summary *summary;
-    struct pk_feed feed;
+    struct pk_timeline timeline;
     struct pk_whole_waits waits;
-    struct pk_rows track_keys;
-    PK_VEC(struct track) tracks; /* by key; some have no samples */
-    pk_u32_vec track_of_lane;    /* plus 1 */
+    struct pk_rows thread_keys;
+    PK_VEC(struct thread) threads; /* by key; some have no samples */
+    pk_u32_vec thread_of_track;    /* plus 1 */
     uint32_t first_event;
     struct pk_map process_names; /* by run and pid */
 };
 
 static void writer_deinit(struct writer *writer)
 {
-    pk_feed_deinit(&writer->feed);
-    pk_rows_deinit(&writer->track_keys);
-    pk_vec_each(track, &writer->tracks) {
-        pk_vec_free(&track->samples);
-        pk_vec_free(&track->markers);
+    pk_timeline_deinit(&writer->timeline);
+    pk_rows_deinit(&writer->thread_keys);
+    pk_vec_each(thread, &writer->threads) {
+        pk_vec_free(&thread->samples);
+        pk_vec_free(&thread->markers);
     }
     pk_whole_waits_deinit(&writer->waits);
-    pk_vec_free(&writer->tracks);
-    pk_vec_free(&writer->track_of_lane);
+    pk_vec_free(&writer->threads);
+    pk_vec_free(&writer->thread_of_track);
     pk_map_deinit(&writer->process_names);
 }
 
-static uint32_t add_lane(struct writer *writer, struct pk_lane lane)
+static uint32_t add_track(struct writer *writer, struct pk_track track)
 {
-    struct pk_timeline_thread task = pk_feed_task(&writer->feed, lane.task);
-    struct track_key key = {lane.event, task.run, task.pid, task.tid};
-    uint32_t id = pk_rows_intern(&writer->track_keys, &key, sizeof key);
-    pk_vec_extend(&writer->tracks, id + 1);
-    writer->tracks.items[id].event = lane.event;
-    writer->tracks.items[id].task = lane.task;
-    writer->first_event = PK_MIN(writer->first_event, lane.event);
+    struct pk_timeline_thread task = pk_timeline_task(&writer->timeline, track.task);
+    struct thread_key key = {track.event, task.run, task.pid, task.tid};
+    uint32_t id = pk_rows_intern(&writer->thread_keys, &key, sizeof key);
+    pk_vec_extend(&writer->threads, id + 1);
+    writer->threads.items[id].event = track.event;
+    writer->threads.items[id].task = track.task;
+    writer->first_event = PK_MIN(writer->first_event, track.event);
 
     uint64_t process = pk_pair(task.run, (uint32_t)task.pid);
     if (task.comm && (task.pid == task.tid || !pk_map_get(&writer->process_names, process)))
@@ -83,32 +83,33 @@ static uint32_t add_lane(struct writer *writer, struct pk_lane lane)
     return id;
 }
 
-static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
+static void add_sample(void *context, const struct pk_step *step,
+                       const struct pk_timeline_sample *sample)
 {
     struct writer *writer = context;
-    pk_vec_extend(&writer->track_of_lane, moment->lane + 1);
-    uint32_t *id = &writer->track_of_lane.items[moment->lane];
+    pk_vec_extend(&writer->thread_of_track, sample->track + 1);
+    uint32_t *id = &writer->thread_of_track.items[sample->track];
     if (!*id)
-        *id = add_lane(writer, pk_feed_lane(&writer->feed, moment->lane)) + 1;
+        *id = add_track(writer, pk_timeline_track(&writer->timeline, sample->track)) + 1;
 
-    struct track *track = &writer->tracks.items[*id - 1];
-    size_t count = track->samples.count;
+    struct thread *thread = &writer->threads.items[*id - 1];
+    size_t count = thread->samples.count;
     /* The profiler needs times: samples without any stand a millisecond apart. */
     uint64_t elapsed_ns =
-        moment->time_ns == PK_NO_TIME ? count * NS_PER_MS : pk_moment_elapsed_ns(step, moment);
-    track->unordered |= count && track->samples.items[count - 1].elapsed_ns > elapsed_ns;
-    pk_vec_push(&track->samples, (struct sample){elapsed_ns, moment->period, moment->node});
-    if (moment->is_wait)
-        pk_whole_waits_add(&writer->waits, &writer->feed, moment, elapsed_ns);
+        sample->time_ns == PK_NO_TIME ? count * NS_PER_MS : pk_timeline_elapsed_ns(step, sample);
+    thread->unordered |= count && thread->samples.items[count - 1].elapsed_ns > elapsed_ns;
+    pk_vec_push(&thread->samples, (struct sample){elapsed_ns, sample->period, sample->node});
+    if (sample->is_wait)
+        pk_whole_waits_add(&writer->waits, &writer->timeline, sample, elapsed_ns);
 }
 
 static void add_wait(void *context, const struct pk_whole_wait *wait)
 {
     struct writer *writer = context;
-    struct track *track = &writer->tracks.items[writer->track_of_lane.items[wait->lane] - 1];
+    struct thread *thread = &writer->threads.items[writer->thread_of_track.items[wait->track] - 1];
     uint32_t name =
-        pk_strings_intern_text(&writer->feed.tree.named_frames.texts, pk_whole_wait_name(wait));
-    pk_vec_push(&track->markers,
+        pk_strings_intern_text(&writer->timeline.tree.named_frames.texts, pk_whole_wait_name(wait));
+    pk_vec_push(&thread->markers,
                 {pk_wait_start_ns(wait->end_ns, wait->length_ns), wait->end_ns, name});
 }
 
@@ -128,13 +129,14 @@ static int compare_samples(const void *left, const void *right)
                                           : PK_COMPARE(a->node, b->node);
 }
 
-static void write_samples(struct pk_output *out, struct track *track, const struct pk_event *event)
+static void write_samples(struct pk_output *out, struct thread *thread,
+                          const struct pk_event *event)
 {
     bool period_is_time = strcmp(event->unit, "ns") == 0;
-    if (track->unordered)
-        pk_vec_sort(&track->samples, compare_samples);
-    const struct sample *rows = track->samples.items;
-    size_t count = track->samples.count;
+    if (thread->unordered)
+        pk_vec_sort(&thread->samples, compare_samples);
+    const struct sample *rows = thread->samples.items;
+    size_t count = thread->samples.count;
     pk_firefox_begin_table(out, "samples", count);
     pk_json_text_member(out, "weightType", period_is_time ? "tracing-ms" : "samples");
     PK_JSON_COLUMN(out, "stack", count, i, pk_output_u64(out, rows[i].node));
@@ -146,10 +148,10 @@ static void write_samples(struct pk_output *out, struct track *track, const stru
     pk_output_char(out, '}');
 }
 
-static void write_markers(struct pk_output *out, const struct track *track)
+static void write_markers(struct pk_output *out, const struct thread *thread)
 {
-    const struct marker *rows = track->markers.items;
-    size_t count = track->markers.count;
+    const struct marker *rows = thread->markers.items;
+    size_t count = thread->markers.count;
     pk_firefox_begin_table(out, "markers", count);
     PK_JSON_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
     PK_JSON_COLUMN(out, "data", count, i, pk_json_null(out));
@@ -161,12 +163,12 @@ static void write_markers(struct pk_output *out, const struct track *track)
 }
 
 /* Ids must be unique, so those of later runs and events get a suffix. */
-static void write_identity(const struct writer *writer, const struct track *track,
+static void write_identity(const struct writer *writer, const struct thread *thread,
                            const char *event)
 {
-    struct pk_timeline_thread task = pk_feed_task(&writer->feed, track->task);
-    const char *comm = pk_feed_comm(&writer->feed, track->task);
-    bool first_event = track->event == writer->first_event;
+    struct pk_timeline_thread task = pk_timeline_task(&writer->timeline, thread->task);
+    const char *comm = pk_timeline_comm(&writer->timeline, thread->task);
+    bool first_event = thread->event == writer->first_event;
     PK_AUTO_FREE char *run = task.run ? pk_format(".%" PRIu32, task.run + 1) : pk_strdup("");
     PK_AUTO_FREE char *suffix = first_event ? pk_strdup("") : pk_format(" (%s)", event);
     PK_AUTO_FREE char *name = pk_format("%s%s", comm ? comm : "thread", suffix);
@@ -179,20 +181,20 @@ static void write_identity(const struct writer *writer, const struct track *trac
     pk_json_text_member(writer->out, "tid", tid);
     pk_json_text_member(
         writer->out, "processName",
-        pk_strings_get(&writer->feed.tree.named_frames.texts, (uint32_t)process).data);
+        pk_strings_get(&writer->timeline.tree.named_frames.texts, (uint32_t)process).data);
     pk_json_flag_member(writer->out, "isMainThread", first_event && task.pid == task.tid);
 }
 
-static void write_track(const struct writer *writer, struct track *track)
+static void write_thread(const struct writer *writer, struct thread *thread)
 {
-    const struct pk_event *event = pk_feed_event(writer->summary, track->event);
+    const struct pk_event *event = pk_timeline_event(writer->summary, thread->event);
     pk_output_text(writer->out,
                    "{\"processType\": \"default\", \"processStartupTime\": 0, "
                    "\"processShutdownTime\": null, \"registerTime\": 0, \"unregisterTime\": null, "
                    "\"pausedRanges\": []");
-    write_identity(writer, track, event->name);
-    write_samples(writer->out, track, event);
-    write_markers(writer->out, track);
+    write_identity(writer, thread, event->name);
+    write_samples(writer->out, thread, event);
+    write_markers(writer->out, thread);
     pk_output_text(writer->out, "}\n");
 }
 
@@ -239,28 +241,28 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
 struct pk_error *pk_export_firefox(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit) struct writer writer = {.out = &job->out, .first_event = UINT32_MAX};
-    struct pk_feed_options options = {.granularity =
-                                          pk_export_granularity(job, PK_GRANULARITY_LINES),
-                                      .calls = true,
-                                      .handler = add_moment,
-                                      .context = &writer};
-    pk_feed_init(&writer.feed, &options);
+    struct pk_timeline_options options = {.granularity =
+                                              pk_export_granularity(job, PK_GRANULARITY_LINES),
+                                          .calls = true,
+                                          .handler = add_sample,
+                                          .context = &writer};
+    pk_timeline_init(&writer.timeline, &options);
     writer.waits = (struct pk_whole_waits){.handler = add_wait, .context = &writer};
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, options.calls)));
-    PK_TRY(pk_feed_read(&writer.feed, job->scan));
+    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls)));
+    PK_TRY(pk_timeline_read(&writer.timeline, job->scan));
     pk_whole_waits_flush(&writer.waits);
     writer.summary = pk_scan_summary(job->scan);
-    if (!writer.tracks.count)
+    if (!writer.threads.count)
         return pk_export_nothing(job, "samples or function calls");
 
     pk_json_begin_item(&job->out, true, "meta");
     write_meta(&job->out, writer.summary);
-    pk_firefox_write_tables(&job->out, &writer.feed.tree);
+    pk_firefox_write_tables(&job->out, &writer.timeline.tree);
     const char *separator = ", \"threads\": [\n";
-    pk_vec_each(track, &writer.tracks) {
-        if (track->samples.count) {
+    pk_vec_each(thread, &writer.threads) {
+        if (thread->samples.count) {
             pk_output_text(&job->out, separator);
-            write_track(&writer, track);
+            write_thread(&writer, thread);
             separator = ",";
         }
     }

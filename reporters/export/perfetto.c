@@ -10,7 +10,7 @@ typedef Perfetto__GenericKernelTaskStateEvent__TaskState task_state;
 
 struct writer {
     struct pk_export *job;
-    struct pk_feed feed;
+    struct pk_timeline timeline;
     struct pk_whole_waits waits;
     struct pk_perfetto_samples *samples;
     struct pk_perfetto_tracks *tracks;
@@ -38,7 +38,7 @@ static void writer_deinit(struct writer *writer)
     pk_perfetto_tracks_destroy(writer->tracks);
     pk_trace_decoder_destroy(writer->decoder);
     pk_whole_waits_deinit(&writer->waits);
-    pk_feed_deinit(&writer->feed);
+    pk_timeline_deinit(&writer->timeline);
     pk_map_deinit(&writer->running);
     pk_output_deinit(&writer->message);
     pk_arena_deinit(&writer->arena);
@@ -56,22 +56,23 @@ void pk_perfetto_write_packet(struct pk_output *out, Perfetto__TracePacket *pack
     pk_protobuf_write(out, &trace.base);
 }
 
-static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
+static void add_sample(void *context, const struct pk_step *step,
+                       const struct pk_timeline_sample *sample)
 {
     (void)step;
     struct writer *writer = context;
-    struct pk_lane lane = pk_feed_lane(&writer->feed, moment->lane);
-    if (moment->time_ns == PK_NO_TIME) {
+    struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
+    if (sample->time_ns == PK_NO_TIME) {
         writer->met_untimed = true;
-    } else if (lane.event == PK_FEED_TIMED_CALLS) {
-        pk_perfetto_add_call(writer->tracks, moment);
-    } else if (!moment->call) {
-        pk_perfetto_introduce(writer->tracks, lane.task);
+    } else if (track.event == PK_TIMELINE_TIMED_CALLS) {
+        pk_perfetto_add_call(writer->tracks, sample);
+    } else if (!sample->call) {
+        pk_perfetto_introduce(writer->tracks, track.task);
         const struct pk_event *event =
-            pk_feed_event(pk_scan_summary(writer->job->scan), lane.event);
-        pk_perfetto_write_sample(writer->samples, moment, event->name);
-        if (moment->is_wait)
-            pk_whole_waits_add(&writer->waits, &writer->feed, moment, moment->time_ns);
+            pk_timeline_event(pk_scan_summary(writer->job->scan), track.event);
+        pk_perfetto_write_sample(writer->samples, sample, event->name);
+        if (sample->is_wait)
+            pk_whole_waits_add(&writer->waits, &writer->timeline, sample, sample->time_ns);
     }
 }
 
@@ -125,7 +126,7 @@ static void add_sideband(struct writer *writer, const struct pk_step *step,
         return;
     const struct pk_thread *thread = &step->dictionary->threads[record->thread];
     pk_perfetto_introduce(writer->tracks,
-                          pk_feed_task_of_thread(&writer->feed, step, record->thread));
+                          pk_timeline_task_of_thread(&writer->timeline, step, record->thread));
     task_state state = record->flags & PK_SIDEBAND_OUT
                            ? state_off_cpu(record->flags & PK_SIDEBAND_PREEMPT)
                            : STATE(RUNNING);
@@ -142,10 +143,11 @@ static void add_trace(struct writer *writer, const struct pk_step *step,
         return;
     writer->message.text.count = 0;
     pk_trace_print_message(writer->decoder, &event, &writer->message);
-    struct pk_lane lane = {.task = pk_feed_task_of_thread(&writer->feed, step, event.thread),
-                           .cpu = event.cpu};
+    struct pk_track track = {.task =
+                                 pk_timeline_task_of_thread(&writer->timeline, step, event.thread),
+                             .cpu = event.cpu};
     struct pk_bytes text = {pk_output_string(&writer->message), writer->message.text.count};
-    pk_perfetto_write_instant(writer->tracks, lane, event.time_ns, event.name, text);
+    pk_perfetto_write_instant(writer->tracks, track, event.time_ns, event.name, text);
 }
 
 /* A sampled sched_switch tracepoint tells as much as a traced one. */
@@ -178,7 +180,7 @@ static struct pk_error *take_step(struct writer *writer, const struct pk_step *s
 {
     if (step->kind == PK_STEP_RUN_BEGIN)
         PK_TRY(pk_export_check_host(step, &writer->host));
-    pk_feed_step(&writer->feed, step);
+    pk_timeline_step(&writer->timeline, step);
     if (step->kind == PK_STEP_BATCH)
         add_records(writer, step);
     else if (step->kind == PK_STEP_SEGMENT_END)
@@ -196,18 +198,18 @@ static struct pk_error *take_step(struct writer *writer, const struct pk_step *s
 struct pk_error *pk_export_perfetto(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit) struct writer writer = {.job = job, .message = PK_OUTPUT_IN_MEMORY};
-    struct pk_feed_options options = {.granularity = pk_export_granularity(job, 0),
-                                      .calls = true,
-                                      .handler = add_moment,
-                                      .context = &writer};
-    pk_feed_init(&writer.feed, &options);
-    writer.samples = pk_perfetto_samples_create(&job->out, &writer.feed);
-    writer.tracks = pk_perfetto_tracks_create(&job->out, &writer.feed);
+    struct pk_timeline_options options = {.granularity = pk_export_granularity(job, 0),
+                                          .calls = true,
+                                          .handler = add_sample,
+                                          .context = &writer};
+    pk_timeline_init(&writer.timeline, &options);
+    writer.samples = pk_perfetto_samples_create(&job->out, &writer.timeline);
+    writer.tracks = pk_perfetto_tracks_create(&job->out, &writer.timeline);
     writer.waits =
         (struct pk_whole_waits){.handler = pk_perfetto_write_wait, .context = writer.tracks};
     writer.decoder = pk_trace_decoder_create();
     writer.switch_fields = pk_switch_fields_of(writer.decoder);
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, options.calls) |
+    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls) |
                                    PK_WANT_SIDEBAND | PK_WANT_EXTRAS));
     struct pk_step step;
     do {

@@ -17,11 +17,11 @@ void pk_perfetto_write_packet(struct pk_output *out, Perfetto__TracePacket *pack
 struct pk_perfetto_samples;
 
 struct pk_perfetto_samples *pk_perfetto_samples_create(struct pk_output *out,
-                                                       const struct pk_feed *feed);
+                                                       const struct pk_timeline *timeline);
 void pk_perfetto_samples_destroy(struct pk_perfetto_samples *samples);
 
-void pk_perfetto_write_sample(struct pk_perfetto_samples *samples, const struct pk_moment *moment,
-                              const char *event_name);
+void pk_perfetto_write_sample(struct pk_perfetto_samples *samples,
+                              const struct pk_timeline_sample *sample, const char *event_name);
 void pk_perfetto_write_loss(struct pk_output *out, const struct pk_loss *loss);
 
 /* ---- Tracks, with their slices and instants ---- */
@@ -29,14 +29,15 @@ void pk_perfetto_write_loss(struct pk_output *out, const struct pk_loss *loss);
 struct pk_perfetto_tracks;
 
 struct pk_perfetto_tracks *pk_perfetto_tracks_create(struct pk_output *out,
-                                                     const struct pk_feed *feed);
+                                                     const struct pk_timeline *timeline);
 void pk_perfetto_tracks_destroy(struct pk_perfetto_tracks *tracks);
 
 /* Names the task's thread and process, if that has not been done. */
 void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t task);
 
 /* A call's slice is written with those of its callers. */
-void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_moment *moment);
+void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks,
+                          const struct pk_timeline_sample *sample);
 
 /* At the end of a run: writes the calls whose callers never came. */
 void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks);
@@ -45,5 +46,5 @@ void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks);
 void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait);
 
 /* `text` is the event's message. */
-void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,
+void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_track track,
                                uint64_t time_ns, const char *name, struct pk_bytes text);

@@ -13,7 +13,7 @@ struct sequence {
 
 struct pk_perfetto_samples {
     struct pk_output *out;
-    const struct pk_feed *feed;
+    const struct pk_timeline *timeline;
     PK_VEC(struct sequence) sequences;
     pk_u64_vec frames;
     struct pk_output label;
@@ -21,10 +21,11 @@ struct pk_perfetto_samples {
 };
 
 struct pk_perfetto_samples *pk_perfetto_samples_create(struct pk_output *out,
-                                                       const struct pk_feed *feed)
+                                                       const struct pk_timeline *timeline)
 {
     struct pk_perfetto_samples *samples = PK_NEW(struct pk_perfetto_samples);
-    *samples = (struct pk_perfetto_samples){.out = out, .feed = feed, .label = PK_OUTPUT_IN_MEMORY};
+    *samples = (struct pk_perfetto_samples){
+        .out = out, .timeline = timeline, .label = PK_OUTPUT_IN_MEMORY};
     return samples;
 }
 
@@ -103,7 +104,7 @@ static uint64_t send_mapping(struct pk_perfetto_samples *samples, struct sequenc
     id = sequence->mappings.count + 1;
     pk_map_put(&sequence->mappings, key, id);
 
-    const struct pk_strings *texts = &samples->feed->tree.named_frames.texts;
+    const struct pk_strings *texts = &samples->timeline->tree.named_frames.texts;
     const char *path = pk_strings_get(texts, named_frame->path).data;
     /* Perfetto puts a slash before each part of a path. */
     Perfetto__InternedString path_string = interned_text(samples, id, path + (*path == '/'));
@@ -125,7 +126,8 @@ static uint64_t send_mapping(struct pk_perfetto_samples *samples, struct sequenc
 
 static void send_frame(struct pk_perfetto_samples *samples, struct sequence *sequence, uint32_t id)
 {
-    struct pk_named_frame named_frame = pk_named_frames_get(&samples->feed->tree.named_frames, id);
+    struct pk_named_frame named_frame =
+        pk_named_frames_get(&samples->timeline->tree.named_frames, id);
     Perfetto__Frame frame = PERFETTO__FRAME__INIT;
     PK_SET(&frame, iid, id + 1);
     PK_SET(&frame, function_name_id, id + 1);
@@ -133,7 +135,7 @@ static void send_frame(struct pk_perfetto_samples *samples, struct sequence *seq
     PK_SET(&frame, rel_pc, 0);
 
     samples->label.text.count = 0;
-    pk_named_frames_label(&samples->feed->tree.named_frames, id, &samples->label);
+    pk_named_frames_label(&samples->timeline->tree.named_frames, id, &samples->label);
     Perfetto__InternedString name =
         interned_text(samples, id + 1, pk_output_string(&samples->label));
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
@@ -153,7 +155,7 @@ static bool is_first_use(pk_u8_vec *sent, uint32_t id)
 static void send_stack(struct pk_perfetto_samples *samples, struct sequence *sequence,
                        uint32_t leaf)
 {
-    const struct pk_node *nodes = samples->feed->tree.nodes.items;
+    const struct pk_node *nodes = samples->timeline->tree.nodes.items;
     size_t depth = 0;
     for (uint32_t node = leaf; nodes[node].parent; node = nodes[node].parent)
         depth++;
@@ -172,46 +174,46 @@ static void send_stack(struct pk_perfetto_samples *samples, struct sequence *seq
     send_interned(samples, sequence, &data);
 }
 
-void pk_perfetto_write_sample(struct pk_perfetto_samples *samples, const struct pk_moment *moment,
-                              const char *event_name)
+void pk_perfetto_write_sample(struct pk_perfetto_samples *samples,
+                              const struct pk_timeline_sample *sample, const char *event_name)
 {
-    const struct pk_call_tree *tree = &samples->feed->tree;
-    struct pk_lane lane = pk_feed_lane(samples->feed, moment->lane);
-    pk_vec_extend(&samples->sequences, lane.event + 1);
-    struct sequence *sequence = &samples->sequences.items[lane.event];
+    const struct pk_call_tree *tree = &samples->timeline->tree;
+    struct pk_track track = pk_timeline_track(samples->timeline, sample->track);
+    pk_vec_extend(&samples->sequences, track.event + 1);
+    struct sequence *sequence = &samples->sequences.items[track.event];
     if (!sequence->id)
         begin_sequence(samples, sequence, event_name);
-    if (is_first_use(&sequence->sent_nodes, moment->node))
-        send_stack(samples, sequence, moment->node);
+    if (is_first_use(&sequence->sent_nodes, sample->node))
+        send_stack(samples, sequence, sample->node);
 
-    uint32_t cpu = lane.cpu == PK_NO_CPU ? 0 : lane.cpu;
+    uint32_t cpu = track.cpu == PK_NO_CPU ? 0 : track.cpu;
     pk_vec_extend(&sequence->counts, cpu + 1);
-    struct pk_timeline_thread task = pk_feed_task(samples->feed, lane.task);
+    struct pk_timeline_thread task = pk_timeline_task(samples->timeline, track.task);
     bool in_kernel =
-        pk_code_class_of(&tree->named_frames, pk_call_tree_node(tree, moment->node).named_frame) ==
+        pk_code_class_of(&tree->named_frames, pk_call_tree_node(tree, sample->node).named_frame) ==
         PK_CODE_KERNEL;
-    Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
-    PK_SET(&sample, cpu, cpu);
-    PK_SET(&sample, pid, (uint32_t)PK_MAX(task.pid < 0 ? task.tid : task.pid, 0));
-    PK_SET(&sample, tid, (uint32_t)PK_MAX(task.tid, 0));
-    PK_SET(&sample, callstack_iid, moment->node);
-    PK_SET(&sample, cpu_mode,
+    Perfetto__PerfSample perf_sample = PERFETTO__PERF_SAMPLE__INIT;
+    PK_SET(&perf_sample, cpu, cpu);
+    PK_SET(&perf_sample, pid, (uint32_t)PK_MAX(task.pid < 0 ? task.tid : task.pid, 0));
+    PK_SET(&perf_sample, tid, (uint32_t)PK_MAX(task.tid, 0));
+    PK_SET(&perf_sample, callstack_iid, sample->node);
+    PK_SET(&perf_sample, cpu_mode,
            in_kernel ? PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_KERNEL
                      : PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_USER);
-    PK_SET(&sample, timebase_count, sequence->counts.items[cpu] += moment->period);
+    PK_SET(&perf_sample, timebase_count, sequence->counts.items[cpu] += sample->period);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.perf_sample = &sample;
-    send(samples, sequence, &packet, moment->time_ns);
+    packet.perf_sample = &perf_sample;
+    send(samples, sequence, &packet, sample->time_ns);
 }
 
 void pk_perfetto_write_loss(struct pk_output *out, const struct pk_loss *loss)
 {
     if (loss->kind == PK_LOSS_THROTTLE || loss->kind == PK_LOSS_UNDECODED)
         return;
-    Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
-    PK_SET(&sample, cpu, loss->cpu == PK_NO_CPU ? 0 : loss->cpu);
-    PK_SET(&sample, kernel_records_lost, PK_MAX(loss->count, 1U));
+    Perfetto__PerfSample perf_sample = PERFETTO__PERF_SAMPLE__INIT;
+    PK_SET(&perf_sample, cpu, loss->cpu == PK_NO_CPU ? 0 : loss->cpu);
+    PK_SET(&perf_sample, kernel_records_lost, PK_MAX(loss->count, 1U));
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.perf_sample = &sample;
+    packet.perf_sample = &perf_sample;
     pk_perfetto_write_packet(out, &packet, PK_PERFETTO_PLAIN_SEQUENCE, loss->time_ns);
 }

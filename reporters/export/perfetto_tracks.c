@@ -29,7 +29,7 @@ struct pending {
 
 struct pk_perfetto_tracks {
     struct pk_output *out;
-    const struct pk_feed *feed;
+    const struct pk_timeline *timeline;
     pk_u8_vec introduced;  /* by task */
     struct pk_map pending; /* by track */
     struct pk_map named;   /* the tracks of processes, CPUs and waits */
@@ -39,11 +39,11 @@ struct pk_perfetto_tracks {
 };
 
 struct pk_perfetto_tracks *pk_perfetto_tracks_create(struct pk_output *out,
-                                                     const struct pk_feed *feed)
+                                                     const struct pk_timeline *timeline)
 {
     struct pk_perfetto_tracks *tracks = PK_NEW(struct pk_perfetto_tracks);
     tracks->out = out;
-    tracks->feed = feed;
+    tracks->timeline = timeline;
     return tracks;
 }
 
@@ -70,11 +70,11 @@ static char *packet_text(struct pk_perfetto_tracks *tracks, const char *text)
 }
 
 static void describe(struct pk_perfetto_tracks *tracks, uint64_t uuid,
-                     Perfetto__TrackDescriptor *track)
+                     Perfetto__TrackDescriptor *descriptor)
 {
-    PK_SET(track, uuid, uuid);
+    PK_SET(descriptor, uuid, uuid);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.track_descriptor = track;
+    packet.track_descriptor = descriptor;
     pk_perfetto_write_packet(tracks->out, &packet, PK_PERFETTO_PLAIN_SEQUENCE, PK_NO_TIME);
     pk_arena_clear(&tracks->arena);
 }
@@ -84,11 +84,11 @@ static void describe_process(struct pk_perfetto_tracks *tracks, int32_t pid, con
     Perfetto__ProcessDescriptor process = PERFETTO__PROCESS_DESCRIPTOR__INIT;
     PK_SET(&process, pid, pid);
     process.process_name = packet_text(tracks, name);
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.process = &process;
+    Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
+    descriptor.process = &process;
     uint64_t uuid = pk_pair(TRACK_PROCESS, (uint32_t)pid);
     pk_map_put(&tracks->named, uuid, true);
-    describe(tracks, uuid, &track);
+    describe(tracks, uuid, &descriptor);
 }
 
 static int32_t process_of(struct pk_timeline_thread task)
@@ -108,54 +108,54 @@ void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
     if (tracks->introduced.items[id])
         return;
     tracks->introduced.items[id] = true;
-    struct pk_timeline_thread task = pk_feed_task(tracks->feed, id);
+    struct pk_timeline_thread task = pk_timeline_task(tracks->timeline, id);
     if (task.tid <= 0)
         return;
     int32_t pid = process_of(task);
     if (pid == task.tid || !pk_map_get(&tracks->named, pk_pair(TRACK_PROCESS, (uint32_t)pid)))
-        describe_process(tracks, pid, pk_feed_comm(tracks->feed, id));
+        describe_process(tracks, pid, pk_timeline_comm(tracks->timeline, id));
 
     Perfetto__ThreadDescriptor thread = PERFETTO__THREAD_DESCRIPTOR__INIT;
     PK_SET(&thread, pid, pid);
     PK_SET(&thread, tid, task.tid);
-    thread.thread_name = packet_text(tracks, pk_feed_comm(tracks->feed, id));
-    Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-    track.thread = &thread;
-    describe(tracks, thread_track(task, TRACK_THREAD), &track);
+    thread.thread_name = packet_text(tracks, pk_timeline_comm(tracks->timeline, id));
+    Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
+    descriptor.thread = &thread;
+    describe(tracks, thread_track(task, TRACK_THREAD), &descriptor);
 }
 
-static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_lane lane)
+static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_track track)
 {
-    struct pk_timeline_thread task = pk_feed_task(tracks->feed, lane.task);
+    struct pk_timeline_thread task = pk_timeline_task(tracks->timeline, track.task);
     if (task.tid > 0) {
-        pk_perfetto_introduce(tracks, lane.task);
+        pk_perfetto_introduce(tracks, track.task);
         return thread_track(task, TRACK_THREAD);
     }
-    uint64_t uuid = pk_pair(TRACK_CPU, lane.cpu);
+    uint64_t uuid = pk_pair(TRACK_CPU, track.cpu);
     if (!pk_map_get(&tracks->named, uuid)) {
         PK_AUTO_FREE char *name =
-            lane.cpu == PK_NO_CPU ? pk_strdup("Trace") : pk_format("CPU %u", lane.cpu);
-        Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-        track.name = name;
+            track.cpu == PK_NO_CPU ? pk_strdup("Trace") : pk_format("CPU %u", track.cpu);
+        Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
+        descriptor.name = name;
         pk_map_put(&tracks->named, uuid, true);
-        describe(tracks, uuid, &track);
+        describe(tracks, uuid, &descriptor);
     }
     return uuid;
 }
 
-static void write_event(struct pk_perfetto_tracks *tracks, uint64_t track, uint64_t time_ns,
+static void write_event(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64_t time_ns,
                         Perfetto__TrackEvent *event)
 {
-    PK_SET(event, track_uuid, track);
+    PK_SET(event, track_uuid, uuid);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     packet.track_event = event;
     pk_perfetto_write_packet(tracks->out, &packet, PK_PERFETTO_PLAIN_SEQUENCE, time_ns);
     pk_arena_clear(&tracks->arena);
 }
 
-static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t track, struct edge edge)
+static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t uuid, struct edge edge)
 {
-    const struct pk_call_tree *tree = &tracks->feed->tree;
+    const struct pk_call_tree *tree = &tracks->timeline->tree;
     Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
     PK_SET(&event, type,
            edge.node ? PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN
@@ -171,7 +171,7 @@ static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t track, struct
         event.debug_annotations = &marks;
         event.n_debug_annotations = 1;
     }
-    write_event(tracks, track, edge.time_ns, &event);
+    write_event(tracks, uuid, edge.time_ns, &event);
 }
 
 /* Begins the open slices, innermost first, until `caller` is the innermost. */
@@ -187,11 +187,11 @@ static void begin_slices(struct pk_perfetto_tracks *tracks, uint32_t caller)
  * Read backwards, calls in order of return give their edges in reverse, properly nested. Times are
  * then kept from going back, as those of text, which are rounded to microseconds, would.
  */
-static void write_slices(struct pk_perfetto_tracks *tracks, uint64_t track, struct pending *pending)
+static void write_slices(struct pk_perfetto_tracks *tracks, uint64_t uuid, struct pending *pending)
 {
     while (pending->slices.count) {
         struct slice slice = pending->slices.items[--pending->slices.count];
-        begin_slices(tracks, pk_call_tree_node(&tracks->feed->tree, slice.node).parent);
+        begin_slices(tracks, pk_call_tree_node(&tracks->timeline->tree, slice.node).parent);
         pk_vec_push(&tracks->edges, (struct edge){.time_ns = slice.end_ns});
         pk_vec_push(&tracks->open, slice);
     }
@@ -199,25 +199,27 @@ static void write_slices(struct pk_perfetto_tracks *tracks, uint64_t track, stru
     while (tracks->edges.count) {
         struct edge edge = tracks->edges.items[--tracks->edges.count];
         edge.time_ns = pending->latest_ns = PK_MAX(pending->latest_ns, edge.time_ns);
-        write_edge(tracks, track, edge);
+        write_edge(tracks, uuid, edge);
     }
 }
 
-void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks, const struct pk_moment *moment)
+void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks,
+                          const struct pk_timeline_sample *sample)
 {
-    uint64_t track = track_of(tracks, pk_feed_lane(tracks->feed, moment->lane));
-    struct pending *pending = pk_map_get_pointer(&tracks->pending, track);
+    uint64_t uuid = track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
+    struct pending *pending = pk_map_get_pointer(&tracks->pending, uuid);
     if (!pending) {
         pending = PK_NEW(struct pending);
-        pk_map_put_pointer(&tracks->pending, track, pending);
+        pk_map_put_pointer(&tracks->pending, uuid, pending);
     }
-    const struct pk_call_tree *tree = &tracks->feed->tree;
-    uint32_t node =
-        pk_moment_is_marked(moment) ? pk_call_tree_node(tree, moment->node).parent : moment->node;
-    pk_vec_push(&pending->slices, (struct slice){moment->call->start_ns, moment->time_ns, node,
-                                                 moment->call->kind == PK_CALL_PARTIAL});
-    if (pk_call_tree_node(tree, node).parent == tracks->feed->root)
-        write_slices(tracks, track, pending);
+    const struct pk_call_tree *tree = &tracks->timeline->tree;
+    uint32_t node = pk_timeline_sample_is_marked(sample)
+                        ? pk_call_tree_node(tree, sample->node).parent
+                        : sample->node;
+    pk_vec_push(&pending->slices, (struct slice){sample->call->start_ns, sample->time_ns, node,
+                                                 sample->call->kind == PK_CALL_PARTIAL});
+    if (pk_call_tree_node(tree, node).parent == tracks->timeline->root)
+        write_slices(tracks, uuid, pending);
 }
 
 void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks)
@@ -237,11 +239,11 @@ static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_timeline
 {
     uint64_t uuid = thread_track(task, TRACK_WAITS);
     if (!pk_map_get(&tracks->named, uuid)) {
-        Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-        track.name = packet_text(tracks, PK_EVENT_OFF_CPU);
-        PK_SET(&track, parent_uuid, thread_track(task, TRACK_THREAD));
+        Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
+        descriptor.name = packet_text(tracks, PK_EVENT_OFF_CPU);
+        PK_SET(&descriptor, parent_uuid, thread_track(task, TRACK_THREAD));
         pk_map_put(&tracks->named, uuid, true);
-        describe(tracks, uuid, &track);
+        describe(tracks, uuid, &descriptor);
     }
     return uuid;
 }
@@ -250,21 +252,21 @@ void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait)
 {
     struct pk_perfetto_tracks *tracks = context;
     struct pk_timeline_thread task =
-        pk_feed_task(tracks->feed, pk_feed_lane(tracks->feed, wait->lane).task);
+        pk_timeline_task(tracks->timeline, pk_timeline_track(tracks->timeline, wait->track).task);
     if (task.tid <= 0)
         return;
-    uint64_t track = wait_track(tracks, task);
+    uint64_t uuid = wait_track(tracks, task);
     Perfetto__TrackEvent begin = PERFETTO__TRACK_EVENT__INIT;
     PK_SET(&begin, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN);
     begin.name = packet_text(tracks, pk_whole_wait_name(wait));
-    write_event(tracks, track, pk_wait_start_ns(wait->end_ns, wait->length_ns), &begin);
-    write_edge(tracks, track, (struct edge){.time_ns = wait->end_ns});
+    write_event(tracks, uuid, pk_wait_start_ns(wait->end_ns, wait->length_ns), &begin);
+    write_edge(tracks, uuid, (struct edge){.time_ns = wait->end_ns});
 }
 
-void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane lane,
+void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_track track,
                                uint64_t time_ns, const char *name, struct pk_bytes text)
 {
-    uint64_t track = track_of(tracks, lane);
+    uint64_t uuid = track_of(tracks, track);
     Perfetto__DebugAnnotation message = PERFETTO__DEBUG_ANNOTATION__INIT;
     message.name = packet_text(tracks, "message");
     message.string_value = pk_protobuf_text(&tracks->arena, text.data, text.size);
@@ -272,5 +274,5 @@ void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_lane
     PK_SET(&event, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT);
     event.name = packet_text(tracks, name);
     PK_SET_ONE(&event, debug_annotations, &message);
-    write_event(tracks, track, time_ns, &event);
+    write_event(tracks, uuid, time_ns, &event);
 }

@@ -7,7 +7,7 @@
 #include "reporters/export/pprof_tables.h"
 #include "reporters/model/profile/code_class.h"
 #include "reporters/model/profile/tally.h"
-#include "reporters/model/timeline/feed.h"
+#include "reporters/model/timeline/timeline.h"
 #include "reporters/view/table/header.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
     GZIP_BLOCK_SIZE = 64 << 10,
 };
 
-/* What pprof calls one sample. Its event is the feed's, so it is never the row of zeros. */
+/* What pprof calls one sample. Its event is the timeline's, so it is never the row of zeros. */
 struct sum_key {
     uint32_t event, task, node;
 };
@@ -29,7 +29,7 @@ struct sum {
 struct writer {
     const struct pk_export *job;
     const struct pk_summary *summary;
-    struct pk_feed feed;
+    struct pk_timeline timeline;
     struct pk_rows sum_keys;
     PK_VEC(struct sum) sums;
     pk_u32_vec last_sum_of_node;
@@ -47,7 +47,7 @@ struct writer {
 
 static void writer_deinit(struct writer *writer)
 {
-    pk_feed_deinit(&writer->feed);
+    pk_timeline_deinit(&writer->timeline);
     pk_rows_deinit(&writer->sum_keys);
     pk_vec_free(&writer->sums);
     pk_vec_free(&writer->last_sum_of_node);
@@ -67,12 +67,13 @@ static struct sum_key key_of(const struct writer *writer, uint32_t sum)
     return ((const struct sum_key *)writer->sum_keys.items)[sum];
 }
 
-static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
+static void add_sample(void *context, const struct pk_step *step,
+                       const struct pk_timeline_sample *sample)
 {
     (void)step;
     struct writer *writer = context;
-    struct pk_lane lane = pk_feed_lane(&writer->feed, moment->lane);
-    struct sum_key key = {lane.event, lane.task, moment->node};
+    struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
+    struct sum_key key = {track.event, track.task, sample->node};
     pk_vec_extend(&writer->last_sum_of_node, key.node + 1);
     uint32_t *last = &writer->last_sum_of_node.items[key.node];
     uint32_t id = pk_rows_intern(&writer->sum_keys, &key, sizeof key);
@@ -81,8 +82,8 @@ static void add_moment(void *context, const struct pk_step *step, const struct p
         writer->sums.items[id].earlier = *last;
         *last = id;
     }
-    bool counts = !(moment->flags & (PK_SAMPLE_CONTINUED | PK_SAMPLE_UNSAMPLED));
-    pk_cost_add(&writer->sums.items[id].cost, (struct pk_cost){counts, moment->period});
+    bool counts = !(sample->flags & (PK_SAMPLE_CONTINUED | PK_SAMPLE_UNSAMPLED));
+    pk_cost_add(&writer->sums.items[id].cost, (struct pk_cost){counts, sample->period});
 }
 
 static void compress_body(struct writer *writer, struct pk_output *out, int flush)
@@ -125,10 +126,10 @@ static void encode_id(struct writer *writer, const char *key, int32_t id, bool l
 static void encode_labels(struct writer *writer)
 {
     pk_vec_push(&writer->labels_start, 0);
-    for (uint32_t id = 0; id < writer->feed.tasks.count; id++) {
-        struct pk_timeline_thread task = pk_feed_task(&writer->feed, id);
+    for (uint32_t id = 0; id < writer->timeline.tasks.count; id++) {
+        struct pk_timeline_thread task = pk_timeline_task(&writer->timeline, id);
         const struct pk_run *run = &writer->summary->runs.items[task.run].run;
-        encode_label(writer, "comm", pk_feed_comm(&writer->feed, id));
+        encode_label(writer, "comm", pk_timeline_comm(&writer->timeline, id));
         encode_id(writer, "pid", task.pid, run->lacks & PK_FIELD_PID);
         encode_id(writer, "tid", task.tid, run->lacks & PK_FIELD_TID);
         encode_label(writer, "host", run->host);
@@ -144,8 +145,8 @@ static void write_sample(struct writer *writer, struct sum_key key, struct pk_co
     size_t locations_size = sample->text.count;
     const uint64_t *labels = &writer->labels_start.items[key.task];
     pk_output_bytes(sample, pk_output_string(&writer->labels) + labels[0], labels[1] - labels[0]);
-    int64_t *values =
-        writer->values.items + writer->column_of_event.items[key.event - PK_FEED_SAMPLED_EVENTS];
+    int64_t *values = writer->values.items +
+                      writer->column_of_event.items[key.event - PK_TIMELINE_SAMPLED_EVENTS];
     values[0] = (int64_t)cost.samples;
     values[1] = (int64_t)cost.period;
     WRITE_SAMPLE_PART(sample, .n_value = writer->values.count, .value = writer->values.items);
@@ -223,7 +224,7 @@ static void write_origin(struct writer *writer)
 /* pprof calls a profile after its first mapping. */
 static void write_main_mapping(struct writer *writer)
 {
-    const struct pk_call_tree *tree = &writer->feed.tree;
+    const struct pk_call_tree *tree = &writer->timeline.tree;
     struct pk_named_frame hottest = {0};
     uint64_t most = 0;
     for (uint32_t id = 1; id < writer->sums.count; id++) {
@@ -242,7 +243,7 @@ static void write_profile(struct writer *writer, struct pk_output *out)
 {
     pk_must(deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
                          GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
-    pk_pprof_tables_init(&writer->tables, &writer->feed.tree, &writer->body);
+    pk_pprof_tables_init(&writer->tables, &writer->timeline.tree, &writer->body);
     write_events(writer);
     write_origin(writer);
     write_main_mapping(writer);
@@ -261,13 +262,13 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
                             .labels = PK_OUTPUT_IN_MEMORY,
                             .sample = PK_OUTPUT_IN_MEMORY,
                             .body = PK_OUTPUT_IN_MEMORY};
-    struct pk_feed_options options = {
+    struct pk_timeline_options options = {
         .granularity = pk_export_granularity(job, PK_GRANULARITY_LINES | PK_GRANULARITY_ADDRESSES),
-        .handler = add_moment,
+        .handler = add_sample,
         .context = &writer};
-    pk_feed_init(&writer.feed, &options);
-    PK_TRY(pk_export_open(job, pk_feed_wants(options.granularity, false)));
-    PK_TRY(pk_feed_read(&writer.feed, job->scan));
+    pk_timeline_init(&writer.timeline, &options);
+    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, false)));
+    PK_TRY(pk_timeline_read(&writer.timeline, job->scan));
     PK_TRY(pk_export_refuse_traces(job));
     writer.summary = pk_scan_summary(job->scan);
     write_profile(&writer, &job->out);

@@ -6,12 +6,13 @@ void pk_whole_waits_deinit(struct pk_whole_waits *waits)
     pk_vec_free(&waits->latest);
 }
 
-void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_feed *feed,
-                        const struct pk_moment *moment, uint64_t end_ns)
+void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_timeline *timeline,
+                        const struct pk_timeline_sample *sample, uint64_t end_ns)
 {
-    struct pk_whole_wait piece = {end_ns, moment->period, moment->lane, moment->node,
-                                  moment->flags & PK_SAMPLE_RUNNABLE};
-    struct pk_timeline_thread task = pk_feed_task(feed, pk_feed_lane(feed, moment->lane).task);
+    struct pk_whole_wait piece = {end_ns, sample->period, sample->track, sample->node,
+                                  sample->flags & PK_SAMPLE_RUNNABLE};
+    struct pk_timeline_thread task =
+        pk_timeline_task(timeline, pk_timeline_track(timeline, sample->track).task);
     uint64_t thread = pk_pair(task.run, (uint32_t)task.tid);
     uint64_t number = pk_map_get(&waits->number_of_thread, thread);
     if (!number) {
@@ -20,8 +21,8 @@ void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_feed *feed
         return;
     }
     struct pk_whole_wait *latest = &waits->latest.items[number - 1];
-    if (moment->flags & PK_SAMPLE_CONTINUED && latest->end_ns == end_ns - piece.length_ns &&
-        latest->lane == piece.lane && latest->node == piece.node)
+    if (sample->flags & PK_SAMPLE_CONTINUED && latest->end_ns == end_ns - piece.length_ns &&
+        latest->track == piece.track && latest->node == piece.node)
         piece.length_ns += latest->length_ns;
     else
         waits->handler(waits->context, latest);

@@ -1,11 +1,11 @@
 /* Joins the pieces of each wait, for the views that draw it as one stretch. */
 #pragma once
 
-#include "reporters/model/timeline/feed.h"
+#include "reporters/model/timeline/timeline.h"
 
 struct pk_whole_wait {
     uint64_t end_ns, length_ns;
-    uint32_t lane, node;
+    uint32_t track, node;
     bool runnable;
 };
 
@@ -21,9 +21,9 @@ struct pk_whole_waits {
 
 void pk_whole_waits_deinit(struct pk_whole_waits *waits);
 
-/* Takes a moment that is a wait. `end_ns` is its time, on whichever clock the caller likes. */
-void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_feed *feed,
-                        const struct pk_moment *moment, uint64_t end_ns);
+/* Takes a sample that is a wait. `end_ns` is its time, on whichever clock the caller likes. */
+void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_timeline *timeline,
+                        const struct pk_timeline_sample *sample, uint64_t end_ns);
 
 /* Hands over each thread's last wait. */
 void pk_whole_waits_flush(struct pk_whole_waits *waits);

@@ -38,9 +38,9 @@ static inline void merge(struct pk_flame_cells *cells, struct pk_flame_cell cell
     size_t count = cells->list.count;
     if (!count || list[count - 1].slice != cell.slice)
         cells->slice_start = count;
-    uint32_t *recent = &cells->recent[pk_hash_u64(pk_pair(cell.lane, cell.node)) % RECENT_COUNT];
+    uint32_t *recent = &cells->recent[pk_hash_u64(pk_pair(cell.track, cell.node)) % RECENT_COUNT];
     if (*recent >= cells->slice_start && *recent < count && list[*recent].node == cell.node &&
-        list[*recent].lane == cell.lane && list[*recent].samples <= UINT32_MAX - cell.samples) {
+        list[*recent].track == cell.track && list[*recent].samples <= UINT32_MAX - cell.samples) {
         list[*recent].samples += cell.samples;
         list[*recent].period += cell.period;
     } else {
@@ -51,7 +51,7 @@ static inline void merge(struct pk_flame_cells *cells, struct pk_flame_cell cell
 
 static void merge_wait(struct pk_flame_wait_cells *waits, struct pk_flame_wait_cell cell)
 {
-    const uint32_t key[] = {cell.slice, cell.span, cell.lane, cell.node};
+    const uint32_t key[] = {cell.slice, cell.span, cell.track, cell.node};
     uint32_t id = pk_rows_intern(&waits->keys, key, sizeof key);
     if (id > waits->list.count) {
         pk_vec_push(&waits->list, cell);
@@ -147,21 +147,21 @@ static inline void make_room(struct pk_flame_cells *cells, uint64_t start_ns, ui
     }
 }
 
-void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
                         uint32_t node, uint64_t period)
 {
     make_room(cells, elapsed_ns, elapsed_ns);
     merge(cells, (struct pk_flame_cell){.period = period,
                                         .slice = (uint32_t)(elapsed_ns / cells->slice_ns),
-                                        .lane = lane,
+                                        .track = track,
                                         .node = node,
                                         .samples = 1});
 }
 
-void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
                              uint32_t node, uint64_t length_ns)
 {
-    struct pk_flame_wait_cell cell = {.span = 1, .lane = lane, .node = node, .begun = 1};
+    struct pk_flame_wait_cell cell = {.span = 1, .track = track, .node = node, .begun = 1};
     uint64_t start_ns = elapsed_ns - PK_MIN(length_ns, elapsed_ns);
     make_room(cells, start_ns, elapsed_ns);
     spread(cells, cell, start_ns, elapsed_ns);

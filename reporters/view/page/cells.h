@@ -1,5 +1,5 @@
 /*
- * Samples added up by slice of time, lane and stack. Slices widen as a recording grows, which
+ * Samples added up by slice of time, track and stack. Slices widen as a recording grows, which
  * bounds the page, and stay round numbers, so that a range of them is an exact --time.
  */
 #pragma once
@@ -10,13 +10,13 @@
 struct pk_flame_cell {
     uint64_t period;
     uint32_t slice; /* from the start of the run */
-    uint32_t lane, node;
+    uint32_t track, node;
     uint32_t samples;
 };
 
 /* The waits that lie in one slice, or that fill each of `span` slices from end to end. */
 struct pk_flame_wait_cell {
-    uint32_t slice, span, lane, node;
+    uint32_t slice, span, track, node;
     uint64_t period;
     uint64_t begun;    /* waits that begin in it */
     uint64_t entering; /* waits that were going on before, at the start of each of its slices */
@@ -27,7 +27,7 @@ struct pk_flame_wait_cells {
     PK_VEC(struct pk_flame_wait_cell) list;
 };
 
-/* Two cells may have the same slice, lane and node. */
+/* Two cells may have the same slice, track and node. */
 struct pk_flame_cells {
     PK_VEC(struct pk_flame_cell) list;
     struct pk_flame_wait_cells waits;
@@ -41,11 +41,11 @@ struct pk_flame_cells {
 void pk_flame_cells_init(struct pk_flame_cells *cells);
 void pk_flame_cells_deinit(struct pk_flame_cells *cells);
 
-void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
                         uint32_t node, uint64_t period);
 
 /* Adds a whole wait, which ends at `elapsed_ns`, to each slice that it crosses. */
-void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t lane,
+void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
                              uint32_t node, uint64_t length_ns);
 
 /* Gives both the wider of their two slices. */

@@ -9,7 +9,7 @@ void pk_flame_deinit(struct pk_flame *flame)
     for (struct pk_flame_side *side = flame->sides; side < flame->sides + flame->side_count;
          side++) {
         pk_scan_close(side->scan);
-        pk_feed_deinit(&side->feed);
+        pk_timeline_deinit(&side->timeline);
         pk_whole_waits_deinit(&side->waits);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_named_frame);
@@ -23,39 +23,41 @@ void pk_flame_deinit(struct pk_flame *flame)
 
 static void add_wait(void *cells, const struct pk_whole_wait *wait)
 {
-    pk_flame_cells_add_wait(cells, wait->end_ns, wait->lane, wait->node, wait->length_ns);
+    pk_flame_cells_add_wait(cells, wait->end_ns, wait->track, wait->node, wait->length_ns);
 }
 
-static void add_moment(void *context, const struct pk_step *step, const struct pk_moment *moment)
+static void add_sample(void *context, const struct pk_step *step,
+                       const struct pk_timeline_sample *sample)
 {
     struct pk_flame_side *side = context;
-    side->timed |= moment->time_ns != PK_NO_TIME;
-    if (moment->is_wait)
-        pk_whole_waits_add(&side->waits, &side->feed, moment, pk_moment_elapsed_ns(step, moment));
+    side->timed |= sample->time_ns != PK_NO_TIME;
+    if (sample->is_wait)
+        pk_whole_waits_add(&side->waits, &side->timeline, sample,
+                           pk_timeline_elapsed_ns(step, sample));
     else
-        pk_flame_cells_add(&side->cells, pk_moment_elapsed_ns(step, moment), moment->lane,
-                           moment->node, moment->period);
+        pk_flame_cells_add(&side->cells, pk_timeline_elapsed_ns(step, sample), sample->track,
+                           sample->node, sample->period);
 }
 
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
 {
     struct pk_flame_side *side = &flame->sides[flame->side_count++];
-    struct pk_feed_options feed = {.granularity = flame->options.granularity,
-                                   .calls = true,
-                                   .handler = add_moment,
-                                   .context = side};
-    pk_feed_init(&side->feed, &feed);
+    struct pk_timeline_options timeline = {.granularity = flame->options.granularity,
+                                           .calls = true,
+                                           .handler = add_sample,
+                                           .context = side};
+    pk_timeline_init(&side->timeline, &timeline);
     pk_flame_cells_init(&side->cells);
     side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
-    options->want = pk_feed_wants(feed.granularity, feed.calls);
+    options->want = pk_timeline_wants(timeline.granularity, timeline.calls);
     PK_TRY(pk_scan_open(options, &side->scan));
-    PK_TRY(pk_feed_read(&side->feed, side->scan));
+    PK_TRY(pk_timeline_read(&side->timeline, side->scan));
     pk_whole_waits_flush(&side->waits);
     side->summary = pk_scan_summary(side->scan);
-    pk_vec_extend(&side->shown_events, PK_FEED_SAMPLED_EVENTS + side->summary->events.count);
+    pk_vec_extend(&side->shown_events, PK_TIMELINE_SAMPLED_EVENTS + side->summary->events.count);
     pk_vec_extend(&side->met_events, side->shown_events.count);
-    for (uint32_t lane = 1; lane < side->feed.lanes.count; lane++)
-        side->met_events.items[pk_feed_lane(&side->feed, lane).event] = true;
+    for (uint32_t track = 1; track < side->timeline.tracks.count; track++)
+        side->met_events.items[pk_timeline_track(&side->timeline, track).event] = true;
     return NULL;
 }
 
@@ -66,19 +68,19 @@ static bool has_event(const struct pk_flame_side *side, uint32_t event)
 
 static size_t count_runs(const struct pk_flame_side *side, uint32_t event)
 {
-    return event < PK_FEED_SAMPLED_EVENTS
+    return event < PK_TIMELINE_SAMPLED_EVENTS
                ? side->summary->runs.count
-               : side->summary->events.items[event - PK_FEED_SAMPLED_EVENTS].run_count;
+               : side->summary->events.items[event - PK_TIMELINE_SAMPLED_EVENTS].run_count;
 }
 
-/* Adds an event, given as the feeds of the two sides number it, if either side has any. */
+/* Adds an event, given as the timelines of the two sides number it, if either side has any. */
 static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new_event)
 {
     struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
     if (!has_event(base, base_event) && !has_event(newer, new_event))
         return;
-    struct pk_flame_event shown = {.event = pk_feed_event(newer->summary, new_event),
-                                   .traced = new_event < PK_FEED_SAMPLED_EVENTS};
+    struct pk_flame_event shown = {.event = pk_timeline_event(newer->summary, new_event),
+                                   .traced = new_event < PK_TIMELINE_SAMPLED_EVENTS};
     const uint32_t events[] = {[PK_FLAME_NEW] = new_event, [PK_FLAME_BASE] = base_event};
     for (size_t side = 0; side < PK_MIN(flame->side_count, PK_COUNT(events)); side++) {
         shown.run_counts[side] = count_runs(&flame->sides[side], events[side]);
@@ -99,17 +101,17 @@ static struct pk_error *show_paired_events(struct pk_flame *flame)
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec pairs = {0};
     PK_TRY(pk_pair_events(flame->sides[PK_FLAME_BASE].summary, flame->sides[PK_FLAME_NEW].summary,
                           &pairs));
-    show_events(flame, PK_FEED_SAMPLED_EVENTS);
+    show_events(flame, PK_TIMELINE_SAMPLED_EVENTS);
     pk_vec_each(pair, &pairs)
-        show_event(flame, PK_FEED_SAMPLED_EVENTS + pair->base,
-                   PK_FEED_SAMPLED_EVENTS + pair->newer);
+        show_event(flame, PK_TIMELINE_SAMPLED_EVENTS + pair->base,
+                   PK_TIMELINE_SAMPLED_EVENTS + pair->newer);
     return NULL;
 }
 
 static void list_own_functions(struct pk_flame *flame)
 {
     struct pk_flame_side *side = &flame->sides[PK_FLAME_NEW];
-    pk_flame_functions_init(&flame->functions, &side->feed.tree.named_frames);
+    pk_flame_functions_init(&flame->functions, &side->timeline.tree.named_frames);
     pk_vec_each(function, &flame->functions.of_named_frame)
         pk_vec_push(&side->function_of_named_frame, *function);
 }
@@ -118,7 +120,8 @@ static void list_paired_functions(struct pk_flame *flame)
 {
     struct pk_flame_side *base = &flame->sides[PK_FLAME_BASE], *newer = &flame->sides[PK_FLAME_NEW];
     PK_CLEANUP(pk_pairing_deinit) struct pk_pairing pairing;
-    pk_pairing_init(&pairing, &base->feed.tree.named_frames, &newer->feed.tree.named_frames);
+    pk_pairing_init(&pairing, &base->timeline.tree.named_frames,
+                    &newer->timeline.tree.named_frames);
     pk_flame_functions_init(&flame->functions, &pairing.named_frames);
     pk_vec_each(named_frame, &pairing.of_base)
         pk_vec_push(&base->function_of_named_frame,

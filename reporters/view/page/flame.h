@@ -15,13 +15,13 @@ enum {
 struct pk_flame_side {
     struct pk_scan *scan;
     const struct pk_summary *summary;
-    struct pk_feed feed;
+    struct pk_timeline timeline;
     struct pk_whole_waits waits;
     struct pk_flame_cells cells;
     bool timed; /* some sample or call has a time */
     pk_u32_vec function_of_named_frame;
-    pk_u8_vec met_events;    /* for each of the feed's: whether it has a sample or call */
-    pk_u32_vec shown_events; /* for each of the feed's: its index in the flame's plus 1, or 0 */
+    pk_u8_vec met_events;    /* for each of the timeline's: whether it has a sample or call */
+    pk_u32_vec shown_events; /* for each of the timeline's: its index in the flame's plus 1, or 0 */
 };
 
 struct pk_flame_event {

@@ -19,20 +19,20 @@ struct sibling {
 
 typedef PK_VEC(struct sibling) sibling_vec;
 
-static bool is_drawn(const struct pk_flame_side *side, uint32_t lane)
+static bool is_drawn(const struct pk_flame_side *side, uint32_t track)
 {
-    return side->shown_events.items[pk_feed_lane(&side->feed, lane).event] == 1;
+    return side->shown_events.items[pk_timeline_track(&side->timeline, track).event] == 1;
 }
 
 /* The cost that ends at each node of a side, for the caller to free. */
 static double *own_costs(const struct pk_flame *flame, const struct pk_flame_side *side)
 {
-    size_t count = pk_call_tree_count(&side->feed.tree);
+    size_t count = pk_call_tree_count(&side->timeline.tree);
     double *costs = pk_alloc(count, sizeof *costs);
     pk_vec_each(cell, &side->cells.list)
-        costs[cell->node] += is_drawn(side, cell->lane) ? (double)cell->period : 0;
+        costs[cell->node] += is_drawn(side, cell->track) ? (double)cell->period : 0;
     pk_vec_each(cell, &side->cells.waits.list)
-        costs[cell->node] += is_drawn(side, cell->lane) ? (double)cell->period : 0;
+        costs[cell->node] += is_drawn(side, cell->track) ? (double)cell->period : 0;
     double sum = 0;
     for (size_t node = 0; node < count; node++)
         sum += costs[node];
@@ -49,7 +49,7 @@ static double *own_costs(const struct pk_flame *flame, const struct pk_flame_sid
 static uint32_t merge_node(struct merger *merger, const struct pk_flame_side *side, uint32_t parent,
                            uint32_t node)
 {
-    uint32_t named_frame = pk_call_tree_node(&side->feed.tree, node).named_frame;
+    uint32_t named_frame = pk_call_tree_node(&side->timeline.tree, node).named_frame;
     return pk_call_tree_child(&merger->tree, parent,
                               side->function_of_named_frame.items[named_frame]);
 }
@@ -58,7 +58,7 @@ static uint32_t merge_inverted(struct merger *merger, const struct pk_flame_side
                                uint32_t node)
 {
     uint32_t merged = merger->root;
-    for (; node != side->feed.root; node = pk_call_tree_node(&side->feed.tree, node).parent)
+    for (; node != side->timeline.root; node = pk_call_tree_node(&side->timeline.tree, node).parent)
         merged = merge_node(merger, side, merged, node);
     return merged;
 }
@@ -66,12 +66,12 @@ static uint32_t merge_inverted(struct merger *merger, const struct pk_flame_side
 static void merge_side(struct merger *merger, size_t index)
 {
     const struct pk_flame_side *side = &merger->flame->sides[index];
-    size_t count = pk_call_tree_count(&side->feed.tree);
+    size_t count = pk_call_tree_count(&side->timeline.tree);
     PK_AUTO_FREE double *costs = own_costs(merger->flame, side);
     PK_AUTO_FREE uint32_t *merged = pk_alloc(count, sizeof *merged);
-    merged[side->feed.root] = merger->root;
-    for (uint32_t node = side->feed.root + 1; node < count; node++) {
-        uint32_t parent = pk_call_tree_node(&side->feed.tree, node).parent;
+    merged[side->timeline.root] = merger->root;
+    for (uint32_t node = side->timeline.root + 1; node < count; node++) {
+        uint32_t parent = pk_call_tree_node(&side->timeline.tree, node).parent;
         if (!merger->flame->options.inverted)
             merged[node] = merge_node(merger, side, merged[parent], node);
         else if (costs[node] > 0)

@@ -29,7 +29,7 @@ static uint64_t file_number(struct pk_map *files, uint32_t file)
 
 static void write_named_frames(struct pk_output *out, const struct pk_flame_side *side)
 {
-    const struct pk_named_frames *named_frames = &side->feed.tree.named_frames;
+    const struct pk_named_frames *named_frames = &side->timeline.tree.named_frames;
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
     write_number(out, pk_named_frames_count(named_frames));
     for (uint32_t id = 0; id < pk_named_frames_count(named_frames); id++) {
@@ -41,49 +41,50 @@ static void write_named_frames(struct pk_output *out, const struct pk_flame_side
     }
 }
 
-static size_t node_count(const struct pk_feed *feed)
+static size_t node_count(const struct pk_timeline *timeline)
 {
-    return pk_call_tree_count(&feed->tree) - feed->root;
+    return pk_call_tree_count(&timeline->tree) - timeline->root;
 }
 
-static void write_nodes(struct pk_output *out, const struct pk_feed *feed)
+static void write_nodes(struct pk_output *out, const struct pk_timeline *timeline)
 {
-    write_number(out, node_count(feed));
-    for (uint32_t id = feed->root + 1; id < pk_call_tree_count(&feed->tree); id++) {
-        struct pk_node node = pk_call_tree_node(&feed->tree, id);
+    write_number(out, node_count(timeline));
+    for (uint32_t id = timeline->root + 1; id < pk_call_tree_count(&timeline->tree); id++) {
+        struct pk_node node = pk_call_tree_node(&timeline->tree, id);
         write_number(out, id - node.parent);
         write_number(out, node.named_frame);
     }
 }
 
-static void write_lanes(struct pk_output *out, const struct pk_flame_side *side)
+static void write_tracks(struct pk_output *out, const struct pk_flame_side *side)
 {
-    write_number(out, side->feed.lanes.count);
-    for (uint32_t id = 0; id < side->feed.lanes.count; id++) {
-        struct pk_lane lane = pk_feed_lane(&side->feed, id);
-        write_number(out, side->shown_events.items[lane.event]);
-        write_number(out, lane.task);
-        write_number(out, lane.cpu == PK_NO_CPU ? 0 : lane.cpu + 1);
+    write_number(out, side->timeline.tracks.count);
+    for (uint32_t id = 0; id < side->timeline.tracks.count; id++) {
+        struct pk_track track = pk_timeline_track(&side->timeline, id);
+        write_number(out, side->shown_events.items[track.event]);
+        write_number(out, track.task);
+        write_number(out, track.cpu == PK_NO_CPU ? 0 : track.cpu + 1);
     }
 }
 
-/* A cell's period is left out when its samples have the period that its lane last had. */
+/* A cell's period is left out when its samples have the period that its track last had. */
 static void write_cells(struct pk_output *out, const struct pk_flame_side *side)
 {
-    PK_AUTO_FREE uint64_t *last_periods = pk_alloc(side->feed.lanes.count + 1, sizeof(uint64_t));
+    PK_AUTO_FREE uint64_t *last_periods =
+        pk_alloc(side->timeline.tracks.count + 1, sizeof(uint64_t));
     uint64_t slice = 0;
     write_number(out, side->cells.list.count);
     pk_vec_each(cell, &side->cells.list) {
         write_number(out, cell->slice >= slice ? 2 * (cell->slice - slice)
                                                : 2 * (slice - cell->slice) - 1);
         slice = cell->slice;
-        write_number(out, cell->lane);
-        write_number(out, cell->node - side->feed.root);
-        bool own_period = cell->period != cell->samples * last_periods[cell->lane];
+        write_number(out, cell->track);
+        write_number(out, cell->node - side->timeline.root);
+        bool own_period = cell->period != cell->samples * last_periods[cell->track];
         write_number(out, (uint64_t)cell->samples * 2 + own_period);
         if (own_period) {
             write_number(out, cell->period);
-            last_periods[cell->lane] = cell->period / cell->samples;
+            last_periods[cell->track] = cell->period / cell->samples;
         }
     }
 }
@@ -94,8 +95,8 @@ static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *
     pk_vec_each(cell, &side->cells.waits.list) {
         write_number(out, cell->slice + cell->span - 1);
         write_number(out, cell->span - 1);
-        write_number(out, cell->lane);
-        write_number(out, cell->node - side->feed.root);
+        write_number(out, cell->track);
+        write_number(out, cell->node - side->timeline.root);
         write_number(out, cell->begun);
         write_number(out, cell->entering);
         write_number(out, cell->period);
@@ -119,12 +120,12 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
 {
     pk_json_key(out, "tasks");
     pk_output_char(out, '[');
-    for (uint32_t id = 0; id < side->feed.tasks.count; id++) {
-        struct pk_timeline_thread task = pk_feed_task(&side->feed, id);
+    for (uint32_t id = 0; id < side->timeline.tasks.count; id++) {
+        struct pk_timeline_thread task = pk_timeline_task(&side->timeline, id);
         const struct pk_run_summary *run = &side->summary->runs.items[task.run];
         pk_json_begin_item(out, id == 0, "tid");
         pk_output_signed(out, task.tid, 0);
-        pk_json_text_member(out, "comm", pk_feed_comm(&side->feed, id));
+        pk_json_text_member(out, "comm", pk_timeline_comm(&side->timeline, id));
         pk_json_u64_member(out, "run", run->number);
         pk_json_text_member(out, "host", run->run.host);
         pk_output_char(out, '}');
@@ -142,10 +143,10 @@ static void describe_sides(struct pk_output *out, const struct pk_flame *flame)
         const struct pk_flame_side *side = &flame->sides[i];
         pk_json_begin_item(out, i == 0, "runs");
         pk_output_u64(out, side->summary->runs.count);
-        describe_files(out, &side->feed.tree.named_frames);
+        describe_files(out, &side->timeline.tree.named_frames);
         describe_tasks(out, side);
         pk_output_char(out, '}');
-        nodes += node_count(&side->feed);
+        nodes += node_count(&side->timeline);
         cells += side->cells.list.count + side->cells.waits.list.count;
         timed &= side->timed;
     }
@@ -240,8 +241,8 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
     for (size_t i = 0; i < flame->side_count; i++) {
         const struct pk_flame_side *side = &flame->sides[i];
         write_named_frames(out, side);
-        write_nodes(out, &side->feed);
-        write_lanes(out, side);
+        write_nodes(out, &side->timeline);
+        write_tracks(out, side);
         write_cells(out, side);
         write_wait_cells(out, side);
     }

@@ -176,9 +176,9 @@ class Page {
   showRows() {
     const { names, threads, cpus } = this.scopes;
     const rows = this.rowsMenu.value === "cpu" ? cpus : threads.length ? threads : names;
-    const { lanes } = this.recording;
-    const all = [...lanes.keys()].filter((lane) => lanes[lane].event === this.event);
-    this.timeline.setRows(rows.length === 1 ? rows : [{ ...EVERYTHING, lanes: all }, ...rows],
+    const { tracks } = this.recording;
+    const all = [...tracks.keys()].filter((track) => tracks[track].event === this.event);
+    this.timeline.setRows(rows.length === 1 ? rows : [{ ...EVERYTHING, tracks: all }, ...rows],
       this.about.events[this.event]?.unit === "ns");
     this.update();
   }

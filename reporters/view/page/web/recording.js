@@ -7,9 +7,9 @@ import { byId } from "./dom.js";
  * @typedef {{ run: number, host: string, tid: number, comm: string | null }} Task
  * @typedef {{ name: string, unit: string, traced: boolean, waits: boolean, runs: number[] }}
  *   FlameEvent
- * @typedef {{ event: number, task: Task, cpu: number, base: boolean }} Lane
+ * @typedef {{ event: number, task: Task, cpu: number, base: boolean }} Track
  * @typedef {{ first: number, last: number }} SliceRange both ends included
- * @typedef {{ key: string, label: string, options: string, has: (lane: Lane) => boolean }} Scope
+ * @typedef {{ key: string, label: string, options: string, has: (track: Track) => boolean }} Scope
  * @typedef {{ runs: number, files: string[], tasks: Task[] }} Side
  *
  * @typedef {object} Description
@@ -49,8 +49,8 @@ export class Recording {
     this.isDiff = sides.length > 1;
     /** @type {{ func: number, source: string, inlined: boolean }[]} */
     this.places = [];
-    /** @type {Lane[]} */
-    this.lanes = [];
+    /** @type {Track[]} */
+    this.tracks = [];
     /** @type {number[]} */
     this.roots = [];
     this.nodes = {
@@ -66,20 +66,20 @@ export class Recording {
       slice: new Uint32Array(cellCount), // the last one, of a cell of waits
       earlier: new Uint32Array(cellCount), // how many slices before that one its waits fill
       entering: new Uint32Array(cellCount), // waits that go on into each slice from the one before
-      lane: new Uint32Array(cellCount),
+      track: new Uint32Array(cellCount),
       node: new Uint32Array(cellCount),
       samples: new Float64Array(cellCount),
       period: new Float64Array(cellCount),
     };
-    /** @type {number[]} of each lane */
-    this.lanePeriods = [];
+    /** @type {number[]} of each track */
+    this.trackPeriods = [];
 
     const next = numberReader(byId("numbers").textContent ?? "");
     for (const side of sides) {
       this.readNodes(next, this.readPlaces(next, side));
-      const firstLane = this.readLanes(next, side);
-      this.readCells(next, firstLane);
-      this.readWaitCells(next, firstLane);
+      const firstTrack = this.readTracks(next, side);
+      this.readCells(next, firstTrack);
+      this.readWaitCells(next, firstTrack);
     }
   }
 
@@ -110,50 +110,50 @@ export class Recording {
     }
   }
 
-  /** @param {() => number} next @param {Side} side @returns the id of the side's first lane */
-  readLanes(next, side) {
-    const first = this.lanes.length;
+  /** @param {() => number} next @param {Side} side @returns the id of the side's first track */
+  readTracks(next, side) {
+    const first = this.tracks.length;
     const base = side !== this.about.sides[0];
     for (let left = next(); left > 0; left--) {
-      this.lanes.push({ event: next() - 1, task: side.tasks[next()], cpu: next() - 1, base });
-      this.lanePeriods.push(0);
+      this.tracks.push({ event: next() - 1, task: side.tasks[next()], cpu: next() - 1, base });
+      this.trackPeriods.push(0);
     }
     return first;
   }
 
-  /** @param {() => number} next @param {number} firstLane */
-  readCells(next, firstLane) {
-    const { cells, lanePeriods } = this;
+  /** @param {() => number} next @param {number} firstTrack */
+  readCells(next, firstTrack) {
+    const { cells, trackPeriods } = this;
     const root = this.roots[this.roots.length - 1];
-    const lastPeriod = new Float64Array(this.lanes.length);
+    const lastPeriod = new Float64Array(this.tracks.length);
     const first = cells.count;
     cells.count += next();
     for (let cell = first, slice = 0; cell < cells.count; cell++) {
       const step = next();
       cells.slice[cell] = slice += step % 2 ? -(step + 1) / 2 : step / 2;
-      const lane = (cells.lane[cell] = firstLane + next());
+      const track = (cells.track[cell] = firstTrack + next());
       cells.node[cell] = root + next();
       const tagged = next();
       const samples = (cells.samples[cell] = Math.floor(tagged / 2));
-      const period = (cells.period[cell] = tagged % 2 ? next() : samples * lastPeriod[lane]);
-      if (tagged % 2) lastPeriod[lane] = Math.floor(period / samples);
-      lanePeriods[lane] += period;
+      const period = (cells.period[cell] = tagged % 2 ? next() : samples * lastPeriod[track]);
+      if (tagged % 2) lastPeriod[track] = Math.floor(period / samples);
+      trackPeriods[track] += period;
     }
   }
 
-  /** @param {() => number} next @param {number} firstLane */
-  readWaitCells(next, firstLane) {
-    const { cells, lanePeriods } = this;
+  /** @param {() => number} next @param {number} firstTrack */
+  readWaitCells(next, firstTrack) {
+    const { cells, trackPeriods } = this;
     const root = this.roots[this.roots.length - 1];
     for (let left = next(); left > 0; left--) {
       const cell = cells.count++;
       cells.slice[cell] = next();
       cells.earlier[cell] = next();
-      const lane = (cells.lane[cell] = firstLane + next());
+      const track = (cells.track[cell] = firstTrack + next());
       cells.node[cell] = root + next();
       cells.samples[cell] = next();
       cells.entering[cell] = next();
-      lanePeriods[lane] += cells.period[cell] = next();
+      trackPeriods[track] += cells.period[cell] = next();
     }
   }
 
@@ -181,13 +181,13 @@ export class Costs {
     this.self = new Float64Array(nodes.count);
     this.selfSamples = new Float64Array(nodes.count);
 
-    const chosen = Uint8Array.from(recording.lanes, (lane) =>
-      Number(lane.event === event && scope.has(lane)));
+    const chosen = Uint8Array.from(recording.tracks, (track) =>
+      Number(track.event === event && scope.has(track)));
     const { first, last } = range ?? { first: 0, last: Infinity };
     for (let cell = 0; cell < cells.count; cell++) {
       const end = cells.slice[cell];
       const start = end - cells.earlier[cell];
-      if (!chosen[cells.lane[cell]] || end < first || start > last) continue;
+      if (!chosen[cells.track[cell]] || end < first || start > last) continue;
       const inside = Math.min(end, last) - Math.max(start, first) + 1;
       this.self[cells.node[cell]] += (cells.period[cell] / (end - start + 1)) * inside;
       this.selfSamples[cells.node[cell]] +=

@@ -4,27 +4,27 @@ import { quoteForShell } from "./text.js";
 
 /**
  * @typedef {import("./recording.js").Recording} Recording
- * @typedef {import("./recording.js").Lane} Lane
+ * @typedef {import("./recording.js").Track} Track
  * @typedef {import("./recording.js").Scope} Scope
- * @typedef {Scope & { period: number, lanes: number[] }} Group
+ * @typedef {Scope & { period: number, tracks: number[] }} Group
  * @typedef {{ key: string, label: string, options: string }} Identity
  */
 
 /** @type {Scope} */
 export const EVERYTHING = { key: "all", label: "All threads", options: "", has: () => true };
 
-/** @param {Lane} lane @returns {Identity | null} */
+/** @param {Track} track @returns {Identity | null} */
 function nameOf({ task: { comm } }) {
   if (comm === null) return null;
   return { key: `name ${comm}`, label: comm, options: `--comm ${quoteForShell(comm)}` };
 }
 
-/** @param {Lane} lane @returns {Identity | null} */
+/** @param {Track} track @returns {Identity | null} */
 function cpuOf({ cpu }) {
   return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options: `--cpu ${cpu}` };
 }
 
-/** @param {Lane} lane @param {boolean} severalRuns @returns {Identity | null} */
+/** @param {Track} track @param {boolean} severalRuns @returns {Identity | null} */
 function threadOf({ task: { run, host, tid, comm } }, severalRuns) {
   if (tid < 0) return null;
   return {
@@ -35,22 +35,22 @@ function threadOf({ task: { run, host, tid, comm } }, severalRuns) {
 }
 
 /**
- * The event's lanes, gathered by identity, the busiest first.
+ * The event's tracks, gathered by identity, the busiest first.
  * @param {Recording} recording @param {number} event
- * @param {(lane: Lane) => Identity | null} identify
+ * @param {(track: Track) => Identity | null} identify
  */
 function gather(recording, event, identify) {
   /** @type {Map<string, Group>} */
   const groups = new Map();
-  recording.lanes.forEach((lane, id) => {
-    const identity = lane.event === event && identify(lane);
+  recording.tracks.forEach((track, id) => {
+    const identity = track.event === event && identify(track);
     if (!identity) return;
     const { key } = identity;
-    const has = (/** @type {Lane} */ other) => identify(other)?.key === key;
-    const group = groups.get(key) ?? { ...identity, has, period: 0, lanes: [] };
+    const has = (/** @type {Track} */ other) => identify(other)?.key === key;
+    const group = groups.get(key) ?? { ...identity, has, period: 0, tracks: [] };
     group.label = identity.label; // a thread goes by its latest name
-    group.period += recording.lanePeriods[id];
-    group.lanes.push(id);
+    group.period += recording.trackPeriods[id];
+    group.tracks.push(id);
     groups.set(key, group);
   });
   return [...groups.values()].sort((left, right) => right.period - left.period);
@@ -63,11 +63,11 @@ function gather(recording, event, identify) {
 export function findScopes(recording, event) {
   const severalRuns = recording.about.sides[0].runs > 1;
   /** @type {(group: Group) => number} */
-  const cpu = (group) => recording.lanes[group.lanes[0]].cpu;
+  const cpu = (group) => recording.tracks[group.tracks[0]].cpu;
   return {
     names: gather(recording, event, nameOf),
-    threads: gather(recording, event, (lane) =>
-      recording.isDiff ? null : threadOf(lane, severalRuns)),
+    threads: gather(recording, event, (track) =>
+      recording.isDiff ? null : threadOf(track, severalRuns)),
     cpus: gather(recording, event, cpuOf).sort((left, right) => cpu(left) - cpu(right)),
   };
 }

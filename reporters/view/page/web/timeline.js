@@ -7,7 +7,7 @@ import { Viewport } from "./viewport.js";
 /**
  * @typedef {import("./recording.js").Recording} Recording
  * @typedef {import("./recording.js").SliceRange} SliceRange
- * @typedef {{ key: string, label: string, lanes: number[] }} Row
+ * @typedef {{ key: string, label: string, tracks: number[] }} Row
  */
 
 const ROW_HEIGHT = 22;
@@ -49,11 +49,11 @@ export class Timeline {
 
   /** The slices that cells cover, a period of time reaching back from its sample. */
   findSpan() {
-    const { cells, lanes, about } = this.recording;
-    const events = lanes.map((lane) => about.events[lane.event]);
+    const { cells, tracks, about } = this.recording;
+    const events = tracks.map((track) => about.events[track.event]);
     const span = { first: cells.slice[0] ?? 0, last: 0 };
     for (let cell = 0; cell < cells.count; cell++) {
-      const event = events[cells.lane[cell]];
+      const event = events[cells.track[cell]];
       let reach = cells.earlier[cell];
       if (event?.unit === "ns" && !event.waits) {
         reach = Math.floor(cells.period[cell] / about.sliceNs);
@@ -154,13 +154,13 @@ export class Timeline {
    * @param {Row} row @param {number} count
    */
   fillBins(row, count) {
-    const { cells, lanes, about } = this.recording;
-    const inRow = new Uint8Array(lanes.length);
-    for (const lane of row.lanes) inRow[lane] = Number(!lanes[lane].base);
+    const { cells, tracks, about } = this.recording;
+    const inRow = new Uint8Array(tracks.length);
+    for (const track of row.tracks) inRow[track] = Number(!tracks[track].base);
     const bins = new Float64Array(count);
     const binsPerSlice = count / this.sliceCount;
     for (let cell = 0; cell < cells.count; cell++) {
-      if (!inRow[cells.lane[cell]]) continue;
+      if (!inRow[cells.track[cell]]) continue;
       const period = cells.period[cell];
       const length = Math.max(1, this.periodIsTime ? period / about.sliceNs : 1) * binsPerSlice;
       const end = (cells.slice[cell] + 1 - this.span.first) * binsPerSlice;

@@ -1,0 +1,172 @@
+#include "reporters/model/timeline/timeline.h"
+
+static uint32_t intern_text(struct pk_timeline *timeline, const char *text)
+{
+    return pk_strings_intern_text(&timeline->tree.named_frames.texts, text);
+}
+
+static uint32_t intern_task(struct pk_timeline *timeline, const struct pk_timeline_thread *task)
+{
+    return pk_rows_intern(&timeline->tasks, task, sizeof *task);
+}
+
+static uint32_t intern_track(struct pk_timeline *timeline, struct pk_track track)
+{
+    return pk_rows_intern(&timeline->tracks, &track, sizeof track);
+}
+
+uint32_t pk_timeline_task_of_thread(struct pk_timeline *timeline, const struct pk_step *step,
+                                    uint32_t thread)
+{
+    pk_vec_extend(&timeline->task_of_thread, step->dictionary->thread_count);
+    uint32_t *known = &timeline->task_of_thread.items[thread];
+    if (!*known) {
+        const struct pk_thread *row = &step->dictionary->threads[thread];
+        struct pk_timeline_thread task = {
+            .run = (uint32_t)step->run_index,
+            .comm = intern_text(timeline, pk_string(step->dictionary, row->comm)),
+            .pid = row->pid,
+            .tid = row->tid};
+        *known = intern_task(timeline, &task) + 1;
+    }
+    return *known - 1;
+}
+
+/* A thread seldom changes its CPU or event, so its last track is worth a look. */
+static uint32_t track_of_sample(struct pk_timeline *timeline, const struct pk_step *step,
+                                size_t row)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    uint32_t event = PK_TIMELINE_SAMPLED_EVENTS + step->events[samples->event[row]];
+    uint32_t *last = &timeline->track_of_thread.items[samples->thread[row]];
+    if (!*last || pk_timeline_track(timeline, *last).event != event ||
+        pk_timeline_track(timeline, *last).cpu != samples->cpu[row]) {
+        uint32_t task = pk_timeline_task_of_thread(timeline, step, samples->thread[row]);
+        *last = intern_track(timeline, (struct pk_track){event, task, samples->cpu[row]});
+    }
+    return *last;
+}
+
+static void add_samples(struct pk_timeline *timeline, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
+    for (size_t i = 0; i < samples->count; i++) {
+        struct pk_timeline_sample sample = {
+            .time_ns = samples->time_ns[i],
+            .period = samples->period[i],
+            .track = track_of_sample(timeline, step, i),
+            .node = pk_call_tree_resolve(&timeline->tree, step->dictionary, timeline->root,
+                                         samples->stack[i]),
+            .thread = samples->thread[i],
+            .stack = samples->stack[i],
+            .flags = samples->flags[i],
+            .is_wait = pk_waits_has(step->waits, samples, i)};
+        timeline->options.handler(timeline->options.context, step, &sample);
+    }
+}
+
+static uint32_t call_node(struct pk_timeline *timeline, uint32_t caller, const char *name)
+{
+    struct pk_named_frame named_frame = {.kind = PK_OBJECT_KERNEL,
+                                         .symbol = intern_text(timeline, name)};
+    return pk_call_tree_child(&timeline->tree, caller,
+                              pk_named_frames_intern(&timeline->tree.named_frames, &named_frame));
+}
+
+static uint32_t node_of_path(struct pk_timeline *timeline, uint32_t path)
+{
+    /* A caller has the lower id, so adding paths in order finds every parent in place. */
+    while (timeline->node_of_path.count <= path) {
+        struct pk_call_path next =
+            pk_calls_path(timeline->calls, (uint32_t)timeline->node_of_path.count);
+        uint32_t node = call_node(timeline, timeline->node_of_path.items[next.caller],
+                                  pk_calls_function(timeline->calls, next.function));
+        pk_vec_push(&timeline->node_of_path, node);
+    }
+    return timeline->node_of_path.items[path];
+}
+
+static void add_call(void *context, const struct pk_call *call)
+{
+    struct pk_timeline *timeline = context;
+    bool timed = call->kind != PK_CALL_UNTIMED;
+    struct pk_timeline_thread task = {.run = (uint32_t)timeline->step->run_index,
+                                      .comm = intern_text(timeline, call->comm),
+                                      .pid = call->pid,
+                                      .tid = call->tid};
+    struct pk_track track = {.event = timed ? PK_TIMELINE_TIMED_CALLS : PK_TIMELINE_UNTIMED_CALLS,
+                             .task = intern_task(timeline, &task),
+                             .cpu = call->cpu};
+    struct pk_timeline_sample sample = {
+        .time_ns = call->start_ns == PK_NO_TIME ? PK_NO_TIME : call->start_ns + call->duration_ns,
+        .period = timed ? call->self_ns : 1,
+        .track = intern_track(timeline, track),
+        .node = node_of_path(timeline, call->path),
+        .call = call};
+    if (pk_timeline_sample_is_marked(&sample))
+        sample.node = call_node(timeline, sample.node, "[partial call]");
+    timeline->options.handler(timeline->options.context, timeline->step, &sample);
+}
+
+void pk_timeline_init(struct pk_timeline *timeline, const struct pk_timeline_options *options)
+{
+    *timeline = (struct pk_timeline){.options = *options,
+                                     .tree.named_frames.granularity = options->granularity};
+    timeline->root = pk_call_tree_child(&timeline->tree, 0, 1);
+    pk_vec_push(&timeline->node_of_path, timeline->root);
+    if (options->calls)
+        timeline->calls = pk_calls_create(add_call, timeline);
+}
+
+void pk_timeline_deinit(struct pk_timeline *timeline)
+{
+    pk_calls_destroy(timeline->calls);
+    pk_call_tree_deinit(&timeline->tree);
+    pk_rows_deinit(&timeline->tasks);
+    pk_rows_deinit(&timeline->tracks);
+    pk_vec_free(&timeline->node_of_path);
+    pk_vec_free(&timeline->task_of_thread);
+    pk_vec_free(&timeline->track_of_thread);
+}
+
+uint32_t pk_timeline_wants(uint32_t granularity, bool calls)
+{
+    return PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_STACK |
+           PK_WANT_SETTLED | pk_granularity_wants(granularity) | (calls ? PK_CALLS_WANTS : 0);
+}
+
+void pk_timeline_step(struct pk_timeline *timeline, const struct pk_step *step)
+{
+    timeline->step = step;
+    if (step->kind == PK_STEP_BATCH)
+        add_samples(timeline, step);
+    if (timeline->calls)
+        pk_calls_step(timeline->calls, step);
+    if (step->kind == PK_STEP_SEGMENT_END) {
+        pk_call_tree_end_segment(&timeline->tree);
+        timeline->task_of_thread.count = timeline->track_of_thread.count = 0;
+    }
+    timeline->step = NULL;
+}
+
+struct pk_error *pk_timeline_read(struct pk_timeline *timeline, struct pk_scan *scan)
+{
+    struct pk_step step;
+    do {
+        PK_TRY(pk_scan_next(scan, &step));
+        pk_timeline_step(timeline, &step);
+    } while (step.kind != PK_STEP_END);
+    return NULL;
+}
+
+const struct pk_event *pk_timeline_event(const struct pk_summary *summary, uint32_t event)
+{
+    static const struct pk_event traced[] = {
+        [PK_TIMELINE_TIMED_CALLS] = {.name = "function_graph", .unit = "ns"},
+        [PK_TIMELINE_UNTIMED_CALLS] = {.name = "function", .unit = "calls"},
+    };
+    return event < PK_TIMELINE_SAMPLED_EVENTS
+               ? &traced[event]
+               : &summary->events.items[event - PK_TIMELINE_SAMPLED_EVENTS].event;
+}
