@@ -324,6 +324,8 @@ enum pk_record_flag {
     PK_SAMPLE_COMPANION = 1U << 9,  /* a further counter, read with the sample before it */
     PK_SAMPLE_CONTINUED = 1U << 10, /* a further piece of its thread's wait */
     PK_SAMPLE_UNSAMPLED = 1U << 11, /* CPU time that no sample stands for; its stack is a marker */
+    PK_RECORD_EXCLUDED = 1U << 12, /* filtered out, and kept only so that traced calls still pair */
+    PK_TRACE_HIDDEN = 1U << 13,    /* likewise, and its call's own time is its caller's */
 
     PK_SAMPLE_RUNNABLE = PK_SIDEBAND_PREEMPT, /* a wait for nothing but a CPU */
 };
@@ -581,6 +583,7 @@ void pk_writer_alias(struct pk_writer *writer, const struct pk_alias *alias);
 #define PK_MARKER_TRUNCATED "[truncated]"
 #define PK_MARKER_NO_STACK "[no stack]"
 #define PK_MARKER_UNSAMPLED "[unsampled]"
+#define PK_MARKER_HIDDEN "[hidden]"
 uint32_t pk_writer_marker(struct pk_writer *writer, const char *name);
 
 /* Describes the first frame that has no detail yet: the one with id `detail_count`. */

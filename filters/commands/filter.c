@@ -49,7 +49,8 @@ static void describe(struct filter *filter, const struct pk_run *input)
     for (const struct pk_fact *fact = input->facts; fact && fact < input->facts + input->fact_count;
          fact++) {
         /* The command line may name the processes that are being left out. */
-        bool leaks = filter->copier && strcmp(fact->key, PK_FACT_COMMAND) == 0;
+        bool leaks = pk_selection_is_private(filter->selector.selection) &&
+                     strcmp(fact->key, PK_FACT_COMMAND) == 0;
         bool is_restated =
             strcmp(fact->key, PK_FACT_REMOVED) == 0 || strcmp(fact->key, PK_FACT_WINDOWS) == 0;
         if (!leaks && !is_restated)
@@ -136,7 +137,8 @@ static struct pk_error *pass_records(struct filter *filter, const struct pk_item
 
 static bool thread_is_selected(const struct filter *filter, const struct pk_sideband *record)
 {
-    return filter->selector.matcher.threads.items[record->thread] == PK_MATCH_THREAD;
+    return !pk_selection_is_private(filter->selector.selection) ||
+           filter->selector.matcher.threads.items[record->thread] == PK_MATCH_THREAD;
 }
 
 static struct pk_error *tend_hold(struct filter *filter, const struct pk_dictionary *dictionary,
@@ -163,6 +165,7 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
 {
     struct pk_batch *batch;
     PK_TRY(pk_reader_batch(reader_of(filter), columns_for(coverage), &batch));
+    pk_focus_apply(&filter->selector.focus, batch);
     pk_selector_mark(&filter->selector, item, coverage, batch);
     PK_TRY(tend_hold(filter, item->dictionary, batch));
     keep_marked(filter, batch);
@@ -232,7 +235,7 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
                            const struct pk_selection *selection, int fd)
 {
     PK_CLEANUP(filter_deinit) struct filter filter = {0};
-    bool rebuilds = pk_selection_is_private(selection);
+    bool rebuilds = pk_selection_is_private(selection) || selection->hide.count;
     struct pk_input_options options = *input;
     options.keeps_chunks = true;
     PK_TRY(pk_selector_open(&filter.selector, selection, &options, rebuilds ? PK_COPIER_WANTS : 0,

@@ -25,11 +25,17 @@ static bool selects_code(const struct pk_selector *selector)
     return selector->selection->dsos.count || selector->selection->symbols.count;
 }
 
+/* Whether only what has a stack can be selected. */
+static bool needs_stack(const struct pk_selector *selector)
+{
+    return selects_code(selector) || selector->selection->focus.count;
+}
+
 /* Whether a process is known to be selected only once one of its records is. */
 static bool needs_survivors(const struct pk_selector *selector)
 {
     return selector->selection->tids.count || selector->selection->comms.count ||
-           selects_code(selector);
+           needs_stack(selector);
 }
 
 static unsigned thread_match(const struct pk_selector *selector, uint32_t thread)
@@ -103,8 +109,11 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
         narrow(keep, samples->event, count, matcher->events, true);
     if (selection->pids.count || selection->tids.count)
         narrow(keep, samples->thread, count, matcher->threads, PK_MATCH_PID | PK_MATCH_TID);
-    if (selection->comms.count || selects_code(selector))
+    bool by_stack = selection->focus.count || selection->ignore.count;
+    if (selection->comms.count || selects_code(selector) || by_stack)
         pk_vec_append(&selector->before_names, keep, count);
+    for (size_t i = 0; by_stack && i < count; i++)
+        keep[i] &= !(samples->flags[i] & PK_RECORD_EXCLUDED);
     if (selection->comms.count)
         narrow(keep, samples->thread, count, matcher->threads, PK_MATCH_COMM);
     if (selects_code(selector)) {
@@ -129,6 +138,8 @@ static bool keeps_trace(struct pk_selector *selector, const struct pk_dictionary
         thread_match(selector, trace->thread) == PK_MATCH_THREAD && !selects_code(selector) &&
         (trace->event == PK_NO_EVENT ? !selector->selection->events.count
                                      : events->items[trace->event]);
+    if (pk_trace_is_set_aside(trace))
+        return keep && pk_focus_may_pair(&selector->focus);
     if (keep && needs_survivors(selector))
         survive(selector, dictionary, trace->thread);
     selector->matched |= keep;
@@ -165,7 +176,7 @@ static enum fate fate_of(const struct pk_selector *selector, const struct pk_dic
 {
     unsigned match = thread_match(selector, record->thread);
     if (record->type == PK_SIDEBAND_SWITCH)
-        return match == PK_MATCH_THREAD && !selects_code(selector) &&
+        return match == PK_MATCH_THREAD && !needs_stack(selector) &&
                        on_cpu(selector, record->cpu) &&
                        overlaps_times(selector, record->time_ns, record->time_ns)
                    ? KEEP
@@ -180,7 +191,7 @@ static enum fate fate_of(const struct pk_selector *selector, const struct pk_dic
         !pk_matcher_accepts_path(&selector->matcher, pk_string(dictionary, record->path)))
         return DROP;
     if (match == PK_MATCH_THREAD)
-        return selects_code(selector) ? IF_PROCESS_SURVIVES : KEEP;
+        return needs_stack(selector) ? IF_PROCESS_SURVIVES : KEEP;
     return maps && match & PK_MATCH_PID ? IF_PROCESS_SURVIVES : DROP;
 }
 

@@ -1,5 +1,6 @@
 #include "filters/select/selection.h"
 
+#include "filters/select/patterns.h"
 #include "filters/select/time_ranges.h"
 #include "format/command/output.h"
 
@@ -44,9 +45,10 @@ const struct pk_option pk_selection_option_table[] = {
 
 void pk_selection_deinit(struct pk_selection *selection)
 {
-    void *vectors[] = {&selection->cpus, &selection->pids,    &selection->tids,
-                       &selection->runs, &selection->comms,   &selection->events,
-                       &selection->dsos, &selection->symbols, &selection->hosts};
+    void *vectors[] = {&selection->cpus,  &selection->pids,    &selection->tids,
+                       &selection->runs,  &selection->comms,   &selection->events,
+                       &selection->dsos,  &selection->symbols, &selection->hosts,
+                       &selection->focus, &selection->ignore,  &selection->hide};
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
 }
@@ -54,13 +56,20 @@ void pk_selection_deinit(struct pk_selection *selection)
 bool pk_selection_is_private(const struct pk_selection *selection)
 {
     return selection->pids.count || selection->tids.count || selection->comms.count ||
-           selection->dsos.count || selection->symbols.count;
+           selection->dsos.count || selection->symbols.count || selection->focus.count ||
+           selection->ignore.count;
+}
+
+bool pk_selection_has_patterns(const struct pk_selection *selection)
+{
+    return selection->focus.count || selection->ignore.count || selection->hide.count;
 }
 
 bool pk_selection_is_empty(const struct pk_selection *selection)
 {
     return !pk_selection_is_private(selection) && !selection->cpus.count && !selection->time &&
-           !selection->events.count && !selection->hosts.count && !selection->runs.count;
+           !selection->events.count && !selection->hosts.count && !selection->runs.count &&
+           !selection->hide.count;
 }
 
 /* Up to the first comma outside brackets: a C++ name may hold commas. */
@@ -146,6 +155,15 @@ static void describe_names(struct description *description, const char *option,
     end_option(description);
 }
 
+static void describe_patterns(struct description *description, const char *option,
+                              const pk_text_vec *patterns)
+{
+    pk_vec_each(pattern, patterns)
+        pk_output_printf(&description->text, "%s%s", pattern == patterns->items ? option : "|",
+                         *pattern);
+    end_option(description);
+}
+
 void pk_selection_describe(const struct pk_selection *selection, const char *time,
                            struct pk_arena *arena, pk_text_vec *filters)
 {
@@ -166,6 +184,9 @@ void pk_selection_describe(const struct pk_selection *selection, const char *tim
     describe_names(&description, "--event ", &selection->events);
     describe_names(&description, "--dso ", &selection->dsos);
     describe_names(&description, "--symbol ", &selection->symbols);
+    describe_patterns(&description, "--focus ", &selection->focus);
+    describe_patterns(&description, "--ignore ", &selection->ignore);
+    describe_patterns(&description, "--hide ", &selection->hide);
     describe_names(&description, "--host ", &selection->hosts);
     describe_ids(&description, "--run ", &selection->runs);
     pk_output_deinit(&description.text);

@@ -8,6 +8,7 @@ struct pk_selection {
     pk_range_vec cpus;
     pk_u32_vec pids, tids, runs;
     pk_text_vec comms, events, dsos, symbols, hosts; /* each item is a list with commas */
+    pk_text_vec focus, ignore, hide;                 /* regular expressions */
     const char *time;                                /* one specification for each input, by ':' */
 };
 
@@ -19,6 +20,9 @@ bool pk_selection_is_empty(const struct pk_selection *selection);
 
 /* Whether it picks processes, threads or names, and so must not leak the others. */
 bool pk_selection_is_private(const struct pk_selection *selection);
+
+/* Whether it has --focus, --ignore or --hide. */
+bool pk_selection_has_patterns(const struct pk_selection *selection);
 
 /* Whether `accepts(name, wanted)` holds for an entry of the lists, or they are empty. */
 bool pk_lists_accept(const pk_text_vec *lists, const char *name,

@@ -67,6 +67,9 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
         want |= PK_WANT_NAMES;
     if (selection->symbols.count)
         want |= PK_WANT_LINES | PK_WANT_SETTLED;
+    if (pk_selection_has_patterns(selection))
+        want |= PK_FOCUS_DICTIONARY;
+    PK_TRY(pk_focus_init(&selector->focus, selection));
     struct pk_input_options options = *input;
     bool needs_span = pk_time_needs_span(&selector->time_ranges);
     options.rewindable |= needs_span;
@@ -80,6 +83,7 @@ void pk_selector_deinit(struct pk_selector *selector)
 {
     pk_input_close(selector->input);
     pk_matcher_deinit(&selector->matcher);
+    pk_focus_deinit(&selector->focus);
     pk_arena_deinit(&selector->arena);
     pk_map_deinit(&selector->survivors);
     pk_strings_deinit(&selector->names_seen);
@@ -177,6 +181,7 @@ struct pk_error *pk_selector_next(struct pk_selector *selector, struct pk_item *
 {
     do {
         PK_TRY(pk_input_next(selector->input, item));
+        pk_focus_follow(&selector->focus, item);
         PK_TRY(follow(selector, item));
     } while (!selector->run_is_selected && item->kind != PK_ITEM_STREAM_END);
     return NULL;
@@ -220,9 +225,13 @@ enum pk_coverage pk_selector_coverage(const struct pk_selector *selector,
                                       const struct pk_extent *extent)
 {
     const struct pk_selection *selection = selector->selection;
+    /* Whether a call is in focus may depend on any record before it. */
+    if (selector->focus.flags_calls && extent->counts[PK_RECORD_TRACE])
+        return PK_COVERS_SOME;
     enum pk_coverage by_cpu = cpu_coverage(selector, extent);
     enum pk_coverage by_time = time_coverage(selector, extent);
-    bool by_content = pk_selection_is_private(selection) || selection->events.count;
+    bool by_content =
+        pk_selection_is_private(selection) || selection->hide.count || selection->events.count;
     return PK_MIN(PK_MIN(by_cpu, by_time), by_content ? PK_COVERS_SOME : PK_COVERS_ALL);
 }
 
@@ -233,6 +242,7 @@ uint32_t pk_selector_wants(const struct pk_selector *selector)
            (selector->time_ranges.count ? PK_WANT_TIME | PK_WANT_COST : 0U) |
            (pk_selection_is_private(selection) ? PK_WANT_THREAD : 0U) |
            (selection->events.count ? PK_WANT_COST : 0U) |
+           (selector->focus.flags_calls ? PK_FOCUS_COLUMNS : 0U) |
            (selection->dsos.count || selection->symbols.count ? PK_WANT_STACK : 0U);
 }
 

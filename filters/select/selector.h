@@ -1,6 +1,7 @@
 /* A selection at work on one input: which runs, chunks and records it keeps. */
 #pragma once
 
+#include "filters/select/focus.h"
 #include "filters/select/gaps.h"
 #include "filters/select/matcher.h"
 #include "filters/select/time_ranges.h"
@@ -19,6 +20,7 @@ struct pk_selector {
     const struct pk_selection *selection;
     struct pk_input *input;
     struct pk_matcher matcher;
+    struct pk_focus focus; /* give it each batch before pk_selector_mark() */
     struct pk_arena arena;
     pk_text_vec filters; /* the options in force, as text */
 

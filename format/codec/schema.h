@@ -1,6 +1,8 @@
 /* The tables and columns of the format, and where each lives in memory. */
 #pragma once
 
+#include <string.h>
+
 #include "format/support/memory.h"
 
 /* The numbers are the format's. Each table refers only to itself and to those before it. */
@@ -116,6 +118,22 @@ static inline size_t *pk_batch_count(struct pk_batch *batch, enum pk_table_id ta
 /* Points the dictionary at a table's rows. No rows read as the lone row 0. */
 void pk_dictionary_set(struct pk_dictionary *dictionary, enum pk_table_id table, const void *rows,
                        size_t count);
+
+/* Replaces each id of the dictionary that a row holds with what `map` gives for it. */
+static inline void pk_row_map_ids(enum pk_table_id table, void *row,
+                                  uint32_t (*map)(void *context, enum pk_table_id, uint32_t id),
+                                  void *context)
+{
+    for (size_t i = 0; i < pk_tables[table].column_count; i++) {
+        const struct pk_schema_column *column = &pk_tables[table].columns[i];
+        if (column->refers < PK_FIRST_DEFINITION)
+            continue;
+        uint32_t id;
+        memcpy(&id, (char *)row + column->offset, sizeof id);
+        id = map(context, column->refers, id);
+        memcpy((char *)row + column->offset, &id, sizeof id);
+    }
+}
 
 static inline bool pk_is_alias_kind(uint64_t attachment_kind)
 {

@@ -74,18 +74,15 @@ static inline uint32_t copy_id(struct pk_copier *copier, enum pk_table_id table,
     return copy || !id ? copy : copy_new(copier, table, id);
 }
 
+static uint32_t map_id(void *copier, enum pk_table_id table, uint32_t id)
+{
+    return copy_id(copier, table, id);
+}
+
 /* Replaces the ids in a row with the writer's. */
 static void translate(struct pk_copier *copier, enum pk_table_id table, void *row)
 {
-    for (size_t i = 0; i < pk_tables[table].column_count; i++) {
-        const struct pk_schema_column *column = &pk_tables[table].columns[i];
-        if (column->refers < PK_FIRST_DEFINITION)
-            continue;
-        uint32_t id;
-        memcpy(&id, (char *)row + column->offset, sizeof id);
-        id = copy_id(copier, column->refers, id);
-        memcpy((char *)row + column->offset, &id, sizeof id);
-    }
+    pk_row_map_ids(table, row, map_id, copier);
 }
 
 static uint32_t copy_row(struct pk_copier *copier, enum pk_table_id table, uint32_t id)

@@ -25,6 +25,11 @@ static struct pk_open_call *top(const struct pk_call_stack *stack)
     return &stack->frames.items[stack->frames.count - 1];
 }
 
+static bool is_selected(const struct pk_open_call *call)
+{
+    return !(call->flags & PK_RECORD_EXCLUDED) || call->has_selected;
+}
+
 static void credit_callers(struct pk_call_stack *stack, const struct pk_open_call *callee,
                            const struct pk_call *call)
 {
@@ -32,6 +37,11 @@ static void credit_callers(struct pk_call_stack *stack, const struct pk_open_cal
     uint64_t spent_ns =
         call->kind == PK_CALL_WHOLE ? call->duration_ns : callee->callees_ns + call->self_ns;
     caller->callees_ns += spent_ns;
+    uint64_t selected_ns = callee->flags & PK_RECORD_EXCLUDED ? callee->selected_ns
+                                                              : less(spent_ns, callee->excluded_ns);
+    caller->selected_ns += selected_ns;
+    caller->excluded_ns += less(spent_ns, selected_ns);
+    caller->has_selected |= is_selected(callee);
     /* An interrupt that comes as a function is entered shows at its callees' depth, before it. */
     if (stack->frames.count > 1 && callee->depth > caller->depth + 1)
         caller->early_ns += spent_ns;
@@ -39,7 +49,34 @@ static void credit_callers(struct pk_call_stack *stack, const struct pk_open_cal
         caller->late_ns += spent_ns;
     while (caller > stack->frames.items && caller->function != callee->function)
         caller--;
-    caller->recursive_ns += call->kind == PK_CALL_WHOLE ? call->duration_ns : callee->recursive_ns;
+    caller->recursive_ns += call->kind == PK_CALL_WHOLE ? call->selected_ns : callee->recursive_ns;
+}
+
+/* Gives a hidden call's own time to its caller. Without one it is a call of [hidden]: true. */
+static bool hide(struct pk_call_stack *stack, struct pk_call *call)
+{
+    for (struct pk_open_call *open = top(stack); call->path && open > stack->frames.items; open--) {
+        if (open->path == call->path && !(open->flags & PK_TRACE_HIDDEN)) {
+            open->hidden_ns += call->self_ns;
+            open->has_selected = true;
+            return false;
+        }
+    }
+    call->function = pk_strings_intern_text(&stack->sink->functions, PK_MARKER_HIDDEN);
+    struct pk_call_path path = {.function = call->function};
+    call->path = pk_rows_intern(&stack->sink->paths, &path, sizeof path);
+    call->selected_ns = call->outer_ns = call->self_ns;
+    return true;
+}
+
+/* An excluded call has no time of its own, and is there only as the caller of selected ones. */
+static void deliver(struct pk_call_stack *stack, const struct pk_open_call *frame,
+                    struct pk_call *call)
+{
+    bool excluded = frame->flags & PK_RECORD_EXCLUDED;
+    call->self_ns = (excluded ? 0 : call->self_ns) + frame->hidden_ns;
+    if (frame->flags & PK_TRACE_HIDDEN ? !excluded && hide(stack, call) : is_selected(frame))
+        stack->sink->handler(stack->sink->context, call);
 }
 
 /* Without `has_self`, the time that its callees leave stays its caller's. */
@@ -47,6 +84,8 @@ static void pop(struct pk_call_stack *stack, enum pk_call_kind kind, uint64_t du
                 bool has_self)
 {
     struct pk_open_call frame = stack->frames.items[--stack->frames.count];
+    uint64_t selected_ns = frame.flags & PK_RECORD_EXCLUDED ? PK_MIN(frame.selected_ns, duration_ns)
+                                                            : less(duration_ns, frame.excluded_ns);
     struct pk_call call = {.kind = kind,
                            .function = frame.function,
                            .path = frame.path,
@@ -56,10 +95,11 @@ static void pop(struct pk_call_stack *stack, enum pk_call_kind kind, uint64_t du
                            .comm = stack->comm,
                            .start_ns = frame.start_ns,
                            .duration_ns = duration_ns,
+                           .selected_ns = selected_ns,
                            .self_ns = has_self ? less(duration_ns, frame.callees_ns) : 0,
-                           .outer_ns = less(duration_ns, frame.recursive_ns)};
+                           .outer_ns = less(selected_ns, frame.recursive_ns)};
     credit_callers(stack, &frame, &call);
-    stack->sink->handler(stack->sink->context, &call);
+    deliver(stack, &frame, &call);
 }
 
 static void finish(struct pk_call_stack *stack, uint64_t duration_ns)
@@ -120,7 +160,9 @@ static void push(struct pk_call_stack *stack, struct pk_open_call frame)
         caller->early_ns = 0;
     }
     struct pk_call_path path = {.function = frame.function, .caller = caller->path};
-    frame.path = pk_rows_intern(&stack->sink->paths, &path, sizeof path);
+    frame.path = frame.flags & PK_TRACE_HIDDEN
+                     ? caller->path
+                     : pk_rows_intern(&stack->sink->paths, &path, sizeof path);
     pk_vec_push(&stack->frames, frame);
 }
 
@@ -204,7 +246,8 @@ void pk_call_stack_add(struct pk_call_stack *stack, const struct pk_trace *trace
                                  .depth = event->kind == PK_FUNCTION_HIT ? PK_MAX_CALL_DEPTH + 1
                                                                          : event->depth,
                                  .cpu = trace->cpu,
-                                 .start_ns = trace->time_ns};
+                                 .start_ns = trace->time_ns,
+                                 .flags = trace->flags & (PK_RECORD_EXCLUDED | PK_TRACE_HIDDEN)};
     if (event->kind == PK_FUNCTION_EXIT)
         leave(stack, frame, event->duration_ns);
     else

@@ -24,6 +24,13 @@ struct pk_open_call {
     uint64_t early_ns;     /* the part of callees_ns spent under a callee that has yet to appear */
     uint64_t late_ns;      /* the part spent in interrupts that came as it returned */
     uint64_t recursive_ns; /* in whole calls of the same function */
+
+    /* Under --focus, --ignore and --hide. */
+    uint32_t flags;       /* PK_RECORD_EXCLUDED and PK_TRACE_HIDDEN */
+    bool has_selected;    /* some call below it is not excluded */
+    uint64_t selected_ns; /* the part of its callees' time that is not excluded */
+    uint64_t excluded_ns; /* and the rest */
+    uint64_t hidden_ns;   /* the own time of the hidden calls that count as this one */
 };
 
 struct pk_call_stack {

@@ -1,10 +1,6 @@
 #include "reporters/model/calls/calls.h"
 
-#include <inttypes.h>
-
-#include "format/support/intern.h"
-#include "format/support/map.h"
-#include "readers/ftrace/text/text_line.h"
+#include "filters/spans/traced_calls.h"
 #include "reporters/model/calls/call_stack.h"
 
 struct task {
@@ -23,9 +19,8 @@ struct pk_calls {
     pk_text_vec comm_of_thread;
 
     /* Of the run. */
+    struct pk_traced_tasks task_numbers;
     PK_VEC(struct task *) tasks;
-    struct pk_map task_of_key;
-    struct pk_map task_on_cpu;      /* for text that has no task column */
     struct pk_map last_loss_on_cpu; /* counted from 1; under PK_NO_CPU for all of them */
     uint64_t loss_count;
 
@@ -52,8 +47,7 @@ static void forget_run(struct pk_calls *calls)
         free(*task);
     }
     pk_vec_free(&calls->tasks);
-    pk_map_deinit(&calls->task_of_key);
-    pk_map_deinit(&calls->task_on_cpu);
+    pk_traced_tasks_deinit(&calls->task_numbers);
     pk_map_deinit(&calls->last_loss_on_cpu);
     calls->loss_count = 0;
 }
@@ -91,62 +85,33 @@ struct pk_call_path pk_calls_path(const struct pk_calls *calls, uint32_t path)
 
 /* ---- Threads ---- */
 
-/* Every CPU has an idle thread with tid 0, and perhaps one that the trace does not name. */
-static uint64_t task_key(int32_t tid, uint32_t cpu)
-{
-    return pk_pair(tid > 0 ? 0 : cpu, (uint32_t)tid);
-}
-
-static struct task *task_of(struct pk_calls *calls, int32_t tid, uint32_t cpu)
-{
-    struct task *task = pk_map_get_pointer(&calls->task_of_key, task_key(tid, cpu));
-    if (!task) {
-        task = PK_NEW(struct task);
-        *task = (struct task){
-            .stack = {.sink = &calls->sink, .pid = PK_NO_PID, .tid = tid, .comm = ""}};
-        pk_vec_push(&calls->tasks, task);
-        pk_map_put_pointer(&calls->task_of_key, task_key(tid, cpu), task);
-    }
-    return task;
-}
-
 static const char *lasting_comm(struct pk_calls *calls, struct pk_bytes comm)
 {
     return pk_strings_get(&calls->comms, pk_strings_intern(&calls->comms, comm.data, comm.size))
         .data;
 }
 
-/* Without a task column, only the ornament at each switch says who runs, and who ran until then. */
-static struct task *task_by_switches(struct pk_calls *calls, const struct pk_trace *trace)
-{
-    struct task *task = pk_map_get_pointer(&calls->task_on_cpu, trace->cpu);
-    if (!task)
-        task = task_of(calls, PK_NO_PID, trace->cpu);
-    struct pk_text_line line;
-    if (!pk_text_record_switch(trace->payload, &line))
-        return task;
-    uint64_t previous = task_key(line.previous_tid, trace->cpu);
-    if (task->stack.tid == PK_NO_PID && !pk_map_get(&calls->task_of_key, previous)) {
-        task->stack.tid = line.previous_tid;
-        pk_map_put_pointer(&calls->task_of_key, previous, task);
-    }
-    task = task_of(calls, line.tid, trace->cpu);
-    task->stack.comm = lasting_comm(calls, line.comm);
-    pk_map_put_pointer(&calls->task_on_cpu, trace->cpu, task);
-    return task;
-}
-
 static struct task *task_of_record(struct pk_calls *calls, const struct pk_dictionary *dictionary,
                                    const struct pk_trace *trace)
 {
+    struct pk_bytes switched_to = {0};
+    size_t number = pk_traced_task_of(&calls->task_numbers, dictionary, trace, &switched_to);
+    while (calls->tasks.count < calls->task_numbers.tids.count) {
+        struct task *added = PK_NEW(struct task);
+        added->stack = (struct pk_call_stack){.sink = &calls->sink, .pid = PK_NO_PID, .comm = ""};
+        pk_vec_push(&calls->tasks, added);
+    }
+    struct task *task = calls->tasks.items[number];
+    task->stack.tid = calls->task_numbers.tids.items[number];
     const struct pk_thread *thread = &dictionary->threads[trace->thread];
+    if (switched_to.data)
+        task->stack.comm = lasting_comm(calls, switched_to);
     if (thread->tid == PK_NO_PID && !(trace->flags & PK_TRACE_RAW))
-        return task_by_switches(calls, trace);
+        return task;
     pk_vec_extend(&calls->comm_of_thread, (size_t)trace->thread + 1);
     const char **comm = &calls->comm_of_thread.items[trace->thread];
     if (!*comm)
         *comm = lasting_comm(calls, dictionary->strings[thread->comm]);
-    struct task *task = task_of(calls, thread->tid, trace->cpu);
     task->stack.pid = thread->pid;
     task->stack.comm = *comm;
     return task;
@@ -181,11 +146,12 @@ static void end_window(struct pk_calls *calls)
 {
     pk_vec_each(item, &calls->tasks) {
         struct task *task = *item;
+        task->stack.tid = calls->task_numbers.tids.items[item - calls->tasks.items];
         bool lasts = !calls->sink.has_gaps && task->losses_seen == calls->loss_count &&
                      !is_exiting(calls, task);
         pk_call_stack_abandon(&task->stack, lasts ? calls->last_ns : task->stack.last_ns);
     }
-    pk_map_clear(&calls->task_on_cpu);
+    pk_map_clear(&calls->task_numbers.on_cpu);
     calls->in_window = false;
 }
 
@@ -202,23 +168,6 @@ static void follow_window(struct pk_calls *calls, const struct pk_gaps *gaps, ui
 }
 
 /* ---- Records ---- */
-
-static uint32_t function_of(struct pk_calls *calls, const struct pk_trace *trace,
-                            const struct pk_function_event *event)
-{
-    if (!(trace->flags & PK_TRACE_RAW))
-        return event->name.size
-                   ? pk_strings_intern(&calls->sink.functions, event->name.data, event->name.size)
-                   : 0;
-    uint32_t function = (uint32_t)pk_map_get(&calls->function_of_address, event->address);
-    if (!function) {
-        PK_AUTO_FREE char *address = pk_format("0x%" PRIx64, event->address);
-        const char *name = pk_trace_symbol(calls->decoder, event->address);
-        function = pk_strings_intern_text(&calls->sink.functions, name && *name ? name : address);
-        pk_map_put(&calls->function_of_address, event->address, function);
-    }
-    return function;
-}
 
 static void add_record(struct pk_calls *calls, const struct pk_step *step,
                        const struct pk_trace *trace)
@@ -237,7 +186,9 @@ static void add_record(struct pk_calls *calls, const struct pk_step *step,
         bool saw_all = !calls->sink.has_gaps && !calls->loss_count;
         pk_call_stack_begin(&task->stack, saw_all ? calls->first_ns : trace->time_ns);
     }
-    pk_call_stack_add(&task->stack, trace, &event, function_of(calls, trace, &event));
+    uint32_t function = pk_traced_function_of(&calls->sink.functions, &calls->function_of_address,
+                                              calls->decoder, trace, &event);
+    pk_call_stack_add(&task->stack, trace, &event, function);
     calls->last_ns = PK_MAX(calls->last_ns, task->stack.last_ns);
     task->losses_seen = calls->loss_count;
     task->last_cpu = trace->cpu;

@@ -23,8 +23,9 @@ struct pk_call {
     const char *comm;     /* "" likewise; lasts as long as the pk_calls */
     uint64_t start_ns;    /* or PK_NO_TIME */
     uint64_t duration_ns; /* of a partial call, the part that the trace shows */
+    uint64_t selected_ns; /* the same, less what --focus and --ignore leave out of it */
     uint64_t self_ns; /* less its callees and the interrupts traced in it; no two calls share any */
-    uint64_t outer_ns; /* less the whole calls of the same function in it */
+    uint64_t outer_ns; /* selected, less the whole calls of the same function in it */
 };
 
 struct pk_call_path {

@@ -19,8 +19,8 @@ static void count_call(void *context, const struct pk_call *call)
     cost->timed_calls++;
     cost->total_ns += call->outer_ns;
     cost->self_ns += call->self_ns;
-    cost->summed_ns += call->duration_ns;
-    cost->max_ns = PK_MAX(cost->max_ns, call->duration_ns);
+    cost->summed_ns += call->selected_ns;
+    cost->max_ns = PK_MAX(cost->max_ns, call->selected_ns);
 }
 
 void pk_function_profile_step(struct pk_function_profile *profile, const struct pk_step *step)

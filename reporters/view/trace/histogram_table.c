@@ -66,12 +66,12 @@ static void count_call(void *context, const struct pk_call *call)
         histogram->untimed++;
         return;
     }
-    uint64_t height = ++histogram->buckets[bucket_of(call->duration_ns)];
+    uint64_t height = ++histogram->buckets[bucket_of(call->selected_ns)];
     histogram->tallest = PK_MAX(histogram->tallest, height);
     histogram->count++;
-    histogram->summed_ns += call->duration_ns;
-    histogram->least_ns = PK_MIN(histogram->least_ns, call->duration_ns);
-    histogram->most_ns = PK_MAX(histogram->most_ns, call->duration_ns);
+    histogram->summed_ns += call->selected_ns;
+    histogram->least_ns = PK_MIN(histogram->least_ns, call->selected_ns);
+    histogram->most_ns = PK_MAX(histogram->most_ns, call->selected_ns);
 }
 
 static const char *as_time(struct pk_table *table, uint64_t ns)
