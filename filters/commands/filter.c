@@ -135,12 +135,6 @@ static struct pk_error *pass_records(struct filter *filter, const struct pk_item
     return write_batch(filter, batch);
 }
 
-static bool thread_is_selected(const struct filter *filter, const struct pk_sideband *record)
-{
-    return !pk_selection_is_private(filter->selector.selection) ||
-           filter->selector.matcher.threads.items[record->thread] == PK_MATCH_THREAD;
-}
-
 static struct pk_error *tend_hold(struct filter *filter, const struct pk_dictionary *dictionary,
                                   const struct pk_batch *batch)
 {
@@ -151,7 +145,8 @@ static struct pk_error *tend_hold(struct filter *filter, const struct pk_diction
         const struct pk_sideband *record = &batch->sideband[row];
         const struct pk_thread *thread = &dictionary->threads[record->thread];
         if (next < undecided->count && undecided->items[next] == row) {
-            pk_hold_add(&filter->hold, dictionary, record, thread_is_selected(filter, record));
+            pk_hold_add(&filter->hold, dictionary, record,
+                        pk_selector_has_thread(&filter->selector, dictionary, record->thread));
             next++;
         }
         if (record->type == PK_SIDEBAND_EXIT && thread->pid == thread->tid)
@@ -174,7 +169,8 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
         const struct pk_sideband *sideband = pk_batch_iter_type(&at, batch) == PK_RECORD_SIDEBAND
                                                  ? &batch->sideband[at.rows[PK_RECORD_SIDEBAND]]
                                                  : NULL;
-        PK_TRY(sideband && !thread_is_selected(filter, sideband)
+        PK_TRY(sideband && !pk_selector_has_thread(&filter->selector, item->dictionary,
+                                                   sideband->thread)
                    ? pk_write_unnamed(filter->writer, item->dictionary, sideband)
                    : pk_copier_record(filter->copier, item->dictionary, batch, &at));
     }

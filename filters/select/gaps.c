@@ -30,10 +30,11 @@ static void intersect(pk_range_vec *windows, const pk_range_vec *others)
     }
 }
 
-/* A thread changes its CPU and its name, and its records are of several events. */
+/* A thread changes its CPU and its name, and its records differ in event and fields. */
 static bool splits_threads(const char *filter)
 {
-    return strstr(filter, "--cpu ") || strstr(filter, "--comm ") || strstr(filter, "--event ");
+    return strstr(filter, "--cpu ") || strstr(filter, "--comm ") || strstr(filter, "--event ") ||
+           strstr(filter, "--where ");
 }
 
 void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_vec *filters,

@@ -35,13 +35,27 @@ static bool needs_stack(const struct pk_selector *selector)
 static bool needs_survivors(const struct pk_selector *selector)
 {
     return selector->selection->tids.count || selector->selection->comms.count ||
-           needs_stack(selector);
+           needs_stack(selector) || selector->selection->where_is_private;
 }
 
 static unsigned thread_match(const struct pk_selector *selector, uint32_t thread)
 {
     return pk_selection_is_private(selector->selection) ? selector->matcher.threads.items[thread]
                                                         : PK_MATCH_THREAD;
+}
+
+static enum pk_truth where_of(const struct pk_selector *selector,
+                              const struct pk_dictionary *dictionary, uint32_t thread, uint32_t cpu)
+{
+    return selector->where ? pk_where_judge_thread(selector->where, dictionary, thread, cpu)
+                           : PK_TRUE;
+}
+
+bool pk_selector_has_thread(const struct pk_selector *selector,
+                            const struct pk_dictionary *dictionary, uint32_t thread)
+{
+    return thread_match(selector, thread) == PK_MATCH_THREAD &&
+           where_of(selector, dictionary, thread, PK_NO_CPU) != PK_FALSE;
 }
 
 static void survive(struct pk_selector *selector, const struct pk_dictionary *dictionary,
@@ -82,6 +96,13 @@ static void narrow(uint8_t *restrict keep, const uint32_t *values, size_t count,
         keep[i] &= values[i] < verdicts.count && (verdicts.items[values[i]] & bits) == bits;
 }
 
+PK_VECTORISED static void narrow_by_marks(uint8_t *restrict keep, const uint8_t *marks,
+                                          size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        keep[i] &= marks[i];
+}
+
 static void mark_times(uint8_t *restrict keep, const uint64_t *times_ns, size_t count,
                        const pk_range_vec *ranges)
 {
@@ -94,7 +115,7 @@ static void mark_times(uint8_t *restrict keep, const uint64_t *times_ns, size_t 
 }
 
 static void mark_samples(struct pk_selector *selector, const struct pk_dictionary *dictionary,
-                         const struct pk_samples *samples, uint8_t *keep)
+                         const struct pk_samples *samples, const uint8_t *holds, uint8_t *keep)
 {
     const struct pk_selection *selection = selector->selection;
     const struct pk_matcher *matcher = &selector->matcher;
@@ -109,6 +130,8 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
         narrow(keep, samples->event, count, matcher->events, true);
     if (selection->pids.count || selection->tids.count)
         narrow(keep, samples->thread, count, matcher->threads, PK_MATCH_PID | PK_MATCH_TID);
+    if (holds)
+        narrow_by_marks(keep, holds, count);
     bool by_stack = selection->focus.count || selection->ignore.count;
     if (selection->comms.count || selects_code(selector) || by_stack)
         pk_vec_append(&selector->before_names, keep, count);
@@ -148,13 +171,13 @@ static bool keeps_trace(struct pk_selector *selector, const struct pk_dictionary
 
 /* Comments always stay. A chunk's header counts them, but they are no records. */
 static void mark_traces(struct pk_selector *selector, const struct pk_dictionary *dictionary,
-                        const struct pk_batch *batch, uint8_t *keep)
+                        const struct pk_batch *batch, const uint8_t *holds, uint8_t *keep)
 {
     for (size_t i = 0; i < batch->trace_count; i++) {
         if (batch->traces[i].flags & PK_TRACE_COMMENT)
             selector->records_seen--;
         else
-            keep[i] = keeps_trace(selector, dictionary, &batch->traces[i]);
+            keep[i] = (!holds || holds[i]) && keeps_trace(selector, dictionary, &batch->traces[i]);
     }
 }
 
@@ -178,7 +201,8 @@ static enum fate fate_of(const struct pk_selector *selector, const struct pk_dic
     if (record->type == PK_SIDEBAND_SWITCH)
         return match == PK_MATCH_THREAD && !needs_stack(selector) &&
                        on_cpu(selector, record->cpu) &&
-                       overlaps_times(selector, record->time_ns, record->time_ns)
+                       overlaps_times(selector, record->time_ns, record->time_ns) &&
+                       where_of(selector, dictionary, record->thread, record->cpu) == PK_TRUE
                    ? KEEP
                    : DROP;
     /* What came earlier, on any CPU, explains the selected records. */
@@ -190,8 +214,11 @@ static enum fate fate_of(const struct pk_selector *selector, const struct pk_dic
     if (maps && selector->selection->dsos.count &&
         !pk_matcher_accepts_path(&selector->matcher, pk_string(dictionary, record->path)))
         return DROP;
-    if (match == PK_MATCH_THREAD)
-        return needs_stack(selector) ? IF_PROCESS_SURVIVES : KEEP;
+    enum pk_truth truth = selector->selection->where_is_private
+                              ? where_of(selector, dictionary, record->thread, PK_NO_CPU)
+                              : PK_TRUE;
+    if (match == PK_MATCH_THREAD && truth != PK_FALSE)
+        return needs_stack(selector) || truth == PK_NEITHER ? IF_PROCESS_SURVIVES : KEEP;
     return maps && match & PK_MATCH_PID ? IF_PROCESS_SURVIVES : DROP;
 }
 
@@ -237,10 +264,14 @@ bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
         pk_wait_cutter_cut(&selector->cutter, &selector->waits, pk_input_reader(selector->input),
                            batch);
 
+    struct pk_where_marks holds = {0};
+    if (coverage == PK_COVERS_SOME && selector->where)
+        holds = pk_where_judge(selector->where, dictionary, batch);
+
     size_t samples = coverage == PK_COVERS_ALL ? 0 : batch->samples.count;
     uint8_t *keep = start_marks(selector, PK_RECORD_SAMPLE, samples, coverage != PK_COVERS_NONE);
     if (coverage == PK_COVERS_SOME && samples)
-        mark_samples(selector, dictionary, &batch->samples, keep);
+        mark_samples(selector, dictionary, &batch->samples, holds.samples, keep);
     if (coverage == PK_COVERS_ALL)
         selector->matched |= item->extent.first_ns != PK_NO_TIME || item->extent.some_lack_time;
     else
@@ -248,7 +279,7 @@ bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
 
     keep = start_marks(selector, PK_RECORD_TRACE, batch->trace_count, true);
     if (coverage != PK_COVERS_ALL)
-        mark_traces(selector, dictionary, batch, keep);
+        mark_traces(selector, dictionary, batch, holds.traces, keep);
     keep = start_marks(selector, PK_RECORD_LOSS, batch->loss_count, true);
     for (size_t i = 0; i < batch->loss_count; i++)
         keep[i] = keeps_loss(selector, &batch->losses[i]);

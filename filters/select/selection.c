@@ -1,7 +1,9 @@
 #include "filters/select/selection.h"
 
+#include "filters/fields/dimensions.h"
 #include "filters/select/patterns.h"
 #include "filters/select/time_ranges.h"
+#include "filters/select/where.h"
 #include "format/command/output.h"
 
 static struct pk_error *parse_time(const char *text, void *field)
@@ -23,6 +25,15 @@ static struct pk_error *parse_names(const char *text, void *field)
     return *text ? pk_parse_texts(text, field) : pk_fail_usage("the list of names is empty");
 }
 
+static struct pk_error *parse_where(const char *text, void *field)
+{
+    struct pk_selection *selection = field;
+    PK_TRY(pk_parse_condition(text, &selection->where));
+    selection->where_is_private =
+        pk_where_parts(&selection->where) & (PK_PART_THREAD | PK_PARTS_OF_FRAME);
+    return NULL;
+}
+
 #define FIELD(name) offsetof(struct pk_selection, name)
 
 const struct pk_option pk_selection_option_table[] = {
@@ -34,6 +45,8 @@ const struct pk_option pk_selection_option_table[] = {
     {"time", 0, "RANGES", "only these times: 12.5,13 or +500ms,+2s or 10%/2", parse_time,
      FIELD(time)},
     {"event", 0, "LIST", "only these events: cycles or 'sched:*'", parse_names, FIELD(events)},
+    {"where", 0, "EXPR", "only records for which it holds: 'ret < 0 && comm ~ \"post*\"'",
+     parse_where, 0},
     {"dso", 'd', "LIST", "only samples in these objects", parse_names, FIELD(dsos)},
     {"dsos", 0, "LIST", NULL, parse_names, FIELD(dsos)},
     {"symbol", 'S', "LIST", "only samples in these functions", parse_names, FIELD(symbols)},
@@ -51,13 +64,14 @@ void pk_selection_deinit(struct pk_selection *selection)
                        &selection->focus, &selection->ignore,  &selection->hide};
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
+    pk_condition_deinit(&selection->where);
 }
 
 bool pk_selection_is_private(const struct pk_selection *selection)
 {
     return selection->pids.count || selection->tids.count || selection->comms.count ||
            selection->dsos.count || selection->symbols.count || selection->focus.count ||
-           selection->ignore.count;
+           selection->ignore.count || selection->where_is_private;
 }
 
 bool pk_selection_has_patterns(const struct pk_selection *selection)
@@ -69,7 +83,7 @@ bool pk_selection_is_empty(const struct pk_selection *selection)
 {
     return !pk_selection_is_private(selection) && !selection->cpus.count && !selection->time &&
            !selection->events.count && !selection->hosts.count && !selection->runs.count &&
-           !selection->hide.count;
+           !selection->hide.count && !selection->where.terms.count;
 }
 
 /* Up to the first comma outside brackets: a C++ name may hold commas. */
@@ -182,6 +196,10 @@ void pk_selection_describe(const struct pk_selection *selection, const char *tim
         pk_output_printf(&description.text, "--time %.*s", (int)strcspn(time, ":"), time);
     end_option(&description);
     describe_names(&description, "--event ", &selection->events);
+    pk_vec_each(text, &selection->where.texts) {
+        pk_output_printf(&description.text, "--where '%s'", *text);
+        end_option(&description);
+    }
     describe_names(&description, "--dso ", &selection->dsos);
     describe_names(&description, "--symbol ", &selection->symbols);
     describe_patterns(&description, "--focus ", &selection->focus);

@@ -1,6 +1,7 @@
 /* The selection that pkfilter and every reporter take. Lists are unions; options intersect. */
 #pragma once
 
+#include "filters/fields/condition.h"
 #include "format/command/options.h"
 #include "format/support/arena.h"
 
@@ -10,6 +11,8 @@ struct pk_selection {
     pk_text_vec comms, events, dsos, symbols, hosts; /* each item is a list with commas */
     pk_text_vec focus, ignore, hide;                 /* regular expressions */
     const char *time;                                /* one specification for each input, by ':' */
+    struct pk_condition where;
+    bool where_is_private; /* it names a thread's or a frame's dimension */
 };
 
 /* For a group whose target is a struct pk_selection. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "filters/fields/dimensions.h"
 #include "format/command/command.h"
 #include "format/command/output.h"
 
@@ -69,6 +70,8 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
         want |= PK_WANT_LINES | PK_WANT_SETTLED;
     if (pk_selection_has_patterns(selection))
         want |= PK_FOCUS_DICTIONARY;
+    selector->where = pk_where_create(&selection->where, &selector->waits);
+    want |= pk_record_parts_want(pk_where_parts(&selection->where)) & ~(uint32_t)PK_WANT_RECORDS;
     PK_TRY(pk_focus_init(&selector->focus, selection));
     struct pk_input_options options = *input;
     bool needs_span = pk_time_needs_span(&selector->time_ranges);
@@ -84,6 +87,7 @@ void pk_selector_deinit(struct pk_selector *selector)
     pk_input_close(selector->input);
     pk_matcher_deinit(&selector->matcher);
     pk_focus_deinit(&selector->focus);
+    pk_where_destroy(selector->where);
     pk_arena_deinit(&selector->arena);
     pk_map_deinit(&selector->survivors);
     pk_strings_deinit(&selector->names_seen);
@@ -126,6 +130,8 @@ static struct pk_error *follow_description(struct pk_selector *selector, const s
 {
     pk_matcher_judge_events(&selector->matcher, run);
     pk_waits_describe(&selector->waits, run);
+    if (selector->where)
+        pk_where_describe(selector->where, run, selector->run_number);
     selector->start_ns = run->start_ns;
     struct pk_range span = {0};
     if (selector->run_number <= selector->spans.count)
@@ -170,6 +176,10 @@ static struct pk_error *follow(struct pk_selector *selector, const struct pk_ite
         note_names(selector, item->run);
     if (item->kind == PK_ITEM_SEGMENT_END)
         pk_matcher_forget(&selector->matcher);
+    if (item->kind == PK_ITEM_SEGMENT_END && selector->where)
+        pk_where_forget(selector->where);
+    if (item->kind == PK_ITEM_STREAM_END && selector->where)
+        return pk_where_check(selector->where, pk_input_name(selector->input));
     if (!selector->run_is_selected)
         return NULL;
     if (item->kind == PK_ITEM_RUN_BEGIN || item->kind == PK_ITEM_RUN_UPDATE)
@@ -228,10 +238,12 @@ enum pk_coverage pk_selector_coverage(const struct pk_selector *selector,
     /* Whether a call is in focus may depend on any record before it. */
     if (selector->focus.flags_calls && extent->counts[PK_RECORD_TRACE])
         return PK_COVERS_SOME;
+    if (selector->where && pk_where_is_searching(selector->where))
+        return PK_COVERS_SOME;
     enum pk_coverage by_cpu = cpu_coverage(selector, extent);
     enum pk_coverage by_time = time_coverage(selector, extent);
-    bool by_content =
-        pk_selection_is_private(selection) || selection->hide.count || selection->events.count;
+    bool by_content = pk_selection_is_private(selection) || selection->hide.count ||
+                      selection->events.count || selector->where;
     return PK_MIN(PK_MIN(by_cpu, by_time), by_content ? PK_COVERS_SOME : PK_COVERS_ALL);
 }
 
@@ -242,6 +254,7 @@ uint32_t pk_selector_wants(const struct pk_selector *selector)
            (selector->time_ranges.count ? PK_WANT_TIME | PK_WANT_COST : 0U) |
            (pk_selection_is_private(selection) ? PK_WANT_THREAD : 0U) |
            (selection->events.count ? PK_WANT_COST : 0U) |
+           (selector->where ? PK_WANT_COST | pk_where_wants(selector->where) : 0U) |
            (selector->focus.flags_calls ? PK_FOCUS_COLUMNS : 0U) |
            (selection->dsos.count || selection->symbols.count ? PK_WANT_STACK : 0U);
 }

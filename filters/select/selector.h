@@ -5,6 +5,7 @@
 #include "filters/select/gaps.h"
 #include "filters/select/matcher.h"
 #include "filters/select/time_ranges.h"
+#include "filters/select/where.h"
 #include "filters/spans/waits.h"
 #include "format/support/intern.h"
 #include "format/support/map.h"
@@ -20,7 +21,8 @@ struct pk_selector {
     const struct pk_selection *selection;
     struct pk_input *input;
     struct pk_matcher matcher;
-    struct pk_focus focus; /* give it each batch before pk_selector_mark() */
+    struct pk_focus focus;  /* give it each batch before pk_selector_mark() */
+    struct pk_where *where; /* or NULL */
     struct pk_arena arena;
     pk_text_vec filters; /* the options in force, as text */
 
@@ -79,6 +81,10 @@ uint32_t pk_selector_wants(const struct pk_selector *selector);
  */
 bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
                       enum pk_coverage coverage, struct pk_batch *batch);
+
+/* Whether the thread's name may be passed on. Call it after pk_selector_mark(). */
+bool pk_selector_has_thread(const struct pk_selector *selector,
+                            const struct pk_dictionary *dictionary, uint32_t thread);
 
 static inline uint64_t pk_process_key(const struct pk_thread *thread)
 {

@@ -4,10 +4,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const lines[] = {
-        "pktrace",
-        "pktrace --profile",
-        "pkflame",
-        "pkexport --format perfetto",
+        "pktrace", "pktrace --profile",          "pkscript --format jsonl",
+        "pkflame", "pkexport --format perfetto",
     };
     fuzz_convert(data, size, lines, PK_COUNT(lines));
     return 0;

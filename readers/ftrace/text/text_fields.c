@@ -123,9 +123,9 @@ static struct pk_bytes take_until_name(struct pk_scanner *text, struct pk_bytes 
 {
     const char *start = text->at;
     *name = (struct pk_bytes){0};
-    if (pk_scanner_take(text, "\""))
-        pk_scanner_find(text, "\"");
     for (;;) {
+        if (pk_scanner_take(text, "\""))
+            pk_scanner_find(text, "\"");
         pk_scanner_while(text, is_no_separator);
         struct pk_bytes value = pk_text_between(start, text->at);
         bool after_comma = pk_scanner_take(text, ",");

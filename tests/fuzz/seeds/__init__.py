@@ -18,7 +18,7 @@ def pkd():
 
 MAKERS = {"pkd": pkd, "perf_data": perf.files, "trace_dat": trace_dat.files,
           "ftrace_text": texts.ftrace, "stack_text": texts.stacks, "selection": texts.selections,
-          "jit": elf.jit_files, "unwind": elf.stopped_programs}
+          "where": texts.conditions, "jit": elf.jit_files, "unwind": elf.stopped_programs}
 
 
 def write(target, folder):

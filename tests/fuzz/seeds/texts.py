@@ -97,3 +97,9 @@ def selections():
     return [b"cpu=0,2-3\npid=7,9\ntid=8", b"time=1.000000001,2 2.5,", b"time=+500ms,+2s ,+1us",
             b"time=10%/2,50%-100%", b"time=,2:1,", b"comm=app,sh\ndso=x.so\nrun=1",
             b"symbol=f<a, b>,main\nevent=cyc*,cpu-clock", b"host=there"]
+
+
+def conditions():
+    return [b'ret < 0 && comm ~ "s*"', b"!(args[1] & 0xf0 || id >= 010) && field:ptr != -1",
+            b"prev_state == S || event ~ 'sched:*' || COMM ~ '![a-c]?'", b"cpu & CPUS{0,2-3}",
+            b"call_site.function == f && symbol != main", b"((nothing <= 1", b"ret == \"\xc3\xa9"]
