@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from harness import as_json, compile_workload, need_sampling, run
-from synthetic import CONTINUED, RUNNABLE, Frame, Recording
+from synthetic import CONTINUED, NO_CPU, RUNNABLE, Frame, Recording
 
 MS = 10**6
 
@@ -87,6 +87,23 @@ def waiting_recording(path):
             recording.sample(["stall", "main"], period=1000 * MS, time_ns=time_ns,
                              flags=CONTINUED * (end_ms > 2000))
     return recording.write(path)
+
+
+def unsampled_recording(path):
+    """60 samples of 1 ms in make. Unsampled are 10 ms of it, and of tasks that share a name, and so
+    have no ids, 30 ms of cc1 and 20 of as."""
+    recording = Recording()
+    recording.sideband("comm", comm="make")
+    for _ in range(2):
+        for _ in range(30):
+            recording.sample(["parse", "main"], comm="make")
+        for pid, comm, ms in (100, "make", 5), (-1, "cc1", 15), (-1, "as", 10):
+            recording.unsampled(ms * MS, pid=pid, comm=comm, cpu=NO_CPU)
+    return recording.write(path)
+
+
+UNSAMPLED_PERIODS = {"parse": 60 * MS, "[unsampled] make": 10 * MS, "[unsampled] cc1": 30 * MS,
+                     "[unsampled] as": 20 * MS}
 
 
 def real_recording(folder, *options):

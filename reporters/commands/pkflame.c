@@ -29,7 +29,7 @@ static const struct pk_option own_options[] = {
      offsetof(struct settings, base_path)},
     {"inverted", 0, NULL, "start from the functions that were running", pk_parse_flag,
      offsetof(struct settings, flame.inverted)},
-    {"title", 0, "TEXT", "the heading; by default, the recorded command", pk_parse_text,
+    {"title", 0, "TEXT", "the heading; by default, the recorded program", pk_parse_text,
      offsetof(struct settings, flame.title)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
      offsetof(struct settings, no_inline)},
@@ -73,6 +73,7 @@ static struct pk_error *draw(const struct settings *settings)
     PK_CLEANUP(pk_flame_deinit) struct pk_flame flame = {.options = settings->flame};
     flame.options.granularity = (settings->no_inline ? 0U : PK_GRANULARITY_INLINES) |
                                 (format == FORMAT_HTML ? PK_GRANULARITY_LINES : 0U);
+    flame.options.is_page = format == FORMAT_HTML;
     PK_TRY(read_sides(settings, &flame));
     PK_TRY(pk_flame_prepare(&flame));
 

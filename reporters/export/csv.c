@@ -99,7 +99,7 @@ static void write_row(void *context, const struct pk_step *step,
     write_run(writer, step->run);
     write_times(writer, step->run, sample);
     write_track(writer, sample->track);
-    write_number(writer, sample->period, true);
+    write_number(writer, sample->cost.period, true);
     uint32_t leaf = step->dictionary->stacks[sample->stack].frame;
     pk_output_text(writer->out, "0x");
     pk_output_hex(writer->out, pk_frame_address(step->dictionary, sample->thread, leaf), 0, '0');

@@ -98,7 +98,7 @@ static void add_sample(void *context, const struct pk_step *step,
     uint64_t elapsed_ns =
         sample->time_ns == PK_NO_TIME ? count * NS_PER_MS : pk_timeline_elapsed_ns(step, sample);
     thread->unordered |= count && thread->samples.items[count - 1].elapsed_ns > elapsed_ns;
-    pk_vec_push(&thread->samples, (struct sample){elapsed_ns, sample->period, sample->node});
+    pk_vec_push(&thread->samples, (struct sample){elapsed_ns, sample->cost.period, sample->node});
     if (sample->is_wait)
         pk_whole_waits_add(&writer->waits, &writer->timeline, sample, elapsed_ns);
 }

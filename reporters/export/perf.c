@@ -37,7 +37,7 @@ struct writer {
     uint64_t shift_ns, untimed_ns, latest_ns;
 
     bool has_mappings;
-    uint64_t oversized;
+    uint64_t oversized, unsampled;
 };
 
 struct stamp {
@@ -104,6 +104,14 @@ static void end_stamped(struct writer *writer, struct stamp stamp, uint32_t type
     put_cpu(writer, stamp.cpu);
     pk_put_u64(&writer->record, ANY_EVENT_ID);
     end_record(writer, type, misc);
+}
+
+static void write_comm(struct writer *writer, struct stamp stamp, bool is_exec)
+{
+    uint32_t comm = writer->dictionary->threads[stamp.thread].comm;
+    put_thread(writer, stamp.thread);
+    pk_put_padded(&writer->record, pk_string(writer->dictionary, comm));
+    end_stamped(writer, stamp, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
 }
 
 /* ---- Samples ---- */
@@ -174,9 +182,16 @@ static void write_sample(struct writer *writer, const struct pk_step *step,
     uint64_t id = id_of_event(writer, step->run, sample.event);
     uint64_t fields = writer->file.events.items[id - 1].attr.sample_type;
     uint32_t leaf = writer->dictionary->stacks[sample.stack].frame;
+    struct stamp stamp = {sample.time_ns, sample.cpu, sample.thread};
+    if (sample.flags & PK_SAMPLE_UNSAMPLED) {
+        writer->unsampled++;
+        /* All such time that several tasks share has the thread -1, whatever their name. */
+        if (writer->dictionary->threads[sample.thread].tid == PK_NO_PID)
+            write_comm(writer, stamp, false);
+    }
     pk_put_u64(out, id);
     pk_put_u64(out, pk_frame_address(writer->dictionary, sample.thread, leaf));
-    put_thread_and_time(writer, (struct stamp){sample.time_ns, sample.cpu, sample.thread});
+    put_thread_and_time(writer, stamp);
     if (fields & PERF_SAMPLE_ADDR)
         pk_put_u64(out, sample.data_address);
     put_cpu(writer, sample.cpu);
@@ -237,15 +252,6 @@ static void write_mmap(struct writer *writer, const struct pk_sideband *record)
                     (record->protection & PROT_EXEC ? 0U : PERF_RECORD_MISC_MMAP_DATA));
 }
 
-static void write_comm(struct writer *writer, const struct pk_sideband *record)
-{
-    uint32_t comm = writer->dictionary->threads[record->thread].comm;
-    put_thread(writer, record->thread);
-    pk_put_padded(&writer->record, pk_string(writer->dictionary, comm));
-    end_stamped(writer, stamp_of(record), PERF_RECORD_COMM,
-                record->flags & PK_SIDEBAND_EXEC ? PERF_RECORD_MISC_COMM_EXEC : 0);
-}
-
 static void write_task(struct writer *writer, const struct pk_sideband *record, uint32_t type)
 {
     const struct pk_thread *thread = &writer->dictionary->threads[record->thread];
@@ -274,7 +280,7 @@ static void write_sideband(struct writer *writer, const struct pk_sideband *reco
     if (record->type == PK_SIDEBAND_MMAP)
         write_mmap(writer, record);
     else if (record->type == PK_SIDEBAND_COMM)
-        write_comm(writer, record);
+        write_comm(writer, stamp_of(record), record->flags & PK_SIDEBAND_EXEC);
     else if (record->type == PK_SIDEBAND_FORK)
         write_task(writer, record, PERF_RECORD_FORK);
     else if (record->type == PK_SIDEBAND_EXIT)
@@ -374,6 +380,10 @@ static void tell_of_gaps(const struct writer *writer, const struct pk_summary *s
     if (summary->trace_records)
         pk_command_say("left out %zu trace records, which perf.data does not hold",
                        (size_t)summary->trace_records);
+    if (writer->unsampled)
+        pk_command_say("wrote the unsampled time as %zu samples at address 0, so that perf's "
+                       "totals include it",
+                       (size_t)writer->unsampled);
     if (writer->oversized)
         pk_command_say("left out %zu records that are too large for perf.data",
                        (size_t)writer->oversized);

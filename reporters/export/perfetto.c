@@ -64,8 +64,10 @@ static void add_sample(void *context, const struct pk_step *step,
     struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
     if (sample->time_ns == PK_NO_TIME) {
         writer->met_untimed = true;
-    } else if (track.event == PK_TIMELINE_TIMED_CALLS) {
+    } else if (track.event == PK_TIMED_CALLS) {
         pk_perfetto_add_call(writer->tracks, sample);
+    } else if (sample->flags & PK_SAMPLE_UNSAMPLED) {
+        pk_perfetto_write_unsampled(writer->tracks, sample);
     } else if (!sample->call) {
         pk_perfetto_introduce(writer->tracks, track.task);
         const struct pk_event *event =

@@ -48,3 +48,7 @@ void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait);
 /* `text` is the event's message. */
 void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_track track,
                                uint64_t time_ns, const char *name, struct pk_bytes text);
+
+/* Perfetto counts samples and does not weigh them, so unsampled time is an instant. */
+void pk_perfetto_write_unsampled(struct pk_perfetto_tracks *tracks,
+                                 const struct pk_timeline_sample *sample);

@@ -200,7 +200,7 @@ void pk_perfetto_write_sample(struct pk_perfetto_samples *samples,
     PK_SET(&perf_sample, cpu_mode,
            in_kernel ? PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_KERNEL
                      : PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_USER);
-    PK_SET(&perf_sample, timebase_count, sequence->counts.items[cpu] += sample->period);
+    PK_SET(&perf_sample, timebase_count, sequence->counts.items[cpu] += sample->cost.period);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     packet.perf_sample = &perf_sample;
     send(samples, sequence, &packet, sample->time_ns);

@@ -153,16 +153,21 @@ static void write_event(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64
     pk_arena_clear(&tracks->arena);
 }
 
-static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t uuid, struct edge edge)
+static char *node_name(struct pk_perfetto_tracks *tracks, uint32_t node)
 {
     const struct pk_call_tree *tree = &tracks->timeline->tree;
+    struct pk_named_frame named_frame =
+        pk_named_frames_get(&tree->named_frames, pk_call_tree_node(tree, node).named_frame);
+    return packet_text(tracks, pk_named_frames_text(&tree->named_frames, named_frame.symbol));
+}
+
+static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t uuid, struct edge edge)
+{
     Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
     PK_SET(&event, type,
            edge.node ? PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN
                      : PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_END);
-    struct pk_named_frame named_frame =
-        pk_named_frames_get(&tree->named_frames, pk_call_tree_node(tree, edge.node).named_frame);
-    event.name = packet_text(tracks, pk_named_frames_text(&tree->named_frames, named_frame.symbol));
+    event.name = node_name(tracks, edge.node);
     Perfetto__DebugAnnotation mark = PERFETTO__DEBUG_ANNOTATION__INIT;
     Perfetto__DebugAnnotation *marks = &mark;
     if (edge.is_partial) {
@@ -213,9 +218,8 @@ void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks,
         pk_map_put_pointer(&tracks->pending, uuid, pending);
     }
     const struct pk_call_tree *tree = &tracks->timeline->tree;
-    uint32_t node = pk_timeline_sample_is_marked(sample)
-                        ? pk_call_tree_node(tree, sample->node).parent
-                        : sample->node;
+    uint32_t node = pk_call_is_marked(sample->call) ? pk_call_tree_node(tree, sample->node).parent
+                                                    : sample->node;
     pk_vec_push(&pending->slices, (struct slice){sample->call->start_ns, sample->time_ns, node,
                                                  sample->call->kind == PK_CALL_PARTIAL});
     if (pk_call_tree_node(tree, node).parent == tracks->timeline->root)
@@ -263,6 +267,16 @@ void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait)
     write_edge(tracks, uuid, (struct edge){.time_ns = wait->end_ns});
 }
 
+static void write_instant(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64_t time_ns,
+                          char *name, Perfetto__DebugAnnotation *annotation)
+{
+    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    PK_SET(&event, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT);
+    event.name = name;
+    PK_SET_ONE(&event, debug_annotations, annotation);
+    write_event(tracks, uuid, time_ns, &event);
+}
+
 void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_track track,
                                uint64_t time_ns, const char *name, struct pk_bytes text)
 {
@@ -270,9 +284,15 @@ void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_trac
     Perfetto__DebugAnnotation message = PERFETTO__DEBUG_ANNOTATION__INIT;
     message.name = packet_text(tracks, "message");
     message.string_value = pk_protobuf_text(&tracks->arena, text.data, text.size);
-    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
-    PK_SET(&event, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT);
-    event.name = packet_text(tracks, name);
-    PK_SET_ONE(&event, debug_annotations, &message);
-    write_event(tracks, uuid, time_ns, &event);
+    write_instant(tracks, uuid, time_ns, packet_text(tracks, name), &message);
+}
+
+void pk_perfetto_write_unsampled(struct pk_perfetto_tracks *tracks,
+                                 const struct pk_timeline_sample *sample)
+{
+    uint64_t uuid = track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
+    Perfetto__DebugAnnotation time = PERFETTO__DEBUG_ANNOTATION__INIT;
+    time.name = packet_text(tracks, "cpu_ns");
+    PK_SET(&time, uint_value, sample->cost.period);
+    write_instant(tracks, uuid, sample->time_ns, node_name(tracks, sample->node), &time);
 }

@@ -6,7 +6,6 @@
 #include "reporters/export/export.h"
 #include "reporters/export/pprof_tables.h"
 #include "reporters/model/profile/code_class.h"
-#include "reporters/model/profile/tally.h"
 #include "reporters/model/timeline/timeline.h"
 #include "reporters/view/table/header.h"
 
@@ -16,23 +15,18 @@ enum {
     GZIP_BLOCK_SIZE = 64 << 10,
 };
 
-/* What pprof calls one sample. Its event is the timeline's, so it is never the row of zeros. */
-struct sum_key {
-    uint32_t event, task, node;
-};
-
-struct sum {
-    struct pk_cost cost;
-    uint32_t earlier; /* the sum before it with the same node, or 0 */
+/* A track without its CPU. Its event is the timeline's, so it is never the row of zeros. */
+struct group {
+    uint32_t event, task;
 };
 
 struct writer {
     const struct pk_export *job;
     const struct pk_summary *summary;
     struct pk_timeline timeline;
-    struct pk_rows sum_keys;
-    PK_VEC(struct sum) sums;
-    pk_u32_vec last_sum_of_node;
+    struct pk_rows groups;
+    pk_u32_vec group_of_track;
+    struct pk_tally tally; /* by group and node: each entry is what pprof calls a sample */
 
     struct pk_pprof_tables tables;
     pk_u32_vec column_of_event; /* of its sample count; its period follows */
@@ -48,9 +42,9 @@ struct writer {
 static void writer_deinit(struct writer *writer)
 {
     pk_timeline_deinit(&writer->timeline);
-    pk_rows_deinit(&writer->sum_keys);
-    pk_vec_free(&writer->sums);
-    pk_vec_free(&writer->last_sum_of_node);
+    pk_rows_deinit(&writer->groups);
+    pk_vec_free(&writer->group_of_track);
+    pk_tally_deinit(&writer->tally);
     pk_pprof_tables_deinit(&writer->tables);
     pk_vec_free(&writer->column_of_event);
     pk_vec_free(&writer->values);
@@ -62,9 +56,9 @@ static void writer_deinit(struct writer *writer)
     deflateEnd(&writer->gzip);
 }
 
-static struct sum_key key_of(const struct writer *writer, uint32_t sum)
+static struct group group_of(const struct writer *writer, const struct pk_tally_entry *entry)
 {
-    return ((const struct sum_key *)writer->sum_keys.items)[sum];
+    return ((const struct group *)writer->groups.items)[entry->group];
 }
 
 static void add_sample(void *context, const struct pk_step *step,
@@ -72,18 +66,14 @@ static void add_sample(void *context, const struct pk_step *step,
 {
     (void)step;
     struct writer *writer = context;
-    struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
-    struct sum_key key = {track.event, track.task, sample->node};
-    pk_vec_extend(&writer->last_sum_of_node, key.node + 1);
-    uint32_t *last = &writer->last_sum_of_node.items[key.node];
-    uint32_t id = pk_rows_intern(&writer->sum_keys, &key, sizeof key);
-    if (id >= writer->sums.count) {
-        pk_vec_extend(&writer->sums, id + 1);
-        writer->sums.items[id].earlier = *last;
-        *last = id;
+    pk_vec_extend(&writer->group_of_track, sample->track + 1);
+    uint32_t *group = &writer->group_of_track.items[sample->track];
+    if (!*group) {
+        struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
+        *group = pk_rows_intern(&writer->groups, &(struct group){track.event, track.task},
+                                sizeof(struct group));
     }
-    bool counts = !(sample->flags & (PK_SAMPLE_CONTINUED | PK_SAMPLE_UNSAMPLED));
-    pk_cost_add(&writer->sums.items[id].cost, (struct pk_cost){counts, sample->period});
+    pk_tally_add_one(&writer->tally, *group, sample->node, sample->cost);
 }
 
 static void compress_body(struct writer *writer, struct pk_output *out, int flush)
@@ -139,14 +129,13 @@ static void encode_labels(struct writer *writer)
 }
 
 /* writer->sample holds the locations. */
-static void write_sample(struct writer *writer, struct sum_key key, struct pk_cost cost)
+static void write_sample(struct writer *writer, struct group group, struct pk_cost cost)
 {
     struct pk_output *sample = &writer->sample;
     size_t locations_size = sample->text.count;
-    const uint64_t *labels = &writer->labels_start.items[key.task];
+    const uint64_t *labels = &writer->labels_start.items[group.task];
     pk_output_bytes(sample, pk_output_string(&writer->labels) + labels[0], labels[1] - labels[0]);
-    int64_t *values = writer->values.items +
-                      writer->column_of_event.items[key.event - PK_TIMELINE_SAMPLED_EVENTS];
+    int64_t *values = writer->values.items + writer->column_of_event.items[group.event];
     values[0] = (int64_t)cost.samples;
     values[1] = (int64_t)cost.period;
     WRITE_SAMPLE_PART(sample, .n_value = writer->values.count, .value = writer->values.items);
@@ -156,25 +145,38 @@ static void write_sample(struct writer *writer, struct sum_key key, struct pk_co
     sample->text.count = locations_size;
 }
 
-static void write_samples(struct writer *writer, uint32_t node, struct pk_output *out)
+/* Node by node, so that a stack is encoded once. */
+static void write_samples(struct writer *writer, struct pk_output *out)
 {
-    pk_pprof_stack(&writer->tables, node, &writer->locations);
-    writer->sample.text.count = 0;
-    WRITE_SAMPLE_PART(&writer->sample, .n_location_id = writer->locations.count,
-                      .location_id = writer->locations.items);
-    for (uint32_t id = writer->last_sum_of_node.items[node]; id;
-         id = writer->sums.items[id].earlier) {
-        write_sample(writer, key_of(writer, id), writer->sums.items[id].cost);
-        if (writer->body.text.count >= GZIP_BLOCK_SIZE)
-            compress_body(writer, out, Z_NO_FLUSH);
+    const struct pk_tally_entry *entries = writer->tally.entries.items;
+    size_t count = writer->tally.entries.count;
+    size_t node_count = pk_call_tree_count(&writer->timeline.tree);
+    /* Entries count from 1 in these lists. */
+    PK_AUTO_FREE uint32_t *last_of_node = pk_alloc(node_count, sizeof *last_of_node);
+    PK_AUTO_FREE uint32_t *earlier = pk_alloc(count + 1, sizeof *earlier);
+    for (uint32_t id = 1; id <= count; id++) {
+        earlier[id] = last_of_node[entries[id - 1].stack];
+        last_of_node[entries[id - 1].stack] = id;
+    }
+    for (uint32_t node = 1; node < node_count && !out->errnum; node++) {
+        if (!last_of_node[node])
+            continue;
+        pk_pprof_stack(&writer->tables, node, &writer->locations);
+        writer->sample.text.count = 0;
+        WRITE_SAMPLE_PART(&writer->sample, .n_location_id = writer->locations.count,
+                          .location_id = writer->locations.items);
+        for (uint32_t id = last_of_node[node]; id; id = earlier[id]) {
+            write_sample(writer, group_of(writer, &entries[id - 1]), entries[id - 1].cost);
+            if (writer->body.text.count >= GZIP_BLOCK_SIZE)
+                compress_body(writer, out, Z_NO_FLUSH);
+        }
     }
 }
 
 /* ---- The profile ---- */
 
-static void write_event(struct writer *writer, const struct pk_event_summary *event)
+static void write_event(struct writer *writer, const struct pk_event *about, struct pk_cost cost)
 {
-    const struct pk_event *about = &event->event;
     bool first = !writer->values.count;
     PK_AUTO_FREE char *count_name = pk_format("%s-samples", about->name);
     Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, period = PPROF__VALUE_TYPE__INIT;
@@ -190,19 +192,29 @@ static void write_event(struct writer *writer, const struct pk_event_summary *ev
     if (first)
         PK_PPROF_WRITE_PROFILE(&writer->body, .default_sample_type = period.type,
                                .period_type = &period,
-                               .period = (int64_t)(event->period / PK_MAX(event->samples, 1U)));
+                               .period = (int64_t)(cost.period / PK_MAX(cost.samples, 1U)));
     pk_vec_extend(&writer->values, writer->values.count + 2);
 }
 
+/* The sampled events, then the calls. */
 static void write_events(struct writer *writer)
 {
-    pk_vec_each(event, &writer->summary->events) {
-        pk_vec_push(&writer->column_of_event, (uint32_t)writer->values.count);
-        if (event->samples)
-            write_event(writer, event);
+    size_t count = PK_TIMELINE_SAMPLED_EVENTS + writer->summary->events.count;
+    PK_AUTO_FREE struct pk_cost *costs = pk_alloc(count, sizeof *costs);
+    PK_AUTO_FREE bool *met = pk_alloc(count, sizeof *met);
+    pk_vec_each(entry, &writer->tally.entries) {
+        pk_cost_add(&costs[group_of(writer, entry).event], entry->cost);
+        met[group_of(writer, entry).event] = true;
+    }
+    pk_vec_extend(&writer->column_of_event, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t event = (uint32_t)((PK_TIMELINE_SAMPLED_EVENTS + i) % count);
+        writer->column_of_event.items[event] = (uint32_t)writer->values.count;
+        if (met[event])
+            write_event(writer, pk_timeline_event(writer->summary, event), costs[event]);
     }
     if (!writer->values.count)
-        write_event(writer, &(struct pk_event_summary){.event = {.name = "none", .unit = ""}});
+        write_event(writer, &(struct pk_event){.name = "none", .unit = ""}, (struct pk_cost){0});
 }
 
 static void write_origin(struct writer *writer)
@@ -227,13 +239,13 @@ static void write_main_mapping(struct writer *writer)
     const struct pk_call_tree *tree = &writer->timeline.tree;
     struct pk_named_frame hottest = {0};
     uint64_t most = 0;
-    for (uint32_t id = 1; id < writer->sums.count; id++) {
-        if (writer->sums.items[id].cost.samples <= most)
+    pk_vec_each(entry, &writer->tally.entries) {
+        if (entry->cost.samples <= most)
             continue;
-        uint32_t named_frame = pk_call_tree_node(tree, key_of(writer, id).node).named_frame;
+        uint32_t named_frame = pk_call_tree_node(tree, entry->stack).named_frame;
         if (pk_code_class_of(&tree->named_frames, named_frame) == PK_CODE_PROGRAM) {
             hottest = pk_named_frames_get(&tree->named_frames, named_frame);
-            most = writer->sums.items[id].cost.samples;
+            most = entry->cost.samples;
         }
     }
     pk_pprof_mapping(&writer->tables, &hottest);
@@ -248,9 +260,7 @@ static void write_profile(struct writer *writer, struct pk_output *out)
     write_origin(writer);
     write_main_mapping(writer);
     encode_labels(writer);
-    for (uint32_t node = 1; node < writer->last_sum_of_node.count && !out->errnum; node++)
-        if (writer->last_sum_of_node.items[node])
-            write_samples(writer, node, out);
+    write_samples(writer, out);
     pk_pprof_write_strings(&writer->tables);
     compress_body(writer, out, Z_FINISH);
 }
@@ -264,12 +274,14 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
                             .body = PK_OUTPUT_IN_MEMORY};
     struct pk_timeline_options options = {
         .granularity = pk_export_granularity(job, PK_GRANULARITY_LINES | PK_GRANULARITY_ADDRESSES),
+        .calls = true,
         .handler = add_sample,
         .context = &writer};
     pk_timeline_init(&writer.timeline, &options);
-    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, false)));
+    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls)));
     PK_TRY(pk_timeline_read(&writer.timeline, job->scan));
-    PK_TRY(pk_export_refuse_traces(job));
+    if (!writer.tally.entries.count)
+        PK_TRY(pk_export_refuse_traces(job));
     writer.summary = pk_scan_summary(job->scan);
     write_profile(&writer, &job->out);
     return NULL;

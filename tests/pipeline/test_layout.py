@@ -14,7 +14,7 @@ ORDER = {
                "ftrace/text ftrace/dat ftrace/events perf/records perf/decode perf/file text input",
     "recorder": "system events rings target cputime tracing run",
     "filters": "fields spans select commands",
-    "reporters": "model/summary model/profile model/blocks model/calls model/timeline model/diff "
+    "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "view/json view/table view/report view/blocks view/annotate view/trace view/diff "
                  "view/script view/info view/browser view/page export commands",
 }

@@ -24,7 +24,8 @@ static void many_samples_widen_the_slices_and_lose_nothing(void **state)
     pk_flame_cells_init(&cells);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t elapsed_ns = i * SECONDS * NS_PER_SECOND / count, period = i % 7;
-        pk_flame_cells_add(&cells, elapsed_ns, 1, (uint32_t)(pk_hash_u64(i) % STACKS), period);
+        pk_flame_cells_add(&cells, elapsed_ns, 1, (uint32_t)(pk_hash_u64(i) % STACKS),
+                           (struct pk_cost){1, period});
         periods[elapsed_ns / NS_PER_SECOND] += period;
     }
     assert_in_range(cells.list.count, STACKS, count / 2);
@@ -45,7 +46,7 @@ static void the_latest_time_and_an_earlier_one_after_it_keep_their_slices(void *
     pk_flame_cells_init(&cells);
     pk_flame_cells_init(&other);
     for (size_t i = 0; i < PK_COUNT(times_ns); i++) {
-        pk_flame_cells_add(&cells, times_ns[i], 1, 1, 1);
+        pk_flame_cells_add(&cells, times_ns[i], 1, 1, (struct pk_cost){1, 1});
         for (size_t k = 0; k <= i; k++)
             assert_int_equal(cells.list.items[k].slice, times_ns[k] / cells.slice_ns);
     }

@@ -9,6 +9,7 @@ void pk_call_tree_deinit(struct pk_call_tree *tree)
     pk_named_frames_deinit(&tree->named_frames);
     pk_rows_deinit(&tree->nodes);
     pk_vec_free(&tree->known);
+    pk_vec_free(&tree->resolved_calls);
     pk_vec_free(&tree->resolved);
     pk_vec_free(&tree->path);
 }

@@ -23,7 +23,8 @@ struct pk_call_tree {
     struct pk_named_frames named_frames;
     bool leaves_only; /* a stack is its innermost function, right under the root */
     struct pk_rows nodes;
-    PK_VEC(struct pk_known_child) known; /* a cache in front of the nodes' index */
+    PK_VEC(struct pk_known_child) known;       /* a cache in front of the nodes' index */
+    PK_VEC(struct pk_resolved) resolved_calls; /* see call_samples.h */
 
     /* For the open segment. */
     PK_VEC(struct pk_resolved) resolved; /* by stack id */

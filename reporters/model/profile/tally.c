@@ -47,14 +47,20 @@ static inline void add_sample(struct pk_tally *tally, uint32_t group, uint32_t s
     pk_cost_add(&tally->entries.items[entry - 1].cost, cost);
 }
 
+void pk_tally_add_one(struct pk_tally *tally, uint32_t group, uint32_t stack, struct pk_cost cost)
+{
+    if (stack >= tally->latest.count)
+        pk_vec_extend(&tally->latest, (size_t)stack + 1);
+    add_sample(tally, group, stack, cost);
+}
+
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,
                   size_t stack_count)
 {
     pk_vec_extend(&tally->latest, stack_count);
     for (size_t i = 0, count = samples->count; i < count; i++)
-        add_sample(
-            tally, groups[i], samples->stack[i],
-            (struct pk_cost){!(samples->flags[i] & PK_SAMPLE_CONTINUED), samples->period[i]});
+        add_sample(tally, groups[i], samples->stack[i],
+                   pk_sample_cost(samples->flags[i], samples->period[i]));
 }
 
 void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,

@@ -14,6 +14,12 @@ static inline void pk_cost_add(struct pk_cost *sum, struct pk_cost cost)
     sum->period += cost.period;
 }
 
+/* Unsampled time is no sample, and a wait in pieces is one. `flags` is enum pk_record_flag. */
+static inline struct pk_cost pk_sample_cost(uint32_t flags, uint64_t period)
+{
+    return (struct pk_cost){!(flags & (PK_SAMPLE_CONTINUED | PK_SAMPLE_UNSAMPLED)), period};
+}
+
 /* Unsampled time is a period without samples. */
 static inline bool pk_cost_is_zero(struct pk_cost cost)
 {
@@ -42,6 +48,8 @@ struct pk_tally {
 
 void pk_tally_deinit(struct pk_tally *tally);
 void pk_tally_clear(struct pk_tally *tally);
+
+void pk_tally_add_one(struct pk_tally *tally, uint32_t group, uint32_t stack, struct pk_cost cost);
 
 /* `groups` has one for each sample. Stack ids are below `stack_count`. */
 void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, const uint32_t *groups,

@@ -47,6 +47,14 @@ static uint32_t track_of_sample(struct pk_timeline *timeline, const struct pk_st
     return *last;
 }
 
+static uint32_t unsampled_node(struct pk_timeline *timeline, const struct pk_step *step, size_t row)
+{
+    uint32_t task = pk_timeline_task_of_thread(timeline, step, step->batch->samples.thread[row]);
+    return pk_call_tree_child(
+        &timeline->tree, timeline->root,
+        pk_named_frames_unsampled(&timeline->tree.named_frames, pk_timeline_comm(timeline, task)));
+}
+
 static void add_samples(struct pk_timeline *timeline, const struct pk_step *step)
 {
     const struct pk_samples *samples = &step->batch->samples;
@@ -54,10 +62,12 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
     for (size_t i = 0; i < samples->count; i++) {
         struct pk_timeline_sample sample = {
             .time_ns = samples->time_ns[i],
-            .period = samples->period[i],
+            .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
             .track = track_of_sample(timeline, step, i),
-            .node = pk_call_tree_resolve(&timeline->tree, step->dictionary, timeline->root,
-                                         samples->stack[i]),
+            .node = samples->flags[i] & PK_SAMPLE_UNSAMPLED
+                        ? unsampled_node(timeline, step, i)
+                        : pk_call_tree_resolve(&timeline->tree, step->dictionary, timeline->root,
+                                               samples->stack[i]),
             .thread = samples->thread[i],
             .stack = samples->stack[i],
             .flags = samples->flags[i],
@@ -66,46 +76,26 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
     }
 }
 
-static uint32_t call_node(struct pk_timeline *timeline, uint32_t caller, const char *name)
-{
-    struct pk_named_frame named_frame = {.kind = PK_OBJECT_KERNEL,
-                                         .symbol = intern_text(timeline, name)};
-    return pk_call_tree_child(&timeline->tree, caller,
-                              pk_named_frames_intern(&timeline->tree.named_frames, &named_frame));
-}
-
-static uint32_t node_of_path(struct pk_timeline *timeline, uint32_t path)
-{
-    /* A caller has the lower id, so adding paths in order finds every parent in place. */
-    while (timeline->node_of_path.count <= path) {
-        struct pk_call_path next =
-            pk_calls_path(timeline->calls, (uint32_t)timeline->node_of_path.count);
-        uint32_t node = call_node(timeline, timeline->node_of_path.items[next.caller],
-                                  pk_calls_function(timeline->calls, next.function));
-        pk_vec_push(&timeline->node_of_path, node);
-    }
-    return timeline->node_of_path.items[path];
-}
-
 static void add_call(void *context, const struct pk_call *call)
 {
     struct pk_timeline *timeline = context;
-    bool timed = call->kind != PK_CALL_UNTIMED;
+    struct pk_call_tree *tree = &timeline->tree;
+    struct pk_call_sample called = pk_call_as_sample(call);
     struct pk_timeline_thread task = {.run = (uint32_t)timeline->step->run_index,
                                       .comm = intern_text(timeline, call->comm),
                                       .pid = call->pid,
                                       .tid = call->tid};
-    struct pk_track track = {.event = timed ? PK_TIMELINE_TIMED_CALLS : PK_TIMELINE_UNTIMED_CALLS,
-                             .task = intern_task(timeline, &task),
-                             .cpu = call->cpu};
+    struct pk_track track = {called.event, intern_task(timeline, &task), call->cpu};
+    /* Nodes are numbered in the order of entry, not of return. */
+    while (timeline->paths_met < call->path)
+        pk_call_tree_resolve_call(tree, timeline->calls, timeline->root,
+                                  pk_call_stack_of_path(++timeline->paths_met, false));
     struct pk_timeline_sample sample = {
         .time_ns = call->start_ns == PK_NO_TIME ? PK_NO_TIME : call->start_ns + call->duration_ns,
-        .period = timed ? call->self_ns : 1,
+        .cost = called.cost,
         .track = intern_track(timeline, track),
-        .node = node_of_path(timeline, call->path),
+        .node = pk_call_tree_resolve_call(tree, timeline->calls, timeline->root, called.stack),
         .call = call};
-    if (pk_timeline_sample_is_marked(&sample))
-        sample.node = call_node(timeline, sample.node, "[partial call]");
     timeline->options.handler(timeline->options.context, timeline->step, &sample);
 }
 
@@ -114,7 +104,6 @@ void pk_timeline_init(struct pk_timeline *timeline, const struct pk_timeline_opt
     *timeline = (struct pk_timeline){.options = *options,
                                      .tree.named_frames.granularity = options->granularity};
     timeline->root = pk_call_tree_child(&timeline->tree, 0, 1);
-    pk_vec_push(&timeline->node_of_path, timeline->root);
     if (options->calls)
         timeline->calls = pk_calls_create(add_call, timeline);
 }
@@ -125,7 +114,6 @@ void pk_timeline_deinit(struct pk_timeline *timeline)
     pk_call_tree_deinit(&timeline->tree);
     pk_rows_deinit(&timeline->tasks);
     pk_rows_deinit(&timeline->tracks);
-    pk_vec_free(&timeline->node_of_path);
     pk_vec_free(&timeline->task_of_thread);
     pk_vec_free(&timeline->track_of_thread);
 }
@@ -162,11 +150,7 @@ struct pk_error *pk_timeline_read(struct pk_timeline *timeline, struct pk_scan *
 
 const struct pk_event *pk_timeline_event(const struct pk_summary *summary, uint32_t event)
 {
-    static const struct pk_event traced[] = {
-        [PK_TIMELINE_TIMED_CALLS] = {.name = "function_graph", .unit = "ns"},
-        [PK_TIMELINE_UNTIMED_CALLS] = {.name = "function", .unit = "calls"},
-    };
     return event < PK_TIMELINE_SAMPLED_EVENTS
-               ? &traced[event]
+               ? &pk_call_events[event]
                : &summary->events.items[event - PK_TIMELINE_SAMPLED_EVENTS].event;
 }

@@ -1,18 +1,13 @@
-/* A recording's samples and traced calls, one at a time and with named stacks. */
+/*
+ * A profile's samples before they are added up: one at a time, with their times and named stacks.
+ * Traced calls are among them.
+ */
 #pragma once
 
-#include "filters/select/scan.h"
-#include "format/support/map.h"
-#include "reporters/model/calls/calls.h"
-#include "reporters/model/profile/call_tree.h"
+#include "reporters/model/profile/call_samples.h"
 
-/* The timeline's events are these two, then those of the scan's summary. Only track 0 has event 0.
- */
-enum {
-    PK_TIMELINE_TIMED_CALLS = 1,
-    PK_TIMELINE_UNTIMED_CALLS,
-    PK_TIMELINE_SAMPLED_EVENTS,
-};
+/* Events are those of enum pk_call_event, then the summary's. Only track 0 has event 0. */
+#define PK_TIMELINE_SAMPLED_EVENTS PK_CALL_EVENT_COUNT
 
 /* One thread of one run, under one name. */
 struct pk_timeline_thread {
@@ -28,7 +23,7 @@ struct pk_track {
 
 struct pk_timeline_sample {
     uint64_t time_ns; /* of a call, when it returned; or PK_NO_TIME */
-    uint64_t period;  /* of a timed call, its own time */
+    struct pk_cost cost;
     uint32_t track;
     uint32_t node;              /* the innermost function, or the mark of a partial call in it */
     uint32_t thread, stack;     /* of a sample, in the step's dictionary */
@@ -36,12 +31,6 @@ struct pk_timeline_sample {
     bool is_wait;               /* it covers the period that ends at its time, which is known */
     const struct pk_call *call; /* NULL for a sample */
 };
-
-/* The own time of a partial call goes to a node "[partial call]" below its function's. */
-static inline bool pk_timeline_sample_is_marked(const struct pk_timeline_sample *sample)
-{
-    return sample->call && sample->call->kind == PK_CALL_PARTIAL && sample->call->self_ns;
-}
 
 typedef void pk_timeline_handler(void *context, const struct pk_step *step,
                                  const struct pk_timeline_sample *sample);
@@ -53,8 +42,7 @@ struct pk_timeline_options {
     void *context;
 };
 
-/* Ids of tasks, tracks and nodes are dense and last as long as the timeline, which must not move.
- */
+/* It must not move. Ids of tasks, tracks and nodes are dense, and last as long as it does. */
 struct pk_timeline {
     struct pk_timeline_options options;
     struct pk_call_tree tree;
@@ -63,7 +51,7 @@ struct pk_timeline {
 
     struct pk_calls *calls;
     const struct pk_step *step;
-    pk_u32_vec node_of_path;
+    uint32_t paths_met;
 
     /* For the open segment. */
     pk_u32_vec task_of_thread;  /* plus 1 */

@@ -9,7 +9,7 @@ void pk_whole_waits_deinit(struct pk_whole_waits *waits)
 void pk_whole_waits_add(struct pk_whole_waits *waits, const struct pk_timeline *timeline,
                         const struct pk_timeline_sample *sample, uint64_t end_ns)
 {
-    struct pk_whole_wait piece = {end_ns, sample->period, sample->track, sample->node,
+    struct pk_whole_wait piece = {end_ns, sample->cost.period, sample->track, sample->node,
                                   sample->flags & PK_SAMPLE_RUNNABLE};
     struct pk_timeline_thread task =
         pk_timeline_task(timeline, pk_timeline_track(timeline, sample->track).task);

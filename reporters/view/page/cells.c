@@ -148,14 +148,14 @@ static inline void make_room(struct pk_flame_cells *cells, uint64_t start_ns, ui
 }
 
 void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
-                        uint32_t node, uint64_t period)
+                        uint32_t node, struct pk_cost cost)
 {
     make_room(cells, elapsed_ns, elapsed_ns);
-    merge(cells, (struct pk_flame_cell){.period = period,
+    merge(cells, (struct pk_flame_cell){.period = cost.period,
                                         .slice = (uint32_t)(elapsed_ns / cells->slice_ns),
                                         .track = track,
                                         .node = node,
-                                        .samples = 1});
+                                        .samples = (uint32_t)cost.samples});
 }
 
 void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,

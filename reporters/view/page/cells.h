@@ -5,16 +5,19 @@
 #pragma once
 
 #include "format/support/intern.h"
-#include "format/support/vec.h"
+#include "reporters/model/profile/tally.h"
 
 struct pk_flame_cell {
     uint64_t period;
     uint32_t slice; /* from the start of the run */
     uint32_t track, node;
-    uint32_t samples;
+    uint32_t samples; /* 0 for unsampled time */
 };
 
-/* The waits that lie in one slice, or that fill each of `span` slices from end to end. */
+/*
+ * The waits that lie in one slice, or that fill each of `span` slices from end to end. The
+ * stretches in which a traced call ran its own code are kept as waits too.
+ */
 struct pk_flame_wait_cell {
     uint32_t slice, span, track, node;
     uint64_t period;
@@ -42,7 +45,7 @@ void pk_flame_cells_init(struct pk_flame_cells *cells);
 void pk_flame_cells_deinit(struct pk_flame_cells *cells);
 
 void pk_flame_cells_add(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,
-                        uint32_t node, uint64_t period);
+                        uint32_t node, struct pk_cost cost);
 
 /* Adds a whole wait, which ends at `elapsed_ns`, to each slice that it crosses. */
 void pk_flame_cells_add_wait(struct pk_flame_cells *cells, uint64_t elapsed_ns, uint32_t track,

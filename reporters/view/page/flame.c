@@ -11,6 +11,7 @@ void pk_flame_deinit(struct pk_flame *flame)
         pk_scan_close(side->scan);
         pk_timeline_deinit(&side->timeline);
         pk_whole_waits_deinit(&side->waits);
+        pk_self_times_deinit(&side->self_times);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_named_frame);
         pk_vec_free(&side->met_events);
@@ -31,12 +32,14 @@ static void add_sample(void *context, const struct pk_step *step,
 {
     struct pk_flame_side *side = context;
     side->timed |= sample->time_ns != PK_NO_TIME;
+    uint64_t elapsed_ns = pk_timeline_elapsed_ns(step, sample);
     if (sample->is_wait)
-        pk_whole_waits_add(&side->waits, &side->timeline, sample,
-                           pk_timeline_elapsed_ns(step, sample));
+        pk_whole_waits_add(&side->waits, &side->timeline, sample, elapsed_ns);
+    else if (sample->call && sample->call->kind != PK_CALL_UNTIMED && elapsed_ns &&
+             side->has_ranges)
+        pk_self_times_add(&side->self_times, &side->cells, &side->timeline, sample, elapsed_ns);
     else
-        pk_flame_cells_add(&side->cells, pk_timeline_elapsed_ns(step, sample), sample->track,
-                           sample->node, sample->period);
+        pk_flame_cells_add(&side->cells, elapsed_ns, sample->track, sample->node, sample->cost);
 }
 
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
@@ -48,6 +51,7 @@ struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *o
                                            .context = side};
     pk_timeline_init(&side->timeline, &timeline);
     pk_flame_cells_init(&side->cells);
+    side->has_ranges = flame->options.is_page;
     side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
     options->want = pk_timeline_wants(timeline.granularity, timeline.calls);
     PK_TRY(pk_scan_open(options, &side->scan));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "reporters/model/timeline/whole_waits.h"
-#include "reporters/view/page/cells.h"
 #include "reporters/view/page/functions.h"
+#include "reporters/view/page/self_time.h"
 #include "reporters/view/table/header.h"
 
 enum {
@@ -17,8 +17,10 @@ struct pk_flame_side {
     const struct pk_summary *summary;
     struct pk_timeline timeline;
     struct pk_whole_waits waits;
+    struct pk_self_times self_times;
     struct pk_flame_cells cells;
-    bool timed; /* some sample or call has a time */
+    bool has_ranges; /* it is for the page, not a still picture */
+    bool timed;      /* some sample or call has a time */
     pk_u32_vec function_of_named_frame;
     pk_u8_vec met_events;    /* for each of the timeline's: whether it has a sample or call */
     pk_u32_vec shown_events; /* for each of the timeline's: its index in the flame's plus 1, or 0 */
@@ -34,6 +36,7 @@ struct pk_flame_options {
     const char *title;    /* or NULL */
     uint32_t granularity; /* enum pk_granularity */
     bool inverted;
+    bool is_page;
 };
 
 /* Zeroed but for `options`, it is empty. It must not move. */

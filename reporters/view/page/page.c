@@ -82,10 +82,10 @@ static void write_cells(struct pk_output *out, const struct pk_flame_side *side)
         write_number(out, cell->node - side->timeline.root);
         bool own_period = cell->period != cell->samples * last_periods[cell->track];
         write_number(out, (uint64_t)cell->samples * 2 + own_period);
-        if (own_period) {
+        if (own_period)
             write_number(out, cell->period);
+        if (own_period && cell->samples)
             last_periods[cell->track] = cell->period / cell->samples;
-        }
     }
 }
 
@@ -97,10 +97,50 @@ static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *
         write_number(out, cell->span - 1);
         write_number(out, cell->track);
         write_number(out, cell->node - side->timeline.root);
-        write_number(out, cell->begun);
-        write_number(out, cell->entering);
+        /* A call is counted once, where it returns, and not for each stretch of its self time. */
+        bool is_call = pk_timeline_track(&side->timeline, cell->track).event == PK_TIMED_CALLS;
+        write_number(out, is_call ? 0 : cell->begun);
+        write_number(out, is_call ? 0 : cell->entering);
         write_number(out, cell->period);
     }
+}
+
+/* A name as the terminal and the SVG show it, so that it cannot reorder the text around it. */
+static void write_shown(struct pk_output *out, const char *text)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
+    if (text)
+        pk_escape_plain(&shown, text, strlen(text));
+    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
+}
+
+static void write_all_shown(struct pk_output *out, const pk_text_vec *texts)
+{
+    PK_JSON_ARRAY(out, ", ", texts->count, i, write_shown(out, texts->items[i]));
+}
+
+/*
+ * A name that the page also puts in options. Where it is not shown as it is, the member "word" has
+ * it as a shell takes it.
+ */
+static void write_selectable(struct pk_output *out, const char *text)
+{
+    write_shown(out, text);
+    if (!text)
+        return;
+    PK_CLEANUP(pk_output_deinit) struct pk_output word = PK_OUTPUT_IN_MEMORY;
+    pk_escape_plain(&word, text, strlen(text));
+    if (strcmp(pk_output_string(&word), text) == 0)
+        return;
+    word.text.count = 0;
+    pk_output_text(&word, "$'");
+    for (; *text; text++) {
+        if (*text == '\\' || *text == '\'')
+            pk_output_char(&word, '\\');
+        pk_escape_plain(&word, text, 1);
+    }
+    pk_output_char(&word, '\'');
+    pk_json_text_member(out, "word", pk_output_string(&word));
 }
 
 static void describe_files(struct pk_output *out, const struct pk_named_frames *named_frames)
@@ -113,7 +153,7 @@ static void describe_files(struct pk_output *out, const struct pk_named_frames *
         if (file_number(&files, file) == names.count)
             pk_vec_push(&names, pk_named_frames_text(named_frames, file));
     }
-    pk_json_texts_member(out, "files", &names);
+    write_all_shown(pk_json_key(out, "files"), &names);
 }
 
 static void describe_tasks(struct pk_output *out, const struct pk_flame_side *side)
@@ -125,9 +165,9 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
         const struct pk_run_summary *run = &side->summary->runs.items[task.run];
         pk_json_begin_item(out, id == 0, "tid");
         pk_output_signed(out, task.tid, 0);
-        pk_json_text_member(out, "comm", pk_timeline_comm(&side->timeline, id));
+        write_selectable(pk_json_key(out, "comm"), pk_timeline_comm(&side->timeline, id));
         pk_json_u64_member(out, "run", run->number);
-        pk_json_text_member(out, "host", run->run.host);
+        write_shown(pk_json_key(out, "host"), run->run.host);
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');
@@ -162,8 +202,8 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
     pk_output_char(out, '[');
     pk_vec_each(shown, &flame->events) {
         pk_json_begin_item(out, shown == flame->events.items, "name");
-        pk_json_text(out, shown->event->name);
-        pk_json_text_member(out, "unit", shown->event->unit);
+        write_selectable(out, shown->event->name);
+        write_shown(pk_json_key(out, "unit"), shown->event->unit);
         pk_json_flag_member(out, "traced", shown->traced);
         pk_json_flag_member(out, "waits", pk_event_is_wait(shown->event));
         pk_json_key(out, "runs");
@@ -172,15 +212,6 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');
-}
-
-/* A name as the terminal and the SVG show it, so that it cannot reorder the text around it. */
-static void write_shown(struct pk_output *out, const char *text)
-{
-    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
-    if (text)
-        pk_escape_plain(&shown, text, strlen(text));
-    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
 }
 
 static void describe_functions(struct pk_output *out, const struct pk_flame_functions *functions)
@@ -222,7 +253,7 @@ static void describe(struct pk_output *out, const struct pk_flame *flame)
 {
     pk_json_begin_item(out, true, "title");
     write_shown(out, flame->title);
-    pk_json_texts_member(out, "notes", &flame->notes.lines);
+    write_all_shown(pk_json_key(out, "notes"), &flame->notes.lines);
     pk_json_flag_member(out, "inverted", flame->options.inverted);
     pk_json_flag_member(out, "byShare", flame->by_share);
     describe_events(out, flame);

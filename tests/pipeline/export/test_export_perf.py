@@ -10,7 +10,7 @@ import perf_data
 from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, perf_record,
                      run, samples, text)
 from live_recording import need_tracepoints
-from pictures import real_recording, report
+from pictures import MS, real_recording, report, unsampled_recording
 from synthetic import Recording
 
 
@@ -50,6 +50,17 @@ def test_perf_report_has_pkreports_figures(recording):
     found = perf_report(export(recording))
     assert all(found[name] == expected[name] > 0 for name in ("alone", "shared"))
     assert found.total() == expected.total()
+
+
+def test_perf_has_unsampled_time_under_each_threads_name():
+    done = run("pkexport", "--format", "perf", unsampled_recording("run.pkd"), "-o", "export.data")
+    assert b"unsampled time as 6 samples at address 0" in done.stderr
+    periods = Counter()
+    for comm, period, address in map(str.split, script("export.data", "-G", "-F",
+                                                       "comm,period,ip").splitlines()):
+        periods[comm, address == "0"] += int(period)
+    assert periods == {("make", False): 60 * MS, ("make", True): 10 * MS, ("cc1", True): 30 * MS,
+                       ("as", True): 20 * MS}
 
 
 def test_perf_script_shows_the_stacks_that_pkrec_unwound(recording):

@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from harness import run
-from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording,
-                      real_recording, report, waiting_recording)
+from pictures import (GRAPH_TRACE, HOSTILE, MS, UNSAMPLED_PERIODS, hostile_recording,
+                      known_recording, real_recording, report, unsampled_recording,
+                      waiting_recording)
 from synthetic import Recording
 
 TIMESTAMP, SEQUENCE, TRACK_EVENT, INTERNED, FLAGS = 8, 10, 11, 12, 13
@@ -56,6 +57,7 @@ class Trace:
     def __init__(self, *argv, **options):
         self.samples, self.slices, self.instants, self.states, self.lost = [], [], [], [], 0
         self.tracks, self.sequences, self.open = {}, {}, defaultdict(list)
+        self.unsampled = Counter()
         output = run("pkexport", "--format", "perfetto", *argv, **options).stdout
         for packet in map(Message, Message(output).all(1)):
             self.read(packet)
@@ -105,6 +107,8 @@ class Trace:
             name, start_ns = stack.pop()
             assert start_ns <= time_ns
             self.slices.append((name, len(stack), start_ns, time_ns - start_ns))
+        elif event.child(4)[10] == b"cpu_ns":
+            self.unsampled[event[23].decode()] += event.child(4)[3]
         else:
             self.instants.append((time_ns, event[23].decode(), event.child(4)[6].decode()))
 
@@ -132,10 +136,16 @@ def test_samples_have_stacks_threads_and_periods():
 def test_a_real_recording_has_pkreports_figures_and_its_switches(tmp_path):
     recording = real_recording(tmp_path, "--off-cpu")
     trace = Trace(recording)
-    assert trace.self_periods() == report("--event", "cpu-clock", recording)
+    assert trace.self_periods() + trace.unsampled == report("--event", "cpu-clock", recording)
     assert trace.self_periods("off-cpu") == report("--event", "off-cpu", "--sort", "dso,symbol",
                                                    recording)
     assert RUNNING in {state[-1] for state in trace.states}
+
+
+def test_unsampled_time_is_an_instant_and_no_sample():
+    trace = Trace(unsampled_recording("run.pkd"))
+    assert [sample["period"] for sample in trace.samples] == [MS] * 60
+    assert trace.self_periods() + trace.unsampled == UNSAMPLED_PERIODS
 
 
 def test_function_graph_calls_are_nested_slices():

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import run, text
-from pictures import (HOSTILE, MS, hostile_recording, known_recording, need, real_recording,
-                      report)
+from pictures import (GRAPH_TRACE, HOSTILE, MS, UNSAMPLED_PERIODS, hostile_recording,
+                      known_recording, need, real_recording, report, unsampled_recording)
 
 pytestmark = pytest.mark.heavy
 
@@ -54,6 +55,19 @@ def test_each_event_has_a_count_and_a_period(pprof):
     assert top(pprof, recording, "-sample_index=samples", unit="count")[0] == dict(
         parse=500, draw=500, spin=250)
     assert top(pprof, recording, "-sample_index=page-faults", unit="count")[0] == dict(draw=70)
+
+
+def test_unsampled_time_has_a_period_and_no_count(pprof):
+    recording = unsampled_recording("run.pkd")
+    assert top(pprof, recording)[0] == UNSAMPLED_PERIODS
+    assert top(pprof, recording, "-sample_index=samples", unit="count")[0] == dict(parse=60)
+
+
+def test_function_graph_calls_have_their_times(pprof):
+    Path("trace.txt").write_text(GRAPH_TRACE)
+    flat, cumulative = top(pprof, "trace.txt")
+    assert flat == dict(vfs_read=2000, rw_verify_area=1000, security_check=2000, copy_page=5000)
+    assert (cumulative["vfs_read"], cumulative["rw_verify_area"]) == (10000, 3000)
 
 
 def test_lines_inlines_and_build_ids(pprof):

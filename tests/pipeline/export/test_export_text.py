@@ -116,7 +116,7 @@ def test_a_selection_that_matches_nothing_says_so(form):
     assert done.returncode in (0, 1) and b"match" in done.stderr
 
 
-@pytest.mark.parametrize("form", ["folded", "pprof", "csv"])
+@pytest.mark.parametrize("form", ["folded", "csv"])
 def test_a_format_of_samples_refuses_a_trace(form):
     done = run("pkexport", "--format", form, stdin=GRAPH_TRACE.encode(), status=1)
     assert b"no samples" in done.stderr and b"perfetto" in done.stderr

@@ -1,5 +1,6 @@
 """pkflame's page in Chromium. Every test also fails on a console error or a request."""
 
+import json
 import random
 import shlex
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from chromium import Page, start_chromium
-from harness import as_json, run
-from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording,
-                      real_recording, report, waiting_recording)
+from harness import as_json, run, text
+from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, real_recording,
+                      report, unsampled_recording, waiting_recording)
 from synthetic import Frame, Recording
+from tracing.trace_dat import Graph
 
 pytestmark = pytest.mark.heavy
 
@@ -47,7 +49,7 @@ def samples_shown(page):
 
 
 def test_tooltips_give_cost_object_and_line(page):
-    assert page.text("#title") == "./app 1"
+    assert page.text("#title") == "./app"
     assert page.text("#total") == "1.25 s in 1,250 samples"
     assert page.hover(2, 0.2) == {
         "name": "draw", "origin": "libdraw.so", "Total": ["500 ms", "40.00%"],
@@ -165,6 +167,37 @@ def test_function_graph_calls_draw(show):
     assert page.hover(3, 0.6)["name"] == "security_check"
 
 
+def test_a_range_has_the_part_of_each_call_inside_it(show):
+    """Over 10 ms, outer runs its own code for the first 2 and the last 2. Between them come sleep,
+    for 4 ms, and then 2 ms of which brief calls take half."""
+    graph = Graph()
+    graph.enter(0, 0, "outer")
+    graph.leaf(2000, 1, "sleep", 4000)
+    for time_us in range(6000, 8000, 2):
+        graph.leaf(time_us, 1, "brief", 1)
+    graph.leave(10000, 0, "outer", 10000)
+    page = show(graph.write("trace.dat"))
+    assert page.text("#total") == "10 ms in 1,002 calls"
+
+    def shares(start, end):
+        page.drag(start, end)
+        shown, unit = page.text("#total").split()[:2]
+        assert float(shown) * {"ms": 1, "µs": 0.001}[unit] == pytest.approx(10 * (end - start),
+                                                                            abs=0.05)
+        return float(page.hover(1, 0.5)["Self"][1].rstrip("%"))
+
+    assert [shares(0.05, 0.15), shares(0.3, 0.5), shares(0.85, 0.95)] == [100, 0, 100]
+    assert [shares(0.1, 0.5), shares(0.65, 0.75)] == pytest.approx([25, 50], abs=1)
+
+
+def test_unsampled_time_is_drawn_and_is_no_sample(show):
+    page = show(unsampled_recording("run.pkd"))
+    assert page.text("#total") == "120 ms in 60 samples"
+    tooltip = page.hover(1, 0.3)
+    assert (tooltip["name"], tooltip["Total"], tooltip["Samples"]) == (
+        "[unsampled] cc1", ["30 ms", "25.00%"], ["0"])
+
+
 def test_off_cpu_time_draws(show):
     recording = Recording(events=("cpu-clock", "off-cpu"))
     recording.sample(["work", "main"])
@@ -223,17 +256,32 @@ def test_a_diff_filtered_on_one_side_goes_by_share(show):
 
 def test_hostile_names_stay_text(show):
     page = show(hostile_recording("run.pkd"))
-    assert page.text("#title") == page.driver.title == "</title><script>throw 1"
+    assert page.text("#title") == page.driver.title == "</title><script>throw"
     page.press(DOWN + DOWN + LEFT * len(HOSTILE))
     seen = {}
     for _ in HOSTILE:
         tooltip = page.tooltip()
         seen[tooltip["name"]] = tooltip
         page.press(RIGHT)
-    for number, name in enumerate(map(in_json, HOSTILE), 1):
+    for number, name in enumerate(HOSTILE.values(), 1):
         assert seen[name]["Total"][0] == f"{number} ms" and f"{name}:{number}" in seen[name]
     page.choose("#scope", "a;b")
     assert page.text("#options") == "--comm 'a;b'"
+
+
+def test_no_name_reorders_the_page_and_its_options_still_select(show):
+    name, shown = "a'\u202eb", "a'\\xe2\\x80\\xaeb"
+    recording = Recording(events=(name, "other"), host=name)
+    recording.sample(Frame("work", file=name, line=1), comm=name)
+    recording.sample("rest", pid=7, event="other")
+    recording.run(host=name, events=(name, "other"))
+    recording.sample("rest", pid=7)
+    page = show(recording.write(f"{name}.pkd"))
+    page.choose("#scope", shown)
+    assert f"{shown}:1" in page.hover(1, 0.5)
+    assert "\u202e" not in page.text("body") and "\\u202e" not in page.text("#description")
+    selected = text("bash", "-c", f"pkinfo --format json {page.text('#options')} *.pkd")
+    assert json.loads(selected)["samples"] == 1
 
 
 def test_input_without_times_or_samples(show):

@@ -200,7 +200,8 @@ class Page {
     const { event } = root.costs;
     const narrowed = [this.scope.options, this.timeline.option(event.waits)].filter(Boolean);
     const needsEvent = narrowed.length && this.about.events.length > 1 && !event.traced;
-    const options = needsEvent ? [`--event ${quoteForShell(event.name)}`, ...narrowed] : narrowed;
+    const name = event.word ?? quoteForShell(event.name);
+    const options = needsEvent ? [`--event ${name}`, ...narrowed] : narrowed;
     byId("total").textContent = describeTotal(root);
     byId("options").textContent = options.join(" ");
     byId("hint").textContent = this.hint(event);
@@ -210,7 +211,7 @@ class Page {
   hint({ traced }) {
     if (!this.about.sliceNs) return "";
     if (!this.timeline.range) return "Drag over the timeline to narrow the graph.";
-    return traced ? "A call counts where it returns." : "";
+    return traced ? "Times are cut to the range. A call is counted where it returns." : "";
   }
 
   /** @param {Frame} root */

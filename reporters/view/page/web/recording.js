@@ -4,9 +4,10 @@ import { byId } from "./dom.js";
 
 /**
  * @typedef {{ name: string, dso: string | null, hue: number | null, shade: number }} Func
- * @typedef {{ run: number, host: string, tid: number, comm: string | null }} Task
- * @typedef {{ name: string, unit: string, traced: boolean, waits: boolean, runs: number[] }}
- *   FlameEvent
+ * @typedef {{ run: number, host: string, tid: number, comm: string | null, word?: string }}
+ *   Task `word` is the name for a shell, where `comm` shows escapes
+ * @typedef {{ name: string, unit: string, traced: boolean, waits: boolean, runs: number[],
+ *   word?: string }} FlameEvent
  * @typedef {{ event: number, task: Task, cpu: number, base: boolean }} Track
  * @typedef {{ first: number, last: number }} SliceRange both ends included
  * @typedef {{ key: string, label: string, options: string, has: (track: Track) => boolean }} Scope
@@ -136,7 +137,7 @@ export class Recording {
       const tagged = next();
       const samples = (cells.samples[cell] = Math.floor(tagged / 2));
       const period = (cells.period[cell] = tagged % 2 ? next() : samples * lastPeriod[track]);
-      if (tagged % 2) lastPeriod[track] = Math.floor(period / samples);
+      if (tagged % 2 && samples) lastPeriod[track] = Math.floor(period / samples);
       trackPeriods[track] += period;
     }
   }

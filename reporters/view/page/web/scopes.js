@@ -14,9 +14,9 @@ import { quoteForShell } from "./text.js";
 export const EVERYTHING = { key: "all", label: "All threads", options: "", has: () => true };
 
 /** @param {Track} track @returns {Identity | null} */
-function nameOf({ task: { comm } }) {
+function nameOf({ task: { comm, word } }) {
   if (comm === null) return null;
-  return { key: `name ${comm}`, label: comm, options: `--comm ${quoteForShell(comm)}` };
+  return { key: `name ${comm}`, label: comm, options: `--comm ${word ?? quoteForShell(comm)}` };
 }
 
 /** @param {Track} track @returns {Identity | null} */

@@ -55,7 +55,7 @@ export class Timeline {
     for (let cell = 0; cell < cells.count; cell++) {
       const event = events[cells.track[cell]];
       let reach = cells.earlier[cell];
-      if (event?.unit === "ns" && !event.waits) {
+      if (event?.unit === "ns" && !event.waits && !event.traced) {
         reach = Math.floor(cells.period[cell] / about.sliceNs);
       }
       span.first = Math.min(span.first, Math.max(0, cells.slice[cell] - reach));
