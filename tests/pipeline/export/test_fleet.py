@@ -10,13 +10,15 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, as_json, run, shell, text
-from pictures import HOSTILE, MS, hostile_recording, need, real_recording, report
+from pictures import (HOSTILE, MS, hostile_recording, need, real_recording, report,
+                      unsampled_recording, waiting_recording)
 from synthetic import LACKS_CPU, LACKS_TIME, NO_CPU, NO_TIME, Frame, Recording
 
 pytestmark = pytest.mark.heavy
 
 PAGE = (ROOT / "spec" / "fleet.md").read_text()
-SCHEMA, BY_HOST, BY_BUILD, RELEASES, STACKS, SHARDS = re.findall(r"```sql\n(.*?)```", PAGE, re.S)
+SCHEMA, BY_HOST, BY_BUILD, RELEASES, WAITS, STACKS, SHARDS = re.findall(
+    r"```sql\n(.*?)```", PAGE, re.S)
 LOAD, FLAME = re.findall(r"```text\n(.*?)\n```", PAGE, re.S)
 
 CONFIGURATION = """<yandex>
@@ -148,6 +150,24 @@ def test_a_real_recording_loads_with_pkreports_figures(tmp_path):
     found = rows(BY_HOST.replace("LIMIT 20 BY host", ""))
     expected = as_json("pkreport", recording)["rows"]
     assert figures(found, "dso", "symbol") == figures(expected, "dso", "symbol")
+
+
+def test_unsampled_time_has_pkreports_figures():
+    recording = unsampled_recording("run.pkd")
+    load(recording)
+    assert figures(rows(BY_HOST), "dso", "symbol") == figures(
+        as_json("pkreport", recording)["rows"], "dso", "symbol")
+
+
+@pytest.mark.parametrize("windows, sleep_ms", [
+    (["+1.2,+2.6", "+2.3,+3.5"], 2300), (["+1.5,+1.6", "+1.7,+1.9"], 300),
+    (["+0,+9", "+1.5,+2.5", "+3.2,+3.4"], 3000)])
+def test_overlapping_parts_of_a_wait_count_once(windows, sleep_ms):
+    recording = waiting_recording("run.pkd")
+    for window in windows:
+        run("pkfilter", "--time", window, recording, "-o", "part.pkd")
+        load("part.pkd")
+    assert {row["stack"]: row["waited"] for row in rows(WAITS)}["main;stall"] == sleep_ms * MS
 
 
 def test_samples_without_time_or_cpu_are_all_kept():
