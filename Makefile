@@ -19,8 +19,7 @@ LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
 	-lncursesw -ltinfo -lm
 
 FOLDERS := format readers recorder filters reporters
-STRICT_MALLOC := format/command/strict_malloc
-SOURCES := $(filter-out $(STRICT_MALLOC).c,$(sort $(shell find $(FOLDERS) -name '*.c')))
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 MAINS := $(foreach source,$(SOURCES),$(if $(filter pk%,$(notdir $(source))),$(source)))
 COMMANDS := $(addprefix $(BUILD)/bin/,$(notdir $(MAINS:.c=)))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAINS),$(SOURCES)))
@@ -53,9 +52,8 @@ $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
 	$(AR) rcsT $@ $^
 
-# A sanitizer brings its own malloc.
 define COMMAND_RULE
-$(BUILD)/bin/$(notdir $(1:.c=)): $(BUILD)/$(1:.c=.o) $(if $(SANITIZE),,$(BUILD)/$(STRICT_MALLOC).o) $(ARCHIVE)
+$(BUILD)/bin/$(notdir $(1:.c=)): $(BUILD)/$(1:.c=.o) $(ARCHIVE)
 	$$(LINK)
 endef
 $(foreach main,$(MAINS),$(eval $(call COMMAND_RULE,$(main))))

@@ -48,7 +48,7 @@ static inline void pk_close_at(const int *fd)
         close(*fd);
 }
 
-_Noreturn void pk_out_of_memory(void);
+__attribute__((noreturn)) void pk_out_of_memory(void);
 
 static inline void pk_must(bool allocated)
 {

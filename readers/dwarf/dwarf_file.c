@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "format/command/library.h"
 #include "format/command/task.h"
 #include "readers/elf/relocatable.h"
 
@@ -40,7 +41,7 @@ static bool decompress(uint32_t method, struct pk_bytes packed, void *buffer, si
     if (method == NOT_COMPRESSED)
         return packed.size == size && memcpy(buffer, packed.data, size);
     if (method == COMPRESSED_BY_ZSTD)
-        return ZSTD_decompress(buffer, size, packed.data, packed.size) == size;
+        return PK_CHECK_MEMORY(ZSTD_decompress(buffer, size, packed.data, packed.size) == size);
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     pk_must(inflater);
     bool done = method == ELFCOMPRESS_ZLIB &&
@@ -110,7 +111,7 @@ static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
     if (dwarf->file->header.e_type == ET_REL)
         pk_relocate(dwarf->file, section, packed->buffer, size);
     /* libdw asks for one or the other, depending on its version. */
-    *elf_rawdata(section->handle, NULL) = *elf_getdata(section->handle, NULL) =
+    *elf_rawdata(section->handle, NULL) = *pk_section_data(section->handle) =
         (Elf_Data){packed->buffer, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section->handle, &section->header);
@@ -120,7 +121,7 @@ static bool add_packed(packed_vec *sections, const struct pk_elf_file *file,
                        const struct pk_elf_section *section)
 {
     struct packed_section packed = {.section = *section};
-    const Elf_Data *data = elf_getdata(section->handle, NULL);
+    const Elf_Data *data = pk_section_data(section->handle);
     if (!data || !data->d_buf)
         return false;
     packed.header.ch_size = data->d_size;
@@ -156,6 +157,12 @@ static void prepare_sections(struct pk_dwarf_file *dwarf, enum pk_dwarf_use use)
     pk_elf_file_release_pages(dwarf->file);
 }
 
+static Dwarf *begin(const struct pk_elf_file *file)
+{
+    PK_EXPECT_UNCHECKED_ALLOCATIONS();
+    return PK_CHECK_MEMORY(dwarf_begin_elf(file->elf, DWARF_C_READ, NULL));
+}
+
 void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *file,
                         enum pk_dwarf_use use)
 {
@@ -163,7 +170,15 @@ void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *f
     if (!dwarf->file || pk_elf_file_is_stale(dwarf->file))
         return;
     prepare_sections(dwarf, use);
-    dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
+    dwarf->dwarf = begin(dwarf->file);
+    /* libdw passes over some failed allocations. One that malloc() got round does not recur. */
+    if (errno == ENOMEM) {
+        dwarf_end(dwarf->dwarf);
+        dwarf->dwarf = begin(dwarf->file);
+        pk_must(errno != ENOMEM);
+    }
+    if (dwarf->dwarf)
+        dwarf_new_oom_handler(dwarf->dwarf, pk_out_of_memory);
 }
 
 void pk_dwarf_file_close(struct pk_dwarf_file *dwarf)
@@ -181,7 +196,7 @@ struct pk_bytes pk_dwarf_file_section(const struct pk_dwarf_file *dwarf, const c
     /* libdw has inflated a .zdebug section in place. */
     struct pk_elf_section section;
     const Elf_Data *data = pk_elf_file_dwarf_section(dwarf->file, suffix, &section)
-                               ? elf_getdata(section.handle, NULL)
+                               ? pk_section_data(section.handle)
                                : NULL;
     return data && data->d_buf ? (struct pk_bytes){data->d_buf, data->d_size}
                                : (struct pk_bytes){"", 0};

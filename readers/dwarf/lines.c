@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "format/command/library.h"
 #include "format/support/arena.h"
 #include "format/support/hash.h"
 #include "format/support/map.h"
@@ -72,12 +73,23 @@ static bool add_extents(pk_span_vec *extents, Dwarf_Die *die, size_t value)
     return extents->count > count;
 }
 
+static bool next_unit(Dwarf *dwarf, Dwarf_CU **cu, Dwarf_Die *die)
+{
+    return PK_CHECK_MEMORY(dwarf_get_units(dwarf, *cu, cu, NULL, NULL, die, NULL) == 0);
+}
+
+/* Otherwise libdw makes each on the first reference to it, where a failure looks like no name. */
+static void load_units(Dwarf *dwarf)
+{
+    for (Dwarf_CU *cu = NULL; next_unit(dwarf, &cu, NULL);)
+        continue;
+}
+
 /* .debug_aranges cannot serve here: Clang leaves its units out of it. */
 static void index_units(struct pk_lines *lines)
 {
     Dwarf_Die die;
-    for (Dwarf_CU *cu = NULL;
-         dwarf_get_units(lines->main.dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;)
+    for (Dwarf_CU *cu = NULL; next_unit(lines->main.dwarf, &cu, &die);)
         if (add_extents(&lines->extents, &die, lines->units.count))
             pk_vec_push(&lines->units, (struct unit){.die = die, .tree = die});
     pk_spans_sort(&lines->extents);
@@ -92,8 +104,11 @@ struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
     if (!lines->main.dwarf)
         return lines;
     pk_dwarf_file_open(&lines->supplement, supplement, PK_DWARF_FOR_LINES);
-    if (lines->supplement.dwarf)
+    PK_EXPECT_UNCHECKED_ALLOCATIONS();
+    if (lines->supplement.dwarf) {
         dwarf_setalt(lines->main.dwarf, lines->supplement.dwarf);
+        load_units(lines->supplement.dwarf);
+    }
     lines->sections = (struct pk_line_sections){pk_dwarf_file_section(&lines->main, "line"),
                                                 pk_dwarf_file_section(&lines->main, "line_str"),
                                                 pk_dwarf_file_section(&lines->main, "str"),
@@ -173,9 +188,13 @@ static void join_split_unit(const struct pk_lines *lines, struct unit *unit)
     PK_AUTO_FREE char *beside = pk_format("%.*s.", (int)(basename(path) - path), path);
     PK_AUTO_FREE char *below = pk_format("%s/%s", *built_in == '/' ? "" : beside, built_in);
     Dwarf_Die split;
-    if (!would_block(beside, name) && !would_block(below, name) &&
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
-        unit->tree = split;
+    if (would_block(beside, name) || would_block(below, name) ||
+        !PK_CHECK_MEMORY(dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) ==
+                             0 &&
+                         split.addr))
+        return;
+    unit->tree = split;
+    dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), pk_out_of_memory);
 }
 
 static void add_functions(struct unit *unit, Dwarf_Die *parent, unsigned nesting)
@@ -350,6 +369,7 @@ static bool is_stale(const struct pk_lines *lines)
 
 const struct pk_source_link *pk_lines_find(struct pk_lines *lines, uint64_t address)
 {
+    PK_EXPECT_UNCHECKED_ALLOCATIONS();
     const struct pk_source_link *link = is_stale(lines) ? NULL : find_chain(lines, address);
     return link && is_stale(lines) ? NULL : link;
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "format/command/library.h"
 #include "format/support/source.h"
 
 int pk_open_regular(const char *path)
@@ -23,7 +24,7 @@ int pk_open_regular(const char *path)
 static void add_segments(struct pk_elf_file *file, bool executable)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+    for (int i = 0; PK_CHECK_MEMORY(gelf_getphdr(file->elf, i, &segment)); i++)
         if (segment.p_type == PT_LOAD && !!(segment.p_flags & PF_X) == executable)
             pk_vec_push(&file->segments, segment);
 }
@@ -46,12 +47,13 @@ struct pk_elf_file *pk_elf_file_adopt(int fd, const char *path, enum pk_file_acc
     if (fstat(fd, &file->status) < 0 || !S_ISREG(file->status.st_mode) ||
         file->status.st_size < (off_t)sizeof(Elf32_Ehdr))
         return NULL;
-    file->elf = elf_begin(fd, access == PK_FILE_GLANCED ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    file->elf = PK_CHECK_MEMORY(
+        elf_begin(fd, access == PK_FILE_GLANCED ? ELF_C_READ : ELF_C_READ_MMAP, NULL));
     if (!gelf_getehdr(file->elf, &file->header))
         return NULL;
     const void *id;
-    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-    if (id_size > 0)
+    ssize_t id_size;
+    if (PK_CHECK_MEMORY((id_size = dwelf_elf_gnu_build_id(file->elf, &id)) > 0))
         file->build_id = pk_build_id_of(id, (size_t)id_size);
     add_segments(file, true);
     add_segments(file, false);
@@ -131,9 +133,10 @@ bool pk_elf_file_next_section(const struct pk_elf_file *file, struct pk_elf_sect
 {
     size_t names;
     section->handle = elf_nextscn(file->elf, section->handle);
-    if (!gelf_getshdr(section->handle, &section->header) || elf_getshdrstrndx(file->elf, &names))
+    if (!PK_CHECK_MEMORY(gelf_getshdr(section->handle, &section->header)) ||
+        !PK_CHECK_MEMORY(elf_getshdrstrndx(file->elf, &names) == 0))
         return false;
-    section->name = elf_strptr(file->elf, names, section->header.sh_name) ?: "";
+    section->name = pk_elf_file_string(file, names, section->header.sh_name) ?: "";
     return true;
 }
 
@@ -158,9 +161,19 @@ bool pk_elf_file_dwarf_section(const struct pk_elf_file *file, const char *suffi
 
 struct pk_bytes pk_section_bytes(const struct pk_elf_section *section)
 {
-    const Elf_Data *data = elf_rawdata(section->handle, NULL);
+    const Elf_Data *data = PK_CHECK_MEMORY(elf_rawdata(section->handle, NULL));
     return data && data->d_buf ? (struct pk_bytes){data->d_buf, data->d_size}
                                : (struct pk_bytes){"", 0};
+}
+
+Elf_Data *pk_section_data(Elf_Scn *handle)
+{
+    return PK_CHECK_MEMORY(elf_getdata(handle, NULL));
+}
+
+const char *pk_elf_file_string(const struct pk_elf_file *file, size_t section, size_t offset)
+{
+    return PK_CHECK_MEMORY(elf_strptr(file->elf, section, offset));
 }
 
 bool pk_elf_file_address(const struct pk_elf_file *file, uint64_t offset, uint64_t *address)

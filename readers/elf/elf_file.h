@@ -77,6 +77,10 @@ static inline bool pk_elf_file_has_dwarf(const struct pk_elf_file *file, const c
 /* Empty when it cannot be read. */
 struct pk_bytes pk_section_bytes(const struct pk_elf_section *section);
 
+/* A section in the host's byte order, and a string of a string table. NULL when unreadable. */
+Elf_Data *pk_section_data(Elf_Scn *handle);
+const char *pk_elf_file_string(const struct pk_elf_file *file, size_t section, size_t offset);
+
 /* Between file offsets and link-time addresses. False outside the loadable segments. */
 bool pk_elf_file_address(const struct pk_elf_file *file, uint64_t offset, uint64_t *address);
 bool pk_elf_file_offset(const struct pk_elf_file *file, uint64_t address, uint64_t *offset);

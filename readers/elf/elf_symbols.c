@@ -1,11 +1,10 @@
 #include "readers/elf/elf_symbols.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <lzma.h>
 
-#include "format/support/cursor.h"
+#include "format/command/library.h"
 #include "format/support/map.h"
+#include "readers/elf/cfi_encoding.h"
 
 enum {
     MAX_MINI_DEBUG_BYTES = 256 << 20,
@@ -50,7 +49,7 @@ static Elf_Data *find_versions(const struct pk_elf_file *file, const struct pk_e
     struct pk_elf_section versions;
     return table->header.sh_type == SHT_DYNSYM &&
                    pk_elf_file_section(file, ".gnu.version", &versions)
-               ? elf_getdata(versions.handle, NULL)
+               ? pk_section_data(versions.handle)
                : NULL;
 }
 
@@ -73,7 +72,7 @@ static void read_table(const struct pk_elf_file *file, const struct pk_elf_secti
     struct pk_bytes names = pk_section_bytes(&strings);
     if (!names.size || names.data[names.size - 1])
         return;
-    Elf_Data *data = elf_getdata(table->handle, NULL);
+    Elf_Data *data = pk_section_data(table->handle);
     bool has_versions = defines_versions(file);
     Elf_Data *versions = find_versions(file, table);
     uint64_t thumb_bit = file->header.e_machine == EM_ARM;
@@ -108,9 +107,9 @@ struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
 {
     struct pk_elf_section section;
     PK_CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-    if (!pk_elf_file_section(file, ".gnu_debugdata", &section) ||
-        lzma_stream_decoder(&stream, MAX_XZ_MEMORY_BYTES, 0) != LZMA_OK)
+    if (!pk_elf_file_section(file, ".gnu_debugdata", &section))
         return NULL;
+    pk_must(lzma_stream_decoder(&stream, MAX_XZ_MEMORY_BYTES, 0) == LZMA_OK);
     struct pk_bytes packed = pk_section_bytes(&section);
     PK_CLEANUP(pk_vec_free) PK_VEC(char) image = {0};
     stream.next_in = (const uint8_t *)packed.data;
@@ -123,50 +122,20 @@ struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
         status = lzma_code(&stream, LZMA_FINISH);
         image.count = stream.total_out;
     }
+    pk_must(status != LZMA_MEM_ERROR);
     return status == LZMA_STREAM_END
                ? pk_elf_file_of_bytes((struct pk_bytes){image.items, image.count}, file->path)
                : NULL;
 }
 
-/* ---- Unwind entries. libdw steps through them, but leaves their addresses encoded. ---- */
-
-static uint64_t read_encoded(struct pk_cursor *cursor, unsigned encoding, bool is_64_bit)
-{
-    switch (encoding & 0x0f) {
-    case DW_EH_PE_absptr:
-        return is_64_bit ? pk_cursor_u64(cursor) : pk_cursor_u32(cursor);
-    case DW_EH_PE_udata4:
-        return pk_cursor_u32(cursor);
-    case DW_EH_PE_sdata4:
-        return (uint64_t)(int32_t)pk_cursor_u32(cursor);
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-        return pk_cursor_u64(cursor);
-    default:
-        pk_cursor_fail(cursor);
-        return 0;
-    }
-}
-
-static unsigned address_encoding(const Dwarf_CIE *cie, bool is_64_bit)
-{
-    struct pk_cursor data = pk_cursor_over(cie->augmentation_data, cie->augmentation_data_size, 0);
-    for (const char *letter = cie->augmentation; *letter; letter++) {
-        if (*letter == 'R')
-            return pk_cursor_u8(&data);
-        if (*letter == 'L')
-            pk_cursor_u8(&data);
-        if (*letter == 'P')
-            read_encoded(&data, pk_cursor_u8(&data), is_64_bit);
-    }
-    return DW_EH_PE_absptr;
-}
+/* ---- Unwind entries ---- */
 
 void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *ranges)
 {
     struct pk_elf_section section;
-    Elf_Data *data =
-        pk_elf_file_section(file, ".eh_frame", &section) ? elf_rawdata(section.handle, NULL) : NULL;
+    Elf_Data *data = pk_elf_file_section(file, ".eh_frame", &section)
+                         ? PK_CHECK_MEMORY(elf_rawdata(section.handle, NULL))
+                         : NULL;
     const unsigned char *identity = file->header.e_ident;
     bool is_64_bit = identity[EI_CLASS] == ELFCLASS64;
     PK_CLEANUP(pk_map_deinit) struct pk_map encodings = {0}; /* plus 1, by the CIE's offset */
@@ -174,7 +143,7 @@ void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *rang
     for (Dwarf_Off at = 0, next; data && !dwarf_next_cfi(identity, data, true, at, &next, &entry);
          at = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            pk_map_put(&encodings, at, address_encoding(&entry.cie, is_64_bit) + 1);
+            pk_map_put(&encodings, at, pk_cfi_address_encoding(&entry.cie, is_64_bit) + 1);
             continue;
         }
         unsigned encoding = (unsigned)pk_map_get(&encodings, entry.fde.CIE_pointer) - 1;
@@ -182,9 +151,9 @@ void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *rang
         struct pk_cursor fields =
             pk_cursor_over(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start), 0);
         fields.swap = identity[EI_DATA] == ELFDATA2MSB;
-        uint64_t start = read_encoded(&fields, encoding, is_64_bit);
-        start += (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
-        pk_spans_add(ranges, start, start + read_encoded(&fields, encoding, is_64_bit), 0);
+        uint64_t start = pk_cfi_read(&fields, encoding, is_64_bit);
+        start += (encoding & PK_CFI_BASE) == DW_EH_PE_pcrel ? here : 0;
+        pk_spans_add(ranges, start, start + pk_cfi_read(&fields, encoding, is_64_bit), 0);
     }
     pk_spans_sort(ranges);
 }

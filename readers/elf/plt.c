@@ -62,8 +62,8 @@ static void read_relocations(const struct pk_elf_file *file, const struct pk_elf
     Elf_Scn *table = elf_getscn(file->elf, section->header.sh_link);
     GElf_Shdr table_header = {0};
     gelf_getshdr(table, &table_header);
-    Elf_Data *symbols = elf_getdata(table, NULL);
-    Elf_Data *data = elf_getdata(section->handle, NULL);
+    Elf_Data *symbols = pk_section_data(table);
+    Elf_Data *data = pk_section_data(section->handle);
     bool is_indexed = strstr(section->name, ".plt");
     GElf_Rela relocation;
     for (int i = 0; get_relocation(data, i, &relocation); i++) {
@@ -71,7 +71,7 @@ static void read_relocations(const struct pk_elf_file *file, const struct pk_elf
         const char *name = NULL;
         GElf_Sym symbol;
         if (index && !is_plain_pointer(file, &relocation) && gelf_getsym(symbols, index, &symbol))
-            name = elf_strptr(file->elf, table_header.sh_link, symbol.st_name);
+            name = pk_elf_file_string(file, table_header.sh_link, symbol.st_name);
         else if (is_resolved_at_start(file, &relocation))
             name = pk_symbols_find(functions, (uint64_t)relocation.r_addend).name;
         if (name)

@@ -37,8 +37,8 @@ static void apply_table(const struct pk_elf_file *file, const struct pk_elf_sect
 {
     PK_CLEANUP(pk_vec_free) pk_u64_vec sections = {0};
     place_sections(file, &sections);
-    Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, table->header.sh_link), NULL);
-    Elf_Data *data = elf_getdata(table->handle, NULL);
+    Elf_Data *symbols = pk_section_data(elf_getscn(file->elf, table->header.sh_link));
+    Elf_Data *data = pk_section_data(table->handle);
     GElf_Rela relocation;
     for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
         size_t width = relocated_bytes(file->header.e_machine, GELF_R_TYPE(relocation.r_info));
@@ -71,10 +71,10 @@ void pk_relocatable_index(const struct pk_elf_file *file, struct pk_map *functio
         return;
     PK_CLEANUP(pk_vec_free) pk_u64_vec sections = {0};
     place_sections(file, &sections);
-    Elf_Data *data = elf_getdata(table.handle, NULL);
+    Elf_Data *data = pk_section_data(table.handle);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(file->elf, table.header.sh_link, symbol.st_name);
+        const char *name = pk_elf_file_string(file, table.header.sh_link, symbol.st_name);
         uint64_t address = address_of(&symbol, &sections);
         if (name && address && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
             pk_map_put(functions, key_of(name),

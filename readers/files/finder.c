@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
+#include "format/command/library.h"
 #include "format/support/cursor.h"
 #include "readers/files/proc.h"
 
@@ -399,7 +400,7 @@ struct pk_elf_file *pk_finder_debug_file(const struct pk_finder *finder,
     try_debug_folders(&search, &roots);
 
     GElf_Word crc;
-    const char *link = dwelf_elf_gnu_debuglink(file->elf, &crc);
+    const char *link = PK_CHECK_MEMORY(dwelf_elf_gnu_debuglink(file->elf, &crc));
     search.crc = link ? &crc : NULL;
     PK_AUTO_FREE char *name = link ? pk_strdup(link) : pk_format("%s.debug", basename(path));
     try_beside(&search, "", file->path, name);
@@ -421,7 +422,7 @@ struct pk_elf_file *pk_finder_supplement(const struct pk_finder *finder,
     struct search search = {finder, pk_build_id_of(link.at, pk_cursor_left(&link)), .found = NULL};
     struct roots roots;
     find_roots(&roots, finder, pid);
-    PK_AUTO_FREE char *real_path = realpath(file->path, NULL);
+    PK_AUTO_FREE char *real_path = PK_CHECK_MEMORY(realpath(file->path, NULL));
     const char *beside = *name == '/' ? "" : real_path ?: file->path;
     for (size_t i = 0; i < PK_COUNT(roots.items); i++)
         try_path(&search, roots.items[i], "%.*s%s", folder_length(beside), beside, name);

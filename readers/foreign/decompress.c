@@ -44,6 +44,7 @@ static bool run_zstd(struct pk_decompressor *decompressor, struct step *step)
     ZSTD_inBuffer in = {step->in.data, step->in.size, 0};
     ZSTD_outBuffer out = {step->out, step->capacity, 0};
     size_t hint = ZSTD_decompressStream(decompressor->zstd, &out, &in);
+    pk_must(ZSTD_getErrorCode(hint) != ZSTD_error_memory_allocation);
     step->taken = in.pos;
     step->given = out.pos;
     step->at_boundary = !hint;
@@ -61,6 +62,7 @@ static bool run_gzip(struct pk_decompressor *decompressor, struct step *step)
     stream->next_out = step->out;
     stream->avail_out = (uInt)PK_MIN(step->capacity, UINT32_MAX);
     int status = inflate(stream, Z_NO_FLUSH);
+    pk_must(status != Z_MEM_ERROR);
     step->taken = (size_t)((const char *)stream->next_in - step->in.data);
     step->given = (size_t)(stream->next_out - (Bytef *)step->out);
     step->at_boundary = status == Z_STREAM_END;
@@ -77,6 +79,7 @@ static bool run_xz(struct pk_decompressor *decompressor, struct step *step)
     stream->next_out = step->out;
     stream->avail_out = step->capacity;
     lzma_ret status = lzma_code(stream, step->in.size ? LZMA_RUN : LZMA_FINISH);
+    pk_must(status != LZMA_MEM_ERROR);
     step->taken = step->in.size - stream->avail_in;
     step->given = step->capacity - stream->avail_out;
     step->at_boundary = status == LZMA_STREAM_END;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "format/command/command.h"
+#include "format/command/library.h"
 #include "format/support/arena.h"
 #include "format/support/source.h"
 #include "readers/elf/spans.h"
@@ -103,7 +104,7 @@ static void *read_until_recalled(void *context)
 {
     struct pk_kallsyms *kallsyms = context;
     while (!kallsyms->reader_done && !has_read_enough(kallsyms))
-        pk_error_free(read_line(kallsyms));
+        pk_error_ignore(read_line(kallsyms));
     kallsyms->reader_done = true;
     return NULL;
 }
@@ -148,7 +149,7 @@ static void read_past(struct pk_kallsyms *kallsyms, uint64_t address)
         if (count && !*kallsyms->entries.items[count - 1].module &&
             spans->items[0].start <= address && address < spans->items[count - 1].start)
             return;
-        pk_error_free(read_line(kallsyms));
+        pk_error_ignore(read_line(kallsyms));
     }
 }
 
@@ -192,7 +193,7 @@ bool pk_kallsyms_is_empty(struct pk_kallsyms *kallsyms)
 {
     recall_reader(kallsyms);
     while (!kallsyms->spans.count && kallsyms->source.fd >= 0)
-        pk_error_free(read_line(kallsyms));
+        pk_error_ignore(read_line(kallsyms));
     return !kallsyms->spans.count;
 }
 
@@ -232,7 +233,7 @@ uint64_t pk_kallsyms_address(struct pk_kallsyms *kallsyms, const char *name)
     recall_reader(kallsyms);
     for (size_t i = 0;; i++) {
         while (i == kallsyms->spans.count && kallsyms->source.fd >= 0)
-            pk_error_free(read_line(kallsyms));
+            pk_error_ignore(read_line(kallsyms));
         if (i == kallsyms->spans.count)
             return 0;
         const struct entry *entry = &kallsyms->entries.items[kallsyms->spans.items[i].value];

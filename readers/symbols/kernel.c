@@ -1,5 +1,6 @@
 #include "readers/symbols/kernel.h"
 
+#include "format/command/library.h"
 #include "readers/files/proc.h"
 
 void pk_kernel_deinit(struct pk_kernel *kernel)
@@ -37,7 +38,7 @@ static struct pk_kallsyms *open_list(struct pk_kernel *kernel, const char *path)
     struct pk_error *error = pk_kallsyms_open(path, &list);
     if (error)
         give_up(kernel, error->message);
-    pk_error_free(error);
+    pk_error_ignore(error);
     return list;
 }
 

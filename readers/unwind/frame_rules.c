@@ -2,10 +2,9 @@
 
 #include <dwarf.h>
 
-#include "format/command/ration.h"
 #include "format/support/intern.h"
 #include "format/support/map.h"
-#include "readers/dwarf/dwarf_file.h"
+#include "readers/unwind/cfi.h"
 #include "readers/unwind/epilogue.h"
 
 enum {
@@ -16,8 +15,8 @@ struct pk_frame_rules {
     /* The id in `distinct` plus 1; by twice the offset, plus 1 for a return. */
     struct pk_map by_offset;
     struct pk_rows distinct;
-    Dwarf_CFI *eh_frame;
-    struct pk_dwarf_file debug_frame;
+    struct pk_cfi *eh_frame, *debug_frame;
+    struct pk_dwarf_file dwarf; /* has `debug_frame` */
     struct pk_disassembler *disassembler;
     bool tried_debug_frame, tried_disassembler;
 };
@@ -28,40 +27,33 @@ static void destroy_rules(struct pk_frame_rules *rules)
         free(((struct pk_rule *)rules->distinct.items)[id].frame);
     pk_rows_deinit(&rules->distinct);
     pk_map_deinit(&rules->by_offset);
-    dwarf_cfi_end(rules->eh_frame);
-    pk_dwarf_file_close(&rules->debug_frame);
+    pk_cfi_destroy(rules->eh_frame);
+    pk_cfi_destroy(rules->debug_frame);
+    pk_dwarf_file_close(&rules->dwarf);
     pk_disassembler_destroy(rules->disassembler);
     free(rules);
 }
 
 static size_t shrink_rules(const struct pk_frame_rules *rules)
 {
-    return pk_dwarf_file_shrink(&rules->debug_frame) + rules->by_offset.count * LIBDW_BYTES_A_RULE +
+    return pk_dwarf_file_shrink(&rules->dwarf) + rules->by_offset.count * LIBDW_BYTES_A_RULE +
            rules->by_offset.capacity * sizeof(struct pk_map_slot);
 }
 
 /* ---- Rules from the tables ---- */
 
-static Dwarf_CFI *debug_frame_of(struct pk_program *program)
+static struct pk_cfi *debug_frame_of(struct pk_program *program)
 {
     struct pk_frame_rules *rules = program->rules;
     const struct pk_elf_file *const files[] = {program->file, program->debug, program->mini_debug};
-    for (size_t i = 0; !rules->tried_debug_frame && i < PK_COUNT(files); i++)
-        if (!rules->debug_frame.file && files[i] && pk_elf_file_has_dwarf(files[i], "frame"))
-            pk_dwarf_file_open(&rules->debug_frame, files[i], PK_DWARF_FOR_UNWINDING);
+    if (!rules->tried_debug_frame) {
+        for (size_t i = 0; !rules->dwarf.file && i < PK_COUNT(files); i++)
+            if (files[i] && pk_elf_file_has_dwarf(files[i], "frame"))
+                pk_dwarf_file_open(&rules->dwarf, files[i], PK_DWARF_FOR_UNWINDING);
+        rules->debug_frame = pk_cfi_of_debug_frame(&rules->dwarf);
+    }
     rules->tried_debug_frame = true;
-    return pk_elf_file_is_stale(rules->debug_frame.file) ? NULL
-                                                         : dwarf_getcfi(rules->debug_frame.dwarf);
-}
-
-/* libdw makes room for any register that a table names, and again for each state it remembers. */
-static bool find_frame(Dwarf_CFI *table, uint64_t address, Dwarf_Frame **frame)
-{
-    struct pk_ration ration = {.least = 256, .largest = 16 << 10, .left = 64 << 20};
-    pk_ration = &ration;
-    bool found = dwarf_cfi_addrframe(table, address, frame) == 0;
-    pk_ration = NULL;
-    return found;
+    return pk_elf_file_is_stale(rules->dwarf.file) ? NULL : rules->debug_frame;
 }
 
 /* False unless the register is unchanged, or saved near the frame's start. */
@@ -206,9 +198,9 @@ static struct pk_rule make_rule(struct pk_program *program,
         return (struct pk_rule){.kind = PK_RULE_NONE};
     if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, inside + is_return))
         return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
-    Dwarf_Frame *frame;
-    if (find_frame(program->rules->eh_frame, inside, &frame) ||
-        find_frame(debug_frame_of(program), inside, &frame))
+    Dwarf_Frame *frame = pk_cfi_frame(program->rules->eh_frame, inside)
+                             ?: pk_cfi_frame(debug_frame_of(program), inside);
+    if (frame)
         return rule_of_frame(frame, architecture);
     return rule_without_table(program, architecture, inside + is_return, is_return);
 }
@@ -216,9 +208,9 @@ static struct pk_rule make_rule(struct pk_program *program,
 static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
 {
     struct pk_frame_rules *rules = PK_NEW(struct pk_frame_rules);
-    rules->eh_frame = dwarf_getcfi_elf(file->elf);
+    rules->eh_frame = pk_cfi_of_eh_frame(file);
     if (pk_elf_file_was_rewritten(file))
-        dwarf_cfi_end(PK_TAKE(rules->eh_frame));
+        pk_cfi_destroy(PK_TAKE(rules->eh_frame));
     return rules;
 }
 

@@ -1,5 +1,6 @@
 #include "readers/unwind/unwind.h"
 
+#include "format/command/library.h"
 #include "readers/symbols/namer_state.h"
 #include "readers/unwind/expression.h"
 #include "readers/unwind/frame_rules.h"
@@ -99,7 +100,7 @@ static bool step_by_expressions(struct walk *walk, Dwarf_Frame *frame)
     Dwarf_Op room[3];
     Dwarf_Op *ops;
     size_t count;
-    if (dwarf_frame_cfa(frame, &ops, &count) != 0 ||
+    if (!PK_CHECK_MEMORY(dwarf_frame_cfa(frame, &ops, &count) == 0) ||
         !pk_expression_value(&context, ops, count, &context.cfa))
         return false;
     keep_saved_only(walk);
@@ -107,7 +108,8 @@ static bool step_by_expressions(struct walk *walk, Dwarf_Frame *frame)
     pk_register_set(&walk->registers, architecture->sp, context.cfa);
     for (unsigned number = 0; number < architecture->register_count; number++) {
         uint64_t value;
-        if (dwarf_frame_register(frame, (int)number, room, &ops, &count) != 0 || !count)
+        if (!PK_CHECK_MEMORY(dwarf_frame_register(frame, (int)number, room, &ops, &count) == 0) ||
+            !count)
             continue;
         if (pk_expression_load(&context, ops, count, &value))
             pk_register_set(&walk->registers, number, value);

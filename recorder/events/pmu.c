@@ -1,6 +1,7 @@
 #include "recorder/events/pmu.h"
 
 #include <dirent.h>
+#include <errno.h>
 
 #include "recorder/system/system_files.h"
 
@@ -16,6 +17,7 @@ static void list_folder(const char *path, struct pk_arena *arena, pk_text_vec *n
 {
     PK_AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(path, &entries, has_no_dot, alphasort);
+    pk_must(count >= 0 || errno != ENOMEM);
     for (int i = 0; i < count; i++) {
         pk_vec_push(names, pk_arena_strdup(arena, entries[i]->d_name));
         free(entries[i]);

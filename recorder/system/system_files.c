@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "format/command/library.h"
+
 enum {
     READ_SIZE = 4096,
     LONGEST_COMM = 15,
@@ -50,7 +52,7 @@ void pk_system_ids(pk_u32_vec *ids, const char *format, ...)
 {
     char path[PATH_MAX];
     FORMAT_PATH(path, format);
-    DIR *folder = opendir(path);
+    DIR *folder = PK_CHECK_MEMORY(opendir(path));
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {

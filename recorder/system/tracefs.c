@@ -7,6 +7,7 @@
 #include <sys/mount.h>
 #include <sys/statfs.h>
 
+#include "format/command/library.h"
 #include "format/support/scanner.h"
 
 #define USUAL_MOUNT "/sys/kernel/tracing"
@@ -65,7 +66,7 @@ void pk_tracefs_glob(const struct pk_tracefs *tracefs, const char *pattern, glob
 
 char *pk_tracefs_read(struct tracefs_instance *instance, const char *file)
 {
-    char *text = tracefs_instance_file_read(instance, file, NULL);
+    char *text = PK_CHECK_MEMORY(tracefs_instance_file_read(instance, file, NULL));
     return text ? text : pk_strdup("");
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "format/command/command.h"
+#include "format/command/library.h"
 #include "recorder/events/kernel.h"
 #include "recorder/system/system_files.h"
 
@@ -74,7 +75,7 @@ static struct pk_error *attach(struct pk_target *target, uint32_t id)
 /* A version 1 hierarchy that has the controller takes it from the unified one. */
 static char *find_cgroup_root(void)
 {
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    FILE *mounts = PK_CHECK_MEMORY(setmntent("/proc/self/mounts", "re"));
     if (!mounts)
         return NULL;
     char *root = NULL;

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "format/command/command.h"
+#include "format/command/library.h"
 #include "recorder/tracing/journal.h"
 #include "recorder/tracing/tracing.h"
 
@@ -37,9 +38,11 @@ static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
 {
     PK_AUTO_FREE char *journal_name = pk_format("%s" JOURNAL_SUFFIX, name);
     PK_CLEANUP(tracefs_instance_free_at)
-    struct tracefs_instance *instance = tracefs_instance_alloc(tracefs->path, name);
+    struct tracefs_instance *instance =
+        PK_CHECK_MEMORY(tracefs_instance_alloc(tracefs->path, name));
     PK_CLEANUP(tracefs_instance_free_at)
-    struct tracefs_instance *journal = tracefs_instance_alloc(tracefs->path, journal_name);
+    struct tracefs_instance *journal =
+        PK_CHECK_MEMORY(tracefs_instance_alloc(tracefs->path, journal_name));
     if (!instance)
         return true;
     pk_tracefs_write(instance, "tracing_on", "0");

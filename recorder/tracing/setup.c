@@ -34,7 +34,7 @@ static struct pk_error *add_siblings(const struct pk_trace_setup *setup, const c
             continue;
         PK_AUTO_FREE char *pattern = pk_format("/proc/%u/task/*", *tid);
         PK_CLEANUP(globfree) glob_t tasks = {0};
-        glob(pattern, GLOB_NOSORT, NULL, &tasks);
+        pk_must(glob(pattern, GLOB_NOSORT, NULL, &tasks) != GLOB_NOSPACE);
         for (size_t i = 0; i < tasks.gl_pathc; i++) {
             const char *sibling = tasks.gl_pathv[i] + strlen(pattern) - 1;
             pk_map_put(&seen, strtoul(sibling, NULL, 10), true);

@@ -15,11 +15,6 @@ test-programs fuzz-programs: $(FUZZ_PROGRAMS)
 $(BUILD)/%.callable.o: $(BUILD)/%.o
 	$(OBJCOPY) --redefine-sym main=$(notdir $*)_main $< $@
 
-# The unwinder relies on the commands' allocator, which runs before a sanitizer is ready.
-$(BUILD)/tests/fuzz/fuzz_unwind: $(BUILD)/tests/fuzz/strict_malloc.o
-$(BUILD)/tests/fuzz/strict_malloc.o: $(STRICT_MALLOC).c
-	$(COMPILE) $(if $(SANITIZE),-fno-sanitize=all -DPK_ON_SANITIZER)
-
 $(FUZZ_PROGRAMS): LIBS += -lprotobuf-c
 $(FUZZ_PROGRAMS): %: %.o $(BUILD)/tests/fuzz/commands.o $(FUZZ_MAIN) $(FUZZ_COMMANDS) $(ARCHIVE)
 	$(LINK) $(if $(FUZZ_MAIN),,-fsanitize=fuzzer)

@@ -9,7 +9,7 @@ import pytest
 
 from fuzz.seeds import perf, texts, trace_dat
 from harness import ROOT, compile_workload, need_sampling, records, run, text
-from perf_data import CALLCHAIN, CONTEXT_USER, USUAL, Event, PerfData
+from perf_data import CALLCHAIN, CONTEXT_USER, REGS_USER, STACK_USER, USUAL, Event, PerfData
 from seeded import seeded
 
 pytestmark = pytest.mark.unsanitized
@@ -17,7 +17,8 @@ pytestmark = pytest.mark.unsanitized
 LINES = [
     *(f"pkread {name}" for name in [
         "perf.data", "pipe.data", "perf-z.data", "trace.dat", "ftrace.txt", "graph.txt",
-        "script.txt", "folded.txt", "run.pkd.zst", "run.pkd.gz", "run.pkd.xz", "program.data"]),
+        "script.txt", "folded.txt", "run.pkd.zst", "run.pkd.gz", "run.pkd.xz", "program.data",
+        "stacks.data"]),
     "pkfilter --cpu 0 --time 10%-90% run.pkd", "pkfilter --comm beta run.pkd",
     "pkmerge run.pkd samples.pkd", "pksym --strip run.pkd", "pksym --code program.data",
     "pkreplay --speed max run.pkd", "pkinfo --check --verbose run.pkd",
@@ -33,14 +34,21 @@ LINES = [
 ]
 
 
-def sampled_in(program):
+def sampled_in(program, with_stacks=False):
     """A sample in each function of a program that has debug data."""
-    data = PerfData(Event(sample_type=USUAL | CALLCHAIN))
+    data = PerfData(Event(sample_type=USUAL | CALLCHAIN | REGS_USER | STACK_USER,
+                          user_registers=7 << 6) if with_stacks
+                    else Event(sample_type=USUAL | CALLCHAIN))
+    if with_stacks:
+        data.text_feature(6, "x86_64")
     data.build_id(str(program), bytes(range(20)))
     data.mmap(10, 0, 1 << 20, str(program), time=1)
     for line in text("nm", "--defined-only", program).splitlines():
         address, kind, _ = line.split()
-        if kind in "tT":
+        if kind in "tT" and with_stacks:
+            data.sample(int(address, 16), time=2, registers=[0, 0x7000, int(address, 16)],
+                        stack=data.words([int(address, 16) + 1] * 4))
+        elif kind in "tT":
             data.sample(int(address, 16), time=2, chain=[CONTEXT_USER, int(address, 16)])
     return data.as_file()
 
@@ -60,7 +68,8 @@ def inputs(tmp_path_factory):
             "run.pkd.zst": run("zstd", stdin=recording).stdout,
             "run.pkd.gz": run("gzip", stdin=recording).stdout,
             "run.pkd.xz": run("xz", "-0", stdin=recording).stdout,
-            "program.data": sampled_in(program)}.items():
+            "program.data": sampled_in(program),
+            "stacks.data": sampled_in(program, with_stacks=True)}.items():
         (folder / name).write_bytes(content)
     for name in "samples.pkd", "branches.pkd":
         shutil.copy(ROOT / "tests/releases/0.1.0" / name, folder)

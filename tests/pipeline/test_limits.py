@@ -165,16 +165,24 @@ def test_a_frame_pointer_that_points_at_itself_ends_the_stack():
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="assembles x86-64 code")
+@pytest.mark.parametrize("table", ["indexed", "unindexed", "sectionless", "debug_frame"])
 @pytest.mark.parametrize("rules, stack", [
     (".cfi_offset 900, -16", b"spin"), (".cfi_offset 100000000, -16", b"[truncated];spin"),
+    (".rept 5000; .cfi_remember_state; .cfi_restore_state; .endr", b"spin"),
+    (".cfi_escape 0x0f, 2, 0x77, 8; nop; .cfi_restore 100000000", b"[truncated];spin"),
     (".cfi_offset 900, -16; .rept 100000; .cfi_remember_state; .endr", b"[truncated];spin")])
-def test_unwind_rules_that_would_fill_the_memory_are_not_used(rules, stack):
+def test_unwind_rules_that_would_fill_the_memory_are_not_used(rules, stack, table):
     Path("spin.s").write_text(
+        (".cfi_sections .debug_frame; " if table == "debug_frame" else "") +
         f".type spin, @function; spin: .cfi_startproc; .cfi_undefined rip; {rules}\n"
         "nop; 1: jmp 1b; .cfi_endproc; .size spin, . - spin\n")
     run("gcc", "-shared", "-nostdlib", f"-Wl,--build-id=0x{bytes(range(20)).hex()}", "spin.s",
-        "-o", "spin.so")
+        "-o", "spin.so", *(["-Wl,--no-eh-frame-hdr"] if table == "unindexed" else []))
     address = int(text("nm", "spin.so").partition(" t spin")[0][-16:], 16) + 1
+    if table == "sectionless":
+        image = bytearray(Path("spin.so").read_bytes())
+        image[0x28:0x30], image[0x3c:0x40] = bytes(8), bytes(4)  # e_shoff; e_shnum, e_shstrndx
+        Path("spin.so").write_bytes(image)
     data = PerfData(Event(sample_type=USUAL | CALLCHAIN | REGS_USER | STACK_USER,
                           user_registers=7 << 6))
     data.text_feature(6, "x86_64")
@@ -182,7 +190,9 @@ def test_unwind_rules_that_would_fill_the_memory_are_not_used(rules, stack):
     data.mmap(10, 0, 1 << 20, os.path.abspath("spin.so"), time=1)
     data.sample(address, time=2, registers=[0, 0x7000, address], stack=data.words([0] * 8))
     data.write()
-    assert bounded("pkexport --no-comm perf.data").stdout.split()[0] == stack
+    frames = bounded("pkexport --no-comm perf.data").stdout.split()[0].split(b";")
+    assert frames[:-1] == stack.split(b";")[:-1]
+    assert b"spin" in frames[-1]
 
 
 # ---- Endless text ----

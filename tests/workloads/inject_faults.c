@@ -19,7 +19,7 @@
 #include <unwind.h>
 
 enum {
-    SITE_DEPTH = 7, /* counting this library's two frames, and the command's own malloc */
+    SITE_DEPTH = 7, /* counting this library's two frames */
     SEEN_SLOTS = 1 << 16,
     PAGE_MASK = 0xfff,
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <zlib.h>
 
+#include "format/command/library.h"
 #include "readers/ftrace/dat/dat_file.h"
 
 enum {
@@ -47,7 +48,8 @@ static bool decompress(struct pk_dat_file *file, void *bytes, size_t size)
 {
     if (file->compression == PK_DAT_ZLIB) {
         uLongf got = size;
-        return uncompress(bytes, &got, file->packed.items, file->packed.count) == Z_OK &&
+        return PK_CHECK_MEMORY(uncompress(bytes, &got, file->packed.items, file->packed.count) ==
+                               Z_OK) &&
                got == size;
     }
     if (!file->zstd)

@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include "format/command/library.h"
 #include "format/support/map.h"
 #include "readers/ftrace/print/event_format.h"
 #include "readers/symbols/kallsyms.h"
@@ -48,7 +49,7 @@ static void open_kallsyms(struct pk_trace_catalog *catalog)
                       error ? error->message : "kallsyms has none (see kernel.kptr_restrict)");
         pk_writer_fact(catalog->writer, PK_FACT_WARNING, warning);
     }
-    pk_error_free(error);
+    pk_error_ignore(error);
 }
 
 static bool find_symbol(struct pk_trace_catalog *catalog, uint64_t address,

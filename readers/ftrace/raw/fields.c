@@ -2,6 +2,7 @@
 
 #include <event-parse.h>
 
+#include "format/command/library.h"
 #include "format/command/output.h"
 #include "format/command/thread.h"
 #include "format/support/scanner.h"
@@ -175,6 +176,14 @@ static void add_field(pk_event_field_vec *fields, const struct tep_format_field 
         pk_vec_push(fields, field);
 }
 
+static struct tep_handle *parse_bare_format(const struct pk_output *bare)
+{
+    PK_EXPECT_UNCHECKED_ALLOCATIONS();
+    struct tep_handle *library = tep_alloc();
+    pk_must(library && tep_parse_event(library, bare->text.items, bare->text.count, "") == 0);
+    return library;
+}
+
 void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct pk_trace_abi abi,
                      struct pk_arena *arena)
 {
@@ -183,8 +192,13 @@ void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct 
     /* Older versions of the library keep their place in the text in globals. */
     static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
     PK_LOCKED(&parsing);
-    struct tep_handle *library = tep_alloc();
-    pk_must(library && tep_parse_event(library, bare.text.items, bare.text.count, "") == 0);
+    struct tep_handle *library = parse_bare_format(&bare);
+    /* It passes over some failed allocations. One that malloc() got round does not recur. */
+    if (errno == ENOMEM) {
+        tep_free(library);
+        library = parse_bare_format(&bare);
+        pk_must(errno != ENOMEM);
+    }
     /* With no blank line among them, all count as common fields. */
     const struct tep_format_field *declared = tep_get_first_event(library)->format.common_fields;
     for (; declared; declared = declared->next)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "format/command/command.h"
+#include "format/command/library.h"
 #include "readers/files/proc.h"
 #include "readers/perf/decode/state.h"
 #include "readers/symbols/namer_state.h"
@@ -58,12 +59,12 @@ static struct pk_error *read_mappings(struct pk_perf_decoder *decoder, struct pk
                                       uint64_t time_ns)
 {
     PK_AUTO_FREE char *path = pk_format("/proc/%d/task/%d/maps", task->process->pid, task->tid);
-    FILE *maps = fopen(path, "re");
+    FILE *maps = PK_CHECK_MEMORY(fopen(path, "re"));
     if (!maps)
         return NULL;
     PK_AUTO_FREE char *line = NULL;
     struct pk_error *error = NULL;
-    for (size_t capacity = 0; !error && getline(&line, &capacity, maps) > 0;) {
+    for (size_t capacity = 0; !error && PK_CHECK_MEMORY(getline(&line, &capacity, maps) > 0);) {
         struct pk_mapped_file file = {.pid = task->process->pid};
         line[strcspn(line, "\n")] = '\0';
         if (pk_parse_code_mapping(line, &file) && strcmp(file.path, "[vsyscall]") != 0)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "readers/perf/file/own_records.h"
 #include "readers/perf/file/simpleperf.h"
@@ -81,6 +82,7 @@ static struct pk_error *inflate(struct stream *stream, struct pk_perf_record *re
         pk_vec_reserve(buffer, buffer->count + INFLATE_STEP);
         ZSTD_outBuffer out = {buffer->items + buffer->count, INFLATE_STEP, 0};
         size_t status = ZSTD_decompressStream(stream->zstd, &out, &in);
+        pk_must(ZSTD_getErrorCode(status) != ZSTD_error_memory_allocation);
         if (ZSTD_isError(status))
             return pk_fail_damaged(offset, "a compressed record is corrupt (%s)",
                                    ZSTD_getErrorName(status));

@@ -1,5 +1,6 @@
 #include "reporters/model/blocks/annotation.h"
 
+#include "format/command/library.h"
 #include "readers/elf/demangle.h"
 
 void pk_annotation_deinit(struct pk_annotation *annotation)
@@ -57,7 +58,7 @@ static void find_code(struct pk_annotation *annotation, struct pk_annotated_func
         pk_listing_decode(&function->listing, code, symbol, &annotation->arena);
     if (error)
         function->problem = pk_arena_strdup(&annotation->arena, error->message);
-    pk_error_free(error);
+    pk_error_ignore(error);
     function->has_code = function->listing.count > 0;
     pk_vec_each(instruction, &function->listing)
         instruction->location = annotation->kept_locations.items[instruction->location];

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "format/command/library.h"
 #include "format/command/output.h"
 #include "format/support/source.h"
 #include "readers/elf/elf_file.h"
@@ -111,6 +112,6 @@ const char *pk_source_files_line(struct pk_source_files *files, const char *path
     struct pk_error *error = is_new ? load(files, path, &file->lines) : NULL;
     if (error)
         file->problem = pk_arena_strdup(&files->arena, error->message);
-    pk_error_free(error);
+    pk_error_ignore(error);
     return number <= file->lines.count ? file->lines.items[number - 1] : NULL;
 }

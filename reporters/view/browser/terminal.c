@@ -54,14 +54,25 @@ static void on_quick_exit(void)
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
 }
 
+static bool is_crash(int number)
+{
+    return number == SIGABRT || number == SIGSEGV;
+}
+
 static void on_fatal_signal(int number)
 {
     if (number == SIGINT && interrupt_is_spared) {
         interrupt_is_spared = false;
         return;
     }
+    int errnum = errno;
     restore();
     signal(number, SIG_DFL);
+    /* A crash goes on to its earlier handler, which may know it for exhausted memory. */
+    for (size_t i = 0; taken && i < PK_COUNT(fatal_signals); i++)
+        if (fatal_signals[i] == number && is_crash(number))
+            sigaction(number, &taken->actions[i], NULL);
+    errno = errnum;
     raise(number);
 }
 
@@ -77,7 +88,7 @@ static void catch_signals(struct pk_terminal *terminal, bool spare_interrupt)
                            before->sa_handler != SIG_IGN;
         if (is_deferred)
             interrupt_is_spared = spare_interrupt;
-        if (is_deferred || before->sa_handler == SIG_DFL)
+        if (is_deferred || is_crash(fatal_signals[i]) || before->sa_handler == SIG_DFL)
             sigaction(fatal_signals[i], &action, NULL);
     }
 }

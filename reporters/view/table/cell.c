@@ -5,6 +5,7 @@
 #include <wchar.h>
 
 #include "format/command/escape.h"
+#include "format/command/library.h"
 #include "reporters/model/summary/events.h"
 
 #define VALUE(type, column, row) (*(typeof(type) const *)((const char *)(row) + (column)->offset))
@@ -234,7 +235,7 @@ static locale_t utf8;
 
 static void load_utf8(void)
 {
-    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    utf8 = PK_CHECK_MEMORY(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
 }
 
 size_t pk_text_width(const char *text, size_t size)
