@@ -93,8 +93,8 @@ static uint32_t object_of(const struct pk_record *record)
 {
     const struct pk_dictionary *dictionary = record->dictionary;
     uint32_t object = dictionary->symbols[dictionary->frames[frame_of(record)].symbol].object;
-    uint32_t kind = dictionary->objects[object].kind;
-    return kind == PK_OBJECT_UNKNOWN || kind == PK_OBJECT_MARKER ? 0 : object;
+    const struct pk_object *row = &dictionary->objects[object];
+    return row->path && row->kind != PK_OBJECT_MARKER ? object : 0;
 }
 
 static struct pk_field_value read_dso(struct pk_record *record)

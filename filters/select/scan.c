@@ -180,6 +180,7 @@ struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step)
         PK_TRY(take_item(scan, &item, step, &taken));
     }
     step->run_index = PK_MAX(scan->summary.runs.count, 1U) - 1;
+    step->run_number = scan->selector.run_number;
     step->gaps = &scan->selector.gaps;
     step->events = scan->summary.run_events.items;
     step->waits = &scan->selector.waits;

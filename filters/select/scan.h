@@ -26,11 +26,13 @@ struct pk_step {
     enum pk_step_kind kind;
     const struct pk_run *run;     /* until the next step; events and facts can grow until RUN_END */
     size_t run_index;             /* in the summary's runs */
+    uint64_t run_number;          /* in the input, from 1 */
     const uint32_t *events;       /* for each event of the run, its index in the summary's events */
     const struct pk_gaps *gaps;   /* in the run */
     const struct pk_waits *waits; /* of the run; if it has any, samples have their threads */
     const struct pk_dictionary *dictionary;
-    const struct pk_batch *batch; /* BATCH: the selected records, perhaps none */
+    const struct pk_batch *batch;    /* BATCH: the selected records, perhaps none */
+    const struct pk_samples *traces; /* BATCH: the trace records that count, as rows; or NULL */
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
 };
 

@@ -113,7 +113,7 @@ static struct pk_error *follow(struct live *live)
     pk_input_on_idle(pk_scan_input(live->report->scan), wait_for_input, live);
     for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
         PK_TRY(pk_scan_next(live->report->scan, &step));
-        profile->epoch = current_epoch(live);
+        profile->grouping.epoch = current_epoch(live);
         pk_profile_add(profile, &step);
         if (step.kind != PK_STEP_BATCH)
             continue;

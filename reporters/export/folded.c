@@ -57,7 +57,7 @@ static uint32_t merge_root(struct merged *merged, const struct pk_profile *profi
     if (context.event != event)
         return 0;
     uint32_t top = pk_call_tree_child(&merged->tree, 0, 1);
-    const char *comm = pk_named_frames_text(&profile->tree.named_frames, context.comm);
+    const char *comm = pk_context_value(context, &profile->grouping, "comm").text;
     return comm ? pk_call_tree_child(&merged->tree, top, named_named_frame(merged, comm)) : top;
 }
 
@@ -84,9 +84,10 @@ static void merge(struct merged *merged, const struct pk_profile *profile,
 
 struct pk_error *pk_export_folded(struct pk_export *job)
 {
-    struct pk_profile_options options = {.split = job->options.no_comm ? 0 : PK_SPLIT_COMM,
-                                         .granularity = pk_export_granularity(job, 0),
+    struct pk_profile_options options = {.granularity = pk_export_granularity(job, 0),
                                          .stacks = true};
+    if (!job->options.no_comm)
+        pk_keys_put_last(&options.keys, "comm");
     PK_CLEANUP(pk_profile_deinit) struct pk_profile profile;
     pk_profile_init(&profile, &options);
     PK_TRY(pk_export_open(job, pk_profile_wants(&options)));

@@ -3,15 +3,13 @@
 #include "format/stream.h"
 #include "reporters/model/profile/blocking_call.h"
 
-#define BY_THREAD (PK_SPLIT_COMM | PK_SPLIT_PID | PK_SPLIT_TID)
-
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options)
 {
     *profile = (struct pk_profile){
         .options = *options,
         .tree = {.named_frames.granularity = options->granularity, .leaves_only = !options->stacks},
-        .epoch = 1,
     };
+    pk_grouping_init(&profile->grouping, &options->keys, options->by_run);
 }
 
 void pk_profile_deinit(struct pk_profile *profile)
@@ -22,8 +20,7 @@ void pk_profile_deinit(struct pk_profile *profile)
     pk_vec_free(&profile->self);
     pk_tally_deinit(&profile->tally);
     pk_vec_free(&profile->unsampled);
-    pk_rows_deinit(&profile->groups);
-    pk_vec_free(&profile->group_of_row);
+    pk_grouping_deinit(&profile->grouping);
     pk_vec_free(&profile->wait_roles);
 }
 
@@ -31,89 +28,7 @@ uint32_t pk_profile_wants(const struct pk_profile_options *options)
 {
     return PK_WANT_COST | PK_WANT_STACK | pk_granularity_wants(options->granularity) |
            (options->granularity & PK_GRANULARITY_ADDRESSES ? 0U : PK_WANT_UNPLACED) |
-           (options->split & BY_THREAD ? PK_WANT_THREAD : 0U) |
-           (options->split & PK_SPLIT_CPU ? PK_WANT_CPU : 0U);
-}
-
-/*
- * A group is a context whose `comm` is still a string of the segment, and that has no host. Its
- * `wait` is an enum pk_wait_state, and a wait always has its `comm`.
- */
-static uint32_t find_group(struct pk_profile *profile, const struct pk_step *step, uint32_t event,
-                           uint32_t thread_id, uint32_t cpu, enum pk_wait_state wait)
-{
-    struct pk_thread thread = step->dictionary->threads[thread_id];
-    uint32_t split = profile->options.split;
-    /* Row 0 stands for no thread, not for the idle one. */
-    uint32_t lacks = thread_id ? step->run->lacks : PK_FIELD_PID | PK_FIELD_TID;
-    struct pk_context context = {
-        .event = step->events[event], .wait = wait, .cpu = cpu, .epoch = profile->epoch};
-    if (split & PK_SPLIT_COMM || wait)
-        context.comm = thread.comm;
-    if (split & PK_SPLIT_PID)
-        context.pid = lacks & PK_FIELD_PID ? PK_NO_PID : thread.pid;
-    if (split & PK_SPLIT_TID)
-        context.tid = lacks & PK_FIELD_TID ? PK_NO_PID : thread.tid;
-    if (split & PK_SPLIT_RUN)
-        context.run = (uint32_t)step->run_index;
-    return pk_rows_intern(&profile->groups, &context, sizeof context);
-}
-
-enum {
-    KNOWN_GROUPS = 512
-};
-
-struct known_group {
-    uint32_t event, thread, cpu;
-    enum pk_wait_state wait;
-    uint32_t group; /* 0 for none */
-};
-
-/* A batch has few contexts at a time, so a small cache answers for nearly every sample. */
-static inline uint32_t cached_group(struct pk_profile *profile, const struct pk_step *step,
-                                    struct known_group *cache, struct known_group key)
-{
-    struct known_group *known =
-        &cache[(key.event * 131 + key.thread * 17 + key.cpu + key.wait * 59) % KNOWN_GROUPS];
-    if (!known->group || known->event != key.event || known->thread != key.thread ||
-        known->cpu != key.cpu || known->wait != key.wait) {
-        key.group = find_group(profile, step, key.event, key.thread, key.cpu, key.wait);
-        *known = key;
-    }
-    return known->group;
-}
-
-static void find_groups(struct pk_profile *profile, const struct pk_step *step,
-                        const struct pk_samples samples)
-{
-    const uint32_t *threads = profile->options.split & BY_THREAD ? samples.thread : NULL;
-    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples.cpu : NULL;
-    pk_vec_reserve(&profile->group_of_row, samples.count);
-    uint32_t *groups = profile->group_of_row.items;
-    struct known_group cache[KNOWN_GROUPS] = {0};
-    for (size_t i = 0; i < samples.count; i++) {
-        struct known_group key = {.event = samples.event[i],
-                                  .thread = threads ? threads[i] : 0,
-                                  .cpu = cpus ? cpus[i] : 0};
-        groups[i] = cached_group(profile, step, cache, key);
-    }
-}
-
-/* The same in a run whose waits are told apart. */
-static void find_wait_groups(struct pk_profile *profile, const struct pk_step *step,
-                             const struct pk_samples *samples)
-{
-    const uint32_t *cpus = profile->options.split & PK_SPLIT_CPU ? samples->cpu : NULL;
-    enum pk_wait_state unflagged = step->waits->has_states ? PK_WAIT_SLEEPING : PK_WAIT_EITHER;
-    pk_vec_reserve(&profile->group_of_row, samples->count);
-    struct known_group cache[KNOWN_GROUPS] = {0};
-    for (size_t i = 0; i < samples->count; i++) {
-        struct known_group key = {
-            .event = samples->event[i], .thread = samples->thread[i], .cpu = cpus ? cpus[i] : 0};
-        if (step->waits->is_wait.items[key.event])
-            key.wait = samples->flags[i] & PK_SAMPLE_RUNNABLE ? PK_WAIT_RUNNABLE : unflagged;
-        profile->group_of_row.items[i] = cached_group(profile, step, cache, key);
-    }
+           pk_record_parts_want(pk_keys_parts(&options->keys) & ~(uint32_t)PK_PARTS_OF_FRAME);
 }
 
 static uint32_t add_root(struct pk_profile *profile, const struct pk_context *context)
@@ -123,25 +38,17 @@ static uint32_t add_root(struct pk_profile *profile, const struct pk_context *co
     return pk_call_tree_child(&profile->tree, 0, tag);
 }
 
-static struct pk_context group_at(const struct pk_profile *profile, uint32_t group)
+static uint32_t root_of_group(struct pk_profile *profile, uint32_t group)
 {
-    return ((const struct pk_context *)profile->groups.items)[group];
+    return add_root(profile, &profile->grouping.groups.items[group].context);
 }
 
-static uint32_t root_of_context(struct pk_profile *profile, const struct pk_step *step,
-                                struct pk_context context)
+/* The thread's name, where the context does not have it already; else NULL. */
+static const char *missing_comm(const struct pk_profile *profile, const struct pk_step *step,
+                                uint32_t comm)
 {
-    struct pk_named_frames *named_frames = &profile->tree.named_frames;
-    context.comm = pk_named_frames_string(named_frames, step->dictionary, context.comm);
-    if (profile->options.split & PK_SPLIT_HOST)
-        context.host = pk_strings_intern_text(&named_frames->texts, step->run->host);
-    return add_root(profile, &context);
-}
-
-static uint32_t root_of_group(struct pk_profile *profile, const struct pk_step *step,
-                              uint32_t group)
-{
-    return root_of_context(profile, step, group_at(profile, group));
+    return comm && !pk_keys_have(&profile->options.keys, "comm") ? pk_string(step->dictionary, comm)
+                                                                 : NULL;
 }
 
 static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t root)
@@ -159,7 +66,7 @@ static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk
 static void resolve_steady(struct pk_profile *profile, const struct pk_step *step)
 {
     const struct pk_tally *tally = &profile->tally;
-    uint32_t root = root_of_group(profile, step, tally->steady_group);
+    uint32_t root = root_of_group(profile, tally->steady_group);
     const uint16_t *counts = tally->steady_counts.items;
     uint64_t period = tally->steady_period, total = 0;
     for (uint32_t stack = 0, end = (uint32_t)tally->steady_counts.count; stack < end; stack++) {
@@ -178,13 +85,9 @@ static void resolve_unsampled(struct pk_profile *profile, const struct pk_step *
 {
     struct pk_named_frames *named_frames = &profile->tree.named_frames;
     pk_vec_each(unsampled, &profile->unsampled) {
-        uint32_t root = root_of_group(profile, step, unsampled->group);
-        uint32_t comm =
-            profile->options.split & PK_SPLIT_COMM
-                ? 0
-                : pk_named_frames_string(named_frames, step->dictionary, unsampled->comm);
+        uint32_t root = root_of_group(profile, unsampled->group);
         uint32_t named_frame =
-            pk_named_frames_unsampled(named_frames, pk_named_frames_text(named_frames, comm));
+            pk_named_frames_unsampled(named_frames, missing_comm(profile, step, unsampled->comm));
         struct pk_cost cost = {.period = unsampled->period};
         pk_cost_add(cost_of_root(profile, root), cost);
         add_cost(profile, pk_call_tree_child(&profile->tree, root, named_frame), cost);
@@ -196,15 +99,15 @@ static void settle_wait(struct pk_profile *profile, const struct pk_step *step,
                         const struct pk_tally_entry *entry)
 {
     struct pk_call_tree *tree = &profile->tree;
-    struct pk_context context = group_at(profile, entry->group);
-    bool by_comm = profile->options.split & PK_SPLIT_COMM;
-    const char *comm = by_comm || !context.comm ? NULL : pk_string(step->dictionary, context.comm);
-    struct pk_blocking_call site =
-        pk_blocking_call_of(&tree->named_frames, &profile->wait_roles, step->dictionary,
-                            entry->stack, context.wait, comm);
-    context.wait = site.call;
-    context.comm = by_comm ? context.comm : 0;
-    uint32_t root = root_of_context(profile, step, context);
+    const struct pk_context_source *source = &profile->grouping.groups.items[entry->group].source;
+    struct pk_blocking_call site = pk_blocking_call_of(
+        &tree->named_frames, &profile->wait_roles, step->dictionary, entry->stack,
+        source->wait_state,
+        missing_comm(profile, step, step->dictionary->threads[source->thread].comm));
+    struct pk_context context =
+        pk_grouping_with_call(&profile->grouping, step, entry->group,
+                              pk_named_frames_text(&tree->named_frames, site.call));
+    uint32_t root = add_root(profile, &context);
     pk_cost_add(cost_of_root(profile, root), entry->cost);
     add_cost(profile,
              tree->leaves_only ? pk_call_tree_child(tree, root, site.named_frame)
@@ -218,14 +121,14 @@ void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
     uint32_t group = 0, root = 0;
     if (tally->steady_counts.count)
         resolve_steady(profile, step);
-    pk_tally_sort(tally, profile->groups.count);
+    pk_tally_sort(tally, profile->grouping.groups.count);
     pk_vec_each(entry, &tally->entries) {
-        if (group_at(profile, entry->group).wait) {
+        if (profile->grouping.groups.items[entry->group].awaits_call) {
             settle_wait(profile, step, entry);
             continue;
         }
         if (entry->group != group)
-            root = root_of_group(profile, step, group = entry->group);
+            root = root_of_group(profile, group = entry->group);
         pk_cost_add(cost_of_root(profile, root), entry->cost);
         add_cost(profile,
                  pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
@@ -233,26 +136,19 @@ void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
     }
     resolve_unsampled(profile, step);
     pk_tally_clear(tally);
-    pk_rows_clear(&profile->groups);
+    pk_grouping_clear(&profile->grouping);
 }
 
 static void add_samples(struct pk_profile *profile, const struct pk_step *step,
                         const struct pk_samples *samples)
 {
     size_t stack_count = step->dictionary->stack_count;
-    bool has_waits = step->waits->longest_ns;
-    bool is_one_group = !has_waits && !(profile->options.split & (BY_THREAD | PK_SPLIT_CPU)) &&
-                        PK_ALL_EQUAL(samples->event, samples->count);
-    if (is_one_group) {
-        uint32_t group = find_group(profile, step, samples->event[0], 0, 0, PK_NOT_A_WAIT);
+    uint32_t group = pk_grouping_find_only(&profile->grouping, step, samples);
+    if (group)
         pk_tally_add_group(&profile->tally, samples, group, stack_count);
-        return;
-    }
-    if (has_waits && profile->options.split & PK_SPLIT_WAIT)
-        find_wait_groups(profile, step, samples);
     else
-        find_groups(profile, step, *samples);
-    pk_tally_add(&profile->tally, samples, profile->group_of_row.items, stack_count);
+        pk_tally_add(&profile->tally, samples,
+                     pk_grouping_find_all(&profile->grouping, step, samples), stack_count);
 }
 
 /* The rows from `first` to before `end`, in the columns that a profile reads. */
@@ -264,17 +160,19 @@ static struct pk_samples slice(const struct pk_samples *samples, size_t first, s
                                .thread = samples->thread + first,
                                .event = samples->event + first,
                                .stack = samples->stack + first,
-                               .flags = samples->flags + first};
+                               .flags = samples->flags + first,
+                               .payload = samples->payload ? samples->payload + first : NULL};
 }
 
 static void add_unsampled(struct pk_profile *profile, const struct pk_step *step, size_t row)
 {
     const struct pk_samples *samples = &step->batch->samples;
     uint32_t thread = samples->thread[row];
-    uint32_t cpu = profile->options.split & PK_SPLIT_CPU ? samples->cpu[row] : 0;
-    struct pk_unsampled unsampled = {
-        find_group(profile, step, samples->event[row], thread, cpu, PK_NOT_A_WAIT),
-        step->dictionary->threads[thread].comm, samples->period[row]};
+    struct pk_context_source source = {.event = samples->event[row],
+                                       .thread = thread,
+                                       .cpu = samples->cpu ? samples->cpu[row] : 0};
+    struct pk_unsampled unsampled = {pk_grouping_find(&profile->grouping, step, source),
+                                     step->dictionary->threads[thread].comm, samples->period[row]};
     pk_vec_push(&profile->unsampled, unsampled);
 }
 
@@ -302,6 +200,7 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
     } else if (step->kind == PK_STEP_SEGMENT_END) {
         pk_profile_resolve(profile, step);
         pk_call_tree_end_segment(&profile->tree);
+        pk_grouping_end_segment(&profile->grouping);
     }
 }
 
@@ -311,7 +210,8 @@ struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *sca
         PK_TRY(pk_scan_next(scan, &step));
         pk_profile_add(profile, &step);
     }
-    return NULL;
+    return pk_error_wrap(
+        pk_field_reader_check(&profile->grouping.fields, pk_scan_summary(scan)->name), "--sort");
 }
 
 /* The root's like in `kept`, or 0 when it has expired. */
@@ -321,12 +221,7 @@ static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *prof
     struct pk_context context = pk_profile_context(profile, root);
     if (context.epoch < first_epoch)
         return 0;
-    context.comm = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
-                                             context.comm);
-    context.host = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
-                                             context.host);
-    context.wait = pk_named_frames_copy_text(&kept->tree.named_frames, &profile->tree.named_frames,
-                                             context.wait);
+    context = pk_context_copy(context, &profile->grouping, &kept->grouping.values);
     uint32_t copy = add_root(kept, &context);
     *cost_of_root(kept, copy) = *cost_of_root(profile, root);
     return copy;
@@ -336,7 +231,7 @@ void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *pr
                             uint32_t first_epoch)
 {
     pk_profile_init(kept, &profile->options);
-    kept->epoch = profile->epoch;
+    kept->grouping.epoch = profile->grouping.epoch;
     size_t count = pk_call_tree_count(&profile->tree);
     PK_AUTO_FREE uint32_t *copies = pk_alloc(count, sizeof *copies);
     for (uint32_t id = 1; id < count; id++) {

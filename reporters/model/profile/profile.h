@@ -1,37 +1,19 @@
 /* A recording's samples added up: counted by id as they come, and named once a segment. */
 #pragma once
 
-#include "filters/select/scan.h"
 #include "reporters/model/profile/call_tree.h"
+#include "reporters/model/profile/grouping.h"
 #include "reporters/model/profile/tally.h"
 
-/* What keeps samples apart besides their event and stack. */
-enum pk_split {
-    PK_SPLIT_COMM = 1U << 0,
-    PK_SPLIT_PID = 1U << 1,
-    PK_SPLIT_TID = 1U << 2,
-    PK_SPLIT_CPU = 1U << 3,
-    PK_SPLIT_HOST = 1U << 4,
-    PK_SPLIT_RUN = 1U << 5,
-    /* By the call that blocked. Without stacks, a wait's function is then the one that called. */
-    PK_SPLIT_WAIT = 1U << 6,
-};
-
 struct pk_profile_options {
-    uint32_t split;       /* enum pk_split */
+    /*
+     * Those that do not belong to frames keep records apart, as their event and stack do. With the
+     * key `wait` and without stacks, a wait's function is the one that made the call.
+     */
+    struct pk_keys keys;
+    bool by_run;          /* keep runs apart too */
     uint32_t granularity; /* enum pk_granularity */
     bool stacks;          /* keep callers; else only each sample's innermost function */
-};
-
-/* The circumstances of a sample. What the profile is not split by is 0. */
-struct pk_context {
-    uint32_t event;      /* index in the summary's events */
-    uint32_t comm, host; /* texts of the named frames */
-    uint32_t wait;       /* text: see struct pk_blocking_call */
-    int32_t pid, tid;
-    uint32_t cpu;
-    uint32_t run;   /* index in the summary's runs */
-    uint32_t epoch; /* the profile's when the sample was added; never 0 */
 };
 
 /* Time that no sample stands for. It reaches the tree as a cost of no samples. */
@@ -44,17 +26,15 @@ struct pk_unsampled {
 struct pk_profile {
     struct pk_profile_options options;
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
+    struct pk_grouping grouping;
     struct pk_rows contexts;
     pk_cost_vec cost_of_context;
     pk_cost_vec self;     /* for each node, of the samples that end there */
-    uint32_t epoch;       /* from 1; a live report raises it as time passes */
     pk_u8_vec wait_roles; /* for pk_blocking_call_of() */
 
     /* For the open segment. */
     struct pk_tally tally;
     PK_VEC(struct pk_unsampled) unsampled;
-    struct pk_rows groups;   /* what the tally's groups stand for */
-    pk_u32_vec group_of_row; /* of the batch in hand */
 };
 
 void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options *options);

@@ -106,7 +106,7 @@ static int draw_notes(const struct pk_browser *browser)
 static void draw_cell(int y, const struct pk_page *page, const struct pk_placed_column *placed,
                       const char *text)
 {
-    int padding = placed->column->type == PK_CELL_TEXT
+    int padding = pk_column_is_text(placed->column)
                       ? 0
                       : placed->width - (int)pk_text_width(text, strlen(text));
     padding = PK_MAX(padding, 0);

@@ -38,8 +38,8 @@ static int named_frame(struct pk_layout *layout, struct squeeze squeeze)
     int x = MARGIN;
     pk_vec_each(placed, &layout->columns) {
         int limit = is_object(placed->column) ? squeeze.object_limit : squeeze.text_limit;
-        int width = placed->column->type == PK_CELL_TEXT ? PK_MIN(placed->cell_width, limit)
-                                                         : placed->cell_width;
+        int width = pk_column_is_text(placed->column) ? PK_MIN(placed->cell_width, limit)
+                                                      : placed->cell_width;
         placed->x = x;
         placed->width = PK_MAX(width, title_width(placed));
         x += placed->width + squeeze.gap;
@@ -71,7 +71,7 @@ static void split_title(struct pk_layout *layout, struct pk_placed_column *place
 static void split_titles_of_numbers(struct pk_layout *layout)
 {
     pk_vec_each(placed, &layout->columns)
-        if (placed->column->type != PK_CELL_TEXT && title_width(placed) > placed->cell_width)
+        if (!pk_column_is_text(placed->column) && title_width(placed) > placed->cell_width)
             split_title(layout, placed);
 }
 
@@ -80,7 +80,7 @@ static bool drop_spare_column(struct pk_layout *layout, const struct pk_page *pa
 {
     pk_vec_each(placed, &layout->columns) {
         if (!(placed->column->flags & PK_COLUMN_SPARE) || placed->column == pk_page_order(page) ||
-            (placed->column->type == PK_CELL_TEXT) != text)
+            pk_column_is_text(placed->column) != text)
             continue;
         size_t after = --layout->columns.count - (size_t)(placed - layout->columns.items);
         memmove(placed, placed + 1, after * sizeof *placed);

@@ -58,7 +58,7 @@ static bool holds(const char *text, const char *wanted)
 static bool holds_search(const struct pk_page *page, const struct pk_row *row)
 {
     pk_vec_each(column, &page->table->columns)
-        if (column->title && column->type == PK_CELL_TEXT &&
+        if (column->title && pk_column_is_text(column) &&
             holds(pk_cell_text(column, row), page->search))
             return true;
     return pk_page_is_list(page) && holds(row->symbol, page->search);

@@ -1,6 +1,7 @@
 #include "reporters/view/diff/diff.h"
 
 #include "reporters/view/diff/rows.h"
+#include "reporters/view/table/cell.h"
 
 void pk_diff_deinit(struct pk_diff *diff)
 {
@@ -29,12 +30,21 @@ const char *pk_diff_row_name(const struct pk_diff *diff, const struct pk_diff_ro
     pk_vec_each(section, &diff->table->sections)
         if ((*section)->total == &row->keyed.row)
             return "the total";
-    const char *const names[] = {row->keyed.shown_symbol, row->keyed.srcline, row->keyed.row.dso,
-                                 row->keyed.comm, row->keyed.host};
-    for (size_t i = 0; i < PK_COUNT(names); i++)
-        if (names[i])
-            return names[i];
-    return "a row without a name";
+    const char *name = row->keyed.shown_symbol ?: row->keyed.srcline ?: row->keyed.row.dso;
+    if (name)
+        return name;
+    PK_CLEANUP(pk_output_deinit) struct pk_output values = PK_OUTPUT_IN_MEMORY;
+    pk_vec_each(column, &diff->table->columns) {
+        if (column->type != PK_CELL_KEY || !pk_cell_is_known(column, &row->keyed.row))
+            continue;
+        pk_output_text(&values, values.text.count ? " " : "");
+        if (pk_cell_text(column, &row->keyed.row))
+            pk_output_text(&values, pk_cell_text(column, &row->keyed.row));
+        else
+            pk_cell_write_value(&values, column, &row->keyed.row);
+    }
+    return values.text.count ? pk_arena_strdup(&diff->table->arena, pk_output_string(&values))
+                             : "a row without a name";
 }
 
 /* A verdict stands only if it would with all that the cheaper side may lack. */
@@ -136,11 +146,9 @@ static struct pk_error *add_rows(struct pk_diff *diff, const char **order)
     if (diff->options->calls)
         return pk_diff_calls(diff);
     struct pk_keys keys;
-    PK_TRY(pk_keys_parse(&keys, diff->options->sort, orders));
-    if (pk_keys_have(&keys, PK_KEY_RUN))
-        return pk_fail_usage("--sort: a diff takes the mean over runs; pick some with --run");
+    PK_TRY(pk_keys_parse(&keys, diff->options->sort, PK_USE_COMPARE, orders));
     if (!diff->options->children)
-        pk_keys_tell_waits_apart(&keys);
+        pk_keys_widen_default(&keys);
     *order = keys.order;
     return pk_diff_samples(diff, &keys);
 }

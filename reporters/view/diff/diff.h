@@ -1,7 +1,7 @@
 /* pkdiff's table: each new input against the baseline. */
 #pragma once
 
-#include "reporters/view/table/keys.h"
+#include "reporters/view/table/keyed_row.h"
 
 enum pk_diff_compute {
     PK_COMPUTE_CHANGE, /* of the mean cost of a run */

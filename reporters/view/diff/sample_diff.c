@@ -54,8 +54,7 @@ static void destroy_pairing(void *pairing)
 static void classify_keys(struct pair *pair, const struct pk_keys *keys)
 {
     const struct pk_named_frames *named_frames = &pair->pairing->named_frames;
-    bool by_named_frame = pk_keys_have(keys, PK_KEY_SYMBOL) || pk_keys_have(keys, PK_KEY_DSO) ||
-                          pk_keys_have(keys, PK_KEY_SRCLINE) || pk_keys_have(keys, PK_KEY_OFFSET);
+    bool by_named_frame = pk_keys_parts(keys) & PK_PARTS_OF_FRAME;
     for (uint32_t id = 0; id < pair->projection.of_named_frame.count; id++) {
         uint32_t key = pair->projection.of_named_frame.items[id];
         pk_vec_extend(&pair->content_of_key, key + 1);
@@ -113,7 +112,8 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
 }
 
 struct measurements {
-    struct pk_rows contexts; /* without event and run */
+    struct pk_rows contexts;  /* without event and run */
+    struct pk_strings values; /* of those */
     struct pk_rows labels;
     PK_VEC(struct measured) of_label;
     uint64_t truncated[PK_SIDES];      /* the cost of all truncated stacks, where callers count */
@@ -124,14 +124,9 @@ struct measurements {
 static uint32_t common_context(struct pair *pair, struct measurements *rows, enum pk_side side,
                                uint32_t root)
 {
-    const struct pk_named_frames *named_frames = &pair->profiles[side]->tree.named_frames;
-    struct pk_context context = pk_profile_context(pair->profiles[side], root);
-    context.comm =
-        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.comm);
-    context.host =
-        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.host);
-    context.wait =
-        pk_named_frames_copy_text(&pair->pairing->named_frames, named_frames, context.wait);
+    const struct pk_profile *profile = pair->profiles[side];
+    struct pk_context context =
+        pk_context_copy(pk_profile_context(profile, root), &profile->grouping, &rows->values);
     context.event = context.run = 0;
     return pk_rows_intern(&rows->contexts, &context, sizeof context);
 }
@@ -191,7 +186,8 @@ static void add_rows(const struct pair *pair, const struct pk_comparison *compar
                      const struct measurements *rows)
 {
     struct pk_table *table = pair->diff->table;
-    struct pk_row_source source = {table, &pair->pairing->named_frames, &pair->projection, NULL};
+    struct pk_row_source source =
+        pk_row_source_make(table, &pair->pairing->named_frames, &pair->projection, &rows->values);
     const struct pk_context *contexts = rows->contexts.items;
     const struct label *labels = rows->labels.items;
     for (size_t id = 1; id < rows->of_label.count; id++) {
@@ -232,6 +228,7 @@ static void compare_event(struct pair *pair, struct pk_event_pair events)
     add_rows(pair, &comparison, &rows);
     add_total(&comparison, &rows);
     pk_rows_deinit(&rows.contexts);
+    pk_strings_deinit(&rows.values);
     pk_rows_deinit(&rows.labels);
     pk_vec_free(&rows.of_label);
 }
@@ -274,9 +271,11 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
 
 struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *keys)
 {
-    struct pk_profile_options options =
-        pk_keys_profile_options(keys, !diff->options->no_inline, diff->options->children);
-    options.split |= PK_SPLIT_RUN;
+    struct pk_profile_options options = {.keys = *keys,
+                                         .by_run = true,
+                                         .granularity =
+                                             pk_keys_granularity(keys, !diff->options->no_inline),
+                                         .stacks = diff->options->children};
     PK_CLEANUP(pk_profile_deinit) struct pk_profile base;
     pk_profile_init(&base, &options);
     PK_CLEANUP(pk_baseline_deinit)

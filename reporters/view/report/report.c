@@ -21,11 +21,11 @@ static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_
     };
     const char *figure = NULL;
     PK_AUTO_FREE char *sort = pk_sort_without_perf_figures(options->sort, &figure);
-    PK_TRY(pk_keys_parse(keys, sort, orders[options->view]));
+    PK_TRY(pk_keys_parse(keys, sort, PK_USE_GROUP, orders[options->view]));
     if (options->view == PK_VIEW_FLAT)
-        pk_keys_tell_waits_apart(keys);
+        pk_keys_widen_default(keys);
     if (is_tree(options))
-        pk_keys_put_last(keys, PK_KEY_SYMBOL);
+        pk_keys_put_last(keys, "symbol");
     else if (!keys->order)
         keys->order = figure;
     return NULL;
@@ -38,8 +38,10 @@ struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
     PK_CLEANUP(pk_report_destroy_at) struct pk_report *made = PK_NEW(struct pk_report);
     made->options = *options;
     PK_TRY(parse_keys(&made->keys, options));
-    struct pk_profile_options profile_options =
-        pk_keys_profile_options(&made->keys, !options->no_inline, options->view != PK_VIEW_FLAT);
+    struct pk_profile_options profile_options = {
+        .keys = made->keys,
+        .granularity = pk_keys_granularity(&made->keys, !options->no_inline),
+        .stacks = options->view != PK_VIEW_FLAT};
     pk_profile_init(&made->profile, &profile_options);
     struct pk_scan_options wanting = *scan_options;
     wanting.want |= pk_profile_wants(&profile_options);
@@ -81,7 +83,7 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     pk_table_add_columns(table, selves, PK_COUNT(selves));
     pk_table_add_columns(table, &samples_taken, is_flat || report->options.show_samples);
     pk_keys_add_columns(&report->keys, table);
-    pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, PK_KEY_SYMBOL));
+    pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, "symbol"));
 }
 
 static void note_folded_functions(const struct pk_named_frames *named_frames,
@@ -113,7 +115,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
         pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
     pk_table_note_lacking_fields(table);
     pk_note_unnamed_objects(table, &report->profile);
-    if (pk_keys_have(&report->keys, PK_KEY_SYMBOL))
+    if (pk_keys_have(&report->keys, "symbol"))
         note_folded_functions(&report->profile.tree.named_frames, table);
     if (options->symbol)
         pk_table_note(table, "%s of %s", options->view == PK_VIEW_CALLERS ? "Callers" : "Callees",
@@ -134,8 +136,6 @@ bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
     pk_table_add_input(table, NULL, pk_scan_summary(report->scan));
     table->percent_limit = report->options.percent_limit;
     table->is_tree = is_tree(&report->options);
-    add_columns(report, table);
-    add_notes(report, table);
 
     PK_CLEANUP(pk_report_rows_deinit) struct pk_report_rows rows;
     pk_report_rows_init(&rows, report, table);
@@ -144,6 +144,8 @@ bool pk_report_tabulate(struct pk_report *report, struct pk_table *table)
         found = pk_report_add_tree_rows(&rows);
     else
         pk_report_add_flat_rows(&rows);
+    add_columns(report, table);
+    add_notes(report, table);
     if (report->keys.order)
         order_rows(table, report->keys.order);
     pk_vec_each(section, &table->sections)

@@ -1,7 +1,7 @@
 /* pkreport's tables, which the browser also uses for threads, callers and callees. */
 #pragma once
 
-#include "reporters/view/table/keys.h"
+#include "reporters/view/table/keyed_row.h"
 
 enum pk_report_view {
     PK_VIEW_FLAT,

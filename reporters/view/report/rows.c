@@ -38,7 +38,8 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
     const struct pk_summary *summary = pk_scan_summary(report->scan);
     *rows = (struct pk_report_rows){
         .report = report,
-        .source = {table, &report->profile.tree.named_frames, &rows->projection, summary},
+        .source = pk_row_source_make(table, &report->profile.tree.named_frames, &rows->projection,
+                                     &report->profile.grouping.values),
     };
     pk_projection_init(&rows->projection, &report->keys, &report->profile.tree.named_frames);
     pk_vec_extend(&rows->events, summary->events.count);

@@ -10,6 +10,9 @@
 
 #define VALUE(type, column, row) (*(typeof(type) const *)((const char *)(row) + (column)->offset))
 
+/* A field with so large a value is hardly a count or a size. */
+#define LOWEST_ADDRESS (UINT64_C(1) << 46)
+
 enum {
     MAX_INDENT_LEVELS = 64
 };
@@ -25,6 +28,8 @@ bool pk_cell_is_known(const struct pk_column *column, const struct pk_row *row)
         return VALUE(int64_t, column, row) != PK_UNKNOWN_I64;
     case PK_CELL_REAL:
         return isfinite(VALUE(double, column, row));
+    case PK_CELL_KEY:
+        return pk_cell_key(column, row) != NULL;
     default:
         return true;
     }
@@ -32,7 +37,17 @@ bool pk_cell_is_known(const struct pk_column *column, const struct pk_row *row)
 
 const char *pk_cell_text(const struct pk_column *column, const struct pk_row *row)
 {
-    return VALUE(const char *, column, row);
+    if (column->type != PK_CELL_KEY)
+        return VALUE(const char *, column, row);
+    const struct pk_key_value *value = pk_cell_key(column, row);
+    return value ? value->text : NULL;
+}
+
+static double key_number(const struct pk_key_value *value)
+{
+    return value->kind == PK_KEY_VALUE_TEXT       ? NAN
+           : value->kind == PK_KEY_VALUE_NEGATIVE ? (double)(int64_t)value->number
+                                                  : (double)value->number;
 }
 
 double pk_cell_number(const struct pk_column *column, const struct pk_row *row)
@@ -46,6 +61,8 @@ double pk_cell_number(const struct pk_column *column, const struct pk_row *row)
         return (double)VALUE(int64_t, column, row);
     case PK_CELL_REAL:
         return VALUE(double, column, row);
+    case PK_CELL_KEY:
+        return key_number(pk_cell_key(column, row));
     default:
         return VALUE(bool, column, row);
     }
@@ -164,7 +181,13 @@ const char *pk_table_period(struct pk_table *table, double period, const char *u
 void pk_cell_write_value(struct pk_output *out, const struct pk_column *column,
                          const struct pk_row *row)
 {
-    if (column->style == PK_STYLE_HEX) {
+    if (column->type == PK_CELL_KEY) {
+        const struct pk_key_value *value = pk_cell_key(column, row);
+        if (value->kind == PK_KEY_VALUE_NEGATIVE)
+            pk_output_signed(out, (int64_t)value->number, 0);
+        else
+            pk_output_u64(out, value->number);
+    } else if (column->style == PK_STYLE_HEX) {
         pk_output_text(out, "0x");
         pk_output_hex(out, VALUE(uint64_t, column, row), 0, '0');
     } else if (column->type == PK_CELL_U64) {
@@ -199,7 +222,13 @@ static void show_text(struct pk_output *out, const struct pk_column *column,
 void pk_cell_show(struct pk_output *out, const struct pk_section *section,
                   const struct pk_column *column, const struct pk_row *row)
 {
-    if (column->type == PK_CELL_TEXT) {
+    const struct pk_key_value *key = column->type == PK_CELL_KEY ? pk_cell_key(column, row) : NULL;
+    if (key && !key->text && key->kind == PK_KEY_VALUE_NUMBER && key->number >= LOWEST_ADDRESS) {
+        pk_output_text(out, "0x");
+        pk_output_hex(out, key->number, 0, '0');
+        return;
+    }
+    if (key ? key->text != NULL : pk_column_is_text(column)) {
         show_text(out, column, row, row == section->total);
         return;
     }

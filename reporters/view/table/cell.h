@@ -9,10 +9,27 @@
 
 bool pk_cell_is_known(const struct pk_column *column, const struct pk_row *row);
 
+/* Of a PK_CELL_KEY column; NULL when unknown. */
+static inline const struct pk_key_value *pk_cell_key(const struct pk_column *column,
+                                                     const struct pk_row *row)
+{
+    const struct pk_key_value *value = row->values ? &row->values[column->offset] : NULL;
+    return value && value->kind != PK_KEY_VALUE_UNKNOWN ? value : NULL;
+}
+
+/* Whether programs get this known cell as text, and not as a number or a flag. */
+static inline bool pk_cell_is_text(const struct pk_column *column, const struct pk_row *row)
+{
+    return column->type == PK_CELL_KEY ? pk_cell_key(column, row)->kind == PK_KEY_VALUE_TEXT
+                                       : column->type == PK_CELL_TEXT;
+}
+
 /* Whether two rows hold the very same value, and so show the same. */
 static inline bool pk_cell_is_same(const struct pk_column *column, const struct pk_row *first,
                                    const struct pk_row *second)
 {
+    if (column->type == PK_CELL_KEY)
+        return first->values == second->values;
     const char *a = (const char *)first + column->offset,
                *b = (const char *)second + column->offset;
     bool same = column->type == PK_CELL_FLAG   ? *a == *b
@@ -21,7 +38,7 @@ static inline bool pk_cell_is_same(const struct pk_column *column, const struct 
     return same && (first->depth == second->depth || !(column->flags & PK_COLUMN_INDENTED));
 }
 
-/* Of a PK_CELL_TEXT column: the text as it is, or NULL. */
+/* Of a PK_CELL_TEXT or PK_CELL_KEY column: the text as it is, or NULL. */
 const char *pk_cell_text(const struct pk_column *column, const struct pk_row *row);
 
 /* Of any other column; NAN when unknown. */

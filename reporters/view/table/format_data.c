@@ -10,7 +10,7 @@ static void write_csv_cell(struct pk_output *out, const struct pk_column *column
 {
     if (!pk_cell_is_known(column, row))
         return;
-    if (column->type == PK_CELL_TEXT)
+    if (pk_cell_is_text(column, row))
         pk_escape_csv(out, pk_cell_text(column, row), strlen(pk_cell_text(column, row)), raw);
     else
         pk_cell_write_value(out, column, row);
@@ -48,7 +48,7 @@ static void write_json_cell(struct pk_output *out, const struct pk_column *colum
 {
     if (!pk_cell_is_known(column, row)) {
         pk_json_null(out);
-    } else if (column->type == PK_CELL_TEXT) {
+    } else if (pk_cell_is_text(column, row)) {
         pk_json_text(out, pk_cell_text(column, row));
     } else if (column->style == PK_STYLE_HEX) {
         pk_output_char(out, '"');

@@ -60,7 +60,7 @@ static void write_titles(struct pk_output *out, const struct pk_table *table,
     pk_output_text(out, "|\n");
     pk_vec_each(column, &table->columns)
         if (pk_section_shows(section, column))
-            pk_output_text(out, column->type == PK_CELL_TEXT ? "|:---" : "|---:");
+            pk_output_text(out, pk_column_is_text(column) ? "|:---" : "|---:");
     pk_output_text(out, "|\n");
 }
 

@@ -57,7 +57,7 @@ static void measure(struct layout *layout, const struct pk_row *row)
 {
     pk_vec_each(lane, &layout->lanes) {
         bool ends_line = lane == layout->lanes.items + layout->lanes.count - 1;
-        if (lane->width == MAX_PADDED_WIDTH || (ends_line && lane->column->type == PK_CELL_TEXT))
+        if (lane->width == MAX_PADDED_WIDTH || (ends_line && pk_column_is_text(lane->column)))
             continue;
         render(layout->section, lane, row);
         lane->width = PK_MIN(PK_MAX(lane->cell_width, lane->width), (size_t)MAX_PADDED_WIDTH);
@@ -76,7 +76,7 @@ static void write_line(struct layout *layout, const struct pk_row *row)
     pk_vec_each(lane, &layout->lanes) {
         render(layout->section, lane, row);
         size_t padding = lane->width - PK_MIN(lane->cell_width, lane->width);
-        size_t before = lane->column->type == PK_CELL_TEXT ? 0 : padding;
+        size_t before = pk_column_is_text(lane->column) ? 0 : padding;
         owed += before;
         if (lane->cell.text.count) {
             pk_output_repeat(out, ' ', owed);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "filters/fields/dimensions.h"
 #include "reporters/model/summary/runs.h"
 #include "reporters/view/table/cell.h"
 
@@ -158,7 +159,7 @@ void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
 }
 
 static void note_lacking_field(struct pk_table *table, const struct pk_summary *summary,
-                               enum pk_field field, const char *name)
+                               uint32_t field, const char *name)
 {
     size_t count = 0;
     pk_vec_each(run, &summary->runs)
@@ -172,10 +173,7 @@ static void note_lacking_field(struct pk_table *table, const struct pk_summary *
 
 void pk_table_note_lacking_fields(struct pk_table *table)
 {
-    pk_vec_each(input, &table->inputs) {
-        note_lacking_field(table, input->summary, PK_FIELD_COMM, "comm");
-        note_lacking_field(table, input->summary, PK_FIELD_PID, "pid");
-        note_lacking_field(table, input->summary, PK_FIELD_TID, "tid");
-        note_lacking_field(table, input->summary, PK_FIELD_CPU, "cpu");
-    }
+    pk_vec_each(input, &table->inputs)
+        for (const struct pk_dimension *dimension = pk_dimensions; dimension->name; dimension++)
+            note_lacking_field(table, input->summary, dimension->needs, dimension->name);
 }

@@ -90,9 +90,12 @@ void pk_table_note_once(struct pk_table *table, const char *note)
 
 bool pk_section_shows(const struct pk_section *section, const struct pk_column *column)
 {
-    return column->title &&
-           (!(column->flags & PK_COLUMN_OPTIONAL) ||
-            (section->rows.count && pk_cell_is_known(column, section->rows.items[0])));
+    if (!column->title || !(column->flags & PK_COLUMN_OPTIONAL))
+        return column->title;
+    pk_vec_each(row, &section->rows)
+        if (pk_cell_is_known(column, *row))
+            return true;
+    return false;
 }
 
 const struct pk_column *pk_table_column(const struct pk_table *table, const char *field)
@@ -121,7 +124,11 @@ static int compare_ranked(const void *left, const void *right, void *context)
     int order = pk_cell_is_known(by->column, b->row) - a_known;
     if (order)
         return order;
-    if (a_known && by->column->type == PK_CELL_TEXT)
+    if (a_known && by->column->type == PK_CELL_KEY)
+        order =
+            pk_key_value_compare(pk_cell_key(by->column, a->row), pk_cell_key(by->column, b->row)) *
+            (pk_column_is_text(by->column) ? 1 : -1);
+    else if (a_known && by->column->type == PK_CELL_TEXT)
         order = strcmp(pk_cell_text(by->column, a->row), pk_cell_text(by->column, b->row));
     else if (a_known)
         order = PK_COMPARE(pk_cell_number(by->column, b->row), pk_cell_number(by->column, a->row));

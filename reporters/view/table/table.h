@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "reporters/model/profile/key_values.h"
 #include "reporters/model/summary/runs.h"
 
 /* What is unknown is null in JSON and blank elsewhere. Unknown text is NULL, a real is NAN. */
@@ -17,6 +18,7 @@ enum pk_cell_type {
     PK_CELL_I64,
     PK_CELL_REAL, /* double */
     PK_CELL_FLAG, /* bool */
+    PK_CELL_KEY,  /* a number or text: `offset` is an index in the row's `values` */
 };
 
 /* How people see a number. CSV and JSON always have the plain value. */
@@ -36,7 +38,8 @@ enum pk_column_flag {
     PK_COLUMN_OF_TOTAL = 1U << 3, /* only a total has it, and only in JSON */
     PK_COLUMN_LABEL = 1U << 4,    /* people see [total] here in a total */
     PK_COLUMN_SPARE = 1U << 5,    /* a narrow screen does without it, from the left */
-    PK_COLUMN_OPTIONAL = 1U << 6, /* a section's rows all have it, or else people do not see it */
+    PK_COLUMN_OPTIONAL = 1U << 6, /* people see it in the sections where some row has it */
+    PK_COLUMN_WORDS = 1U << 7,    /* a PK_CELL_KEY that is laid out as text */
 };
 
 struct pk_column {
@@ -54,6 +57,12 @@ struct pk_column {
     .type = _Generic(((row_type *)0)->member, const char *: PK_CELL_TEXT, uint64_t: PK_CELL_U64, \
                      int64_t: PK_CELL_I64, double: PK_CELL_REAL, bool: PK_CELL_FLAG)
 
+/* Text aligns left, and the rest right. */
+static inline bool pk_column_is_text(const struct pk_column *column)
+{
+    return column->type == PK_CELL_TEXT || column->flags & PK_COLUMN_WORDS;
+}
+
 enum pk_tone {
     PK_TONE_PLAIN,
     PK_TONE_BAD,  /* red, where there is colour */
@@ -62,10 +71,11 @@ enum pk_tone {
 
 /* The first member of every row struct. */
 struct pk_row {
-    const char *event;        /* the section's; pk_section_add() sets it */
-    const char *dso, *symbol; /* what the row is about, or NULL */
-    double share;             /* the percentage that the limit is compared with */
-    uint32_t depth;           /* in a tree */
+    const char *event;                 /* the section's; pk_section_add() sets it */
+    const char *dso, *symbol;          /* what the row is about, or NULL */
+    const struct pk_key_value *values; /* of its context's sort keys, or NULL */
+    double share;                      /* the percentage that the limit is compared with */
+    uint32_t depth;                    /* in a tree */
     enum pk_tone tone;
 };
 
