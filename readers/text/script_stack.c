@@ -1,5 +1,9 @@
 #include "readers/text/script_stack.h"
 
+enum {
+    USUAL_DEPTH_LIMIT = 127
+};
+
 void pk_script_stack_deinit(struct pk_script_stack *stack)
 {
     pk_text_frames_deinit(&stack->frames);
@@ -88,12 +92,38 @@ static uint32_t add_frame(struct pk_script_stack *stack, struct pk_bytes lines)
     return pk_text_frame_add(writer, &frame);
 }
 
+/*
+ * The kernel and perf script both stop at 127 frames unless they are told otherwise, which a deeper
+ * stack in the same text would show.
+ */
+static bool seems_cut(struct pk_script_stack *stack)
+{
+    static const char *const roots[] = {"_start",  "clone",    "clone3",
+                                        "__clone", "__clone3", PK_MARKER_TRUNCATED};
+    size_t count = stack->starts.count;
+    if (count < USUAL_DEPTH_LIMIT || stack->goes_deeper)
+        return false;
+    size_t start = stack->starts.items[count - 1];
+    struct pk_bytes root = read_levels(stack, (struct pk_bytes){stack->lines.items + start,
+                                                                stack->lines.count - start})
+                               .function;
+    for (size_t i = 0; i < PK_COUNT(roots); i++)
+        if (pk_slice_is(root, roots[i]))
+            return false;
+    stack->goes_deeper = count > USUAL_DEPTH_LIMIT;
+    return !stack->goes_deeper;
+}
+
 struct pk_error *pk_script_stack_finish(struct pk_script_stack *stack, struct pk_sample *sample)
 {
     struct pk_writer *writer = stack->frames.writer;
     PK_TRY(pk_text_frames_begin_sample(&stack->frames));
     if (!stack->starts.count)
         sample->stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_NO_STACK), 0);
+    if (seems_cut(stack)) {
+        sample->stack = pk_writer_stack(writer, pk_writer_marker(writer, PK_MARKER_TRUNCATED), 0);
+        sample->flags = PK_SAMPLE_TRUNCATED;
+    }
     size_t end = stack->lines.count;
     for (size_t i = stack->starts.count; i--; end = stack->starts.items[i]) {
         struct pk_bytes lines = {stack->lines.items + stack->starts.items[i],

@@ -11,6 +11,7 @@ struct pk_script_stack {
     PK_VEC(size_t) starts; /* in `lines`, of each frame with its inlined functions */
     uint64_t last_address;
     bool last_inlined;
+    bool goes_deeper; /* a stack has shown that perf's usual limit did not apply */
     PK_VEC(struct pk_location) chain;
 };
 

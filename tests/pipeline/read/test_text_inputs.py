@@ -295,3 +295,31 @@ def test_other_text_is_refused(content):
 
 def test_a_stack_past_the_limit_is_refused():
     assert b"limit" in run("pkscript", stdin=b"a;" * 70000 + b"a 1\n", status=1).stderr
+
+
+@pytest.mark.parametrize("stacks, cut", [
+    ([(126, "f"), (127, "f"), (127, "_start")], [False, True, False]),
+    ([(128, "f"), (127, "f")], [False, False]),
+    ([(128, "[truncated]"), (127, "f")], [True, True])])
+def test_a_stack_at_perfs_depth_limit_is_truncated(stacks, cut):
+    """Synthetic: each stack is its depth and its outermost function."""
+    Path("deep.txt").write_text("".join(
+        "app 7 1.000000: 1 cpu-clock:\n" + "\t10 f+0x1 (/bin/app)\n" * (depth - 1)
+        + f"\t20 {root} (/bin/app)\n\n" for depth, root in stacks))
+    assert [names(sample).count("[truncated]") for sample in samples("deep.txt")] == cut
+
+
+def test_text_marks_the_stacks_that_its_perf_data_does():
+    need_sampling()
+    Path("deep.c").write_text("""
+        int down(int n) {
+            for (volatile int i = 0; i < 1000000; i++) continue;
+            return n ? down(n - 1) + 1 : 0;
+        }
+        int main(void) { return !down(250); }""")
+    run("gcc", "-O0", "deep.c", "-o", "deep")
+    run("perf", "record", "-qg", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", "./deep")
+    Path("deep.txt").write_bytes(run("perf", "script", "-i", "perf.data").stdout)
+    ours, truth = ([names(sample)[-1] == "[truncated]" for sample in samples(path)]
+                   for path in ("deep.txt", "perf.data"))
+    assert ours == truth and set(truth) == {False, True}
