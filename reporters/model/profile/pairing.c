@@ -208,6 +208,65 @@ static void pair_by_functions(struct matcher *matcher)
     }
 }
 
+static uint32_t paired_dso(const struct matcher *matcher, uint32_t dso)
+{
+    return dso < matcher->objects.count && matcher->objects.items[dso].partner
+               ? matcher->objects.items[dso].partner
+               : dso;
+}
+
+static uint32_t without_version(struct matcher *matcher, uint32_t symbol)
+{
+    const char *name = pk_named_frames_text(matcher->common, symbol);
+    const char *version = strchr(name, '@');
+    return version && strcmp(version, "@plt") != 0
+               ? pk_strings_intern(&matcher->common->texts, name, (size_t)(version - name))
+               : symbol;
+}
+
+static void list_sampled(const struct matcher *matcher, enum side side, struct pk_map *sampled)
+{
+    pk_vec_each(named_frame, &matcher->named_frames[side])
+        if (!(named_frame->flags & PK_NAMED_FRAME_NAMELESS))
+            pk_map_put(sampled, pk_pair(paired_dso(matcher, named_frame->dso), named_frame->symbol),
+                       true);
+}
+
+/*
+ * The other side may know a function by one of the aliases that `source` lists for it, and then
+ * takes the name that `side` shows. A name that both sides show means a function of its own.
+ */
+static void pair_by_aliases(struct matcher *matcher, enum side side,
+                            const struct pk_named_frames *source)
+{
+    if (!source->aliases.count)
+        return;
+    PK_CLEANUP(pk_map_deinit) struct pk_map sampled = {0};
+    PK_CLEANUP(pk_map_deinit) struct pk_map shown = {0};
+    list_sampled(matcher, side, &sampled);
+    for (size_t id = 1; id < source->aliases.count; id++) {
+        struct pk_named_frame_alias alias = pk_named_frames_alias(source, id);
+        uint32_t dso =
+            paired_dso(matcher, pk_named_frames_copy_text(matcher->common, source, alias.dso));
+        uint32_t symbol = stable_text(matcher, pk_named_frames_text(source, alias.symbol),
+                                      pk_stable_function_name);
+        uint32_t name =
+            stable_text(matcher, pk_named_frames_text(source, alias.name), pk_stable_function_name);
+        if (name && pk_map_get(&sampled, pk_pair(dso, symbol)) &&
+            !pk_map_get(&sampled, pk_pair(dso, name)))
+            pk_map_put(&shown, pk_pair(dso, name), symbol);
+    }
+    pk_vec_each(named_frame, &matcher->named_frames[side == BASE ? NEW : BASE]) {
+        if (named_frame->flags & PK_NAMED_FRAME_NAMELESS || !named_frame->symbol)
+            continue;
+        uint32_t dso = paired_dso(matcher, named_frame->dso);
+        uint32_t name = without_version(matcher, named_frame->symbol);
+        uint32_t symbol = (uint32_t)pk_map_get(&shown, pk_pair(dso, name));
+        if (symbol || pk_map_get(&sampled, pk_pair(dso, name)))
+            named_frame->symbol = symbol ?: name;
+    }
+}
+
 /* The one name of unsampled time that `side` has and the other lacks; 0 for none or several. */
 static uint32_t lone_unsampled_name(const struct matcher *matcher, enum side side)
 {
@@ -281,6 +340,8 @@ void pk_pairing_init(struct pk_pairing *pairing, const struct pk_named_frames *b
     add_side(&matcher, NEW, newer);
     pair_by_name(&matcher);
     pair_by_functions(&matcher);
+    pair_by_aliases(&matcher, NEW, newer);
+    pair_by_aliases(&matcher, BASE, base);
     pair_unsampled_names(&matcher);
     map_side(&matcher, BASE, base, &pairing->of_base);
     map_side(&matcher, NEW, newer, &pairing->of_new);

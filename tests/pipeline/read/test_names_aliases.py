@@ -9,6 +9,7 @@ import pytest
 
 from harness import as_json, compile_workload, need_sampling, run, samples, shell, text
 from naming import name_addresses
+from synthetic import Frame, Recording
 
 
 def addresses(program, *options):
@@ -125,3 +126,22 @@ def test_an_unsized_symbol_ends_with_its_own_code(how):
     truth = {"hidden": None, "after_return": None, "never_runs": "never_runs", "after_loop": None,
              "loop_body": "has_a_loop", "tail_call": "tail_call"}
     assert shown("libk.so", [at[label] for label in truth]) == list(truth.values())
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["old baseline", "new baseline"])
+def test_a_diff_pairs_a_function_with_its_alias(order):
+    """Synthetic: one side has names as 0.1.0 chose them, and no aliases."""
+    Path("v.c").write_text('int current(void) { return 1; }\n'
+                           '__asm__(".symver current,old@V1");\n'
+                           'int put(void) { return 2; }\n'
+                           'int __put(void) __attribute__((alias("put")));\n')
+    Path("v.map").write_text("V1 { global: current; old; put; local: *; };")
+    run("gcc", "-shared", "-fPIC", "v.c", "-Wl,--version-script=v.map", "-o", "libv.so")
+    at = addresses("libv.so", "-D")
+    assert shown("libv.so", [at["current@@V1"], at["put@@V1"]]) == ["current", "put"]
+    earlier = Recording()
+    for name in "old@V1", "__put":
+        earlier.sample(Frame(name, dso="/lib/libv.so"))
+    earlier.write("earlier.pkd")
+    rows = as_json("pkdiff", *["earlier.pkd", "named.pkd"][::order])["rows"]
+    assert sorted(row["symbol"] for row in rows) == ["current", "put"]
