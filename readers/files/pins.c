@@ -10,6 +10,7 @@
 #include "format/support/hash.h"
 #include "format/support/map.h"
 #include "readers/files/proc.h"
+#include "readers/files/symbol_copy.h"
 
 enum {
     MAX_COPY_BYTES = 8 << 20,
@@ -114,18 +115,19 @@ static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_acc
     return (struct pk_found){.problem = pk_strdup(problem)};
 }
 
-/*
- * A descriptor does not help against `cp new old`, which rewrites the file itself. That happens to
- * programs in the making, hardly to installed ones, so small files outside the system are copied.
- */
-static int copy_if_at_risk(const struct pk_elf_file *file)
+static bool is_installed(const struct pk_elf_file *file)
 {
-    static const char *const installed[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
-                                            "/lib64/",  "/bin/",     "/sbin/",     "/nix/"};
+    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
+                                          "/lib64/",  "/bin/",     "/sbin/",     "/nix/"};
+    for (size_t i = 0; i < PK_COUNT(folders); i++)
+        if (strncmp(file->path, folders[i], strlen(folders[i])) == 0)
+            return true;
+    return false;
+}
+
+static int copy_if_small(const struct pk_elf_file *file)
+{
     off_t size = file->status.st_size;
-    for (size_t i = 0; i < PK_COUNT(installed); i++)
-        if (strncmp(file->path, installed[i], strlen(installed[i])) == 0)
-            return -1;
     int copy = size <= MAX_COPY_BYTES ? memfd_create("pk-copy", MFD_CLOEXEC) : -1;
     off_t from = 0;
     if (copy < 0 ||
@@ -161,22 +163,52 @@ static void release_oldest(struct pk_pins *pins, bool of_copies)
     *oldest = pins->held.items[--pins->held.count];
 }
 
-static void hold(struct pk_pins *pins, uint64_t key, const struct pk_found *found, bool may_copy)
+static void add_pin(struct pk_pins *pins, struct pin pin)
 {
     if (pins->held.count >= pins->capacity)
         release_oldest(pins, false);
-    int copy = may_copy ? copy_if_at_risk(found->file) : -1;
-    struct pin pin = {key, copy, found->file->status, 0, found->naming, ++pins->clock};
-    if (copy >= 0) {
-        fstat(copy, &pin.status);
-        pin.copied_bytes = (size_t)pin.status.st_size;
-    } else if ((pin.fd = fcntl(found->file->fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        return;
-    }
+    if (pin.copied_bytes)
+        fstat(pin.fd, &pin.status);
+    pin.last_use = ++pins->clock;
     pins->copied_bytes += pin.copied_bytes;
     pk_vec_push(&pins->held, pin);
     while (pins->copied_bytes > MAX_ALL_COPIES_BYTES)
         release_oldest(pins, true);
+}
+
+/* The keys of whole files are odd. */
+static uint64_t symbols_key(uint64_t key)
+{
+    return key - 1;
+}
+
+static void hold_symbols(struct pk_pins *pins, uint64_t key, const struct pk_found *found)
+{
+    struct pin pin = {symbols_key(key), .naming = found->naming};
+    if (!find(pins, pin.key) &&
+        (pin.fd = pk_symbol_copy(found->file, MAX_COPY_BYTES, &pin.copied_bytes)) >= 0)
+        add_pin(pins, pin);
+}
+
+/*
+ * A descriptor does not help against `cp new old`, which rewrites the file itself. That happens to
+ * programs in the making, so they are copied at once: whole if they are small, else their symbols.
+ * It hardly happens to installed ones, whose symbols are copied only once they are needed.
+ */
+static void hold(struct pk_pins *pins, uint64_t key, const struct pk_found *found, bool may_copy)
+{
+    const struct pk_elf_file *file = found->file;
+    bool is_at_risk = may_copy && !is_installed(file);
+    struct pin pin = {key, is_at_risk ? copy_if_small(file) : -1, file->status,
+                      .naming = found->naming};
+    if (pin.fd >= 0)
+        pin.copied_bytes = (size_t)file->status.st_size;
+    else
+        pin.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    if (pin.fd >= 0)
+        add_pin(pins, pin);
+    if (is_at_risk && !pin.copied_bytes)
+        hold_symbols(pins, key, found);
 }
 
 /* Returns the key of the contents. That of a file out of reach is one that nothing held has. */
@@ -249,7 +281,8 @@ static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char 
     return (struct pk_found){0};
 }
 
-struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk_mapped_file *file)
+static struct pk_found open_whole(struct pk_pins *pins, uint64_t key,
+                                  const struct pk_mapped_file *file)
 {
     struct pk_found found = open_held(pins, key, file->path);
     if (found.file)
@@ -259,4 +292,20 @@ struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk
         return found;
     pk_elf_file_close(found.file);
     return (struct pk_found){.problem = pk_strdup("it was rewritten before it could be read")};
+}
+
+struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk_mapped_file *file)
+{
+    struct pk_found found = open_whole(pins, key, file);
+    if (found.file && found.file->access == PK_FILE_WATCHED) {
+        PK_LOCKED(&pins->lock);
+        hold_symbols(pins, key, &found);
+    }
+    if (found.file)
+        return found;
+    struct pk_found symbols = open_held(pins, symbols_key(key), file->path);
+    if (!symbols.file)
+        return found;
+    free(found.problem);
+    return symbols;
 }

@@ -21,5 +21,8 @@ uint64_t pk_pins_added_ns(struct pk_pins *pins, const struct pk_mapped_file *fil
 /* A key for the contents that were mapped; equal for equal contents. Adds the file if need be. */
 uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *file);
 
-/* Opens the contents that have `key`. If they were let go, it looks for them through `file`. */
+/*
+ * Opens the contents that have `key`. If they were let go, it looks for them through `file`. If
+ * they were rewritten, it may still have their symbols.
+ */
 struct pk_found pk_pins_open(struct pk_pins *pins, uint64_t key, const struct pk_mapped_file *file);
