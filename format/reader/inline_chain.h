@@ -16,12 +16,21 @@ static inline uint32_t pk_frame_function(const struct pk_dictionary *dictionary,
     return dictionary->symbols[dictionary->frames[frame].symbol].name;
 }
 
+/* JIT code whose name came after its frame was written has that name in its location. */
+static inline bool pk_frame_is_named_late(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    const struct pk_symbol *symbol = &dictionary->symbols[dictionary->frames[frame].symbol];
+    return !symbol->name && dictionary->objects[symbol->object].kind == PK_OBJECT_JIT;
+}
+
 /* The level at one of the frame's locations. Inlined code without a name counts as its caller. */
 static inline struct pk_frame_level pk_frame_level_at(const struct pk_dictionary *dictionary,
                                                       uint32_t frame, uint32_t location,
                                                       bool inlines)
 {
     struct pk_location link = location ? dictionary->locations[location] : (struct pk_location){0};
+    if (link.function && pk_frame_is_named_late(dictionary, frame))
+        return (struct pk_frame_level){link.function, link.file, link.line, .inlined = false};
     while (inlines && !link.function && link.caller)
         link = dictionary->locations[link.caller];
     bool inlined = inlines && link.function;

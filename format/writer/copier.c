@@ -44,6 +44,13 @@ void pk_copier_forget(struct pk_copier *copier)
     copier->attachments_copied = 0;
 }
 
+void pk_copier_forget_frame(struct pk_copier *copier, uint32_t frame)
+{
+    if (frame < copier->ids[PK_TABLE_FRAMES].count)
+        copier->ids[PK_TABLE_FRAMES].items[frame] = 0;
+    copier->ids[PK_TABLE_STACKS].count = copier->ids[PK_TABLE_JUMPS].count = 0;
+}
+
 void pk_copier_destroy(struct pk_copier *copier)
 {
     if (!copier)

@@ -33,6 +33,9 @@ PK_DEFINE_CLEANUP(struct pk_copier, pk_copier_destroy)
 /* Call at each SEGMENT_END of the reader. */
 void pk_copier_forget(struct pk_copier *copier);
 
+/* Has an input frame, and whatever holds it, copied anew when it is next used. */
+void pk_copier_forget_frame(struct pk_copier *copier, uint32_t frame);
+
 /* The writer's id for an object of the input. */
 uint32_t pk_copier_object(struct pk_copier *copier, const struct pk_dictionary *dictionary,
                           uint32_t object);

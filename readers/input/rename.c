@@ -15,6 +15,11 @@ enum embedded_code {
     CODE_WITH_LINES
 };
 
+struct passing_name {
+    uint32_t frame;
+    uint64_t replaced_ns;
+};
+
 struct renamer {
     const struct pk_conversion *conversion;
     struct pk_reader *reader;
@@ -26,6 +31,8 @@ struct renamer {
     struct pk_map binaries; /* by object */
     struct pk_map code;     /* enum embedded_code, by symbol */
     uint32_t code_rows_seen;
+    PK_VEC(struct passing_name) passing; /* frames of JIT code that other code will replace */
+    uint64_t next_replaced_ns;           /* the earliest of their times */
 };
 
 static void forget_segment(struct renamer *renamer)
@@ -33,6 +40,7 @@ static void forget_segment(struct renamer *renamer)
     pk_map_deinit(&renamer->binaries);
     pk_map_deinit(&renamer->code);
     renamer->code_rows_seen = 0;
+    pk_vec_free(&renamer->passing);
 }
 
 static void renamer_deinit(struct renamer *renamer)
@@ -169,6 +177,29 @@ static uint32_t add_details(struct renamer *renamer, const struct pk_dictionary 
     return 0;
 }
 
+static void note_passing(struct renamer *renamer, struct passing_name name)
+{
+    if (!renamer->passing.count || name.replaced_ns < renamer->next_replaced_ns)
+        renamer->next_replaced_ns = name.replaced_ns;
+    pk_vec_push(&renamer->passing, name);
+}
+
+/* Has the frames whose code has been replaced by now named again. */
+static void forget_replaced(struct renamer *renamer)
+{
+    size_t count = renamer->passing.count;
+    if (!count || renamer->time_ns < renamer->next_replaced_ns)
+        return;
+    renamer->passing.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct passing_name name = renamer->passing.items[i];
+        if (name.replaced_ns <= renamer->time_ns)
+            pk_copier_forget_frame(renamer->copier, name.frame);
+        else
+            note_passing(renamer, name);
+    }
+}
+
 static uint32_t rename_frame(void *context, struct pk_copier *copier,
                              const struct pk_dictionary *dictionary, uint32_t id)
 {
@@ -188,6 +219,8 @@ static uint32_t rename_frame(void *context, struct pk_copier *copier,
         return 0;
     frame.inside = frame.offset - is_return;
     frame.found = resolve(renamer, dictionary, frame.symbol.object, frame.inside);
+    if (frame.found.replaced_ns)
+        note_passing(renamer, (struct passing_name){id, frame.found.replaced_ns});
     if (has_name || !frame.found.function.size || (*name && !frame.found.function.name))
         return add_details(renamer, dictionary, &frame);
     uint32_t symbol = pk_namer_symbol(renamer->namer, &frame.found,
@@ -228,6 +261,7 @@ static struct pk_error *copy_records(struct renamer *renamer, const struct pk_it
     for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
          pk_batch_iter_advance(&at, batch)) {
         renamer->time_ns = pk_batch_iter_time(&at, batch);
+        forget_replaced(renamer);
         PK_TRY(pk_copier_record(renamer->copier, item->dictionary, batch, &at));
     }
     return NULL;

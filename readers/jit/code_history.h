@@ -15,14 +15,15 @@ struct pk_code_line {
 /* One function, from the time when it appeared. */
 struct pk_code_version {
     struct pk_function function;
-    uint64_t time_ns;
+    uint64_t time_ns;                 /* 0 when it is unknown */
     const struct pk_code_line *lines; /* by rising offset, in the history's arena */
     uint32_t line_count;
 };
 
 /* Zeroed, it is empty. */
 struct pk_code_history {
-    struct pk_map newest; /* the head of a list, by granule of the address space */
+    struct pk_map newest;  /* the head of a list, by granule of the address space */
+    struct pk_map choices; /* versions that stand for several, by a hash of those */
     struct pk_arena arena;
 };
 
@@ -35,6 +36,14 @@ struct pk_code_version *pk_code_history_add(struct pk_code_history *history, uin
 /* The last function there by that time; failing that, the first one after it; or an empty one. */
 const struct pk_code_version *pk_code_history_version(const struct pk_code_history *history,
                                                       uint64_t address, uint64_t time_ns);
+
+/*
+ * The same, but where times cannot tell functions of different names apart, one that lists them.
+ * Lowers `*until_ns` to the time at which the next function appears there.
+ */
+const struct pk_code_version *pk_code_history_certain(struct pk_code_history *history,
+                                                      uint64_t address, uint64_t time_ns,
+                                                      uint64_t *until_ns);
 
 static inline struct pk_function pk_code_history_find(const struct pk_code_history *history,
                                                       uint64_t address, uint64_t time_ns)

@@ -228,7 +228,7 @@ void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
 }
 
 /* With the lock held: the process, with all that it wrote before `time_ns`. */
-static const struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns)
+static struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns)
 {
     struct runtime *runtime =
         pk_map_get_pointer(&jit->by_pid, (uint32_t)pid) ?: add_runtime(jit, pid);
@@ -252,14 +252,15 @@ bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
 }
 
 const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
-                                          uint64_t time_ns)
+                                          uint64_t time_ns, uint64_t *until_ns)
 {
     PK_LOCKED(&jit->thread.lock);
-    const struct runtime *runtime = current(jit, pid, time_ns);
+    struct runtime *runtime = current(jit, pid, time_ns);
     const struct pk_code_version *dumped =
-        pk_code_history_version(&runtime->from_dump, address, time_ns);
-    return dumped->function.size ? dumped
-                                 : pk_code_history_version(&runtime->from_map, address, time_ns);
+        pk_code_history_certain(&runtime->from_dump, address, time_ns, until_ns);
+    return dumped->function.size
+               ? dumped
+               : pk_code_history_certain(&runtime->from_map, address, time_ns, until_ns);
 }
 
 void pk_jit_sweep(struct pk_jit *jit)

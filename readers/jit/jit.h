@@ -27,9 +27,9 @@ bool pk_jit_has_names(struct pk_jit *jit, int32_t pid);
 /* Catches up with the process's list, and says whether more may be added to it. */
 bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid);
 
-/* Empty when there is none. It lasts until the next sweep. */
+/* As pk_code_history_certain(). It lasts until the next sweep. */
 const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
-                                          uint64_t time_ns);
+                                          uint64_t time_ns, uint64_t *until_ns);
 
 /* Forgets the processes that had ended by the sweep before. */
 void pk_jit_sweep(struct pk_jit *jit);

@@ -84,6 +84,7 @@ struct pk_resolution {
     struct pk_program *program;  /* or NULL */
     uint64_t link_bias;          /* the link-time address minus the offset */
     const struct pk_source_link *source; /* of JIT code, when its compiler gave one; or NULL */
+    uint64_t replaced_ns;                /* when other JIT code takes the address; or 0 */
 };
 
 struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,

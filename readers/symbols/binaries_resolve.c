@@ -86,9 +86,12 @@ static struct pk_resolution resolve_in_file(struct pk_binaries *binaries, struct
 static struct pk_resolution resolve_in_jit(struct pk_jit *jit, struct pk_binary *binary,
                                            uint64_t address, uint64_t time_ns)
 {
-    const struct pk_code_version *version = pk_jit_find(jit, binary->mapped.pid, address, time_ns);
+    uint64_t until_ns = UINT64_MAX;
+    const struct pk_code_version *version =
+        pk_jit_find(jit, binary->mapped.pid, address, time_ns, &until_ns);
     return (struct pk_resolution){binary, version->function,
-                                  .source = pk_code_version_source(version, address)};
+                                  .source = pk_code_version_source(version, address),
+                                  .replaced_ns = until_ns == UINT64_MAX ? 0 : until_ns};
 }
 
 struct pk_resolution pk_binaries_resolve(struct pk_binaries *binaries, struct pk_binary *binary,

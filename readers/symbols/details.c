@@ -166,7 +166,7 @@ static bool write_late_name(struct pk_writer *writer, const struct pk_late_name 
 {
     bool may_grow = pk_jit_may_name_later(late->jit, late->pid);
     const struct pk_code_version *version =
-        pk_jit_find(late->jit, late->pid, late->address, late->time_ns);
+        pk_jit_find(late->jit, late->pid, late->address, late->time_ns, &(uint64_t){0});
     const char *name = version->function.name;
     if (!name)
         return last_try || !may_grow;

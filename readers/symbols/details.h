@@ -33,7 +33,7 @@ void pk_details_give_source(struct pk_details *details, uint32_t frame,
                             const struct pk_source_link *source);
 
 /*
- * The frame's symbol is written already, so its name becomes that of an inlined function. Later
+ * The frame's symbol is written already, so the name goes into its location. Later
  * frames' details wait until the name is there, the process has ended, or all must be written.
  */
 void pk_details_request_name(struct pk_details *details, const struct pk_late_name *late);

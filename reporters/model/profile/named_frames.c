@@ -156,12 +156,13 @@ static uint32_t named_frame_of_level(struct pk_named_frames *named_frames,
 {
     bool has_line =
         (named_frames->granularity & PK_GRANULARITY_LINES) && (level.file || level.line);
-    if (!level.inlined && !has_line && !(named_frames->granularity & PK_GRANULARITY_ADDRESSES))
+    bool is_own = !level.inlined && level.function == pk_frame_function(dictionary, frame);
+    if (is_own && !has_line && !(named_frames->granularity & PK_GRANULARITY_ADDRESSES))
         return function;
     struct pk_named_frame named_frame = pk_named_frames_get(named_frames, function);
-    if (level.inlined) {
+    if (!is_own) {
         named_frame.symbol = pk_named_frames_string(named_frames, dictionary, level.function);
-        named_frame.flags = PK_NAMED_FRAME_INLINED;
+        named_frame.flags = level.inlined ? PK_NAMED_FRAME_INLINED : 0;
     }
     if (has_line) {
         named_frame.file = pk_named_frames_string(named_frames, dictionary, level.file);
@@ -179,7 +180,7 @@ static struct pk_frame_level first_level(const struct pk_named_frames *named_fra
                                          const struct pk_dictionary *dictionary, uint32_t frame)
 {
     if (!(pk_granularity_wants(named_frames->granularity) & PK_WANT_LINES))
-        return (struct pk_frame_level){0};
+        return (struct pk_frame_level){.function = pk_frame_function(dictionary, frame)};
     return pk_frame_first_level(dictionary, frame,
                                 named_frames->granularity & PK_GRANULARITY_INLINES);
 }

@@ -116,8 +116,10 @@ struct pk_chain {
 static inline bool pk_named_frames_is_plain(const struct pk_named_frames *named_frames,
                                             const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    return !named_frames->granularity || (named_frames->granularity == PK_GRANULARITY_INLINES &&
-                                          !pk_frame_first_level(dictionary, frame, true).inlined);
+    if (named_frames->granularity != PK_GRANULARITY_INLINES)
+        return !named_frames->granularity;
+    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, true);
+    return !level.inlined && level.function == pk_frame_function(dictionary, frame);
 }
 
 /* The slow halves of the two functions below. */

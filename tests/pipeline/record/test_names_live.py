@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_workload, need_root, need_sampling, run, samples, text
+from harness import as_json, compile_workload, need_root, need_sampling, run, samples, text
 from naming import described, layers, self_samples
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the JIT emits x86-64 code")
@@ -51,14 +51,28 @@ def test_two_programs_at_one_path_are_told_apart(linker_option):
 
 
 @pytest.mark.parametrize("afterwards", ["cp b a", ": > a"])
-def test_a_program_too_large_to_copy_is_never_named_from_what_replaces_it(afterwards):
+def test_a_program_too_large_to_copy_keeps_its_names(afterwards):
     Path("padding").write_bytes(bytes(9 << 20))
     for name, *flags in (["a"], ["b", "-DNAME=beta"]):
         run("objcopy", "--add-section", ".padding=padding", layers(name, *flags))
     record(f"./a 400; {afterwards}")
     counts = self_samples("run.pkd", "a")
-    assert "beta" not in counts
-    assert counts["alpha"] > 20 or "before it could be" in text("pkinfo", "run.pkd")
+    assert counts["alpha"] > 20 and not {"beta", None} & set(counts)
+
+
+def test_an_installed_program_that_is_rewritten_keeps_its_names():
+    """Its last function is first sampled just before it ends."""
+    need_root()
+    Path("a.c").write_text("""
+        #include <unistd.h>
+        void early(void) { for (volatile int i = 0; i < 50000000; i++) continue; }
+        void last(void) { for (volatile int i = 0; i < 30000000; i++) continue; }
+        int main(void) { early(); sleep(2); last(); }""")
+    run("gcc", "a.c", "-o", "a")
+    record("unshare -m sh -c 'mount -t tmpfs none /usr/sbin && cp a /usr/sbin && /usr/sbin/a && "
+           ": > /usr/sbin/a'")
+    counts = self_samples("run.pkd", "a")
+    assert counts["last"] and None not in counts
 
 
 def test_the_report_is_the_same_once_the_binaries_are_gone():
@@ -130,15 +144,18 @@ def test_symbols_equal_perfs_in_libc_and_the_kernel():
     theirs = text("perf", "script", "-i", "perf.data", "-F", "ip,sym,dso").splitlines()
     ours = samples("perf.data")
     assert len(ours) == len(theirs)
-    compared = 0
+    compared = Counter()
     for sample, line in zip(ours, theirs):
         symbol, dso = re.fullmatch(r" *\w+ (.*) \((.*)\)", line).groups()
         # perf gives PLT stubs to _init, or to the wrong function.
         name = sample["stack"][-1]["symbol"] or ""
         if ("libc.so" in dso or "kernel" in dso) and symbol != "[unknown]" and "@plt" not in name:
-            assert name == symbol
-            compared += 1
-    assert compared > 10
+            compared[name, symbol] += 1
+    assert compared.total() > 10
+    for name, symbol in compared:
+        # perf may show another of the function's names.
+        assert name == symbol or name in {
+            sample["stack"][-1]["symbol"] for sample in samples("-S", symbol, "perf.data")}
 
 
 def test_the_vdso_has_names():
@@ -186,6 +203,34 @@ def test_a_map_that_is_flushed_at_exit_still_names_the_code():
     record("./jit buffered & wait; rm /tmp/perf-$!.map")
     assert {sample["stack"][0]["symbol"] for sample in jit_samples("run.pkd")} == {
         "first /home/someone/a.js:1"}
+    assert {tuple(frame["inlined"] for frame in sample["stack"] if frame["dso"] == leaf["dso"])
+            for sample in jit_samples("run.pkd") for leaf in sample["stack"][:1]} == {(False,)}
+    rows = as_json("pkreport", "--children", "run.pkd")["rows"]
+    assert [(row["symbol"], row["inlined"]) for row in rows
+            if (row["dso"] or "").startswith("perf-")] == [("first /home/someone/a.js:1", False)]
+
+
+@x86_only
+def test_a_map_without_times_gives_both_names_of_a_reused_address():
+    compile_workload("names/jit.c", "jit")
+    listing = Path(f"/tmp/perf-{perf_record('./jit', 'map').split()[0]}.map")
+    found = jit_samples("perf.data")
+    listing.unlink()
+    assert {sample["stack"][0]["symbol"] for sample in found} == {
+        "[one of] second | first /home/someone/a.js:1"}
+
+
+@x86_only
+def test_pksym_gives_jit_code_the_name_of_its_time():
+    compile_workload("names/jit.c", "jit")
+    pid, change_ns = perf_record("-k", "mono", "./jit", "dump").split()
+    os.rename(f"jit-{pid}.dump", "away")
+    run("pkread", "perf.data", "-o", "run.pkd")
+    assert {sample["stack"][0]["symbol"] for sample in jit_samples("run.pkd")} == {None}
+    os.rename("away", f"jit-{pid}.dump")
+    run("pksym", "run.pkd", "-o", "named.pkd")
+    check_reuse(jit_samples("named.pkd"), int(change_ns))
+    check_lines(jit_samples("named.pkd"))
 
 
 @x86_only
