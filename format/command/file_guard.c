@@ -52,6 +52,13 @@ struct pk_error *pk_guard_output(const struct stat *file, const char *name)
     return NULL;
 }
 
+void pk_guard_forget(void)
+{
+    PK_LOCKED(&files.lock);
+    pk_vec_free(&files.inputs);
+    files.output_name = NULL;
+}
+
 /* ---- Other writers ---- */
 
 /*

@@ -12,6 +12,9 @@
 struct pk_error *pk_guard_input(const struct stat *file);
 struct pk_error *pk_guard_output(const struct stat *file, const char *name);
 
+/* Forgets those files, for a process that runs one command after another. */
+void pk_guard_forget(void);
+
 /*
  * Marks the file or pipe as a recording that this process is writing, until it closes a descriptor
  * of it. Fails if another process has done so. `fd` must be open for writing.

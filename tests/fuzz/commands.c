@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "format/command/file_guard.h"
 #include "format/support/source.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -78,6 +79,7 @@ int fuzz_command(const char *line, int input, int output)
     dup2(output < 0 ? nowhere : output, STDOUT_FILENO);
     fprintf(stderr, "$ %s\n", line);
     optind = 0;
+    pk_guard_forget();
     return argc ? find_main(argv[0])(argc, argv) : PK_USAGE;
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "filters/commands/filter.h"
+#include "format/command/file_guard.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char trace[] =
@@ -19,6 +20,7 @@ static void apply(const struct pk_selection *selection)
         pk_filter(&(struct pk_input_options){.path = path.text}, selection, output);
     fuzz_require(!error || strstr(error->message, "--where: "), "only its names can be at fault");
     pk_error_free(error);
+    pk_guard_forget();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
