@@ -16,6 +16,7 @@ struct pk_scan {
     uint32_t want;
     struct pk_selector selector;
     struct pk_summary summary;
+    struct pk_weigher weigher;
     bool segment_had_batch;
     bool has_unsampled; /* some batch so far */
 };
@@ -25,12 +26,16 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
     *opened = NULL;
     scan->want = options->want;
+    pk_weigher_init(&scan->weigher, options->weight, options->traces);
+    uint32_t want = options->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
     const struct pk_selection *selection = options->selection;
     bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
     PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
-                            options->want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
+                            want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
                             options->input_count));
     pk_summary_init(&scan->summary, pk_input_name(scan->selector.input), &scan->selector.filters);
+    if (options->weight)
+        scan->summary.weight.field = pk_arena_strdup(&scan->summary.arena, options->weight);
     *opened = PK_TAKE(scan);
     return NULL;
 }
@@ -41,6 +46,7 @@ void pk_scan_close(struct pk_scan *scan)
         return;
     pk_selector_deinit(&scan->selector);
     pk_summary_deinit(&scan->summary);
+    pk_weigher_deinit(&scan->weigher);
     free(scan);
 }
 
@@ -57,6 +63,8 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
                             enum pk_coverage coverage)
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
+    if (coverage != PK_COVERS_NONE)
+        want |= pk_weigher_wants(&scan->weigher);
     if (coverage == PK_COVERS_ALL)
         return want | PK_WANT_COST | (extent->has_comments ? PK_WANT_TRACES : 0U) |
                (may_begin_earlier(scan, extent) ? PK_WANT_TIME : 0U);
@@ -112,14 +120,17 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
         return NULL;
     pk_summary_add_task_names(&scan->summary, item->dictionary, batch);
     bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
-    if (selector->before_names.count)
+    if (selector->before_names.count) {
+        pk_weigher_set_periods(&scan->weigher, item, &batch->samples);
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
                                  selector->keep[PK_RECORD_SAMPLE]);
+    }
     if (!all)
         pk_batch_keep(batch, selector->keep);
     if (coverage != PK_COVERS_ALL)
         scan->summary.removed +=
             before + selector->cutter.added - batch->samples.count - batch->trace_count;
+    PK_TRY(pk_weigher_weigh(&scan->weigher, item, batch, &scan->summary));
     pk_summary_add(&scan->summary, batch, coverage == PK_COVERS_ALL ? &item->extent : NULL);
     if (batch->samples.time_ns && may_begin_earlier(scan, &item->extent))
         pk_summary_begin_by(&scan->summary,
@@ -133,6 +144,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
                                   struct pk_step *step, bool *taken)
 {
     struct pk_summary *summary = &scan->summary;
+    uint64_t counted_traces = summary->counted_traces;
     *taken = true;
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
@@ -146,10 +158,13 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
         step->kind = PK_STEP_BATCH;
         PK_TRY(select_batch(scan, item, &step->batch));
         step->has_unsampled = scan->has_unsampled;
+        step->traces = scan->weigher.traces.count ? &scan->weigher.traces : NULL;
+        step->takes_back_traces = summary->counted_traces < counted_traces;
         scan->segment_had_batch |= *taken = step->batch != NULL;
         return NULL;
     case PK_ITEM_SEGMENT_END:
         step->kind = PK_STEP_SEGMENT_END;
+        pk_field_reader_forget(&scan->weigher.reader);
         *taken = scan->segment_had_batch;
         scan->segment_had_batch = false;
         return NULL;
@@ -162,7 +177,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
         struct pk_error *damage = pk_input_damage(scan->selector.input);
         summary->complete &= !damage;
         pk_error_free(damage);
-        return NULL;
+        return pk_weigher_check(&scan->weigher, summary);
     }
     default:
         break;

@@ -4,6 +4,7 @@
 #include "filters/select/gaps.h"
 #include "filters/select/selection.h"
 #include "filters/select/summary.h"
+#include "filters/select/weigher.h"
 #include "filters/spans/waits.h"
 #include "readers/input/input.h"
 
@@ -12,6 +13,8 @@ struct pk_scan_options {
     const struct pk_selection *selection; /* or NULL */
     uint32_t want; /* enum pk_want; the scan adds what the selection and the summary need */
     size_t input_index, input_count; /* of several, for --time; else both 0 */
+    const char *weight;              /* the field that takes the place of the period, or NULL */
+    enum pk_trace_counting traces;
 };
 
 enum pk_step_kind {
@@ -33,6 +36,7 @@ struct pk_step {
     const struct pk_dictionary *dictionary;
     const struct pk_batch *batch;    /* BATCH: the selected records, perhaps none */
     const struct pk_samples *traces; /* BATCH: the trace records that count, as rows; or NULL */
+    bool takes_back_traces;          /* BATCH: those of earlier steps do not count after all */
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
 };
 

@@ -39,8 +39,19 @@ static struct pk_event own_event(struct pk_summary *summary, struct pk_event eve
     return event;
 }
 
-static void add_event(struct pk_summary *summary, const struct pk_event *event)
+/* Two units have a meaning that a field of the same name does not share. */
+static const char *unit_of_field(const char *field)
 {
+    return !strcmp(field, "ns")        ? PK_FIELD_PREFIX "ns"
+           : !strcmp(field, "samples") ? PK_FIELD_PREFIX "samples"
+                                       : field;
+}
+
+static void add_event(struct pk_summary *summary, const struct pk_event *described)
+{
+    struct pk_event weighed = *described, *event = &weighed;
+    if (summary->weight.field)
+        weighed.unit = unit_of_field(summary->weight.field);
     /* Counts and periods do not add up, so a digit before the name keeps them apart. */
     PK_AUTO_FREE char *key = pk_format("%d%s", pk_event_lacks_periods(event), event->name);
     uint32_t index = pk_strings_intern_text(&summary->event_names, key) - 1;
@@ -188,6 +199,27 @@ void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_sample
         event_at(summary, samples->event[i])->period_all_names += samples->period[i];
         if (samples->flags[i] & PK_SAMPLE_UNSAMPLED)
             open_run(summary)->unsampled_left_out_ns += samples->period[i];
+    }
+}
+
+void pk_summary_count_traces(struct pk_summary *summary, const struct pk_samples *traces)
+{
+    summary->counted_traces += traces->count;
+    for (size_t i = 0; i < traces->count; i++) {
+        struct pk_event_summary *counted = event_at(summary, traces->event[i]);
+        counted->counted_traces++;
+        counted->period += traces->period[i];
+        counted->period_all_names += traces->period[i];
+    }
+}
+
+void pk_summary_uncount_traces(struct pk_summary *summary)
+{
+    summary->counted_traces = 0;
+    pk_vec_each(event, &summary->events) {
+        event->period -= event->counted_traces;
+        event->period_all_names -= event->counted_traces;
+        event->counted_traces = 0;
     }
 }
 

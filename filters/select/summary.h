@@ -16,11 +16,18 @@ struct pk_event_summary {
     uint64_t samples, period; /* a wait in pieces is one sample */
     uint64_t unsampled_ns;    /* the part of the period that no sample stands for */
     uint64_t trace_records;
+    uint64_t counted_traces;   /* those that the report counts; their weights are in the period */
     uint64_t truncated_period; /* of the samples whose stacks are truncated */
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
     size_t run_count;          /* of the runs that recorded it, with or without samples */
     size_t last_run;           /* of those, counted from 1 */
 };
+
+/* The records that make up the event's period. */
+static inline uint64_t pk_event_records(const struct pk_event_summary *event)
+{
+    return event->samples + event->counted_traces;
+}
 
 struct pk_run_summary {
     struct pk_run run; /* a copy, with events and facts, filled in at the run's end */
@@ -47,10 +54,21 @@ struct pk_undecoded {
     uint64_t count;
 };
 
+/* What became of --weight. */
+struct pk_weight_summary {
+    const char *field; /* NULL without it; else it is the unit of every event */
+    uint64_t lacking;  /* records that were left out, as they have no number there */
+    uint64_t negative; /* records that count as 0 */
+    uint64_t sum;      /* of all events */
+    bool overflowed;
+};
+
 struct pk_summary {
     const char *name; /* the path, or "standard input" */
     bool complete;
     uint64_t samples, branches, trace_records, truncated_stacks;
+    uint64_t counted_traces;
+    struct pk_weight_summary weight;
     uint64_t lost;  /* records, samples and trace events; a loss of unknown size counts 1 */
     bool lost_more; /* there is such a loss, so `lost` is a lower bound */
     uint64_t throttles;
@@ -83,6 +101,11 @@ void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bo
 /* Counts the samples that only --comm, --dso or --symbol left out towards period_all_names. */
 void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,
                               const uint8_t *before_names, const uint8_t *selected);
+
+/* Takes trace records as rows with an event and a weight. The second undoes it, for weights of 1.
+ */
+void pk_summary_count_traces(struct pk_summary *summary, const struct pk_samples *traces);
+void pk_summary_uncount_traces(struct pk_summary *summary);
 
 /* Takes a batch before its selection. */
 void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dictionary *dictionary,

@@ -40,7 +40,8 @@ static struct pk_error *parse_compute(const char *text, void *field)
 static const struct pk_option diff_options[] = {
     {"compute", 'c', "WHAT", "change (default), delta, delta-abs, ratio, wdiff:W1,W2 or cycles",
      parse_compute, FIELD(diff.formula)},
-    {"sort", 's', "KEYS", "a row for each: dso symbol srcline offset comm pid tid cpu host wait",
+    {"sort", 's', "KEYS",
+     "a row for each: dso symbol srcline offset comm pid tid cpu host event wait state field:NAME",
      pk_parse_text, FIELD(diff.sort)},
     {"children", 0, NULL, "compare totals, with what each function calls", pk_parse_flag,
      FIELD(diff.children)},
@@ -69,10 +70,13 @@ static const struct pk_command command = {
 static struct pk_error *check_options(const struct settings *settings)
 {
     const struct pk_diff_options *diff = &settings->diff;
+    if (diff->weight && diff->calls)
+        return pk_fail_usage("--profile compares the time of calls; leave out --weight");
     if (diff->formula.compute != PK_COMPUTE_CYCLES)
         return NULL;
     const char *other = diff->calls                         ? "--profile"
                         : diff->children                    ? "--children"
+                        : diff->weight                      ? "--weight"
                         : !isnan(settings->diff.fail_above) ? "--fail-above"
                                                             : NULL;
     return other ? pk_fail_usage("-c cycles compares blocks; leave out %s", other) : NULL;
@@ -118,8 +122,11 @@ static struct pk_error *rebuild(void *context, const struct pk_selection *select
 
 static struct pk_error *browse(struct settings *settings, const struct pk_table *table)
 {
-    struct pk_scan_options newer = {settings->inputs.items[1], &settings->selection, 0, 1,
-                                    settings->inputs.count};
+    struct pk_scan_options newer = {.input = settings->inputs.items[1],
+                                    .selection = &settings->selection,
+                                    .input_index = 1,
+                                    .input_count = settings->inputs.count,
+                                    .weight = settings->diff.weight};
     return pk_browse(&(struct pk_browser_options){.scan = &newer,
                                                   .percent_limit = table->percent_limit,
                                                   .rebuild = rebuild,
@@ -169,6 +176,7 @@ int main(int argc, char **argv)
     struct settings settings = {.diff = {.absolute = true, .fail_above = NAN}};
     const struct pk_option_group groups[] = {
         {"Comparison", diff_options, &settings},
+        {NULL, pk_weight_option_table, &settings.diff.weight},
         {"Output", pk_table_option_table, &settings.table},
         {"Output", pk_browser_option_table, &settings.table},
         {"Output", pk_destination_options, &settings.destination},

@@ -25,8 +25,9 @@ struct settings {
 
 static const struct pk_option report_options[] = {
     {"sort", 's', "KEYS",
-     "a row for each: dso symbol srcline offset comm pid tid cpu host run wait", pk_parse_text,
-     FIELD(report.sort)},
+     "a row for each: dso symbol srcline offset comm pid tid cpu host run event wait state "
+     "field:NAME",
+     pk_parse_text, FIELD(report.sort)},
     {"children", 0, NULL, "add each row's total, with what it calls", pk_parse_flag,
      FIELD(children)},
     {"no-children", 0, NULL, NULL, pk_parse_unflag, FIELD(children)},
@@ -140,6 +141,7 @@ int main(int argc, char **argv)
     };
     const struct pk_option_group groups[] = {
         {"Report", report_options, &settings},
+        {NULL, pk_weight_option_table, &settings.scan.weight},
         {"Output", pk_table_option_table, &settings.table},
         {"Output", pk_browser_option_table, &settings.table},
         {"Output", pk_destination_options, &settings.destination},

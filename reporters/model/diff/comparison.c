@@ -19,12 +19,18 @@
 
 static bool has_cost(const struct pk_event_summary *event)
 {
-    return event->samples || event->unsampled_ns;
+    return pk_event_records(event) || event->unsampled_ns;
+}
+
+static bool has_records(const struct pk_summary *summary)
+{
+    return summary->samples || summary->counted_traces;
 }
 
 static bool is_sampled(const struct pk_event_summary *event)
 {
-    return event->samples || !(event->trace_records || (event->event.flags & PK_EVENT_DUMMY));
+    return pk_event_records(event) ||
+           !(event->trace_records || (event->event.flags & PK_EVENT_DUMMY));
 }
 
 /* How well two events stand for one another, from not at all to best. */
@@ -84,7 +90,7 @@ static const char *list_events(struct pk_output *list, const struct pk_summary *
 static void add_pairs(const struct pk_summary *base, const struct pk_summary *newer,
                       pk_event_pair_vec *pairs)
 {
-    bool is_empty = !base->samples && !newer->samples;
+    bool is_empty = !has_records(base) && !has_records(newer);
     for (uint32_t i = 0; i < base->events.count; i++) {
         const struct pk_event_summary *event = &base->events.items[i];
         uint32_t partner =
@@ -117,7 +123,7 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
 {
     size_t before = pairs->count;
     add_pairs(base, newer, pairs);
-    if (pairs->count > before || (!base->samples && !newer->samples))
+    if (pairs->count > before || (!has_records(base) && !has_records(newer)))
         return NULL;
     PK_TRY(blame_side(base, newer));
     PK_TRY(blame_side(newer, base));

@@ -72,14 +72,23 @@ struct pk_error *pk_keys_parse(struct pk_keys *keys, const char *text, enum pk_d
     return NULL;
 }
 
-void pk_keys_widen_default(struct pk_keys *keys)
+void pk_keys_widen_default(struct pk_keys *keys, bool with_wait)
 {
     if (!keys->is_default)
         return;
     pk_keys_put_last(keys, "comm");
     keys->list[keys->count - 1].only_traces = true;
-    pk_keys_put_last(keys, "wait");
+    if (with_wait)
+        pk_keys_put_last(keys, "wait");
     put_default_last(keys);
+}
+
+enum pk_trace_counting pk_keys_trace_counting(const struct pk_keys *keys, const char *weight)
+{
+    bool counts = weight;
+    for (size_t i = 0; !keys->is_default && i < keys->count; i++)
+        counts |= !(keys->list[i].dimension->parts & (PK_PARTS_OF_FRAME | PK_PART_WAIT_STATE));
+    return counts ? PK_TRACES_COUNTED : PK_TRACES_IF_ALONE;
 }
 
 bool pk_keys_have(const struct pk_keys *keys, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "filters/fields/dimensions.h"
+#include "filters/select/weigher.h"
 
 enum {
     PK_MOST_KEYS = 24,
@@ -32,8 +33,11 @@ struct pk_error *pk_keys_parse(struct pk_keys *keys, const char *text, enum pk_d
 /* Adds the key of a dimension that there is, or moves it to the end. */
 void pk_keys_put_last(struct pk_keys *keys, const char *name);
 
-/* For a table without callers: default keys gain `wait`, and for trace records `comm`. */
-void pk_keys_widen_default(struct pk_keys *keys);
+/* Default keys gain `comm` for trace records, which have no code, and perhaps `wait`. */
+void pk_keys_widen_default(struct pk_keys *keys, bool with_wait);
+
+/* Beside samples, trace records count only if the keys or `weight` say something of them. */
+enum pk_trace_counting pk_keys_trace_counting(const struct pk_keys *keys, const char *weight);
 
 /* Whether samples are kept apart by the key of this name. */
 bool pk_keys_have(const struct pk_keys *keys, const char *name);

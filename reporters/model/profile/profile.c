@@ -191,8 +191,24 @@ static void add_mixed(struct pk_profile *profile, const struct pk_step *step)
     }
 }
 
+static void start_anew(struct pk_profile *profile)
+{
+    struct pk_profile_options options = profile->options;
+    uint32_t epoch = profile->grouping.epoch;
+    pk_profile_deinit(profile);
+    pk_profile_init(profile, &options);
+    profile->grouping.epoch = epoch;
+}
+
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
 {
+    /* That happens at the first sample, so there is nothing else to lose. */
+    if (step->takes_back_traces)
+        start_anew(profile);
+    if (step->traces)
+        pk_tally_add(&profile->tally, step->traces,
+                     pk_grouping_find_all(&profile->grouping, step, step->traces),
+                     step->dictionary->stack_count);
     if (step->kind == PK_STEP_BATCH && step->has_unsampled) {
         add_mixed(profile, step);
     } else if (step->kind == PK_STEP_BATCH && step->batch->samples.count) {

@@ -9,8 +9,12 @@ static inline bool pk_event_is_listed(const struct pk_event_summary *event)
     return event->samples || !(event->event.flags & PK_EVENT_DUMMY);
 }
 
-/* Whether two events' names are equal but for modifiers, as in cycles:u or cpu/cycles/k. */
+/* Whether two events' names are equal but for modifiers, as in cycles:u or cpu/cycles/k, or but for
+ * a tracepoint's system, which text leaves out. */
 bool pk_event_names_match(const char *first, const char *second);
+
+/* Whether trace records of a function tracer are among the events. */
+bool pk_summary_has_calls(const struct pk_summary *summary);
 
 /* Whether the event left out the kernel, and no other event counted the same thing there. */
 bool pk_event_misses_kernel(const struct pk_summary *summary, const struct pk_event_summary *event);

@@ -147,8 +147,8 @@ static struct pk_error *add_rows(struct pk_diff *diff, const char **order)
         return pk_diff_calls(diff);
     struct pk_keys keys;
     PK_TRY(pk_keys_parse(&keys, diff->options->sort, PK_USE_COMPARE, orders));
-    if (!diff->options->children)
-        pk_keys_widen_default(&keys);
+    pk_keys_widen_default(&keys, !diff->options->children);
+    diff->traces = pk_keys_trace_counting(&keys, diff->options->weight);
     *order = keys.order;
     return pk_diff_samples(diff, &keys);
 }

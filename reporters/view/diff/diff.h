@@ -19,7 +19,8 @@ struct pk_diff_formula {
 
 struct pk_diff_options {
     struct pk_diff_formula formula;
-    const char *sort; /* or NULL */
+    const char *sort;   /* or NULL */
+    const char *weight; /* a field, or NULL */
     double percent_limit;
     double fail_above; /* percent, or NAN */
     bool children, no_inline;
@@ -36,7 +37,8 @@ struct pk_diff {
     const pk_input_options_vec *inputs; /* the baseline first */
     const struct pk_selection *selection;
 
-    struct pk_table *table;         /* zeroed; it comes to own the scans */
+    struct pk_table *table; /* zeroed; it comes to own the scans */
+    enum pk_trace_counting traces;
     PK_VEC(struct pk_scan *) scans; /* one for each input */
     pk_diff_row_vec walls;          /* the wall times that get verdicts; the table owns them */
     const char *incomparable;       /* why some totals cannot be compared, or NULL */

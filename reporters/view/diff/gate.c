@@ -50,8 +50,9 @@ static struct pk_error *check_measured(const struct pk_diff *diff)
     size_t empty_count = 0;
     pk_vec_each(input, &diff->table->inputs) {
         const struct pk_summary *summary = input->summary;
-        if (diff->options->calls ? summary->trace_records
-                                 : summary->samples || summary->unsampled_ns)
+        if (diff->options->calls
+                ? summary->trace_records
+                : summary->samples || summary->unsampled_ns || summary->counted_traces)
             continue;
         if (!is_selected || ++empty_count == diff->table->inputs.count)
             return pk_fail("--fail-above: %s has nothing to compare", summary->name);

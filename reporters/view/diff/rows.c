@@ -1,5 +1,6 @@
 #include "reporters/view/diff/rows.h"
 
+#include "reporters/model/summary/events.h"
 #include "reporters/view/table/cell.h"
 
 static void close_scan(void *scan)
@@ -9,8 +10,9 @@ static void close_scan(void *scan)
 
 struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want)
 {
-    struct pk_scan_options options = {diff->inputs->items[input], diff->selection, want, input,
-                                      diff->inputs->count};
+    struct pk_scan_options options = {
+        diff->inputs->items[input], diff->selection,       want,        input,
+        diff->inputs->count,        diff->options->weight, diff->traces};
     struct pk_scan *scan;
     PK_TRY(pk_scan_open(&options, &scan));
     pk_table_keep(diff->table, scan, close_scan);
@@ -26,25 +28,21 @@ static void note_unpaired(struct pk_diff *diff, size_t input, const pk_event_pai
         bool is_paired = false;
         pk_vec_each(pair, pairs)
             is_paired = is_paired || (input ? pair->newer : pair->base) == event;
-        if (!is_paired && summary->events.items[event].samples)
+        if (!is_paired && pk_event_records(&summary->events.items[event]))
             pk_table_note(diff->table, "Not compared: %s, which only %s has",
                           summary->events.items[event].event.name, summary->name);
     }
 }
 
-static bool is_trace(const struct pk_summary *summary)
+/* Counts of a function tracer's records would pass for a comparison of its calls. */
+static struct pk_error *refuse_calls(const struct pk_diff *diff, const struct pk_summary *summary)
 {
-    return !summary->samples && summary->trace_records;
-}
-
-/* Replaces `error`, which may be NULL, when the input is only a trace. */
-static struct pk_error *blame_trace(const struct pk_summary *summary, struct pk_error *error)
-{
-    if (!is_trace(summary))
-        return error;
-    pk_error_free(error);
+    bool is_refused = diff->traces == PK_TRACES_IF_ALONE ? pk_summary_has_calls(summary)
+                                                         : !diff->traces && summary->trace_records;
+    if (summary->samples || !is_refused)
+        return NULL;
     return pk_fail("%s has trace records but no samples; --profile compares the function calls of "
-                   "two traces",
+                   "two traces, and --sort comm their numbers of records",
                    summary->name);
 }
 
@@ -52,9 +50,9 @@ struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_even
 {
     const struct pk_summary *base = pk_scan_summary(diff->scans.items[0]);
     const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
-    struct pk_error *error = pk_pair_events(base, newer, pairs);
-    if (error || (!base->samples && !newer->samples))
-        PK_TRY(blame_trace(is_trace(base) ? base : newer, error));
+    PK_TRY(refuse_calls(diff, base));
+    PK_TRY(refuse_calls(diff, newer));
+    PK_TRY(pk_pair_events(base, newer, pairs));
     note_unpaired(diff, 0, pairs);
     note_unpaired(diff, input, pairs);
     return NULL;

@@ -52,7 +52,7 @@ struct pk_comparison {
 
 struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want);
 
-/* The events to compare, with a note on those that only one side has. Refuses traces. */
+/* The events to compare, with a note on those that only one side has. */
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs);
 
 /* Whether the input's totals can be compared with the baseline's; if not, a note says why. */

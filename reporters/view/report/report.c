@@ -1,5 +1,8 @@
 #include "reporters/view/report/report.h"
 
+#include <inttypes.h>
+
+#include "reporters/model/summary/events.h"
 #include "reporters/view/report/perf_spellings.h"
 #include "reporters/view/report/rows.h"
 #include "reporters/view/table/header.h"
@@ -22,8 +25,8 @@ static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_
     const char *figure = NULL;
     PK_AUTO_FREE char *sort = pk_sort_without_perf_figures(options->sort, &figure);
     PK_TRY(pk_keys_parse(keys, sort, PK_USE_GROUP, orders[options->view]));
-    if (options->view == PK_VIEW_FLAT)
-        pk_keys_widen_default(keys);
+    if (!is_tree(options))
+        pk_keys_widen_default(keys, options->view == PK_VIEW_FLAT);
     if (is_tree(options))
         pk_keys_put_last(keys, "symbol");
     else if (!keys->order)
@@ -45,6 +48,8 @@ struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
     pk_profile_init(&made->profile, &profile_options);
     struct pk_scan_options wanting = *scan_options;
     wanting.want |= pk_profile_wants(&profile_options);
+    if (!is_tree(options))
+        wanting.traces = pk_keys_trace_counting(&made->keys, wanting.weight);
     PK_TRY(pk_scan_open(&wanting, &made->scan));
     *report = PK_TAKE(made);
     return NULL;
@@ -83,7 +88,7 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     pk_table_add_columns(table, selves, PK_COUNT(selves));
     pk_table_add_columns(table, &samples_taken, is_flat || report->options.show_samples);
     pk_keys_add_columns(&report->keys, table);
-    pk_table_add_columns(table, &inlined, pk_keys_have(&report->keys, "symbol"));
+    pk_table_add_columns(table, &inlined, pk_table_column(table, "symbol") != NULL);
 }
 
 static void note_folded_functions(const struct pk_named_frames *named_frames,
@@ -102,6 +107,23 @@ static void note_folded_functions(const struct pk_named_frames *named_frames,
     }
 }
 
+static void note_trace_records(const struct pk_report *report, struct pk_table *table)
+{
+    const struct pk_summary *summary = pk_scan_summary(report->scan);
+    uint64_t unnamed = summary->trace_records;
+    pk_vec_each(event, &summary->events)
+        unnamed -= event->trace_records;
+    bool counts_traces = summary->counted_traces || summary->weight.field || !summary->samples;
+    if (summary->trace_records && is_tree(&report->options))
+        pk_table_note(table, "Trace records have no stacks, so only a flat table counts them");
+    else if (summary->trace_records && !counts_traces)
+        pk_table_note(table, "Trace records are left out; --sort comm counts them too");
+    else if (unnamed)
+        pk_table_note(table, "Trace records that name no event are left out: %" PRIu64, unnamed);
+    if (!summary->samples && pk_summary_has_calls(summary))
+        pk_table_note(table, "For the calls and time of each function, use pktrace --profile");
+}
+
 static void add_notes(const struct pk_report *report, struct pk_table *table)
 {
     const struct pk_summary *summary = pk_scan_summary(report->scan);
@@ -109,8 +131,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
     uint32_t flags = 0;
     pk_vec_each(event, &summary->events)
         flags |= event->samples ? event->event.flags : 0;
-    if (!summary->samples && summary->trace_records)
-        pk_table_note(table, "There are trace records but no samples: use pktrace --profile");
+    note_trace_records(report, table);
     if (summary->samples && options->view != PK_VIEW_FLAT && !(flags & PK_EVENT_STACKS))
         pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
     pk_table_note_lacking_fields(table);

@@ -28,7 +28,15 @@ static void add_section(struct pk_report_rows *rows, struct pk_report_event *eve
         rows->report->options.absolute ? summary->period_all_names : event->cost.period;
     event->section = pk_table_add_section(table, summary->event.name, unit);
     PK_CLEANUP(pk_output_deinit) struct pk_output cost = PK_OUTPUT_IN_MEMORY;
-    pk_show_samples(&cost, event->cost.samples, event->cost.period, unit);
+    if (!summary->counted_traces) {
+        pk_show_samples(&cost, event->cost.samples, event->cost.period, unit);
+    } else {
+        pk_output_u64(&cost, event->cost.samples);
+        pk_output_text(&cost, event->cost.samples == 1 ? " record" : " records");
+        if (pk_scan_summary(rows->report->scan)->weight.field)
+            pk_output_printf(&cost, ", %s",
+                             pk_table_period(table, (double)event->cost.period, unit));
+    }
     pk_section_note(table, event->section, "%s: %s", summary->event.name, pk_output_string(&cost));
 }
 

@@ -124,11 +124,29 @@ static void describe_missing_kernel(struct pk_output *line, const struct pk_summ
             pk_output_printf(line, "%s %s", line->text.count ? "," : lead, event->event.name);
 }
 
+static void describe_weight(struct pk_output *line, const struct pk_weight_summary *weight)
+{
+    if (!weight->field)
+        return;
+    pk_output_printf(line, "Weight: the field %s", weight->field);
+    if (weight->negative) {
+        pk_output_text(line, ". Counted as 0: ");
+        add_count(line, weight->negative, "negative value");
+    }
+    if (weight->lacking) {
+        pk_output_text(line, ". Left out: ");
+        add_count(line, weight->lacking, "record");
+        pk_output_text(line, " without it");
+    }
+}
+
 void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *summary)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output line = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(filter, &summary->filters)
         pk_output_printf(&line, "%s %s", line.text.count ? "" : "Filters:", *filter);
+    end_line(header, &line);
+    describe_weight(&line, &summary->weight);
     end_line(header, &line);
     if (!summary->complete)
         pk_vec_push(&header->lines, "Incomplete: the recording was cut or damaged");

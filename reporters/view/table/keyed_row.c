@@ -117,13 +117,23 @@ static bool has_text(const struct pk_table *table, size_t slot)
     return false;
 }
 
+static bool has_only_traces(const struct pk_table *table)
+{
+    bool has_traces = false, has_samples = false;
+    pk_vec_each(input, &table->inputs) {
+        has_traces |= input->summary->counted_traces != 0;
+        has_samples |= input->summary->samples || input->summary->unsampled_ns;
+    }
+    return has_traces && !has_samples;
+}
+
 static void add_value_column(const struct pk_keys *keys, const struct pk_key *key,
                              struct pk_table *table)
 {
     const struct pk_dimension *dimension = key->dimension;
     size_t slot = pk_keys_slot(keys, key);
-    bool is_optional =
-        keys->is_default || dimension->parts & (PK_PART_WAIT_STATE | PK_PART_PAYLOAD);
+    bool is_optional = dimension->parts & (PK_PART_WAIT_STATE | PK_PART_PAYLOAD) ||
+                       (key->only_traces && !has_only_traces(table));
     bool is_text = pk_key_field(key) ? has_text(table, slot) : dimension->is_text;
     const char *name = pk_arena_strdup(&table->arena, key->name);
     struct pk_column column = {
@@ -135,21 +145,25 @@ static void add_value_column(const struct pk_keys *keys, const struct pk_key *ke
                                                      : is_text   ? PK_COLUMN_NAME
                                                                  : 0U),
     };
-    if (!keys->is_default || has_text(table, slot))
+    if (!keys->is_default || has_text(table, slot) || (key->only_traces && !is_optional))
         pk_vec_push(&table->columns, column);
 }
 
 void pk_keys_add_columns(const struct pk_keys *keys, struct pk_table *table)
 {
+    bool shows_frames = !keys->is_default || !has_only_traces(table);
     for (const struct pk_key *key = keys->list; key < keys->list + keys->count; key++) {
-        if (pk_key_is_of_frame(key))
-            add_frame_columns(key->dimension, table);
-        else
+        if (!pk_key_is_of_frame(key))
             add_value_column(keys, key, table);
+        else if (shows_frames)
+            add_frame_columns(key->dimension, table);
     }
     struct pk_column *label = NULL;
     pk_vec_each(column, &table->columns)
-        label = column->flags & PK_COLUMN_NAME ? column : label;
+        label = column->flags & PK_COLUMN_NAME ||
+                        (!label && column->type == PK_CELL_KEY && pk_column_is_text(column))
+                    ? column
+                    : label;
     if (label)
         label->flags |= PK_COLUMN_LABEL;
 }
