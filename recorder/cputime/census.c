@@ -174,7 +174,9 @@ static bool note_exit(struct pk_census *census, const struct pk_census_change *c
     if (!process->living || !census->setup.follows_births)
         pk_census_catch_up(census, process, 0);
     const struct pk_census_process *parent = find_process(census, change->parent_pid);
-    process->is_orphan = !parent || !parent->living;
+    process->is_orphan = !parent || !parent->living || parent->ignores_children;
+    bool is_command = !census->setup.attached && process == census->processes.items[0];
+    census->orphan_exits += process->is_orphan && !process->living && !is_command;
     return !process->living && process->cpu_ns > SLOW_TO_END_NS;
 }
 

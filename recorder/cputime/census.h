@@ -8,12 +8,14 @@
 
 #include "recorder/rings/queue.h"
 #include "recorder/system/pid_filter.h"
+#include "recorder/target/counters.h"
 
 struct pk_census_setup {
     uint64_t period_ns;           /* of the clock that is sampled; 0 to leave out unsampled time */
     bool follows_births;          /* else only the threads added count */
     bool attached;                /* the processes may have children that are not followed */
     struct pk_pid_filter *filter; /* kept up to date; or NULL */
+    struct pk_counters *counters; /* its clock has counted the processes that nobody reaps */
     struct pk_queue *queue;       /* takes the unsampled time */
 };
 

@@ -24,7 +24,8 @@ struct pk_census_process {
     size_t living;      /* of its threads */
     PK_VEC(struct pk_census_thread *) threads;
     bool is_old, has_forked, is_gone;
-    bool is_orphan; /* no process that we read will reap it */
+    bool ignores_children; /* so the kernel reaps them, and tells nobody their time */
+    bool is_orphan;        /* no process that we read will reap it */
 };
 
 struct pk_census_change {
@@ -47,6 +48,7 @@ struct pk_census {
     /* What parents have gained by reaping, less what was charged to their children in life. */
     int64_t unexplained_ns;
     uint64_t recent_exits;
+    uint64_t orphan_exits; /* since the last survey */
 };
 
 /* These need the lock. */

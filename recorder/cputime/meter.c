@@ -66,6 +66,7 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
         .follows_births = plan->follows_births,
         .attached = pk_target_is_attached(target),
         .filter = plan->pid_filter,
+        .counters = counters,
         .queue = queue,
     });
     add_threads(meter);

@@ -10,7 +10,9 @@
 
 enum {
     /* Beyond this, an attached parent has reaped a child from before the attach. */
-    MOST_UNREAD_PER_EXIT_NS = 5000000
+    MOST_UNREAD_PER_EXIT_NS = 5000000,
+    /* A survey has read whatever ran for longer. */
+    MOST_UNREAD_PER_ORPHAN_NS = 50000000,
 };
 
 #define UNREAD UINT64_MAX
@@ -120,7 +122,30 @@ static void charge_unexplained(struct pk_census *census)
     census->recent_exits = 0;
 }
 
+/*
+ * An orphan's clock goes with it, often before it is read, and no parent tells of it. The sampling
+ * clock has counted it all the same, up to its exit; CPU timers have sampled even that. Both also
+ * count time that a hypervisor stole, so they serve for nothing else.
+ */
+static void charge_orphans(struct pk_census *census, uint64_t exits, uint64_t counted_ns)
+{
+    struct pk_accounts *accounts = &census->accounts;
+    uint64_t ns = counted_ns - PK_MIN(accounts->charged_ns, counted_ns);
+    if (census->setup.filter && accounts->owed_ns < 0)
+        ns = PK_MAX(ns, (uint64_t)-accounts->owed_ns);
+    if (census->is_open)
+        pk_accounts_charge_exits(accounts, PK_MIN(ns, exits * MOST_UNREAD_PER_ORPHAN_NS));
+}
+
 /* ---- A survey. Thousands of threads take long to read, so the drain is not kept waiting. ---- */
+
+static uint64_t take_orphan_exits(struct pk_census *census)
+{
+    PK_LOCKED(&census->lock);
+    uint64_t exits = census->orphan_exits;
+    census->orphan_exits = 0;
+    return census->setup.follows_births ? exits : 0;
+}
 
 static void list_readings(struct pk_census *census, reading_vec *readings)
 {
@@ -199,6 +224,8 @@ static void apply_process(struct pk_census *census, const struct reading *readin
             census->unexplained_ns += (int64_t)(reading->task.reaped_ns - process->reaped_ns);
         process->reaped_ns = reading->task.reaped_ns;
     }
+    if (reading->has_task)
+        process->ignores_children = reading->task.ignores_children;
     process->is_old = false;
     process->is_gone |= reading->cpu_ns == UNREAD;
 }
@@ -218,6 +245,8 @@ static void collect(struct pk_census *census, bool last, uint64_t time_ns)
 void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped)
 {
     uint64_t survey_ns = pk_monotonic_ns();
+    uint64_t orphan_exits = take_orphan_exits(census);
+    uint64_t counted_ns = orphan_exits ? pk_counters_clock_ns(census->setup.counters) : 0;
     PK_CLEANUP(pk_vec_free) reading_vec readings = {0};
     list_readings(census, &readings);
     take_readings(&readings);
@@ -233,6 +262,8 @@ void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped)
     }
     pk_census_retire(census, survey_ns);
     charge_unexplained(census);
+    if (orphan_exits)
+        charge_orphans(census, orphan_exits, counted_ns);
     if (census->is_open)
         collect(census, false, survey_ns);
 }

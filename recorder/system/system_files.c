@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -111,6 +112,7 @@ bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task)
                                   .running = *state == 'R',
                                   .busy = *state == 'R' || *state == 'D',
                                   .exiting = stat_field(state, 9) & EXITING,
+                                  .ignores_children = stat_field(state, 33) >> (SIGCHLD - 1) & 1,
                                   .reaped_ns =
                                       pk_ticks_to_ns(stat_field(state, 16) + stat_field(state, 17)),
                                   .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),

@@ -17,10 +17,11 @@ char *pk_system_field(const char *text, const char *key);
 
 struct pk_proc_stat {
     char comm[16];
-    bool ended;   /* but not yet reaped */
-    bool running; /* or waiting for a CPU */
-    bool busy;    /* running, or waiting for a CPU or inside the kernel */
-    bool exiting; /* or ended */
+    bool ended;            /* but not yet reaped */
+    bool running;          /* or waiting for a CPU */
+    bool busy;             /* running, or waiting for a CPU or inside the kernel */
+    bool exiting;          /* or ended */
+    bool ignores_children; /* its process has SIGCHLD ignored */
     uint64_t cpu_ticks;
     uint64_t reaped_ns; /* the CPU time of the children that its process has reaped */
     uint64_t thread_count;

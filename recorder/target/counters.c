@@ -256,6 +256,19 @@ const struct pk_request *pk_counters_request(struct pk_counters *counters, uint6
     return pk_map_get_pointer(&counters->request_of_id, id);
 }
 
+uint64_t pk_counters_clock_ns(const struct pk_counters *counters)
+{
+    const struct pk_request *clock = counters->plan->clock;
+    /* After a second pass, a thread may have its own counter as well as an inherited one. */
+    if (!clock || clock->attr.read_format & PERF_FORMAT_GROUP || counters->attach_passes > 1)
+        return 0;
+    uint64_t total_ns = 0, values[2]; /* count, lost */
+    pk_vec_each(counter, &counters->open)
+        if (request_of(counters, counter) == clock && read(counter->fd, values, sizeof values) > 0)
+            total_ns += values[0];
+    return total_ns;
+}
+
 static uint64_t read_lost(const struct pk_request *request, int fd)
 {
     /* Alone: count, lost. In a group: size, then count, id and lost of the leader and the rest. */

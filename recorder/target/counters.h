@@ -52,5 +52,8 @@ bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsign
 void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on);
 const struct pk_request *pk_counters_request(struct pk_counters *counters, uint64_t id);
 
+/* What the clock has counted while it was on, in ended tasks too; 0 if that cannot be told. */
+uint64_t pk_counters_clock_ns(const struct pk_counters *counters);
+
 /* Turns all off for good, and gives each ring its kernel_lost. */
 void pk_counters_stop(struct pk_counters *counters);

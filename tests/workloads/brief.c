@@ -1,13 +1,17 @@
 /*
- * Work whose CPU time an inherited clock misses.
- *   brief threads COUNT A B C   threads in turn, each about A, B and C microseconds in three
- * functions brief inline COUNT A B C    the same without threads brief named                 a
- * thread "reader" in the kernel beside a thread "adder" in user space brief hoard MEGABYTES fills
- * memory, and leaves the kernel to free it brief usage FILE COMMAND... runs COMMAND, and writes the
- * nanoseconds that getrusage gives both
+ * Work whose CPU time an inherited clock misses. The first word chooses it:
+ *
+ * - threads COUNT A B C: threads in turn, each about A, B and C microseconds in three functions.
+ * - inline COUNT A B C: the same without threads.
+ * - named: a thread "reader" in the kernel beside a thread "adder" in user space.
+ * - hoard MEGABYTES: fills memory, and leaves the kernel to free it.
+ * - unreaped COUNT MICROSECONDS: children in turn, with SIGCHLD ignored. Prints the nanoseconds
+ *   that all of their clocks and its own have shown.
+ * - usage FILE COMMAND...: runs COMMAND, and writes the nanoseconds that getrusage gives both.
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +115,22 @@ static void hoard(size_t size)
         memory[i] = 1;
 }
 
+static void fork_unreaped(long count, long length_ns)
+{
+    long *sum_ns = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    signal(SIGCHLD, SIG_IGN);
+    for (; count > 0; count--) {
+        if (fork() == 0) {
+            while (cpu_ns() < length_ns)
+                burn(10000);
+            *sum_ns += cpu_ns();
+            _exit(0);
+        }
+        wait(NULL); /* fails, once the child is gone */
+    }
+    printf("%ld\n", *sum_ns + cpu_ns());
+}
+
 static long usage_ns(int who)
 {
     struct rusage usage;
@@ -136,6 +156,8 @@ int main(int argc, char **argv)
         return measure(argv[2], argv + 3);
     if (argc == 6)
         serve_requests(argv + 2, strcmp(argv[1], "threads") == 0);
+    else if (argc == 4)
+        fork_unreaped(atol(argv[2]), atol(argv[3]) * 1000);
     else if (argc == 3)
         hoard((size_t)atol(argv[2]) << 20);
     else

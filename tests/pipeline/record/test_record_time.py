@@ -84,6 +84,15 @@ def test_brief_tasks_add_up_to_getrusage(pkrec, brief, workload):
         assert unsampled_by_name(found).most_common(1)[0][0] == "true"
 
 
+def test_children_that_nobody_reaps_are_counted(pkrec, brief):
+    """Their own clocks stop short of their exits, which makes the truth a lower bound."""
+    done = run(*pkrec, "--", brief, "unreaped", 1000, 600)
+    Path("run.pkd").write_bytes(done.stdout)
+    least_ns = int(re.search(rb"^\d+$", done.stderr, re.M)[0])
+    assert 0.95 * least_ns < as_json("pkinfo", "run.pkd")["cpu_ns"] < 1.4 * least_ns
+    assert 0.95 * least_ns < total(samples("run.pkd")) < 1.4 * least_ns
+
+
 @pytest.mark.parametrize("count, lengths", [(2500, (800, 400, 700)), (24000, (34, 66, 100))])
 def test_each_phase_of_a_brief_thread_gets_its_share(pkrec, brief, count, lengths):
     need_root()
