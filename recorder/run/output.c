@@ -86,14 +86,20 @@ struct pk_error *pk_recording_output_flush(struct pk_recording_output *output,
     return replace_old_file(output);
 }
 
+void pk_recording_output_abandon(const struct pk_recording_output *output)
+{
+    if (output->is_open && output->is_new && !size_of(output))
+        unlink(output->destination.path);
+}
+
 struct pk_error *pk_recording_output_close(struct pk_recording_output *output,
                                            struct pk_error *outcome)
 {
     if (!output->is_open)
         return outcome;
+    if (outcome)
+        pk_recording_output_abandon(output);
     output->is_open = false;
-    if (outcome && output->is_new && !size_of(output))
-        unlink(output->destination.path);
     bool is_stdout = pk_recording_output_is_stdout(output);
     outcome = pk_destination_close(&output->destination, outcome);
     if (is_stdout && close(STDOUT_FILENO) < 0)

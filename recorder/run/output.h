@@ -34,6 +34,9 @@ struct pk_error *pk_recording_output_check(struct pk_recording_output *output);
 struct pk_error *pk_recording_output_flush(struct pk_recording_output *output,
                                            struct pk_writer *writer);
 
+/* After a failure: removes a new file that is still empty. Allocates nothing. */
+void pk_recording_output_abandon(const struct pk_recording_output *output);
+
 /* Lets a reader see the end. Takes `outcome`, and returns it or its own failure. May be repeated.
  */
 struct pk_error *pk_recording_output_close(struct pk_recording_output *output,

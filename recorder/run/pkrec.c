@@ -48,16 +48,21 @@ static int record(struct pk_record_options *options)
     return options->command && own_status != PK_USAGE ? PK_EXIT_OWN_FAILURE : own_status;
 }
 
-/* Exhausted memory must not pass for the workload's own status of 1. */
+/* Exhausted memory unwinds nothing, so its handler has to find the output here. */
+static const struct pk_recording_output *output_at_exit;
+
+/* It must not pass for the workload's own status of 1. */
 static void exit_as_own_failure(void)
 {
+    pk_recording_output_abandon(output_at_exit);
     _exit(PK_EXIT_OWN_FAILURE);
 }
 
 int main(int argc, char **argv)
 {
-    at_quick_exit(exit_as_own_failure);
     PK_CLEANUP(pk_record_options_deinit) struct pk_record_options options = {.own_argv = argv};
+    output_at_exit = &options.output;
+    at_quick_exit(exit_as_own_failure);
     const struct pk_option_group groups[] = {
         {"What to record", pk_target_option_table, &options.target},
         {"Sampling", pk_event_option_table, &options.events},

@@ -144,6 +144,17 @@ def test_a_failed_start_keeps_the_old_file(programs, limit, values):
     assert failures
 
 
+@pytest.mark.unsanitized
+def test_a_start_without_memory_leaves_no_empty_file():
+    failures = 0
+    for limit in range(8 << 20, 64 << 20, 1 << 19):
+        done = run("prlimit", f"--as={limit}", "pkrec", "-o", "new.pkd", "--", "true", status=None)
+        failures += b"out of memory" in done.stderr
+        assert all(path.stat().st_size for path in Path().iterdir()), done.stderr
+        Path("new.pkd").unlink(missing_ok=True)
+    assert failures
+
+
 def test_a_killed_recorder_has_replaced_the_old_file(programs):
     old = synthetic()
     with controlled("-o", "run.pkd", "--", programs / "stepper", "first=50", "line") as recorder:
