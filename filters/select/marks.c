@@ -114,6 +114,21 @@ static void mark_times(uint8_t *restrict keep, const uint64_t *times_ns, size_t 
     }
 }
 
+static void narrow_by_code(struct pk_selector *selector, const struct pk_dictionary *dictionary,
+                           const struct pk_samples *samples, uint8_t *keep)
+{
+    struct pk_matcher *matcher = &selector->matcher;
+    pk_matcher_judge_stacks(matcher, dictionary, samples);
+    if (!selector->waits.longest_ns) {
+        narrow(keep, samples->stack, samples->count, matcher->stacks, PK_MATCHES);
+        return;
+    }
+    for (size_t i = 0; i < samples->count; i++)
+        keep[i] &= selector->waits.is_wait.items[samples->event[i]]
+                       ? pk_matcher_accepts_wait(matcher, dictionary, samples->stack[i])
+                       : matcher->stacks.items[samples->stack[i]] == PK_MATCHES;
+}
+
 static void mark_samples(struct pk_selector *selector, const struct pk_dictionary *dictionary,
                          const struct pk_samples *samples, const uint8_t *holds, uint8_t *keep)
 {
@@ -139,10 +154,8 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
         keep[i] &= !(samples->flags[i] & PK_RECORD_EXCLUDED);
     if (selection->comms.count)
         narrow(keep, samples->thread, count, matcher->threads, PK_MATCH_COMM);
-    if (selects_code(selector)) {
-        pk_matcher_judge_stacks(&selector->matcher, dictionary, samples);
-        narrow(keep, samples->stack, count, matcher->stacks, PK_MATCHES);
-    }
+    if (selects_code(selector))
+        narrow_by_code(selector, dictionary, samples, keep);
 
     uint32_t last_thread = UINT32_MAX;
     for (size_t i = 0; needs_survivors(selector) && i < count; i++)

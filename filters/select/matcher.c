@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "filters/spans/runtime_code.h"
 #include "format/reader/inline_chain.h"
 #include "readers/elf/demangle.h"
 
@@ -15,6 +16,7 @@ void pk_matcher_forget(struct pk_matcher *matcher)
 {
     pk_vec_free(&matcher->threads);
     pk_vec_free(&matcher->stacks);
+    pk_vec_free(&matcher->wait_stacks);
     pk_vec_free(&matcher->objects);
     pk_vec_free(&matcher->names);
     pk_vec_free(&matcher->aliased);
@@ -171,4 +173,41 @@ void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_diction
                 frame_matches(matcher, dictionary, dictionary->stacks[stack].frame) ? PK_MATCHES
                                                                                     : PK_DIFFERS;
     }
+}
+
+static bool is_programs_own(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    uint32_t object = dictionary->symbols[dictionary->frames[frame].symbol].object;
+    uint32_t kind = dictionary->objects[object].kind;
+    if (kind == PK_OBJECT_KERNEL || kind == PK_OBJECT_MODULE || kind == PK_OBJECT_MARKER)
+        return false;
+    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, true);
+    do {
+        if (!pk_is_runtime_code(pk_object_name(dictionary, object),
+                                pk_string(dictionary, level.function)))
+            return true;
+    } while (pk_frame_next_level(dictionary, frame, &level));
+    return false;
+}
+
+static bool wait_matches(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                         uint32_t stack)
+{
+    for (;; stack = dictionary->stacks[stack].caller) {
+        struct pk_stack node = dictionary->stacks[stack];
+        if (frame_matches(matcher, dictionary, node.frame))
+            return true;
+        if (!node.caller || is_programs_own(dictionary, node.frame))
+            return false;
+    }
+}
+
+bool pk_matcher_accepts_wait(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                             uint32_t stack)
+{
+    pk_vec_extend(&matcher->wait_stacks, dictionary->stack_count);
+    uint8_t *known = &matcher->wait_stacks.items[stack];
+    if (*known == PK_UNJUDGED)
+        *known = wait_matches(matcher, dictionary, stack) ? PK_MATCHES : PK_DIFFERS;
+    return *known == PK_MATCHES;
 }

@@ -21,6 +21,7 @@ struct pk_matcher {
     pk_u8_vec threads;                /* enum pk_thread_match bits, by id */
     pk_u8_vec events;                 /* whether each matches, by index */
     pk_u8_vec stacks, objects, names; /* enum pk_match_result of --dso and --symbol, by id */
+    pk_u8_vec wait_stacks;            /* likewise, for the stacks of waits */
     pk_u8_vec aliased;                /* by symbol: --symbol has one of its aliases */
     uint32_t attachments_seen;
 };
@@ -33,6 +34,13 @@ void pk_matcher_judge_threads(struct pk_matcher *matcher, const struct pk_dictio
 /* Judges the stacks of these samples, and no others: theirs may still lack their inline chains. */
 void pk_matcher_judge_stacks(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
                              const struct pk_samples *samples);
+
+/*
+ * Whether --dso and --symbol select a wait, whose batch's stacks have been judged. All waits end in
+ * the scheduler, so any frame counts up to the program's function that made the call.
+ */
+bool pk_matcher_accepts_wait(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,
+                             uint32_t stack);
 
 void pk_matcher_forget(struct pk_matcher *matcher);
 

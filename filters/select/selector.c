@@ -149,6 +149,9 @@ static void note_extent(struct pk_selector *selector, const struct pk_extent *ex
 {
     selector->records_seen += extent->counts[PK_RECORD_SAMPLE] + extent->counts[PK_RECORD_TRACE];
     widen(&selector->span_seen, extent);
+    selector->left_out_untimed |= selector->time_ranges.count && selector->run_is_selected &&
+                                  selector->waits.longest_ns && extent->some_lack_time &&
+                                  extent->counts[PK_RECORD_SAMPLE];
     pk_vec_extend(&selector->cpus_seen, extent->cpu_bytes);
     for (size_t i = 0; i < extent->cpu_bytes; i++)
         selector->cpus_seen.items[i] |= extent->cpus[i];
@@ -253,7 +256,7 @@ uint32_t pk_selector_wants(const struct pk_selector *selector)
     return (selection->cpus.count ? PK_WANT_CPU : 0U) |
            (selector->time_ranges.count ? PK_WANT_TIME | PK_WANT_COST : 0U) |
            (pk_selection_is_private(selection) ? PK_WANT_THREAD : 0U) |
-           (selection->events.count ? PK_WANT_COST : 0U) |
+           (selection->events.count || selector->waits.longest_ns ? PK_WANT_COST : 0U) |
            (selector->where ? PK_WANT_COST | pk_where_wants(selector->where) : 0U) |
            (selector->focus.flags_calls ? PK_FOCUS_COLUMNS : 0U) |
            (selection->dsos.count || selection->symbols.count ? PK_WANT_STACK : 0U);
@@ -282,6 +285,10 @@ static void describe_cpus(struct pk_output *out, const pk_u8_vec *bitmap)
 
 void pk_selector_remark(const struct pk_selector *selector)
 {
+    if (selector->left_out_untimed)
+        pk_command_say("warning: --time leaves out the waits in %s that have no time, as perf's "
+                       "sums have none; record with `pkrec --off-cpu` to time each wait",
+                       pk_input_name(selector->input));
     if (selector->matched || !selector->filters.count)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;

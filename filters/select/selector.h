@@ -49,6 +49,7 @@ struct pk_selector {
     /* For the remark on a selection that matches nothing. */
     uint64_t records_seen;
     bool matched;
+    bool left_out_untimed; /* waits, which no window holds */
     struct pk_range span_seen;
     uint64_t start_ns;            /* of the last selected run */
     struct pk_strings names_seen; /* of events and hosts, when those are selected */
@@ -91,5 +92,5 @@ static inline uint64_t pk_process_key(const struct pk_thread *thread)
     return pk_pair((uint32_t)thread->pid, thread->space);
 }
 
-/* Says so when the selection has matched nothing, and what the input holds. */
+/* Says so when the selection has matched nothing, and what the input holds; or left waits out. */
 void pk_selector_remark(const struct pk_selector *selector);

@@ -1,33 +1,8 @@
 #include "reporters/model/profile/blocking_call.h"
 
-#include <fnmatch.h>
+#include "filters/spans/runtime_code.h"
 
 /* Each list has patterns as the shell's, and ends with NULL. */
-
-/* What lies between a program and the kernel: the C library, and the runtimes of languages. */
-static const char *const runtime_objects[] = {
-    "libc.so*",    "libc-*.so",   "libpthread*", "librt*.so*", "ld-*.so*",
-    "libstdc++*",  "libc++*.so*", "libgomp*",    "libomp*",    "libstd-*",
-    "libasan.so*", "libtsan.so*", "[[]vdso*",    NULL};
-
-/* The same where they are inlined into the program or linked with it. */
-static const char *const runtime_functions[] = {
-    "__*", "_IO_*", "pthread_*", "sem_*wait*", "lll_*", "futex_*",
-    /* C++ and Rust */
-    "std::*", "<std::*", "core::*", "<core::*", "* std::*",
-    /* Go */
-    "runtime.*", "runtime/internal/*", "internal/*", "syscall.*", "os.*", NULL};
-
-/* Calls that are the C library's even where the program has its own copy. */
-static const char *const library_calls[] = {
-    "sleep",     "usleep",       "nanosleep", "clock_nanosleep",
-    "pause",     "read",         "write",     "pread*",
-    "pwrite*",   "readv",        "writev",    "fsync",
-    "fdatasync", "poll",         "ppoll",     "select",
-    "pselect",   "epoll_*wait*", "accept",    "accept4",
-    "connect",   "recv",         "recvfrom",  "recvmsg",
-    "send",      "sendto",       "sendmsg",   "wait",
-    "wait4",     "waitpid",      "syscall",   NULL};
 
 static const char *const scheduler[] = {
     "schedule*", "__schedule*", "io_schedule*", "__switch_to*", "context_switch", "perf_*", NULL};
@@ -41,14 +16,6 @@ static const char *const page_faults[] = {"*do_user_addr_fault", "*exc_page_faul
 
 static const char *const system_call_prefixes[] = {"__x64_sys_", "__arm64_sys_", "__se_sys_",
                                                    "__do_sys_", NULL};
-
-static bool matches(const char *text, const char *const *patterns)
-{
-    for (; text && *patterns; patterns++)
-        if (fnmatch(*patterns, text, 0) == 0)
-            return true;
-    return false;
-}
 
 /* What follows the prefix in the name of a system call's handler; else NULL. */
 static const char *system_call_name(const char *name)
@@ -77,15 +44,13 @@ static enum role judge(const struct pk_named_frames *named_frames,
     if (named_frame.kind == PK_OBJECT_MARKER)
         return IGNORED;
     if (named_frame.kind == PK_OBJECT_KERNEL || named_frame.kind == PK_OBJECT_MODULE)
-        return matches(name, scheduler)     ? IGNORED
-               : matches(name, preemptions) ? PREEMPTION
-               : matches(name, page_faults) ? FAULT
-               : system_call_name(name)     ? SYSTEM_CALL
-                                            : OTHER_KERNEL;
-    return matches(pk_named_frames_text(named_frames, named_frame.dso), runtime_objects) ||
-                   matches(name, runtime_functions) || matches(name, library_calls)
-               ? RUNTIME
-               : PROGRAM;
+        return pk_matches_any(name, scheduler)     ? IGNORED
+               : pk_matches_any(name, preemptions) ? PREEMPTION
+               : pk_matches_any(name, page_faults) ? FAULT
+               : system_call_name(name)            ? SYSTEM_CALL
+                                                   : OTHER_KERNEL;
+    return pk_is_runtime_code(pk_named_frames_text(named_frames, named_frame.dso), name) ? RUNTIME
+                                                                                         : PROGRAM;
 }
 
 /* The named frames that a walk from the leaf outwards has met. */

@@ -302,3 +302,22 @@ def test_a_wait_from_before_an_attach_has_its_stack(program):
         workload.stdout.readline()
         data = run("pkrec", "--off-cpu", "--pid", workload.pid, "--duration", 1500).stdout
     assert by_site(data)["usleep", "stall"] > 900
+
+
+@pytest.mark.parametrize("selection, expected", [
+    ("--symbol stall", {"stall"}), ("--symbol burn", {"burn"}), ("--symbol sleep", {"stall"}),
+    ("--symbol schedule", {"stall", "burn"}), ("--dso libc.so.6", {"stall"}),
+    ("--dso app --symbol burn", {"burn"}), ("--symbol main", set())])
+def test_what_the_table_shows_of_a_wait_selects_it(stall, selection, expected):
+    whole = waited(stall)
+    rows = {function: whole[function] for function in expected}
+    assert waited(*selection.split(), stall) == rows
+    assert waited(stdin=run("pkfilter", *selection.split(), stall).stdout) == rows
+
+
+def test_a_sample_with_the_stack_of_a_wait_is_selected_by_its_own_address():
+    recording = Recording(events=("cpu-clock", "off-cpu"))
+    recording.sample(ASLEEP)
+    recording.sample(ASLEEP, event="off-cpu")
+    found = samples("--symbol", "stall", recording.write("run.pkd"))
+    assert [sample["event"] for sample in found] == ["off-cpu"]

@@ -106,6 +106,14 @@ def test_a_window_cuts_a_single_off_cpu_wait():
     assert wait["period"] == 100 * MS
 
 
+@pytest.mark.parametrize("command", ["pkreport", "pkfilter"])
+def test_a_window_says_that_it_leaves_out_off_cpu_totals(command):
+    data = OffCpu(new=False)
+    data.total(300 * MS, [0x400020])
+    assert b"have no time" in run(command, "--time", "0%-100%", stdin=data.as_pipe()).stderr
+    assert b"have no time" not in run(command, stdin=data.as_pipe()).stderr
+
+
 def test_an_off_cpu_payload_shorter_than_its_stack_is_damage():
     data = OffCpu(new=True)
     data.sample(0, event=1, time=DUMMY_TIME, raw=data.words([77, MS, 9, perf.CONTEXT_USER]))
