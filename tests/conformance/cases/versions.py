@@ -6,9 +6,11 @@ from dataclasses import replace
 from .. import schema
 from ..build import (END, Chunk, Stored, Table, Vector, chunk, content, damaged, definitions, frame,
                      intact, records, refused, run, sealed, table)
-from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samples, string
+from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samples, string, whole
 
 UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
+RUNNABLE, CONTINUED, UNSAMPLED = 64, 1024, 2048
+MARKER = 6
 ALIASES = [(5, 1, 2), (6, 1, 3), (5, 2, 2), (6, 2**40, 2)]
 
 
@@ -31,6 +33,36 @@ NEWER_CHUNKS = [
     extended(schema.DEFINITIONS, b"DEFINITIONS", table("strings", {"bytes": b"a"})),
     extended(schema.RECORDS, b"RECORDS", samples(period=[1, 2])),
 ]
+
+
+def described(events: Table, **facts: bytes) -> Chunk:
+    rows = ({"key": key.encode(), "value": value} for key, value in facts.items())
+    return replace(chunk(schema.RUN, IDENTITY, events, table("facts", *rows)), minor=1)
+
+
+def additions() -> Iterator[Vector]:
+    """The flags and facts of version 1.1."""
+    clock = table("events", {"name": b"cpu-clock", "unit": b"ns"})
+    waits = table("events", {"name": b"off-cpu", "unit": b"ns"})
+    yield whole("a wait in pieces, and one for a CPU", [
+        described(waits, wait_piece_ns=b"1000"),
+        replace(records(samples(time_ns=[2000, 3000, 3400, 3500], period=[1000, 1000, 400, 100],
+                                flags=[0, CONTINUED, CONTINUED, RUNNABLE])), minor=1)])
+    yield whole("a wait that is cut to two windows", [
+        described(waits, wait_piece_ns=b"1000000000", filter=b"--time 1,1.25 1.5,2",
+                  windows=b"1.000000000,1.250000000 1.500000000,2.000000000"),
+        replace(records(samples(time_ns=[1_250_000_000, 2_000_000_000],
+                                period=[250_000_000, 500_000_000])), minor=1)])
+    yield whole("unsampled time, and how a run ended", [
+        described(clock, cpu_ns=b"3500", missed_samples=b"1", paused=b"1", ended_by=b"command",
+                  exit_status=b"139", signal=b"11"),
+        definitions(table("strings", {"bytes": b"[unsampled]"}, {"bytes": b"cc1"}),
+                    table("objects", {"path": 1, "kind": MARKER}),
+                    table("symbols", {"object": 1, "name": 1}), table("frames", {"symbol": 1}),
+                    table("stacks", {"frame": 1}),
+                    table("threads", {"pid": -1, "tid": -1, "comm": 2})),
+        replace(records(samples(time_ns=[1000, 2000], period=[1000, 2500], cpu=[0, schema.U32],
+                                thread=[0, 1], stack=[0, 1], flags=[0, UNSAMPLED])), minor=1)])
 
 
 def readable() -> Iterator[Vector]:
@@ -79,4 +111,5 @@ def unreadable() -> Iterator[Vector]:
 
 def vectors() -> Iterator[Vector]:
     yield from readable()
+    yield from additions()
     yield from unreadable()
