@@ -6,8 +6,8 @@
 
 #include "filters/commands/kernel_addresses.h"
 #include "filters/commands/strip_text.h"
-#include "filters/select/gaps.h"
 #include "format/command/command.h"
+#include "format/command/facts.h"
 #include "format/support/arena.h"
 #include "format/writer/copier.h"
 
@@ -115,7 +115,7 @@ static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
         PK_FACT_SOURCE,   PK_FACT_KERNEL,     PK_FACT_ARCH,     PK_FACT_CPU,     PK_FACT_CPU_COUNT,
         PK_FACT_DELAY,    PK_FACT_EXIT,       PK_FACT_REMOVED,  PK_FACT_WARNING, PK_FACT_DAMAGE,
         PK_FACT_DURATION, PK_FACT_WAIT_PIECE, PK_FACT_ENDED_BY, PK_FACT_SIGNAL,  PK_FACT_CPU_TIME,
-        PK_FACT_FILTER,   PK_FACT_WINDOWS,
+        PK_FACT_FILTER,   PK_FACT_WINDOWS,    PK_FACT_PAUSED,   PK_FACT_MISSED,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";

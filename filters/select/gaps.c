@@ -49,7 +49,7 @@ void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_
     if (windows)
         intersect(&gaps->windows, windows);
 
-    gaps->has_unplaced = false;
+    gaps->has_unplaced = pk_run_fact(run, PK_FACT_PAUSED);
     pk_vec_each(filter, filters)
         gaps->has_unplaced |= splits_threads(*filter);
     for (size_t i = 0; i < run->fact_count; i++) {

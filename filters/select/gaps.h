@@ -1,10 +1,9 @@
-/* Where selections, this command's and earlier ones, have taken records out of a thread's story. */
+/* Where pauses and selections, this command's and earlier ones, leave out a thread's records. */
 #pragma once
 
 #include "filters/select/time_ranges.h"
+#include "format/command/facts.h"
 #include "format/pkd.h"
-
-#define PK_FACT_WINDOWS "windows" /* the times that filters have left, as "1.5,2.0 3.0,3.5" */
 
 /* Zeroed, there are none. Free `windows` when done. */
 struct pk_gaps {

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "format/command/command.h"
+#include "format/command/facts.h"
 #include "format/stream.h"
 #include "recorder/system/threads.h"
 #include "recorder/target/blocked_threads.h"
@@ -118,13 +119,22 @@ static struct pk_error *push(const struct pk_decode_thread *decoding, const stru
                                              to - from, PK_NO_OFFSET);
 }
 
+/* A pause is stated before the records that follow it, so that no call is paired across it. */
+static void change_window(struct pk_decode_thread *decoding, uint64_t time_ns, bool open)
+{
+    pk_perf_decoder_window(decoding->decoder, time_ns, open);
+    if (open && decoding->has_opened && decoding->tracing)
+        pk_writer_fact(decoding->writer, PK_FACT_PAUSED, "1");
+    decoding->has_opened |= open;
+}
+
 /* A round at a time, so that the decoder never holds much more than its window. */
 static struct pk_error *decode_load(struct pk_decode_thread *decoding, const struct pk_load *load)
 {
     pk_vec_each(event, &load->events)
         pk_perf_decoder_id(decoding->decoder, event->id, decoding->events.items[event->request]);
     pk_vec_each(change, &load->changes)
-        pk_perf_decoder_window(decoding->decoder, change->time_ns, change->open);
+        change_window(decoding, change->time_ns, change->open);
     pk_vec_append(&decoding->unsampled, load->unsampled.items, load->unsampled.count);
     size_t pushed = 0;
     pk_vec_each(round, &load->rounds) {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/command/facts.h"
 #include "format/stream.h"
 
 enum {
@@ -97,7 +98,7 @@ void pk_ending_write(const struct pk_ending *ending, struct pk_writer *writer)
     if (ending->meter.has_cpu_time)
         pk_writer_number_fact(writer, PK_FACT_CPU_TIME, ending->meter.cpu_ns);
     if (ending->counts.missed)
-        pk_writer_number_fact(writer, "missed_samples", ending->counts.missed);
+        pk_writer_number_fact(writer, PK_FACT_MISSED, ending->counts.missed);
     pk_writer_fact(writer, PK_FACT_ENDED_BY, ending->ended_by);
     if (ending->exit_status >= 0)
         pk_writer_number_fact(writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);

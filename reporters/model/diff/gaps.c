@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "format/command/facts.h"
 #include "reporters/model/summary/runs.h"
 
 /* The kernel lifts a throttle at its next tick, and has at least 100 of them a second. */
@@ -62,7 +63,7 @@ struct pk_gap pk_gap_in_total(const struct pk_summary *summary,
     pk_vec_each(run, &summary->runs) {
         if (is_charged(run, event))
             continue;
-        uint64_t misses = pk_run_number(&run->run, "missed_samples");
+        uint64_t misses = pk_run_number(&run->run, PK_FACT_MISSED);
         lost.cost += cost_of_records(summary, mean, (double)run->lost);
         if (misses != PK_UNKNOWN_U64)
             missed.cost += cost_of_records(summary, mean, (double)misses);

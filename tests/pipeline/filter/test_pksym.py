@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.decode import decode
 from harness import as_json, need_sampling, records, run, shell, text
 from naming import (chains, function_addresses, instructions, layers, name_addresses,
                     self_samples, unnamed_recording)
@@ -145,6 +146,14 @@ def test_strip():
         ("helper", "app", "a.h"), ("operator/(A, A)", "app", "a.c"),
         ("JS:*f file:f.js:1", "perf-1.map", None)]
     assert as_json("pkinfo", "public.pkd", status=3)["runs"][0]["kernel"] == "6.1.0"
+
+
+def test_strip_keeps_the_facts_that_qualify_figures():
+    facts = [("missed_samples", "40"), ("paused", "1"), ("cpu_ns", "5000000")]
+    recording = Recording(facts=facts)
+    recording.sample(["main"])
+    kept, _ = decode(run("pksym", "--strip", recording.write("run.pkd")).stdout)
+    assert all(f'"key":"{key}","value":"{value}"' in kept for key, value in facts)
 
 
 @pytest.mark.parametrize("name, stripped", [

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from conformance.decode import decode
 from harness import as_json, compile_workload, records, run, shell, text
-from live_recording import need_ftrace, two_cpus
+from live_recording import controlled, finished, need_ftrace, two_cpus
 from tracing.outcomes import CHECKS, SCENARIOS, count_calls
 
 GETSID = "syscalls:sys_enter_getsid"
@@ -45,6 +46,16 @@ def traces(*arguments):
 def test_scenario(scenario, method):
     with_tracefs(f"{SCENARIOS} {scenario} {method}", timeout=300)
     CHECKS[scenario](Path())
+
+
+@pytest.mark.parametrize("commands, paused", [("enable disable", False),
+                                              ("enable disable enable", True)])
+def test_a_pause_is_stated(commands, paused):
+    with controlled("-o", "run.pkd", "-D", -1, "--ftrace-event", GETSID, "-p", os.getpid()) as rec:
+        for command in (*commands.split(), "stop"):
+            rec.tell(command)
+        finished(rec)
+    assert ('"key":"paused"' in decode(Path("run.pkd").read_bytes())[0]) == paused
 
 
 def test_tracefs_is_not_left_mounted():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import as_json, corpus, run, text
+from synthetic import Recording
 from tracing.trace_dat import Graph, trace_cmd
 
 FIELDS = ("calls", "partial_calls", "total_ns", "self_ns", "avg_ns", "max_ns")
@@ -143,6 +144,14 @@ def test_a_brace_after_a_gap_is_a_partial_call_of_no_known_function():
 """ for second in (1, 2)))
     assert selected("--time", "1,1.00005 2.000005,3", path="trace.txt") == {
         "f": (0, 1), "g": (2, 0), "[unknown]": (0, 1)}
+
+
+@pytest.mark.parametrize("facts, expected", [((), (1, 0)), ([("paused", "1")], (0, 2))])
+def test_no_call_is_paired_across_a_pause(facts, expected):
+    recording = Recording(facts=facts)
+    recording.trace("    1.000000 |   0)    cat-451     |               |  f() {\n", 10**9)
+    recording.trace("    2.000100 |   0)    cat-451     |    100.000 us |  } /* f */\n", 2000100000)
+    assert rows_of(recording.write("run.pkd"))["f"][:2] == expected
 
 
 def test_calls_that_left_the_selected_cpu_are_partial():
