@@ -18,8 +18,16 @@ enum pk_call_event {
 
 extern const struct pk_event pk_call_events[PK_CALL_EVENT_COUNT];
 
+/* All that tells calls apart but their stacks. It has no padding, so it compares as bytes. */
+struct pk_call_origin {
+    const char *comm;
+    uint32_t event; /* enum pk_call_event */
+    int32_t pid, tid;
+    uint32_t cpu;
+};
+
 struct pk_call_sample {
-    enum pk_call_event event;
+    struct pk_call_origin origin;
     uint32_t stack; /* for pk_call_tree_resolve_call(); dense, and lasts as long as the calls */
     struct pk_cost cost;
 };
@@ -38,9 +46,10 @@ static inline uint32_t pk_call_stack_of_path(uint32_t path, bool marked)
 static inline struct pk_call_sample pk_call_as_sample(const struct pk_call *call)
 {
     bool timed = call->kind != PK_CALL_UNTIMED;
-    return (struct pk_call_sample){timed ? PK_TIMED_CALLS : PK_UNTIMED_CALLS,
-                                   pk_call_stack_of_path(call->path, pk_call_is_marked(call)),
-                                   {1, timed ? call->self_ns : 1}};
+    return (struct pk_call_sample){
+        {call->comm, timed ? PK_TIMED_CALLS : PK_UNTIMED_CALLS, call->pid, call->tid, call->cpu},
+        pk_call_stack_of_path(call->path, pk_call_is_marked(call)),
+        {1, timed ? call->self_ns : 1}};
 }
 
 /* As pk_call_tree_resolve(), for the stack of a call. A tree takes those of one `calls` only. */

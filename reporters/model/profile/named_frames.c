@@ -203,15 +203,20 @@ static struct pk_stored_chain name_frame(struct pk_named_frames *named_frames,
     if (!level.inlined)
         return (struct pk_stored_chain){
             1, named_frame_of_level(named_frames, dictionary, frame, function, level)};
-    struct pk_stored_chain chain = {1, (uint32_t)named_frames->long_chains.count};
-    for (struct pk_frame_level outer = level; pk_frame_next_level(dictionary, frame, &outer);)
-        chain.count++;
-    pk_must(chain.count < UINT32_MAX - chain.first);
-    pk_vec_extend(&named_frames->long_chains, chain.first + chain.count);
-    for (uint32_t i = chain.count; i--; pk_frame_next_level(dictionary, frame, &level))
-        named_frames->long_chains.items[chain.first + i] =
+    pk_u32_vec *chains = &named_frames->long_chains;
+    size_t first = chains->count;
+    do {
+        uint32_t named_frame =
             named_frame_of_level(named_frames, dictionary, frame, function, level);
-    return chain;
+        pk_vec_push(chains, named_frame);
+    } while (pk_frame_next_level(dictionary, frame, &level));
+    pk_must(chains->count < UINT32_MAX);
+    for (size_t inner = first, outer = chains->count - 1; inner < outer; inner++, outer--) {
+        uint32_t named_frame = chains->items[inner];
+        chains->items[inner] = chains->items[outer];
+        chains->items[outer] = named_frame;
+    }
+    return (struct pk_stored_chain){(uint32_t)(chains->count - first), (uint32_t)first};
 }
 
 struct pk_chain pk_named_frames_name_frame(struct pk_named_frames *named_frames,

@@ -76,16 +76,27 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
     }
 }
 
+/* Calls come in long rows from one thread. */
+static uint32_t track_of_call(struct pk_timeline *timeline, struct pk_call_origin origin)
+{
+    if (memcmp(&origin, &timeline->last_origin, sizeof origin) != 0) {
+        struct pk_timeline_thread task = {.run = (uint32_t)timeline->step->run_index,
+                                          .comm = intern_text(timeline, origin.comm),
+                                          .pid = origin.pid,
+                                          .tid = origin.tid};
+        timeline->last_origin = origin;
+        timeline->last_track = intern_track(
+            timeline, (struct pk_track){origin.event, intern_task(timeline, &task), origin.cpu});
+    }
+    return timeline->last_track;
+}
+
 static void add_call(void *context, const struct pk_call *call)
 {
     struct pk_timeline *timeline = context;
     struct pk_call_tree *tree = &timeline->tree;
     struct pk_call_sample called = pk_call_as_sample(call);
-    struct pk_timeline_thread task = {.run = (uint32_t)timeline->step->run_index,
-                                      .comm = intern_text(timeline, call->comm),
-                                      .pid = call->pid,
-                                      .tid = call->tid};
-    struct pk_track track = {called.event, intern_task(timeline, &task), call->cpu};
+    uint32_t track = track_of_call(timeline, called.origin);
     /* Nodes are numbered in the order of entry, not of return. */
     while (timeline->paths_met < call->path)
         pk_call_tree_resolve_call(tree, timeline->calls, timeline->root,
@@ -93,7 +104,7 @@ static void add_call(void *context, const struct pk_call *call)
     struct pk_timeline_sample sample = {
         .time_ns = call->start_ns == PK_NO_TIME ? PK_NO_TIME : call->start_ns + call->duration_ns,
         .cost = called.cost,
-        .track = intern_track(timeline, track),
+        .track = track,
         .node = pk_call_tree_resolve_call(tree, timeline->calls, timeline->root, called.stack),
         .call = call};
     timeline->options.handler(timeline->options.context, timeline->step, &sample);
@@ -127,6 +138,7 @@ uint32_t pk_timeline_wants(uint32_t granularity, bool calls)
 void pk_timeline_step(struct pk_timeline *timeline, const struct pk_step *step)
 {
     timeline->step = step;
+    timeline->last_origin = (struct pk_call_origin){0};
     if (step->kind == PK_STEP_BATCH)
         add_samples(timeline, step);
     if (timeline->calls)

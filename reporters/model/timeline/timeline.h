@@ -52,6 +52,8 @@ struct pk_timeline {
     struct pk_calls *calls;
     const struct pk_step *step;
     uint32_t paths_met;
+    struct pk_call_origin last_origin; /* of a call in this step */
+    uint32_t last_track;
 
     /* For the open segment. */
     pk_u32_vec task_of_thread;  /* plus 1 */

@@ -11,7 +11,7 @@ struct pk_flame_cell {
     uint64_t period;
     uint32_t slice; /* from the start of the run */
     uint32_t track, node;
-    uint32_t samples; /* 0 for unsampled time */
+    uint32_t samples; /* 0 for unsampled time, and for a call's time before it returns */
 };
 
 /*

@@ -5,7 +5,9 @@ struct placing {
     struct pk_flame_cells *cells;
     const struct pk_timeline_sample *sample;
     uint64_t start_ns, until_ns;
-    uint64_t left_ns;
+    uint64_t last_slice_ns; /* where the slice begins in which it returned */
+    uint64_t left_ns;       /* to hand out */
+    uint64_t earlier_ns;    /* given to the slices before the last */
 };
 
 void pk_self_times_deinit(struct pk_self_times *times)
@@ -33,7 +35,18 @@ static pk_returned_calls_vec *calls_of_thread(struct pk_self_times *times,
     return &times->threads.items[*thread];
 }
 
-/* Durations and times are of two clocks, so the gaps may hold more than there is to place. */
+static void add_stretch(struct placing *placing, uint64_t start_ns, uint64_t end_ns)
+{
+    const struct pk_timeline_sample *sample = placing->sample;
+    uint64_t length_ns = end_ns - start_ns, slice_ns = placing->cells->slice_ns;
+    if (start_ns / slice_ns == (end_ns - 1) / slice_ns)
+        pk_flame_cells_add(placing->cells, start_ns, sample->track, sample->node,
+                           (struct pk_cost){0, length_ns});
+    else
+        pk_flame_cells_add_wait(placing->cells, end_ns, sample->track, sample->node, length_ns);
+    placing->earlier_ns += length_ns;
+}
+
 static inline void place_gap(struct placing *placing, uint64_t start_ns, uint64_t end_ns)
 {
     if (!placing->left_ns)
@@ -42,10 +55,11 @@ static inline void place_gap(struct placing *placing, uint64_t start_ns, uint64_
     end_ns = PK_MIN(end_ns, placing->until_ns);
     if (start_ns >= end_ns)
         return;
-    uint64_t length_ns = PK_MIN(end_ns - start_ns, placing->left_ns);
-    pk_flame_cells_add_wait(placing->cells, end_ns, placing->sample->track, placing->sample->node,
-                            length_ns);
-    placing->left_ns -= length_ns;
+    /* Durations and times are of two clocks, so the gaps may hold more than there is to place. */
+    start_ns = end_ns - PK_MIN(end_ns - start_ns, placing->left_ns);
+    placing->left_ns -= end_ns - start_ns;
+    if (start_ns < placing->last_slice_ns)
+        add_stretch(placing, start_ns, PK_MIN(end_ns, placing->last_slice_ns));
 }
 
 /* Takes the call's callees off the list, and returns the time that they spent. */
@@ -85,8 +99,9 @@ void pk_self_times_add(struct pk_self_times *times, struct pk_flame_cells *cells
     uint64_t start_ns = end_ns - PK_MIN(call->duration_ns, end_ns);
     uint64_t slice_start_ns = end_ns - end_ns % cells->slice_ns;
     /* Most calls lie within one slice, and have nothing to hand out. */
-    uint64_t spread_ns = start_ns < slice_start_ns ? call->self_ns : 0;
-    struct placing placing = {cells, sample, start_ns, end_ns, spread_ns};
+    struct placing placing = {
+        cells,  sample,         start_ns,
+        end_ns, slice_start_ns, .left_ns = start_ns < slice_start_ns ? call->self_ns : 0};
     /* What a partial call without self time leaves between its callees stays its caller's. */
     if (call->kind != PK_CALL_PARTIAL || call->self_ns) {
         pk_returned_calls_vec *returned = calls_of_thread(times, timeline, sample->track);
@@ -96,5 +111,5 @@ void pk_self_times_add(struct pk_self_times *times, struct pk_flame_cells *cells
                      slice_start_ns);
     }
     pk_flame_cells_add(cells, end_ns, sample->track, sample->node,
-                       (struct pk_cost){1, call->self_ns - spread_ns + placing.left_ns});
+                       (struct pk_cost){1, call->self_ns - placing.earlier_ns});
 }

@@ -150,3 +150,14 @@ def test_trace_records_lie_between_the_samples():
 def test_refusals(recording, options, status, complaint):
     done = run("pkscript", recording, *options.split(), status=status)
     assert complaint in done.stderr.decode() and not done.stdout
+
+
+@pytest.mark.parametrize("frame", [
+    Frame("host", file="a.c", line=1, inlined=(("inner", "b.h", 2), ("", "c.h", 3))),
+    Frame("host", inlined=(("inner", "b.h", 2),))], ids=["nameless link", "no outermost link"])
+def test_listings_and_profiles_read_an_odd_inline_chain_alike(frame):
+    made = Recording()
+    made.sample(frame, period=5)
+    path = made.write("odd.pkd")
+    assert [level["symbol"] for level in samples(path)[0]["stack"]] == ["inner", "host"]
+    assert text("pkexport", "--no-comm", "--symbol", "inner", path) == "host;inner 5\n"
