@@ -128,29 +128,3 @@ struct pk_error *pk_browser_zoom_dso(struct pk_browser *browser, int key)
     pk_page_arrange(page);
     return NULL;
 }
-
-struct pk_error *pk_browser_fold(struct pk_browser *browser, int key)
-{
-    (void)key;
-    struct pk_page *page = pk_browser_page(browser);
-    const struct pk_row *row = pk_page_row(page);
-    size_t next = page->cursor + 1;
-    if (pk_map_get(&page->folded, (uintptr_t)row))
-        pk_map_remove(&page->folded, (uintptr_t)row);
-    else if (next < page->rows.count && page->rows.items[next]->depth > row->depth)
-        pk_map_put(&page->folded, (uintptr_t)row, true);
-    pk_page_arrange(page);
-    return NULL;
-}
-
-struct pk_error *pk_browser_fold_all(struct pk_browser *browser, int key)
-{
-    struct pk_page *page = pk_browser_page(browser);
-    const struct pk_section *section = pk_page_section(page);
-    pk_map_clear(&page->folded);
-    for (size_t i = 1; key == 'C' && i < section->rows.count; i++)
-        if (section->rows.items[i]->depth > section->rows.items[i - 1]->depth)
-            pk_map_put(&page->folded, (uintptr_t)section->rows.items[i - 1], true);
-    pk_page_arrange(page);
-    return NULL;
-}

@@ -20,38 +20,30 @@ struct pk_error *pk_browser_begin_scan(struct pk_browser *browser, struct pk_sca
     return NULL;
 }
 
-/* Opens one of pkreport's tables, at the event that the user is looking at. */
-static struct pk_error *open_report(struct pk_browser *browser, enum pk_page_kind kind,
-                                    const struct pk_report_options *options, const char *title)
+bool pk_browser_tabulate(struct pk_report *report, const char *title, struct pk_table *table)
+{
+    bool found = pk_report_tabulate(report, table);
+    pk_vec_each(section, &table->sections)
+        (*section)->notes.items[0] =
+            pk_table_text(table, "%s; %s", title, (*section)->notes.items[0]);
+    return found;
+}
+
+struct pk_error *pk_browser_open_report(struct pk_browser *browser, enum pk_page_kind kind,
+                                        const struct pk_report_options *options, const char *title)
 {
     struct pk_scan_options scan;
     PK_TRY(pk_browser_begin_scan(browser, &scan));
     PK_CLEANUP(pk_page_destroy_at) struct pk_page *page = pk_page_create(kind);
-    struct pk_table *table = &page->own_table;
-    PK_TRY(pk_report_make(&scan, options, table, NULL));
+    PK_TRY(pk_report_create(&scan, options, &page->report));
+    PK_TRY(pk_profile_read(&page->report->profile, page->report->scan));
+    if (!pk_browser_tabulate(page->report, title, &page->own_table))
+        return pk_fail("No selected sample has %s in its stack", options->symbol);
     const char *event = pk_page_section(pk_browser_page(browser))->event;
-    for (size_t i = 0; i < table->sections.count; i++) {
-        struct pk_section *section = table->sections.items[i];
-        section->notes.items[0] = pk_table_text(table, "%s; %s", title, section->notes.items[0]);
-        if (event && strcmp(section->event, event) == 0)
+    for (size_t i = 0; event && i < page->table->sections.count; i++)
+        if (strcmp(page->table->sections.items[i]->event, event) == 0)
             page->section = i;
-    }
     pk_browser_push(browser, PK_TAKE(page));
-    return NULL;
-}
-
-struct pk_error *pk_browser_neighbours(struct pk_browser *browser, int key)
-{
-    const struct pk_row *row = pk_page_row(pk_browser_page(browser));
-    if (!row || !row->symbol)
-        return pk_fail("This row names no function");
-    struct pk_report_options options = {.view = key == 'c' ? PK_VIEW_CALLERS : PK_VIEW_CALLEES,
-                                        .symbol = row->symbol,
-                                        .dso = row->dso,
-                                        .max_depth = 1};
-    PK_TRY(open_report(browser, PK_PAGE_FUNCTIONS, &options, key == 'c' ? "Callers" : "Callees"));
-    /* The function itself comes first; pressing the key again should go one step further. */
-    pk_page_move(pk_browser_page(browser), 1);
     return NULL;
 }
 
@@ -130,7 +122,7 @@ struct pk_error *pk_browser_zoom_thread(struct pk_browser *browser, int key)
     if (pk_table_column(browser->table, "tid") || pk_table_column(browser->table, "comm"))
         return pk_browser_pick_thread(browser, key);
     struct pk_report_options options = {.sort = is_diff(browser) ? "comm" : "comm,pid,tid"};
-    return open_report(browser, PK_PAGE_THREADS, &options, "Pick a thread with Enter");
+    return pk_browser_open_report(browser, PK_PAGE_THREADS, &options, "Pick a thread with Enter");
 }
 
 static bool is_same_text(const char *first, const char *second)

@@ -10,8 +10,9 @@ enum {
     MAX_ANSWER_BYTES = 1000,
     REPORTS = PK_PAGE_REPORT | PK_PAGE_TREE,
     FUNCTIONS = REPORTS | PK_PAGE_FUNCTIONS,
-    LISTS = PK_PAGE_REPORT | PK_PAGE_FUNCTIONS | PK_PAGE_THREADS,
-    TABLES = LISTS | PK_PAGE_TREE | PK_PAGE_ANNOTATION,
+    TREES = PK_PAGE_TREE | PK_PAGE_FUNCTIONS,
+    LISTS = PK_PAGE_REPORT | PK_PAGE_THREADS,
+    TABLES = LISTS | TREES | PK_PAGE_ANNOTATION,
     ALL = TABLES | PK_PAGE_TEXT,
 };
 
@@ -58,8 +59,9 @@ static const struct binding bindings[] = {
      PK_PAGE_ANNOTATION,
      pk_browser_next_function,
      {'f'}},
-    {"+ e", "Fold or unfold the row", PK_PAGE_TREE, pk_browser_fold, {'+', 'e'}},
-    {"C E", "Collapse all, expand all", PK_PAGE_TREE, pk_browser_fold_all, {'C', 'E'}},
+    {"+ e", "Fold or unfold the row", TREES, pk_browser_fold, {'+', 'e'}},
+    {"C E", "Collapse all, expand all", PK_PAGE_TREE, pk_browser_fold_all, {'C', 'E', '-'}},
+    {"- E", "Collapse all, expand all", PK_PAGE_FUNCTIONS, pk_browser_fold_all, {'-', 'E'}},
     {"c", "Show the function's callers", FUNCTIONS, pk_browser_neighbours, {'c'}},
     {"C", "Show the function's callees", FUNCTIONS & ~PK_PAGE_TREE, pk_browser_neighbours, {'C'}},
     {"t", "Zoom to a thread, or out again", REPORTS, pk_browser_zoom_thread, {'t'}},

@@ -19,6 +19,7 @@ void pk_page_destroy(struct pk_page *page)
     if (!page)
         return;
     pk_table_deinit(&page->own_table);
+    pk_report_destroy(page->report);
     free(page->dso);
     free(page->search);
     pk_map_deinit(&page->folded);
@@ -47,7 +48,7 @@ const struct pk_column *pk_page_order(const struct pk_page *page)
 
 bool pk_page_is_list(const struct pk_page *page)
 {
-    return page->kind & (PK_PAGE_REPORT | PK_PAGE_FUNCTIONS | PK_PAGE_THREADS);
+    return page->kind & (PK_PAGE_REPORT | PK_PAGE_THREADS);
 }
 
 static bool holds(const char *text, const char *wanted)
@@ -128,6 +129,16 @@ void pk_page_arrange(struct pk_page *page)
     for (size_t i = 0; i < page->rows.count; i++)
         if (page->rows.items[i] == current)
             page->cursor = i;
+}
+
+void pk_page_fold_from(struct pk_page *page, uint32_t depth)
+{
+    const struct pk_section *section = pk_page_section(page);
+    for (size_t i = 1; i < section->rows.count; i++) {
+        const struct pk_row *above = section->rows.items[i - 1];
+        if (above->depth >= depth && section->rows.items[i]->depth > above->depth)
+            pk_map_put(&page->folded, (uintptr_t)above, true);
+    }
 }
 
 void pk_page_replace_table(struct pk_page *page, const struct pk_table *table)

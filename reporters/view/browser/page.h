@@ -2,13 +2,13 @@
 #pragma once
 
 #include "format/support/map.h"
-#include "reporters/view/table/table.h"
+#include "reporters/view/report/report.h"
 
 /* Bits, so that a key can name the pages that it serves. */
 enum pk_page_kind {
     PK_PAGE_REPORT = 1U << 0,     /* the command's table */
     PK_PAGE_TREE = 1U << 1,       /* the same, where its rows form a tree */
-    PK_PAGE_FUNCTIONS = 1U << 2,  /* callers or callees */
+    PK_PAGE_FUNCTIONS = 1U << 2,  /* a tree of callers or callees */
     PK_PAGE_THREADS = 1U << 3,    /* to pick one */
     PK_PAGE_ANNOTATION = 1U << 4, /* rows are struct pk_annotation_row */
     PK_PAGE_TEXT = 1U << 5,       /* help or the header */
@@ -32,7 +32,8 @@ struct pk_page {
     char *search;       /* or NULL; narrows a list, and is only looked for elsewhere */
     size_t sort_column; /* in `columns`, from 1; 0 keeps the table's order */
     bool reversed;
-    struct pk_map folded; /* rows of a tree whose children are hidden */
+    struct pk_map folded;     /* rows of a tree whose children are hidden */
+    struct pk_report *report; /* of callers or callees, from which deeper levels are made */
 
     PK_VEC(struct pk_row *) rows; /* those shown, the total first */
     PK_VEC(struct pk_page_column) columns;
@@ -61,6 +62,9 @@ bool pk_page_is_list(const struct pk_page *page);
 
 /* Works out the rows and columns. The cursor stays on its row if that is still shown. */
 void pk_page_arrange(struct pk_page *page);
+
+/* Folds each row that has children, from this depth down. */
+void pk_page_fold_from(struct pk_page *page, uint32_t depth);
 
 /* Shows another table, with the same choices. The old one is not touched. */
 void pk_page_replace_table(struct pk_page *page, const struct pk_table *table);

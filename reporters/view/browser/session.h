@@ -64,17 +64,27 @@ typedef struct pk_error *pk_browser_action(struct pk_browser *browser, int key);
 
 pk_browser_action pk_browser_move, pk_browser_scroll, pk_browser_switch_section, pk_browser_sort;
 pk_browser_action pk_browser_search, pk_browser_find, pk_browser_limit, pk_browser_zoom_dso;
-pk_browser_action pk_browser_fold, pk_browser_fold_all;
+
+/* ---- trees.c ---- */
+
+pk_browser_action pk_browser_fold, pk_browser_fold_all, pk_browser_neighbours;
 
 /* ---- drilling.c: actions that read the recording again ---- */
 
-pk_browser_action pk_browser_neighbours, pk_browser_zoom_thread, pk_browser_pick_thread;
+pk_browser_action pk_browser_zoom_thread, pk_browser_pick_thread;
 pk_browser_action pk_browser_split_blocks;
 
 void pk_thread_zoom_destroy(struct pk_thread_zoom *zoom);
 
 /* Says that the browser is busy, and gives the options that scan what the user is looking at. */
 struct pk_error *pk_browser_begin_scan(struct pk_browser *browser, struct pk_scan_options *options);
+
+/* Fills a zeroed table from the report, with `title` before each section's own. */
+bool pk_browser_tabulate(struct pk_report *report, const char *title, struct pk_table *table);
+
+/* Makes a page of one of pkreport's tables, at the event that the user is looking at. */
+struct pk_error *pk_browser_open_report(struct pk_browser *browser, enum pk_page_kind kind,
+                                        const struct pk_report_options *options, const char *title);
 
 /* ---- annotating.c ---- */
 

@@ -217,16 +217,39 @@ def test_zoom_to_a_thread_of_a_pipe(terminal, command, selection):
     assert terminal.finish() == 0
 
 
-def test_callers_and_callees(report):
+def test_callers_and_callees_unfold_in_place(report):
     report.press("Down", "c")
-    report.wait_for("Callers of copy", r"20.00%.* parse$", r"10.00%.* zip$")
+    report.wait_for("Callers of copy", r"20.00%.* \+ parse$", r"10.00%.* \+ zip$")
     report.press("c")
-    expect_symbols(report, "parse", "load")
-    report.press("Up", "C")
+    report.wait_for(r"20.00%.*  parse$", r"20.00%.* \+ load$", r"10.00%.* \+ zip$")
+    expect_cursor_on(report, "load")
+    report.press("Up", "+")
+    report.wait_for(r"20.00%.* \+ parse$", without="load")
+    report.press("E")
+    expect_rows_of(report, "pkreport", "--callers", "copy", "run.pkd")
+    report.press("C")
     report.wait_for("Callees of parse")
     expect_symbols(report, "parse", "copy")
-    report.press("q", "q", "q")
+    report.press("q", "-")
+    report.wait_for("Callers of copy", r"\+ zip$", without="work$")
+    report.press("q")
     expect_symbols(report, "parse", "copy", "zip", "alloc")
+
+
+def test_a_deep_tree_of_callers_keeps_its_folds_as_it_grows(terminal):
+    recording = Recording()
+    chain = [f"f{level}" for level in range(20)]
+    recording.sample(chain, period=3 * 10**6)
+    recording.sample(["f0", "side", "open", "shut", "unseen"])
+    recording.write("run.pkd")
+    terminal.start("pkreport")
+    terminal.wait_for(READY, "f0")
+    terminal.press("c", "Down", "c", "c", "Home", *["c"] * 20)
+    terminal.wait_for("This row has no callers", r"\+ shut$", without="unseen")
+    assert re.findall(r"app[ +]+(\w+)$", terminal.screen(), re.M) == chain + ["side", "open", "shut"]
+    expect_cursor_on(terminal, "f19")
+    terminal.press("q", "q")
+    assert terminal.finish() == 0
 
 
 def test_help_and_header(report):
