@@ -4,6 +4,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "readers/elf/short_name.h"
+
 /* Back-references let a short name expand exponentially. */
 enum {
     MAX_LINKAGE_BYTES = 8 << 10,
@@ -195,7 +197,8 @@ bool pk_name_matches(const char *name, const char *wanted)
     for (const char *tail = name; tail; tail = next_component(tail))
         if (matches_from_start(tail, wanted))
             return true;
-    return strpbrk(wanted, "*?[") && is_glob(wanted) && matches_glob(name, wanted);
+    return pk_is_short_name_of(wanted, name) ||
+           (strpbrk(wanted, "*?[") && is_glob(wanted) && matches_glob(name, wanted));
 }
 
 bool pk_is_made_up_name(const char *name)

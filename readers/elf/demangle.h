@@ -20,7 +20,7 @@ enum {
 /*
  * Whether a user who types `wanted` means `name`. Template arguments, parameters, a version, a
  * hash, a compiler's suffix and the first components may each be left out, and `wanted` may be a
- * glob.
+ * glob, or the short name that a table shows.
  */
 bool pk_name_matches(const char *name, const char *wanted);
 

@@ -70,6 +70,7 @@ static struct pk_error *run(struct options *options, struct pk_operands operands
     options->annotation.symfs = options->input.naming.symfs;
     options->annotation.as_data =
         format == PK_FORMAT_CSV || format == PK_FORMAT_JSON || options->table.sort;
+    options->annotation.full_names = options->table.full_names;
     PK_CLEANUP(pk_table_deinit)
     struct pk_table table = {.percent_limit = options->table.percent_limit};
     struct pk_error *error = pk_annotation_tabulate(&annotation, &options->annotation, &table);

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "format/support/memory.h"
-#include "reporters/view/table/short_name.h"
+#include "readers/elf/short_name.h"
 
 static void lists_are_emptied(void **state)
 {
@@ -22,11 +22,15 @@ static void lists_are_emptied(void **state)
         {"(anonymous namespace)::f(int)", "(anonymous namespace)::f()"},
         {"<Vec<T> as Drop>::drop", "<Vec<> as Drop>::drop"},
         {"call<fn(u8) -> u8>", "call<>"},
+        {"core::ptr::drop_in_place::<Vec<u8>>", "core::ptr::drop_in_place::<>"},
+        {"a::<impl B for C>::f", "a::<impl B for C>::f"},
+        {"py::<module>:app.py", "py::<module>:app.py"},
+        {"main.(*Server).Serve", "main.(*Server).Serve"},
         {"mix (inlined)", "mix (inlined)"},
         {"unbalanced<int(", "unbalanced<int("},
     };
     for (size_t i = 0; i < PK_COUNT(cases); i++) {
-        PK_AUTO_FREE char *shortened = pk_name_shorten(cases[i][0]);
+        PK_AUTO_FREE char *shortened = pk_name_without_lists(cases[i][0]);
         assert_string_equal(shortened, cases[i][1]);
     }
 }

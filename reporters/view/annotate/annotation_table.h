@@ -11,6 +11,7 @@ struct pk_annotation_options {
     bool newer_source;      /* show source files that changed after the build */
     bool no_lines, no_instructions;
     bool as_data; /* no captions, no lines without code, and 0 rather than a blank */
+    bool full_names;
 };
 
 /* A source line, an instruction, or a caption. What does not apply is unknown. */

@@ -1,7 +1,7 @@
 #include "reporters/view/annotate/function_view.h"
 
+#include "readers/elf/short_name.h"
 #include "reporters/view/blocks/shares.h"
-#include "reporters/view/table/short_name.h"
 
 /* `views` has one for each function of the annotation. */
 static void add_cost(struct pk_function_view *views, const struct pk_named_insn *insn,
@@ -93,7 +93,10 @@ struct pk_annotation_row pk_function_view_row(const struct pk_function_view *vie
 
 const char *pk_function_view_short_name(const struct pk_function_view *view, uint32_t text)
 {
-    PK_AUTO_FREE char *name = pk_name_shorten(pk_annotation_text(view->annotation, text));
+    const char *whole = pk_annotation_text(view->annotation, text);
+    if (view->options->full_names)
+        return whole;
+    PK_AUTO_FREE char *name = pk_name_without_lists(whole);
     return pk_arena_strdup(&view->table->arena, name);
 }
 

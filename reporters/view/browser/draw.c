@@ -2,13 +2,13 @@
 #include <errno.h>
 
 #include "format/command/escape.h"
+#include "readers/elf/short_name.h"
 #include "reporters/view/annotate/annotation_table.h"
 #include "reporters/view/blocks/shares.h"
 #include "reporters/view/browser/layout.h"
 #include "reporters/view/browser/session.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/header.h"
-#include "reporters/view/table/short_name.h"
 
 enum {
     NOTES_SHARE = 5 /* notes take at most one line in this many */
@@ -26,7 +26,7 @@ static void begin_line(int y, attr_t attributes)
 static void draw_names(int y, int x, int width, const char *text)
 {
     bool fits = pk_text_width(text, strlen(text)) <= (size_t)width;
-    PK_AUTO_FREE char *shortened = fits ? NULL : pk_name_shorten(text);
+    PK_AUTO_FREE char *shortened = fits ? NULL : pk_name_without_lists(text);
     pk_terminal_draw(y, x, width, fits ? text : shortened);
 }
 
@@ -154,7 +154,7 @@ static enum pk_ink cell_ink(const struct pk_page *page, const struct pk_column *
 
 static const char *row_mark(const struct pk_page *page, const struct pk_row *row)
 {
-    if (pk_map_get(&page->folded, (uintptr_t)row))
+    if (pk_map_get(&page->folded, (uintptr_t)row) && page->kind != PK_PAGE_FUNCTIONS)
         return "+";
     if (page->kind != PK_PAGE_ANNOTATION)
         return "";
@@ -162,6 +162,14 @@ static const char *row_mark(const struct pk_page *page, const struct pk_row *row
     bool in_block =
         line->address != PK_UNKNOWN_U64 && line->offset - page->block_start < page->block_size;
     return in_block ? "|" : "";
+}
+
+/* Most rows of such a tree are folded, and the mark reads best in the indent before the name. */
+static void mark_fold(const struct pk_page *page, const struct pk_row *row, struct pk_output *cell)
+{
+    size_t indent = strspn(pk_output_string(cell), " ");
+    if (page->kind == PK_PAGE_FUNCTIONS && indent >= 2 && pk_map_get(&page->folded, (uintptr_t)row))
+        cell->text.items[indent - 2] = '+';
 }
 
 static void draw_row(const struct pk_browser *browser, const struct pk_layout *layout, int y,
@@ -176,6 +184,8 @@ static void draw_row(const struct pk_browser *browser, const struct pk_layout *l
     pk_vec_each(placed, &layout->columns) {
         cell.text.count = 0;
         pk_cell_show(&cell, pk_page_section(page), placed->column, row);
+        if (placed->column->flags & PK_COLUMN_INDENTED)
+            mark_fold(page, row, &cell);
         if (!is_current)
             attrset((int)pk_terminal_ink(browser->terminal, cell_ink(page, placed->column, row)));
         draw_cell(y, page, placed, pk_output_string(&cell));

@@ -66,12 +66,13 @@ static void write_titles(struct pk_output *out, const struct pk_table *table,
 
 static void write_row(struct pk_output *out, const struct pk_table *table,
                       const struct pk_section *section, const struct pk_row *row,
-                      struct pk_output *plain)
+                      const struct pk_short_names *names, struct pk_output *plain)
 {
     pk_vec_each(column, &table->columns) {
         if (!pk_section_shows(section, column))
             continue;
         pk_cell_show(plain, section, column, row);
+        pk_short_names_apply(names, row, plain);
         const char *emphasis = row->tone == PK_TONE_BAD && plain->text.count ? "**" : "";
         pk_output_text(out, "| ");
         pk_output_text(out, emphasis);
@@ -82,17 +83,18 @@ static void write_row(struct pk_output *out, const struct pk_table *table,
     pk_output_text(out, "|\n");
 }
 
-void pk_table_write_markdown(struct pk_output *out, const struct pk_table *table)
+void pk_table_write_markdown(struct pk_output *out, const struct pk_table *table,
+                             const struct pk_short_names *names)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output plain = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(section, &table->sections) {
         write_list(out, &(*section)->notes);
         write_titles(out, table, *section);
         if ((*section)->total)
-            write_row(out, table, *section, (*section)->total, &plain);
+            write_row(out, table, *section, (*section)->total, names, &plain);
         pk_vec_each(row, &(*section)->rows)
             if (pk_table_shows(table, *row))
-                write_row(out, table, *section, *row, &plain);
+                write_row(out, table, *section, *row, names, &plain);
         pk_output_char(out, '\n');
     }
     PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};

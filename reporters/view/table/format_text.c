@@ -25,6 +25,7 @@ struct lane {
 struct layout {
     const struct pk_table *table;
     const struct pk_section *section;
+    const struct pk_short_names *names;
     PK_VEC(struct lane) lanes;
     bool color;
     size_t first_row, end_row;
@@ -39,8 +40,9 @@ static void layout_deinit(struct layout *layout)
 }
 
 /* A NULL row gives the title. Sorted rows mostly repeat the cell above, which is then kept. */
-static void render(const struct pk_section *section, struct lane *lane, const struct pk_row *row)
+static void render(const struct layout *layout, struct lane *lane, const struct pk_row *row)
 {
+    const struct pk_section *section = layout->section;
     if (row && lane->row && row != section->total && lane->row != section->total &&
         pk_cell_is_same(lane->column, lane->row, row))
         return;
@@ -50,6 +52,8 @@ static void render(const struct pk_section *section, struct lane *lane, const st
         pk_cell_show(&lane->cell, section, lane->column, row);
     else
         pk_escape_plain(&lane->cell, lane->column->title, strlen(lane->column->title));
+    if (row)
+        pk_short_names_apply(layout->names, row, &lane->cell);
     lane->cell_width = pk_text_width(lane->cell.text.items, lane->cell.text.count);
 }
 
@@ -59,7 +63,7 @@ static void measure(struct layout *layout, const struct pk_row *row)
         bool ends_line = lane == layout->lanes.items + layout->lanes.count - 1;
         if (lane->width == MAX_PADDED_WIDTH || (ends_line && pk_column_is_text(lane->column)))
             continue;
-        render(layout->section, lane, row);
+        render(layout, lane, row);
         lane->width = PK_MIN(PK_MAX(lane->cell_width, lane->width), (size_t)MAX_PADDED_WIDTH);
     }
 }
@@ -74,7 +78,7 @@ static void write_line(struct layout *layout, const struct pk_row *row)
     pk_output_char(out, row ? ' ' : '#');
     size_t owed = 1; /* blanks are written only before more text */
     pk_vec_each(lane, &layout->lanes) {
-        render(layout->section, lane, row);
+        render(layout, lane, row);
         size_t padding = lane->width - PK_MIN(lane->cell_width, lane->width);
         size_t before = pk_column_is_text(lane->column) ? 0 : padding;
         owed += before;
@@ -138,9 +142,9 @@ static void take_lines(struct layout *own, struct layout *other, struct pk_task 
 }
 
 static struct layout make_layout(const struct pk_table *table, const struct pk_section *section,
-                                 bool color)
+                                 const struct pk_short_names *names, bool color)
 {
-    struct layout layout = {.table = table, .section = section, .color = color};
+    struct layout layout = {.table = table, .section = section, .names = names, .color = color};
     pk_vec_each(column, &table->columns)
         if (pk_section_shows(section, column))
             pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
@@ -148,10 +152,11 @@ static struct layout make_layout(const struct pk_table *table, const struct pk_s
 }
 
 static void write_section(struct pk_output *out, const struct pk_table *table,
-                          const struct pk_section *section, bool color)
+                          const struct pk_section *section, const struct pk_short_names *names,
+                          bool color)
 {
-    PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, color);
-    PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, color);
+    PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, names, color);
+    PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, names, color);
     PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
     take_lines(&own, &other, &helper);
     for (size_t i = 0; i < PK_MIN(own.lanes.count, other.lanes.count); i++)
@@ -166,13 +171,14 @@ static void write_section(struct pk_output *out, const struct pk_table *table,
     take_lines(&own, &other, &helper);
 }
 
-void pk_table_write_text(struct pk_output *out, const struct pk_table *table, bool color)
+void pk_table_write_text(struct pk_output *out, const struct pk_table *table,
+                         const struct pk_short_names *names, bool color)
 {
     PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
     pk_header_add_table(&header, table);
     write_comments(out, &header.lines);
     pk_vec_each(section, &table->sections) {
         pk_output_text(out, section == table->sections.items ? "#\n" : "\n");
-        write_section(out, table, *section, color);
+        write_section(out, table, *section, names, color);
     }
 }

@@ -30,6 +30,8 @@ const struct pk_option pk_table_option_table[] = {
      FIELD(percent_limit)},
     {"raw", 0, NULL, "in CSV, put no ' before text that looks like a formula", pk_parse_flag,
      FIELD(raw)},
+    {"full-names", 0, NULL, "do not shorten long C++ and Rust names", pk_parse_flag,
+     FIELD(full_names)},
     {0},
 };
 
@@ -83,9 +85,13 @@ static void say_caveats(const struct pk_table *table)
 void pk_table_write(struct pk_output *out, const struct pk_table *table,
                     const struct pk_table_options *options)
 {
+    PK_CLEANUP(pk_short_names_deinit) struct pk_short_names names = {0};
+    bool is_for_people = options->format == PK_FORMAT_TEXT || options->format == PK_FORMAT_MARKDOWN;
+    if (is_for_people && !options->full_names)
+        pk_short_names_init(&names, table);
     switch (options->format) {
     case PK_FORMAT_TEXT:
-        pk_table_write_text(out, table, pk_command_use_color(out->fd));
+        pk_table_write_text(out, table, &names, pk_command_use_color(out->fd));
         break;
     case PK_FORMAT_CSV:
         say_caveats(table);
@@ -95,7 +101,7 @@ void pk_table_write(struct pk_output *out, const struct pk_table *table,
         pk_table_write_json(out, table);
         break;
     case PK_FORMAT_MARKDOWN:
-        pk_table_write_markdown(out, table);
+        pk_table_write_markdown(out, table, &names);
         break;
     }
 }

@@ -16,11 +16,11 @@ struct pk_table_options {
     enum pk_table_format format;
     const char *sort;     /* or NULL; for pk_table_sort_by(), unless the command has sort keys */
     double percent_limit; /* for the command to put in its table */
-    bool raw, stdio, tui;
+    bool raw, full_names, stdio, tui;
 };
 
 /* For groups whose target is a struct pk_table_options. */
-extern const struct pk_option pk_table_option_table[];   /* --format --sort --percent-limit --raw */
+extern const struct pk_option pk_table_option_table[];   /* --format, --sort and the like */
 extern const struct pk_option pk_browser_option_table[]; /* --stdio --tui */
 
 /* "relative" or "absolute", into a bool that is true for the latter. */

@@ -246,7 +246,8 @@ def test_a_deep_tree_of_callers_keeps_its_folds_as_it_grows(terminal):
     terminal.wait_for(READY, "f0")
     terminal.press("c", "Down", "c", "c", "Home", *["c"] * 20)
     terminal.wait_for("This row has no callers", r"\+ shut$", without="unseen")
-    assert re.findall(r"app[ +]+(\w+)$", terminal.screen(), re.M) == chain + ["side", "open", "shut"]
+    shown = re.findall(r"app[ +]+(\w+)$", terminal.screen(), re.M)
+    assert shown == chain + ["side", "open", "shut"]
     expect_cursor_on(terminal, "f19")
     terminal.press("q", "q")
     assert terminal.finish() == 0
