@@ -8,3 +8,13 @@
  * call. A guess of a few hundred bytes where the code cannot be decoded.
  */
 uint32_t pk_code_extent(const struct pk_elf_file *file, uint64_t start, uint32_t limit);
+
+enum pk_byte_role {
+    PK_BYTE_UNREACHED,
+    PK_BYTE_FIRST, /* of an instruction */
+    PK_BYTE_INNER,
+};
+
+/* Follows direct jumps from `start`, and fills the `size` zeroed `roles`. False if it cannot. */
+bool pk_code_mark_bytes(const struct pk_elf_file *file, uint64_t start, uint32_t size,
+                        uint8_t *roles);

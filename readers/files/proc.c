@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <time.h>
 
 #include "format/support/memory.h"
@@ -74,20 +73,4 @@ char *pk_route_path(const struct pk_mapped_file *file, enum pk_route route)
     if (route == PK_ROUTE_ROOT)
         return pk_format("/proc/%d/root%s", file->pid, file->path);
     return route == PK_ROUTE_PROGRAM ? pk_format("/proc/%d/exe", file->pid) : pk_strdup(file->path);
-}
-
-bool pk_parse_code_mapping(const char *line, struct pk_mapped_file *file)
-{
-    uint64_t end;
-    char access[5];
-    unsigned major, minor;
-    int path_at = 0;
-    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &file->address,
-           &end, access, &file->file_offset, &major, &minor, &file->inode, &path_at);
-    if (!path_at || access[2] != 'x')
-        return false;
-    file->length = end - file->address;
-    file->device = makedev(major, minor);
-    file->path = line[path_at] ? line + path_at : "//anon";
-    return true;
 }

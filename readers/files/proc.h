@@ -29,6 +29,3 @@ enum pk_route {
 };
 
 char *pk_route_path(const struct pk_mapped_file *file, enum pk_route route);
-
-/* Reads a line of /proc/PID/maps, to which the path then points. False unless it holds code. */
-bool pk_parse_code_mapping(const char *line, struct pk_mapped_file *file);

@@ -70,6 +70,7 @@ struct pk_process_task *pk_processes_fork(struct pk_processes *tasks, struct pk_
         if (inherits) {
             pk_space_inherit(&child->process->space, &parent->process->space);
             child->process->activity = parent->process->activity;
+            child->process->activity.forked = true;
         }
     }
     install(tasks, child);
@@ -89,6 +90,16 @@ void pk_processes_exit(struct pk_processes *tasks, struct pk_process_task *task)
     }
     *slot = task->tid;
     task->exited = true;
+}
+
+void pk_processes_map(struct pk_processes *tasks, struct pk_process_task *task,
+                      const struct pk_mapping *mapping, const char *path)
+{
+    pk_space_map(&task->process->space, mapping);
+    if (*path == '/' && !task->process->activity.program)
+        task->process->activity.program = mapping->binary;
+    if (!strcmp(path, "[vdso]")) /* the last thing that an exec maps */
+        pk_processes_end_exec(tasks, task);
 }
 
 void pk_process_task_rename(struct pk_process_task *task, const char *comm)

@@ -6,17 +6,19 @@
 #include "readers/process/resolver.h"
 
 enum {
-    PK_TASK_COMM_SIZE = 128, /* the kernel's limit is 16, but simpleperf writes package names */
+    PK_TASK_COMM_SIZE = 128, /* the kernel's limit is 16, but Android's tools give package names */
     /* A thread runs on for a moment after its exit record, so this many are kept. */
     PK_TASK_EXITED_KEPT = 1024,
 };
 
 /* What decides whether a process's mappings can be trusted after a loss. */
 struct pk_process_activity {
-    uint64_t checked_ns;             /* losses up to this time have been allowed for */
-    uint64_t sampled_ns, loaded_ns;  /* its last sample, and its last mapping of code */
-    const struct pk_binary *program; /* the first file that it mapped */
-    bool unheard;                    /* it has mapped code while no event was tracking it */
+    uint64_t checked_ns;            /* losses up to this time have been allowed for */
+    uint64_t sampled_ns, loaded_ns; /* its last sample, and its last mapping of code */
+    struct pk_binary *program;      /* the first file that it mapped */
+    bool forked;                    /* it still runs its parent's program */
+    bool on_probation;              /* some of its mappings are doubted */
+    bool unheard;                   /* it has mapped code while no event was tracking it */
 };
 
 struct pk_process {
@@ -85,6 +87,10 @@ static inline void pk_processes_end_exec(struct pk_processes *tasks, struct pk_p
     if (task->process->space.has_stale)
         pk_space_end_exec(&task->process->space, ++tasks->space_count);
 }
+
+/* The process maps a file, or memory, that the kernel calls `path`. */
+void pk_processes_map(struct pk_processes *tasks, struct pk_process_task *task,
+                      const struct pk_mapping *mapping, const char *path);
 
 void pk_process_task_rename(struct pk_process_task *task, const char *comm);
 

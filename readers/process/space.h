@@ -9,8 +9,9 @@ struct pk_mapping {
     uint64_t bias;        /* address minus offset */
     struct pk_binary *binary;
     bool executable;
-    bool stale;     /* of the program that an exec is replacing */
-    bool confirmed; /* since the last loss, by the process itself */
+    bool stale;          /* of the program that an exec is replacing */
+    bool doubted;        /* the record of what replaced it may have been lost */
+    uint8_t checks_left; /* how many more of its samples are held against its code */
 
     /* The resolver's, good for the epoch and space of `placed_for`. */
     bool names_vary;

@@ -1,7 +1,7 @@
 #include "recorder/target/existing.h"
 
 #include "readers/elf/build_id.h"
-#include "readers/files/proc.h"
+#include "readers/process/maps.h"
 #include "readers/symbols/kallsyms.h"
 #include "recorder/system/system_files.h"
 
@@ -11,20 +11,14 @@ struct survey {
     uint64_t time_ns;
 };
 
-static struct pk_error *describe_mappings(const struct survey *survey, uint32_t pid, uint32_t tid)
+static struct pk_error *describe_mapping(void *context, const struct pk_mapped_file *file)
 {
-    PK_AUTO_FREE char *maps = pk_system_text("/proc/%u/task/%u/maps", pid, tid);
-    for (char *rest = maps; rest;) {
-        struct pk_mapped_file file = {.pid = (int32_t)pid};
-        if (!pk_parse_code_mapping(strsep(&rest, "\n"), &file))
-            continue;
-        pk_namer_pin(survey->namer, &file);
-        PK_TRY(pk_perf_decoder_existing_mapping(survey->decoder, &file, survey->time_ns));
-    }
-    return NULL;
+    const struct survey *survey = context;
+    pk_namer_pin(survey->namer, file);
+    return pk_perf_decoder_existing_mapping(survey->decoder, file, survey->time_ns);
 }
 
-static struct pk_error *describe_process(const struct survey *survey, uint32_t pid)
+static struct pk_error *describe_process(struct survey *survey, uint32_t pid)
 {
     PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
     pk_system_ids(&tids, "/proc/%u/task", pid);
@@ -38,7 +32,9 @@ static struct pk_error *describe_process(const struct survey *survey, uint32_t p
         PK_TRY(pk_perf_decoder_existing_thread(survey->decoder, (int32_t)pid, (int32_t)*tid,
                                                task.comm, task.running, survey->time_ns));
     }
-    return living_tid ? describe_mappings(survey, pid, living_tid) : NULL;
+    return living_tid
+               ? pk_maps_visit_code((int32_t)pid, (int32_t)living_tid, describe_mapping, survey)
+               : NULL;
 }
 
 struct pk_error *pk_describe_existing(const struct pk_target *target,

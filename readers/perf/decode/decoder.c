@@ -21,6 +21,9 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
     decoder->pieces_due_ns = PK_NO_TIME;
     decoder->tasks.own_size = sizeof(struct pk_perf_wait);
     decoder->tasks.deinit_own = pk_perf_wait_deinit;
+    decoder->lost_mappings =
+        (struct pk_lost_mappings){namer, pk_perf_add_found_mapping, .context = decoder};
+    decoder->full_rings.due_ns = PK_NO_TIME;
     decoder->chains.namer = namer;
     decoder->chains.options = &decoder->options;
     pk_resolver_init(&decoder->resolver, writer, namer, options->machine);
@@ -47,6 +50,8 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
     pk_map_deinit(&decoder->muted_cpus);
     pk_map_deinit(&decoder->only_threads);
     pk_vec_free(&decoder->cpu_seen_ns);
+    pk_lost_mappings_deinit(&decoder->lost_mappings);
+    pk_vec_free(&decoder->full_rings.found);
     pk_vec_free(&decoder->undecoded);
     pk_error_free(decoder->damage);
     free(decoder);
@@ -159,6 +164,10 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     if (time_ns && time_ns < PK_PERF_DUMMY_TIME_NS) {
         decoder->earliest_ns = PK_MIN(decoder->earliest_ns, time_ns);
         decoder->latest_ns = PK_MAX(decoder->latest_ns, time_ns);
+        if (!decoder->options.live)
+            pk_perf_full_rings_follow(&decoder->full_rings, record->type, time_ns, bytes.size);
+    } else if (record->type == PERF_RECORD_LOST_SAMPLES) { /* perf's totals, as it exits */
+        decoder->full_rings.reported_ns = UINT64_MAX;
     }
     if (decoder->untimed.count)
         PK_TRY(queue_untimed(decoder, time_ns));
@@ -242,6 +251,8 @@ static struct pk_error *pass_window_edges(struct pk_perf_decoder *decoder, uint6
 /* Passes the window's edges, and the times at which pieces of waits are due, in order. */
 static struct pk_error *pass_time(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
+    while (decoder->full_rings.due_ns <= until_ns && until_ns != PK_NO_TIME)
+        pk_perf_pass_full_ring(decoder);
     while (decoder->pieces_due_ns <= until_ns && until_ns != PK_NO_TIME) {
         PK_TRY(pass_window_edges(decoder, decoder->pieces_due_ns));
         PK_TRY(pk_perf_waits_write_due(decoder));
@@ -279,6 +290,7 @@ static size_t count_samples(const struct pk_perf_decoder *decoder,
                            ? decoder->edges.items[decoder->edges_passed].time_ns
                            : PK_NO_TIME;
     edge_ns = PK_MIN(edge_ns, decoder->pieces_due_ns);
+    edge_ns = PK_MIN(edge_ns, decoder->full_rings.due_ns);
     size_t samples = 0;
     while (samples < count && records[samples]->time_ns < edge_ns &&
            pk_perf_unpack(decoder, records[samples]).type == PERF_RECORD_SAMPLE)
@@ -319,6 +331,7 @@ static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns
     /* Added here so that it follows the sampled events, the first of which reports lead with. */
     if (decoder->options.off_cpu && decoder->off_cpu_event == PK_NO_EVENT)
         pk_perf_waits_add_event(decoder);
+    pk_perf_full_rings_end_run(&decoder->full_rings);
     PK_TRY(queue_untimed(decoder, decoder->latest_ns));
     return pk_perf_queue_drain(decoder->queue, until_ns, decode, decoder);
 }

@@ -23,6 +23,13 @@ static uint64_t last_heard_ns(const struct pk_perf_decoder *decoder, uint32_t cp
     return seen_ns ? seen_ns : decoder->earliest_ns;
 }
 
+void pk_perf_pass_full_ring(struct pk_perf_decoder *decoder)
+{
+    uint64_t time_ns = decoder->full_rings.due_ns;
+    if (pk_perf_full_rings_pass(&decoder->full_rings))
+        pk_lost_mappings_add(&decoder->lost_mappings, (struct pk_lost_stretch){time_ns, time_ns});
+}
+
 struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder, struct pk_perf_notice *notice)
 {
     struct pk_perf_record *record = &notice->record;
@@ -51,10 +58,12 @@ struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder, struct pk_
     if (record->misc & MISC_FILTERED)
         return NULL;
     if (loss.kind == PK_LOSS_RECORDS) {
-        decoder->lost_ns =
-            PK_MAX(decoder->lost_ns + 1, loss.time_ns == PK_NO_TIME ? 0 : loss.time_ns);
-        decoder->full_rings += record->misc == PK_PERF_MISC_RING_FILLED;
-        decoder->full_rings -= record->misc == PK_PERF_MISC_RING_EMPTIED;
+        struct pk_lost_mappings *lost = &decoder->lost_mappings;
+        uint64_t until_ns = loss.time_ns == PK_NO_TIME ? 0 : loss.time_ns;
+        uint64_t since_ns = loss.cpu == PK_NO_CPU ? decoder->full_rings.passed_ns : loss.since_ns;
+        pk_lost_mappings_add(lost, (struct pk_lost_stretch){PK_MIN(since_ns, until_ns), until_ns});
+        lost->full_rings += record->misc == PK_PERF_MISC_RING_FILLED;
+        lost->full_rings -= record->misc == PK_PERF_MISC_RING_EMPTIED;
         if (record->misc & (PK_PERF_MISC_RING_FILLED | PK_PERF_MISC_RING_EMPTIED))
             return NULL;
     }

@@ -152,6 +152,14 @@ static inline struct pk_process_task *running_task(struct pk_perf_decoder *decod
     return task;
 }
 
+static inline void note_sample(struct pk_perf_decoder *decoder, struct pk_process *process,
+                               const struct pk_perf_sample *parsed)
+{
+    process->activity.sampled_ns = parsed->stamp.time_ns;
+    if (process->activity.on_probation && parsed->mode == PERF_RECORD_MISC_USER && parsed->ip)
+        pk_lost_mappings_check_sample(&decoder->lost_mappings, process, parsed->ip);
+}
+
 /* An ending thread keeps its user registers for longer than the memory that they point into. */
 static bool has_outlived_its_stack(const struct pk_process_task *task,
                                    const struct pk_perf_sample *parsed)
@@ -174,8 +182,8 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
     if (event->defers)
         pk_perf_deferred_join(&decoder->deferred, &parsed);
     struct pk_process_task *task = running_task(decoder, &parsed);
-    PK_TRY(pk_perf_check_mappings(decoder, task, parsed.stamp.time_ns));
-    task->process->activity.sampled_ns = parsed.stamp.time_ns;
+    PK_TRY(pk_lost_mappings_check(&decoder->lost_mappings, task, parsed.stamp.time_ns));
+    note_sample(decoder, task->process, &parsed);
     if (has_outlived_its_stack(task, &parsed))
         parsed.registers = NULL;
     if (!event->blocking && pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
@@ -206,9 +214,9 @@ static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
         return PLAIN_DROPPED;
     }
     struct pk_process_task *task = running_task(decoder, &parsed);
-    if (pk_perf_mappings_in_doubt(decoder, task))
+    if (pk_lost_mappings_concern(&decoder->lost_mappings, task->process))
         return NOT_PLAIN;
-    task->process->activity.sampled_ns = parsed.stamp.time_ns;
+    note_sample(decoder, task->process, &parsed);
     if (!pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
         return PLAIN_DROPPED;
     begin_sample(decoder, task, event, &parsed, &plain->sample);

@@ -64,13 +64,12 @@ static void add_mapping(struct pk_perf_decoder *decoder, struct pk_process_task 
     struct pk_mapping mapping = pk_mapping_at(file->address, file->length);
     mapping.executable = mmap->protection & PROT_EXEC;
     mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
-    pk_space_map(file->kernel ? &decoder->resolver.kernel : &task->process->space, &mapping);
-    if (!file->kernel && file->path[0] == '/' && !task->process->activity.program)
-        task->process->activity.program = mapping.binary;
-    if (file->kernel)
+    if (file->kernel) {
+        pk_space_map(&decoder->resolver.kernel, &mapping);
         pk_resolver_kernel_changed(&decoder->resolver);
-    else if (!strcmp(file->path, "[vdso]")) /* the last thing that an exec maps */
-        pk_processes_end_exec(&decoder->tasks, task);
+    } else {
+        pk_processes_map(&decoder->tasks, task, &mapping, file->path);
+    }
 }
 
 static struct pk_error *write_mapping(struct pk_perf_decoder *decoder, struct pk_process_task *task,
@@ -113,15 +112,14 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
         mmap.file.build_id = listed_build_id(decoder, mmap.file.path);
     struct pk_process_task *task = mapper(decoder, &mmap);
     pk_perf_seen_running(task);
-    PK_TRY(pk_perf_check_mappings(decoder, task, notice->stamp.time_ns));
+    PK_TRY(pk_lost_mappings_check(&decoder->lost_mappings, task, notice->stamp.time_ns));
     if (mmap.protection & PROT_EXEC)
         task->process->activity.loaded_ns = notice->stamp.time_ns;
     add_mapping(decoder, task, &mmap);
     return write_mapping(decoder, task, &notice->stamp, &mmap);
 }
 
-struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
-                                           struct pk_process_task *task,
+struct pk_error *pk_perf_add_found_mapping(void *decoder, struct pk_process_task *task,
                                            const struct pk_mapped_file *file, uint64_t time_ns)
 {
     struct pk_perf_mmap mmap = {*file, task->tid, PROT_READ | PROT_EXEC, MAP_PRIVATE};
@@ -190,7 +188,8 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
         task->exited = false; /* a thread that calls exec takes the place of the ended leader */
         pk_perf_seen_running(task);
         pk_space_begin_exec(&task->process->space);
-        task->process->activity = (struct pk_process_activity){.checked_ns = decoder->lost_ns};
+        task->process->activity =
+            (struct pk_process_activity){.checked_ns = decoder->lost_mappings.lost_ns};
     }
     return write_sideband(decoder, task, &notice->stamp, &sideband);
 }

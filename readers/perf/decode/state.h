@@ -3,7 +3,9 @@
 
 #include "readers/perf/decode/chain.h"
 #include "readers/perf/records/deferred.h"
+#include "readers/perf/records/full_rings.h"
 #include "readers/perf/records/queue.h"
+#include "readers/process/lost_mappings.h"
 #include "readers/process/processes.h"
 
 enum pk_perf_wait_state {
@@ -90,8 +92,8 @@ struct pk_perf_decoder {
 
     pk_u64_vec cpu_seen_ns;    /* each CPU's last sample, which bounds a loss */
     uint64_t lost, lost_total; /* by LOST records, and by perf's count at its exit */
-    uint64_t lost_ns;          /* of the last LOST record */
-    uint32_t full_rings;       /* that may be losing records now */
+    struct pk_lost_mappings lost_mappings;
+    struct pk_perf_full_rings full_rings; /* unless live */
     PK_VEC(struct pk_perf_tally) undecoded;
     struct pk_error *damage; /* the first malformed record */
 };
@@ -135,23 +137,11 @@ struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
 struct pk_error *pk_perf_decode_sideband(struct pk_perf_decoder *decoder,
                                          struct pk_perf_notice *notice);
 
-/* Adds a mapping of the task that no record told of. Does not begin a record. */
-struct pk_error *pk_perf_add_found_mapping(struct pk_perf_decoder *decoder,
-                                           struct pk_process_task *task,
-                                           const struct pk_mapped_file *file, uint64_t time_ns);
-
-/* Whether records that changed the task's mappings may have been lost since they were checked. */
-static inline bool pk_perf_mappings_in_doubt(const struct pk_perf_decoder *decoder,
-                                             const struct pk_process_task *task)
-{
-    return task->process->activity.checked_ns < decoder->lost_ns || task->process->activity.unheard;
-}
-
-/* lost_mappings.c: removes that doubt, if there is any. */
-struct pk_error *pk_perf_check_mappings(struct pk_perf_decoder *decoder,
-                                        struct pk_process_task *task, uint64_t time_ns);
+/* Its context is the decoder. Does not begin a record. */
+pk_found_mapping_fn pk_perf_add_found_mapping;
 
 /* losses.c */
+void pk_perf_pass_full_ring(struct pk_perf_decoder *decoder);
 struct pk_error *pk_perf_decode_loss(struct pk_perf_decoder *decoder,
                                      struct pk_perf_notice *notice);
 struct pk_error *pk_perf_write_last_losses(struct pk_perf_decoder *decoder);

@@ -9,7 +9,7 @@ import pytest
 
 from harness import as_json, compile_workload, need_sampling, records, run, samples
 from naming import code_bias, function_addresses
-from perf_data import PerfData
+from perf_data import CPU, USUAL, Event, PerfData
 
 MILLISECOND = 10**6
 
@@ -48,6 +48,84 @@ def test_a_loss_in_perf_data(last_sample_ms, name):
         data.sample(address, time=601 * MILLISECOND)
     assert leaves("--symfs", "/", data.write()) == ["in_a", "in_main", name]
     assert ("loaded libraries" in str(as_json("pkinfo", "perf.data"))) == (name is None)
+
+
+def map_file(data, base, path, function, pid=10):
+    """Returns the addresses of the function's instructions."""
+    data.mmap2(pid, base, 0x4000, str(path), time=MILLISECOND)
+    return [base + address - code_bias(path) for address in function_addresses(path, function)]
+
+
+def inside_an_instruction(addresses):
+    return next(address + 1 for address in addresses if address + 1 not in addresses)
+
+
+def named(data):
+    return leaves("--symfs", "/", "--pid", "10", data.write())
+
+
+@pytest.mark.parametrize("linked, other_ms, name", [
+    (False, 500, "in_a"), (True, 2, "in_a"), (False, 2, None)],
+    ids=["idle long before", "linked with it", "loading"])
+def test_a_process_that_was_not_sampled_before_a_loss(linked, other_ms, name):
+    """Synthetic: the last sample of another process on that CPU shows when the loss began."""
+    old = library("a")
+    program = library("main", *["-Wl,--no-as-needed", "-L.", "-la"] * linked)
+    data = PerfData()
+    map_file(data, 1 << 24, program, "in_main")
+    addresses = map_file(data, 2 << 24, old, "in_a")
+    data.sample(1, pid=11, time=other_ms * MILLISECOND)
+    data.lost(100, time=600 * MILLISECOND)
+    data.sample(addresses[0], time=601 * MILLISECOND)
+    assert named(data) == [name]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the code is x86-64")
+@pytest.mark.parametrize("replaced, names", [
+    (0, [None, None, None]), (1, [None, "in_main", None])], ids=["program", "library"])
+def test_a_sample_that_does_not_fit_the_old_code_after_a_loss(replaced, names):
+    """Synthetic: the process had long finished loading."""
+    data = PerfData()
+    code = [map_file(data, 1 << 24, library("main"), "in_main"),
+            map_file(data, 2 << 24, library("a"), "in_a")]
+    data.sample(code[1][0], time=500 * MILLISECOND)
+    data.lost(100, time=600 * MILLISECOND)
+    for address in inside_an_instruction(code[replaced]), code[0][0], code[1][0]:
+        data.sample(address, time=601 * MILLISECOND)
+    assert named(data) == ["in_a", *names]
+
+
+@pytest.mark.parametrize("flag, name", [("-no-pie", None), ("-pie", "in_main")])
+def test_a_child_that_runs_unknown_code_after_a_loss(flag, name):
+    """Synthetic: its exec was lost, and the new program may lie where a fixed one did."""
+    Path("main.c").write_text("int main(void) { return 0; }")
+    program = compile_workload("names/swap.c", "app", "main.c", "-DNAME=in_main", "-fPIE", flag)
+    data = PerfData()
+    addresses = map_file(data, 1 << 24, program.resolve(), "in_main", pid=9)
+    data.fork(10, 9, time=500 * MILLISECOND)
+    data.lost(100, time=600 * MILLISECOND)
+    for address in 9 << 24, addresses[0]:
+        data.sample(address, time=601 * MILLISECOND)
+    assert named(data) == [None, name]
+
+
+@pytest.mark.parametrize("ring_bytes, room, reported, name", [
+    (512 << 10, 0, False, None), (64 << 10, 0, True, None), (64 << 10, 0, False, "in_a"),
+    (512 << 10, 4096, True, "in_a")], ids=["never reported", "reported late", "chance", "not full"])
+def test_a_ring_that_filled_before_its_loss_was_reported(ring_bytes, room, reported, name):
+    """Synthetic: mappings fill one ring, and the process goes on in the next."""
+    data = PerfData(Event(sample_type=USUAL & ~CPU))
+    map_file(data, 1 << 24, library("main"), "in_main")
+    addresses = map_file(data, 2 << 24, library("a"), "in_a")
+    data.mmap2(10, 3 << 24, 4096, "//anon", time=2 * MILLISECOND)
+    left = ring_bytes - room - 1 - sum(map(len, data.records))
+    data.records += data.records[-1:] * (left // len(data.records[-1]))
+    data.sample(1, pid=11, time=MILLISECOND)
+    data.sample(addresses[0], time=100 * MILLISECOND)
+    data.end_round()
+    if reported:
+        data.lost(100, time=600 * MILLISECOND)
+    assert named(data) == [name]
 
 
 @pytest.mark.parametrize("padding", [0, 9 << 20], ids=["copied", "too large to copy"])
