@@ -8,7 +8,7 @@
 #include "filters/select/selector.h"
 #include "format/codec/batch.h"
 #include "format/command/command.h"
-#include "format/command/task.h"
+#include "format/command/thread.h"
 #include "format/writer/copier.h"
 
 enum {
@@ -18,7 +18,7 @@ enum {
 struct filter {
     struct pk_selector selector;
     struct pk_writer *writer;
-    struct pk_task writing; /* owns the writer and `outgoing` until it is awaited */
+    struct pk_worker writing; /* owns the writer and `outgoing` until it is awaited */
     struct pk_batch_store outgoing;
     struct pk_copier *copier; /* when the dictionary is rebuilt */
     struct pk_sideband_hold hold;
@@ -28,7 +28,7 @@ struct filter {
 
 static void filter_deinit(struct filter *filter)
 {
-    pk_task_deinit(&filter->writing);
+    pk_worker_stop(&filter->writing);
     pk_batch_store_deinit(&filter->outgoing);
     pk_selector_deinit(&filter->selector);
     pk_copier_destroy(filter->copier);
@@ -86,7 +86,7 @@ static void keep_marked(struct filter *filter, struct pk_batch *batch)
 static struct pk_error *finish_writing(void *context)
 {
     struct filter *filter = context;
-    return pk_task_await(&filter->writing);
+    return pk_worker_wait(&filter->writing);
 }
 
 static struct pk_error *relay(struct filter *filter, const struct pk_item *item)
@@ -108,7 +108,7 @@ static struct pk_error *write_batch(struct filter *filter, const struct pk_batch
     if (batch->order_count + batch->branches.count <= FEW_RECORDS)
         return pk_writer_batch(filter->writer, batch);
     pk_reader_trade_batch(reader_of(filter), &filter->outgoing);
-    pk_task_start(&filter->writing, write_outgoing, filter);
+    pk_worker_run(&filter->writing, write_outgoing, filter);
     return NULL;
 }
 

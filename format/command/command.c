@@ -90,20 +90,6 @@ void pk_command_defer_interrupt(void)
         sigaction(SIGINT, &action, NULL);
 }
 
-int pk_command_start_thread(pthread_t *thread, void *(*work)(void *), void *context)
-{
-    static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < PK_COUNT(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int errnum = pthread_create(thread, NULL, work, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return errnum;
-}
-
 bool pk_command_use_color(int fd)
 {
     const char *no_color = getenv("NO_COLOR");

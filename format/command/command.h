@@ -1,8 +1,6 @@
 /* How every command talks to its user: messages, progress, exit status and the output file. */
 #pragma once
 
-#include <pthread.h>
-
 #include "format/command/options.h"
 
 /* Takes `error`, prints it and returns the exit status. A closed pipe ends quietly with 0. */
@@ -22,9 +20,6 @@ void pk_command_defer_interrupt(void);
 
 /* Whether `fd` is a terminal and NO_COLOR is unset. */
 bool pk_command_use_color(int fd);
-
-/* As pthread_create(). The thread takes no signal but those of its own faults. */
-int pk_command_start_thread(pthread_t *thread, void *(*work)(void *), void *context);
 
 uint64_t pk_monotonic_ns(void);
 

@@ -1,24 +1,45 @@
-/* A helper thread with its lock. It is started on first need, and takes no signals. */
+/* The one way to run work on another thread. Such a thread takes no signal but its own faults. */
 #pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
 
-struct pk_thread_state {
+#include "format/support/error.h"
+
+typedef struct pk_error *pk_work(void *context);
+
+/*
+ * Makes one call at a time on a thread that it keeps. Zeroed, it is idle and has no thread yet; it
+ * must not move once it has one. A call that serves until `stopping` may use the lock and the
+ * condition for its own data too.
+ */
+struct pk_worker {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    pthread_t handle;
-    bool running, stopping;
+    bool has_thread, stopping;
+
+    pthread_t thread;
+    pk_work *work; /* NULL when idle */
+    void *context;
+    struct pk_error *outcome;
 };
 
-#define PK_THREAD_STATE_INIT \
-    ((struct pk_thread_state){PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER})
+/*
+ * The worker must be idle. Returns 0, or an errno without the call when there can be no thread.
+ * The caller may hold the lock only while there is no thread.
+ */
+int pk_worker_start(struct pk_worker *worker, pk_work *work, void *context);
 
-/* Returns whether the thread runs. */
-bool pk_thread_start(struct pk_thread_state *thread, void *(*work)(void *), void *context);
+/* The same, but without a thread the call is made at once. */
+void pk_worker_run(struct pk_worker *worker, pk_work *work, void *context);
 
-/* Sets `stopping`, wakes the thread and waits for it. Call it without the lock. */
-void pk_thread_stop(struct pk_thread_state *thread);
+/* Waits for the call, if there is one, and returns its failure. The worker is then idle. */
+struct pk_error *pk_worker_wait(struct pk_worker *worker);
+
+/* Sets `stopping`, waits for the call and ends the thread. Also serves as a PK_CLEANUP. */
+void pk_worker_stop(struct pk_worker *worker);
+
+/* For a call that nobody can wait for, and that may outlast the command. Returns 0 or an errno. */
+int pk_start_detached(void *(*work)(void *), void *context);
 
 static inline void pk_unlock_at(pthread_mutex_t **lock)
 {

@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #include "format/command/library.h"
-#include "format/command/task.h"
+#include "format/command/thread.h"
 #include "readers/elf/relocatable.h"
 
 enum {
@@ -83,12 +83,15 @@ static int compare_size_falling(const void *a, const void *b)
 static void inflate_all(packed_vec *sections)
 {
     pk_vec_sort(sections, compare_size_falling);
-    PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
-    if (sections->count > 1 && sections->items[1].header.ch_size >= WORTH_A_THREAD_BYTES)
-        pk_task_share(&helper, inflate_each, &(packed_vec){sections->items, 1, 0},
-                      &(packed_vec){sections->items + 1, sections->count - 1, 0});
-    else
+    if (sections->count < 2 || sections->items[1].header.ch_size < WORTH_A_THREAD_BYTES) {
         inflate_each(sections);
+        return;
+    }
+    packed_vec smaller = {sections->items + 1, sections->count - 1, 0};
+    struct pk_worker worker = {0};
+    pk_worker_run(&worker, inflate_each, &smaller);
+    inflate(sections->items);
+    pk_worker_stop(&worker);
 }
 
 /* libdw loads every debug section that has contents. This header is the handle's own copy. */

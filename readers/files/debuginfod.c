@@ -215,9 +215,7 @@ static void download(const struct turn *turn)
     struct transfer *transfer = PK_NEW(struct transfer);
     transfer->id = request->id;
     transfer->what = request->what;
-    pthread_t thread;
-    pk_must(!pk_command_start_thread(&thread, download_to_cache, transfer));
-    pthread_detach(thread);
+    pk_must(!pk_start_detached(download_to_cache, transfer));
     await_transfer(turn, transfer);
     let_go(transfer);
 }

@@ -1,6 +1,5 @@
 #include "readers/files/prefetch.h"
 
-#include "format/command/command.h"
 #include "format/command/thread.h"
 
 enum {
@@ -14,7 +13,7 @@ struct wanted_file {
 
 struct pk_prefetch {
     struct pk_finder finder; /* a shallow copy that asks ahead */
-    pthread_t threads[MOST_THREADS];
+    struct pk_worker workers[MOST_THREADS];
     size_t thread_count;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -43,7 +42,7 @@ void pk_prefetch_destroy(struct pk_prefetch *prefetch)
     }
     pk_debuginfod_cancel(prefetch->finder.debuginfod);
     for (size_t i = 0; i < prefetch->thread_count; i++)
-        pthread_join(prefetch->threads[i], NULL);
+        pk_worker_stop(&prefetch->workers[i]);
     pk_vec_free(&prefetch->files);
     free(prefetch);
 }
@@ -65,7 +64,7 @@ static bool take_file(struct pk_prefetch *prefetch, struct wanted_file *file)
     return !prefetch->stopping;
 }
 
-static void *fetch_files(void *context)
+static struct pk_error *fetch_files(void *context)
 {
     struct pk_prefetch *prefetch = context;
     for (struct wanted_file wanted; take_file(prefetch, &wanted);) {
@@ -84,9 +83,8 @@ void pk_prefetch_start(struct pk_prefetch *prefetch)
 {
     PK_LOCKED(&prefetch->lock);
     size_t wanted = PK_MIN(prefetch->files.count, (size_t)MOST_THREADS);
-    while (
-        prefetch->thread_count < wanted &&
-        !pk_command_start_thread(&prefetch->threads[prefetch->thread_count], fetch_files, prefetch))
+    while (prefetch->thread_count < wanted &&
+           !pk_worker_start(&prefetch->workers[prefetch->thread_count], fetch_files, prefetch))
         prefetch->thread_count++;
     pthread_cond_broadcast(&prefetch->changed);
 }

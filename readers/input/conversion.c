@@ -83,7 +83,7 @@ struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
     return pk_writer_pass_end(writer, outcome);
 }
 
-static void *run_on_thread(void *context)
+static struct pk_error *run_on_thread(void *context)
 {
     struct pk_converter *converter = context;
     converter->outcome = pk_converter_run(converter, converter->fd);
@@ -101,8 +101,9 @@ struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd
     *read_fd = ends[0];
     converter->fd = ends[1];
     converter->threaded = true;
+    converter->worker = (struct pk_worker){0};
 
-    int errnum = pk_command_start_thread(&converter->thread, run_on_thread, converter);
+    int errnum = pk_worker_start(&converter->worker, run_on_thread, converter);
     if (!errnum)
         return NULL;
     converter->threaded = false;
@@ -112,7 +113,6 @@ struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd
 
 void pk_converter_join(struct pk_converter *converter)
 {
-    if (converter->threaded)
-        pthread_join(converter->thread, NULL);
+    pk_worker_stop(&converter->worker);
     converter->threaded = false;
 }

@@ -1,8 +1,7 @@
 /* Runs a format's reader: into a descriptor, or on a thread into a pipe. */
 #pragma once
 
-#include <pthread.h>
-
+#include "format/command/thread.h"
 #include "readers/input/sniff.h"
 
 struct pk_converter {
@@ -16,7 +15,7 @@ struct pk_converter {
     struct pk_writer *writer;
     uint64_t flushed_ns;
     bool threaded;
-    pthread_t thread;
+    struct pk_worker worker;
     struct pk_error *outcome;
 };
 

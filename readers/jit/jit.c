@@ -27,7 +27,7 @@ struct runtime {
 
 struct pk_jit {
     const struct pk_finder *finder;
-    struct pk_thread_state thread; /* its lock guards what follows */
+    struct pk_worker worker; /* its lock guards what follows */
     PK_VEC(struct runtime *) runtimes;
     struct pk_map by_pid;
 };
@@ -156,11 +156,11 @@ static bool is_due(struct runtime *runtime)
                                ticks % MOST_TICKS_BETWEEN_TRIES == 0);
 }
 
-static void *follow(void *context)
+static struct pk_error *follow(void *context)
 {
     struct pk_jit *jit = context;
-    PK_LOCKED(&jit->thread.lock);
-    while (!jit->thread.stopping) {
+    PK_LOCKED(&jit->worker.lock);
+    while (!jit->worker.stopping) {
         bool any_runs = false;
         pk_vec_each(runtime, &jit->runtimes) {
             if (is_due(*runtime))
@@ -170,9 +170,9 @@ static void *follow(void *context)
         uint64_t next_ns = pk_monotonic_ns() + TICK_NS;
         struct timespec next = {(time_t)(next_ns / SECOND_NS), (long)(next_ns % SECOND_NS)};
         if (any_runs)
-            pthread_cond_clockwait(&jit->thread.changed, &jit->thread.lock, CLOCK_MONOTONIC, &next);
+            pthread_cond_clockwait(&jit->worker.changed, &jit->worker.lock, CLOCK_MONOTONIC, &next);
         else
-            pthread_cond_wait(&jit->thread.changed, &jit->thread.lock);
+            pthread_cond_wait(&jit->worker.changed, &jit->worker.lock);
     }
     return NULL;
 }
@@ -182,7 +182,7 @@ static void *follow(void *context)
 struct pk_jit *pk_jit_create(const struct pk_finder *finder)
 {
     struct pk_jit *jit = PK_NEW(struct pk_jit);
-    *jit = (struct pk_jit){finder, .thread = PK_THREAD_STATE_INIT};
+    *jit = (struct pk_jit){.finder = finder};
     return jit;
 }
 
@@ -190,7 +190,7 @@ void pk_jit_destroy(struct pk_jit *jit)
 {
     if (!jit)
         return;
-    pk_thread_stop(&jit->thread);
+    pk_worker_stop(&jit->worker);
     pk_vec_each(runtime, &jit->runtimes)
         runtime_destroy(*runtime);
     pk_vec_free(&jit->runtimes);
@@ -209,15 +209,15 @@ static struct runtime *add_runtime(struct pk_jit *jit, int32_t pid)
     runtime->process = pk_proc_identify(pid);
     runtime->ended = !pk_proc_runs(pid);
     open_map(jit->finder, runtime);
-    if (!jit->thread.running)
-        pk_thread_start(&jit->thread, follow, jit);
-    pthread_cond_broadcast(&jit->thread.changed);
+    if (!jit->worker.has_thread)
+        pk_worker_start(&jit->worker, follow, jit);
+    pthread_cond_broadcast(&jit->worker.changed);
     return runtime;
 }
 
 void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file)
 {
-    PK_LOCKED(&jit->thread.lock);
+    PK_LOCKED(&jit->worker.lock);
     struct runtime *runtime = pk_map_get_pointer(&jit->by_pid, (uint32_t)file->pid);
     if (!runtime || (jit->finder->live && runtime->ended && pk_proc_runs(file->pid)))
         runtime = add_runtime(jit, file->pid);
@@ -239,14 +239,14 @@ static struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns
 
 bool pk_jit_has_names(struct pk_jit *jit, int32_t pid)
 {
-    PK_LOCKED(&jit->thread.lock);
+    PK_LOCKED(&jit->worker.lock);
     const struct runtime *runtime = current(jit, pid, UINT64_MAX);
     return runtime->has_map || runtime->has_dump;
 }
 
 bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
 {
-    PK_LOCKED(&jit->thread.lock);
+    PK_LOCKED(&jit->worker.lock);
     const struct runtime *runtime = current(jit, pid, UINT64_MAX);
     return !runtime->ended && (runtime->has_map || runtime->has_dump);
 }
@@ -254,7 +254,7 @@ bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
 const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
                                           uint64_t time_ns, uint64_t *until_ns)
 {
-    PK_LOCKED(&jit->thread.lock);
+    PK_LOCKED(&jit->worker.lock);
     struct runtime *runtime = current(jit, pid, time_ns);
     const struct pk_code_version *dumped =
         pk_code_history_certain(&runtime->from_dump, address, time_ns, until_ns);
@@ -267,7 +267,7 @@ void pk_jit_sweep(struct pk_jit *jit)
 {
     if (!jit->finder->live)
         return;
-    PK_LOCKED(&jit->thread.lock);
+    PK_LOCKED(&jit->worker.lock);
     size_t kept = 0;
     pk_vec_each(item, &jit->runtimes) {
         struct runtime *runtime = *item;

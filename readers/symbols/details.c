@@ -19,7 +19,7 @@ struct pk_details {
     struct pk_writer *writer;
     bool on_thread;
     struct pk_instruction_cache instructions; /* of whichever thread runs the jobs */
-    struct pk_thread_state thread;            /* its lock guards what follows */
+    struct pk_worker worker;                  /* its lock guards what follows */
     job_vec waiting;
     size_t first_waiting;
     size_t running_count;
@@ -86,24 +86,24 @@ static void run_turn(struct pk_details *details)
     if (details->first_waiting == details->waiting.count)
         details->first_waiting = details->waiting.count = 0;
     details->running_count = count;
-    pthread_mutex_unlock(&details->thread.lock);
+    pthread_mutex_unlock(&details->worker.lock);
     for (size_t i = 0; i < count; i++)
         find(details, &jobs[i]);
-    pthread_mutex_lock(&details->thread.lock);
+    pthread_mutex_lock(&details->worker.lock);
     pk_vec_append(&details->finished, jobs, count);
     details->running_count = 0;
-    pthread_cond_broadcast(&details->thread.changed);
+    pthread_cond_broadcast(&details->worker.changed);
 }
 
-static void *work(void *context)
+static struct pk_error *work(void *context)
 {
     struct pk_details *details = context;
-    PK_LOCKED(&details->thread.lock);
-    while (!details->thread.stopping) {
+    PK_LOCKED(&details->worker.lock);
+    while (!details->worker.stopping) {
         if (details->waiting.count)
             run_turn(details);
         else
-            pthread_cond_wait(&details->thread.changed, &details->thread.lock);
+            pthread_cond_wait(&details->worker.changed, &details->worker.lock);
     }
     return NULL;
 }
@@ -111,7 +111,7 @@ static void *work(void *context)
 struct pk_details *pk_details_create(struct pk_writer *writer, bool on_thread)
 {
     struct pk_details *details = PK_NEW(struct pk_details);
-    *details = (struct pk_details){writer, on_thread, .thread = PK_THREAD_STATE_INIT};
+    *details = (struct pk_details){.writer = writer, .on_thread = on_thread};
     return details;
 }
 
@@ -119,7 +119,7 @@ void pk_details_destroy(struct pk_details *details)
 {
     if (!details)
         return;
-    pk_thread_stop(&details->thread);
+    pk_worker_stop(&details->worker);
     pk_instruction_cache_deinit(&details->instructions);
     pk_vec_free(&details->waiting);
     pk_vec_free(&details->finished);
@@ -130,14 +130,14 @@ static void submit(struct pk_details *details, struct job *job)
 {
     /* A program's first job may have to read its debug data, which had better start at once. */
     bool is_urgent = job->request.program && !job->request.program->pending_details++;
-    PK_LOCKED(&details->thread.lock);
-    if (details->on_thread && !details->thread.running)
-        details->on_thread = pk_thread_start(&details->thread, work, details);
+    PK_LOCKED(&details->worker.lock);
+    if (details->on_thread && !details->worker.has_thread)
+        details->on_thread = !pk_worker_start(&details->worker, work, details);
     if (details->on_thread) {
         pk_vec_push(&details->waiting, *job);
         /* Waking the thread costs more than a job does. Settling wakes it for the last few. */
         if (is_urgent || details->waiting.count % JOBS_A_TURN == 0)
-            pthread_cond_broadcast(&details->thread.changed);
+            pthread_cond_broadcast(&details->worker.changed);
     } else {
         find(details, job);
         write_job(details->writer, job);
@@ -197,11 +197,11 @@ static void write_finished(struct pk_details *details, bool last_try)
 
 void pk_details_flush(struct pk_details *details, bool wait)
 {
-    PK_LOCKED(&details->thread.lock);
+    PK_LOCKED(&details->worker.lock);
     if (details->waiting.count)
-        pthread_cond_broadcast(&details->thread.changed);
+        pthread_cond_broadcast(&details->worker.changed);
     while (wait && (details->waiting.count || details->running_count))
-        pthread_cond_wait(&details->thread.changed, &details->thread.lock);
+        pthread_cond_wait(&details->worker.changed, &details->worker.lock);
     write_finished(details, wait);
     if (details->waiting.count || details->running_count || details->finished.count)
         return;

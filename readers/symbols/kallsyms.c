@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
-#include "format/command/command.h"
 #include "format/command/library.h"
+#include "format/command/thread.h"
 #include "format/support/arena.h"
 #include "format/support/source.h"
 #include "readers/elf/spans.h"
@@ -31,8 +31,7 @@ struct pk_kallsyms {
     struct pk_arena names;
     size_t hidden_count;
 
-    pthread_t reader; /* while it runs, all of the above is its own */
-    bool has_reader;
+    struct pk_worker reader; /* while it runs, all of the above is its own */
     atomic_bool expects_modules;
     atomic_bool reader_done; /* either thread may say so */
 };
@@ -100,7 +99,7 @@ static bool has_read_enough(const struct pk_kallsyms *kallsyms)
             !kallsyms->expects_modules);
 }
 
-static void *read_until_recalled(void *context)
+static struct pk_error *read_until_recalled(void *context)
 {
     struct pk_kallsyms *kallsyms = context;
     while (!kallsyms->reader_done && !has_read_enough(kallsyms))
@@ -114,8 +113,7 @@ void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
     /* Room that stays unused costs nothing, and growing would copy into fresh pages. */
     pk_vec_reserve(&kallsyms->spans, USUAL_MOST_SYMBOLS);
     pk_vec_reserve(&kallsyms->entries, USUAL_MOST_SYMBOLS);
-    kallsyms->has_reader =
-        pk_command_start_thread(&kallsyms->reader, read_until_recalled, kallsyms) == 0;
+    pk_worker_start(&kallsyms->reader, read_until_recalled, kallsyms);
 }
 
 void pk_kallsyms_expect_modules(struct pk_kallsyms *kallsyms)
@@ -125,16 +123,15 @@ void pk_kallsyms_expect_modules(struct pk_kallsyms *kallsyms)
 
 bool pk_kallsyms_is_reading(const struct pk_kallsyms *kallsyms)
 {
-    return kallsyms->has_reader && !kallsyms->reader_done;
+    return kallsyms->reader.has_thread && !kallsyms->reader_done;
 }
 
 static void recall_reader(struct pk_kallsyms *kallsyms)
 {
-    if (!kallsyms->has_reader)
+    if (!kallsyms->reader.has_thread)
         return;
     kallsyms->reader_done = true;
-    pthread_join(kallsyms->reader, NULL);
-    kallsyms->has_reader = false;
+    pk_worker_stop(&kallsyms->reader);
 }
 
 /*

@@ -40,7 +40,7 @@ struct history {
 };
 
 struct pk_free_clock {
-    struct pk_thread_state thread;
+    struct pk_worker worker;
     struct pk_counters *counters;
     uint64_t period_ns;
     uint64_t random;
@@ -56,7 +56,6 @@ struct pk_free_clock {
 struct pk_free_clock *pk_free_clock_create(struct pk_counters *counters)
 {
     struct pk_free_clock *clock = PK_NEW(struct pk_free_clock);
-    clock->thread = PK_THREAD_STATE_INIT;
     clock->counters = counters;
     clock->period_ns = pk_plan_clock_period_ns(counters->plan);
     clock->random = pk_monotonic_ns();
@@ -65,8 +64,8 @@ struct pk_free_clock *pk_free_clock_create(struct pk_counters *counters)
 
 struct pk_strobe_counts pk_free_clock_stop(struct pk_free_clock *clock)
 {
-    if (!clock->thread.stopping)
-        pk_thread_stop(&clock->thread);
+    if (!clock->worker.stopping)
+        pk_worker_stop(&clock->worker);
     return clock->counts;
 }
 
@@ -93,7 +92,7 @@ static const struct stretch *stretch_at(struct history *history, uint64_t time_n
 
 static void remember(struct pk_free_clock *clock, struct history *history, struct stretch stretch)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     history->items[history->count++ % HISTORY] = stretch;
 }
 
@@ -106,7 +105,7 @@ static uint64_t random_below(struct pk_free_clock *clock, uint64_t limit)
 
 static bool is_wanted(const struct pk_free_clock *clock)
 {
-    return clock->is_open && !clock->thread.stopping && clock->samples_ahead &&
+    return clock->is_open && !clock->worker.stopping && clock->samples_ahead &&
            pk_monotonic_ns() < clock->called_ns + LINGER_NS;
 }
 
@@ -114,9 +113,9 @@ static bool is_wanted(const struct pk_free_clock *clock)
 static bool sleep_until(struct pk_free_clock *clock, uint64_t time_ns)
 {
     struct timespec time = {(time_t)(time_ns / NS_PER_SECOND), (long)(time_ns % NS_PER_SECOND)};
-    PK_LOCKED(&clock->thread.lock);
-    while (!clock->thread.stopping && pk_monotonic_ns() < time_ns)
-        pthread_cond_clockwait(&clock->thread.changed, &clock->thread.lock, CLOCK_MONOTONIC, &time);
+    PK_LOCKED(&clock->worker.lock);
+    while (!clock->worker.stopping && pk_monotonic_ns() < time_ns)
+        pthread_cond_clockwait(&clock->worker.changed, &clock->worker.lock, CLOCK_MONOTONIC, &time);
     return is_wanted(clock);
 }
 
@@ -133,7 +132,7 @@ static void begin_spell(struct pk_free_clock *clock, uint64_t time_ns)
 
 static void end_spell(struct pk_free_clock *clock)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     nth_latest(&clock->spells, 0)->to_ns = pk_monotonic_ns();
 }
 
@@ -222,10 +221,10 @@ static void run_strobes(struct pk_free_clock *clock)
 
 static bool await_call(struct pk_free_clock *clock)
 {
-    PK_LOCKED(&clock->thread.lock);
-    while (!clock->thread.stopping && !is_wanted(clock))
-        pthread_cond_wait(&clock->thread.changed, &clock->thread.lock);
-    return !clock->thread.stopping;
+    PK_LOCKED(&clock->worker.lock);
+    while (!clock->worker.stopping && !is_wanted(clock))
+        pthread_cond_wait(&clock->worker.changed, &clock->worker.lock);
+    return !clock->worker.stopping;
 }
 
 static bool attach_filter(const struct pk_free_clock *clock)
@@ -235,7 +234,7 @@ static bool attach_filter(const struct pk_free_clock *clock)
                                                PERF_EVENT_IOC_SET_BPF, (uintptr_t)program);
 }
 
-static void *run(void *context)
+static struct pk_error *run(void *context)
 {
     struct pk_free_clock *clock = context;
     bool has_cpu_timers = clock->counters->plan->pid_filter;
@@ -251,47 +250,47 @@ static void *run(void *context)
 
 void pk_free_clock_set_window(struct pk_free_clock *clock, bool open)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     clock->is_open = open;
-    pthread_cond_signal(&clock->thread.changed);
+    pthread_cond_signal(&clock->worker.changed);
 }
 
 void pk_free_clock_call_for(struct pk_free_clock *clock, uint32_t tasks)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     bool was_wanted = is_wanted(clock);
     clock->samples_ahead = PK_MIN(clock->samples_ahead + (uint64_t)tasks * SAMPLES_PER_TASK,
                                   MOST_SAMPLES_AHEAD * clock->counters->target->online_cpus.count);
     clock->called_ns = pk_monotonic_ns();
     /* Without the thread there are no spells, and what brief tasks take counts as unsampled. */
-    if (!clock->thread.running && !clock->thread.stopping)
-        pk_thread_start(&clock->thread, run, clock);
+    if (!clock->worker.has_thread && !clock->worker.stopping)
+        pk_worker_start(&clock->worker, run, clock);
     if (!was_wanted)
-        pthread_cond_signal(&clock->thread.changed);
+        pthread_cond_signal(&clock->worker.changed);
 }
 
 void pk_free_clock_spend(struct pk_free_clock *clock, bool is_steady)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     clock->samples_ahead -= PK_MIN(clock->samples_ahead, is_steady ? STEADY_SAMPLE_COST : 1U);
 }
 
 void pk_free_clock_prolong(struct pk_free_clock *clock)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     clock->samples_ahead++;
     clock->called_ns = pk_monotonic_ns();
 }
 
 bool pk_free_clock_is_running(struct pk_free_clock *clock, uint64_t time_ns)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     return stretch_at(&clock->spells, time_ns);
 }
 
 uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint32_t cpu)
 {
-    PK_LOCKED(&clock->thread.lock);
+    PK_LOCKED(&clock->worker.lock);
     bool has_cpu_timers = clock->counters->plan->pid_filter;
     const struct stretch *stretch =
         stretch_at(has_cpu_timers ? &clock->spells : &clock->strobes, time_ns);

@@ -167,22 +167,21 @@ static struct pk_error *decode(struct pk_decode_thread *decoding)
     return end_run(decoding);
 }
 
-static void *run_thread(void *context)
+static struct pk_error *run_thread(void *context)
 {
     struct pk_decode_thread *decoding = context;
     pk_favor_this_thread();
-    decoding->error = decode(decoding);
+    struct pk_error *error = decode(decoding);
     eventfd_write(decoding->done_fd, 1);
-    return NULL;
+    return error;
 }
 
 struct pk_error *pk_decode_thread_start(struct pk_decode_thread *decoding)
 {
     decoding->flushed_ns = pk_monotonic_ns();
     decoding->done_fd = eventfd(0, EFD_CLOEXEC);
-    int errnum = decoding->done_fd < 0
-                     ? errno
-                     : pk_command_start_thread(&decoding->thread, run_thread, decoding);
+    int errnum =
+        decoding->done_fd < 0 ? errno : pk_worker_start(&decoding->worker, run_thread, decoding);
     if (!errnum)
         return NULL;
     pk_close_at(&decoding->done_fd);
@@ -191,8 +190,9 @@ struct pk_error *pk_decode_thread_start(struct pk_decode_thread *decoding)
 
 struct pk_error *pk_decode_thread_join(struct pk_decode_thread *decoding)
 {
-    pthread_join(decoding->thread, NULL);
+    struct pk_error *error = pk_worker_wait(&decoding->worker);
+    pk_worker_stop(&decoding->worker);
     close(decoding->done_fd);
     pk_vec_free(&decoding->unsampled);
-    return PK_TAKE(decoding->error);
+    return error;
 }

@@ -1,6 +1,7 @@
 /* The thread that decodes the queue, interleaves the trace, and writes the run. */
 #pragma once
 
+#include "format/command/thread.h"
 #include "readers/perf/decode/decoder.h"
 #include "recorder/rings/queue.h"
 #include "recorder/run/ending.h"
@@ -22,12 +23,11 @@ struct pk_decode_thread {
     struct pk_ending ending; /* to be set before the queue is closed */
 
     int done_fd; /* readable once the thread has ended the run, or has failed */
-    pthread_t thread;
+    struct pk_worker worker;
     bool has_opened; /* the window has */
     uint64_t flushed_ns;
     uint64_t written_ns;             /* the records up to this time have been decoded */
     pk_unsampled_time_vec unsampled; /* that waits for its turn */
-    struct pk_error *error;
 };
 
 struct pk_error *pk_decode_thread_start(struct pk_decode_thread *decoding);

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include "format/command/command.h"
+#include "format/command/thread.h"
 #include "readers/perf/decode/decoder.h"
 #include "recorder/rings/layout.h"
 #include "recorder/rings/overflow.h"
@@ -19,7 +20,7 @@ enum {
 
 struct pk_drain {
     struct pk_drain_setup setup;
-    pthread_t thread;
+    struct pk_worker worker;
     int epoll_fd, stop_fd;
     atomic_bool stopping;
     struct pk_drain_counts counts;
@@ -148,7 +149,7 @@ static void drain_rings(struct pk_drain *drain, bool last)
     pk_queue_end_round(drain->setup.queue, time_ns);
 }
 
-static void *drain_until_stopped(void *context)
+static struct pk_error *drain_until_stopped(void *context)
 {
     struct pk_drain *drain = context;
     pk_favor_this_thread();
@@ -183,8 +184,7 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd);
     pk_vec_each(ring, setup->rings)
         watching = watching && watch(made, ring->fd);
-    int errnum =
-        watching ? pk_command_start_thread(&made->thread, drain_until_stopped, made) : errno;
+    int errnum = watching ? pk_worker_start(&made->worker, drain_until_stopped, made) : errno;
     if (errnum) {
         destroy(made);
         return pk_fail_errno(errnum, "cannot start to drain the rings");
@@ -199,7 +199,7 @@ struct pk_drain_counts pk_drain_finish(struct pk_drain *drain)
         return (struct pk_drain_counts){0};
     drain->stopping = true;
     eventfd_write(drain->stop_fd, 1);
-    pthread_join(drain->thread, NULL);
+    pk_worker_stop(&drain->worker);
     struct pk_drain_counts counts = drain->counts;
     destroy(drain);
     return counts;

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <time.h>
 
 #include "format/command/command.h"
+#include "format/command/thread.h"
 
 enum {
     /* Looking at intervals spares the traced threads the cost of waking a reader. */
@@ -30,12 +30,8 @@ struct pk_trace_buffers {
     PK_VEC(struct lane) lanes;
     size_t piece_bytes;
     bool as_text;
-    pthread_t thread;
-    bool has_thread;
 
-    pthread_mutex_t lock; /* of the rest, and of the lanes and their files */
-    pthread_cond_t closed;
-    bool closing;
+    struct pk_worker worker; /* its lock guards the rest, and the lanes and their files */
     struct piece *spare;
     size_t queued_bytes;
     int errnum;
@@ -69,27 +65,29 @@ static const struct piece *fetch(struct pk_trace_buffers *buffers, struct lane *
 /* Reading may itself be traced, so a round ends once it has caught up with its own start. */
 static bool fetch_older(struct pk_trace_buffers *buffers, struct lane *lane, uint64_t start_ns)
 {
-    pthread_mutex_lock(&buffers->lock);
+    pthread_mutex_lock(&buffers->worker.lock);
     const struct piece *piece =
-        buffers->queued_bytes < MAX_QUEUED_BYTES && !buffers->closing ? fetch(buffers, lane) : NULL;
+        buffers->queued_bytes < MAX_QUEUED_BYTES && !buffers->worker.stopping ? fetch(buffers, lane)
+                                                                              : NULL;
     bool more = piece &&
                 (buffers->as_text ? piece->size > TEXT_PIECE_BYTES / 8 : piece->data[0] < start_ns);
-    pthread_mutex_unlock(&buffers->lock);
+    pthread_mutex_unlock(&buffers->worker.lock);
     return more;
 }
 
 static bool wait_until(struct pk_trace_buffers *buffers, uint64_t time_ns)
 {
     struct timespec deadline = {(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
-    pthread_mutex_lock(&buffers->lock);
-    if (!buffers->closing)
-        pthread_cond_clockwait(&buffers->closed, &buffers->lock, CLOCK_MONOTONIC, &deadline);
-    bool open = !buffers->closing;
-    pthread_mutex_unlock(&buffers->lock);
+    pthread_mutex_lock(&buffers->worker.lock);
+    if (!buffers->worker.stopping)
+        pthread_cond_clockwait(&buffers->worker.changed, &buffers->worker.lock, CLOCK_MONOTONIC,
+                               &deadline);
+    bool open = !buffers->worker.stopping;
+    pthread_mutex_unlock(&buffers->worker.lock);
     return open;
 }
 
-static void *drain(void *context)
+static struct pk_error *drain(void *context)
 {
     struct pk_trace_buffers *buffers = context;
     uint64_t start_ns;
@@ -106,7 +104,7 @@ struct pk_error *pk_trace_buffers_next(struct pk_trace_buffers *buffers, size_t 
                                        struct pk_bytes *bytes)
 {
     struct lane *lane = &buffers->lanes.items[index];
-    pthread_mutex_lock(&buffers->lock);
+    pthread_mutex_lock(&buffers->worker.lock);
     if (lane->lent)
         recycle(buffers, lane->lent);
     if (!lane->first)
@@ -118,7 +116,7 @@ struct pk_error *pk_trace_buffers_next(struct pk_trace_buffers *buffers, size_t 
         buffers->queued_bytes -= buffers->piece_bytes;
     }
     int errnum = buffers->errnum;
-    pthread_mutex_unlock(&buffers->lock);
+    pthread_mutex_unlock(&buffers->worker.lock);
     *bytes =
         piece ? (struct pk_bytes){(const char *)piece->data, piece->size} : (struct pk_bytes){0};
     return errnum ? pk_fail_errno(errnum, "cannot read the trace buffer") : NULL;
@@ -152,14 +150,10 @@ struct pk_error *pk_trace_buffers_open(struct tracefs_instance *instance, const 
                                        struct pk_trace_buffers **buffers)
 {
     *buffers = PK_NEW(struct pk_trace_buffers);
-    **buffers = (struct pk_trace_buffers){.piece_bytes = TEXT_PIECE_BYTES,
-                                          .as_text = !cpus,
-                                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                                          .closed = PTHREAD_COND_INITIALIZER};
+    **buffers = (struct pk_trace_buffers){.piece_bytes = TEXT_PIECE_BYTES, .as_text = !cpus};
     PK_TRY(cpus ? add_page_lanes(*buffers, instance, cpus)
                 : add_lane(*buffers, instance, "trace_pipe"));
-    int errnum = pk_command_start_thread(&(*buffers)->thread, drain, *buffers);
-    (*buffers)->has_thread = !errnum;
+    int errnum = pk_worker_start(&(*buffers)->worker, drain, *buffers);
     return errnum ? pk_fail_errno(errnum, "cannot start the thread that reads traces") : NULL;
 }
 
@@ -176,12 +170,7 @@ void pk_trace_buffers_close(struct pk_trace_buffers *buffers)
 {
     if (!buffers)
         return;
-    pthread_mutex_lock(&buffers->lock);
-    buffers->closing = true;
-    pthread_cond_signal(&buffers->closed);
-    pthread_mutex_unlock(&buffers->lock);
-    if (buffers->has_thread)
-        pthread_join(buffers->thread, NULL);
+    pk_worker_stop(&buffers->worker);
     pk_vec_each(lane, &buffers->lanes) {
         pk_close_at(&lane->fd);
         free_pieces(lane->first);

@@ -1,15 +1,15 @@
 /* Reads a diff's baseline on a thread, beside the first new input. */
 #pragma once
 
-#include "format/command/task.h"
+#include "format/command/thread.h"
 #include "reporters/view/diff/diff.h"
 
 struct pk_baseline {
     struct pk_error *(*read)(void *figures, struct pk_scan *scan);
-    void *figures; /* the caller's; the thread's alone until `task` is awaited */
+    void *figures; /* the caller's; the thread's alone until `worker` is waited for */
 
     struct pk_scan *scan;
-    struct pk_task task;
+    struct pk_worker worker;
 };
 
 /* Opens input 0 and starts to read it. The caller sets `read` and `figures`. */

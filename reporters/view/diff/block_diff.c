@@ -111,7 +111,7 @@ static struct pk_error *compare_input(struct pk_diff *diff, struct pk_baseline *
     PK_CLEANUP(pk_blocks_deinit) struct pk_blocks newer = {0};
     PK_TRY(pk_diff_open_scan(diff, input, PK_BLOCKS_WANT));
     struct pk_error *outcome = read_blocks(&newer, diff->scans.items[input]);
-    PK_TRY(pk_error_worst(pk_task_await(&baseline->task), outcome));
+    PK_TRY(pk_error_worst(pk_worker_wait(&baseline->worker), outcome));
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
     PK_TRY(pk_diff_pair_events(diff, input, &events));
     const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);

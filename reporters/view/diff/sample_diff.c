@@ -252,7 +252,7 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
     pk_profile_init(&newer, &base->options);
     PK_TRY(pk_diff_open_scan(diff, input, wants_of(&newer.options)));
     PK_TRY(pk_profile_read(&newer, diff->scans.items[input]));
-    PK_TRY(pk_task_await(&baseline->task));
+    PK_TRY(pk_worker_wait(&baseline->worker));
     if (input == 1)
         pk_note_unnamed_objects(diff->table, base);
     pk_note_unnamed_objects(diff->table, &newer);

@@ -3,7 +3,7 @@
 
 #include "format/writer/copier.h"
 #include "reporters/view/script/printer.h"
-#include "reporters/view/table/duet.h"
+#include "reporters/view/table/batch_printer.h"
 
 static struct pk_error *parse_format(const char *text, void *field)
 {
@@ -69,22 +69,22 @@ enum {
 };
 
 /* One thread's means of printing. */
-struct scribe {
-    PK_VOICE_ALIGNED struct pk_printer printer;
+struct lister {
+    PK_THREAD_ALIGNED struct pk_printer printer;
     const struct pk_script_dialect *dialect;
     PK_VEC(struct pk_branch) branches;
 };
 
 struct script {
-    struct scribe scribes[2]; /* the second helps with long batches */
-    struct pk_duet duet;
+    struct lister listers[2]; /* the second helps with long batches */
+    struct pk_batch_printer batches;
     size_t runs_begun;
     bool run_checked;
 };
 
-static void scribe_deinit(struct scribe *scribe)
+static void lister_deinit(struct lister *lister)
 {
-    struct pk_printer *printer = &scribe->printer;
+    struct pk_printer *printer = &lister->printer;
     pk_vec_each(style, &printer->styles) {
         pk_phrases_deinit(&style->threads);
         pk_phrases_deinit(&style->frames);
@@ -99,14 +99,14 @@ static void scribe_deinit(struct scribe *scribe)
     pk_output_deinit(&printer->out);
     pk_output_deinit(&printer->scratch);
     pk_trace_decoder_destroy(printer->traces);
-    pk_vec_free(&scribe->branches);
+    pk_vec_free(&lister->branches);
 }
 
 static void script_deinit(struct script *script)
 {
-    pk_duet_deinit(&script->duet);
-    scribe_deinit(&script->scribes[0]);
-    scribe_deinit(&script->scribes[1]);
+    pk_batch_printer_deinit(&script->batches);
+    lister_deinit(&script->listers[0]);
+    lister_deinit(&script->listers[1]);
 }
 
 /* Events that print alike share a style, and with it their phrases. */
@@ -178,21 +178,21 @@ fetch_ahead(const struct pk_printer *printer, const struct pk_samples *samples, 
     }
 }
 
-static void print_sample(struct scribe *scribe, const struct pk_batch *batch,
+static void print_sample(struct lister *lister, const struct pk_batch *batch,
                          const struct pk_batch_iter *at)
 {
     size_t row = at->rows[PK_RECORD_SAMPLE];
     if (row % FETCHED_TOGETHER == 0)
-        fetch_ahead(&scribe->printer, &batch->samples, row);
+        fetch_ahead(&lister->printer, &batch->samples, row);
     struct pk_sample sample = pk_batch_sample(batch, row);
     const struct pk_branches *all = &batch->branches;
     sample.branch_count = batch->samples.branch_count ? batch->samples.branch_count[row] : 0;
-    scribe->branches.count = 0;
+    lister->branches.count = 0;
     for (size_t i = at->branch; i < at->branch + sample.branch_count; i++)
-        pk_vec_push(&scribe->branches,
+        pk_vec_push(&lister->branches,
                     (struct pk_branch){all->jump[i], all->cycles[i], all->flags[i]});
-    sample.branches = scribe->branches.items;
-    scribe->dialect->sample(&scribe->printer, &sample);
+    sample.branches = lister->branches.items;
+    lister->dialect->sample(&lister->printer, &sample);
 }
 
 static bool shows_sideband(const struct pk_script_options *options, uint32_t type)
@@ -206,19 +206,19 @@ static bool shows_sideband(const struct pk_script_options *options, uint32_t typ
 static void print_record(void *context, const struct pk_batch *batch,
                          const struct pk_batch_iter *at)
 {
-    struct scribe *scribe = context;
-    struct pk_printer *printer = &scribe->printer;
+    struct lister *lister = context;
+    struct pk_printer *printer = &lister->printer;
     const struct pk_script_options *options = printer->options;
     enum pk_record_type type = pk_batch_iter_type(at, batch);
     size_t row = at->rows[type];
     if (type == PK_RECORD_SAMPLE)
-        print_sample(scribe, batch, at);
+        print_sample(lister, batch, at);
     else if (type == PK_RECORD_SIDEBAND && shows_sideband(options, batch->sideband[row].type))
-        scribe->dialect->sideband(printer, &batch->sideband[row]);
+        lister->dialect->sideband(printer, &batch->sideband[row]);
     else if (type == PK_RECORD_TRACE && !(batch->traces[row].flags & PK_TRACE_COMMENT))
-        scribe->dialect->trace(printer, &batch->traces[row]);
+        lister->dialect->trace(printer, &batch->traces[row]);
     else if (type == PK_RECORD_LOSS && (options->show_losses || options->format == PK_SCRIPT_JSONL))
-        scribe->dialect->loss(printer, &batch->losses[row]);
+        lister->dialect->loss(printer, &batch->losses[row]);
 }
 
 /* Whether a record's text depends on the records before it. */
@@ -230,29 +230,28 @@ static bool has_memory(const struct pk_printer *printer)
     return printer->options->relative_time || printer->options->delta_time;
 }
 
-static void prepare(struct scribe *scribe, const struct pk_step *step)
+static void prepare(struct lister *lister, const struct pk_step *step)
 {
-    follow_run(&scribe->printer, step->run);
-    scribe->printer.dictionary = step->dictionary;
-    pk_trace_decoder_update(scribe->printer.traces, step->dictionary);
+    follow_run(&lister->printer, step->run);
+    lister->printer.dictionary = step->dictionary;
+    pk_trace_decoder_update(lister->printer.traces, step->dictionary);
 }
 
 static void print_batch(struct script *script, const struct pk_step *step)
 {
-    struct scribe *first = &script->scribes[0];
+    struct lister *first = &script->listers[0];
     prepare(first, step);
-    if (pk_duet_suits(&script->duet, step->batch) && !has_memory(&first->printer)) {
-        prepare(&script->scribes[1], step);
-        pk_duet_print(&script->duet, step->batch);
-    } else {
-        pk_duet_print_alone(&script->duet, step->batch);
-    }
+    bool split = pk_batch_printer_should_split(&script->batches, step->batch) &&
+                 !has_memory(&first->printer);
+    if (split)
+        prepare(&script->listers[1], step);
+    pk_batch_printer_print(&script->batches, step->batch, split);
 }
 
 /* Waits for the first records, because a converted run's description is final only then. */
 static struct pk_error *open_run(struct script *script, const struct pk_run *run)
 {
-    struct scribe *first = &script->scribes[0];
+    struct lister *first = &script->listers[0];
     if (script->run_checked)
         return NULL;
     script->run_checked = true;
@@ -277,7 +276,7 @@ static struct pk_error *flush(void *context)
 
 static struct pk_error *take_step(struct script *script, const struct pk_step *step)
 {
-    struct pk_printer *first = &script->scribes[0].printer, *second = &script->scribes[1].printer;
+    struct pk_printer *first = &script->listers[0].printer, *second = &script->listers[1].printer;
     switch (step->kind) {
     case PK_STEP_RUN_BEGIN:
         forget_run(first);
@@ -299,30 +298,30 @@ static struct pk_error *take_step(struct script *script, const struct pk_step *s
     }
 }
 
-static struct pk_voice scribe_init(struct scribe *scribe, const struct pk_script_options *options,
-                                   int fd)
+static struct pk_record_printer lister_init(struct lister *lister,
+                                            const struct pk_script_options *options, int fd)
 {
     static const struct pk_script_dialect *const dialects[] = {
         [PK_SCRIPT_TEXT] = &pk_text_dialect,
         [PK_SCRIPT_CSV] = &pk_csv_dialect,
         [PK_SCRIPT_JSONL] = &pk_jsonl_dialect,
     };
-    *scribe = (struct scribe){
+    *lister = (struct lister){
         .printer = {options, .traces = pk_trace_decoder_create(), .out.fd = fd, .scratch.fd = -1},
         .dialect = dialects[options->format],
     };
-    scribe->printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
-    style_for(&scribe->printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
-    return (struct pk_voice){print_record, scribe, &scribe->printer.out};
+    lister->printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
+    style_for(&lister->printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
+    return (struct pk_record_printer){print_record, lister, .out = &lister->printer.out};
 }
 
 struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
                                  int fd)
 {
     PK_CLEANUP(script_deinit) struct script script = {0};
-    pk_duet_init(&script.duet, scribe_init(&script.scribes[0], options, fd),
-                 scribe_init(&script.scribes[1], options, -1));
-    struct pk_output *out = script.duet.first.out;
+    pk_batch_printer_init(&script.batches, lister_init(&script.listers[0], options, fd),
+                          lister_init(&script.listers[1], options, -1));
+    struct pk_output *out = script.batches.own.out;
     pk_input_on_idle(pk_scan_input(scan), flush, out);
     struct pk_error *error = NULL;
     for (struct pk_step step = {0}; !error && step.kind != PK_STEP_END;) {

@@ -1,6 +1,6 @@
 /* Aligned text. Every line but the rows starts with #, as in perf's reports. */
 #include "format/command/escape.h"
-#include "format/command/task.h"
+#include "format/command/split.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/formats.h"
 #include "reporters/view/table/header.h"
@@ -9,7 +9,6 @@ enum {
     GAP = 2,
     MAX_PADDED_WIDTH = 64, /* a longer cell pushes the rest of its own line along */
     FEW_ROWS = 1024,       /* do not repay a thread */
-    ROUND_ROWS = 16384,    /* half of them wait in memory while the other half is written */
 };
 
 /* A column that is shown, and the cell that it rendered last. */
@@ -28,8 +27,8 @@ struct layout {
     const struct pk_short_names *names;
     PK_VEC(struct lane) lanes;
     bool color;
-    size_t first_row, end_row;
-    struct pk_output *out; /* NULL while the rows are measured */
+    bool is_measured; /* until then, rows are measured and not written */
+    struct pk_output *out;
 };
 
 static void layout_deinit(struct layout *layout)
@@ -105,40 +104,32 @@ static void write_comments(struct pk_output *out, const pk_text_vec *lines)
 
 static void take_row(struct layout *layout, const struct pk_row *row)
 {
-    if (layout->out)
+    if (layout->is_measured)
         write_line(layout, row);
     else
         measure(layout, row);
 }
 
-static struct pk_error *take_share(void *context)
+static size_t take_rows(const struct pk_share *share)
 {
-    struct layout *layout = context;
-    for (size_t i = layout->first_row; i < layout->end_row; i++)
+    struct layout *layout = share->context;
+    size_t i = share->first;
+    for (; i < share->end && !pk_share_is_full(share); i++)
         if (pk_table_shows(layout->table, pk_section_row(layout->section, i)))
             take_row(layout, layout->section->rows.items[i]);
-    return NULL;
+    return i;
 }
 
-/* Measures or writes every line. What `other` writes, into memory, is passed on in order. */
-static void take_lines(struct layout *own, struct layout *other, struct pk_task *helper)
+/* Measures or writes every line. */
+static void take_lines(struct layout *own, struct pk_split *split)
 {
     take_row(own, NULL);
     if (own->section->total)
         take_row(own, own->section->total);
-    for (size_t first = 0, count; first < own->section->rows.count; first += count) {
-        count = PK_MIN(own->section->rows.count - first, (size_t)ROUND_ROWS);
-        own->first_row = first;
-        own->end_row = other->end_row = first + count;
-        if (count <= FEW_ROWS) {
-            take_share(own);
-            continue;
-        }
-        own->end_row = other->first_row = first + count / 2;
-        pk_task_share(helper, take_share, own, other);
-        if (other->out)
-            pk_output_take(own->out, other->out);
-    }
+    if (own->section->rows.count > FEW_ROWS)
+        pk_split_print(split, own->section->rows.count);
+    else
+        pk_split_print_alone(split, own->section->rows.count);
 }
 
 static struct layout make_layout(const struct pk_table *table, const struct pk_section *section,
@@ -157,18 +148,20 @@ static void write_section(struct pk_output *out, const struct pk_table *table,
 {
     PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, names, color);
     PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, names, color);
-    PK_CLEANUP(pk_task_deinit) struct pk_task helper = {0};
-    take_lines(&own, &other, &helper);
+    PK_THREAD_ALIGNED PK_CLEANUP(pk_output_deinit) struct pk_output waiting = PK_OUTPUT_IN_MEMORY;
+    own.out = out;
+    other.out = &waiting;
+    PK_THREAD_ALIGNED PK_CLEANUP(pk_split_deinit) struct pk_split split = {
+        .own = {take_rows, &own, .out = own.out}, .other = {take_rows, &other, .out = other.out}};
+    take_lines(&own, &split);
     for (size_t i = 0; i < PK_MIN(own.lanes.count, other.lanes.count); i++)
         own.lanes.items[i].width = other.lanes.items[i].width =
             PK_MAX(own.lanes.items[i].width, other.lanes.items[i].width);
 
     write_comments(out, &section->notes);
     pk_output_text(out, section->notes.count ? "#\n" : "");
-    PK_CLEANUP(pk_output_deinit) struct pk_output waiting = PK_OUTPUT_IN_MEMORY;
-    own.out = out;
-    other.out = &waiting;
-    take_lines(&own, &other, &helper);
+    own.is_measured = other.is_measured = true;
+    take_lines(&own, &split);
 }
 
 void pk_table_write_text(struct pk_output *out, const struct pk_table *table,

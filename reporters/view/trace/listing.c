@@ -3,13 +3,13 @@
 
 #include "format/command/command.h"
 #include "readers/ftrace/print/directive.h"
-#include "reporters/view/table/duet.h"
+#include "reporters/view/table/batch_printer.h"
 #include "reporters/view/trace/graph_lines.h"
 #include "reporters/view/trace/views.h"
 
 /* One thread's means of printing. */
 struct listing {
-    PK_VOICE_ALIGNED struct pk_output out;
+    PK_THREAD_ALIGNED struct pk_output out;
     const struct pk_run *run;
     struct pk_trace_decoder *decoder;
     struct pk_graph_lines *graph;
@@ -29,12 +29,12 @@ static void listing_deinit(struct listing *listing)
 
 struct listings {
     struct listing first, second; /* the second helps with long batches */
-    struct pk_duet duet;
+    struct pk_batch_printer batches;
 };
 
 static void listings_deinit(struct listings *listings)
 {
-    pk_duet_deinit(&listings->duet);
+    pk_batch_printer_deinit(&listings->batches);
     listing_deinit(&listings->first);
     listing_deinit(&listings->second);
 }
@@ -158,12 +158,11 @@ static void list_batch(struct listings *listings, const struct pk_step *step)
     struct listing *first = &listings->first;
     first->as_graph = first->as_graph || has_graph(step->run);
     prepare(first, step);
-    if (pk_duet_suits(&listings->duet, step->batch) && !has_memory(first, step->batch)) {
+    bool split = pk_batch_printer_should_split(&listings->batches, step->batch) &&
+                 !has_memory(first, step->batch);
+    if (split)
         prepare(&listings->second, step);
-        pk_duet_print(&listings->duet, step->batch);
-    } else {
-        pk_duet_print_alone(&listings->duet, step->batch);
-    }
+    pk_batch_printer_print(&listings->batches, step->batch, split);
     pk_graph_lines_write_finished(first->graph);
 }
 
@@ -197,21 +196,21 @@ static struct pk_error *list_steps(struct listings *listings, struct pk_scan *sc
     return NULL;
 }
 
-static struct pk_voice listing_init(struct listing *listing, bool nanoseconds, int fd)
+static struct pk_record_printer listing_init(struct listing *listing, bool nanoseconds, int fd)
 {
     *listing = (struct listing){
         .out.fd = fd, .decoder = pk_trace_decoder_create(), .on_terminal = isatty(fd)};
     listing->graph = pk_graph_lines_create(listing->decoder, &listing->out);
     if (nanoseconds)
         pk_trace_decoder_show_nanoseconds(listing->decoder);
-    return (struct pk_voice){list_record, listing, &listing->out};
+    return (struct pk_record_printer){list_record, listing, .out = &listing->out};
 }
 
 struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd)
 {
     PK_CLEANUP(listings_deinit) struct listings listings = {0};
-    pk_duet_init(&listings.duet, listing_init(&listings.first, nanoseconds, fd),
-                 listing_init(&listings.second, nanoseconds, -1));
+    pk_batch_printer_init(&listings.batches, listing_init(&listings.first, nanoseconds, fd),
+                          listing_init(&listings.second, nanoseconds, -1));
     pk_input_on_idle(pk_scan_input(scan), flush, &listings.first.out);
     struct pk_error *error = list_steps(&listings, scan);
     pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
