@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import as_json, compile_workload, need_sampling, perf_record, run, shell
-from pipeline.live_recording import need_ftrace
+from live_recording import need_ftrace
 from seeded import seeded
 from synthetic import Recording
 
