@@ -63,9 +63,9 @@ struct pk_error *pk_field_reader_check(const struct pk_field_reader *reader, con
         for (uint32_t id = 1; id < reader->names.rows.count; id++)
             pk_output_printf(&list, "%s%s", id > 1 ? ", " : "the fields are ",
                              pk_strings_get(&reader->names, id).data);
-        return pk_fail_usage("no selected event of %s has the field '%s'; %s", input, field->name,
-                             list.text.count ? pk_output_string(&list)
-                                             : "only tracepoints and probes have fields");
+        return pk_fail("no selected event of %s has the field '%s'; %s", input, field->name,
+                       list.text.count ? pk_output_string(&list)
+                                       : "only tracepoints and probes have fields");
     }
     return NULL;
 }

@@ -169,13 +169,13 @@ struct pk_error *pk_weigher_check(const struct pk_weigher *weigher,
     if (!has_field(weigher) || weigher->has_number)
         return NULL;
     if (!weigher->counting && summary->trace_records)
-        return pk_fail_usage("--weight: no sample of %s has the field '%s', and its trace records "
-                             "have no stacks; a flat table of pkreport adds them up",
-                             summary->name, summary->weight.field);
+        return pk_fail("--weight: no sample of %s has the field '%s', and its trace records "
+                       "have no stacks; a flat table of pkreport adds them up",
+                       summary->name, summary->weight.field);
     PK_TRY(pk_error_wrap(pk_field_reader_check(&weigher->reader, summary->name), "--weight"));
     if (summary->weight.lacking)
-        return pk_fail_usage("--weight: '%s' is no number in %s; --sort " PK_FIELD_PREFIX
-                             "%s counts its values",
-                             summary->weight.field, summary->name, summary->weight.field);
+        return pk_fail("--weight: '%s' is no number in %s; --sort " PK_FIELD_PREFIX
+                       "%s counts its values",
+                       summary->weight.field, summary->name, summary->weight.field);
     return NULL;
 }

@@ -124,6 +124,7 @@ static struct pk_error *follow(struct live *live)
         if (live->browser)
             PK_TRY(pk_browser_serve(live->browser, -1, 0));
     }
+    PK_TRY(pk_profile_check(profile, live->report->scan));
     return draw(live);
 }
 

@@ -4,15 +4,16 @@ static const struct format {
     const char *name;
     pk_exporter *write;
     enum pk_content content;
+    bool takes_weight;
 } formats[] = {
-    {"folded", pk_export_folded, PK_CONTENT_TEXT},
-    {"pprof", pk_export_pprof, PK_CONTENT_BINARY},
-    {"firefox", pk_export_firefox, PK_CONTENT_PRIVATE_TEXT},
-    {"perfetto", pk_export_perfetto, PK_CONTENT_BINARY},
-    {"perf", pk_export_perf, PK_CONTENT_BINARY},
-    {"autofdo", pk_export_autofdo, PK_CONTENT_TEXT},
-    {"bolt", pk_export_bolt, PK_CONTENT_TEXT},
-    {"csv", pk_export_csv, PK_CONTENT_PRIVATE_TEXT},
+    {"folded", pk_export_folded, PK_CONTENT_TEXT, true},
+    {"pprof", pk_export_pprof, PK_CONTENT_BINARY, true},
+    {"firefox", pk_export_firefox, PK_CONTENT_PRIVATE_TEXT, true},
+    {"perfetto", pk_export_perfetto, PK_CONTENT_BINARY, false},
+    {"perf", pk_export_perf, PK_CONTENT_BINARY, false},
+    {"autofdo", pk_export_autofdo, PK_CONTENT_TEXT, false},
+    {"bolt", pk_export_bolt, PK_CONTENT_TEXT, false},
+    {"csv", pk_export_csv, PK_CONTENT_PRIVATE_TEXT, true},
 };
 
 struct settings {
@@ -63,6 +64,8 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
 {
     const struct format *format = &formats[settings->format];
     struct pk_export *job = &settings->job;
+    if (job->scan_options.weight && !format->takes_weight)
+        return pk_fail_usage("--format %s has no weights; leave out --weight", format->name);
     PK_TRY(pk_input_take_operand(&job->scan_options.input, operands));
     PK_TRY(pk_destination_open(&settings->destination, format->content));
     job->scan_options.selection = &settings->selection;
@@ -77,6 +80,7 @@ int main(int argc, char **argv)
     struct settings settings = {0};
     const struct pk_option_group groups[] = {
         {"Export", own_options, &settings},
+        {NULL, pk_weight_option_table, &settings.job.scan_options.weight},
         {"Input", pk_input_option_table, &settings.job.scan_options.input},
         {"Output", pk_destination_options, &settings.destination},
         {"Selection", pk_selection_option_table, &settings.selection},

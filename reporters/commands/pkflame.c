@@ -13,6 +13,7 @@ struct settings {
     struct pk_destination destination;
     struct pk_flame_options flame;
     const char *base_path;
+    const char *weight;
     int format; /* enum format */
     bool no_inline;
 };
@@ -55,7 +56,8 @@ static enum format choose_format(const struct settings *settings)
 
 static struct pk_error *read_sides(const struct settings *settings, struct pk_flame *flame)
 {
-    struct pk_scan_options options = {.input = settings->input, .selection = &settings->selection};
+    struct pk_scan_options options = {
+        .input = settings->input, .selection = &settings->selection, .weight = settings->weight};
     if (!settings->base_path)
         return pk_flame_read(flame, &options);
     /* --time takes the baseline's specification first, as in pkdiff. */
@@ -103,6 +105,7 @@ int main(int argc, char **argv)
     struct settings settings = {.format = FORMAT_BY_NAME};
     const struct pk_option_group groups[] = {
         {"Picture", own_options, &settings},
+        {NULL, pk_weight_option_table, &settings.weight},
         {"Input", pk_input_option_table, &settings.input},
         {"Output", pk_destination_options, &settings.destination},
         {"Selection", pk_selection_option_table, &settings.selection},

@@ -25,9 +25,8 @@ struct settings {
 
 static const struct pk_option report_options[] = {
     {"sort", 's', "KEYS",
-     "a row for each: dso symbol srcline offset comm pid tid cpu host run event wait state "
-     "field:NAME",
-     pk_parse_text, FIELD(report.sort)},
+     "a row for each: dso symbol srcline offset comm pid tid cpu field:NAME ...", pk_parse_text,
+     FIELD(report.sort)},
     {"children", 0, NULL, "add each row's total, with what it calls", pk_parse_flag,
      FIELD(children)},
     {"no-children", 0, NULL, NULL, pk_parse_unflag, FIELD(children)},

@@ -69,7 +69,7 @@ struct pk_gap pk_gap_in_total(const struct pk_summary *summary,
             missed.cost += cost_of_records(summary, mean, (double)misses);
         throttled.cost += (double)run->throttles * cost_of_throttle(run, event, mean) / runs;
         /* A task takes an unfinished period with it. The sampling variance allows for one. */
-        if (run->task_exits && !pk_run_is_system_wide(run))
+        if (run->task_exits && !summary->weight.field && !pk_run_is_system_wide(run))
             brief.cost += (double)(run->task_exits - 1) * fmax(0, usual_period(event) - 1) / runs;
     }
     return pk_gap_add(pk_gap_add(lost, missed), pk_gap_add(throttled, brief));

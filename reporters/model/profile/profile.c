@@ -226,6 +226,11 @@ struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *sca
         PK_TRY(pk_scan_next(scan, &step));
         pk_profile_add(profile, &step);
     }
+    return pk_profile_check(profile, scan);
+}
+
+struct pk_error *pk_profile_check(const struct pk_profile *profile, const struct pk_scan *scan)
+{
     return pk_error_wrap(
         pk_field_reader_check(&profile->grouping.fields, pk_scan_summary(scan)->name), "--sort");
 }

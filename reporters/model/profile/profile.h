@@ -49,6 +49,9 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step);
 /* Adds every step up to END. */
 struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan);
 
+/* After END: fails if a key is a field that no event had. pk_profile_read() calls it. */
+struct pk_error *pk_profile_check(const struct pk_profile *profile, const struct pk_scan *scan);
+
 /* Brings the samples up to this BATCH into the tree. The scan must have PK_WANT_SETTLED. */
 void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step);
 

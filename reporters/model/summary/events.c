@@ -1,5 +1,7 @@
 #include "reporters/model/summary/events.h"
 
+#include "readers/ftrace/events/event.h"
+
 static size_t length_without_modifiers(const char *name)
 {
     size_t length = strlen(name), end = length;
@@ -10,16 +12,10 @@ static size_t length_without_modifiers(const char *name)
     return end && name[end - 1] == '/' ? end : length;
 }
 
-static const char *without_system(const char *name)
-{
-    const char *colon = strchr(name, ':');
-    return colon ? colon + 1 : name;
-}
-
 bool pk_summary_has_calls(const struct pk_summary *summary)
 {
     pk_vec_each(event, &summary->events) {
-        const char *name = without_system(event->event.name);
+        const char *name = pk_event_short_name(event->event.name);
         if (event->trace_records && (!strcmp(name, "function") || !strcmp(name, "funcgraph_entry")))
             return true;
     }
@@ -28,7 +24,7 @@ bool pk_summary_has_calls(const struct pk_summary *summary)
 
 bool pk_event_names_match(const char *first, const char *second)
 {
-    if (!strcmp(without_system(first), second) || !strcmp(first, without_system(second)))
+    if (!strcmp(pk_event_short_name(first), second) || !strcmp(first, pk_event_short_name(second)))
         return true;
     size_t length = length_without_modifiers(first);
     return length == length_without_modifiers(second) && strncmp(first, second, length) == 0;

@@ -1,47 +1,17 @@
 """An event's fields are the same in every form that it can come in."""
 
-import os
 import re
 from collections import Counter
 
 import pytest
 
-from harness import (as_json, compile_workload, corpus, corpus_files, perf_record, records, run,
-                     text)
-from live_recording import need_ftrace
+from harness import as_json, corpus, corpus_files, records, run, text
 from tracing.trace_dat import TraceDat, trace_cmd
-
-EVENTS = ["syscalls:sys_enter_pwrite64", "syscalls:sys_exit_pwrite64", "raw_syscalls:sys_enter",
-          "raw_syscalls:sys_exit", "sched:sched_switch"]
-FORMS = ["traced.pkd", "text.pkd", "sampled.pkd", "kernel.txt", "perf.data", "script.txt"]
-MOUNT = "mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing"
+from tracing.forms import EVENTS, FORMS, forms_fixture  # noqa: F401
 
 
 def fields(*arguments, **options):
     return [record["fields"] for record in records(*arguments, **options) if "fields" in record]
-
-
-@pytest.fixture(scope="module")
-def forms(tmp_path_factory):
-    need_ftrace()
-    folder = tmp_path_factory.mktemp("forms")
-    workload = compile_workload("known_writes.c", folder / "known_writes")
-
-    def record(*command):
-        return run("unshare", "-m", "sh", "-c", f'{MOUNT} && exec "$@"', "-", *command, cwd=folder,
-                   env={**os.environ, "HOME": str(folder)}).stdout
-
-    def each(option):
-        return [word for event in EVENTS for word in (option, event)]
-
-    traced = ["-e", "none", *each("--ftrace-event"), "--", workload]
-    record("pkrec", "-o", "traced.pkd", *traced)
-    record("pkrec", "-o", "text.pkd", "--ftrace-text", *traced)
-    record("pkrec", "-o", "sampled.pkd", *each("-e"), "--", workload)
-    record(*perf_record("-o", "perf.data", *each("-e"), workload))
-    (folder / "kernel.txt").write_bytes(record("pktrace", "text.pkd"))
-    (folder / "script.txt").write_bytes(record("perf", "script", "-i", "perf.data"))
-    return folder
 
 
 @pytest.mark.parametrize("form", FORMS)
