@@ -68,7 +68,7 @@ def test_the_kernels_text_has_the_same_figures(forms):
     assert table("field:ret", *EXITS, "--where", "ret < 0", forms / "kernel.txt") == {
         (-9,): 7, (-22,): 3}
     assert table("event", "--weight", "field:count", forms / "kernel.txt", figure="self") == {
-        ("sys_enter_pwrite64",): 830}
+        ("syscalls:sys_enter_pwrite64",): 830}
 
 
 @pytest.mark.parametrize("form", SAMPLED)
