@@ -218,8 +218,9 @@ struct pk_error *pk_scan_finish(struct pk_scan *scan)
     pk_vec_each(warning, &summary->warnings)
         pk_command_say("warning: %s", *warning);
     if (summary->lost)
-        pk_command_say("warning: %s lost %" PRIu64 " records while it was recorded", summary->name,
-                       summary->lost);
+        pk_command_say("warning: %s lost %s%" PRIu64 " record%s while it was recorded",
+                       summary->name, summary->lost_more ? "at least " : "", summary->lost,
+                       summary->lost == 1 ? "" : "s");
     pk_selector_remark(&scan->selector);
     return pk_input_damage(scan->selector.input);
 }

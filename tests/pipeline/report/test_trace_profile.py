@@ -259,4 +259,5 @@ def test_an_entry_folds_only_with_its_own_exit(tid, leaves):
 def test_a_loss_of_unknown_size_is_not_called_one_record(count, shown):
     trace = f" 0)   2.000 us    |  f();\nCPU:0 [LOST {count}EVENTS]\n 0)   2.000 us    |  f();\n"
     assert f"Lost: {shown} record" in text("pktrace", "--profile", stdin=trace.encode())
+    assert f"lost {shown} record".encode() in run("pkscript", stdin=trace.encode()).stderr
     assert ("1 or more" in text("pkinfo", stdin=trace.encode())) == (not count)
