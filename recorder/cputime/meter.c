@@ -105,9 +105,11 @@ bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *r
 
 /*
  * Most of a strobe's samples are spare, so losing them is no loss. What another event loses in the
- * same ring is in that event's own count, which is read at the end.
+ * same ring is in that event's own count, which is read at the end. The kernel tells of a loss with
+ * the ring's next record, however much later that is, so the sample before it gives its time too.
  */
-static bool is_of_strobe(struct pk_meter *meter, const struct perf_event_header *record)
+static bool is_of_strobe(struct pk_meter *meter, const struct pk_ring *ring,
+                         const struct perf_event_header *record)
 {
     const struct pk_plan *plan = meter->counters->plan;
     const struct pk_record_trailer *trailer = pk_record_trailer(record);
@@ -115,14 +117,16 @@ static bool is_of_strobe(struct pk_meter *meter, const struct perf_event_header 
         return pk_counters_request(meter->counters, trailer->id) == plan->free_clock;
     return record->type == PERF_RECORD_LOST && plan->clock->attr.read_format & PERF_FORMAT_LOST &&
            !pk_counters_request(meter->counters, trailer->id)->tracking &&
-           pk_free_clock_is_running(meter->free_clock, trailer->time_ns);
+           (pk_free_clock_is_running(meter->free_clock, ring->last_sample_ns) ||
+            pk_free_clock_is_running(meter->free_clock, trailer->time_ns));
 }
 
-bool pk_meter_take_sideband(struct pk_meter *meter, const struct perf_event_header *record)
+bool pk_meter_take_sideband(struct pk_meter *meter, const struct pk_ring *ring,
+                            const struct perf_event_header *record)
 {
     if (meter->census)
         pk_census_note(meter->census, record);
-    return !has_strobes(meter) || !is_of_strobe(meter, record);
+    return !has_strobes(meter) || !is_of_strobe(meter, ring, record);
 }
 
 void pk_meter_advance(struct pk_meter *meter, uint64_t until_ns)

@@ -21,8 +21,9 @@ void pk_meter_destroy(struct pk_meter *meter);
 /* Whether only a strobe and the clock that it stands in for write to the ring. */
 bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *ring);
 
-/* Whether to keep a record other than a sample. */
-bool pk_meter_take_sideband(struct pk_meter *meter, const struct perf_event_header *record);
+/* Whether to keep a record of the ring other than a sample. */
+bool pk_meter_take_sideband(struct pk_meter *meter, const struct pk_ring *ring,
+                            const struct perf_event_header *record);
 
 /* The records of tasks before `until_ns` have all been taken. */
 void pk_meter_advance(struct pk_meter *meter, uint64_t until_ns);

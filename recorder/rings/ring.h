@@ -16,7 +16,8 @@ struct pk_ring {
     uint64_t kernel_lost;   /* what its events count as lost at the end */
     uint64_t reported_lost; /* those of them that LOST records have told of */
     uint64_t dropped;       /* records drained into a full queue, and not yet told of */
-    bool was_crowded;       /* more than half full at some drain */
+    uint64_t last_sample_ns;
+    bool was_crowded; /* more than half full at some drain */
 };
 
 typedef PK_VEC(struct pk_ring) pk_ring_vec;

@@ -73,6 +73,7 @@ static void take_sample(struct pk_drain *drain, struct pk_ring *ring,
 {
     struct pk_sample_head head = {0};
     memcpy(&head, record, PK_MIN(sizeof head, record->size));
+    ring->last_sample_ns = head.time_ns;
     if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head))
         return;
     drain->counts.samples++;
@@ -89,7 +90,7 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
         take_sample(drain, ring, record);
         return;
     }
-    if (meter && !pk_meter_take_sideband(meter, record))
+    if (meter && !pk_meter_take_sideband(meter, ring, record))
         return;
     bool queued = add_sideband(drain, record);
     if (record->type != PERF_RECORD_LOST) {

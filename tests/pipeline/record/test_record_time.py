@@ -11,7 +11,7 @@ import pytest
 
 from harness import as_json, compile_workload, need_root, run, samples
 from live_recording import (MS, controlled, finished, functions, period_under,  # noqa: F401
-                            programs_fixture, started, unprivileged, wait_until)
+                            programs_fixture, started, two_cpus, unprivileged, wait_until)
 
 PHASES = ("parse", "lookup", "render")
 SHELL_LOOP = ["sh", "-c", "for i in $(seq 600); do /bin/true; done"]
@@ -109,6 +109,28 @@ def test_the_gate_fails_when_slower_work_moves_to_brief_threads(pkrec, brief):
     result = as_json("pkdiff", "--fail-above", 5, "old.pkd", "new.pkd", status=4)
     assert result["total"]["verdict"] == "slower"
     assert result["total"]["ratio"] > 1.5
+
+
+LEAVES_A_CPU = """
+import os, sys, threading, time
+def spin(cpu, seconds):
+    os.sched_setaffinity(0, {int(cpu)})
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(9999))
+threading.Thread().start()
+spin(sys.argv[1], 0.3)
+spin(sys.argv[2], 0)
+time.sleep(2.5)
+spin(sys.argv[1], 0.06)
+"""
+
+
+def test_spare_samples_of_a_strobe_are_no_loss_however_late_the_kernel_tells(programs):
+    """Strobes overflow the small ring of a CPU, whose next record comes after they have ended."""
+    done = run(*unprivileged(programs), "-F", 20, "-m", "64K", "--repeat", 4, "--",
+               "/usr/bin/python3", "-c", LEAVES_A_CPU, *two_cpus())
+    assert as_json("pkinfo", stdin=done.stdout)["lost"] == 0
 
 
 def test_long_lived_work_keeps_its_own_clock(brief):
