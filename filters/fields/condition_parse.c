@@ -144,9 +144,9 @@ static struct pk_error *parse_operand(struct parser *parser, struct pk_term *ter
     if (!is_quoted && !pk_scanner_while(text, is_in_bare_word).size)
         return fail(parser, "expected a number or a string");
     struct pk_bytes word = pk_text_between(start + is_quoted, text->at - is_quoted);
-    if (term->relation == PK_FITS_GLOB && pk_slice_starts(word, "!")) {
+    if (term->relation == PK_FITS_GLOB && pk_text_starts(word, "!")) {
         term->is_opposite = true;
-        word = pk_slice_after(word, 1);
+        word = pk_text_after(word, 1);
     }
     pk_term_set_text(term, keep(parser, word).data);
     if (term->relation == PK_FITS_GLOB)

@@ -155,9 +155,9 @@ const struct pk_dimension pk_dimensions[] = {
 static bool is_called(const struct pk_dimension *dimension, struct pk_bytes name)
 {
     if (dimension->parts & PK_PART_PAYLOAD)
-        return pk_slice_starts(name, PK_FIELD_PREFIX) && name.size > strlen(PK_FIELD_PREFIX);
-    return pk_slice_is(name, dimension->name) ||
-           (dimension->alias && pk_slice_is(name, dimension->alias));
+        return pk_text_starts(name, PK_FIELD_PREFIX) && name.size > strlen(PK_FIELD_PREFIX);
+    return pk_text_is(name, dimension->name) ||
+           (dimension->alias && pk_text_is(name, dimension->alias));
 }
 
 const struct pk_dimension *pk_dimension_find(struct pk_bytes name, uint32_t uses)

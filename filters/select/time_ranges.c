@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "format/support/scanner.h"
+
 #define BILLION 1000000000ULL
 #define WHOLE_SHARE (100 * BILLION)
 #define LATEST_NS (PK_NO_TIME - 1)
@@ -15,93 +17,83 @@ struct pk_seconds pk_seconds(uint64_t time_ns)
     return seconds;
 }
 
-static bool accept(const char **at, const char *word)
-{
-    bool found = strncmp(*at, word, strlen(word)) == 0;
-    *at += found ? strlen(word) : 0;
-    return found;
-}
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
 /* Reads a number with up to nine decimals, in billionths. */
-static bool scan_decimal(const char **at, __uint128_t *billionths)
+static bool scan_decimal(struct pk_scanner *text, __uint128_t *billionths)
 {
     uint64_t whole = 0;
-    if (!(**at == '.' && is_digit((*at)[1])) && !pk_scan_u64(at, &whole))
+    bool has_whole = pk_scanner_digits(text, 10, &whole);
+    bool has_point = pk_scanner_take(text, ".");
+    if (!has_whole && !(has_point && pk_is_digit(pk_scanner_peek(text))))
         return false;
-    *billionths = (__uint128_t)whole * BILLION;
-    if (accept(at, "."))
-        for (uint64_t place = BILLION / 10; place && is_digit(**at); place /= 10)
-            *billionths += (uint64_t)(*(*at)++ - '0') * place;
+    *billionths = (__uint128_t)whole * BILLION + (has_point ? pk_scanner_fraction(text) : 0);
     return true;
 }
 
-static bool at_separator(const char *at)
+static bool at_separator(const struct pk_scanner *text)
 {
-    return !*at || strchr(" ,:", *at);
+    return text->at == text->end || strchr(" ,:", *text->at);
 }
 
-static bool scan_time(const char **at, struct pk_time_bound *bound)
+static bool scan_time(struct pk_scanner *text, struct pk_time_bound *bound)
 {
     *bound = (struct pk_time_bound){PK_BOUND_OPEN, 0};
-    if (at_separator(*at))
+    if (at_separator(text))
         return true;
-    bound->kind = accept(at, "+") ? PK_BOUND_RELATIVE : PK_BOUND_ABSOLUTE;
+    bound->kind = pk_scanner_take(text, "+") ? PK_BOUND_RELATIVE : PK_BOUND_ABSOLUTE;
     __uint128_t time_ns;
-    if (!scan_decimal(at, &time_ns))
+    if (!scan_decimal(text, &time_ns))
         return false;
-    if (!accept(at, "s"))
-        time_ns /= accept(at, "ms")   ? 1000
-                   : accept(at, "us") ? 1000000
-                   : accept(at, "ns") ? BILLION
-                                      : 1;
+    if (!pk_scanner_take(text, "s"))
+        time_ns /= pk_scanner_take(text, "ms")   ? 1000
+                   : pk_scanner_take(text, "us") ? 1000000
+                   : pk_scanner_take(text, "ns") ? BILLION
+                                                 : 1;
     bound->value = (uint64_t)time_ns;
     return time_ns <= LATEST_NS;
 }
 
 /* "START,STOP", or "START" alone. */
-static bool scan_times(const char **at, struct pk_time_range *range)
+static bool scan_times(struct pk_scanner *text, struct pk_time_range *range)
 {
-    return scan_time(at, &range->start) && (!accept(at, ",") || scan_time(at, &range->stop)) &&
-           at_separator(*at) && **at != ',';
+    return scan_time(text, &range->start) &&
+           (!pk_scanner_take(text, ",") || scan_time(text, &range->stop)) && at_separator(text) &&
+           !pk_scanner_sees(text, ",");
 }
 
 /* "10%/2", "0%-10%", or "10%" for the first such slice. */
-static bool scan_shares(const char **at, struct pk_time_range *range)
+static bool scan_shares(struct pk_scanner *text, struct pk_time_range *range)
 {
     __uint128_t start;
     __uint128_t stop;
     uint64_t slice = 1;
-    if (!scan_decimal(at, &start) || !accept(at, "%") || start > WHOLE_SHARE)
+    if (!scan_decimal(text, &start) || !pk_scanner_take(text, "%") || start > WHOLE_SHARE)
         return false;
-    if (accept(at, "-")) {
-        if (!scan_decimal(at, &stop) || !accept(at, "%"))
+    if (pk_scanner_take(text, "-")) {
+        if (!scan_decimal(text, &stop) || !pk_scanner_take(text, "%"))
             return false;
     } else {
-        if (accept(at, "/") && (!pk_scan_u64(at, &slice) || !slice))
+        if (pk_scanner_take(text, "/") && (!pk_scanner_digits(text, 10, &slice) || !slice))
             return false;
         stop = start * slice;
         start = stop - start;
     }
     *range =
         (struct pk_time_range){{PK_BOUND_SHARE, (uint64_t)start}, {PK_BOUND_SHARE, (uint64_t)stop}};
-    bool separated = at_separator(*at);
-    accept(at, ",");
+    bool separated = at_separator(text);
+    pk_scanner_take(text, ",");
     return separated && stop <= WHOLE_SHARE;
 }
 
 struct pk_error *pk_time_parse(const char *text, pk_time_ranges *ranges)
 {
-    for (const char *at = text + strspn(text, " "); *at && *at != ':'; at += strspn(at, " ")) {
-        const char *word = at;
+    struct pk_scanner list = pk_scanner_over(pk_text_of(text));
+    for (pk_scanner_blanks(&list); list.at < list.end && *list.at != ':';
+         pk_scanner_blanks(&list)) {
+        const char *word = list.at;
         int length = (int)strcspn(word, " :");
         struct pk_time_range range = {0};
         bool shares = memchr(word, '%', (size_t)length);
-        if (!(shares ? scan_shares(&at, &range) : scan_times(&at, &range)))
+        if (!(shares ? scan_shares(&list, &range) : scan_times(&list, &range)))
             return pk_fail_usage("'%.*s' is not a time range; give seconds with up to nine "
                                  "decimals (12.5,13), times from the start (+500ms,+2s) or "
                                  "shares up to 100%% (10%%/2 or 0%%-10%%)",

@@ -1,6 +1,7 @@
 #include "filters/spans/waits.h"
 
 #include "format/stream.h"
+#include "format/support/scanner.h"
 
 void pk_waits_describe(struct pk_waits *waits, const struct pk_run *run)
 {
@@ -14,7 +15,8 @@ void pk_waits_describe(struct pk_waits *waits, const struct pk_run *run)
     waits->has_states = limit;
     if (!any)
         waits->longest_ns = 0;
-    else if (!limit || !pk_scan_u64(&limit, &waits->longest_ns) || !waits->longest_ns)
+    else if (!limit || !pk_text_decimal(pk_text_of(limit), &waits->longest_ns) ||
+             !waits->longest_ns)
         waits->longest_ns = UINT64_MAX;
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "format/command/output.h"
+#include "format/support/scanner.h"
 
 struct pk_error *pk_parse_flag(const char *text, void *field)
 {
@@ -30,20 +31,9 @@ struct pk_error *pk_parse_texts(const char *text, void *field)
     return NULL;
 }
 
-bool pk_scan_u64(const char **text, uint64_t *value)
-{
-    const char *start = *text;
-    for (*value = 0; **text >= '0' && **text <= '9'; ++*text)
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, **text - '0', value))
-            return false;
-    return *text != start;
-}
-
 struct pk_error *pk_parse_u64(const char *text, void *field)
 {
-    const char *at = text;
-    if (!pk_scan_u64(&at, field) || *at)
+    if (!pk_text_decimal(pk_text_of(text), field))
         return pk_fail_usage("'%s' is not a whole number", text);
     return NULL;
 }
@@ -59,41 +49,42 @@ struct pk_error *pk_parse_percent(const char *text, void *field)
 }
 
 /* Reads "N" or "N-M", and the comma after it. */
-static bool scan_range(const char **at, uint64_t limit, struct pk_range *range)
+static bool scan_range(struct pk_scanner *list, uint64_t limit, struct pk_range *range)
 {
-    *at += strspn(*at, " ");
-    if (!pk_scan_u64(at, &range->first))
+    pk_scanner_blanks(list);
+    if (!pk_scanner_digits(list, 10, &range->first))
         return false;
     range->last = range->first;
-    if (**at == '-' && (++*at, !pk_scan_u64(at, &range->last)))
+    if (pk_scanner_take(list, "-") && !pk_scanner_digits(list, 10, &range->last))
         return false;
-    bool ends_well = !**at || (**at == ',' && *++*at);
+    bool has_comma = pk_scanner_take(list, ",");
+    bool ends_well = has_comma == (list->at < list->end);
     return ends_well && range->first <= range->last && range->last <= limit;
 }
 
 struct pk_error *pk_parse_cpus(const char *text, void *field)
 {
-    const char *at = text;
+    struct pk_scanner list = pk_scanner_over(pk_text_of(text));
     do {
         struct pk_range range;
-        if (!scan_range(&at, PK_MAX_CPUS - 1, &range))
+        if (!scan_range(&list, PK_MAX_CPUS - 1, &range))
             return pk_fail_usage("'%s' is not a CPU list; give numbers below %u and rising "
                                  "ranges, such as 0,2-3",
                                  text, PK_MAX_CPUS);
         pk_vec_push((pk_range_vec *)field, range);
-    } while (*at);
+    } while (list.at < list.end);
     return NULL;
 }
 
 struct pk_error *pk_parse_ids(const char *text, void *field)
 {
-    const char *at = text;
+    struct pk_scanner list = pk_scanner_over(pk_text_of(text));
     do {
         struct pk_range range;
-        if (!scan_range(&at, INT32_MAX, &range) || range.first != range.last)
+        if (!scan_range(&list, INT32_MAX, &range) || range.first != range.last)
             return pk_fail_usage("'%s' is not a list of ids, such as 1234,1240", text);
         pk_vec_push((pk_u32_vec *)field, (uint32_t)range.first);
-    } while (*at);
+    } while (list.at < list.end);
     return NULL;
 }
 

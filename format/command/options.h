@@ -59,6 +59,3 @@ bool pk_ranges_contain(const pk_range_vec *ranges, uint64_t value);
 
 /* The index of `text` among the NULL-terminated `names`, or an error that lists them. */
 struct pk_error *pk_parse_choice(const char *text, const char *const *names, int *index);
-
-/* Reads digits at `*text` and moves past them. False when there are none, or too many. */
-bool pk_scan_u64(const char **text, uint64_t *value);

@@ -1,21 +1,15 @@
 /*
- * Reading through text that need not end in a NUL. A step that fails leaves the scanner as it was.
- * The no-break space of text copied from a web page or a mail passes for a space.
+ * Taking apart text that need not end in a NUL, without copying it. A step that fails leaves the
+ * scanner as it was. The no-break space of text copied from a web page or a mail passes for a
+ * space.
  */
 #pragma once
 
+#include <string.h>
+
 #include "format/support/memory.h"
-#include "format/support/slice.h"
 
-struct pk_scanner {
-    const char *at, *end;
-};
-
-static inline struct pk_scanner pk_scanner_over(struct pk_bytes text)
-{
-    const char *data = text.data ? text.data : "";
-    return (struct pk_scanner){data, data + text.size};
-}
+/* ---- Pieces of text ---- */
 
 static inline struct pk_bytes pk_text_between(const char *start, const char *end)
 {
@@ -25,6 +19,82 @@ static inline struct pk_bytes pk_text_between(const char *start, const char *end
 static inline struct pk_bytes pk_text_of(const char *text)
 {
     return (struct pk_bytes){text, strlen(text)};
+}
+
+static inline struct pk_bytes pk_text_before(struct pk_bytes text, size_t end)
+{
+    return (struct pk_bytes){text.data, end};
+}
+
+static inline struct pk_bytes pk_text_after(struct pk_bytes text, size_t start)
+{
+    return (struct pk_bytes){text.data + start, text.size - start};
+}
+
+static inline bool pk_text_starts(struct pk_bytes text, const char *start)
+{
+    return text.size >= strlen(start) && !memcmp(text.data, start, strlen(start));
+}
+
+static inline bool pk_text_ends(struct pk_bytes text, const char *end)
+{
+    return text.size >= strlen(end) &&
+           !memcmp(text.data + text.size - strlen(end), end, strlen(end));
+}
+
+static inline bool pk_text_is(struct pk_bytes text, const char *other)
+{
+    return text.size == strlen(other) && pk_text_starts(text, other);
+}
+
+static inline bool pk_text_has(struct pk_bytes text, char character)
+{
+    return text.size && memchr(text.data, character, text.size);
+}
+
+static inline bool pk_is_blank(char character)
+{
+    return (unsigned char)character <= ' ' &&
+           (character == ' ' || character == '\t' || character == '\r' || character == '\n');
+}
+
+static inline struct pk_bytes pk_text_trim_end(struct pk_bytes text)
+{
+    while (text.size && pk_is_blank(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+static inline struct pk_bytes pk_text_trim(struct pk_bytes text)
+{
+    while (text.size && pk_is_blank(*text.data))
+        text = pk_text_after(text, 1);
+    return pk_text_trim_end(text);
+}
+
+static inline struct pk_bytes pk_text_until_nul(struct pk_bytes text)
+{
+    return (struct pk_bytes){text.data, strnlen(text.data, text.size)};
+}
+
+/* Without its last LF or CRLF. */
+static inline struct pk_bytes pk_text_chomped(struct pk_bytes text)
+{
+    text.size -= text.size && text.data[text.size - 1] == '\n';
+    text.size -= text.size && text.data[text.size - 1] == '\r';
+    return text;
+}
+
+/* ---- The scanner ---- */
+
+struct pk_scanner {
+    const char *at, *end;
+};
+
+static inline struct pk_scanner pk_scanner_over(struct pk_bytes text)
+{
+    const char *data = text.data ? text.data : "";
+    return (struct pk_scanner){data, data + text.size};
 }
 
 static inline struct pk_bytes pk_scanner_rest(const struct pk_scanner *scanner)
@@ -123,14 +193,16 @@ static inline struct pk_bytes pk_scanner_line(struct pk_scanner *scanner)
     return pk_text_between(start, scanner->at);
 }
 
-/* Digits in a base of at most 16, whose value fits. */
-static inline bool pk_scanner_digits(struct pk_scanner *scanner, unsigned base, uint64_t *value)
+/* Each digit's value plus 1. A branch between figures and letters would be a coin toss. */
+extern const uint8_t pk_digits_of_any_case[256];
+
+static inline bool pk_scanner_digits_of(struct pk_scanner *scanner, const uint8_t *digits,
+                                        unsigned base, uint64_t *value)
 {
     const char *at = scanner->at;
     uint64_t number = 0;
     for (; at < scanner->end; at++) {
-        unsigned letter = (unsigned)((*at | 0x20) - 'a');
-        unsigned digit = pk_is_digit(*at) ? (unsigned)(*at - '0') : letter < 6 ? letter + 10 : base;
+        unsigned digit = digits[(uint8_t)*at] - 1U;
         if (digit >= base)
             break;
         if (__builtin_mul_overflow(number, base, &number) ||
@@ -142,6 +214,21 @@ static inline bool pk_scanner_digits(struct pk_scanner *scanner, unsigned base, 
     scanner->at = at;
     *value = number;
     return true;
+}
+
+/* Digits in a base of at most 16, whose value fits. */
+static inline bool pk_scanner_digits(struct pk_scanner *scanner, unsigned base, uint64_t *value)
+{
+    return pk_scanner_digits_of(scanner, pk_digits_of_any_case, base, value);
+}
+
+/* The digits after a decimal point, in billionths. It stops after nine, and there may be none. */
+static inline uint64_t pk_scanner_fraction(struct pk_scanner *scanner)
+{
+    uint64_t billionths = 0;
+    for (uint64_t place = 100000000; place && pk_is_digit(pk_scanner_peek(scanner)); place /= 10)
+        billionths += place * (uint64_t)(*scanner->at++ - '0');
+    return billionths;
 }
 
 /* A decimal number, or a hexadecimal one after 0x, perhaps negative. */
@@ -157,15 +244,24 @@ static inline bool pk_scanner_integer(struct pk_scanner *scanner, int64_t *value
     return true;
 }
 
-static inline struct pk_bytes pk_text_until_nul(struct pk_bytes text)
-{
-    return (struct pk_bytes){text.data, strnlen(text.data, text.size)};
-}
+/* ---- Fields of a piece of text ---- */
 
-/* Without its last LF or CRLF. */
-static inline struct pk_bytes pk_text_chomped(struct pk_bytes text)
-{
-    text.size -= text.size && text.data[text.size - 1] == '\n';
-    text.size -= text.size && text.data[text.size - 1] == '\r';
-    return text;
-}
+/* Each takes its result off `text`, and gives empty text when there is none. Blanks part fields. */
+struct pk_bytes pk_text_take_field(struct pk_bytes *text);
+struct pk_bytes pk_text_take_last_field(struct pk_bytes *text);
+struct pk_bytes pk_text_take_until(struct pk_bytes *text, char separator); /* drops it too */
+
+/* A field of a symbol list: digits in either case, after an optional byte order mark or 0x. */
+bool pk_text_take_hex(struct pk_bytes *text, uint64_t *value);
+
+/* False unless all of `text` is one number, which fits. Hexadecimal digits are in lower case. */
+bool pk_text_decimal(struct pk_bytes text, uint64_t *value);
+bool pk_text_hex(struct pk_bytes text, uint64_t *value);
+
+/* "12" or "12.5", in billionths. Further decimals are dropped. */
+bool pk_text_fixed_point(struct pk_bytes text, uint64_t *whole, uint64_t *billionths);
+
+/* The earlier names, until their last users have moved. */
+#define pk_slice_is pk_text_is
+#define pk_slice_starts pk_text_starts
+#define pk_slice_trim_end pk_text_trim_end

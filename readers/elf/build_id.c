@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "format/support/cursor.h"
-#include "format/support/slice.h"
+#include "format/support/scanner.h"
 
 enum {
     PERF_SIZE = 20,
@@ -36,7 +36,7 @@ struct pk_build_id pk_build_id_parse(const char *hex)
     size_t size = 0;
     for (; *hex; hex += 2) {
         uint64_t byte;
-        if (size == sizeof bytes || !pk_slice_hex((struct pk_bytes){hex, 2}, &byte))
+        if (size == sizeof bytes || !pk_text_hex((struct pk_bytes){hex, 2}, &byte))
             return (struct pk_build_id){0};
         bytes[size++] = (uint8_t)byte;
     }

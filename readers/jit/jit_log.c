@@ -1,7 +1,7 @@
 #include "readers/jit/jit_log.h"
 
 #include "format/support/cursor.h"
-#include "readers/elf/text_fields.h"
+#include "format/support/scanner.h"
 
 enum {
     WINDOW_BYTES = 64 << 10, /* also the limit of a line, a name, and a function's source lines */
@@ -27,8 +27,8 @@ static void add_line(struct pk_bytes line, uint64_t time_ns, struct pk_code_hist
 {
     uint64_t start;
     uint64_t size;
-    if (pk_take_hex(&line, &start) && pk_take_hex(&line, &size))
-        pk_code_history_add(history, start, size, pk_slice_trim(line), time_ns);
+    if (pk_text_take_hex(&line, &start) && pk_text_take_hex(&line, &size))
+        pk_code_history_add(history, start, size, pk_text_trim(line), time_ns);
 }
 
 void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
@@ -44,7 +44,7 @@ void pk_perf_map_read(struct pk_jit_log *log, bool is_final, uint64_t time_ns,
             return;
         log->offset += text.size;
         while (text.size)
-            add_line(pk_slice_take_until(&text, '\n'), time_ns, history);
+            add_line(pk_text_take_until(&text, '\n'), time_ns, history);
     }
 }
 

@@ -7,9 +7,9 @@
 #include "format/command/library.h"
 #include "format/command/thread.h"
 #include "format/support/arena.h"
+#include "format/support/scanner.h"
 #include "format/support/source.h"
 #include "readers/elf/spans.h"
-#include "readers/elf/text_fields.h"
 
 enum {
     MAX_LINE_BYTES = 64 << 10,
@@ -52,10 +52,10 @@ static const char *module_named(struct pk_kallsyms *kallsyms, struct pk_bytes fi
 static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
 {
     uint64_t address;
-    if (!pk_take_hex(&line, &address))
+    if (!pk_text_take_hex(&line, &address))
         return;
-    struct pk_bytes type = pk_slice_take_word(&line);
-    struct pk_bytes name = pk_slice_take_word(&line);
+    struct pk_bytes type = pk_text_take_field(&line);
+    struct pk_bytes name = pk_text_take_field(&line);
     if (type.size != 1 || !name.size || name.data[0] == '$' || (type.data[0] | ' ') == 'a')
         return;
     kallsyms->hidden_count += !address;
@@ -63,7 +63,7 @@ static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
         return;
     char letter = (char)(type.data[0] | ' ');
     struct entry entry = {pk_arena_copy(&kallsyms->names, name.data, name.size),
-                          module_named(kallsyms, pk_slice_take_word(&line)),
+                          module_named(kallsyms, pk_text_take_field(&line)),
                           letter == 't' || letter == 'w'};
     pk_vec_push(&kallsyms->spans,
                 (struct pk_span){address, MAX_SYMBOL_BYTES, (uint32_t)kallsyms->entries.count});
@@ -169,7 +169,7 @@ struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text)
     struct pk_kallsyms *kallsyms = PK_NEW(struct pk_kallsyms);
     kallsyms->source.fd = -1;
     while (text.size)
-        add_line(kallsyms, pk_slice_take_until(&text, '\n'));
+        add_line(kallsyms, pk_text_take_until(&text, '\n'));
     pk_spans_sort(&kallsyms->spans);
     return kallsyms;
 }

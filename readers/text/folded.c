@@ -44,7 +44,7 @@ static bool matches(struct pk_bytes head, bool whole)
             good++;
         else if (good)
             bad += head.size > 0; /* the last line may be cut */
-        else if (++title > PK_TEXT_TITLE_LIMIT || pk_slice_has(line, '\0'))
+        else if (++title > PK_TEXT_TITLE_LIMIT || pk_text_has(line, '\0'))
             return false;
         if (good >= LINES_TO_BE_SURE * (bad + 1) && good > title)
             return true;
@@ -71,7 +71,7 @@ static struct pk_error *survey(struct reader *reader)
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, SURVEY_SIZE, &head));
     bool whole = head.size < SURVEY_SIZE;
-    struct pk_bytes rest = pk_slice_before(head, PK_MIN(head.size, (size_t)SURVEY_SIZE));
+    struct pk_bytes rest = pk_text_before(head, PK_MIN(head.size, (size_t)SURVEY_SIZE));
     struct pk_bytes line = pk_line_reader_take(&rest, whole);
     while (line.size && !pk_folded_begins_data(line) && !is_early_data(line, rest))
         line = pk_line_reader_take(&rest, whole);
@@ -141,7 +141,7 @@ static struct pk_error *write_sample(struct reader *reader, const struct pk_fold
         if (depth == PK_MAX_STACK_DEPTH)
             return pk_fail("the stack on line %" PRIu64 " is deeper than the limit of %u frames",
                            reader->lines.number, PK_MAX_STACK_DEPTH);
-        struct pk_bytes name = pk_slice_take_until(&rest, ';');
+        struct pk_bytes name = pk_text_take_until(&rest, ';');
         uint32_t *frame = pk_text_frames_slot(frames, name);
         if (!*frame)
             *frame = pk_text_frame_add(writer, &(struct pk_text_frame){.function = name});
@@ -173,8 +173,7 @@ static void describe(struct pk_writer *writer, bool scaled)
 static void pass_title_line(struct reader *reader, struct pk_bytes line)
 {
     struct pk_folded_line folded;
-    if (pk_folded_parse(line, &folded) ? pk_slice_ends(folded.stack, ":")
-                                       : !pk_slice_has(line, ';'))
+    if (pk_folded_parse(line, &folded) ? pk_text_ends(folded.stack, ":") : !pk_text_has(line, ';'))
         return;
     PK_AUTO_FREE char *warning =
         pk_format("line %" PRIu64 " was taken for a title, and is not counted; if it is a stack "

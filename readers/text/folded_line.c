@@ -11,7 +11,7 @@ enum {
 static bool parse_count(struct pk_bytes word, struct pk_folded_line *folded)
 {
     *folded = (struct pk_folded_line){.form = PK_COUNT_WHOLE};
-    if (pk_slice_decimal(word, &folded->count))
+    if (pk_text_decimal(word, &folded->count))
         return true;
     char text[LONGEST_COUNT + 1];
     if (!word.size || word.size > LONGEST_COUNT || *word.data == '-')
@@ -37,16 +37,16 @@ static bool parse_count(struct pk_bytes word, struct pk_folded_line *folded)
 
 bool pk_folded_parse(struct pk_bytes line, struct pk_folded_line *folded)
 {
-    if (pk_line_is_remark(line) || !parse_count(pk_slice_take_last_word(&line), folded))
+    if (pk_line_is_remark(line) || !parse_count(pk_text_take_last_field(&line), folded))
         return false;
-    folded->stack = pk_slice_trim(line);
-    return !pk_slice_has(folded->stack, '\0');
+    folded->stack = pk_text_trim(line);
+    return !pk_text_has(folded->stack, '\0');
 }
 
 bool pk_folded_has_two_counts(const struct pk_folded_line *folded)
 {
     struct pk_bytes stack = folded->stack;
-    return parse_count(pk_slice_take_last_word(&stack), &(struct pk_folded_line){0});
+    return parse_count(pk_text_take_last_field(&stack), &(struct pk_folded_line){0});
 }
 
 bool pk_folded_begins_data(struct pk_bytes line)
@@ -55,8 +55,8 @@ bool pk_folded_begins_data(struct pk_bytes line)
     if (!pk_folded_parse(line, &folded) || !folded.stack.size)
         return false;
     struct pk_bytes stack = folded.stack;
-    bool one_name = !pk_slice_has(stack, ' ') || pk_slice_ends(stack, ")") ||
-                    pk_slice_ends(stack, "]") || pk_slice_ends(stack, ") const");
-    return pk_slice_has(stack, ';') ||
-           (one_name && !pk_slice_ends(stack, ":") && !pk_slice_has(stack, '\t'));
+    bool one_name = !pk_text_has(stack, ' ') || pk_text_ends(stack, ")") ||
+                    pk_text_ends(stack, "]") || pk_text_ends(stack, ") const");
+    return pk_text_has(stack, ';') ||
+           (one_name && !pk_text_ends(stack, ":") && !pk_text_has(stack, '\t'));
 }

@@ -1,7 +1,7 @@
 /* A line of folded stacks: the frames from the root down, joined by ';', and then a count. */
 #pragma once
 
-#include "format/support/slice.h"
+#include "format/support/scanner.h"
 
 enum pk_count_form {
     PK_COUNT_WHOLE,

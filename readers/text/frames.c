@@ -32,33 +32,33 @@ uint32_t *pk_text_frames_slot(struct pk_text_frames *frames, struct pk_bytes tex
 
 static uint32_t known_string(struct pk_writer *writer, struct pk_bytes text)
 {
-    return !text.size || pk_slice_is(text, "[unknown]")
+    return !text.size || pk_text_is(text, "[unknown]")
                ? 0
                : pk_writer_bytes(writer, text.data, text.size);
 }
 
 uint32_t pk_text_demangled(struct pk_writer *writer, struct pk_bytes name)
 {
-    if (!pk_slice_starts(name, "_"))
+    if (!pk_text_starts(name, "_"))
         return 0;
     PK_AUTO_FREE char *linkage = pk_format("%.*s", (int)name.size, name.data);
     PK_CLEANUP(pk_output_deinit) struct pk_output readable = PK_OUTPUT_IN_MEMORY;
     if (!pk_demangle(linkage, &readable))
         return 0;
-    if (pk_slice_ends(name, "@plt"))
+    if (pk_text_ends(name, "@plt"))
         pk_output_text(&readable, "@plt");
     return pk_writer_string(writer, pk_output_string(&readable));
 }
 
 static enum pk_object_kind kind_of(struct pk_bytes path)
 {
-    if (!path.size || pk_slice_is(path, "[unknown]"))
+    if (!path.size || pk_text_is(path, "[unknown]"))
         return PK_OBJECT_UNKNOWN;
-    if (pk_slice_starts(path, "[kernel.") || pk_slice_ends(path, "/vmlinux"))
+    if (pk_text_starts(path, "[kernel.") || pk_text_ends(path, "/vmlinux"))
         return PK_OBJECT_KERNEL;
-    if (pk_slice_is(path, "[vdso]"))
+    if (pk_text_is(path, "[vdso]"))
         return PK_OBJECT_VDSO;
-    if (pk_slice_starts(path, "/tmp/perf-") && pk_slice_ends(path, ".map"))
+    if (pk_text_starts(path, "/tmp/perf-") && pk_text_ends(path, ".map"))
         return PK_OBJECT_JIT;
     return memmem(path.data, path.size, "/lib/modules/", strlen("/lib/modules/")) ? PK_OBJECT_MODULE
                                                                                   : PK_OBJECT_FILE;
@@ -83,11 +83,11 @@ static uint32_t add_frame_in(struct pk_writer *writer, const struct pk_object *o
 
 uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame *frame)
 {
-    if (pk_slice_is(frame->function, PK_MARKER_TRUNCATED))
+    if (pk_text_is(frame->function, PK_MARKER_TRUNCATED))
         return pk_writer_marker(writer, PK_MARKER_TRUNCATED);
-    if (pk_slice_is(frame->function, PK_MARKER_NO_STACK))
+    if (pk_text_is(frame->function, PK_MARKER_NO_STACK))
         return pk_writer_marker(writer, PK_MARKER_NO_STACK);
-    if (pk_slice_is(frame->function, PK_MARKER_UNSAMPLED))
+    if (pk_text_is(frame->function, PK_MARKER_UNSAMPLED))
         return pk_writer_marker(writer, PK_MARKER_UNSAMPLED);
     struct pk_object object = {
         .path = known_string(writer, frame->path),
@@ -104,5 +104,5 @@ uint32_t pk_text_frame_add(struct pk_writer *writer, const struct pk_text_frame 
 
 uint32_t pk_text_root_flags(struct pk_bytes root)
 {
-    return pk_slice_is(root, PK_MARKER_TRUNCATED) ? PK_SAMPLE_TRUNCATED : 0;
+    return pk_text_is(root, PK_MARKER_TRUNCATED) ? PK_SAMPLE_TRUNCATED : 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/support/intern.h"
-#include "format/support/slice.h"
+#include "format/support/scanner.h"
 
 /* Remembers the frame that each piece of text stands for. Zeroed but for `writer`, it is empty. */
 struct pk_text_frames {

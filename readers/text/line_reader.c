@@ -11,9 +11,9 @@ enum {
 /* Joined files have a mark at the start of each. */
 static struct pk_bytes tidy(struct pk_bytes line)
 {
-    if (pk_slice_starts(line, BYTE_ORDER_MARK))
-        line = pk_slice_after(line, strlen(BYTE_ORDER_MARK));
-    return pk_slice_trim_end(line);
+    if (pk_text_starts(line, BYTE_ORDER_MARK))
+        line = pk_text_after(line, strlen(BYTE_ORDER_MARK));
+    return pk_text_trim_end(line);
 }
 
 /* Takes a line with its ending, which is LF, CRLF or a lone CR. */
@@ -23,18 +23,18 @@ static struct pk_bytes take_line(struct pk_bytes *text)
     /* In steps, or text with one kind of ending would be searched whole for the other. */
     for (size_t plain = SEARCH_STEP; plain == SEARCH_STEP; size += plain) {
         struct pk_bytes part = {text->data + size, PK_MIN(text->size - size, (size_t)SEARCH_STEP)};
-        part = pk_slice_take_until(&part, '\n');
-        plain = pk_slice_take_until(&part, '\r').size;
+        part = pk_text_take_until(&part, '\n');
+        plain = pk_text_take_until(&part, '\r').size;
     }
-    size += pk_slice_starts(pk_slice_after(*text, size), "\r\n") ? 2 : size < text->size;
-    struct pk_bytes line = pk_slice_before(*text, size);
-    *text = pk_slice_after(*text, size);
+    size += pk_text_starts(pk_text_after(*text, size), "\r\n") ? 2 : size < text->size;
+    struct pk_bytes line = pk_text_before(*text, size);
+    *text = pk_text_after(*text, size);
     return line;
 }
 
 static bool is_terminated(struct pk_bytes line)
 {
-    return pk_slice_ends(line, "\n") || pk_slice_ends(line, "\r");
+    return pk_text_ends(line, "\n") || pk_text_ends(line, "\r");
 }
 
 struct pk_error *pk_line_reader_next(struct pk_line_reader *lines, struct pk_bytes *line)
@@ -58,24 +58,24 @@ struct pk_bytes pk_line_reader_take(struct pk_bytes *head, bool whole)
     struct pk_bytes line = {"", 0};
     while (!line.size && head->size) {
         line = take_line(head);
-        line = whole || is_terminated(line) ? tidy(line) : pk_slice_before(line, 0);
+        line = whole || is_terminated(line) ? tidy(line) : pk_text_before(line, 0);
     }
     return line;
 }
 
 bool pk_line_is_remark(struct pk_bytes line)
 {
-    if (pk_slice_starts(line, "[ perf record:") || pk_slice_starts(line, "```"))
+    if (pk_text_starts(line, "[ perf record:") || pk_text_starts(line, "```"))
         return true;
     if (pk_is_blank(*line.data))
         return false;
     /* "$ ", "# ", "me@host:~$ " and "[me@host dir]$ " */
-    struct pk_bytes first = pk_slice_take_word(&line);
-    bool has_host = pk_slice_has(first, '@') && !pk_slice_has(first, ';');
-    if (has_host && *first.data == '[' && !pk_slice_has(first, ']'))
-        first = pk_slice_take_word(&line);
+    struct pk_bytes first = pk_text_take_field(&line);
+    bool has_host = pk_text_has(first, '@') && !pk_text_has(first, ';');
+    if (has_host && *first.data == '[' && !pk_text_has(first, ']'))
+        first = pk_text_take_field(&line);
     return first.size && (first.size == 1 || has_host) &&
-           pk_slice_has((struct pk_bytes){"$#%>", 4}, first.data[first.size - 1]);
+           pk_text_has((struct pk_bytes){"$#%>", 4}, first.data[first.size - 1]);
 }
 
 void pk_line_reader_reject(struct pk_line_reader *lines)

@@ -1,7 +1,7 @@
 /* The lines of a text file as people save it: with CRLF, a BOM, a title or prompts around it. */
 #pragma once
 
-#include "format/support/slice.h"
+#include "format/support/scanner.h"
 #include "readers/foreign/convert.h"
 
 enum {

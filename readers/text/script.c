@@ -76,7 +76,7 @@ static struct pk_error *finish_sample(struct reader *reader)
     if (!reader->has_own_frame && reader->stack.starts.count)
         pk_script_run_has_stacks(&reader->run, reader->event);
     if (pk_script_is_tracepoint(heading->event))
-        sample.payload = pk_slice_trim(heading->rest);
+        sample.payload = pk_text_trim(heading->rest);
     PK_TRY(pk_script_stack_finish(&reader->stack, &sample));
     uint32_t comm = pk_writer_bytes(writer, heading->comm.data, heading->comm.size);
     sample.thread =
@@ -91,8 +91,8 @@ static struct pk_error *read_message(struct reader *reader)
     struct pk_bytes rest = heading->rest;
     struct pk_loss loss = {heading->time_ns, heading->time_ns, .kind = PK_LOSS_RECORDS,
                            .cpu = heading->cpu, .event = PK_NO_EVENT};
-    if (pk_slice_starts(pk_slice_take_word(&rest), "PERF_RECORD_LOST") &&
-        pk_slice_decimal(pk_slice_take_last_word(&rest), &loss.count))
+    if (pk_text_starts(pk_text_take_field(&rest), "PERF_RECORD_LOST") &&
+        pk_text_decimal(pk_text_take_last_field(&rest), &loss.count))
         return pk_writer_loss(reader->run.writer, &loss);
     reader->skipped_sideband++;
     return NULL;
@@ -119,7 +119,7 @@ static struct pk_error *begin_sample(struct reader *reader, struct pk_bytes line
     heading->rest = move_slice(parsed->rest, line, reader->text.items);
     if (pk_script_is_message(heading))
         return read_message(reader);
-    if (pk_slice_is(heading->event, "metric")) /* perf's ratio of the samples before it */
+    if (pk_text_is(heading->event, "metric")) /* perf's ratio of the samples before it */
         return NULL;
     if (!pk_script_is_tracepoint(heading->event))
         heading->rest = pk_script_without_trailer(heading->rest);
@@ -150,7 +150,7 @@ static bool add_stack_line(struct reader *reader, struct pk_bytes line)
 static bool is_cut(const struct reader *reader, struct pk_bytes line)
 {
     struct pk_script_heading heading;
-    if (!reader->lines.unterminated || !reader->shows_paths || pk_slice_ends(line, ")") ||
+    if (!reader->lines.unterminated || !reader->shows_paths || pk_text_ends(line, ")") ||
         pk_script_take_branches(&line) || pk_script_without_trailer(line).size < line.size)
         return false;
     if (*line.data == '\t' || !pk_script_parse_heading(line, &heading))
@@ -196,11 +196,11 @@ static struct pk_error *read_line(struct reader *reader, struct pk_bytes line)
         pk_line_reader_reject(&reader->lines);
         return NULL;
     }
-    reader->shows_paths |= pk_slice_ends(line, ")");
+    reader->shows_paths |= pk_text_ends(line, ")");
     if (is_stack_line(reader, line)) {
         if (reader->layout.form == PK_SCRIPT_NO_HEADINGS &&
             (reader->lines.after_blank || !reader->open)) {
-            struct pk_bytes none = pk_slice_before(line, 0);
+            struct pk_bytes none = pk_text_before(line, 0);
             pk_script_parse_bare_heading(none, &heading);
             PK_TRY(begin_sample(reader, none, &heading));
         }

@@ -10,7 +10,7 @@ enum {
 
 bool pk_script_is_message(const struct pk_script_heading *heading)
 {
-    return pk_slice_starts(pk_slice_trim(heading->rest), "PERF_RECORD_");
+    return pk_text_starts(pk_text_trim(heading->rest), "PERF_RECORD_");
 }
 
 bool pk_script_is_frame_line(struct pk_bytes line)
@@ -23,7 +23,7 @@ bool pk_script_is_frame_line(struct pk_bytes line)
 static size_t first_column_end(struct pk_bytes line)
 {
     struct pk_bytes rest = line;
-    pk_slice_take_word(&rest);
+    pk_text_take_field(&rest);
     return line.size - rest.size;
 }
 
@@ -37,7 +37,7 @@ bool pk_script_is_unindented_frame(struct pk_bytes line)
     struct pk_text_frame frame;
     struct pk_script_heading heading;
     return line.size && !pk_is_blank(*line.data) && pk_script_parse_frame(line, &frame) &&
-           !pk_slice_ends(line, ":") && pk_script_address_column(line) == line.size &&
+           !pk_text_ends(line, ":") && pk_script_address_column(line) == line.size &&
            !(pk_script_parse_heading(line, &heading) && heading.fields & PK_FIELD_TIME);
 }
 
@@ -48,8 +48,8 @@ bool pk_script_is_source_line(struct pk_bytes line)
     uint64_t tid;
     pk_script_take_inlined(&line);
     struct pk_bytes rest = line;
-    return pk_script_parse_source_line(line, &file, &number) && !pk_slice_ends(line, ":") &&
-           !pk_slice_decimal(pk_slice_take_last_word(&rest), &tid);
+    return pk_script_parse_source_line(line, &file, &number) && !pk_text_ends(line, ":") &&
+           !pk_text_decimal(pk_text_take_last_field(&rest), &tid);
 }
 
 /* What stands beside a heading that has a stack is a data address, or the like. */
@@ -81,8 +81,8 @@ static bool is_sure_unindented_frame(struct pk_bytes line)
 {
     struct pk_text_frame frame;
     return pk_script_is_unindented_frame(line) && pk_script_parse_frame(line, &frame) &&
-           (frame.offset || pk_slice_starts(frame.path, "/") || pk_slice_starts(frame.path, "[") ||
-            pk_slice_is(frame.path, "inlined"));
+           (frame.offset || pk_text_starts(frame.path, "/") || pk_text_starts(frame.path, "[") ||
+            pk_text_is(frame.path, "inlined"));
 }
 
 /* Folded stacks may have their counts in a column as wide. */
@@ -90,10 +90,10 @@ static bool is_flat_sample(struct pk_bytes line)
 {
     struct pk_script_heading heading;
     uint64_t count;
-    if (!pk_script_parse_flat_sample(line, &heading) || pk_slice_has(heading.comm, ';'))
+    if (!pk_script_parse_flat_sample(line, &heading) || pk_text_has(heading.comm, ';'))
         return false;
     return pk_is_blank(*line.data) || heading.event.size || !heading.comm.size ||
-           !pk_slice_decimal(pk_slice_trim(heading.rest), &count);
+           !pk_text_decimal(pk_text_trim(heading.rest), &count);
 }
 
 /* ftrace's text has a time and an event too, but joins the tid to the name with a dash. */
@@ -102,7 +102,7 @@ static bool is_full_heading(struct pk_bytes line, bool above_frame)
     struct pk_script_heading heading;
     if (!pk_script_parse_heading(line, &heading))
         return false;
-    bool has_frame = pk_slice_ends(heading.rest, ")") && pk_script_find_frame(heading.rest).size;
+    bool has_frame = pk_text_ends(heading.rest, ")") && pk_script_find_frame(heading.rest).size;
     return (heading.fields & PK_FIELD_TIME && heading.fields & PK_FIELD_TID) || has_frame ||
            above_frame;
 }
@@ -115,7 +115,7 @@ static bool is_bare_heading(struct pk_bytes line, struct pk_bytes next,
     if (!parse_above_stack(line, &heading))
         return false;
     struct pk_bytes between = {line.data + line.size, (size_t)(next.data - line.data) - line.size};
-    pk_slice_take_until(&between, pk_slice_has(between, '\n') ? '\n' : '\r');
+    pk_text_take_until(&between, pk_text_has(between, '\n') ? '\n' : '\r');
     pk_script_number_is_name(&heading);
     layout->numbered = heading.fields & PK_FIELD_TID;
     layout->has_events = heading.event.size;
@@ -142,7 +142,7 @@ static bool find_form(struct pk_bytes line, struct pk_bytes next, bool is_last,
 {
     struct pk_script_heading heading;
     bool aligned = pk_script_is_aligned_frame(line);
-    bool above_tab = pk_slice_starts(next, "\t");
+    bool above_tab = pk_text_starts(next, "\t");
     bool next_flat = next.size && !above_tab && is_flat_sample(next);
     bool above_indented = pk_script_is_frame_line(next) && !pk_script_parse_heading(next, &heading);
     layout->unindented = is_sure_unindented_frame(next);
@@ -151,7 +151,7 @@ static bool find_form(struct pk_bytes line, struct pk_bytes next, bool is_last,
     else if (is_full_heading(line, above_indented || layout->unindented) && !aligned)
         layout->form = PK_SCRIPT_FULL;
     else if (is_flat_sample(line) &&
-             (is_last || next_flat || pk_script_is_source_line(next) || pk_slice_starts(next, "|")))
+             (is_last || next_flat || pk_script_is_source_line(next) || pk_text_starts(next, "|")))
         layout->form = PK_SCRIPT_FLAT;
     else if ((layout->unindented || (above_indented && above_tab) || (is_spaced_frame(next))) &&
              is_bare_heading(line, next, layout))
@@ -169,7 +169,7 @@ struct pk_script_layout pk_script_layout_of(struct pk_bytes head, bool whole)
     for (size_t count = 0; line.size && count <= PK_TEXT_TITLE_LIMIT;) {
         struct pk_bytes next = pk_line_reader_take(&rest, whole);
         bool remark = pk_line_is_remark(line);
-        if (pk_slice_has(line, '\0'))
+        if (pk_text_has(line, '\0'))
             break;
         if (!remark && find_form(line, next, whole && !next.size, &layout)) {
             layout.title_size = (size_t)(line.data - head.data);
@@ -183,7 +183,7 @@ struct pk_script_layout pk_script_layout_of(struct pk_bytes head, bool whole)
 
 bool pk_script_lacks_tids(struct pk_bytes head, const struct pk_script_layout *layout)
 {
-    struct pk_bytes rest = pk_slice_after(head, layout->title_size);
+    struct pk_bytes rest = pk_text_after(head, layout->title_size);
     bool timed = false;
     for (size_t i = 0; i < LINES_SURVEYED && rest.size; i++) {
         struct pk_bytes line = pk_line_reader_take(&rest, false);
@@ -196,7 +196,7 @@ bool pk_script_lacks_tids(struct pk_bytes head, const struct pk_script_layout *l
             continue;
         if (!(heading.fields & PK_FIELD_TID) && heading.comm.size &&
             (heading.event.size || timed || layout->form == PK_SCRIPT_FLAT ||
-             pk_slice_starts(rest, "\t")))
+             pk_text_starts(rest, "\t")))
             return true;
     }
     return false;

@@ -16,8 +16,8 @@ static bool parse_time(struct pk_bytes word, uint64_t *time_ns)
 {
     uint64_t seconds;
     uint64_t fraction;
-    if (!pk_slice_ends(word, ":") || !pk_slice_has(word, '.') ||
-        !pk_slice_fixed_point(pk_slice_before(word, word.size - 1), &seconds, &fraction) ||
+    if (!pk_text_ends(word, ":") || !pk_text_has(word, '.') ||
+        !pk_text_fixed_point(pk_text_before(word, word.size - 1), &seconds, &fraction) ||
         seconds >= UINT64_MAX / NS_PER_SECOND)
         return false;
     bool made_up = seconds >= PK_PERF_DUMMY_TIME_NS / NS_PER_SECOND;
@@ -28,7 +28,7 @@ static bool parse_time(struct pk_bytes word, uint64_t *time_ns)
 static bool parse_id(struct pk_bytes word, int32_t *id)
 {
     uint64_t value = 0;
-    if (!pk_slice_is(word, "-1") && (!pk_slice_decimal(word, &value) || value > INT32_MAX))
+    if (!pk_text_is(word, "-1") && (!pk_text_decimal(word, &value) || value > INT32_MAX))
         return false;
     *id = *word.data == '-' ? PK_NO_PID : (int32_t)value;
     return true;
@@ -36,10 +36,9 @@ static bool parse_id(struct pk_bytes word, int32_t *id)
 
 static bool parse_task(struct pk_bytes word, struct pk_script_heading *heading)
 {
-    bool both = pk_slice_has(word, '/');
+    bool both = pk_text_has(word, '/');
     int32_t pid = PK_NO_PID;
-    if ((both && !parse_id(pk_slice_take_until(&word, '/'), &pid)) ||
-        !parse_id(word, &heading->tid))
+    if ((both && !parse_id(pk_text_take_until(&word, '/'), &pid)) || !parse_id(word, &heading->tid))
         return false;
     heading->pid = pid;
     heading->fields |= PK_FIELD_TID | (both ? PK_FIELD_PID : 0U);
@@ -49,9 +48,9 @@ static bool parse_task(struct pk_bytes word, struct pk_script_heading *heading)
 static bool parse_cpu(struct pk_bytes word, struct pk_script_heading *heading)
 {
     uint64_t cpu = PK_NO_CPU;
-    if (!pk_slice_starts(word, "[") || !pk_slice_ends(word, "]") ||
-        !(pk_slice_is(word, "[-01]") ||
-          pk_slice_decimal((struct pk_bytes){word.data + 1, word.size - 2}, &cpu)))
+    if (!pk_text_starts(word, "[") || !pk_text_ends(word, "]") ||
+        !(pk_text_is(word, "[-01]") ||
+          pk_text_decimal((struct pk_bytes){word.data + 1, word.size - 2}, &cpu)))
         return false;
     heading->cpu = cpu < PK_MAX_CPUS ? (uint32_t)cpu : PK_NO_CPU;
     heading->fields |= PK_FIELD_CPU;
@@ -61,7 +60,7 @@ static bool parse_cpu(struct pk_bytes word, struct pk_script_heading *heading)
 static bool parse_mode(struct pk_bytes word, struct pk_script_heading *heading)
 {
     (void)heading;
-    return word.size == 1 && pk_slice_has((struct pk_bytes){"KUHGg", 5}, *word.data);
+    return word.size == 1 && pk_text_has((struct pk_bytes){"KUHGg", 5}, *word.data);
 }
 
 /* Takes the last word off `text` if it parses. */
@@ -69,7 +68,7 @@ static bool take_last(struct pk_bytes *text, struct pk_script_heading *heading,
                       bool (*parse)(struct pk_bytes, struct pk_script_heading *))
 {
     struct pk_bytes rest = *text;
-    if (!parse(pk_slice_take_last_word(&rest), heading))
+    if (!parse(pk_text_take_last_field(&rest), heading))
         return false;
     *text = rest;
     return true;
@@ -79,10 +78,10 @@ static bool take_last(struct pk_bytes *text, struct pk_script_heading *heading,
 static void take_time_of_day(struct pk_bytes *text)
 {
     struct pk_bytes rest = *text;
-    struct pk_bytes time = pk_slice_take_last_word(&rest);
+    struct pk_bytes time = pk_text_take_last_field(&rest);
     if (time.size < strlen("00:00:00.0") || time.data[2] != ':' || time.data[5] != ':')
         return;
-    struct pk_bytes date = pk_slice_take_last_word(&rest);
+    struct pk_bytes date = pk_text_take_last_field(&rest);
     if (date.size == strlen("2000-01-01") && date.data[4] == '-' && date.data[7] == '-')
         *text = rest;
 }
@@ -90,26 +89,26 @@ static void take_time_of_day(struct pk_bytes *text)
 /* Read from the right, since a name may hold anything. */
 static void parse_thread(struct pk_bytes text, struct pk_script_heading *heading)
 {
-    if (pk_slice_has(text, ':'))
+    if (pk_text_has(text, ':'))
         take_time_of_day(&text);
     take_last(&text, heading, parse_mode);
     take_last(&text, heading, parse_cpu);
-    heading->comm_and_tid = pk_slice_trim(text);
+    heading->comm_and_tid = pk_text_trim(text);
     take_last(&text, heading, parse_task);
-    heading->comm = pk_slice_trim(text);
+    heading->comm = pk_text_trim(text);
     heading->fields |= heading->comm.size ? PK_FIELD_COMM : 0U;
     /* perf calls a thread whose name it does not know ":TID". */
     int32_t tid;
-    if (pk_slice_starts(heading->comm, ":") && parse_id(pk_slice_after(heading->comm, 1), &tid))
+    if (pk_text_starts(heading->comm, ":") && parse_id(pk_text_after(heading->comm, 1), &tid))
         heading->comm.size = 0;
 }
 
 /* With no time between them, only its wider column tells a period from a tid. */
 static void parse_untimed(struct pk_bytes text, struct pk_script_heading *heading)
 {
-    text = pk_slice_trim_end(text);
+    text = pk_text_trim_end(text);
     struct pk_bytes rest = text;
-    heading->has_period = pk_slice_decimal(pk_slice_take_last_word(&rest), &heading->period) &&
+    heading->has_period = pk_text_decimal(pk_text_take_last_field(&rest), &heading->period) &&
                           text.size - rest.size >= PERIOD_WIDTH;
     parse_thread(heading->has_period ? rest : text, heading);
 }
@@ -117,18 +116,18 @@ static void parse_untimed(struct pk_bytes text, struct pk_script_heading *headin
 static void parse_after_time(struct pk_bytes text, struct pk_script_heading *heading)
 {
     struct pk_bytes rest = text;
-    struct pk_bytes word = pk_slice_take_word(&rest);
+    struct pk_bytes word = pk_text_take_field(&rest);
     /* An address that happens to be decimal ends further out. */
     heading->has_period =
-        pk_slice_decimal(word, &heading->period) &&
-        (text.size - rest.size <= ADDRESS_WIDTH || pk_slice_has(rest, ':') || !rest.size);
+        pk_text_decimal(word, &heading->period) &&
+        (text.size - rest.size <= ADDRESS_WIDTH || pk_text_has(rest, ':') || !rest.size);
     if (heading->has_period) {
         text = rest;
-        word = pk_slice_take_word(&rest);
+        word = pk_text_take_field(&rest);
     }
-    bool named = pk_slice_ends(word, ":") && !pk_slice_starts(word, "PERF_RECORD_");
+    bool named = pk_text_ends(word, ":") && !pk_text_starts(word, "PERF_RECORD_");
     if (named)
-        heading->event = pk_slice_before(word, word.size - 1);
+        heading->event = pk_text_before(word, word.size - 1);
     heading->rest = named ? rest : text;
 }
 
@@ -150,12 +149,12 @@ static bool parse_at_event(struct pk_bytes line, bool needs_number,
 {
     struct pk_bytes rest = line;
     for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
-        struct pk_bytes word = pk_slice_take_word(&rest);
-        if (word.size < 2 || !pk_slice_ends(word, ":"))
+        struct pk_bytes word = pk_text_take_field(&rest);
+        if (word.size < 2 || !pk_text_ends(word, ":"))
             continue;
         *heading = empty_heading();
-        parse_untimed(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
-        heading->event = pk_slice_before(word, word.size - 1);
+        parse_untimed(pk_text_before(line, (size_t)(word.data - line.data)), heading);
+        heading->event = pk_text_before(word, word.size - 1);
         heading->rest = rest;
         if (!needs_number || heading->has_period || heading->fields & (PK_FIELD_TID | PK_FIELD_CPU))
             return true;
@@ -168,9 +167,9 @@ bool pk_script_parse_heading(struct pk_bytes line, struct pk_script_heading *hea
     *heading = empty_heading();
     struct pk_bytes rest = line;
     for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
-        struct pk_bytes word = pk_slice_take_word(&rest);
+        struct pk_bytes word = pk_text_take_field(&rest);
         if (parse_time(word, &heading->time_ns)) {
-            parse_thread(pk_slice_before(line, (size_t)(word.data - line.data)), heading);
+            parse_thread(pk_text_before(line, (size_t)(word.data - line.data)), heading);
             heading->fields |= PK_FIELD_TIME;
             if (heading->time_ns == PK_NO_TIME)
                 heading->cpu = PK_NO_CPU;
@@ -195,16 +194,16 @@ size_t pk_script_address_column(struct pk_bytes line)
     struct pk_bytes rest = line;
     for (size_t i = 0; i < WORDS_BEFORE_EVENT && rest.size; i++) {
         size_t start = line.size - rest.size;
-        struct pk_bytes word = pk_slice_take_word(&rest);
+        struct pk_bytes word = pk_text_take_field(&rest);
         size_t width = line.size - rest.size - start;
         uint64_t address;
         /* A name is as wide as a data address that leads its line, and may be "dd". */
         bool leads = !start && width == ADDRESS_WIDTH && word.size < ADDRESS_WIDTH &&
-                     (word.size > 8 || pk_slice_is(word, "0"));
+                     (word.size > 8 || pk_text_is(word, "0"));
         /* Two blanks lead the column, and the padding of flags or a mode may add more. */
         bool fits = width > ADDRESS_WIDTH &&
-                    (width <= ADDRESS_WIDTH + 2 || word.size > 8 || pk_slice_ends(line, ")"));
-        if ((leads || fits) && pk_slice_hex(word, &address))
+                    (width <= ADDRESS_WIDTH + 2 || word.size > 8 || pk_text_ends(line, ")"));
+        if ((leads || fits) && pk_text_hex(word, &address))
             return start;
     }
     return line.size;
@@ -213,11 +212,10 @@ size_t pk_script_address_column(struct pk_bytes line)
 bool pk_script_parse_flat_sample(struct pk_bytes line, struct pk_script_heading *heading)
 {
     size_t column = pk_script_address_column(line);
-    if (column == line.size ||
-        !pk_script_parse_bare_heading(pk_slice_before(line, column), heading))
+    if (column == line.size || !pk_script_parse_bare_heading(pk_text_before(line, column), heading))
         return false;
     size_t end = heading->rest.size ? (size_t)(heading->rest.data - line.data) : column;
-    heading->rest = pk_slice_after(line, end);
+    heading->rest = pk_text_after(line, end);
     return true;
 }
 
@@ -234,8 +232,8 @@ void pk_script_number_is_name(struct pk_script_heading *heading)
 
 bool pk_script_is_tracepoint(struct pk_bytes event)
 {
-    struct pk_bytes system = pk_slice_take_until(&event, ':');
-    if (pk_slice_has(system, '/') || pk_slice_is(system, "mem") || pk_slice_has(event, '='))
+    struct pk_bytes system = pk_text_take_until(&event, ':');
+    if (pk_text_has(system, '/') || pk_text_is(system, "mem") || pk_text_has(event, '='))
         return false;
     for (size_t i = 0; i < event.size; i++)
         if (!strchr("ukhpPGHSDIWeb:", event.data[i]))
@@ -247,14 +245,14 @@ bool pk_script_is_tracepoint(struct pk_bytes event)
 static struct pk_bytes take_path(struct pk_bytes *text)
 {
     size_t depth = 0;
-    for (size_t at = pk_slice_ends(*text, ")") ? text->size : 0; at--;) {
+    for (size_t at = pk_text_ends(*text, ")") ? text->size : 0; at--;) {
         depth += text->data[at] == ')';
         if (text->data[at] != '(' || --depth)
             continue;
         if (at && !pk_is_blank(text->data[at - 1]))
             break;
         struct pk_bytes path = {text->data + at + 1, text->size - at - 2};
-        *text = pk_slice_trim_end(pk_slice_before(*text, at));
+        *text = pk_text_trim_end(pk_text_before(*text, at));
         return path;
     }
     return (struct pk_bytes){"", 0};
@@ -264,9 +262,9 @@ static uint64_t take_offset(struct pk_bytes *text)
 {
     const char *plus = text->size ? memrchr(text->data, '+', text->size) : NULL;
     size_t at = plus ? (size_t)(plus - text->data) : text->size;
-    struct pk_bytes suffix = pk_slice_after(*text, at);
+    struct pk_bytes suffix = pk_text_after(*text, at);
     uint64_t offset = 0;
-    if (pk_slice_starts(suffix, "+0x") && pk_slice_hex(pk_slice_after(suffix, 3), &offset))
+    if (pk_text_starts(suffix, "+0x") && pk_text_hex(pk_text_after(suffix, 3), &offset))
         text->size = at;
     return offset;
 }
@@ -274,12 +272,12 @@ static uint64_t take_offset(struct pk_bytes *text)
 bool pk_script_parse_frame(struct pk_bytes line, struct pk_text_frame *frame)
 {
     *frame = (struct pk_text_frame){0};
-    if (!pk_slice_hex(pk_slice_take_word(&line), &frame->address))
+    if (!pk_text_hex(pk_text_take_field(&line), &frame->address))
         return false;
-    frame->function = pk_slice_trim(line);
+    frame->function = pk_text_trim(line);
     frame->path = take_path(&frame->function);
     take_offset(&frame->path);
-    if (pk_slice_ends(frame->path, " (deleted)"))
+    if (pk_text_ends(frame->path, " (deleted)"))
         frame->path.size -= strlen(" (deleted)");
     frame->offset = take_offset(&frame->function);
     return true;
@@ -287,22 +285,22 @@ bool pk_script_parse_frame(struct pk_bytes line, struct pk_text_frame *frame)
 
 bool pk_script_parse_source_line(struct pk_bytes line, struct pk_bytes *file, uint32_t *number)
 {
-    if (!pk_slice_starts(line, "  ") || line.size < 3 || pk_is_blank(line.data[2]))
+    if (!pk_text_starts(line, "  ") || line.size < 3 || pk_is_blank(line.data[2]))
         return false;
-    line = pk_slice_trim(line);
+    line = pk_text_trim(line);
     const char *colon = memrchr(line.data, ':', line.size);
     size_t at = colon ? (size_t)(colon - line.data) : line.size;
     uint64_t value = 0;
-    bool numbered = colon && pk_slice_decimal(pk_slice_after(line, at + 1), &value);
-    *file = pk_slice_before(line, numbered && !pk_slice_starts(line, "??") ? at : 0);
+    bool numbered = colon && pk_text_decimal(pk_text_after(line, at + 1), &value);
+    *file = pk_text_before(line, numbered && !pk_text_starts(line, "??") ? at : 0);
     *number = (uint32_t)value;
     /* Without a line perf prints "object[address]" or "function+offset". */
-    return numbered || !pk_slice_has(line, ' ');
+    return numbered || !pk_text_has(line, ' ');
 }
 
 bool pk_script_take_inlined(struct pk_bytes *line)
 {
-    bool inlined = pk_slice_ends(*line, " (inlined)");
+    bool inlined = pk_text_ends(*line, " (inlined)");
     if (inlined)
         line->size -= strlen(" (inlined)");
     return inlined;
@@ -318,22 +316,22 @@ static bool is_branch(struct pk_bytes word)
 bool pk_script_take_branches(struct pk_bytes *line)
 {
     struct pk_bytes rest = *line;
-    if (pk_slice_ends(*line, ")") || !is_branch(pk_slice_take_last_word(&rest)))
+    if (pk_text_ends(*line, ")") || !is_branch(pk_text_take_last_field(&rest)))
         return false;
     rest = *line;
-    struct pk_bytes word = pk_slice_take_word(&rest);
+    struct pk_bytes word = pk_text_take_field(&rest);
     while (!is_branch(word))
-        word = pk_slice_take_word(&rest);
-    *line = pk_slice_trim_end(pk_slice_before(*line, (size_t)(word.data - line->data)));
+        word = pk_text_take_field(&rest);
+    *line = pk_text_trim_end(pk_text_before(*line, (size_t)(word.data - line->data)));
     return true;
 }
 
 static bool is_page_size(struct pk_bytes word)
 {
     uint64_t size;
-    return pk_slice_is(word, "N/A") ||
-           (word.size && pk_slice_has((struct pk_bytes){"BKMG", 4}, word.data[word.size - 1]) &&
-            pk_slice_decimal(pk_slice_before(word, word.size - 1), &size));
+    return pk_text_is(word, "N/A") ||
+           (word.size && pk_text_has((struct pk_bytes){"BKMG", 4}, word.data[word.size - 1]) &&
+            pk_text_decimal(pk_text_before(word, word.size - 1), &size));
 }
 
 /* A number with nothing after it, where the address before it has a name or a file. */
@@ -341,25 +339,25 @@ static void take_physical_address(struct pk_bytes *line)
 {
     struct pk_bytes rest = *line;
     uint64_t address;
-    if (!pk_slice_hex(pk_slice_take_last_word(&rest), &address) ||
+    if (!pk_text_hex(pk_text_take_last_field(&rest), &address) ||
         line->size - rest.size != ADDRESS_WIDTH)
         return;
     struct pk_bytes before = rest;
-    if (!pk_slice_hex(pk_slice_take_last_word(&before), &address) && !pk_slice_ends(rest, ":"))
+    if (!pk_text_hex(pk_text_take_last_field(&before), &address) && !pk_text_ends(rest, ":"))
         *line = rest;
 }
 
 struct pk_bytes pk_script_without_trailer(struct pk_bytes line)
 {
     static const char *const labels[] = {" ABI:", " ilen: ", " insn: ", " IPC: "};
-    for (size_t i = 0; pk_slice_has(line, ':') && i < PK_COUNT(labels); i++) {
+    for (size_t i = 0; pk_text_has(line, ':') && i < PK_COUNT(labels); i++) {
         const char *label = memmem(line.data, line.size, labels[i], strlen(labels[i]));
         if (label)
-            line = pk_slice_trim_end(pk_slice_before(line, (size_t)(label - line.data)));
+            line = pk_text_trim_end(pk_text_before(line, (size_t)(label - line.data)));
     }
-    if (pk_slice_ends(line, ")"))
+    if (pk_text_ends(line, ")"))
         return line;
-    for (struct pk_bytes rest = line; is_page_size(pk_slice_take_last_word(&rest));)
+    for (struct pk_bytes rest = line; is_page_size(pk_text_take_last_field(&rest));)
         line = rest;
     take_physical_address(&line);
     return line;
@@ -371,10 +369,10 @@ struct pk_bytes pk_script_find_frame(struct pk_bytes rest)
     /* Each number has a column of its own, which tells it from a function called "add". */
     for (bool first = true; rest.size; first = false) {
         struct pk_bytes before = rest;
-        struct pk_bytes word = pk_slice_take_word(&rest);
+        struct pk_bytes word = pk_text_take_field(&rest);
         uint64_t address;
-        if (pk_slice_hex(word, &address) && (first || before.size - rest.size >= ADDRESS_WIDTH))
-            frame = pk_slice_trim(before);
+        if (pk_text_hex(word, &address) && (first || before.size - rest.size >= ADDRESS_WIDTH))
+            frame = pk_text_trim(before);
     }
     return frame;
 }

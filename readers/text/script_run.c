@@ -34,14 +34,14 @@ void pk_script_run_comment(struct pk_script_run *run, struct pk_bytes line)
         {"# cmdline", PK_FACT_COMMAND},
     };
     const struct pk_run *described = pk_writer_run(run->writer);
-    struct pk_bytes label = pk_slice_trim(pk_slice_take_until(&line, ':'));
-    PK_AUTO_FREE char *value = copy_of(pk_slice_trim(line));
+    struct pk_bytes label = pk_text_trim(pk_text_take_until(&line, ':'));
+    PK_AUTO_FREE char *value = copy_of(pk_text_trim(line));
     if (!described || !*value)
         return;
     for (size_t i = 0; i < PK_COUNT(facts); i++)
-        if (pk_slice_is(label, facts[i].label) && !pk_run_fact(described, facts[i].key))
+        if (pk_text_is(label, facts[i].label) && !pk_run_fact(described, facts[i].key))
             pk_writer_fact(run->writer, facts[i].key, value);
-    if (pk_slice_is(label, "# hostname") && !*described->host) {
+    if (pk_text_is(label, "# hostname") && !*described->host) {
         struct pk_run changed = *described;
         changed.host = value;
         pk_writer_describe(run->writer, &changed);

@@ -21,10 +21,10 @@ static void add_line(struct pk_script_stack *stack, struct pk_bytes line)
 
 bool pk_script_stack_add_frame(struct pk_script_stack *stack, struct pk_bytes line)
 {
-    line = pk_slice_trim(line);
+    line = pk_text_trim(line);
     struct pk_bytes rest = line;
     uint64_t address;
-    if (!pk_slice_hex(pk_slice_take_word(&rest), &address))
+    if (!pk_text_hex(pk_text_take_field(&rest), &address))
         return false;
     /* Inlined functions come before the function that holds them, at the same address. */
     if (!stack->starts.count || !stack->last_inlined || address != stack->last_address)
@@ -53,7 +53,7 @@ static struct pk_text_frame read_levels(struct pk_script_stack *stack, struct pk
     struct pk_text_frame frame = {0};
     stack->chain.count = 0;
     while (lines.size) {
-        struct pk_bytes line = pk_slice_take_until(&lines, '\n');
+        struct pk_bytes line = pk_text_take_until(&lines, '\n');
         struct pk_bytes file;
         uint32_t number;
         pk_script_take_inlined(&line);
@@ -108,7 +108,7 @@ static bool seems_cut(struct pk_script_stack *stack)
                                                                 stack->lines.count - start})
                                .function;
     for (size_t i = 0; i < PK_COUNT(roots); i++)
-        if (pk_slice_is(root, roots[i]))
+        if (pk_text_is(root, roots[i]))
             return false;
     stack->goes_deeper = count > USUAL_DEPTH_LIMIT;
     return !stack->goes_deeper;
@@ -131,10 +131,10 @@ struct pk_error *pk_script_stack_finish(struct pk_script_stack *stack, struct pk
         uint32_t *frame = pk_text_frames_slot(&stack->frames, lines);
         if (!*frame)
             *frame = add_frame(stack, lines);
-        if (!sample->stack && pk_slice_take_word(&lines).size) {
-            struct pk_bytes root = pk_slice_take_word(&lines);
-            sample->flags = pk_slice_is(root, PK_MARKER_UNSAMPLED) ? PK_SAMPLE_UNSAMPLED
-                                                                   : pk_text_root_flags(root);
+        if (!sample->stack && pk_text_take_field(&lines).size) {
+            struct pk_bytes root = pk_text_take_field(&lines);
+            sample->flags = pk_text_is(root, PK_MARKER_UNSAMPLED) ? PK_SAMPLE_UNSAMPLED
+                                                                  : pk_text_root_flags(root);
         }
         sample->stack = pk_writer_stack(writer, *frame, sample->stack);
     }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "format/support/scanner.h"
 #include "recorder/events/kernel.h"
 
 enum {
@@ -76,9 +77,10 @@ struct pk_error *pk_rings_map(pk_ring_vec *rings, struct pk_plan *plan, const pk
 struct pk_error *pk_parse_ring_size(const char *text, void *field)
 {
     static const char units[] = "BKMG";
-    const char *at = text;
-    uint64_t number;
-    bool valid = pk_scan_u64(&at, &number) && number && number <= LARGEST_RING;
+    struct pk_scanner scanner = pk_scanner_over(pk_text_of(text));
+    uint64_t number = 0;
+    bool valid = pk_scanner_digits(&scanner, 10, &number) && number && number <= LARGEST_RING;
+    const char *at = scanner.at;
     const char *unit = *at ? strchr(units, toupper((unsigned char)*at)) : NULL;
     uint64_t bytes = unit ? number << 10 * (unit - units) : number * (uint64_t)getpagesize();
     if (!valid || at[!!unit] || bytes > LARGEST_RING)

@@ -1,5 +1,6 @@
 #include "recorder/run/options.h"
 
+#include "format/support/scanner.h"
 #include "recorder/rings/sizes.h"
 
 enum {
@@ -8,9 +9,8 @@ enum {
 
 static struct pk_error *parse_milliseconds(const char *text, uint64_t *time_ns)
 {
-    const char *at = text;
     uint64_t milliseconds;
-    if (!pk_scan_u64(&at, &milliseconds) || *at || milliseconds > INT64_MAX / NS_PER_MS)
+    if (!pk_text_decimal(pk_text_of(text), &milliseconds) || milliseconds > INT64_MAX / NS_PER_MS)
         return pk_fail_usage("'%s' is not a whole number of milliseconds", text);
     *time_ns = milliseconds * NS_PER_MS;
     return NULL;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "format/command/library.h"
+#include "format/support/scanner.h"
 
 enum {
     READ_SIZE = 4096,
@@ -57,9 +58,8 @@ void pk_system_ids(pk_u32_vec *ids, const char *format, ...)
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *at = entry->d_name;
         uint64_t id;
-        if (pk_scan_u64(&at, &id) && !*at)
+        if (pk_text_decimal(pk_text_of(entry->d_name), &id))
             pk_vec_push(ids, (uint32_t)id);
     }
     closedir(folder);

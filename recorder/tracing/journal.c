@@ -10,14 +10,14 @@
 static void add_as_written(struct pk_output *value, struct pk_bytes text)
 {
     struct pk_scanner line = pk_scanner_over(text), part = line;
-    if (pk_slice_is(text, "none")) { /* an event's filter */
+    if (pk_text_is(text, "none")) { /* an event's filter */
         pk_output_text(value, "0\n");
     } else if (pk_scanner_find(&part, "(expanded: ")) { /* a buffer that has yet to be used */
         pk_output_printf(value, "%.*s\n", (int)pk_scanner_rest(&part).size - 1, part.at);
     } else if (pk_scanner_find(&part, " [") && part.end[-1] == ']') { /* a module's function */
         pk_output_printf(value, "%.*s:mod:%.*s\n", (int)(part.at - 2 - line.at), line.at,
                          (int)pk_scanner_rest(&part).size - 1, part.at);
-    } else if (text.size && text.data[0] != '#' && !pk_slice_is(text, "no pid")) {
+    } else if (text.size && text.data[0] != '#' && !pk_text_is(text, "no pid")) {
         pk_output_printf(value, "%.*s\n", (int)text.size, text.data);
     }
 }
@@ -30,7 +30,7 @@ char *pk_setting_value(struct tracefs_instance *instance, const char *file)
         return pk_format("%.*s\n", (int)strcspn(chosen + 1, "]"), chosen + 1);
     PK_CLEANUP(pk_output_deinit) struct pk_output value = PK_OUTPUT_IN_MEMORY;
     for (struct pk_scanner lines = pk_scanner_over(pk_text_of(text)); lines.at < lines.end;) {
-        struct pk_bytes line = pk_slice_trim(pk_scanner_line(&lines));
+        struct pk_bytes line = pk_text_trim(pk_scanner_line(&lines));
         /* Commands such as "f:traceoff:unlimited" outlast the emptying of their list. */
         if (strcmp(file, "set_ftrace_filter") != 0 || !memchr(line.data, ':', line.size))
             add_as_written(&value, line);

@@ -5,6 +5,7 @@
 
 #include "format/command/output.h"
 #include "format/support/map.h"
+#include "format/support/scanner.h"
 
 enum {
     ALL_BUFFERS_KIB = 64 << 10,
@@ -68,7 +69,7 @@ static void find_cpus(struct pk_trace_setup *setup)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *number = found.gl_pathv[i] + strlen(folders) - 1;
         uint64_t cpu;
-        if (pk_scan_u64(&number, &cpu) && cpu < PK_MAX_CPUS &&
+        if (pk_text_decimal(pk_text_of(number), &cpu) && cpu < PK_MAX_CPUS &&
             (!wanted->count || pk_ranges_contain(wanted, cpu)))
             pk_vec_push(&setup->cpus, (uint32_t)cpu);
     }

@@ -16,7 +16,7 @@ static struct pk_error *set_filter(struct pk_trace_setup *setup, const struct pk
     PK_AUTO_FREE char *report = pk_tracefs_read(setup->instance, file);
     struct pk_scanner reason = pk_scanner_over(pk_text_of(report));
     struct pk_bytes why = pk_scanner_find(&reason, "parse_error: ")
-                              ? pk_slice_trim(pk_scanner_line(&reason))
+                              ? pk_text_trim(pk_scanner_line(&reason))
                               : pk_text_of(strerror(errnum));
     return pk_fail("the kernel refuses the filter \"%s\" on %s:%s: %.*s", filter ? filter : "",
                    event->system, event->name, (int)why.size, why.data);

@@ -1,6 +1,7 @@
 /* pkdiff: what changed. */
 #include <errno.h>
 
+#include "format/support/scanner.h"
 #include "reporters/view/browser/browser.h"
 #include "reporters/view/diff/diff.h"
 #include "reporters/view/table/print.h"
@@ -22,11 +23,13 @@ static struct pk_error *parse_compute(const char *text, void *field)
     static const char *const names[] = {"change",      "delta",  "delta-abs", "ratio",
                                         "wdiff:W1,W2", "cycles", NULL};
     struct pk_diff_formula *formula = field;
-    if (strncmp(text, "wdiff", strlen("wdiff")) == 0) {
-        const char *rest = text + strlen("wdiff");
+    struct pk_scanner rest = pk_scanner_over(pk_text_of(text));
+    if (pk_scanner_take(&rest, "wdiff")) {
         formula->compute = PK_COMPUTE_WDIFF;
-        bool is_valid = *rest++ == ':' && pk_scan_u64(&rest, &formula->base_weight) &&
-                        *rest++ == ',' && pk_scan_u64(&rest, &formula->new_weight) && !*rest;
+        bool is_valid = pk_scanner_take(&rest, ":") &&
+                        pk_scanner_digits(&rest, 10, &formula->base_weight) &&
+                        pk_scanner_take(&rest, ",") &&
+                        pk_text_decimal(pk_scanner_rest(&rest), &formula->new_weight);
         return is_valid ? NULL : pk_fail_usage("wdiff takes two whole weights, as in wdiff:1,2");
     }
     int index;

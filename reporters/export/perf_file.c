@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "format/support/scanner.h"
 #include "format/support/source.h"
 #include "readers/perf/file/features.h"
 #include "reporters/export/export.h"
@@ -210,7 +211,7 @@ static void add_facts(struct features *features, const struct pk_run *run)
     add_text(features, PK_FEATURE_ARCH, pk_run_fact(run, PK_FACT_ARCH));
     const char *cpus = pk_run_fact(run, PK_FACT_CPU_COUNT);
     uint64_t cpu_count;
-    if (cpus && pk_scan_u64(&cpus, &cpu_count)) {
+    if (cpus && pk_text_decimal(pk_text_of(cpus), &cpu_count)) {
         struct pk_output *out = begin_feature(features, PK_FEATURE_CPU_COUNT);
         pk_put_u32(out, (uint32_t)cpu_count); /* available */
         pk_put_u32(out, (uint32_t)cpu_count); /* online */

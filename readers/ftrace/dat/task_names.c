@@ -16,7 +16,7 @@ static void add_name(struct pk_task_names *names, uint32_t tid, struct pk_bytes 
 {
     name.size = PK_MIN(name.size, MAX_NAME_BYTES);
     const char *known = pk_task_names_find(names, (int32_t)tid);
-    if (known && pk_slice_is(name, known))
+    if (known && pk_text_is(name, known))
         return;
     pk_map_put_pointer(&names->names, tid, pk_arena_copy(&names->arena, name.data, name.size));
     pk_map_remove(&names->threads, tid);
@@ -28,7 +28,7 @@ void pk_task_names_parse(struct pk_task_names *names, struct pk_bytes text)
         struct pk_scanner line = pk_scanner_over(pk_text_chomped(pk_scanner_line(&lines)));
         uint64_t tid;
         if (pk_scanner_digits(&line, 10, &tid) && pk_scanner_take(&line, " ") &&
-            !pk_slice_is(pk_scanner_rest(&line), "<...>"))
+            !pk_text_is(pk_scanner_rest(&line), "<...>"))
             add_name(names, (uint32_t)tid, pk_scanner_rest(&line));
     }
 }

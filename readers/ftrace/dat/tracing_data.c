@@ -11,7 +11,7 @@ static struct pk_bytes take_bytes(struct pk_cursor *cursor, uint64_t size)
 void pk_tracing_data_begin(struct pk_tracing_data *data, struct pk_cursor *cursor)
 {
     *data = (struct pk_tracing_data){0};
-    if (!pk_slice_is(take_bytes(cursor, strlen(PK_TRACING_MAGIC)), PK_TRACING_MAGIC))
+    if (!pk_text_is(take_bytes(cursor, strlen(PK_TRACING_MAGIC)), PK_TRACING_MAGIC))
         pk_cursor_fail(cursor);
     data->version = pk_cursor_text(cursor);
     data->abi.big_endian = cursor->swap = pk_cursor_u8(cursor);

@@ -215,7 +215,7 @@ static node parse_arguments(struct pk_expression_parser *parser, const struct he
 static node parse_call(struct pk_expression_parser *parser, struct pk_bytes name)
 {
     for (size_t i = 0; i < PK_COUNT(HELPERS); i++) {
-        if (pk_slice_is(name, HELPERS[i].name)) {
+        if (pk_text_is(name, HELPERS[i].name)) {
             node call = parse_arguments(parser, &HELPERS[i]);
             expect(parser, ")");
             return call;
@@ -247,7 +247,7 @@ static node enumerator(struct pk_expression_parser *parser, struct pk_bytes name
         "BLOCK_SOFTIRQ",   "BLOCK_IOPOLL_SOFTIRQ", "TASKLET_SOFTIRQ", "SCHED_SOFTIRQ",
         "HRTIMER_SOFTIRQ", "RCU_SOFTIRQ"};
     for (size_t i = 0; i < PK_COUNT(softirqs); i++)
-        if (pk_slice_is(name, softirqs[i]))
+        if (pk_text_is(name, softirqs[i]))
             return number(parser, i, INT);
     return &UNKNOWN;
 }
@@ -257,14 +257,14 @@ static node parse_name(struct pk_expression_parser *parser)
     struct pk_bytes name = pk_scanner_word(&parser->text);
     if (!name.size)
         return fail(parser);
-    if (pk_slice_is(name, "REC")) {
+    if (pk_text_is(name, "REC")) {
         expect(parser, "->");
         return parse_field(parser, PK_OP_FIELD);
     }
-    if (pk_slice_is(name, "sizeof"))
+    if (pk_text_is(name, "sizeof"))
         return parse_sizeof(parser);
-    if (pk_slice_is(name, "true") || pk_slice_is(name, "false"))
-        return number(parser, pk_slice_is(name, "true"), INT);
+    if (pk_text_is(name, "true") || pk_text_is(name, "false"))
+        return number(parser, pk_text_is(name, "true"), INT);
     return pk_expression_accept(parser, "(") ? parse_call(parser, name) : enumerator(parser, name);
 }
 
@@ -308,7 +308,7 @@ static bool accept_cast(struct pk_expression_parser *parser, struct pk_integer_t
     struct pk_scanner ahead = parser->text;
     if (!pk_scanner_take(&ahead, "("))
         return false;
-    struct pk_bytes name = pk_slice_trim(pk_scanner_while(&ahead, is_type_character));
+    struct pk_bytes name = pk_text_trim(pk_scanner_while(&ahead, is_type_character));
     if (!name.size || pk_is_digit(name.data[0]) || !pk_scanner_take(&ahead, ")"))
         return false;
     pk_scanner_blanks(&ahead);

@@ -64,7 +64,7 @@ static struct pk_integer_type type_of_word(struct pk_bytes word)
     struct pk_scanner name = pk_scanner_over(word);
     pk_scanner_take(&name, "__");
     for (size_t i = 0; i < PK_COUNT(types); i++)
-        if (pk_slice_is(pk_scanner_rest(&name), types[i].name))
+        if (pk_text_is(pk_scanner_rest(&name), types[i].name))
             return types[i].type;
     return (struct pk_integer_type){0};
 }
@@ -81,9 +81,9 @@ struct pk_integer_type pk_integer_type_named(struct pk_bytes name, struct pk_tra
         struct pk_bytes word = pk_scanner_word(&words);
         if (!word.size)
             break;
-        said_signed |= pk_slice_is(word, "signed");
-        said_unsigned |= pk_slice_is(word, "unsigned");
-        if (type.size == SIZE_OF_LONG && pk_slice_is(word, "long"))
+        said_signed |= pk_text_is(word, "signed");
+        said_unsigned |= pk_text_is(word, "unsigned");
+        if (type.size == SIZE_OF_LONG && pk_text_is(word, "long"))
             type.size = 8;
         else if (!type.size)
             type = type_of_word(word);
@@ -209,7 +209,7 @@ void pk_fields_parse(pk_event_field_vec *fields, struct pk_bytes format, struct 
 const struct pk_event_field *pk_fields_find(const pk_event_field_vec *fields, struct pk_bytes name)
 {
     pk_vec_each(field, fields)
-        if (pk_slice_is(name, field->name))
+        if (pk_text_is(name, field->name))
             return field;
     return NULL;
 }

@@ -26,7 +26,7 @@ static bool has_time(struct pk_scanner line)
     while (line.at < line.end) {
         struct pk_bytes before = pk_scanner_while(&line, is_not_digit);
         size_t digits = pk_scanner_while(&line, pk_is_digit).size;
-        bool is_fraction = pk_slice_is(before, ".") || pk_slice_is(before, ",");
+        bool is_fraction = pk_text_is(before, ".") || pk_text_is(before, ",");
         struct pk_scanner after = line;
         bool has_unit = take_microseconds(&after);
         if (has_unit)
@@ -42,11 +42,11 @@ static bool has_time(struct pk_scanner line)
 
 static bool looks_like_record(struct pk_bytes line, bool in_graph)
 {
-    line = pk_slice_trim(line);
-    if (pk_slice_starts(line, "#"))
+    line = pk_text_trim(line);
+    if (pk_text_starts(line, "#"))
         return false;
     bool ends_as_call =
-        pk_slice_ends(line, "{") || pk_slice_ends(line, "}") || pk_slice_ends(line, ");");
+        pk_text_ends(line, "{") || pk_text_ends(line, "}") || pk_text_ends(line, ");");
     return (in_graph && ends_as_call) || has_time(pk_scanner_over(line));
 }
 

@@ -44,9 +44,9 @@ static struct pk_field_value device(struct pk_bytes text)
 /* A pointer is printed as 16 digits without 0x. A task or a file may be named 7. */
 static struct pk_field_value guess_value(struct pk_bytes name, struct pk_bytes text)
 {
-    if (pk_slice_ends(name, "comm") || pk_slice_is(name, "name") || pk_slice_is(name, "filename"))
+    if (pk_text_ends(name, "comm") || pk_text_is(name, "name") || pk_text_is(name, "filename"))
         return pk_text_value(text);
-    if (pk_slice_is(name, "dev"))
+    if (pk_text_is(name, "dev"))
         return device(text);
     if (text.size > 1 && text.data[0] == '"' && text.data[text.size - 1] == '"')
         return pk_text_value((struct pk_bytes){text.data + 1, text.size - 2});
@@ -145,9 +145,9 @@ static struct pk_bytes take_until_name(struct pk_scanner *text, struct pk_bytes 
 /* Without the unit in "12 [ns]", or the bracket that ends "[action=TIMER]". */
 static struct pk_bytes bare_value(struct pk_bytes text)
 {
-    if (pk_slice_ends(text, " [ns]"))
+    if (pk_text_ends(text, " [ns]"))
         text.size -= strlen(" [ns]");
-    else if (pk_slice_ends(text, "]") && !pk_slice_has(text, '['))
+    else if (pk_text_ends(text, "]") && !pk_text_has(text, '['))
         text.size--;
     return text;
 }
@@ -161,7 +161,7 @@ static void parse_named(struct pk_text_fields *fields, struct pk_scanner text, b
         struct pk_bytes value = bare_value(take_until_name(&text, &next));
         /* Newer kernels show what a call's argument points at after it. */
         add(fields, name,
-            in_hex ? value_in_base(pk_slice_take_word(&value), 16) : guess_value(name, value));
+            in_hex ? value_in_base(pk_text_take_field(&value), 16) : guess_value(name, value));
     }
 }
 
@@ -169,12 +169,12 @@ static void parse_named(struct pk_text_fields *fields, struct pk_scanner text, b
 static void parse_alternating(struct pk_text_fields *fields, struct pk_bytes text)
 {
     for (;;) {
-        struct pk_bytes name = pk_slice_take_word(&text), value = pk_slice_take_word(&text);
+        struct pk_bytes name = pk_text_take_field(&text), value = pk_text_take_field(&text);
         struct pk_scanner word = pk_scanner_over(name);
         if (!value.size || pk_scanner_word(&word).size != name.size || pk_is_digit(*name.data) ||
             (!fields->values.count && !pk_is_digit(*value.data)))
             return;
-        value.size -= pk_slice_ends(value, ",");
+        value.size -= pk_text_ends(value, ",");
         add(fields, name, guess_value(name, value));
     }
 }
@@ -247,8 +247,8 @@ const struct pk_text_syntax *pk_text_syntax_of(const char *event)
     static const struct pk_text_syntax any;
     struct pk_bytes name = pk_text_of(event);
     for (const struct pk_text_syntax *at = SYNTAXES; at < SYNTAXES + PK_COUNT(SYNTAXES); at++)
-        if (pk_slice_ends(pk_text_of(at->event), "_") ? pk_slice_starts(name, at->event)
-                                                      : pk_slice_is(name, at->event))
+        if (pk_text_ends(pk_text_of(at->event), "_") ? pk_text_starts(name, at->event)
+                                                     : pk_text_is(name, at->event))
             return at;
     return &any;
 }
@@ -350,7 +350,7 @@ static bool match(struct pk_text_fields *fields, const char *pattern, struct pk_
 void pk_text_fields_parse(struct pk_text_fields *fields, const struct pk_text_syntax *syntax,
                           struct pk_bytes text)
 {
-    text = pk_slice_trim(text);
+    text = pk_text_trim(text);
     for (size_t i = 0; i < PK_COUNT(syntax->patterns) && syntax->patterns[i]; i++) {
         fields->values.count = 0;
         if (match(fields, syntax->patterns[i], pk_scanner_over(text)))
@@ -366,10 +366,10 @@ void pk_text_fields_parse(struct pk_text_fields *fields, const struct pk_text_sy
 static struct pk_scanner message_of(const struct pk_text_line *line)
 {
     struct pk_scanner lines = pk_scanner_over(line->message);
-    struct pk_bytes text = pk_slice_trim_end(pk_scanner_line(&lines));
+    struct pk_bytes text = pk_text_trim_end(pk_scanner_line(&lines));
     const char *ending = line->in_graph ? "*/" : "\\n\\";
-    text.size -= pk_slice_ends(text, ending) ? strlen(ending) : 0;
-    struct pk_scanner message = pk_scanner_over(pk_slice_trim_end(text));
+    text.size -= pk_text_ends(text, ending) ? strlen(ending) : 0;
+    struct pk_scanner message = pk_scanner_over(pk_text_trim_end(text));
     if (line->in_graph)
         pk_scanner_find(&message, "/* ");
     return message;
@@ -381,7 +381,7 @@ void pk_text_fields_of_line(struct pk_text_fields *fields, const struct pk_text_
     fields->values.count = 0;
     struct pk_scanner message = message_of(line), rest = message;
     struct pk_bytes word = pk_scanner_word(&rest);
-    if (line->in_graph || pk_slice_starts(word, "funcgraph_")) {
+    if (line->in_graph || pk_text_starts(word, "funcgraph_")) {
         struct pk_function_event call = pk_text_line_function(line);
         if (call.kind > PK_FUNCTION_HIT && call.name.size)
             keep(fields, pk_text_of("func"), pk_text_value(call.name));
@@ -389,7 +389,7 @@ void pk_text_fields_of_line(struct pk_text_fields *fields, const struct pk_text_
             return;
     }
     /* The kernel writes a system call as "sys_read(fd: 3, count: 400)" and "sys_read -> 0x1". */
-    bool is_call = pk_slice_starts(word, "sys_");
+    bool is_call = pk_text_starts(word, "sys_");
     if (is_call && rest.at < rest.end && rest.end[-1] == ')' && pk_scanner_take(&rest, "(")) {
         rest.end--;
         parse_named(fields, rest, true);

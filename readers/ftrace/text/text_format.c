@@ -139,7 +139,7 @@ static struct pk_error *check_line_endings(struct pk_source *source)
 {
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, 1, &head));
-    if (pk_slice_has(head, '\n') || !pk_slice_has(pk_slice_trim_end(head), '\r'))
+    if (pk_text_has(head, '\n') || !pk_text_has(pk_text_trim_end(head), '\r'))
         return NULL;
     return pk_fail("its lines end in CR alone; convert it with `tr '\\r' '\\n'`");
 }

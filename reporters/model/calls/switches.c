@@ -1,6 +1,6 @@
 #include "reporters/model/calls/switches.h"
 
-#include "format/support/slice.h"
+#include "format/support/scanner.h"
 
 enum {
     /* Higher bits of prev_state say that the thread was preempted, in every kernel's numbering. */
@@ -21,7 +21,7 @@ struct pk_switch_fields pk_switch_fields_of(struct pk_trace_decoder *decoder)
 static bool is_runnable(struct pk_field_value state)
 {
     return state.kind == PK_VALUE_NUMBER ? !(state.number & SLEEPING_STATES)
-                                         : pk_slice_starts(state.bytes, "R");
+                                         : pk_text_starts(state.bytes, "R");
 }
 
 bool pk_trace_switch(struct pk_trace_decoder *decoder, const struct pk_switch_fields *fields,

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "format/command/options.h"
+#include "format/support/scanner.h"
 
 enum {
     SIGNALLED = 128 /* a status is this plus the signal */
@@ -13,7 +14,7 @@ uint64_t pk_run_number(const struct pk_run *run, const char *key)
 {
     const char *text = pk_run_fact(run, key);
     uint64_t value;
-    return text && pk_scan_u64(&text, &value) ? value : PK_UNKNOWN_U64;
+    return text && pk_text_decimal(pk_text_of(text), &value) ? value : PK_UNKNOWN_U64;
 }
 
 uint64_t pk_run_status(const struct pk_run *run)
