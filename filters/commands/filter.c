@@ -7,7 +7,7 @@
 #include "filters/commands/sideband_hold.h"
 #include "filters/select/selector.h"
 #include "format/codec/batch.h"
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "format/command/thread.h"
 #include "format/writer/copier.h"
 
@@ -246,7 +246,7 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
         PK_TRY(take_item(&filter, &item));
     }
     if (rebuilds ? pk_reader_met_unknown(reader_of(&filter)) : filter.dropped_unknown)
-        pk_command_say_dropped_unknown();
+        pk_note_dropped_unknown();
     pk_selector_remark(&filter.selector);
     return pk_writer_pass_end(filter.writer, pk_input_damage(filter.selector.input));
 }

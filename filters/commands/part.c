@@ -4,7 +4,7 @@
 #include "filters/commands/duplicates.h"
 #include "filters/select/gaps.h"
 #include "filters/spans/waits.h"
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "format/command/output.h"
 
 /* A part at its next record. */
@@ -228,6 +228,6 @@ struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t
         met_unknown |= pk_reader_met_unknown(join.cursors[i].part.reader);
     }
     if (met_unknown)
-        pk_command_say_dropped_unknown();
+        pk_note_dropped_unknown();
     return pk_writer_end_run(writer, damage);
 }

@@ -28,7 +28,7 @@ static struct pk_error *spool_inputs(struct merge *merge, struct pk_operands ope
         options.path = operands.items[i];
         struct pk_error *error = pk_input_convert(&options, merge->spool_fd);
         if (outcome && error && error->status == PK_DAMAGED)
-            pk_command_say("%s", error->message);
+            pk_note("%s", error->message);
         outcome = pk_error_worst(outcome, error);
     }
     return outcome;

@@ -6,8 +6,8 @@
 
 #include "filters/commands/kernel_addresses.h"
 #include "filters/commands/strip_text.h"
-#include "format/command/command.h"
 #include "format/command/facts.h"
+#include "format/command/notes.h"
 #include "format/support/arena.h"
 #include "format/writer/copier.h"
 
@@ -185,7 +185,7 @@ struct pk_error *pk_strip(const struct pk_input_options *options, int fd)
         PK_TRY(take_item(&stripper, &item));
     }
     if (pk_reader_met_unknown(pk_input_reader(stripper.input)))
-        pk_command_say_dropped_unknown();
+        pk_note_dropped_unknown();
     struct pk_error *damage = pk_input_damage(stripper.input);
     return pk_error_worst(
         damage, pk_writer_end_stream(stripper.writer, damage ? "the input was damaged" : NULL));

@@ -4,7 +4,7 @@
 
 #include "filters/select/selector.h"
 #include "format/codec/coding.h"
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "format/stream.h"
 
 enum {
@@ -216,11 +216,11 @@ struct pk_error *pk_scan_finish(struct pk_scan *scan)
 {
     const struct pk_summary *summary = &scan->summary;
     pk_vec_each(warning, &summary->warnings)
-        pk_command_say("warning: %s", *warning);
+        pk_note("warning: %s", *warning);
     if (summary->lost)
-        pk_command_say("warning: %s lost %s%" PRIu64 " record%s while it was recorded",
-                       summary->name, summary->lost_more ? "at least " : "", summary->lost,
-                       summary->lost == 1 ? "" : "s");
+        pk_note("warning: %s lost %s%" PRIu64 " record%s while it was recorded", summary->name,
+                summary->lost_more ? "at least " : "", summary->lost,
+                summary->lost == 1 ? "" : "s");
     pk_selector_remark(&scan->selector);
     return pk_input_damage(scan->selector.input);
 }

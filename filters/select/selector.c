@@ -286,9 +286,9 @@ static void describe_cpus(struct pk_output *out, const pk_u8_vec *bitmap)
 void pk_selector_remark(const struct pk_selector *selector)
 {
     if (selector->left_out_untimed)
-        pk_command_say("warning: --time leaves out the waits in %s that have no time, as perf's "
-                       "sums have none; record with `pkrec --off-cpu` to time each wait",
-                       pk_input_name(selector->input));
+        pk_note("warning: --time leaves out the waits in %s that have no time, as perf's "
+                "sums have none; record with `pkrec --off-cpu` to time each wait",
+                pk_input_name(selector->input));
     if (selector->matched || !selector->filters.count)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
@@ -308,5 +308,5 @@ void pk_selector_remark(const struct pk_selector *selector)
         pk_output_text(&out, " and more");
     if (selector->selection->time && strchr(selector->selection->time, '+'))
         pk_output_printf(&out, "; + counts from %s s", pk_seconds(selector->start_ns).text);
-    pk_command_say("%s", pk_output_string(&out));
+    pk_note("%s", pk_output_string(&out));
 }

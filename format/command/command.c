@@ -2,45 +2,17 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "format/command/escape.h"
+#include "format/command/notes.h"
 
 enum {
     PROGRESS_DELAY_NS = 1000000000,
     PROGRESS_INTERVAL_NS = 200000000
 };
-
-int pk_command_status(struct pk_error *error)
-{
-    pk_command_progress(0, 0);
-    int status = error && error->errnum != EPIPE ? (int)error->status : 0;
-    if (status)
-        pk_command_say("%s%s", error->message,
-                       status == PK_DAMAGED ? "; everything intact was read" : "");
-    pk_error_free(error);
-    return status;
-}
-
-void pk_command_say(const char *format, ...)
-{
-    char *message;
-    va_list arguments;
-    va_start(arguments, format);
-    pk_must(vasprintf(&message, format, arguments) >= 0);
-    va_end(arguments);
-
-    pk_command_progress(0, 0);
-    PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = STDERR_FILENO};
-    pk_output_printf(&out, "%s: ", program_invocation_short_name);
-    pk_escape_plain(&out, message, strlen(message));
-    pk_output_char(&out, '\n');
-    pk_error_free(pk_output_flush(&out));
-    free(message);
-}
 
 uint64_t pk_monotonic_ns(void)
 {
@@ -49,13 +21,8 @@ uint64_t pk_monotonic_ns(void)
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
-void pk_command_say_dropped_unknown(void)
-{
-    pk_command_say("warning: dropped optional parts from a newer version of pk, which this one "
-                   "cannot rewrite");
-}
-
-void pk_command_progress(uint64_t done, uint64_t total)
+/* On a terminal, after a second of work. A total of 0 clears it. */
+static void show_progress(uint64_t done, uint64_t total)
 {
     /* The process has one terminal line, which any thread may draw on. */
     static _Atomic uint64_t due_ns;
@@ -74,6 +41,44 @@ void pk_command_progress(uint64_t done, uint64_t total)
     shown = true;
     fprintf(stderr, "%s: %.0f%%\033[K\r", program_invocation_short_name,
             100.0 * (double)PK_MIN(done, total) / (double)total);
+}
+
+/* Users' text in the line stays text. */
+static void print_note(const char *text)
+{
+    show_progress(0, 0);
+    PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = STDERR_FILENO};
+    pk_output_printf(&out, "%s: ", program_invocation_short_name);
+    pk_escape_plain(&out, text, strlen(text));
+    pk_output_char(&out, '\n');
+    pk_error_free(pk_output_flush(&out));
+}
+
+static void print_out_of_memory(void)
+{
+    fprintf(stderr, "%s: out of memory; raise the limit, or select less of the input\n",
+            program_invocation_short_name);
+}
+
+void pk_command_begin(void)
+{
+    /* A fuzzer runs many commands in one process. */
+    static bool has_begun;
+    if (has_begun)
+        return;
+    has_begun = true;
+    at_quick_exit(print_out_of_memory);
+    pk_notes_listen((struct pk_listener){print_note, show_progress});
+}
+
+int pk_command_status(struct pk_error *error)
+{
+    show_progress(0, 0);
+    int status = error && error->errnum != EPIPE ? (int)error->status : 0;
+    if (status)
+        pk_note("%s%s", error->message, status == PK_DAMAGED ? "; everything intact was read" : "");
+    pk_error_free(error);
+    return status;
 }
 
 static void on_first_interrupt(int signal_number)

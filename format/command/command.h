@@ -1,19 +1,14 @@
 /* How every command talks to its user: messages, progress, exit status and the output file. */
 #pragma once
 
+#include "format/command/notes.h"
 #include "format/command/options.h"
+
+/* From here on, notes and progress go to standard error. pk_options_parse() calls it. */
+void pk_command_begin(void);
 
 /* Takes `error`, prints it and returns the exit status. A closed pipe ends quietly with 0. */
 int pk_command_status(struct pk_error *error);
-
-/* One line on standard error, after the command's name. Users' text in it stays text. */
-PK_PRINTF(1, 2) void pk_command_say(const char *format, ...);
-
-/* For a stage that rewrites a recording, and so could not pass on a newer version's parts. */
-void pk_command_say_dropped_unknown(void);
-
-/* Shows progress on a terminal after a second of work. A total of 0 clears it. */
-void pk_command_progress(uint64_t done, uint64_t total);
 
 /* Lets a stage that reads a pipe outlive the first SIGINT. */
 void pk_command_defer_interrupt(void);

@@ -170,8 +170,11 @@ struct pk_error *pk_destination_commit(struct pk_destination *destination)
     /* A recorder may have taken the place meanwhile. */
     PK_AUTO_CLOSE int current = open(destination->final_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     PK_TRY(pk_guard_check_unlocked(current, destination->path));
-    if ((!destination->draft_path && !name_draft(destination)) ||
-        rename(destination->draft_path, destination->final_path) < 0)
+    pk_exit_defer();
+    bool is_placed = (destination->draft_path || name_draft(destination)) &&
+                     rename(destination->draft_path, destination->final_path) == 0;
+    pk_exit_allow();
+    if (!is_placed)
         return fail_to_write(destination);
     free(PK_TAKE(destination->draft_path));
     free(PK_TAKE(destination->final_path));

@@ -121,6 +121,7 @@ struct pk_operands pk_options_parse(const struct pk_command *command,
 {
     fill_standard_descriptors();
     pk_heap_init();
+    pk_command_begin();
     PK_CLEANUP(parser_deinit) struct parser parser = {.letters = PK_OUTPUT_IN_MEMORY};
     pk_output_text(&parser.letters, command->stop_at_operand ? "+:h" : ":h");
     for (const struct pk_option_group *group = groups; group->options; group++)

@@ -1,6 +1,6 @@
 #include "format/support/memory.h"
 
-#include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,11 +14,22 @@ enum {
     WORTH_PREFAULTING = 32 << 10
 };
 
+static pthread_mutex_t exiting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
 void pk_out_of_memory(void)
 {
-    fprintf(stderr, "%s: out of memory; raise the limit, or select less of the input\n",
-            program_invocation_short_name);
+    pk_exit_defer();
     quick_exit(PK_FAILED);
+}
+
+void pk_exit_defer(void)
+{
+    pthread_mutex_lock(&exiting);
+}
+
+void pk_exit_allow(void)
+{
+    pthread_mutex_unlock(&exiting);
 }
 
 void pk_prefault(void *memory, size_t size)

@@ -48,7 +48,12 @@ static inline void pk_close_at(const int *fd)
         close(*fd);
 }
 
+/* Ends the command by quick_exit(), whose handlers tidy up and print the message. */
 __attribute__((noreturn)) void pk_out_of_memory(void);
+
+/* Between these, another thread that runs out of memory waits. For a step that must not be cut. */
+void pk_exit_defer(void);
+void pk_exit_allow(void);
 
 static inline void pk_must(bool allocated)
 {

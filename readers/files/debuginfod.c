@@ -70,7 +70,7 @@ static void load_library(void)
     struct pk_error *error = pk_library_import(PK_SONAME_debuginfod, imports);
     servers.loaded = !error;
     if (error)
-        pk_command_say("cannot ask debuginfod: %s", error->message);
+        pk_note("cannot ask debuginfod: %s", error->message);
     pk_error_free(error);
 }
 
@@ -113,8 +113,8 @@ static bool keep_waiting(uint64_t since_ns, bool heard)
     if (!servers.given_up && servers.silent_ns > PATIENCE_NS &&
         !getenv(DEBUGINFOD_TIMEOUT_ENV_VAR)) {
         servers.given_up = true;
-        pk_command_say("gave up on debuginfod, which sends no data, so names may be missing; to "
-                       "wait longer, set " DEBUGINFOD_TIMEOUT_ENV_VAR " to a number of seconds");
+        pk_note("gave up on debuginfod, which sends no data, so names may be missing; to "
+                "wait longer, set " DEBUGINFOD_TIMEOUT_ENV_VAR " to a number of seconds");
     }
     return !servers.given_up;
 }
@@ -209,9 +209,8 @@ static void download(const struct turn *turn)
     pthread_once(&servers.loading, load_library);
     if (!servers.loaded || !keep_waiting(pk_monotonic_ns(), false))
         return;
-    pk_command_say("asking debuginfod for %s%s",
-                   request->what == PK_DOWNLOAD_DEBUG_DATA ? "the debug data of " : "",
-                   request->name);
+    pk_note("asking debuginfod for %s%s",
+            request->what == PK_DOWNLOAD_DEBUG_DATA ? "the debug data of " : "", request->name);
     struct transfer *transfer = PK_NEW(struct transfer);
     transfer->id = request->id;
     transfer->what = request->what;

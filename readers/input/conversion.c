@@ -60,7 +60,7 @@ static void say_warnings(const struct pk_run *run)
 {
     for (size_t i = 0; i < run->fact_count; i++)
         if (strcmp(run->facts[i].key, PK_FACT_WARNING) == 0)
-            pk_command_say("warning: %s", run->facts[i].value);
+            pk_note("warning: %s", run->facts[i].value);
 }
 
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)

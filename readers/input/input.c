@@ -82,7 +82,7 @@ static struct pk_error *choose_default(struct pk_input_options *options)
     if (!options->path)
         return pk_fail("there is no ./run.pkd or ./perf.data; name a recording, or make one with "
                        "`pkrec -- COMMAND`");
-    pk_command_say("reading %s", options->path);
+    pk_note("reading %s", options->path);
     return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* Copies a recording, adding the names, lines, blocks and code that can be found here. */
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "format/writer/copier.h"
 #include "readers/elf/demangle.h"
 #include "readers/foreign/convert.h"
@@ -304,6 +304,6 @@ struct pk_error *pk_rename_recording(const struct pk_conversion *conversion)
         PK_TRY(take_item(&renamer, &item));
     }
     if (pk_reader_met_unknown(renamer.reader))
-        pk_command_say_dropped_unknown();
+        pk_note_dropped_unknown();
     return pk_reader_damage(renamer.reader);
 }

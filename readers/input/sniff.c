@@ -1,6 +1,6 @@
 #include "readers/input/sniff.h"
 
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "readers/foreign/spool.h"
 
 enum {
@@ -54,7 +54,7 @@ struct pk_error *pk_sniff(struct pk_sniffed *sniffed, int fd)
 {
     *sniffed = (struct pk_sniffed){.source = &sniffed->raw};
     pk_source_init(&sniffed->raw, fd);
-    sniffed->raw.on_progress = pk_command_progress;
+    sniffed->raw.on_progress = pk_note_progress;
     struct pk_bytes head;
     PK_TRY(pk_source_peek(sniffed->source, MAGIC_SIZE, &head));
     if (!pk_looks_like_pkd(head))

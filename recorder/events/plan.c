@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "readers/unwind/unwind.h"
 #include "recorder/events/kernel.h"
 #include "recorder/events/syntax.h"
@@ -156,9 +156,9 @@ static void limit_frequency(struct perf_event_attr *attr)
 {
     uint64_t limit_hz = (uint64_t)pk_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
     if (attr->sample_freq > limit_hz && attr->sample_freq != PK_HIGHEST_FREQUENCY)
-        pk_command_say("sampling at %" PRIu64 " Hz, the most that "
-                       "kernel.perf_event_max_sample_rate allows",
-                       limit_hz);
+        pk_note("sampling at %" PRIu64 " Hz, the most that "
+                "kernel.perf_event_max_sample_rate allows",
+                limit_hz);
     attr->sample_freq = PK_MIN(attr->sample_freq, limit_hz);
 }
 

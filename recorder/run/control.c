@@ -66,7 +66,7 @@ static struct pk_error *obey(const char *word, pk_control_handler *handle, void 
     struct pk_error *unknown = pk_parse_choice(word, names, &command);
     if (!unknown)
         return handle(context, (enum pk_control_command)command);
-    pk_command_say("--control: %s", unknown->message);
+    pk_note("--control: %s", unknown->message);
     pk_error_free(unknown);
     return NULL;
 }

@@ -105,6 +105,6 @@ struct pk_error *pk_recording_output_close(struct pk_recording_output *output,
     if (is_stdout && close(STDOUT_FILENO) < 0)
         outcome = pk_error_worst(outcome, pk_fail_errno(errno, "cannot write the recording"));
     if (!outcome && output->by_default)
-        pk_command_say("wrote " DEFAULT_PATH "; `pkreport` shows it");
+        pk_note("wrote " DEFAULT_PATH "; `pkreport` shows it");
     return outcome;
 }

@@ -208,11 +208,11 @@ static struct pk_error *finish(struct run *run)
     pk_supervise_until_readable(run->recording, decoding->done_fd);
     error = pk_error_worst(error, pk_decode_thread_join(decoding));
     pk_vec_each(warning, &ending->warnings)
-        pk_command_say("%s", *warning);
+        pk_note("%s", *warning);
     if (ending->counts.lost && !error)
-        pk_command_say("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
-                       "-m, or read the output faster",
-                       ending->counts.lost);
+        pk_note("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
+                "-m, or read the output faster",
+                ending->counts.lost);
     return error;
 }
 
@@ -231,8 +231,8 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
                   pk_queue_size_wanted(&recording->plan, recording->target.online_cpus.count));
     PK_TRY(start(&run));
     if (first && !recording->plan.kernel_allowed)
-        pk_command_say("kernel time is left out; to include it, run as root or `sudo sysctl "
-                       "kernel.perf_event_paranoid=1`");
+        pk_note("kernel time is left out; to include it, run as root or `sudo sysctl "
+                "kernel.perf_event_paranoid=1`");
     struct pk_error *error = pk_supervise(recording, &run.window, run.decoding.done_fd);
     return pk_error_worst(error, finish(&run));
 }

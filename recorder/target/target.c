@@ -118,8 +118,8 @@ static struct pk_error *choose_kind(struct pk_target *target, bool has_command)
                              "--pid, --tid, --cpu or -a");
     target->kind = cpu_wide || options->cpus.count ? PK_TARGET_CPUS : PK_TARGET_COMMAND;
     if (!cpu_wide && options->cpus.count && has_command && !pk_may_watch_cpus()) {
-        pk_command_say("recording only the command on those CPUs; all that runs there needs root "
-                       "or `sudo sysctl kernel.perf_event_paranoid=0`");
+        pk_note("recording only the command on those CPUs; all that runs there needs root "
+                "or `sudo sysctl kernel.perf_event_paranoid=0`");
         target->kind = PK_TARGET_COMMAND;
     }
     return NULL;

@@ -53,7 +53,7 @@ static struct pk_error *explain_absence(struct pk_error *absence, struct pk_scan
     struct pk_error *damage = pk_scan_finish(scan);
     if (!damage)
         return absence;
-    pk_command_say("%s", absence->message);
+    pk_note("%s", absence->message);
     pk_error_free(absence);
     return damage;
 }

@@ -97,7 +97,7 @@ static struct pk_error *list_inputs(struct settings *settings, struct pk_operand
     if (!operands.count && access(PREVIOUS_RECORDING, F_OK) != 0)
         return pk_fail_usage("name the baseline, as in: pkdiff base.pkd run.pkd");
     if (!operands.count) {
-        pk_command_say("the baseline is ./" PREVIOUS_RECORDING);
+        pk_note("the baseline is ./" PREVIOUS_RECORDING);
         add_input(settings, PREVIOUS_RECORDING);
     }
     for (size_t i = 0; i < operands.count; i++)

@@ -83,7 +83,7 @@ static struct pk_error *draw(const struct settings *settings)
     (format == FORMAT_HTML ? pk_flame_write_page : pk_flame_write_svg)(&flame, &out);
     PK_TRY(pk_output_flush(&out));
     if (format == FORMAT_SVG && flame.events.count > 1)
-        pk_command_say("drew %s; --event picks another", flame.events.items[0].event->name);
+        pk_note("drew %s; --event picks another", flame.events.items[0].event->name);
     struct pk_error *damage = NULL;
     for (size_t side = 0; side < flame.side_count; side++)
         damage = pk_error_worst(damage, pk_scan_finish(flame.sides[side].scan));

@@ -194,7 +194,7 @@ static struct pk_error *read_lines(struct pk_export *job, struct tally *tally, l
                                      ? "records of every kind of branch (use `pkrec -b`, not -j)"
                                      : "branch records (use `pkrec -b`, on a CPU with LBR)");
     if (!job->options.binary)
-        pk_command_say("the profile is of %s; --binary picks another", binary->path);
+        pk_note("the profile is of %s; --binary picks another", binary->path);
     *chosen = *binary;
     const struct key *keys = tally->keys.items;
     for (size_t id = 1; id < tally->counts.count; id++)

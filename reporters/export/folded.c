@@ -9,7 +9,7 @@ static uint32_t choose_event(const struct pk_summary *summary)
     const struct pk_event_summary *chosen = NULL;
     pk_vec_each(event, &summary->events) {
         if (event->samples && chosen) {
-            pk_command_say("wrote %s; --event picks another", chosen->event.name);
+            pk_note("wrote %s; --event picks another", chosen->event.name);
             break;
         }
         chosen = event->samples ? event : chosen;

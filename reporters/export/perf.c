@@ -321,9 +321,9 @@ static void put_run(struct writer *writer, const struct pk_step *step,
         return;
     uint64_t seconds = (writer->latest_ns - start_ns) / NS_PER_SECOND + 1;
     writer->shift_ns = seconds * NS_PER_SECOND;
-    pk_command_say("moved run %" PRIu64 " later by %" PRIu64 " s, to follow the one before it; "
-                   "export it alone, with --run, to keep its times",
-                   summary->runs.items[step->run_index].number, seconds);
+    pk_note("moved run %" PRIu64 " later by %" PRIu64 " s, to follow the one before it; "
+            "export it alone, with --run, to keep its times",
+            summary->runs.items[step->run_index].number, seconds);
 }
 
 static void write_batch(struct writer *writer, const struct pk_step *step)
@@ -376,17 +376,16 @@ static struct pk_error *write_records(struct writer *writer, struct pk_scan *sca
 static void tell_of_gaps(const struct writer *writer, const struct pk_summary *summary)
 {
     if (!writer->has_mappings)
-        pk_command_say("the input has no mappings, so perf cannot name its addresses");
+        pk_note("the input has no mappings, so perf cannot name its addresses");
     if (summary->trace_records)
-        pk_command_say("left out %zu trace records, which perf.data does not hold",
-                       (size_t)summary->trace_records);
+        pk_note("left out %zu trace records, which perf.data does not hold",
+                (size_t)summary->trace_records);
     if (writer->unsampled)
-        pk_command_say("wrote the unsampled time as %zu samples at address 0, so that perf's "
-                       "totals include it",
-                       (size_t)writer->unsampled);
+        pk_note("wrote the unsampled time as %zu samples at address 0, so that perf's "
+                "totals include it",
+                (size_t)writer->unsampled);
     if (writer->oversized)
-        pk_command_say("left out %zu records that are too large for perf.data",
-                       (size_t)writer->oversized);
+        pk_note("left out %zu records that are too large for perf.data", (size_t)writer->oversized);
 }
 
 struct pk_error *pk_export_perf(struct pk_export *job)

@@ -65,6 +65,39 @@ def test_a_type_name_has_one_meaning():
     assert homes and {tag: paths for tag, paths in homes.items() if len(paths) > 1} == {}
 
 
+def users_of(pattern):
+    """The sources, other than the commands' mains, whose code matches."""
+    def code(path):
+        return re.sub(r"""/\*.*?\*/|'(?:\\.|[^'\\])'|"(?:\\.|[^"\\])*\"""", "",
+                      (ROOT / path).read_text(), flags=re.DOTALL)
+    return {str(path) for path in SOURCES
+            if not path.match("pk*.c") and re.search(pattern, code(path))}
+
+
+def test_only_commands_print():
+    calls = r"(?<![\w.>])(v?[fd]?printf|f?puts|putchar|perror|v?warnx?|v?errx?|error)\("
+    assert users_of(rf"{calls}|\b(stdout|stderr)\b|[(=] ?STDERR_FILENO") == {
+        "format/command/command.c",  # notes and the final error, for every main
+        "format/command/options.c",  # --help and --version
+        "format/command/destination.c",  # asks which file standard error is
+        "recorder/target/workload.c",  # gives it to the workload
+    }
+    assert users_of(r"\b(pk_command_(begin|status)|pk_options_parse)\(") == {
+        f"format/command/{name}.{end}" for name in ("command", "options") for end in "ch"}
+
+
+def test_only_commands_exit():
+    assert users_of(r"(?<![\w.>])(_?exit|_Exit|quick_exit|abort)\(") == {
+        "format/command/options.c",  # after --help or a bad option
+        "format/support/memory.c",  # exhausted memory
+        "recorder/target/workload.c", "recorder/tracing/guardian.c",  # forked children
+    }
+
+
+def test_threads_are_started_in_one_place():
+    assert users_of(r"\bpthread_(create|join)\(") == {"format/command/thread.c"}
+
+
 def test_the_manual_names_every_folder():
     manual = (ROOT / "spec" / "architecture.md").read_text()
     assert [folder for folder in FOLDERS if f"`{folder.rsplit('/')[-1]}/`" not in manual] == []

@@ -46,14 +46,6 @@ static void restore(void)
         tcsetattr(terminal->fd, TCSANOW, &terminal->modes);
 }
 
-/* pk_out_of_memory() leaves by quick_exit(), and its message goes with our screen. */
-static void on_quick_exit(void)
-{
-    restore();
-    if (taken)
-        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-}
-
 static bool is_crash(int number)
 {
     return number == SIGABRT || number == SIGSEGV;
@@ -80,7 +72,7 @@ static void catch_signals(struct pk_terminal *terminal, bool spare_interrupt)
 {
     struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESTART};
     taken = terminal;
-    at_quick_exit(on_quick_exit);
+    at_quick_exit(restore); /* before the message of pk_out_of_memory() */
     for (size_t i = 0; i < PK_COUNT(fatal_signals); i++) {
         struct sigaction *before = &terminal->actions[i];
         sigaction(fatal_signals[i], NULL, before);

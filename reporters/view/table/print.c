@@ -76,10 +76,10 @@ static void say_caveats(const struct pk_table *table)
         PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
         pk_header_add_caveats(&header, input->summary);
         pk_vec_each(line, &header.lines)
-            pk_command_say("%s: %s", input->summary->name, *line);
+            pk_note("%s: %s", input->summary->name, *line);
     }
     pk_vec_each(note, &table->notes)
-        pk_command_say("%s", *note);
+        pk_note("%s", *note);
 }
 
 void pk_table_write(struct pk_output *out, const struct pk_table *table,

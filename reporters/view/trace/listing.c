@@ -1,7 +1,7 @@
 /* Trace records, and the samples of tracepoints, as the kernel's text. */
 #include <linux/perf_event.h>
 
-#include "format/command/command.h"
+#include "format/command/notes.h"
 #include "readers/ftrace/print/directive.h"
 #include "reporters/view/table/batch_printer.h"
 #include "reporters/view/trace/graph_lines.h"
@@ -218,7 +218,7 @@ struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd)
     const struct pk_summary *summary = pk_scan_summary(scan);
     bool found_any = listings.first.found_any || listings.second.found_any;
     if (!found_any && (summary->samples || !summary->filters.count))
-        pk_command_say("%s has no trace records; pkrec takes them with --ftrace or --ftrace-event",
-                       summary->name);
+        pk_note("%s has no trace records; pkrec takes them with --ftrace or --ftrace-event",
+                summary->name);
     return NULL;
 }
