@@ -1,5 +1,7 @@
 #include "format/codec/batch.h"
 
+#include <assert.h>
+
 #include "format/codec/coding.h"
 
 enum {
@@ -30,6 +32,7 @@ static bool attach(struct pk_array *array, size_t rows, size_t size, void *point
 bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table, uint32_t columns,
                             size_t rows)
 {
+    assert(table >= PK_FIRST_RECORDS);
     const struct pk_schema_table *schema = &pk_tables[table];
     struct pk_array *arrays = store->arrays[table - PK_FIRST_RECORDS];
     char *owner = (char *)&store->batch + schema->rows_offset;

@@ -1,5 +1,7 @@
 #include "format/codec/batch_iter.h"
 
+#include <assert.h>
+
 #include "format/codec/schema.h"
 
 uint64_t pk_batch_iter_time(const struct pk_batch_iter *at, const struct pk_batch *batch)
@@ -35,6 +37,7 @@ static void narrow(struct pk_batch *batch, enum pk_table_id table, size_t from, 
 struct pk_batch pk_batch_between(const struct pk_batch *batch, const struct pk_batch_iter *from,
                                  const struct pk_batch_iter *to)
 {
+    assert(from->order <= to->order && to->order <= batch->order_count);
     struct pk_batch part = *batch;
     for (unsigned type = 0; type < PK_RECORD_TYPES; type++)
         narrow(&part, PK_FIRST_RECORDS + type, from->rows[type], to->rows[type]);

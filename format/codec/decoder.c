@@ -1,5 +1,6 @@
 #include "format/codec/decoder.h"
 
+#include <assert.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -170,6 +171,7 @@ static struct pk_error *decode_block(struct pk_decoder *decoder, const struct jo
 static struct pk_error *decode_integers(struct pk_decoder *decoder, const struct job *job)
 {
     size_t rows = job->values.count;
+    assert(job->values.first && job->column->type < PK_COLUMN_BYTES);
     if (!pk_vec_try_reserve(&decoder->raw, job->entry.raw_size + 1U))
         return pk_error_no_memory();
     if (job->entry.raw_size || job->entry.stored_size)
@@ -189,6 +191,7 @@ struct pk_error *pk_decoder_read(struct pk_decoder *decoder, const struct pk_chu
 {
     for (; slice.count && columns; columns &= columns - 1) {
         size_t index = (size_t)__builtin_ctz(columns);
+        assert(index < pk_tables[table].column_count);
         const struct pk_entry *stored = pk_chunk_entry(chunk, table, index);
         struct job job = {
             .chunk = chunk,

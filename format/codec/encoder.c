@@ -1,5 +1,6 @@
 #include "format/codec/encoder.h"
 
+#include <assert.h>
 #include <zstd.h>
 
 enum {
@@ -69,6 +70,7 @@ static struct pk_error *compress(struct pk_encoder *encoder, struct recipe recip
         if (ZSTD_compressStream2(zstd, &out, &in, in.size < size ? ZSTD_e_flush : ZSTD_e_end))
             return pk_error_no_memory();
     }
+    assert(in.pos == size);
     encoder->payload.count += out.pos;
     return NULL;
 }
@@ -100,6 +102,7 @@ static struct pk_error *encode_bytes(struct pk_encoder *encoder, struct pk_entry
         if (bytes.size)
             at = mempcpy(at, bytes.data, bytes.size);
     }
+    assert(at <= encoder->raw.items + encoder->raw.capacity);
     entry->coding = PK_CODING_BYTES;
     encoder->raw.count = (size_t)(at - encoder->raw.items);
     return compress(
@@ -207,6 +210,7 @@ static struct pk_error *pack_with_palette(struct pk_encoder *encoder, enum pk_ta
     raw[1] = (uint8_t)palette->size;
     size_t escaped = pk_palette_apply(palette, encoder->coded.items, rows, raw + 2);
     size_t listed = palette->size + escaped;
+    assert(2 + rows + width * listed <= encoder->raw.capacity);
     scatter(raw + 2 + rows, listed, width, palette->values, palette->size);
     scatter(raw + 2 + rows + palette->size, listed, width, encoder->coded.items, escaped);
     encoder->raw.count = 2 + rows + width * listed;
@@ -301,6 +305,8 @@ struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id tab
                                 struct pk_slice slice)
 {
     struct pk_chunk *chunk = &encoder->chunk;
+    assert(!chunk->rows[table]);
+    assert(chunk->stored_size == encoder->payload.count);
     chunk->rows[table] = (uint32_t)slice.count;
     for (size_t index = 0; slice.count && index < pk_tables[table].column_count; index++) {
         const struct pk_schema_column *column = &pk_tables[table].columns[index];
@@ -316,6 +322,7 @@ struct pk_error *pk_encoder_add(struct pk_encoder *encoder, enum pk_table_id tab
         entry.stored_size = (uint32_t)(encoder->payload.count - chunk->stored_size);
         chunk->stored_size = encoder->payload.count;
         chunk->raw_size += encoder->raw.count;
+        assert(chunk->entry_count < PK_COUNT(chunk->entries));
         /* A column of zeros is left out. */
         if (entry.raw_size || entry.base || entry.coding != PK_CODING_PLAIN)
             chunk->entries[chunk->entry_count++] = entry;

@@ -1,5 +1,6 @@
 #include "format/codec/palette.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -60,6 +61,7 @@ bool pk_palette_choose(struct pk_palette *palette, const uint64_t *values, size_
         palette->values[palette->size++] = slot->value;
         covered += slot->votes;
     }
+    assert(palette->size <= PK_PALETTE_ESCAPE && covered <= sampled);
     return covered >= sampled / 4;
 }
 

@@ -1,6 +1,8 @@
 /* Turns chunks into items: where runs and segments begin and end, and what damage takes along. */
 #include "format/reader/reader.h"
 
+#include <assert.h>
+
 #include "format/stream.h"
 
 enum {
@@ -106,9 +108,11 @@ const char *pk_reader_run_damage(const struct pk_reader *reader)
 
 static struct pk_error *take_from_ahead(struct pk_reader *reader)
 {
+    assert(reader->next_ahead < reader->ahead.count);
     struct pk_held_chunk held = reader->ahead.items[reader->next_ahead++];
     reader->chunk = &reader->held_chunk;
     PK_TRY(pk_chunk_parse(reader->chunk, held.bytes, held.offset));
+    assert(reader->bytes_ahead >= reader->chunk->header_size + reader->chunk->stored_size);
     reader->bytes_ahead -= reader->chunk->header_size + reader->chunk->stored_size;
     return NULL;
 }
@@ -197,6 +201,7 @@ struct pk_error *pk_reader_settle(struct pk_reader *reader)
 
 static void end_run(struct pk_reader *reader, struct pk_item *item)
 {
+    assert(reader->in_run && !reader->in_segment);
     item->kind = PK_ITEM_RUN_END;
     item->complete = !reader->run_damage.first;
     reader->in_run = false;
@@ -243,6 +248,7 @@ static struct pk_error *take_description(struct pk_reader *reader, const struct 
 static struct pk_error *take_content(struct pk_reader *reader, const struct pk_chunk *chunk,
                                      struct pk_item *item, bool *taken)
 {
+    assert(reader->in_run);
     bool defines = chunk->kind == PK_CHUNK_DEFINITIONS;
     reader->in_segment = true;
     bool in_turn = chunk->numbers.definitions == reader->definitions_passed;
@@ -265,6 +271,7 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
 static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *item, bool *taken)
 {
     const struct pk_chunk *chunk = reader->chunk;
+    assert(chunk && reader->chunk_is_new);
     reader->chunk_is_new = false;
     if (chunk->numbers.sequence != (reader->in_run ? reader->numbers.sequence + 1 : 0))
         lose_in_consequence(reader, "chunks are missing before the one", chunk->offset, NULL);

@@ -1,5 +1,6 @@
 #include "format/reader/segment.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -61,6 +62,7 @@ static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decod
     size_t row_size = pk_tables[table].row_size;
     uint32_t first = segment->rows_decoded[table];
     size_t end = (size_t)first + chunk->rows[table];
+    assert(first >= 1 && end <= segment->rows[table]);
     if (end > array->capacity &&
         !pk_grow(&array->items, &array->capacity, rows_to_reserve(table, end), row_size))
         return pk_error_no_memory();
@@ -118,6 +120,7 @@ static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decod
 struct pk_error *pk_segment_accept(struct pk_segment *segment, struct pk_decoder *decoder,
                                    const struct pk_chunk *chunk)
 {
+    assert(!segment->broken && chunk->numbers.definitions == pk_segment_accepted(segment));
     if (segment->rows[PK_TABLE_DETAILS] + chunk->rows[PK_TABLE_DETAILS] >
         segment->rows[PK_TABLE_FRAMES] + chunk->rows[PK_TABLE_FRAMES]) {
         segment->broken = true;

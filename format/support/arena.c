@@ -1,5 +1,6 @@
 #include "format/support/arena.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -35,6 +36,7 @@ void pk_arena_clear(struct pk_arena *arena)
     if (!kept)
         return;
     free_blocks(PK_TAKE(kept->older));
+    assert(arena->next + arena->left == kept->data + kept->size);
     *arena = (struct pk_arena){.newest = kept, .next = kept->data, .left = kept->size};
 }
 

@@ -1,5 +1,7 @@
 #include "format/support/intern.h"
 
+#include <assert.h>
+
 #include "format/support/hash.h"
 #include "format/support/map.h"
 
@@ -9,6 +11,7 @@ static bool grow_index(struct pk_intern_index *index)
 {
     /* While it is small, moving the entries costs more than the room to spare. */
     size_t capacity = PK_MAX(index->capacity * (index->capacity < 1U << 15 ? 8 : 2), 64U);
+    assert(index->count < capacity && !(capacity & (capacity - 1)));
     uint64_t *slots = pk_try_alloc_slots(capacity, sizeof *slots);
     if (!slots)
         return false;
@@ -28,6 +31,7 @@ static bool grow_index(struct pk_intern_index *index)
 /* Makes room for one more row, and adds row 0 to a new table. */
 static bool make_room(struct pk_rows *rows, size_t size)
 {
+    assert(rows->count <= rows->capacity && rows->index.count <= rows->count);
     if (rows->count >= INT32_MAX)
         return false;
     if (rows->count + 2 > rows->capacity &&

@@ -24,6 +24,7 @@ static bool grow(struct pk_map *map)
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].value)
             *pk_map_find(&grown, map->slots[i].key) = map->slots[i];
+    assert(grown.count < grown.capacity && !(grown.capacity & (grown.capacity - 1)));
     free(map->slots);
     *map = grown;
     return true;
@@ -54,6 +55,7 @@ void pk_map_remove(struct pk_map *map, uint64_t key)
             hole = at;
         }
     }
+    assert(map->count);
     map->slots[hole].value = 0;
     map->count--;
 }

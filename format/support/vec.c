@@ -1,7 +1,10 @@
 #include "format/support/vec.h"
 
+#include <assert.h>
+
 bool pk_grow(void *items_variable, size_t *capacity, size_t needed, size_t item_size)
 {
+    assert(needed > *capacity && item_size);
     size_t grown = PK_MAX(PK_MAX(needed, *capacity * 2), 8U);
     void *items;
     memcpy(&items, items_variable, sizeof items);

@@ -1,4 +1,6 @@
 /* The writer's dictionary: interning rows, and writing those that are new. */
+#include <assert.h>
+
 #include "format/stream.h"
 #include "format/writer/writer.h"
 
@@ -76,6 +78,7 @@ void pk_writer_fill_frames(struct pk_writer *writer)
 
 void pk_writer_set_frame(struct pk_writer *writer, uint32_t id, const struct pk_frame *frame)
 {
+    assert(!id || id < writer->tables[PK_TABLE_FRAMES].count);
     if (id)
         ((struct pk_frame *)writer->tables[PK_TABLE_FRAMES].items)[id] = *frame;
 }

@@ -1,6 +1,7 @@
 /* Runs, segments, and the order in which chunks leave. */
 #include "format/writer/writer.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -141,6 +142,7 @@ static struct pk_error *queue_chunk(struct pk_writer *writer, bool formatted,
 
 static struct pk_error *send(struct pk_writer *writer)
 {
+    assert(writer->out_sent <= writer->out.count);
     size_t size = writer->out.count - writer->out_sent;
     int errnum = size ? pk_write_all(writer->fd, writer->out.items + writer->out_sent, size) : 0;
     writer->out.count = writer->out_sent = 0;
@@ -172,6 +174,8 @@ static bool hold_records(struct pk_writer *writer)
 struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
 {
     struct pk_encoder *encoder = &writer->encoder;
+    assert(writer->in_run);
+    assert(encoder->chunk.stored_size == encoder->payload.count);
     encoder->chunk.numbers = writer->numbers;
     encoder->chunk.hash = pk_chunk_hash(encoder->payload.items, encoder->payload.count);
     bool formatted = pk_chunk_format(&encoder->chunk, &encoder->cpus, &writer->header);
@@ -281,6 +285,7 @@ bool pk_writer_segment_due(const struct pk_writer *writer)
 struct pk_error *pk_writer_end_segment(struct pk_writer *writer)
 {
     struct pk_error *outcome = pk_writer_flush(writer);
+    assert(outcome || !writer->out.count);
     pk_writer_forget_definitions(writer);
     pk_held_chunks_clear(&writer->copied_definitions);
     writer->numbers.segment += writer->segment_begun;

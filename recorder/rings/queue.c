@@ -1,5 +1,7 @@
 #include "recorder/rings/queue.h"
 
+#include <assert.h>
+
 #include "format/command/command.h"
 #include "format/command/thread.h"
 
@@ -48,6 +50,7 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
     PK_LOCKED(&queue->lock);
     struct pk_load *load = &queue->load;
     size_t count = load->rounds.count;
+    assert(!count || load->rounds.items[count - 1].size <= load->records.count);
     if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
         load->rounds.count--;
     pk_vec_push(&load->rounds, {load->records.count, time_ns});
@@ -92,6 +95,7 @@ void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_time_vec 
 
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
 {
+    assert(!load->last);
     /* A buffer that a backlog made large is given back. */
     if (load->records.capacity > queue->limit_bytes / 8)
         pk_vec_free(&load->records);

@@ -1,5 +1,6 @@
 #include "readers/perf/records/queue.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "format/command/output.h"
@@ -92,6 +93,7 @@ static struct block *block_create(size_t size, bool window)
 
 static void leave_block(struct pk_perf_queue *queue, struct block *block)
 {
+    assert(block->stretches);
     if (--block->stretches)
         return;
     if (block->window) {
@@ -120,6 +122,7 @@ void pk_perf_queue_destroy(struct pk_perf_queue *queue)
         leave_block(queue, (*stretch)->block);
     if (queue->block)
         leave_block(queue, queue->block);
+    assert(!queue->block_count && !queue->spooled_stretches);
     pk_vec_each(block, &queue->spare)
         free(*block);
     pk_vec_free(&queue->spare);
@@ -142,6 +145,7 @@ bool pk_perf_queue_is_crowded(const struct pk_perf_queue *queue)
 /* Makes an empty stretch at `where` in a block. */
 static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *block, char *where)
 {
+    assert((uintptr_t)where % _Alignof(struct stretch) == 0);
     struct stretch *stretch = (struct stretch *)where;
     char *records = (char *)(stretch + 1);
     *stretch = (struct stretch){0, queue->arrivals++, records, records, block};
@@ -176,6 +180,7 @@ static struct pk_error *slide_window(struct pk_perf_queue *queue, struct stretch
     }
     char *records = (char *)(stretch + 1);
     size_t kept = (size_t)(stretch->end - stretch->at);
+    assert(window->window && window->spool_at <= window->spool_end && kept < SPOOL_WINDOW_SIZE);
     size_t size = PK_MIN(window->spool_end - window->spool_at, SPOOL_WINDOW_SIZE - kept);
     memmove(records, stretch->at, kept);
     ssize_t got = pread(queue->spool.fd, records + kept, size, (off_t)window->spool_at);
@@ -358,6 +363,7 @@ static struct pk_error *open_stretch(struct pk_perf_queue *queue, uint64_t time_
 {
     if (!has_room(queue, sizeof(struct stretch) + size))
         PK_TRY(open_block(queue));
+    assert(has_room(queue, sizeof(struct stretch) + size));
     queue->open = begin_stretch(queue, queue->block, queue->unused);
     queue->open->time_ns = time_ns;
     heap_add(&queue->heap, queue->open);
