@@ -1,6 +1,6 @@
 #include "readers/code/extent.h"
 
-#include "readers/code/instructions.h"
+#include "format/command/library.h"
 
 enum {
     MAX_FUNCTION_BYTES = 1 << 20,
@@ -15,7 +15,8 @@ static bool falls_through(enum pk_instruction_kind kind)
 }
 
 /* Marks the bytes of every instruction that the first one leads to. */
-static void mark_reached(const struct pk_disassembler *disassembler, struct pk_bytes code,
+static void mark_reached(struct pk_instruction_cache *cache,
+                         const struct pk_disassembler *disassembler, struct pk_bytes code,
                          uint8_t *roles)
 {
     PK_CLEANUP(pk_vec_free) pk_u64_vec pending = {0};
@@ -24,8 +25,8 @@ static void mark_reached(const struct pk_disassembler *disassembler, struct pk_b
         uint64_t at = pending.items[--pending.count];
         if (at >= code.size || roles[at] == PK_BYTE_FIRST)
             continue;
-        struct pk_instruction instruction = pk_disassembler_decode(
-            disassembler, (struct pk_bytes){code.data + at, code.size - at}, at);
+        struct pk_instruction instruction = pk_instruction_cache_decode(
+            cache, disassembler, (struct pk_bytes){code.data + at, code.size - at}, at);
         roles[at] = PK_BYTE_FIRST;
         /* A jump may go past a prefix, so that instructions overlap. */
         for (uint32_t i = 1; i < instruction.length; i++)
@@ -37,15 +38,16 @@ static void mark_reached(const struct pk_disassembler *disassembler, struct pk_b
     }
 }
 
-bool pk_code_mark_bytes(const struct pk_elf_file *file, uint64_t start, uint32_t size,
-                        uint8_t *roles)
+bool pk_code_mark_bytes(struct pk_instruction_cache *cache, const struct pk_elf_file *file,
+                        uint64_t start, uint32_t size, uint8_t *roles)
 {
     PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
-    pk_error_free(pk_disassembler_create(file->header.e_machine, &disassembler));
+    pk_error_ignore(pk_disassembler_create(file->header.e_machine, &disassembler));
     PK_AUTO_FREE char *code = pk_alloc(size, 1);
     if (!disassembler || !pk_elf_file_read(file, start, code, size))
         return false;
-    mark_reached(disassembler, (struct pk_bytes){code, size}, roles);
+    pk_instruction_cache_select(cache, file->header.e_machine);
+    mark_reached(cache, disassembler, (struct pk_bytes){code, size}, roles);
     return true;
 }
 
@@ -53,7 +55,8 @@ uint32_t pk_code_extent(const struct pk_elf_file *file, uint64_t start, uint32_t
 {
     uint32_t size = PK_MIN(limit, (uint32_t)MAX_FUNCTION_BYTES);
     PK_AUTO_FREE uint8_t *roles = pk_alloc(size, 1);
-    if (!pk_code_mark_bytes(file, start, size, roles))
+    PK_CLEANUP(pk_instruction_cache_deinit) struct pk_instruction_cache cache = {0};
+    if (!pk_code_mark_bytes(&cache, file, start, size, roles))
         return PK_MIN(limit, (uint32_t)GUESSED_BYTES);
     /* A jump across more than padding is a tail call. */
     uint32_t end = 0;

@@ -1,6 +1,7 @@
 /* How far a function reaches when neither its symbol nor an unwind entry says. */
 #pragma once
 
+#include "readers/code/instruction_cache.h"
 #include "readers/elf/elf_file.h"
 
 /*
@@ -16,5 +17,5 @@ enum pk_byte_role {
 };
 
 /* Follows direct jumps from `start`, and fills the `size` zeroed `roles`. False if it cannot. */
-bool pk_code_mark_bytes(const struct pk_elf_file *file, uint64_t start, uint32_t size,
-                        uint8_t *roles);
+bool pk_code_mark_bytes(struct pk_instruction_cache *cache, const struct pk_elf_file *file,
+                        uint64_t start, uint32_t size, uint8_t *roles);

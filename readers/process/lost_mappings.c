@@ -19,6 +19,7 @@ enum {
 void pk_lost_mappings_deinit(struct pk_lost_mappings *lost)
 {
     pk_vec_free(&lost->stretches);
+    pk_instruction_cache_deinit(&lost->instructions);
     pk_map_deinit(&lost->byte_roles);
     pk_arena_deinit(&lost->arena);
 }
@@ -209,7 +210,8 @@ static bool is_inside_an_instruction(struct pk_lost_mappings *lost, struct pk_bi
             pk_arena_deinit(&lost->arena);
         }
         roles = memset(pk_arena_alloc(&lost->arena, size), PK_BYTE_UNREACHED, size);
-        pk_code_mark_bytes(found.program->file, start + found.link_bias, size, roles);
+        pk_code_mark_bytes(&lost->instructions, found.program->file, start + found.link_bias, size,
+                           roles);
         pk_map_put_pointer(&lost->byte_roles, key, roles);
     }
     return roles[offset - start] == PK_BYTE_INNER;

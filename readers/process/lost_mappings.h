@@ -6,6 +6,7 @@
 #pragma once
 
 #include "format/support/arena.h"
+#include "readers/code/instruction_cache.h"
 #include "readers/process/processes.h"
 
 struct pk_lost_stretch {
@@ -27,6 +28,7 @@ struct pk_lost_mappings {
     PK_VEC(struct pk_lost_stretch) stretches; /* both times rise */
     struct pk_map byte_roles;                 /* of the functions checked; in `arena` */
     struct pk_arena arena;
+    struct pk_instruction_cache instructions;
 };
 
 void pk_lost_mappings_deinit(struct pk_lost_mappings *lost);

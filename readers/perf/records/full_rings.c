@@ -7,6 +7,8 @@ enum {
     USUAL_RING_BYTES = 512 << 10,
     MAPPING_RECORD_BYTES = 256, /* with a path of ordinary length */
     MOST_FOUND = 1024,
+    /* A sample that interrupts the writing of another record gets into the ring before it. */
+    NESTING_NS = 500000,
 };
 
 static bool ends_in_mappings(const struct pk_perf_full_rings *rings)
@@ -45,7 +47,7 @@ void pk_perf_full_rings_examine(struct pk_perf_full_rings *rings, uint32_t type,
         rings->reported_ns = PK_MAX(rings->reported_ns, time_ns);
         pk_perf_full_rings_end_run(rings);
     }
-    if (time_ns < rings->last_ns)
+    if (time_ns + NESTING_NS < rings->last_ns)
         pk_perf_full_rings_end_run(rings);
     rings->ring_bytes = PK_MAX(rings->ring_bytes, (size_t)SMALLEST_RING_BYTES);
     /* When the process has moved to the next ring's CPU, times go on rising. */
