@@ -331,9 +331,13 @@ static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns
     /* Added here so that it follows the sampled events, the first of which reports lead with. */
     if (decoder->options.off_cpu && decoder->off_cpu_event == PK_NO_EVENT)
         pk_perf_waits_add_event(decoder);
-    pk_perf_full_rings_end_run(&decoder->full_rings);
     PK_TRY(queue_untimed(decoder, decoder->latest_ns));
     return pk_perf_queue_drain(decoder->queue, until_ns, decode, decoder);
+}
+
+void pk_perf_decoder_end_round(struct pk_perf_decoder *decoder)
+{
+    pk_perf_full_rings_end_run(&decoder->full_rings);
 }
 
 uint64_t pk_perf_decoder_ready(struct pk_perf_decoder *decoder, uint64_t until_ns)
@@ -351,6 +355,7 @@ struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64
 
 struct pk_error *pk_perf_decoder_finish(struct pk_perf_decoder *decoder, uint64_t end_ns)
 {
+    pk_perf_decoder_end_round(decoder);
     PK_TRY(pk_perf_decoder_advance(decoder, end_ns));
     PK_TRY(pk_perf_waits_flush(decoder, end_ns));
     decoder->options.off_cpu = false;

@@ -84,6 +84,9 @@ bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder);
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);
 uint64_t pk_perf_decoder_latest(const struct pk_perf_decoder *decoder);
 
+/* Says that perf has copied every ring once more. */
+void pk_perf_decoder_end_round(struct pk_perf_decoder *decoder);
+
 /* `until_ns`, or less while a sample before it awaits its deferred call chain. */
 uint64_t pk_perf_decoder_ready(struct pk_perf_decoder *decoder, uint64_t until_ns);
 

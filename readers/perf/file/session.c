@@ -188,6 +188,7 @@ struct pk_error *pk_perf_session_end_round(struct pk_perf_session *session)
     if (session->header.has_parts)
         return NULL;
     struct pk_perf_decoder *decoder = pk_perf_session_decoder(session);
+    pk_perf_decoder_end_round(decoder);
     uint64_t until_ns = pk_perf_decoder_ready(decoder, session->last_round_ns);
     session->last_round_ns = pk_perf_decoder_latest(decoder);
     if (!session->started && can_start(session, until_ns))

@@ -117,9 +117,11 @@ def test_a_ring_that_filled_before_its_loss_was_reported(ring_bytes, room, repor
     data = PerfData(Event(sample_type=USUAL & ~CPU))
     map_file(data, 1 << 24, library("main"), "in_main")
     addresses = map_file(data, 2 << 24, library("a"), "in_a")
+    data.end_round()
+    earlier = len(data.records)
     data.sample(1, pid=11, time=2 * MILLISECOND + 5000)  # it interrupted the next
     data.mmap2(10, 3 << 24, 4096, "//anon", time=2 * MILLISECOND)
-    left = ring_bytes - room - 1 - sum(map(len, data.records))
+    left = ring_bytes - room - 1 - sum(map(len, data.records[earlier:]))
     data.records += data.records[-1:] * (left // len(data.records[-1]))
     data.sample(1, pid=11, time=MILLISECOND)
     data.sample(addresses[0], time=100 * MILLISECOND)
