@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "filters/select/summary.h"
 #include "filters/spans/runtime_code.h"
 #include "format/reader/inline_chain.h"
 #include "readers/elf/demangle.h"
@@ -48,6 +49,9 @@ static bool is_event(const char *name, const char *wanted)
     size_t length = strlen(wanted);
     if (is_same(name, wanted) || fnmatch(wanted, name, 0) == 0)
         return true;
+    /* Reports call a function_graph trace's entries and returns by their tracer's name. */
+    if (is_same(wanted, "function_graph"))
+        return pk_event_is_graph(name);
     /* "cycles" means "cycles:u" and "cycles/period=9/" too, and "sched" all of "sched:". */
     if (strncmp(name, wanted, length) == 0 && strchr(":/", name[length]))
         return true;

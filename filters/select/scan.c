@@ -17,6 +17,7 @@ struct pk_scan {
     struct pk_selector selector;
     struct pk_summary summary;
     struct pk_weigher weigher;
+    bool pairs_calls;
     bool segment_had_batch;
     bool has_unsampled; /* some batch so far */
 };
@@ -25,9 +26,10 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
 {
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
     *opened = NULL;
-    scan->want = options->want;
+    scan->want = options->want & ~PK_WANT_CALLS;
     pk_weigher_init(&scan->weigher, options->weight, options->traces);
-    uint32_t want = options->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
+    scan->weigher.skips_calls = scan->pairs_calls = options->want & PK_WANT_CALLS;
+    uint32_t want = scan->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
     const struct pk_selection *selection = options->selection;
     bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
     PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
@@ -63,6 +65,8 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
                             enum pk_coverage coverage)
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
+    if (scan->pairs_calls && extent->counts[PK_RECORD_TRACE] && extent->counts[PK_RECORD_LOSS])
+        want |= PK_WANT_ORDER;
     if (coverage != PK_COVERS_NONE)
         want |= pk_weigher_wants(&scan->weigher);
     if (coverage == PK_COVERS_ALL)

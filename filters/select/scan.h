@@ -8,6 +8,12 @@
 #include "filters/spans/waits.h"
 #include "readers/input/input.h"
 
+/*
+ * For a caller that pairs the function tracers' records into calls, so they are not counted as
+ * events too. A batch has its order where it has both trace records and losses.
+ */
+#define PK_WANT_CALLS (1U << 25)
+
 struct pk_scan_options {
     struct pk_input_options input;
     const struct pk_selection *selection; /* or NULL */

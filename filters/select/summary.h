@@ -9,6 +9,19 @@ static inline bool pk_event_lacks_periods(const struct pk_event *event)
     return strcmp(event->unit, "samples") == 0;
 }
 
+/* Whether its records are the entries and returns of the tracer function_graph. */
+static inline bool pk_event_is_graph(const char *name)
+{
+    return strstr(name, "funcgraph_");
+}
+
+/* Whether its records are those of either function tracer. */
+static inline bool pk_event_is_call(const struct pk_event *event)
+{
+    return pk_event_is_graph(event->name) || !strcmp(event->name, "function") ||
+           !strcmp(event->name, "ftrace:function");
+}
+
 /* Events of one name, in any run, are one event here, unless only some of them have periods. */
 struct pk_event_summary {
     struct pk_event event; /* as first described, with the flags of every run */

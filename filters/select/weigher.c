@@ -121,9 +121,13 @@ static void weigh_traces(struct pk_weigher *weigher, const struct pk_run *run,
 {
     struct pk_samples *rows = &weigher->traces;
     make_columns(weigher, batch->trace_count);
+    pk_vec_reserve(&weigher->keep, run->event_count);
+    for (size_t i = 0; i < run->event_count; i++)
+        weigher->keep.items[i] = !weigher->skips_calls || !pk_event_is_call(&run->events[i]);
     for (const struct pk_trace *trace = batch->traces; trace < batch->traces + batch->trace_count;
          trace++) {
-        if (trace->flags & PK_TRACE_COMMENT || trace->event == PK_NO_EVENT)
+        if (trace->flags & PK_TRACE_COMMENT || trace->event == PK_NO_EVENT ||
+            !weigher->keep.items[trace->event])
             continue;
         uint64_t weight = 1;
         if (has_field(weigher)) {

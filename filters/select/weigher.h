@@ -19,7 +19,8 @@ struct pk_weigher {
     enum pk_trace_counting counting;
     struct pk_field_reader reader; /* of the one field, if there is one */
     bool has_number;               /* some record had a number there */
-    pk_u8_vec keep;
+    bool skips_calls;              /* the records of the function tracers do not count */
+    pk_u8_vec keep;                /* by sample; for trace records, by event */
 
     /* The trace records of the last batch that count. */
     struct pk_samples traces;

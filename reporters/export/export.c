@@ -43,7 +43,7 @@ struct pk_error *pk_export_refuse_traces(struct pk_export *job)
     if (summary->samples || !summary->trace_records)
         return NULL;
     return pk_fail("%s has trace records and no samples, which this format needs; use --format "
-                   "perfetto, pkflame or pktrace",
+                   "perfetto, pkreport or pktrace",
                    summary->name);
 }
 

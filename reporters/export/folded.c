@@ -3,18 +3,27 @@
 #include "reporters/export/folder.h"
 #include "reporters/model/profile/profile.h"
 
-/* A file has one weight a stack, so it takes the first event that has samples. */
-static uint32_t choose_event(const struct pk_summary *summary)
+/*
+ * A file has one weight a stack, so it takes the first event that has samples, or else calls. The
+ * number is pk_context_event()'s.
+ */
+static size_t choose_event(const struct pk_profile *profile, const struct pk_summary *summary)
 {
-    const struct pk_event_summary *chosen = NULL;
-    pk_vec_each(event, &summary->events) {
-        if (event->samples && chosen) {
-            pk_note("wrote %s; --event picks another", chosen->event.name);
-            break;
-        }
-        chosen = event->samples ? event : chosen;
+    size_t sampled = summary->events.count, chosen = SIZE_MAX;
+    bool has_others = false;
+    for (size_t tag = 1; tag < profile->contexts.count; tag++) {
+        size_t event =
+            pk_context_event(((const struct pk_context *)profile->contexts.items)[tag], summary);
+        if (event < sampled && !summary->events.items[event].samples)
+            continue;
+        has_others |= chosen != SIZE_MAX && event != chosen;
+        chosen = PK_MIN(chosen, event);
     }
-    return chosen ? (uint32_t)(chosen - summary->events.items) : 0;
+    if (has_others)
+        pk_note("wrote %s; --event picks another", chosen < sampled
+                                                       ? summary->events.items[chosen].event.name
+                                                       : pk_call_events[chosen - sampled].name);
+    return chosen == SIZE_MAX ? 0 : chosen;
 }
 
 /* Stacks that differ only in what a name does not show, such as the object, become one node. */
@@ -49,13 +58,10 @@ static void name_named_frames(struct merged *merged, const struct pk_named_frame
     }
 }
 
-/* Where the stacks under a root of the profile go; 0 for those of another event. */
-static uint32_t merge_root(struct merged *merged, const struct pk_profile *profile, uint32_t root,
-                           uint32_t event)
+/* Where the stacks under a root of the profile go. */
+static uint32_t merge_root(struct merged *merged, const struct pk_profile *profile, uint32_t root)
 {
     struct pk_context context = pk_profile_context(profile, root);
-    if (context.event != event)
-        return 0;
     uint32_t top = pk_call_tree_child(&merged->tree, 0, 1);
     const char *comm = pk_context_value(context, &profile->grouping, "comm").text;
     return comm ? pk_call_tree_child(&merged->tree, top, named_named_frame(merged, comm)) : top;
@@ -64,14 +70,15 @@ static uint32_t merge_root(struct merged *merged, const struct pk_profile *profi
 static void merge(struct merged *merged, const struct pk_profile *profile,
                   const struct pk_export *job)
 {
-    uint32_t event = choose_event(pk_scan_summary(job->scan));
+    const struct pk_summary *summary = pk_scan_summary(job->scan);
+    size_t event = choose_event(profile, summary);
     PK_CLEANUP(pk_vec_free) pk_u32_vec named = {0};
     name_named_frames(merged, &profile->tree.named_frames, &named);
     PK_AUTO_FREE uint32_t *targets = pk_alloc(profile->self.count + 1, sizeof *targets);
     for (uint32_t id = 1; id < profile->self.count; id++) {
         struct pk_node node = pk_call_tree_node(&profile->tree, id);
-        if (!node.parent)
-            targets[id] = merge_root(merged, profile, id, event);
+        if (!node.parent && pk_context_event(pk_profile_context(profile, id), summary) == event)
+            targets[id] = merge_root(merged, profile, id);
         else if (targets[node.parent])
             targets[id] = pk_call_tree_child(&merged->tree, targets[node.parent],
                                              named.items[node.named_frame]);
@@ -84,15 +91,16 @@ static void merge(struct merged *merged, const struct pk_profile *profile,
 
 struct pk_error *pk_export_folded(struct pk_export *job)
 {
-    struct pk_profile_options options = {.granularity = pk_export_granularity(job, 0),
-                                         .stacks = true};
+    struct pk_profile_options options = {
+        .granularity = pk_export_granularity(job, 0), .stacks = true, .calls = true};
     if (!job->options.no_comm)
         pk_keys_put_last(&options.keys, "comm");
     PK_CLEANUP(pk_profile_deinit) struct pk_profile profile;
     pk_profile_init(&profile, &options);
     PK_TRY(pk_export_open(job, pk_profile_wants(&options)));
     PK_TRY(pk_profile_read(&profile, job->scan));
-    PK_TRY(pk_export_refuse_traces(job));
+    if (!profile.contexts.count)
+        PK_TRY(pk_export_refuse_traces(job));
 
     PK_CLEANUP(merged_deinit) struct merged merged = {0};
     merge(&merged, &profile, job);

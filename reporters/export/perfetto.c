@@ -141,7 +141,7 @@ static void add_trace(struct writer *writer, const struct pk_step *step,
 {
     struct pk_trace_event event = pk_event_of_trace(step->run, trace);
     if (event.event == PK_NO_EVENT || event.time_ns == PK_NO_TIME || write_switch(writer, &event) ||
-        strstr(event.name, "funcgraph_"))
+        pk_event_is_graph(event.name))
         return;
     writer->message.text.count = 0;
     pk_trace_print_message(writer->decoder, &event, &writer->message);
@@ -212,7 +212,7 @@ struct pk_error *pk_export_perfetto(struct pk_export *job)
     writer.decoder = pk_trace_decoder_create();
     writer.switch_fields = pk_switch_fields_of(writer.decoder);
     PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls) |
-                                   PK_WANT_SIDEBAND | PK_WANT_EXTRAS));
+                                   PK_WANT_ORDER | PK_WANT_SIDEBAND | PK_WANT_EXTRAS));
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(job->scan, &step));

@@ -194,20 +194,31 @@ static void add_record(struct pk_calls *calls, const struct pk_step *step,
     task->last_cpu = trace->cpu;
 }
 
+static void add_loss(struct pk_calls *calls, const struct pk_loss *loss)
+{
+    if (loss->kind == PK_LOSS_TRACE)
+        pk_map_put(&calls->last_loss_on_cpu, loss->cpu, ++calls->loss_count);
+}
+
 static void add_batch(struct pk_calls *calls, const struct pk_step *step)
 {
     const struct pk_batch *batch = step->batch;
     const struct pk_trace *trace = batch->traces;
     const struct pk_loss *loss = batch->losses;
-    pk_trace_decoder_update(calls->decoder, step->dictionary);
-    for (size_t i = 0; i < batch->order_count; i++) {
-        if (batch->order[i] == PK_RECORD_TRACE) {
+    if (batch->trace_count)
+        pk_trace_decoder_update(calls->decoder, step->dictionary);
+    if (!batch->order) {
+        for (size_t i = 0; i < batch->trace_count; i++)
             add_record(calls, step, trace++);
-        } else if (batch->order[i] == PK_RECORD_LOSS) {
-            if (loss->kind == PK_LOSS_TRACE)
-                pk_map_put(&calls->last_loss_on_cpu, loss->cpu, ++calls->loss_count);
-            loss++;
-        }
+        for (size_t i = 0; i < batch->loss_count; i++)
+            add_loss(calls, loss++);
+        return;
+    }
+    for (size_t i = 0; i < batch->order_count; i++) {
+        if (batch->order[i] == PK_RECORD_TRACE)
+            add_record(calls, step, trace++);
+        else if (batch->order[i] == PK_RECORD_LOSS)
+            add_loss(calls, loss++);
     }
 }
 

@@ -4,8 +4,7 @@
 #include "filters/select/scan.h"
 #include "readers/ftrace/events/decoder.h"
 
-#define PK_CALLS_WANTS \
-    (PK_TRACE_DECODER_WANTS | PK_WANT_TRACES | PK_WANT_LOSSES | PK_WANT_ORDER | PK_WANT_TIME)
+#define PK_CALLS_WANTS (PK_TRACE_DECODER_WANTS | PK_WANT_TRACES | PK_WANT_CALLS)
 
 enum pk_call_kind {
     PK_CALL_WHOLE,

@@ -243,6 +243,32 @@ struct pk_context pk_grouping_with_call(struct pk_grouping *grouping, const stru
     return context;
 }
 
+struct pk_context pk_grouping_of_calls(struct pk_grouping *grouping, const struct pk_step *step,
+                                       const struct pk_call_origin *origin)
+{
+    /* A call outlasts its segment, so dimensions read it from a dictionary of its own. */
+    struct pk_bytes strings[] = {{"", 0}, {origin->comm, strlen(origin->comm)}};
+    struct pk_thread threads[] = {{0}, {.pid = origin->pid, .tid = origin->tid, .comm = 1}};
+    struct pk_dictionary dictionary = {.strings = strings,
+                                       .string_count = PK_COUNT(strings),
+                                       .threads = threads,
+                                       .thread_count = PK_COUNT(threads)};
+    struct pk_run run = *step->run;
+    run.events = &pk_call_events[origin->event];
+    run.event_count = 1;
+    /* Text without a task column still names the threads at each switch. */
+    run.lacks &= ~(uint32_t)(PK_FIELD_COMM | PK_FIELD_TID);
+    struct pk_step own = {.run = &run,
+                          .run_index = step->run_index,
+                          .run_number = step->run_number,
+                          .events = (const uint32_t[]){0},
+                          .dictionary = &dictionary};
+    struct pk_context context = read_context(
+        grouping, &own, &(struct pk_context_source){.thread = 1, .cpu = origin->cpu}, NULL);
+    context.calls = origin->event;
+    return context;
+}
+
 struct pk_key_value pk_context_value(struct pk_context context, const struct pk_grouping *grouping,
                                      const char *key)
 {

@@ -6,16 +6,24 @@
 
 #include "filters/fields/field_reader.h"
 #include "filters/select/scan.h"
+#include "reporters/model/profile/call_samples.h"
 #include "reporters/model/profile/key_values.h"
 #include "reporters/model/profile/keys.h"
 
 /* The circumstances of a record. */
 struct pk_context {
-    uint32_t event;  /* index in the summary's events */
+    uint32_t event;  /* index in the summary's events; 0 for calls */
+    uint32_t calls;  /* enum pk_call_event */
     uint32_t values; /* in the grouping's `values`; 0 when there are no such keys */
     uint32_t run;    /* index in the summary's runs; 0 unless runs are kept apart */
     uint32_t epoch;  /* the grouping's when the record was added; never 0 */
 };
+
+/* Numbers a context's event among the summary's events and, after them, those of calls. */
+static inline size_t pk_context_event(struct pk_context context, const struct pk_summary *summary)
+{
+    return context.calls ? summary->events.count + context.calls : context.event;
+}
 
 /* All that a record's context follows from. What the keys do not depend on may be 0. */
 struct pk_context_source {
@@ -69,6 +77,10 @@ const uint32_t *pk_grouping_find_all(struct pk_grouping *grouping, const struct 
 /* The context of a group that awaits the call that blocked. */
 struct pk_context pk_grouping_with_call(struct pk_grouping *grouping, const struct pk_step *step,
                                         uint32_t group, const char *call);
+
+/* The context of the calls that have one origin in the step's run. */
+struct pk_context pk_grouping_of_calls(struct pk_grouping *grouping, const struct pk_step *step,
+                                       const struct pk_call_origin *origin);
 
 /* Forgets the groups. Call it before ids lapse, and then pk_grouping_end_segment(). */
 void pk_grouping_clear(struct pk_grouping *grouping);

@@ -12,8 +12,19 @@ void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options
     pk_grouping_init(&profile->grouping, &options->keys, options->by_run);
 }
 
+static void destroy_calls(struct pk_call_tally *calls)
+{
+    if (!calls)
+        return;
+    pk_calls_destroy(calls->calls);
+    pk_rows_deinit(&calls->origins);
+    pk_tally_deinit(&calls->tally);
+    free(calls);
+}
+
 void pk_profile_deinit(struct pk_profile *profile)
 {
+    destroy_calls(profile->calls);
     pk_call_tree_deinit(&profile->tree);
     pk_rows_deinit(&profile->contexts);
     pk_vec_free(&profile->cost_of_context);
@@ -28,6 +39,7 @@ uint32_t pk_profile_wants(const struct pk_profile_options *options)
 {
     return PK_WANT_COST | PK_WANT_STACK | pk_granularity_wants(options->granularity) |
            (options->granularity & PK_GRANULARITY_ADDRESSES ? 0U : PK_WANT_UNPLACED) |
+           (options->calls ? PK_CALLS_WANTS : 0U) |
            pk_record_parts_want(pk_keys_parts(&options->keys) & ~(uint32_t)PK_PARTS_OF_FRAME);
 }
 
@@ -115,6 +127,55 @@ static void settle_wait(struct pk_profile *profile, const struct pk_step *step,
              entry->cost);
 }
 
+static void count_call(void *context, const struct pk_call *call)
+{
+    struct pk_call_tally *calls = context;
+    struct pk_call_sample sample = pk_call_as_sample(call);
+    if (!calls->last_group || memcmp(&sample.origin, &calls->last_origin, sizeof sample.origin)) {
+        calls->last_origin = sample.origin;
+        calls->last_group = pk_rows_intern(&calls->origins, &sample.origin, sizeof sample.origin);
+    }
+    pk_tally_add_one(&calls->tally, calls->last_group, sample.stack, sample.cost);
+}
+
+static void resolve_calls(struct pk_profile *profile, const struct pk_step *step)
+{
+    struct pk_call_tally *calls = profile->calls;
+    if (!calls || !calls->tally.entries.count)
+        return;
+    const struct pk_call_origin *origins = calls->origins.items;
+    uint32_t group = 0, root = 0;
+    pk_tally_sort(&calls->tally, calls->origins.count);
+    pk_vec_each(entry, &calls->tally.entries) {
+        if (entry->group != group) {
+            group = entry->group;
+            struct pk_context context =
+                pk_grouping_of_calls(&profile->grouping, step, &origins[group]);
+            root = add_root(profile, &context);
+        }
+        pk_cost_add(cost_of_root(profile, root), entry->cost);
+        add_cost(profile,
+                 pk_call_tree_resolve_call(&profile->tree, calls->calls, root, entry->stack),
+                 entry->cost);
+    }
+    pk_tally_clear(&calls->tally);
+    pk_rows_clear(&calls->origins);
+    calls->last_group = 0;
+}
+
+static void add_calls(struct pk_profile *profile, const struct pk_step *step)
+{
+    if (!profile->calls && step->batch && (step->batch->trace_count || step->batch->loss_count)) {
+        profile->calls = PK_NEW(struct pk_call_tally);
+        profile->calls->calls = pk_calls_create(count_call, profile->calls);
+    }
+    if (profile->calls)
+        pk_calls_step(profile->calls->calls, step);
+    /* Calls that are still open end with their run, after its last segment. */
+    if (step->kind == PK_STEP_RUN_END)
+        resolve_calls(profile, step);
+}
+
 void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
 {
     struct pk_tally *tally = &profile->tally;
@@ -135,6 +196,7 @@ void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
                  entry->cost);
     }
     resolve_unsampled(profile, step);
+    resolve_calls(profile, step);
     pk_tally_clear(tally);
     pk_grouping_clear(&profile->grouping);
 }
@@ -191,20 +253,60 @@ static void add_mixed(struct pk_profile *profile, const struct pk_step *step)
     }
 }
 
-static void start_anew(struct pk_profile *profile)
+/* The root's like in `kept`, or 0 when it has expired. */
+static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *profile, uint32_t root,
+                          uint32_t first_epoch, bool only_calls)
 {
-    struct pk_profile_options options = profile->options;
-    uint32_t epoch = profile->grouping.epoch;
-    pk_profile_deinit(profile);
-    pk_profile_init(profile, &options);
-    profile->grouping.epoch = epoch;
+    struct pk_context context = pk_profile_context(profile, root);
+    if (context.epoch < first_epoch || (only_calls && !context.calls))
+        return 0;
+    context = pk_context_copy(context, &profile->grouping, &kept->grouping.values);
+    uint32_t copy = add_root(kept, &context);
+    *cost_of_root(kept, copy) = *cost_of_root(profile, root);
+    return copy;
+}
+
+static void init_copy(struct pk_profile *kept, struct pk_profile *profile, uint32_t first_epoch,
+                      bool only_calls)
+{
+    pk_profile_init(kept, &profile->options);
+    kept->grouping.epoch = profile->grouping.epoch;
+    kept->calls = PK_TAKE(profile->calls);
+    size_t count = pk_call_tree_count(&profile->tree);
+    PK_AUTO_FREE uint32_t *copies = pk_alloc(count, sizeof *copies);
+    for (uint32_t id = 1; id < count; id++) {
+        struct pk_node node = pk_call_tree_node(&profile->tree, id);
+        if (!node.parent)
+            copies[id] = copy_root(kept, profile, id, first_epoch, only_calls);
+        else if (copies[node.parent])
+            copies[id] = pk_call_tree_child(&kept->tree, copies[node.parent],
+                                            pk_named_frames_copy(&kept->tree.named_frames,
+                                                                 &profile->tree.named_frames,
+                                                                 node.named_frame));
+        if (copies[id])
+            add_cost(kept, copies[id], profile->self.items[id]);
+    }
+}
+
+void pk_profile_init_recent(struct pk_profile *kept, struct pk_profile *profile,
+                            uint32_t first_epoch)
+{
+    init_copy(kept, profile, first_epoch, false);
+}
+
+/* That happens at the first sample, so all that is not a call is a trace record. */
+static void take_back_traces(struct pk_profile *profile)
+{
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile old = *profile;
+    init_copy(profile, &old, 0, true);
 }
 
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
 {
-    /* That happens at the first sample, so there is nothing else to lose. */
     if (step->takes_back_traces)
-        start_anew(profile);
+        take_back_traces(profile);
+    if (profile->options.calls)
+        add_calls(profile, step);
     if (step->traces)
         pk_tally_add(&profile->tally, step->traces,
                      pk_grouping_find_all(&profile->grouping, step, step->traces),
@@ -233,38 +335,4 @@ struct pk_error *pk_profile_check(const struct pk_profile *profile, const struct
 {
     return pk_error_wrap(
         pk_field_reader_check(&profile->grouping.fields, pk_scan_summary(scan)->name), "--sort");
-}
-
-/* The root's like in `kept`, or 0 when it has expired. */
-static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *profile, uint32_t root,
-                          uint32_t first_epoch)
-{
-    struct pk_context context = pk_profile_context(profile, root);
-    if (context.epoch < first_epoch)
-        return 0;
-    context = pk_context_copy(context, &profile->grouping, &kept->grouping.values);
-    uint32_t copy = add_root(kept, &context);
-    *cost_of_root(kept, copy) = *cost_of_root(profile, root);
-    return copy;
-}
-
-void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *profile,
-                            uint32_t first_epoch)
-{
-    pk_profile_init(kept, &profile->options);
-    kept->grouping.epoch = profile->grouping.epoch;
-    size_t count = pk_call_tree_count(&profile->tree);
-    PK_AUTO_FREE uint32_t *copies = pk_alloc(count, sizeof *copies);
-    for (uint32_t id = 1; id < count; id++) {
-        struct pk_node node = pk_call_tree_node(&profile->tree, id);
-        if (!node.parent)
-            copies[id] = copy_root(kept, profile, id, first_epoch);
-        else if (copies[node.parent])
-            copies[id] = pk_call_tree_child(&kept->tree, copies[node.parent],
-                                            pk_named_frames_copy(&kept->tree.named_frames,
-                                                                 &profile->tree.named_frames,
-                                                                 node.named_frame));
-        if (copies[id])
-            add_cost(kept, copies[id], profile->self.items[id]);
-    }
 }

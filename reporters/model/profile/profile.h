@@ -14,6 +14,7 @@ struct pk_profile_options {
     bool by_run;          /* keep runs apart too */
     uint32_t granularity; /* enum pk_granularity */
     bool stacks;          /* keep callers; else only each sample's innermost function */
+    bool calls;           /* take those of the function tracers as samples too */
 };
 
 /* Time that no sample stands for. It reaches the tree as a cost of no samples. */
@@ -23,14 +24,24 @@ struct pk_unsampled {
     uint64_t period;
 };
 
+/* Calls that have yet to reach the tree. It stays where it is when the profile moves. */
+struct pk_call_tally {
+    struct pk_calls *calls;
+    struct pk_rows origins; /* the tally's groups */
+    struct pk_call_origin last_origin;
+    uint32_t last_group;
+    struct pk_tally tally;
+};
+
 struct pk_profile {
     struct pk_profile_options options;
     struct pk_call_tree tree; /* one root for each context, whose id is its tag */
     struct pk_grouping grouping;
     struct pk_rows contexts;
     pk_cost_vec cost_of_context;
-    pk_cost_vec self;     /* for each node, of the samples that end there */
-    pk_u8_vec wait_roles; /* for pk_blocking_call_of() */
+    pk_cost_vec self;            /* for each node, of the samples that end there */
+    pk_u8_vec wait_roles;        /* for pk_blocking_call_of() */
+    struct pk_call_tally *calls; /* NULL until there is a trace record or a loss */
 
     /* For the open segment. */
     struct pk_tally tally;
@@ -55,8 +66,11 @@ struct pk_error *pk_profile_check(const struct pk_profile *profile, const struct
 /* Brings the samples up to this BATCH into the tree. The scan must have PK_WANT_SETTLED. */
 void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step);
 
-/* A copy of a resolved profile, without earlier epochs and the names that only they used. */
-void pk_profile_init_recent(struct pk_profile *kept, const struct pk_profile *profile,
+/*
+ * A copy of a resolved profile, without earlier epochs and the names that only they used. It takes
+ * over the calls that are open.
+ */
+void pk_profile_init_recent(struct pk_profile *kept, struct pk_profile *profile,
                             uint32_t first_epoch);
 
 static inline struct pk_context pk_profile_context(const struct pk_profile *profile, uint32_t root)

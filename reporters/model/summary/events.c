@@ -15,8 +15,7 @@ static size_t length_without_modifiers(const char *name)
 bool pk_summary_has_calls(const struct pk_summary *summary)
 {
     pk_vec_each(event, &summary->events) {
-        const char *name = pk_event_short_name(event->event.name);
-        if (event->trace_records && (!strcmp(name, "function") || !strcmp(name, "funcgraph_entry")))
+        if (event->trace_records && pk_event_is_call(&event->event))
             return true;
     }
     return false;

@@ -44,7 +44,9 @@ struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
     struct pk_profile_options profile_options = {
         .keys = made->keys,
         .granularity = pk_keys_granularity(&made->keys, !options->no_inline),
-        .stacks = options->view != PK_VIEW_FLAT};
+        .stacks = options->view != PK_VIEW_FLAT,
+        /* A call has no fields, so who asks for them means its records. */
+        .calls = !scan_options->weight && !(pk_keys_parts(&made->keys) & PK_PART_PAYLOAD)};
     pk_profile_init(&made->profile, &profile_options);
     struct pk_scan_options wanting = *scan_options;
     wanting.want |= pk_profile_wants(&profile_options);
@@ -110,18 +112,20 @@ static void note_folded_functions(const struct pk_named_frames *named_frames,
 static void note_trace_records(const struct pk_report *report, struct pk_table *table)
 {
     const struct pk_summary *summary = pk_scan_summary(report->scan);
-    uint64_t unnamed = summary->trace_records;
-    pk_vec_each(event, &summary->events)
+    uint64_t unnamed = summary->trace_records, others = summary->trace_records;
+    pk_vec_each(event, &summary->events) {
         unnamed -= event->trace_records;
-    bool counts_traces = summary->counted_traces || summary->weight.field || !summary->samples;
-    if (summary->trace_records && is_tree(&report->options))
+        if (report->profile.options.calls && pk_event_is_call(&event->event))
+            others -= event->trace_records;
+    }
+    bool counts_traces =
+        summary->counted_traces || summary->weight.field || !summary->samples || others == unnamed;
+    if (others > unnamed && is_tree(&report->options))
         pk_table_note(table, "Trace records have no stacks, so only a flat table counts them");
-    else if (summary->trace_records && !counts_traces)
+    else if (!counts_traces)
         pk_table_note(table, "Trace records are left out; --sort comm counts them too");
     else if (unnamed)
         pk_table_note(table, "Trace records that name no event are left out: %" PRIu64, unnamed);
-    if (!summary->samples && pk_summary_has_calls(summary))
-        pk_table_note(table, "For the calls and time of each function, use pktrace --profile");
 }
 
 static void add_notes(const struct pk_report *report, struct pk_table *table)

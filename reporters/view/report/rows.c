@@ -1,5 +1,7 @@
 #include "reporters/view/report/rows.h"
 
+#include <inttypes.h>
+
 #include "reporters/model/summary/events.h"
 #include "reporters/view/table/cell.h"
 
@@ -14,6 +16,7 @@ static void merge_epochs(struct pk_report_rows *rows, const struct pk_profile *p
     for (size_t tag = 1; tag < profile->contexts.count; tag++) {
         struct pk_context context = ((const struct pk_context *)profile->contexts.items)[tag];
         context.epoch = 1;
+        context.event = (uint32_t)pk_context_event(context, pk_scan_summary(rows->report->scan));
         rows->context_of_tag.items[tag] = pk_rows_intern(&rows->contexts, &context, sizeof context);
         pk_cost_add(&rows->events.items[context.event].cost, profile->cost_of_context.items[tag]);
     }
@@ -40,6 +43,26 @@ static void add_section(struct pk_report_rows *rows, struct pk_report_event *eve
     pk_section_note(table, event->section, "%s: %s", summary->event.name, pk_output_string(&cost));
 }
 
+/* `events` is indexed by enum pk_call_event. */
+static void add_call_sections(struct pk_report_rows *rows, struct pk_report_event *events)
+{
+    struct pk_table *table = rows->source.table;
+    for (size_t i = PK_TIMED_CALLS; i < PK_CALL_EVENT_COUNT; i++) {
+        const struct pk_event *about = &pk_call_events[i];
+        struct pk_cost cost = events[i].cost;
+        if (pk_cost_is_zero(cost))
+            continue;
+        events[i].whole_period = cost.period;
+        bool is_timed = i == PK_TIMED_CALLS;
+        events[i].section =
+            pk_table_add_section(table, about->name, is_timed ? PK_UNIT_DURATION : about->unit);
+        pk_section_note(table, events[i].section, "%s: %" PRIu64 " call%s%s%s", about->name,
+                        cost.samples, cost.samples == 1 ? "" : "s", is_timed ? ", " : "",
+                        is_timed ? pk_table_number(table, (double)cost.period, PK_STYLE_NS, NULL)
+                                 : "");
+    }
+}
+
 void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
                          struct pk_table *table)
 {
@@ -50,11 +73,17 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
                                      &report->profile.grouping.values),
     };
     pk_projection_init(&rows->projection, &report->keys, &report->profile.tree.named_frames);
-    pk_vec_extend(&rows->events, summary->events.count);
+    pk_vec_extend(&rows->events, summary->events.count + PK_CALL_EVENT_COUNT);
     merge_epochs(rows, &report->profile);
-    for (size_t i = 0; i < rows->events.count; i++)
-        if (!pk_cost_is_zero(rows->events.items[i].cost))
-            add_section(rows, &rows->events.items[i], &summary->events.items[i]);
+    struct pk_report_event *events = rows->events.items, *calls = events + summary->events.count;
+    /* Who traces functions and takes no samples wants the calls before any other event. */
+    if (!summary->samples)
+        add_call_sections(rows, calls);
+    for (size_t i = 0; i < summary->events.count; i++)
+        if (!pk_cost_is_zero(events[i].cost))
+            add_section(rows, &events[i], &summary->events.items[i]);
+    if (summary->samples)
+        add_call_sections(rows, calls);
 }
 
 void pk_report_rows_deinit(struct pk_report_rows *rows)

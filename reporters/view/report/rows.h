@@ -22,7 +22,8 @@ struct pk_report_rows {
     const struct pk_report *report;
     struct pk_row_source source;
     struct pk_projection projection;
-    struct pk_rows contexts;   /* the profile's, with all epochs as one */
+    struct pk_rows
+        contexts; /* the profile's, with all epochs as one and pk_context_event()'s events */
     pk_u32_vec context_of_tag; /* by a root's tag */
     PK_VEC(struct pk_report_event) events;
 };

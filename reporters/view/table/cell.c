@@ -133,7 +133,8 @@ void pk_show_number(struct pk_output *out, double value, enum pk_cell_style styl
 {
     if (style == PK_STYLE_PERCENT)
         show_with_suffix(out, value, 2, "%");
-    else if (style == PK_STYLE_NS)
+    else if (style == PK_STYLE_NS ||
+             (style == PK_STYLE_PERIOD && unit && strcmp(unit, PK_UNIT_DURATION) == 0))
         show_duration(out, value);
     else if (style == PK_STYLE_PERIOD && unit && strcmp(unit, "ns") == 0)
         show_with_suffix(out, value / 1e6, 2, " ms");

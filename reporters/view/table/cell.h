@@ -4,6 +4,9 @@
 #include "format/command/output.h"
 #include "reporters/view/table/table.h"
 
+/* For a section: nanoseconds that are too few for the milliseconds in which clocks are shown. */
+#define PK_UNIT_DURATION "brief ns"
+
 #define PK_UNKNOWN_NAME "[unknown]"
 #define PK_TOTAL_NAME "[total]"
 

@@ -179,6 +179,10 @@ void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
 static void note_lacking_field(struct pk_table *table, const struct pk_summary *summary,
                                uint32_t field, const char *name)
 {
+    /* Calls know their threads from the switches between them, also without a task column. */
+    if (field & (PK_FIELD_COMM | PK_FIELD_TID) && !summary->samples && !summary->counted_traces &&
+        pk_summary_has_calls(summary))
+        return;
     size_t count = 0;
     pk_vec_each(run, &summary->runs)
         count += (run->run.lacks & field) != 0;

@@ -124,7 +124,13 @@ static bool has_only_traces(const struct pk_table *table)
         has_traces |= input->summary->counted_traces != 0;
         has_samples |= input->summary->samples || input->summary->unsampled_ns;
     }
-    return has_traces && !has_samples;
+    if (!has_traces || has_samples)
+        return false;
+    /* Traced calls have functions too. */
+    pk_vec_each(section, &table->sections)
+        if ((*section)->rows.count && pk_section_row(*section, 0)->symbol)
+            return false;
+    return true;
 }
 
 static void add_value_column(const struct pk_keys *keys, const struct pk_key *key,

@@ -4,8 +4,9 @@
 #include "reporters/model/calls/calls.h"
 #include "reporters/view/table/table.h"
 
-#define PK_LISTING_WANTS \
-    (PK_CALLS_WANTS | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_EXTRAS)
+#define PK_LISTING_WANTS                                                                           \
+    (PK_CALLS_WANTS | PK_WANT_ORDER | PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | \
+     PK_WANT_EXTRAS)
 
 /* The records as text. The scan must have PK_LISTING_WANTS. */
 struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd);

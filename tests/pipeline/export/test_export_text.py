@@ -116,9 +116,13 @@ def test_a_selection_that_matches_nothing_says_so(form):
     assert done.returncode in (0, 1) and b"match" in done.stderr
 
 
-@pytest.mark.parametrize("form", ["folded", "csv"])
-def test_a_format_of_samples_refuses_a_trace(form):
-    done = run("pkexport", "--format", form, stdin=GRAPH_TRACE.encode(), status=1)
+EVENT_TRACE = "# tracer: nop\n sh-7 [001] ..... 5.000002: sys_enter: NR 1 (1, 2)\n"
+
+
+@pytest.mark.parametrize("form, trace", [("folded", EVENT_TRACE), ("pprof", EVENT_TRACE),
+                                         ("csv", GRAPH_TRACE)])
+def test_a_format_refuses_a_trace_that_it_cannot_hold(form, trace):
+    done = run("pkexport", "--format", form, stdin=trace.encode(), status=1)
     assert b"no samples" in done.stderr and b"perfetto" in done.stderr
 
 
