@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cpu_time
 import memory
 import recording
 import shapes
@@ -19,7 +20,7 @@ from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
-         "verdict": verdict.measure, "memory": memory.measure}
+         "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure}
 
 
 def install_peers():
