@@ -1,13 +1,15 @@
 """pkreport and pkdiff on real recordings: beside perf, and on programs whose costs are known."""
 
+import functools
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
 from harness import as_json, compile_workload, corpus, need_sampling, perf_record, run, text
+from naming import build_id
 
 MS = 10**6
 PARTS = {"first_part", "second_part"}
@@ -103,12 +105,32 @@ def perf_rows(*argv):
             yield figures, common_key(dso, symbol[len("[.] "):])
 
 
+@functools.cache
+def first_names(dso):
+    """For each name in nm's or the kernel's list, the first in order of those at its address."""
+    if dso == "libc.so.6":
+        libc = re.search(r"/\S+/libc.so.6", Path("/proc/self/maps").read_text())[0]
+        identity = build_id(libc)
+        debug = f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+        listing = text("nm", debug, status=None) + text("nm", "-D", libc)
+    else:
+        listing = Path("/proc/kallsyms").read_text() if dso == "[kernel.kallsyms]" else ""
+    names = defaultdict(set)
+    for address, name in re.findall(r"^0*([1-9a-f]\w*) [tTwWi] ([^@\s]+)", listing, re.MULTILINE):
+        names[address].add(name)
+    return {name: min(aliases) for aliases in names.values() for name in aliases}
+
+
 def common_key(dso, symbol):
     """Only functions of the workload, libc and the kernel keep their names. perf shows addresses
-    where no symbol is, and takes stubs for others or for the _init before them."""
+    where no symbol is, takes stubs for others or for the _init before them, and has its own choice
+    among a function's aliases."""
     is_named = symbol and not re.match(r"0x|0+$|\[|.*@plt$|_init$", symbol)
     is_compared = is_named and dso in ("calls", "libc.so.6", "[kernel.kallsyms]")
-    return (dso, symbol) if is_compared else (None, None)
+    if not is_compared:
+        return None, None
+    name = symbol.split("@")[0]
+    return dso, first_names(dso).get(name, name)
 
 
 def test_every_symbols_samples_equal_perf_report(varied_files):
@@ -197,7 +219,8 @@ def test_every_real_block_is_in_the_cycles_diff_once():
     rows = as_json("pkdiff", "-c", "cycles", *paths)["rows"]
     for side, path in zip(("base", "new"), paths):
         blocks = as_json("pkblocks", path)["rows"]
-        assert Counter(row[side] for row in rows if row[side] is not None) == Counter(
+        # pkblocks rounds its averages down, as perf does.
+        assert Counter(int(row[side]) for row in rows if row[side] is not None) == Counter(
             block["avg_cycles"] for block in blocks)
     assert {row["cycles"] for row in as_json("pkdiff", "-c", "cycles", paths[0], paths[0])["rows"]
             } == {0}
