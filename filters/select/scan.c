@@ -18,6 +18,9 @@ struct pk_scan {
     struct pk_summary summary;
     struct pk_weigher weigher;
     bool pairs_calls;
+    struct pk_batch calls; /* has no order when it would be the selected batch */
+    PK_VEC(struct pk_trace) call_traces;
+    pk_u8_vec call_order, shown_traces;
     bool segment_had_batch;
     bool has_unsampled; /* some batch so far */
 };
@@ -49,6 +52,9 @@ void pk_scan_close(struct pk_scan *scan)
     pk_selector_deinit(&scan->selector);
     pk_summary_deinit(&scan->summary);
     pk_weigher_deinit(&scan->weigher);
+    pk_vec_free(&scan->call_traces);
+    pk_vec_free(&scan->call_order);
+    pk_vec_free(&scan->shown_traces);
     free(scan);
 }
 
@@ -105,6 +111,21 @@ static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct
     return scan->has_unsampled ? pk_reader_batch(reader, want | PK_WANT_THREAD, batch) : NULL;
 }
 
+/* Leaves the trace records that --focus, --ignore and --hide flagged to the pairing of calls. */
+static void set_calls_aside(struct pk_scan *scan, struct pk_batch *batch)
+{
+    scan->call_traces.count = scan->call_order.count = scan->shown_traces.count = 0;
+    pk_vec_append(&scan->call_traces, batch->traces, batch->trace_count);
+    pk_vec_append(&scan->call_order, batch->order, batch->order_count);
+    scan->calls = *batch;
+    scan->calls.traces = scan->call_traces.items;
+    scan->calls.order = scan->call_order.items;
+    pk_vec_each(trace, &scan->call_traces)
+        pk_vec_push(&scan->shown_traces, !pk_trace_is_set_aside(trace));
+    const uint8_t *keep[PK_RECORD_TYPES] = {[PK_RECORD_TRACE] = scan->shown_traces.items};
+    pk_batch_keep(batch, keep);
+}
+
 static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
                                      const struct pk_batch **selected)
 {
@@ -122,6 +143,7 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     /* Losses are always decoded, so without them the chunk was damaged. */
     if (!batch->losses)
         return NULL;
+    pk_focus_apply(&selector->focus, batch);
     pk_summary_add_task_names(&scan->summary, item->dictionary, batch);
     bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
     if (selector->before_names.count) {
@@ -131,6 +153,9 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     }
     if (!all)
         pk_batch_keep(batch, selector->keep);
+    scan->calls.order = NULL;
+    if (selector->focus.flags_calls && batch->trace_count)
+        set_calls_aside(scan, batch);
     if (coverage != PK_COVERS_ALL)
         scan->summary.removed +=
             before + selector->cutter.added - batch->samples.count - batch->trace_count;
@@ -161,6 +186,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
     case PK_ITEM_RECORDS:
         step->kind = PK_STEP_BATCH;
         PK_TRY(select_batch(scan, item, &step->batch));
+        step->calls = scan->calls.order ? &scan->calls : step->batch;
         step->has_unsampled = scan->has_unsampled;
         step->traces = scan->weigher.traces.count ? &scan->weigher.traces : NULL;
         step->takes_back_traces = summary->counted_traces < counted_traces;

@@ -43,6 +43,8 @@ struct pk_step {
     const struct pk_batch *batch;    /* BATCH: the selected records, perhaps none */
     const struct pk_samples *traces; /* BATCH: the trace records that count, as rows; or NULL */
     bool takes_back_traces;          /* BATCH: those of earlier steps do not count after all */
+    /* BATCH: for the pairing of calls, its traces, losses and order, with flagged records too. */
+    const struct pk_batch *calls;
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
 };
 

@@ -202,7 +202,7 @@ static void add_loss(struct pk_calls *calls, const struct pk_loss *loss)
 
 static void add_batch(struct pk_calls *calls, const struct pk_step *step)
 {
-    const struct pk_batch *batch = step->batch;
+    const struct pk_batch *batch = step->calls;
     const struct pk_trace *trace = batch->traces;
     const struct pk_loss *loss = batch->losses;
     if (batch->trace_count)

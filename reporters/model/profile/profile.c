@@ -165,7 +165,7 @@ static void resolve_calls(struct pk_profile *profile, const struct pk_step *step
 
 static void add_calls(struct pk_profile *profile, const struct pk_step *step)
 {
-    if (!profile->calls && step->batch && (step->batch->trace_count || step->batch->loss_count)) {
+    if (!profile->calls && step->calls && (step->calls->trace_count || step->calls->loss_count)) {
         profile->calls = PK_NEW(struct pk_call_tally);
         profile->calls->calls = pk_calls_create(count_call, profile->calls);
     }

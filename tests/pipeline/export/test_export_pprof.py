@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run, text
+from harness import compile_workload, need_sampling, run, text
 from pictures import (GRAPH_TRACE, HOSTILE, MS, UNSAMPLED_PERIODS, hostile_recording,
                       known_recording, need, real_recording, report, unsampled_recording)
 
@@ -94,3 +94,17 @@ def test_filters_are_comments(pprof):
 def test_hostile_names_stay_one_name(pprof):
     assert top(pprof, hostile_recording("run.pkd"))[0] == {
         name: number * MS for number, name in enumerate(HOSTILE.values(), 1)}
+
+
+@pytest.mark.parametrize("patterns", [
+    {"focus": "^goes_before"}, {"ignore": "^sort_numbers"}, {"hide": "^(std|__gnu_cxx)::"},
+    {"focus": "^std::sort", "ignore": "^std::__final", "hide": "^std::"}])
+def test_focus_ignore_and_hide_are_pprofs(pprof, patterns):
+    need_sampling()
+    program = compile_workload("names/containers.cc", "app", compiler="g++").resolve()
+    run("pkrec", "-g", "-e", "cpu-clock:u", "-o", "whole.pkd", "--", program)
+    ours = [word for name, pattern in patterns.items() for word in (f"--{name}", pattern)]
+    flat, cumulative = top(pprof, "whole.pkd", "-symbolize=none", "-nodecount=0",
+                           *(f"-{name}={pattern}" for name, pattern in patterns.items()))
+    assert flat and flat == report(*ours, "whole.pkd")
+    assert cumulative == report("--children", *ours, "whole.pkd", field="total")

@@ -81,6 +81,15 @@ def test_any_alias_has_callers(folded):
         assert [row["symbol"] for row in rows if row["depth"] == 1] == ["main"]
 
 
+@pytest.mark.parametrize("name", ["^never_called$", "^called_in_its_place$"])
+def test_a_pattern_matches_any_alias(folded, name):
+    own = count("-S", "never_called", folded)
+    assert count("--focus", name, folded) >= own > 0
+    assert count("--ignore", name, "-S", "never_called", folded) == 0
+    assert count("--hide", name, "-S", "never_called", folded) == 0
+    assert count("--hide", "^main$", "-S", name.strip("^$"), folded) == own
+
+
 def test_any_alias_is_annotated(folded):
     for name in "never_called", "called_in_its_place", "other_n*":
         assert re.search(r"\bret\b", text("pkannotate", name, "code.pkd"))
