@@ -441,3 +441,17 @@ def test_live_keeps_its_table_after_ctrl_c(terminal):
         expect_cursor_on(terminal, "copy")
         terminal.press("q")
         assert terminal.finish() == 0
+
+
+def test_rows_by_a_field_sort_by_its_value_and_zoom_to_a_thread(terminal):
+    Path("trace.txt").write_text("".join(
+        f"  {comm}-{len(comm)} [000] ..... 1.000001: io: ret={ret}\n" * count
+        for comm, ret, count in [("db", -2, 3), ("db", 10, 2), ("shell", 9, 1)]))
+    terminal.start("pkreport --sort comm,field:ret trace.txt")
+    expect_symbols(terminal, "-2", "10", "9")
+    terminal.press("5")
+    expect_symbols(terminal, "10", "9", "-2")
+    terminal.press("t")
+    expect_symbols(terminal, "10", "-2")
+    terminal.press("q")
+    assert terminal.finish() == 0
