@@ -159,64 +159,48 @@ static uint32_t read_fields(struct pk_grouping *grouping, const struct pk_trace_
 }
 
 struct known_group {
-    struct pk_context_source source;
+    uint32_t event, thread, cpu, wait_state, fields;
     uint32_t group; /* 0 for none */
 };
 
-/* A batch has few contexts at a time, so a small cache answers for nearly every record. */
-static inline uint32_t cached_group(struct pk_grouping *grouping, const struct pk_step *step,
-                                    struct known_group *cache, struct pk_context_source source,
-                                    bool is_plain)
+/*
+ * A batch has few contexts at a time, so a small cache answers for nearly every record. Callers
+ * give `parts` as a constant where they can, which takes the other tests out of the loop.
+ */
+static inline __attribute__((always_inline)) void find_groups(struct pk_grouping *grouping,
+                                                              const struct pk_step *step,
+                                                              const struct pk_samples samples,
+                                                              uint32_t parts, bool is_trace)
 {
-    struct known_group *known = &cache[(source.event * 131 + source.thread * 17 + source.cpu +
-                                        source.wait_state * 59 + source.fields * 29) %
-                                       KNOWN_GROUPS];
-    if (!known->group || known->source.event != source.event ||
-        known->source.thread != source.thread || known->source.cpu != source.cpu ||
-        (!is_plain &&
-         (known->source.wait_state != source.wait_state || known->source.fields != source.fields)))
-        *known = (struct known_group){source, pk_grouping_find(grouping, step, source)};
-    return known->group;
-}
-
-/* For samples that differ only in event, thread and CPU. */
-static void find_plain_groups(struct pk_grouping *grouping, const struct pk_step *step,
-                              const struct pk_samples samples)
-{
-    const uint32_t *threads = grouping->parts & PK_PART_THREAD ? samples.thread : NULL;
+    bool by_wait = parts & PK_PART_WAIT_STATE, by_field = parts & PK_PART_PAYLOAD;
+    const uint32_t *threads =
+        is_trace || by_wait || grouping->parts & PK_PART_THREAD ? samples.thread : NULL;
     const uint32_t *cpus = grouping->parts & PK_PART_CPU ? samples.cpu : NULL;
     uint32_t *groups = grouping->group_of_row.items;
     struct known_group cache[KNOWN_GROUPS] = {0};
     for (size_t i = 0; i < samples.count; i++) {
-        struct pk_context_source source = {.event = samples.event[i],
-                                           .thread = threads ? threads[i] : 0,
-                                           .cpu = cpus ? cpus[i] : 0};
-        groups[i] = cached_group(grouping, step, cache, source, true);
-    }
-}
-
-static void find_groups(struct pk_grouping *grouping, const struct pk_step *step,
-                        const struct pk_samples samples, bool is_trace)
-{
-    bool has_waits = !is_trace && step->waits->longest_ns;
-    bool has_fields = grouping->parts & PK_PART_PAYLOAD;
-    const uint32_t *threads =
-        is_trace || has_waits || grouping->parts & PK_PART_THREAD ? samples.thread : NULL;
-    const uint32_t *cpus = grouping->parts & PK_PART_CPU ? samples.cpu : NULL;
-    pk_field_reader_update(&grouping->fields, step->dictionary);
-    struct known_group cache[KNOWN_GROUPS] = {0};
-    for (size_t i = 0; i < samples.count; i++) {
-        struct pk_context_source source = {.event = samples.event[i],
-                                           .thread = threads ? threads[i] : 0,
-                                           .cpu = cpus ? cpus[i] : 0,
-                                           .is_trace = is_trace};
-        if (has_waits)
-            source.wait_state = pk_waits_state(step->waits, source.event, samples.flags[i]);
-        if (has_fields) {
-            struct pk_trace_event event = pk_event_of_row(step->run, &samples, i, is_trace);
-            source.fields = read_fields(grouping, &event);
+        uint32_t event = samples.event[i], thread = threads ? threads[i] : 0;
+        uint32_t cpu = cpus ? cpus[i] : 0, fields = 0;
+        uint32_t state = by_wait ? pk_waits_state(step->waits, event, samples.flags[i]) : 0;
+        if (by_field) {
+            struct pk_trace_event traced = pk_event_of_row(step->run, &samples, i, is_trace);
+            fields = read_fields(grouping, &traced);
         }
-        grouping->group_of_row.items[i] = cached_group(grouping, step, cache, source, false);
+        struct known_group *known =
+            &cache[(event * 131 + thread * 17 + cpu + state * 59 + fields * 29) % KNOWN_GROUPS];
+        if (!known->group || known->event != event || known->thread != thread ||
+            known->cpu != cpu || (by_wait && known->wait_state != state) ||
+            (by_field && known->fields != fields)) {
+            struct pk_context_source source = {.event = event,
+                                               .thread = thread,
+                                               .cpu = cpu,
+                                               .wait_state = state,
+                                               .fields = fields,
+                                               .is_trace = is_trace};
+            *known = (struct known_group){event, thread, cpu,
+                                          state, fields, pk_grouping_find(grouping, step, source)};
+        }
+        groups[i] = known->group;
     }
 }
 
@@ -224,12 +208,16 @@ const uint32_t *pk_grouping_find_all(struct pk_grouping *grouping, const struct 
                                      const struct pk_samples *samples)
 {
     bool is_trace = samples == step->traces;
+    bool has_waits = !is_trace && step->waits->longest_ns;
+    uint32_t parts = grouping->parts & (PK_PART_PAYLOAD | (has_waits ? PK_PART_WAIT_STATE : 0U));
     pk_vec_reserve(&grouping->group_of_row, samples->count);
-    if (is_trace || grouping->parts & PK_PART_PAYLOAD ||
-        (step->waits->longest_ns && grouping->parts & PK_PART_WAIT_STATE))
-        find_groups(grouping, step, *samples, is_trace);
+    pk_field_reader_update(&grouping->fields, step->dictionary);
+    if (is_trace || parts & PK_PART_PAYLOAD)
+        find_groups(grouping, step, *samples, parts, is_trace);
+    else if (parts)
+        find_groups(grouping, step, *samples, PK_PART_WAIT_STATE, false);
     else
-        find_plain_groups(grouping, step, *samples);
+        find_groups(grouping, step, *samples, 0, false);
     return grouping->group_of_row.items;
 }
 
