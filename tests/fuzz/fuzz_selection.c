@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "filters/commands/filter.h"
+#include "filters/select/patterns.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char samples[] = "app 7/7 [000] 1.000000: 10 cpu-clock: 1010 main+0x10 (/bin/app)\n"
@@ -20,11 +21,18 @@ static int recording(void)
     return fd;
 }
 
+/* Nested repeats take regcomp exponential time, which is no finding about our code. */
+static bool may_stall_regcomp(const struct pk_option *option, const char *value)
+{
+    return option->parse == pk_parse_pattern &&
+           (strlen(value) > 24 || strchr(value, '{') || strchr(value, '+') != strrchr(value, '+'));
+}
+
 static struct pk_error *parse(char *line, struct pk_selection *selection)
 {
     const char *name = strsep(&line, "=");
     for (const struct pk_option *option = pk_selection_option_table; option->name; option++)
-        if (line && strcmp(option->name, name) == 0)
+        if (line && strcmp(option->name, name) == 0 && !may_stall_regcomp(option, line))
             return option->parse(line, (char *)selection + option->offset);
     return NULL;
 }

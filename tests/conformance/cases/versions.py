@@ -10,6 +10,7 @@ from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samp
 
 UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
 RUNNABLE, CONTINUED, UNSAMPLED = 64, 1024, 2048
+EXCLUDED, HIDDEN = 4096, 8192
 MARKER = 6
 ALIASES = [(5, 1, 2), (6, 1, 3), (5, 2, 2), (6, 2**40, 2)]
 
@@ -53,6 +54,13 @@ def additions() -> Iterator[Vector]:
                   windows=b"1.000000000,1.250000000 1.500000000,2.000000000"),
         replace(records(samples(time_ns=[1_250_000_000, 2_000_000_000],
                                 period=[250_000_000, 500_000_000])), minor=1)])
+    yield whole("traced calls that a filter excludes and hides", [
+        described(clock, filter=b"--ignore a --hide b"),
+        replace(records(table(
+            "traces",
+            {"time_ns": 1000, "flags": EXCLUDED, "payload": b" 0)   1.000 us    |  a();\n"},
+            {"time_ns": 2000, "flags": HIDDEN, "payload": b" 0)   1.000 us    |  b();\n"})),
+            minor=1)])
     yield whole("unsampled time, and how a run ended", [
         described(clock, cpu_ns=b"3500", missed_samples=b"1", paused=b"1", ended_by=b"command",
                   exit_status=b"139", signal=b"11"),

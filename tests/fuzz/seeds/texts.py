@@ -96,7 +96,8 @@ def stacks():
 def selections():
     return [b"cpu=0,2-3\npid=7,9\ntid=8", b"time=1.000000001,2 2.5,", b"time=+500ms,+2s ,+1us",
             b"time=10%/2,50%-100%", b"time=,2:1,", b"comm=app,sh\ndso=x.so\nrun=1",
-            b"symbol=f<a, b>,main\nevent=cyc*,cpu-clock", b"host=there"]
+            b"symbol=f<a, b>,main\nevent=cyc*,cpu-clock", b"host=there",
+            b"focus=^main$\nignore=f<\nhide=a.n|\\["]
 
 
 def conditions():
