@@ -35,40 +35,12 @@ static enum pk_truth test_text(const struct pk_term *term, struct pk_bytes text)
                          text.size == wanted.size && !memcmp(text.data, wanted.data, text.size));
 }
 
-static __int128_t exact(const struct pk_field_value *value)
-{
-    return value->type.is_signed ? (__int128_t)(int64_t)value->number : (__int128_t)value->number;
-}
-
-/* The same bits are equal, if the field has room for them: -1 is 0xffffffff in 32 bits. */
-static bool is_equal(const struct pk_field_value *value, const struct pk_field_value *operand)
-{
-    struct pk_integer_type as_written = {value->type.size, operand->type.is_signed};
-    return pk_integer_convert(value->number, as_written) == operand->number;
-}
-
-static bool is_related(const struct pk_term *term, const struct pk_field_value *value)
-{
-    switch (term->relation) {
-    case PK_IS_LESS:
-        return exact(value) < exact(&term->operand);
-    case PK_IS_GREATER:
-        return exact(value) > exact(&term->operand);
-    case PK_HAS_BITS:
-        return value->number & term->operand.number;
-    case PK_IS_AMONG_CPUS:
-        return pk_ranges_contain(&term->cpus, value->number);
-    default:
-        return is_equal(value, &term->operand);
-    }
-}
-
 enum pk_truth pk_term_test(const struct pk_term *term, const struct pk_field_value *value)
 {
     if (value->kind == PK_VALUE_ARRAY)
         return PK_NEITHER;
     if (term->operand.kind != PK_VALUE_TEXT && value->type.size)
-        return pk_term_truth(term, is_related(term, value));
+        return pk_term_test_number(term, value->number, value->type);
     /* A number in text may be a name that happens to be all digits. */
     return value->bytes.data ? test_text(term, value->bytes) : PK_NEITHER;
 }

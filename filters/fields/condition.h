@@ -67,6 +67,34 @@ static inline enum pk_truth pk_term_truth(const struct pk_term *term, bool is_re
     return is_related != term->is_opposite ? PK_TRUE : PK_FALSE;
 }
 
+static inline __int128_t pk_exact_number(uint64_t number, struct pk_integer_type type)
+{
+    return type.is_signed ? (__int128_t)(int64_t)number : (__int128_t)number;
+}
+
+/* For a term whose operand is no text. */
+static inline enum pk_truth pk_term_test_number(const struct pk_term *term, uint64_t number,
+                                                struct pk_integer_type type)
+{
+    const struct pk_field_value *operand = &term->operand;
+    switch (term->relation) {
+    case PK_IS_LESS:
+        return pk_term_truth(term, pk_exact_number(number, type) <
+                                       pk_exact_number(operand->number, operand->type));
+    case PK_IS_GREATER:
+        return pk_term_truth(term, pk_exact_number(number, type) >
+                                       pk_exact_number(operand->number, operand->type));
+    case PK_HAS_BITS:
+        return pk_term_truth(term, number & operand->number);
+    case PK_IS_AMONG_CPUS:
+        return pk_term_truth(term, pk_ranges_contain(&term->cpus, number));
+    default:
+        /* The same bits are equal, if the field has room for them: -1 is 0xffff in 16 bits. */
+        type.is_signed = operand->type.is_signed;
+        return pk_term_truth(term, pk_integer_convert(number, type) == operand->number);
+    }
+}
+
 /*
  * `truths` has a column of `count` enum pk_truth for each term, one after the other. Leaves the
  * whole condition's in the first column, and spoils the others.

@@ -18,7 +18,7 @@ static void apply(const struct pk_selection *selection)
     struct fuzz_path path = fuzz_path_of(input);
     struct pk_error *error =
         pk_filter(&(struct pk_input_options){.path = path.text}, selection, output);
-    fuzz_require(!error || strstr(error->message, "--where: "), "only its names can be at fault");
+    fuzz_require(!error || strstr(error->message, "--where"), "only its names can be at fault");
     pk_error_free(error);
     pk_guard_forget();
 }

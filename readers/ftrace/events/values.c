@@ -73,6 +73,21 @@ static inline struct pk_field_value find_raw(struct pk_trace_decoder *decoder,
     return raw_value(binding->format, binding->fields.items[field], payload, abi);
 }
 
+struct pk_field_location pk_trace_locate(struct pk_trace_decoder *decoder,
+                                         const struct pk_trace_event *event, uint32_t field)
+{
+    struct pk_trace_abi abi = decoder->attachments.abi;
+    const struct pk_field_binding *binding =
+        event->form == PK_PAYLOAD_RAW
+            ? bind_format(decoder, event->payload, pk_event_header(event->payload, abi).id)
+            : NULL;
+    const struct pk_event_field *found = binding ? binding->fields.items[field] : NULL;
+    if (!found || found->shape != PK_SHAPE_SCALAR || decoder->wanted.items[field].is_element)
+        return (struct pk_field_location){true, .is_absent = binding && !found};
+    return (struct pk_field_location){true,           false,       true,
+                                      abi.big_endian, found->type, found->offset};
+}
+
 static bool is_common(const struct pk_event_field *field)
 {
     return !strncmp(field->name, "common_", strlen("common_"));

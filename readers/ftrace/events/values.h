@@ -19,6 +19,18 @@ uint32_t pk_trace_field(struct pk_trace_decoder *decoder, const char *name);
 struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
                                      const struct pk_trace_event *event, uint32_t field);
 
+/* Where a field lies in all the raw events of a format, for a loop that reads it itself. */
+struct pk_field_location {
+    bool is_known;             /* false only in a zeroed one */
+    bool is_absent, is_scalar; /* if neither, only pk_trace_value() can read it */
+    bool big_endian;
+    struct pk_integer_type type;
+    uint32_t offset;
+};
+
+struct pk_field_location pk_trace_locate(struct pk_trace_decoder *decoder,
+                                         const struct pk_trace_event *event, uint32_t field);
+
 /* All of the event's own fields, in order: not the common_ ones. */
 const pk_field_entry_vec *pk_trace_values(struct pk_trace_decoder *decoder,
                                           const struct pk_trace_event *event);

@@ -318,9 +318,33 @@ static void find_line(struct pk_bytes payload, enum pk_line_kind kind, struct pk
     while (line->kind != kind && line->kind != PK_LINE_RECORD && lines.at < lines.end);
 }
 
+/* Most records have a time such as "14.413776: " past the task's name, and need no more reading. */
+static bool find_flat_message(struct pk_bytes payload, struct pk_text_line *line)
+{
+    if (payload.size <= PK_COMM_COLUMNS || payload.data[PK_COMM_COLUMNS] != '-')
+        return false;
+    const char *dash = payload.data + PK_COMM_COLUMNS, *end = payload.data + payload.size;
+    const char *colon = memchr(dash, ':', (size_t)(end - dash));
+    if (!colon)
+        return false;
+    struct pk_bytes columns = pk_text_between(dash, colon);
+    const char *point = colon - 1;
+    while (pk_is_digit(*point))
+        point--;
+    if (*point != '.' || !pk_slice_has(columns, ']') || pk_slice_has(columns, '|') ||
+        pk_slice_has(columns, '\n'))
+        return false;
+    struct pk_scanner message = {colon + 1, end};
+    while (pk_scanner_take_space(&message))
+        continue;
+    *line = (struct pk_text_line){.kind = PK_LINE_RECORD, .message = pk_scanner_rest(&message)};
+    return true;
+}
+
 void pk_text_record_parse(struct pk_bytes payload, struct pk_text_line *line)
 {
-    find_line(payload, PK_LINE_RECORD, line);
+    if (!find_flat_message(payload, line))
+        find_line(payload, PK_LINE_RECORD, line);
     const char *start = line->kind == PK_LINE_RECORD ? line->message.data : payload.data;
     line->message = pk_text_chomped(pk_text_between(start, payload.data + payload.size));
 }

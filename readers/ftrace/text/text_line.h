@@ -33,7 +33,7 @@ struct pk_text_line {
 /* `text` may have its line ending. */
 void pk_text_line_parse(struct pk_bytes text, struct pk_text_line *line);
 
-/* The line of a stored record that has its columns; its message runs to the payload's end. */
+/* Of a stored record, `kind`, `in_graph` and `message`, which runs to the payload's end. */
 void pk_text_record_parse(struct pk_bytes payload, struct pk_text_line *line);
 
 /* The PK_LINE_SWITCH that leads a stored record, if there is one. */
