@@ -1,7 +1,7 @@
 /* Reads the fields that an option names, and tells at the end whether any event had them. */
 #pragma once
 
-#include "readers/ftrace/events/values.h"
+#include "filters/fields/field_names.h"
 
 /* The event in a row of samples, or of trace records that have been put in their columns. */
 static inline struct pk_trace_event
@@ -25,9 +25,8 @@ struct pk_field_reader {
     struct pk_trace_decoder *decoder;
     PK_VEC(struct pk_read_field) fields;
 
-    bool was_missed;         /* some event lacked a field that none had had */
-    struct pk_strings names; /* of those events' fields */
-    pk_u8_vec is_listed;     /* by event, in the segment: its fields are in `names` */
+    bool was_missed;             /* some event lacked a field that none had had */
+    struct pk_field_names names; /* of those events */
 };
 
 void pk_field_reader_deinit(struct pk_field_reader *reader);

@@ -146,8 +146,8 @@ static struct pk_error *fail_unknown(const struct pk_where *where, const char *i
     pk_field_names_print(&where->field_names, &list);
     pk_output_text(&list, "; the dimensions are ");
     pk_dimensions_list(PK_USE_SELECT, &list);
-    return pk_fail_usage("--where: no event of %s has the field '%s'; %s", input, bound->field_name,
-                         pk_output_string(&list));
+    return pk_fail("--where: no event of %s has the field '%s'; %s", input, bound->field_name,
+                   pk_output_string(&list));
 }
 
 struct pk_error *pk_where_check(const struct pk_where *where, const char *input)
@@ -161,8 +161,8 @@ struct pk_error *pk_where_check(const struct pk_where *where, const char *input)
         if (!bound->exists && where->saw_records)
             return fail_unknown(where, input, bound);
         if (bound->misfit && !bound->was_compared)
-            return pk_fail_usage("--where: in %s, %s is %s", input, bound->field_name,
-                                 misfits[bound->misfit]);
+            return pk_fail("--where: in %s, %s is %s", input, bound->field_name,
+                           misfits[bound->misfit]);
     }
     return NULL;
 }

@@ -107,7 +107,7 @@ def test_types_of_every_kind_of_kernel(order, long_size):
                   "&& port == -1 && port != 0x1ffff && levels[1] < 0 && words[0] == 258 "
                   "&& path ~ '/x*'", "trace.dat") == [expected]
     for expression, advice in (("levels == 1", b"is an array"), ("ret == ENOENT", b"is a number")):
-        assert advice in run("pkscript", "--where", expression, "trace.dat", status=2).stderr
+        assert advice in run("pkscript", "--where", expression, "trace.dat", status=1).stderr
 
 
 def test_an_address_is_compared_by_its_function():

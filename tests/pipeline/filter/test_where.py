@@ -76,7 +76,7 @@ def test_nesting_is_limited(opening):
     "pkfilter", "pkinfo", "pkscript", "pkreport", "pktrace", "pkflame", "pkblocks",
     "pkexport --format perfetto"])
 def test_an_unknown_field_is_an_error_that_lists_the_others(command):
-    done = run(*command.split(), "--where", "retval < 0", "-o", "out", stdin=TRACE, status=2)
+    done = run(*command.split(), "--where", "retval < 0", "-o", "out", stdin=TRACE, status=1)
     message, = done.stderr.decode().splitlines()
     assert "'retval'; the fields are comm, cpu, flags, now, path, pid, ret; the dimen" in message
     run("test", "!", "-e", "out")
@@ -91,7 +91,7 @@ def test_a_field_of_records_that_other_options_leave_out_is_no_error():
 @pytest.mark.parametrize("expression, advice", [
     ("comm < 3", "comm is text"), ("TID == bash", "TID is a number")])
 def test_a_comparison_that_fits_no_value_is_an_error(expression, advice):
-    assert advice in run("pkscript", "--where", expression, stdin=TRACE, status=2).stderr.decode()
+    assert advice in run("pkscript", "--where", expression, stdin=TRACE, status=1).stderr.decode()
 
 
 @pytest.fixture
