@@ -162,10 +162,7 @@ static void load_sample(struct pk_where *where, const struct pk_samples *samples
     record->thread = samples->thread ? samples->thread[row] : 0;
     record->cpu = samples->cpu ? samples->cpu[row] : PK_NO_CPU;
     record->stack = samples->stack ? samples->stack[row] : 0;
-    record->wait_state = !where->waits->is_wait.items[record->event] ? PK_NOT_A_WAIT
-                         : samples->flags[row] & PK_SAMPLE_RUNNABLE  ? PK_WAIT_RUNNABLE
-                         : where->waits->has_states                  ? PK_WAIT_SLEEPING
-                                                                     : PK_WAIT_EITHER;
+    record->wait_state = pk_waits_state(where->waits, record->event, samples->flags[row]);
 }
 
 /* `id` is what decides it for the record in hand; PK_NO_CPU and PK_NO_EVENT are not kept. */

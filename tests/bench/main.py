@@ -20,7 +20,8 @@ from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
-         "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure}
+         "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
+         "where": targets.where}
 
 
 def install_peers():

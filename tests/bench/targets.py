@@ -183,3 +183,17 @@ def window():
         table.judge(f"`{command}`, {summary['samples'] / 1e6:.0f} M samples", *map(shown, seconds),
                     ratio=seconds[1] / seconds[0], must=must, lower_is_better=True)
     return table.held
+
+
+def where():
+    table = Table("Work", "Without it", "With `--where`", "Ratio", "At most", "", "Reached")
+    for command, expression in (("pktrace events.pkd", "load >= 0"),
+                                ("pkscript events.pkd", "load >= 0"),
+                                ("pkreport events.pkd", "next_pid > 0"),
+                                ("pkreport events.dat", 'next_comm ~ "kworker*"'),
+                                ("pkreport flat.pkd", "cpu == 0")):
+        prepare(command)
+        seconds = medians(command, f"{command} --where '{expression}'")
+        table.judge(f"`{command}`, `{expression}`", *map(shown, seconds),
+                    ratio=seconds[1] / seconds[0], must=1.5, lower_is_better=True)
+    return table.held

@@ -13,7 +13,7 @@ ORDER = {
     "readers": "elf dwarf code files jit symbols process unwind foreign ftrace/raw ftrace/print "
                "ftrace/text ftrace/dat ftrace/events perf/records perf/decode perf/file text input",
     "recorder": "system events rings target cputime tracing run",
-    "filters": "fields spans select commands",
+    "filters": "fields spans where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "view/json view/table view/report view/blocks view/annotate view/trace view/diff "
                  "view/script view/info view/browser view/page export commands",

@@ -130,9 +130,9 @@ def test_records_without_a_number_have_no_weight():
 
 
 @pytest.mark.parametrize("argv, status, message", [
-    (["pkreport", "--sort", "field:rte"], 1, "the fields are ret, path, comm, pid"),
-    (["pkreport", "--live", "--sort", "field:rte"], 1, "the fields are ret, path, comm, pid"),
-    (["pkreport", "--weight", "field:rte"], 1, "the fields are ret, path, comm, pid"),
+    (["pkreport", "--sort", "field:rte"], 1, "the fields are comm, path, pid, ret"),
+    (["pkreport", "--live", "--sort", "field:rte"], 1, "the fields are comm, path, pid, ret"),
+    (["pkreport", "--weight", "field:rte"], 1, "the fields are comm, path, pid, ret"),
     (["pkreport", "--weight", "field:path"], 1, "'path' is no number"),
     (["pkreport", "--weight", "field:ret"], 1, "more than 64 bits"),
     (["pkflame", "--weight", "field:pid"], 1, "trace records have no stacks"),
