@@ -331,8 +331,8 @@ static bool find_flat_message(struct pk_bytes payload, struct pk_text_line *line
     const char *point = colon - 1;
     while (pk_is_digit(*point))
         point--;
-    if (*point != '.' || !pk_slice_has(columns, ']') || pk_slice_has(columns, '|') ||
-        pk_slice_has(columns, '\n'))
+    if (*point != '.' || !pk_text_has(columns, ']') || pk_text_has(columns, '|') ||
+        pk_text_has(columns, '\n'))
         return false;
     struct pk_scanner message = {colon + 1, end};
     while (pk_scanner_take_space(&message))
