@@ -3,7 +3,7 @@
 #include "filters/fields/dimensions.h"
 #include "filters/select/patterns.h"
 #include "filters/select/time_ranges.h"
-#include "filters/select/where.h"
+#include "filters/where/where.h"
 #include "format/command/output.h"
 
 static struct pk_error *parse_time(const char *text, void *field)

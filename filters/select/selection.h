@@ -1,7 +1,7 @@
 /* The selection that pkfilter and every reporter take. Lists are unions; options intersect. */
 #pragma once
 
-#include "filters/fields/condition.h"
+#include "filters/where/condition.h"
 #include "format/command/options.h"
 #include "format/support/arena.h"
 

@@ -1,8 +1,8 @@
 /* --where at work on one input: binds a condition's names to fields and dimensions. */
 #pragma once
 
-#include "filters/fields/condition.h"
 #include "filters/spans/waits.h"
+#include "filters/where/condition.h"
 
 struct pk_where;
 

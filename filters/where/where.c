@@ -1,7 +1,7 @@
 /* As in the kernel, a name is the event's own field where it has one, and else a dimension. */
 #include <ctype.h>
 
-#include "filters/select/where_state.h"
+#include "filters/where/where_state.h"
 #include "format/support/scanner.h"
 
 /* ---- Names ---- */

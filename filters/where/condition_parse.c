@@ -1,4 +1,4 @@
-#include "filters/fields/condition.h"
+#include "filters/where/condition.h"
 
 #include "filters/fields/dimensions.h"
 #include "format/support/scanner.h"

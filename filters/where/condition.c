@@ -1,4 +1,4 @@
-#include "filters/fields/condition.h"
+#include "filters/where/condition.h"
 
 #include <assert.h>
 #include <fnmatch.h>

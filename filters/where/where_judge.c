@@ -1,7 +1,7 @@
 /* Records are judged in blocks: first each term, into a column of its own, and then the whole. */
 #include <assert.h>
 
-#include "filters/select/where_state.h"
+#include "filters/where/where_state.h"
 #include "format/codec/coding.h"
 #include "format/support/scanner.h"
 #include "readers/elf/demangle.h"

@@ -3,7 +3,7 @@
 
 #include "filters/fields/dimensions.h"
 #include "filters/fields/field_names.h"
-#include "filters/select/where.h"
+#include "filters/where/where.h"
 #include "format/support/map.h"
 
 #define PK_WHERE_BLOCK 1024U /* records that are judged together */
