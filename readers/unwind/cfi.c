@@ -279,22 +279,34 @@ static bool find_by_segment(struct pk_cfi *cfi, const struct pk_elf_file *file)
     return false;
 }
 
-/* libdw uses the header only if it comes first. */
-static bool find_eh_frame(struct pk_cfi *cfi, const struct pk_elf_file *file)
+static bool find_by_sections(struct pk_cfi *cfi, const struct pk_elf_section *entries,
+                             const struct pk_elf_section *header)
 {
-    struct pk_elf_section header = {0};
-    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);) {
-        if (strcmp(section.name, ".eh_frame_hdr") == 0)
-            header = section;
-        if (strcmp(section.name, ".eh_frame") != 0)
-            continue;
-        cfi->entries = PK_CHECK_MEMORY(elf_rawdata(section.handle, NULL));
-        struct pk_bytes bytes = pk_section_bytes(&header);
-        return cfi->entries && cfi->entries->d_buf &&
-               (!bytes.size || read_header(cfi, bytes, header.header.sh_addr)) &&
-               (!cfi->index.count || cfi->address == section.header.sh_addr);
-    }
-    return find_by_segment(cfi, file);
+    cfi->index = (struct index){0};
+    cfi->entries = PK_CHECK_MEMORY(elf_rawdata(entries->handle, NULL));
+    struct pk_bytes bytes = pk_section_bytes(header);
+    return cfi->entries && cfi->entries->d_buf &&
+           (!bytes.size || read_header(cfi, bytes, header->header.sh_addr)) &&
+           (!cfi->index.count || cfi->address == entries->header.sh_addr);
+}
+
+static Dwarf_CFI *open_eh_frame(const struct pk_elf_file *file)
+{
+    return PK_CHECK_MEMORY(dwarf_getcfi_elf(file->elf));
+}
+
+/* While the section has no name, libdw goes by the segment. The header is the handle's own copy. */
+static Dwarf_CFI *open_by_segment(const struct pk_elf_file *file, struct pk_elf_section entries)
+{
+    GElf_Shdr nameless = entries.header;
+    nameless.sh_name = 0;
+    gelf_update_shdr(entries.handle, &nameless);
+    bool is_hidden = true;
+    for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);)
+        is_hidden &= strcmp(section.name, ".eh_frame") != 0;
+    Dwarf_CFI *handle = is_hidden ? open_eh_frame(file) : NULL;
+    gelf_update_shdr(entries.handle, &entries.header);
+    return handle;
 }
 
 PK_DEFINE_CLEANUP(struct pk_cfi, pk_cfi_destroy)
@@ -303,10 +315,21 @@ struct pk_cfi *pk_cfi_of_eh_frame(const struct pk_elf_file *file)
 {
     PK_CLEANUP(pk_cfi_destroy_at) struct pk_cfi *cfi = PK_NEW(struct pk_cfi);
     *cfi = (struct pk_cfi){.identity = file->header.e_ident, .is_eh_frame = true};
-    if (!find_eh_frame(cfi, file) || !(cfi->index.count || check_all(cfi)))
-        return NULL;
-    cfi->handle = PK_CHECK_MEMORY(dwarf_getcfi_elf(file->elf));
-    return PK_TAKE(cfi);
+    struct pk_elf_section header = {0}, entries = {0};
+    bool has_section;
+    while ((has_section = pk_elf_file_next_section(file, &entries)) &&
+           strcmp(entries.name, ".eh_frame") != 0)
+        if (strcmp(entries.name, ".eh_frame_hdr") == 0)
+            header = entries;
+    /* libdw overlooks an index in a later section, where gold puts it, and reads every entry. */
+    if (has_section && !header.handle && entries.header.sh_type != SHT_NOBITS &&
+        find_by_segment(cfi, file) && cfi->index.count)
+        cfi->handle = open_by_segment(file, entries);
+    else if ((has_section ? find_by_sections(cfi, &entries, &header)
+                          : find_by_segment(cfi, file)) &&
+             (cfi->index.count || check_all(cfi)))
+        cfi->handle = open_eh_frame(file);
+    return cfi->handle ? PK_TAKE(cfi) : NULL;
 }
 
 struct pk_cfi *pk_cfi_of_debug_frame(const struct pk_dwarf_file *dwarf)

@@ -165,7 +165,8 @@ def test_a_frame_pointer_that_points_at_itself_ends_the_stack():
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="assembles x86-64 code")
-@pytest.mark.parametrize("table", ["indexed", "unindexed", "sectionless", "debug_frame"])
+@pytest.mark.parametrize("table", ["indexed", "late_index", "unindexed",
+                                   "sectionless", "debug_frame"])
 @pytest.mark.parametrize("rules, stack", [
     (".cfi_offset 900, -16", b"spin"), (".cfi_offset 100000000, -16", b"[truncated];spin"),
     (".rept 5000; .cfi_remember_state; .cfi_restore_state; .endr", b"spin"),
@@ -176,8 +177,11 @@ def test_unwind_rules_that_would_fill_the_memory_are_not_used(rules, stack, tabl
         (".cfi_sections .debug_frame; " if table == "debug_frame" else "") +
         f".type spin, @function; spin: .cfi_startproc; .cfi_undefined rip; {rules}\n"
         "nop; 1: jmp 1b; .cfi_endproc; .size spin, . - spin\n")
+    Path("late.ld").write_text(
+        "SECTIONS { .eh_frame_hdr : { *(.eh_frame_hdr) } } INSERT AFTER .eh_frame;")
+    layout = {"unindexed": ["-Wl,--no-eh-frame-hdr"], "late_index": ["-Wl,-T,late.ld"]}
     run("gcc", "-shared", "-nostdlib", f"-Wl,--build-id=0x{bytes(range(20)).hex()}", "spin.s",
-        "-o", "spin.so", *(["-Wl,--no-eh-frame-hdr"] if table == "unindexed" else []))
+        "-o", "spin.so", *layout.get(table, []))
     address = int(text("nm", "spin.so").partition(" t spin")[0][-16:], 16) + 1
     if table == "sectionless":
         image = bytearray(Path("spin.so").read_bytes())
