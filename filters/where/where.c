@@ -22,8 +22,8 @@ static const struct pk_dimension *dimension_named(const char *name)
 
 static const char *field_named(const char *name)
 {
-    return pk_slice_starts(pk_text_of(name), PK_FIELD_PREFIX) ? name + strlen(PK_FIELD_PREFIX)
-                                                              : name;
+    return pk_text_starts(pk_text_of(name), PK_FIELD_PREFIX) ? name + strlen(PK_FIELD_PREFIX)
+                                                             : name;
 }
 
 uint32_t pk_where_parts(const struct pk_condition *condition)
@@ -115,7 +115,7 @@ static void list_fields(struct pk_where *where, const struct pk_batch *batch)
     pk_trace_list_declared_fields(where->decoder, names);
     pk_vec_each(bound, &where->terms)
         for (uint32_t id = 1; id < names->rows.count; id++)
-            bound->exists |= pk_slice_is(pk_strings_get(names, id), bound->field_name);
+            bound->exists |= pk_text_is(pk_strings_get(names, id), bound->field_name);
     for (size_t row = 0; where->samples_have_fields && row < batch->samples.count; row++) {
         struct pk_trace_event event = pk_event_of_payload(run, &batch->samples, row);
         pk_field_names_add(&where->field_names, where->decoder, &event);

@@ -260,8 +260,3 @@ bool pk_text_hex(struct pk_bytes text, uint64_t *value);
 
 /* "12" or "12.5", in billionths. Further decimals are dropped. */
 bool pk_text_fixed_point(struct pk_bytes text, uint64_t *whole, uint64_t *billionths);
-
-/* The earlier names, until their last users have moved. */
-#define pk_slice_is pk_text_is
-#define pk_slice_starts pk_text_starts
-#define pk_slice_trim_end pk_text_trim_end

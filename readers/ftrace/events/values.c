@@ -12,7 +12,7 @@ uint32_t pk_trace_field(struct pk_trace_decoder *decoder, const char *name)
     size_t word_size = pk_scanner_word(&text).size;
     wanted.is_element = pk_scanner_take(&text, "[") &&
                         pk_scanner_digits(&text, 10, &wanted.index) &&
-                        pk_slice_is(pk_scanner_rest(&text), "]");
+                        pk_text_is(pk_scanner_rest(&text), "]");
     wanted.name_size = wanted.is_element ? word_size : strlen(name);
     pk_vec_push(&decoder->wanted, wanted);
     return (uint32_t)decoder->wanted.count - 1;

@@ -173,7 +173,7 @@ static bool take_graph_task(struct pk_scanner *scanner, const char *terminator,
         if (!take_id(&ahead, &id) || !take_spaced(&ahead, terminator) ||
             (!*terminator && ahead.at != ahead.end))
             continue;
-        *comm = pk_slice_trim_end(pk_text_between(name.at, dash));
+        *comm = pk_text_trim_end(pk_text_between(name.at, dash));
         *tid = id;
         *scanner = ahead;
         return true;
