@@ -10,7 +10,7 @@ static void list_names(const struct pk_namer *namer, const struct pk_resolution 
     if (!found->function.name || found->function.is_stub)
         return;
     if (found->owner->in_kernel && kernel->list)
-        pk_kallsyms_names(kernel->list, found->function.start + kernel->list_slide, names);
+        pk_kernel_names(kernel, found->function.start, names);
     else if (found->program)
         pk_symbols_names(&found->program->symbols, found->function.start + found->link_bias, names);
 }

@@ -30,6 +30,7 @@ struct pk_kallsyms {
     PK_VEC(struct entry) entries;
     struct pk_arena names;
     size_t hidden_count;
+    bool only_modules;
 
     struct pk_worker reader; /* while it runs, all of the above is its own */
     atomic_bool expects_modules;
@@ -59,7 +60,7 @@ static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
     if (type.size != 1 || !name.size || name.data[0] == '$' || (type.data[0] | ' ') == 'a')
         return;
     kallsyms->hidden_count += !address;
-    if (!address)
+    if (!address || (kallsyms->only_modules && !memchr(line.data, '[', line.size)))
         return;
     char letter = (char)(type.data[0] | ' ');
     struct entry entry = {pk_arena_copy(&kallsyms->names, name.data, name.size),
@@ -162,6 +163,16 @@ struct pk_error *pk_kallsyms_open(const char *path, struct pk_kallsyms **kallsym
             PK_TRY(pk_error_wrap(read_line(opened), "%s", path));
     *kallsyms = PK_TAKE(opened);
     return NULL;
+}
+
+struct pk_kallsyms *pk_kallsyms_of_modules(const char *path)
+{
+    struct pk_kallsyms *kallsyms = PK_NEW(struct pk_kallsyms);
+    kallsyms->only_modules = true;
+    pk_source_init(&kallsyms->source, open(path, O_RDONLY | O_CLOEXEC));
+    while (kallsyms->source.fd >= 0)
+        pk_error_ignore(read_line(kallsyms));
+    return kallsyms;
 }
 
 struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text)

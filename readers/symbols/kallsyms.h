@@ -19,6 +19,10 @@ struct pk_kallsyms;
 /* Lines that are not symbols are passed over. This kernel's list is read only as far as needed. */
 struct pk_error *pk_kallsyms_open(const char *path, struct pk_kallsyms **kallsyms);
 struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text);
+
+/* All of a list but the kernel proper, read at once. Empty if it cannot be read. */
+struct pk_kallsyms *pk_kallsyms_of_modules(const char *path);
+
 void pk_kallsyms_destroy(struct pk_kallsyms *kallsyms);
 PK_DEFINE_CLEANUP(struct pk_kallsyms, pk_kallsyms_destroy)
 

@@ -1,5 +1,6 @@
 #include "readers/symbols/kernel.h"
 
+#include "format/command/command.h"
 #include "format/command/library.h"
 #include "readers/files/proc.h"
 
@@ -12,6 +13,7 @@ void pk_kernel_deinit(struct pk_kernel *kernel)
     free(kernel->problem);
     pk_code_history_deinit(&kernel->declared);
     pk_kallsyms_destroy(kernel->list);
+    pk_modules_deinit(&kernel->modules);
     pk_program_destroy(kernel->image);
 }
 
@@ -83,6 +85,8 @@ bool pk_kernel_begin_loading(struct pk_kernel *kernel)
         kernel->begun = true;
         if (kernel->finder->live)
             kernel->build_id = pk_build_id_of_this_kernel();
+        if (kernel->finder->live && !kernel->kallsyms_path)
+            pk_modules_follow(&kernel->modules, "/proc");
         if (!kernel->kallsyms_path && running_kernel_naming(kernel) != PK_NAMING_NONE &&
             (kernel->read_ahead = open_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL)))
             pk_kallsyms_read_ahead(kernel->read_ahead);
@@ -163,10 +167,30 @@ bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
                            struct pk_kernel_symbol *symbol)
 {
     pk_kernel_load(kernel);
-    if (!kernel->list || !pk_kallsyms_find(kernel->list, address + kernel->list_slide, symbol))
+    if (!kernel->list)
+        return false;
+    address += kernel->list_slide;
+    bool found = pk_kallsyms_find(kernel->list, address, symbol);
+    if (kernel->modules.proc && (!found || *symbol->module)) {
+        kernel->ran_in_modules = true;
+        pk_modules_refresh(&kernel->modules, pk_monotonic_ns());
+        found = pk_kallsyms_find(pk_modules_list(&kernel->modules, kernel->list, address), address,
+                                 symbol);
+    }
+    if (!found)
         return false;
     symbol->start -= kernel->list_slide;
     return !*symbol->module || kernel->list_has_modules;
+}
+
+void pk_kernel_names(const struct pk_kernel *kernel, uint64_t start, pk_symbol_entry_vec *names)
+{
+    struct pk_kernel_symbol symbol;
+    start += kernel->list_slide;
+    bool is_proper = pk_kallsyms_find(kernel->list, start, &symbol) && !*symbol.module;
+    pk_kallsyms_names(is_proper ? kernel->list
+                                : pk_modules_list(&kernel->modules, kernel->list, start),
+                      start, names);
 }
 
 struct pk_function pk_kernel_find(struct pk_kernel *kernel, uint64_t address, const char **module)

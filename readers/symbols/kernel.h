@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/jit/code_history.h"
-#include "readers/symbols/kallsyms.h"
+#include "readers/symbols/modules.h"
 #include "readers/symbols/program.h"
 
 /* Zeroed but for the first two fields, it knows nothing yet. */
@@ -25,7 +25,9 @@ struct pk_kernel {
     struct pk_kallsyms *list;
     uint64_t list_slide; /* an address in the list minus the recorded one */
     bool list_has_modules;
-    struct pk_program *image; /* or NULL */
+    struct pk_modules modules; /* live only */
+    bool ran_in_modules;       /* an address has been outside the kernel proper */
+    struct pk_program *image;  /* or NULL */
     uint64_t image_slide;
 };
 
@@ -48,6 +50,9 @@ void pk_kernel_load(struct pk_kernel *kernel);
 /* A symbol of the list, code or data, at the address that it had in the recording. */
 bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
                            struct pk_kernel_symbol *symbol);
+
+/* Adds to `names` all those of the listed symbol at `start`. */
+void pk_kernel_names(const struct pk_kernel *kernel, uint64_t start, pk_symbol_entry_vec *names);
 
 /* `*module` is "" for the kernel proper. */
 struct pk_function pk_kernel_find(struct pk_kernel *kernel, uint64_t address, const char **module);

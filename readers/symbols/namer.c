@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/command/command.h"
 #include "format/stream.h"
 #include "readers/elf/demangle.h"
 
@@ -73,15 +74,37 @@ bool pk_namer_find_in_kernel(struct pk_namer *namer, uint64_t address,
     return pk_kernel_find_listed(&namer->binaries.kernel, address, symbol);
 }
 
+static void forget_kernel_frames(struct pk_namer *namer)
+{
+    pk_vec_each(view, &namer->views)
+        if ((*view)->binary->in_kernel)
+            pk_known_frames_deinit(&(*view)->frames);
+}
+
+bool pk_namer_follow_modules(struct pk_namer *namer)
+{
+    struct pk_binaries *binaries = &namer->binaries;
+    struct pk_modules *modules = &binaries->kernel.modules;
+    if (binaries->kernel.ran_in_modules)
+        pk_modules_refresh(modules, pk_monotonic_ns());
+    if (namer->module_changes == modules->lists.count)
+        return false;
+    namer->module_changes = modules->lists.count;
+    forget_kernel_frames(namer);
+    /* One of them may be another build now. */
+    for (size_t i = binaries->open.count; i--;)
+        if (binaries->open.items[i]->kind == PK_OBJECT_MODULE)
+            pk_binaries_close(binaries, binaries->open.items[i]);
+    return true;
+}
+
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name)
 {
     pk_writer_fill_frames(namer->writer);
     pk_code_history_add(&namer->binaries.kernel.declared, address, size,
                         (struct pk_bytes){name, strlen(name)}, 0);
-    pk_vec_each(view, &namer->views)
-        if ((*view)->binary->in_kernel)
-            pk_known_frames_deinit(&(*view)->frames);
+    forget_kernel_frames(namer);
 }
 
 void pk_namer_recorded_symbol(struct pk_namer *namer, const char *path, uint64_t offset,

@@ -34,6 +34,9 @@ struct pk_kernel_symbol;
 bool pk_namer_find_in_kernel(struct pk_namer *namer, uint64_t address,
                              struct pk_kernel_symbol *symbol);
 
+/* Live, now and then. Returns whether modules have changed, and with them the kernel's frames. */
+bool pk_namer_follow_modules(struct pk_namer *namer);
+
 /* Declares kernel code that is in no file, such as a BPF program. */
 void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
                             const char *name);

@@ -27,6 +27,7 @@ struct pk_namer {
     struct pk_details *details;
     struct pk_binaries binaries;
     uint32_t generation, newest_jit_frame;
+    size_t module_changes; /* that its frames allow for */
     PK_VEC(struct pk_binary_ids *) views;
     PK_VEC(struct pk_deferred_frame) deferred;
     struct pk_map symbols_with_code;

@@ -348,6 +348,8 @@ uint64_t pk_perf_decoder_ready(struct pk_perf_decoder *decoder, uint64_t until_n
 struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
     PK_TRY(drain(decoder, until_ns));
+    if (pk_namer_follow_modules(decoder->namer))
+        pk_resolver_kernel_changed(&decoder->resolver);
     PK_TRY(pass_time(decoder, until_ns));
     /* Another producer's records may have filled the segment, with none of ours among them. */
     return pk_perf_begin_record(decoder);
