@@ -39,7 +39,7 @@ void pk_finder_init(struct pk_finder *finder, const struct pk_naming_options *op
         .live = options->live,
         .other_host = *host && !same_host,
         .same_kernel = options->live || (same_host && strcmp(release, here.release) == 0),
-        .ended_unix = origin ? origin->ended_unix : 0,
+        .ended_unix_ns = origin ? origin->ended_unix_ns : 0,
     };
     elf_version(EV_CURRENT);
 }
@@ -164,7 +164,7 @@ static struct pk_found failure(char *problem)
 bool pk_problem_rules_out_path(const char *problem)
 {
     return strstr(problem, "replaced") || strstr(problem, "rewritten") ||
-           strstr(problem, "was gone");
+           strstr(problem, "was gone") || strstr(problem, "changed since");
 }
 
 static char *explain_absence(const char *path)
@@ -227,17 +227,26 @@ static bool mapping_fits(const struct pk_elf_file *file, const struct pk_mapped_
            (starts_inside && mapped->length < highest - lowest + 2 * LARGEST_PAGE);
 }
 
+bool pk_finder_changed_later(const struct pk_finder *finder, uint64_t changed_unix_ns,
+                             const struct pk_mapped_file *mapped)
+{
+    uint64_t elapsed_ns = mapped->time_ns - PK_MIN(finder->start_ns, mapped->time_ns);
+    return (finder->ended_unix_ns && changed_unix_ns > finder->ended_unix_ns) ||
+           (finder->start_unix_ns && changed_unix_ns > finder->start_unix_ns + elapsed_ns);
+}
+
 /* Why the file at the recorded path cannot be the recorded one, or NULL. */
 static const char *contradiction(const struct pk_finder *finder, const struct pk_elf_file *file,
                                  const struct pk_mapped_file *mapped)
 {
     if (finder->other_host)
         return "it was recorded on another host";
-    if (finder->ended_unix && (uint64_t)file->status.st_mtime > finder->ended_unix)
-        return "the file at its path has changed since the recording";
     /* Overlay file systems keep the layer in an inode number's high bits. */
     if (mapped->inode && (uint32_t)mapped->inode != (uint32_t)file->status.st_ino)
         return "the file at its path has been replaced";
+    if (pk_finder_changed_later(finder, pk_changed_unix_ns(&file->status), mapped))
+        return "the file at its path may have changed since it was mapped (if it was only copied "
+               "back or given other rights, use --symfs /)";
     return mapping_fits(file, mapped) ? NULL : "the file at its path does not fit the mapping";
 }
 

@@ -3,6 +3,7 @@
 
 #include "readers/files/debuginfod.h"
 #include "readers/files/mapped_file.h"
+#include "readers/files/proc.h"
 
 struct pk_finder {
     char *symfs; /* or NULL */
@@ -13,7 +14,8 @@ struct pk_finder {
     bool live;
     bool other_host;  /* the recording names a host, and it is not this one */
     bool same_kernel; /* by host name and release */
-    uint64_t ended_unix;
+    uint64_t ended_unix_ns;
+    uint64_t start_ns, start_unix_ns; /* see pk_namer_set_start() */
 };
 
 /* `origin` may be NULL. */
@@ -30,6 +32,16 @@ struct pk_found {
 
 /* Whether a problem says that the file at the recorded path was seen to be another one. */
 bool pk_problem_rules_out_path(const char *problem);
+
+/* When its contents or attributes last changed. Unlike the modification time, it cannot be set. */
+static inline uint64_t pk_changed_unix_ns(const struct stat *status)
+{
+    return pk_timespec_ns(status->st_ctim);
+}
+
+/* Whether a file that last changed at that time may have had other contents when it was mapped. */
+bool pk_finder_changed_later(const struct pk_finder *finder, uint64_t changed_unix_ns,
+                             const struct pk_mapped_file *mapped);
 
 /* A mapping with a length of 0 is not checked against the file. */
 struct pk_found pk_finder_file(const struct pk_finder *finder, const struct pk_mapped_file *mapped);

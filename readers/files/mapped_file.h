@@ -23,9 +23,9 @@ struct pk_naming_options {
 
 /* Where and when a foreign recording was made, which decides the files that may name it. */
 struct pk_origin {
-    const char *host;    /* or NULL */
-    const char *kernel;  /* release, or NULL */
-    uint64_t ended_unix; /* seconds; a file changed later is not the recorded one; 0 if unknown */
+    const char *host;       /* or NULL */
+    const char *kernel;     /* release, or NULL */
+    uint64_t ended_unix_ns; /* a file changed later is not the recorded one; 0 if unknown */
 };
 
 #define PK_KERNEL_PATH "[kernel.kallsyms]"
@@ -42,6 +42,7 @@ struct pk_mapped_file {
     struct pk_bytes build_id; /* raw bytes; empty when none was recorded */
     uint64_t device, inode;   /* 0 when not recorded */
     uint64_t address, length, file_offset;
+    uint64_t time_ns; /* of the mapping, on the recording's clock; 0 if it was there before */
     int32_t pid;
     bool kernel;
     bool deleted; /* the path was marked so; the namer sets it as it takes the mark off */

@@ -93,6 +93,19 @@ static bool is_the_mapped_file(const struct pk_elf_file *candidate,
                        : route != PK_ROUTE_PROGRAM;
 }
 
+/*
+ * Without a build ID, only the change time shows that `cp` has rewritten a file since it was
+ * mapped. Deleting it moves that time too. A program cannot be written while it runs.
+ */
+static bool changed_since_mapped(const struct pk_elf_file *candidate,
+                                 const struct pk_mapped_file *file, enum pk_route route)
+{
+    const struct stat *status = &candidate->status;
+    return !file->build_id.size && file->time_ns && route != PK_ROUTE_PROGRAM &&
+           pk_stamp_to_monotonic_ns(status->st_nlink ? status->st_ctim : status->st_mtim) >
+               file->time_ns;
+}
+
 static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_access access)
 {
     const char *problem = "it was gone before it could be opened";
@@ -102,12 +115,15 @@ static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_acc
         if (fd < 0 && route == PK_ROUTE_PATH && errno != ENOENT)
             return (struct pk_found){.problem = pk_format("cannot open it: %s", strerror(errno))};
         struct pk_elf_file *candidate = pk_elf_file_adopt(fd, file->path, access);
-        if (candidate && is_the_mapped_file(candidate, file, route)) {
+        bool is_same_file = candidate && is_the_mapped_file(candidate, file, route);
+        if (is_same_file && !changed_since_mapped(candidate, file, route)) {
             bool sure = route != PK_ROUTE_PATH || build_id_key(file);
             return (struct pk_found){candidate, sure ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED,
                                      NULL};
         }
-        if (fd >= 0 && (route == PK_ROUTE_ROOT || route == PK_ROUTE_PATH))
+        if (is_same_file)
+            problem = "it was rewritten before it could be read";
+        else if (fd >= 0 && (route == PK_ROUTE_ROOT || route == PK_ROUTE_PATH))
             problem = candidate ? "it was replaced before it could be opened"
                                 : "the file at its path is not an ELF file";
         pk_elf_file_close(candidate);
@@ -229,7 +245,7 @@ static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file
 
 static uint64_t mapping_key(const struct pk_mapped_file *file)
 {
-    const uint64_t fields[] = {(uint32_t)file->pid, file->address, file->inode};
+    const uint64_t fields[] = {(uint32_t)file->pid, file->address, file->inode, file->time_ns};
     return XXH3_64bits(fields, sizeof fields);
 }
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "format/command/command.h"
 #include "format/support/memory.h"
 
 enum {
@@ -30,6 +31,15 @@ static long last_number(const char *text, const char *label, long otherwise)
     const char *line = strstr(text, label);
     const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
     return tab ? strtol(tab, NULL, 10) : otherwise;
+}
+
+uint64_t pk_stamp_to_monotonic_ns(struct timespec stamp)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    uint64_t now_ns = pk_monotonic_ns();
+    uint64_t age_ns = pk_timespec_ns(wall) - PK_MIN(pk_timespec_ns(stamp), pk_timespec_ns(wall));
+    return now_ns - PK_MIN(age_ns, now_ns);
 }
 
 uint64_t pk_boot_unix(void)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "readers/files/mapped_file.h"
 
@@ -15,6 +16,14 @@ struct pk_proc_identity {
 
 struct pk_proc_identity pk_proc_identify(int32_t pid);
 bool pk_proc_runs(int32_t pid);
+
+static inline uint64_t pk_timespec_ns(struct timespec time)
+{
+    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* A file's time stamp on the monotonic clock, and no later than now. */
+uint64_t pk_stamp_to_monotonic_ns(struct timespec stamp);
 
 /* When this machine started, in Unix seconds. */
 uint64_t pk_boot_unix(void);

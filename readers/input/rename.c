@@ -5,10 +5,6 @@
 #include "readers/foreign/convert.h"
 #include "readers/symbols/namer_state.h"
 
-enum {
-    SECOND_NS = 1000000000
-};
-
 enum embedded_code {
     NO_CODE,
     CODE_ONLY,
@@ -253,8 +249,8 @@ static struct pk_error *copy_records(struct renamer *renamer, const struct pk_it
     struct pk_batch *batch;
     PK_TRY(pk_reader_batch(renamer->reader, PK_WANT_RECORDS, &batch));
     if (run->wall_ns && item->extent.last_ns != PK_NO_TIME && item->extent.last_ns >= run->start_ns)
-        renamer->namer->binaries.finder.ended_unix =
-            (run->wall_ns + item->extent.last_ns - run->start_ns) / SECOND_NS;
+        renamer->namer->binaries.finder.ended_unix_ns =
+            run->wall_ns + item->extent.last_ns - run->start_ns;
     for (size_t i = 0; i < batch->sideband_count; i++)
         if (batch->sideband[i].type == PK_SIDEBAND_MMAP)
             notice_mapping(renamer, item->dictionary, &batch->sideband[i]);

@@ -98,17 +98,6 @@ static void open_dump(const struct pk_finder *finder, struct runtime *runtime,
     runtime->has_dump = fd >= 0;
 }
 
-/* When the file was last written, on the recording's clock. */
-static uint64_t written_ns(const struct stat *status)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t age_ns =
-        (now.tv_sec - status->st_mtim.tv_sec) * SECOND_NS + (now.tv_nsec - status->st_mtim.tv_nsec);
-    uint64_t now_ns = pk_monotonic_ns();
-    return now_ns - PK_MIN((uint64_t)PK_MAX(age_ns, 0), now_ns);
-}
-
 static void close_logs(struct runtime *runtime)
 {
     pk_close_at(&runtime->map.fd);
@@ -122,7 +111,7 @@ static void read_logs(const struct pk_finder *finder, struct runtime *runtime)
     struct stat status;
     if (runtime->map.fd >= 0 && fstat(runtime->map.fd, &status) == 0 &&
         (uint64_t)status.st_size > runtime->map.offset) {
-        uint64_t time_ns = finder->live ? written_ns(&status) : 0;
+        uint64_t time_ns = finder->live ? pk_stamp_to_monotonic_ns(status.st_mtim) : 0;
         pk_perf_map_read(&runtime->map, runtime->ended, time_ns, &runtime->from_map);
     }
     pk_jitdump_read(&runtime->dump, &runtime->from_dump);

@@ -48,6 +48,7 @@ void pk_binaries_deinit(struct pk_binaries *binaries)
         if (binaries->recorded.slots[i].value)
             pk_symbols_deinit((void *)(uintptr_t)binaries->recorded.slots[i].value);
     pk_map_deinit(&binaries->by_key);
+    pk_map_deinit(&binaries->changed_unix_ns);
     pk_map_deinit(&binaries->recorded);
     pk_arena_deinit(&binaries->names);
     pk_vec_free(&binaries->open);
@@ -124,6 +125,7 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
 static void take_mapping(struct pk_binary *binary, const struct pk_mapped_file *file)
 {
     binary->mapped.pid = file->pid;
+    binary->mapped.time_ns = file->time_ns;
     binary->mapped.address = file->address;
     binary->mapped.length = file->length;
     binary->mapped.file_offset = file->file_offset;
@@ -154,6 +156,22 @@ static uint64_t version_of(const struct pk_mapped_file *file, enum pk_object_kin
     return file->inode ?: is_marked_deleted(file->path);
 }
 
+/* `cp` keeps a file's inode, so only time tells the mappings before it from those after. */
+static bool is_of_earlier_contents(struct pk_binaries *binaries, const struct pk_mapped_file *file)
+{
+    const struct pk_finder *finder = &binaries->finder;
+    if (file->build_id.size || *file->path != '/' || finder->other_host || !finder->start_unix_ns)
+        return false;
+    uint64_t key = hash_text(file->path, 0);
+    uint64_t changed_ns = pk_map_get(&binaries->changed_unix_ns, key);
+    if (!changed_ns) {
+        struct stat status;
+        changed_ns = stat(file->path, &status) == 0 ? pk_changed_unix_ns(&status) ?: 1 : 1;
+        pk_map_put(&binaries->changed_unix_ns, key, changed_ns);
+    }
+    return pk_finder_changed_later(finder, changed_ns, file);
+}
+
 struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_mapped_file *file)
 {
     enum pk_object_kind kind = kind_of(file);
@@ -170,7 +188,10 @@ struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_
     if (kind == PK_OBJECT_FILE && binaries->pins && *file->path == '/')
         return get_live_file(binaries, file);
     PK_AUTO_FREE char *path = path_without_deleted(file->path);
-    struct pk_binary *binary = intern(binaries, kind, path, version_of(file, kind), file);
+    uint64_t version = version_of(file, kind);
+    if (kind == PK_OBJECT_FILE && is_of_earlier_contents(binaries, file))
+        version = ~version;
+    struct pk_binary *binary = intern(binaries, kind, path, version, file);
     if (!binary->mapped.length && file->length)
         take_mapping(binary, file);
     return binary;

@@ -37,7 +37,8 @@ struct pk_binaries {
     struct pk_prefetch *prefetch; /* only if debuginfod may be asked */
     struct pk_details *details;   /* may be reading the programs */
     struct pk_map by_key;
-    struct pk_map recorded; /* struct pk_symbols, by the hash of a path */
+    struct pk_map changed_unix_ns; /* of files without a recorded build ID, by the hash of a path */
+    struct pk_map recorded;        /* struct pk_symbols, by the hash of a path */
     struct pk_arena names;
     PK_VEC(struct pk_binary *) open;
     size_t most_open;

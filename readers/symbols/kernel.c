@@ -104,7 +104,7 @@ bool pk_kernel_would_wait(const struct pk_kernel *kernel)
 static bool use_running_kernel(struct pk_kernel *kernel)
 {
     const struct pk_finder *finder = kernel->finder;
-    bool rebooted = finder->ended_unix && finder->ended_unix < pk_boot_unix();
+    bool rebooted = finder->ended_unix_ns && finder->ended_unix_ns / 1000000000 < pk_boot_unix();
     return use_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL, running_kernel_naming(kernel),
                     !finder->other_host && !rebooted);
 }

@@ -48,6 +48,12 @@ void pk_namer_destroy(struct pk_namer *namer)
 
 /* ---- What the recording says ---- */
 
+void pk_namer_set_start(struct pk_namer *namer, uint64_t start_ns, uint64_t unix_ns)
+{
+    namer->binaries.finder.start_ns = start_ns;
+    namer->binaries.finder.start_unix_ns = unix_ns;
+}
+
 void pk_namer_pin(struct pk_namer *namer, const struct pk_mapped_file *file)
 {
     pk_binaries_pin(&namer->binaries, file);

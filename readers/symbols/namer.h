@@ -12,6 +12,9 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
 void pk_namer_destroy(struct pk_namer *namer);
 PK_DEFINE_CLEANUP(struct pk_namer, pk_namer_destroy)
 
+/* Says that the recording's clock showed `start_ns` no earlier than at this Unix time. */
+void pk_namer_set_start(struct pk_namer *namer, uint64_t start_ns, uint64_t unix_ns);
+
 /*
  * Live only, and safe on any thread: takes hold of the file at once, through the process's own
  * root, so that it can still be read once it is replaced or gone. It does not parse the file.

@@ -62,8 +62,10 @@ static bool add_sample(const struct pk_drain *drain, const struct perf_event_hea
 static bool add_sideband(const struct pk_drain *drain, const struct perf_event_header *record)
 {
     struct pk_mapped_file file;
-    if (drain->setup.namer && pk_perf_mapped_file(record, &file))
+    if (drain->setup.namer && pk_perf_mapped_file(record, &file)) {
+        file.time_ns = pk_record_trailer(record)->time_ns;
         pk_namer_pin(drain->setup.namer, &file);
+    }
     return pk_queue_add(drain->setup.queue, PK_PRIORITY_SIDEBAND,
                         &(struct pk_bytes){(const char *)record, record->size}, 1);
 }

@@ -108,6 +108,7 @@ static struct pk_error *decode_mmap(struct pk_perf_decoder *decoder, struct pk_p
         pk_perf_decoder_undecoded(decoder, "mappings of virtual machines", 1);
         return NULL;
     }
+    mmap.file.time_ns = notice->stamp.time_ns == PK_NO_TIME ? 0 : notice->stamp.time_ns;
     if (!mmap.file.build_id.size)
         mmap.file.build_id = listed_build_id(decoder, mmap.file.path);
     struct pk_process_task *task = mapper(decoder, &mmap);

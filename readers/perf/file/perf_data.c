@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "readers/files/proc.h"
 #include "readers/foreign/spool.h"
 #include "readers/perf/file/own_records.h"
 #include "readers/perf/file/stream.h"
@@ -154,14 +155,21 @@ static struct pk_error *read_pipe(struct pk_perf_session *session, struct pk_sou
                : pk_fail_damaged(source->offset, "the perf data ends before it describes an event");
 }
 
-static uint64_t written_unix(const struct pk_conversion *conversion)
+static uint64_t unix_ns(struct statx_timestamp stamp)
 {
-    struct stat status;
-    bool known = conversion->path ? !stat(conversion->path, &status)
-                                  : !fstat(conversion->source->fd, &status);
-    return known && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && status.st_mtime > 0
-               ? (uint64_t)status.st_mtime
-               : 0;
+    return pk_timespec_ns((struct timespec){stamp.tv_sec, stamp.tv_nsec});
+}
+
+static void read_file_times(struct pk_perf_session *session)
+{
+    const char *path = session->conversion->path;
+    struct statx status;
+    if (statx(path ? AT_FDCWD : session->conversion->source->fd, path ?: "", AT_EMPTY_PATH,
+              STATX_TYPE | STATX_MTIME | STATX_BTIME, &status) < 0 ||
+        !S_ISREG(status.stx_mode))
+        return;
+    session->written_unix_ns = unix_ns(status.stx_mtime);
+    session->created_unix_ns = status.stx_mask & STATX_BTIME ? unix_ns(status.stx_btime) : 0;
 }
 
 static struct pk_error *convert(const struct pk_conversion *conversion)
@@ -171,8 +179,8 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
     struct pk_perf_session session = {
         .conversion = conversion,
         .header.catalog = pk_trace_catalog_create(),
-        .written_unix = written_unix(conversion),
     };
+    read_file_times(&session);
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, PK_PERF_PIPE_HEADER_SIZE, &head));
     pk_perf_header_identify(&session.header, head);

@@ -112,7 +112,7 @@ static void create_decoder(struct pk_perf_session *session)
     struct pk_naming_options naming = naming_for(session);
     if (naming.beside)
         pk_writer_allow_late_details(conversion->writer);
-    struct pk_origin origin = {header->host, header->kernel, session->written_unix};
+    struct pk_origin origin = {header->host, header->kernel, session->written_unix_ns};
     struct pk_perf_options options = {
         .machine = machine_of(header->arch),
         .flushes_details = naming.beside,
@@ -179,6 +179,11 @@ static void start(struct pk_perf_session *session)
 {
     uint64_t earliest_ns = pk_perf_decoder_earliest(session->decoder);
     describe(session, earliest_ns == PK_NO_TIME ? 0 : earliest_ns);
+    /* A pipe may have been sent into a file that is much older. */
+    uint64_t created_ns = session->header.pipe ? 0 : session->created_unix_ns;
+    if (earliest_ns != PK_NO_TIME)
+        pk_namer_set_start(session->namer, earliest_ns,
+                           pk_writer_run(session->conversion->writer)->wall_ns ?: created_ns);
     session->started = true;
 }
 

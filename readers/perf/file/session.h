@@ -7,7 +7,7 @@
 struct pk_perf_session {
     const struct pk_conversion *conversion;
     struct pk_perf_header header;
-    uint64_t written_unix; /* when the file was last changed, or 0 */
+    uint64_t created_unix_ns, written_unix_ns; /* of the file; 0 when unknown */
 
     struct pk_namer *namer;
     struct pk_perf_decoder *decoder; /* NULL until it is needed */

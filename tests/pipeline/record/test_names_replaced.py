@@ -3,12 +3,13 @@
 import os
 import shutil
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, need_sampling, records, run, samples
-from naming import code_bias, function_addresses
+from harness import as_json, compile_workload, need_sampling, records, run, samples, text
+from naming import code_bias, described, function_addresses
 from perf_data import CPU, USUAL, Event, PerfData
 
 MILLISECOND = 10**6
@@ -147,3 +148,75 @@ def test_builds_without_ids_that_are_swapped_by_cp_p(padding):
     for sample in samples("--dso", "program", "-S", "in_?", "run.pkd"):
         names.setdefault(sample["pid"], set()).add(sample["stack"][0]["symbol"])
     assert list(names.values()) == [{"in_a"}, {"in_b"}]
+
+
+def builds_without_ids(*flags):
+    """`a` and `b` differ only in the name of their function. `program` is a copy of `a`."""
+    need_sampling()
+    for name in "ab":
+        compile_workload("names/swap.c", name, *flags, f"-DNAME=in_{name}", "-DROUNDS=30000000",
+                         "-Wl,--build-id=none")
+        os.utime(name, (10**9, 10**9))
+    shutil.copy2("a", "program")
+
+
+def programs_without_ids():
+    Path("main.c").write_text("void entry(void); int main(void) { entry(); }")
+    builds_without_ids("main.c")
+
+
+def names_in_turn(*arguments):
+    """The names that `program` had, with repeats left out."""
+    return [name for name, _ in groupby(leaves("--dso", "program", *arguments))
+            if name in (None, "in_a", "in_b")]
+
+
+def test_a_program_that_is_swapped_before_it_can_be_opened():
+    programs_without_ids()
+    run("pkrec", "-o", "run.pkd", "--", "sh", "-c",
+        "kill -STOP $PPID; ./program; cp -p b program; ./program; kill -CONT $PPID")
+    assert names_in_turn("run.pkd") == [None, "in_b"]
+    assert "rewritten before it could be read" in text("pkinfo", "run.pkd")
+
+
+def test_one_process_loads_two_builds_at_one_address():
+    builds_without_ids("-shared", "-fPIC")
+    Path("host.c").write_text("""
+        #include <dlfcn.h>
+        #include <stdlib.h>
+        void use(void) {
+            void *library = dlopen("./program", RTLD_NOW);
+            ((void (*)(void))dlsym(library, "entry"))();
+            dlclose(library);
+        }
+        int main(void) { use(); system("cp -p b program"); use(); }""")
+    run("gcc", "host.c", "-o", "host", "-ldl")
+    run("pkrec", "-o", "run.pkd", "--", "./host")
+    assert names_in_turn("run.pkd") in (["in_a", "in_b"], [None, "in_b"])
+
+
+def perf_record(*arguments):
+    run("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data",
+        *arguments)
+
+
+@pytest.mark.parametrize("afterwards", ["cp -p b program", "chmod go= program"])
+def test_perf_data_distrusts_a_file_that_changed_afterwards(afterwards):
+    programs_without_ids()
+    perf_record("./program")
+    assert names_in_turn("perf.data") == ["in_a"]
+    run("sh", "-c", afterwards)
+    run("pksym", "perf.data", "-o", "named.pkd")
+    run("pksym", "named.pkd", "-o", "again.pkd")
+    assert names_in_turn("perf.data") == names_in_turn("again.pkd") == [None]
+    assert "--symfs /" in described("perf.data", "program")[0]["problem"]
+    shutil.copy2("a", "program")
+    assert names_in_turn("--symfs", "/", "perf.data") == ["in_a"]
+
+
+@pytest.mark.parametrize("options", [[], ["-k", "mono"]], ids=["perf's clock", "monotonic"])
+def test_perf_data_of_builds_that_were_swapped_meanwhile(options):
+    programs_without_ids()
+    perf_record(*options, "sh", "-c", "./program; cp -p b program; sleep 0.1; ./program")
+    # Without a clock that ties it to the wall, the second may not be sure either.
+    assert names_in_turn("perf.data") in [[None, "in_b"]] + [[None]] * (not options)

@@ -4,9 +4,13 @@
  */
 #ifdef NAME
 
+#ifndef ROUNDS
+#define ROUNDS 300000000
+#endif
+
 __attribute__((noinline)) void NAME(void)
 {
-    for (volatile long i = 0; i < 300000000; i++)
+    for (volatile long i = 0; i < ROUNDS; i++)
         continue;
 }
 
