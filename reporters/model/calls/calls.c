@@ -23,6 +23,7 @@ struct pk_calls {
     PK_VEC(struct task *) tasks;
     struct pk_map last_loss_on_cpu; /* counted from 1; under PK_NO_CPU for all of them */
     uint64_t loss_count;
+    bool has_tracer; /* it has described an event of a function tracer */
 
     /* Of the window of time that the trace is in: the whole run, unless a selection cut it. */
     bool in_window;
@@ -50,6 +51,7 @@ static void forget_run(struct pk_calls *calls)
     pk_traced_tasks_deinit(&calls->task_numbers);
     pk_map_deinit(&calls->last_loss_on_cpu);
     calls->loss_count = 0;
+    calls->has_tracer = false;
 }
 
 static void forget_segment(struct pk_calls *calls)
@@ -175,6 +177,8 @@ static void add_record(struct pk_calls *calls, const struct pk_step *step,
     if (trace->flags & PK_TRACE_COMMENT)
         return;
     follow_window(calls, step->gaps, trace->time_ns);
+    if (!calls->has_tracer && trace->event != PK_NO_EVENT)
+        return;
     struct task *task = task_of_record(calls, step->dictionary, trace);
     struct pk_trace_event traced = pk_event_of_trace(step->run, trace);
     struct pk_function_event event = pk_trace_function(calls->decoder, &traced);
@@ -207,6 +211,8 @@ static void add_batch(struct pk_calls *calls, const struct pk_step *step)
     const struct pk_loss *loss = batch->losses;
     if (batch->trace_count)
         pk_trace_decoder_update(calls->decoder, step->dictionary);
+    for (size_t i = 0; batch->trace_count && !calls->has_tracer && i < step->run->event_count; i++)
+        calls->has_tracer = pk_event_is_call(&step->run->events[i]);
     if (!batch->order) {
         for (size_t i = 0; i < batch->trace_count; i++)
             add_record(calls, step, trace++);

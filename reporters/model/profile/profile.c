@@ -131,7 +131,8 @@ static void count_call(void *context, const struct pk_call *call)
 {
     struct pk_call_tally *calls = context;
     struct pk_call_sample sample = pk_call_as_sample(call);
-    if (!calls->last_group || memcmp(&sample.origin, &calls->last_origin, sizeof sample.origin)) {
+    if (!calls->last_group ||
+        memcmp(&sample.origin, &calls->last_origin, sizeof sample.origin) != 0) {
         calls->last_origin = sample.origin;
         calls->last_group = pk_rows_intern(&calls->origins, &sample.origin, sizeof sample.origin);
     }

@@ -82,13 +82,15 @@ static uint64_t take_callees(pk_returned_calls_vec *returned, struct placing *pl
 static void add_returned(pk_returned_calls_vec *returned, struct pk_returned_calls call,
                          uint64_t slice_start_ns)
 {
-    struct pk_returned_calls *last = returned->count ? &returned->items[returned->count - 1] : NULL;
-    if (last && last->caller == call.caller && last->start_ns >= slice_start_ns) {
-        last->end_ns = PK_MAX(last->end_ns, call.end_ns);
-        last->spent_ns += call.spent_ns;
-    } else {
-        pk_vec_push(returned, call);
+    if (returned->count) {
+        struct pk_returned_calls *last = &returned->items[returned->count - 1];
+        if (last->caller == call.caller && last->start_ns >= slice_start_ns) {
+            last->end_ns = PK_MAX(last->end_ns, call.end_ns);
+            last->spent_ns += call.spent_ns;
+            return;
+        }
     }
+    pk_vec_push(returned, call);
 }
 
 void pk_self_times_add(struct pk_self_times *times, struct pk_flame_cells *cells,
