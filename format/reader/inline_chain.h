@@ -23,14 +23,6 @@ static inline bool pk_frame_is_named_late(const struct pk_dictionary *dictionary
     return !symbol->name && dictionary->objects[symbol->object].kind == PK_OBJECT_JIT;
 }
 
-/* False when the frame's own function is surely its only level. Cheaper than a walk. */
-static inline bool pk_frame_has_chain(const struct pk_dictionary *dictionary, uint32_t frame)
-{
-    const struct pk_location *link =
-        &dictionary->locations[pk_frame_detail(dictionary, frame).location];
-    return link->function | link->caller;
-}
-
 /* The level at one of the frame's locations. Inlined code without a name counts as its caller. */
 static inline struct pk_frame_level pk_frame_level_at(const struct pk_dictionary *dictionary,
                                                       uint32_t frame, uint32_t location,
