@@ -9,6 +9,7 @@ void pk_traced_tasks_deinit(struct pk_traced_tasks *tasks)
     pk_vec_free(&tasks->tids);
     pk_map_deinit(&tasks->of_key);
     pk_map_deinit(&tasks->on_cpu);
+    tasks->last_tid = 0;
 }
 
 /* Every CPU has an idle thread with tid 0, and perhaps one that the trace does not name. */
@@ -48,27 +49,20 @@ static uint64_t task_by_switches(struct pk_traced_tasks *tasks, const struct pk_
     return task;
 }
 
-size_t pk_traced_task_of(struct pk_traced_tasks *tasks, const struct pk_dictionary *dictionary,
-                         const struct pk_trace *trace, struct pk_bytes *comm)
+size_t pk_traced_tasks_find(struct pk_traced_tasks *tasks, int32_t tid,
+                            const struct pk_trace *trace, struct pk_bytes *comm)
 {
-    int32_t tid = dictionary->threads[trace->thread].tid;
-    bool has_task = tid != PK_NO_PID || trace->flags & PK_TRACE_RAW;
-    return (has_task ? find_task(tasks, tid, trace->cpu) : task_by_switches(tasks, trace, comm)) -
-           1;
+    if (tid == PK_NO_PID && !(trace->flags & PK_TRACE_RAW))
+        return task_by_switches(tasks, trace, comm) - 1;
+    return find_task(tasks, tid, trace->cpu) - 1;
 }
 
-uint32_t pk_traced_function_of(struct pk_strings *names, struct pk_map *by_address,
-                               struct pk_trace_decoder *decoder, const struct pk_trace *trace,
-                               const struct pk_function_event *event)
+uint32_t pk_traced_function_add(struct pk_strings *names, struct pk_map *by_address,
+                                struct pk_trace_decoder *decoder, uint64_t address)
 {
-    if (!(trace->flags & PK_TRACE_RAW))
-        return event->name.size ? pk_strings_intern(names, event->name.data, event->name.size) : 0;
-    uint32_t function = (uint32_t)pk_map_get(by_address, event->address);
-    if (!function) {
-        PK_AUTO_FREE char *address = pk_format("0x%" PRIx64, event->address);
-        const char *name = pk_trace_symbol(decoder, event->address);
-        function = pk_strings_intern_text(names, name && *name ? name : address);
-        pk_map_put(by_address, event->address, function);
-    }
+    const char *name = pk_trace_symbol(decoder, address);
+    PK_AUTO_FREE char *number = pk_format("0x%" PRIx64, address);
+    uint32_t function = pk_strings_intern_text(names, name && *name ? name : number);
+    pk_map_put(by_address, address, function);
     return function;
 }

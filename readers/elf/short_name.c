@@ -6,13 +6,21 @@
 #include "format/support/hash.h"
 #include "format/support/memory.h"
 
-/* The length of the piece at `at`. Brackets within a longer piece open and close nothing. */
-static size_t piece_length(const char *at)
+/* The length of what lies before the next bracket. Those of "->" and "operator<" do not count. */
+static size_t plain_length(const char *name, const char *start)
 {
     static const char word[] = "operator";
-    if (strncmp(at, word, sizeof word - 1) == 0)
-        return sizeof word - 1 + strspn(at + sizeof word - 1, "<>=-");
-    return strncmp(at, "->", 2) == 0 ? 2 : 1;
+    const size_t size = sizeof word - 1;
+    for (const char *at = start;;) {
+        at += strcspn(at, "<>()");
+        if (*at == '>' && at > name && at[-1] == '-')
+            at++;
+        else if ((*at == '<' || *at == '>') && (size_t)(at - name) >= size &&
+                 memcmp(at - size, word, size) == 0)
+            at += strspn(at, "<>=");
+        else
+            return (size_t)(at - start);
+    }
 }
 
 /* Rust's "f::<A, B>" has a list. "::<impl T>" and Python's "py::<module>" have names. */
@@ -30,25 +38,29 @@ static bool opens_list(const char *name, const char *at)
     return at[-1] == ':' ? is_turbofish(at) : at[-1] != ' ' || *at == '<';
 }
 
-/* Empties the lists that lie within `kept` others. Parameters become `instead`, of 3 bytes at most.
- */
+/* Empties the lists within `kept` others. Parameters become `instead`, of 3 bytes at most. */
 static char *empty_lists(const char *name, size_t kept, const char *instead)
 {
     PK_AUTO_FREE char *short_name = pk_alloc(2 * strlen(name) + 1, 1);
     char *end = short_name;
     size_t depth = 0;
-    for (const char *at = name; *at;) {
-        size_t length = *at == 'o' || *at == '-' ? piece_length(at) : 1;
-        bool was_hidden = depth > kept, is_hidden = was_hidden;
-        if (depth && (*at == '>' || *at == ')'))
-            is_hidden = --depth > kept;
-        else if (depth ? *at == '<' || *at == '(' : opens_list(name, at))
-            depth++;
-        if (*at == ')' && was_hidden && !is_hidden && at[-1] != '(')
-            end = stpcpy(end, instead);
-        if (!is_hidden)
+    for (const char *at = name;; at++) {
+        size_t length = plain_length(name, at);
+        bool was_hidden = depth > kept;
+        if (!was_hidden)
             end = mempcpy(end, at, length);
         at += length;
+        if (!*at)
+            break;
+        if (depth && (*at == '>' || *at == ')'))
+            depth--;
+        else if (depth || opens_list(name, at))
+            depth++;
+        if (was_hidden && depth > kept)
+            continue;
+        if (was_hidden && *at == ')' && at[-1] != '(')
+            end = stpcpy(end, instead);
+        *end++ = *at;
     }
     *end = '\0';
     return depth ? pk_strdup(name) : PK_TAKE(short_name);

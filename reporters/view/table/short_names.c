@@ -88,12 +88,20 @@ void pk_short_names_deinit(struct pk_short_names *names)
     pk_vec_free(&names->form_of_name);
 }
 
+/* A cell is little longer than the name, so memmem() would spend its time preparing. */
+static char *find(char *at, const char *end, struct pk_bytes name)
+{
+    for (; (size_t)(end - at) >= name.size; at++)
+        if (*at == *name.data && memcmp(at, name.data, name.size) == 0)
+            return at;
+    return NULL;
+}
+
 /* A name that needed escaping is not found, and so stays whole and safe. */
 static void replace(struct pk_output *cell, struct pk_bytes name, struct pk_bytes form)
 {
     char *end = cell->text.items + cell->text.count;
-    for (char *at = cell->text.items;
-         form.size < name.size && (at = memmem(at, (size_t)(end - at), name.data, name.size));) {
+    for (char *at = cell->text.items; form.size < name.size && (at = find(at, end, name));) {
         const char *rest = at + name.size;
         at = mempcpy(at, form.data, form.size);
         memmove(at, rest, (size_t)(end - rest));
