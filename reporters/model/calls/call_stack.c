@@ -30,6 +30,16 @@ static bool is_selected(const struct pk_open_call *call)
     return !(call->flags & PK_RECORD_EXCLUDED) || call->has_selected;
 }
 
+static void credit_selected(struct pk_open_call *caller, const struct pk_open_call *callee,
+                            uint64_t spent_ns)
+{
+    uint64_t selected_ns = callee->flags & PK_RECORD_EXCLUDED ? callee->selected_ns
+                                                              : less(spent_ns, callee->excluded_ns);
+    caller->selected_ns += selected_ns;
+    caller->excluded_ns += less(spent_ns, selected_ns);
+    caller->has_selected |= is_selected(callee);
+}
+
 static void credit_callers(struct pk_call_stack *stack, const struct pk_open_call *callee,
                            const struct pk_call *call)
 {
@@ -37,11 +47,8 @@ static void credit_callers(struct pk_call_stack *stack, const struct pk_open_cal
     uint64_t spent_ns =
         call->kind == PK_CALL_WHOLE ? call->duration_ns : callee->callees_ns + call->self_ns;
     caller->callees_ns += spent_ns;
-    uint64_t selected_ns = callee->flags & PK_RECORD_EXCLUDED ? callee->selected_ns
-                                                              : less(spent_ns, callee->excluded_ns);
-    caller->selected_ns += selected_ns;
-    caller->excluded_ns += less(spent_ns, selected_ns);
-    caller->has_selected |= is_selected(callee);
+    if ((caller->flags | callee->flags) & PK_RECORD_EXCLUDED || callee->excluded_ns)
+        credit_selected(caller, callee, spent_ns);
     /* An interrupt that comes as a function is entered shows at its callees' depth, before it. */
     if (stack->frames.count > 1 && callee->depth > caller->depth + 1)
         caller->early_ns += spent_ns;
