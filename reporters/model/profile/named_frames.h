@@ -118,8 +118,10 @@ static inline bool pk_named_frames_is_plain(const struct pk_named_frames *named_
 {
     if (named_frames->granularity != PK_GRANULARITY_INLINES)
         return !named_frames->granularity;
-    struct pk_frame_level level = pk_frame_first_level(dictionary, frame, true);
-    return !level.inlined && level.function == pk_frame_function(dictionary, frame);
+    /* This runs for each frame of each stack, and a walk of the chain would not be inlined. */
+    const struct pk_location *link =
+        &dictionary->locations[pk_frame_detail(dictionary, frame).location];
+    return !link->caller && !link->function;
 }
 
 /* The slow halves of the two functions below. */
