@@ -72,7 +72,8 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
 {
     static const struct pk_column event = {"event", NULL, CELL(keyed.row.event)};
     static const struct pk_column depth = {"depth", NULL, CELL(depth)};
-    static const struct pk_column inlined = {"inlined", NULL, CELL(keyed.inlined)};
+    static const struct pk_column marks[] = {{"inlined", NULL, CELL(keyed.inlined)},
+                                             {"shared", NULL, CELL(keyed.shared)}};
     static const struct pk_column totals[] = {
         {"total_percent", "Total%", CELL(total_percent), .style = PK_STYLE_PERCENT},
         {"total", "Total", CELL(total.period), .style = PK_STYLE_PERIOD},
@@ -90,7 +91,7 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     pk_table_add_columns(table, selves, PK_COUNT(selves));
     pk_table_add_columns(table, &samples_taken, is_flat || report->options.show_samples);
     pk_keys_add_columns(&report->keys, table);
-    pk_table_add_columns(table, &inlined, pk_table_column(table, "symbol") != NULL);
+    pk_table_add_columns(table, marks, pk_table_column(table, "symbol") ? PK_COUNT(marks) : 0);
 }
 
 static void note_folded_functions(const struct pk_named_frames *named_frames,

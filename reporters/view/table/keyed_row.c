@@ -58,6 +58,7 @@ struct pk_keyed_row pk_keyed_row_make(const struct pk_row_source *source,
         .shown_symbol = mark ? join(source->table, symbol, mark) : symbol,
         .offset = named_frame.offset,
         .inlined = inlined,
+        .shared = shared,
     };
 }
 

@@ -11,7 +11,7 @@ struct pk_keyed_row {
     const char *srcline;
     const char *shown_symbol;
     uint64_t offset;
-    bool inlined;
+    bool inlined, shared;
 };
 
 /* A row whose keys are all unknown, and that people see under `name`. */

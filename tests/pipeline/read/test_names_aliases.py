@@ -1,5 +1,6 @@
 """Several names for one address, and symbols without a size."""
 
+import csv
 import platform
 import re
 import shutil
@@ -154,3 +155,11 @@ def test_a_diff_pairs_a_function_with_its_alias(order):
     earlier.write("earlier.pkd")
     rows = as_json("pkdiff", *["earlier.pkd", "named.pkd"][::order])["rows"]
     assert sorted(row["symbol"] for row in rows) == ["current", "put"]
+
+
+def test_json_and_csv_say_that_a_function_is_shared(folded):
+    rows = as_json("pkreport", "--dso", "folded", folded)["rows"]
+    assert [row["symbol"] for row in rows if row["shared"]] == ["never_called"]
+    lines = text("pkreport", "--format", "csv", "--dso", "folded", folded).splitlines()
+    assert [row["symbol"] for row in csv.DictReader(lines) if row["shared"] == "true"] == [
+        "never_called"]
