@@ -1,6 +1,7 @@
 """The benchmark's inputs, made on first use in the current folder."""
 
 import functools
+import os
 import shutil
 import struct
 from pathlib import Path
@@ -75,7 +76,16 @@ def make_branches():
     return data
 
 
+def record_calls():
+    if os.geteuid():
+        raise Unavailable("tracepoints need root")
+    return run("unshare", "-m", "perf", "record", "-q", "-m", "8M", "-e", "raw_syscalls:*", "-o",
+               "-", "--", "find", "/usr/share", "-size", "+9G", timeout=600).stdout
+
+
 MAKERS = {
+    "calls.data": record_calls,
+    "calls-text.data": lambda: run("pktrace", need("calls.data")).stdout,
     "lbr.data": make_branches,
     "events.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"), 269),
     "events-10.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"),
