@@ -194,9 +194,11 @@ static bool matches_glob(const char *name, const char *glob)
 
 bool pk_name_matches(const char *name, const char *wanted)
 {
-    for (const char *tail = name; tail; tail = next_component(tail))
+    const char *tail = name;
+    do
         if (matches_from_start(tail, wanted))
             return true;
+    while ((tail = next_component(tail)));
     return pk_is_short_name_of(wanted, name) ||
            (strpbrk(wanted, "*?[") && is_glob(wanted) && matches_glob(name, wanted));
 }

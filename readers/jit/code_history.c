@@ -1,5 +1,7 @@
 #include "readers/jit/code_history.h"
 
+#include <assert.h>
+
 #include "format/command/output.h"
 
 enum {
@@ -66,9 +68,10 @@ static struct walk begin_walk(const struct pk_code_history *history, uint64_t ad
 static inline const struct pk_code_version *next_older(struct walk *walk)
 {
     while (walk->small || walk->large) {
-        const struct entry **newer =
-            !walk->large || (walk->small && walk->small->order > walk->large->order) ? &walk->small
-                                                                                     : &walk->large;
+        const struct entry **newer = walk->large ? &walk->large : &walk->small;
+        if (walk->small && walk->small->order > (*newer)->order)
+            newer = &walk->small;
+        assert(*newer);
         const struct pk_code_version *version = (*newer)->version;
         *newer = (*newer)->older;
         if (walk->address - version->function.start < version->function.size)

@@ -53,7 +53,7 @@ def function_shares(path, *options, user_mode=False):
     for row in as_json("pkreport", "--no-inline", "--sort", "dso,symbol", *options, path)["rows"]:
         in_kernel = "kernel" in (row["dso"] or "")
         if row["dso"] != "[unsampled]" and not (user_mode and in_kernel):
-            costs[row["dso"], row["symbol"]] += row["period"]
+            costs[row["dso"], row["symbol"]] += row["self"]
     return in_percent(costs)
 
 

@@ -186,15 +186,14 @@ def window():
 
 
 def where():
-    """Without --where, the last two never look inside a record, so 1.5 is out of their reach."""
     table = Table("Work", "Without it", "With `--where`", "Ratio", "Must", "Aim", "Reached")
-    for command, expression, must in (("pktrace events.pkd", "load >= 0", 1.5),
-                                      ("pkscript events.pkd", "load >= 0", 1.5),
-                                      ("pkreport events.pkd", "next_pid > 0", 1.5),
-                                      ("pkreport events.dat", 'next_comm ~ "kworker*"', 1.5),
-                                      ("pkreport flat.pkd", "cpu == 0", 1.5),
-                                      ("pkreport calls.pkd", "ret < 0", None),
-                                      ("pktrace calls-text.pkd", "ret < 0", None)):
+    for command, expression in (("pktrace events.pkd", "load >= 0"),
+                                ("pkscript events.pkd", "load >= 0"),
+                                ("pkreport events.pkd", "next_pid > 0"),
+                                ("pkreport events.dat", 'next_comm ~ "kworker*"'),
+                                ("pkreport flat.pkd", "cpu == 0"),
+                                ("pkreport calls.pkd", "ret < 0"),
+                                ("pktrace calls-text.pkd", "ret < 0")):
         try:
             prepare(command)
         except Unavailable as reason:
@@ -202,5 +201,5 @@ def where():
             continue
         seconds = medians(command, f"{command} --where '{expression}'")
         table.judge(f"`{command}`, `{expression}`", *map(shown, seconds),
-                    ratio=seconds[1] / seconds[0], must=must, aim=1.5, lower_is_better=True)
+                    ratio=seconds[1] / seconds[0], must=1.5, lower_is_better=True)
     return table.held

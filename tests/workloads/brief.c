@@ -71,11 +71,9 @@ static void *serve(void *unused)
 
 static void serve_requests(char **words, int threaded)
 {
-    const long trial_steps = 2000000, before_ns = cpu_ns();
-    burn(trial_steps);
-    long trial_ns = cpu_ns() - before_ns;
+    const long steps_per_us = 750; /* at 3 GHz */
     for (int i = 0; i < 3; i++)
-        steps[i] = atol(words[1 + i]) * 1000 * trial_steps / trial_ns;
+        steps[i] = atol(words[1 + i]) * steps_per_us;
     for (long left = atol(words[0]); left > 0; left--) {
         pthread_t thread;
         if (!threaded)
