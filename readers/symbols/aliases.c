@@ -38,6 +38,16 @@ static bool seems_a_function_of_its_own(const struct pk_symbol_entry *entry)
     return *name == '_' ? name[1] == 'Z' || name[1] == 'R' : entry->binding != STB_WEAK;
 }
 
+/* As mmap and mmap64, which a program that links them statically has as two local names. */
+static bool differ_in_offset_size(const char *first, const char *second)
+{
+    while (*first && *first == *second) {
+        first++;
+        second++;
+    }
+    return strcmp(*first ? first : second, "64") == 0 && !(*first && *second);
+}
+
 void pk_namer_write_aliases(struct pk_namer *namer, const struct pk_resolution *found,
                             uint32_t symbol)
 {
@@ -53,7 +63,8 @@ void pk_namer_write_aliases(struct pk_namer *namer, const struct pk_resolution *
     pk_vec_each(entry, &names) {
         uint32_t name = pk_writer_string(namer->writer, spell_name(namer, found, entry->name));
         bool folded = shown_is_own && seems_a_function_of_its_own(entry) &&
-                      strcmp(entry->name, found->function.name) != 0;
+                      strcmp(entry->name, found->function.name) != 0 &&
+                      !differ_in_offset_size(entry->name, found->function.name);
         pk_writer_alias(namer->writer, &(struct pk_alias){symbol, name, folded});
     }
 }

@@ -1,7 +1,8 @@
 """Whether brief tasks get all of their CPU time and their true shares, and at what cost.
 
 The total is held against getrusage. Threads' shares are known by construction. For the other
-workloads root's truth is `perf record -a`, and an ordinary user's is root's user-mode samples.
+workloads root's truth is `perf record -a` around it, and an ordinary user's is root's user-mode
+samples.
 """
 
 import os
@@ -26,7 +27,7 @@ def workloads():
     for count, lengths in ((10000, (34, 66, 100)), (1500, (800, 400, 800))):
         yield (f"Threads of {sum(lengths) / 1000:g} ms", ["./brief", "threads", count, *lengths],
                3, lengths)
-    yield "A shell loop", ["sh", "-c", "for i in $(seq 4000); do /bin/true; done"], 3, None
+    yield "A shell loop", ["sh", "-c", "for i in $(seq 10000); do /bin/true; done"], 3, None
     yield ("`find -exec`", ["find", "tree", "-name", "*.[ch]", "-exec", "grep", "-q", "xyzzy", "{}",
                             ";", "-o", "-name", "*.[ch]", "-exec", "wc", "{}", ";"], 3, None)
     yield ("A parallel build", ["sh", "-c", "make -s -B -C tree -j$(nproc) CFLAGS=-O0 "
@@ -62,8 +63,9 @@ def true_shares(user, command, lengths):
         return in_percent(dict(zip(PHASES, lengths)))
     if user == "user":
         return function_shares("root.pkd", user_mode=True)
+    # The same run, since the events that each task inherits are themselves a few points of it.
     timed([shutil.which("perf"), "record", "-q", "-N", "--no-bpf-event", "-a", "-e", "cpu-clock",
-           "-F", 3989, "-o", "truth.data", "--"], command)
+           "-F", 1499, "-o", "truth.data", "--", "./pkrec", "--"], command, "root.pkd")
     names = {row["comm"] for row in as_json("pkreport", "--sort", "comm", "root.pkd")["rows"]}
     return function_shares("truth.data", "--comm", ",".join(names - {None, "pkrec"}))
 
@@ -78,9 +80,9 @@ def judge(table, user, name, command, rounds, lengths):
     total = 100 * total_ns / turns[-1][1][1]
     unsampled = 100 * sum(sample["period"] for sample in found
                           if functions(sample) == ["[unsampled]"]) / total_ns
+    truth = true_shares(user, command, lengths)
     shares = (in_percent({phase: period_under(found, phase) for phase in PHASES}) if lengths
               else function_shares(f"{user}.pkd"))
-    truth = true_shares(user, command, lengths)
     error = max(abs(shares[key] - truth[key]) for key in {*shares, *truth})
     held = max(abs(total - 100), error, unsampled if user == "root" else 0) < TOLERANCE
     table.held &= held
@@ -88,7 +90,7 @@ def judge(table, user, name, command, rounds, lengths):
                "yes" if held else "MISSED")
 
 
-def measure():
+def measure(only=""):
     table = Table("Workload", "As", "Total, of getrusage's", "Unsampled",
                   "Largest error of a share, in points", "Slowdown", f"Within {TOLERANCE}")
     if os.geteuid():
@@ -103,7 +105,7 @@ def measure():
         Path("tree/build").mkdir()
         run("chmod", "-R", "a+rwX", ".")
         for workload in workloads():
-            for user in ("root", "user"):
+            for user in ("root", "user") if only in workload[0] else ():
                 judge(table, user, *workload)
         os.chdir(home)
     return table.held

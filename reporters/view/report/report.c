@@ -94,17 +94,31 @@ static void add_columns(const struct pk_report *report, struct pk_table *table)
     pk_table_add_columns(table, marks, pk_table_column(table, "symbol") ? PK_COUNT(marks) : 0);
 }
 
+/* The first shared function that has a percent of the cost or more, with its mark; or NULL. */
+static const char *notable_shared_function(const struct pk_table *table)
+{
+    pk_vec_each(section, &table->sections)
+        pk_vec_each(item, &(*section)->rows) {
+            const struct pk_report_row *row = (const struct pk_report_row *)*item;
+            if (row->keyed.shared && (row->self_percent >= 1 || row->total_percent >= 1))
+                return row->keyed.shown_symbol;
+        }
+    return NULL;
+}
+
 static void note_folded_functions(const struct pk_named_frames *named_frames,
                                   struct pk_table *table)
 {
-    for (size_t id = 1; id < named_frames->aliases.count; id++) {
+    const char *function = notable_shared_function(table);
+    for (size_t id = 1; function && id < named_frames->aliases.count; id++) {
         struct pk_named_frame_alias alias = pk_named_frames_alias(named_frames, id);
-        if (alias.folded && alias.symbol && alias.name) {
+        const char *symbol = pk_named_frames_text(named_frames, alias.symbol);
+        if (alias.folded && symbol && alias.name &&
+            strncmp(function, symbol, strlen(symbol)) == 0 && function[strlen(symbol)] == ' ') {
             pk_table_note(table,
                           "A (shared) function has the samples of others with the same code: %s "
                           "has those of %s",
-                          pk_named_frames_text(named_frames, alias.symbol),
-                          pk_named_frames_text(named_frames, alias.name));
+                          symbol, pk_named_frames_text(named_frames, alias.name));
             return;
         }
     }
