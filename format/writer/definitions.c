@@ -91,13 +91,13 @@ static uint32_t root_stack(struct pk_writer *writer, uint32_t frame)
     uint32_t *stack = &writer->root_stacks.items[frame];
     if (!*stack)
         *stack = append_row(writer, PK_TABLE_STACKS, &(struct pk_stack){frame, 0});
-    writer->twins += frame == writer->twins + 1 && *stack == frame;
+    writer->lone_frames += frame == writer->lone_frames + 1 && *stack == frame;
     return *stack;
 }
 
 uint32_t pk_writer_stack(struct pk_writer *writer, uint32_t frame, uint32_t caller)
 {
-    if (!caller && frame <= writer->twins)
+    if (!caller && frame <= writer->lone_frames)
         return frame;
     if (!caller && frame < writer->tables[PK_TABLE_FRAMES].count)
         return root_stack(writer, frame);
@@ -279,5 +279,5 @@ void pk_writer_forget_definitions(struct pk_writer *writer)
         pk_rows_clear(&writer->tables[table]);
     memset(writer->rows_written, 0, sizeof writer->rows_written);
     pk_chains_forget(&writer->depths);
-    writer->definition_bytes = writer->root_stacks.count = writer->twins = 0;
+    writer->definition_bytes = writer->root_stacks.count = writer->lone_frames = 0;
 }

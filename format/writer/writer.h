@@ -32,7 +32,7 @@ struct pk_writer {
     struct pk_strings strings;
     struct pk_rows tables[PK_FIRST_RECORDS]; /* those after strings */
     pk_u32_vec root_stacks;                  /* by frame: the stack of that frame alone, or 0 */
-    uint32_t twins; /* for frames 1 to this one, that stack has the frame's own id */
+    uint32_t lone_frames; /* for frames 1 to this one, that stack has the frame's own id */
     size_t rows_written[PK_FIRST_RECORDS];
     size_t definition_bytes; /* in memory, as of the last flush */
     struct pk_chain_depths depths;

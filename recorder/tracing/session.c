@@ -58,12 +58,12 @@ static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
 /* Needs the set-up lock, without which a session might be found before its owner has locked it. */
 static void remove_abandoned(const struct pk_tracefs *tracefs)
 {
-    PK_CLEANUP(globfree) glob_t leases = {0};
-    pk_tracefs_glob(tracefs, INSTANCES ANY_SESSION, &leases);
-    for (size_t i = 0; i < leases.gl_pathc; i++) {
-        PK_AUTO_CLOSE int lock = lock_folder(tracefs, leases.gl_pathv[i], LOCK_NB);
+    PK_CLEANUP(globfree) glob_t sessions = {0};
+    pk_tracefs_glob(tracefs, INSTANCES ANY_SESSION, &sessions);
+    for (size_t i = 0; i < sessions.gl_pathc; i++) {
+        PK_AUTO_CLOSE int lock = lock_folder(tracefs, sessions.gl_pathv[i], LOCK_NB);
         if (lock >= 0)
-            remove_session(tracefs, leases.gl_pathv[i] + strlen(INSTANCES));
+            remove_session(tracefs, sessions.gl_pathv[i] + strlen(INSTANCES));
     }
 }
 
