@@ -15,7 +15,8 @@ PK_CFLAGS := -std=gnu11 -pthread -fPIE -ffunction-sections -fdata-sections $(WAR
 	$(HARDENING) $(SANITIZERS) $(CFLAGS)
 VECTORISE := $(if $(SANITIZE),,-O3 -funroll-loops)
 PK_LDFLAGS := -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
-LIBS := -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs -lpfm \
+# The loader searches libraries in this order, and most symbols that it seeks are libc's.
+LIBS := -lc -lzstd -lz -llzma -ldw -lelf -liberty -ltraceevent -ltracefs \
 	-lncursesw -ltinfo -lm
 
 FOLDERS := format readers recorder filters reporters

@@ -1,7 +1,6 @@
 /* Folded stacks: each line becomes one sample, whose period is its count. */
 #include <inttypes.h>
 #include <linux/perf_event.h>
-#include <math.h>
 
 #include "readers/text/folded_line.h"
 #include "readers/text/frames.h"
@@ -103,7 +102,9 @@ static struct pk_error *take_period(struct reader *reader, const struct pk_folde
     uint64_t rounded = 0;
     if (folded->form == PK_COUNT_FRACTIONAL) {
         reader->carry += folded->fraction * (double)reader->scale;
-        rounded = (uint64_t)fmax(round(reader->carry), 0);
+        /* The carry is at least -0.5. round() would make every command load libm. */
+        rounded = (uint64_t)reader->carry;
+        rounded += reader->carry - (double)rounded >= 0.5;
         reader->carry -= (double)rounded;
         if (reader->scale == 1)
             pk_writer_fact(reader->frames.writer, PK_FACT_WARNING,
