@@ -173,6 +173,12 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
     summary->late += flags & PK_RECORD_LATE && !counted->is_wait ? count : 0;
 }
 
+/* 0 for a sample of the batch's first event that has no flags. */
+static inline uint32_t oddities(const struct pk_samples *samples, size_t row)
+{
+    return (samples->event[row] ^ samples->event[0]) | samples->flags[row];
+}
+
 PK_VECTORISED static void add_samples(struct pk_summary *summary, const struct pk_samples *samples)
 {
     if (!samples->count)
@@ -182,12 +188,17 @@ PK_VECTORISED static void add_samples(struct pk_summary *summary, const struct p
     uint32_t unusual = 0;
     for (size_t i = 0; i < samples->count; i++) {
         period += samples->period[i];
-        unusual |= (samples->event[i] ^ samples->event[0]) | samples->flags[i];
+        unusual |= oddities(samples, i);
     }
-    if (!unusual)
-        add_cost(summary, samples->event[0], 0, samples->count, period);
-    for (size_t i = 0; unusual && i < samples->count; i++)
+    uint64_t count = samples->count;
+    for (size_t i = 0; unusual && i < samples->count; i++) {
+        if (!oddities(samples, i))
+            continue;
         add_cost(summary, samples->event[i], samples->flags[i], 1, samples->period[i]);
+        count--;
+        period -= samples->period[i];
+    }
+    add_cost(summary, samples->event[0], 0, count, period);
 }
 
 void pk_summary_add_all_names(struct pk_summary *summary, const struct pk_samples *samples,

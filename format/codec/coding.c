@@ -1,5 +1,7 @@
 #include "format/codec/coding.h"
 
+#include <assert.h>
+
 enum {
     FRESH_REACH = 32 /* a new id may lie less than this far past the next one */
 };
@@ -76,6 +78,33 @@ static inline void decode_lanes(struct pk_coder *restrict coder, uint64_t *restr
     coder->keys.first += count * keys.stride;
 }
 
+static inline uint64_t fresh_value(uint64_t stored, uint64_t state)
+{
+    return stored + (stored < FRESH_REACH ? state : -(uint64_t)FRESH_REACH);
+}
+
+/*
+ * Which values are fresh cannot be predicted, so only the passes that are vectorised ask. The one
+ * between carries the state from row to row, by one addition unless an id leaps or the sum wraps.
+ */
+PK_VECTORISED static uint64_t decode_fresh(uint64_t state, uint64_t *restrict values, size_t count)
+{
+    uint64_t states[PK_CODING_BLOCK]; /* at first, how far each row moves the state */
+    assert(count <= PK_CODING_BLOCK);
+    for (size_t i = 0; i < count; i++)
+        states[i] = (values[i] + 1) & -(uint64_t)(values[i] < FRESH_REACH);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t next = state + states[i];
+        if (__builtin_expect(next < state || values[i] >= next + FRESH_REACH, 0))
+            next = PK_MAX(state, fresh_value(values[i], state) + 1);
+        states[i] = state;
+        state = next;
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i] = fresh_value(values[i], states[i]);
+    return state;
+}
+
 PK_VECTORISED void pk_coder_encode(struct pk_coder *coder, uint64_t *values, size_t count)
 {
     uint64_t state = coder->state;
@@ -122,12 +151,7 @@ PK_VECTORISED void pk_coder_decode(struct pk_coder *coder, uint64_t *values, siz
             values[i] = state += unzigzag(values[i]);
         break;
     case PK_CODING_FRESH:
-        /* No branch: which values are fresh cannot be predicted. */
-        for (size_t i = 0; i < count; i++) {
-            uint64_t fresh = values[i] < FRESH_REACH;
-            values[i] += ((state + FRESH_REACH) & -fresh) - FRESH_REACH;
-            state = PK_MAX(state, values[i] + 1);
-        }
+        state = decode_fresh(state, values, count);
         break;
     case PK_CODING_BACK:
         for (size_t i = 0; i < count; i++, state++)

@@ -104,10 +104,35 @@ static void escape(struct pk_output *out, const char *text, size_t size,
     }
 }
 
+/* Whether all eight bytes at `text` are from the space to the tilde. */
+static inline bool is_printable_word(const char *text)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return !((word | (word + ones) | (word - ' ' * ones)) & 0x80 * ones);
+}
+
+static bool is_printable(const char *text, size_t size)
+{
+    size_t at = 0;
+    for (; size - at >= sizeof(uint64_t); at += sizeof(uint64_t))
+        if (!is_printable_word(text + at))
+            return false;
+    if (at)
+        return is_printable_word(text + size - sizeof(uint64_t));
+    while (at < size && text[at] >= ' ' && text[at] <= '~')
+        at++;
+    return at == size;
+}
+
 void pk_escape_plain(struct pk_output *out, const char *text, size_t size)
 {
     static const char *const replacements[128];
-    escape(out, text, size, &(struct dialect){replacements, .bad_byte = "\\x"});
+    if (size && is_printable(text, size))
+        pk_output_bytes(out, text, size);
+    else
+        escape(out, text, size, &(struct dialect){replacements, .bad_byte = "\\x"});
 }
 
 void pk_escape_json(struct pk_output *out, const char *text, size_t size)

@@ -5,16 +5,35 @@
 static const uint8_t digits_of_lower_case[256] = {LOWER_CASE_DIGITS};
 const uint8_t pk_digits_of_any_case[256] = {LOWER_CASE_DIGITS, ['A'] = 11, 12, 13, 14, 15, 16};
 
-static bool is_not_blank(char character)
+static inline bool is_not_blank(char character)
 {
     return !pk_is_blank(character);
+}
+
+/* Moves to the next blank, eight bytes at a time while all of them are above the space. */
+static inline struct pk_bytes rest_of_field(struct pk_scanner *scanner)
+{
+    const uint64_t ones = 0x0101010101010101;
+    const char *start = scanner->at;
+    uint64_t word;
+    while (pk_scanner_rest(scanner).size >= sizeof word) {
+        memcpy(&word, scanner->at, sizeof word);
+        uint64_t low = (word - (' ' + 1) * ones) & ~word & 0x80 * ones;
+        if (low) {
+            scanner->at += __builtin_ctzll(low) / 8;
+            break;
+        }
+        scanner->at += sizeof word;
+    }
+    pk_scanner_while(scanner, is_not_blank);
+    return pk_text_between(start, scanner->at);
 }
 
 struct pk_bytes pk_text_take_field(struct pk_bytes *text)
 {
     struct pk_scanner scanner = pk_scanner_over(*text);
     pk_scanner_while(&scanner, pk_is_blank);
-    struct pk_bytes field = pk_scanner_while(&scanner, is_not_blank);
+    struct pk_bytes field = rest_of_field(&scanner);
     *text = pk_scanner_rest(&scanner);
     return field;
 }

@@ -193,12 +193,16 @@ enum column {
     ENTRY
 };
 
-static uint64_t index_value(const struct pk_cfi *cfi, size_t row, enum column column)
+static inline uint64_t index_value(const struct pk_cfi *cfi, size_t row, enum column column)
 {
     const struct index *index = &cfi->index;
     struct pk_cursor pairs = index->pairs;
     pk_cursor_take(&pairs, row * index->pair_size + column * index->pair_size / 2);
-    return index->address + pk_cfi_read(&pairs, index->encoding, is_64_bit(cfi));
+    /* Linkers write this encoding, and every row of a table is read. */
+    if (index->encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return index->address + (uint64_t)(int32_t)pk_cursor_u32(&pairs);
+    struct pk_cursor value = pairs; /* so that `pairs` can stay in registers */
+    return index->address + pk_cfi_read(&value, index->encoding, is_64_bit(cfi));
 }
 
 /* Only in a sorted index is libdw's search sure to find the entry that was checked. */

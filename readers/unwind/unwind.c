@@ -77,13 +77,15 @@ static bool step_by_offsets(struct walk *walk, const struct pk_rule *rule)
     if (walk->interrupted)
         keep_saved_only(walk);
     pk_register_forget(registers, architecture->pc);
-    for (size_t i = 0; i < architecture->saved_count; i++) {
+    /* A copy, which the compiler need not load again after each register is set. */
+    const struct pk_stack_copy stack = walk->stack;
+    for (size_t i = 0, count = architecture->saved_count; i < count; i++) {
         uint64_t slot = cfa + (uint64_t)rule->saved_at[i];
         uint64_t value;
         /* A slot below the stack pointer has been popped, which tables do not bother to say. */
-        if (!rule->saved_at[i] || slot < walk->stack.address)
+        if (!rule->saved_at[i] || slot < stack.address)
             continue;
-        if (pk_stack_read(&walk->stack, slot, &value))
+        if (pk_stack_read(&stack, slot, &value))
             pk_register_set(registers, architecture->saved[i], value);
         else
             pk_register_forget(registers, architecture->saved[i]);

@@ -54,10 +54,10 @@ static struct pk_raw_event raw_event(struct pk_trace_decoder *decoder, struct pk
                                  &decoder->scratch};
 }
 
-static void print_event(struct pk_trace_decoder *decoder, struct pk_bytes payload, bool with_name,
-                        struct pk_output *out)
+static inline void print_in_format(struct pk_trace_decoder *decoder,
+                                   const struct pk_event_format *format, struct pk_bytes payload,
+                                   bool with_name, struct pk_output *out)
 {
-    const struct pk_event_format *format = pk_attachments_format(&decoder->attachments, payload);
     struct pk_raw_event event = raw_event(decoder, payload);
     if (!format) {
         pk_output_printf(out, "Unknown type %u", pk_event_header(payload, event.abi).id);
@@ -68,6 +68,13 @@ static void print_event(struct pk_trace_decoder *decoder, struct pk_bytes payloa
         pk_output_text(out, ": ");
     }
     pk_event_format_print(format, &event, out);
+}
+
+static void print_event(struct pk_trace_decoder *decoder, struct pk_bytes payload, bool with_name,
+                        struct pk_output *out)
+{
+    print_in_format(decoder, pk_attachments_format(&decoder->attachments, payload), payload,
+                    with_name, out);
 }
 
 void pk_trace_print_fields(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
@@ -189,14 +196,18 @@ static void print_bare_message(struct pk_trace_decoder *decoder, const struct pk
 static void print_raw_record(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                              struct pk_output *out)
 {
-    struct pk_function_event call = raw_function(decoder, event->payload);
-    if (call.kind >= PK_FUNCTION_ENTRY) {
-        pk_trace_print_graph_line(decoder, event, &call, out);
-        return;
+    const struct pk_event_format *format =
+        pk_attachments_format(&decoder->attachments, event->payload);
+    if (format && format->role != PK_TRACED_ORDINARY) {
+        struct pk_function_event call = raw_function(decoder, event->payload);
+        if (call.kind >= PK_FUNCTION_ENTRY) {
+            pk_trace_print_graph_line(decoder, event, &call, out);
+            return;
+        }
     }
     struct pk_trace_columns columns = columns_of(decoder, event);
     pk_print_flat_columns(out, &columns);
-    print_event(decoder, event->payload, true, out);
+    print_in_format(decoder, format, event->payload, true, out);
 }
 
 void pk_trace_print_record(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,

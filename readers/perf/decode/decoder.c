@@ -171,8 +171,10 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     }
     if (decoder->untimed.count)
         PK_TRY(queue_untimed(decoder, time_ns));
+    /* Copied, since gcc would test both fields with one load, which stalls behind their stores. */
+    uint16_t misc = record->misc;
     /* The kernel stamps it a little later than the record that it precedes. */
-    if (record->type == PERF_RECORD_LOST && !record->misc)
+    if (record->type == PERF_RECORD_LOST && !misc)
         return hold_untimed(decoder, offset, event, bytes);
     return pk_perf_queue_push(decoder->queue, time_ns, offset, event, bytes);
 }

@@ -65,7 +65,10 @@ uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_diction
         pk_vec_extend(&tree->resolved, dictionary->stack_count);
     struct pk_resolved *resolved = tree->resolved.items;
     for (; stack && resolved[stack].root != root; stack = dictionary->stacks[stack].caller) {
-        __builtin_prefetch(&dictionary->frames[dictionary->stacks[stack].frame]);
+        uint32_t frame = dictionary->stacks[stack].frame;
+        __builtin_prefetch(&dictionary->frames[frame]);
+        if (frame < dictionary->detail_count)
+            __builtin_prefetch(&dictionary->details[frame]);
         pk_vec_push(&tree->path, stack);
     }
     uint32_t node = stack ? resolved[stack].node : root;

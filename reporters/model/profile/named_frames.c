@@ -136,23 +136,30 @@ static void take_new_aliases(struct pk_named_frames *named_frames,
     }
 }
 
-static uint32_t named_frame_of_symbol(struct pk_named_frames *named_frames,
-                                      const struct pk_dictionary *dictionary, uint32_t symbol)
+static uint32_t name_symbol(struct pk_named_frames *named_frames,
+                            const struct pk_dictionary *dictionary, uint32_t symbol)
 {
     pk_vec_extend(&named_frames->named_frame_of_symbol, dictionary->symbol_count);
     uint32_t *id = &named_frames->named_frame_of_symbol.items[symbol];
-    if (!*id) {
-        take_new_aliases(named_frames, dictionary);
-        struct pk_named_frame named_frame = describe_symbol(named_frames, dictionary, symbol);
-        *id = pk_named_frames_intern(named_frames, &named_frame);
-    }
-    return *id;
+    take_new_aliases(named_frames, dictionary);
+    struct pk_named_frame named_frame = describe_symbol(named_frames, dictionary, symbol);
+    return *id = pk_named_frames_intern(named_frames, &named_frame);
+}
+
+static inline uint32_t named_frame_of_symbol(struct pk_named_frames *named_frames,
+                                             const struct pk_dictionary *dictionary,
+                                             uint32_t symbol)
+{
+    const pk_u32_vec *known = &named_frames->named_frame_of_symbol;
+    return symbol < known->count && known->items[symbol]
+               ? known->items[symbol]
+               : name_symbol(named_frames, dictionary, symbol);
 }
 
 /* The named frame of one level of the frame, whose own function is `function`. */
-static uint32_t named_frame_of_level(struct pk_named_frames *named_frames,
-                                     const struct pk_dictionary *dictionary, uint32_t frame,
-                                     uint32_t function, struct pk_frame_level level)
+static inline uint32_t named_frame_of_level(struct pk_named_frames *named_frames,
+                                            const struct pk_dictionary *dictionary, uint32_t frame,
+                                            uint32_t function, struct pk_frame_level level)
 {
     bool has_line =
         (named_frames->granularity & PK_GRANULARITY_LINES) && (level.file || level.line);
@@ -176,8 +183,9 @@ static uint32_t named_frame_of_level(struct pk_named_frames *named_frames,
 }
 
 /* The frame's innermost level, as far as the granularity tells levels apart. */
-static struct pk_frame_level first_level(const struct pk_named_frames *named_frames,
-                                         const struct pk_dictionary *dictionary, uint32_t frame)
+static inline struct pk_frame_level first_level(const struct pk_named_frames *named_frames,
+                                                const struct pk_dictionary *dictionary,
+                                                uint32_t frame)
 {
     if (!(pk_granularity_wants(named_frames->granularity) & PK_WANT_LINES))
         return (struct pk_frame_level){.function = pk_frame_function(dictionary, frame)};

@@ -224,12 +224,36 @@ static uint32_t without_version(struct matcher *matcher, uint32_t symbol)
                : symbol;
 }
 
-static void list_sampled(const struct matcher *matcher, enum side side, struct pk_map *sampled)
+/* A set of functions. Most names are of one object, and so never reach the hash table. */
+struct sampled {
+    pk_u32_vec first_dso; /* by symbol, plus 1 */
+    struct pk_map others;
+};
+
+static void sampled_deinit(struct sampled *sampled)
 {
-    pk_vec_each(named_frame, &matcher->named_frames[side])
-        if (!(named_frame->flags & PK_NAMED_FRAME_NAMELESS))
-            pk_map_put(sampled, pk_pair(paired_dso(matcher, named_frame->dso), named_frame->symbol),
-                       true);
+    pk_vec_free(&sampled->first_dso);
+    pk_map_deinit(&sampled->others);
+}
+
+static bool is_sampled(const struct sampled *sampled, uint32_t dso, uint32_t symbol)
+{
+    return (symbol < sampled->first_dso.count && sampled->first_dso.items[symbol] == dso + 1) ||
+           pk_map_get(&sampled->others, pk_pair(dso, symbol));
+}
+
+static void list_sampled(const struct matcher *matcher, enum side side, struct sampled *sampled)
+{
+    pk_vec_extend(&sampled->first_dso, matcher->common->texts.rows.count + 1);
+    pk_vec_each(named_frame, &matcher->named_frames[side]) {
+        if (named_frame->flags & PK_NAMED_FRAME_NAMELESS)
+            continue;
+        uint32_t dso = paired_dso(matcher, named_frame->dso);
+        if (!sampled->first_dso.items[named_frame->symbol])
+            sampled->first_dso.items[named_frame->symbol] = dso + 1;
+        else
+            pk_map_put(&sampled->others, pk_pair(dso, named_frame->symbol), true);
+    }
 }
 
 /*
@@ -241,7 +265,7 @@ static void pair_by_aliases(struct matcher *matcher, enum side side,
 {
     if (!source->aliases.count)
         return;
-    PK_CLEANUP(pk_map_deinit) struct pk_map sampled = {0};
+    PK_CLEANUP(sampled_deinit) struct sampled sampled = {0};
     PK_CLEANUP(pk_map_deinit) struct pk_map shown = {0};
     list_sampled(matcher, side, &sampled);
     for (size_t id = 1; id < source->aliases.count; id++) {
@@ -252,8 +276,7 @@ static void pair_by_aliases(struct matcher *matcher, enum side side,
                                       pk_stable_function_name);
         uint32_t name =
             stable_text(matcher, pk_named_frames_text(source, alias.name), pk_stable_function_name);
-        if (name && pk_map_get(&sampled, pk_pair(dso, symbol)) &&
-            !pk_map_get(&sampled, pk_pair(dso, name)))
+        if (name && is_sampled(&sampled, dso, symbol) && !is_sampled(&sampled, dso, name))
             pk_map_put(&shown, pk_pair(dso, name), symbol);
     }
     pk_vec_each(named_frame, &matcher->named_frames[side == BASE ? NEW : BASE]) {
@@ -262,7 +285,7 @@ static void pair_by_aliases(struct matcher *matcher, enum side side,
         uint32_t dso = paired_dso(matcher, named_frame->dso);
         uint32_t name = without_version(matcher, named_frame->symbol);
         uint32_t symbol = (uint32_t)pk_map_get(&shown, pk_pair(dso, name));
-        if (symbol || pk_map_get(&sampled, pk_pair(dso, name)))
+        if (symbol || (name != named_frame->symbol && is_sampled(&sampled, dso, name)))
             named_frame->symbol = symbol ?: name;
     }
 }

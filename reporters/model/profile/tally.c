@@ -76,11 +76,10 @@ void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples
     }
     pk_vec_extend(&tally->steady_counts, stack_count);
     uint16_t *counts = tally->steady_counts.items;
-    bool is_steady = group == tally->steady_group;
+    uint16_t most = group == tally->steady_group ? UINT16_MAX : 0;
     uint64_t steady_period = tally->steady_period;
     for (size_t i = 0; i < count; i++) {
-        if (__builtin_expect(
-                is_steady && periods[i] == steady_period && counts[stacks[i]] < UINT16_MAX, 1)) {
+        if (__builtin_expect(periods[i] == steady_period && counts[stacks[i]] < most, 1)) {
             counts[stacks[i]]++;
         } else {
             if (tally->latest.count < stack_count)

@@ -270,10 +270,15 @@ static void load_utf8(void)
 
 size_t pk_text_width(const char *text, size_t size)
 {
-    uint8_t all_bits = 0;
-    for (size_t i = 0; i < size; i++)
-        all_bits |= (uint8_t)text[i];
-    if (all_bits < 0x80)
+    uint64_t all_bits = 0, word;
+    size_t at = 0;
+    for (; size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        all_bits |= word;
+    }
+    for (; at < size; at++)
+        all_bits |= (uint8_t)text[at];
+    if (!(all_bits & 0x8080808080808080))
         return size;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_utf8);

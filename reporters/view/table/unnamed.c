@@ -24,10 +24,11 @@ static int compare_most_samples(const void *first, const void *second)
 /* Its object has a problem, or is a file that was read and has no symbol there. */
 static bool lacks_name(const struct pk_named_frames *named_frames, struct pk_named_frame frame)
 {
+    if (frame.symbol && !(frame.flags & PK_NAMED_FRAME_NAMELESS))
+        return false;
     if (pk_map_get(&named_frames->problem_of_dso, frame.dso))
         return !frame.symbol;
-    return frame.kind == PK_OBJECT_FILE && frame.dso &&
-           (!frame.symbol || frame.flags & PK_NAMED_FRAME_NAMELESS);
+    return frame.kind == PK_OBJECT_FILE && frame.dso;
 }
 
 /* Lists the objects whose samples lack a name, and returns the count of all. */

@@ -64,7 +64,7 @@ static void list_text(struct listing *listing, struct pk_bytes text)
     }
 }
 
-static void list_event(struct listing *listing, const struct pk_trace_event *event)
+static inline void list_event(struct listing *listing, const struct pk_trace_event *event)
 {
     close_line(listing);
     listing->found_any = true;
