@@ -141,6 +141,15 @@ static struct pk_error *hold_untimed(struct pk_perf_decoder *decoder, uint64_t o
                                                   : NULL;
 }
 
+/* Frames the record anew. Handing on the caller's copy would keep that out of registers. */
+static void notice_deferred(struct pk_perf_decoder *decoder, const struct perf_event_attr *attr,
+                            uint64_t offset, struct pk_bytes bytes, bool swap)
+{
+    struct pk_cursor input = pk_cursor_over(bytes.data, bytes.size, offset);
+    input.swap = swap;
+    pk_perf_deferred_notice(&decoder->deferred, pk_perf_record_take(&input), attr);
+}
+
 static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
                                             const struct pk_perf_record *record, uint64_t offset,
                                             struct pk_bytes bytes)
@@ -154,7 +163,7 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     }
     const struct pk_perf_event_state *state = &decoder->events.list.items[event];
     if (state->defers)
-        pk_perf_deferred_notice(&decoder->deferred, *record, &state->attr);
+        notice_deferred(decoder, &state->attr, offset, bytes, record->body.swap);
     struct pk_perf_field_offset time = state->time;
     if (!(record->type == PERF_RECORD_SAMPLE ? time.in_sample : time.in_stamp))
         return hold_untimed(decoder, offset, event, bytes);

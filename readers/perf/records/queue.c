@@ -359,7 +359,8 @@ static inline bool has_room(const struct pk_perf_queue *queue, size_t size)
 }
 
 /* Begins a stretch that has room for a record of `size` stored bytes. */
-static struct pk_error *open_stretch(struct pk_perf_queue *queue, uint64_t time_ns, size_t size)
+static __attribute__((noinline)) struct pk_error *open_stretch(struct pk_perf_queue *queue,
+                                                               uint64_t time_ns, size_t size)
 {
     if (!has_room(queue, sizeof(struct stretch) + size))
         PK_TRY(open_block(queue));

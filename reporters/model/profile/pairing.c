@@ -226,31 +226,33 @@ static uint32_t without_version(struct matcher *matcher, uint32_t symbol)
 
 /* A set of functions. Most names are of one object, and so never reach the hash table. */
 struct sampled {
-    pk_u32_vec first_dso; /* by symbol, plus 1 */
+    uint32_t *first_dso; /* by symbol, plus 1 */
+    size_t symbol_count;
     struct pk_map others;
 };
 
 static void sampled_deinit(struct sampled *sampled)
 {
-    pk_vec_free(&sampled->first_dso);
+    free(sampled->first_dso);
     pk_map_deinit(&sampled->others);
 }
 
 static bool is_sampled(const struct sampled *sampled, uint32_t dso, uint32_t symbol)
 {
-    return (symbol < sampled->first_dso.count && sampled->first_dso.items[symbol] == dso + 1) ||
+    return (symbol < sampled->symbol_count && sampled->first_dso[symbol] == dso + 1) ||
            pk_map_get(&sampled->others, pk_pair(dso, symbol));
 }
 
 static void list_sampled(const struct matcher *matcher, enum side side, struct sampled *sampled)
 {
-    pk_vec_extend(&sampled->first_dso, matcher->common->texts.rows.count + 1);
+    sampled->symbol_count = matcher->common->texts.rows.count + 1;
+    sampled->first_dso = pk_alloc(sampled->symbol_count, sizeof *sampled->first_dso);
     pk_vec_each(named_frame, &matcher->named_frames[side]) {
         if (named_frame->flags & PK_NAMED_FRAME_NAMELESS)
             continue;
         uint32_t dso = paired_dso(matcher, named_frame->dso);
-        if (!sampled->first_dso.items[named_frame->symbol])
-            sampled->first_dso.items[named_frame->symbol] = dso + 1;
+        if (!sampled->first_dso[named_frame->symbol])
+            sampled->first_dso[named_frame->symbol] = dso + 1;
         else
             pk_map_put(&sampled->others, pk_pair(dso, named_frame->symbol), true);
     }

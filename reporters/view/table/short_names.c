@@ -128,7 +128,8 @@ void pk_short_names_apply(const struct pk_short_names *names, const struct pk_ro
         count += ids[count] != 0;
     }
     /* A lambda's name holds that of the function around it. */
-    qsort_r(ids, count, sizeof *ids, compare_longest_first, (void *)&names->long_names);
+    if (count > 1)
+        qsort_r(ids, count, sizeof *ids, compare_longest_first, (void *)&names->long_names);
     for (size_t i = 0; i < count; i++)
         replace(cell, pk_strings_get(&names->long_names, ids[i]),
                 pk_strings_get(&names->forms, names->form_of_name.items[ids[i]]));
