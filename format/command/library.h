@@ -42,7 +42,7 @@ static inline void pk_error_ignore(struct pk_error *error)
  * this thread that follows a failed allocation ends the command as exhausted memory does.
  */
 #define PK_EXPECT_UNCHECKED_ALLOCATIONS() \
-    PK_CLEANUP(pk_library_leave) bool was_inside_ = pk_library_enter()
+    PK_CLEANUP(pk_library_leave) __attribute__((unused)) bool was_inside_ = pk_library_enter()
 
 bool pk_library_enter(void);
 void pk_library_leave(const bool *was_inside);

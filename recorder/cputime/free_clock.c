@@ -213,7 +213,7 @@ static void run_strobes(struct pk_free_clock *clock)
     end_spell(clock);
     /* A task that was being forked as the strobe went off has a copy that is on. */
     for (unsigned i = 0; i < LAST_DISABLES; i++) {
-        if (sleep_until(clock, pk_monotonic_ns() + (SHORTEST_SLOT_NS << i)))
+        if (sleep_until(clock, pk_monotonic_ns() + ((uint64_t)SHORTEST_SLOT_NS << i)))
             return;
         turn(clock, false);
     }

@@ -24,7 +24,7 @@ static void deepen(struct pk_page *page, uint64_t levels)
     uint64_t old_levels = options->max_depth;
     const struct pk_section *old = pk_page_section(page);
     const struct pk_row *current = pk_page_row(page);
-    PK_CLEANUP(pk_table_deinit) struct pk_table old_table = page->own_table;
+    PK_CLEANUP(pk_table_deinit) __attribute__((unused)) struct pk_table old_table = page->own_table;
     PK_CLEANUP(pk_map_deinit) struct pk_map old_folded = page->folded;
     page->own_table = (struct pk_table){0};
     page->folded = (struct pk_map){0};
