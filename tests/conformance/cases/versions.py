@@ -6,6 +6,7 @@ from dataclasses import replace
 from .. import schema
 from ..build import (END, Chunk, Stored, Table, Vector, chunk, content, damaged, definitions, frame,
                      intact, records, refused, run, sealed, table)
+from ..schema import Row
 from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samples, string, whole
 
 UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
@@ -13,6 +14,8 @@ RUNNABLE, CONTINUED, UNSAMPLED = 64, 1024, 2048
 EXCLUDED, HIDDEN = 4096, 8192
 MARKER = 6
 ALIASES = [(5, 1, 2), (6, 1, 3), (5, 2, 2), (6, 2**40, 2)]
+ALIAS_ROWS: list[Row] = [{"kind": kind, "key": key, "name": 1, "data": data}
+                         for kind, key, data in ALIASES]
 
 
 def optional(mark: bytes) -> Stored:
@@ -37,7 +40,7 @@ NEWER_CHUNKS = [
 
 
 def described(events: Table, **facts: bytes) -> Chunk:
-    rows = ({"key": key.encode(), "value": value} for key, value in facts.items())
+    rows: list[Row] = [{"key": key.encode(), "value": value} for key, value in facts.items()]
     return replace(chunk(schema.RUN, IDENTITY, events, table("facts", *rows)), minor=1)
 
 
@@ -90,10 +93,9 @@ def readable() -> Iterator[Vector]:
                               table("attachments", {"kind": 2**40})),
                   records(samples(flags=[1 << 31])))
     yield holding("aliases of version 1.1, and two whose symbols were renumbered", replace(
-        definitions(table("strings", *({"bytes": name} for name in (b"free", b"cfree", b"twin"))),
+        definitions(table("strings", {"bytes": b"free"}, {"bytes": b"cfree"}, {"bytes": b"twin"}),
                     table("symbols", {"name": 1}, {"name": 3}),
-                    table("attachments", *({"kind": kind, "key": key, "name": 1, "data": data}
-                                           for kind, key, data in ALIASES))), minor=1))
+                    table("attachments", *ALIAS_ROWS)), minor=1))
     opening, _, last, end = run([DESCRIPTION, UNKNOWN_KIND, sample(1)])
     yield damaged("an unknown chunk is missing", [opening, last, end],
                   content([DESCRIPTION, last], incomplete=True))

@@ -318,7 +318,7 @@ def test_text_marks_the_stacks_that_its_perf_data_does():
         }
         int main(void) { return !down(250); }""")
     run("gcc", "-O0", "deep.c", "-o", "deep")
-    run("perf", "record", "-qg", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", "./deep")
+    run(*perf_record("-qg", "-e", "cpu-clock:u", "-o", "perf.data", "./deep"))
     Path("deep.txt").write_bytes(run("perf", "script", "-i", "perf.data").stdout)
     ours, truth = ([names(sample)[-1] == "[truncated]" for sample in samples(path)]
                    for path in ("deep.txt", "perf.data"))

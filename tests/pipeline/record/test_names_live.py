@@ -102,7 +102,7 @@ def test_more_programs_than_descriptors():
     for number in range(120):
         shutil.copy("app", f"app{number}")
     limit = 88 + 6 * os.cpu_count()
-    record("for each in app?*; do ./$each 8; done",
+    record("for each in app?*; do ./$each 30; done",
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
     frames = [frame for sample in samples("run.pkd") for frame in sample["stack"]
               if (frame["dso"] or "").startswith("app")]
