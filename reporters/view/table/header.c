@@ -118,9 +118,10 @@ static void describe_truncation(struct pk_output *line, const struct pk_summary 
 
 static void describe_missing_kernel(struct pk_output *line, const struct pk_summary *summary)
 {
-    const char *lead = summary->unsampled_ns
-                           ? "Kernel functions are missing: only user space was sampled by"
-                           : "Kernel time is missing: only user space was sampled by";
+    const char *lead =
+        summary->unsampled_ns
+            ? "Kernel time is missing from the functions: only user space was sampled by"
+            : "Kernel time is missing: only user space was sampled by";
     pk_vec_each(event, &summary->events)
         if (pk_event_misses_kernel(summary, event))
             pk_output_printf(line, "%s %s", line->text.count ? "," : lead, event->event.name);

@@ -225,13 +225,18 @@ def test_ctrl_c_spares_a_workload_that_inherited_it_ignored(programs):
         finished(recorder)
 
 
+def sleeps_with_its_handlers_set(pid):
+    """pkrec sets a handler for SIGBUS just before it opens the output."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+    return status["State"][0] == "S" and int(status["SigCgt"], 16) >> (signal.SIGBUS - 1) & 1
+
+
 def test_the_wait_for_a_fifos_reader_can_be_ended():
     os.mkfifo("fifo")
     with started("env", "--default-signal", "pkrec", "-o", "fifo", "--", "touch",
                  "ran") as recorder:
-        # It takes its signals through a descriptor, which it makes before it opens the output.
-        wait_until(lambda: b"signalfd" in run("ls", "-l", f"/proc/{recorder.pid}/fd",
-                                              status=None).stdout)
+        wait_until(lambda: sleeps_with_its_handlers_set(recorder.pid))
         recorder.terminate()
         finished(recorder, -signal.SIGTERM)
     assert not Path("ran").exists()
