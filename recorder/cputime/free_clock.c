@@ -263,7 +263,7 @@ void pk_free_clock_call_for(struct pk_free_clock *clock, uint32_t tasks)
                                   MOST_SAMPLES_AHEAD * clock->counters->target->online_cpus.count);
     clock->called_ns = pk_monotonic_ns();
     /* Without the thread there are no spells, and what brief tasks take counts as unsampled. */
-    if (!clock->worker.has_thread && !clock->worker.stopping)
+    if (!clock->worker.stopping && !clock->worker.has_thread)
         pk_worker_start(&clock->worker, run, clock);
     if (!was_wanted)
         pthread_cond_signal(&clock->worker.changed);
