@@ -174,7 +174,8 @@ def names_in_turn(*arguments):
 def test_a_program_that_is_swapped_before_it_can_be_opened():
     programs_without_ids()
     run("pkrec", "-o", "run.pkd", "--", "sh", "-c",
-        "kill -STOP $PPID; ./program; cp -p b program; ./program; kill -CONT $PPID")
+        "kill -STOP $PPID; while grep -qv ') T ' /proc/$PPID/task/*/stat; do sleep 0.01; done; "
+        "./program; cp -p b program; ./program; kill -CONT $PPID")
     assert names_in_turn("run.pkd") == [None, "in_b"]
     assert "rewritten before it could be read" in text("pkinfo", "run.pkd")
 
