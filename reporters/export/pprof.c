@@ -1,12 +1,13 @@
 /* pprof's profile.proto, gzipped: a sample for each stack of each thread and event. */
 #define ZLIB_CONST
+#include <inttypes.h>
 #include <stdio.h>
 #include <zlib.h>
 
 #include "reporters/export/export.h"
 #include "reporters/export/pprof_tables.h"
 #include "reporters/model/profile/code_class.h"
-#include "reporters/model/timeline/timeline.h"
+#include "reporters/model/profile/profile.h"
 #include "reporters/view/table/header.h"
 
 enum {
@@ -15,24 +16,16 @@ enum {
     GZIP_BLOCK_SIZE = 64 << 10,
 };
 
-/* A track without its CPU. Its event is the timeline's, so it is never the row of zeros. */
-struct group {
-    uint32_t event, task;
-};
-
 struct writer {
     const struct pk_export *job;
     const struct pk_summary *summary;
-    struct pk_timeline timeline;
-    struct pk_rows groups;
-    pk_u32_vec group_of_track;
-    struct pk_tally tally; /* by group and node: each entry is what pprof calls a sample */
+    struct pk_profile profile; /* each node with a cost is what pprof calls a sample */
 
     struct pk_pprof_tables tables;
     pk_u32_vec column_of_event; /* of its sample count; its period follows */
     PK_VEC(int64_t) values;
-    struct pk_output labels; /* encoded, for each task in turn */
-    pk_u64_vec labels_start; /* by task, and then their end */
+    struct pk_output labels; /* encoded, for each context in turn */
+    pk_u64_vec labels_start; /* by context, and then their end */
     pk_u64_vec locations;
     struct pk_output sample;
     struct pk_output body; /* not yet compressed */
@@ -41,10 +34,7 @@ struct writer {
 
 static void writer_deinit(struct writer *writer)
 {
-    pk_timeline_deinit(&writer->timeline);
-    pk_rows_deinit(&writer->groups);
-    pk_vec_free(&writer->group_of_track);
-    pk_tally_deinit(&writer->tally);
+    pk_profile_deinit(&writer->profile);
     pk_pprof_tables_deinit(&writer->tables);
     pk_vec_free(&writer->column_of_event);
     pk_vec_free(&writer->values);
@@ -56,24 +46,9 @@ static void writer_deinit(struct writer *writer)
     deflateEnd(&writer->gzip);
 }
 
-static struct group group_of(const struct writer *writer, const struct pk_tally_entry *entry)
+static struct pk_context context_of(const struct writer *writer, size_t tag)
 {
-    return ((const struct group *)writer->groups.items)[entry->group];
-}
-
-static void add_sample(void *context, const struct pk_step *step,
-                       const struct pk_timeline_sample *sample)
-{
-    (void)step;
-    struct writer *writer = context;
-    pk_vec_extend(&writer->group_of_track, sample->track + 1);
-    uint32_t *group = &writer->group_of_track.items[sample->track];
-    if (!*group) {
-        struct pk_track track = pk_timeline_track(&writer->timeline, sample->track);
-        *group = pk_rows_intern(&writer->groups, &(struct group){track.event, track.task},
-                                sizeof(struct group));
-    }
-    pk_tally_add_one(&writer->tally, *group, sample->node, sample->cost);
+    return ((const struct pk_context *)writer->profile.contexts.items)[tag];
 }
 
 static void compress_body(struct writer *writer, struct pk_output *out, int flush)
@@ -105,71 +80,56 @@ static void encode_label(struct writer *writer, const char *key, const char *val
     WRITE_SAMPLE_PART(&writer->labels, .n_label = 1, .label = (Pprof__Label *[]){&label});
 }
 
-/* Ids are text, since pprof would scale a number and drop a 0. */
-static void encode_id(struct writer *writer, const char *key, int32_t id, bool lacked)
-{
-    char digits[16];
-    snprintf(digits, sizeof digits, "%d", id);
-    encode_label(writer, key, lacked || id == PK_NO_PID ? NULL : digits);
-}
-
 static void encode_labels(struct writer *writer)
 {
-    pk_vec_push(&writer->labels_start, 0);
-    for (uint32_t id = 0; id < writer->timeline.tasks.count; id++) {
-        struct pk_timeline_thread task = pk_timeline_task(&writer->timeline, id);
-        const struct pk_run *run = &writer->summary->runs.items[task.run].run;
-        encode_label(writer, "comm", pk_timeline_comm(&writer->timeline, id));
-        encode_id(writer, "pid", task.pid, run->lacks & PK_FIELD_PID);
-        encode_id(writer, "tid", task.tid, run->lacks & PK_FIELD_TID);
-        encode_label(writer, "host", run->host);
+    pk_vec_extend(&writer->labels_start, 2);
+    for (size_t tag = 1; tag < writer->profile.contexts.count; tag++) {
+        struct pk_context context = context_of(writer, tag);
+        pk_vec_each(key, &writer->profile.grouping.keys) {
+            struct pk_key_value value =
+                pk_context_value(context, &writer->profile.grouping, key->name);
+            /* Ids are text, since pprof would scale a number and drop a 0. */
+            char digits[24];
+            snprintf(digits, sizeof digits, "%" PRIu64, value.number);
+            encode_label(writer, key->name,
+                         value.kind == PK_KEY_VALUE_NUMBER ? digits : value.text);
+        }
         encode_label(writer, "label", writer->job->options.label);
         pk_vec_push(&writer->labels_start, writer->labels.text.count);
     }
 }
 
-/* writer->sample holds the locations. */
-static void write_sample(struct writer *writer, struct group group, struct pk_cost cost)
+static void write_sample(struct writer *writer, uint32_t node, uint32_t tag)
 {
     struct pk_output *sample = &writer->sample;
-    size_t locations_size = sample->text.count;
-    const uint64_t *labels = &writer->labels_start.items[group.task];
-    pk_output_bytes(sample, pk_output_string(&writer->labels) + labels[0], labels[1] - labels[0]);
-    int64_t *values = writer->values.items + writer->column_of_event.items[group.event];
+    struct pk_cost cost = writer->profile.self.items[node];
+    size_t event = pk_context_event(context_of(writer, tag), writer->summary);
+    int64_t *values = writer->values.items + writer->column_of_event.items[event];
     values[0] = (int64_t)cost.samples;
     values[1] = (int64_t)cost.period;
-    WRITE_SAMPLE_PART(sample, .n_value = writer->values.count, .value = writer->values.items);
+    pk_pprof_stack(&writer->tables, node, &writer->locations);
+    sample->text.count = 0;
+    WRITE_SAMPLE_PART(sample, .n_location_id = writer->locations.count,
+                      .location_id = writer->locations.items, .n_value = writer->values.count,
+                      .value = writer->values.items);
     values[0] = values[1] = 0;
+    const uint64_t *labels = &writer->labels_start.items[tag];
+    pk_output_bytes(sample, pk_output_string(&writer->labels) + labels[0], labels[1] - labels[0]);
     PK_PPROF_WRITE(&writer->body, Pprof__EncodedSample, pprof__encoded_sample__descriptor,
                    .sample = {sample->text.count, (uint8_t *)sample->text.items});
-    sample->text.count = locations_size;
 }
 
-/* Node by node, so that a stack is encoded once. */
 static void write_samples(struct writer *writer, struct pk_output *out)
 {
-    const struct pk_tally_entry *entries = writer->tally.entries.items;
-    size_t count = writer->tally.entries.count;
-    size_t node_count = pk_call_tree_count(&writer->timeline.tree);
-    /* Entries count from 1 in these lists. */
-    PK_AUTO_FREE uint32_t *last_of_node = pk_alloc(node_count, sizeof *last_of_node);
-    PK_AUTO_FREE uint32_t *earlier = pk_alloc(count + 1, sizeof *earlier);
-    for (uint32_t id = 1; id <= count; id++) {
-        earlier[id] = last_of_node[entries[id - 1].stack];
-        last_of_node[entries[id - 1].stack] = id;
-    }
-    for (uint32_t node = 1; node < node_count && !out->errnum; node++) {
-        if (!last_of_node[node])
-            continue;
-        pk_pprof_stack(&writer->tables, node, &writer->locations);
-        writer->sample.text.count = 0;
-        WRITE_SAMPLE_PART(&writer->sample, .n_location_id = writer->locations.count,
-                          .location_id = writer->locations.items);
-        for (uint32_t id = last_of_node[node]; id; id = earlier[id]) {
-            write_sample(writer, group_of(writer, &entries[id - 1]), entries[id - 1].cost);
-            if (writer->body.text.count >= GZIP_BLOCK_SIZE)
-                compress_body(writer, out, Z_NO_FLUSH);
-        }
+    const struct pk_profile *profile = &writer->profile;
+    PK_AUTO_FREE uint32_t *tags = pk_alloc(profile->self.count + 1, sizeof *tags);
+    for (uint32_t id = 1; id < profile->self.count && !out->errnum; id++) {
+        struct pk_node node = pk_call_tree_node(&profile->tree, id);
+        tags[id] = node.parent ? tags[node.parent] : node.named_frame;
+        if (profile->self.items[id].samples || profile->self.items[id].period)
+            write_sample(writer, id, tags[id]);
+        if (writer->body.text.count >= GZIP_BLOCK_SIZE)
+            compress_body(writer, out, Z_NO_FLUSH);
     }
 }
 
@@ -199,19 +159,21 @@ static void write_event(struct writer *writer, const struct pk_event *about, str
 /* The sampled events, then the calls. */
 static void write_events(struct writer *writer)
 {
-    size_t count = PK_TIMELINE_SAMPLED_EVENTS + writer->summary->events.count;
+    size_t sampled = writer->summary->events.count, count = sampled + PK_CALL_EVENT_COUNT;
     PK_AUTO_FREE struct pk_cost *costs = pk_alloc(count, sizeof *costs);
     PK_AUTO_FREE bool *met = pk_alloc(count, sizeof *met);
-    pk_vec_each(entry, &writer->tally.entries) {
-        pk_cost_add(&costs[group_of(writer, entry).event], entry->cost);
-        met[group_of(writer, entry).event] = true;
+    for (size_t tag = 1; tag < writer->profile.contexts.count; tag++) {
+        size_t event = pk_context_event(context_of(writer, tag), writer->summary);
+        pk_cost_add(&costs[event], writer->profile.cost_of_context.items[tag]);
+        met[event] = true;
     }
-    pk_vec_extend(&writer->column_of_event, count);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t event = (uint32_t)((PK_TIMELINE_SAMPLED_EVENTS + i) % count);
-        writer->column_of_event.items[event] = (uint32_t)writer->values.count;
+    for (size_t event = 0; event < count; event++) {
+        pk_vec_push(&writer->column_of_event, (uint32_t)writer->values.count);
         if (met[event])
-            write_event(writer, pk_timeline_event(writer->summary, event), costs[event]);
+            write_event(writer,
+                        event < sampled ? &writer->summary->events.items[event].event
+                                        : &pk_call_events[event - sampled],
+                        costs[event]);
     }
     if (!writer->values.count)
         write_event(writer, &(struct pk_event){.name = "none", .unit = ""}, (struct pk_cost){0});
@@ -236,16 +198,16 @@ static void write_origin(struct writer *writer)
 /* pprof calls a profile after its first mapping. */
 static void write_main_mapping(struct writer *writer)
 {
-    const struct pk_call_tree *tree = &writer->timeline.tree;
+    const struct pk_profile *profile = &writer->profile;
+    const struct pk_named_frames *named_frames = &profile->tree.named_frames;
     struct pk_named_frame hottest = {0};
     uint64_t most = 0;
-    pk_vec_each(entry, &writer->tally.entries) {
-        if (entry->cost.samples <= most)
-            continue;
-        uint32_t named_frame = pk_call_tree_node(tree, entry->stack).named_frame;
-        if (pk_code_class_of(&tree->named_frames, named_frame) == PK_CODE_PROGRAM) {
-            hottest = pk_named_frames_get(&tree->named_frames, named_frame);
-            most = entry->cost.samples;
+    for (uint32_t id = 1; id < profile->self.count; id++) {
+        uint32_t named_frame = pk_call_tree_node(&profile->tree, id).named_frame;
+        if (profile->self.items[id].samples > most &&
+            pk_code_class_of(named_frames, named_frame) == PK_CODE_PROGRAM) {
+            hottest = pk_named_frames_get(named_frames, named_frame);
+            most = profile->self.items[id].samples;
         }
     }
     pk_pprof_mapping(&writer->tables, &hottest);
@@ -255,7 +217,7 @@ static void write_profile(struct writer *writer, struct pk_output *out)
 {
     pk_must(deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
                          GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
-    pk_pprof_tables_init(&writer->tables, &writer->timeline.tree, &writer->body);
+    pk_pprof_tables_init(&writer->tables, &writer->profile.tree, &writer->body);
     write_events(writer);
     write_origin(writer);
     write_main_mapping(writer);
@@ -272,15 +234,18 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
                             .labels = PK_OUTPUT_IN_MEMORY,
                             .sample = PK_OUTPUT_IN_MEMORY,
                             .body = PK_OUTPUT_IN_MEMORY};
-    struct pk_timeline_options options = {
+    struct pk_profile_options options = {
         .granularity = pk_export_granularity(job, PK_GRANULARITY_LINES | PK_GRANULARITY_ADDRESSES),
+        .stacks = true,
         .calls = true,
-        .handler = add_sample,
-        .context = &writer};
-    pk_timeline_init(&writer.timeline, &options);
-    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls)));
-    PK_TRY(pk_timeline_read(&writer.timeline, job->scan));
-    if (!writer.tally.entries.count)
+        .hides_keys = true};
+    static const char *const labels[] = {"host", "comm", "pid", "tid"};
+    for (size_t i = 0; i < PK_COUNT(labels); i++)
+        pk_keys_put_last(&options.keys, labels[i]);
+    pk_profile_init(&writer.profile, &options);
+    PK_TRY(pk_export_open(job, pk_profile_wants(&options)));
+    PK_TRY(pk_profile_read(&writer.profile, job->scan));
+    if (!writer.profile.contexts.count)
         PK_TRY(pk_export_refuse_traces(job));
     writer.summary = pk_scan_summary(job->scan);
     write_profile(&writer, &job->out);

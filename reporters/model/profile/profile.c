@@ -55,12 +55,12 @@ static uint32_t root_of_group(struct pk_profile *profile, uint32_t group)
     return add_root(profile, &profile->grouping.groups.items[group].context);
 }
 
-/* The thread's name, where the context does not have it already; else NULL. */
+/* The thread's name, where the view does not show it already; else NULL. */
 static const char *missing_comm(const struct pk_profile *profile, const struct pk_step *step,
                                 uint32_t comm)
 {
-    return comm && !pk_keys_have(&profile->options.keys, "comm") ? pk_string(step->dictionary, comm)
-                                                                 : NULL;
+    bool is_shown = !profile->options.hides_keys && pk_keys_have(&profile->options.keys, "comm");
+    return comm && !is_shown ? pk_string(step->dictionary, comm) : NULL;
 }
 
 static struct pk_cost *cost_of_root(const struct pk_profile *profile, uint32_t root)

@@ -15,6 +15,7 @@ struct pk_profile_options {
     uint32_t granularity; /* enum pk_granularity */
     bool stacks;          /* keep callers; else only each sample's innermost function */
     bool calls;           /* take those of the function tracers as samples too */
+    bool hides_keys;      /* the view shows no key beside a function, so names must stand alone */
 };
 
 /* Time that no sample stands for. It reaches the tree as a cost of no samples. */
