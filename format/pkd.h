@@ -176,7 +176,18 @@ struct pk_symbol {
 };
 
 enum pk_frame_flag {
-    PK_FRAME_RETURN = 1U << 0, /* a return address: named by the byte before it */
+    PK_FRAME_RETURN = 1U << 0,      /* a return address: named by the byte before it */
+    PK_FRAME_APPROXIMATE = 1U << 1, /* its location is that of a nearby instruction */
+};
+
+/* Bits 8 to 15 of a frame's flags. See pk_frame_language(). */
+#define PK_FRAME_LANGUAGE_SHIFT 8U
+
+enum pk_language {
+    PK_LANGUAGE_NATIVE, /* or not known */
+    PK_LANGUAGE_PYTHON,
+    PK_LANGUAGE_JAVA,
+    PK_LANGUAGE_GO,
 };
 
 struct pk_frame {
@@ -288,6 +299,19 @@ static inline struct pk_detail pk_frame_detail(const struct pk_dictionary *dicti
                                                uint32_t frame)
 {
     return dictionary->details[frame < dictionary->detail_count ? frame : 0];
+}
+
+/* An enum pk_language, or a value that a later version has added. */
+static inline uint32_t pk_frame_language(const struct pk_dictionary *dictionary, uint32_t frame)
+{
+    return dictionary->frames[frame].flags >> PK_FRAME_LANGUAGE_SHIFT & 0xffU;
+}
+
+/* "python", "java" or "go"; NULL for any other value. */
+static inline const char *pk_language_name(uint32_t language)
+{
+    static const char *const names[] = {NULL, "python", "java", "go"};
+    return language <= PK_LANGUAGE_GO ? names[language] : NULL;
 }
 
 /* The frame's offset in its object. */

@@ -65,7 +65,7 @@ static const struct pk_schema_column symbols[] = {
 static const struct pk_schema_column frames[] = {
     {FIELD(pk_frame, symbol), ID(SYMBOLS)},
     {FIELD(pk_frame, offset), PLACING},
-    {FIELD(pk_frame, flags), PLACING},
+    {FIELD(pk_frame, flags)},
 };
 
 static const struct pk_schema_column stacks[] = {

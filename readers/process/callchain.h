@@ -8,7 +8,8 @@
 enum pk_address_side {
     PK_SIDE_USER,
     PK_SIDE_KERNEL,
-    PK_SIDE_OTHER, /* a guest's or the hypervisor's */
+    PK_SIDE_OTHER,   /* a guest's or the hypervisor's */
+    PK_SIDE_RUNTIME, /* no address: it points at an interned struct pk_runtime_frame */
 };
 
 struct pk_callchain_link {

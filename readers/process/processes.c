@@ -21,6 +21,8 @@ static void free_task(struct pk_processes *tasks, struct pk_process_task *task)
         return;
     if (pk_map_get_pointer(&tasks->by_pid, (uint32_t)process->pid) == process)
         pk_map_remove(&tasks->by_pid, (uint32_t)process->pid);
+    if (process->runtimes)
+        process->runtimes->release(process->runtimes);
     pk_space_deinit(&process->space);
     free(process);
 }

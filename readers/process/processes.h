@@ -21,11 +21,17 @@ struct pk_process_activity {
     bool unheard;                   /* it has mapped code while no event was tracking it */
 };
 
+/* The head of what a higher layer keeps for a process. */
+struct pk_process_attachment {
+    void (*release)(struct pk_process_attachment *attachment);
+};
+
 struct pk_process {
     int32_t pid;
     uint32_t thread_count;
     struct pk_space space;
     struct pk_process_activity activity;
+    struct pk_process_attachment *runtimes; /* or NULL */
 };
 
 struct pk_process_task {

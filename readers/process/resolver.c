@@ -136,6 +136,19 @@ static void retrace(struct pk_last_stack *last_stack, const struct pk_callchain 
     last_stack->root = root;
 }
 
+/* Clears `*lasts` if the link may mean another frame at another time. */
+static inline uint32_t frame_of(struct pk_resolver *resolver, struct pk_space *space,
+                                struct pk_callchain_link link, uint64_t time_ns, bool *lasts)
+{
+    if (link.side == PK_SIDE_RUNTIME)
+        return pk_namer_runtime_frame(resolver->namer, (const void *)(uintptr_t)link.address);
+    const struct pk_mapping *mapping = mapping_of(resolver, space, link);
+    struct pk_resolved_ip resolved_ip;
+    find_spot(mapping, link, &resolved_ip);
+    *lasts &= !mapping->names_vary;
+    return frame_at(resolver, &resolved_ip, time_ns);
+}
+
 uint32_t pk_resolver_stack(struct pk_resolver *resolver, struct pk_space *space,
                            struct pk_last_stack *last_stack, const struct pk_callchain *chain,
                            uint64_t time_ns)
@@ -151,11 +164,7 @@ uint32_t pk_resolver_stack(struct pk_resolver *resolver, struct pk_space *space,
     bool lasts = true;
     for (size_t i = chain->links.count - last_stack->steps.count; i--;) {
         struct pk_callchain_link link = chain->links.items[i];
-        const struct pk_mapping *mapping = mapping_of(resolver, space, link);
-        struct pk_resolved_ip resolved_ip;
-        find_spot(mapping, link, &resolved_ip);
-        stack = pk_writer_stack(writer, frame_at(resolver, &resolved_ip, time_ns), stack);
-        lasts &= !mapping->names_vary;
+        stack = pk_writer_stack(writer, frame_of(resolver, space, link, time_ns, &lasts), stack);
         if (lasts)
             last_stack->steps.items[last_stack->steps.count++] =
                 (struct pk_stack_step){link, stack};

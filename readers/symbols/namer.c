@@ -5,6 +5,7 @@
 #include "format/command/command.h"
 #include "format/stream.h"
 #include "readers/elf/demangle.h"
+#include "readers/symbols/runtime_frames.h"
 
 struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_naming_options *options,
                                  const struct pk_origin *origin)
@@ -30,6 +31,7 @@ static void forget_ids(struct pk_namer *namer)
     }
     pk_vec_free(&namer->views);
     pk_map_deinit(&namer->symbols_with_code);
+    pk_map_deinit(&namer->runtime_frames);
     namer->newest_jit_frame = 0;
 }
 
@@ -402,6 +404,19 @@ uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, u
     if (binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel))
         return remember(view, ip, defer_frame(namer, ip));
     return add_frame(namer, view, ip);
+}
+
+uint32_t pk_namer_runtime_frame(struct pk_namer *namer, const struct pk_runtime_frame *frame)
+{
+    pk_namer_follow_writer(namer);
+    uint32_t id = (uint32_t)pk_map_get(&namer->runtime_frames, (uintptr_t)frame);
+    if (id || !(id = pk_runtime_frame_write(frame, namer->writer)))
+        return id;
+    if (id > namer->newest_jit_frame && frame->source)
+        pk_details_give_source(namer->details, id, frame->source);
+    namer->newest_jit_frame = PK_MAX(namer->newest_jit_frame, id);
+    pk_map_put(&namer->runtime_frames, (uintptr_t)frame, id);
+    return id;
 }
 
 void pk_namer_flush(struct pk_namer *namer, bool wait)

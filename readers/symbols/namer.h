@@ -79,6 +79,11 @@ static inline uint64_t pk_mapped_ip_inside(const struct pk_mapped_ip *ip)
  */
 uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, uint64_t time_ns);
 
+struct pk_runtime_frame;
+
+/* Likewise for an interned frame of a runtime, which must last until the namer's last flush. */
+uint32_t pk_namer_runtime_frame(struct pk_namer *namer, const struct pk_runtime_frame *frame);
+
 /* Frames that pk_namer_frame() would give again for this instance. They last for the segment. */
 const struct pk_known_frames *pk_namer_known_frames(struct pk_namer *namer,
                                                     struct pk_binary *binary, uint32_t instance);

@@ -31,6 +31,7 @@ struct pk_namer {
     PK_VEC(struct pk_binary_ids *) views;
     PK_VEC(struct pk_deferred_frame) deferred;
     struct pk_map symbols_with_code;
+    struct pk_map runtime_frames; /* their ids, by address */
     struct pk_output scratch;
 };
 

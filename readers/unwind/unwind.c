@@ -10,26 +10,18 @@ enum {
     ARM64_SIGCONTEXT_REGISTERS = 128 + 176 + 8
 };
 
-struct walk {
-    const struct pk_architecture *architecture;
-    struct pk_registers registers;
-    struct pk_stack_copy stack;
-    bool interrupted; /* the program counter is not a return address */
-    bool guessed_sp;  /* a frame pointer has been followed, which only bounds the stack pointer */
-};
-
 uint64_t pk_unwind_register_mask(uint16_t machine)
 {
     const struct pk_architecture *architecture = pk_architecture_of(machine);
     return architecture ? architecture->perf_mask : 0;
 }
 
-static bool begin_walk(struct walk *walk, const struct pk_user_state *state)
+static bool begin_walk(struct pk_walk *walk, const struct pk_user_state *state)
 {
     const struct pk_architecture *architecture = pk_architecture_of(state->machine);
     if (!architecture)
         return false;
-    *walk = (struct walk){architecture, .stack.bytes = state->stack, .interrupted = true};
+    *walk = (struct pk_walk){architecture, .stack.bytes = state->stack, .interrupted = true};
     const char *next = state->registers;
     for (uint64_t left = state->register_mask; left; left &= left - 1, next += sizeof(uint64_t)) {
         unsigned number = (unsigned)__builtin_ctzll(left);
@@ -46,7 +38,7 @@ static bool begin_walk(struct walk *walk, const struct pk_user_state *state)
 /* ---- Steps. Each leaves the caller's registers in the walk, or returns false. ---- */
 
 /* A call preserves only some registers. */
-static void keep_saved_only(struct walk *walk)
+static void keep_saved_only(struct pk_walk *walk)
 {
     uint64_t saved = 0;
     for (size_t i = 0; i < walk->architecture->saved_count; i++)
@@ -54,7 +46,7 @@ static void keep_saved_only(struct walk *walk)
     walk->registers.known &= saved;
 }
 
-static bool return_through(struct walk *walk, unsigned column)
+static bool return_through(struct pk_walk *walk, unsigned column)
 {
     const struct pk_architecture *architecture = walk->architecture;
     uint64_t address;
@@ -66,7 +58,7 @@ static bool return_through(struct walk *walk, unsigned column)
     return true;
 }
 
-static bool step_by_offsets(struct walk *walk, const struct pk_rule *rule)
+static bool step_by_offsets(struct pk_walk *walk, const struct pk_rule *rule)
 {
     const struct pk_architecture *architecture = walk->architecture;
     struct pk_registers *registers = &walk->registers;
@@ -94,7 +86,7 @@ static bool step_by_offsets(struct walk *walk, const struct pk_rule *rule)
     return return_through(walk, architecture->saved[architecture->saved_count - 1]);
 }
 
-static bool step_by_expressions(struct walk *walk, Dwarf_Frame *frame)
+static bool step_by_expressions(struct pk_walk *walk, Dwarf_Frame *frame)
 {
     const struct pk_architecture *architecture = walk->architecture;
     const struct pk_registers callee = walk->registers;
@@ -121,7 +113,7 @@ static bool step_by_expressions(struct walk *walk, Dwarf_Frame *frame)
     return return_through(walk, (unsigned)dwarf_frame_info(frame, NULL, NULL, NULL));
 }
 
-static bool step_by_sigcontext(struct walk *walk)
+static bool step_by_sigcontext(struct pk_walk *walk)
 {
     uint64_t slot = walk->registers.values[walk->architecture->sp] + ARM64_SIGCONTEXT_REGISTERS;
     for (unsigned number = 0; number <= walk->architecture->pc; number++, slot += 8) {
@@ -134,7 +126,7 @@ static bool step_by_sigcontext(struct walk *walk)
 }
 
 /* On both machines the frame pointer points at the caller's, with the return address above. */
-static bool step_by_frame_pointer(struct walk *walk)
+static bool step_by_frame_pointer(struct pk_walk *walk)
 {
     const struct pk_architecture *architecture = walk->architecture;
     uint64_t frame;
@@ -153,7 +145,7 @@ static bool step_by_frame_pointer(struct walk *walk)
     return true;
 }
 
-static bool step(struct walk *walk, const struct pk_rule *rule)
+static bool step(struct pk_walk *walk, const struct pk_rule *rule)
 {
     /* On x86 the frame pointer is at the top of a frame. On arm64 it may be anywhere in it. */
     if (walk->guessed_sp && walk->architecture->machine == EM_AARCH64)
@@ -174,7 +166,7 @@ static bool step(struct walk *walk, const struct pk_rule *rule)
 /* ---- The walk ---- */
 
 /* NULL for a file that cannot be read: it may not keep frame pointers. */
-static const struct pk_rule *find_rule(struct pk_namer *namer, const struct walk *walk,
+static const struct pk_rule *find_rule(struct pk_namer *namer, const struct pk_walk *walk,
                                        struct pk_binary *binary, uint64_t offset)
 {
     static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
@@ -186,7 +178,7 @@ static const struct pk_rule *find_rule(struct pk_namer *namer, const struct walk
                : NULL;
 }
 
-static bool is_outermost(const struct walk *walk, const struct pk_rule *rule)
+static bool is_outermost(const struct pk_walk *walk, const struct pk_rule *rule)
 {
     uint64_t result; /* of the system call, in register 0 */
     if (rule->kind == PK_RULE_CLONE)
@@ -195,7 +187,7 @@ static bool is_outermost(const struct walk *walk, const struct pk_rule *rule)
 }
 
 /* The stack only unwinds, except across a signal; a leaf may have no frame at all. */
-static bool step_forward(struct walk *walk, const struct pk_rule *rule, bool is_signal)
+static bool step_forward(struct pk_walk *walk, const struct pk_rule *rule, bool is_signal)
 {
     unsigned sp = walk->architecture->sp;
     uint64_t before = walk->registers.values[sp];
@@ -208,13 +200,26 @@ static bool step_forward(struct walk *walk, const struct pk_rule *rule, bool is_
 size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
                  struct pk_unwound *frames, size_t capacity, bool *whole)
 {
-    struct walk walk;
+    struct pk_walk walk;
     size_t count = 0;
     *whole = false;
     if (!begin_walk(&walk, state))
         return 0;
     while (count < capacity) {
         uint64_t address = walk.registers.values[walk.architecture->pc];
+        struct pk_unwound *frame = &frames[count];
+        *frame = (struct pk_unwound){address, walk.interrupted ? PK_ROLE_LEAF : PK_ROLE_RETURN,
+                                     .sp = walk.registers.values[walk.architecture->sp]};
+        enum pk_walk_step guided = state->guide.step
+                                       ? state->guide.step(state->guide.context, &walk, frame)
+                                       : PK_WALK_NATIVE;
+        if (guided != PK_WALK_NATIVE) {
+            count++;
+            *whole = guided == PK_WALK_OUTERMOST;
+            if (guided == PK_WALK_TAKEN)
+                continue;
+            break;
+        }
         const struct pk_mapping *mapping = pk_space_find(space, address);
         bool located = mapping && mapping->executable && !mapping->binary->in_kernel;
         if (!located && count)
@@ -223,8 +228,9 @@ size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, stru
             located ? find_rule(namer, &walk, mapping->binary, address - mapping->bias) : NULL;
         bool is_signal = rule && (rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT);
         /* A handler returns to the very start of the trampoline, which no call precedes. */
-        frames[count++] = (struct pk_unwound){
-            address, walk.interrupted || is_signal ? PK_ROLE_LEAF : PK_ROLE_RETURN};
+        if (is_signal)
+            frame->role = PK_ROLE_LEAF;
+        count++;
         *whole = rule && is_outermost(&walk, rule);
         if (!rule || *whole || !step_forward(&walk, rule, is_signal))
             break;

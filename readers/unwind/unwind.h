@@ -2,18 +2,45 @@
 #pragma once
 
 #include "readers/process/space.h"
-
-/* A thread's user state, as perf copies it. */
-struct pk_user_state {
-    uint16_t machine;       /* EM_X86_64 or EM_AARCH64; others cannot be unwound */
-    uint64_t register_mask; /* perf's numbering */
-    const void *registers;  /* 64 bits for each bit of the mask; may be unaligned */
-    struct pk_bytes stack;  /* what was really copied, from the stack pointer up */
-};
+#include "readers/unwind/registers.h"
 
 struct pk_unwound {
     uint64_t address;
     enum pk_frame_role role; /* LEAF for the first, and for one that a signal interrupted */
+    uint64_t sp;             /* the frame lies from here up to its caller's */
+    const struct pk_runtime_frame *function; /* interned, and shown in its place; or NULL */
+};
+typedef PK_VEC(struct pk_unwound) pk_unwound_vec;
+
+/* The frame that a walk has reached. */
+struct pk_walk {
+    const struct pk_architecture *architecture;
+    struct pk_registers registers;
+    struct pk_stack_copy stack;
+    bool interrupted; /* the program counter is not a return address */
+    bool guessed_sp;  /* a frame pointer has been followed, which only bounds the stack pointer */
+};
+
+enum pk_walk_step {
+    PK_WALK_NATIVE,    /* the walk is unchanged, and the unwinder takes the step */
+    PK_WALK_TAKEN,     /* the walk has the caller's registers, and its `interrupted` */
+    PK_WALK_OUTERMOST, /* there is no caller */
+    PK_WALK_LOST,      /* the caller cannot be found */
+};
+
+/* Is asked first about each frame, mapped or not, and may set its `function`. */
+struct pk_unwind_guide {
+    enum pk_walk_step (*step)(void *context, struct pk_walk *walk, struct pk_unwound *frame);
+    void *context;
+};
+
+/* A thread's user state, as perf copies it. */
+struct pk_user_state {
+    uint16_t machine;             /* EM_X86_64 or EM_AARCH64; others cannot be unwound */
+    uint64_t register_mask;       /* perf's numbering */
+    const void *registers;        /* 64 bits for each bit of the mask; may be unaligned */
+    struct pk_bytes stack;        /* what was really copied, from the stack pointer up */
+    struct pk_unwind_guide guide; /* or zeros */
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */

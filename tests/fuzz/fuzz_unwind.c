@@ -36,8 +36,8 @@ struct process {
 static void unwind(struct process *process, uint16_t machine, const uint64_t *registers,
                    const char *stack)
 {
-    struct pk_user_state state = {
-        machine, pk_unwind_register_mask(machine), registers, {stack, STACK_BYTES}};
+    struct pk_user_state state = {machine, pk_unwind_register_mask(machine), registers,
+                                  .stack = {stack, STACK_BYTES}};
     struct pk_unwound frames[MOST_FRAMES];
     bool whole;
     size_t count = pk_unwind(process->namer, &state, &process->space, frames, MOST_FRAMES, &whole);

@@ -27,7 +27,8 @@ static struct pk_user_state read_state(uint16_t machine, char *buffer, size_t ca
     uint64_t mask = pk_unwind_register_mask(machine);
     size_t register_bytes = sizeof(uint64_t) * (size_t)__builtin_popcountll(mask);
     return (struct pk_user_state){
-        machine, mask, buffer, {buffer + register_bytes, size - PK_MIN(size, register_bytes)}};
+        machine, mask, buffer,
+        .stack = {buffer + register_bytes, size - PK_MIN(size, register_bytes)}};
 }
 
 int main(int argc, char **argv)

@@ -7,14 +7,13 @@
 enum {
     OLD_CHAIN_LIMIT = 255, /* before Linux 3.5, with the context markers */
     USUAL_BRANCH_DEPTH = 32,
-    LEAST_FRAME_SIZE = 8,
-    FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
 };
 
 void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader)
 {
     pk_vec_free(&reader->chain.links);
     pk_vec_free(&reader->unwound);
+    pk_runtimes_destroy(reader->runtimes);
 }
 
 static inline void add_link(struct pk_callchain *chain, uint64_t address, enum pk_address_side side,
@@ -87,17 +86,17 @@ static bool awaits_new_program(struct pk_space *space, const struct pk_perf_samp
     return !mapping || mapping->stale;
 }
 
-/* Fills `reader->unwound`, and returns how many frames it has. */
-static size_t unwind(struct pk_perf_chain_reader *reader, const struct pk_user_state *state,
-                     struct pk_space *space, bool *whole)
+static void add_frames(struct pk_callchain *chain, const pk_unwound_vec *frames)
 {
-    size_t capacity = state->stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
-    pk_vec_reserve(&reader->unwound, capacity);
-    return pk_unwind(reader->namer, state, space, reader->unwound.items, capacity, whole);
+    pk_vec_each(frame, frames)
+        if (frame->function)
+            add_link(chain, (uintptr_t)frame->function, PK_SIDE_RUNTIME, PK_ROLE_LEAF);
+        else
+            add_link(chain, frame->address, PK_SIDE_USER, frame->role);
 }
 
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
-                        const struct pk_perf_sample *sample, struct pk_space *space)
+                        const struct pk_perf_sample *sample, struct pk_process_task *task)
 {
     struct pk_callchain *chain = &reader->chain;
     bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
@@ -107,35 +106,37 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
         .registers = sample->registers,
         .stack = sample->stack,
     };
-    bool whole = false;
-    size_t count = unwind(reader, &state, space, &whole);
-    const struct pk_unwound *frames = reader->unwound.items;
-    if (count && awaits_new_program(space, sample, frames[0].address))
+    pk_unwound_vec *frames = &reader->unwound;
+    bool whole = pk_runtimes_unwind(reader->runtimes, task, sample->stamp.time_ns, state, frames);
+    if (frames->count && awaits_new_program(&task->process->space, sample, frames->items->address))
         return;
-    for (size_t i = last_side(chain) == PK_SIDE_USER ? 1 : 0; i < count; i++)
-        add_link(chain, frames[i].address, PK_SIDE_USER, frames[i].role);
+    /* The sampled address stands for the first frame, unless a runtime has put another there. */
+    bool in_user = frames->count && last_side(chain) == PK_SIDE_USER;
+    if (in_user) {
+        struct pk_callchain_link leaf = chain->links.items[--chain->links.count];
+        if (frames->items->role == PK_ROLE_LEAF)
+            frames->items->address = leaf.address;
+    }
+    add_frames(chain, frames);
     chain->truncated |= !whole;
 }
 
 const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
                                                 uint64_t pc, struct pk_bytes stack,
-                                                struct pk_space *space)
+                                                struct pk_process_task *task, uint64_t time_ns)
 {
     const struct pk_architecture *architecture = pk_architecture_of(reader->options->machine);
     const uint64_t registers[] = {sp, pc}; /* perf numbers them in this order */
-    struct pk_user_state state = {reader->options->machine, 0, registers, stack};
+    struct pk_user_state state = {reader->options->machine, 0, registers, .stack = stack};
     for (unsigned number = 0; architecture && number < PK_REGISTER_COUNT; number++)
         if (architecture->of_perf[number] == architecture->sp ||
             architecture->of_perf[number] == architecture->pc)
             state.register_mask |= UINT64_C(1) << number;
     struct pk_callchain *chain = &reader->chain;
-    bool whole = false;
-    size_t count = unwind(reader, &state, space, &whole);
     chain->links.count = 0;
-    chain->truncated = !whole;
-    for (size_t i = 0; i < count; i++)
-        add_link(chain, reader->unwound.items[i].address, PK_SIDE_USER,
-                 reader->unwound.items[i].role);
+    chain->truncated =
+        !pk_runtimes_unwind(reader->runtimes, task, time_ns, state, &reader->unwound);
+    add_frames(chain, &reader->unwound);
     return chain;
 }
 
@@ -165,7 +166,7 @@ static void add_branch_calls(struct pk_perf_chain_reader *reader,
 const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
                                               const struct pk_perf_event_state *event,
                                               const struct pk_perf_sample *sample,
-                                              struct pk_space *space)
+                                              struct pk_process_task *task)
 {
     struct pk_callchain *chain = &reader->chain;
     chain->links.count = 0;
@@ -175,6 +176,6 @@ const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reade
     if (event->callers == PK_CALLERS_BRANCHES)
         add_branch_calls(reader, sample);
     else if (event->callers == PK_CALLERS_STACK_COPY && !has_user && sample->registers)
-        add_unwound(reader, &event->attr, sample, space);
+        add_unwound(reader, &event->attr, sample, task);
     return chain;
 }

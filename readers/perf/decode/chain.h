@@ -3,15 +3,14 @@
 
 #include "readers/perf/decode/events.h"
 #include "readers/process/callchain.h"
-#include "readers/process/space.h"
-#include "readers/unwind/unwind.h"
+#include "readers/runtimes/runtimes.h"
 
 /* Zeroed but for the first two, it is ready. */
 struct pk_perf_chain_reader {
-    struct pk_namer *namer;
+    struct pk_runtimes *runtimes; /* its own */
     const struct pk_perf_options *options;
     struct pk_callchain chain;
-    PK_VEC(struct pk_unwound) unwound;
+    pk_unwound_vec unwound;
 };
 
 void pk_perf_chain_reader_deinit(struct pk_perf_chain_reader *reader);
@@ -28,10 +27,10 @@ static inline struct pk_callchain_link pk_perf_leaf(const struct pk_perf_sample 
  */
 const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
                                                 uint64_t pc, struct pk_bytes stack,
-                                                struct pk_space *space);
+                                                struct pk_process_task *task, uint64_t time_ns);
 
 /* The chain has at least the sampled address, and lasts until the next call. */
 const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
                                               const struct pk_perf_event_state *event,
                                               const struct pk_perf_sample *sample,
-                                              struct pk_space *space);
+                                              struct pk_process_task *task);

@@ -8,7 +8,7 @@
 
 #include "format/support/cursor.h"
 #include "readers/ftrace/print/catalog.h"
-#include "readers/symbols/namer.h"
+#include "readers/runtimes/runtime.h"
 
 struct pk_perf_options {
     uint16_t machine;     /* ELF e_machine of the recorded host */
@@ -27,6 +27,7 @@ struct pk_perf_options {
 
     uint32_t branch_depth;            /* entries that the hardware holds, or 0 when unknown */
     struct pk_trace_catalog *catalog; /* the caller's formats for tracepoint samples, or NULL */
+    struct pk_runtime_options runtimes;
 };
 
 struct pk_perf_event {

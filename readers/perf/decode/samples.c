@@ -84,7 +84,7 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
                                      const struct pk_perf_sample *parsed)
 {
     struct pk_space *space = &task->process->space;
-    const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, space);
+    const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, task);
     struct pk_sample sample = {
         .flags = chain->truncated ? PK_SAMPLE_TRUNCATED : 0,
         .weight = parsed->weight,
@@ -116,8 +116,7 @@ static void keep_blocking_stack(struct pk_perf_decoder *decoder, struct pk_proce
                                 const struct pk_perf_event_state *event,
                                 const struct pk_perf_sample *parsed)
 {
-    const struct pk_callchain *chain =
-        pk_perf_chain_read(&decoder->chains, event, parsed, &task->process->space);
+    const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, task);
     pk_callchain_copy(&pk_perf_wait_of(task)->chain, chain);
 }
 

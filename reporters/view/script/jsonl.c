@@ -57,12 +57,16 @@ static void make_frame(struct pk_printer *printer, uint32_t frame, struct pk_out
     const struct pk_dictionary *dictionary = printer->dictionary;
     struct pk_frame_level level =
         pk_frame_first_level(dictionary, frame, !printer->options->no_inline);
+    const char *language = pk_language_name(pk_frame_language(dictionary, frame));
     do {
         pk_json_string(PK_JSONL_KEY(out, "dso"), pk_frame_dso(dictionary, frame));
         pk_json_string(PK_JSONL_KEY(out, "symbol"), dictionary->strings[level.function]);
         pk_json_string(PK_JSONL_KEY(out, "file"), dictionary->strings[level.file]);
         pk_json_number(PK_JSONL_KEY(out, "line"), level.line, level.line);
         pk_json_flag(PK_JSONL_KEY(out, "inlined"), level.inlined);
+        pk_json_text(PK_JSONL_KEY(out, "language"), language);
+        if (dictionary->frames[frame].flags & PK_FRAME_APPROXIMATE)
+            pk_json_flag(PK_JSONL_KEY(out, "approximate"), true);
         pk_output_text(out, "}\n");
     } while (pk_frame_next_level(dictionary, frame, &level));
 }

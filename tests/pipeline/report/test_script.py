@@ -69,19 +69,19 @@ def test_json_lines(recording):
     found = records(recording)
     assert [record["type"] for record in found] == [
         "comm", "mmap", "sample", "switch", "lost", "sample"]
-    frame = {"address": "0x551010", "dso": "app"}
+    frame = {"address": "0x551010", "dso": "app", "language": None}
     assert found[2] == {
         "type": "sample", "time_ns": 1_003_000_000, "cpu": 3, "pid": 100, "tid": 101, "comm": "app",
         "event": "cpu-clock", "period": 250,
         "stack": [{**frame, "symbol": "peek", "file": "/src/lexer.h", "line": 3, "inlined": True},
                   {**frame, "symbol": "parse", "file": "/src/parse.c", "line": 7, "inlined": False},
                   {"address": "0x552020", "dso": "app", "symbol": "main", "file": "/src/main.c",
-                   "line": 9, "inlined": False}],
+                   "line": 9, "inlined": False, "language": None}],
         "branches": [{"from": "0x552020", "to": "0x551010", "from_dso": "app", "to_dso": "app",
                       "from_symbol": "main", "to_symbol": "parse", "cycles": 12,
                       "mispredicted": True}]}
     assert found[5]["stack"][0] == {"address": "0xbad", "dso": None, "symbol": None, "file": None,
-                                    "line": None, "inlined": False}
+                                    "line": None, "inlined": False, "language": None}
 
 
 def table(*arguments):

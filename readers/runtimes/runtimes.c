@@ -1,0 +1,162 @@
+#include "readers/runtimes/runtimes.h"
+
+enum {
+    LEAST_FRAME_SIZE = 8,
+    FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
+    BUDGET_A_SAMPLE = 16 << 20,
+    MOST_IN_A_PROCESS = 4,
+    NO_RUNTIME = 0xff,
+};
+
+static const struct pk_runtime *const RUNTIMES[] = {
+    NULL,
+};
+
+struct pk_runtimes {
+    struct pk_runtime_target target;
+    bool off;
+    struct pk_runtime_frames frames;
+    struct pk_map runtime_of_binary; /* its index plus 1, or NO_RUNTIME */
+};
+
+struct attachment {
+    const struct pk_runtime *runtime;
+    const struct pk_binary *binary;
+    void *state; /* NULL if it was passed over */
+};
+
+struct process_runtimes {
+    struct pk_process_attachment base;
+    struct pk_runtime_target *target;
+    uint32_t space_number, space_changes; /* when its mappings were last looked through */
+    struct attachment attached[MOST_IN_A_PROCESS];
+    size_t count;
+    bool guides;
+};
+
+struct pk_runtimes *pk_runtimes_create(struct pk_writer *writer, struct pk_namer *namer,
+                                       struct pk_runtime_options options, bool live)
+{
+    struct pk_runtimes *runtimes = PK_NEW(struct pk_runtimes);
+    runtimes->off = options.off;
+    runtimes->target = (struct pk_runtime_target){writer, namer, &runtimes->frames,
+                                                  options.all_frames, .live = live};
+    return runtimes;
+}
+
+void pk_runtimes_destroy(struct pk_runtimes *runtimes)
+{
+    if (!runtimes)
+        return;
+    pk_runtime_frames_deinit(&runtimes->frames);
+    pk_map_deinit(&runtimes->runtime_of_binary);
+    free(runtimes);
+}
+
+/* ---- Which runtimes a process holds ---- */
+
+static const struct pk_runtime *runtime_of(struct pk_runtimes *runtimes, struct pk_binary *binary)
+{
+    uint64_t known = pk_map_get(&runtimes->runtime_of_binary, (uintptr_t)binary);
+    if (!known) {
+        size_t i = 0;
+        while (RUNTIMES[i] && !RUNTIMES[i]->recognises(runtimes->target.namer, binary))
+            i++;
+        known = RUNTIMES[i] ? i + 1 : NO_RUNTIME;
+        pk_map_put(&runtimes->runtime_of_binary, (uintptr_t)binary, known);
+    }
+    return known == NO_RUNTIME ? NULL : RUNTIMES[known - 1];
+}
+
+static void detach_all(struct process_runtimes *held)
+{
+    for (size_t i = 0; i < held->count; i++)
+        if (held->attached[i].state)
+            held->attached[i].runtime->detach(held->attached[i].state);
+    held->count = 0;
+    held->guides = false;
+}
+
+static void release(struct pk_process_attachment *base)
+{
+    detach_all((struct process_runtimes *)base);
+    free(base);
+}
+
+static void attach(struct process_runtimes *held, const struct pk_runtime *runtime,
+                   const struct pk_mapping *mapping)
+{
+    for (size_t i = 0; i < held->count; i++)
+        if (held->attached[i].binary == mapping->binary)
+            return;
+    if (held->count == MOST_IN_A_PROCESS)
+        return;
+    void *state = runtime->attach(held->target, mapping);
+    held->attached[held->count++] = (struct attachment){runtime, mapping->binary, state};
+    held->guides |= state && runtime->step;
+}
+
+static struct process_runtimes *runtimes_of(struct pk_runtimes *runtimes,
+                                            struct pk_process *process)
+{
+    struct process_runtimes *held = (struct process_runtimes *)process->runtimes;
+    const struct pk_space *space = &process->space;
+    if (!held) {
+        held = PK_NEW(struct process_runtimes);
+        *held = (struct process_runtimes){{release}, .target = &runtimes->target};
+        process->runtimes = &held->base;
+    }
+    if (held->space_number == space->number && held->space_changes == space->changes)
+        return held;
+    if (held->space_number != space->number)
+        detach_all(held);
+    held->space_number = space->number;
+    held->space_changes = space->changes;
+    pk_vec_each(mapping, &space->mappings) {
+        const struct pk_runtime *runtime =
+            mapping->executable && !mapping->stale ? runtime_of(runtimes, mapping->binary) : NULL;
+        if (runtime)
+            attach(held, runtime, mapping);
+    }
+    return held;
+}
+
+/* ---- Unwinding ---- */
+
+static enum pk_walk_step step(void *context, struct pk_walk *walk, struct pk_unwound *frame)
+{
+    struct process_runtimes *held = context;
+    enum pk_walk_step outcome = PK_WALK_NATIVE;
+    for (size_t i = 0; outcome == PK_WALK_NATIVE && i < held->count; i++) {
+        const struct attachment *attached = &held->attached[i];
+        if (attached->state && attached->runtime->step)
+            outcome = attached->runtime->step(attached->state, held->target, walk, frame);
+    }
+    return outcome;
+}
+
+bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
+                        uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
+{
+    struct pk_runtime_target *target = &runtimes->target;
+    target->pid = task->process->pid;
+    target->tid = task->tid;
+    target->time_ns = time_ns;
+    target->space = &task->process->space;
+    target->memory = pk_memory_of_process(target->pid, target->live ? BUDGET_A_SAMPLE : 0);
+    struct process_runtimes *held = runtimes->off ? NULL : runtimes_of(runtimes, task->process);
+    if (held && held->guides)
+        state.guide = (struct pk_unwind_guide){step, held};
+
+    bool whole;
+    size_t capacity = state.stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
+    pk_vec_reserve(frames, capacity);
+    frames->count =
+        pk_unwind(target->namer, &state, target->space, frames->items, capacity, &whole);
+    for (size_t i = 0; held && frames->count && i < held->count; i++) {
+        const struct attachment *attached = &held->attached[i];
+        if (attached->state && attached->runtime->rewrite)
+            attached->runtime->rewrite(attached->state, target, frames, &whole);
+    }
+    return whole;
+}
