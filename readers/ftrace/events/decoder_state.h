@@ -7,7 +7,7 @@
 
 struct pk_wanted_field {
     char *name;
-    size_t name_size; /* without the index */
+    struct pk_text_field_name bare; /* without the index */
     bool is_element;
     uint64_t index;
 };

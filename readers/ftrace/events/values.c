@@ -13,14 +13,10 @@ uint32_t pk_trace_field(struct pk_trace_decoder *decoder, const char *name)
     wanted.is_element = pk_scanner_take(&text, "[") &&
                         pk_scanner_digits(&text, 10, &wanted.index) &&
                         pk_text_is(pk_scanner_rest(&text), "]");
-    wanted.name_size = wanted.is_element ? word_size : strlen(name);
+    wanted.bare = pk_text_field_name(
+        (struct pk_bytes){wanted.name, wanted.is_element ? word_size : strlen(name)});
     pk_vec_push(&decoder->wanted, wanted);
     return (uint32_t)decoder->wanted.count - 1;
-}
-
-static struct pk_bytes name_of(const struct pk_wanted_field *wanted)
-{
-    return (struct pk_bytes){wanted->name, wanted->name_size};
 }
 
 /* ---- Raw events ---- */
@@ -37,7 +33,7 @@ bind_format(struct pk_trace_decoder *decoder, struct pk_bytes payload, uint16_t 
     binding->format = format;
     for (size_t i = binding->fields.count; i < decoder->wanted.count; i++)
         pk_vec_push(&binding->fields,
-                    pk_fields_find(&format->fields, name_of(&decoder->wanted.items[i])));
+                    pk_fields_find(&format->fields, decoder->wanted.items[i].bare.text));
     return binding;
 }
 
@@ -143,16 +139,25 @@ static struct pk_field_value find_named(const pk_field_entry_vec *values, struct
 
 /* ---- Either ---- */
 
+static bool is_text(const struct pk_trace_event *event)
+{
+    return event->form == PK_PAYLOAD_LINE || event->form == PK_PAYLOAD_FIELDS;
+}
+
+static bool is_parsed(const struct pk_trace_decoder *decoder, const struct pk_trace_event *event)
+{
+    return is_text(event) && decoder->parsed.data == event->payload.data &&
+           decoder->parsed.size == event->payload.size;
+}
+
 const pk_field_entry_vec *pk_trace_values(struct pk_trace_decoder *decoder,
                                           const struct pk_trace_event *event)
 {
-    bool is_text = event->form == PK_PAYLOAD_LINE || event->form == PK_PAYLOAD_FIELDS;
-    if (is_text && decoder->parsed.data == event->payload.data &&
-        decoder->parsed.size == event->payload.size)
+    if (is_parsed(decoder, event))
         return &decoder->fields.values;
     decoder->parsed = (struct pk_bytes){0};
     decoder->fields.values.count = 0;
-    if (is_text)
+    if (is_text(event))
         read_text(decoder, event);
     else if (event->form == PK_PAYLOAD_RAW)
         read_raw(decoder, event->payload);
@@ -163,10 +168,13 @@ struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
                                      const struct pk_trace_event *event, uint32_t field)
 {
     const struct pk_wanted_field *wanted = &decoder->wanted.items[field];
-    struct pk_field_value value =
-        event->form == PK_PAYLOAD_RAW
-            ? find_raw(decoder, event->payload, field)
-            : find_named(pk_trace_values(decoder, event), name_of(wanted));
+    struct pk_field_value value = {0};
+    if (event->form == PK_PAYLOAD_RAW)
+        value = find_raw(decoder, event->payload, field);
+    else if (is_parsed(decoder, event) ||
+             (is_text(event) &&
+              pk_text_may_have(syntax_of(decoder, event), event->payload, &wanted->bare)))
+        value = find_named(pk_trace_values(decoder, event), wanted->bare.text);
     return wanted->is_element ? pk_value_element(&value, wanted->index) : value;
 }
 
@@ -183,7 +191,7 @@ struct pk_bytes pk_trace_label(struct pk_trace_decoder *decoder, const struct pk
         &decoder->fields, syntax_of(decoder, event),
         (struct pk_bytes){pk_output_string(&decoder->printed), decoder->printed.text.count});
     struct pk_field_value printed =
-        find_named(&decoder->fields.values, name_of(&decoder->wanted.items[field]));
+        find_named(&decoder->fields.values, decoder->wanted.items[field].bare.text);
     if (printed.kind == PK_VALUE_TEXT)
         return printed.bytes;
     const struct pk_kernel_view *kernel = &decoder->attachments.kernel;

@@ -253,6 +253,33 @@ const struct pk_text_syntax *pk_text_syntax_of(const char *event)
     return &any;
 }
 
+_Static_assert(PK_COUNT(SYNTAXES) < 64, "each has a bit of `implied_by`");
+
+struct pk_text_field_name pk_text_field_name(struct pk_bytes text)
+{
+    /* Any line of function_graph may give "func". */
+    struct pk_text_field_name name = {text, pk_text_is(text, "func") ? UINT64_MAX : 0};
+    PK_AUTO_FREE char *field = pk_format("{%.*s:", (int)text.size, text.data);
+    for (size_t i = 0; i < PK_COUNT(SYNTAXES); i++)
+        for (size_t k = 0; k < PK_COUNT(SYNTAXES->patterns) && SYNTAXES[i].patterns[k]; k++)
+            name.implied_by |= strstr(SYNTAXES[i].patterns[k], field) ? 1ULL << i : 0;
+    return name;
+}
+
+bool pk_text_may_have(const struct pk_text_syntax *syntax, struct pk_bytes text,
+                      const struct pk_text_field_name *name)
+{
+    size_t index = syntax->event ? (size_t)(syntax - SYNTAXES) : PK_COUNT(SYNTAXES);
+    if (name->implied_by >> index & 1)
+        return true;
+    /* On text this short, memmem() spends most of its time setting up. */
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memchr(at, *name->text.data, (size_t)(end - at))); at++)
+        if ((size_t)(end - at) >= name->text.size && !memcmp(at, name->text.data, name->text.size))
+            return true;
+    return false;
+}
+
 static bool is_in_number(char character)
 {
     return pk_is_word_character(character) || character == '-';

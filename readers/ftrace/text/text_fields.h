@@ -23,3 +23,15 @@ void pk_text_fields_parse(struct pk_text_fields *fields, const struct pk_text_sy
                           struct pk_bytes text);
 void pk_text_fields_of_line(struct pk_text_fields *fields, const struct pk_text_syntax *syntax,
                             const struct pk_text_line *line);
+
+/* A field's name, and the syntaxes that supply it without its being written. */
+struct pk_text_field_name {
+    struct pk_bytes text;
+    uint64_t implied_by;
+};
+
+struct pk_text_field_name pk_text_field_name(struct pk_bytes text);
+
+/* False if reading `text` cannot give the field. Much quicker than reading it. */
+bool pk_text_may_have(const struct pk_text_syntax *syntax, struct pk_bytes text,
+                      const struct pk_text_field_name *name);
