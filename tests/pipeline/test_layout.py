@@ -16,7 +16,8 @@ ORDER = {
     "recorder": "system events rings target cputime tracing run",
     "filters": "fields spans where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
-                 "view/json view/table view/report view/blocks view/annotate view/trace view/diff "
+                 "model/latency view/json view/table view/report view/blocks view/annotate "
+                 "view/latency view/trace view/diff "
                  "view/script view/info view/browser view/page export commands",
 }
 FOLDERS = ["format"] + [f"{top}/{name}" for top, names in ORDER.items() for name in names.split()]
