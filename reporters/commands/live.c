@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include "reporters/view/browser/browser.h"
 #include "reporters/view/table/cell.h"
 
 enum {
@@ -11,16 +10,33 @@ enum {
     MAX_WAIT_MS = 1000,
 };
 
+static struct pk_error *parse_interval(const char *text, void *field)
+{
+    PK_TRY(pk_parse_u64(text, field));
+    return *(uint64_t *)field ? NULL : pk_fail_usage("give at least 1 millisecond");
+}
+
+#define FIELD(member) offsetof(struct pk_live_options, member)
+
+const struct pk_option pk_live_option_table[] = {
+    {"live", 0, NULL, "keep showing the latest part of a stream", pk_parse_flag, FIELD(is_on)},
+    {"interval", 0, "MS", "with --live, time between tables (1000)", parse_interval,
+     FIELD(interval_ms)},
+    {"window", 0, "MS", "with --live, how long a record counts (30000; 0 for ever)", pk_parse_u64,
+     FIELD(window_ms)},
+    {0},
+};
+
 struct live {
     const struct pk_live_options *options;
     const struct pk_table_options *table_options;
-    struct pk_report *report;
+    const struct pk_live_source *source;
     struct pk_browser *browser; /* or NULL, to write to `out` */
     struct pk_output out;
     struct pk_table tables[2]; /* the browser holds one while the next is made */
     uint64_t drawn_count;
     uint64_t start_ms, drawn_ms;
-    uint32_t first_epoch; /* the oldest that the profile has */
+    uint32_t first_epoch; /* the oldest that the source has */
     bool changed;
 };
 
@@ -30,7 +46,6 @@ static void live_deinit(struct live *live)
     pk_table_deinit(&live->tables[0]);
     pk_table_deinit(&live->tables[1]);
     pk_output_deinit(&live->out);
-    pk_report_destroy(live->report);
 }
 
 static uint64_t now_ms(void)
@@ -50,9 +65,9 @@ static struct pk_error *draw(struct live *live)
 {
     struct pk_table *table = &live->tables[live->drawn_count++ % 2];
     pk_table_deinit(table);
-    pk_report_tabulate(live->report, table);
+    live->source->tabulate(live->source->context, table);
     if (live->first_epoch > 1)
-        pk_table_note(table, "Live: the samples of the last %s",
+        pk_table_note(table, "Live: the %s of the last %s", live->source->noun,
                       pk_table_number(table, (double)live->options->window_ms * NS_PER_MS,
                                       PK_STYLE_NS, NULL));
     live->changed = false;
@@ -69,14 +84,12 @@ static struct pk_error *draw(struct live *live)
 static struct pk_error *draw_if_changed(struct live *live)
 {
     uint32_t epoch = current_epoch(live);
-    struct pk_profile *profile = &live->report->profile;
-    if (epoch <= live->first_epoch + EPOCHS_PER_WINDOW || !profile->contexts.count)
-        return live->changed ? draw(live) : NULL;
-    /* The table on show points into the old profile until it is replaced. */
-    PK_CLEANUP(pk_profile_deinit) struct pk_profile old = *profile;
-    live->first_epoch = epoch - EPOCHS_PER_WINDOW;
-    pk_profile_init_recent(profile, &old, live->first_epoch);
-    return draw(live);
+    if (epoch > live->first_epoch + EPOCHS_PER_WINDOW &&
+        live->source->forget(live->source->context, epoch - EPOCHS_PER_WINDOW)) {
+        live->first_epoch = epoch - EPOCHS_PER_WINDOW;
+        live->changed = true;
+    }
+    return live->changed ? draw(live) : NULL;
 }
 
 /* The interval starts afterwards, so a table that is slow to make leaves time for the input. */
@@ -96,7 +109,7 @@ static int ms_until_due(const struct live *live)
 static struct pk_error *wait_for_input(void *context)
 {
     struct live *live = context;
-    struct pollfd input = {pk_input_fd(pk_scan_input(live->report->scan)), POLLIN, 0};
+    struct pollfd input = {pk_input_fd(pk_scan_input(live->source->scan)), POLLIN, 0};
     for (;;) {
         if (!ms_until_due(live))
             PK_TRY(refresh(live));
@@ -109,53 +122,45 @@ static struct pk_error *wait_for_input(void *context)
 
 static struct pk_error *follow(struct live *live)
 {
-    struct pk_profile *profile = &live->report->profile;
-    pk_input_on_idle(pk_scan_input(live->report->scan), wait_for_input, live);
+    pk_input_on_idle(pk_scan_input(live->source->scan), wait_for_input, live);
     for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
-        PK_TRY(pk_scan_next(live->report->scan, &step));
-        profile->grouping.epoch = current_epoch(live);
-        pk_profile_add(profile, &step);
+        PK_TRY(pk_scan_next(live->source->scan, &step));
+        PK_TRY(live->source->add(live->source->context, &step, current_epoch(live)));
         if (step.kind != PK_STEP_BATCH)
             continue;
-        pk_profile_resolve(profile, &step);
         live->changed = true;
         if (!ms_until_due(live))
             PK_TRY(refresh(live));
         if (live->browser)
             PK_TRY(pk_browser_serve(live->browser, -1, 0));
     }
-    PK_TRY(pk_profile_check(profile, live->report->scan));
     return draw(live);
 }
 
 static struct pk_error *follow_in_browser(struct live *live)
 {
-    struct pk_browser_options options = {.percent_limit = live->report->options.percent_limit};
-    PK_TRY(pk_browser_open(&options, &live->browser));
+    PK_TRY(pk_browser_open(&live->source->browser, &live->browser));
     struct pk_error *error = draw(live);
     error = error ? error : follow(live);
     if (!error)
         pk_error_free(pk_browser_serve(live->browser, -1, -1));
     pk_browser_close(PK_TAKE(live->browser));
-    return error ? error : pk_scan_finish(live->report->scan);
+    return error ? error : pk_scan_finish(live->source->scan);
 }
 
-struct pk_error *pk_report_live(const struct pk_scan_options *scan_options,
-                                const struct pk_report_options *report_options,
-                                const struct pk_live_options *options,
-                                const struct pk_table_options *table_options,
-                                struct pk_destination *destination)
+struct pk_error *pk_live_show(const struct pk_live_source *source,
+                              const struct pk_live_options *options,
+                              const struct pk_table_options *table_options,
+                              struct pk_destination *destination)
 {
     PK_CLEANUP(live_deinit)
-    struct live live = {.options = options, .table_options = table_options, .first_epoch = 1};
-    struct pk_scan_options settled = *scan_options;
-    settled.want |= PK_WANT_SETTLED;
-    PK_TRY(pk_report_create(&settled, report_options, &live.report));
+    struct live live = {
+        .options = options, .table_options = table_options, .source = source, .first_epoch = 1};
     live.start_ms = live.drawn_ms = now_ms();
     if (pk_table_wants_browser(table_options, destination))
         return follow_in_browser(&live);
     PK_TRY(pk_destination_open(destination, PK_CONTENT_TEXT));
     live.out.fd = destination->fd;
     PK_TRY(pk_destination_close(destination, follow(&live)));
-    return pk_scan_finish(live.report->scan);
+    return pk_scan_finish(source->scan);
 }

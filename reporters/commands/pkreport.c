@@ -1,6 +1,5 @@
 /* pkreport: where the time goes. */
-#include "reporters/commands/live.h"
-#include "reporters/view/browser/browser.h"
+#include "reporters/commands/live_report.h"
 #include "reporters/view/report/perf_spellings.h"
 
 #define TREE_PERCENT_LIMIT 0.5
@@ -17,7 +16,7 @@ struct settings {
     struct pk_destination destination;
     struct pk_call_graph call_graph;
     const char *callers, *callees;
-    bool children, tree, is_live;
+    bool children, tree;
     bool force; /* for perf's sake: we never refuse a file for its owner */
 };
 
@@ -42,11 +41,6 @@ static const struct pk_option report_options[] = {
      pk_parse_percentage, FIELD(report.absolute)},
     {"entries", 'E', "N", "show at most N rows for each event", pk_parse_u64,
      FIELD(report.max_rows)},
-    {"live", 0, NULL, "keep showing the latest samples of a stream", pk_parse_flag, FIELD(is_live)},
-    {"interval", 0, "MS", "with --live, time between tables (1000)", pk_parse_u64,
-     FIELD(live.interval_ms)},
-    {"window", 0, "MS", "with --live, how long a sample counts (30000; 0 for ever)", pk_parse_u64,
-     FIELD(live.window_ms)},
     {"call-graph", 'g', "[HOW]", NULL, pk_parse_call_graph, FIELD(call_graph)},
     {"show-nr-samples", 'n', NULL, NULL, pk_parse_flag, FIELD(report.show_samples)},
     {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
@@ -88,8 +82,6 @@ static struct pk_error *run_live(struct settings *settings)
 {
     if (settings->report.absolute)
         return pk_fail_usage("--live gives shares of the selection; leave out --percentage");
-    if (!settings->live.interval_ms)
-        return pk_fail_usage("--interval: give at least 1 millisecond");
     bool is_text = settings->table.format == PK_FORMAT_TEXT &&
                    !pk_table_wants_browser(&settings->table, &settings->destination);
     if (is_text && !settings->report.max_rows)
@@ -113,7 +105,7 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
     PK_TRY(pk_table_check_options(&settings->table, &settings->destination));
     PK_TRY(choose_view(settings));
-    if (settings->is_live)
+    if (settings->live.is_on)
         return run_live(settings);
     bool browse = pk_table_wants_browser(&settings->table, &settings->destination);
     if (browse)
@@ -136,10 +128,11 @@ int main(int argc, char **argv)
     struct settings settings = {
         .scan.selection = &settings.selection,
         .table.percent_limit = NAN,
-        .live = {.interval_ms = 1000, .window_ms = 30000},
+        .live = PK_LIVE_DEFAULTS,
     };
     const struct pk_option_group groups[] = {
         {"Report", report_options, &settings},
+        {NULL, pk_live_option_table, &settings.live},
         {NULL, pk_weight_option_table, &settings.scan.weight},
         {"Output", pk_table_option_table, &settings.table},
         {"Output", pk_browser_option_table, &settings.table},

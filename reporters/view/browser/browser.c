@@ -39,7 +39,7 @@ struct pk_error *pk_browser_open(const struct pk_browser_options *options,
     *browser = PK_NEW(struct pk_browser);
     **browser = (struct pk_browser){
         .options = *options, .terminal = terminal, .prompt.answer = PK_OUTPUT_IN_MEMORY};
-    struct pk_page *report = pk_page_create(PK_PAGE_REPORT);
+    struct pk_page *report = pk_page_create(options->list_spans ? PK_PAGE_LATENCY : PK_PAGE_REPORT);
     (*browser)->table = report->table;
     report->percent_limit = options->percent_limit;
     pk_browser_push(*browser, report);

@@ -1,4 +1,4 @@
-/* The terminal browser of pkreport, pkdiff and pkblocks. spec/browser.md describes its keys. */
+/* The terminal browser of the reporters. spec/browser.md describes its keys. */
 #pragma once
 
 #include "filters/select/scan.h"
@@ -18,6 +18,12 @@ struct pk_browser_options {
                                 struct pk_table *table);
     void *context;
     bool *by_start; /* in a table of blocks, the choice that `rebuild` follows; else NULL */
+
+    /*
+     * For a table of spans; else NULL. Fills a zeroed `table` with a row's worst spans, which must
+     * outlast the row. Such a table is never read again, so its input need not be pinned.
+     */
+    void (*list_spans)(const struct pk_row *row, struct pk_table *table);
 };
 
 /*

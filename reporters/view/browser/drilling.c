@@ -177,3 +177,15 @@ struct pk_error *pk_browser_split_blocks(struct pk_browser *browser, int key)
     focus_block(report, block);
     return NULL;
 }
+
+struct pk_error *pk_browser_list_spans(struct pk_browser *browser, int key)
+{
+    (void)key;
+    const struct pk_row *row = pk_page_row(pk_browser_page(browser));
+    if (!row)
+        return pk_fail("There is no row");
+    struct pk_page *page = pk_page_create(PK_PAGE_SPANS);
+    browser->options.list_spans(row, &page->own_table);
+    pk_browser_push(browser, page);
+    return NULL;
+}

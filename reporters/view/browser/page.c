@@ -48,7 +48,7 @@ const struct pk_column *pk_page_order(const struct pk_page *page)
 
 bool pk_page_is_list(const struct pk_page *page)
 {
-    return page->kind & (PK_PAGE_REPORT | PK_PAGE_THREADS);
+    return page->kind & (PK_PAGE_REPORT | PK_PAGE_THREADS | PK_PAGE_LATENCY | PK_PAGE_SPANS);
 }
 
 static bool holds(const char *text, const char *wanted)
@@ -145,7 +145,10 @@ void pk_page_replace_table(struct pk_page *page, const struct pk_table *table)
 {
     size_t cursor = page->cursor;
     page->table = table;
-    page->kind = table->is_tree ? PK_PAGE_TREE : PK_PAGE_REPORT;
+    if (page->kind != PK_PAGE_LATENCY)
+        page->kind = table->is_tree          ? PK_PAGE_TREE
+                     : table->details_offset ? PK_PAGE_SPANS
+                                             : PK_PAGE_REPORT;
     page->section = page->section < table->sections.count ? page->section : 0;
     page->rows.count = 0;
     pk_map_clear(&page->folded);

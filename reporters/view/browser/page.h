@@ -11,7 +11,9 @@ enum pk_page_kind {
     PK_PAGE_FUNCTIONS = 1U << 2,  /* a tree of callers or callees */
     PK_PAGE_THREADS = 1U << 3,    /* to pick one */
     PK_PAGE_ANNOTATION = 1U << 4, /* rows are struct pk_annotation_row */
-    PK_PAGE_TEXT = 1U << 5,       /* help or the header */
+    PK_PAGE_TEXT = 1U << 5,       /* help, the header or a row's details */
+    PK_PAGE_LATENCY = 1U << 6,    /* the command's table, where its rows sum up spans */
+    PK_PAGE_SPANS = 1U << 7,      /* rows that have details */
 };
 
 /* A column that people see. */

@@ -69,10 +69,10 @@ pk_browser_action pk_browser_search, pk_browser_find, pk_browser_limit, pk_brows
 
 pk_browser_action pk_browser_fold, pk_browser_fold_all, pk_browser_neighbours;
 
-/* ---- drilling.c: actions that read the recording again ---- */
+/* ---- drilling.c: actions that look into a row, mostly by reading the recording again ---- */
 
 pk_browser_action pk_browser_zoom_thread, pk_browser_pick_thread;
-pk_browser_action pk_browser_split_blocks;
+pk_browser_action pk_browser_split_blocks, pk_browser_list_spans;
 
 void pk_thread_zoom_destroy(struct pk_thread_zoom *zoom);
 
@@ -93,7 +93,7 @@ pk_browser_action pk_browser_hottest, pk_browser_next_function;
 
 /* ---- text_pages.c ---- */
 
-pk_browser_action pk_browser_show_header;
+pk_browser_action pk_browser_show_header, pk_browser_show_details;
 
 /* Opens an empty page of text. Arrange it once its lines are added. */
 struct pk_page *pk_browser_push_text(struct pk_browser *browser, const char *title);

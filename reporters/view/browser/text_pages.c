@@ -67,3 +67,17 @@ struct pk_error *pk_browser_show_header(struct pk_browser *browser, int key)
     pk_page_arrange(page);
     return NULL;
 }
+
+struct pk_error *pk_browser_show_details(struct pk_browser *browser, int key)
+{
+    (void)key;
+    const struct pk_page *shown = pk_browser_page(browser);
+    const struct pk_row *row = pk_page_row(shown);
+    if (!row || !*pk_row_details(shown->table, row))
+        return pk_fail("The recording has no more about this row");
+    struct pk_page *page = pk_browser_push_text(browser, "Details");
+    for (const char *const *line = pk_row_details(shown->table, row); *line; line++)
+        pk_text_page_add(page, NULL, *line);
+    pk_page_arrange(page);
+    return NULL;
+}

@@ -48,6 +48,8 @@ static void write_json_cell(struct pk_output *out, const struct pk_column *colum
 {
     if (!pk_cell_is_known(column, row)) {
         pk_json_null(out);
+    } else if (column->flags & PK_COLUMN_JSON) {
+        pk_output_text(out, pk_cell_text(column, row));
     } else if (pk_cell_is_text(column, row)) {
         pk_json_text(out, pk_cell_text(column, row));
     } else if (column->style == PK_STYLE_HEX) {

@@ -57,11 +57,11 @@ static void write_titles(struct pk_output *out, const struct pk_table *table,
         write_literal(out, &plain);
         pk_output_char(out, ' ');
     }
-    pk_output_text(out, "|\n");
+    pk_output_text(out, table->details_offset ? "| Details |\n" : "|\n");
     pk_vec_each(column, &table->columns)
         if (pk_section_shows(section, column))
             pk_output_text(out, pk_column_is_text(column) ? "|:---" : "|---:");
-    pk_output_text(out, "|\n");
+    pk_output_text(out, table->details_offset ? "|:---|\n" : "|\n");
 }
 
 static void write_row(struct pk_output *out, const struct pk_table *table,
@@ -79,6 +79,12 @@ static void write_row(struct pk_output *out, const struct pk_table *table,
         write_literal(out, plain);
         pk_output_text(out, emphasis);
         pk_output_char(out, ' ');
+    }
+    pk_output_text(out, table->details_offset ? "| " : "");
+    for (const char *const *line = pk_row_details(table, row); *line; line++) {
+        pk_escape_plain(plain, *line, strlen(*line));
+        write_literal(out, plain);
+        pk_output_text(out, line[1] ? "<br>" : " ");
     }
     pk_output_text(out, "|\n");
 }

@@ -102,12 +102,24 @@ static void write_comments(struct pk_output *out, const pk_text_vec *lines)
     }
 }
 
+static void write_details(struct pk_output *out, const char *const *lines)
+{
+    for (; *lines; lines++) {
+        pk_output_text(out, "#     ");
+        pk_escape_plain(out, *lines, strlen(*lines));
+        pk_output_text(out, lines[1] ? "\n" : "\n#\n");
+    }
+}
+
 static void take_row(struct layout *layout, const struct pk_row *row)
 {
-    if (layout->is_measured)
-        write_line(layout, row);
-    else
+    if (!layout->is_measured) {
         measure(layout, row);
+        return;
+    }
+    write_line(layout, row);
+    if (row)
+        write_details(layout->out, pk_row_details(layout->table, row));
 }
 
 static size_t take_rows(const struct pk_share *share)

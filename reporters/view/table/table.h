@@ -40,6 +40,7 @@ enum pk_column_flag {
     PK_COLUMN_SPARE = 1U << 5,    /* a narrow screen does without it, from the left */
     PK_COLUMN_OPTIONAL = 1U << 6, /* people see it in the sections where some row has it */
     PK_COLUMN_WORDS = 1U << 7,    /* a PK_CELL_KEY that is laid out as text */
+    PK_COLUMN_JSON = 1U << 8,     /* text that is a value in JSON already */
 };
 
 struct pk_column {
@@ -103,8 +104,9 @@ struct pk_table {
     pk_text_vec notes; /* sentences for the header; "notes" in JSON */
     PK_VEC(struct pk_column) columns;
     PK_VEC(struct pk_section *) sections;
-    double percent_limit; /* rows with a smaller share are kept, but not shown */
-    bool is_tree;         /* rows follow their parents, so they cannot be sorted */
+    double percent_limit;  /* rows with a smaller share are kept, but not shown */
+    bool is_tree;          /* rows follow their parents, so they cannot be sorted */
+    size_t details_offset; /* in a row, of what pk_row_details() gives; or 0 */
     PK_VEC(struct pk_kept) kept;
     struct pk_arena arena;
 };
@@ -146,6 +148,15 @@ static inline double pk_percent(double part, double whole)
 static inline bool pk_table_shows(const struct pk_table *table, const struct pk_row *row)
 {
     return !(row->share < table->percent_limit);
+}
+
+/* Lines of users' text that people see under the row. They end with NULL. */
+static inline const char *const *pk_row_details(const struct pk_table *table,
+                                                const struct pk_row *row)
+{
+    static const char *const none[] = {NULL};
+    const void *member = (const char *)row + table->details_offset;
+    return table->details_offset ? *(const char *const *const *)member : none;
 }
 
 /* A row, for a loop over all of them. Sorted rows lie anywhere, so it fetches those to come. */
