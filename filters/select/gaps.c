@@ -31,10 +31,12 @@ static void intersect(pk_range_vec *windows, const pk_range_vec *others)
 }
 
 /* A thread changes its CPU and its name, and its records differ in event and fields. */
-static bool splits_threads(const char *filter)
+static void add_filter(struct pk_gaps *gaps, const char *filter, bool knows_windows)
 {
-    return strstr(filter, "--cpu ") || strstr(filter, "--comm ") || strstr(filter, "--event ") ||
-           strstr(filter, "--where ");
+    gaps->may_hide_pairs |= strstr(filter, "--cpu ") || strstr(filter, "--where ") ||
+                            (!knows_windows && strstr(filter, "--time "));
+    gaps->has_unplaced |=
+        gaps->may_hide_pairs || strstr(filter, "--comm ") || strstr(filter, "--event ");
 }
 
 void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_vec *filters,
@@ -49,15 +51,12 @@ void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_
     if (windows)
         intersect(&gaps->windows, windows);
 
-    gaps->has_unplaced = pk_run_fact(run, PK_FACT_PAUSED);
+    gaps->has_unplaced = gaps->may_hide_pairs = pk_run_fact(run, PK_FACT_PAUSED);
     pk_vec_each(filter, filters)
-        gaps->has_unplaced |= splits_threads(*filter);
-    for (size_t i = 0; i < run->fact_count; i++) {
-        const struct pk_fact *fact = &run->facts[i];
-        if (strcmp(fact->key, PK_FACT_FILTER) == 0)
-            gaps->has_unplaced |=
-                splits_threads(fact->value) || (!was_cut && strstr(fact->value, "--time "));
-    }
+        add_filter(gaps, *filter, true);
+    for (size_t i = 0; i < run->fact_count; i++)
+        if (strcmp(run->facts[i].key, PK_FACT_FILTER) == 0)
+            add_filter(gaps, run->facts[i].value, was_cut);
 }
 
 void pk_gaps_add_part(struct pk_gaps *gaps, const struct pk_run *part)
@@ -77,14 +76,4 @@ void pk_gaps_write(const struct pk_gaps *gaps, struct pk_writer *writer)
         pk_output_printf(&text, "%s%s,%s", text.text.count ? " " : "",
                          pk_seconds(window->first).text, pk_seconds(window->last).text);
     pk_writer_fact(writer, PK_FACT_WINDOWS, pk_output_string(&text));
-}
-
-uint64_t pk_gaps_window_end(const struct pk_gaps *gaps, uint64_t time_ns)
-{
-    uint64_t end_ns = gaps->is_cut ? time_ns : PK_NO_TIME;
-    /* Windows that end and start a nanosecond apart leave nothing out. */
-    pk_vec_each(window, &gaps->windows)
-        if (gaps->is_cut && window->first <= end_ns + 1)
-            end_ns = PK_MAX(end_ns, window->last);
-    return end_ns;
 }

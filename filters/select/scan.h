@@ -5,6 +5,7 @@
 #include "filters/select/selection.h"
 #include "filters/select/summary.h"
 #include "filters/select/weigher.h"
+#include "filters/spans/spans.h"
 #include "filters/spans/waits.h"
 #include "readers/input/input.h"
 
@@ -47,6 +48,17 @@ struct pk_step {
     const struct pk_batch *calls;
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */
 };
+
+/* Give it every step of a scan that has pk_spans_wants(). */
+static inline void pk_spans_step(struct pk_spans *spans, const struct pk_step *step)
+{
+    if (step->kind == PK_STEP_BATCH)
+        pk_spans_add(spans, step->run, step->dictionary, step->gaps, step->calls);
+    else if (step->kind == PK_STEP_SEGMENT_END)
+        pk_spans_end_segment(spans);
+    else if (step->kind == PK_STEP_RUN_END)
+        pk_spans_end_run(spans);
+}
 
 struct pk_scan;
 

@@ -229,7 +229,8 @@ static void index_sequence(struct pk_line_table *table, struct pk_cursor *progra
             outcome = next_row(table, program, &row);
         if (was_dropped)
             continue;
-        pk_spans_add(&table->extents, stop.row.address, row.address, (uint32_t)table->stops.count);
+        pk_intervals_add(&table->extents, stop.row.address, row.address,
+                         (uint32_t)table->stops.count);
         pk_vec_push(&table->stops, stop);
     }
 }
@@ -242,7 +243,7 @@ void pk_line_table_init(struct pk_line_table *table, const struct pk_line_sectio
         return;
     for (struct pk_cursor program = table->program; pk_cursor_left(&program);)
         index_sequence(table, &program);
-    pk_spans_sort(&table->extents);
+    pk_intervals_sort(&table->extents);
 }
 
 void pk_line_table_deinit(struct pk_line_table *table)
@@ -255,7 +256,7 @@ void pk_line_table_deinit(struct pk_line_table *table)
 bool pk_line_table_find(const struct pk_line_table *table, uint64_t address,
                         struct pk_line_row *row)
 {
-    const struct pk_span *span = pk_spans_find(&table->extents, address);
+    const struct pk_interval *span = pk_intervals_find(&table->extents, address);
     if (!span)
         return false;
     const struct pk_line_stop *stop = &table->stops.items[span->value];

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "format/support/cursor.h"
-#include "readers/elf/spans.h"
+#include "readers/elf/intervals.h"
 
 struct pk_line_sections {
     struct pk_bytes lines, line_strings, strings; /* .debug_line, .debug_line_str, .debug_str */
@@ -34,7 +34,7 @@ struct pk_line_table {
         struct pk_line_row row;
         size_t offset; /* in the program, of what follows that row */
     }) stops;
-    pk_span_vec extents; /* values index `stops` */
+    pk_interval_vec extents; /* values index `stops` */
 };
 
 /* `offset` is the unit's DW_AT_stmt_list. It keeps what precedes any damage. */

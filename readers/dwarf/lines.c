@@ -28,7 +28,7 @@ struct scope {
 struct function {
     Dwarf_Die die;
     PK_VEC(struct scope) scopes;
-    pk_span_vec extents; /* values index `scopes`; a scope's come before its children's */
+    pk_interval_vec extents; /* values index `scopes`; a scope's come before its children's */
 };
 
 /* How far a unit has been searched for functions. */
@@ -44,24 +44,24 @@ struct unit {
     enum depth depth;
     struct pk_line_table table;
     PK_VEC(struct function) functions;
-    pk_span_vec extents; /* values index `functions` */
+    pk_interval_vec extents; /* values index `functions` */
 };
 
 struct pk_lines {
     struct pk_dwarf_file main, supplement;
     struct pk_line_sections sections;
     PK_VEC(struct unit) units;
-    pk_span_vec extents; /* values index `units` */
-    struct pk_map paths; /* by the address of a line table's entry */
-    struct pk_map names; /* by the address of the inlined function's entry */
-    struct pk_map links; /* by the hash of their fields */
+    pk_interval_vec extents; /* values index `units` */
+    struct pk_map paths;     /* by the address of a line table's entry */
+    struct pk_map names;     /* by the address of the inlined function's entry */
+    struct pk_map links;     /* by the hash of their fields */
     struct pk_arena arena;
     struct pk_output scratch;
     size_t table_bytes; /* of units, functions and line tables */
 };
 
 /* Returns whether `die` has code. Linkers move the code that they drop to address 0 or 1. */
-static bool add_extents(pk_span_vec *extents, Dwarf_Die *die, size_t value)
+static bool add_extents(pk_interval_vec *extents, Dwarf_Die *die, size_t value)
 {
     size_t count = extents->count;
     Dwarf_Addr base;
@@ -69,7 +69,7 @@ static bool add_extents(pk_span_vec *extents, Dwarf_Die *die, size_t value)
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start > 1)
-            pk_spans_add(extents, start, end, (uint32_t)value);
+            pk_intervals_add(extents, start, end, (uint32_t)value);
     return extents->count > count;
 }
 
@@ -92,7 +92,7 @@ static void index_units(struct pk_lines *lines)
     for (Dwarf_CU *cu = NULL; next_unit(lines->main.dwarf, &cu, &die);)
         if (add_extents(&lines->extents, &die, lines->units.count))
             pk_vec_push(&lines->units, (struct unit){.die = die, .tree = die});
-    pk_spans_sort(&lines->extents);
+    pk_intervals_sort(&lines->extents);
 }
 
 struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
@@ -218,19 +218,19 @@ static void begin_unit(struct pk_lines *lines, struct unit *unit)
         pk_line_table_init(&unit->table, &lines->sections, offset);
     lines->table_bytes +=
         BYTES_A_READ_UNIT + unit->table.files.count * sizeof(struct pk_line_file) +
-        unit->table.stops.count * (sizeof(struct pk_line_stop) + sizeof(struct pk_span));
+        unit->table.stops.count * (sizeof(struct pk_line_stop) + sizeof(struct pk_interval));
 }
 
 static struct function *find_function(struct pk_lines *lines, struct unit *unit, uint64_t address)
 {
-    const struct pk_span *span;
-    while (!(span = pk_spans_find(&unit->extents, address)) && unit->depth != EVERYTHING) {
+    const struct pk_interval *span;
+    while (!(span = pk_intervals_find(&unit->extents, address)) && unit->depth != EVERYTHING) {
         if (unit->depth == UNSEARCHED)
             begin_unit(lines, unit);
         unit->depth++;
         forget_functions(unit);
         add_functions(unit, &unit->tree, 0);
-        pk_spans_sort(&unit->extents);
+        pk_intervals_sort(&unit->extents);
     }
     return span ? &unit->functions.items[span->value] : NULL;
 }
@@ -263,10 +263,10 @@ static uint32_t innermost_scope(struct pk_lines *lines, struct function *functio
         pk_vec_extend(&function->scopes, 1);
         add_scopes(function, &function->die, 0, 0);
         lines->table_bytes += function->scopes.capacity * sizeof(struct scope) +
-                              function->extents.capacity * sizeof(struct pk_span);
+                              function->extents.capacity * sizeof(struct pk_interval);
     }
     for (size_t i = function->extents.count; i--;)
-        if (pk_span_holds(&function->extents.items[i], address))
+        if (pk_interval_holds(&function->extents.items[i], address))
             return function->extents.items[i].value;
     return 0;
 }
@@ -348,7 +348,7 @@ static const struct scope *resolve_scope(struct pk_lines *lines, struct unit *un
 static const struct pk_source_link *find_chain(struct pk_lines *lines, uint64_t address)
 {
     static const struct scope outermost;
-    const struct pk_span *span = pk_spans_find(&lines->extents, address);
+    const struct pk_interval *span = pk_intervals_find(&lines->extents, address);
     if (!span)
         return NULL;
     struct unit *unit = &lines->units.items[span->value];

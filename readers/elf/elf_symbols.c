@@ -130,7 +130,7 @@ struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
 
 /* ---- Unwind entries ---- */
 
-void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *ranges)
+void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_interval_vec *ranges)
 {
     struct pk_elf_section section;
     Elf_Data *data = pk_elf_file_section(file, ".eh_frame", &section)
@@ -153,7 +153,7 @@ void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *rang
         fields.swap = identity[EI_DATA] == ELFDATA2MSB;
         uint64_t start = pk_cfi_read(&fields, encoding, is_64_bit);
         start += (encoding & PK_CFI_BASE) == DW_EH_PE_pcrel ? here : 0;
-        pk_spans_add(ranges, start, start + pk_cfi_read(&fields, encoding, is_64_bit), 0);
+        pk_intervals_add(ranges, start, start + pk_cfi_read(&fields, encoding, is_64_bit), 0);
     }
-    pk_spans_sort(ranges);
+    pk_intervals_sort(ranges);
 }

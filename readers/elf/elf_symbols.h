@@ -12,4 +12,4 @@ bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
 struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file);
 
 /* Adds the range of each entry of .eh_frame, and sorts them. */
-void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_span_vec *ranges);
+void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_interval_vec *ranges);

@@ -21,13 +21,13 @@ static bool holds_stubs(const struct pk_elf_section *section)
            strncmp(name, ".plt.", strlen(".plt.")) == 0;
 }
 
-void pk_plt_find_sections(const struct pk_elf_file *file, pk_span_vec *sections)
+void pk_plt_find_sections(const struct pk_elf_file *file, pk_interval_vec *sections)
 {
     for (struct pk_elf_section section = {0}; pk_elf_file_next_section(file, &section);)
         if (holds_stubs(&section))
-            pk_spans_add(sections, section.header.sh_addr,
-                         section.header.sh_addr + section.header.sh_size, 0);
-    pk_spans_sort(sections);
+            pk_intervals_add(sections, section.header.sh_addr,
+                             section.header.sh_addr + section.header.sh_size, 0);
+    pk_intervals_sort(sections);
 }
 
 /* ---- Relocations ---- */

@@ -5,7 +5,7 @@
 #include "readers/elf/symbols.h"
 
 /* Adds the address range of each section of stubs, and sorts them. */
-void pk_plt_find_sections(const struct pk_elf_file *file, pk_span_vec *sections);
+void pk_plt_find_sections(const struct pk_elf_file *file, pk_interval_vec *sections);
 
 /*
  * Adds each stub under the name of the function that it reaches. `functions` names the targets

@@ -11,7 +11,7 @@ void pk_symbols_deinit(struct pk_symbols *symbols)
 void pk_symbols_add(struct pk_symbols *symbols, uint64_t start, uint64_t end,
                     struct pk_symbol_entry entry)
 {
-    pk_spans_add(&symbols->spans, start, end, (uint32_t)symbols->entries.count);
+    pk_intervals_add(&symbols->spans, start, end, (uint32_t)symbols->entries.count);
     pk_vec_push(&symbols->entries, entry);
     symbols->sorted = false;
 }
@@ -47,24 +47,24 @@ static bool is_better(const struct pk_symbol_entry *later, const struct pk_symbo
 }
 
 static const struct pk_symbol_entry *entry_of(const struct pk_symbols *symbols,
-                                              const struct pk_span *span)
+                                              const struct pk_interval *span)
 {
     return &symbols->entries.items[span->value];
 }
 
 /* The best of the aliases that end at index `*end` and hold `address`. Moves `*end` before them. */
-static const struct pk_span *best_alias(const struct pk_symbols *symbols, size_t *end,
-                                        uint64_t address)
+static const struct pk_interval *best_alias(const struct pk_symbols *symbols, size_t *end,
+                                            uint64_t address)
 {
-    const struct pk_span *spans = symbols->spans.items;
-    const struct pk_span *last = &spans[*end - 1];
-    const struct pk_span *best = NULL;
+    const struct pk_interval *spans = symbols->spans.items;
+    const struct pk_interval *last = &spans[*end - 1];
+    const struct pk_interval *best = NULL;
     bool has_size = false;
     while (*end && spans[*end - 1].start == last->start)
         --*end;
-    for (const struct pk_span *alias = &spans[*end]; alias <= last; alias++) {
+    for (const struct pk_interval *alias = &spans[*end]; alias <= last; alias++) {
         has_size |= !entry_of(symbols, alias)->is_unsized;
-        if (pk_span_holds(alias, address) &&
+        if (pk_interval_holds(alias, address) &&
             (!best || is_better(entry_of(symbols, alias), entry_of(symbols, best))))
             best = alias;
     }
@@ -72,12 +72,12 @@ static const struct pk_span *best_alias(const struct pk_symbols *symbols, size_t
 }
 
 /* A sized function, starting before index `end`, that holds `address`. */
-static const struct pk_span *enclosing(const struct pk_symbols *symbols, size_t end,
-                                       uint64_t address)
+static const struct pk_interval *enclosing(const struct pk_symbols *symbols, size_t end,
+                                           uint64_t address)
 {
-    for (size_t at = end; at && end - at < PK_SPANS_NESTING; at--) {
-        const struct pk_span *span = &symbols->spans.items[at - 1];
-        if (pk_span_holds(span, address) && !entry_of(symbols, span)->is_unsized)
+    for (size_t at = end; at && end - at < PK_INTERVALS_NESTING; at--) {
+        const struct pk_interval *span = &symbols->spans.items[at - 1];
+        if (pk_interval_holds(span, address) && !entry_of(symbols, span)->is_unsized)
             return best_alias(symbols, &at, address);
     }
     return NULL;
@@ -86,12 +86,12 @@ static const struct pk_span *enclosing(const struct pk_symbols *symbols, size_t 
 struct pk_function pk_symbols_find(struct pk_symbols *symbols, uint64_t address)
 {
     if (!symbols->sorted)
-        pk_spans_sort(&symbols->spans);
+        pk_intervals_sort(&symbols->spans);
     symbols->sorted = true;
 
-    size_t next = pk_spans_rank(&symbols->spans, address);
+    size_t next = pk_intervals_rank(&symbols->spans, address);
     size_t before = next;
-    const struct pk_span *span = next ? best_alias(symbols, &before, address) : NULL;
+    const struct pk_interval *span = next ? best_alias(symbols, &before, address) : NULL;
     if (!span || (entry_of(symbols, span)->is_label && entry_of(symbols, span)->is_unsized))
         span = enclosing(symbols, before, address) ?: span;
     if (!span)
@@ -108,8 +108,8 @@ struct pk_function pk_symbols_find(struct pk_symbols *symbols, uint64_t address)
 
 void pk_symbols_set_size(struct pk_symbols *symbols, uint64_t start, uint32_t size)
 {
-    struct pk_span *spans = symbols->spans.items;
-    for (size_t end = pk_spans_rank(&symbols->spans, start);
+    struct pk_interval *spans = symbols->spans.items;
+    for (size_t end = pk_intervals_rank(&symbols->spans, start);
          end && spans[end - 1].start == start;) {
         spans[--end].size = size;
         symbols->entries.items[spans[end].value].is_measured = true;
@@ -118,7 +118,8 @@ void pk_symbols_set_size(struct pk_symbols *symbols, uint64_t start, uint32_t si
 
 void pk_symbols_names(const struct pk_symbols *symbols, uint64_t start, pk_symbol_entry_vec *names)
 {
-    const struct pk_span *spans = symbols->spans.items;
-    for (size_t end = pk_spans_rank(&symbols->spans, start); end && spans[end - 1].start == start;)
+    const struct pk_interval *spans = symbols->spans.items;
+    for (size_t end = pk_intervals_rank(&symbols->spans, start);
+         end && spans[end - 1].start == start;)
         pk_vec_push(names, *entry_of(symbols, &spans[--end]));
 }

@@ -1,7 +1,7 @@
 /* A table of functions by address. Of an address's names it picks the one that people call. */
 #pragma once
 
-#include "readers/elf/spans.h"
+#include "readers/elf/intervals.h"
 
 struct pk_function {
     uint64_t start;
@@ -22,7 +22,7 @@ struct pk_symbol_entry {
 
 /* Zeroed, it is empty. */
 struct pk_symbols {
-    pk_span_vec spans; /* values index `entries` */
+    pk_interval_vec spans; /* values index `entries` */
     PK_VEC(struct pk_symbol_entry) entries;
     bool sorted;
 };

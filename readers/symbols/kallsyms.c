@@ -9,7 +9,7 @@
 #include "format/support/arena.h"
 #include "format/support/scanner.h"
 #include "format/support/source.h"
-#include "readers/elf/spans.h"
+#include "readers/elf/intervals.h"
 
 enum {
     MAX_LINE_BYTES = 64 << 10,
@@ -26,7 +26,7 @@ struct entry {
 
 struct pk_kallsyms {
     struct pk_source source; /* its fd is -1 once all is read */
-    pk_span_vec spans;       /* values index `entries` */
+    pk_interval_vec spans;   /* values index `entries` */
     PK_VEC(struct entry) entries;
     struct pk_arena names;
     size_t hidden_count;
@@ -67,7 +67,7 @@ static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
                           module_named(kallsyms, pk_text_take_field(&line)),
                           letter == 't' || letter == 'w'};
     pk_vec_push(&kallsyms->spans,
-                (struct pk_span){address, MAX_SYMBOL_BYTES, (uint32_t)kallsyms->entries.count});
+                (struct pk_interval){address, MAX_SYMBOL_BYTES, (uint32_t)kallsyms->entries.count});
     pk_vec_push(&kallsyms->entries, entry);
 }
 
@@ -85,7 +85,7 @@ static struct pk_error *read_line(struct pk_kallsyms *kallsyms)
     bool hidden = kallsyms->hidden_count > HIDDEN_LINES && !kallsyms->spans.count;
     if (error || !line.size || hidden) {
         stop_reading(kallsyms);
-        pk_spans_sort(&kallsyms->spans);
+        pk_intervals_sort(&kallsyms->spans);
     } else {
         add_line(kallsyms, line);
     }
@@ -141,7 +141,7 @@ static void recall_reader(struct pk_kallsyms *kallsyms)
  */
 static void read_past(struct pk_kallsyms *kallsyms, uint64_t address)
 {
-    const pk_span_vec *spans = &kallsyms->spans;
+    const pk_interval_vec *spans = &kallsyms->spans;
     while (kallsyms->source.fd >= 0) {
         size_t count = spans->count;
         if (count && !*kallsyms->entries.items[count - 1].module &&
@@ -181,7 +181,7 @@ struct pk_kallsyms *pk_kallsyms_parse(struct pk_bytes text)
     kallsyms->source.fd = -1;
     while (text.size)
         add_line(kallsyms, pk_text_take_until(&text, '\n'));
-    pk_spans_sort(&kallsyms->spans);
+    pk_intervals_sort(&kallsyms->spans);
     return kallsyms;
 }
 
@@ -210,10 +210,10 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
 {
     recall_reader(kallsyms);
     read_past(kallsyms, address);
-    size_t next = pk_spans_rank(&kallsyms->spans, address);
+    size_t next = pk_intervals_rank(&kallsyms->spans, address);
     if (!next)
         return false;
-    const struct pk_span *spans = kallsyms->spans.items;
+    const struct pk_interval *spans = kallsyms->spans.items;
     const struct entry *entries = kallsyms->entries.items;
     const struct entry *last = &entries[spans[next - 1].value];
     uint64_t start = spans[next - 1].start;
@@ -222,7 +222,8 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
     uint64_t size = ends_module ? LAST_SYMBOL_BYTES : MAX_SYMBOL_BYTES;
     if (bounded)
         size = PK_MIN(size, spans[next].start - start);
-    const struct entry *first = &entries[spans[pk_spans_rank(&kallsyms->spans, start - 1)].value];
+    const struct entry *first =
+        &entries[spans[pk_intervals_rank(&kallsyms->spans, start - 1)].value];
     *symbol = (struct pk_kernel_symbol){start,      (uint32_t)size, last->is_code || first->is_code,
                                         last->name, first->name,    last->module};
     return address - start < size;
@@ -231,8 +232,9 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
 void pk_kallsyms_names(const struct pk_kallsyms *kallsyms, uint64_t start,
                        pk_symbol_entry_vec *names)
 {
-    const struct pk_span *spans = kallsyms->spans.items;
-    for (size_t end = pk_spans_rank(&kallsyms->spans, start); end && spans[end - 1].start == start;)
+    const struct pk_interval *spans = kallsyms->spans.items;
+    for (size_t end = pk_intervals_rank(&kallsyms->spans, start);
+         end && spans[end - 1].start == start;)
         pk_vec_push(names, {kallsyms->entries.items[spans[--end].value].name, .is_unsized = true});
 }
 

@@ -57,7 +57,7 @@ static void read_symbols(struct pk_program *program)
     release_if_live(program->debug);
 }
 
-static const pk_span_vec *unwind_ranges(struct pk_program *program)
+static const pk_interval_vec *unwind_ranges(struct pk_program *program)
 {
     if (!program->has_unwind_ranges) {
         pk_elf_read_unwind_ranges(program->file, &program->unwind_ranges);
@@ -71,7 +71,8 @@ static const pk_span_vec *unwind_ranges(struct pk_program *program)
 
 /* Where a function that does nothing but jump goes to; else 0. */
 static uint64_t wrapped_address(const struct pk_program *program,
-                                const struct pk_disassembler *disassembler, struct pk_span wrapper)
+                                const struct pk_disassembler *disassembler,
+                                struct pk_interval wrapper)
 {
     char code[MAX_WRAPPER_BYTES];
     if (wrapper.size > sizeof code ||
@@ -89,11 +90,11 @@ static void name_wrapped_functions(struct pk_program *program)
 {
     PK_CLEANUP(pk_disassembler_destroy_at) struct pk_disassembler *disassembler = NULL;
     pk_error_free(pk_disassembler_create(program->file->header.e_machine, &disassembler));
-    PK_CLEANUP(pk_vec_free) pk_span_vec exported = {0};
+    PK_CLEANUP(pk_vec_free) pk_interval_vec exported = {0};
     pk_vec_append(&exported, program->symbols.spans.items, program->symbols.spans.count);
     for (size_t i = 0; disassembler && i < exported.count; i++) {
         uint64_t target = wrapped_address(program, disassembler, exported.items[i]);
-        const struct pk_span *body = pk_spans_find(unwind_ranges(program), target);
+        const struct pk_interval *body = pk_intervals_find(unwind_ranges(program), target);
         if (!body || body->start != target || pk_symbols_find(&program->symbols, target).size)
             continue;
         const char *name = pk_symbols_find(&program->symbols, exported.items[i].start).name;
@@ -166,12 +167,12 @@ size_t pk_program_shrink(struct pk_program *program)
     size_t symbol_count = program->symbols.spans.count + program->stubs.spans.count;
     return shrink_file(program->file) + shrink_file(program->debug) +
            shrink_file(program->mini_debug) +
-           symbol_count * (sizeof(struct pk_span) + sizeof(struct pk_symbol_entry)) +
-           program->unwind_ranges.count * sizeof(struct pk_span) +
+           symbol_count * (sizeof(struct pk_interval) + sizeof(struct pk_symbol_entry)) +
+           program->unwind_ranges.count * sizeof(struct pk_interval) +
            (program->rules ? program->shrink_rules(program->rules) : 0) + program->inspection_bytes;
 }
 
-static struct pk_function find_stub(struct pk_program *program, const struct pk_span *section,
+static struct pk_function find_stub(struct pk_program *program, const struct pk_interval *section,
                                     uint64_t address)
 {
     if (!program->has_stubs) {
@@ -191,18 +192,18 @@ static struct pk_function find_stub(struct pk_program *program, const struct pk_
 /* In a stripped file, what lies between an unsized symbol and the next is mostly nameless code. */
 static uint32_t measure(struct pk_program *program, struct pk_function function)
 {
-    const pk_span_vec *ranges = unwind_ranges(program);
-    const struct pk_span *own = pk_spans_find(ranges, function.start);
+    const pk_interval_vec *ranges = unwind_ranges(program);
+    const struct pk_interval *own = pk_intervals_find(ranges, function.start);
     if (own)
         return (uint32_t)PK_MIN(own->start + own->size - function.start, function.size);
-    size_t next = pk_spans_rank(ranges, function.start);
+    size_t next = pk_intervals_rank(ranges, function.start);
     uint64_t room = next < ranges->count ? ranges->items[next].start - function.start : UINT64_MAX;
     return pk_code_extent(program->file, function.start, (uint32_t)PK_MIN(room, function.size));
 }
 
 struct pk_function pk_program_function(struct pk_program *program, uint64_t address)
 {
-    const struct pk_span *stubs = pk_spans_find(&program->stub_sections, address);
+    const struct pk_interval *stubs = pk_intervals_find(&program->stub_sections, address);
     if (stubs)
         return find_stub(program, stubs, address);
     struct pk_function function = pk_symbols_find(&program->symbols, address);
@@ -210,16 +211,16 @@ struct pk_function pk_program_function(struct pk_program *program, uint64_t addr
         pk_symbols_set_size(&program->symbols, function.start, measure(program, function));
         function = pk_symbols_find(&program->symbols, address);
     }
-    const struct pk_span *range =
-        function.size ? NULL : pk_spans_find(unwind_ranges(program), address);
+    const struct pk_interval *range =
+        function.size ? NULL : pk_intervals_find(unwind_ranges(program), address);
     return range ? (struct pk_function){range->start, range->size, .name = NULL} : function;
 }
 
-static bool has_edge_within(const pk_span_vec *spans, uint64_t start, uint32_t size)
+static bool has_edge_within(const pk_interval_vec *spans, uint64_t start, uint32_t size)
 {
-    size_t rank = pk_spans_rank(spans, start + size - 1);
-    for (size_t back = 1; back <= PK_MIN(rank, (size_t)PK_SPANS_NESTING); back++) {
-        const struct pk_span *span = &spans->items[rank - back];
+    size_t rank = pk_intervals_rank(spans, start + size - 1);
+    for (size_t back = 1; back <= PK_MIN(rank, (size_t)PK_INTERVALS_NESTING); back++) {
+        const struct pk_interval *span = &spans->items[rank - back];
         if (span->start > start || span->start + span->size - start - 1 < size - 1)
             return true;
     }
@@ -272,7 +273,7 @@ bool pk_program_is_entry(struct pk_program *program, uint64_t address)
     if (pk_elf_file_section(program->file, ".gnu.version_r", &section) &&
         !pk_elf_file_section(program->file, ".interp", &section))
         return false;
-    const pk_span_vec *ranges = unwind_ranges(program);
-    return ranges->count && !pk_spans_find(ranges, entry) &&
-           pk_spans_rank(ranges, address) == pk_spans_rank(ranges, entry);
+    const pk_interval_vec *ranges = unwind_ranges(program);
+    return ranges->count && !pk_intervals_find(ranges, entry) &&
+           pk_intervals_rank(ranges, address) == pk_intervals_rank(ranges, entry);
 }

@@ -12,7 +12,7 @@ struct pk_program {
     struct pk_elf_file *debug, *mini_debug, *supplement; /* each may be NULL */
     const struct pk_elf_file *with_dwarf;                /* `file`, `debug` or NULL */
     struct pk_symbols symbols, stubs;
-    pk_span_vec stub_sections, unwind_ranges;
+    pk_interval_vec stub_sections, unwind_ranges;
     struct pk_map rust_instances; /* by path: the hash of its one instance, or a mark for many */
     struct pk_map unlinked_functions; /* of a kernel module; see relocatable.h */
     bool is_stripped, has_stubs, has_unwind_ranges;
