@@ -55,6 +55,12 @@ static struct pk_error *parse_any_branch(const char *text, void *field)
     return pk_parse_branch_filter("any", field);
 }
 
+static struct pk_error *parse_syscalls(const char *text, void *field)
+{
+    *(const char **)field = text ? text : "";
+    return NULL;
+}
+
 #define FIELD(member) offsetof(struct pk_event_options, member)
 
 const struct pk_option pk_event_option_table[] = {
@@ -81,5 +87,15 @@ const struct pk_option pk_event_option_table[] = {
      FIELD(no_inherit)},
     {"tracking-event", 0, "EVENT", "let this -e event ask for mappings and names", pk_parse_text,
      FIELD(tracking_event)},
+    {0},
+};
+
+const struct pk_option pk_span_option_table[] = {
+    {"sched", 0, NULL, "switches and wake-ups, with stacks; includes --off-cpu", pk_parse_flag,
+     FIELD(sched)},
+    {"syscalls", 0, "[LIST]", "system calls, or those listed; -g adds stacks", parse_syscalls,
+     FIELD(syscalls)},
+    {"io", 0, NULL, "block requests and their completions; -g adds stacks", pk_parse_flag,
+     FIELD(io)},
     {0},
 };

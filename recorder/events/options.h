@@ -24,11 +24,19 @@ struct pk_event_options {
     const char *tracking_event;
     struct pk_stack_choice stacks;
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_* */
+    const char *syscalls;   /* the list; "" for all, NULL for none */
+    bool sched, io;
     bool off_cpu, data, weight, no_inherit;
 };
 
 /* For a group whose target is a struct pk_event_options. */
 extern const struct pk_option pk_event_option_table[];
+extern const struct pk_option pk_span_option_table[];
+
+static inline bool pk_wants_waits(const struct pk_event_options *options)
+{
+    return options->off_cpu || options->sched;
+}
 
 /* uint64_t, above 0. */
 pk_option_parser pk_parse_positive;

@@ -8,6 +8,7 @@
 #include "recorder/events/kernel.h"
 #include "recorder/events/syntax.h"
 #include "recorder/events/terms.h"
+#include "recorder/events/traced.h"
 #include "recorder/system/system_files.h"
 #include "recorder/system/tracepoints.h"
 
@@ -27,6 +28,7 @@ enum {
     BRANCH_STACK_BYTES = 1024,
     UNTIMED_SAMPLES_HZ = 500000,
     UNTIMED_COPIES_HZ = 4000,
+    TRACED_BYTES_PER_SECOND = 400 << 20, /* however many events there are, a CPU makes no more */
 };
 
 static bool is_clock(const struct pk_request *request)
@@ -89,6 +91,8 @@ static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_o
         PK_TRY(add_default_event(plan, options));
     pk_vec_each(choice, &options->choices)
         PK_TRY(add_choice(plan, choice));
+    PK_TRY(pk_plan_add_traced(plan, options));
+    pk_plan_add_stack_events(plan, options);
     pk_vec_each(request, &plan->requests)
         if (is_tracepoint(request)) {
             pk_tracepoints_describe_kernel(plan->catalog);
@@ -197,6 +201,19 @@ static void set_levels(struct pk_request *request, bool kernel_allowed)
         request->attr.exclude_kernel = request->attr.exclude_hv = 1;
 }
 
+/* The kernel's frames are walked once: by the traced event if it does that, else with the copy. */
+static void set_traced_stacks(const struct pk_plan *plan, struct pk_request *request)
+{
+    struct perf_event_attr *attr = &request->attr;
+    if (request->kernel_stack) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_user = 1;
+    }
+    if (request->trace == PK_TRACE_STACK_ONLY && request->stacks == PK_STACKS_DWARF &&
+        plan->requests.items[request->stacks_for].kernel_stack)
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
+}
+
 static struct pk_error *set_contents(struct pk_request *request,
                                      const struct pk_event_options *options)
 {
@@ -207,10 +224,12 @@ static struct pk_error *set_contents(struct pk_request *request,
         attr->sample_period = 1;
         return NULL;
     }
+    if (request->trace)
+        attr->sample_period = 1;
     PK_TRY(set_rate(request, options));
     if (attr->freq)
         limit_frequency(attr);
-    if (request->duty != PK_DUTY_BLOCKING)
+    if (request->duty != PK_DUTY_BLOCKING && !request->trace)
         attr->branch_sample_type = options->branch_filter;
     set_stacks(request, &options->stacks);
     attr->sample_type |= (attr->branch_sample_type ? PERF_SAMPLE_BRANCH_STACK : 0) |
@@ -257,18 +276,26 @@ static void set_reach(struct pk_request *request, const struct pk_event_options 
     attr->disabled = !request->member;
     attr->enable_on_exec = setting->on_exec && !request->member &&
                            (request->duty != PK_DUTY_SAMPLING || !setting->delayed);
+    /* No exec turns on an event of a CPU, and the exec is itself the first system call. */
+    if (attr->enable_on_exec &&
+        (request->cpu_wide ||
+         (request->trace && request->trace != PK_TRACE_STACK_ONLY &&
+          strncmp(request->name, "raw_syscalls:", strlen("raw_syscalls:")) == 0)))
+        attr->disabled = attr->enable_on_exec = 0;
     /* Only a thread's own events hear of its mmap, so tracking follows every thread. */
     bool follows =
         request->duty == PK_DUTY_TRACKING && (is_dummy(request) || setting->listed_threads);
-    attr->inherit =
-        !setting->cpu_wide && (follows || !(setting->listed_threads || options->no_inherit));
+    attr->inherit = !setting->cpu_wide && !request->cpu_wide &&
+                    (follows || !(setting->listed_threads || options->no_inherit));
 }
 
 /* Switch records go with an event of their own, as the tracking event's ring wakes at each. */
-static void add_blocking(pk_request_vec *requests)
+static void add_blocking(struct pk_plan *plan)
 {
-    struct pk_request *request = pk_requests_add_plain(requests, "off-cpu", PERF_TYPE_SOFTWARE,
-                                                       PERF_COUNT_SW_CONTEXT_SWITCHES);
+    /* The scheduler's own event has the stacks, if it is there. */
+    uint64_t config = plan->traces_scheduler ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CONTEXT_SWITCHES;
+    struct pk_request *request =
+        pk_requests_add_plain(&plan->requests, "off-cpu", PERF_TYPE_SOFTWARE, config);
     request->duty = PK_DUTY_BLOCKING;
     request->attr.sample_period = request->attr.context_switch = 1;
 }
@@ -322,8 +349,8 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
     PK_TRY(add_events(plan, options));
     PK_TRY(choose_tracking(&plan->requests,
                            options->tracking_event ? options->tracking_event : "dummy"));
-    if (options->off_cpu)
-        add_blocking(&plan->requests);
+    if (pk_wants_waits(options))
+        add_blocking(plan);
 
     plan->kernel_allowed = pk_may_sample_kernel();
     struct perf_event_attr counts_losses = pk_dummy_attr();
@@ -333,6 +360,7 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
         request->attr.read_format = read_format;
         set_levels(request, plan->kernel_allowed);
         PK_TRY(set_contents(request, options));
+        set_traced_stacks(plan, request);
         set_reach(request, options, setting);
         if (request->tracking)
             set_tracking(&request->attr, plan->kernel_allowed);
@@ -360,12 +388,29 @@ const struct pk_request *pk_plan_tracking(const struct pk_plan *plan)
     return request;
 }
 
+bool pk_plan_traces(const struct pk_plan *plan)
+{
+    pk_vec_each(request, &plan->requests)
+        if (request->trace)
+            return true;
+    return false;
+}
+
+bool pk_plan_has_stack_events(const struct pk_plan *plan)
+{
+    pk_vec_each(request, &plan->requests)
+        if (request->trace == PK_TRACE_STACK_ONLY)
+            return true;
+    return false;
+}
+
 /* ---- Room in the rings ---- */
 
 static uint64_t samples_per_second(const struct pk_request *request)
 {
     const struct perf_event_attr *attr = &request->attr;
-    if (is_dummy(request) || !attr->sample_period || request->duty == PK_DUTY_FREE_CLOCK)
+    if (is_dummy(request) || !attr->sample_period || request->trace ||
+        request->duty == PK_DUTY_FREE_CLOCK)
         return 0;
     if (attr->freq)
         return attr->sample_freq;
@@ -376,7 +421,7 @@ static uint64_t samples_per_second(const struct pk_request *request)
 
 uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan)
 {
-    uint64_t total = 0;
+    uint64_t total = pk_plan_traces(plan) ? TRACED_BYTES_PER_SECOND : 0;
     pk_vec_each(request, &plan->requests)
         total += samples_per_second(request) *
                  (PLAIN_SAMPLE_BYTES + request->attr.sample_stack_user +

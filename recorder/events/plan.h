@@ -29,6 +29,7 @@ struct pk_plan {
     bool kernel_allowed;              /* else events leave out kernel time */
     bool stack_size_chosen;
     bool follows_births;
+    bool traces_scheduler;
 
     /* Each may be NULL. The first two point into `requests`. */
     const struct pk_request *clock; /* the event whose samples stand for tasks' CPU time */
@@ -48,10 +49,13 @@ void pk_plan_deinit(struct pk_plan *plan);
 
 const struct pk_request *pk_plan_tracking(const struct pk_plan *plan);
 
+bool pk_plan_traces(const struct pk_plan *plan);
+bool pk_plan_has_stack_events(const struct pk_plan *plan);
+
 /* Of the plan's clock. */
 uint64_t pk_plan_clock_period_ns(const struct pk_plan *plan);
 
-/* About how much a busy CPU writes to its ring. */
+/* About how much a busy CPU writes to its ring for samples. */
 uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan);
 
 /* Shortens the stack copies if rings of this size would hold too few of them. */

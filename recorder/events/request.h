@@ -22,6 +22,15 @@ enum pk_duty {
     PK_DUTY_FREE_CLOCK, /* stands in for the clock while tasks are being born */
 };
 
+/* A traced event is a tracepoint of which every occurrence is recorded, to be paired into spans. */
+enum pk_trace_use {
+    PK_TRACE_NOT,
+    PK_TRACE_EACH,
+    PK_TRACE_ENTRY,      /* -g gives it stacks */
+    PK_TRACE_STACKED,    /* it has them by default */
+    PK_TRACE_STACK_ONLY, /* takes the stacks of the request `stacks_for` */
+};
+
 struct pk_request {
     char *name;
     struct perf_event_attr attr;
@@ -35,6 +44,12 @@ struct pk_request {
 
     bool tracking; /* asks for the sideband */
     enum pk_duty duty;
+
+    enum pk_trace_use trace;
+    uint32_t stacks_for;
+    bool cpu_wide;     /* whatever the target; the decoder keeps what concerns that */
+    bool kernel_stack; /* of its own */
+    bool unwritten;    /* it is only there for the decoder */
 };
 
 typedef PK_VEC(struct pk_request) pk_request_vec;

@@ -20,7 +20,10 @@ void pk_dedup_add_event(struct pk_dedup *dedup, uint64_t id, uint32_t role)
 
 static bool speaks(struct pk_dedup *dedup, uint64_t id, uint32_t tid)
 {
-    uint64_t key = pk_pair((uint32_t)pk_map_get(&dedup->role_of_id, id), tid);
+    uint32_t role = (uint32_t)pk_map_get(&dedup->role_of_id, id);
+    if (!role) /* such as an event of a whole CPU */
+        return true;
+    uint64_t key = pk_pair(role, tid);
     uint64_t speaker = pk_map_get(&dedup->speakers, key);
     if (!speaker) {
         uint64_t earlier = pk_map_get(&dedup->earlier, key);

@@ -36,8 +36,8 @@ void pk_queue_deinit(struct pk_queue *queue)
 bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
                   size_t count)
 {
-    size_t limit =
-        queue->limit_bytes + (priority == PK_PRIORITY_SAMPLE ? 0 : queue->limit_bytes / 4);
+    size_t quarters = priority == PK_PRIORITY_STACK ? 2 : priority == PK_PRIORITY_SAMPLE ? 4 : 5;
+    size_t limit = queue->limit_bytes / 4 * quarters;
     PK_LOCKED(&queue->lock);
     bool room = queue->load.records.count < limit || priority == PK_PRIORITY_FINAL;
     for (size_t i = 0; room && i < count; i++)

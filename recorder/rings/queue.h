@@ -66,6 +66,7 @@ void pk_queue_deinit(struct pk_queue *queue);
 
 /* How hard a record is to do without, which decides how full a queue still takes it. */
 enum pk_priority {
+    PK_PRIORITY_STACK,    /* up to half the limit */
     PK_PRIORITY_SAMPLE,   /* up to the limit */
     PK_PRIORITY_SIDEBAND, /* a quarter past it */
     PK_PRIORITY_FINAL,    /* always */

@@ -5,12 +5,20 @@
 
 #include "format/support/vec.h"
 
+/* Rings are listed in this order, each use with one for every CPU. */
+enum pk_ring_use {
+    PK_RING_TRACKING,
+    PK_RING_SAMPLES,
+    PK_RING_STACKS, /* of traced events, which lose nothing else if it overflows */
+};
+
 struct pk_ring {
     int fd; /* readable when the ring wants draining; events join it by SET_OUTPUT */
     uint32_t cpu;
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size; /* a power of two */
+    enum pk_ring_use use;
 
     uint64_t event_id;      /* of an event that writes here, to which losses are put down */
     uint64_t kernel_lost;   /* what its events count as lost at the end */

@@ -12,6 +12,8 @@ enum {
     SMALLEST_WANTED = 1 << 20,
     LARGEST_WANTED = 16 << 20,
     WANTED_ON_ALL_CPUS = 256 << 20,
+    STACK_RING_FACTOR = 4, /* a copy takes its whole length in a ring, however short the stack */
+    STACK_RINGS_ON_ALL_CPUS = 512 << 20,
     SMALLEST_QUEUE = 32 << 20,
     LARGEST_QUEUE = 256 << 20,
     QUEUE_SPAN_MS = 250, /* how long the decoder may be kept from its work, as by a new program */
@@ -42,14 +44,35 @@ static size_t tracking_size(const struct pk_plan *plan, size_t sample_bytes)
     return sample_bytes >= SMALLEST_WANTED ? ROOMY_TRACKING_RING : SMALLEST_RING;
 }
 
+static size_t stacks_size(size_t sample_bytes, size_t cpu_count)
+{
+    size_t size = sample_bytes * STACK_RING_FACTOR;
+    while (size > sample_bytes && size * cpu_count > STACK_RINGS_ON_ALL_CPUS)
+        size /= 2;
+    return size;
+}
+
+static int map_each(pk_ring_vec *rings, const pk_u32_vec *cpus, enum pk_ring_use use, size_t size,
+                    size_t wake_bytes)
+{
+    pk_vec_each(cpu, cpus) {
+        int errnum = pk_rings_add(rings, *cpu, size, (uint32_t)wake_bytes);
+        if (errnum)
+            return errnum;
+        rings->items[rings->count - 1].use = use;
+    }
+    return 0;
+}
+
 static int map_all(pk_ring_vec *rings, const struct pk_plan *plan, const pk_u32_vec *cpus,
                    size_t sample_bytes)
 {
-    int errnum = 0;
-    for (size_t i = 0; i < cpus->count && !errnum; i++)
-        errnum = pk_rings_add(rings, cpus->items[i], tracking_size(plan, sample_bytes), 1);
-    for (size_t i = 0; i < cpus->count && !errnum; i++)
-        errnum = pk_rings_add(rings, cpus->items[i], sample_bytes, (uint32_t)sample_bytes / 4);
+    int errnum = map_each(rings, cpus, PK_RING_TRACKING, tracking_size(plan, sample_bytes), 1);
+    if (!errnum)
+        errnum = map_each(rings, cpus, PK_RING_SAMPLES, sample_bytes, sample_bytes / 4);
+    size_t stack_bytes = stacks_size(sample_bytes, cpus->count);
+    if (!errnum && pk_plan_has_stack_events(plan))
+        errnum = map_each(rings, cpus, PK_RING_STACKS, stack_bytes, stack_bytes / 8);
     if (errnum)
         pk_rings_deinit(rings);
     return errnum;

@@ -11,7 +11,8 @@ size_t pk_ring_size_wanted(const struct pk_plan *plan, size_t cpu_count);
 size_t pk_queue_size_wanted(const struct pk_plan *plan, size_t cpu_count);
 
 /*
- * Maps a tracking ring for each CPU, which wakes at every record, and then a sample ring for each.
+ * Maps a tracking ring for each CPU, which wakes at every record, then a sample ring for each, and
+ * then, if the plan needs them, those for the stacks of traced events.
  * A `sample_bytes` of 0 asks for the size wanted, or failing that the largest that fits. Fits the
  * plan's stack copies to the result.
  */

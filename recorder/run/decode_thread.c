@@ -123,7 +123,7 @@ static struct pk_error *push(const struct pk_decode_thread *decoding, const stru
 static void change_window(struct pk_decode_thread *decoding, uint64_t time_ns, bool open)
 {
     pk_perf_decoder_window(decoding->decoder, time_ns, open);
-    if (open && decoding->has_opened && decoding->tracing)
+    if (open && decoding->has_opened && decoding->traces)
         pk_writer_fact(decoding->writer, PK_FACT_PAUSED, "1");
     decoding->has_opened |= open;
 }

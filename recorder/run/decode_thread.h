@@ -18,6 +18,7 @@ struct pk_decode_thread {
     pk_u32_vec events;          /* the decoder's number for each request of the plan */
     uint32_t clock_event;       /* in the run, for unsampled time */
     struct pk_tracing *tracing; /* or NULL */
+    bool traces;                /* with ftrace or traced events */
     bool launched;              /* the trace begins at a command's exec */
 
     struct pk_ending ending; /* to be set before the queue is closed */

@@ -29,7 +29,7 @@ struct pk_drain {
 
 /* A copy is its size, that many bytes, and the length that the kernel could really read. */
 static bool add_sample(const struct pk_drain *drain, const struct perf_event_header *record,
-                       struct pk_sample_head *head)
+                       struct pk_sample_head *head, enum pk_priority priority)
 {
     const struct pk_stack_copies *copies = &drain->setup.copies;
     const char *bytes = (const char *)record;
@@ -41,7 +41,7 @@ static bool add_sample(const struct pk_drain *drain, const struct perf_event_hea
         size_t head_size = PK_MIN(sizeof *head, record->size);
         const struct pk_bytes parts[] = {{(const char *)head, head_size},
                                          {bytes + head_size, record->size - head_size}};
-        return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE, parts, PK_COUNT(parts));
+        return pk_queue_add(drain->setup.queue, priority, parts, PK_COUNT(parts));
     }
 
     const char *size_field = bytes + record->size - span, *tail = bytes + record->size - tail_size;
@@ -56,7 +56,7 @@ static bool add_sample(const struct pk_drain *drain, const struct perf_event_hea
         {size_field + sizeof kept, kept},
         {tail, tail_size},
     };
-    return pk_queue_add(drain->setup.queue, PK_PRIORITY_SAMPLE, parts, PK_COUNT(parts));
+    return pk_queue_add(drain->setup.queue, priority, parts, PK_COUNT(parts));
 }
 
 static bool add_sideband(const struct pk_drain *drain, const struct perf_event_header *record)
@@ -76,10 +76,14 @@ static void take_sample(struct pk_drain *drain, struct pk_ring *ring,
     struct pk_sample_head head = {0};
     memcpy(&head, record, PK_MIN(sizeof head, record->size));
     ring->last_sample_ns = head.time_ns;
+    if (ring->use == PK_RING_STACKS) {
+        drain->counts.lost_stacks += !add_sample(drain, record, &head, PK_PRIORITY_STACK);
+        return;
+    }
     if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head))
         return;
     drain->counts.samples++;
-    ring->dropped += !add_sample(drain, record, &head);
+    ring->dropped += !add_sample(drain, record, &head, PK_PRIORITY_SAMPLE);
 }
 
 static void take_record(void *context, struct pk_ring *ring, const struct perf_event_header *record)
@@ -92,6 +96,8 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
         take_sample(drain, ring, record);
         return;
     }
+    if (ring->use == PK_RING_STACKS) /* its losses are read at the end */
+        return;
     if (meter && !pk_meter_take_sideband(meter, ring, record))
         return;
     bool queued = add_sideband(drain, record);
@@ -128,7 +134,9 @@ static void count_untold_losses(struct pk_drain *drain, struct pk_ring *ring)
 {
     const struct pk_meter *meter = drain->setup.meter;
     bool overflowed = ring->was_crowded && !(meter && pk_meter_strobes_into(meter, ring));
-    if (ring->kernel_lost > ring->reported_lost)
+    if (ring->use == PK_RING_STACKS)
+        drain->counts.lost_stacks += ring->kernel_lost;
+    else if (ring->kernel_lost > ring->reported_lost)
         *(overflowed ? &ring->dropped : &drain->counts.missed) +=
             ring->kernel_lost - ring->reported_lost;
 }
@@ -140,9 +148,10 @@ static void drain_rings(struct pk_drain *drain, bool last)
     pk_dedup_age(drain->setup.dedup, time_ns);
     pk_vec_each(ring, drain->setup.rings) {
         /* The tracking rings come first, so the meter knows of each task before its samples. */
-        if (drain->setup.meter && ring == drain->setup.rings->items + drain->setup.rings->count / 2)
+        if (drain->setup.meter && ring->use == PK_RING_SAMPLES && ring[-1].use == PK_RING_TRACKING)
             pk_meter_advance(drain->setup.meter, time_ns);
-        pk_report_if_full(ring, drain->setup.queue);
+        if (ring->use != PK_RING_STACKS)
+            pk_report_if_full(ring, drain->setup.queue);
         pk_ring_drain(ring, &drain->scratch, take_record, drain);
         if (last)
             count_untold_losses(drain, ring);

@@ -26,9 +26,10 @@ struct pk_drain;
 struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_drain **drain);
 
 struct pk_drain_counts {
-    uint64_t samples; /* taken from the rings */
-    uint64_t lost;    /* records that found a ring or the queue full */
-    uint64_t missed;  /* samples that were due and that the kernel never took */
+    uint64_t samples;     /* taken from the rings */
+    uint64_t lost;        /* records that found a ring or the queue full */
+    uint64_t lost_stacks; /* of traced events, which were themselves kept */
+    uint64_t missed;      /* samples that were due and that the kernel never took */
 };
 
 /*

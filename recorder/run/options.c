@@ -52,7 +52,7 @@ static bool samples_nothing(const struct pk_event_options *events)
     pk_vec_each(choice, &events->choices)
         if (strcmp(choice->text, PK_NO_EVENTS) != 0)
             return false;
-    return events->choices.count && !events->off_cpu;
+    return events->choices.count && !pk_wants_waits(events) && !events->syscalls && !events->io;
 }
 
 struct pk_error *pk_record_options_check(const struct pk_record_options *options)
@@ -65,14 +65,15 @@ struct pk_error *pk_record_options_check(const struct pk_record_options *options
         return pk_fail_usage("-b and -j do not go with --call-graph lbr, which uses the same "
                              "hardware");
     if (samples_nothing(events) && !traces)
-        return pk_fail_usage("-e none leaves nothing to record; add --ftrace, --ftrace-event or "
-                             "--off-cpu");
+        return pk_fail_usage("-e none leaves nothing to record; add --ftrace, --ftrace-event, "
+                             "--off-cpu, --sched, --syscalls or --io");
     if (options->schedule.delay_ns == PK_NEVER && !options->control)
         return pk_fail_usage("--delay -1 waits for `enable`, so it needs --control");
     if (options->repeats && !options->command && !options->schedule.duration_ns)
         return pk_fail_usage("--repeat needs a command, or --duration");
-    if (options->target.cgroup && (traces || events->off_cpu))
-        return pk_fail_usage("--cgroup does not go with tracing or --off-cpu; use --pid or -a");
+    if (options->target.cgroup && (traces || pk_wants_waits(events) || events->io))
+        return pk_fail_usage(
+            "--cgroup does not go with tracing, --off-cpu, --sched or --io; use --pid or -a");
     if (options->target.cgroup && events->tracking_event)
         return pk_fail_usage("--cgroup does not go with --tracking-event, as tracking must also "
                              "see processes before they join");

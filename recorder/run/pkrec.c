@@ -66,6 +66,7 @@ int main(int argc, char **argv)
     const struct pk_option_group groups[] = {
         {"What to record", pk_target_option_table, &options.target},
         {"Sampling", pk_event_option_table, &options.events},
+        {"Waits and calls, for pklatency", pk_span_option_table, &options.events},
         {"Tracing", pk_tracing_option_table, &options.tracing},
         {"When and how", pk_record_option_table, &options},
         {"Output", pk_destination_options, &options.output.destination},

@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#include "format/command/facts.h"
 #include "format/stream.h"
+#include "readers/perf/decode/traced.h"
+#include "recorder/events/traced.h"
 #include "recorder/rings/sizes.h"
 #include "recorder/run/decode_thread.h"
 #include "recorder/run/drain.h"
@@ -59,6 +62,18 @@ static struct pk_error *create_tracing(struct run *run)
     return pk_tracing_create(&recording->options->tracing, &traced, &run->decoding.tracing);
 }
 
+/* A block request is issued with the stack that made it. */
+static bool has_stack_event(const struct pk_plan *plan, const struct pk_request *request)
+{
+    if (strcmp(request->name, PK_TRACEPOINT_REQUEST_ISSUED) == 0 && request->trace)
+        request = pk_plan_find_traced(plan, PK_TRACEPOINT_REQUEST_MADE);
+    pk_vec_each(other, &plan->requests)
+        if (other->trace == PK_TRACE_STACK_ONLY &&
+            plan->requests.items + other->stacks_for == request)
+            return true;
+    return false;
+}
+
 static void describe_events(struct pk_decode_thread *decoding, const struct pk_counters *counters)
 {
     struct pk_perf_decoder *decoder = decoding->decoder;
@@ -72,7 +87,13 @@ static void describe_events(struct pk_decode_thread *decoding, const struct pk_c
         struct pk_perf_event event = {.name = request->name,
                                       .attr = request->attr,
                                       .tracking = request->tracking,
-                                      .blocking = request->duty == PK_DUTY_BLOCKING};
+                                      .blocking = request->duty == PK_DUTY_BLOCKING,
+                                      .traced = request->trace,
+                                      .unwritten = request->unwritten,
+                                      .has_stacks = has_stack_event(counters->plan, request),
+                                      .stack_only = request->trace == PK_TRACE_STACK_ONLY};
+        if (event.stack_only)
+            event.stacks_for = decoding->events.items[request->stacks_for];
         pk_vec_push(&decoding->events, pk_perf_decoder_event(decoder, &event));
     }
     pk_vec_each(counter, &counters->open)
@@ -103,11 +124,17 @@ static struct pk_error *create_decoder(struct run *run)
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options perf = {.machine = PK_HOST_MACHINE,
                                    .live = true,
-                                   .off_cpu = options->events.off_cpu,
+                                   .off_cpu = pk_wants_waits(&options->events),
+                                   .launched = launched,
+                                   .outsiders = recording->target.kind != PK_TARGET_CPUS,
+                                   .neighbours = recording->plan.traces_scheduler,
                                    .no_inherit = options->events.no_inherit &&
                                                  recording->target.kind != PK_TARGET_CPUS,
                                    .catalog = recording->plan.catalog};
+    if (perf.outsiders && pk_plan_find_traced(&recording->plan, PK_TRACEPOINT_SWITCH))
+        pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
     decoding->launched = launched;
+    decoding->traces = decoding->tracing || pk_plan_traces(&recording->plan);
     decoding->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
     decoding->decoder = pk_perf_decoder_create(recording->writer, decoding->namer, &perf);
     describe_events(decoding, &run->counters);
@@ -213,6 +240,10 @@ static struct pk_error *finish(struct run *run)
         pk_note("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
                 "-m, or read the output faster",
                 ending->counts.lost);
+    if (ending->counts.lost_stacks && !error)
+        pk_note("%" PRIu64 " stacks came too fast to be copied; their events are kept, and marked "
+                "[truncated]. Raise -m, or use --call-graph fp or dwarf,8192",
+                ending->counts.lost_stacks);
     return error;
 }
 

@@ -3,12 +3,10 @@
 #include <linux/bpf.h>
 #include <stddef.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "format/support/memory.h"
-
-#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+#include "recorder/system/system_files.h"
 
 enum {
     SLOTS = 1 << 15
@@ -32,8 +30,7 @@ static int bpf(enum bpf_cmd command, union bpf_attr *attr)
 
 struct pk_pid_filter *pk_pid_filter_create(void)
 {
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino != FIRST_PID_NAMESPACE_INODE)
+    if (!pk_in_host_pid_namespace())
         return NULL;
     union bpf_attr attr;
     pk_zero(&attr, sizeof attr);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "format/command/library.h"
 #include "format/support/scanner.h"
@@ -121,4 +122,11 @@ bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task)
     snprintf(task->comm, sizeof task->comm, "%.*s",
              comm_length(name + 1, name_end, stat_field(state, 9)), name + 1);
     return true;
+}
+
+bool pk_in_host_pid_namespace(void)
+{
+    const ino_t first_namespace = 0xeffffffcU;
+    struct stat namespace; /* a kernel without namespaces lacks the file */
+    return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == first_namespace;
 }

@@ -15,6 +15,9 @@ PK_PRINTF(2, 3) void pk_system_ids(pk_u32_vec *ids, const char *format, ...);
 /* What follows "KEY:" and its blanks on a line of `text`, for the caller to free; or NULL. */
 char *pk_system_field(const char *text, const char *key);
 
+/* Whether our process ids are those that tracepoints and BPF programs see. */
+bool pk_in_host_pid_namespace(void);
+
 struct pk_proc_stat {
     char comm[16];
     bool ended;            /* but not yet reaped */

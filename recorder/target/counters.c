@@ -40,7 +40,10 @@ static void remember(struct pk_counters *counters, struct pk_counter counter)
 static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
                                     int fd, size_t cpu_index)
 {
-    size_t ring_index = cpu_index + (request->tracking ? 0 : counters->target->online_cpus.count);
+    enum pk_ring_use use = request->tracking                       ? PK_RING_TRACKING
+                           : request->trace == PK_TRACE_STACK_ONLY ? PK_RING_STACKS
+                                                                   : PK_RING_SAMPLES;
+    size_t ring_index = use * counters->target->online_cpus.count + cpu_index;
     struct pk_counter counter = {.fd = fd,
                                  .request = (uint32_t)(request - counters->plan->requests.items),
                                  .ring = &counters->rings.items[ring_index]};
@@ -77,7 +80,7 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
 {
     const struct pk_target *target = counters->target;
     uint32_t cpu = target->online_cpus.items[cpu_index];
-    /* Of a target of tasks, only the free clock ever watches whole CPUs. */
+    /* Of a target of tasks, only the free clock and some traced events watch whole CPUs. */
     bool is_target = tid >= 0 || target->kind == PK_TARGET_CPUS;
     bool listed = is_target && pk_target_lists_thread(target, (uint32_t)tid);
     bool sampled = pk_target_samples_cpu(target, cpu);
@@ -95,7 +98,8 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
             return pk_fail("%s does not run on CPU %u, so it cannot track; leave out "
                            "--tracking-event",
                            request->name, cpu);
-        if (!wanted[request->duty] || !runs_on(request, cpu) || (request->member && leader < 0))
+        bool is_wanted = request->cpu_wide ? tid < 0 : wanted[request->duty];
+        if (!is_wanted || !runs_on(request, cpu) || (request->member && leader < 0))
             continue;
         struct pk_scope scope = scope_of(target, request, tid, cpu);
         int fd = open_event(request, scope, leader);
@@ -129,7 +133,7 @@ static void expect_duplicates(struct pk_counters *counters)
 static bool follows_new_threads(const struct pk_counters *counters)
 {
     pk_vec_each(request, &counters->plan->requests)
-        if (!request->attr.inherit)
+        if (!request->attr.inherit && !request->cpu_wide)
             return counters->target->kind == PK_TARGET_THREADS;
     return true;
 }
@@ -203,7 +207,7 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
     PK_TRY(pk_target_is_attached(target)
                ? attach(counters)
                : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));
-    return counters->plan->pid_filter ? open_on_thread(counters, -1) : NULL;
+    return target->kind == PK_TARGET_CPUS ? NULL : open_on_thread(counters, -1);
 }
 
 struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid)

@@ -1,17 +1,14 @@
 #include "recorder/tracing/tracing.h"
 
-#include <sys/stat.h>
-
 #include "format/command/command.h"
 #include "format/support/map.h"
 #include "readers/ftrace/dat/task_names.h"
 #include "readers/ftrace/raw/pages.h"
 #include "readers/ftrace/text/text_records.h"
+#include "recorder/system/system_files.h"
 #include "recorder/system/tracepoints.h"
 #include "recorder/tracing/buffers.h"
 #include "recorder/tracing/setup.h"
-
-#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 
 struct pk_tracing {
     struct pk_trace_session session;
@@ -37,8 +34,7 @@ struct pk_tracing {
 
 static struct pk_error *check_pid_namespace(void)
 {
-    struct stat status;
-    if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == FIRST_PID_NAMESPACE_INODE)
+    if (pk_in_host_pid_namespace())
         return NULL;
     return pk_fail(
         "ftrace knows threads only by the host's ids, and this is another PID namespace; "

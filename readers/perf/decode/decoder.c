@@ -41,6 +41,7 @@ void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder)
     pk_perf_chain_reader_deinit(&decoder->chains);
     pk_perf_deferred_deinit(&decoder->deferred);
     pk_resolver_deinit(&decoder->resolver);
+    pk_perf_traced_deinit(&decoder->traced);
     pk_vec_free(&decoder->branches);
     pk_map_deinit(&decoder->counter_values);
     pk_strings_deinit(&decoder->id_texts);
@@ -61,7 +62,13 @@ uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_
 {
     if (decoder->options.live || event->attr.sample_type & PERF_SAMPLE_STACK_USER)
         pk_perf_queue_avoid_disk(decoder->queue);
-    return pk_perf_events_add(&decoder->events, decoder->writer, event);
+    uint32_t index = pk_perf_events_add(&decoder->events, decoder->writer, event);
+    struct pk_perf_event_state *list = decoder->events.list.items;
+    if (event->traced)
+        list[index].traced = pk_perf_traced_describe(event, decoder->options.catalog);
+    if (event->stack_only)
+        list[event->stacks_for].traced.stacks_from = index;
+    return index;
 }
 
 void pk_perf_decoder_id(struct pk_perf_decoder *decoder, uint64_t id, uint32_t event)
@@ -252,7 +259,9 @@ static struct pk_error *pass_window_edges(struct pk_perf_decoder *decoder, uint6
             break;
         if (edge.open && decoder->window_closed)
             decoder->window_opened_ns = edge.time_ns;
-        if (!edge.open)
+        if (edge.open) /* their completions may have gone unseen */
+            pk_perf_requests_forget_before(&decoder->traced.requests, edge.time_ns);
+        else
             PK_TRY(pk_perf_waits_flush(decoder, edge.time_ns));
         decoder->window_closed = !edge.open;
     }

@@ -25,6 +25,11 @@ struct pk_perf_options {
     bool off_cpu;
     bool no_inherit; /* new threads have no switch records, and so no waits */
 
+    /* For `traced` events. */
+    bool launched;   /* the target begins with an exec */
+    bool outsiders;  /* the target is only the threads that the decoder is told of */
+    bool neighbours; /* all switches on the target's CPUs are wanted, and only its own wake-ups */
+
     uint32_t branch_depth;            /* entries that the hardware holds, or 0 when unknown */
     struct pk_trace_catalog *catalog; /* the caller's formats for tracepoint samples, or NULL */
     struct pk_runtime_options runtimes;
@@ -34,7 +39,14 @@ struct pk_perf_event {
     const char *name;
     struct perf_event_attr attr;
     bool tracking;
-    bool blocking; /* its samples only give off-cpu its stacks */
+    bool blocking; /* its samples give off-cpu its stacks, and unless traced do nothing else */
+
+    /* See traced.h. */
+    bool traced;
+    bool unwritten;  /* it is only there for the decoder */
+    bool has_stacks; /* which a later event takes for it */
+    bool stack_only; /* this is such an event, for the one at the index `stacks_for` */
+    uint32_t stacks_for;
 };
 
 /*
@@ -54,7 +66,7 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
 void pk_perf_decoder_destroy(struct pk_perf_decoder *decoder);
 PK_DEFINE_CLEANUP(struct pk_perf_decoder, pk_perf_decoder_destroy)
 
-/* Adds the event to the run too, unless it is `blocking`. Returns the decoder's index for it. */
+/* Adds the event to the run too, if it is to be written. Returns the decoder's index for it. */
 uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_perf_event *event);
 
 /* Says which event the records with this kernel id belong to. */

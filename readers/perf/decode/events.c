@@ -43,7 +43,7 @@ static uint32_t flags_of(const struct pk_perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     bool dummy = pk_perf_is_dummy(attr);
-    bool stacks = attr->sample_type & PERF_SAMPLE_CALLCHAIN ||
+    bool stacks = event->has_stacks || attr->sample_type & PERF_SAMPLE_CALLCHAIN ||
                   pk_perf_callers_of(attr) != PK_CALLERS_CHAIN ||
                   (pk_perf_is_bpf_wait(event) && attr->sample_type & PERF_SAMPLE_RAW);
     bool all_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
@@ -104,9 +104,10 @@ static void locate_fields(struct pk_perf_event_state *event)
 uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *writer,
                             const struct pk_perf_event *event)
 {
+    bool unwritten = event->traced ? event->unwritten || event->stack_only : event->blocking;
     struct pk_perf_event_state state = {
         .attr = event->attr,
-        .in_run = event->blocking ? PK_NO_EVENT : add_to_run(writer, event),
+        .in_run = unwritten ? PK_NO_EVENT : add_to_run(writer, event),
         .blocking = event->blocking,
         .defers = pk_perf_defers(&event->attr),
         .callers = pk_perf_callers_of(&event->attr),

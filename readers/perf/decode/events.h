@@ -4,6 +4,7 @@
 #include "format/support/map.h"
 #include "format/support/vec.h"
 #include "readers/perf/decode/decoder.h"
+#include "readers/perf/decode/traced.h"
 #include "readers/perf/records/record.h"
 
 /* How an event's samples give their user callers. */
@@ -29,6 +30,7 @@ struct pk_perf_event_state {
     struct pk_perf_field_offset id, time;
     size_t head_size;
     bool plain; /* its samples are only a head, and are written */
+    struct pk_perf_traced_event traced;
 };
 
 /* Zeroed, it has no events. */

@@ -159,11 +159,14 @@ static inline void note_sample(struct pk_perf_decoder *decoder, struct pk_proces
         pk_lost_mappings_check_sample(&decoder->lost_mappings, process, parsed->ip);
 }
 
-/* An ending thread keeps its user registers for longer than the memory that they point into. */
-static bool has_outlived_its_stack(const struct pk_process_task *task,
-                                   const struct pk_perf_sample *parsed)
+struct pk_error *pk_perf_sampled_task(struct pk_perf_decoder *decoder,
+                                      const struct pk_perf_sample *sample,
+                                      struct pk_process_task **task)
 {
-    return task->exited && parsed->mode == PERF_RECORD_MISC_KERNEL && !parsed->stack.size;
+    *task = running_task(decoder, sample);
+    PK_TRY(pk_lost_mappings_check(&decoder->lost_mappings, *task, sample->stamp.time_ns));
+    note_sample(decoder, (*task)->process, sample);
+    return NULL;
 }
 
 static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
@@ -178,12 +181,13 @@ static struct pk_error *decode_sample(struct pk_perf_decoder *decoder,
         pk_perf_malformed(decoder, &record);
         return NULL;
     }
+    if (event->traced.kind)
+        return pk_perf_decode_traced(decoder, queued, &parsed);
     if (event->defers)
         pk_perf_deferred_join(&decoder->deferred, &parsed);
-    struct pk_process_task *task = running_task(decoder, &parsed);
-    PK_TRY(pk_lost_mappings_check(&decoder->lost_mappings, task, parsed.stamp.time_ns));
-    note_sample(decoder, task->process, &parsed);
-    if (has_outlived_its_stack(task, &parsed))
+    struct pk_process_task *task;
+    PK_TRY(pk_perf_sampled_task(decoder, &parsed, &task));
+    if (pk_perf_has_outlived_its_stack(task, &parsed))
         parsed.registers = NULL;
     if (!event->blocking && pk_perf_wants(decoder, task->tid, parsed.stamp.cpu))
         return write_sample(decoder, task, event, &parsed);

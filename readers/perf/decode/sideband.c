@@ -186,6 +186,8 @@ static struct pk_error *decode_comm(struct pk_perf_decoder *decoder, struct pk_p
     if (notice->record.misc & PERF_RECORD_MISC_COMM_EXEC) {
         sideband.flags = PK_SIDEBAND_EXEC;
         decoder->saw_exec = true;
+        PK_TRY(pk_perf_write_exec_call(decoder, task));
+        pk_perf_wait_of(task)->outside &= !task->exited;
         task->exited = false; /* a thread that calls exec takes the place of the ended leader */
         pk_perf_seen_running(task);
         pk_space_begin_exec(&task->process->space);
@@ -226,6 +228,7 @@ static struct pk_error *decode_birth_or_death(struct pk_perf_decoder *decoder,
         bool made_up = notice->record.misc & PERF_RECORD_MISC_FORK_EXEC;
         sideband.type = PK_SIDEBAND_FORK;
         task = pk_processes_fork(&decoder->tasks, ids, !made_up);
+        pk_perf_wait_of(task)->outside = decoder->options.no_inherit;
         if (!decoder->options.no_inherit)
             pk_perf_wait_begin(decoder, task, PK_WAIT_ASSUMED, true, &notice->stamp);
     } else {

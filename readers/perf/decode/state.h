@@ -16,6 +16,7 @@ enum pk_perf_wait_state {
 
 /* All that the decoder keeps for a task. */
 struct pk_perf_wait {
+    bool outside; /* it is tracked, but is no part of the target */
     enum pk_perf_wait_state state;
     uint32_t cpu;      /* that it left */
     bool runnable;     /* it waits for nothing but a CPU */
@@ -80,6 +81,7 @@ struct pk_perf_decoder {
     struct pk_strings id_texts;   /* paths and their build IDs */
     struct pk_map build_ids;      /* from one of id_texts to another */
     bool saw_exec;
+    struct pk_perf_traced traced;
 
     PK_VEC(struct pk_perf_window_edge) edges;
     size_t edges_passed;
@@ -132,6 +134,27 @@ void pk_perf_malformed(struct pk_perf_decoder *decoder, const struct pk_perf_rec
 /* samples.c: the records are all samples, and no window edge lies between them. */
 struct pk_error *pk_perf_decode_samples(struct pk_perf_decoder *decoder,
                                         const struct pk_perf_queued *const *records, size_t count);
+
+/* Finds the thread that the sample was taken in, and brings it up to date. */
+struct pk_error *pk_perf_sampled_task(struct pk_perf_decoder *decoder,
+                                      const struct pk_perf_sample *sample,
+                                      struct pk_process_task **task);
+
+/* An ending thread keeps its user registers for longer than the memory that they point into. */
+static inline bool pk_perf_has_outlived_its_stack(const struct pk_process_task *task,
+                                                  const struct pk_perf_sample *sample)
+{
+    return task->exited && sample->mode == PERF_RECORD_MISC_KERNEL && !sample->stack.size;
+}
+
+/* traced.c */
+struct pk_error *pk_perf_decode_traced(struct pk_perf_decoder *decoder,
+                                       const struct pk_perf_queued *queued,
+                                       struct pk_perf_sample *sample);
+
+/* The task is in its exec: writes the entry of that call, if it was held back. */
+struct pk_error *pk_perf_write_exec_call(struct pk_perf_decoder *decoder,
+                                         struct pk_process_task *task);
 
 /* sideband.c */
 struct pk_error *pk_perf_decode_sideband(struct pk_perf_decoder *decoder,

@@ -33,7 +33,8 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_process_task 
     if (!decoder->options.off_cpu || task->tid <= 0 || task->exited)
         return;
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
-    *wait = (struct pk_perf_wait){.state = state,
+    *wait = (struct pk_perf_wait){.outside = wait->outside,
+                                  .state = state,
                                   .cpu = stamp->cpu,
                                   .runnable = runnable,
                                   .since_ns = stamp->time_ns,

@@ -140,7 +140,7 @@ static void give_events(struct pk_perf_session *session)
         tracked |= tracking;
         if (i < session->events_given)
             continue;
-        struct pk_perf_event event = {pk_perf_event_name(header, i), *attr, tracking, false};
+        struct pk_perf_event event = {pk_perf_event_name(header, i), *attr, .tracking = tracking};
         pk_perf_decoder_event(session->decoder, &event);
     }
     session->events_given = header->events.count;

@@ -1,0 +1,16 @@
+/* The tracepoints that --sched, --syscalls and --io stand for. */
+#pragma once
+
+#include "recorder/events/plan.h"
+
+/* Adds them to the plan. Says on standard error what an ordinary user's --sched lacks. */
+struct pk_error *pk_plan_add_traced(struct pk_plan *plan, const struct pk_event_options *options);
+
+/*
+ * Gives each traced event that needs stacks a second event to take them. That one has rings of its
+ * own, so that a flood of stack copies loses stacks and never the events.
+ */
+void pk_plan_add_stack_events(struct pk_plan *plan, const struct pk_event_options *options);
+
+/* Or NULL. */
+struct pk_request *pk_plan_find_traced(const struct pk_plan *plan, const char *name);
