@@ -21,7 +21,7 @@ bool pk_conversion_renames(const struct pk_naming_options *naming)
 static struct pk_error *wait_for_input(void *context)
 {
     struct pk_converter *converter = context;
-    struct pollfd watched[] = {{converter->input->raw.fd, POLLIN, 0}, {converter->fd, 0, 0}};
+    struct pollfd watched[] = {{converter->raw->fd, POLLIN, 0}, {converter->fd, 0, 0}};
     bool overdue = pk_monotonic_ns() - converter->flushed_ns > LONGEST_HOLD_NS;
     if (overdue || poll(watched, PK_COUNT(watched), PAUSE_MS) == 0) {
         if (pk_writer_can_tell_run(converter->writer))
@@ -72,10 +72,11 @@ struct pk_error *pk_converter_run(struct pk_converter *converter, int fd)
     converter->fd = fd;
     converter->writer = writer;
     converter->flushed_ns = pk_monotonic_ns();
-    converter->input->raw.on_idle = wait_for_input;
-    converter->input->raw.idle_context = converter;
+    converter->raw->on_idle = wait_for_input;
+    converter->raw->idle_context = converter;
 
-    struct pk_error *outcome = convert(converter);
+    struct pk_error *outcome =
+        converter->stage ? converter->stage(converter->stage_context, writer) : convert(converter);
     if (outcome && outcome->status != PK_DAMAGED)
         return outcome;
     if (!converter->threaded && pk_writer_run(writer))

@@ -5,7 +5,10 @@
 #include "readers/input/sniff.h"
 
 struct pk_converter {
-    struct pk_sniffed *input;
+    struct pk_source *raw;    /* the one that it may have to wait for */
+    struct pk_sniffed *input; /* NULL for a stage, which takes the place of a format */
+    struct pk_error *(*stage)(void *context, struct pk_writer *writer);
+    void *stage_context;
     const char *path; /* or NULL */
     struct pk_naming_options naming;
     bool fast;       /* the bytes are read once and not kept */
@@ -22,7 +25,7 @@ struct pk_converter {
 /* Whether a .pkd must be rewritten to serve these options. */
 bool pk_conversion_renames(const struct pk_naming_options *naming);
 
-/* Each needs the first five fields set. */
+/* Each needs the first group of fields set. */
 struct pk_error *pk_converter_run(struct pk_converter *converter, int fd);
 struct pk_error *pk_converter_start(struct pk_converter *converter, int *read_fd);
 

@@ -1,5 +1,6 @@
 #include "readers/input/input.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "format/command/file_guard.h"
 #include "readers/foreign/spool.h"
 #include "readers/input/conversion.h"
+#include "readers/input/tee.h"
 
 _Static_assert(!(PK_WANT_UNWOUND_LINES & (PK_WANT_SPARSE | PK_WANT_SKIMMED | PK_WANT_UNPLACED)),
                "wants share one word");
@@ -21,6 +23,8 @@ struct pk_input {
     struct pk_source converted; /* the converter's pipe, or the spool */
     struct pk_source *source;   /* the reader's */
     struct pk_reader *reader;
+    struct pk_tee *tee; /* when a stage reads it */
+    struct pk_reader *ahead;
 };
 
 #define FIELD(name) offsetof(struct pk_input_options, name)
@@ -146,6 +150,7 @@ void pk_input_unpin(struct pk_input_options *options)
 static struct pk_converter converter_for(struct pk_input *input)
 {
     struct pk_converter converter = {
+        .raw = &input->sniffed.raw,
         .input = &input->sniffed,
         .path = is_standard_input(&input->options) ? NULL : input->options.path,
         .naming = input->options.naming,
@@ -220,7 +225,8 @@ static struct pk_error *create(const struct pk_input_options *options, uint32_t 
 
 static struct pk_error *named(const struct pk_input *input, struct pk_error *error)
 {
-    return pk_error_wrap(error, "%s", pk_input_name(input));
+    /* A stage's errors have the name already. */
+    return input->converter.stage ? error : pk_error_wrap(error, "%s", pk_input_name(input));
 }
 
 struct pk_error *pk_input_open(const struct pk_input_options *options, uint32_t want,
@@ -239,6 +245,8 @@ void pk_input_close(struct pk_input *input)
     if (!input)
         return;
     pk_reader_destroy(input->reader);
+    pk_reader_destroy(input->ahead);
+    pk_tee_destroy(input->tee);
     close_converted(input);
     pk_error_free(input->converter.outcome);
     pk_sniffed_deinit(&input->sniffed);
@@ -256,15 +264,21 @@ struct pk_reader *pk_input_reader(struct pk_input *input)
     return input->reader;
 }
 
-struct pk_error *pk_input_next(struct pk_input *input, struct pk_item *item)
+static struct pk_error *next_item(struct pk_input *input, struct pk_reader *reader,
+                                  struct pk_item *item)
 {
-    struct pk_error *error = pk_reader_next(input->reader, item);
+    struct pk_error *error = pk_reader_next(reader, item);
     /* A failed conversion shows as a stream that ends early. */
     if (item->kind == PK_ITEM_STREAM_END || (input->converter.threaded && input->converted.ended)) {
         pk_converter_join(&input->converter);
         error = pk_error_worst(conversion_failure(input), error);
     }
     return named(input, error);
+}
+
+struct pk_error *pk_input_next(struct pk_input *input, struct pk_item *item)
+{
+    return next_item(input, input->reader, item);
 }
 
 struct pk_error *pk_input_rewind(struct pk_input *input)
@@ -300,6 +314,47 @@ struct pk_error *pk_input_damage(const struct pk_input *input)
     struct pk_error *damage = pk_error_worst(cause, pk_reader_damage(input->reader));
     return named(input, damage);
 }
+
+/* ---- Stages ---- */
+
+struct pk_error *pk_input_add_stage(struct pk_input *input, const struct pk_stage *stage,
+                                    struct pk_input **opened)
+{
+    assert(!input->tee && !input->source->offset);
+    *opened = NULL;
+    pk_reader_destroy(PK_TAKE(input->reader));
+    input->tee = pk_tee_create(input->source);
+    PK_TRY(pk_reader_create_on(pk_tee_side(input->tee, 0), stage->want, &input->reader));
+    PK_TRY(pk_reader_create_on(pk_tee_side(input->tee, 1), stage->want_ahead, &input->ahead));
+
+    PK_CLEANUP(pk_input_close_at) struct pk_input *staged = PK_NEW(struct pk_input);
+    *staged = (struct pk_input){.options = input->options,
+                                .want = input->want,
+                                .fd = -1,
+                                .converter = {.raw = waiting_source(input),
+                                              .stage = stage->run,
+                                              .stage_context = stage->context,
+                                              .fast = !input->options.keeps_chunks},
+                                .converted.fd = -1,
+                                .source = &staged->converted};
+    PK_TRY(pk_converter_start(&staged->converter, &staged->converted.fd));
+    pk_source_init(&staged->converted, staged->converted.fd);
+    PK_TRY(create_reader(staged));
+    *opened = PK_TAKE(staged);
+    return NULL;
+}
+
+struct pk_reader *pk_input_reader_ahead(struct pk_input *input)
+{
+    return input->ahead;
+}
+
+struct pk_error *pk_input_next_ahead(struct pk_input *input, struct pk_item *item)
+{
+    return next_item(input, input->ahead, item);
+}
+
+/* ---- Converting ---- */
 
 struct pk_error *pk_input_convert(const struct pk_input_options *options, int fd)
 {

@@ -63,5 +63,24 @@ int pk_input_fd(const struct pk_input *input);
 /* After STREAM_END: NULL, or the PK_DAMAGED error for the exit status. */
 struct pk_error *pk_input_damage(const struct pk_input *input);
 
+/* Rewrites an input on its way in. It reads it twice over: once ahead, to see what is to come. */
+struct pk_stage {
+    /* Returns the input's damage, or a failure. It need not end the stream. */
+    struct pk_error *(*run)(void *context, struct pk_writer *writer);
+    void *context;
+    uint32_t want, want_ahead;
+};
+
+/*
+ * Starts the stage on a thread, before anything is read. `*staged` reads what it writes, with the
+ * wants of `input`, which is now the stage's to read. Close `*staged` first.
+ */
+struct pk_error *pk_input_add_stage(struct pk_input *input, const struct pk_stage *stage,
+                                    struct pk_input **staged);
+
+/* For a stage: as pk_input_reader() and pk_input_next(), for its second reading. */
+struct pk_reader *pk_input_reader_ahead(struct pk_input *input);
+struct pk_error *pk_input_next_ahead(struct pk_input *input, struct pk_item *item);
+
 /* Writes the input to `fd` as a .pkd, with everything embedded that can be found. */
 struct pk_error *pk_input_convert(const struct pk_input_options *options, int fd);
