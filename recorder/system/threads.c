@@ -43,6 +43,14 @@ void pk_make_this_thread_punctual(void)
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
+void pk_pin_this_thread(uint32_t cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 uint64_t pk_thread_cpu_ns(void)
 {
     struct timespec time;

@@ -50,11 +50,24 @@ static uint64_t in_ns(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_usec * 1000U;
 }
 
+/* While another of our threads traces it, its stops are reported here too, and must be left. */
+static bool has_exited(pid_t pid, int flags)
+{
+    siginfo_t report;
+    do {
+        report.si_pid = 0;
+        if (waitid(P_PID, (id_t)pid, &report, WEXITED | WNOWAIT | flags) < 0)
+            return false;
+    } while (report.si_pid && report.si_code == CLD_TRAPPED && !(flags & WNOHANG));
+    return report.si_pid && report.si_code != CLD_TRAPPED;
+}
+
 static void reap(struct pk_workload *workload, int flags)
 {
     int status;
     struct rusage usage;
-    if (!workload->pid || wait4(workload->pid, &status, flags, &usage) != workload->pid)
+    if (!workload->pid || !has_exited(workload->pid, flags) ||
+        wait4(workload->pid, &status, 0, &usage) != workload->pid)
         return;
     workload->cpu_ns = in_ns(usage.ru_utime) + in_ns(usage.ru_stime);
     workload->pid = 0;

@@ -13,7 +13,7 @@ ORDER = {
     "readers": "elf dwarf code files jit symbols process unwind runtimes foreign ftrace/raw "
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
-    "recorder": "system events rings target cputime tracing run",
+    "recorder": "system events rings target cputime tracing stops run",
     "filters": "fields spans where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "model/latency view/json view/table view/report view/blocks view/annotate "

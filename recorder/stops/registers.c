@@ -1,0 +1,98 @@
+#include "recorder/stops/registers.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#ifdef __x86_64__
+
+enum {
+    CODE_SEGMENT_64 = 0x33,
+    CLOSE_32 = 6,
+    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
+};
+
+/* Unlike PTRACE_GETREGSET, this has one layout for 32-bit and 64-bit threads. */
+bool pk_registers_get(int32_t tid, struct user_regs_struct *registers)
+{
+    return ptrace(PTRACE_GETREGS, tid, 0, registers) == 0;
+}
+
+bool pk_registers_in_system_call(const struct user_regs_struct *registers)
+{
+    return (int32_t)registers->orig_rax >= 0;
+}
+
+bool pk_registers_are_64_bit(const struct user_regs_struct *registers)
+{
+    return registers->cs == CODE_SEGMENT_64;
+}
+
+uint64_t pk_registers_sp(const struct user_regs_struct *registers)
+{
+    return registers->rsp;
+}
+
+void pk_registers_undo_interruption(int32_t tid)
+{
+    struct user_regs_struct registers;
+    if (!pk_registers_get(tid, &registers) || !pk_registers_in_system_call(&registers))
+        return;
+    bool wide = pk_registers_are_64_bit(&registers);
+    int64_t result = wide ? (int64_t)registers.rax : (int32_t)registers.rax;
+    /* close has done its work even when it fails. */
+    if (result != -EINTR || registers.orig_rax == (wide ? SYS_close : CLOSE_32))
+        return;
+    registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
+                            uint64_t envp)
+{
+    struct user_regs_struct registers;
+    if (!pk_registers_get(tid, &registers))
+        return false;
+    registers.rip = address;
+    registers.rax = SYS_execve;
+    registers.rdi = path;
+    registers.rsi = argv;
+    registers.rdx = envp;
+    return ptrace(PTRACE_SETREGS, tid, 0, &registers) == 0;
+}
+
+#else
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+bool pk_registers_get(int32_t tid, struct user_regs_struct *registers)
+{
+    return false;
+}
+
+bool pk_registers_in_system_call(const struct user_regs_struct *registers)
+{
+    return false;
+}
+
+bool pk_registers_are_64_bit(const struct user_regs_struct *registers)
+{
+    return false;
+}
+
+uint64_t pk_registers_sp(const struct user_regs_struct *registers)
+{
+    return 0;
+}
+
+void pk_registers_undo_interruption(int32_t tid)
+{
+}
+
+bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
+                            uint64_t envp)
+{
+    return false;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* A stopped thread's registers. Only x86-64 is known: elsewhere nothing is ever stopped. */
+#pragma once
+
+#include "recorder/stops/stop.h"
+
+#ifdef __x86_64__
+#define PK_CAN_STOP true
+#else
+#define PK_CAN_STOP false
+#endif
+
+/* These act on a tracee of the calling thread, and fail once it has been killed. */
+bool pk_registers_get(int32_t tid, struct user_regs_struct *registers);
+
+/* If its system call has failed with EINTR, has it made again unless a handler runs first. */
+void pk_registers_undo_interruption(int32_t tid);
+
+/* Has it call execve, through the `syscall` instruction at `address`. */
+bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
+                            uint64_t envp);
+
+/* Whether they belong to a thread on its way out of a system call. */
+bool pk_registers_in_system_call(const struct user_regs_struct *registers);
+
+bool pk_registers_are_64_bit(const struct user_regs_struct *registers);
+uint64_t pk_registers_sp(const struct user_regs_struct *registers);

@@ -1,0 +1,315 @@
+#include "recorder/stops/stops.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+#include "format/command/thread.h"
+#include "recorder/stops/registers.h"
+#include "recorder/stops/ticks.h"
+#include "recorder/stops/tracer.h"
+#include "recorder/system/system_files.h"
+#include "recorder/system/threads.h"
+
+enum {
+    FEWEST_THREADS_TO_SWEEP = 64,
+    MOST_LISTINGS = 4, /* of a process's threads, while it keeps making more */
+};
+
+static const char *const CAUSES[] = {
+    [PK_STOP_DEBUGGED] = "it is being debugged or traced",
+    [PK_STOP_FORBIDDEN] = "ptrace is not allowed on it; run as root, or see "
+                          "kernel.yama.ptrace_scope",
+    [PK_STOP_NO_SIGNAL] = "a thread blocks or handles every signal that could stop it unnoticed",
+    [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
+    [PK_STOP_UNPRIVILEGED] = "it began just as it was being stopped, and so runs without the "
+                             "privileges of its file; run as root",
+    [PK_STOP_NO_TIMER] = "the kernel gave no timer for it; raise `ulimit -n`",
+};
+
+struct followed_thread {
+    struct pk_tracee tracee;
+    int32_t pid;
+    uint64_t source; /* the one whose ticks count */
+    uint64_t ticks;  /* since its last stop */
+    bool taken;      /* by a lane, which alone may use `tracee` */
+};
+
+struct lane {
+    struct pk_stops *stops;
+    struct pk_ring *ring;
+    struct pk_worker keeper;
+    PK_VEC(struct followed_thread *) due; /* all taken */
+    struct pk_record_buffer scratch;
+};
+
+struct pk_stops {
+    struct pk_stops_client client;
+    struct pk_ticks ticks;
+    atomic_bool on, ending;
+    int end_fd;
+
+    pthread_mutex_t lock;
+    struct lane *lanes; /* one for each ring, once started */
+    int start_errnum;
+    struct pk_map threads; /* by tid */
+    size_t sweep_at;       /* this many threads */
+    struct pk_map told;    /* pairs of a pid and a refusal */
+};
+
+/* ---- The threads that have ticked ---- */
+
+static void destroy_thread(struct followed_thread *thread)
+{
+    pk_tracee_deinit(&thread->tracee);
+    free(thread);
+}
+
+static void forget_thread(struct pk_stops *stops, struct followed_thread *thread)
+{
+    pk_map_remove(&stops->threads, (uint64_t)thread->tracee.tid);
+    destroy_thread(thread);
+}
+
+static void forget_ended_threads(struct pk_stops *stops)
+{
+    PK_CLEANUP(pk_vec_free) PK_VEC(struct followed_thread *) ended = {0};
+    for (size_t i = 0; i < stops->threads.capacity; i++) {
+        struct followed_thread *thread = (void *)(uintptr_t)stops->threads.slots[i].value;
+        if (thread && !thread->taken && !pk_tracee_exists(&thread->tracee))
+            pk_vec_push(&ended, thread);
+    }
+    pk_vec_each(thread, &ended)
+        forget_thread(stops, *thread);
+    stops->sweep_at = 2 * stops->threads.count + FEWEST_THREADS_TO_SWEEP;
+}
+
+static struct followed_thread *find_thread(struct pk_stops *stops, const struct pk_tick *tick)
+{
+    struct followed_thread *thread = pk_map_get_pointer(&stops->threads, (uint64_t)tick->tid);
+    struct pk_tracee tracee;
+    if (thread || !pk_tracee_init(&tracee, tick->tid))
+        return thread;
+    if (stops->threads.count >= stops->sweep_at)
+        forget_ended_threads(stops);
+    thread = PK_NEW(struct followed_thread);
+    *thread = (struct followed_thread){.tracee = tracee, .pid = tick->pid};
+    pk_map_put_pointer(&stops->threads, (uint64_t)tick->tid, thread);
+    return thread;
+}
+
+static void take_tick(void *context, struct pk_ring *ring, const struct perf_event_header *record)
+{
+    (void)ring;
+    struct lane *lane = context;
+    struct pk_stops *stops = lane->stops;
+    struct pk_tick tick;
+    if (!stops->on || !pk_tick_read(&stops->ticks, record, &tick))
+        return;
+    PK_LOCKED(&stops->lock);
+    struct followed_thread *thread = find_thread(stops, &tick);
+    if (!thread || tick.source < thread->source)
+        return;
+    thread->source = tick.source;
+    thread->ticks++;
+    if (!thread->taken)
+        pk_vec_push(&lane->due, thread);
+    thread->taken = true;
+}
+
+/* ---- A lane ---- */
+
+static void tell_refusal(struct pk_stops *stops, int32_t pid, enum pk_stop_refusal refusal)
+{
+    uint64_t key = pk_pair((uint32_t)pid, refusal);
+    pthread_mutex_lock(&stops->lock);
+    bool is_new = !pk_map_get(&stops->told, key);
+    pk_map_put(&stops->told, key, 1);
+    pthread_mutex_unlock(&stops->lock);
+    if (is_new)
+        stops->client.refused(stops->client.context, pid, CAUSES[refusal]);
+}
+
+static uint64_t spend_ticks(struct pk_stops *stops, struct followed_thread *thread)
+{
+    PK_LOCKED(&stops->lock);
+    uint64_t ticks = thread->ticks;
+    thread->ticks = 0;
+    return ticks;
+}
+
+static bool stop_thread(struct lane *lane, struct pk_tracer *tracer, struct followed_thread *thread)
+{
+    struct pk_stops *stops = lane->stops;
+    struct pk_stop stop = {.pid = thread->pid,
+                           .tid = thread->tracee.tid,
+                           .cpu = lane->ring->cpu,
+                           .lane = (uint32_t)(lane - stops->lanes)};
+    enum pk_stop_refusal refusal;
+    if (pk_tracer_stop(tracer, &thread->tracee, &stop, &refusal)) {
+        stop.period_ns = spend_ticks(stops, thread) * stops->client.period_ns;
+        stops->client.visit(stops->client.context, &stop);
+        pk_tracer_resume(tracer, &thread->tracee);
+        return true;
+    }
+    if (refusal) {
+        spend_ticks(stops, thread);
+        tell_refusal(stops, thread->pid, refusal);
+    }
+    return false;
+}
+
+static void serve_next(struct lane *lane, struct pk_tracer *tracer)
+{
+    struct pk_stops *stops = lane->stops;
+    struct followed_thread *thread = lane->due.items[--lane->due.count];
+    assert(thread->taken);
+    /* Its id may come to mean another thread. */
+    bool has_ended = stops->on && !stop_thread(lane, tracer, thread) && !tracer->must_end &&
+                     !pk_tracee_exists(&thread->tracee);
+    PK_LOCKED(&stops->lock);
+    thread->taken = false;
+    if (has_ended)
+        forget_thread(stops, thread);
+}
+
+static struct pk_error *trace(void *context)
+{
+    struct lane *lane = context;
+    struct pk_stops *stops = lane->stops;
+    struct pk_tracer tracer;
+    int errnum = pk_tracer_init(&tracer);
+    if (errnum)
+        return pk_fail_errno(errnum, "pkrec cannot make a timer");
+    pk_make_this_thread_punctual();
+    while (!tracer.must_end && !stops->ending) {
+        if (lane->due.count) {
+            serve_next(lane, &tracer);
+            continue;
+        }
+        struct pollfd watched[] = {{.fd = lane->ring->fd, .events = POLLIN},
+                                   {.fd = stops->end_fd, .events = POLLIN}};
+        poll(watched, PK_COUNT(watched), -1);
+        pk_ring_drain(lane->ring, &lane->scratch, take_tick, lane);
+    }
+    pk_tracer_deinit(&tracer);
+    return NULL;
+}
+
+/*
+ * Replaces each tracer that has to end. On the ticking thread's own CPU a tracer takes its place at
+ * once, and no other CPU has to be woken.
+ */
+static struct pk_error *keep_lane(void *context)
+{
+    struct lane *lane = context;
+    const struct pk_stops_client *client = &lane->stops->client;
+    pk_pin_this_thread(lane->ring->cpu);
+    struct pk_error *error = NULL;
+    while (!error && !lane->stops->ending) {
+        PK_CLEANUP(pk_worker_stop) struct pk_worker tracer = {0};
+        int errnum = pk_worker_start(&tracer, trace, lane);
+        error =
+            errnum ? pk_fail_errno(errnum, "pkrec cannot start a thread") : pk_worker_wait(&tracer);
+    }
+    if (error)
+        client->refused(client->context, 0, error->message);
+    pk_error_free(error);
+    return NULL;
+}
+
+/* ---- The whole ---- */
+
+struct pk_stops *pk_stops_create(const struct pk_stops_client *client)
+{
+    struct pk_stops *stops = PK_NEW(struct pk_stops);
+    *stops = (struct pk_stops){.client = *client,
+                               .ticks = {client->period_ns, client->inherit, client->end_at_exec,
+                                         PTHREAD_MUTEX_INITIALIZER},
+                               .on = true,
+                               .end_fd = -1,
+                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    return stops;
+}
+
+static int start_lanes(struct pk_stops *stops)
+{
+    stops->lanes = pk_alloc(stops->client.cpus->count, sizeof *stops->lanes);
+    stops->end_fd = eventfd(0, EFD_CLOEXEC);
+    int errnum = stops->end_fd < 0 ? errno : pk_ticks_add_rings(&stops->ticks, stops->client.cpus);
+    /* Or each stop would wake the main thread. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    for (size_t i = 0; !errnum && i < stops->ticks.rings.count; i++) {
+        struct lane *lane = &stops->lanes[i];
+        lane->stops = stops;
+        lane->ring = &stops->ticks.rings.items[i];
+        errnum = pk_worker_start(&lane->keeper, keep_lane, lane);
+    }
+    return errnum;
+}
+
+static int start_once(struct pk_stops *stops)
+{
+    PK_LOCKED(&stops->lock);
+    if (!stops->lanes)
+        stops->start_errnum = start_lanes(stops);
+    return stops->start_errnum;
+}
+
+struct pk_error *pk_stops_add_thread(struct pk_stops *stops, int32_t tid)
+{
+    if (!PK_CAN_STOP)
+        return pk_fail("threads can be stopped only on x86-64");
+    int errnum = start_once(stops);
+    if (!errnum)
+        errnum = pk_ticks_add(&stops->ticks, tid);
+    return errnum && errnum != ESRCH ? pk_fail_errno(errnum, "cannot set a timer on thread %d", tid)
+                                     : NULL;
+}
+
+struct pk_error *pk_stops_add_process(struct pk_stops *stops, int32_t pid)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map added = {0};
+    size_t known = SIZE_MAX;
+    for (int i = 0; i < MOST_LISTINGS && added.count != known; i++) {
+        known = added.count;
+        PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+        pk_system_ids(&tids, "/proc/%d/task", pid);
+        pk_vec_each(tid, &tids) {
+            if (!pk_map_get(&added, *tid))
+                PK_TRY(pk_stops_add_thread(stops, (int32_t)*tid));
+            pk_map_put(&added, *tid, 1);
+        }
+    }
+    return NULL;
+}
+
+void pk_stops_turn(struct pk_stops *stops, bool on)
+{
+    stops->on = on;
+}
+
+void pk_stops_destroy(struct pk_stops *stops)
+{
+    if (!stops)
+        return;
+    stops->ending = true;
+    if (stops->end_fd >= 0)
+        eventfd_write(stops->end_fd, 1);
+    for (size_t i = 0; i < stops->ticks.rings.count; i++) {
+        pk_worker_stop(&stops->lanes[i].keeper);
+        pk_vec_free(&stops->lanes[i].due);
+    }
+    for (size_t i = 0; i < stops->threads.capacity; i++)
+        if (stops->threads.slots[i].value)
+            destroy_thread((void *)(uintptr_t)stops->threads.slots[i].value);
+    pk_map_deinit(&stops->threads);
+    pk_map_deinit(&stops->told);
+    pk_ticks_deinit(&stops->ticks);
+    pk_close_at(&stops->end_fd);
+    free(stops->lanes);
+    free(stops);
+}
