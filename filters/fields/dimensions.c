@@ -127,27 +127,35 @@ static struct pk_field_value read_offset(struct pk_record *record)
 
 enum {
     ROWS = PK_USE_GROUP | PK_USE_COMPARE,
-    USUAL = PK_USE_SELECT | ROWS,
+    SPANS = PK_USE_SELECT_SPANS | PK_USE_GROUP_SPANS,
+    USUAL = PK_USE_SELECT | ROWS | SPANS,
 };
 
 #define TEXT .is_text = true
 #define NUMBER .is_text = false
 
 const struct pk_dimension pk_dimensions[] = {
-    {"host", "Host", USUAL, 0, read_host, TEXT},
-    {"run", "Run", PK_USE_SELECT | PK_USE_GROUP, 0, read_run, NUMBER},
-    {"event", "Event", USUAL, PK_PART_EVENT, read_event, TEXT},
-    {"comm", "Command", USUAL, PK_PART_THREAD, read_comm, TEXT, .needs = PK_FIELD_COMM},
-    {"pid", "Pid", USUAL, PK_PART_THREAD, read_pid, .needs = PK_FIELD_PID},
-    {"tid", "Tid", USUAL, PK_PART_THREAD, read_tid, .needs = PK_FIELD_TID},
-    {"cpu", "CPU", USUAL, PK_PART_CPU, read_cpu, .needs = PK_FIELD_CPU},
-    {"state", "State", USUAL, PK_PART_WAIT_STATE, read_state, TEXT},
+    {"host", "Host", USUAL, 0, read_host, TEXT, PK_OF_SPAN_RUN},
+    {"run", "Run", USUAL & ~PK_USE_COMPARE, 0, read_run, NUMBER, PK_OF_SPAN_RUN},
+    {"event", "Event", USUAL & ~SPANS, PK_PART_EVENT, read_event, TEXT},
+    {"kind", "Kind", SPANS, 0, NULL, TEXT, PK_OF_SPAN_KIND},
+    {"name", "Name", SPANS, 0, NULL, TEXT, PK_OF_SPAN_NAME},
+    {"comm", "Command", USUAL, PK_PART_THREAD, read_comm, TEXT, PK_OF_SPAN_COMM, PK_FIELD_COMM},
+    {"pid", "Pid", USUAL, PK_PART_THREAD, read_pid, NUMBER, PK_OF_SPAN_PID, PK_FIELD_PID},
+    {"tid", "Tid", USUAL, PK_PART_THREAD, read_tid, NUMBER, PK_OF_SPAN_TID, PK_FIELD_TID},
+    {"cpu", "CPU", USUAL, PK_PART_CPU, read_cpu, NUMBER, PK_OF_SPAN_CPU, PK_FIELD_CPU},
+    {"state", "State", USUAL, PK_PART_WAIT_STATE, read_state, TEXT, PK_OF_SPAN_STATE},
     {"wait", "Wait", ROWS, PK_PART_WAIT_STATE | PK_PART_BLOCKING_CALL, read_wait, TEXT},
-    {"field:NAME", NULL, ROWS | PK_USE_WEIGH, PK_PART_PAYLOAD, NULL, NUMBER},
-    {"dso", "Shared Object", USUAL, PK_PART_OBJECT, read_dso, TEXT},
-    {"symbol", "Symbol", USUAL, PK_PART_FUNCTION, read_symbol, TEXT, .alias = "sym"},
-    {"srcline", "Source:Line", USUAL, PK_PART_LINE, read_srcline, TEXT},
-    {"offset", "Offset", USUAL, PK_PART_OFFSET, read_offset, NUMBER},
+    {"waker", "Waker", SPANS, 0, NULL, TEXT, PK_OF_SPAN_WAKER},
+    {"error", "Error", SPANS, 0, NULL, TEXT, PK_OF_SPAN_ERROR},
+    {"start_ns", NULL, PK_USE_SELECT_SPANS, 0, NULL, NUMBER, PK_OF_SPAN_START},
+    {"duration_ns", NULL, PK_USE_SELECT_SPANS, 0, NULL, NUMBER, PK_OF_SPAN_DURATION},
+    {"field:NAME", NULL, ROWS | PK_USE_WEIGH | PK_USE_GROUP_SPANS, PK_PART_PAYLOAD, NULL, NUMBER},
+    {"dso", "Shared Object", USUAL, PK_PART_OBJECT, read_dso, TEXT, PK_OF_SPAN_OBJECT},
+    {"symbol", "Symbol", USUAL, PK_PART_FUNCTION, read_symbol, TEXT, PK_OF_SPAN_FUNCTION,
+     .alias = "sym"},
+    {"srcline", "Source:Line", USUAL, PK_PART_LINE, read_srcline, TEXT, PK_OF_SPAN_LINE},
+    {"offset", "Offset", USUAL & ~SPANS, PK_PART_OFFSET, read_offset, NUMBER},
     {"period", NULL, PK_USE_SELECT | PK_USE_WEIGH, PK_PART_PERIOD, read_period, NUMBER},
     {0},
 };

@@ -55,18 +55,42 @@ enum pk_dimension_use {
     PK_USE_GROUP = 1U << 1,
     PK_USE_COMPARE = 1U << 2, /* group the rows of a diff */
     PK_USE_WEIGH = 1U << 3,
+    PK_USE_SELECT_SPANS = 1U << 4,
+    PK_USE_GROUP_SPANS = 1U << 5,
+};
+
+/* What a dimension is of a span. filters/where/span_reader.c reads these. */
+enum pk_span_dimension {
+    PK_OF_NO_SPAN,
+    PK_OF_SPAN_RUN, /* `read` gets it from the run */
+    PK_OF_SPAN_KIND,
+    PK_OF_SPAN_NAME,
+    PK_OF_SPAN_COMM,
+    PK_OF_SPAN_PID,
+    PK_OF_SPAN_TID,
+    PK_OF_SPAN_CPU,
+    PK_OF_SPAN_STATE,
+    PK_OF_SPAN_WAKER,
+    PK_OF_SPAN_ERROR,
+    PK_OF_SPAN_START,
+    PK_OF_SPAN_DURATION,
+    PK_OF_SPAN_OBJECT, /* these three are of the program's own innermost function */
+    PK_OF_SPAN_FUNCTION,
+    PK_OF_SPAN_LINE,
 };
 
 /* An event's own field is the dimension "field:NAME". Read it with pk_trace_value(). */
 #define PK_FIELD_PREFIX "field:"
 
 struct pk_dimension {
-    const char *name;                                        /* in options, CSV and JSON */
-    const char *title;                                       /* of its column */
-    uint32_t uses;                                           /* enum pk_dimension_use */
-    uint32_t parts;                                          /* enum pk_record_part */
-    struct pk_field_value (*read)(struct pk_record *record); /* NULL for an event's field */
+    const char *name;  /* in options, CSV and JSON */
+    const char *title; /* of its column */
+    uint32_t uses;     /* enum pk_dimension_use */
+    uint32_t parts;    /* enum pk_record_part */
+    struct pk_field_value (*read)(
+        struct pk_record *record); /* NULL for a field, or for spans alone */
     bool is_text;
+    enum pk_span_dimension of_span;
     uint32_t needs;    /* enum pk_field: a run that lacks it has no values */
     const char *alias; /* perf's name for it, or NULL */
 };

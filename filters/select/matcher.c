@@ -95,16 +95,22 @@ void pk_matcher_judge_events(struct pk_matcher *matcher, const struct pk_run *ru
                     pk_lists_accept(&matcher->selection->events, run->events[i].name, is_event));
 }
 
+uint8_t pk_selection_match_thread(const struct pk_selection *selection, int32_t pid, int32_t tid,
+                                  const char *comm)
+{
+    return (uint8_t)((ids_accept(&selection->pids, (uint32_t)pid) ? PK_MATCH_PID : 0) |
+                     (ids_accept(&selection->tids, (uint32_t)tid) ? PK_MATCH_TID : 0) |
+                     (pk_lists_accept(&selection->comms, comm, is_comm) ? PK_MATCH_COMM : 0));
+}
+
 static uint8_t judge_thread(const struct pk_selection *selection,
                             const struct pk_dictionary *dictionary, uint32_t id)
 {
     /* Row 0 stands for no thread, not for the idle one. */
     struct pk_thread thread =
         id ? dictionary->threads[id] : (struct pk_thread){PK_NO_PID, PK_NO_PID, 0, 0};
-    bool comm = pk_lists_accept(&selection->comms, pk_string(dictionary, thread.comm), is_comm);
-    return (uint8_t)((ids_accept(&selection->pids, (uint32_t)thread.pid) ? PK_MATCH_PID : 0) |
-                     (ids_accept(&selection->tids, (uint32_t)thread.tid) ? PK_MATCH_TID : 0) |
-                     (comm ? PK_MATCH_COMM : 0));
+    return pk_selection_match_thread(selection, thread.pid, thread.tid,
+                                     pk_string(dictionary, thread.comm));
 }
 
 static bool object_matches(struct pk_matcher *matcher, const struct pk_dictionary *dictionary,

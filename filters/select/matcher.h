@@ -10,6 +10,10 @@ enum pk_thread_match {
     PK_MATCH_THREAD = PK_MATCH_PID | PK_MATCH_TID | PK_MATCH_COMM,
 };
 
+/* The enum pk_thread_match bits. */
+uint8_t pk_selection_match_thread(const struct pk_selection *selection, int32_t pid, int32_t tid,
+                                  const char *comm);
+
 enum pk_match_result {
     PK_UNJUDGED,
     PK_MATCHES,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "filters/select/selector.h"
+#include "filters/select/span_selector.h"
 #include "format/codec/coding.h"
 #include "format/command/notes.h"
 #include "format/stream.h"
@@ -14,6 +15,8 @@ enum {
 
 struct pk_scan {
     uint32_t want;
+    const struct pk_selection *of_spans; /* or NULL */
+    struct pk_selection before_spans;
     struct pk_selector selector;
     struct pk_summary summary;
     struct pk_weigher weigher;
@@ -25,6 +28,21 @@ struct pk_scan {
     bool has_unsampled; /* some batch so far */
 };
 
+/* The summary names the whole selection, whoever applies it. */
+static struct pk_error *begin_summary(struct pk_scan *scan, const struct pk_scan_options *options)
+{
+    PK_CLEANUP(pk_vec_free) pk_text_vec whole = {0};
+    if (scan->of_spans) {
+        const char *time;
+        PK_TRY(
+            pk_selection_time(scan->of_spans, options->input_index, options->input_count, &time));
+        pk_selection_describe(scan->of_spans, time, &scan->selector.arena, &whole);
+    }
+    pk_summary_init(&scan->summary, pk_input_name(scan->selector.input),
+                    scan->of_spans ? &whole : &scan->selector.filters);
+    return NULL;
+}
+
 struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_scan **opened)
 {
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
@@ -34,11 +52,16 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
     scan->weigher.skips_calls = scan->pairs_calls = options->want & PK_WANT_CALLS;
     uint32_t want = scan->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
     const struct pk_selection *selection = options->selection;
+    if (selection && options->selects_spans) {
+        scan->of_spans = selection;
+        scan->before_spans = pk_selection_before_spans(selection);
+        selection = &scan->before_spans;
+    }
     bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
     PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
                             want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
                             options->input_count));
-    pk_summary_init(&scan->summary, pk_input_name(scan->selector.input), &scan->selector.filters);
+    PK_TRY(begin_summary(scan, options));
     if (options->weight)
         scan->summary.weight.field = pk_arena_strdup(&scan->summary.arena, options->weight);
     *opened = PK_TAKE(scan);
@@ -185,6 +208,8 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
         break;
     case PK_ITEM_RECORDS:
         step->kind = PK_STEP_BATCH;
+        if (scan->of_spans)
+            PK_TRY(pk_selector_check_fields(&scan->selector, scan->of_spans, item->run));
         PK_TRY(select_batch(scan, item, &step->batch));
         step->calls = scan->calls.order ? &scan->calls : step->batch;
         step->has_unsampled = scan->has_unsampled;

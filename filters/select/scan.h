@@ -22,6 +22,7 @@ struct pk_scan_options {
     size_t input_index, input_count; /* of several, for --time; else both 0 */
     const char *weight;              /* the field that takes the place of the period, or NULL */
     enum pk_trace_counting traces;
+    bool selects_spans; /* the caller applies the rest of the selection, with a pk_span_selector */
 };
 
 enum pk_step_kind {

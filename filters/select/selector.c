@@ -103,9 +103,10 @@ void pk_selector_deinit(struct pk_selector *selector)
         pk_vec_free(&selector->marks[type]);
 }
 
-static struct pk_error *check_fields(const struct pk_selector *selector, const struct pk_run *run)
+struct pk_error *pk_selector_check_fields(const struct pk_selector *selector,
+                                          const struct pk_selection *selection,
+                                          const struct pk_run *run)
 {
-    const struct pk_selection *selection = selector->selection;
     const struct {
         size_t used;
         enum pk_field field;
@@ -187,7 +188,9 @@ static struct pk_error *follow(struct pk_selector *selector, const struct pk_ite
         return NULL;
     if (item->kind == PK_ITEM_RUN_BEGIN || item->kind == PK_ITEM_RUN_UPDATE)
         return follow_description(selector, item->run);
-    return item->kind == PK_ITEM_RECORDS ? check_fields(selector, item->run) : NULL;
+    return item->kind == PK_ITEM_RECORDS
+               ? pk_selector_check_fields(selector, selector->selection, item->run)
+               : NULL;
 }
 
 struct pk_error *pk_selector_next(struct pk_selector *selector, struct pk_item *item)

@@ -69,6 +69,11 @@ void pk_selector_deinit(struct pk_selector *selector);
 /* The next item of a selected run. */
 struct pk_error *pk_selector_next(struct pk_selector *selector, struct pk_item *item);
 
+/* Fails if the run lacks what `selection` selects by. */
+struct pk_error *pk_selector_check_fields(const struct pk_selector *selector,
+                                          const struct pk_selection *selection,
+                                          const struct pk_run *run);
+
 /* How many of a chunk's samples and trace records are selected, as far as its header tells. */
 enum pk_coverage pk_selector_coverage(const struct pk_selector *selector,
                                       const struct pk_extent *extent);

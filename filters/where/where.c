@@ -7,7 +7,7 @@
 /* ---- Names ---- */
 
 /* The kernel's COMM and CPU mean the dimension even where a field has its name; so do the rest. */
-static const struct pk_dimension *dimension_named(const char *name)
+const struct pk_dimension *pk_where_dimension(const char *name, enum pk_dimension_use use)
 {
     if (!strcmp(name, "common_pid"))
         name = "tid";
@@ -16,11 +16,10 @@ static const struct pk_dimension *dimension_named(const char *name)
     PK_AUTO_FREE char *lower = pk_strdup(rest.at);
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    const struct pk_dimension *dimension = pk_dimension_find(pk_text_of(lower), PK_USE_SELECT);
-    return dimension && dimension->read ? dimension : NULL;
+    return pk_dimension_find(pk_text_of(lower), use);
 }
 
-static const char *field_named(const char *name)
+const char *pk_where_field(const char *name)
 {
     return pk_text_starts(pk_text_of(name), PK_FIELD_PREFIX) ? name + strlen(PK_FIELD_PREFIX)
                                                              : name;
@@ -30,7 +29,7 @@ uint32_t pk_where_parts(const struct pk_condition *condition)
 {
     uint32_t parts = 0;
     pk_vec_each(term, &condition->terms) {
-        const struct pk_dimension *dimension = dimension_named(term->name);
+        const struct pk_dimension *dimension = pk_where_dimension(term->name, PK_USE_SELECT);
         parts |= PK_PART_PAYLOAD | (dimension ? dimension->parts : 0);
     }
     return parts;
@@ -47,11 +46,11 @@ struct pk_where *pk_where_create(const struct pk_condition *condition, const str
     where->truths = pk_alloc(condition->terms.count, PK_WHERE_BLOCK);
     where->decoder = pk_trace_decoder_create();
     pk_vec_each(term, &condition->terms) {
-        const char *name = field_named(term->name);
+        const char *name = pk_where_field(term->name);
         pk_vec_push(&where->terms, {.term = term,
                                     .field_name = name,
                                     .field = pk_trace_field(where->decoder, name),
-                                    .dimension = dimension_named(term->name)});
+                                    .dimension = pk_where_dimension(term->name, PK_USE_SELECT)});
     }
     return where;
 }
@@ -150,19 +149,24 @@ static struct pk_error *fail_unknown(const struct pk_where *where, const char *i
                    pk_output_string(&list));
 }
 
-struct pk_error *pk_where_check(const struct pk_where *where, const char *input)
+const char *pk_where_misfit(enum pk_value_kind kind)
 {
     static const char *const misfits[] = {
         [PK_VALUE_NUMBER] = "a number; compare it with one, without quotes",
         [PK_VALUE_TEXT] = "text; compare it with ==, != or ~",
         [PK_VALUE_ARRAY] = "an array; add the index of an element, such as [0]",
     };
+    return misfits[kind];
+}
+
+struct pk_error *pk_where_check(const struct pk_where *where, const char *input)
+{
     pk_vec_each(bound, &where->terms) {
         if (!bound->exists && where->saw_records)
             return fail_unknown(where, input, bound);
         if (bound->misfit && !bound->was_compared)
             return pk_fail("--where: in %s, %s is %s", input, bound->field_name,
-                           misfits[bound->misfit]);
+                           pk_where_misfit(bound->misfit));
     }
     return NULL;
 }

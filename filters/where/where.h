@@ -6,6 +6,13 @@
 
 struct pk_where;
 
+/* The dimension that a name in an expression may mean, or NULL; and the field that it may mean. */
+const struct pk_dimension *pk_where_dimension(const char *name, enum pk_dimension_use use);
+const char *pk_where_field(const char *name);
+
+/* For a message: what a value of this kind is, and how to compare it. */
+const char *pk_where_misfit(enum pk_value_kind kind);
+
 /* The enum pk_record_part that the condition may read, the payload included. */
 uint32_t pk_where_parts(const struct pk_condition *condition);
 

@@ -7,7 +7,8 @@
 
 void pk_keys_put_last(struct pk_keys *keys, const char *name)
 {
-    struct pk_key key = {.dimension = pk_dimension_find(pk_text_of(name), PK_USE_GROUP)};
+    struct pk_key key = {
+        .dimension = pk_dimension_find(pk_text_of(name), PK_USE_GROUP | PK_USE_GROUP_SPANS)};
     assert(key.dimension && strlen(name) < sizeof key.name);
     stpcpy(key.name, pk_key_field(&key) ? name : key.dimension->name);
     size_t kept = 0;
@@ -22,7 +23,7 @@ void pk_keys_put_last(struct pk_keys *keys, const char *name)
 static struct pk_error *no_such_key(const char *word, enum pk_dimension_use use,
                                     const char *const *orders)
 {
-    if (pk_dimension_find(pk_text_of(word), PK_USE_GROUP))
+    if (use == PK_USE_COMPARE && pk_dimension_find(pk_text_of(word), PK_USE_GROUP))
         return pk_fail_usage("a diff takes the mean over runs; pick some with --run");
     PK_CLEANUP(pk_output_deinit) struct pk_output list = PK_OUTPUT_IN_MEMORY;
     pk_dimensions_list(use, &list);

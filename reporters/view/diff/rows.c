@@ -10,9 +10,13 @@ static void close_scan(void *scan)
 
 struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t want)
 {
-    struct pk_scan_options options = {
-        diff->inputs->items[input], diff->selection,       want,        input,
-        diff->inputs->count,        diff->options->weight, diff->traces};
+    struct pk_scan_options options = {.input = diff->inputs->items[input],
+                                      .selection = diff->selection,
+                                      .want = want,
+                                      .input_index = input,
+                                      .input_count = diff->inputs->count,
+                                      .weight = diff->options->weight,
+                                      .traces = diff->traces};
     struct pk_scan *scan;
     PK_TRY(pk_scan_open(&options, &scan));
     pk_table_keep(diff->table, scan, close_scan);
