@@ -143,7 +143,7 @@ static uint32_t write_frame(struct renamer *renamer, const struct candidate *fra
 {
     struct pk_namer *namer = renamer->namer;
     struct pk_mapped_ip ip = {.offset = frame->offset, .role = frame->role};
-    uint32_t id = pk_write_frame(namer->writer, &ip, symbol, symbol_offset);
+    uint32_t id = pk_write_frame(namer->writer, &ip, &frame->found, symbol, symbol_offset);
     if (frame->found.source)
         pk_details_give_source(namer->details, id, frame->found.source);
     pk_namer_describe(namer, &frame->found, id, frame->inside, frame->role);
@@ -162,11 +162,11 @@ static uint32_t add_details(struct renamer *renamer, const struct pk_dictionary 
     bool is_same_function =
         found->function.start == frame->symbol.offset && found->function.size == frame->symbol.size;
     if (!found->program || !is_same_function || frame->code == CODE_WITH_LINES ||
-        (frame->code && !found->program->with_dwarf))
+        (frame->code && !pk_program_has_lines(found->program)))
         return 0;
     uint32_t symbol = same_symbol(renamer, dictionary, frame->symbol);
     pk_namer_write_aliases(renamer->namer, found, symbol);
-    if (!frame->detail.location && (found->program->with_dwarf || !frame->detail.block))
+    if (!frame->detail.location && (pk_program_has_lines(found->program) || !frame->detail.block))
         return write_frame(renamer, frame, symbol, frame->symbol.offset);
     if (!frame->code)
         pk_namer_offer_code(renamer->namer, found, symbol, frame->inside, frame->role);

@@ -1,5 +1,7 @@
 #include "readers/runtimes/runtimes.h"
 
+#include "readers/runtimes/go.h"
+
 enum {
     LEAST_FRAME_SIZE = 8,
     FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
@@ -146,10 +148,12 @@ bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *ta
     target->memory = pk_memory_of_process(target->pid, target->live ? BUDGET_A_SAMPLE : 0);
     struct process_runtimes *held = runtimes->off ? NULL : runtimes_of(runtimes, task->process);
     if (held && held->guides)
-        state.guide = (struct pk_unwind_guide){step, held};
+        state.guide = (struct pk_unwind_guide){.step = step, .context = held};
+    state.guide.step_in_go = pk_go_step;
 
     bool whole;
-    size_t capacity = state.stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK;
+    size_t capacity =
+        state.stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK + state.chain.count;
     pk_vec_reserve(frames, capacity);
     frames->count =
         pk_unwind(target->namer, &state, target->space, frames->items, capacity, &whole);

@@ -1,6 +1,6 @@
 #include "readers/symbols/inspection.h"
 
-#include "format/support/map.h"
+#include "readers/symbols/go_lines.h"
 
 enum {
     MAX_FUNCTION_BYTES = 8 << 20
@@ -8,6 +8,7 @@ enum {
 
 struct pk_inspection {
     struct pk_lines *lines;
+    struct pk_go_lines go_lines;
     struct pk_disassembler *disassembler;
     bool tried_disassembler;
     PK_VEC(char) code;
@@ -27,6 +28,7 @@ void pk_inspection_destroy(struct pk_inspection *inspection)
     if (!inspection)
         return;
     pk_lines_destroy(inspection->lines);
+    pk_go_lines_deinit(&inspection->go_lines);
     pk_disassembler_destroy(inspection->disassembler);
     pk_vec_free(&inspection->code);
     pk_vec_free(&inspection->blocks);
@@ -39,15 +41,20 @@ size_t pk_inspection_shrink(const struct pk_inspection *inspection)
     if (!inspection)
         return 0;
     return (inspection->lines ? pk_lines_shrink(inspection->lines) : 0) +
+           inspection->go_lines.arena.used +
            inspection->blocks.count * sizeof(struct pk_block_bounds) +
            inspection->functions.capacity * sizeof(struct pk_map_slot);
 }
 
 const struct pk_source_link *pk_inspect_source(struct pk_program *program, uint64_t address)
 {
-    if (!program->with_dwarf)
-        return NULL;
     struct pk_inspection *inspection = inspection_of(program);
+    const struct pk_source_link *link =
+        pk_go_table_covers(program->go, address)
+            ? pk_go_lines_find(&inspection->go_lines, program->go, address)
+            : NULL;
+    if (link || !program->with_dwarf)
+        return link && pk_elf_file_is_stale(program->file) ? NULL : link;
     if (!inspection->lines)
         inspection->lines = pk_lines_create(program->with_dwarf, program->supplement);
     return pk_lines_find(inspection->lines, address);

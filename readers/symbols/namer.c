@@ -250,17 +250,20 @@ static uint32_t symbol_in_view(struct pk_namer *namer, const struct pk_resolutio
 
 /* ---- Frames ---- */
 
-static struct pk_frame frame_row(const struct pk_mapped_ip *ip, uint32_t symbol,
-                                 uint64_t symbol_offset)
+static struct pk_frame frame_row(const struct pk_mapped_ip *ip, const struct pk_resolution *found,
+                                 uint32_t symbol, uint64_t symbol_offset)
 {
     uint32_t flags = ip->role == PK_ROLE_RETURN ? PK_FRAME_RETURN : 0;
+    if (found && found->program &&
+        pk_go_table_covers(found->program->go, found->function.start + found->link_bias))
+        flags |= PK_LANGUAGE_GO << PK_FRAME_LANGUAGE_SHIFT;
     return (struct pk_frame){ip->offset - symbol_offset, symbol, flags};
 }
 
-uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip, uint32_t symbol,
-                        uint64_t symbol_offset)
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip,
+                        const struct pk_resolution *found, uint32_t symbol, uint64_t symbol_offset)
 {
-    struct pk_frame row = frame_row(ip, symbol, symbol_offset);
+    struct pk_frame row = frame_row(ip, found, symbol, symbol_offset);
     return pk_writer_frame(writer, &row);
 }
 
@@ -271,7 +274,7 @@ void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found
         return;
     struct pk_detail_request request = {
         .frame = frame,
-        .lines = namer->options.lines && found->program->with_dwarf,
+        .lines = namer->options.lines && pk_program_has_lines(found->program),
         .block = namer->options.blocks && role != PK_ROLE_RETURN && found->function.size,
         .program = found->program,
         .function = found->function,
@@ -287,7 +290,7 @@ static struct pk_frame name_ip(struct pk_namer *namer, const struct pk_mapped_ip
 {
     struct pk_binary_ids *view =
         view_of(namer, found->owner, found->owner == ip->binary ? ip->instance : 0);
-    return frame_row(ip, symbol_in_view(namer, found, view), found->function.start);
+    return frame_row(ip, found, symbol_in_view(namer, found, view), found->function.start);
 }
 
 static uint32_t add_jit_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip,
@@ -319,8 +322,9 @@ static uint32_t remember(struct pk_binary_ids *view, const struct pk_mapped_ip *
 static bool needs_own_frame(const struct pk_namer *namer, const struct pk_program *program)
 {
     const struct pk_naming_options *options = &namer->options;
-    return !options->only_functions || (program && (options->blocks || options->code ||
-                                                    (options->lines && program->with_dwarf)));
+    return !options->only_functions ||
+           (program && (options->blocks || options->code ||
+                        (options->lines && pk_program_has_lines(program))));
 }
 
 /* Remembers the frame for as many offsets as are sure to have it. */
@@ -328,7 +332,9 @@ static uint32_t add_function_frame(struct pk_namer *namer, struct pk_binary_ids 
                                    const struct pk_mapped_ip *ip, const struct pk_resolution *found)
 {
     /* With an offset of 0, the frame of what is in no object would be the row for "none". */
-    struct pk_frame row = {.offset = 1, .symbol = name_ip(namer, ip, found).symbol};
+    struct pk_frame row = name_ip(namer, ip, found);
+    row.offset = 1;
+    row.flags &= ~(uint32_t)PK_FRAME_RETURN;
     uint32_t frame = pk_writer_frame(namer->writer, &row);
     const struct pk_binary *binary = ip->binary;
     bool file_decides = !binary->in_kernel && !binary->recorded;
@@ -392,7 +398,7 @@ uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, u
     struct pk_binary *binary = ip->binary;
     /* Walks along missing frame pointers give millions of these, and there is nothing to find. */
     if (binary->kind == PK_OBJECT_UNKNOWN && !binary->in_kernel && !namer->options.only_functions)
-        return pk_write_frame(namer->writer, ip, 0, 0);
+        return pk_write_frame(namer->writer, ip, NULL, 0, 0);
     pk_namer_follow_writer(namer);
     if (binary->kind == PK_OBJECT_JIT)
         return add_jit_frame(namer, ip, time_ns);

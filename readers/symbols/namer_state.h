@@ -50,9 +50,9 @@ void pk_namer_write_aliases(struct pk_namer *namer, const struct pk_resolution *
 bool pk_namer_is_called(struct pk_namer *namer, const struct pk_resolution *found,
                         const char *wanted);
 
-/* The address's frame in `symbol`, which starts at `symbol_offset`. */
-uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip, uint32_t symbol,
-                        uint64_t symbol_offset);
+/* The address's frame in `symbol`, which starts at `symbol_offset`. `found` may be NULL. */
+uint32_t pk_write_frame(struct pk_writer *writer, const struct pk_mapped_ip *ip,
+                        const struct pk_resolution *found, uint32_t symbol, uint64_t symbol_offset);
 
 /* Requests the detail of a new `frame`, whose instruction is at `offset`. */
 void pk_namer_describe(struct pk_namer *namer, const struct pk_resolution *found, uint32_t frame,

@@ -53,6 +53,9 @@ static void read_symbols(struct pk_program *program)
         pk_elf_read_symbols(program->mini_debug, SHT_SYMTAB, symbols);
     pk_elf_read_symbols(program->file, SHT_DYNSYM, symbols);
     program->is_stripped |= !has_local_symbols(symbols); /* as by `strip -x` */
+    program->go = pk_go_table_read(program->file);
+    if (program->go)
+        pk_go_table_replace_symbols(program->go, symbols);
     release_if_live(program->file);
     release_if_live(program->debug);
 }
@@ -135,6 +138,9 @@ void pk_program_destroy(struct pk_program *program)
     pk_inspection_destroy(program->inspection);
     pk_symbols_deinit(&program->symbols);
     pk_symbols_deinit(&program->stubs);
+    free(program->go);
+    pk_map_deinit(&program->go_rules);
+    pk_map_deinit(&program->go_callers);
     pk_map_deinit(&program->rust_instances);
     pk_map_deinit(&program->unlinked_functions);
     pk_vec_free(&program->stub_sections);
@@ -169,6 +175,7 @@ size_t pk_program_shrink(struct pk_program *program)
            shrink_file(program->mini_debug) +
            symbol_count * (sizeof(struct pk_interval) + sizeof(struct pk_symbol_entry)) +
            program->unwind_ranges.count * sizeof(struct pk_interval) +
+           program->go_rules.capacity * sizeof(struct pk_map_slot) +
            (program->rules ? program->shrink_rules(program->rules) : 0) + program->inspection_bytes;
 }
 

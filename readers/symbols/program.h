@@ -4,13 +4,14 @@
 #include <pthread.h>
 
 #include "format/support/map.h"
-#include "readers/elf/symbols.h"
+#include "readers/elf/go_table.h"
 #include "readers/files/finder.h"
 
 struct pk_program {
     struct pk_elf_file *file;
     struct pk_elf_file *debug, *mini_debug, *supplement; /* each may be NULL */
     const struct pk_elf_file *with_dwarf;                /* `file`, `debug` or NULL */
+    struct pk_go_table *go;                              /* or NULL */
     struct pk_symbols symbols, stubs;
     pk_interval_vec stub_sections, unwind_ranges;
     struct pk_map rust_instances; /* by path: the hash of its one instance, or a mark for many */
@@ -21,6 +22,7 @@ struct pk_program {
     struct pk_frame_rules *rules;
     size_t (*shrink_rules)(const struct pk_frame_rules *rules);
     void (*destroy_rules)(struct pk_frame_rules *rules);
+    struct pk_map go_rules, go_callers;
 
     struct pk_inspection *inspection; /* of the thread that finds details, likewise */
     pthread_mutex_t inspecting;       /* held by that thread while it works on this program */
@@ -32,6 +34,11 @@ struct pk_program {
 struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_elf_file *file,
                                      const struct pk_mapped_file *mapped);
 void pk_program_destroy(struct pk_program *program);
+
+static inline bool pk_program_has_lines(const struct pk_program *program)
+{
+    return program->with_dwarf || program->go;
+}
 
 /* Whether a file that its names come from has been rewritten. Then they must not be used. */
 bool pk_program_is_stale(const struct pk_program *program);

@@ -187,6 +187,17 @@ static struct pk_rule rule_without_table(struct pk_program *program,
                                                       : (struct pk_rule){.kind = PK_RULE_NONE};
 }
 
+/* The system call that returns from a signal is the last instruction that its table covers. */
+static Dwarf_Frame *frame_in_signal_return(const struct pk_program *program, uint64_t address)
+{
+    Dwarf_Frame *frame = pk_cfi_frame(program->rules->eh_frame, address - 1);
+    bool is_signal = false;
+    if (frame && dwarf_frame_info(frame, NULL, NULL, &is_signal) >= 0 && is_signal)
+        return frame;
+    free(frame);
+    return NULL;
+}
+
 static struct pk_rule make_rule(struct pk_program *program,
                                 const struct pk_architecture *architecture, uint64_t offset,
                                 bool is_return)
@@ -200,6 +211,8 @@ static struct pk_rule make_rule(struct pk_program *program,
         return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
     Dwarf_Frame *frame = pk_cfi_frame(program->rules->eh_frame, inside)
                              ?: pk_cfi_frame(debug_frame_of(program), inside);
+    if (!frame && !is_return)
+        frame = frame_in_signal_return(program, inside);
     if (frame)
         return rule_of_frame(frame, architecture);
     return rule_without_table(program, architecture, inside + is_return, is_return);

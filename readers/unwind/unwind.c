@@ -31,6 +31,7 @@ static bool begin_walk(struct pk_walk *walk, const struct pk_user_state *state)
             pk_register_set(&walk->registers, architecture->of_perf[number], value);
     }
     walk->stack.address = walk->registers.values[architecture->sp];
+    walk->chain = pk_frame_chain_begin(state->chain, architecture, &walk->registers);
     return walk->registers.known >> architecture->pc & walk->registers.known >> architecture->sp &
            1;
 }
@@ -125,34 +126,14 @@ static bool step_by_sigcontext(struct pk_walk *walk)
     return true;
 }
 
-/* On both machines the frame pointer points at the caller's, with the return address above. */
-static bool step_by_frame_pointer(struct pk_walk *walk)
-{
-    const struct pk_architecture *architecture = walk->architecture;
-    uint64_t frame;
-    uint64_t callers_frame;
-    uint64_t address;
-    if (!pk_register_get(&walk->registers, architecture->fp, &frame) || frame % 8 ||
-        frame < walk->registers.values[architecture->sp] ||
-        !pk_stack_read(&walk->stack, frame, &callers_frame) ||
-        !pk_stack_read(&walk->stack, frame + 8, &address))
-        return false;
-    walk->registers.known = 0;
-    walk->guessed_sp = true;
-    pk_register_set(&walk->registers, architecture->fp, callers_frame);
-    pk_register_set(&walk->registers, architecture->sp, frame + 16);
-    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
-    return true;
-}
-
 static bool step(struct pk_walk *walk, const struct pk_rule *rule)
 {
     /* On x86 the frame pointer is at the top of a frame. On arm64 it may be anywhere in it. */
     if (walk->guessed_sp && walk->architecture->machine == EM_AARCH64)
-        return step_by_frame_pointer(walk);
+        return pk_step_by_frame_pointer(walk);
     switch (rule->kind) {
     case PK_RULE_NONE:
-        return step_by_frame_pointer(walk);
+        return pk_step_by_frame_pointer(walk);
     case PK_RULE_OFFSETS:
     case PK_RULE_CLONE:
         return step_by_offsets(walk, rule);
@@ -166,15 +147,15 @@ static bool step(struct pk_walk *walk, const struct pk_rule *rule)
 /* ---- The walk ---- */
 
 /* NULL for a file that cannot be read: it may not keep frame pointers. */
-static const struct pk_rule *find_rule(struct pk_namer *namer, const struct pk_walk *walk,
-                                       struct pk_binary *binary, uint64_t offset)
+static const struct pk_rule *find_rule(const struct pk_walk *walk, const struct pk_mapping *mapping,
+                                       struct pk_program *program, uint64_t address)
 {
     static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
-    if (binary->kind == PK_OBJECT_JIT)
+    if (mapping->binary->kind == PK_OBJECT_JIT)
         return &no_rule;
-    struct pk_program *program = pk_binaries_load(&namer->binaries, binary);
     return program && !program->file->lacks_code
-               ? pk_frame_rule(program, walk->architecture, offset, !walk->interrupted)
+               ? pk_frame_rule(program, walk->architecture, address - mapping->bias,
+                               !walk->interrupted)
                : NULL;
 }
 
@@ -197,47 +178,83 @@ static bool step_forward(struct pk_walk *walk, const struct pk_rule *rule, bool 
     return is_signal || after > before || (after == before && walk->interrupted);
 }
 
+static enum pk_walk_step step_by_rule(struct pk_walk *walk, const struct pk_rule *rule,
+                                      struct pk_unwound *frame)
+{
+    /* Beyond the copy, a rule has no registers to work on. */
+    if (!rule || walk->chain.is_followed)
+        return PK_WALK_LOST;
+    bool is_signal = rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT;
+    /* A handler returns to the very start of the trampoline, which no call precedes. */
+    if (is_signal)
+        frame->role = PK_ROLE_LEAF;
+    if (is_outermost(walk, rule))
+        return PK_WALK_OUTERMOST;
+    if (!step_forward(walk, rule, is_signal))
+        return PK_WALK_LOST;
+    walk->interrupted = is_signal;
+    /* Some thread libraries end a stack with a null return address instead of a rule. */
+    return !walk->registers.values[walk->architecture->pc] && rule->kind == PK_RULE_OFFSETS &&
+                   !walk->guessed_sp
+               ? PK_WALK_OUTERMOST
+               : PK_WALK_TAKEN;
+}
+
+static enum pk_walk_step step_in_go(struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                                    const struct pk_mapping *mapping, struct pk_program *program,
+                                    uint64_t callee)
+{
+    uint64_t address = walk->registers.values[walk->architecture->pc] - !walk->interrupted;
+    struct pk_code_site site = {.program = program};
+    if (program->file->header.e_machine != walk->architecture->machine ||
+        !pk_elf_file_address(program->file, address - mapping->bias, &site.address))
+        return PK_WALK_NATIVE;
+    site.bias = address - site.address;
+    site.callee = callee - site.bias;
+    return guide->step_in_go(walk, &site);
+}
+
+/* `callee` is within the instruction of the frame before. */
+static enum pk_walk_step step_in_file(struct pk_namer *namer, struct pk_walk *walk,
+                                      const struct pk_unwind_guide *guide,
+                                      const struct pk_mapping *mapping, struct pk_unwound *frame,
+                                      uint64_t callee)
+{
+    struct pk_binary *binary = mapping->binary;
+    struct pk_program *program =
+        binary->kind == PK_OBJECT_JIT ? NULL : pk_binaries_load(&namer->binaries, binary);
+    enum pk_walk_step outcome = program && program->go && guide->step_in_go
+                                    ? step_in_go(walk, guide, mapping, program, callee)
+                                    : PK_WALK_NATIVE;
+    return outcome == PK_WALK_NATIVE
+               ? step_by_rule(walk, find_rule(walk, mapping, program, frame->address), frame)
+               : outcome;
+}
+
 size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
                  struct pk_unwound *frames, size_t capacity, bool *whole)
 {
+    const struct pk_unwind_guide *guide = &state->guide;
     struct pk_walk walk;
     size_t count = 0;
-    *whole = false;
-    if (!begin_walk(&walk, state))
-        return 0;
-    while (count < capacity) {
+    uint64_t callee = 0;
+    enum pk_walk_step outcome = begin_walk(&walk, state) ? PK_WALK_TAKEN : PK_WALK_LOST;
+    for (; outcome == PK_WALK_TAKEN && count < capacity; count++) {
         uint64_t address = walk.registers.values[walk.architecture->pc];
         struct pk_unwound *frame = &frames[count];
         *frame = (struct pk_unwound){address, walk.interrupted ? PK_ROLE_LEAF : PK_ROLE_RETURN,
                                      .sp = walk.registers.values[walk.architecture->sp]};
-        enum pk_walk_step guided = state->guide.step
-                                       ? state->guide.step(state->guide.context, &walk, frame)
-                                       : PK_WALK_NATIVE;
-        if (guided != PK_WALK_NATIVE) {
-            count++;
-            *whole = guided == PK_WALK_OUTERMOST;
-            if (guided == PK_WALK_TAKEN)
-                continue;
+        outcome = guide->step ? guide->step(guide->context, &walk, frame) : PK_WALK_NATIVE;
+        if (outcome != PK_WALK_NATIVE)
+            continue;
+        const struct pk_mapping *mapping = pk_space_find(space, address);
+        if (!mapping || !mapping->executable || mapping->binary->in_kernel) {
+            count += !count;
             break;
         }
-        const struct pk_mapping *mapping = pk_space_find(space, address);
-        bool located = mapping && mapping->executable && !mapping->binary->in_kernel;
-        if (!located && count)
-            break;
-        const struct pk_rule *rule =
-            located ? find_rule(namer, &walk, mapping->binary, address - mapping->bias) : NULL;
-        bool is_signal = rule && (rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT);
-        /* A handler returns to the very start of the trampoline, which no call precedes. */
-        if (is_signal)
-            frame->role = PK_ROLE_LEAF;
-        count++;
-        *whole = rule && is_outermost(&walk, rule);
-        if (!rule || *whole || !step_forward(&walk, rule, is_signal))
-            break;
-        /* Some thread libraries end a stack with a null return address instead of a rule. */
-        *whole = !walk.registers.values[walk.architecture->pc] && rule->kind == PK_RULE_OFFSETS &&
-                 !walk.guessed_sp;
-        walk.interrupted = is_signal;
+        outcome = step_in_file(namer, &walk, guide, mapping, frame, callee);
+        callee = address - (frame->role == PK_ROLE_RETURN);
     }
+    *whole = outcome == PK_WALK_OUTERMOST;
     return count;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/process/space.h"
-#include "readers/unwind/registers.h"
+#include "readers/unwind/frame_chain.h"
 
 struct pk_unwound {
     uint64_t address;
@@ -17,6 +17,7 @@ struct pk_walk {
     const struct pk_architecture *architecture;
     struct pk_registers registers;
     struct pk_stack_copy stack;
+    struct pk_frame_chain chain;
     bool interrupted; /* the program counter is not a return address */
     bool guessed_sp;  /* a frame pointer has been followed, which only bounds the stack pointer */
 };
@@ -28,10 +29,20 @@ enum pk_walk_step {
     PK_WALK_LOST,      /* the caller cannot be found */
 };
 
-/* Is asked first about each frame, mapped or not, and may set its `function`. */
+/* Where a frame is in a program. Addresses are link-time ones, and lie within an instruction. */
+struct pk_code_site {
+    struct pk_program *program;
+    uint64_t bias; /* from there to the process's addresses */
+    uint64_t address;
+    uint64_t callee; /* that of the frame before, if it is in this program too */
+};
+
 struct pk_unwind_guide {
+    /* Is asked first about each frame, mapped or not, and may set its `function`. */
     enum pk_walk_step (*step)(void *context, struct pk_walk *walk, struct pk_unwound *frame);
     void *context;
+    /* Is asked next, about each frame in a Go program. */
+    enum pk_walk_step (*step_in_go)(struct pk_walk *walk, const struct pk_code_site *site);
 };
 
 /* A thread's user state, as perf copies it. */
@@ -41,6 +52,7 @@ struct pk_user_state {
     const void *registers;        /* 64 bits for each bit of the mask; may be unaligned */
     struct pk_bytes stack;        /* what was really copied, from the stack pointer up */
     struct pk_unwind_guide guide; /* or zeros */
+    struct pk_kernel_chain chain;
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */

@@ -37,10 +37,11 @@ static enum pk_address_side side_of_context(uint64_t marker)
 /*
  * Adds the kernel's call chain after the sampled address, and says whether it had a user part.
  * The chain begins where the interrupt arrived, which for a precise event is after the sampled
- * address and may be in the kernel already: the sampled address stands for that beginning.
+ * address and may be in the kernel already: the sampled address stands for that beginning. With
+ * `user`, the user part is left there instead.
  */
 static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_attr *attr,
-                           const struct pk_perf_sample *sample)
+                           const struct pk_perf_sample *sample, struct pk_kernel_chain *user)
 {
     enum pk_address_side leaf_side = last_side(chain);
     enum pk_address_side side = leaf_side;
@@ -52,6 +53,12 @@ static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_a
         if (word == PK_PERF_CONTEXT_DEFERRED) {
             chain->truncated = true;
             return has_user;
+        }
+        if (user && word == (uint64_t)PERF_CONTEXT_USER) {
+            *user =
+                (struct pk_kernel_chain){(const char *)sample->chain.bytes + (i + 1) * sizeof word,
+                                         sample->chain.count - i - 1};
+            break;
         }
         if (word >= (uint64_t)PERF_CONTEXT_MAX) {
             side = side_of_context(word);
@@ -96,7 +103,8 @@ static void add_frames(struct pk_callchain *chain, const pk_unwound_vec *frames)
 }
 
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
-                        const struct pk_perf_sample *sample, struct pk_process_task *task)
+                        const struct pk_perf_sample *sample, struct pk_process_task *task,
+                        struct pk_kernel_chain user)
 {
     struct pk_callchain *chain = &reader->chain;
     bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
@@ -105,6 +113,7 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
         .register_mask = attr->sample_regs_user,
         .registers = sample->registers,
         .stack = sample->stack,
+        .chain = user,
     };
     pk_unwound_vec *frames = &reader->unwound;
     bool whole = pk_runtimes_unwind(reader->runtimes, task, sample->stamp.time_ns, state, frames);
@@ -172,10 +181,15 @@ const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reade
     chain->links.count = 0;
     chain->truncated = false;
     pk_vec_push(&chain->links, pk_perf_leaf(sample));
-    bool has_user = sample->chain.count && add_call_chain(chain, &event->attr, sample);
+    /* Beside a copy that can be unwound, frame pointers serve only where the tables need them. */
+    struct pk_kernel_chain user = {0};
+    bool unwinds = event->callers == PK_CALLERS_STACK_COPY && sample->registers;
+    bool knows_machine = pk_architecture_of(reader->options->machine);
+    bool has_user = sample->chain.count && add_call_chain(chain, &event->attr, sample,
+                                                          unwinds && knows_machine ? &user : NULL);
     if (event->callers == PK_CALLERS_BRANCHES)
         add_branch_calls(reader, sample);
-    else if (event->callers == PK_CALLERS_STACK_COPY && !has_user && sample->registers)
-        add_unwound(reader, &event->attr, sample, task);
+    else if (unwinds && !has_user)
+        add_unwound(reader, &event->attr, sample, task, user);
     return chain;
 }

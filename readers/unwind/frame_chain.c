@@ -1,0 +1,110 @@
+#include "readers/unwind/frame_chain.h"
+
+#include "readers/unwind/unwind.h"
+
+enum {
+    RED_ZONE_SIZE = 128
+};
+
+/* On both machines the frame pointer points at the caller's, with the return address above. */
+struct frame_record {
+    uint64_t callers_fp, return_address;
+};
+
+static bool read_record(const struct pk_stack_copy *stack, uint64_t fp, struct frame_record *record)
+{
+    return fp % 8 == 0 && pk_stack_read(stack, fp, &record->callers_fp) &&
+           pk_stack_read(stack, fp + 8, &record->return_address);
+}
+
+static bool take_address(struct pk_kernel_chain *chain, uint64_t *address)
+{
+    if (!chain->count)
+        return false;
+    memcpy(address, chain->addresses, sizeof *address);
+    chain->addresses += sizeof *address;
+    chain->count--;
+    return true;
+}
+
+struct pk_frame_chain pk_frame_chain_begin(struct pk_kernel_chain chain,
+                                           const struct pk_architecture *architecture,
+                                           const struct pk_registers *registers)
+{
+    uint64_t pc, fp;
+    bool agrees = take_address(&chain, &pc) && pc == registers->values[architecture->pc] &&
+                  pk_register_get(registers, architecture->fp, &fp);
+    return agrees ? (struct pk_frame_chain){chain, .fp = fp} : (struct pk_frame_chain){0};
+}
+
+static bool step_within_copy(struct pk_walk *walk, uint64_t fp)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    struct frame_record record;
+    if (!read_record(&walk->stack, fp, &record))
+        return false;
+    walk->registers.known = 0;
+    walk->guessed_sp = true;
+    pk_register_set(&walk->registers, architecture->fp, record.callers_fp);
+    pk_register_set(&walk->registers, architecture->sp, fp + sizeof record);
+    pk_register_set(&walk->registers, architecture->pc,
+                    record.return_address & architecture->address_mask);
+    return true;
+}
+
+bool pk_step_by_frame_pointer(struct pk_walk *walk)
+{
+    uint64_t fp;
+    return pk_register_get(&walk->registers, walk->architecture->fp, &fp) &&
+           fp >= walk->registers.values[walk->architecture->sp] && step_within_copy(walk, fp);
+}
+
+/*
+ * Go calls a few helpers with a frame record just below the stack pointer, where the copy does not
+ * reach. The next record is then known by its return address.
+ */
+static void pass_red_zone(struct pk_frame_chain *chain, const struct pk_stack_copy *stack)
+{
+    uint64_t address;
+    if (stack->address - chain->fp - 1 >= RED_ZONE_SIZE || !take_address(&chain->rest, &address))
+        return;
+    struct pk_kernel_chain ahead = chain->rest;
+    struct frame_record record;
+    chain->fp = take_address(&ahead, &address) ? stack->address : 0;
+    while (read_record(stack, chain->fp, &record) && record.return_address != address)
+        chain->fp += 8;
+}
+
+/* Retraces the kernel's steps through the copy. Whether they left it for the frame at `fp`. */
+static bool leads_to(struct pk_walk *walk, uint64_t fp)
+{
+    struct pk_frame_chain *chain = &walk->chain;
+    uint64_t address, mask = walk->architecture->address_mask;
+    pass_red_zone(chain, &walk->stack);
+    for (struct frame_record record; read_record(&walk->stack, chain->fp, &record);) {
+        if (!take_address(&chain->rest, &address) || (address ^ record.return_address) & mask)
+            return false;
+        chain->fp = record.callers_fp;
+    }
+    return chain->fp == fp;
+}
+
+bool pk_step_by_frame_chain(struct pk_walk *walk)
+{
+    const struct pk_architecture *architecture = walk->architecture;
+    uint64_t fp, address;
+    if (!walk->chain.is_followed) {
+        if (!pk_register_get(&walk->registers, architecture->fp, &fp))
+            return false;
+        if (step_within_copy(walk, fp))
+            return true;
+        if (!leads_to(walk, fp))
+            return false;
+    }
+    if (!take_address(&walk->chain.rest, &address))
+        return false;
+    walk->chain.is_followed = walk->guessed_sp = true;
+    walk->registers.known = 0;
+    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
+    return true;
+}

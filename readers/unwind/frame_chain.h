@@ -1,0 +1,34 @@
+/*
+ * Steps by frame pointer, within the stack copy and beyond it. At the sample's instant the kernel
+ * followed the frame pointers too, wherever they led, and kept the return addresses. Those reach
+ * stacks that were not copied, but only the caller can know that the code there keeps a frame
+ * pointer.
+ */
+#pragma once
+
+#include "readers/unwind/registers.h"
+
+/* The user part of the kernel's call chain: 64-bit addresses, perhaps unaligned. Or zeros. */
+struct pk_kernel_chain {
+    const char *addresses;
+    size_t count;
+};
+
+struct pk_frame_chain {
+    struct pk_kernel_chain rest;
+    uint64_t fp;      /* of the frame whose return address is the first of `rest` */
+    bool is_followed; /* the walk has left the copy, and knows no register but the pc */
+};
+
+/* For a walk that starts from these registers. */
+struct pk_frame_chain pk_frame_chain_begin(struct pk_kernel_chain chain,
+                                           const struct pk_architecture *architecture,
+                                           const struct pk_registers *registers);
+
+struct pk_walk;
+
+/* Leaves the caller's registers in the walk, or returns false. */
+bool pk_step_by_frame_pointer(struct pk_walk *walk);
+
+/* The same, but the frame may be on another stack, or past the end of the copy. */
+bool pk_step_by_frame_chain(struct pk_walk *walk);
