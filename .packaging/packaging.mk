@@ -54,7 +54,7 @@ deb:
 	rm -rf $(BUILD)/deb
 	@$(IN_PARALLEL) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/pk
 	.packaging/make-deb $(BUILD)/deb $(VERSION) $(abspath $(BUILD)) \
-		'$(call soname,Zydis) $(call soname,capstone) $(call soname,pfm)' '$(call soname,debuginfod)'
+		'$(call soname,Zydis) $(call soname,capstone) $(call soname,pfm) $(call soname,bpf)' '$(call soname,debuginfod)'
 
 dist:
 	@mkdir -p $(BUILD)

@@ -2,8 +2,9 @@ LIBS += -ldeflate
 
 # The libraries that are loaded on demand. Each soname is looked up as its user is compiled, so that
 # it goes with the headers.
-SONAMES = $(foreach name,Zydis capstone debuginfod pfm,-DPK_SONAME_$(name)='"$(call soname,$(name))"')
-$(addprefix $(BUILD)/,readers/code/instructions.o readers/files/debuginfod.o recorder/events/libpfm.o): \
+SONAMES = $(foreach name,Zydis capstone debuginfod pfm bpf,-DPK_SONAME_$(name)='"$(call soname,$(name))"')
+$(addprefix $(BUILD)/,readers/code/instructions.o readers/files/debuginfod.o recorder/events/libpfm.o \
+	recorder/python/in_kernel.o): \
 	private PK_CPPFLAGS += $(SONAMES)
 
 # These loops run for every sample.

@@ -106,7 +106,7 @@ static bool changed_since_mapped(const struct pk_elf_file *candidate,
                file->time_ns;
 }
 
-static struct pk_found reach(const struct pk_mapped_file *file, enum pk_file_access access)
+struct pk_found pk_reach_mapped_file(const struct pk_mapped_file *file, enum pk_file_access access)
 {
     const char *problem = "it was gone before it could be opened";
     for (enum pk_route route = 0; route < PK_ROUTE_COUNT; route++) {
@@ -233,7 +233,7 @@ static uint64_t pin_file(struct pk_pins *pins, const struct pk_mapped_file *file
     uint64_t key = build_id_key(file);
     if (key && find(pins, key))
         return key;
-    struct pk_found found = reach(file, PK_FILE_GLANCED);
+    struct pk_found found = pk_reach_mapped_file(file, PK_FILE_GLANCED);
     if (!key)
         key = found.file ? contents_key(found.file) : pk_hash_u64(file->inode) | 1;
     if (found.file && !find(pins, key))
@@ -303,7 +303,7 @@ static struct pk_found open_whole(struct pk_pins *pins, uint64_t key,
     struct pk_found found = open_held(pins, key, file->path);
     if (found.file)
         return found;
-    found = reach(file, PK_FILE_WATCHED);
+    found = pk_reach_mapped_file(file, PK_FILE_WATCHED);
     if (!found.file || build_id_key(file) || contents_key(found.file) == key)
         return found;
     pk_elf_file_close(found.file);

@@ -6,6 +6,9 @@
 
 #include "readers/files/finder.h"
 
+/* Opens the file that a live process has mapped, by the best route that is still there. */
+struct pk_found pk_reach_mapped_file(const struct pk_mapped_file *file, enum pk_file_access access);
+
 struct pk_pins;
 
 /* `capacity` is how many descriptors it may hold. */

@@ -6,8 +6,9 @@
 #include "readers/unwind/unwind.h"
 
 struct pk_runtime_options {
-    bool off;        /* native frames only */
-    bool all_frames; /* keep the runtime's own native functions too */
+    bool off;                          /* native frames only */
+    bool all_frames;                   /* keep the runtime's own native functions too */
+    struct pk_python_captures *python; /* the recorder's, or NULL */
 };
 
 /* One process, at the sample being decoded. Live, that was about 100 ms ago. */
@@ -17,6 +18,7 @@ struct pk_runtime_target {
     struct pk_runtime_frames *frames;
     bool all_frames;
     bool live; /* otherwise `memory` reads nothing */
+    struct pk_python_captures *python;
 
     int32_t pid, tid;
     uint64_t time_ns;
@@ -25,6 +27,8 @@ struct pk_runtime_target {
 };
 
 struct pk_runtime {
+    const char *language; /* as in a sentence */
+
     /* Whether a binary holds the runtime. Asked once for each that a sampled process has mapped. */
     bool (*recognises)(struct pk_namer *namer, struct pk_binary *binary);
 
@@ -44,3 +48,9 @@ struct pk_runtime {
     void (*rewrite)(void *state, struct pk_runtime_target *target, pk_unwound_vec *frames,
                     bool *whole);
 };
+
+/* Warns that the processes of a binary go without the runtime's frames. */
+void pk_runtime_explain_absence(const struct pk_runtime *runtime, struct pk_runtime_target *target,
+                                const struct pk_binary *binary, const char *reason);
+
+extern const struct pk_runtime pk_python_runtime;

@@ -11,6 +11,7 @@ enum {
 };
 
 static const struct pk_runtime *const RUNTIMES[] = {
+    &pk_python_runtime,
     NULL,
 };
 
@@ -41,8 +42,8 @@ struct pk_runtimes *pk_runtimes_create(struct pk_writer *writer, struct pk_namer
 {
     struct pk_runtimes *runtimes = PK_NEW(struct pk_runtimes);
     runtimes->off = options.off;
-    runtimes->target = (struct pk_runtime_target){writer, namer, &runtimes->frames,
-                                                  options.all_frames, .live = live};
+    runtimes->target = (struct pk_runtime_target){
+        writer, namer, &runtimes->frames, options.all_frames, live, .python = options.python};
     return runtimes;
 }
 
@@ -85,7 +86,7 @@ static void release(struct pk_process_attachment *base)
     free(base);
 }
 
-static void attach(struct process_runtimes *held, const struct pk_runtime *runtime,
+static void attach(struct process_runtimes *held, bool off, const struct pk_runtime *runtime,
                    const struct pk_mapping *mapping)
 {
     for (size_t i = 0; i < held->count; i++)
@@ -93,7 +94,10 @@ static void attach(struct process_runtimes *held, const struct pk_runtime *runti
             return;
     if (held->count == MOST_IN_A_PROCESS)
         return;
-    void *state = runtime->attach(held->target, mapping);
+    if (off)
+        pk_runtime_explain_absence(runtime, held->target, mapping->binary,
+                                   "--no-runtimes was given");
+    void *state = off ? NULL : runtime->attach(held->target, mapping);
     held->attached[held->count++] = (struct attachment){runtime, mapping->binary, state};
     held->guides |= state && runtime->step;
 }
@@ -118,7 +122,7 @@ static struct process_runtimes *runtimes_of(struct pk_runtimes *runtimes,
         const struct pk_runtime *runtime =
             mapping->executable && !mapping->stale ? runtime_of(runtimes, mapping->binary) : NULL;
         if (runtime)
-            attach(held, runtime, mapping);
+            attach(held, runtimes->off, runtime, mapping);
     }
     return held;
 }
@@ -146,8 +150,8 @@ bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *ta
     target->time_ns = time_ns;
     target->space = &task->process->space;
     target->memory = pk_memory_of_process(target->pid, target->live ? BUDGET_A_SAMPLE : 0);
-    struct process_runtimes *held = runtimes->off ? NULL : runtimes_of(runtimes, task->process);
-    if (held && held->guides)
+    struct process_runtimes *held = runtimes_of(runtimes, task->process);
+    if (held->guides)
         state.guide = (struct pk_unwind_guide){.step = step, .context = held};
     state.guide.step_in_go = pk_go_step;
 
@@ -157,7 +161,7 @@ bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *ta
     pk_vec_reserve(frames, capacity);
     frames->count =
         pk_unwind(target->namer, &state, target->space, frames->items, capacity, &whole);
-    for (size_t i = 0; held && frames->count && i < held->count; i++) {
+    for (size_t i = 0; frames->count && i < held->count; i++) {
         const struct attachment *attached = &held->attached[i];
         if (attached->state && attached->runtime->rewrite)
             attached->runtime->rewrite(attached->state, target, frames, &whole);

@@ -229,7 +229,8 @@ static bool await_call(struct pk_free_clock *clock)
 
 static bool attach_filter(const struct pk_free_clock *clock)
 {
-    PK_AUTO_CLOSE int program = pk_pid_filter_load(clock->counters->plan->pid_filter);
+    const struct pk_plan *plan = clock->counters->plan;
+    PK_AUTO_CLOSE int program = pk_pid_filter_load(plan->pid_filter, plan->hook);
     return program >= 0 && pk_counters_control(clock->counters, PK_DUTY_FREE_CLOCK,
                                                PERF_EVENT_IOC_SET_BPF, (uintptr_t)program);
 }

@@ -27,6 +27,7 @@ struct pk_event_options {
     const char *syscalls;   /* the list; "" for all, NULL for none */
     bool sched, io;
     bool off_cpu, data, weight, no_inherit;
+    bool no_runtimes, runtime_frames;
 };
 
 /* For a group whose target is a struct pk_event_options. */

@@ -370,6 +370,8 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
     plan->clock = find_clock(&plan->requests);
     if (plan->clock && plan->follows_births)
         add_free_clock(plan);
+    plan->reads_runtimes = !options->no_runtimes && pk_plan_stack_copies(plan).size;
+    plan->hook = plan->reads_runtimes && plan->kernel_allowed ? pk_bpf_hook_create() : NULL;
     return NULL;
 }
 
@@ -378,6 +380,7 @@ void pk_plan_deinit(struct pk_plan *plan)
     pk_requests_deinit(&plan->requests);
     pk_trace_catalog_destroy(plan->catalog);
     pk_pid_filter_destroy(plan->pid_filter);
+    pk_bpf_hook_destroy(plan->hook);
 }
 
 const struct pk_request *pk_plan_tracking(const struct pk_plan *plan)

@@ -5,6 +5,7 @@
 
 #include "readers/ftrace/print/catalog.h"
 #include "recorder/events/options.h"
+#include "recorder/system/bpf_hook.h"
 #include "recorder/system/pid_filter.h"
 
 #if defined(__x86_64__)
@@ -29,12 +30,14 @@ struct pk_plan {
     bool kernel_allowed;              /* else events leave out kernel time */
     bool stack_size_chosen;
     bool follows_births;
+    bool reads_runtimes; /* some event copies stacks, and languages' own frames are wanted */
     bool traces_scheduler;
 
     /* Each may be NULL. The first two point into `requests`. */
     const struct pk_request *clock; /* the event whose samples stand for tasks' CPU time */
     const struct pk_request *free_clock;
     struct pk_pid_filter *pid_filter; /* the free clock is then CPU-wide, and else a strobe */
+    struct pk_bpf_hook *hook;         /* for the events that copy stacks */
 };
 
 enum {

@@ -6,8 +6,8 @@
 #include "format/command/command.h"
 #include "format/command/facts.h"
 #include "format/stream.h"
+#include "recorder/proc/blocked_threads.h"
 #include "recorder/system/threads.h"
-#include "recorder/target/blocked_threads.h"
 
 enum {
     /* How long a record waits for earlier ones: less when stack copies pile up. */
@@ -102,7 +102,8 @@ static struct pk_error *write_round(struct pk_decode_thread *decoding, uint64_t 
 {
     PK_TRY(pk_recording_output_check(decoding->output));
     PK_TRY(decode_round(decoding, round_ns));
-    pk_read_blocked_threads(decoding->decoder, decoding->written_ns);
+    pk_read_blocked_threads(decoding->decoder, decoding->written_ns, decoding->interpreters);
+    pk_interpreters_expire(decoding->interpreters, decoding->written_ns);
     pk_namer_flush(decoding->namer, false);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns - decoding->flushed_ns < FLUSH_NS)
@@ -151,6 +152,7 @@ static struct pk_error *end_run(struct pk_decode_thread *decoding)
     PK_TRY(write_unsampled_until(decoding, UINT64_MAX));
     PK_TRY(write_trace(decoding, UINT64_MAX));
     PK_TRY(pk_perf_decoder_finish(decoding->decoder, ending->time_ns));
+    pk_interpreters_explain(decoding->interpreters, decoding->writer);
     pk_ending_write(ending, decoding->writer);
     pk_namer_flush(decoding->namer, true);
     PK_TRY(pk_writer_end_run(decoding->writer, NULL));

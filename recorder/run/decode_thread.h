@@ -3,6 +3,7 @@
 
 #include "format/command/thread.h"
 #include "readers/perf/decode/decoder.h"
+#include "recorder/python/interpreters.h"
 #include "recorder/rings/queue.h"
 #include "recorder/run/ending.h"
 #include "recorder/run/output.h"
@@ -15,11 +16,12 @@ struct pk_decode_thread {
     struct pk_recording_output *output;
     struct pk_namer *namer;
     struct pk_perf_decoder *decoder;
-    pk_u32_vec events;          /* the decoder's number for each request of the plan */
-    uint32_t clock_event;       /* in the run, for unsampled time */
-    struct pk_tracing *tracing; /* or NULL */
-    bool traces;                /* with ftrace or traced events */
-    bool launched;              /* the trace begins at a command's exec */
+    struct pk_interpreters *interpreters; /* or NULL */
+    pk_u32_vec events;                    /* the decoder's number for each request of the plan */
+    uint32_t clock_event;                 /* in the run, for unsampled time */
+    struct pk_tracing *tracing;           /* or NULL */
+    bool traces;                          /* with ftrace or traced events */
+    bool launched;                        /* the trace begins at a command's exec */
 
     struct pk_ending ending; /* to be set before the queue is closed */
 

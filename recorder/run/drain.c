@@ -100,6 +100,7 @@ static void take_record(void *context, struct pk_ring *ring, const struct perf_e
         return;
     if (meter && !pk_meter_take_sideband(meter, ring, record))
         return;
+    pk_interpreters_note(drain->setup.interpreters, record);
     bool queued = add_sideband(drain, record);
     if (record->type != PERF_RECORD_LOST) {
         ring->dropped += !queued;
@@ -158,6 +159,7 @@ static void drain_rings(struct pk_drain *drain, bool last)
         if (ring->dropped)
             report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
     }
+    pk_interpreters_end_round(drain->setup.interpreters);
     pk_queue_end_round(drain->setup.queue, time_ns);
 }
 

@@ -7,6 +7,7 @@
 #include "readers/symbols/namer.h"
 #include "recorder/cputime/meter.h"
 #include "recorder/events/plan.h"
+#include "recorder/python/interpreters.h"
 #include "recorder/rings/dedup.h"
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
@@ -16,9 +17,10 @@ struct pk_drain_setup {
     pk_ring_vec *rings;
     struct pk_queue *queue;
     struct pk_dedup *dedup;
-    struct pk_namer *namer;        /* pins each mapped file; or NULL */
-    struct pk_meter *meter;        /* judges the clock's samples; or NULL */
-    struct pk_stack_copies copies; /* their unused part is not queued */
+    struct pk_namer *namer;               /* pins each mapped file; or NULL */
+    struct pk_meter *meter;               /* judges the clock's samples; or NULL */
+    struct pk_interpreters *interpreters; /* or NULL */
+    struct pk_stack_copies copies;        /* their unused part is not queued */
 };
 
 struct pk_drain;

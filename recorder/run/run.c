@@ -6,12 +6,12 @@
 #include "format/stream.h"
 #include "readers/perf/decode/traced.h"
 #include "recorder/events/traced.h"
+#include "recorder/proc/existing.h"
 #include "recorder/rings/sizes.h"
 #include "recorder/run/decode_thread.h"
 #include "recorder/run/drain.h"
 #include "recorder/run/facts.h"
 #include "recorder/run/supervisor.h"
-#include "recorder/target/existing.h"
 
 struct run {
     struct pk_recording *recording;
@@ -32,6 +32,7 @@ static void run_deinit(struct run *run)
     pk_perf_decoder_destroy(run->decoding.decoder);
     pk_vec_free(&run->decoding.events);
     pk_namer_destroy(run->decoding.namer);
+    pk_interpreters_destroy(run->decoding.interpreters);
     pk_counters_deinit(&run->counters);
     pk_queue_deinit(&run->queue);
     pk_workload_abandon(&run->recording->workload);
@@ -133,6 +134,10 @@ static struct pk_error *create_decoder(struct run *run)
                                    .catalog = recording->plan.catalog};
     if (perf.outsiders && pk_plan_find_traced(&recording->plan, PK_TRACEPOINT_SWITCH))
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
+    decoding->interpreters = pk_interpreters_create(&run->counters);
+    perf.runtimes =
+        (struct pk_runtime_options){options->events.no_runtimes, options->events.runtime_frames,
+                                    pk_interpreters_captures(decoding->interpreters)};
     decoding->launched = launched;
     decoding->traces = decoding->tracing || pk_plan_traces(&recording->plan);
     decoding->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
@@ -149,6 +154,7 @@ static struct pk_error *start_drain(struct run *run)
                                    .dedup = &run->counters.dedup,
                                    .meter = run->meter,
                                    .namer = run->decoding.namer,
+                                   .interpreters = run->decoding.interpreters,
                                    .copies = pk_plan_stack_copies(run->counters.plan)};
     return pk_drain_start(&setup, &run->drain);
 }
@@ -165,7 +171,7 @@ static struct pk_error *start_tracking(struct run *run)
     if (run->recording->plan.kernel_allowed)
         PK_TRY(pk_describe_kernel_mapping(decoding->decoder, start_ns));
     return pk_describe_existing(&run->recording->target, decoding->decoder, decoding->namer,
-                                start_ns);
+                                decoding->interpreters, start_ns);
 }
 
 /* Writes nothing, so a start that fails leaves the output as it was. */

@@ -1,9 +1,7 @@
 #include "recorder/system/pid_filter.h"
 
-#include <linux/bpf.h>
 #include <stddef.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "format/support/memory.h"
 #include "recorder/system/system_files.h"
@@ -23,23 +21,12 @@ struct pk_pid_filter {
     struct table *table;
 };
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-    return (int)syscall(SYS_bpf, command, attr, sizeof *attr);
-}
-
 struct pk_pid_filter *pk_pid_filter_create(void)
 {
     if (!pk_in_host_pid_namespace())
         return NULL;
-    union bpf_attr attr;
-    pk_zero(&attr, sizeof attr);
-    attr.map_type = BPF_MAP_TYPE_ARRAY;
-    attr.key_size = sizeof(uint32_t);
-    attr.value_size = sizeof(struct table);
-    attr.max_entries = 1;
-    attr.map_flags = BPF_F_MMAPABLE; /* since Linux 5.5 */
-    int fd = bpf(BPF_MAP_CREATE, &attr);
+    /* BPF_F_MMAPABLE is since Linux 5.5. */
+    int fd = pk_bpf_create_slot(BPF_MAP_TYPE_ARRAY, sizeof(struct table), BPF_F_MMAPABLE);
     void *table = mmap(NULL, sizeof(struct table), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (table == MAP_FAILED) {
         pk_close_at(&fd);
@@ -77,8 +64,7 @@ void pk_pid_filter_exclude_up_to(struct pk_pid_filter *filter, int32_t pid)
         __atomic_store_n(&filter->table->newest_pid, (uint32_t)pid, __ATOMIC_RELEASE);
 }
 
-/* Too short a program to be worth a compiler. The kernel drops the sample if it returns 0. */
-int pk_pid_filter_load(const struct pk_pid_filter *filter)
+int pk_pid_filter_load(const struct pk_pid_filter *filter, const struct pk_bpf_hook *hook)
 {
     enum {
         R0,
@@ -91,21 +77,16 @@ int pk_pid_filter_load(const struct pk_pid_filter *filter)
         {BPF_ALU64 | BPF_RSH, R0, .imm = 32},
         {BPF_LD | BPF_DW, R1, BPF_PSEUDO_MAP_VALUE, .imm = filter->map_fd},
         {0},
-        /* if (r0 > r1->newest_pid) return r0 */
+        /* if (r0 > r1->newest_pid) pass */
         {BPF_LDX | BPF_MEM, R2, R1, .off = offsetof(struct table, newest_pid)},
-        {BPF_JMP | BPF_JGT | BPF_X, R0, R2, .off = 4},
-        /* return r1->members[r0 % SLOTS] */
+        {BPF_JMP | BPF_JGT | BPF_X, R0, R2, .off = 6},
+        /* if (!r1->members[r0 % SLOTS]) return 0 */
         {BPF_ALU64 | BPF_AND, R0, .imm = SLOTS - 1},
         {BPF_ALU64 | BPF_LSH, R0, .imm = 1},
         {BPF_ALU64 | BPF_X, R1, R0, .off = 0}, /* BPF_ADD is 0 */
         {BPF_LDX | BPF_MEM | BPF_H, R0, R1, .off = offsetof(struct table, members)},
+        {BPF_JMP | BPF_JNE, R0, .off = 1, .imm = 0},
         {BPF_JMP | BPF_EXIT, .imm = 0},
     };
-    union bpf_attr attr;
-    pk_zero(&attr, sizeof attr);
-    attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
-    attr.insns = (uintptr_t)program;
-    attr.insn_cnt = PK_COUNT(program);
-    attr.license = (uintptr_t) "";
-    return bpf(BPF_PROG_LOAD, &attr);
+    return pk_bpf_load_filter(program, PK_COUNT(program), hook);
 }

@@ -1,8 +1,9 @@
 /* A BPF program that lets a CPU-wide event sample only chosen processes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "recorder/system/bpf_hook.h"
 
 /*
  * It errs towards sampling: pids that agree in their low bits pass together, and so does any pid
@@ -20,5 +21,8 @@ void pk_pid_filter_remove(struct pk_pid_filter *filter, int32_t pid);
 /* No process up to `pid` passes any longer unless it was added. */
 void pk_pid_filter_exclude_up_to(struct pk_pid_filter *filter, int32_t pid);
 
-/* The program's descriptor, for PERF_EVENT_IOC_SET_BPF and for the caller to close; or -1. */
-int pk_pid_filter_load(const struct pk_pid_filter *filter);
+/*
+ * The program's descriptor, for PERF_EVENT_IOC_SET_BPF and for the caller to close; or -1. A sample
+ * that passes goes on to `hook`, which may be NULL.
+ */
+int pk_pid_filter_load(const struct pk_pid_filter *filter, const struct pk_bpf_hook *hook);

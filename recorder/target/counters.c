@@ -36,6 +36,14 @@ static void remember(struct pk_counters *counters, struct pk_counter counter)
     pk_map_put_pointer(&counters->request_of_id, counter.id, request_of(counters, &counter));
 }
 
+/* A tracepoint takes a program at any time, and the filter of pids runs the hook by itself. */
+static bool takes_hook(const struct pk_plan *plan, const struct pk_request *request)
+{
+    return plan->hook && request->attr.sample_stack_user &&
+           request->attr.type != PERF_TYPE_TRACEPOINT &&
+           !(request == plan->free_clock && plan->pid_filter);
+}
+
 /* Takes `fd`. */
 static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
                                     int fd, size_t cpu_index)
@@ -56,6 +64,8 @@ static struct pk_error *add_counter(struct pk_counters *counters, const struct p
         return pk_fail_errno(errnum, "cannot give the event %s a ring", request->name);
     if (!counter.ring->event_id)
         counter.ring->event_id = counter.id;
+    if (takes_hook(counters->plan, request))
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, counters->plan->hook->program_fd);
     if (request->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request->filter) < 0)
         return pk_fail("the kernel refuses the filter '%s' for %s; use the fields of its format, "
                        "as in 'prev_pid == 1'",

@@ -10,10 +10,11 @@ from harness import ROOT
 # A folder uses only itself and those before it. The recorder and the filters do not use each other.
 ORDER = {
     "format": "support codec reader writer command",
-    "readers": "elf dwarf code files jit symbols process unwind runtimes foreign ftrace/raw "
+    "readers": "elf dwarf code files jit symbols process unwind runtimes runtimes/python "
+               "foreign ftrace/raw "
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
-    "recorder": "system events rings target cputime tracing stops run",
+    "recorder": "system events rings target cputime tracing stops python proc run",
     "filters": "fields spans where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "model/latency view/json view/table view/report view/blocks view/annotate "

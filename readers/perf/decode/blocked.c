@@ -26,7 +26,7 @@ static void read_stack(struct pk_perf_decoder *decoder, struct pk_process_task *
         return;
     pk_callchain_copy(&wait->read_chain,
                       pk_perf_chain_unwind(&decoder->chains, blocked.sp, blocked.pc, blocked.stack,
-                                           task, blocked.time_ns));
+                                           task, blocked.captured_ns));
     if (wait->read_chain.links.count)
         wait->read_ns = blocked.time_ns;
 }

@@ -10,6 +10,7 @@
 struct pk_perf_blocked {
     uint64_t sp, pc;
     struct pk_bytes stack; /* from `sp` up */
+    uint64_t captured_ns;  /* the time that its runtime's frames were given */
     uint64_t time_ns;      /* when all of it had been read */
 };
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conformance.generate import TOPICS
 
-from . import elf, perf, texts, trace_dat
+from . import elf, perf, python, texts, trace_dat
 
 FINDINGS = Path(__file__).parent.parent / "findings"
 
@@ -18,7 +18,8 @@ def pkd():
 
 MAKERS = {"pkd": pkd, "perf_data": perf.files, "trace_dat": trace_dat.files,
           "ftrace_text": texts.ftrace, "stack_text": texts.stacks, "selection": texts.selections,
-          "where": texts.conditions, "jit": elf.jit_files, "unwind": elf.stopped_programs}
+          "where": texts.conditions, "jit": elf.jit_files, "unwind": elf.stopped_programs,
+          "python": python.images}
 
 
 def write(target, folder):

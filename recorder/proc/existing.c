@@ -1,4 +1,4 @@
-#include "recorder/target/existing.h"
+#include "recorder/proc/existing.h"
 
 #include "readers/elf/build_id.h"
 #include "readers/process/maps.h"
@@ -8,6 +8,7 @@
 struct survey {
     struct pk_perf_decoder *decoder;
     struct pk_namer *namer;
+    struct pk_interpreters *interpreters;
     uint64_t time_ns;
 };
 
@@ -15,6 +16,7 @@ static struct pk_error *describe_mapping(void *context, const struct pk_mapped_f
 {
     const struct survey *survey = context;
     pk_namer_pin(survey->namer, file);
+    pk_interpreters_add_mapping(survey->interpreters, file);
     return pk_perf_decoder_existing_mapping(survey->decoder, file, survey->time_ns);
 }
 
@@ -39,9 +41,9 @@ static struct pk_error *describe_process(struct survey *survey, uint32_t pid)
 
 struct pk_error *pk_describe_existing(const struct pk_target *target,
                                       struct pk_perf_decoder *decoder, struct pk_namer *namer,
-                                      uint64_t time_ns)
+                                      struct pk_interpreters *interpreters, uint64_t time_ns)
 {
-    struct survey survey = {decoder, namer, time_ns};
+    struct survey survey = {decoder, namer, interpreters, time_ns};
     PK_CLEANUP(pk_vec_free) pk_u32_vec everyone = {0};
     if (target->kind == PK_TARGET_CPUS)
         pk_system_ids(&everyone, "/proc");

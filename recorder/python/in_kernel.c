@@ -1,0 +1,176 @@
+#include "recorder/python/in_kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+
+#include "format/command/library.h"
+#include "format/command/thread.h"
+
+enum {
+    LEAST_RING_BYTES = 2 << 20,
+    RING_BYTES_A_CPU = 256 << 10, /* a round's worth of stacks that are 300 deep */
+};
+
+static _Alignas(uint64_t) const unsigned char OBJECT[] = {
+#include "python_capture.inc"
+};
+
+struct libbpf {
+    PK_IMPORTED(libbpf_set_print);
+    PK_IMPORTED(bpf_object__open_mem);
+    PK_IMPORTED(bpf_object__load);
+    PK_IMPORTED(bpf_object__close);
+    PK_IMPORTED(bpf_object__find_program_by_name);
+    PK_IMPORTED(bpf_object__find_map_by_name);
+    PK_IMPORTED(bpf_program__set_autoload);
+    PK_IMPORTED(bpf_program__fd);
+    PK_IMPORTED(bpf_map__set_max_entries);
+    PK_IMPORTED(bpf_map__fd);
+    PK_IMPORTED(bpf_map_update_elem);
+    PK_IMPORTED(bpf_map_delete_elem);
+    PK_IMPORTED(ring_buffer__new);
+    PK_IMPORTED(ring_buffer__consume);
+    PK_IMPORTED(ring_buffer__free);
+};
+
+struct pk_python_program {
+    struct libbpf libbpf;
+    const struct pk_bpf_hook *hook;
+    struct bpf_object *object;
+    struct ring_buffer *ring;
+    int processes_fd;
+};
+
+static bool import(struct libbpf *libbpf)
+{
+    const struct pk_import imports[] = {
+        PK_IMPORT(libbpf, libbpf_set_print),
+        PK_IMPORT(libbpf, bpf_object__open_mem),
+        PK_IMPORT(libbpf, bpf_object__load),
+        PK_IMPORT(libbpf, bpf_object__close),
+        PK_IMPORT(libbpf, bpf_object__find_program_by_name),
+        PK_IMPORT(libbpf, bpf_object__find_map_by_name),
+        PK_IMPORT(libbpf, bpf_program__set_autoload),
+        PK_IMPORT(libbpf, bpf_program__fd),
+        PK_IMPORT(libbpf, bpf_map__set_max_entries),
+        PK_IMPORT(libbpf, bpf_map__fd),
+        PK_IMPORT(libbpf, bpf_map_update_elem),
+        PK_IMPORT(libbpf, bpf_map_delete_elem),
+        PK_IMPORT(libbpf, ring_buffer__new),
+        PK_IMPORT(libbpf, ring_buffer__consume),
+        PK_IMPORT(libbpf, ring_buffer__free),
+        {0},
+    };
+    struct pk_error *error = pk_library_import(PK_SONAME_bpf, imports);
+    bool imported = !error;
+    pk_error_ignore(error);
+    return imported;
+}
+
+static bool is_stacked_tracepoint(const struct pk_request *request)
+{
+    return request->attr.type == PERF_TYPE_TRACEPOINT && request->attr.sample_stack_user;
+}
+
+static bool has_stacked_tracepoint(const struct pk_plan *plan)
+{
+    pk_vec_each(request, &plan->requests)
+        if (is_stacked_tracepoint(request))
+            return true;
+    return false;
+}
+
+/* A program joins the tracepoint itself, for every task, so one event of each is enough. */
+static void join_tracepoints(struct pk_counters *counters, int program_fd)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map joined = {0};
+    PK_LOCKED(&counters->lock);
+    pk_vec_each(counter, &counters->open) {
+        const struct pk_request *request = &counters->plan->requests.items[counter->request];
+        if (is_stacked_tracepoint(request) && !pk_map_get(&joined, request->attr.config)) {
+            pk_map_put(&joined, request->attr.config, true);
+            ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, program_fd); /* a uprobe's refuses */
+        }
+    }
+}
+
+static uint32_t ring_bytes(const struct pk_counters *counters)
+{
+    uint32_t bytes = LEAST_RING_BYTES;
+    while (bytes < counters->target->online_cpus.count * RING_BYTES_A_CPU && bytes < 1U << 30)
+        bytes *= 2;
+    return bytes;
+}
+
+static int take_capture(void *captures, void *data, size_t size)
+{
+    pk_python_captures_add(captures, data, size);
+    return 0;
+}
+
+static bool load(struct pk_python_program *program, struct pk_counters *counters,
+                 struct pk_python_captures *captures)
+{
+    const struct libbpf *libbpf = &program->libbpf;
+    libbpf->libbpf_set_print(NULL);
+    struct bpf_object *object = libbpf->bpf_object__open_mem(OBJECT, sizeof OBJECT, NULL);
+    if (!(program->object = object))
+        return false;
+    struct bpf_map *ring = libbpf->bpf_object__find_map_by_name(object, "captures");
+    struct bpf_program *on_sample = libbpf->bpf_object__find_program_by_name(object, "on_sample");
+    struct bpf_program *on_tracepoint =
+        libbpf->bpf_object__find_program_by_name(object, "on_tracepoint");
+    libbpf->bpf_program__set_autoload(on_tracepoint, has_stacked_tracepoint(counters->plan));
+    libbpf->bpf_map__set_max_entries(ring, ring_bytes(counters));
+    if (libbpf->bpf_object__load(object) < 0)
+        return false;
+    program->processes_fd =
+        libbpf->bpf_map__fd(libbpf->bpf_object__find_map_by_name(object, "processes"));
+    program->ring =
+        libbpf->ring_buffer__new(libbpf->bpf_map__fd(ring), take_capture, captures, NULL);
+    if (!program->ring || !pk_bpf_hook_set(program->hook, libbpf->bpf_program__fd(on_sample)))
+        return false;
+    join_tracepoints(counters, libbpf->bpf_program__fd(on_tracepoint));
+    return true;
+}
+
+struct pk_python_program *pk_python_program_load(struct pk_counters *counters,
+                                                 struct pk_python_captures *captures)
+{
+    struct pk_python_program *program = PK_NEW(struct pk_python_program);
+    program->hook = counters->plan->hook;
+    if (import(&program->libbpf) && load(program, counters, captures))
+        return program;
+    pk_python_program_destroy(program);
+    return NULL;
+}
+
+void pk_python_program_destroy(struct pk_python_program *program)
+{
+    if (!program)
+        return;
+    if (program->ring) {
+        pk_bpf_hook_set(program->hook, -1);
+        program->libbpf.ring_buffer__free(program->ring);
+    }
+    if (program->object)
+        program->libbpf.bpf_object__close(program->object);
+    free(program);
+}
+
+bool pk_python_program_add(struct pk_python_program *program, int32_t pid,
+                           const struct pk_python_process *process)
+{
+    return program->libbpf.bpf_map_update_elem(program->processes_fd, &pid, process, BPF_ANY) == 0;
+}
+
+void pk_python_program_remove(struct pk_python_program *program, int32_t pid)
+{
+    program->libbpf.bpf_map_delete_elem(program->processes_fd, &pid);
+}
+
+void pk_python_program_collect(struct pk_python_program *program)
+{
+    program->libbpf.ring_buffer__consume(program->ring);
+}
