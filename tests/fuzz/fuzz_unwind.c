@@ -8,7 +8,7 @@
 #include "format/stream.h"
 #include "readers/dwarf/dwarf_file.h"
 #include "readers/elf/relocatable.h"
-#include "readers/unwind/unwind.h"
+#include "readers/runtimes/go.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -34,10 +34,14 @@ struct process {
 };
 
 static void unwind(struct process *process, uint16_t machine, const uint64_t *registers,
-                   const char *stack)
+                   const char *stack, struct pk_kernel_chain chain)
 {
-    struct pk_user_state state = {machine, pk_unwind_register_mask(machine), registers,
-                                  .stack = {stack, STACK_BYTES}};
+    struct pk_user_state state = {machine,
+                                  pk_unwind_register_mask(machine),
+                                  registers,
+                                  .stack = {stack, STACK_BYTES},
+                                  .guide.step_in_go = pk_go_step,
+                                  .chain = chain};
     struct pk_unwound frames[MOST_FRAMES];
     bool whole;
     size_t count = pk_unwind(process->namer, &state, &process->space, frames, MOST_FRAMES, &whole);
@@ -62,9 +66,11 @@ static void unwind_from_each_stop(struct process *process, const uint8_t *data)
     bool is_arm64 = machine == EM_AARCH64;
     for (size_t i = 0; i < STOPS; i++) {
         thread.registers[is_arm64 ? ARM64_PC : X86_64_PC] = thread.stops[i];
-        unwind(process, is_arm64 ? EM_AARCH64 : EM_X86_64, thread.registers, stack);
+        unwind(process, is_arm64 ? EM_AARCH64 : EM_X86_64, thread.registers, stack,
+               (struct pk_kernel_chain){(const char *)(thread.stops + i), STOPS - i});
     }
-    unwind(process, is_arm64 ? EM_X86_64 : EM_AARCH64, thread.registers, stack);
+    unwind(process, is_arm64 ? EM_X86_64 : EM_AARCH64, thread.registers, stack,
+           (struct pk_kernel_chain){0});
 }
 
 /* Offsets in both mappings are addresses. */

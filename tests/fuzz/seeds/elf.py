@@ -41,7 +41,7 @@ def places_to_stop(library):
         start, *size, kind, name = line.split()
         if name.endswith(b"@plt"):
             places += [int(start, 16), int(start, 16) + 11]
-        elif name.startswith(b"stop") or kind == b"T":
+        elif name.startswith(b"stop") or kind in (b"T", b"t"):
             places.append(int(start, 16) + (int(size[0], 16) // 2 if size else 0))
     return places + [JIT_CODE]
 
@@ -74,7 +74,7 @@ def stopped_in(source, *flags):
 def stopped_programs():
     if platform.machine() != "x86_64":
         return list(stopped_in("callers.c", "-g"))
-    builds = [("x86_64.s", "-Wl,-e,_start"), ("arm64.s", "-Wl,-e,_start"),
+    builds = [("x86_64.s", "-Wl,-e,_start"), ("arm64.s", "-Wl,-e,_start"), ("go.s",),
               *(("callers.c", *flags) for flags in COMPILED)]
     return [seed for build in builds for seed in stopped_in(*build)]
 
