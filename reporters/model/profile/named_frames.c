@@ -183,14 +183,21 @@ static inline uint32_t named_frame_of_level(struct pk_named_frames *named_frames
 }
 
 /* The frame's innermost level, as far as the granularity tells levels apart. */
-static inline struct pk_frame_level first_level(const struct pk_named_frames *named_frames,
+static inline struct pk_frame_level first_level(struct pk_named_frames *named_frames,
                                                 const struct pk_dictionary *dictionary,
                                                 uint32_t frame)
 {
-    if (!(pk_granularity_wants(named_frames->granularity) & PK_WANT_LINES))
-        return (struct pk_frame_level){.function = pk_frame_function(dictionary, frame)};
-    return pk_frame_first_level(dictionary, frame,
-                                named_frames->granularity & PK_GRANULARITY_INLINES);
+    uint32_t granularity = named_frames->granularity;
+    struct pk_frame_level own = {.function = pk_frame_function(dictionary, frame)};
+    if (!(pk_granularity_wants(granularity) & PK_WANT_LINES))
+        return own;
+    struct pk_frame_level level =
+        pk_frame_first_level(dictionary, frame, granularity & PK_GRANULARITY_INLINES);
+    if (named_frames->exact_only && dictionary->frames[frame].flags & PK_FRAME_APPROXIMATE) {
+        named_frames->left_out_approximate |= level.inlined || granularity & PK_GRANULARITY_LINES;
+        return own;
+    }
+    return level;
 }
 
 uint32_t pk_named_frames_name_leaf(struct pk_named_frames *named_frames,

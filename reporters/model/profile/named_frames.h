@@ -55,6 +55,8 @@ struct pk_named_frames {
     struct pk_strings texts;
     struct pk_map problem_of_dso; /* texts: why an object of that name could not be named */
     struct pk_rows aliases;       /* struct pk_named_frame_alias */
+    bool exact_only;              /* an approximate frame is only its own function */
+    bool left_out_approximate;    /* that has made a difference */
 
     /* For the open segment. */
     pk_u32_vec text_of_string, dso_of_object, named_frame_of_symbol;

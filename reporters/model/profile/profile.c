@@ -7,7 +7,8 @@ void pk_profile_init(struct pk_profile *profile, const struct pk_profile_options
 {
     *profile = (struct pk_profile){
         .options = *options,
-        .tree = {.named_frames.granularity = options->granularity, .leaves_only = !options->stacks},
+        .tree = {.named_frames = {options->granularity, .exact_only = options->exact_only},
+                 .leaves_only = !options->stacks},
     };
     pk_grouping_init(&profile->grouping, &options->keys, options->by_run);
 }

@@ -13,6 +13,7 @@ struct pk_profile_options {
     struct pk_keys keys;
     bool by_run;          /* keep runs apart too */
     uint32_t granularity; /* enum pk_granularity */
+    bool exact_only;      /* as in pk_named_frames */
     bool stacks;          /* keep callers; else only each sample's innermost function */
     bool calls;           /* take those of the function tracers as samples too */
     bool hides_keys;      /* the view shows no key beside a function, so names must stand alone */

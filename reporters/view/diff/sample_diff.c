@@ -256,6 +256,12 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
     if (input == 1)
         pk_note_unnamed_objects(diff->table, base);
     pk_note_unnamed_objects(diff->table, &newer);
+    if (base->tree.named_frames.left_out_approximate ||
+        newer.tree.named_frames.left_out_approximate)
+        pk_table_note_once(diff->table,
+                           "Approximate lines and inlined methods get no verdict, and count as the "
+                           "method that holds them. For exact ones, run java with "
+                           "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec events = {0};
     PK_TRY(pk_diff_pair_events(diff, input, &events));
     PK_CLEANUP(pair_deinit)
@@ -273,6 +279,7 @@ struct pk_error *pk_diff_samples(struct pk_diff *diff, const struct pk_keys *key
 {
     struct pk_profile_options options = {.keys = *keys,
                                          .by_run = true,
+                                         .exact_only = true,
                                          .granularity =
                                              pk_keys_granularity(keys, !diff->options->no_inline),
                                          .stacks = diff->options->children};
