@@ -103,22 +103,6 @@ bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
     return false;
 }
 
-uint64_t pk_elf_find_symbol(const struct pk_elf_file *file, const char *name)
-{
-    for (struct pk_elf_section table = {0}; pk_elf_file_next_section(file, &table);) {
-        if (table.header.sh_type != SHT_DYNSYM && table.header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *data = pk_section_data(table.handle);
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-            const char *text = pk_elf_file_string(file, table.header.sh_link, symbol.st_name);
-            if (symbol.st_shndx != SHN_UNDEF && text && strcmp(text, name) == 0)
-                return symbol.st_value;
-        }
-    }
-    return 0;
-}
-
 struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file)
 {
     struct pk_elf_section section;

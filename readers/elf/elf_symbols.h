@@ -8,9 +8,6 @@
 bool pk_elf_read_symbols(const struct pk_elf_file *file, uint32_t table_type,
                          struct pk_symbols *symbols);
 
-/* The link-time address of a variable or function that either table defines, or 0. */
-uint64_t pk_elf_find_symbol(const struct pk_elf_file *file, const char *name);
-
 /* The small symbol file that MiniDebugInfo embeds, or NULL. */
 struct pk_elf_file *pk_elf_open_mini_debug(const struct pk_elf_file *file);
 

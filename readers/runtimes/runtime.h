@@ -11,7 +11,7 @@ struct pk_runtime_options {
     struct pk_python_captures *python; /* the recorder's, or NULL */
 };
 
-/* One process, at the sample being decoded. Live, that was about 100 ms ago. */
+/* One process, at the sample being decoded. Live, that was 100 ms ago, or 10 if urgent. */
 struct pk_runtime_target {
     struct pk_writer *writer; /* for warnings, as PK_FACT_WARNING */
     struct pk_namer *namer;
@@ -24,6 +24,9 @@ struct pk_runtime_target {
     uint64_t time_ns;
     struct pk_space *space;
     struct pk_memory memory; /* with a fresh budget for each sample */
+
+    /* Set by a runtime to the time of a sample that needs the memory as it was then. */
+    uint64_t urgent_ns;
 };
 
 struct pk_runtime {
@@ -53,4 +56,4 @@ struct pk_runtime {
 void pk_runtime_explain_absence(const struct pk_runtime *runtime, struct pk_runtime_target *target,
                                 const struct pk_binary *binary, const char *reason);
 
-extern const struct pk_runtime pk_python_runtime;
+extern const struct pk_runtime pk_python_runtime, pk_hotspot_runtime;

@@ -12,6 +12,7 @@ enum {
 
 static const struct pk_runtime *const RUNTIMES[] = {
     &pk_python_runtime,
+    &pk_hotspot_runtime,
     NULL,
 };
 
@@ -54,6 +55,11 @@ void pk_runtimes_destroy(struct pk_runtimes *runtimes)
     pk_runtime_frames_deinit(&runtimes->frames);
     pk_map_deinit(&runtimes->runtime_of_binary);
     free(runtimes);
+}
+
+uint64_t pk_runtimes_urgent_ns(const struct pk_runtimes *runtimes)
+{
+    return runtimes->target.urgent_ns;
 }
 
 /* ---- Which runtimes a process holds ---- */

@@ -8,6 +8,8 @@
 enum {
     WORTHWHILE_BYTES = 1 << 20,
     ROUND_INTERVAL_NS = PK_ROUND_INTERVAL_MS * 1000000,
+    HURRIED_INTERVAL_NS = PK_HURRIED_INTERVAL_MS * 1000000,
+    HURRY_NS = 1000000000,
     /* Rounds that brought less than this are joined, which bounds their number. */
     SMALL_ROUND_BYTES = 16 << 10,
 };
@@ -45,6 +47,18 @@ bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struc
     return room;
 }
 
+void pk_queue_hurry(struct pk_queue *queue, uint64_t time_ns)
+{
+    PK_LOCKED(&queue->lock);
+    queue->hurried_until_ns = PK_MAX(queue->hurried_until_ns, time_ns + HURRY_NS);
+}
+
+bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns)
+{
+    PK_LOCKED(&queue->lock);
+    return time_ns < queue->hurried_until_ns;
+}
+
 void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
 {
     PK_LOCKED(&queue->lock);
@@ -54,7 +68,9 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
     if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
         load->rounds.count--;
     pk_vec_push(&load->rounds, {load->records.count, time_ns});
-    if (load->records.count >= WORTHWHILE_BYTES || time_ns - queue->ready_ns >= ROUND_INTERVAL_NS) {
+    uint64_t interval_ns =
+        time_ns < queue->hurried_until_ns ? HURRIED_INTERVAL_NS : ROUND_INTERVAL_NS;
+    if (load->records.count >= WORTHWHILE_BYTES || time_ns - queue->ready_ns >= interval_ns) {
         queue->ready = true;
         queue->ready_ns = time_ns;
         pthread_cond_signal(&queue->wake);

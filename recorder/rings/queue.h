@@ -55,10 +55,12 @@ struct pk_queue {
     size_t limit_bytes;
     bool ready;
     uint64_t ready_ns; /* when the taker was last woken */
+    uint64_t hurried_until_ns;
 };
 
 enum {
-    PK_ROUND_INTERVAL_MS = 50 /* rounds come at least this often */
+    PK_ROUND_INTERVAL_MS = 50, /* rounds come at least this often */
+    PK_HURRIED_INTERVAL_MS = 8,
 };
 
 void pk_queue_init(struct pk_queue *queue, size_t limit_bytes);
@@ -75,6 +77,13 @@ enum pk_priority {
 /* Adds one record, made of `count` parts, or returns false. */
 bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
                   size_t count);
+
+/*
+ * For the second after `time_ns`, records are to be decoded soon after they are taken, since that
+ * reads memory which is changing. Both are safe on any thread.
+ */
+void pk_queue_hurry(struct pk_queue *queue, uint64_t time_ns);
+bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns);
 
 /* Ends a round of draining that began at `time_ns`. */
 void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns);

@@ -12,6 +12,7 @@
 enum {
     /* How long a record waits for earlier ones: less when stack copies pile up. */
     REORDER_NS = 100000000,
+    HURRIED_REORDER_NS = 4000000,
     LEAST_REORDER_NS = 1000000,
     LEAST_TRACED_REORDER_NS = 25000000, /* the trace buffers are drained on their own schedule */
     /* Loads come up to two rounds apart, so this makes at least one flush a second. */
@@ -89,7 +90,13 @@ static struct pk_error *write_unsampled_until(struct pk_decode_thread *decoding,
 static struct pk_error *decode_round(struct pk_decode_thread *decoding, uint64_t round_ns)
 {
     uint64_t least_ns = decoding->tracing ? LEAST_TRACED_REORDER_NS : LEAST_REORDER_NS;
-    for (uint64_t wait_ns = REORDER_NS; wait_ns >= least_ns; wait_ns /= 2) {
+    uint64_t urgent_ns = pk_perf_decoder_urgent_ns(decoding->decoder);
+    if (urgent_ns)
+        pk_queue_hurry(decoding->queue, urgent_ns);
+    uint64_t most_ns = pk_queue_is_hurried(decoding->queue, round_ns)
+                           ? PK_MAX(least_ns, HURRIED_REORDER_NS)
+                           : REORDER_NS;
+    for (uint64_t wait_ns = most_ns; wait_ns >= least_ns; wait_ns /= 2) {
         PK_TRY(write_unsampled_until(decoding, round_ns - wait_ns));
         PK_TRY(write_records(decoding, round_ns - wait_ns));
         if (!pk_perf_decoder_is_crowded(decoding->decoder))

@@ -8,6 +8,7 @@
 #include "format/command/command.h"
 #include "format/command/thread.h"
 #include "readers/perf/decode/decoder.h"
+#include "readers/runtimes/hotspot/hotspot.h"
 #include "recorder/rings/layout.h"
 #include "recorder/rings/overflow.h"
 #include "recorder/system/threads.h"
@@ -65,6 +66,9 @@ static bool add_sideband(const struct pk_drain *drain, const struct perf_event_h
     if (drain->setup.namer && pk_perf_mapped_file(record, &file)) {
         file.time_ns = pk_record_trailer(record)->time_ns;
         pk_namer_pin(drain->setup.namer, &file);
+        /* A JVM may be gone before its first sample would be decoded. */
+        if (drain->setup.copies.size && pk_is_jvm_library(file.path))
+            pk_queue_hurry(drain->setup.queue, file.time_ns);
     }
     return pk_queue_add(drain->setup.queue, PK_PRIORITY_SIDEBAND,
                         &(struct pk_bytes){(const char *)record, record->size}, 1);
@@ -169,7 +173,9 @@ static struct pk_error *drain_until_stopped(void *context)
     pk_favor_this_thread();
     for (bool last = false; !last;) {
         struct epoll_event woken[WAKE_BATCH];
-        epoll_wait(drain->epoll_fd, woken, WAKE_BATCH, PK_ROUND_INTERVAL_MS);
+        bool hurried = pk_queue_is_hurried(drain->setup.queue, pk_monotonic_ns());
+        epoll_wait(drain->epoll_fd, woken, WAKE_BATCH,
+                   hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
         last = drain->stopping;
         drain_rings(drain, last);
     }

@@ -11,7 +11,7 @@ from harness import ROOT
 ORDER = {
     "format": "support codec reader writer command",
     "readers": "elf dwarf code files jit symbols process unwind runtimes runtimes/python "
-               "foreign ftrace/raw "
+               "runtimes/hotspot foreign ftrace/raw "
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
     "recorder": "system events rings target cputime tracing stops python proc run",

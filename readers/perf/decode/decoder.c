@@ -91,6 +91,11 @@ void pk_perf_decoder_only_thread(struct pk_perf_decoder *decoder, int32_t tid)
     pk_map_put(&decoder->only_threads, (uint32_t)tid, true);
 }
 
+uint64_t pk_perf_decoder_urgent_ns(const struct pk_perf_decoder *decoder)
+{
+    return pk_runtimes_urgent_ns(decoder->chains.runtimes);
+}
+
 bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder)
 {
     return pk_perf_queue_is_crowded(decoder->queue);

@@ -93,6 +93,9 @@ struct pk_error *pk_perf_decoder_push_leading(struct pk_perf_decoder *decoder,
 /* Whether so much is queued that the caller should advance sooner than it would. */
 bool pk_perf_decoder_is_crowded(const struct pk_perf_decoder *decoder);
 
+/* As pk_runtimes_urgent_ns(). */
+uint64_t pk_perf_decoder_urgent_ns(const struct pk_perf_decoder *decoder);
+
 /* The earliest and latest times pushed so far. With none, PK_NO_TIME and 0. */
 uint64_t pk_perf_decoder_earliest(const struct pk_perf_decoder *decoder);
 uint64_t pk_perf_decoder_latest(const struct pk_perf_decoder *decoder);
