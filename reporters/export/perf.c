@@ -37,7 +37,8 @@ struct writer {
     uint64_t shift_ns, untimed_ns, latest_ns;
 
     bool has_mappings;
-    uint64_t oversized, unsampled;
+    struct pk_map stated_names; /* of threads without a process: by tid, the segment's row */
+    uint64_t oversized, unsampled, unwritten_traces;
 };
 
 struct stamp {
@@ -53,6 +54,7 @@ static void writer_deinit(struct writer *writer)
     pk_output_deinit(&writer->record);
     pk_vec_free(&writer->event_ids);
     pk_vec_free(&writer->chain);
+    pk_map_deinit(&writer->stated_names);
     pk_perf_modes_deinit(&writer->modes);
     free(writer->host);
 }
@@ -114,14 +116,29 @@ static void write_comm(struct writer *writer, struct stamp stamp, bool is_exec)
     end_stamped(writer, stamp, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
 }
 
+/* No sideband names the threads of a trace, or those outside the target. */
+static void state_name(struct writer *writer, struct stamp stamp)
+{
+    const struct pk_thread *row = &writer->dictionary->threads[stamp.thread];
+    if (row->pid != PK_NO_PID || row->tid <= 0 || !row->comm ||
+        pk_map_get(&writer->stated_names, (uint32_t)row->tid) == stamp.thread)
+        return;
+    pk_map_put(&writer->stated_names, (uint32_t)row->tid, stamp.thread);
+    write_comm(writer, stamp, false);
+}
+
 /* ---- Samples ---- */
 
 static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uint32_t event)
 {
     pk_vec_extend(&writer->event_ids, run->event_count);
     uint64_t *id = &writer->event_ids.items[event];
-    if (!*id)
-        *id = pk_perf_file_add_event(&writer->file, &run->events[event], writer->stamp_fields);
+    if (*id)
+        return *id;
+    struct pk_event described = run->events[event];
+    if (described.type == PERF_TYPE_TRACEPOINT && !described.sample_type) /* of trace records */
+        described.sample_type = PERF_SAMPLE_RAW;
+    *id = pk_perf_file_add_event(&writer->file, &described, writer->stamp_fields);
     return *id;
 }
 
@@ -174,11 +191,11 @@ static void put_branches(struct writer *writer, const struct pk_batch *batch,
     }
 }
 
+/* `at` is NULL for one that stands for a trace record. */
 static void write_sample(struct writer *writer, const struct pk_step *step,
-                         const struct pk_batch_iter *at)
+                         const struct pk_batch_iter *at, struct pk_sample sample)
 {
     struct pk_output *out = &writer->record;
-    struct pk_sample sample = pk_batch_sample(step->batch, at->rows[PK_RECORD_SAMPLE]);
     uint64_t id = id_of_event(writer, step->run, sample.event);
     uint64_t fields = writer->file.events.items[id - 1].attr.sample_type;
     uint32_t leaf = writer->dictionary->stacks[sample.stack].frame;
@@ -189,6 +206,7 @@ static void write_sample(struct writer *writer, const struct pk_step *step,
         if (writer->dictionary->threads[sample.thread].tid == PK_NO_PID)
             write_comm(writer, stamp, false);
     }
+    state_name(writer, stamp);
     pk_put_u64(out, id);
     pk_put_u64(out, pk_frame_address(writer->dictionary, sample.thread, leaf));
     put_thread_and_time(writer, stamp);
@@ -200,15 +218,35 @@ static void write_sample(struct writer *writer, const struct pk_step *step,
         put_chain(writer, &sample);
     if (fields & PERF_SAMPLE_RAW)
         put_payload(out, sample.payload);
-    if (fields & PERF_SAMPLE_BRANCH_STACK)
+    if (fields & PERF_SAMPLE_BRANCH_STACK && !at)
+        pk_put_u64(out, 0);
+    else if (fields & PERF_SAMPLE_BRANCH_STACK)
         put_branches(writer, step->batch, at, sample.thread);
     if (fields & PERF_SAMPLE_WEIGHT_TYPE)
         pk_put_u64(out, sample.weight);
     if (fields & PERF_SAMPLE_DATA_SRC)
         pk_put_u64(out, sample.data_source);
-    bool kernel = pk_perf_modes_in_kernel(&writer->modes, writer->dictionary, sample.thread, leaf);
+    bool kernel =
+        !at || pk_perf_modes_in_kernel(&writer->modes, writer->dictionary, sample.thread, leaf);
     end_record(writer, PERF_RECORD_SAMPLE,
                kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+}
+
+/* A raw event is a sample of its tracepoint. Text and the tracers' own records have no such form.
+ */
+static void write_trace(struct writer *writer, const struct pk_step *step,
+                        const struct pk_trace *trace)
+{
+    if (trace->flags & PK_TRACE_COMMENT)
+        return;
+    if (!(trace->flags & PK_TRACE_RAW) || !trace->payload.size || trace->event == PK_NO_EVENT ||
+        strncmp(step->run->events[trace->event].name, "ftrace:", strlen("ftrace:")) == 0) {
+        writer->unwritten_traces++;
+        return;
+    }
+    write_sample(writer, step, NULL,
+                 (struct pk_sample){trace->time_ns, 1, trace->cpu, trace->thread, trace->event,
+                                    .payload = trace->payload});
 }
 
 /* ---- Sideband and losses ---- */
@@ -292,7 +330,7 @@ static void write_sideband(struct writer *writer, const struct pk_sideband *reco
 static void write_loss(struct writer *writer, const struct pk_loss *loss)
 {
     struct stamp stamp = {.time_ns = loss->time_ns, .cpu = loss->cpu};
-    if (loss->kind == PK_LOSS_RECORDS) {
+    if (loss->kind == PK_LOSS_RECORDS || loss->kind == PK_LOSS_TRACE) {
         pk_put_u64(&writer->record, ANY_EVENT_ID);
         pk_put_u64(&writer->record, loss->count);
         end_stamped(writer, stamp, PERF_RECORD_LOST, 0);
@@ -334,7 +372,9 @@ static void write_batch(struct writer *writer, const struct pk_step *step)
          pk_batch_iter_advance(&at, batch)) {
         enum pk_record_type type = pk_batch_iter_type(&at, batch);
         if (type == PK_RECORD_SAMPLE)
-            write_sample(writer, step, &at);
+            write_sample(writer, step, &at, pk_batch_sample(batch, at.rows[type]));
+        else if (type == PK_RECORD_TRACE)
+            write_trace(writer, step, &batch->traces[at.rows[type]]);
         else if (type == PK_RECORD_SIDEBAND)
             write_sideband(writer, &batch->sideband[at.rows[type]]);
         else if (type == PK_RECORD_LOSS)
@@ -355,6 +395,12 @@ static struct pk_error *begin_run(struct writer *writer, const struct pk_step *s
     return pk_export_check_host(step, &writer->host);
 }
 
+static void end_segment(struct writer *writer, const struct pk_dictionary *dictionary)
+{
+    pk_perf_file_add_formats(&writer->file, dictionary);
+    pk_map_clear(&writer->stated_names);
+}
+
 static struct pk_error *write_records(struct writer *writer, struct pk_scan *scan)
 {
     struct pk_step step;
@@ -367,19 +413,20 @@ static struct pk_error *write_records(struct writer *writer, struct pk_scan *sca
         else if (step.kind == PK_STEP_BATCH)
             write_batch(writer, &step);
         else if (step.kind == PK_STEP_SEGMENT_END)
-            pk_perf_file_add_formats(&writer->file, step.dictionary);
+            end_segment(writer, step.dictionary);
         PK_TRY(pk_error_wrap(pk_output_flush(&writer->data), "in TMPDIR"));
     } while (step.kind != PK_STEP_END);
     return NULL;
 }
 
-static void tell_of_gaps(const struct writer *writer, const struct pk_summary *summary)
+static void tell_of_gaps(const struct writer *writer)
 {
     if (!writer->has_mappings)
         pk_note("the input has no mappings, so perf cannot name its addresses");
-    if (summary->trace_records)
-        pk_note("left out %zu trace records, which perf.data does not hold",
-                (size_t)summary->trace_records);
+    if (writer->unwritten_traces)
+        pk_note("left out %zu trace records that are text or of a tracer, which perf.data does not "
+                "hold",
+                (size_t)writer->unwritten_traces);
     if (writer->unsampled)
         pk_note("wrote the unsampled time as %zu samples at address 0, so that perf's "
                 "totals include it",
@@ -399,6 +446,6 @@ struct pk_error *pk_export_perf(struct pk_export *job)
     if (!writer.file.events.count)
         return pk_export_nothing(job, "samples");
     const struct pk_summary *summary = pk_scan_summary(job->scan);
-    tell_of_gaps(&writer, summary);
+    tell_of_gaps(&writer);
     return pk_perf_file_write(&writer.file, summary, writer.data.fd, writer.data_size, &job->out);
 }

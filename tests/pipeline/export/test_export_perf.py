@@ -9,7 +9,7 @@ import pytest
 import perf_data
 from harness import (as_json, compile_workload, corpus, corpus_files, need_sampling, perf_record,
                      run, samples, text)
-from live_recording import need_tracepoints
+from live_recording import need_ftrace, need_tracepoints
 from pictures import MS, real_recording, report, unsampled_recording
 from synthetic import Recording
 
@@ -116,6 +116,16 @@ def test_perf_prints_the_fields_of_tracepoints():
     need_tracepoints()
     run("pkrec", "-e", "sched:sched_process_exec", "-o", "run.pkd", "--", "sh", "-c", "/bin/true")
     assert "filename=/bin/true" in text("unshare", "-m", "perf", "script", "-i", export("run.pkd"))
+
+
+def test_perf_prints_the_events_of_a_trace():
+    need_ftrace()
+    run("pkrec", "-e", "none", "--ftrace-event", "sched:sched_switch,sched:sched_process_exec",
+        "-o", "run.pkd", "--", "sh", "-c", "sleep 0.01; /bin/true")
+    printed = text("unshare", "-m", "perf", "script", "-i", export("run.pkd"), "--ns")
+    assert re.search(r"true +\d+ .* sched:sched_process_exec: filename=/bin/true", printed)
+    assert len(printed.splitlines()) == as_json("pkinfo", "run.pkd")["trace_records"]
+    assert not re.search(r"^ *:\d+ ", printed, re.M), "a thread has no name"
 
 
 def test_perf_reads_tracepoints_whose_format_was_not_recorded():
