@@ -58,6 +58,7 @@ EXPECTED = {
     "not on a unified hierarchy":
         lambda: "perf_event" in read("/proc/self/cgroup") or "cgroup2" not in read("/proc/mounts"),
     "mounted nosuid": lambda: os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOSUID,
+    "on no block device": lambda: not os.major(os.stat(tempfile.gettempdir()).st_dev),
     "before Linux 6.0": lambda: int(os.uname().release.split(".")[0]) < 6,
     "needs two CPUs": lambda: len(os.sched_getaffinity(0)) < 2,
     "x86-64": is_not_x86,

@@ -85,13 +85,14 @@ static struct pk_error *refuse_repeats(const pk_request_vec *requests)
     return NULL;
 }
 
-static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_options *options)
+static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_options *options,
+                                   const struct pk_plan_setting *setting)
 {
     if (!options->choices.count)
         PK_TRY(add_default_event(plan, options));
     pk_vec_each(choice, &options->choices)
         PK_TRY(add_choice(plan, choice));
-    PK_TRY(pk_plan_add_traced(plan, options));
+    PK_TRY(pk_plan_add_traced(plan, options, setting));
     pk_plan_add_stack_events(plan, options);
     pk_vec_each(request, &plan->requests)
         if (is_tracepoint(request)) {
@@ -346,7 +347,7 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
 {
     plan->catalog = pk_trace_catalog_create();
     plan->stack_size_chosen = options->stacks.copy_bytes;
-    PK_TRY(add_events(plan, options));
+    PK_TRY(add_events(plan, options, setting));
     PK_TRY(choose_tracking(&plan->requests,
                            options->tracking_event ? options->tracking_event : "dummy"));
     if (pk_wants_waits(options))

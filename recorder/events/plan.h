@@ -18,10 +18,11 @@
 
 /* What the target and the window mean for the attributes. */
 struct pk_plan_setting {
-    bool on_exec;        /* a launched command: events come on when it calls exec */
-    bool delayed;        /* the window starts closed */
-    bool cpu_wide;       /* events watch CPUs, not threads */
-    bool listed_threads; /* --tid */
+    bool on_exec;              /* a launched command: events come on when it calls exec */
+    bool delayed;              /* the window starts closed */
+    bool cpu_wide;             /* events watch CPUs, not threads */
+    bool listed_threads;       /* --tid */
+    pk_text_vec ftrace_events; /* the caller's; those that the plan may take over */
 };
 
 struct pk_plan {
@@ -32,6 +33,7 @@ struct pk_plan {
     bool follows_births;
     bool reads_runtimes; /* some event copies stacks, and languages' own frames are wanted */
     bool traces_scheduler;
+    bool replaces_ftrace_events; /* every one of them */
 
     /* Each may be NULL. The first two point into `requests`. */
     const struct pk_request *clock; /* the event whose samples stand for tasks' CPU time */

@@ -4,6 +4,7 @@ void pk_requests_deinit(pk_request_vec *requests)
 {
     pk_vec_each(request, requests) {
         free(request->name);
+        free(request->made_filter);
         pk_vec_free(&request->cpus);
     }
     pk_vec_free(requests);
@@ -14,6 +15,7 @@ struct pk_request *pk_requests_add(pk_request_vec *requests, const struct pk_req
 {
     struct pk_request copy = *model;
     copy.name = name;
+    copy.made_filter = NULL;
     copy.cpus = (pk_range_vec){0};
     pk_vec_append(&copy.cpus, model->cpus.items, model->cpus.count);
     pk_vec_push(requests, copy);

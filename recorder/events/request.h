@@ -36,6 +36,7 @@ struct pk_request {
     struct perf_event_attr attr;
     pk_range_vec cpus;  /* those of its PMU; empty for all */
     const char *filter; /* a tracepoint's kernel-side filter, or NULL */
+    char *made_filter;  /* owns that text, if no option does */
     enum pk_stack_method stacks;
     bool member;        /* of the same group as the request before it */
     bool levels_chosen; /* by the modifiers u, k and h */
@@ -49,6 +50,8 @@ struct pk_request {
     uint32_t stacks_for;
     bool cpu_wide;     /* whatever the target; the decoder keeps what concerns that */
     bool kernel_stack; /* of its own */
+    bool is_static;    /* built into the kernel, so that nobody waits to remove it */
+    bool from_ftrace;  /* --ftrace-event asked for it */
     bool unwritten;    /* it is only there for the decoder */
 };
 

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "recorder/run/run.h"
+#include "recorder/target/descendants.h"
 
 enum {
     OWN_MAPPING_BYTES = 1 << 20,
@@ -42,11 +43,15 @@ struct pk_error *pk_recording_init(struct pk_recording *recording,
     PK_TRY(pk_record_options_check(options));
     PK_TRY(
         pk_target_init(&recording->target, &options->target, options->command || options->dry_run));
+    pk_target_add_descendants(&recording->target);
+    pk_target_note_children(&recording->target);
     enum pk_target_kind kind = recording->target.kind;
     struct pk_plan_setting setting = {.on_exec = kind == PK_TARGET_COMMAND,
                                       .delayed = options->schedule.delay_ns,
                                       .cpu_wide = kind == PK_TARGET_CPUS,
                                       .listed_threads = kind == PK_TARGET_THREADS};
+    if (!options->tracing.text)
+        setting.ftrace_events = options->tracing.events;
     return pk_plan_init(&recording->plan, &options->events, &setting);
 }
 

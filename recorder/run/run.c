@@ -44,8 +44,15 @@ static struct pk_error *create_tracing(struct run *run)
 {
     const struct pk_recording *recording = run->recording;
     const struct pk_target *target = &recording->target;
-    if (!pk_tracing_requested(&recording->options->tracing))
+    struct pk_tracing_options rest = recording->options->tracing;
+    if (recording->plan.replaces_ftrace_events)
+        rest.events.count = 0;
+    if (!pk_tracing_requested(&rest))
         return NULL;
+    PK_CLEANUP(pk_vec_free) pk_text_vec taken = {0};
+    pk_vec_each(request, &recording->plan.requests)
+        if (request->from_ftrace)
+            pk_vec_push(&taken, request->name);
     PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
     if (target->kind == PK_TARGET_COMMAND)
         pk_vec_push(&tids, (uint32_t)recording->workload.pid);
@@ -59,6 +66,7 @@ static struct pk_error *create_tracing(struct run *run)
         .follow_children =
             tids.count && !target->threads.count && !recording->options->events.no_inherit,
         .cpus = &target->options->cpus,
+        .taken_events = &taken,
     };
     return pk_tracing_create(&recording->options->tracing, &traced, &run->decoding.tracing);
 }
@@ -132,7 +140,7 @@ static struct pk_error *create_decoder(struct run *run)
                                    .no_inherit = options->events.no_inherit &&
                                                  recording->target.kind != PK_TARGET_CPUS,
                                    .catalog = recording->plan.catalog};
-    if (perf.outsiders && pk_plan_find_traced(&recording->plan, PK_TRACEPOINT_SWITCH))
+    if (perf.outsiders && perf.neighbours)
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
     decoding->interpreters = pk_interpreters_create(&run->counters);
     perf.runtimes =

@@ -48,6 +48,21 @@ struct pk_error *pk_tracepoints_find(struct pk_tracepoints *tracepoints, const c
     return NULL;
 }
 
+struct pk_error *pk_tracepoints_select(struct pk_tracepoints *tracepoints, const char *selection,
+                                       const char **filter)
+{
+    static const char keyword[] = " if ";
+    PK_AUTO_FREE char *patterns = pk_strdup(selection);
+    char *end = strstr(patterns, keyword);
+    *filter = end ? selection + (end - patterns) + strlen(keyword) : NULL;
+    if (end)
+        *end = '\0';
+    tracepoints->found.count = 0;
+    for (char *rest = patterns; rest;)
+        PK_TRY(pk_tracepoints_find(tracepoints, strsep(&rest, ",")));
+    return NULL;
+}
+
 struct pk_error *pk_tracepoint_load(const struct pk_tracepoint *tracepoint,
                                     struct pk_trace_catalog *catalog, uint64_t *id)
 {

@@ -25,6 +25,13 @@ void pk_tracepoints_deinit(struct pk_tracepoints *tracepoints);
  */
 struct pk_error *pk_tracepoints_find(struct pk_tracepoints *tracepoints, const char *pattern);
 
+/*
+ * Replaces the list with what --ftrace-event selects, as in "sched:sched_switch,irq if FILTER".
+ * `*filter` then points into `selection`, or is NULL.
+ */
+struct pk_error *pk_tracepoints_select(struct pk_tracepoints *tracepoints, const char *selection,
+                                       const char **filter);
+
 /* Gives the id for perf_event_attr.config, and adds the tracepoint's format to `catalog`. */
 struct pk_error *pk_tracepoint_load(const struct pk_tracepoint *tracepoint,
                                     struct pk_trace_catalog *catalog, uint64_t *id);

@@ -5,7 +5,9 @@
 
 #include "recorder/events/kernel.h"
 #include "recorder/rings/sizes.h"
+#include "recorder/system/slow_close.h"
 #include "recorder/system/system_files.h"
+#include "recorder/target/descendants.h"
 
 enum {
     /* Threads that are born faster than they are found have mostly inherited their events. */
@@ -178,8 +180,10 @@ static struct pk_error *attach_new(struct pk_counters *counters, bool *found)
 /* Looks again until no thread is new: one may be born of a thread that had no events yet. */
 static struct pk_error *attach(struct pk_counters *counters)
 {
-    for (bool found = true; found && counters->attach_passes < MOST_ATTACH_PASSES;)
+    for (bool found = true; found && counters->attach_passes < MOST_ATTACH_PASSES;) {
+        pk_target_add_descendants(counters->target);
         PK_TRY(attach_new(counters, &found));
+    }
     if (counters->attach_passes > 1)
         expect_duplicates(counters);
     return counters->open.count ? NULL : pk_fail("the process has already exited");
@@ -229,10 +233,25 @@ struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid
     return NULL;
 }
 
+/* One event of each tracepoint is kept for last, as only the last is slow to close. */
+static void close_all(const struct pk_counters *counters)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map seen = {0};
+    PK_CLEANUP(pk_vec_free) PK_VEC(int) slow = {0};
+    pk_vec_each(counter, &counters->open) {
+        if (request_of(counters, counter)->is_static && !pk_map_get(&seen, counter->request)) {
+            pk_map_put(&seen, counter->request, true);
+            pk_vec_push(&slow, counter->fd);
+        } else {
+            close(counter->fd);
+        }
+    }
+    pk_close_in_background(slow.items, slow.count);
+}
+
 void pk_counters_deinit(struct pk_counters *counters)
 {
-    pk_vec_each(counter, &counters->open)
-        close(counter->fd);
+    close_all(counters);
     pk_vec_free(&counters->open);
     pk_map_deinit(&counters->request_of_id);
     pk_map_deinit(&counters->attached);

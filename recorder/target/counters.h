@@ -16,7 +16,7 @@ struct pk_counter {
 /* Zeroed but for `plan` and `target`, it has none. */
 struct pk_counters {
     struct pk_plan *plan;
-    const struct pk_target *target;
+    struct pk_target *target;
     pk_ring_vec rings;
     pthread_mutex_t lock; /* the thread that opens counters holds it to change these two */
     PK_VEC(struct pk_counter) open;

@@ -15,6 +15,8 @@
 
 const struct pk_option pk_target_option_table[] = {
     {"pid", 'p', "LIST", "every thread of these running processes", pk_parse_ids, FIELD(pids)},
+    {"descendants", 0, NULL, "with --pid, the children that exist already too", pk_parse_flag,
+     FIELD(descendants)},
     {"tid", 't', "LIST", "only these running threads", pk_parse_ids, FIELD(tids)},
     {"all-cpus", 'a', NULL, "the whole machine", pk_parse_flag, FIELD(all_cpus)},
     {"cpu", 'C', "LIST", "all that runs on these CPUs, such as 0,2-3", pk_parse_cpus, FIELD(cpus)},
@@ -109,6 +111,8 @@ static struct pk_error *choose_kind(struct pk_target *target, bool has_command)
     bool cpu_wide = options->all_cpus || options->cgroup;
     if (options->pids.count && options->tids.count)
         return pk_fail_usage("give --pid for whole processes or --tid for threads, not both");
+    if (options->descendants && !options->pids.count)
+        return pk_fail_usage("--descendants needs --pid; a command's children are always recorded");
     if (options->pids.count || options->tids.count) {
         target->kind = options->pids.count ? PK_TARGET_PROCESSES : PK_TARGET_THREADS;
         return cpu_wide ? pk_fail_usage("--pid and --tid do not go with -a or --cgroup") : NULL;

@@ -6,7 +6,7 @@
 struct pk_target_options {
     pk_u32_vec pids, tids;
     pk_range_vec cpus;
-    bool all_cpus;
+    bool all_cpus, descendants;
     const char *cgroup;
 };
 
@@ -25,7 +25,7 @@ struct pk_target {
     enum pk_target_kind kind;
     const struct pk_target_options *options;
     pk_u32_vec online_cpus;
-    pk_u32_vec processes; /* those of --pid or --tid, each once */
+    pk_u32_vec processes; /* those of --pid, --descendants or --tid, each once */
     pk_u32_vec threads;   /* those of --tid, each once */
     int cgroup_fd;        /* or -1 */
 

@@ -3,8 +3,6 @@
 #include "recorder/system/tracepoints.h"
 #include "recorder/tracing/setup.h"
 
-#define FILTER_KEYWORD " if "
-
 /* After a bad filter, its file says what is wrong with it. */
 static struct pk_error *set_filter(struct pk_trace_setup *setup, const struct pk_tracepoint *event,
                                    const char *filter)
@@ -34,21 +32,23 @@ static struct pk_error *enable(struct pk_trace_setup *setup, const struct pk_tra
     return pk_trace_set(setup, file, "1");
 }
 
-/* "sched:sched_switch,irq:* if common_pid != 0" */
-static struct pk_error *enable_all(struct pk_trace_setup *setup, struct pk_tracepoints *events,
-                                   const char *request)
+static bool is_taken(const struct pk_trace_setup *setup, const struct pk_tracepoint *event)
 {
-    PK_AUTO_FREE char *patterns = pk_strdup(request);
-    char *filter = strstr(patterns, FILTER_KEYWORD);
-    if (filter) {
-        *filter = '\0';
-        filter += strlen(FILTER_KEYWORD);
-    }
-    events->found.count = 0;
-    for (char *rest = patterns; rest;)
-        PK_TRY(pk_tracepoints_find(events, strsep(&rest, ",")));
+    PK_AUTO_FREE char *name = pk_format("%s:%s", event->system, event->name);
+    pk_vec_each(taken, setup->target->taken_events)
+        if (strcmp(*taken, name) == 0)
+            return true;
+    return false;
+}
+
+static struct pk_error *enable_all(struct pk_trace_setup *setup, struct pk_tracepoints *events,
+                                   const char *selection)
+{
+    const char *filter;
+    PK_TRY(pk_tracepoints_select(events, selection, &filter));
     pk_vec_each(event, &events->found)
-        PK_TRY(enable(setup, event, filter));
+        if (!is_taken(setup, event))
+            PK_TRY(enable(setup, event, filter));
     return NULL;
 }
 

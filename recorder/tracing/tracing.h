@@ -22,7 +22,8 @@ bool pk_tracing_requested(const struct pk_tracing_options *options);
 struct pk_tracing_target {
     const pk_u32_vec *tids; /* empty for every thread */
     bool follow_children;
-    const pk_range_vec *cpus; /* empty for every CPU */
+    const pk_range_vec *cpus;        /* empty for every CPU */
+    const pk_text_vec *taken_events; /* recorded in another way, and so left off */
 };
 
 /* Removes what killed recorders left in tracefs. Every pkrec calls it; it is quick and silent. */

@@ -26,7 +26,8 @@ static enum pk_perf_traced_kind kind_named(const char *name)
         {PK_TRACEPOINT_REQUEST_ISSUED, PK_WATCHED_REQUEST_ISSUED},
         {"block:block_rq_requeue", PK_WATCHED_REQUEST_REQUEUED},
         {"block:block_rq_complete", PK_WATCHED_REQUEST_COMPLETED},
-        {"block:block_io_done", PK_WATCHED_REQUEST_FREED},
+        {"block:block_rq_error", PK_WATCHED_REQUEST_ENDED},
+        {"block:block_io_done", PK_WATCHED_REQUEST_ENDED},
     };
     for (size_t i = 0; i < PK_COUNT(kinds); i++)
         if (strcmp(kinds[i].name, name) == 0)
@@ -37,6 +38,11 @@ static enum pk_perf_traced_kind kind_named(const char *name)
 bool pk_perf_happens_elsewhere(const char *name)
 {
     return kind_named(name) >= PK_WATCHED_SWITCH;
+}
+
+bool pk_perf_follows_request(const char *name)
+{
+    return kind_named(name) > PK_WATCHED_REQUEST_MADE;
 }
 
 static struct pk_event_field field_named(const struct pk_event_format *format, const char *name,
@@ -376,7 +382,7 @@ static struct pk_error *decode_request(const struct occurrence *at)
     struct pk_perf_requests *requests = &at->decoder->traced.requests;
     struct pk_perf_traced_cpu *cpu = cpu_at(at->decoder, at->sample->stamp.cpu);
     enum pk_perf_traced_kind kind = at->event->traced.kind;
-    if (kind == PK_WATCHED_REQUEST_FREED)
+    if (kind == PK_WATCHED_REQUEST_ENDED)
         return write_for(*at, cpu->completed, NULL);
     struct pk_perf_extent extent = extent_on_device(at);
     bool is_issue = kind == PK_WATCHED_REQUEST_ISSUED;
@@ -384,6 +390,8 @@ static struct pk_error *decode_request(const struct occurrence *at)
         requests, extent, !is_issue, is_issue ? at->sample->stamp.tid : PK_NO_PID);
     if (!request && is_issue)
         request = add_request(at, extent, NULL);
+    if (!request && extent.sectors) /* its issue was lost, or filtered out */
+        request = pk_perf_requests_find(requests, extent, false, PK_NO_PID);
     if (!request) {
         /* The empty write that asked for a flush ends just after it, without having been issued. */
         cpu->completed.is_target &= !extent.sectors;
@@ -447,7 +455,7 @@ struct pk_error *pk_perf_decode_traced(struct pk_perf_decoder *decoder,
     case PK_WATCHED_REQUEST_ISSUED:
     case PK_WATCHED_REQUEST_REQUEUED:
     case PK_WATCHED_REQUEST_COMPLETED:
-    case PK_WATCHED_REQUEST_FREED:
+    case PK_WATCHED_REQUEST_ENDED:
         return decode_request(&at);
     default:
         return decode_own(&at);

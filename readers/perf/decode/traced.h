@@ -29,7 +29,7 @@ enum pk_perf_traced_kind {
     PK_WATCHED_REQUEST_ISSUED,
     PK_WATCHED_REQUEST_REQUEUED,
     PK_WATCHED_REQUEST_COMPLETED,
-    PK_WATCHED_REQUEST_FREED,
+    PK_WATCHED_REQUEST_ENDED, /* says more of the completion just before it */
 };
 
 /* What the decoder keeps for each event. A field that the event lacks has a size of 0. */
@@ -66,5 +66,8 @@ struct pk_perf_traced_event pk_perf_traced_describe(const struct pk_perf_event *
 
 /* Whether the tracepoint has to watch whole CPUs to see all that concerns a thread. */
 bool pk_perf_happens_elsewhere(const char *name);
+
+/* Whether it is one of the steps of a block request after its making. */
+bool pk_perf_follows_request(const char *name);
 
 void pk_perf_traced_deinit(struct pk_perf_traced *traced);

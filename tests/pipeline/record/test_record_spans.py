@@ -1,0 +1,292 @@
+"""pkrec --sched, --syscalls, --io and --descendants, against workloads' own counts and strace."""
+
+import os
+import re
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, compile_workload, run, samples, text
+from live_recording import (controlled, finished, functions, need_ftrace, need_tracepoints, proceed,
+                            programs_fixture, read_number, started, unprivileged, wait_until)
+
+__all__ = ["programs_fixture"]
+
+SWITCH, WAKING = "sched:sched_switch", "sched:sched_waking"
+ENTER, EXIT = "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"
+ISSUE, COMPLETE = "block:block_rq_issue", "block:block_rq_complete"
+GETPPID = 110 if os.uname().machine == "x86_64" else 173
+IN_HARDIRQ = re.compile(r"\] .{2}[hH]")
+
+
+@pytest.fixture(scope="module")
+def handoff(programs):
+    return compile_workload("handoff.c", programs / "handoff", "-fomit-frame-pointer")
+
+
+def events(name, *argv):
+    return samples("--event", name, *argv, "run.pkd")
+
+
+def record(*argv):
+    return run("pkrec", "-o", "run.pkd", *argv)
+
+
+def is_whole():
+    info = as_json("pkinfo", "run.pkd")
+    return info["complete"] and not info["lost"]
+
+
+def is_asleep(pid):
+    return Path(f"/proc/{pid}/stat").read_text().split(") ")[1][0] == "S"
+
+
+# ---- --sched ----
+
+@pytest.mark.parametrize("target", [[], ["-a"]])
+def test_sched_has_each_sleep_once_with_both_stacks(handoff, target):
+    need_ftrace()
+    tid, sleeps = map(int, record("--sched", *target, "--", handoff, "ping", 50).stdout.split())
+    slept = [switch for switch in events(SWITCH, "--tid", tid)
+             if switch["fields"]["prev_state"] in (1, 2)]
+    in_read = [switch for switch in slept if "await_ping" in functions(switch)]
+    assert is_whole() and sleeps - 5 <= len(in_read) <= sleeps <= len(slept)
+    assert all("sleeper" in functions(switch) and "[truncated]" not in functions(switch)
+               for switch in in_read)
+    wakers = [wakeup for wakeup in events(WAKING, "--where", f"pid == {tid}")
+              if "send_ping" in functions(wakeup)]
+    assert len(in_read) - 5 <= len(wakers) <= 50
+    assert all("main" in functions(wakeup) for wakeup in wakers)
+    waits = [wait for wait in events("off-cpu", "--tid", tid) if "await_ping" in functions(wait)]
+    left = [switch for switch in events(SWITCH, "--tid", tid) if "await_ping" in functions(switch)]
+    assert sum(not wait.get("continued") for wait in waits) == len(left)
+
+
+def test_a_plain_report_still_leads_with_the_samples(programs):
+    need_ftrace()
+    record("--sched", "--syscalls", "--io", "--", programs / "stepper", "first=50")
+    assert re.search(r"^# (\S+): \d+ samples,", text("pkreport", "run.pkd"), re.M)[1] == "cpu-clock"
+
+
+@pytest.mark.parametrize("option", ["-p", "-t"])
+def test_an_outside_waker_has_a_name_and_nothing_of_its_own_code(programs, option):
+    need_ftrace()
+    with started(programs / "stepper", "hello", "line", "nap=5", "hello", "line") as target:
+        read_number(target.stdout)
+        wait_until(lambda: is_asleep(target.pid))
+        with controlled("--sched", option, target.pid, "-o", "run.pkd") as recorder:
+            proceed(target)
+            read_number(target.stdout)
+            recorder.tell("stop")
+            finished(recorder)
+    wakeups = events(WAKING)
+    assert {wakeup["fields"]["pid"] for wakeup in wakeups} == {target.pid}
+    assert (wakeups[0]["tid"], wakeups[0]["pid"]) == (os.getpid(), None)
+    assert wakeups[0]["comm"] == Path("/proc/self/comm").read_text().strip()
+    assert any(IN_HARDIRQ.search(line) for line in text("pktrace", "run.pkd").splitlines())
+    for event in samples("run.pkd"):
+        assert event["pid"] in (target.pid, None)
+        assert event["pid"] or all(frame["address"][:6] == "0xffff" for frame in event["stack"])
+    assert "python" not in text("pkinfo", "run.pkd").split("Named objects")[1]
+
+
+def test_every_switch_on_the_targets_cpu_is_there(programs):
+    need_ftrace()
+    cpu = f"cpu={max(os.sched_getaffinity(0))}"
+    with started(programs / "stepper", cpu, "name=neighbour", "hello", "first=60000") as neighbour:
+        read_number(neighbour.stdout)
+        record("--sched", "--", programs / "stepper", cpu, "first=30", "nap=20", "first=30")
+    switches = events(SWITCH, "--cpu", cpu[4:])
+    assert (neighbour.pid, "neighbour") in {(switch["tid"], switch["comm"]) for switch in switches}
+    assert all(before["fields"]["next_pid"] == after["tid"] == after["fields"]["prev_pid"]
+               for before, after in zip(switches, switches[1:]))
+
+
+def test_children_left_out_by_no_inherit_are_outsiders(programs):
+    need_ftrace()
+    record("--sched", "-i", "--", "sh", "-c", f"{programs}/stepper nap=5; true")
+    assert {switch["comm"] for switch in events(SWITCH) if switch["pid"]} == {"sh"}
+
+
+def test_an_ordinary_user_gets_waits_and_is_told_the_rest(programs):
+    pkrec = unprivileged(programs)
+    done = run(*pkrec, "--sched", "--", programs / "stepper", "nap=50")
+    assert b"Wakers" in done.stderr and b"run as root" in done.stderr
+    assert sum(wait["period"] for wait in samples("--event", "off-cpu", stdin=done.stdout)) >= 49e6
+    for option in "--syscalls", "--io":
+        refused = run(*pkrec, option, "--", "echo", "ran", status=125)
+        assert option.encode() + b" needs" in refused.stderr and b"run as root" in refused.stderr
+        assert b"ran\n" not in refused.stderr + refused.stdout
+
+
+# ---- --syscalls ----
+
+def by_strace(*command):
+    """Each call's number and whether it failed, for those that return."""
+    run("strace", "-f", "-n", "-ff", "-o", "strace.out", *command)
+    lines = "".join(path.read_text() for path in Path().glob("strace.out.*"))
+    return Counter((int(number), result == "-1") for number, result in
+                   re.findall(r"^\[ *(\d+)\] \w+\(.* = (-1|\d\w*)", lines, re.M))
+
+
+def recorded_calls():
+    open_calls, calls = {}, Counter()
+    for event in samples("--event", f"{ENTER},{EXIT}", "run.pkd"):
+        if event["event"] == ENTER:
+            open_calls[event["tid"]] = event["fields"]["id"]
+        elif event["tid"] in open_calls:
+            calls[open_calls.pop(event["tid"]), -4096 < event["fields"]["ret"] < 0] += 1
+    return calls
+
+
+def test_calls_and_errors_are_straces_from_the_exec_on(handoff, monkeypatch):
+    need_tracepoints()
+    monkeypatch.setenv("PATH", f"/no/such/folder:{os.environ['PATH']}:{handoff.parent}")
+    record("--syscalls", "-c", 1000000, "--", "handoff", "calls", 1000)
+    assert recorded_calls() == by_strace("handoff", "calls", 1000)
+
+
+def test_a_list_keeps_only_those_calls(handoff):
+    need_tracepoints()
+    record(f"--syscalls=rt_sigreturn,{GETPPID},execve", "-e", "none", "--", handoff, "calls", 10)
+    assert recorded_calls() == by_strace("-e", "rt_sigreturn,getppid,execve", handoff, "calls", 10)
+
+
+def test_half_a_million_calls_lose_nothing(handoff):
+    need_tracepoints()
+    record("--syscalls=getppid", "--", handoff, "calls", 500000)
+    counts = {event["name"]: event["samples"] for event in as_json("pkinfo", "run.pkd")["events"]}
+    assert is_whole() and counts[ENTER] == counts[EXIT] == 500000
+
+
+def test_stacks_that_find_no_room_cost_no_calls(handoff):
+    """With the recorder stopped, the ring for stacks holds 69 copies."""
+    need_tracepoints()
+    script = f"kill -STOP $PPID; {handoff} calls 1000; kill -CONT $PPID"
+    told = record("--syscalls=getppid", "-g", "-m", "1M", "-e", "none", "--", "sh", "-c", script)
+    calls = events(ENTER, "--comm", "handoff")
+    whole = [call for call in calls if "[truncated]" not in functions(call)]
+    assert is_whole() and len(calls) == 1000 and 0 < len(whole) < 1000
+    assert all({"ask_parent", "main"} <= set(functions(call)) for call in whole)
+    assert int(os.uname().release.split(".")[0]) < 6 or b"stacks came too fast" in told.stderr
+
+
+@pytest.mark.parametrize("option", ["launched", "-p", "-t", "-a"])
+def test_calls_count_only_while_the_window_is_open(programs, option):
+    need_tracepoints()
+    steps = [programs / "stepper", "hello"]
+    for count in 1, 10, 100, 1000:
+        steps += ["line", f"getppid={count}", "hello"]
+    with started(*steps, "line") as process:
+        others = {"launched": ["--", *steps, "line"], "-a": ["-a"]}
+        target = others.get(option, [option, process.pid])
+        with controlled("--syscalls=getppid", "-D", "-1", "-o", "run.pkd", *target) as recorder:
+            process = recorder if option == "launched" else process
+            pid = read_number(process.stdout)
+            for command in "ping", "enable", "disable", "enable":
+                recorder.tell(command)
+                proceed(process)
+                read_number(process.stdout)
+            recorder.tell("stop")
+            proceed(process)
+            finished(recorder)
+    assert len(events(ENTER, "--pid", pid)) == len(events(EXIT, "--pid", pid)) == 1010
+    assert re.search(r"paused +1", text("pkinfo", "run.pkd"))
+
+
+@pytest.mark.parametrize("argv, cause", [
+    (["--syscalls=read,reed"], b"'reed' is not a system call"),
+    (["--syscalls=read,"], b"'' is not a system call"),
+    (["--descendants"], b"needs --pid"),
+    (["--sched", "-G", "/"], b"--cgroup does not go with"),
+])
+def test_wrong_usage_names_its_cause(argv, cause):
+    assert cause in run("pkrec", *argv, "-o", "run.pkd", "--", "true", status=2).stderr
+
+
+# ---- --io ----
+
+@pytest.fixture
+def direct_read():
+    """The command that reads a file past the cache, in blocks of a given size."""
+    need_tracepoints()
+    if not os.major(os.stat(".").st_dev):
+        pytest.skip("the temporary folder is on no block device")
+    run("dd", "if=/dev/zero", "of=data", "bs=1M", "count=2", "conv=fsync")
+    return lambda size: ["dd", "if=data", "of=/dev/null", "iflag=direct", f"bs={size}", "count=40"]
+
+
+def extents(name):
+    return Counter((event["pid"], event["fields"]["sector"], event["fields"]["nr_sector"])
+                   for event in events(name))
+
+
+@pytest.mark.parametrize("options", [["--io", "-g"], ["--ftrace-event", "block:*"]])
+def test_each_request_of_the_target_completes_and_no_other(direct_read, options):
+    if "--io" not in options:
+        need_ftrace()
+    with started("sh", "-c", f"while :; do {' '.join(direct_read(8192))}; done 2>/dev/null"):
+        record(*options, "--", *direct_read(12288))
+    issued = extents(ISSUE)
+    assert is_whole() and set(issued) == set(extents(COMPLETE))
+    reads = {(event["fields"]["sector"], event["fields"]["bytes"]) for event in events(ISSUE)
+             if event["fields"]["rwbs"] in ("R", "RS")}
+    assert sum(size for _, size in reads) == 40 * 12288
+    assert len({pid for pid, _, _ in issued}) == 1
+    if "-g" in options:
+        assert sum("read" in functions(event) for event in events(ISSUE)) >= 40
+    else:
+        assert text("pktrace", "run.pkd").count("block_bio_queue:") >= 40
+
+
+# ---- --ftrace-event ----
+
+def test_g_gives_ftrace_events_their_stacks(handoff):
+    need_ftrace()
+    record("-g", "--ftrace-event", "syscalls:sys_enter_getppid", "--", handoff, "calls", 25)
+    calls = events("syscalls:sys_enter_getppid")
+    assert len(calls) == text("pktrace", "run.pkd").count("getppid") == 25
+    assert all({"ask_parent", "main"} <= set(functions(call)) for call in calls)
+
+
+def test_an_event_that_two_options_ask_for_is_there_once(handoff):
+    need_ftrace()
+    record("--syscalls", "--ftrace-event", "raw_syscalls,signal", "--", handoff, "calls", 25)
+    trace = text("pktrace", "run.pkd")
+    assert trace.count(f"sys_enter: NR {GETPPID} ") == 25 and "signal_deliver" in trace
+
+
+def test_no_ending_leaves_a_mount_or_an_instance(programs):
+    need_ftrace()
+    mounts = Path("/proc/self/mounts").read_text()
+    with controlled("--sched", "--syscalls", "--io", "-a", "-o", "run.pkd") as recorder:
+        listed = text("unshare", "-m", "sh", "-c", "mount -t tracefs none /mnt; ls /mnt/instances")
+        recorder.send_signal(signal.SIGKILL)
+        recorder.wait()
+    assert f"pkrec-{recorder.pid}-" not in listed
+    assert Path("/proc/self/mounts").read_text() == mounts
+
+
+# ---- --descendants ----
+
+@pytest.mark.parametrize("descendants", [[], ["--descendants"]])
+def test_existing_children_are_followed_or_told_of(programs, descendants):
+    grandchild = f"{programs}/stepper hello line first=50 hello line"
+    with started("sh", "-c", f"sh -c '{grandchild}; true'; true") as parent:
+        pid = read_number(parent.stdout)
+        with controlled("-p", parent.pid, *descendants, "-o", "run.pkd") as recorder:
+            proceed(parent)
+            read_number(parent.stdout)
+            recorder.tell("stop")
+            finished(recorder)
+            told = recorder.stderr.read()
+    found = {sample["pid"] for sample in samples("run.pkd") if "first" in functions(sample)}
+    assert found == ({pid} if descendants else set())
+    assert (b"has a child" in told and b"--descendants" in told) == (not descendants)
+
+
+def test_the_recorder_is_no_child_to_follow(programs):
+    done = run("sh", "-c", "pkrec -p $$ --duration 1 -o run.pkd; true")
+    assert b"child" not in done.stderr
