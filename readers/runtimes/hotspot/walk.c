@@ -179,15 +179,16 @@ static bool step_compiled(struct step *step)
         pc = word_at(step, sp + blob->original_pc);
     enum pk_jvm_frame_state state = interrupted ? pk_jvm_frame_state(blob, pc) : PK_JVM_IN_FRAME;
     struct position expected = in_state(step, state);
+    if (state == PK_JVM_IN_FRAME && (interrupted || !pk_jvm_is_described(blob, pc)))
+        expected = above_frame(step, sp + pk_jvm_spilled_bytes(blob, pc));
     bool found = take(step, expected);
     /* Native wrappers keep a frame pointer. Code outside a method's body may run frameless. */
     if (!found && !blob->scopes.count)
         found = take_if_calls_here(step, linked_at(step, step->here.fp));
     if (!found && interrupted)
         found = take_if_calls_here(step, returning_from(step, sp));
-    /* Slow paths save registers below the frame. */
-    for (uint64_t pushed = WORD; !found && pushed <= MOST_PUSHED_BYTES && expected.pc;
-         pushed += WORD)
+    /* It may have pushed arguments for a stub. */
+    for (uint64_t pushed = WORD; !found && pushed <= 2 * WORD; pushed += WORD)
         found = take_if_calls_here(step, above_frame(step, sp + pushed));
 
     uint64_t time_ns = jvm->target->time_ns;

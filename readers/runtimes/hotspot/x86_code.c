@@ -12,6 +12,7 @@
 enum {
     MOST_SKIPPED = 32,
     MOST_PROLOGUE_BYTES = 256,
+    MOST_SLOW_PATH_BYTES = 512, /* on either side of its call */
 };
 
 static unsigned digit(char hex)
@@ -85,12 +86,42 @@ static uint64_t skip(const struct pk_jvm_blob *blob, uint64_t address, const cha
     return address;
 }
 
-/* How much an instruction subtracts from rsp, or 0. */
+/* The constant of an instruction that adds it to rsp or subtracts it, or 0. */
+static uint64_t rsp_operand(const struct pk_jvm_blob *blob, uint64_t address, uint8_t operation)
+{
+    uint64_t offset = address - blob->code_begin;
+    if (offset >= blob->code.count || blob->code.count - offset < 3)
+        return 0;
+    const uint8_t *code = blob->code.items + offset;
+    if (code[2] != operation || code[0] != 0x48 || (code[1] != 0x83 && code[1] != 0x81))
+        return 0;
+    return operand(blob, address + 3, code[1] == 0x83 ? 1 : 4);
+}
+
 static uint64_t reserved_at(const struct pk_jvm_blob *blob, uint64_t address)
 {
-    return pk_jvm_code_is(blob, address, "4883ec")   ? operand(blob, address + 3, 1)
-           : pk_jvm_code_is(blob, address, "4881ec") ? operand(blob, address + 3, 4)
-                                                     : 0;
+    return rsp_operand(blob, address, 0xec);
+}
+
+static uint64_t released_at(const struct pk_jvm_blob *blob, uint64_t address)
+{
+    return rsp_operand(blob, address, 0xc4);
+}
+
+/* The nearest changes of rsp on both sides must undo each other, and not be those of the frame. */
+uint64_t pk_jvm_spilled_bytes(const struct pk_jvm_blob *blob, uint64_t address)
+{
+    uint64_t after = address, before = address - 1;
+    while (!released_at(blob, after))
+        if (reserved_at(blob, after) || ++after - address > MOST_SLOW_PATH_BYTES)
+            return 0;
+    while (!reserved_at(blob, before))
+        if (released_at(blob, before) || address - --before > MOST_SLOW_PATH_BYTES)
+            return 0;
+    uint64_t size = reserved_at(blob, before);
+    bool is_frame = before < blob->frame_complete || ends_at(blob, before, PUSH_RBP) ||
+                    ends_at(blob, before, PUSH_RBP MOV_RSP_TO_RBP);
+    return size == released_at(blob, after) && !is_frame ? size : 0;
 }
 
 static bool is_about_to_push_rbp(const struct pk_jvm_blob *blob, uint64_t address)

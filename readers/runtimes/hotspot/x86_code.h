@@ -25,3 +25,6 @@ enum pk_jvm_frame_state {
 
 /* Before the instruction at `address` runs. */
 enum pk_jvm_frame_state pk_jvm_frame_state(const struct pk_jvm_blob *blob, uint64_t address);
+
+/* How much a compiled method's slow path, such as a collector's barrier, adds to the frame here. */
+uint64_t pk_jvm_spilled_bytes(const struct pk_jvm_blob *blob, uint64_t address);
