@@ -188,7 +188,6 @@ static void set_stacks(struct pk_request *request, const struct pk_stack_choice 
                                    PERF_SAMPLE_BRANCH_HW_INDEX;
     } else if (request->stacks == PK_STACKS_DWARF) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->exclude_callchain_user = 1;
         attr->sample_regs_user = pk_unwind_register_mask(PK_HOST_MACHINE);
         attr->sample_stack_user = choice->copy_bytes ? choice->copy_bytes : LONG_STACK_COPY;
     }
