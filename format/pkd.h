@@ -348,8 +348,10 @@ enum pk_record_flag {
     PK_SAMPLE_COMPANION = 1U << 9,  /* a further counter, read with the sample before it */
     PK_SAMPLE_CONTINUED = 1U << 10, /* a further piece of its thread's wait */
     PK_SAMPLE_UNSAMPLED = 1U << 11, /* CPU time that no sample stands for; its stack is a marker */
-    PK_RECORD_EXCLUDED = 1U << 12, /* filtered out, and kept only so that traced calls still pair */
-    PK_TRACE_HIDDEN = 1U << 13,    /* likewise, and its call's own time is its caller's */
+    PK_RECORD_EXCLUDED = 1U << 12,  /* filtered out, and kept only so that spans still pair */
+    PK_TRACE_HIDDEN = 1U << 13,     /* likewise, and its call's own time is its caller's */
+    PK_SIDEBAND_WINDOW = 1U << 14, /* comm: no new name; the thread enters a selection, or is OUT */
+    PK_SIDEBAND_PARTIAL = 1U << 15, /* with it: the span that begins, of `length` ns, is partial */
 
     PK_SAMPLE_RUNNABLE = PK_SIDEBAND_PREEMPT, /* a wait for nothing but a CPU */
 };

@@ -4,6 +4,8 @@
 
 #include "filters/select/selector.h"
 #include "filters/select/span_selector.h"
+#include "filters/spans/window_marks.h"
+#include "format/codec/batch.h"
 #include "format/codec/coding.h"
 #include "format/command/notes.h"
 #include "format/stream.h"
@@ -21,9 +23,10 @@ struct pk_scan {
     struct pk_summary summary;
     struct pk_weigher weigher;
     bool pairs_calls;
-    struct pk_batch calls; /* has no order when it would be the selected batch */
-    PK_VEC(struct pk_trace) call_traces;
-    pk_u8_vec call_order, shown_traces;
+    bool has_window_marks; /* the run */
+    bool has_set_aside;    /* of the batch; then `calls` has all of it */
+    struct pk_batch_store calls;
+    pk_u8_vec shown[PK_RECORD_TYPES];
     bool segment_had_batch;
     bool has_unsampled; /* some batch so far */
 };
@@ -75,9 +78,9 @@ void pk_scan_close(struct pk_scan *scan)
     pk_selector_deinit(&scan->selector);
     pk_summary_deinit(&scan->summary);
     pk_weigher_deinit(&scan->weigher);
-    pk_vec_free(&scan->call_traces);
-    pk_vec_free(&scan->call_order);
-    pk_vec_free(&scan->shown_traces);
+    pk_batch_store_deinit(&scan->calls);
+    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
+        pk_vec_free(&scan->shown[type]);
     free(scan);
 }
 
@@ -94,6 +97,8 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
                             enum pk_coverage coverage)
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
+    if (scan->has_window_marks)
+        want |= PK_WANT_SIDEBAND | (scan->pairs_calls ? PK_WANT_ORDER : 0U);
     if (scan->pairs_calls && extent->counts[PK_RECORD_TRACE] && extent->counts[PK_RECORD_LOSS])
         want |= PK_WANT_ORDER;
     if (coverage != PK_COVERS_NONE)
@@ -134,19 +139,58 @@ static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct
     return scan->has_unsampled ? pk_reader_batch(reader, want | PK_WANT_THREAD, batch) : NULL;
 }
 
-/* Leaves the trace records that --focus, --ignore and --hide flagged to the pairing of calls. */
-static void set_calls_aside(struct pk_scan *scan, struct pk_batch *batch)
+/* Leaves window marks, and the records that a filter has flagged, to the pairing of spans. */
+static void set_aside(struct pk_scan *scan, struct pk_batch *batch)
 {
-    scan->call_traces.count = scan->call_order.count = scan->shown_traces.count = 0;
-    pk_vec_append(&scan->call_traces, batch->traces, batch->trace_count);
-    pk_vec_append(&scan->call_order, batch->order, batch->order_count);
-    scan->calls = *batch;
-    scan->calls.traces = scan->call_traces.items;
-    scan->calls.order = scan->call_order.items;
-    pk_vec_each(trace, &scan->call_traces)
-        pk_vec_push(&scan->shown_traces, !pk_trace_is_set_aside(trace));
-    const uint8_t *keep[PK_RECORD_TYPES] = {[PK_RECORD_TRACE] = scan->shown_traces.items};
+    pk_must(pk_batch_store_copy(&scan->calls, batch));
+    scan->has_set_aside = true;
+    pk_u8_vec *shown = scan->shown;
+    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
+        shown[type].count = 0;
+    for (size_t i = 0; i < batch->trace_count; i++)
+        pk_vec_push(&shown[PK_RECORD_TRACE], !pk_trace_is_set_aside(&batch->traces[i]));
+    for (size_t i = 0; batch->samples.flags && i < batch->samples.count; i++)
+        pk_vec_push(&shown[PK_RECORD_SAMPLE], !(batch->samples.flags[i] & PK_RECORD_EXCLUDED));
+    for (size_t i = 0; i < batch->sideband_count; i++)
+        pk_vec_push(&shown[PK_RECORD_SIDEBAND],
+                    !(batch->sideband[i].flags & (PK_RECORD_EXCLUDED | PK_SIDEBAND_WINDOW)));
+    const uint8_t *keep[PK_RECORD_TYPES];
+    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
+        keep[type] = shown[type].count ? shown[type].items : NULL;
     pk_batch_keep(batch, keep);
+}
+
+static bool has_thread(const struct pk_scan *scan, const struct pk_dictionary *dictionary,
+                       uint32_t id)
+{
+    if (!scan->of_spans)
+        return pk_selector_has_thread(&scan->selector, dictionary, id);
+    const struct pk_thread *thread = &dictionary->threads[id];
+    return pk_selection_match_thread(scan->of_spans, thread->pid, thread->tid,
+                                     pk_string(dictionary, thread->comm)) == PK_MATCH_THREAD;
+}
+
+/* A span counts if its thread and some of its time are selected, whether or not a record is. */
+static void count_spans(struct pk_scan *scan, const struct pk_dictionary *dictionary,
+                        const struct pk_batch *batch)
+{
+    const struct pk_gaps *gaps = &scan->selector.gaps;
+    for (size_t i = 0; i < batch->sideband_count; i++) {
+        struct pk_sideband mark = batch->sideband[i];
+        if (!pk_is_window_mark(&mark) || !mark.length || !has_thread(scan, dictionary, mark.thread))
+            continue;
+        uint64_t end_ns = mark.time_ns + PK_MIN(mark.length, UINT64_MAX - mark.time_ns);
+        uint64_t kept_ns = gaps->is_cut ? 0 : mark.length;
+        for (size_t k = 0; gaps->is_cut && k < gaps->windows.count; k++) {
+            struct pk_range window = gaps->windows.items[k];
+            if (window.first < end_ns && window.last > mark.time_ns)
+                kept_ns += PK_MIN(window.last, end_ns) - PK_MAX(window.first, mark.time_ns);
+        }
+        mark.flags |= kept_ns < mark.length ? PK_SIDEBAND_PARTIAL : 0U;
+        mark.length = kept_ns;
+        if (kept_ns)
+            pk_summary_add_span(&scan->summary, &mark);
+    }
 }
 
 static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
@@ -154,6 +198,9 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
 {
     struct pk_selector *selector = &scan->selector;
     enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
+    /* The header counts the records that are set aside. */
+    if (scan->has_window_marks)
+        coverage = PK_MIN(coverage, PK_COVERS_SOME);
     uint32_t want = columns_for(scan, &item->extent, coverage);
     struct pk_batch *batch;
     size_t before =
@@ -174,11 +221,13 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
                                  selector->keep[PK_RECORD_SAMPLE]);
     }
+    if (scan->has_window_marks)
+        count_spans(scan, item->dictionary, batch);
     if (!all)
         pk_batch_keep(batch, selector->keep);
-    scan->calls.order = NULL;
-    if (selector->focus.flags_calls && batch->trace_count)
-        set_calls_aside(scan, batch);
+    scan->has_set_aside = false;
+    if (scan->has_window_marks || (selector->focus.flags_calls && batch->trace_count))
+        set_aside(scan, batch);
     if (coverage != PK_COVERS_ALL)
         scan->summary.removed +=
             before + selector->cutter.added - batch->samples.count - batch->trace_count;
@@ -201,6 +250,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
         step->kind = PK_STEP_RUN_BEGIN;
+        scan->has_window_marks = pk_run_has_window_marks(item->run);
         pk_summary_begin_run(summary, item->run, scan->selector.run_number);
         return NULL;
     case PK_ITEM_RUN_UPDATE:
@@ -211,7 +261,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
         if (scan->of_spans)
             PK_TRY(pk_selector_check_fields(&scan->selector, scan->of_spans, item->run));
         PK_TRY(select_batch(scan, item, &step->batch));
-        step->calls = scan->calls.order ? &scan->calls : step->batch;
+        step->calls = scan->has_set_aside ? &scan->calls.batch : step->batch;
         step->has_unsampled = scan->has_unsampled;
         step->traces = scan->weigher.traces.count ? &scan->weigher.traces : NULL;
         step->takes_back_traces = summary->counted_traces < counted_traces;

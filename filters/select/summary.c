@@ -2,6 +2,7 @@
 
 #include "filters/select/time_ranges.h"
 #include "filters/spans/waits.h"
+#include "filters/spans/window_marks.h"
 #include "format/codec/coding.h"
 #include "format/stream.h"
 
@@ -93,6 +94,7 @@ static void add_fact(struct pk_summary *summary, const struct pk_fact *fact)
 
 void pk_summary_update_run(struct pk_summary *summary, const struct pk_run *run)
 {
+    summary->is_of_spans |= !pk_run_starts_selected(run);
     summary->run_events.count = 0;
     for (size_t i = 0; i < run->event_count; i++)
         add_event(summary, &run->events[i]);
@@ -263,10 +265,22 @@ void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dicti
     struct pk_run_summary *run = open_run(summary);
     for (size_t i = 0; batch->sideband && i < batch->sideband_count; i++) {
         const struct pk_sideband *record = &batch->sideband[i];
-        if (record->type != PK_SIDEBAND_COMM || record->flags & PK_SIDEBAND_EXEC)
+        if (record->type != PK_SIDEBAND_COMM ||
+            record->flags & (PK_SIDEBAND_EXEC | PK_SIDEBAND_WINDOW))
             continue;
         run->names_init |= dictionary->threads[record->thread].pid == 1;
         run->names_kthreadd |= dictionary->threads[record->thread].pid == 2;
+    }
+}
+
+void pk_summary_add_span(struct pk_summary *summary, const struct pk_sideband *mark)
+{
+    struct pk_span_summary *sums[] = {&summary->spans, &open_run(summary)->spans};
+    for (size_t i = 0; i < PK_COUNT(sums); i++) {
+        sums[i]->count++;
+        sums[i]->partial += !!(mark->flags & PK_SIDEBAND_PARTIAL);
+        sums[i]->ns += (double)mark->length;
+        sums[i]->ns_squares += (double)mark->length * (double)mark->length;
     }
 }
 

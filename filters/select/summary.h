@@ -42,6 +42,12 @@ static inline uint64_t pk_event_records(const struct pk_event_summary *event)
     return event->samples + event->counted_traces;
 }
 
+/* The spans that --during selected, here or in an earlier command. */
+struct pk_span_summary {
+    uint64_t count, partial;
+    double ns, ns_squares; /* of their durations */
+};
+
 struct pk_run_summary {
     struct pk_run run; /* a copy, with events and facts, filled in at the run's end */
     uint64_t number;   /* in the input, from 1, as --run takes it */
@@ -50,6 +56,7 @@ struct pk_run_summary {
     uint64_t unsampled_ns;
     uint64_t unsampled_left_out_ns; /* besides, by --comm, --dso and --symbol */
     uint64_t first_ns, last_ns;
+    struct pk_span_summary spans;
 
     /* Only with PK_WANT_SIDEBAND. */
     uint64_t task_exits;
@@ -88,6 +95,8 @@ struct pk_summary {
     uint64_t unsampled_ns;
     uint64_t late;
     uint64_t first_ns, last_ns; /* PK_NO_TIME when there are no timed records */
+    bool is_of_spans;           /* some run went through --during */
+    struct pk_span_summary spans;
     const char *tracking_event; /* or NULL */
     PK_VEC(struct pk_event_summary) events;
     PK_VEC(struct pk_run_summary) runs;
@@ -123,6 +132,9 @@ void pk_summary_uncount_traces(struct pk_summary *summary);
 /* Takes a batch before its selection. */
 void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dictionary *dictionary,
                                const struct pk_batch *batch);
+
+/* Takes a window mark that begins a span. */
+void pk_summary_add_span(struct pk_summary *summary, const struct pk_sideband *mark);
 
 /* Moves the start of the span back to `time_ns`, where a wait began. */
 void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns);

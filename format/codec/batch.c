@@ -47,6 +47,29 @@ bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table
     return true;
 }
 
+bool pk_batch_store_copy(struct pk_batch_store *store, const struct pk_batch *batch)
+{
+    store->batch = (struct pk_batch){0};
+    for (unsigned table = PK_FIRST_RECORDS; table < PK_TABLES; table++) {
+        const struct pk_schema_table *schema = &pk_tables[table];
+        struct pk_slice from = pk_batch_slice(batch, table);
+        *pk_batch_count(&store->batch, table) = from.count;
+        /* Rows that are structs are copied whole, as one column. */
+        for (size_t column = 0; column < (schema->row_size ? 1 : schema->column_count); column++) {
+            const void *values =
+                schema->row_size ? from.rows : pk_slice_values(schema, from, column).first;
+            if (!values)
+                continue;
+            if (!pk_batch_store_reserve(store, table, 1U << column, from.count + 1))
+                return false;
+            const struct pk_array *array = &store->arrays[table - PK_FIRST_RECORDS][column];
+            memcpy(array->items, values,
+                   from.count * (schema->row_size ?: pk_column_size(&schema->columns[column])));
+        }
+    }
+    return true;
+}
+
 struct measure {
     uint64_t first_ns, after_ns; /* after_ns is one past the last time, so that no time is 0 */
     uint64_t flags;

@@ -19,6 +19,9 @@ void pk_batch_store_deinit(struct pk_batch_store *store);
 bool pk_batch_store_reserve(struct pk_batch_store *store, enum pk_table_id table, uint32_t columns,
                             size_t rows);
 
+/* Makes the store's batch a copy of `batch`, whose payloads and texts it shares. */
+bool pk_batch_store_copy(struct pk_batch_store *store, const struct pk_batch *batch);
+
 /* See pk_reader_repeat_samples(). */
 bool pk_batch_store_repeat_samples(struct pk_batch_store *store, const uint32_t *copies);
 

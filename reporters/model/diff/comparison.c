@@ -163,7 +163,8 @@ static const char *filter_only_in(const struct pk_summary *summary, const struct
         bool is_shared = false;
         pk_vec_each(candidate, &other->filters)
             is_shared = is_shared || strcmp(filter, *candidate) == 0;
-        if (!is_shared && !keeps_means(filter))
+        bool is_per_span = other->is_of_spans && is_option(filter, "--during");
+        if (!is_shared && !keeps_means(filter) && !is_per_span)
             return filter;
     }
     return NULL;
@@ -321,7 +322,9 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
     if (reason)
         return reason;
     double base_ms = mean_delay_ms(base), new_ms = mean_delay_ms(newer);
-    if (base_ms != new_ms)
+    /* The cost of a span does not depend on how long the recording was. */
+    bool is_per_span = base->is_of_spans && newer->is_of_spans;
+    if (base_ms != new_ms && !is_per_span)
         return pk_format("the delays differ: %g ms in %s, %g ms in %s", base_ms, base->name, new_ms,
                          newer->name);
     PK_CLEANUP(pk_vec_free) pk_event_pair_vec pairs = {0};
@@ -336,7 +339,7 @@ char *pk_incomparable_because(const struct pk_summary *base, const struct pk_sum
     uint32_t telling = SPACE_FLAGS | (uses_callers ? PK_EVENT_STACKS : 0U);
     reason = one_sided_gap(newer, base, only_new & telling);
     reason = reason ? reason : one_sided_gap(base, newer, only_base & telling);
-    return reason ? reason : unlike_length(base, newer);
+    return reason || is_per_span ? reason : unlike_length(base, newer);
 }
 
 double pk_mean_wall_ns(const struct pk_summary *summary)

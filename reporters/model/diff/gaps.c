@@ -13,14 +13,16 @@ static bool is_clock(const struct pk_event_summary *event)
     return !event->is_wait && strcmp(event->event.unit, "ns") == 0;
 }
 
-static bool is_charged(const struct pk_run_summary *run, const struct pk_event_summary *event)
+/* The kernel's figure is for the whole run, so it does not make up for what spans lack. */
+static bool is_charged(const struct pk_summary *summary, const struct pk_run_summary *run,
+                       const struct pk_event_summary *event)
 {
-    return is_clock(event) && pk_run_fact(&run->run, PK_FACT_CPU_TIME);
+    return is_clock(event) && !summary->is_of_spans && pk_run_fact(&run->run, PK_FACT_CPU_TIME);
 }
 
 bool pk_total_is_charged(const struct pk_summary *summary, const struct pk_event_summary *event)
 {
-    return is_clock(event) && pk_summary_cpu_ns(summary) != PK_UNKNOWN_U64;
+    return is_clock(event) && !summary->is_of_spans && pk_summary_cpu_ns(summary) != PK_UNKNOWN_U64;
 }
 
 /* What `count` more records would cost, were they like the input's others. */
@@ -35,7 +37,7 @@ struct pk_gap pk_gap_of_losses(const struct pk_summary *summary, double mean)
     return (struct pk_gap){cost_of_records(summary, mean, (double)summary->lost), "lost records"};
 }
 
-static double usual_period(const struct pk_event_summary *event)
+double pk_usual_period(const struct pk_event_summary *event)
 {
     if (event->samples)
         return (double)(event->period - event->unsampled_ns) / (double)event->samples;
@@ -61,7 +63,7 @@ struct pk_gap pk_gap_in_total(const struct pk_summary *summary,
     struct pk_gap throttled = {0, "throttled samples"};
     struct pk_gap brief = {0, "the unsampled time of brief tasks"};
     pk_vec_each(run, &summary->runs) {
-        if (is_charged(run, event))
+        if (is_charged(summary, run, event))
             continue;
         uint64_t misses = pk_run_number(&run->run, PK_FACT_MISSED);
         lost.cost += cost_of_records(summary, mean, (double)run->lost);
@@ -69,8 +71,10 @@ struct pk_gap pk_gap_in_total(const struct pk_summary *summary,
             missed.cost += cost_of_records(summary, mean, (double)misses);
         throttled.cost += (double)run->throttles * cost_of_throttle(run, event, mean) / runs;
         /* A task takes an unfinished period with it. The sampling variance allows for one. */
-        if (run->task_exits && !summary->weight.field && !pk_run_is_system_wide(run))
-            brief.cost += (double)(run->task_exits - 1) * fmax(0, usual_period(event) - 1) / runs;
+        if (run->task_exits && !summary->weight.field && !summary->is_of_spans &&
+            !pk_run_is_system_wide(run))
+            brief.cost +=
+                (double)(run->task_exits - 1) * fmax(0, pk_usual_period(event) - 1) / runs;
     }
     return pk_gap_add(pk_gap_add(lost, missed), pk_gap_add(throttled, brief));
 }

@@ -32,3 +32,6 @@ struct pk_gap pk_gap_in_total(const struct pk_summary *summary,
  */
 struct pk_gap pk_gap_of_unsampled(const struct pk_summary *summary, const struct pk_summary *other,
                                   bool with_left_out);
+
+/* The mean period of a sample; without samples, the one that was asked for. */
+double pk_usual_period(const struct pk_event_summary *event);

@@ -11,6 +11,7 @@
 /* One row's cost in each run of one side. A run that is not added counts as 0. */
 struct pk_series {
     double sum, squares;
+    double by_spans;  /* the sum of each run's cost times its number of spans; see per_span.h */
     double unsampled; /* of a whole, the part of the sum that no sample stands for, in ns */
     uint64_t samples; /* that the sum is made of; 0 when it was measured rather than sampled */
 };

@@ -35,7 +35,7 @@ static void add_cost(function_vec *functions, uint32_t name, const struct pk_fun
 }
 
 static void end_run(function_vec *functions, struct pk_strings *names,
-                    struct pk_function_profile *profile)
+                    struct pk_function_profile *profile, const struct pk_run_summary *run)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output name = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(cost, &profile->functions) {
@@ -49,7 +49,8 @@ static void end_run(function_vec *functions, struct pk_strings *names,
     pk_function_profile_reset(profile);
     pk_vec_each(function, functions) {
         for (enum measure measure = CALLS; measure < MEASURES; measure++) {
-            pk_series_add_run(&function->series[measure], (double)function->in_run[measure], 0);
+            pk_series_add_spans(&function->series[measure], (double)function->in_run[measure], 0,
+                                run);
             function->in_run[measure] = 0;
         }
     }
@@ -65,8 +66,9 @@ static struct pk_error *read_calls(struct pk_diff *diff, size_t input, struct pk
         PK_TRY(pk_scan_next(scan, &step));
         pk_function_profile_step(&profile, &step);
         if (step.kind == PK_STEP_RUN_END)
-            end_run(functions, names, &profile);
+            end_run(functions, names, &profile, &pk_scan_summary(scan)->runs.items[step.run_index]);
     }
+    PK_TRY(pk_diff_check_spans(diff, input));
     if (!functions->count)
         return pk_fail("%s has no function calls; record them with pkrec --ftrace function_graph",
                        pk_scan_summary(scan)->name);
@@ -78,11 +80,12 @@ static void fill_means(const struct pk_comparison *comparison, struct call_row *
 {
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
         const struct pk_series *series = functions[side]->series;
-        double runs = (double)comparison->run_counts[side];
+        double count = (double)(comparison->is_per_span ? comparison->summaries[side]->spans.count
+                                                        : comparison->run_counts[side]);
         bool is_timed = strcmp(comparison->section->unit, "ns") == 0;
-        row->calls[side] = series[CALLS].sum / runs;
-        row->self_ns[side] = is_timed ? series[SELF_NS].sum / runs : NAN;
-        row->total_ns[side] = is_timed ? series[TOTAL_NS].sum / runs : NAN;
+        row->calls[side] = series[CALLS].sum / count;
+        row->self_ns[side] = is_timed ? series[SELF_NS].sum / count : NAN;
+        row->total_ns[side] = is_timed ? series[TOTAL_NS].sum / count : NAN;
     }
 }
 

@@ -50,10 +50,25 @@ static struct pk_error *refuse_calls(const struct pk_diff *diff, const struct pk
                    summary->name);
 }
 
+struct pk_error *pk_diff_check_spans(struct pk_diff *diff, size_t input)
+{
+    struct pk_scan *scans[] = {diff->scans.items[0], diff->scans.items[input]};
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        const struct pk_summary *summary = pk_scan_summary(scans[side]);
+        if (summary->is_of_spans && !summary->spans.count)
+            return pk_error_worst(pk_scan_finish(scans[side]),
+                                  pk_fail("%s has no selected span, so there is no cost of a span "
+                                          "to compare",
+                                          summary->name));
+    }
+    return NULL;
+}
+
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs)
 {
     const struct pk_summary *base = pk_scan_summary(diff->scans.items[0]);
     const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
+    PK_TRY(pk_diff_check_spans(diff, input));
     PK_TRY(refuse_calls(diff, base));
     PK_TRY(refuse_calls(diff, newer));
     PK_TRY(pk_pair_events(base, newer, pairs));
@@ -68,11 +83,14 @@ struct pk_comparison pk_comparison_begin(struct pk_diff *diff, size_t input, con
     const struct pk_summary *base = pk_scan_summary(diff->scans.items[0]);
     const struct pk_summary *newer = pk_scan_summary(diff->scans.items[input]);
     struct pk_section *section = pk_table_add_section(diff->table, event, unit);
-    pk_section_note(diff->table, section, "%s: %s -> %s", event, base->name, newer->name);
+    bool is_per_span = base->spans.count && newer->spans.count;
+    pk_section_note(diff->table, section, "%s%s: %s -> %s", event, is_per_span ? " per span" : "",
+                    base->name, newer->name);
     return (struct pk_comparison){.diff = diff,
                                   .section = section,
                                   .summaries = {base, newer},
-                                  .run_counts = {base->runs.count, newer->runs.count}};
+                                  .run_counts = {base->runs.count, newer->runs.count},
+                                  .is_per_span = is_per_span};
 }
 
 bool pk_diff_check_totals(struct pk_diff *diff, size_t input)
@@ -126,19 +144,31 @@ void pk_comparison_derive(const struct pk_comparison *comparison, struct pk_diff
 void pk_comparison_add_gap(const struct pk_comparison *comparison, struct pk_diff_row *row,
                            enum pk_side side, struct pk_gap gap)
 {
-    row->gaps[side] = pk_gap_add(row->gaps[side], gap);
     double sum = gap.cost * (double)comparison->run_counts[side];
+    if (comparison->is_per_span)
+        gap.cost = sum / (double)comparison->summaries[side]->spans.count;
+    row->gaps[side] = pk_gap_add(row->gaps[side], gap);
     if (side == PK_NEW && pk_is_tested(pk_percent(sum, comparison->whole[PK_BASE].sum),
                                        pk_percent(sum, comparison->whole[PK_NEW].sum)))
         row->unjudged = pk_gap_add(row->unjudged, gap);
+}
+
+static struct pk_estimate estimate(const struct pk_comparison *comparison, enum pk_side side,
+                                   const struct pk_series *row)
+{
+    if (!comparison->is_per_span)
+        return pk_estimate_mean(row, &comparison->whole[side], comparison->run_counts[side]);
+    struct pk_cost_kind kind = {!strcmp(comparison->section->unit, "ns"),
+                                comparison->periods[side]};
+    return pk_estimate_per_span(row, &comparison->whole[side], kind, comparison->summaries[side],
+                                comparison->summaries[!side]);
 }
 
 void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,
                         const struct pk_series series[PK_SIDES])
 {
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
-        row->cost[side] =
-            pk_estimate_mean(&series[side], &comparison->whole[side], comparison->run_counts[side]);
+        row->cost[side] = estimate(comparison, side, &series[side]);
         row->percent[side] = pk_percent(series[side].sum, comparison->share_basis[side]);
         pk_comparison_add_gap(comparison, row, side, comparison->gaps[side]);
     }
@@ -157,11 +187,16 @@ static const struct pk_diff_row *judged_wall_time(const struct pk_comparison *co
     struct pk_diff_row *wall = pk_arena_alloc(&diff->table->arena, sizeof *wall);
     *wall = (struct pk_diff_row){.keyed = pk_keyed_row_named("wall time"),
                                  .percent = {100, 100},
-                                 .jitter = PK_START_JITTER_NS,
+                                 .jitter = comparison->is_per_span ? 0 : PK_START_JITTER_NS,
                                  .has_interval = comparison->is_comparable};
-    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
+        const struct pk_summary *summary = comparison->summaries[side];
         wall->cost[side] =
-            pk_estimate_mean(&series[side], &series[side], comparison->summaries[side]->runs.count);
+            comparison->is_per_span
+                ? pk_estimate_per_span(&series[side], &series[side], (struct pk_cost_kind){true, 0},
+                                       summary, comparison->summaries[!side])
+                : pk_estimate_mean(&series[side], &series[side], summary->runs.count);
+    }
     pk_comparison_derive(comparison, wall);
     pk_vec_push(&diff->walls, wall);
     return wall;
@@ -174,8 +209,15 @@ struct pk_diff_row pk_comparison_total(const struct pk_comparison *comparison)
     struct pk_series walls[PK_SIDES] = {0};
     bool is_judged = true;
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
-        row.wall_ns[side] = pk_mean_wall_ns(comparison->summaries[side]);
-        is_judged &= pk_command_wall_times(comparison->summaries[side], &walls[side]);
+        const struct pk_summary *summary = comparison->summaries[side];
+        row.span_counts[side] = comparison->is_per_span ? (double)summary->spans.count : NAN;
+        if (comparison->is_per_span) {
+            row.wall_ns[side] = summary->spans.ns / row.span_counts[side];
+            walls[side] = pk_span_durations(summary);
+        } else {
+            row.wall_ns[side] = pk_mean_wall_ns(summary);
+            is_judged &= pk_command_wall_times(summary, &walls[side]);
+        }
     }
     row.wall = is_judged ? judged_wall_time(comparison, walls) : NULL;
     return row;
@@ -189,7 +231,8 @@ static void show_wall_time(struct pk_table *table, struct pk_section *section)
         return;
     const struct pk_diff_row *wall = total->wall;
     bool has_margin = wall && wall->has_interval;
-    pk_section_note(table, section, "Wall time of a run: %s -> %s (%+.1f%%%s)%s%s",
+    pk_section_note(table, section, "Wall time of a %s: %s -> %s (%+.1f%%%s)%s%s",
+                    isnan(total->span_counts[PK_BASE]) ? "run" : "span",
                     pk_table_number(table, base_ns, PK_STYLE_NS, NULL),
                     pk_table_number(table, new_ns, PK_STYLE_NS, NULL),
                     pk_percent(new_ns - base_ns, base_ns),
@@ -233,6 +276,12 @@ void pk_diff_add_columns(struct pk_diff *diff)
         {"new_wall_ns", NULL, CELL(wall_ns[PK_NEW]), .flags = PK_COLUMN_OF_TOTAL},
     };
     pk_table_add_columns(diff->table, columns, PK_COUNT(columns));
+    const struct pk_column spans[] = {
+        {"base_spans", NULL, CELL(span_counts[PK_BASE]), .flags = PK_COLUMN_OF_TOTAL},
+        {"new_spans", NULL, CELL(span_counts[PK_NEW]), .flags = PK_COLUMN_OF_TOTAL},
+    };
+    bool is_per_span = pk_scan_summary(diff->scans.items[0])->is_of_spans;
+    pk_table_add_columns(diff->table, spans, is_per_span ? PK_COUNT(spans) : 0);
     pk_table_add_columns(diff->table, &wdiff, compute == PK_COMPUTE_WDIFF);
     pk_vec_push(&diff->table->columns,
                 (struct pk_column){"verdict", "Verdict", CELL(verdict_name)});

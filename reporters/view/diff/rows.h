@@ -3,6 +3,7 @@
 
 #include "reporters/model/diff/comparison.h"
 #include "reporters/model/diff/gaps.h"
+#include "reporters/model/diff/per_span.h"
 #include "reporters/view/diff/diff.h"
 
 enum pk_side {
@@ -31,6 +32,7 @@ struct pk_diff_row {
 
     /* Of a total. */
     double wall_ns[PK_SIDES];
+    double span_counts[PK_SIDES];   /* NAN unless costs are those of a span */
     const struct pk_diff_row *wall; /* NULL unless commands set the runs' lengths */
     const char *wall_verdict;       /* every row of the section has it */
     uint64_t fewest_samples;        /* on a side; 0 when the total was measured, not sampled */
@@ -42,9 +44,11 @@ struct pk_comparison {
     struct pk_section *section;
     const struct pk_summary *summaries[PK_SIDES];
     size_t run_counts[PK_SIDES]; /* that the means are over: all, unless the caller knows better */
+    bool is_per_span;            /* both sides went through --during: means are over its spans */
 
     /* The caller sets these before it fills a row. */
     bool is_comparable;
+    double periods[PK_SIDES]; /* of a sample; 0 when the cost is measured */
     struct pk_series whole[PK_SIDES];
     double share_basis[PK_SIDES]; /* the sum that is 100% */
     struct pk_gap gaps[PK_SIDES]; /* what the total, and so any row, may lack */
@@ -54,6 +58,9 @@ struct pk_error *pk_diff_open_scan(struct pk_diff *diff, size_t input, uint32_t 
 
 /* The events to compare, with a note on those that only one side has. */
 struct pk_error *pk_diff_pair_events(struct pk_diff *diff, size_t input, pk_event_pair_vec *pairs);
+
+/* Fails if the costs of spans are to be compared, and a side has none. */
+struct pk_error *pk_diff_check_spans(struct pk_diff *diff, size_t input);
 
 /* Whether the input's totals can be compared with the baseline's; if not, a note says why. */
 bool pk_diff_check_totals(struct pk_diff *diff, size_t input);

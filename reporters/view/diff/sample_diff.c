@@ -102,8 +102,12 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
             pk_cost_add(&runs[contexts[tag].run], profile->cost_of_context.items[tag]);
     const struct pk_event_summary *totals = &summary->events.items[event];
     for (size_t run = 0; run < summary->runs.count; run++)
-        pk_series_add_run(&comparison->whole[side], (double)runs[run].period,
-                          samples_behind(&totals->event, runs[run]));
+        pk_series_add_spans(&comparison->whole[side], (double)runs[run].period,
+                            samples_behind(&totals->event, runs[run]), &summary->runs.items[run]);
+    /* An event that is recorded each time has no sampling error. */
+    double period = pk_usual_period(totals);
+    comparison->periods[side] =
+        !totals->is_wait && period > 1 && !summary->weight.field ? period : 0;
     comparison->whole[side].unsampled = (double)totals->unsampled_ns;
     comparison->gaps[side] = pk_gap_in_total(summary, totals);
     comparison->run_counts[side] = totals->run_count;
@@ -137,15 +141,17 @@ static void measure_rows(struct pair *pair, struct measurements *rows, enum pk_s
     struct label label = {0};
     uint32_t root = 0;
     pk_vec_each(sum, &pair->sums[side]) {
-        if (pk_profile_context(pair->profiles[side], sum->root).event != event)
+        struct pk_context context = pk_profile_context(pair->profiles[side], sum->root);
+        if (context.event != event)
             continue;
         if (sum->root != root)
             label.context = common_context(pair, rows, side, root = sum->root);
         label.key = sum->key;
         uint32_t id = pk_rows_intern(&rows->labels, &label, sizeof label);
         pk_vec_extend(&rows->of_label, id + 1);
-        pk_series_add_run(&rows->of_label.items[id].series[side], (double)sum->total.period,
-                          samples_behind(&summary->events.items[event].event, sum->total));
+        pk_series_add_spans(&rows->of_label.items[id].series[side], (double)sum->total.period,
+                            samples_behind(&summary->events.items[event].event, sum->total),
+                            &summary->runs.items[context.run]);
         rows->of_label.items[id].truncated[side] += sum->truncated;
         if (pair->content_of_key.items[sum->key] == TRUNCATION)
             rows->truncated[side] += sum->truncated;

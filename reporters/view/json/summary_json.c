@@ -88,5 +88,9 @@ void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summa
     write_undecoded(out, summary);
     write_failed_runs(out, summary);
     pk_json_texts_member(out, "filters", &summary->filters);
+    if (summary->is_of_spans) {
+        pk_json_u64_member(out, "spans", summary->spans.count);
+        pk_json_u64_member(out, "partial_spans", summary->spans.partial);
+    }
     pk_json_texts_member(out, "warnings", &summary->warnings);
 }

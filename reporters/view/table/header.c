@@ -143,11 +143,29 @@ static void describe_weight(struct pk_output *line, const struct pk_weight_summa
     }
 }
 
+static void describe_spans(struct pk_output *line, const struct pk_summary *summary)
+{
+    const struct pk_span_summary *spans = &summary->spans;
+    if (!summary->is_of_spans)
+        return;
+    pk_output_text(line, "Selected: ");
+    add_count(line, spans->count, "span");
+    if (spans->partial)
+        pk_output_printf(line, " (%" PRIu64 " partial)", spans->partial);
+    if (spans->count) {
+        pk_output_text(line, ", lasting ");
+        pk_show_number(line, spans->ns, PK_STYLE_NS, NULL);
+        pk_output_text(line, spans->count > 1 ? " in all" : "");
+    }
+}
+
 void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *summary)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output line = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(filter, &summary->filters)
         pk_output_printf(&line, "%s %s", line.text.count ? "" : "Filters:", *filter);
+    end_line(header, &line);
+    describe_spans(&line, summary);
     end_line(header, &line);
     describe_weight(&line, &summary->weight);
     end_line(header, &line);

@@ -11,7 +11,7 @@ from .parts import DESCRIPTION, EVENT, IDENTITY, holding, refusing, sample, samp
 
 UNKNOWN_KIND = Chunk(9, flags=0, minor=1, directory=b"\xffits own", payload=frame(b"new kind"))
 RUNNABLE, CONTINUED, UNSAMPLED = 64, 1024, 2048
-EXCLUDED, HIDDEN = 4096, 8192
+EXCLUDED, HIDDEN, WINDOW, PARTIAL, OUT = 4096, 8192, 16384, 32768, 32
 MARKER = 6
 ALIASES = [(5, 1, 2), (6, 1, 3), (5, 2, 2), (6, 2**40, 2)]
 ALIAS_ROWS: list[Row] = [{"kind": kind, "key": key, "name": 1, "data": data}
@@ -64,6 +64,12 @@ def additions() -> Iterator[Vector]:
             {"time_ns": 1000, "flags": EXCLUDED, "payload": b" 0)   1.000 us    |  a();\n"},
             {"time_ns": 2000, "flags": HIDDEN, "payload": b" 0)   1.000 us    |  b();\n"})),
             minor=1)])
+    yield whole("the marks around a selected span", [
+        described(clock, filter=b"--during 'handle'", threads_start=b"out"),
+        replace(records(table(
+            "sideband",
+            {"time_ns": 1000, "type": 2, "flags": WINDOW | PARTIAL, "length": 500},
+            {"time_ns": 1500, "type": 2, "flags": WINDOW | OUT, "length": 0})), minor=1)])
     yield whole("unsampled time, and how a run ended", [
         described(clock, cpu_ns=b"3500", missed_samples=b"1", paused=b"1", ended_by=b"command",
                   exit_status=b"139", signal=b"11"),
