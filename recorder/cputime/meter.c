@@ -172,7 +172,7 @@ static uint64_t weigh_free(struct pk_meter *meter, const struct pk_sample_head *
     return weight_ns;
 }
 
-bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head)
+bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head, bool is_replaced)
 {
     const struct pk_plan *plan = meter->counters->plan;
     const struct pk_request *request = pk_counters_request(meter->counters, head->id);
@@ -182,7 +182,7 @@ bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head)
     uint64_t weight_ns = stated_ns ? *stated_ns : pk_plan_clock_period_ns(plan);
     weight_ns =
         request == plan->clock ? weigh_inherited(meter, head, weight_ns) : weigh_free(meter, head);
-    if (!weight_ns)
+    if (!weight_ns || is_replaced)
         return false;
     if (stated_ns)
         *stated_ns = weight_ns;
@@ -193,6 +193,11 @@ bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head)
         request == plan->free_clock)
         pk_free_clock_prolong(meter->free_clock);
     return true;
+}
+
+void pk_meter_count_sample(struct pk_meter *meter, int32_t pid, int32_t tid, uint64_t period_ns)
+{
+    pk_census_sampled(meter->census, pid, tid, period_ns);
 }
 
 /* ---- For the thread that runs the recording ---- */

@@ -28,8 +28,14 @@ bool pk_meter_take_sideband(struct pk_meter *meter, const struct pk_ring *ring,
 /* The records of tasks before `until_ns` have all been taken. */
 void pk_meter_advance(struct pk_meter *meter, uint64_t until_ns);
 
-/* Whether to keep the sample. May correct the period in `head`, a copy of its first words. */
-bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head);
+/*
+ * Whether to keep the sample. May correct the period in `head`, a copy of its first words. One that
+ * `is_replaced` is not kept, and stands for no time.
+ */
+bool pk_meter_take_sample(struct pk_meter *meter, struct pk_sample_head *head, bool is_replaced);
+
+/* Counts a sample that was made in place of the clock's. Safe on any thread. */
+void pk_meter_count_sample(struct pk_meter *meter, int32_t pid, int32_t tid, uint64_t period_ns);
 
 /* ---- For the thread that runs the recording ---- */
 

@@ -7,6 +7,7 @@
 #include "readers/files/pins.h"
 #include "readers/perf/decode/decoder.h"
 #include "readers/runtimes/python/build.h"
+#include "recorder/python/by_stops.h"
 #include "recorder/python/in_kernel.h"
 #include "recorder/rings/layout.h"
 
@@ -38,25 +39,42 @@ struct interpreter {
 struct pk_interpreters {
     struct pk_counters *counters;
     struct pk_python_captures *captures;
-    PK_VEC(struct change) changes;           /* the drain's */
+    struct pk_python_stops *stops;
+    pk_u32_vec ended_threads; /* the drain's, as is the next */
+    PK_VEC(struct change) changes;
     struct pk_python_reader *blocked_reader; /* the decoding thread's; or NULL */
 
-    pthread_mutex_t lock;
+    pthread_mutex_t builds_lock;
     struct pk_map builds; /* by a file's identity: its build, or this struct for none */
     struct pk_arena arena;
+
+    pthread_mutex_t lock; /* a stopped thread may be waiting for it */
     struct pk_map by_pid;
     uint64_t serial;
     bool tried_kernel;
     struct pk_python_program *program; /* or NULL */
 };
 
-struct pk_interpreters *pk_interpreters_create(struct pk_counters *counters)
+static bool find_process(void *context, int32_t pid, struct pk_python_process *process)
+{
+    struct pk_interpreters *interpreters = context;
+    PK_LOCKED(&interpreters->lock);
+    const struct interpreter *known = pk_map_get_pointer(&interpreters->by_pid, (uint32_t)pid);
+    if (known)
+        *process = known->process;
+    return known;
+}
+
+struct pk_interpreters *pk_interpreters_create(struct pk_counters *counters, struct pk_queue *queue,
+                                               struct pk_meter *meter, pid_t command_pid)
 {
     if (!counters->plan->reads_runtimes)
         return NULL;
     struct pk_interpreters *interpreters = PK_NEW(struct pk_interpreters);
     interpreters->counters = counters;
     interpreters->captures = pk_python_captures_create();
+    interpreters->stops = pk_python_stops_create(&(struct pk_python_stops_setup){
+        counters, queue, meter, command_pid, interpreters->captures, find_process, interpreters});
     return interpreters;
 }
 
@@ -64,6 +82,7 @@ void pk_interpreters_destroy(struct pk_interpreters *interpreters)
 {
     if (!interpreters)
         return;
+    pk_python_stops_destroy(interpreters->stops);
     pk_python_program_destroy(interpreters->program);
     pk_python_reader_destroy(interpreters->blocked_reader);
     pk_python_captures_destroy(interpreters->captures);
@@ -73,7 +92,14 @@ void pk_interpreters_destroy(struct pk_interpreters *interpreters)
     pk_map_deinit(&interpreters->builds);
     pk_arena_deinit(&interpreters->arena);
     pk_vec_free(&interpreters->changes);
+    pk_vec_free(&interpreters->ended_threads);
     free(interpreters);
+}
+
+void pk_interpreters_turn(struct pk_interpreters *interpreters, bool on)
+{
+    if (interpreters)
+        pk_python_stops_turn(interpreters->stops, on);
 }
 
 struct pk_python_captures *pk_interpreters_captures(struct pk_interpreters *interpreters)
@@ -118,7 +144,7 @@ static bool begins_python(struct pk_interpreters *interpreters, const struct pk_
 {
     if (file->kernel || !pk_python_may_be_in(file->path))
         return false;
-    PK_LOCKED(&interpreters->lock);
+    PK_LOCKED(&interpreters->builds_lock);
     const struct pk_python_build *build = build_of(interpreters, file);
     if (!build || build->loop_start - build->link_bias - file->file_offset >= file->length)
         return false;
@@ -129,20 +155,22 @@ static bool begins_python(struct pk_interpreters *interpreters, const struct pk_
 
 /* ---- Processes. These need the lock. ---- */
 
-static void begin(struct pk_interpreters *interpreters, int32_t pid,
-                  struct pk_python_process process, uint64_t time_ns)
+static void begin(struct pk_interpreters *interpreters, const struct change *change,
+                  struct pk_python_process process)
 {
+    int32_t pid = change->pid;
     struct interpreter *interpreter =
         pk_map_get_pointer(&interpreters->by_pid, (uint32_t)pid) ?: PK_NEW(struct interpreter);
     process.serial = ++interpreters->serial;
-    *interpreter = (struct interpreter){process, time_ns};
+    *interpreter = (struct interpreter){process, change->time_ns};
     pk_map_put_pointer(&interpreters->by_pid, (uint32_t)pid, interpreter);
+    pk_python_captures_refuse(interpreters->captures, pid, NULL);
     if (!interpreters->tried_kernel && interpreters->counters->plan->hook)
         interpreters->program =
             pk_python_program_load(interpreters->counters, interpreters->captures);
     interpreters->tried_kernel = true;
     if (!interpreters->program)
-        pk_python_captures_refuse(interpreters->captures, pid, "BPF programs are not allowed");
+        pk_python_stops_add(interpreters->stops, pid, change->kind == CHANGE_FORK);
     else if (!pk_python_program_add(interpreters->program, pid, &process))
         pk_python_captures_refuse(interpreters->captures, pid, "there are too many processes");
 }
@@ -157,10 +185,9 @@ static void apply(struct pk_interpreters *interpreters, const struct change *cha
             ? pk_map_get_pointer(&interpreters->by_pid, (uint32_t)change->parent_pid)
             : NULL;
     if (change->kind == CHANGE_BEGIN) {
-        begin(interpreters, change->pid, pk_python_build_place(change->build, change->bias),
-              change->time_ns);
+        begin(interpreters, change, pk_python_build_place(change->build, change->bias));
     } else if (parent) {
-        begin(interpreters, change->pid, parent->process, change->time_ns);
+        begin(interpreters, change, parent->process);
     } else if (known) {
         pk_map_remove(&interpreters->by_pid, (uint32_t)change->pid);
         free(known);
@@ -200,8 +227,23 @@ void pk_interpreters_note(struct pk_interpreters *interpreters,
     } else if (record->type == PERF_RECORD_COMM) {
         matters = record->misc & PERF_RECORD_MISC_COMM_EXEC;
     }
+    if (record->type == PERF_RECORD_EXIT)
+        pk_vec_push(&interpreters->ended_threads, (uint32_t)task->tid);
+    else if (record->type == PERF_RECORD_COMM && matters)
+        pk_python_stops_end_thread(interpreters->stops, task->pid);
     if (matters)
         pk_vec_push(&interpreters->changes, change);
+}
+
+bool pk_interpreters_replace(struct pk_interpreters *interpreters,
+                             const struct pk_sample_head *head)
+{
+    return interpreters && pk_python_stops_replace(interpreters->stops, head);
+}
+
+uint64_t pk_interpreters_take_lost(struct pk_interpreters *interpreters)
+{
+    return interpreters ? pk_python_stops_take_lost(interpreters->stops) : 0;
 }
 
 static int by_time(const void *left, const void *right)
@@ -214,6 +256,9 @@ void pk_interpreters_end_round(struct pk_interpreters *interpreters)
 {
     if (!interpreters)
         return;
+    pk_vec_each(tid, &interpreters->ended_threads)
+        pk_python_stops_forget_thread(interpreters->stops, (int32_t)*tid);
+    interpreters->ended_threads.count = 0;
     pk_vec_sort(&interpreters->changes, by_time);
     PK_LOCKED(&interpreters->lock);
     pk_vec_each(change, &interpreters->changes)
@@ -224,16 +269,6 @@ void pk_interpreters_end_round(struct pk_interpreters *interpreters)
 }
 
 /* ---- For the thread that decodes ---- */
-
-static bool find_process(struct pk_interpreters *interpreters, int32_t pid,
-                         struct pk_python_process *process)
-{
-    PK_LOCKED(&interpreters->lock);
-    const struct interpreter *known = pk_map_get_pointer(&interpreters->by_pid, (uint32_t)pid);
-    if (known)
-        *process = known->process;
-    return known;
-}
 
 void pk_interpreters_read_blocked(struct pk_interpreters *interpreters, int32_t pid,
                                   struct pk_python_thread thread)

@@ -84,7 +84,9 @@ static void take_sample(struct pk_drain *drain, struct pk_ring *ring,
         drain->counts.lost_stacks += !add_sample(drain, record, &head, PK_PRIORITY_STACK);
         return;
     }
-    if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head))
+    bool is_replaced = pk_interpreters_replace(drain->setup.interpreters, &head);
+    drain->counts.samples += is_replaced;
+    if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head, is_replaced))
         return;
     drain->counts.samples++;
     ring->dropped += !add_sample(drain, record, &head, PK_PRIORITY_SAMPLE);
@@ -151,6 +153,7 @@ static void drain_rings(struct pk_drain *drain, bool last)
     uint64_t time_ns = pk_monotonic_ns();
     PK_LOCKED(&drain->setup.dedup->lock);
     pk_dedup_age(drain->setup.dedup, time_ns);
+    drain->setup.rings->items->dropped += pk_interpreters_take_lost(drain->setup.interpreters);
     pk_vec_each(ring, drain->setup.rings) {
         /* The tracking rings come first, so the meter knows of each task before its samples. */
         if (drain->setup.meter && ring->use == PK_RING_SAMPLES && ring[-1].use == PK_RING_TRACKING)

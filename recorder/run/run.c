@@ -26,13 +26,13 @@ struct run {
 static void run_deinit(struct run *run)
 {
     pk_drain_finish(run->drain);
+    pk_interpreters_destroy(run->decoding.interpreters);
     pk_meter_destroy(run->meter);
     pk_ending_deinit(&run->decoding.ending);
     pk_tracing_destroy(run->decoding.tracing);
     pk_perf_decoder_destroy(run->decoding.decoder);
     pk_vec_free(&run->decoding.events);
     pk_namer_destroy(run->decoding.namer);
-    pk_interpreters_destroy(run->decoding.interpreters);
     pk_counters_deinit(&run->counters);
     pk_queue_deinit(&run->queue);
     pk_workload_abandon(&run->recording->workload);
@@ -142,7 +142,6 @@ static struct pk_error *create_decoder(struct run *run)
                                    .catalog = recording->plan.catalog};
     if (perf.outsiders && perf.neighbours)
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
-    decoding->interpreters = pk_interpreters_create(&run->counters);
     perf.runtimes =
         (struct pk_runtime_options){options->events.no_runtimes, options->events.runtime_frames,
                                     pk_interpreters_captures(decoding->interpreters)};
@@ -191,9 +190,11 @@ static struct pk_error *start(struct run *run)
         PK_TRY(pk_workload_fork(&recording->workload, &recording->launch));
     PK_TRY(create_tracing(run));
     PK_TRY(pk_counters_open(&run->counters, recording->workload.pid, options->ring_bytes));
-    PK_TRY(create_decoder(run));
     run->window.meter = run->meter =
         pk_meter_create(&run->counters, &run->queue, recording->workload.pid);
+    run->window.interpreters = run->decoding.interpreters =
+        pk_interpreters_create(&run->counters, &run->queue, run->meter, recording->workload.pid);
+    PK_TRY(create_decoder(run));
     PK_TRY(start_drain(run));
     PK_TRY(start_tracking(run));
     run->window.tracing = run->decoding.tracing;
@@ -226,6 +227,7 @@ static struct pk_error *stop(struct run *run, struct pk_ending *ending)
     const struct pk_workload *workload = &recording->workload;
     struct pk_tracing *tracing = run->decoding.tracing;
     pk_meter_stop(run->meter);
+    pk_interpreters_turn(run->decoding.interpreters, false);
     pk_counters_stop(&run->counters);
     ending->time_ns = pk_monotonic_ns();
     struct pk_error *error = tracing ? pk_tracing_stop(tracing) : NULL;

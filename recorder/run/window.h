@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/cputime/meter.h"
+#include "recorder/python/interpreters.h"
 #include "recorder/rings/queue.h"
 #include "recorder/tracing/tracing.h"
 
@@ -17,7 +18,8 @@ struct pk_window {
     struct pk_counters *counters;
     struct pk_queue *queue;
     struct pk_meter *meter;
-    struct pk_tracing *tracing; /* or NULL */
+    struct pk_tracing *tracing;           /* or NULL */
+    struct pk_interpreters *interpreters; /* or NULL */
 
     bool is_open, has_opened;
     uint64_t opened_ns;      /* when it last did */

@@ -33,6 +33,25 @@ uint64_t pk_registers_sp(const struct user_regs_struct *registers)
     return registers->rsp;
 }
 
+uint64_t pk_registers_pc(const struct user_regs_struct *registers)
+{
+    return registers->rip;
+}
+
+size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t mask,
+                            uint64_t *values)
+{
+    const struct user_regs_struct *r = registers;
+    const uint64_t all[] = {r->rax, r->rbx,    r->rcx, r->rdx, r->rsi, r->rdi, r->rbp, r->rsp,
+                            r->rip, r->eflags, r->cs,  r->ss,  r->ds,  r->es,  r->fs,  r->gs,
+                            r->r8,  r->r9,     r->r10, r->r11, r->r12, r->r13, r->r14, r->r15};
+    size_t count = 0;
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (mask >> i & 1)
+            values[count++] = all[i];
+    return count;
+}
+
 void pk_registers_undo_interruption(int32_t tid)
 {
     struct user_regs_struct registers;
@@ -81,6 +100,17 @@ bool pk_registers_are_64_bit(const struct user_regs_struct *registers)
 }
 
 uint64_t pk_registers_sp(const struct user_regs_struct *registers)
+{
+    return 0;
+}
+
+uint64_t pk_registers_pc(const struct user_regs_struct *registers)
+{
+    return 0;
+}
+
+size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t mask,
+                            uint64_t *values)
 {
     return 0;
 }

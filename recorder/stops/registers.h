@@ -1,6 +1,8 @@
 /* A stopped thread's registers. Only x86-64 is known: elsewhere nothing is ever stopped. */
 #pragma once
 
+#include <stddef.h>
+
 #include "recorder/stops/stop.h"
 
 #ifdef __x86_64__
@@ -24,3 +26,8 @@ bool pk_registers_in_system_call(const struct user_regs_struct *registers);
 
 bool pk_registers_are_64_bit(const struct user_regs_struct *registers);
 uint64_t pk_registers_sp(const struct user_regs_struct *registers);
+uint64_t pk_registers_pc(const struct user_regs_struct *registers);
+
+/* Stores those in a mask of perf's numbers, as a sample holds them, and returns how many. */
+size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t mask,
+                            uint64_t *values);

@@ -255,13 +255,17 @@ const struct pk_runtime_frame *pk_python_captures_frame(struct pk_python_capture
 void pk_python_captures_refuse(struct pk_python_captures *captures, int32_t pid, const char *reason)
 {
     PK_LOCKED(&captures->lock);
-    pk_map_put(&captures->refusals, (uint32_t)pid,
-               pk_strings_intern_text(&captures->reasons, reason));
+    if (reason)
+        pk_map_put(&captures->refusals, (uint32_t)pid,
+                   pk_strings_intern_text(&captures->reasons, reason));
+    else
+        pk_map_remove(&captures->refusals, (uint32_t)pid);
 }
 
 const char *pk_python_captures_refusal(struct pk_python_captures *captures, int32_t pid)
 {
     PK_LOCKED(&captures->lock);
-    uint64_t reason = pk_map_get(&captures->refusals, (uint32_t)pid);
+    uint64_t reason =
+        pk_map_get(&captures->refusals, (uint32_t)pid) ?: pk_map_get(&captures->refusals, 0);
     return reason ? pk_strings_get(&captures->reasons, (uint32_t)reason).data : NULL;
 }

@@ -17,7 +17,10 @@ void pk_python_captures_destroy(struct pk_python_captures *captures);
 bool pk_python_captures_add(struct pk_python_captures *captures,
                             const struct pk_python_capture *capture, size_t size);
 
-/* Says that a process's frames will not be captured. `reason` ends a sentence, and is copied. */
+/*
+ * Says why the frames of a process, or with 0 of any, are not captured. `reason` ends a sentence,
+ * and is copied; NULL takes it back.
+ */
 void pk_python_captures_refuse(struct pk_python_captures *captures, int32_t pid,
                                const char *reason);
 

@@ -40,9 +40,10 @@ void pk_python_reader_destroy(struct pk_python_reader *reader)
     free(reader);
 }
 
-void pk_python_reader_capture(struct pk_python_reader *reader,
-                              const struct pk_python_process *process, struct pk_memory *memory,
-                              struct pk_python_thread thread)
+const struct pk_python_stack *pk_python_reader_capture(struct pk_python_reader *reader,
+                                                       const struct pk_python_process *process,
+                                                       struct pk_memory *memory,
+                                                       struct pk_python_thread thread)
 {
     struct pk_python_stack *stack = &reader->progress.stack;
     stack->head.time_ns = thread.time_ns;
@@ -52,4 +53,5 @@ void pk_python_reader_capture(struct pk_python_reader *reader,
     reader->memory = memory;
     capture_stack(
         &(struct walk){process, &reader->progress, &reader->description, &reader->known, reader});
+    return stack;
 }
