@@ -44,8 +44,9 @@ def install(program, root):
 def make_initramfs(folder, plan):
     root = folder / "root"
     (root / "bin").mkdir(parents=True)
-    workload = compile_workload("traced_calls.c", folder / "traced_calls")
-    for program in (shutil.which("busybox"), BUILD / "bin" / "pkrec", workload, SCENARIOS):
+    workloads = [compile_workload(f"{name}.c", folder / name)
+                 for name in ("traced_calls", "handoff")]
+    for program in (shutil.which("busybox"), BUILD / "bin" / "pkrec", *workloads, SCENARIOS):
         install(program, root)
     (root / "bin" / "sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("init"), root)

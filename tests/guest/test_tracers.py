@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from guest.machine import PACKAGES, fetch_kernel, run_scenarios
-from harness import as_json, records, run, text
+from harness import as_json, records, run, samples, text
+from live_recording import functions
 from tracing.outcomes import CHECKS, check_as_found, count_calls, status
 
 TRACERS = ("function", "function_graph")
@@ -19,7 +20,7 @@ COMMON = [(scenario, tracer) for scenario in EVERY_TRACER for tracer in TRACERS]
 PLAN = COMMON + [
     ("two_recorders", "function_graph"), ("beside_users_events", "function_graph"),
     ("unknown_function", "function_graph"), ("delay", "graph-funcs"),
-    ("two_recorders", "graph-funcs"),
+    ("two_recorders", "graph-funcs"), ("spans", "events"),
 ]
 
 
@@ -117,3 +118,20 @@ def test_calls_that_return_on_another_cpu_are_whole(tmp_path):
     assert 0 < outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
     listed = as_json("pktrace", "--profile", stdin=run("pktrace", raw / "run.pkd").stdout)
     assert [row["calls"] for row in listed["rows"]] == [50, 50]
+
+
+def test_sched_syscalls_and_io_have_their_stacks(result):
+    """These kernels also show a wake-up to the events of the thread that is woken."""
+    folder = result("spans", "events")
+    tid, sleeps = map(int, (folder / "sleeps").read_text().split())
+
+    def under(function, event, condition):
+        found = samples("--event", event, "--where", condition, folder / "run.pkd")
+        assert not any("[truncated]" in functions(sample) for sample in found)
+        return sum(function in functions(sample) for sample in found)
+
+    assert sleeps - 3 <= under("await_ping", "sched_switch", f"prev_pid == {tid}")
+    assert sleeps - 3 <= under("send_ping", "sched_waking", f"pid == {tid}") <= 20
+    assert under("send_ping", "sys_enter", "id == 1") == 20
+    assert under("submit_bio", "block_rq_issue", "nr_sector == 24") == 30
+    assert len(samples("--event", "block_rq_complete", folder / "run.pkd")) == 30

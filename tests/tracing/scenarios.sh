@@ -177,5 +177,11 @@ unknown_function() {
     { settings && instances_of $!; } >after
 }
 
+# In a guest only: it reads the guest's disk.
+spans() {
+    pkrec --sched --syscalls --io -g -o run.pkd -- sh -c 'handoff ping 20 >sleeps
+        dd if=/dev/nvme0n1 of=/dev/null iflag=direct bs=12288 count=30'
+}
+
 method=$2
 "$1"
