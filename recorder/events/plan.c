@@ -178,9 +178,10 @@ static void set_stacks(struct pk_request *request, const struct pk_stack_choice 
         request->stacks = each_time ? PK_STACKS_NONE : PK_STACKS_DWARF;
     if (request->duty == PK_DUTY_BLOCKING && request->stacks == PK_STACKS_LBR)
         request->stacks = PK_STACKS_DWARF;
-    if (request->stacks == PK_STACKS_NONE)
+    if (request->stacks == PK_STACKS_NONE && !request->kernel_stack)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_user = request->kernel_stack;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (request->stacks == PK_STACKS_LBR) {
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -199,19 +200,6 @@ static void set_levels(struct pk_request *request, bool kernel_allowed)
     if (is_dummy(request) ||
         (!kernel_allowed && !request->levels_chosen && !is_tracepoint(request)))
         request->attr.exclude_kernel = request->attr.exclude_hv = 1;
-}
-
-/* The kernel's frames are walked once: by the traced event if it does that, else with the copy. */
-static void set_traced_stacks(const struct pk_plan *plan, struct pk_request *request)
-{
-    struct perf_event_attr *attr = &request->attr;
-    if (request->kernel_stack) {
-        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr->exclude_callchain_user = 1;
-    }
-    if (request->trace == PK_TRACE_STACK_ONLY && request->stacks == PK_STACKS_DWARF &&
-        plan->requests.items[request->stacks_for].kernel_stack)
-        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
 }
 
 static struct pk_error *set_contents(struct pk_request *request,
@@ -360,7 +348,6 @@ struct pk_error *pk_plan_init(struct pk_plan *plan, const struct pk_event_option
         request->attr.read_format = read_format;
         set_levels(request, plan->kernel_allowed);
         PK_TRY(set_contents(request, options));
-        set_traced_stacks(plan, request);
         set_reach(request, options, setting);
         if (request->tracking)
             set_tracking(&request->attr, plan->kernel_allowed);

@@ -62,6 +62,8 @@ uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_
 {
     if (decoder->options.live || event->attr.sample_type & PERF_SAMPLE_STACK_USER)
         pk_perf_queue_avoid_disk(decoder->queue);
+    if (event->traced)
+        pk_perf_waits_add_event(decoder);
     uint32_t index = pk_perf_events_add(&decoder->events, decoder->writer, event);
     struct pk_perf_event_state *list = decoder->events.list.items;
     if (event->traced)
@@ -353,9 +355,7 @@ static struct pk_error *decode(void *context, const struct pk_perf_queued *const
 
 static struct pk_error *drain(struct pk_perf_decoder *decoder, uint64_t until_ns)
 {
-    /* Added here so that it follows the sampled events, the first of which reports lead with. */
-    if (decoder->options.off_cpu && decoder->off_cpu_event == PK_NO_EVENT)
-        pk_perf_waits_add_event(decoder);
+    pk_perf_waits_add_event(decoder);
     PK_TRY(queue_untimed(decoder, decoder->latest_ns));
     return pk_perf_queue_drain(decoder->queue, until_ns, decode, decoder);
 }

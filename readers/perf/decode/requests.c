@@ -42,10 +42,10 @@ static void unlink_request(struct pk_perf_requests *requests, const struct pk_pe
     }
 }
 
-static void destroy(struct pk_perf_request *request)
+static void retire(struct pk_perf_requests *requests, struct pk_perf_request *request)
 {
-    pk_vec_free(&request->chain.links);
-    free(request);
+    request->next = requests->spare;
+    requests->spare = request;
 }
 
 void pk_perf_requests_forget_before(struct pk_perf_requests *requests, uint64_t time_ns)
@@ -57,7 +57,7 @@ void pk_perf_requests_forget_before(struct pk_perf_requests *requests, uint64_t 
             struct pk_perf_request *request = next;
             next = request->next;
             if (request->time_ns < time_ns)
-                destroy(request);
+                retire(requests, request);
             else
                 link_last(requests, request);
         }
@@ -68,6 +68,12 @@ void pk_perf_requests_deinit(struct pk_perf_requests *requests)
 {
     pk_perf_requests_forget_before(requests, UINT64_MAX);
     pk_map_deinit(&requests->by_start);
+    while (requests->spare) {
+        struct pk_perf_request *request = requests->spare;
+        requests->spare = request->next;
+        pk_vec_free(&request->chain.links);
+        free(request);
+    }
 }
 
 struct pk_perf_request *pk_perf_requests_add(struct pk_perf_requests *requests,
@@ -82,7 +88,9 @@ struct pk_perf_request *pk_perf_requests_add(struct pk_perf_requests *requests,
     if (request && is_flush && request->owner.is_target && !owner.is_target)
         return request;
     if (!request || (request->owner.tid != owner.tid && !is_flush)) {
-        request = PK_NEW(struct pk_perf_request);
+        request = requests->spare ?: PK_NEW(struct pk_perf_request);
+        requests->spare = request->next;
+        request->issued = false;
         request->extent = extent;
         link_last(requests, request);
     }
@@ -113,7 +121,7 @@ void pk_perf_requests_complete(struct pk_perf_requests *requests, struct pk_perf
 {
     unlink_request(requests, request);
     if (!sectors || sectors >= request->extent.sectors) {
-        destroy(request);
+        retire(requests, request);
         return;
     }
     request->extent.sector += sectors;

@@ -30,6 +30,7 @@ struct pk_perf_request {
 /* Zeroed, it is empty. */
 struct pk_perf_requests {
     struct pk_map by_start;
+    struct pk_perf_request *spare;
     size_t sweep_count; /* of sectors, at which old requests are next forgotten */
 };
 

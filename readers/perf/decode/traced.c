@@ -191,8 +191,6 @@ static const struct pk_callchain *read_chain(const struct occurrence *at)
     uint32_t stacks_from = at->task && at->sample->raw.size ? at->event->traced.stacks_from : 0;
     struct pk_perf_sample copy;
     if (stacks_from && take_stack_sample(at, &copy)) {
-        if (!copy.chain.count)
-            copy.chain = at->sample->chain;
         if (pk_perf_has_outlived_its_stack(at->task, &copy))
             copy.registers = NULL;
         return pk_perf_chain_read(&decoder->chains, &decoder->events.list.items[stacks_from], &copy,

@@ -18,8 +18,11 @@ void pk_perf_wait_deinit(void *wait)
     pk_vec_free(&((struct pk_perf_wait *)wait)->read_chain.links);
 }
 
+/* It follows the sampled events, the first of which reports lead with, and precedes the traced. */
 void pk_perf_waits_add_event(struct pk_perf_decoder *decoder)
 {
+    if (!decoder->options.off_cpu || decoder->off_cpu_event != PK_NO_EVENT)
+        return;
     struct pk_event off_cpu = {.name = PK_EVENT_OFF_CPU, .unit = "ns", .flags = PK_EVENT_STACKS};
     decoder->off_cpu_event = pk_writer_event(decoder->writer, &off_cpu);
     pk_writer_number_fact(decoder->writer, PK_FACT_WAIT_PIECE, LONGEST_PIECE_NS);

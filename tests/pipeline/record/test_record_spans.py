@@ -66,8 +66,9 @@ def test_sched_has_each_sleep_once_with_both_stacks(handoff, target):
 
 def test_a_plain_report_still_leads_with_the_samples(programs):
     need_ftrace()
-    record("--sched", "--syscalls", "--io", "--", programs / "stepper", "first=50")
-    assert re.search(r"^# (\S+): \d+ samples,", text("pkreport", "run.pkd"), re.M)[1] == "cpu-clock"
+    record("--sched", "--syscalls", "--io", "--", programs / "stepper", "first=50", "nap=5")
+    shown = re.findall(r"^# (\S+): \d+ \w+,", text("pkreport", "run.pkd"), re.M)
+    assert shown[:2] == ["cpu-clock", "off-cpu"]
 
 
 @pytest.mark.parametrize("option", ["-p", "-t"])
@@ -95,13 +96,21 @@ def test_an_outside_waker_has_a_name_and_nothing_of_its_own_code(programs, optio
 def test_every_switch_on_the_targets_cpu_is_there(programs):
     need_ftrace()
     cpu = f"cpu={max(os.sched_getaffinity(0))}"
-    with started(programs / "stepper", cpu, "name=neighbour", "hello", "first=60000") as neighbour:
+    busy = [programs / "stepper", cpu, "name=neighbour", "hello", "first=60000"]
+    with started(*busy) as neighbour, started(*busy) as another:
         read_number(neighbour.stdout)
-        record("--sched", "--", programs / "stepper", cpu, "first=30", "nap=20", "first=30")
+        read_number(another.stdout)
+        record("--sched", "--", programs / "stepper", cpu, "first=30", "nap=100", "first=30")
     switches = events(SWITCH, "--cpu", cpu[4:])
     assert (neighbour.pid, "neighbour") in {(switch["tid"], switch["comm"]) for switch in switches}
-    assert all(before["fields"]["next_pid"] == after["tid"] == after["fields"]["prev_pid"]
-               for before, after in zip(switches, switches[1:]))
+    assert all(switch["tid"] == switch["fields"]["prev_pid"] for switch in switches)
+    # Some kernels give no events at all while certain of their own threads run.
+    heard = {switch["tid"] for switch in switches}
+    assert all(before["fields"]["next_pid"] == after["tid"]
+               for before, after in zip(switches, switches[1:])
+               if before["fields"]["next_pid"] in heard)
+    assert any(not switch["pid"] and switch["fields"]["next_comm"] != "stepper"
+               for switch in switches), "no switch is between two outsiders"
 
 
 def test_children_left_out_by_no_inherit_are_outsiders(programs):
@@ -230,7 +239,9 @@ def test_each_request_of_the_target_completes_and_no_other(direct_read, options)
     with started("sh", "-c", f"while :; do {' '.join(direct_read(8192))}; done 2>/dev/null"):
         record(*options, "--", *direct_read(12288))
     issued = extents(ISSUE)
-    assert is_whole() and set(issued) == set(extents(COMPLETE))
+    completed = set(extents(COMPLETE))
+    # A completion can interrupt a thread in which the kernel gives no events.
+    assert is_whole() and completed <= set(issued) and len(set(issued) - completed) <= 3
     reads = {(event["fields"]["sector"], event["fields"]["bytes"]) for event in events(ISSUE)
              if event["fields"]["rwbs"] in ("R", "RS")}
     assert sum(size for _, size in reads) == 40 * 12288
