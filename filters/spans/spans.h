@@ -53,7 +53,8 @@ struct pk_stack_ref {
 };
 
 struct pk_waker {
-    struct pk_span_thread thread; /* in an interrupt, both ids are PK_NO_PID */
+    struct pk_span_thread
+        thread; /* PK_NO_PID in an interrupt, unless a thread ran its own softirq */
     uint32_t cpu;
     uint32_t interrupt; /* text, as "timer", "virtio0" or "softirq NET_RX"; 0 for a thread */
     struct pk_stack_ref stack;
@@ -72,14 +73,16 @@ struct pk_span {
 
     /* Its start, its end or records between are missing. The times are of the part in view. */
     bool is_partial;
-    uint32_t error; /* the errno that a system call or a request ended with, or 0 */
+    bool lacks_start; /* it is partial, and had begun by `start_ns` */
+    uint32_t error;   /* the errno that a system call or a request ended with, or 0 */
 
     struct pk_stack_ref stack;    /* at its start; of a run-queue delay, where the thread stopped */
     const struct pk_waker *waker; /* of a wait and of the delay after it, if known; else NULL */
     const struct pk_call *call;   /* of a traced kernel call: see calls.h; else NULL */
 
     /* Private: for pk_span_fields() and pk_span_ran_instead(). */
-    const struct pk_span_edge *begin, *end;
+    const struct pk_span_edge *begin;
+    const struct pk_trace_event *end;
     const struct pk_paired_thread *delayed;
 };
 

@@ -15,7 +15,7 @@ ORDER = {
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
     "recorder": "system events rings target cputime tracing stops python proc run",
-    "filters": "fields spans where select commands",
+    "filters": "fields spans spans/pairing where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "model/latency view/json view/table view/report view/blocks view/annotate "
                  "view/latency view/trace view/diff "

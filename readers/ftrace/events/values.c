@@ -178,6 +178,14 @@ struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
     return wanted->is_element ? pk_value_element(&value, wanted->index) : value;
 }
 
+struct pk_field_value pk_trace_value_among(const struct pk_trace_decoder *decoder,
+                                           const pk_field_entry_vec *values, uint32_t field)
+{
+    const struct pk_wanted_field *wanted = &decoder->wanted.items[field];
+    struct pk_field_value value = find_named(values, wanted->bare.text);
+    return wanted->is_element ? pk_value_element(&value, wanted->index) : value;
+}
+
 struct pk_bytes pk_trace_label(struct pk_trace_decoder *decoder, const struct pk_trace_event *event,
                                uint32_t field)
 {

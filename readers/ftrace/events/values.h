@@ -19,6 +19,10 @@ uint32_t pk_trace_field(struct pk_trace_decoder *decoder, const char *name);
 struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
                                      const struct pk_trace_event *event, uint32_t field);
 
+/* The same among the values of pk_trace_values(), or a copy of them. */
+struct pk_field_value pk_trace_value_among(const struct pk_trace_decoder *decoder,
+                                           const pk_field_entry_vec *values, uint32_t field);
+
 /* Where a field lies in all the raw events of a format, for a loop that reads it itself. */
 struct pk_field_location {
     bool is_known;             /* false only in a zeroed one */
