@@ -83,6 +83,11 @@ static struct pk_field_value read_wait(struct pk_record *record)
     return text(record->blocking_call);
 }
 
+static struct pk_field_value read_waker(struct pk_record *record)
+{
+    return text(record->waker);
+}
+
 static uint32_t frame_of(const struct pk_record *record)
 {
     return record->dictionary->stacks[record->stack].frame;
@@ -146,7 +151,8 @@ const struct pk_dimension pk_dimensions[] = {
     {"cpu", "CPU", USUAL, PK_PART_CPU, read_cpu, NUMBER, PK_OF_SPAN_CPU, PK_FIELD_CPU},
     {"state", "State", USUAL, PK_PART_WAIT_STATE, read_state, TEXT, PK_OF_SPAN_STATE},
     {"wait", "Wait", ROWS, PK_PART_WAIT_STATE | PK_PART_BLOCKING_CALL, read_wait, TEXT},
-    {"waker", "Waker", SPANS, 0, NULL, TEXT, PK_OF_SPAN_WAKER},
+    {"waker", "Waker", ROWS | SPANS, PK_PART_WAIT_STATE | PK_PART_WAKER, read_waker, TEXT,
+     PK_OF_SPAN_WAKER},
     {"error", "Error", SPANS, 0, NULL, TEXT, PK_OF_SPAN_ERROR},
     {"start_ns", NULL, PK_USE_SELECT_SPANS, 0, NULL, NUMBER, PK_OF_SPAN_START},
     {"duration_ns", NULL, PK_USE_SELECT_SPANS, 0, NULL, NUMBER, PK_OF_SPAN_DURATION},
@@ -192,6 +198,7 @@ uint32_t pk_record_parts_want(uint32_t parts)
     uint32_t of_cost = PK_PART_EVENT | PK_PART_PERIOD | PK_PART_WAIT_STATE | PK_PART_PAYLOAD;
     return (parts & of_cost ? PK_WANT_COST : 0U) |
            (parts & PK_PART_THREAD ? PK_WANT_THREAD | PK_WANT_NAMES : 0U) |
+           (parts & PK_PART_WAKER ? PK_WANT_WAKERS | PK_WANT_TIME | PK_WANT_THREAD : 0U) |
            (parts & PK_PART_CPU ? PK_WANT_CPU : 0U) |
            (parts & PK_PART_PAYLOAD ? PK_WANT_EXTRAS | PK_WANT_NAMES | PK_WANT_FORMATS : 0U) |
            (parts & PK_PARTS_OF_FRAME ? PK_WANT_STACK | PK_WANT_NAMES : 0U) |

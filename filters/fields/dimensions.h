@@ -28,6 +28,7 @@ struct pk_record {
     uint64_t period;
     enum pk_wait_state wait_state;
     const char *blocking_call; /* of a wait; else NULL */
+    const char *waker;         /* likewise */
 
     char text[NAME_MAX + sizeof ":4294967295"]; /* holds a value that had to be put together */
 };
@@ -41,6 +42,7 @@ enum pk_record_part {
     PK_PART_WAIT_STATE = 1U << 4,
     PK_PART_BLOCKING_CALL = 1U << 5,
     PK_PART_PAYLOAD = 1U << 6,
+    PK_PART_WAKER = 1U << 11,
 
     /* Of the innermost frame of `stack`. A table with callers applies them to every frame. */
     PK_PART_OBJECT = 1U << 7,
@@ -111,6 +113,9 @@ static inline struct pk_field_value pk_dimension_read(const struct pk_dimension 
     return record->run->lacks & dimension->needs ? (struct pk_field_value){0}
                                                  : dimension->read(record);
 }
+
+/* For a scan, which then finds who woke each thread. */
+#define PK_WANT_WAKERS (1U << 24)
 
 /* The enum pk_want bits that reading these enum pk_record_part takes, as soon as a batch comes. */
 uint32_t pk_record_parts_want(uint32_t parts);

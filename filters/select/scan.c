@@ -22,6 +22,7 @@ struct pk_scan {
     struct pk_selector selector;
     struct pk_summary summary;
     struct pk_weigher weigher;
+    struct pk_wakers *wakers; /* or NULL. It sees every record: a waker need not be selected */
     bool pairs_calls;
     bool has_window_marks; /* the run */
     bool has_set_aside;    /* of the batch; then `calls` has all of it */
@@ -50,7 +51,9 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
 {
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = PK_NEW(struct pk_scan);
     *opened = NULL;
-    scan->want = options->want & ~PK_WANT_CALLS;
+    scan->wakers = options->want & PK_WANT_WAKERS ? pk_wakers_create() : NULL;
+    scan->want = (options->want | (scan->wakers ? pk_wakers_wants(scan->wakers) : 0U)) &
+                 ~(PK_WANT_CALLS | PK_WANT_WAKERS);
     pk_weigher_init(&scan->weigher, options->weight, options->traces);
     scan->weigher.skips_calls = scan->pairs_calls = options->want & PK_WANT_CALLS;
     uint32_t want = scan->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
@@ -60,7 +63,8 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
         scan->before_spans = pk_selection_before_spans(selection);
         selection = &scan->before_spans;
     }
-    bool skims = selection && (selection->time || selection->runs.count || selection->hosts.count);
+    bool skims = selection && !scan->wakers &&
+                 (selection->time || selection->runs.count || selection->hosts.count);
     PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
                             want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
                             options->input_count));
@@ -78,6 +82,7 @@ void pk_scan_close(struct pk_scan *scan)
     pk_selector_deinit(&scan->selector);
     pk_summary_deinit(&scan->summary);
     pk_weigher_deinit(&scan->weigher);
+    pk_wakers_destroy(scan->wakers);
     pk_batch_store_deinit(&scan->calls);
     for (size_t type = 0; type < PK_RECORD_TYPES; type++)
         pk_vec_free(&scan->shown[type]);
@@ -198,6 +203,8 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
 {
     struct pk_selector *selector = &scan->selector;
     enum pk_coverage coverage = pk_selector_coverage(selector, &item->extent);
+    if (scan->wakers)
+        coverage = PK_MAX(coverage, PK_COVERS_SOME);
     /* The header counts the records that are set aside. */
     if (scan->has_window_marks)
         coverage = PK_MIN(coverage, PK_COVERS_SOME);
@@ -214,6 +221,8 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     if (!batch->losses)
         return NULL;
     pk_focus_apply(&selector->focus, batch);
+    if (scan->wakers)
+        pk_wakers_add(scan->wakers, item->run, item->dictionary, batch);
     pk_summary_add_task_names(&scan->summary, item->dictionary, batch);
     bool all = !selector->filters.count || pk_selector_mark(selector, item, coverage, batch);
     if (selector->before_names.count) {
@@ -269,12 +278,16 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
         return NULL;
     case PK_ITEM_SEGMENT_END:
         step->kind = PK_STEP_SEGMENT_END;
+        if (scan->wakers)
+            pk_wakers_end_segment(scan->wakers);
         pk_field_reader_forget(&scan->weigher.reader);
         *taken = scan->segment_had_batch;
         scan->segment_had_batch = false;
         return NULL;
     case PK_ITEM_RUN_END:
         step->kind = PK_STEP_RUN_END;
+        if (scan->wakers)
+            pk_wakers_end_run(scan->wakers);
         pk_summary_end_run(summary, item->run, item->complete);
         return NULL;
     case PK_ITEM_STREAM_END: {
@@ -303,6 +316,7 @@ struct pk_error *pk_scan_next(struct pk_scan *scan, struct pk_step *step)
     step->run_number = scan->selector.run_number;
     step->gaps = &scan->selector.gaps;
     step->events = scan->summary.run_events.items;
+    step->wakers = scan->wakers;
     step->waits = &scan->selector.waits;
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "filters/select/selection.h"
 #include "filters/select/summary.h"
 #include "filters/select/weigher.h"
+#include "filters/spans/sample_wakers.h"
 #include "filters/spans/spans.h"
 #include "filters/spans/waits.h"
 #include "readers/input/input.h"
@@ -41,6 +42,7 @@ struct pk_step {
     const uint32_t *events;       /* for each event of the run, its index in the summary's events */
     const struct pk_gaps *gaps;   /* in the run */
     const struct pk_waits *waits; /* of the run; if it has any, samples have their threads */
+    const struct pk_wakers *wakers; /* with PK_WANT_WAKERS; else NULL */
     const struct pk_dictionary *dictionary;
     const struct pk_batch *batch;    /* BATCH: the selected records, perhaps none */
     const struct pk_samples *traces; /* BATCH: the trace records that count, as rows; or NULL */

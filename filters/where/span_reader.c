@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "filters/spans/runtime_code.h"
+#include "filters/spans/sample_wakers.h"
 #include "filters/where/where.h"
 #include "format/support/scanner.h"
 
@@ -158,10 +159,7 @@ static struct pk_field_value read_dimension(struct pk_span_reader *reader,
     case PK_OF_SPAN_ERROR:
         return error_value(span->error);
     case PK_OF_SPAN_WAKER:
-        if (!high)
-            break;
-        snprintf(room, sizeof reader->record.text, "[%.*s]", NAME_MAX,
-                 pk_spans_text(reader->spans, high));
+        pk_waker_name(reader->spans, span->waker, room, sizeof reader->record.text);
         return text(room);
     case PK_OF_SPAN_LINE:
         snprintf(room, sizeof reader->record.text, "%.*s:%" PRIu32, NAME_MAX,

@@ -48,6 +48,8 @@ struct pk_error *pk_report_live(const struct pk_scan_options *scan_options,
     struct pk_scan_options settled = *scan_options;
     settled.want |= PK_WANT_SETTLED;
     PK_TRY(pk_report_create(&settled, report_options, &live.report));
+    if (pk_keys_have(&live.report->keys, "waker"))
+        return pk_fail_usage("a waker is known only at the end of a wait; use pklatency --live");
     struct pk_live_source source = {.scan = live.report->scan,
                                     .noun = "samples",
                                     .browser.percent_limit = live.report->options.percent_limit,

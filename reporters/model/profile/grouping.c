@@ -55,6 +55,16 @@ static uint32_t take_packed(struct pk_grouping *grouping, struct pk_strings *tab
     return size ? pk_strings_intern(table, grouping->packed.text.items, size) : 0;
 }
 
+static struct pk_field_value waker_value(struct pk_grouping *grouping,
+                                         const struct pk_wakers *wakers, uint32_t ticket,
+                                         const struct pk_dimension *dimension)
+{
+    if (!pk_wakers_is_open(wakers, ticket))
+        return dimension->read(&(struct pk_record){.waker = pk_wakers_name(wakers, ticket)});
+    grouping->awaits_wakers = true;
+    return pk_number_value(ticket, (struct pk_integer_type){sizeof ticket, false});
+}
+
 static struct pk_context read_context(struct pk_grouping *grouping, const struct pk_step *step,
                                       const struct pk_context_source *source, const char *call)
 {
@@ -75,7 +85,9 @@ static struct pk_context read_context(struct pk_grouping *grouping, const struct
             continue;
         }
         struct pk_field_value value = {0};
-        if (!pk_key_field(key) && (source->is_trace || !key->only_traces))
+        if (source->waker && key->dimension->parts & PK_PART_WAKER)
+            value = waker_value(grouping, step->wakers, source->waker, key->dimension);
+        else if (!pk_key_field(key) && (source->is_trace || !key->only_traces))
             value = pk_dimension_read(key->dimension, &record);
         pk_key_value_pack(&grouping->packed, &value, no_label);
     }
@@ -204,6 +216,21 @@ static inline __attribute__((always_inline)) void find_groups(struct pk_grouping
     }
 }
 
+/* Moves each sleep to the group that also has its waker. */
+static void add_wakers(struct pk_grouping *grouping, const struct pk_step *step,
+                       const struct pk_samples *samples)
+{
+    for (size_t i = 0; i < samples->count; i++) {
+        if (pk_waits_state(step->waits, samples->event[i], samples->flags[i]) != PK_WAIT_SLEEPING)
+            continue;
+        uint32_t *group = &grouping->group_of_row.items[i];
+        struct pk_context_source source = grouping->groups.items[*group].source;
+        source.waker = pk_wakers_find(
+            step->wakers, step->dictionary->threads[samples->thread[i]].tid, samples->time_ns[i]);
+        *group = pk_grouping_find(grouping, step, source);
+    }
+}
+
 const uint32_t *pk_grouping_find_all(struct pk_grouping *grouping, const struct pk_step *step,
                                      const struct pk_samples *samples)
 {
@@ -218,6 +245,8 @@ const uint32_t *pk_grouping_find_all(struct pk_grouping *grouping, const struct 
         find_groups(grouping, step, *samples, PK_PART_WAIT_STATE, false);
     else
         find_groups(grouping, step, *samples, 0, false);
+    if (has_waits && grouping->parts & PK_PART_WAKER)
+        add_wakers(grouping, step, samples);
     return grouping->group_of_row.items;
 }
 
@@ -254,6 +283,27 @@ struct pk_context pk_grouping_of_calls(struct pk_grouping *grouping, const struc
     struct pk_context context = read_context(
         grouping, &own, &(struct pk_context_source){.thread = 1, .cpu = origin->cpu}, NULL);
     context.calls = origin->event;
+    return context;
+}
+
+struct pk_context pk_context_copy_with_waker(struct pk_context context,
+                                             const struct pk_grouping *grouping,
+                                             const struct pk_wakers *wakers,
+                                             struct pk_grouping *other)
+{
+    struct pk_bytes rest = pk_strings_get(&grouping->values, context.values);
+    pk_vec_each(key, &grouping->keys) {
+        const char *start = rest.data;
+        struct pk_key_value value = pk_key_value_take(&rest);
+        if (key->dimension->parts & PK_PART_WAKER && value.kind == PK_KEY_VALUE_NUMBER) {
+            struct pk_field_value waker =
+                waker_value(other, wakers, (uint32_t)value.number, key->dimension);
+            pk_key_value_pack(&other->packed, &waker, no_label);
+        } else {
+            pk_output_bytes(&other->packed, start, (size_t)(rest.data - start));
+        }
+    }
+    context.values = take_packed(other, &other->values);
     return context;
 }
 

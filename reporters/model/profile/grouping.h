@@ -31,6 +31,7 @@ struct pk_context_source {
     uint32_t wait_state;         /* enum pk_wait_state */
     uint32_t fields;             /* in the grouping's `field_values` */
     uint32_t is_trace;
+    uint32_t waker; /* a ticket of the step's `wakers` */
 };
 
 /* Records of one context, or of one as soon as the call that blocked is known. */
@@ -48,6 +49,7 @@ struct pk_grouping {
     struct pk_strings values; /* packed, as key_values.h has it */
     struct pk_field_reader fields;
     struct pk_output packed;
+    bool awaits_wakers; /* some values have the number of an open ticket for the waker */
 
     /* Until pk_grouping_clear(). */
     PK_VEC(struct pk_group) groups; /* from 1 */
@@ -99,6 +101,12 @@ static inline struct pk_context pk_context_copy(struct pk_context context,
     context.values = pk_strings_intern(values, packed.data, packed.size);
     return context;
 }
+
+/* As pk_context_copy(), but with the names of the wakers that have become known. */
+struct pk_context pk_context_copy_with_waker(struct pk_context context,
+                                             const struct pk_grouping *grouping,
+                                             const struct pk_wakers *wakers,
+                                             struct pk_grouping *other);
 
 /* A context's value for the key of this name; unknown without that key. Text is the grouping's. */
 struct pk_key_value pk_context_value(struct pk_context context, const struct pk_grouping *grouping,

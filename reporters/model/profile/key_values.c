@@ -73,3 +73,13 @@ int pk_key_value_compare(const struct pk_key_value *first, const struct pk_key_v
     order = order ? order : PK_COMPARE(first->number, second->number);
     return order ? order : strcmp(first->text ?: "", second->text ?: "");
 }
+
+int pk_key_values_compare(const struct pk_key_value *first, const struct pk_key_value *second)
+{
+    if (first == second || !first || !second)
+        return !first - !second;
+    int order = 0;
+    for (; !order && first->kind; first++, second++)
+        order = pk_key_value_compare(first, second);
+    return order;
+}

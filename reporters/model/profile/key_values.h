@@ -33,3 +33,6 @@ const struct pk_key_value *pk_key_values_unpack(struct pk_bytes packed, struct p
 
 /* Numbers rising, then text, then what is unknown. */
 int pk_key_value_compare(const struct pk_key_value *first, const struct pk_key_value *second);
+
+/* Two lists for the same keys, by their first values that differ. NULL comes last. */
+int pk_key_values_compare(const struct pk_key_value *first, const struct pk_key_value *second);

@@ -219,6 +219,7 @@ static void add_samples(struct pk_profile *profile, const struct pk_step *step,
 static struct pk_samples slice(const struct pk_samples *samples, size_t first, size_t end)
 {
     return (struct pk_samples){.count = end - first,
+                               .time_ns = samples->time_ns ? samples->time_ns + first : NULL,
                                .period = samples->period + first,
                                .cpu = samples->cpu ? samples->cpu + first : NULL,
                                .thread = samples->thread + first,
@@ -257,19 +258,21 @@ static void add_mixed(struct pk_profile *profile, const struct pk_step *step)
 
 /* The root's like in `kept`, or 0 when it has expired. */
 static uint32_t copy_root(struct pk_profile *kept, const struct pk_profile *profile, uint32_t root,
-                          uint32_t first_epoch, bool only_calls)
+                          uint32_t first_epoch, bool only_calls, const struct pk_wakers *wakers)
 {
     struct pk_context context = pk_profile_context(profile, root);
     if (context.epoch < first_epoch || (only_calls && !context.calls))
         return 0;
-    context = pk_context_copy(context, &profile->grouping, &kept->grouping.values);
+    context = wakers
+                  ? pk_context_copy_with_waker(context, &profile->grouping, wakers, &kept->grouping)
+                  : pk_context_copy(context, &profile->grouping, &kept->grouping.values);
     uint32_t copy = add_root(kept, &context);
-    *cost_of_root(kept, copy) = *cost_of_root(profile, root);
+    pk_cost_add(cost_of_root(kept, copy), *cost_of_root(profile, root));
     return copy;
 }
 
 static void init_copy(struct pk_profile *kept, struct pk_profile *profile, uint32_t first_epoch,
-                      bool only_calls)
+                      bool only_calls, const struct pk_wakers *wakers)
 {
     pk_profile_init(kept, &profile->options);
     kept->grouping.epoch = profile->grouping.epoch;
@@ -279,7 +282,7 @@ static void init_copy(struct pk_profile *kept, struct pk_profile *profile, uint3
     for (uint32_t id = 1; id < count; id++) {
         struct pk_node node = pk_call_tree_node(&profile->tree, id);
         if (!node.parent)
-            copies[id] = copy_root(kept, profile, id, first_epoch, only_calls);
+            copies[id] = copy_root(kept, profile, id, first_epoch, only_calls, wakers);
         else if (copies[node.parent])
             copies[id] = pk_call_tree_child(&kept->tree, copies[node.parent],
                                             pk_named_frames_copy(&kept->tree.named_frames,
@@ -293,14 +296,21 @@ static void init_copy(struct pk_profile *kept, struct pk_profile *profile, uint3
 void pk_profile_init_recent(struct pk_profile *kept, struct pk_profile *profile,
                             uint32_t first_epoch)
 {
-    init_copy(kept, profile, first_epoch, false);
+    init_copy(kept, profile, first_epoch, false, NULL);
 }
 
 /* That happens at the first sample, so all that is not a call is a trace record. */
 static void take_back_traces(struct pk_profile *profile)
 {
     PK_CLEANUP(pk_profile_deinit) struct pk_profile old = *profile;
-    init_copy(profile, &old, 0, true);
+    init_copy(profile, &old, 0, true, NULL);
+}
+
+/* The pieces of a wait that came before its wake-up join the others of that waker. */
+static void settle_wakers(struct pk_profile *profile, const struct pk_wakers *wakers)
+{
+    PK_CLEANUP(pk_profile_deinit) struct pk_profile old = *profile;
+    init_copy(profile, &old, 0, false, wakers);
 }
 
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
@@ -322,6 +332,9 @@ void pk_profile_add(struct pk_profile *profile, const struct pk_step *step)
         pk_call_tree_end_segment(&profile->tree);
         pk_grouping_end_segment(&profile->grouping);
     }
+    if (profile->grouping.awaits_wakers &&
+        (step->kind == PK_STEP_SEGMENT_END || step->kind == PK_STEP_RUN_END))
+        settle_wakers(profile, step->wakers);
 }
 
 struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan)

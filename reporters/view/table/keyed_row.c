@@ -69,19 +69,9 @@ static int compare_texts(const char *first, const char *second)
     return first && second ? strcmp(first, second) : !first - !second;
 }
 
-static int compare_values(const struct pk_key_value *first, const struct pk_key_value *second)
-{
-    if (first == second || !first || !second)
-        return !first - !second;
-    int order = 0;
-    for (; !order && first->kind; first++, second++)
-        order = pk_key_value_compare(first, second);
-    return order;
-}
-
 int pk_keyed_row_compare(const struct pk_keyed_row *first, const struct pk_keyed_row *second)
 {
-    int order = compare_values(first->row.values, second->row.values);
+    int order = pk_key_values_compare(first->row.values, second->row.values);
     order = order ? order : compare_texts(first->row.dso, second->row.dso);
     order = order ? order : compare_texts(first->row.symbol, second->row.symbol);
     order = order ? order : compare_texts(first->srcline, second->srcline);
