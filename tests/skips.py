@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CORPUS, is_sanitized, kernel_address, paranoid_level, text
+from harness import CORPUS, is_sanitized, kernel_address, paranoid_level, run, text
 
 DEVICES = Path("/sys/bus/event_source/devices")
 CAP_SYS_ADMIN = 1 << 21
@@ -60,6 +60,7 @@ EXPECTED = {
     "mounted nosuid": lambda: os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOSUID,
     "on no block device": lambda: not os.major(os.stat(tempfile.gettempdir()).st_dev),
     "before Linux 6.0": lambda: int(os.uname().release.split(".")[0]) < 6,
+    "real-time priority is refused": lambda: run("chrt", "-f", 90, "true", status=None).returncode,
     "needs two CPUs": lambda: len(os.sched_getaffinity(0)) < 2,
     "x86-64": is_not_x86,
     "this machine has branch records|on a hybrid CPU": has_pmu,

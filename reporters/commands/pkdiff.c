@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "format/support/scanner.h"
+#include "reporters/model/latency/latency.h"
 #include "reporters/view/browser/browser.h"
 #include "reporters/view/diff/diff.h"
 #include "reporters/view/table/print.h"
@@ -14,6 +15,8 @@ struct settings {
     struct pk_selection selection;
     struct pk_table_options table;
     struct pk_destination destination;
+    struct pk_span_choice spans;
+    bool latency;
     bool force; /* for perf's sake: we never refuse a file for its owner */
     pk_input_options_vec inputs;
 };
@@ -54,6 +57,8 @@ static const struct pk_option diff_options[] = {
      pk_parse_percentage, FIELD(diff.absolute)},
     {"profile", 0, NULL, "compare traced calls and their time rather than samples", pk_parse_flag,
      FIELD(diff.calls)},
+    {"latency", 0, NULL, "compare the mean and p99 of spans, as pklatency has them", pk_parse_flag,
+     FIELD(latency)},
     {"fail-above", 0, "PCT", "exit with 4 when something is surely more than PCT% slower",
      pk_parse_percent, FIELD(diff.fail_above)},
     {"force", 'f', NULL, NULL, pk_parse_flag, FIELD(force)},
@@ -67,8 +72,24 @@ static const struct pk_command command = {
     .examples = "  pkdiff base.pkd run.pkd\n"
                 "  pkrec --repeat 5 -- ./cmd | pkdiff --fail-above 5 --format markdown base.pkd\n"
                 "  pkfilter --cpu 0,1 < run.pkd | pkdiff base.pkd\n"
+                "  pkdiff --latency --kind call --fail-above 10 base.pkd run.pkd\n"
                 "  pkdiff -c cycles old.data new.data\n",
 };
+
+static struct pk_error *check_latency(const struct settings *settings)
+{
+    const struct pk_diff_options *diff = &settings->diff;
+    if (!settings->latency && (settings->spans.kinds || settings->spans.between.count))
+        return pk_fail_usage("--kind and --between need --latency");
+    const char *other = diff->calls             ? "--profile"
+                        : diff->children        ? "--children"
+                        : diff->weight          ? "--weight"
+                        : diff->formula.compute ? "--compute"
+                                                : NULL;
+    return settings->latency && other
+               ? pk_fail_usage("--latency compares spans; leave out %s", other)
+               : NULL;
+}
 
 static struct pk_error *check_options(const struct settings *settings)
 {
@@ -153,7 +174,9 @@ static struct pk_error *finish(const struct settings *settings, const struct pk_
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
     PK_TRY(pk_table_check_options(&settings->table, &settings->destination));
+    PK_TRY(check_latency(settings));
     PK_TRY(check_options(settings));
+    settings->diff.spans = settings->latency ? &settings->spans : NULL;
     PK_TRY(list_inputs(settings, operands));
     settings->diff.percent_limit = settings->table.percent_limit;
     /* A gate is for scripts, which must not wait for a key. */
@@ -180,6 +203,7 @@ int main(int argc, char **argv)
     const struct pk_option_group groups[] = {
         {"Comparison", diff_options, &settings},
         {NULL, pk_weight_option_table, &settings.diff.weight},
+        {"With --latency", pk_span_choice_option_table, &settings.spans},
         {"Output", pk_table_option_table, &settings.table},
         {"Output", pk_browser_option_table, &settings.table},
         {"Output", pk_destination_options, &settings.destination},
@@ -191,6 +215,7 @@ int main(int argc, char **argv)
     pk_vec_each(input, &settings.inputs)
         pk_input_unpin(input);
     pk_vec_free(&settings.inputs);
+    pk_vec_free(&settings.spans.between);
     pk_selection_deinit(&settings.selection);
     return pk_command_status(error);
 }

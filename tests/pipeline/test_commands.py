@@ -16,7 +16,7 @@ from seeded import seeded
 COMMANDS = sorted(path.stem for folder in ("recorder", "readers", "filters", "reporters")
                   for path in (ROOT / folder).rglob("pk*.c"))
 FILTERS = ["pkread", "pkfilter", "pkmerge", "pksym", "pkreplay --speed max"]
-REPORTERS = ["pkinfo", "pkscript", "pkreport", "pkblocks", "pktrace", "pkflame",
+REPORTERS = ["pkinfo", "pkscript", "pkreport", "pkblocks", "pktrace", "pkflame", "pklatency",
              "pkexport --format folded"]
 
 

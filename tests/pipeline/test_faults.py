@@ -27,6 +27,7 @@ LINES = [
     "pkreport --children perf.data", "pkdiff run.pkd samples.pkd",
     "pkdiff -c cycles branches.pkd branches.pkd", "pkblocks branches.pkd",
     "pkblocks --branches branches.pkd", "pkannotate main program.data", "pktrace trace.dat",
+    "pklatency --sort comm graph.txt", "pklatency --worst 2 graph.txt",
     "pktrace --profile graph.txt", "pkflame run.pkd", "pkflame --format svg --diff run.pkd run.pkd",
     *(f"pkexport --format {name} run.pkd" for name in [
         "folded", "pprof", "firefox", "perfetto", "perf", "csv"]),

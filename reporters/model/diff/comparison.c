@@ -315,6 +315,11 @@ static char *unlike_length(const struct pk_summary *base, const struct pk_summar
     return NULL;
 }
 
+char *pk_unlike_work_because(const struct pk_summary *base, const struct pk_summary *newer)
+{
+    return unlike_ending(base, newer) ?: one_sided_gap(newer, base, 0) ?: one_sided_gap(base, newer, 0);
+}
+
 char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer,
                               bool uses_callers)
 {

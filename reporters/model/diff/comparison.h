@@ -22,6 +22,9 @@ struct pk_error *pk_pair_events(const struct pk_summary *base, const struct pk_s
 char *pk_incomparable_because(const struct pk_summary *base, const struct pk_summary *newer,
                               bool uses_callers);
 
+/* The same for the spans' durations, which do not depend on how long the runs were. */
+char *pk_unlike_work_because(const struct pk_summary *base, const struct pk_summary *newer);
+
 /* The mean wall time of a run, or NAN: also when --time has kept only a part of it. */
 double pk_mean_wall_ns(const struct pk_summary *summary);
 

@@ -1,7 +1,16 @@
 #include "reporters/view/diff/diff.h"
 
+#include "reporters/view/diff/latency_diff.h"
 #include "reporters/view/diff/rows.h"
 #include "reporters/view/table/cell.h"
+
+const struct pk_verdict_style pk_verdict_styles[] = {
+    [PK_VERDICT_UNCLEAR] = {"unclear", PK_TONE_PLAIN},
+    [PK_VERDICT_SLOWER] = {"slower", PK_TONE_BAD},
+    [PK_VERDICT_FASTER] = {"faster", PK_TONE_GOOD},
+    [PK_VERDICT_NEW] = {"new", PK_TONE_BAD},
+    [PK_VERDICT_GONE] = {"gone", PK_TONE_GOOD},
+};
 
 void pk_diff_deinit(struct pk_diff *diff)
 {
@@ -62,16 +71,6 @@ static void give_verdict(struct pk_diff_row *row, double fail_above)
 
 static void judge_row(struct pk_judge *judge, struct pk_diff_row *row, double fail_above)
 {
-    static const struct {
-        const char *name;
-        enum pk_tone tone;
-    } verdicts[] = {
-        [PK_VERDICT_UNCLEAR] = {"unclear", PK_TONE_PLAIN},
-        [PK_VERDICT_SLOWER] = {"slower", PK_TONE_BAD},
-        [PK_VERDICT_FASTER] = {"faster", PK_TONE_GOOD},
-        [PK_VERDICT_NEW] = {"new", PK_TONE_BAD},
-        [PK_VERDICT_GONE] = {"gone", PK_TONE_GOOD},
-    };
     if (row->has_interval) {
         double base = row->cost[PK_BASE].mean;
         row->margin = pk_judge_margin(judge, row->cost[PK_BASE], row->cost[PK_NEW]) + row->jitter;
@@ -81,8 +80,8 @@ static void judge_row(struct pk_judge *judge, struct pk_diff_row *row, double fa
         if (pk_diff_row_is_tested(row))
             give_verdict(row, fail_above);
     }
-    row->verdict_name = verdicts[row->verdict].name;
-    row->keyed.row.tone = verdicts[row->verdict].tone;
+    row->verdict_name = pk_verdict_styles[row->verdict].name;
+    row->keyed.row.tone = pk_verdict_styles[row->verdict].tone;
 }
 
 /* One note for each cause, which names the first row that it took a verdict from. */
@@ -104,6 +103,14 @@ static void note_withheld(const struct pk_diff *diff, const pk_diff_row_vec *row
     }
 }
 
+void pk_diff_note_single_runs(struct pk_table *table)
+{
+    pk_vec_each(input, &table->inputs)
+        if (input->summary->runs.count == 1)
+            pk_table_note_once(table,
+                               "One run hides the noise, so repeats are needed: pkrec --repeat 5");
+}
+
 /* All the sections are one family: any false verdict in them would fail a build. */
 static void judge_rows(struct pk_diff *diff)
 {
@@ -117,12 +124,8 @@ static void judge_rows(struct pk_diff *diff)
         judge_row(&judge, *row, diff->options->fail_above);
     note_withheld(diff, &rows);
     pk_diff_show_wall_times(diff);
-
-    bool has_single_run = false;
-    pk_vec_each(input, &table->inputs)
-        has_single_run = has_single_run || input->summary->runs.count == 1;
-    if (has_single_run && judge.test_count)
-        pk_table_note(table, "One run hides the noise, so repeats are needed: pkrec --repeat 5");
+    if (judge.test_count)
+        pk_diff_note_single_runs(table);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -155,6 +158,8 @@ static struct pk_error *add_rows(struct pk_diff *diff, const char **order)
 
 struct pk_error *pk_diff_make(struct pk_diff *diff)
 {
+    if (diff->options->spans)
+        return pk_diff_spans(diff);
     const char *order;
     PK_TRY(add_rows(diff, &order));
     judge_rows(diff);

@@ -26,6 +26,7 @@ struct pk_diff_options {
     bool children, no_inline;
     bool absolute; /* shares count the samples that --comm, --dso and --symbol left out */
     bool calls;    /* compare traced calls rather than samples */
+    const struct pk_span_choice *spans; /* compare these spans rather than samples; or NULL */
 };
 
 typedef PK_VEC(struct pk_input_options) pk_input_options_vec;
@@ -46,12 +47,30 @@ struct pk_diff {
 
 void pk_diff_deinit(struct pk_diff *diff);
 
+/* By enum pk_verdict. */
+extern const struct pk_verdict_style {
+    const char *name;
+    enum pk_tone tone;
+} pk_verdict_styles[];
+
+/* Asks for repeats, if an input of the table has only one run. */
+void pk_diff_note_single_runs(struct pk_table *table);
+
 /* Reads the inputs and fills the table. The first four members must be set, the rest zero. */
 struct pk_error *pk_diff_make(struct pk_diff *diff);
 
 enum {
     PK_REGRESSED = 4
 };
+
+static inline struct pk_error *pk_regressed(struct pk_error *error)
+{
+    error->status = (enum pk_status)PK_REGRESSED;
+    return error;
+}
+
+/* A change that is so many points above the limit must not pass for noise, however unsure. */
+#define PK_SUSPECT_POINTS 20.0
 
 /*
  * An error of status PK_REGRESSED when something is surely slower by over `fail_above`, and a

@@ -1,11 +1,9 @@
 /* --fail-above: fails what is surely slower, and passes only what it can judge. */
+#include "reporters/view/diff/latency_diff.h"
 #include "reporters/view/diff/rows.h"
 
 /* An interval that reaches this far says next to nothing. */
 #define USELESS_PERCENT 100.0
-
-/* A change that is so many points above the limit must not pass for noise, however unsure. */
-#define SUSPECT_POINTS 20.0
 
 /* Fewer samples on a side may agree with the other's by chance. */
 #define FEWEST_SAMPLES 20
@@ -20,12 +18,6 @@ static bool is_above(const struct pk_diff_row *row, double change, double percen
     return change > row->cost[PK_BASE].mean * percent / 100;
 }
 
-static struct pk_error *regressed(struct pk_error *error)
-{
-    error->status = (enum pk_status)PK_REGRESSED;
-    return error;
-}
-
 static struct pk_error *check_slower(const struct pk_diff *diff, const pk_diff_row_vec *rows,
                                      double percent)
 {
@@ -37,10 +29,10 @@ static struct pk_error *check_slower(const struct pk_diff *diff, const pk_diff_r
     if (!worst)
         return NULL;
     const char *event = worst->keyed.row.event;
-    return regressed(pk_fail("regression above %g%%: %s is %.1f%% slower in %s (%s%s+/- %.1f%%)",
-                             percent, pk_diff_row_name(diff, worst), worst->change_percent,
-                             worst->input, event ? event : "", event ? ", " : "",
-                             worst->margin_percent));
+    return pk_regressed(pk_fail("regression above %g%%: %s is %.1f%% slower in %s (%s%s+/- %.1f%%)",
+                                percent, pk_diff_row_name(diff, worst), worst->change_percent,
+                                worst->input, event ? event : "", event ? ", " : "",
+                                worst->margin_percent));
 }
 
 /* An empty recording would pass for a very fast one. */
@@ -66,8 +58,8 @@ static struct pk_error *check_moved(const struct pk_diff *diff, const struct pk_
 {
     const struct pk_diff_row *total = total_of(section), *largest = NULL;
     if (total->verdict == PK_VERDICT_NEW)
-        return regressed(pk_fail("regression above %g%%: %s has %s, and the baseline none", percent,
-                                 total->input, section->event));
+        return pk_regressed(pk_fail("regression above %g%%: %s has %s, and the baseline none",
+                                    percent, total->input, section->event));
     if (diff->options->children || !(total->low > 0))
         return NULL;
     double base = 0, change = 0, squares = 0;
@@ -83,10 +75,10 @@ static struct pk_error *check_moved(const struct pk_diff *diff, const struct pk_
     }
     if (!largest || base <= 0 || pk_percent(change - sqrt(squares), base) <= percent)
         return NULL;
-    return regressed(pk_fail("regression above %g%%: the new rows of %s, such as %s, make the "
-                             "rows that shrank or went %.1f%% slower (%s)",
-                             percent, total->input, pk_diff_row_name(diff, largest),
-                             pk_percent(change, base), section->event));
+    return pk_regressed(pk_fail("regression above %g%%: the new rows of %s, such as %s, make the "
+                                "rows that shrank or went %.1f%% slower (%s)",
+                                percent, total->input, pk_diff_row_name(diff, largest),
+                                pk_percent(change, base), section->event));
 }
 
 static bool would_fail(const struct pk_diff_row *row, double added_cost, double percent)
@@ -115,7 +107,7 @@ static struct pk_error *check_evidence(const struct pk_diff *diff, const struct 
     bool is_vague = is_above(row, row->change + row->margin, fmax(percent, USELESS_PERCENT));
     bool is_sparse = is_vague && row->fewest_samples && row->fewest_samples < FEWEST_SAMPLES;
     bool is_suspect =
-        is_above(row, row->change - row->jitter, is_vague ? percent : percent + SUSPECT_POINTS);
+        is_above(row, row->change - row->jitter, is_vague ? percent : percent + PK_SUSPECT_POINTS);
     if (row->cost[PK_BASE].mean <= 0 || !(is_sparse || is_suspect))
         return NULL;
     return pk_fail("--fail-above cannot judge %s: %s changed by %+.1f%% +/- %.1f%%; %s", row->input,
@@ -127,6 +119,8 @@ static struct pk_error *check_evidence(const struct pk_diff *diff, const struct 
 struct pk_error *pk_diff_gate(const struct pk_diff *diff)
 {
     double percent = diff->options->fail_above;
+    if (diff->options->spans)
+        return pk_diff_gate_spans(diff);
     if (diff->incomparable)
         return pk_fail("--fail-above needs comparable totals, but %s", diff->incomparable);
     PK_CLEANUP(pk_vec_free) pk_diff_row_vec rows = {0};

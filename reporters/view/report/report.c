@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "filters/spans/runtime_code.h"
 #include "reporters/model/summary/events.h"
 #include "reporters/view/report/perf_spellings.h"
 #include "reporters/view/report/rows.h"
@@ -143,6 +144,24 @@ static void note_trace_records(const struct pk_report *report, struct pk_table *
         pk_table_note(table, "Trace records that name no event are left out: %" PRIu64, unnamed);
 }
 
+/* How often such events came says little. */
+static void note_spans(const struct pk_report *report, struct pk_table *table)
+{
+    static const char *const starts[] = {"*sched_switch", "*sys_enter*", "*block_rq_issue",
+                                         "probe*:*__return", NULL};
+    const struct pk_summary *summary = pk_scan_summary(report->scan);
+    bool has_wakeups = false;
+    pk_vec_each(event, &summary->events) {
+        has_wakeups |= strstr(event->event.name, "sched_wak") != NULL;
+        if (report->keys.is_default && (event->samples || event->trace_records) &&
+            pk_matches_any(event->event.name, starts))
+            pk_table_note_once(table,
+                               "pklatency pairs these events, and shows how long things took");
+    }
+    if (pk_keys_have(&report->keys, "waker") && !has_wakeups)
+        pk_table_note(table, "Wakers are missing: pkrec --sched records them, as root");
+}
+
 static void add_notes(const struct pk_report *report, struct pk_table *table)
 {
     const struct pk_summary *summary = pk_scan_summary(report->scan);
@@ -151,6 +170,7 @@ static void add_notes(const struct pk_report *report, struct pk_table *table)
     pk_vec_each(event, &summary->events)
         flags |= event->samples ? event->event.flags : 0;
     note_trace_records(report, table);
+    note_spans(report, table);
     if (summary->samples && options->view != PK_VIEW_FLAT && !(flags & PK_EVENT_STACKS))
         pk_table_note(table, "Callers are missing: the samples were recorded without stacks");
     pk_table_note_lacking_fields(table);
