@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "format/command/thread.h"
+#include "readers/process/prefetched_memory.h"
 #include "readers/runtimes/python/reader.h"
 #include "recorder/python/stop_sample.h"
 #include "recorder/stops/registers.h"
@@ -18,6 +19,7 @@ enum {
 
 struct lane {
     struct pk_python_reader *reader;
+    struct pk_prefetched_memory *memory;
     uint64_t record[PK_STOP_SAMPLE_BYTES / sizeof(uint64_t)];
 };
 
@@ -42,6 +44,7 @@ static struct lane *lane_of(struct pk_python_stops *stops, const struct pk_stop 
     if (!*lane) {
         *lane = PK_NEW(struct lane);
         (*lane)->reader = pk_python_reader_create(stops->setup.captures);
+        (*lane)->memory = pk_prefetched_memory_create();
     }
     return *lane;
 }
@@ -66,7 +69,8 @@ static void visit(void *context, const struct pk_stop *stop)
     if (!stop->period_ns || !stops->setup.find(stops->setup.context, stop->pid, &process))
         return;
     struct lane *lane = lane_of(stops, stop);
-    struct pk_memory memory = pk_memory_of_process(stop->tid, PK_PYTHON_READ_BUDGET);
+    struct pk_memory memory =
+        pk_prefetched_memory_begin(lane->memory, stop->pid, stop->tid, PK_PYTHON_READ_BUDGET);
     struct pk_python_thread thread = {stop->tid, stop->time_ns, pk_registers_sp(&stop->registers),
                                       pk_registers_pc(&stop->registers)};
     queue_sample(stops, lane, stop,
@@ -133,8 +137,10 @@ void pk_python_stops_destroy(struct pk_python_stops *stops)
         return;
     pk_stops_destroy(stops->stops);
     for (size_t i = 0; stops->lanes && i < stops->setup.counters->target->online_cpus.count; i++) {
-        if (stops->lanes[i])
-            pk_python_reader_destroy(stops->lanes[i]->reader);
+        if (!stops->lanes[i])
+            continue;
+        pk_python_reader_destroy(stops->lanes[i]->reader);
+        pk_prefetched_memory_destroy(stops->lanes[i]->memory);
         free(stops->lanes[i]);
     }
     free(stops->lanes);
