@@ -16,6 +16,8 @@
  */
 #define PK_WANT_CALLS (1U << 25)
 
+#define PK_CALLS_WANTS (PK_TRACE_DECODER_WANTS | PK_WANT_TRACES | PK_WANT_CALLS)
+
 struct pk_scan_options {
     struct pk_input_options input;
     const struct pk_selection *selection; /* or NULL */
@@ -61,6 +63,17 @@ static inline void pk_spans_step(struct pk_spans *spans, const struct pk_step *s
         pk_spans_end_segment(spans);
     else if (step->kind == PK_STEP_RUN_END)
         pk_spans_end_run(spans);
+}
+
+/* Likewise, of a scan that has PK_CALLS_WANTS. */
+static inline void pk_calls_step(struct pk_calls *calls, const struct pk_step *step)
+{
+    if (step->kind == PK_STEP_BATCH)
+        pk_calls_add(calls, step->run, step->dictionary, step->gaps, step->calls);
+    else if (step->kind == PK_STEP_SEGMENT_END)
+        pk_calls_end_segment(calls);
+    else if (step->kind == PK_STEP_RUN_END)
+        pk_calls_end_run(calls);
 }
 
 struct pk_scan;

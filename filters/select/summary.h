@@ -1,25 +1,13 @@
 /* What an input holds and how good it is, counted after the selection. */
 #pragma once
 
+#include "filters/spans/calls.h"
 #include "format/support/intern.h"
 
 /* Whether the event's periods are only counts of samples, as in text that has no periods. */
 static inline bool pk_event_lacks_periods(const struct pk_event *event)
 {
     return strcmp(event->unit, "samples") == 0;
-}
-
-/* Whether its records are the entries and returns of the tracer function_graph. */
-static inline bool pk_event_is_graph(const char *name)
-{
-    return strstr(name, "funcgraph_");
-}
-
-/* Whether its records are those of either function tracer. */
-static inline bool pk_event_is_call(const struct pk_event *event)
-{
-    return pk_event_is_graph(event->name) || !strcmp(event->name, "function") ||
-           !strcmp(event->name, "ftrace:function");
 }
 
 /* Events of one name, in any run, are one event here, unless only some of them have periods. */

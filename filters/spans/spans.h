@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "filters/spans/gaps.h"
+#include "filters/spans/calls.h"
 #include "readers/ftrace/events/values.h"
 
 /* The first three are a thread's states. They follow each other, and so add up to its life. */
@@ -70,6 +70,8 @@ struct pk_span {
     uint32_t cpu;      /* where it began; of a run-queue delay, where the thread then ran */
     uint64_t start_ns; /* PK_NO_TIME only for a traced call in a trace without times */
     uint64_t duration_ns;
+    uint64_t self_ns;  /* of a call: less the calls in it */
+    uint64_t outer_ns; /* of a call: less those of the same function */
 
     /* Its start, its end or records between are missing. The times are of the part in view. */
     bool is_partial;
@@ -116,13 +118,18 @@ PK_DEFINE_CLEANUP(struct pk_spans, pk_spans_destroy)
 /* Adds regions named BEGIN, from "BEGIN,END[,FIELD]". Call it before any records. */
 struct pk_error *pk_spans_between(struct pk_spans *spans, const char *text);
 
+/* What it takes to pair all but waits, without stacks or wakers. */
+#define PK_SPANS_BASIC_WANTS                                                       \
+    (PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_EXTRAS | \
+     PK_WANT_SIDEBAND | PK_WANT_TRACES | PK_WANT_LOSSES | PK_WANT_ORDER | PK_TRACE_DECODER_WANTS)
+
 /* The enum pk_want bits to open the input with, and to decode each batch with. */
 uint32_t pk_spans_wants(const struct pk_spans *spans);
 
 /*
  * Give it each batch, and each end of a segment or a run; pk_spans_step() of scan.h does that.
- * `gaps` says what the records lack, and those outside its windows are passed over. Spans that are
- * open at the end of a window or a run end there, as partial ones.
+ * `gaps` says what the records lack, and they must lie in its windows. Spans that are open at the
+ * end of a window or a run end there, as partial ones.
  */
 void pk_spans_add(struct pk_spans *spans, const struct pk_run *run,
                   const struct pk_dictionary *dictionary, const struct pk_gaps *gaps,

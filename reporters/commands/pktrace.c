@@ -66,7 +66,7 @@ static struct pk_error *run(struct options *options, struct pk_operands operands
     PK_TRY(pk_input_take_operand(&options->scan.input, operands));
     bool as_table = options->profile || options->histogram;
     options->scan.selection = &options->selection;
-    options->scan.want = as_table ? PK_CALLS_WANTS : PK_LISTING_WANTS;
+    options->scan.want = as_table ? PK_CALL_SPAN_WANTS : PK_LISTING_WANTS;
     PK_CLEANUP(pk_scan_close_at) struct pk_scan *scan = NULL;
     PK_TRY(pk_scan_open(&options->scan, &scan));
     PK_TRY(as_table ? print_table(options, scan) : print_records(options, scan));

@@ -38,6 +38,10 @@ void pk_open_span_deliver(struct pk_spans *spans, const struct pk_open_span *ope
     if (!end && pk_pairer_may_lack(spans, open->losses))
         end_ns = open->start_ns;
     struct pk_span span = pk_open_span_until(spans, open, end_ns);
+    if (span.kind == PK_SPAN_CALL) {
+        span.self_ns = pk_elapsed_ns(open->callees_ns, span.duration_ns);
+        span.outer_ns = pk_elapsed_ns(open->recursive_ns, span.duration_ns);
+    }
     span.is_partial |= !end;
     span.error = error;
     span.end = end;
@@ -92,6 +96,7 @@ struct pk_open_span *pk_open_spans_begin(struct pk_spans *spans, uint64_t key,
     pk_open_span_init(spans, open, event);
     open->owner = owner;
     open->is_requeued = false;
+    open->callees_ns = open->recursive_ns = 0;
     link_key(spans, open, key);
     move_to(owner ? &owner->nested : &spans->unowned, open);
     return open;

@@ -40,6 +40,7 @@ struct pk_open_span {
     pk_open_spans *list;
     TAILQ_ENTRY(pk_open_span) link;
     bool is_requeued;
+    uint64_t callees_ns, recursive_ns; /* in the whole calls in it, and those of its function */
 };
 
 enum pk_thread_phase {
@@ -142,6 +143,13 @@ struct pk_between {
     bool saw_key[2], missed_key[2]; /* in the events that begin, and in those that end */
 };
 
+/* The texts of what a pk_calls has named. */
+struct pk_traced_names {
+    pk_u32_vec text_of_function;
+    const char *comm; /* of the last call */
+    uint32_t comm_text;
+};
+
 struct pk_spans {
     struct pk_spans_options options;
     struct pk_trace_decoder *decoder;
@@ -150,6 +158,8 @@ struct pk_spans {
     PK_VEC(struct pk_between) betweens;
     uint32_t idle_name; /* text */
     pk_open_spans spare;
+    struct pk_calls *calls; /* or NULL */
+    struct pk_traced_names traced_names;
 
     /* Of the run. */
     const struct pk_run *run;
@@ -337,6 +347,11 @@ void pk_syscalls_cut(struct pk_spans *spans, struct pk_paired_thread *thread, ui
 /* Whether the process makes the calls of a 32-bit program. */
 void pk_syscalls_set_compat(struct pk_spans *spans, struct pk_span_thread id, bool is_compat);
 bool pk_syscalls_is_compat(const struct pk_spans *spans, struct pk_span_thread id);
+
+/* ---- traced.c ---- */
+
+void pk_traced_deliver(void *context, const struct pk_call *call);
+void pk_traced_each_open(struct pk_spans *spans, pk_span_handler *handler, void *context);
 
 /* ---- regions.c ---- */
 

@@ -7,6 +7,10 @@
 
 #define RETURN_SUFFIX "__return"
 
+enum {
+    MOST_CALLERS_SEARCHED = 1024 /* for one of the same function */
+};
+
 struct call_site {
     struct pk_paired_thread *thread;
     uint64_t key;
@@ -27,6 +31,24 @@ static bool find_site(struct pk_spans *spans, const struct pk_bound_event *bound
     return true;
 }
 
+/* A callee that is not whole leaves its own time to its caller, but not that of its callees. */
+static void credit_callers(const struct pk_open_span *call, uint64_t spent_ns,
+                           uint64_t recursive_ns)
+{
+    struct pk_open_span *open = TAILQ_PREV(call, pk_open_span_list, link);
+    for (size_t i = 0; open && i < MOST_CALLERS_SEARCHED; i++) {
+        if (open->kind == PK_SPAN_CALL) {
+            open->callees_ns += spent_ns;
+            spent_ns = 0;
+        }
+        if (open->kind == PK_SPAN_CALL && open->name == call->name) {
+            open->recursive_ns += recursive_ns;
+            return;
+        }
+        open = TAILQ_PREV(open, pk_open_span_list, link);
+    }
+}
+
 static void enter(struct pk_spans *spans, struct pk_bound_event *bound,
                   const struct pk_trace_event *event)
 {
@@ -35,23 +57,31 @@ static void enter(struct pk_spans *spans, struct pk_bound_event *bound,
         return;
     /* The call that had this place on the stack was left by an exception or longjmp. */
     struct pk_open_span *open = site.has_stack_pointer ? pk_open_spans_find(spans, site.key) : NULL;
-    if (open)
+    if (open) {
+        if (open->list == &open->owner->nested)
+            credit_callers(open, open->callees_ns, open->recursive_ns);
         pk_open_spans_abandon(spans, open);
+    }
     open = pk_open_spans_begin(spans, site.key, site.thread, event);
     open->kind = PK_SPAN_CALL;
     open->name = bound->name;
 }
 
-/* The calls that a call made, and that are still open as it returns. */
-static void leave_callees(struct pk_open_span *call)
+/* The calls that it made, and that are still open as it returns, have been left. */
+static void unwind_to(struct pk_open_span *call, uint64_t time_ns)
 {
     if (call->list != &call->owner->nested)
         return;
-    for (struct pk_open_span *later = TAILQ_NEXT(call, link), *next; later; later = next) {
-        next = TAILQ_NEXT(later, link);
-        if (later->kind == PK_SPAN_CALL)
+    for (struct pk_open_span *later = TAILQ_LAST(call->list, pk_open_span_list), *before;
+         later != call; later = before) {
+        before = TAILQ_PREV(later, pk_open_span_list, link);
+        if (later->kind == PK_SPAN_CALL) {
+            credit_callers(later, later->callees_ns, later->recursive_ns);
             pk_open_spans_leave(later);
+        }
     }
+    uint64_t duration_ns = pk_elapsed_ns(call->start_ns, time_ns);
+    credit_callers(call, duration_ns, duration_ns);
 }
 
 static void leave(struct pk_spans *spans, struct pk_bound_event *bound,
@@ -66,7 +96,7 @@ static void leave(struct pk_spans *spans, struct pk_bound_event *bound,
            open->list == &open->owner->left)
         pk_open_spans_abandon(spans, open);
     if (open) {
-        leave_callees(open);
+        unwind_to(open, event->time_ns);
         pk_open_spans_end(spans, open, event, 0);
     } else {
         struct pk_span span = {.kind = PK_SPAN_CALL,

@@ -26,6 +26,8 @@ struct pk_spans *pk_spans_create(const struct pk_spans_options *options)
         spans->options.details &= ~(uint32_t)PK_DETAIL_RAN_INSTEAD;
     spans->decoder = pk_trace_decoder_create();
     spans->idle_name = pk_strings_intern_text(&spans->texts, "swapper");
+    if (pk_pairer_wants(spans, PK_SPAN_CALL))
+        spans->calls = pk_calls_create(pk_traced_deliver, spans);
     TAILQ_INIT(&spans->spare);
     TAILQ_INIT(&spans->unowned);
     return spans;
@@ -35,9 +37,7 @@ uint32_t pk_spans_wants(const struct pk_spans *spans)
 {
     bool reads_stacks = pk_pairer_wants(spans, PK_SPAN_WAIT) ||
                         spans->options.details & (PK_DETAIL_STACKS | PK_DETAIL_WAKERS);
-    return PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_EXTRAS |
-           PK_WANT_SIDEBAND | PK_WANT_TRACES | PK_WANT_LOSSES | PK_WANT_ORDER |
-           PK_TRACE_DECODER_WANTS |
+    return PK_SPANS_BASIC_WANTS |
            (reads_stacks ? PK_WANT_STACK | PK_WANT_LINES | PK_WANT_SETTLED : 0U) |
            (spans->options.details & PK_DETAIL_STACKS ? PK_WANT_ADDRESSES : 0U);
 }
@@ -235,6 +235,8 @@ void pk_spans_each_open(struct pk_spans *spans, pk_span_handler *handler, void *
             handler(context, &span);
         }
     }
+    if (spans->calls)
+        pk_traced_each_open(spans, handler, context);
     visit_open(spans, show_open,
                &(struct pk_spans_options){.handler = handler, .context = context});
 }
@@ -250,6 +252,8 @@ void pk_spans_add(struct pk_spans *spans, const struct pk_run *run,
     spans->gaps = gaps;
     if (spans->events.count != run->event_count)
         pk_pairer_bind_events(spans);
+    if (spans->calls)
+        pk_calls_add(spans->calls, run, dictionary, gaps, batch);
     if (!spans->uses_events && !(spans->options.kinds & PK_THREAD_STATE_SPANS))
         return;
     pk_trace_decoder_update(spans->decoder, dictionary);
@@ -274,6 +278,8 @@ static void forget_segment(struct pk_spans *spans)
 
 void pk_spans_end_segment(struct pk_spans *spans)
 {
+    if (spans->calls)
+        pk_calls_end_segment(spans->calls);
     visit_open(spans, keep_stack, NULL);
     pk_vec_each(thread, &spans->threads) {
         pk_pairer_keep_stack(spans, &(*thread)->stack);
@@ -284,6 +290,8 @@ void pk_spans_end_segment(struct pk_spans *spans)
 
 void pk_spans_end_run(struct pk_spans *spans)
 {
+    if (spans->calls)
+        pk_calls_end_run(spans->calls);
     end_window(spans);
     pk_vec_free(&spans->events);
     pk_map_deinit(&spans->syscall_names);
@@ -307,6 +315,7 @@ void pk_spans_destroy(struct pk_spans *spans)
     static const struct pk_gaps no_gaps;
     spans->options = (struct pk_spans_options){.handler = ignore_span};
     spans->gaps = &no_gaps;
+    pk_calls_destroy(PK_TAKE(spans->calls));
     pk_spans_end_run(spans);
     forget_segment(spans);
     for (struct pk_open_span *open = TAILQ_FIRST(&spans->spare), *next; open; open = next) {
@@ -322,8 +331,13 @@ void pk_spans_destroy(struct pk_spans *spans)
                              &spans->share_of_tid};
     for (size_t i = 0; i < PK_COUNT(maps); i++)
         pk_map_deinit(maps[i]);
-    void *vectors[] = {&spans->betweens, &spans->levels, &spans->waits.is_wait,
-                       &spans->threads,  &spans->shares, &spans->path};
+    void *vectors[] = {&spans->betweens,
+                       &spans->levels,
+                       &spans->waits.is_wait,
+                       &spans->threads,
+                       &spans->shares,
+                       &spans->path,
+                       &spans->traced_names.text_of_function};
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
     free(spans);

@@ -3,31 +3,38 @@
 void pk_function_profile_deinit(struct pk_function_profile *profile)
 {
     pk_vec_free(&profile->functions);
-    pk_calls_destroy(PK_TAKE(profile->calls));
+    pk_spans_destroy(PK_TAKE(profile->spans));
 }
 
-static void count_call(void *context, const struct pk_call *call)
+static void count_call(void *context, const struct pk_span *span)
 {
     struct pk_function_profile *profile = context;
-    pk_vec_extend(&profile->functions, (size_t)call->function + 1);
-    struct pk_function_cost *cost = &profile->functions.items[call->function];
-    cost->name = pk_calls_function(profile->calls, call->function);
-    cost->partial_calls += call->kind == PK_CALL_PARTIAL;
-    cost->calls += call->kind != PK_CALL_PARTIAL;
-    if (call->kind != PK_CALL_WHOLE)
+    if (span->name >= profile->functions.count)
+        pk_vec_extend(&profile->functions, (size_t)span->name + 1);
+    struct pk_function_cost *cost = &profile->functions.items[span->name];
+    if (!cost->name)
+        cost->name = pk_spans_text(profile->spans, span->name);
+    if (span->is_partial) {
+        bool is_untimed = span->call && span->call->kind == PK_CALL_UNTIMED;
+        cost->calls += is_untimed;
+        cost->partial_calls += !is_untimed;
         return;
+    }
+    uint64_t selected_ns = pk_call_span_selected_ns(span);
+    cost->calls++;
     cost->timed_calls++;
-    cost->total_ns += call->outer_ns;
-    cost->self_ns += call->self_ns;
-    cost->summed_ns += call->selected_ns;
-    cost->max_ns = PK_MAX(cost->max_ns, call->selected_ns);
+    cost->total_ns += span->outer_ns;
+    cost->self_ns += span->self_ns;
+    cost->summed_ns += selected_ns;
+    cost->max_ns = PK_MAX(cost->max_ns, selected_ns);
 }
 
 void pk_function_profile_step(struct pk_function_profile *profile, const struct pk_step *step)
 {
-    if (!profile->calls)
-        profile->calls = pk_calls_create(count_call, profile);
-    pk_calls_step(profile->calls, step);
+    if (!profile->spans)
+        profile->spans = pk_spans_create(&(struct pk_spans_options){
+            .kinds = PK_SPAN_BIT(PK_SPAN_CALL), .handler = count_call, .context = profile});
+    pk_spans_step(profile->spans, step);
 }
 
 void pk_function_profile_reset(struct pk_function_profile *profile)

@@ -1,7 +1,15 @@
-/* Calls and time for each function of a trace. */
+/* Calls and time for each traced or probed function. */
 #pragma once
 
-#include "reporters/model/calls/calls.h"
+#include "filters/select/scan.h"
+
+#define PK_CALL_SPAN_WANTS (PK_SPANS_BASIC_WANTS | PK_WANT_CALLS)
+
+/* What --focus and --ignore leave of a whole call. */
+static inline uint64_t pk_call_span_selected_ns(const struct pk_span *span)
+{
+    return span->call ? span->call->selected_ns : span->duration_ns;
+}
 
 struct pk_function_cost {
     const char *name;     /* lasts as long as the profile; NULL in an unused row */
@@ -17,12 +25,12 @@ struct pk_function_cost {
 /* Zeroed, it is empty. It must not move once it has had a step. */
 struct pk_function_profile {
     PK_VEC(struct pk_function_cost) functions; /* a function keeps its index */
-    struct pk_calls *calls;
+    struct pk_spans *spans;
 };
 
 void pk_function_profile_deinit(struct pk_function_profile *profile);
 
-/* Give it every step of a scan that has PK_CALLS_WANTS. */
+/* Give it every step of a scan that has PK_CALL_SPAN_WANTS. */
 void pk_function_profile_step(struct pk_function_profile *profile, const struct pk_step *step);
 
 /* Zeroes the figures: for a profile of each run, call it after reading them at RUN_END. */

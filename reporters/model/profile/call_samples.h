@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reporters/model/calls/calls.h"
+#include "filters/select/scan.h"
 #include "reporters/model/profile/call_tree.h"
 #include "reporters/model/profile/tally.h"
 

@@ -59,7 +59,7 @@ static void end_run(function_vec *functions, struct pk_strings *names,
 static struct pk_error *read_calls(struct pk_diff *diff, size_t input, struct pk_strings *names,
                                    function_vec *functions)
 {
-    PK_TRY(pk_diff_open_scan(diff, input, PK_CALLS_WANTS));
+    PK_TRY(pk_diff_open_scan(diff, input, PK_CALL_SPAN_WANTS));
     struct pk_scan *scan = diff->scans.items[input];
     PK_CLEANUP(pk_function_profile_deinit) struct pk_function_profile profile = {0};
     for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {

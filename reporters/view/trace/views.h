@@ -1,7 +1,7 @@
 /* What pktrace makes of a scan. Each reads it to its end. */
 #pragma once
 
-#include "reporters/model/calls/calls.h"
+#include "reporters/model/calls/function_profile.h"
 #include "reporters/view/table/table.h"
 
 #define PK_LISTING_WANTS                                                                           \
@@ -11,7 +11,7 @@
 /* The records as text. The scan must have PK_LISTING_WANTS. */
 struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd);
 
-/* Each fills an empty table from a scan that has PK_CALLS_WANTS. */
+/* Each fills an empty table from a scan that has PK_CALL_SPAN_WANTS. */
 struct pk_error *pk_trace_profile_table(struct pk_scan *scan, struct pk_table *table);
 struct pk_error *pk_trace_histogram_table(struct pk_scan *scan, const char *function,
                                           struct pk_table *table);

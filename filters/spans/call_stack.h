@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "filters/spans/calls.h"
 #include "format/support/intern.h"
-#include "reporters/model/calls/calls.h"
 
 /* Where the calls of every thread go. */
 struct pk_call_sink {
@@ -13,6 +13,7 @@ struct pk_call_sink {
     void *context;
     struct pk_strings functions;
     struct pk_rows paths; /* of struct pk_call_path */
+    bool lacks_entry;     /* of the call that is being ended */
     uint32_t unknown;     /* the function of a return that names none */
     bool has_gaps;        /* a thread's records may be missing, and nothing says where */
 };

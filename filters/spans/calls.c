@@ -1,7 +1,7 @@
-#include "reporters/model/calls/calls.h"
+#include "filters/spans/calls.h"
 
+#include "filters/spans/call_stack.h"
 #include "filters/spans/traced_calls.h"
-#include "reporters/model/calls/call_stack.h"
 
 struct task {
     struct pk_call_stack stack;
@@ -54,7 +54,7 @@ static void forget_run(struct pk_calls *calls)
     calls->has_tracer = false;
 }
 
-static void forget_segment(struct pk_calls *calls)
+void pk_calls_end_segment(struct pk_calls *calls)
 {
     pk_trace_decoder_forget(calls->decoder);
     pk_map_deinit(&calls->function_of_address);
@@ -66,7 +66,7 @@ void pk_calls_destroy(struct pk_calls *calls)
     if (!calls)
         return;
     forget_run(calls);
-    forget_segment(calls);
+    pk_calls_end_segment(calls);
     pk_trace_decoder_destroy(calls->decoder);
     pk_strings_deinit(&calls->sink.functions);
     pk_strings_deinit(&calls->comms);
@@ -171,16 +171,23 @@ static void follow_window(struct pk_calls *calls, const struct pk_gaps *gaps, ui
 
 /* ---- Records ---- */
 
-static void add_record(struct pk_calls *calls, const struct pk_step *step,
+/* What a batch's records are read with. */
+struct source {
+    const struct pk_run *run;
+    const struct pk_dictionary *dictionary;
+    const struct pk_gaps *gaps;
+};
+
+static void add_record(struct pk_calls *calls, const struct source *source,
                        const struct pk_trace *trace)
 {
     if (trace->flags & PK_TRACE_COMMENT)
         return;
-    follow_window(calls, step->gaps, trace->time_ns);
+    follow_window(calls, source->gaps, trace->time_ns);
     if (!calls->has_tracer && trace->event != PK_NO_EVENT)
         return;
-    struct task *task = task_of_record(calls, step->dictionary, trace);
-    struct pk_trace_event traced = pk_event_of_trace(step->run, trace);
+    struct task *task = task_of_record(calls, source->dictionary, trace);
+    struct pk_trace_event traced = pk_event_of_trace(source->run, trace);
     struct pk_function_event event = pk_trace_function(calls->decoder, &traced);
     if (event.kind == PK_FUNCTION_NONE)
         return;
@@ -204,39 +211,56 @@ static void add_loss(struct pk_calls *calls, const struct pk_loss *loss)
         pk_map_put(&calls->last_loss_on_cpu, loss->cpu, ++calls->loss_count);
 }
 
-static void add_batch(struct pk_calls *calls, const struct pk_step *step)
+void pk_calls_add(struct pk_calls *calls, const struct pk_run *run,
+                  const struct pk_dictionary *dictionary, const struct pk_gaps *gaps,
+                  const struct pk_batch *batch)
 {
-    const struct pk_batch *batch = step->calls;
+    const struct source *source = &(struct source){run, dictionary, gaps};
+    calls->sink.has_gaps = gaps->has_unplaced;
     const struct pk_trace *trace = batch->traces;
     const struct pk_loss *loss = batch->losses;
     if (batch->trace_count)
-        pk_trace_decoder_update(calls->decoder, step->dictionary);
-    for (size_t i = 0; batch->trace_count && !calls->has_tracer && i < step->run->event_count; i++)
-        calls->has_tracer = pk_event_is_call(&step->run->events[i]);
+        pk_trace_decoder_update(calls->decoder, dictionary);
+    for (size_t i = 0; batch->trace_count && !calls->has_tracer && i < run->event_count; i++)
+        calls->has_tracer = pk_event_is_call(&run->events[i]);
     if (!batch->order) {
         for (size_t i = 0; i < batch->trace_count; i++)
-            add_record(calls, step, trace++);
+            add_record(calls, source, trace++);
         for (size_t i = 0; i < batch->loss_count; i++)
             add_loss(calls, loss++);
         return;
     }
     for (size_t i = 0; i < batch->order_count; i++) {
         if (batch->order[i] == PK_RECORD_TRACE)
-            add_record(calls, step, trace++);
+            add_record(calls, source, trace++);
         else if (batch->order[i] == PK_RECORD_LOSS)
             add_loss(calls, loss++);
     }
 }
 
-void pk_calls_step(struct pk_calls *calls, const struct pk_step *step)
+void pk_calls_end_run(struct pk_calls *calls)
 {
-    calls->sink.has_gaps = step->gaps->has_unplaced;
-    if (step->kind == PK_STEP_BATCH) {
-        add_batch(calls, step);
-    } else if (step->kind == PK_STEP_SEGMENT_END) {
-        forget_segment(calls);
-    } else if (step->kind == PK_STEP_RUN_END) {
-        end_window(calls);
-        forget_run(calls);
+    end_window(calls);
+    forget_run(calls);
+}
+
+void pk_calls_each_open(const struct pk_calls *calls, pk_call_handler *handler, void *context)
+{
+    pk_vec_each(task, &calls->tasks) {
+        const struct pk_call_stack *stack = &(*task)->stack;
+        for (size_t i = 1; i < stack->frames.count; i++) {
+            const struct pk_open_call *open = &stack->frames.items[i];
+            struct pk_call call = {.kind = PK_CALL_PARTIAL,
+                                   .function = open->function,
+                                   .path = open->path,
+                                   .cpu = open->cpu,
+                                   .pid = stack->pid,
+                                   .tid = stack->tid,
+                                   .comm = stack->comm,
+                                   .start_ns = open->start_ns,
+                                   .duration_ns =
+                                       calls->last_ns - PK_MIN(open->start_ns, calls->last_ns)};
+            handler(context, &call);
+        }
     }
 }

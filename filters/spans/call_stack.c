@@ -1,4 +1,4 @@
-#include "reporters/model/calls/call_stack.h"
+#include "filters/spans/call_stack.h"
 
 /*
  * How far a call's duration may fall short of the time between its records. They are of two
@@ -94,6 +94,7 @@ static void pop(struct pk_call_stack *stack, enum pk_call_kind kind, uint64_t du
     uint64_t selected_ns = frame.flags & PK_RECORD_EXCLUDED ? PK_MIN(frame.selected_ns, duration_ns)
                                                             : less(duration_ns, frame.excluded_ns);
     struct pk_call call = {.kind = kind,
+                           .lacks_entry = stack->sink->lacks_entry,
                            .function = frame.function,
                            .path = frame.path,
                            .cpu = frame.cpu,
@@ -202,7 +203,9 @@ static void leave_unseen(struct pk_call_stack *stack, struct pk_open_call exit,
     top(stack)->callees_ns -= exit.callees_ns;
     top(stack)->early_ns = 0;
     push(stack, exit);
+    stack->sink->lacks_entry = true;
     pop(stack, PK_CALL_PARTIAL, shown_ns, true);
+    stack->sink->lacks_entry = false;
 }
 
 /* schedule() and its like, as io_schedule_timeout(), but not scheduler_tick(). */

@@ -1,10 +1,24 @@
-/* Turns the records of the function tracers, raw or text, into calls. */
+/*
+ * Turns the records of the function tracers, raw or text, into calls. spans.h hands them over as
+ * spans; call trees read them here, with their paths of callers.
+ */
 #pragma once
 
-#include "filters/select/scan.h"
+#include "filters/spans/gaps.h"
 #include "readers/ftrace/events/decoder.h"
 
-#define PK_CALLS_WANTS (PK_TRACE_DECODER_WANTS | PK_WANT_TRACES | PK_WANT_CALLS)
+/* Whether its records are the entries and returns of the tracer function_graph. */
+static inline bool pk_event_is_graph(const char *name)
+{
+    return strstr(name, "funcgraph_");
+}
+
+/* Whether its records are those of either function tracer. */
+static inline bool pk_event_is_call(const struct pk_event *event)
+{
+    return pk_event_is_graph(event->name) || !strcmp(event->name, "function") ||
+           !strcmp(event->name, "ftrace:function");
+}
 
 enum pk_call_kind {
     PK_CALL_WHOLE,
@@ -15,6 +29,7 @@ enum pk_call_kind {
 /* Ids of functions and paths are dense, count from 1, and last as long as the pk_calls. */
 struct pk_call {
     enum pk_call_kind kind;
+    bool lacks_entry;
     uint32_t function;
     uint32_t path; /* the function under its callers */
     uint32_t cpu;
@@ -41,8 +56,13 @@ struct pk_calls *pk_calls_create(pk_call_handler *handler, void *context);
 void pk_calls_destroy(struct pk_calls *calls);
 PK_DEFINE_CLEANUP(struct pk_calls, pk_calls_destroy)
 
-/* Give it every step of a scan that has PK_CALLS_WANTS. Calls still open end with their run. */
-void pk_calls_step(struct pk_calls *calls, const struct pk_step *step);
+/* As those of spans.h. A batch needs its order only if it has both trace records and losses. */
+void pk_calls_add(struct pk_calls *calls, const struct pk_run *run,
+                  const struct pk_dictionary *dictionary, const struct pk_gaps *gaps,
+                  const struct pk_batch *batch);
+void pk_calls_end_segment(struct pk_calls *calls);
+void pk_calls_end_run(struct pk_calls *calls);
+void pk_calls_each_open(const struct pk_calls *calls, pk_call_handler *handler, void *context);
 
 const char *pk_calls_function(const struct pk_calls *calls, uint32_t function);
 struct pk_call_path pk_calls_path(const struct pk_calls *calls, uint32_t path);

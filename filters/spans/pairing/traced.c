@@ -1,0 +1,50 @@
+/* The calls of the kernel's function tracers, which calls.h pairs, as spans. */
+#include "filters/spans/pairing/pairer.h"
+
+static inline struct pk_span span_of(struct pk_spans *spans, const struct pk_call *call)
+{
+    struct pk_traced_names *names = &spans->traced_names;
+    while (call->function >= names->text_of_function.count) {
+        const char *name = pk_calls_function(spans->calls, (uint32_t)names->text_of_function.count);
+        pk_vec_push(&names->text_of_function, pk_strings_intern_text(&spans->texts, name));
+    }
+    if (call->comm != names->comm) {
+        names->comm = call->comm;
+        names->comm_text = pk_strings_intern_text(&spans->texts, call->comm);
+    }
+    return (struct pk_span){.kind = PK_SPAN_CALL,
+                            .name = names->text_of_function.items[call->function],
+                            .thread = {call->pid, call->tid, names->comm_text},
+                            .cpu = call->cpu,
+                            .start_ns = call->start_ns,
+                            .duration_ns = call->duration_ns,
+                            .self_ns = call->self_ns,
+                            .outer_ns = call->outer_ns,
+                            .is_partial = call->kind != PK_CALL_WHOLE,
+                            .lacks_start = call->lacks_entry,
+                            .call = call};
+}
+
+void pk_traced_deliver(void *context, const struct pk_call *call)
+{
+    struct pk_span span = span_of(context, call);
+    pk_pairer_deliver(context, &span);
+}
+
+struct audience {
+    struct pk_spans *spans;
+    pk_span_handler *handler;
+    void *context;
+};
+
+static void show(void *context, const struct pk_call *call)
+{
+    const struct audience *to = context;
+    struct pk_span span = span_of(to->spans, call);
+    to->handler(to->context, &span);
+}
+
+void pk_traced_each_open(struct pk_spans *spans, pk_span_handler *handler, void *context)
+{
+    pk_calls_each_open(spans->calls, show, &(struct audience){spans, handler, context});
+}
