@@ -33,6 +33,26 @@ static long last_number(const char *text, const char *label, long otherwise)
     return tab ? strtol(tab, NULL, 10) : otherwise;
 }
 
+static bool has_word_with(int32_t pid, const char *name, const char *text)
+{
+    PK_AUTO_FREE char *path = pk_format("/proc/%d/%s", pid, name);
+    FILE *words = fopen(path, "re");
+    if (!words)
+        return false;
+    PK_AUTO_FREE char *word = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getdelim(&word, &capacity, '\0', words) > 0)
+        found = strstr(word, text);
+    fclose(words);
+    return found;
+}
+
+bool pk_proc_was_given(int32_t pid, const char *text)
+{
+    return has_word_with(pid, "cmdline", text) || has_word_with(pid, "environ", text);
+}
+
 uint64_t pk_stamp_to_monotonic_ns(struct timespec stamp)
 {
     struct timespec wall;

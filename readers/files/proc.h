@@ -17,6 +17,9 @@ struct pk_proc_identity {
 struct pk_proc_identity pk_proc_identify(int32_t pid);
 bool pk_proc_runs(int32_t pid);
 
+/* Whether one of its arguments or environment variables contains `text`. */
+bool pk_proc_was_given(int32_t pid, const char *text);
+
 static inline uint64_t pk_timespec_ns(struct timespec time)
 {
     return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;

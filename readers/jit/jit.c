@@ -19,6 +19,7 @@ struct runtime {
     struct pk_proc_identity process; /* live only */
     struct pk_jit_log map, dump;
     bool has_map, has_dump;
+    bool promises_map; /* it will write one as it exits */
     struct pk_code_history from_map, from_dump;
     uint64_t read_ns; /* what was written before this time has been read */
     uint64_t ticks;   /* since it was noticed */
@@ -127,6 +128,11 @@ static void runtime_destroy(struct runtime *runtime)
     free(runtime);
 }
 
+static bool lists_code(const struct runtime *runtime)
+{
+    return runtime->has_map || runtime->has_dump || (runtime->promises_map && !runtime->ended);
+}
+
 /* ---- Following live processes ---- */
 
 static void refresh(const struct pk_finder *finder, struct runtime *runtime)
@@ -141,8 +147,8 @@ static void refresh(const struct pk_finder *finder, struct runtime *runtime)
 static bool is_due(struct runtime *runtime)
 {
     uint64_t ticks = ++runtime->ticks;
-    return !runtime->ended && (runtime->has_map || runtime->has_dump || !(ticks & (ticks - 1)) ||
-                               ticks % MOST_TICKS_BETWEEN_TRIES == 0);
+    return !runtime->ended &&
+           (lists_code(runtime) || !(ticks & (ticks - 1)) || ticks % MOST_TICKS_BETWEEN_TRIES == 0);
 }
 
 static struct pk_error *follow(void *context)
@@ -197,6 +203,7 @@ static struct runtime *add_runtime(struct pk_jit *jit, int32_t pid)
         return runtime;
     runtime->process = pk_proc_identify(pid);
     runtime->ended = !pk_proc_runs(pid);
+    runtime->promises_map = pk_proc_was_given(pid, "-XX:+DumpPerfMapAtExit");
     open_map(jit->finder, runtime);
     if (!jit->worker.has_thread)
         pk_worker_start(&jit->worker, follow, jit);
@@ -229,15 +236,14 @@ static struct runtime *current(struct pk_jit *jit, int32_t pid, uint64_t time_ns
 bool pk_jit_has_names(struct pk_jit *jit, int32_t pid)
 {
     PK_LOCKED(&jit->worker.lock);
-    const struct runtime *runtime = current(jit, pid, UINT64_MAX);
-    return runtime->has_map || runtime->has_dump;
+    return lists_code(current(jit, pid, UINT64_MAX));
 }
 
 bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid)
 {
     PK_LOCKED(&jit->worker.lock);
     const struct runtime *runtime = current(jit, pid, UINT64_MAX);
-    return !runtime->ended && (runtime->has_map || runtime->has_dump);
+    return !runtime->ended && lists_code(runtime);
 }
 
 const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,

@@ -21,7 +21,7 @@ void pk_jit_destroy(struct pk_jit *jit);
 /* Takes note of a mapping of either kind. */
 void pk_jit_notice(struct pk_jit *jit, const struct pk_mapped_file *file);
 
-/* Whether the process has a list of its functions. */
+/* Whether the process has a list of its functions, or is to write one as it exits. */
 bool pk_jit_has_names(struct pk_jit *jit, int32_t pid);
 
 /* Catches up with the process's list, and says whether more may be added to it. */

@@ -305,7 +305,9 @@ static void load_jit(struct pk_jit *jit, struct pk_binary *binary)
 {
     bool has_names = pk_jit_has_names(jit, binary->mapped.pid);
     set_naming(binary, has_names ? PK_NAMING_VERIFIED : PK_NAMING_NONE,
-               "its process wrote no perf map or jitdump, or they are gone");
+               "its process wrote no perf map or jitdump, or they are gone. For one, run node with "
+               "--perf-basic-prof, or java with -XX:+UnlockDiagnosticVMOptions "
+               "-XX:+DumpPerfMapAtExit");
 }
 
 struct pk_program *pk_binaries_load(struct pk_binaries *binaries, struct pk_binary *binary)

@@ -269,3 +269,10 @@ def test_node(option):
     # Node 20 writes damaged line records, which must give no lines rather than wrong ones.
     places = Counter((Path(leaf["file"]).name, leaf["line"]) for leaf in leaves if leaf["file"])
     assert places["hot.js", 2] >= 0.8 * sum(places.values())
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_node_without_a_map_is_told_the_flag():
+    record("node -e 'let s = 0; for (let i = 0; i < 1e8; i++) s = (s * 31 + i) % 1009'")
+    assert "node with --perf-basic-prof" in text("pkreport", "run.pkd")
