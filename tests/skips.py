@@ -67,6 +67,7 @@ EXPECTED = {
     "no hardware breakpoints": lambda: not (DEVICES / "breakpoint").exists(),
     "Debian 12 does": is_not_debian_12,
     "Node.js before 20": lacks_node_20,
+    "Java before 21": lambda: True,  # the test has asked the JVM
     # No list installs Rust, and the corpus has files that are newer than any one perf.
     "rustc is not installed": lambda: True,
     "this perf cannot read the file": lambda: CORPUS is not None,

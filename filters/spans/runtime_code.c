@@ -5,15 +5,18 @@
 
 /* What lies between a program and the kernel: the C library, and the runtimes of languages. */
 static const char *const runtime_objects[] = {
-    "libc.so*",    "libc-*.so",   "libpthread*", "librt*.so*", "ld-*.so*",
-    "libstdc++*",  "libc++*.so*", "libgomp*",    "libomp*",    "libstd-*",
-    "libasan.so*", "libtsan.so*", "[[]vdso*",    NULL};
+    "libc.so*", "libc-*.so", "libpthread*", "librt*.so*", "ld-*.so*", "libstdc++*", "libc++*.so*",
+    "libgomp*", "libomp*", "libstd-*", "libasan.so*", "libtsan.so*", "[[]vdso*",
+    /* Java */
+    "libjvm.so", "libjava.so", "libjli.so", "libnio.so", "libnet.so", "[[]jvm]", NULL};
 
 /* The same where they are inlined into the program or linked with it. */
 static const char *const runtime_functions[] = {
     "__*", "_IO_*", "pthread_*", "sem_*wait*", "lll_*", "futex_*",
     /* C++ and Rust */
     "std::*", "<std::*", "core::*", "<core::*", "* std::*",
+    /* Java */
+    "java.*", "jdk.*", "sun.*",
     /* Go */
     "runtime.*", "runtime/internal/*", "internal/*", "syscall.*", "os.*", NULL};
 

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import cpu_time
+import java
 import memory
 import recording
 import shapes
@@ -21,7 +22,7 @@ from harness import BUILD
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
-         "where": targets.where}
+         "java": java.measure, "where": targets.where}
 
 
 def install_peers():

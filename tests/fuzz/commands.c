@@ -57,6 +57,17 @@ int fuzz_file(const void *data, size_t size)
     return fd;
 }
 
+size_t fuzz_read_image(void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct fuzz_image *image = context;
+    uint64_t offset = address - image->address;
+    if (offset >= image->bytes.size)
+        return 0;
+    size = PK_MIN(size, image->bytes.size - offset);
+    memcpy(buffer, image->bytes.data + offset, size);
+    return size;
+}
+
 struct fuzz_path fuzz_path_of(int fd)
 {
     struct fuzz_path path;

@@ -12,6 +12,13 @@ void fuzz_require(bool holds, const char *promise);
 /* A file that holds these bytes, for the caller to close. */
 int fuzz_file(const void *data, size_t size);
 
+/* A process's memory, and the pk_memory_source that takes one as its context. */
+struct fuzz_image {
+    uint64_t address;
+    struct pk_bytes bytes;
+};
+size_t fuzz_read_image(void *context, uint64_t address, void *buffer, size_t size);
+
 /* A name for an open file. */
 struct fuzz_path {
     char text[32];

@@ -19,16 +19,6 @@ struct head {
     uint8_t kinds[NATIVE_FRAMES];
 };
 
-static size_t read_image(void *context, uint64_t address, void *buffer, size_t size)
-{
-    const struct pk_bytes *image = context;
-    if (address - BASE >= image->size)
-        return 0;
-    size = PK_MIN(size, image->size - (address - BASE));
-    memcpy(buffer, image->data + (address - BASE), size);
-    return size;
-}
-
 static void place(struct pk_python_captures *captures, const struct pk_python_stack *stack,
                   struct head head)
 {
@@ -63,11 +53,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         process.layout.threads_head = process.layout.thread_frame = 72;
         process.layout.thread_id = 152;
     }
-    struct pk_bytes image = {(const char *)data + sizeof head, size - sizeof head};
+    struct fuzz_image image = {BASE, {(const char *)data + sizeof head, size - sizeof head}};
     struct pk_python_captures *captures = pk_python_captures_create();
     struct pk_python_reader *reader = pk_python_reader_create(captures);
     for (int32_t pass = 0; pass < 2; pass++) { /* the second uses what the first has learned */
-        struct pk_memory memory = {read_image, &image, PK_PYTHON_READ_BUDGET / 16};
+        struct pk_memory memory = {fuzz_read_image, &image, PK_PYTHON_READ_BUDGET / 16};
         struct pk_python_thread thread = {1, TIME_NS, BASE, (uint64_t)pass};
         pk_python_reader_capture(reader, &process, &memory, thread);
         const struct pk_python_stack *stack =

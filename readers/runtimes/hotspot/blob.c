@@ -187,9 +187,11 @@ struct pk_jvm_blob *pk_jvm_blob_read(struct pk_jvm *jvm, uint64_t begin)
                    ? PK_TAKE(blob)
                    : NULL;
     blob->name = pk_arena_strdup(&jvm->arena, name);
+    blob->may_grow =
+        blob->kind == PK_JVM_INTERPRETER || (blob->kind == PK_JVM_STUBS && !blob->frame_size);
     if (blob->kind == PK_JVM_INTERPRETER)
         read_codelets(jvm, blob);
-    else if (blob->kind == PK_JVM_STUBS && !blob->frame_size)
+    else if (blob->may_grow)
         read_stubs(jvm, blob);
     pk_vec_sort(&blob->routines, compare_routines);
     if (!jvm->call_stub_return)

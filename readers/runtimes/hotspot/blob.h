@@ -41,6 +41,7 @@ struct pk_jvm_blob {
     uint64_t identity;         /* differs from that of any other blob at this address */
     uint64_t from_ns;          /* a sample before this may have been in other code */
     uint64_t seen_ns, read_ns; /* when it was first and last seen */
+    bool may_grow;             /* the JVM may not have finished generating it */
 
     PK_VEC(struct pk_jvm_routine) routines; /* ascending */
 

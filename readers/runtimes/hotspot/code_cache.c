@@ -56,6 +56,10 @@ static void keep(struct pk_jvm *jvm, struct pk_jvm_blob *blob)
         struct pk_jvm_blob *old = jvm->blobs.items[last];
         if (old->kind == PK_JVM_COMPILED && is_recent(jvm, old))
             blob->from_ns = PK_MAX(blob->from_ns, blob->seen_ns);
+        if (old->may_grow && old->identity == blob->identity) {
+            blob->seen_ns = old->seen_ns;
+            blob->may_grow = blob->read_ns - blob->seen_ns < PK_JVM_RECENT_NS;
+        }
         jvm->blob_bytes -= pk_jvm_blob_bytes(old);
         pk_vec_push(&jvm->retired, old);
     }
@@ -71,8 +75,10 @@ static void keep(struct pk_jvm *jvm, struct pk_jvm_blob *blob)
 /* One look serves all the samples that were taken before it. */
 static bool still_holds(const struct pk_jvm *jvm, struct pk_jvm_blob *blob)
 {
-    if (blob->kind == PK_JVM_INTERPRETER || jvm->target->time_ns <= blob->read_ns)
+    if (jvm->target->time_ns <= blob->read_ns)
         return true;
+    if (blob->may_grow || blob->kind == PK_JVM_INTERPRETER)
+        return !blob->may_grow;
     uint64_t now_ns = pk_monotonic_ns();
     if (pk_jvm_blob_identify(jvm, blob->begin) != blob->identity)
         return false;

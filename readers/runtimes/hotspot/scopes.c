@@ -160,9 +160,13 @@ const struct pk_runtime_frame *pk_jvm_compiled_frame(const struct pk_jvm *jvm,
                                                      bool is_return)
 {
     const struct pk_jvm_scope_end *end = find_end(blob, address + !is_return);
+    /* A loop may go on past the last safepoint. */
+    if (!end && !jvm->exact_scopes && blob->scope_ends.count)
+        end = &blob->scope_ends.items[blob->scope_ends.count - 1];
     if (!end) {
         struct pk_source_link source = {.file = blob->method->file};
-        return pk_jvm_method_frame(jvm, blob->method, &source, false);
+        bool is_native = !blob->method->bytecode_size;
+        return pk_jvm_method_frame(jvm, blob->method, &source, !jvm->exact_scopes && !is_native);
     }
     bool approximate =
         !jvm->exact_scopes && !(is_return && blob->code_begin + end->offset == address);

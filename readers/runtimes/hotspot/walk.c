@@ -371,6 +371,8 @@ bool pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk, const struct pk_runti
     step.here = (struct position){value_of(&step, RIP), value_of(&step, RSP), value_of(&step, RBP)};
     pk_jvm_tidy(jvm, false);
     step.blob = pk_jvm_blob_at(jvm, step.here.pc);
+    if (step.blob)
+        step.blob->may_grow = false; /* it has run */
     bool found = step.blob && (step.blob->kind == PK_JVM_COMPILED      ? step_compiled(&step)
                                : step.blob->kind == PK_JVM_INTERPRETER ? step_interpreted(&step)
                                                                        : step_stub(&step));

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conformance.generate import TOPICS
 
-from . import elf, perf, python, texts, trace_dat
+from . import elf, hotspot, perf, python, texts, trace_dat
 
 FINDINGS = Path(__file__).parent.parent / "findings"
 
@@ -19,7 +19,7 @@ def pkd():
 MAKERS = {"pkd": pkd, "perf_data": perf.files, "trace_dat": trace_dat.files,
           "ftrace_text": texts.ftrace, "stack_text": texts.stacks, "selection": texts.selections,
           "where": texts.conditions, "jit": elf.jit_files, "unwind": elf.stopped_programs,
-          "python": python.images}
+          "python": python.images, "hotspot": hotspot.images}
 
 
 def write(target, folder):

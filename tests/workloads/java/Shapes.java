@@ -10,36 +10,36 @@ public class Shapes {
 
     static void work(int steps) {
         long x = state;
-        for (int i = 0; i < steps; i++) x = (x ^ x >>> 7) * 31 + i; // work
+        for (int i = 0; i < steps; i++) x = (x ^ x >>> 7) * 31 + i; /* work */
         state = x;
     }
 
     static void heavy(int steps) {
-        work(3 * steps); // heavy
+        work(3 * steps); /* heavy */
     }
 
     static void light(int steps) {
-        work(steps); // light
+        work(steps); /* light */
     }
 
     static void callers(int steps, int rounds) {
         for (int i = 0; i < rounds; i++) {
-            heavy(steps); // calls heavy
-            light(steps); // calls light
+            heavy(steps); /* calls heavy */
+            light(steps); /* calls light */
         }
     }
 
     static long thrice(long x) {
-        return x / (x >>> 40 | 3) + x / (x >>> 41 | 5) % (x >>> 50 | 7) + x; // thrice
+        return x / (x >>> 40 | 3) + x / (x >>> 41 | 5) % (x >>> 50 | 7) + x; /* thrice */
     }
 
     static long once(long x) {
-        return x * 31 + 1; // once
+        return x * 31 + 1; /* once */
     }
 
     static void inlined(int steps) {
         long x = state;
-        for (int i = 0; i < steps; i++) x = once(thrice(x)); // inlined
+        for (int i = 0; i < steps; i++) x = once(thrice(x)); /* inlined */
         state = x;
     }
 
@@ -62,7 +62,7 @@ public class Shapes {
         for (int i = 0; i < steps; i++) {
             long[] copy = new long[100 + i % 200];
             System.arraycopy(source, 0, copy, 0, copy.length);
-            map.put(i % 20000, copy); // put
+            map.put(i % 20000, copy); /* put */
             state = brief(operators, state, 20);
             try {
                 if (i % 64 == 0) Integer.parseInt("x");
@@ -75,7 +75,7 @@ public class Shapes {
     static native void inC(int steps);
 
     static void fromC(int steps) {
-        work(steps); // from C
+        work(steps); /* from C */
     }
 
     /** Has the code of every generation, under a name that each replaces with its own. */
@@ -110,7 +110,7 @@ public class Shapes {
     }
 
     static void nap() throws Exception {
-        Thread.sleep(300); // nap
+        Thread.sleep(300); /* nap */
     }
 
     public static void main(String[] words) throws Exception {
@@ -120,6 +120,7 @@ public class Shapes {
             callers(steps, 60);
             break;
         case "attached":
+            if (words.length > 2) System.load(words[2]);
             callers(steps, 10);
             System.out.println(ProcessHandle.current().pid());
             System.in.read();
@@ -141,7 +142,7 @@ public class Shapes {
             break;
         case "native":
             System.load(words[2]);
-            for (int i = 0; i < 30000; i++) inC(steps); // calls C
+            for (int i = 0; i < 30000; i++) inC(steps); /* calls C */
             break;
         case "generations":
             generations(steps, Integer.parseInt(words[2]));
