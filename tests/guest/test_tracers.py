@@ -132,5 +132,5 @@ def test_sched_syscalls_and_io_have_their_stacks(result):
     assert sleeps - 3 <= under("await_ping", "sched_switch", f"prev_pid == {tid}")
     assert sleeps - 3 <= under("send_ping", "sched_waking", f"pid == {tid}") <= 20
     assert under("send_ping", "sys_enter", "id == 1") == 20
-    assert under("submit_bio", "block_rq_issue", "nr_sector == 24") == 30
+    assert under("blk_mq_submit_bio", "block_rq_issue", "nr_sector == 24") == 30
     assert len(samples("--event", "block_rq_complete", folder / "run.pkd")) == 30
