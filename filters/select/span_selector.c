@@ -33,6 +33,8 @@ struct pk_error *pk_span_selector_init(struct pk_span_selector *selector,
         .by_thread = selection->pids.count || selection->tids.count || selection->comms.count,
         .by_code = is_by_code(selection),
     };
+    selector->takes_all = !selector->by_thread && !selector->by_code && !selection->cpus.count &&
+                          !selection->where.terms.count;
     pk_span_condition_init(&selector->where, &selection->where, spans);
     PK_TRY(pk_patterns_init(&selector->focus, &selection->focus));
     return pk_patterns_init(&selector->ignore, &selection->ignore);
@@ -121,7 +123,7 @@ static bool accepts_code(struct pk_span_selector *selector, const struct pk_span
     return *known == PK_MATCHES;
 }
 
-bool pk_span_selector_accepts(struct pk_span_selector *selector, const struct pk_span *span)
+bool pk_span_selector_judge(struct pk_span_selector *selector, const struct pk_span *span)
 {
     const pk_range_vec *cpus = &selector->selection->cpus;
     /* The condition sees every span, to know which fields there are. */

@@ -18,7 +18,7 @@ struct pk_span_selector {
     const struct pk_selection *selection;
     struct pk_span_condition where; /* describe each run to it */
     struct pk_patterns focus, ignore;
-    bool by_thread, by_code;
+    bool by_thread, by_code, takes_all;
 
     struct pk_rows threads, sites; /* that have been judged */
     pk_u8_vec thread_matches, site_matches;
@@ -30,5 +30,12 @@ struct pk_error *pk_span_selector_init(struct pk_span_selector *selector,
                                        struct pk_spans *spans);
 void pk_span_selector_deinit(struct pk_span_selector *selector);
 
+/* The slow half of the function below. */
+bool pk_span_selector_judge(struct pk_span_selector *selector, const struct pk_span *span);
+
 /* For a span's handler. */
-bool pk_span_selector_accepts(struct pk_span_selector *selector, const struct pk_span *span);
+static inline bool pk_span_selector_accepts(struct pk_span_selector *selector,
+                                            const struct pk_span *span)
+{
+    return selector->takes_all || pk_span_selector_judge(selector, span);
+}

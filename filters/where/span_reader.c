@@ -62,6 +62,9 @@ uint32_t pk_span_own_frame(struct pk_span_reader *reader, const struct pk_span *
     /* A call's stack ends in the function that it is named after, which tells nothing. */
     if (stack && span->kind == PK_SPAN_CALL)
         stack = pk_spans_frame(reader->spans, stack).caller;
+    /* A trace of the kernel's functions has no others. */
+    if (span->call)
+        return stack;
     pk_vec_extend(&reader->own_frames, (size_t)stack + 1);
     uint32_t *known = &reader->own_frames.items[stack];
     if (!*known)

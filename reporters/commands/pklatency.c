@@ -100,13 +100,12 @@ static struct pk_error *show_live(struct settings *settings, bool in_browser)
                                     .add = add,
                                     .forget = forget,
                                     .tabulate = tabulate};
-    struct pk_error *error =
-        pk_live_show(&source, &settings->live, &settings->table, &settings->destination);
+    PK_TRY(pk_live_show(&source, &settings->live, &settings->table, &settings->destination));
+    /* A table may also be empty because its spans have grown too old. */
     PK_AUTO_FREE char *why_empty = pk_latency_explain_empty(settings->latency);
-    if (!error && why_empty && pk_selection_is_empty(&settings->selection) &&
-        !settings->latency->groups.count)
+    if (!settings->latency->groups.count)
         pk_note("%s", why_empty);
-    return error;
+    return NULL;
 }
 
 static struct pk_error *show(struct settings *settings, bool in_browser)

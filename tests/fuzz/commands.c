@@ -21,8 +21,8 @@ enum {
 /* fuzz.mk renames each command's main. */
 typedef int main_function(int argc, char **argv);
 main_function pkannotate_main, pkblocks_main, pkdiff_main, pkexport_main, pkfilter_main,
-    pkflame_main, pkinfo_main, pkmerge_main, pkread_main, pkreport_main, pkscript_main,
-    pktrace_main;
+    pkflame_main, pkinfo_main, pklatency_main, pkmerge_main, pkread_main, pkreport_main,
+    pkscript_main, pktrace_main;
 
 static main_function *find_main(const char *name)
 {
@@ -30,10 +30,11 @@ static main_function *find_main(const char *name)
         const char *name;
         main_function *main;
     } commands[] = {
-        {"pkannotate", pkannotate_main}, {"pkblocks", pkblocks_main}, {"pkdiff", pkdiff_main},
-        {"pkexport", pkexport_main},     {"pkfilter", pkfilter_main}, {"pkflame", pkflame_main},
-        {"pkinfo", pkinfo_main},         {"pkmerge", pkmerge_main},   {"pkread", pkread_main},
-        {"pkreport", pkreport_main},     {"pkscript", pkscript_main}, {"pktrace", pktrace_main},
+        {"pkannotate", pkannotate_main}, {"pkblocks", pkblocks_main},   {"pkdiff", pkdiff_main},
+        {"pkexport", pkexport_main},     {"pkfilter", pkfilter_main},   {"pkflame", pkflame_main},
+        {"pkinfo", pkinfo_main},         {"pklatency", pklatency_main}, {"pkmerge", pkmerge_main},
+        {"pkread", pkread_main},         {"pkreport", pkreport_main},   {"pkscript", pkscript_main},
+        {"pktrace", pktrace_main},
     };
     for (size_t i = 0; i < PK_COUNT(commands); i++)
         if (strcmp(commands[i].name, name) == 0)

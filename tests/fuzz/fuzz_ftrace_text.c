@@ -4,8 +4,13 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const lines[] = {
-        "pktrace", "pktrace --profile",          "pkscript --format jsonl",
-        "pkflame", "pkexport --format perfetto",
+        "pktrace",
+        "pktrace --profile",
+        "pklatency",
+        "pklatency --worst 3",
+        "pkscript --format jsonl",
+        "pkflame",
+        "pkexport --format perfetto",
     };
     fuzz_convert(data, size, lines, PK_COUNT(lines));
     return 0;

@@ -27,6 +27,8 @@ static const char *const lines[] = {
     "pkannotate main",
     "pktrace",
     "pktrace --profile",
+    "pklatency",
+    "pklatency --worst 3",
     "pkflame",
     "pkflame --format svg --diff INPUT",
     "pkexport --format folded",

@@ -7,6 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         "pktrace",
         "pktrace --ns",
         "pktrace --profile",
+        "pklatency",
+        "pklatency --worst 3",
         "pkscript --format jsonl",
         "pkexport --format perfetto",
     };

@@ -49,8 +49,12 @@ static struct pk_group_epoch *current_epoch(struct pk_latency *latency, const st
     uint32_t id = pk_span_groups_find(&latency->grouping, span);
     pk_vec_extend(&latency->groups, (size_t)id + 1);
     struct pk_span_group *group = &latency->groups.items[id];
-    if (!group->epochs.count)
+    if (!group->epochs.capacity) {
+        /* There may be a great many groups, and most reports have one epoch. */
+        group->epochs.items = PK_NEW(struct pk_group_epoch);
+        group->epochs.capacity = 1;
         group->kind = span->kind;
+    }
     if (!group->epochs.count ||
         group->epochs.items[group->epochs.count - 1].epoch != latency->epoch)
         pk_vec_push(&group->epochs, {.epoch = latency->epoch});

@@ -17,6 +17,10 @@ void pk_span_groups_init(struct pk_span_groups *groups, const struct pk_keys *ke
                                       .packed = PK_OUTPUT_IN_MEMORY};
     for (size_t i = 0; i < keys->count; i++)
         pk_span_reader_add(&groups->reader, groups->keys.list[i].name);
+    groups->is_by_name = true;
+    for (size_t i = 0; i < keys->count - wait_key_count; i++)
+        groups->is_by_name &= keys->list[i].dimension->of_span == PK_OF_SPAN_KIND ||
+                              keys->list[i].dimension->of_span == PK_OF_SPAN_NAME;
 }
 
 void pk_span_groups_deinit(struct pk_span_groups *groups)
@@ -47,12 +51,9 @@ static uint32_t intern_values(struct pk_span_groups *groups, const struct pk_spa
 }
 
 /* A name mostly comes with the same other values as the last time. */
-static uint32_t find_source(struct pk_span_groups *groups, const struct pk_span *span,
-                            const uint64_t *source)
+static uint32_t find_source(struct pk_span_groups *groups, uint32_t *latest, const uint64_t *source)
 {
-    size_t count = groups->keys.count, slot = (size_t)span->name * PK_SPAN_KINDS + span->kind;
-    pk_vec_extend(&groups->latest_sources, slot + 1);
-    uint32_t *latest = &groups->latest_sources.items[slot];
+    size_t count = groups->keys.count;
     uint64_t differences = !*latest;
     for (size_t key = 0; *latest && key < count; key++)
         differences |=
@@ -68,6 +69,12 @@ uint32_t pk_span_groups_find(struct pk_span_groups *groups, const struct pk_span
     size_t known = count - (span->kind == PK_SPAN_WAIT ? 0 : groups->wait_key_count);
     if (!count)
         return 0;
+    size_t slot = (size_t)span->name * PK_SPAN_KINDS + span->kind;
+    if (slot >= groups->latest_sources.count)
+        pk_vec_extend(&groups->latest_sources, slot + 1);
+    uint32_t *latest = &groups->latest_sources.items[slot];
+    if (*latest && groups->is_by_name && known == count - groups->wait_key_count)
+        return groups->group_of_source.items[*latest];
     uint64_t source[PK_MOST_KEYS];
     for (size_t key = 0; key < count; key++) {
         const struct pk_dimension *dimension = groups->reader.keys.items[key].dimension;
@@ -76,7 +83,7 @@ uint32_t pk_span_groups_find(struct pk_span_groups *groups, const struct pk_span
             : dimension  ? pk_span_identify(&groups->reader, span, dimension->of_span)
                         : intern_values(groups, span, &groups->field_values, key, key + 1, key + 1);
     }
-    uint32_t id = find_source(groups, span, source);
+    uint32_t id = find_source(groups, latest, source);
     pk_vec_extend(&groups->group_of_source, (size_t)id + 1);
     uint32_t *group = &groups->group_of_source.items[id];
     if (!*group)

@@ -8,6 +8,7 @@
 struct pk_span_groups {
     struct pk_keys keys;
     size_t wait_key_count; /* the last so many keys are unknown for all but waits */
+    bool is_by_name;       /* the others are no more than kind and name */
     struct pk_span_reader reader;
     struct pk_strings values; /* by group, packed as key_values.h has it, in the order of keys */
 

@@ -155,7 +155,8 @@ static void add_stack(struct details *details, const char *lead, uint32_t stack)
     pk_vec_push(&details->lines, pk_arena_strdup(&details->table->arena, text));
     while ((stack = add_kernel_frames(details, stack))) {
         struct pk_span_frame frame = pk_spans_frame(details->spans, stack);
-        add_frame(details, &frame);
+        if (strcmp(pk_spans_text(details->spans, frame.symbol), PK_MARKER_NO_STACK) != 0)
+            add_frame(details, &frame);
         stack = frame.caller;
     }
     if (details->lines.count > heading + 1)

@@ -3,9 +3,11 @@
 import csv
 import json
 import math
+import os
 import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -207,6 +209,26 @@ def test_live_tables_follow_a_stream_and_forget():
         live.stdin.close()
         rest = live.stdout.read().decode()
     assert live.returncode == 0 and "late" in rest and "early" not in rest
+
+
+def test_the_live_browser_lists_the_worst_spans_so_far():
+    run("pkread", "-o", "first.pkd", stdin=Trace().regions("job", [5, 7]).bytes())
+    os.mkfifo("more")
+    terminal = Terminal()
+    try:
+        terminal.start("cat first.pkd more | pklatency --live --interval 20")
+        terminal.wait_for(r"2 +12.00 us .* job")
+        terminal.press("Enter")
+        terminal.wait_for("The worst of region job", r"7.00 us .*\n +5.00 us")
+        Path("more").write_bytes(run("pkread", stdin=Trace().regions("job", [9]).bytes()).stdout)
+        terminal.press("q")
+        terminal.wait_for(r"3 +21.00 us .* job")
+        terminal.press("Enter")
+        terminal.wait_for(r"9.00 us .*\n +7.00 us")
+        terminal.press("q", "q")
+        assert terminal.finish() == 0
+    finally:
+        terminal.close()
 
 
 def test_the_browser_goes_from_a_row_to_its_worst_spans(scheduled):
