@@ -297,7 +297,8 @@ void pk_interpreters_explain(struct pk_interpreters *interpreters, struct pk_wri
         return;
     PK_AUTO_FREE char *warning = pk_format(
         "%" PRIu64 " of %" PRIu64 " stacks in Python have [unconfirmed] in place of frames "
-        "that could not be read at the sample's instant; pk-runtimes(7) gives the causes",
+        "that could not be read at the sample's instant; runtimes.md in the manual gives the "
+        "causes",
         tally->unconfirmed, tally->samples);
     pk_writer_fact(writer, PK_FACT_WARNING, warning);
 }

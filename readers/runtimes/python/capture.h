@@ -40,6 +40,7 @@ enum {
 enum pk_python_capture_kind {
     PK_PYTHON_CODE,
     PK_PYTHON_STACK,
+    PK_PYTHON_OUTER_STACK,  /* right only if the innermost call of the loop is just beginning */
     PK_PYTHON_DEEP_STACK,   /* its outer frames did not fit */
     PK_PYTHON_BROKEN_STACK, /* it could not be read, or was caught half changed */
 };

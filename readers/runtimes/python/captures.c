@@ -2,6 +2,7 @@
 
 #include "format/command/thread.h"
 #include "readers/runtimes/python/line_table.h"
+#include "readers/runtimes/python/modules.h"
 
 enum {
     STACK_SHELF_SHIFT = 28,
@@ -37,6 +38,9 @@ struct pk_python_captures {
     size_t bytes;
     struct pk_strings reasons;
     struct pk_map refusals; /* one of the reasons, by pid */
+
+    /* The decoding thread's alone. */
+    struct pk_python_modules modules;
     struct pk_python_tally tally;
 };
 
@@ -71,6 +75,7 @@ void pk_python_captures_destroy(struct pk_python_captures *captures)
     free_shelves(captures, &captures->codes, UINT64_MAX);
     pk_strings_deinit(&captures->reasons);
     pk_map_deinit(&captures->refusals);
+    pk_python_modules_deinit(&captures->modules);
     free(captures);
 }
 
@@ -227,25 +232,31 @@ bool pk_python_captures_add(struct pk_python_captures *captures,
     return added;
 }
 
+static const struct held_code *find_code(struct pk_python_captures *captures, uint64_t time_ns,
+                                         uint64_t key, struct shelf **shelf)
+{
+    PK_LOCKED(&captures->lock);
+    *shelf = find_shelf(captures->codes, time_ns, PK_PYTHON_EPOCH_SHIFT);
+    return *shelf ? pk_map_get_pointer(&(*shelf)->index, key) : NULL;
+}
+
 const struct pk_runtime_frame *pk_python_captures_frame(struct pk_python_captures *captures,
                                                         const struct pk_python_stack *stack,
                                                         struct pk_python_entry entry,
                                                         struct pk_runtime_frames *frames)
 {
-    PK_LOCKED(&captures->lock);
-    struct shelf *shelf = find_shelf(captures->codes, stack->head.time_ns, PK_PYTHON_EPOCH_SHIFT);
-    if (!shelf)
-        return NULL;
+    struct shelf *shelf;
+    const struct held_code *code = find_code(captures, stack->head.time_ns, entry.key, &shelf);
     uint64_t key = entry.key ^ pk_hash_u64((uint64_t)entry.offset);
-    const struct pk_runtime_frame *frame = pk_map_get_pointer(&shelf->frames, key);
-    const struct held_code *code = frame ? NULL : pk_map_get_pointer(&shelf->index, entry.key);
-    if (!code)
+    const struct pk_runtime_frame *frame = code ? pk_map_get_pointer(&shelf->frames, key) : NULL;
+    if (frame || !code)
         return frame;
+    PK_AUTO_FREE char *object = pk_python_object_of(&captures->modules, stack->tid, code->file);
     struct pk_source_link source = {.file = code->file,
                                     .line = pk_python_line_at(&code->lines, entry.offset)};
-    frame = pk_runtime_frames_intern(frames,
-                                     &(struct pk_runtime_frame){code->file, code->name, &source,
-                                                                .language = PK_LANGUAGE_PYTHON});
+    frame = pk_runtime_frames_intern(
+        frames,
+        &(struct pk_runtime_frame){object, code->name, &source, .language = PK_LANGUAGE_PYTHON});
     pk_map_put_pointer(&shelf->frames, key, frame);
     return frame;
 }

@@ -91,7 +91,10 @@ static bool misses_inner_frames(const struct pk_python_sample *sample,
 bool pk_python_place(const struct pk_python_sample *sample, pk_placed_entry_vec *placed)
 {
     placed->count = 0;
-    return sample->stack && sample->stack->head.kind != PK_PYTHON_BROKEN_STACK &&
-           (sample->has_anchors ? place_by_anchors : place_by_count)(sample, placed) &&
+    uint64_t kind = sample->stack ? sample->stack->head.kind : PK_PYTHON_BROKEN_STACK;
+    if (kind == PK_PYTHON_BROKEN_STACK ||
+        (kind == PK_PYTHON_OUTER_STACK && sample->kinds[0] != PK_NATIVE_LOOP))
+        return false;
+    return (sample->has_anchors ? place_by_anchors : place_by_count)(sample, placed) &&
            !misses_inner_frames(sample, placed);
 }

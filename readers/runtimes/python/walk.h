@@ -328,23 +328,48 @@ static long visit_frame(uint32_t index, void *context)
     return add_entry(at, at->key, (int64_t)offset);
 }
 
-/* Emits the stack, whose time, thread and registers have been filled in. */
-WALK_INLINE void capture_stack(struct walk *walk)
+/* `top` is a frame or, in 3.11 and 3.12, a cframe. */
+WALK_INLINE void walk_frames(struct walk *walk, uint64_t top)
 {
     const struct pk_python_layout *layout = &walk->process->layout;
     struct progress *at = walk->at;
     at->stack.count = 0;
     at->stack.head.kind = PK_PYTHON_DEEP_STACK;
     at->code = at->cframe = 0;
-    find_thread(walk);
-    at->stack.stack_top = at->best_id == UINT64_MAX ? 0 : at->best_id;
-    at->frame = at->best_frame;
-    if (at->frame && layout->cframe_previous) {
+    at->frame = top;
+    if (top && layout->cframe_previous) {
         if (!layout->frame_owner)
-            enter_cframe(walk, at->frame);
-        at->frame = pointer_at(walk, at->frame + layout->cframe_frame);
+            enter_cframe(walk, top);
+        at->frame = pointer_at(walk, top + layout->cframe_frame);
     }
     repeat(walk, PK_PYTHON_MOST_ENTRIES, visit_frame);
+}
+
+/* The loop links its cframe before it sets that one's frame, which until then is anything. */
+WALK_INLINE bool began_with_unset_frame(const struct progress *at)
+{
+    uint64_t last = at_most(at->stack.count - 1U, PK_PYTHON_MOST_ENTRIES - 1);
+    return at->stack.head.kind == PK_PYTHON_BROKEN_STACK ||
+           (at->stack.head.kind == PK_PYTHON_STACK &&
+            (!at->stack.count || at->stack.entries[last].offset != PK_PYTHON_ANCHOR));
+}
+
+/* Emits the stack, whose time, thread and registers have been filled in. */
+WALK_INLINE void capture_stack(struct walk *walk)
+{
+    const struct pk_python_layout *layout = &walk->process->layout;
+    struct progress *at = walk->at;
+    find_thread(walk);
+    at->stack.stack_top = at->best_id == UINT64_MAX ? 0 : at->best_id;
+    walk_frames(walk, at->best_frame);
+    uint64_t outer = at->best_frame && layout->cframe_previous && began_with_unset_frame(at)
+                         ? pointer_at(walk, at->best_frame + layout->cframe_previous)
+                         : 0;
+    if (outer) {
+        walk_frames(walk, outer);
+        at->stack.head.kind =
+            at->stack.head.kind == PK_PYTHON_STACK ? PK_PYTHON_OUTER_STACK : PK_PYTHON_BROKEN_STACK;
+    }
     emit(walk, &at->stack.head,
          (uint32_t)(offsetof(struct pk_python_stack, entries) +
                     at_most(at->stack.count, PK_PYTHON_MOST_ENTRIES) * sizeof *at->stack.entries));

@@ -64,6 +64,15 @@ static void find_code(struct pk_annotation *annotation, struct pk_annotated_func
         instruction->location = annotation->kept_locations.items[instruction->location];
 }
 
+static bool is_runtimes_own(const struct pk_dictionary *dictionary, uint32_t symbol)
+{
+    for (uint32_t frame = 0; !dictionary->symbols[symbol].size && frame < dictionary->frame_count;
+         frame++)
+        if (dictionary->frames[frame].symbol == symbol)
+            return pk_frame_language(dictionary, frame) != PK_LANGUAGE_NATIVE;
+    return false;
+}
+
 static struct pk_annotated_function *add_function(struct pk_annotation *annotation,
                                                   const struct pk_step *step, uint32_t symbol,
                                                   bool is_host)
@@ -82,6 +91,7 @@ static struct pk_annotated_function *add_function(struct pk_annotation *annotati
         .address = entry.symbol_offset + object->link_bias,
         .run_index = step->run_index,
         .is_file = object->kind == PK_OBJECT_FILE,
+        .is_runtimes_own = is_runtimes_own(dictionary, symbol),
         .is_host = is_host,
     };
     pk_vec_push(&annotation->functions, function);

@@ -11,6 +11,7 @@ struct pk_annotated_function {
     uint64_t address;           /* at link time */
     size_t run_index;           /* the first run that has it */
     bool is_file;               /* rather than the kernel or generated code */
+    bool is_runtimes_own;       /* such as Python's: it has lines, and no instructions */
     bool is_host;               /* the name was inlined into it */
     bool has_code;              /* else the listing has only the addresses that were recorded */
     const char *problem;        /* why there is no code, when that is known */

@@ -96,7 +96,7 @@ static void note_gaps(const struct pk_function_view *view)
 {
     const struct pk_annotated_function *function = view->function;
     struct pk_table *table = view->table;
-    if (!function->has_code)
+    if (!function->has_code && !function->is_runtimes_own)
         pk_table_note_once(table, pk_table_text(table, "Only the recorded addresses are listed: %s",
                                                 why_no_code(function)));
     else if (function->is_file && !has_lines(view))
@@ -120,11 +120,12 @@ static void add_sections(struct pk_function_view view, struct pk_table *table)
                                       .built_ns = latest_build_ns(&view)};
     view.sources = &sources;
     view.table = table;
-    if (!view.options->no_lines && has_lines(&view)) {
+    bool has_instructions = !view.function->is_runtimes_own || !has_lines(&view);
+    if ((!view.options->no_lines || !has_instructions) && has_lines(&view)) {
         begin_section(&view, "Source");
         pk_function_view_add_lines(&view);
     }
-    if (!view.options->no_instructions) {
+    if (!view.options->no_instructions && has_instructions) {
         begin_section(&view, "Instructions");
         pk_function_view_add_instructions(&view);
     }

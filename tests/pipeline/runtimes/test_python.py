@@ -180,6 +180,27 @@ def test_every_way_to_reach_a_function(pkrec, scripts, python):
     assert threads == set(re.findall(r"^(red|blue) (\d+)$", printed, re.M))
 
 
+@every_python
+def test_lines_that_are_far_apart(pkrec, scripts, python):
+    record(pkrec, *shapes(scripts, "far_lines", python=python))
+    assert {in_python(stack)[1]["line"] for stack in stacks() if "spin" in names(stack)} == {
+        3, 400, 5000}
+
+
+def test_files_of_one_name_are_told_apart_by_their_packages(scripts):
+    for package in ("one", "one/two"):
+        Path(package).mkdir()
+        shutil.copy(scripts / "callers.py", f"{package}/__init__.py")
+    record(["env", f"PYTHONPATH={Path.cwd()}", "pkrec"], "--", SYSTEM, "-c",
+           "import one.two; one.main(0.2); one.two.main(0.1)")
+    rows = as_json("pkreport", "run.pkd")["rows"]
+    assert [row["dso"] for row in rows if row["symbol"] == "work"] == [
+        "one.__init__.py", "one.two.__init__.py"]
+    listing = text("pkannotate", "--dso", "one.two.__init__.py", "work", "run.pkd")
+    assert re.search(r"% +\d+ +9 +total \+= number", listing)
+    assert "Instructions" not in listing and "binary" not in listing
+
+
 def test_a_stack_beyond_the_limit_is_truncated(pkrec, scripts):
     record(pkrec, *shapes(scripts, "beyond_limits"))
     found = [names(stack) for stack in stacks() if "spin" in names(stack)]
@@ -258,7 +279,42 @@ def test_a_wait_has_the_line_that_slept(pkrec, scripts):
     waited = sum(sample["period"] for sample in samples("run.pkd", "--event", "off-cpu")
                  if slept_on(sample["stack"]) == [("sleeper", line_of("shapes.py", "sleep"))])
     assert waited > 0.5e9
-    assert "sleeper" in text("pkreport", "--event", "off-cpu", "run.pkd")
+    first = as_json("pkreport", "--event", "off-cpu", "--where", "state == sleeping", "--sort",
+                    "wait,symbol,srcline", "run.pkd")["rows"][0]
+    assert first["symbol"] == "sleeper"
+    assert first["srcline"].endswith(f"shapes.py:{line_of('shapes.py', 'sleep')}")
+
+
+def test_a_wait_is_named_after_the_caller_of_the_standard_library(scripts):
+    need_root()
+    record(["pkrec"], "--off-cpu", *shapes(scripts, "read"))
+    rows = as_json("pkreport", "--event", "off-cpu", "run.pkd")["rows"]
+    assert ("Event.wait", "read") in [(row["wait"], row["symbol"]) for row in rows]
+
+
+def test_a_function_made_a_fifth_slower_is_named(pkrec, scripts):
+    for name, seconds in (("old", 0.25), ("new", 0.3)) * 3:
+        record(pkrec, "--", SYSTEM, "-S", scripts / "versions.py", seconds)
+        with open(f"{name}.pkd", "ab") as runs:
+            runs.write(Path("run.pkd").read_bytes())
+    rows = as_json("pkdiff", "old.pkd", "new.pkd")["rows"]
+    slower = [row["symbol"] for row in rows if row["verdict"] == "slower"]
+    assert "changed" in slower and "unchanged" not in slower
+
+
+def test_a_process_that_cannot_be_stopped_has_native_frames_and_a_reason(scripts):
+    record(unprivileged(scripts), *shapes(scripts, "undumpable", "red"))
+    assert sum("_PyEval_EvalFrameDefault" in names(stack) for stack in stacks()) > 20
+    assert "red" not in {name for stack in stacks() for name in names(stack)}
+    assert re.search("native frames only, not Python's: ptrace is not allowed", warnings())
+
+
+def test_frames_that_were_not_captured_are_marked_and_explained(scripts):
+    record(unprivileged(scripts), "-e", "cpu-clock", "-e", "page-faults/period=2/",
+           *shapes(scripts, "red"))
+    assert {name for stack in stacks("--event", "page-faults/period=2/")
+            for name in names(in_python(stack))} == {UNCONFIRMED}
+    assert f"have {UNCONFIRMED} in place of frames" in warnings()
 
 
 def test_a_tracepoint_has_python_frames(scripts):

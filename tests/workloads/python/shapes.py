@@ -117,14 +117,30 @@ def generated():
             break
 
 
+def far_lines():
+    """Calls on lines 3, 400 and 5000, with a step back and much code between them."""
+    lines = {1: "def far():", 2: " while (", 3: "  not spin()):", 4: "  x = 0;" * 300, 5: "  max(",
+             400: "spin(), 0)", 5000: "  return spin()"}
+    exec("\n".join(lines.get(number, "") for number in range(1, 5001)), scope := {"spin": spin})
+    scope["far"]()
+
+
 def sleeper():
     time.sleep(0.9)  # sleep
+
+
+def read():
+    threading.Event().wait(0.3)
 
 
 def secret():
     password = "correct-horse-" + str(2**40)
     spin()
     return password
+
+
+def undumpable():
+    ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
 
 
 def becomes_shell():

@@ -1,0 +1,52 @@
+"""What Python's frames cost the workload, for root and an ordinary user, beside py-spy."""
+
+import os
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import BUILD, shell
+from live_recording import AS_NOBODY
+from timing import Table
+
+ROUNDS = 7
+DEPTHS = (5, 50)
+PY_SPY = shutil.which("py-spy") or Path("peers/bin/py-spy").resolve()
+
+
+def own_seconds(command):
+    """py-spy may end with an error once its child has gone."""
+    return float(re.search(rb"elapsed (\S+)", shell(command, status=None, cwd="/").stderr)[1])
+
+
+def measure_depth(table, folder, depth):
+    work = f"{sys.executable} {folder}/timed.py {depth}"
+    ours = f"{folder}/pkrec -o - -- {work} >/dev/null"
+    commands = {"bare": work, "an ordinary user": ours}
+    if not os.geteuid():
+        commands |= {"root": ours, "an ordinary user": " ".join([*AS_NOBODY, ours])}
+    if Path(PY_SPY).exists():
+        commands["peer"] = f"{PY_SPY} record --native -r 999 -f raw -o /dev/null -- {work}"
+    turns = [[own_seconds(command) for command in commands.values()] for _ in range(ROUNDS)]
+    seconds = dict(zip(commands, map(statistics.median, zip(*turns))))
+    bare = seconds["bare"]
+    peer = f"{seconds['peer'] / bare - 1:+.0%}" if "peer" in seconds else "not installed"
+    for who, must, aim in (("root", 1.05, 1.02), ("an ordinary user", 1.15, 1.05)):
+        if who in seconds:
+            table.judge(f"Slowdown of Python under {depth} callers, for {who}",
+                        f"{seconds[who] / bare - 1:+.1%}", peer, ratio=seconds[who] / bare,
+                        must=must, aim=aim, lower_is_better=True)
+
+
+def measure():
+    table = Table("What", "Ours", "`py-spy --native`", "Ratio", "Must", "Aim", "Reached")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for path in (BUILD / "bin/pkrec", Path(__file__).parent / "workloads/timed.py"):
+            os.chmod(shutil.copy(path, folder), 0o755)
+        for depth in DEPTHS:
+            measure_depth(table, folder, depth)
+    return table.held
