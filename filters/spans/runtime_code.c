@@ -7,6 +7,8 @@
 static const char *const runtime_objects[] = {
     "libc.so*", "libc-*.so", "libpthread*", "librt*.so*", "ld-*.so*", "libstdc++*", "libc++*.so*",
     "libgomp*", "libomp*", "libstd-*", "libasan.so*", "libtsan.so*", "[[]vdso*",
+    /* Python */
+    "python3*", "libpython*",
     /* Java */
     "libjvm.so", "libjava.so", "libjli.so", "libnio.so", "libnet.so", "[[]jvm]", NULL};
 
@@ -31,6 +33,17 @@ static const char *const library_calls[] = {
     "send",      "sendto",       "sendmsg",   "wait",
     "wait4",     "waitpid",      "syscall",   NULL};
 
+/* The modules through which Python waits. Its functions are told apart by these alone. */
+static const char *const python_modules[] = {"threading.py",
+                                             "queue.py",
+                                             "selectors.py",
+                                             "socket.py",
+                                             "ssl.py",
+                                             "subprocess.py",
+                                             "concurrent.futures.*",
+                                             "multiprocessing.*",
+                                             NULL};
+
 bool pk_matches_any(const char *text, const char *const *patterns)
 {
     for (; text && *patterns; patterns++)
@@ -41,6 +54,8 @@ bool pk_matches_any(const char *text, const char *const *patterns)
 
 bool pk_is_runtime_code(const char *object, const char *function)
 {
+    if (object && fnmatch("*.py", object, 0) == 0)
+        return pk_matches_any(object, python_modules);
     return pk_matches_any(object, runtime_objects) || pk_matches_any(function, runtime_functions) ||
            pk_matches_any(function, library_calls);
 }

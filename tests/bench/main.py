@@ -13,6 +13,7 @@ from pathlib import Path
 import cpu_time
 import java
 import memory
+import python
 import recording
 import shapes
 import targets
@@ -22,15 +23,15 @@ from harness import BUILD
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
-         "java": java.measure, "where": targets.where}
+         "java": java.measure, "python": python.measure, "where": targets.where}
 
 
 def install_peers():
-    """Debian's perf crashes on two of the rows, and Debian has no samply."""
+    """Debian's perf crashes on two of the rows, and Debian has no samply or py-spy."""
     if not targets.PEERS.exists() and shutil.which("micromamba"):
-        print("Installing linux-perf and samply from conda-forge into", Path("peers").resolve())
+        print("Installing linux-perf, samply and py-spy from conda-forge into", Path("peers").resolve())
         subprocess.run(["micromamba", "create", "-y", "-q", "-p", Path("peers").resolve(),
-                        "-c", "conda-forge", "linux-perf", "samply"], check=True)
+                        "-c", "conda-forge", "linux-perf", "samply", "py-spy"], check=True)
 
 
 def main(words):
