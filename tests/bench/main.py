@@ -29,7 +29,7 @@ PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scalin
 def install_peers():
     """Debian's perf crashes on two of the rows, and Debian has no samply or py-spy."""
     if not targets.PEERS.exists() and shutil.which("micromamba"):
-        print("Installing linux-perf, samply and py-spy from conda-forge into", Path("peers").resolve())
+        print("Installing the peers from conda-forge into", Path("peers").resolve())
         subprocess.run(["micromamba", "create", "-y", "-q", "-p", Path("peers").resolve(),
                         "-c", "conda-forge", "linux-perf", "samply", "py-spy"], check=True)
 

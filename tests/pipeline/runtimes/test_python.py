@@ -9,16 +9,22 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, WORKLOADS, as_json, compile_workload, need_root, need_sampling, run,
-                     samples, text)
+from harness import BUILD, WORKLOADS, as_json, compile_workload, need_sampling, run, samples, text
 from live_recording import (controlled, finished, need_mount_namespace, need_tracepoints, proceed,
                             read_number, started, unprivileged)
+from skips import FIRST_PID_NAMESPACE
 
 SYSTEM = Path("/usr/bin/python3")
 PREFIXES = map(Path, filter(None, os.environ.get("PK_RUNTIMES", "").split(":")))
 OTHERS = [prefix / "bin/python3" for prefix in PREFIXES if (prefix / "bin/python3").exists()]
 every_python = pytest.mark.parametrize("python", [SYSTEM, *OTHERS], ids=lambda path: path.parts[-3])
 UNCONFIRMED = "[unconfirmed]"
+
+
+def need_bpf():
+    need_mount_namespace()
+    if os.stat("/proc/self/ns/pid").st_ino != FIRST_PID_NAMESPACE:
+        pytest.skip("BPF needs the host's PID namespace")
 
 
 def ask(python, expression):
@@ -43,7 +49,7 @@ def scripts():
 def pkrec(request, scripts):
     if request.param == "user":
         return unprivileged(scripts)
-    need_root()
+    need_bpf()
     return ["pkrec"]
 
 
@@ -109,18 +115,21 @@ def test_two_callers_have_their_shares_and_lines(pkrec, scripts, python):
     assert as_json("pkreport", "run.pkd")["rows"][0]["symbol"] == "work"
 
 
-@every_python
-def test_a_shared_build(scripts, python):
-    prefix = python.parent.parent
-    version = ask(python, "sysconfig.get_python_version()")
-    libraries = [*prefix.glob(f"lib/**/libpython{version}.so.1.0")]
-    if not libraries and python != SYSTEM:
-        return
-    program = compile_workload("python/embed.c", "embed", libraries[0],
-                               f"-Wl,-rpath,{libraries[0].parent}")
+def shared_builds():
+    """Debian's is always there, and not every other installation has one."""
+    system = Path(ask(SYSTEM, "sysconfig.get_config_var('LIBDIR')"))
+    yield Path("/usr"), system / f"libpython{ask(SYSTEM, 'sysconfig.get_python_version()')}.so.1.0"
+    for python in OTHERS:
+        yield from ((python.parents[1], path)
+                    for path in python.parents[1].glob("lib/libpython3.*.so.1.0"))
+
+
+@pytest.mark.parametrize("prefix, library", shared_builds(), ids=lambda path: path.name)
+def test_a_shared_build(scripts, prefix, library):
+    program = compile_workload("python/embed.c", "embed", library, f"-Wl,-rpath,{library.parent}")
     record(["env", f"PYTHONHOME={prefix}", "pkrec"], "--", program.resolve(),
            scripts / "callers.py", 1)
-    assert_callers_cost_3_to_1(scripts, version not in ("3.9", "3.10"))
+    assert_callers_cost_3_to_1(scripts, not re.search(r"3\.(9|10)\.", library.name))
     assert "main" in {frame["symbol"] for frame in stacks()[300] if frame["dso"] == "embed"}
 
 
@@ -286,12 +295,13 @@ def test_a_wait_has_the_line_that_slept(pkrec, scripts):
 
 
 def test_a_wait_is_named_after_the_caller_of_the_standard_library(scripts):
-    need_root()
+    need_bpf()
     record(["pkrec"], "--off-cpu", *shapes(scripts, "read"))
     rows = as_json("pkreport", "--event", "off-cpu", "run.pkd")["rows"]
     assert ("Event.wait", "read") in [(row["wait"], row["symbol"]) for row in rows]
 
 
+@pytest.mark.heavy
 def test_a_function_made_a_fifth_slower_is_named(pkrec, scripts):
     for name, seconds in (("old", 0.25), ("new", 0.3)) * 3:
         record(pkrec, "--", SYSTEM, "-S", scripts / "versions.py", seconds)
@@ -318,6 +328,7 @@ def test_frames_that_were_not_captured_are_marked_and_explained(scripts):
 
 
 def test_a_tracepoint_has_python_frames(scripts):
+    need_bpf()
     need_tracepoints()
     record(["pkrec"], "-g", "-e", "syscalls:sys_enter_clock_nanosleep", *shapes(scripts, "sleeper"))
     assert [*map(slept_on, stacks())] == [[("sleeper", line_of("shapes.py", "sleep"))]]
