@@ -159,7 +159,7 @@ struct pk_error *pk_live_show(const struct pk_live_source *source,
     live.start_ms = live.drawn_ms = now_ms();
     if (pk_table_wants_browser(table_options, destination))
         return follow_in_browser(&live);
-    PK_TRY(pk_destination_open(destination, PK_CONTENT_TEXT));
+    PK_TRY(pk_destination_open(destination, table_options->content));
     live.out.fd = destination->fd;
     PK_TRY(pk_destination_close(destination, follow(&live)));
     return pk_scan_finish(source->scan);

@@ -137,6 +137,8 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
     /* These two are read from top to bottom. */
     settings->table.stdio |= view->histogram || (view->worst_count && !settings->live.is_on);
     view->is_browsed = pk_table_wants_browser(&settings->table, &settings->destination);
+    /* Stacks and fields may hold kernel addresses. */
+    settings->table.content = view->worst_count ? PK_CONTENT_PRIVATE_TEXT : PK_CONTENT_TEXT;
     view->percent_limit = settings->table.percent_limit;
     struct pk_latency_options options;
     PK_TRY(pk_latency_view_options(view, &options));

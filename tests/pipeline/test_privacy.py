@@ -199,6 +199,7 @@ def test_a_filter_may_replace_its_input_but_not_append_to_it():
       for command in ("pkread", "pkfilter", "pksym", "pkmerge", "pkscript", "pkinfo")),
     *((f"pkexport --format {name}", 0o600)
       for name in ("csv", "perf", "perfetto", "pprof", "firefox")),
+    ("pklatency --worst 1", 0o600), ("pklatency", 0o644),
     ("pkreport", 0o644), ("pkflame", 0o644), ("pkexport --format folded", 0o644)])
 def test_modes(command, mode, how):
     synthetic()

@@ -110,7 +110,7 @@ struct pk_error *pk_table_print(const struct pk_table *table,
                                 const struct pk_table_options *options,
                                 struct pk_destination *destination)
 {
-    PK_TRY(pk_destination_open(destination, PK_CONTENT_TEXT));
+    PK_TRY(pk_destination_open(destination, options->content));
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = destination->fd};
     pk_table_write(&out, table, options);
     return pk_destination_close(destination, pk_output_flush(&out));

@@ -17,6 +17,7 @@ struct pk_table_options {
     const char *sort;     /* or NULL; for pk_table_sort_by(), unless the command has sort keys */
     double percent_limit; /* for the command to put in its table */
     bool raw, full_names, stdio, tui;
+    enum pk_content content; /* of the output; the command's choice */
 };
 
 /* For groups whose target is a struct pk_table_options. */
