@@ -67,7 +67,7 @@ static bool read_code(const struct pk_jvm *jvm, struct pk_bytes head, struct pk_
         blob->code_begin = blob->begin + pk_jvm_field(head, layout->code_offset, 4);
     }
     if (blob->code_begin < blob->begin || end <= blob->code_begin || end > blob->end ||
-        end - blob->code_begin > MOST_CODE_BYTES)
+        end - blob->code_begin > PK_MIN(MOST_CODE_BYTES, jvm->target->memory.budget))
         return false;
     pk_vec_extend(&blob->code, end - blob->code_begin);
     return pk_memory_read(&jvm->target->memory, blob->code_begin, blob->code.items,
@@ -90,8 +90,10 @@ static bool read_compiled(struct pk_jvm *jvm, struct pk_bytes head, struct pk_jv
         blob->code_begin + (uint64_t)(int16_t)pk_jvm_field(head, layout->blob_frame_complete, 2);
     blob->stubs = blob->begin + pk_jvm_field(head, layout->stubs, 4);
     blob->original_pc = pk_jvm_field(head, layout->original_pc, 4);
+    /* Its methods are those of now, whichever code the sample was in. */
     uint64_t from_ns;
-    blob->method = pk_jvm_method_at(jvm, pk_jvm_field(head, layout->method, 8), &from_ns);
+    blob->method =
+        pk_jvm_method_at(jvm, pk_jvm_field(head, layout->method, 8), blob->read_ns, &from_ns);
     if (!blob->method || !pk_jvm_scopes_read(jvm, head, blob))
         return false;
     pk_jvm_poll(jvm);

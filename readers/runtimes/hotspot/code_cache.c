@@ -103,8 +103,11 @@ struct pk_jvm_blob *pk_jvm_blob_at(struct pk_jvm *jvm, uint64_t address)
         return blob;
     }
     pk_jvm_blob_destroy(blob);
-    /* It has been freed since the sample, or the JVM has ended. */
-    return kept && (kept->kind != PK_JVM_COMPILED || is_recent(jvm, kept)) ? kept : NULL;
+    if (!kept || kept->kind != PK_JVM_COMPILED)
+        return kept;
+    /* It has been freed, or the JVM has ended. Other classes' code may have come and gone. */
+    pk_jvm_poll(jvm);
+    return is_recent(jvm, kept) && jvm->unloading_ns < kept->read_ns ? kept : NULL;
 }
 
 void pk_jvm_tidy(struct pk_jvm *jvm, bool all)

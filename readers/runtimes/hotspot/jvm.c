@@ -24,6 +24,16 @@ static struct pk_jvm_heap read_heap(const struct pk_jvm *jvm, uint64_t address)
     return heap.segment_shift <= MOST_SEGMENT_SHIFT ? heap : (struct pk_jvm_heap){0};
 }
 
+/* Or 0: the Java heap is made after the code cache. */
+static uint64_t counter_of(struct pk_jvm *jvm)
+{
+    uint64_t heap =
+        jvm->unloaded_at ? 0 : pk_memory_u64(&jvm->target->memory, jvm->layout.java_heap_at);
+    if (heap) /* the count of full collections follows that of all */
+        jvm->unloaded_at = heap + jvm->layout.collections + sizeof(uint32_t);
+    return jvm->unloaded_at;
+}
+
 bool pk_jvm_start(struct pk_jvm *jvm)
 {
     const struct pk_jvm_layout *layout = &jvm->layout;
@@ -39,19 +49,23 @@ bool pk_jvm_start(struct pk_jvm *jvm)
     jvm->high = pk_memory_u64(memory, layout->high_bound_at);
     jvm->exact_scopes = pk_jvm_flag(layout, memory, "DebugNonSafepoints");
     jvm->unloaded_at = pk_jvm_counter(layout, memory, "java.cls.unloadedClasses");
-    jvm->unloaded = pk_memory_u64(memory, jvm->unloaded_at);
+    jvm->counts_classes = jvm->unloaded_at;
+    jvm->unloaded = pk_memory_u32(memory, counter_of(jvm));
     return jvm->low < jvm->high;
 }
 
 void pk_jvm_poll(struct pk_jvm *jvm)
 {
-    uint64_t count;
+    uint32_t count;
     jvm->polled_ns = pk_monotonic_ns();
-    if (pk_memory_read(&jvm->target->memory, jvm->unloaded_at, &count, sizeof count) &&
-        count != jvm->unloaded) {
-        jvm->unloaded = count;
+    bool readable = pk_memory_read(&jvm->target->memory, counter_of(jvm), &count, sizeof count);
+    /* A JVM that was unloading classes just before it ended may have gone on. */
+    bool was_unloading =
+        jvm->unloading_ns && jvm->target->time_ns < jvm->unloading_ns + PK_JVM_RECENT_NS;
+    if (readable ? count != jvm->unloaded : was_unloading)
         jvm->unloading_ns = pk_monotonic_ns();
-    }
+    if (readable)
+        jvm->unloaded = count;
 }
 
 uint64_t pk_jvm_field(struct pk_bytes copy, uint64_t offset, size_t size)

@@ -31,9 +31,13 @@ struct pk_jvm {
     struct pk_jvm_heap heaps[PK_JVM_MOST_HEAPS];
     uint64_t call_stub_return;
 
-    /* The count of unloaded classes, if the JVM keeps one. It rises before their memory is freed.
+    /*
+     * The count of unloaded classes, which rises before their memory is freed. In a JVM without
+     * counters, that of full collections stands in for it, and misses concurrent unloading.
      */
-    uint64_t unloaded_at, unloaded;
+    bool counts_classes;
+    uint64_t unloaded_at;
+    uint32_t unloaded;
     uint64_t polled_ns;
     uint64_t unloading_ns; /* when it was last seen to have risen; or 0 */
 

@@ -99,6 +99,8 @@ static const struct row {
     ROW(codelet_size, ALL, "InterpreterCodelet", "_size"),
     ROW(codelet_description, ALL, "InterpreterCodelet", "_description"),
     ROW(call_stub_return_at, ALL, "StubRoutines", "_call_stub_return_address"),
+    ROW(java_heap_at, ALL, "Universe", "_collectedHeap"),
+    ROW(collections, ALL, "CollectedHeap", "_total_collections"),
     ROW(flags_at, ALL, "JVMFlag", "flags"),
     ROW(flag_count_at, ALL, "JVMFlag", "numFlags"),
     ROW(flag_size, ALL, "JVMFlag", NULL),

@@ -37,6 +37,7 @@ struct pk_jvm_layout {
     uint64_t interpreter_at, queue_buffer, queue_end, codelet_size, codelet_description;
     uint64_t call_stub_return_at;
 
+    uint64_t java_heap_at, collections;
     uint64_t flags_at, flag_count_at, flag_size, flag_name, flag_address;
     uint64_t counters_at, counters_first, counters_count, counter_size, counter_name, counter_data;
 };

@@ -32,16 +32,16 @@ struct draft {
 static bool read_symbol(const struct pk_jvm *jvm, uint64_t address, char text[SYMBOL_SIZE])
 {
     const struct pk_jvm_layout *layout = &jvm->layout;
-    char bytes[SYMBOL_SIZE];
-    struct pk_bytes copy = {
-        bytes, pk_memory_read_some(&jvm->target->memory, address, bytes, sizeof bytes)};
-    size_t length = pk_jvm_field(copy, layout->symbol_length, 2);
-    if (!length || layout->symbol_body >= copy.size)
-        return false;
-    length = PK_MIN(length, PK_MIN(copy.size - layout->symbol_body, SYMBOL_SIZE - 1));
-    memcpy(text, bytes + layout->symbol_body, length);
+    struct pk_memory *memory = &jvm->target->memory;
+    char bytes[HEAD_SIZE];
+    struct pk_bytes head = {bytes, pk_memory_read_some(memory, address, bytes, sizeof bytes)};
+    size_t length = PK_MIN(pk_jvm_field(head, layout->symbol_length, 2), SYMBOL_SIZE - 1);
+    if (layout->symbol_body < head.size && length <= head.size - layout->symbol_body)
+        memcpy(text, bytes + layout->symbol_body, length);
+    else
+        pk_memory_read(memory, address + layout->symbol_body, text, length);
     text[length] = '\0';
-    return strlen(text) == length;
+    return length && strlen(text) == length;
 }
 
 static bool read_constant(const struct pk_jvm *jvm, uint64_t pool, struct pk_bytes pool_head,
@@ -175,14 +175,13 @@ static const struct pk_jvm_method *keep(struct pk_arena *arena, const struct dra
  * A method that a sample was in stays until classes are next unloaded. It is read again now and
  * then all the same, since an agent may redefine it.
  */
-static bool still_holds(struct pk_jvm *jvm, const struct sighting *seen)
+static bool still_holds(struct pk_jvm *jvm, const struct sighting *seen, uint64_t time_ns)
 {
-    uint64_t time_ns = jvm->target->time_ns;
     if (time_ns <= seen->read_ns)
         return true;
     if (jvm->polled_ns < time_ns)
         pk_jvm_poll(jvm);
-    return seen->method && jvm->unloaded_at && seen->sampled_ns >= jvm->unloading_ns &&
+    return seen->method && jvm->counts_classes && seen->sampled_ns >= jvm->unloading_ns &&
            time_ns - seen->read_ns < PK_JVM_RECENT_NS;
 }
 
@@ -192,15 +191,15 @@ static void look_again(struct pk_jvm *jvm, uint64_t address, struct sighting *se
     uint64_t read_ns = pk_monotonic_ns();
     struct draft draft = {0};
     bool readable = read_draft(jvm, address, &draft);
-    if (!readable && seen->method && seen->sampled_ns >= jvm->unloading_ns &&
-        !pk_memory_u64(&jvm->target->memory, jvm->symbols.structs)) {
-        /* The JVM has ended, and nothing suggests that the method went before it. */
-    } else if (!readable) {
-        seen->method = NULL;
+    if (!readable) {
+        /* If the JVM has ended, only an unloading suggests that the method went before it. */
+        if (seen->sampled_ns < jvm->unloading_ns ||
+            pk_memory_u64(&jvm->target->memory, jvm->symbols.structs))
+            seen->method = NULL;
     } else if (!is_same(seen->method, &draft)) {
         pk_jvm_poll(jvm);
-        bool replaced = seen->method && time_ns - seen->read_ns < PK_JVM_RECENT_NS;
-        seen->from_ns = replaced && !jvm->unloaded_at ? pk_monotonic_ns() : jvm->unloading_ns;
+        bool replaced = seen->method && time_ns < seen->read_ns + PK_JVM_RECENT_NS;
+        seen->from_ns = replaced && !jvm->counts_classes ? pk_monotonic_ns() : jvm->unloading_ns;
         seen->method = keep(&jvm->arena, &draft);
     }
     seen->sampled_ns = time_ns;
@@ -208,7 +207,7 @@ static void look_again(struct pk_jvm *jvm, uint64_t address, struct sighting *se
     pk_vec_free(&draft.lines);
 }
 
-const struct pk_jvm_method *pk_jvm_method_at(struct pk_jvm *jvm, uint64_t address,
+const struct pk_jvm_method *pk_jvm_method_at(struct pk_jvm *jvm, uint64_t address, uint64_t time_ns,
                                              uint64_t *from_ns)
 {
     struct sighting *seen = pk_map_get_pointer(&jvm->methods, address);
@@ -217,7 +216,7 @@ const struct pk_jvm_method *pk_jvm_method_at(struct pk_jvm *jvm, uint64_t addres
         *seen = (struct sighting){0};
         pk_map_put_pointer(&jvm->methods, address, seen);
     }
-    if (!still_holds(jvm, seen))
+    if (!still_holds(jvm, seen, time_ns))
         look_again(jvm, address, seen);
     *from_ns = seen->from_ns;
     return seen->method;

@@ -18,10 +18,10 @@ struct pk_jvm_method {
 };
 
 /*
- * The method at an address that the sample's stack refers to, or NULL. It was there from `*from_ns`
- * on; a sample before that may have been in another.
+ * The method that is at an address at `time_ns`, or NULL. Before `*from_ns` it may have been
+ * another.
  */
-const struct pk_jvm_method *pk_jvm_method_at(struct pk_jvm *jvm, uint64_t address,
+const struct pk_jvm_method *pk_jvm_method_at(struct pk_jvm *jvm, uint64_t address, uint64_t time_ns,
                                              uint64_t *from_ns);
 
 /* The line of a bytecode index, or 0. */

@@ -52,7 +52,7 @@ static void locate_sections(struct scope_reader *reader, struct pk_bytes head)
 static bool read_section(const struct scope_reader *reader, struct section *section)
 {
     uint64_t size = section->end - section->begin;
-    if (size > MOST_SECTION_BYTES)
+    if (size > PK_MIN(MOST_SECTION_BYTES, reader->jvm->target->memory.budget))
         return false;
     pk_vec_extend(&section->bytes, size);
     return !size ||
@@ -79,7 +79,8 @@ static uint32_t read_scope(struct scope_reader *reader, uint32_t offset, unsigne
         return 0;
     uint64_t from_ns;
     struct pk_jvm_scope scope = {
-        pk_jvm_method_at(reader->jvm, pk_jvm_field(bytes_of(&reader->metadata), slot, 8), &from_ns),
+        pk_jvm_method_at(reader->jvm, pk_jvm_field(bytes_of(&reader->metadata), slot, 8),
+                         reader->blob->read_ns, &from_ns),
         .bci = bci ? bci - 1 : 0,
         .caller = caller_offset ? read_scope(reader, caller_offset, depth + 1) : 0,
     };

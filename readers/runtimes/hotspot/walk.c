@@ -276,7 +276,8 @@ static bool step_stub(struct step *step)
 static const struct pk_jvm_method *confirmed_method(const struct step *step, uint64_t address)
 {
     uint64_t from_ns;
-    const struct pk_jvm_method *method = pk_jvm_method_at(step->jvm, address, &from_ns);
+    const struct pk_jvm_method *method =
+        pk_jvm_method_at(step->jvm, address, step->jvm->target->time_ns, &from_ns);
     return step->jvm->target->time_ns >= from_ns ? method : NULL;
 }
 

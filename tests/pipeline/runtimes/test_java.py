@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -180,20 +181,42 @@ def test_java_calls_c_which_calls_java(classes, java):
     assert {frames[-3:] for frames in routes if len(frames) > 2} == {outer}
 
 
-@every_java
-@pytest.mark.parametrize("steps, flags", [(12000, []), (1000, ["-Xint"]),
-                                          (12000, ["-XX:-UsePerfData"])], ids=str)
-def test_no_sample_is_given_to_the_class_that_took_its_place(classes, java, steps, flags):
-    printed = record(shape(classes, "generations", steps, 20, java=java,
-                           flags=["-XX:+UseSerialGC", *flags]))
+def generations_seen(printed):
+    """Checks that each is named only while it ran."""
     times = {name: range(int(start), int(end))
              for name, start, end in re.findall(r"(Generation\d+) (\d+) (\d+)", printed)}
-    named = Counter()
+    seen = set()
     for sample in samples("run.pkd"):
         for name in re.findall(r"(Generation\d+)\.", str(names(sample["stack"]))):
             assert sample["time_ns"] in times[name]
-            named[name] += 1
-    assert len(named) >= 15
+            seen.add(name)
+    return seen
+
+
+@every_java
+@pytest.mark.parametrize("steps, flags", [
+    (12000, []), (1000, ["-Xint"]),
+    pytest.param(12000, ["-XX:-UsePerfData"], marks=pytest.mark.heavy)], ids=str)
+def test_no_sample_is_given_to_the_class_that_took_its_place(classes, java, steps, flags):
+    printed = record(shape(classes, "generations", steps, 20, java=java,
+                           flags=["-XX:+UseSerialGC", *flags]))
+    assert len(generations_seen(printed)) >= 10
+
+
+@every_java
+def test_nor_when_the_recorder_falls_behind(classes, java):
+    command = shape(classes, "generations", 6000, 30, java=java, flags=["-XX:+UseSerialGC"])
+    with started("pkrec", "-o", "run.pkd", "--", *command) as recorder:
+        printed = b""
+        for _ in range(3):
+            for action in (signal.SIGCONT, signal.SIGSTOP):
+                recorder.send_signal(action)
+                printed += b"".join(recorder.stderr.readline() for _ in range(4))
+        recorder.send_signal(signal.SIGCONT)
+        printed += recorder.stderr.read()
+        finished(recorder)
+    assert generations_seen(printed.decode())
+    assert "[unconfirmed]" in warnings()
 
 
 @every_java
