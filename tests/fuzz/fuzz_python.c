@@ -19,8 +19,9 @@ struct head {
     uint8_t kinds[NATIVE_FRAMES];
 };
 
-static void place(struct pk_python_captures *captures, const struct pk_python_stack *stack,
-                  struct head head)
+/* Returns how many frames have names. */
+static size_t place(struct pk_python_captures *captures, const struct pk_python_stack *stack,
+                    struct head head)
 {
     PK_CLEANUP(pk_vec_free) pk_unwound_vec frames = {0};
     struct pk_python_sample sample = {stack, &frames, head.kinds, .whole = head.whole & 1,
@@ -31,13 +32,15 @@ static void place(struct pk_python_captures *captures, const struct pk_python_st
     }
     PK_CLEANUP(pk_vec_free) pk_placed_entry_vec placed = {0};
     PK_CLEANUP(pk_runtime_frames_deinit) struct pk_runtime_frames named = {0};
+    size_t count = 0;
     pk_python_place(&sample, &placed);
     pk_vec_each(one, &placed) {
         fuzz_require(one->native <= NATIVE_FRAMES &&
                          (one == placed.items || one->native >= one[-1].native),
                      "frames are placed in order");
-        pk_python_captures_frame(captures, stack, one->entry, &named);
+        count += pk_python_captures_frame(captures, stack, one->entry, &named) != NULL;
     }
+    return count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -56,15 +59,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fuzz_image image = {BASE, {(const char *)data + sizeof head, size - sizeof head}};
     struct pk_python_captures *captures = pk_python_captures_create();
     struct pk_python_reader *reader = pk_python_reader_create(captures);
-    for (int32_t pass = 0; pass < 2; pass++) { /* the second uses what the first has learned */
+    /* The second uses what the first has learned. The third is of a fork, in the next epoch. */
+    size_t named[3];
+    bool within_budget = true;
+    for (uint64_t pass = 0; pass < PK_COUNT(named); pass++) {
+        process.serial = pass / 2;
         struct pk_memory memory = {fuzz_read_image, &image, PK_PYTHON_READ_BUDGET / 16};
-        struct pk_python_thread thread = {1, TIME_NS, BASE, (uint64_t)pass};
+        struct pk_python_thread thread = {1, TIME_NS + (pass / 2 << PK_PYTHON_EPOCH_SHIFT), BASE,
+                                          pass};
         pk_python_reader_capture(reader, &process, &memory, thread);
         const struct pk_python_stack *stack =
             pk_python_captures_stack(captures, thread.tid, thread.time_ns, thread.sp, thread.pc);
         fuzz_require(stack, "every capture gives a stack");
-        place(captures, stack, head);
+        named[pass] = place(captures, stack, head);
+        within_budget &= memory.budget > PK_PYTHON_READ_BUDGET / 32;
     }
+    fuzz_require(!within_budget || PK_ALL_EQUAL(named, PK_COUNT(named)),
+                 "the same frames are named each time");
     pk_python_reader_destroy(reader);
     pk_python_captures_destroy(captures);
     return 0;

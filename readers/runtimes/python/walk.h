@@ -94,6 +94,7 @@ WALK_INLINE uint64_t pointer_at(struct walk *walk, uint64_t address)
     return load(walk, address, sizeof(uint64_t)) ? field(walk, 0) : 0;
 }
 
+/* `hash` must be 0 or an earlier result: two small numbers would cancel each other. */
 WALK_INLINE uint64_t mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
@@ -152,7 +153,7 @@ WALK_INLINE void find_thread(struct walk *walk)
     uint64_t head = at->interpreter ? pointer_at(walk, at->interpreter + layout->threads_head) : 0;
     if (!head)
         return;
-    uint64_t list = mix(mix(process->serial, (uint32_t)at->stack.tid), head);
+    uint64_t list = mix(mix(mix(0, process->serial), (uint32_t)at->stack.tid), head);
     list = mix(list, pointer_at(walk, head + layout->thread_id));
     struct known_thread *known = &walk->known->threads[(uint32_t)at->stack.tid % KNOWN_THREADS];
     uint64_t state = known->state;
@@ -256,7 +257,7 @@ WALK_INLINE bool identify_code(struct walk *walk, uint64_t code)
     at->file = field(walk, layout->code_file);
     at->lines = field(walk, layout->code_lines);
     walk->description->first_line = (uint32_t)field(walk, layout->code_first_line);
-    uint64_t key = mix(process->serial, at->stack.head.time_ns >> PK_PYTHON_EPOCH_SHIFT);
+    uint64_t key = mix(mix(0, process->serial), at->stack.head.time_ns >> PK_PYTHON_EPOCH_SHIFT);
     key = mix(mix(mix(mix(key, code), at->name), at->file), at->lines);
     at->key = mix(mix(key, at->code_units), walk->description->first_line);
     if (layout->code_version) {
