@@ -7,6 +7,12 @@
 #include "readers/runtimes/hotspot/walk.h"
 #include "readers/symbols/namer_state.h"
 
+/* The very last samples of a JVM are often unconfirmed, which deserves no warning. */
+enum {
+    TOLERATED_COUNT = 3,
+    TOLERATED_PERCENT = 1,
+};
+
 enum stage {
     WAITING,  /* for a sample in generated code */
     STARTING, /* the layout is known */
@@ -18,6 +24,8 @@ struct hotspot {
     struct pk_jvm jvm;
     const struct pk_binary *library;
     enum stage stage;
+    uint64_t sample_count, unconfirmed_count;
+    uint64_t sampled_ns, unconfirmed_ns; /* of the last that each counts */
     bool told_approximate, told_unconfirmed;
 };
 
@@ -104,6 +112,18 @@ static void warn_once(const struct pk_runtime_target *target, bool *told, const 
     *told = true;
 }
 
+static void count_unconfirmed(struct hotspot *hotspot)
+{
+    const struct pk_runtime_target *target = hotspot->jvm.target;
+    hotspot->unconfirmed_count += hotspot->unconfirmed_ns != target->time_ns;
+    hotspot->unconfirmed_ns = target->time_ns;
+    if (hotspot->unconfirmed_count > TOLERATED_COUNT &&
+        100 * hotspot->unconfirmed_count > TOLERATED_PERCENT * hotspot->sample_count)
+        warn_once(target, &hotspot->told_unconfirmed,
+                  "some Java frames are [unconfirmed]: the JVM unloaded code, or ended, before "
+                  "they could be read");
+}
+
 static enum pk_walk_step step(void *state, struct pk_runtime_target *target, struct pk_walk *walk,
                               struct pk_unwound *frame)
 {
@@ -120,13 +140,12 @@ static enum pk_walk_step step(void *state, struct pk_runtime_target *target, str
     if (hotspot->stage != RUNNING || !pk_jvm_has_code(jvm, frame->address))
         return PK_WALK_NATIVE;
 
-    target->urgent_ns = target->time_ns;
+    hotspot->sample_count += hotspot->sampled_ns != target->time_ns;
+    hotspot->sampled_ns = target->urgent_ns = target->time_ns;
     bool found = pk_jvm_step(jvm, walk, &frame->function);
     if (!frame->function) {
         frame->function = pk_runtime_frames_intern(target->frames, &unconfirmed);
-        warn_once(target, &hotspot->told_unconfirmed,
-                  "some Java frames are [unconfirmed]: the JVM unloaded code, or ended, before "
-                  "they could be read");
+        count_unconfirmed(hotspot);
     } else if (frame->function->approximate) {
         warn_once(target, &hotspot->told_approximate,
                   "Java lines and inlined methods are approximate; for exact ones, run java with "
