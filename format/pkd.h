@@ -356,6 +356,24 @@ enum pk_record_flag {
     PK_SAMPLE_RUNNABLE = PK_SIDEBAND_PREEMPT, /* a wait for nothing but a CPU */
 };
 
+/* Why a sample's stack is truncated: bits 24 to 27 of its flags. */
+#define PK_TRUNCATION_SHIFT 24U
+#define PK_TRUNCATION_MASK 0xfU
+
+enum pk_truncation {
+    PK_TRUNCATION_UNKNOWN,
+    PK_TRUNCATION_COPY_END,       /* it runs past the copy of the stack */
+    PK_TRUNCATION_NO_COPY,        /* the kernel made none, or it was lost */
+    PK_TRUNCATION_OTHER_STACK,    /* it goes on in a stack that was not copied */
+    PK_TRUNCATION_NO_FILE,        /* a frame is in code whose file could not be read */
+    PK_TRUNCATION_NO_RULE,        /* or in a file that does not say how to unwind it */
+    PK_TRUNCATION_GENERATED_CODE, /* or in generated code without a frame pointer */
+    PK_TRUNCATION_RUNTIME,        /* a language runtime's frame could not be confirmed */
+    PK_TRUNCATION_CHAIN_LIMIT,    /* it is longer than the kernel's call chains */
+    PK_TRUNCATION_BRANCH_LIMIT,   /* or than the CPU's call stack of branches */
+    PK_TRUNCATION_MACHINE,        /* its instruction set cannot be unwound */
+};
+
 enum pk_branch_flag {
     PK_BRANCH_MISPREDICTED = 1U << 0,
     PK_BRANCH_PREDICTED = 1U << 1,

@@ -170,7 +170,11 @@ static void add_cost(struct pk_summary *summary, uint32_t event, uint32_t flags,
         return;
     summary->samples += count;
     open_run(summary)->samples += count;
-    summary->truncated_stacks += flags & PK_SAMPLE_TRUNCATED ? count : 0;
+    if (flags & PK_SAMPLE_TRUNCATED) {
+        uint32_t reason = flags >> PK_TRUNCATION_SHIFT & PK_TRUNCATION_MASK;
+        summary->truncated_stacks += count;
+        summary->truncated_by[reason < PK_COUNT(summary->truncated_by) ? reason : 0] += count;
+    }
     /* Cutting a wait puts it out of order, which is no fault of the recording. */
     summary->late += flags & PK_RECORD_LATE && !counted->is_wait ? count : 0;
 }

@@ -75,6 +75,7 @@ struct pk_summary {
     const char *name; /* the path, or "standard input" */
     bool complete;
     uint64_t samples, branches, trace_records, truncated_stacks;
+    uint64_t truncated_by[PK_TRUNCATION_MACHINE + 1]; /* by enum pk_truncation */
     uint64_t counted_traces;
     struct pk_weight_summary weight;
     uint64_t lost;  /* records, samples and trace events; a loss of unknown size counts 1 */

@@ -14,11 +14,13 @@ struct zydis {
     PK_IMPORTED(ZydisDecoderEnableMode);
     PK_IMPORTED(ZydisDecoderDecodeInstruction);
     PK_IMPORTED(ZydisDecoderDecodeFull);
+    PK_IMPORTED(ZydisRegisterGetLargestEnclosing);
     PK_IMPORTED(ZydisFormatterInit);
     PK_IMPORTED(ZydisFormatterSetProperty);
     PK_IMPORTED(ZydisFormatterFormatInstruction);
     ZydisDecoder minimal, full;
     ZydisFormatter formatter;
+    int word_size;
 };
 
 struct capstone {
@@ -62,6 +64,7 @@ static struct pk_error *load_zydis(struct zydis *zydis, bool is_64_bit)
         PK_IMPORT(zydis, ZydisDecoderEnableMode),
         PK_IMPORT(zydis, ZydisDecoderDecodeInstruction),
         PK_IMPORT(zydis, ZydisDecoderDecodeFull),
+        PK_IMPORT(zydis, ZydisRegisterGetLargestEnclosing),
         PK_IMPORT(zydis, ZydisFormatterInit),
         PK_IMPORT(zydis, ZydisFormatterSetProperty),
         PK_IMPORT(zydis, ZydisFormatterFormatInstruction),
@@ -71,6 +74,7 @@ static struct pk_error *load_zydis(struct zydis *zydis, bool is_64_bit)
     zydis->ZydisDecoderInit(&zydis->full,
                             is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
                             is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+    zydis->word_size = is_64_bit ? 8 : 4;
     zydis->minimal = zydis->full;
     zydis->ZydisDecoderEnableMode(&zydis->minimal, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     choose_style(zydis);
@@ -128,51 +132,96 @@ static bool print_x86(const struct zydis *zydis, struct pk_bytes code, uint64_t 
                PK_INSTRUCTION_TEXT_SIZE, address, NULL));
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister first, ZydisRegister last)
+/* The DWARF number of a general register of any width, or -1. */
+static int number_of(const struct zydis *zydis, ZydisRegister part)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value >= first &&
-           operand->reg.value <= last;
+    static const int8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    ZydisRegister whole = zydis->ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return -1;
+    int code = (int)(whole - ZYDIS_REGISTER_RAX);
+    return zydis->word_size == 8 ? numbers[code] : code;
 }
 
-static bool writes_stack_pointer(const ZydisDecodedOperand *operands, size_t count)
+static int whole_register(const struct zydis *zydis, const ZydisDecodedOperand *operand)
 {
-    for (size_t i = 0; i < count; i++)
-        if (is_register(&operands[i], ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RSP) &&
-            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            return true;
-    return false;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 8 * zydis->word_size
+               ? number_of(zydis, operand->reg.value)
+               : -1;
+}
+
+/* Takes an address that is a register plus a constant. */
+static bool take_address(const struct zydis *zydis, const ZydisDecodedOperand *operand,
+                         struct pk_stack_effect *effect)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE)
+        return false;
+    effect->base = number_of(zydis, operand->mem.base);
+    effect->displacement = operand->mem.disp.value;
+    return effect->base >= 0;
+}
+
+static void describe_move(const struct zydis *zydis, ZydisMnemonic mnemonic,
+                          const ZydisDecodedOperand *operands, struct pk_stack_effect *effect)
+{
+    if (mnemonic == ZYDIS_MNEMONIC_PUSH) {
+        effect->stored = whole_register(zydis, operands);
+        effect->base = number_of(zydis, ZYDIS_REGISTER_RSP);
+        effect->displacement = -zydis->word_size;
+    } else if (mnemonic == ZYDIS_MNEMONIC_LEA && take_address(zydis, &operands[1], effect)) {
+        effect->copied = whole_register(zydis, operands);
+    } else if (mnemonic == ZYDIS_MNEMONIC_MOV && take_address(zydis, operands, effect)) {
+        effect->stored = whole_register(zydis, &operands[1]);
+    } else if (mnemonic == ZYDIS_MNEMONIC_MOV && whole_register(zydis, &operands[1]) >= 0) {
+        effect->base = whole_register(zydis, &operands[1]);
+        effect->copied = whole_register(zydis, operands);
+    }
 }
 
 bool pk_disassembler_stack_effect(const struct pk_disassembler *disassembler, struct pk_bytes code,
                                   struct pk_stack_effect *effect)
 {
-    static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     const struct zydis *zydis = &disassembler->zydis;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (disassembler->machine != EM_X86_64 ||
+    *effect = (struct pk_stack_effect){.popped = -1, .copied = -1, .stored = -1, .base = -1};
+    if (disassembler->machine == EM_AARCH64 ||
         ZYAN_FAILED(
             zydis->ZydisDecoderDecodeFull(&zydis->full, code.data, code.size, &decoded, operands)))
         return false;
-    *effect = (struct pk_stack_effect){0, -1};
-    if (!writes_stack_pointer(operands, decoded.operand_count))
+    for (size_t i = 0; i < decoded.operand_count; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+            number_of(zydis, operands[i].reg.value) >= 0)
+            effect->written |= 1U << number_of(zydis, operands[i].reg.value);
+    describe_move(zydis, decoded.mnemonic, operands, effect);
+    int sp = number_of(zydis, ZYDIS_REGISTER_RSP);
+    if (!(effect->written >> sp & 1))
         return true;
+    bool has_constant = operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     switch (decoded.mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
-        effect->change = -8;
+        effect->change = -zydis->word_size;
         return true;
     case ZYDIS_MNEMONIC_POP:
-        effect->change = 8;
-        if (is_register(operands, ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_R15))
-            effect->popped = dwarf_numbers[operands->reg.value - ZYDIS_REGISTER_RAX];
-        return !writes_stack_pointer(operands, 1);
+        effect->change = zydis->word_size;
+        effect->popped = whole_register(zydis, operands);
+        return effect->popped != sp;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
-        if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        if (has_constant)
+            effect->change =
+                operands[1].imm.value.s * (decoded.mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1);
+        return has_constant;
+    case ZYDIS_MNEMONIC_LEA:
+        if (effect->base != sp)
             return false;
-        effect->change =
-            operands[1].imm.value.s * (decoded.mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1);
+        effect->change = effect->displacement;
+        effect->copied = -1;
         return true;
+    case ZYDIS_MNEMONIC_AND:
+        effect->alignment = has_constant ? -operands[1].imm.value.u : 0;
+        return false;
     default:
         return false;
     }

@@ -37,10 +37,17 @@ PK_DEFINE_CLEANUP(struct pk_disassembler, pk_disassembler_destroy)
 struct pk_instruction pk_disassembler_decode(const struct pk_disassembler *disassembler,
                                              struct pk_bytes code, uint64_t address);
 
-/* What an x86-64 instruction other than a call or return does to the stack pointer. */
+/* What an x86 instruction other than a call or return does to the stack and to registers. */
 struct pk_stack_effect {
     int64_t change;
-    int popped; /* the DWARF number of the register that it pops, or -1 */
+    uint64_t alignment; /* that it gives the stack pointer, or 0 */
+    /* Registers have their DWARF numbers, and -1 is none. */
+    uint32_t written; /* a bit for each */
+    int popped;
+    int copied; /* is given `base` plus `displacement` */
+    int stored; /* is written to that address */
+    int base;
+    int64_t displacement;
 };
 
 /* False when the stack pointer changes by an amount that the instruction does not state. */

@@ -101,7 +101,8 @@ static const char *x86_target(struct pk_cursor *code, const struct targets *targ
         pk_cursor_u32(code);
     skip(code, "\xf2"); /* bnd */
     bool from_got = !is_64_bit && skip(code, "\xff\xa3");
-    if (!from_got && !skip(code, "\xff\x25")) /* jmp *slot */
+    /* jmp *slot; or for a retpoline, mov slot,%r11 */
+    if (!from_got && !skip(code, "\xff\x25") && !(is_64_bit && skip(code, "\x4c\x8b\x1d")))
         return NULL;
     uint64_t slot = (uint64_t)(int32_t)pk_cursor_u32(code);
     slot += is_64_bit ? pk_cursor_offset(code) : from_got ? targets->got_address : 0;

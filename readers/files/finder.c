@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -313,6 +314,15 @@ static struct pk_elf_file *open_own_vdso(void)
     return pk_elf_file_of_bytes((struct pk_bytes){(const char *)header, size}, "[vdso]");
 }
 
+static struct pk_elf_file *copy_vdso(const struct pk_mapped_file *mapped)
+{
+    PK_AUTO_FREE char *path = pk_format("/proc/%d/mem", mapped->pid);
+    PK_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char image[16 << 10];
+    ssize_t size = pread(fd, image, PK_MIN(sizeof image, mapped->length), (off_t)mapped->address);
+    return size > 0 ? pk_elf_file_of_bytes((struct pk_bytes){image, (size_t)size}, "[vdso]") : NULL;
+}
+
 struct pk_found pk_finder_vdso(const struct pk_finder *finder, const struct pk_mapped_file *mapped)
 {
     struct search search = {finder, pk_build_id_of(mapped->build_id.data, mapped->build_id.size),
@@ -325,6 +335,9 @@ struct pk_found pk_finder_vdso(const struct pk_finder *finder, const struct pk_m
     if (own && !search.id.size && finder->same_kernel && is_64_bit)
         return (struct pk_found){PK_TAKE(own),
                                  finder->live ? PK_NAMING_VERIFIED : PK_NAMING_UNVERIFIED, NULL};
+    struct pk_elf_file *copy = finder->live && !is_64_bit ? copy_vdso(mapped) : NULL;
+    if (copy)
+        return (struct pk_found){copy, PK_NAMING_VERIFIED, NULL};
     try_caches(&search, "/vdso");
     try_caches(&search, "");
     if (search.found)

@@ -20,8 +20,13 @@ struct pk_callchain_link {
 
 struct pk_callchain {
     PK_VEC(struct pk_callchain_link) links; /* leaf first */
-    bool truncated;
+    uint32_t truncated;                     /* the flags that say so in a sample, and why; or 0 */
 };
+
+static inline uint32_t pk_truncated_by(enum pk_truncation reason)
+{
+    return PK_SAMPLE_TRUNCATED | (uint32_t)reason << PK_TRUNCATION_SHIFT;
+}
 
 static inline void pk_callchain_copy(struct pk_callchain *to, const struct pk_callchain *from)
 {

@@ -2,7 +2,7 @@
 
 #include "format/support/hash.h"
 #include "format/support/scanner.h"
-#include "readers/symbols/program.h"
+#include "readers/unwind/calls.h"
 
 enum kind {
     FOREIGN = 1, /* C, or no function */
@@ -23,14 +23,11 @@ struct rule {
 };
 
 enum {
-    X86_CALL_SIZE = 5,
-    X86_CALL_OPCODE = 0xe8,
     /* In a ucontext. */
     X86_SAVED_FP = 40 + 10 * 8,
     X86_SAVED_SP = 40 + 15 * 8,
     X86_SAVED_PC = 40 + 16 * 8,
     ARM64_INJECTED_SIZE = 16, /* where the interrupted link register is kept */
-    MOST_FUNCTION_BYTES = 1 << 20,
 };
 
 /* ---- Rules ---- */
@@ -102,9 +99,9 @@ static bool step_by_frame_size(struct pk_walk *walk, struct rule rule)
     if (architecture->link == PK_NO_REGISTER) {
         if (!pk_stack_read(&walk->stack, top, &address))
             return false;
-        restore_x86_fp(walk, rule, top - sizeof address);
+        restore_x86_fp(walk, rule, top - pk_stack_word_size(&walk->stack));
         registers->known &= UINT64_C(1) << architecture->fp;
-        top += sizeof address;
+        top += pk_stack_word_size(&walk->stack);
     } else {
         if (rule.frame_size ? !pk_stack_read(&walk->stack, sp, &address)
                             : !pk_register_get(registers, architecture->link, &address))
@@ -136,34 +133,12 @@ static bool step_by_ucontext(struct pk_walk *walk)
 
 /* ---- A caller that frame pointers pass over ---- */
 
-/* Of the direct call whose five bytes these are, and which returns to `end`; else 0. */
-static uint64_t target_of(const char *code, uint64_t end)
-{
-    int32_t distance;
-    memcpy(&distance, code + 1, sizeof distance);
-    return (uint8_t)*code == X86_CALL_OPCODE ? end + (uint64_t)distance : 0;
-}
-
-static uint64_t target_before(const struct pk_program *program, uint64_t address)
-{
-    char code[X86_CALL_SIZE];
-    return pk_elf_file_read(program->file, address - sizeof code, code, sizeof code)
-               ? target_of(code, address)
-               : 0;
-}
-
 /* Where the caller's direct calls of `target` return: 0 for none, and its start for several. */
-static uint64_t find_call(const struct pk_program *program, struct pk_go_function caller,
-                          uint64_t target)
+static uint64_t find_call(struct pk_program *program, struct pk_go_function caller, uint64_t target)
 {
-    size_t size = PK_MIN(caller.size, (uint32_t)MOST_FUNCTION_BYTES);
-    PK_AUTO_FREE char *code = pk_alloc(size + 1, 1);
-    uint64_t found = 0;
-    bool was_read = pk_elf_file_read(program->file, caller.start, code, size);
-    for (size_t end = X86_CALL_SIZE; was_read && end <= size; end++)
-        if (target_of(code + end - X86_CALL_SIZE, caller.start + end) == target)
-            found = found ? caller.start : caller.start + end;
-    return found;
+    PK_CLEANUP(pk_vec_free) pk_u64_vec returns = {0};
+    pk_find_call_sites(program, caller.start, caller.size, target, NULL, &returns);
+    return returns.count > 1 ? caller.start : returns.count ? returns.items[0] : 0;
 }
 
 /* "main.f" for "main.f.func2". */
@@ -181,30 +156,30 @@ static struct pk_go_function around_closure(const struct pk_go_table *table, uin
  * before `outer` names it. So does the closure that it gave to systemstack, if that call is
  * indirect or, as for a goroutine's first function, was never made.
  */
-static uint64_t find_skipped(const struct pk_code_site *site, uint64_t outer)
+static uint64_t find_skipped(const struct pk_code_site *site, uint64_t callee, uint64_t outer)
 {
-    const struct pk_program *program = site->program;
+    struct pk_program *program = site->program;
     uint64_t start = pk_go_function_at(program->go, site->address).start;
-    struct pk_go_function caller = pk_go_function_at(program->go, target_before(program, outer));
+    struct pk_go_function caller =
+        pk_go_function_at(program->go, pk_call_before(program, outer).target);
     if (caller.size)
         return find_call(program, caller, start) ?: caller.start;
-    return find_call(program, around_closure(program->go, site->callee), start);
+    return find_call(program, around_closure(program->go, callee), start);
 }
 
 /* Puts the walk in that function, whose frame pointer it has already. */
-static bool step_to_skipped(struct pk_walk *walk, const struct pk_code_site *site)
+static bool step_to_skipped(struct pk_walk *walk, const struct pk_code_site *site, uint64_t callee)
 {
     unsigned pc = walk->architecture->pc;
     struct pk_walk ahead = *walk;
     if (!pk_step_by_frame_chain(&ahead))
         return false;
-    const uint64_t question[] = {site->address, site->callee,
-                                 ahead.registers.values[pc] - site->bias};
+    const uint64_t question[] = {site->address, callee, ahead.registers.values[pc] - site->bias};
     uint64_t key = XXH3_64bits(question, sizeof question);
-    uint64_t address = pk_map_get(&site->program->go_callers, key);
+    uint64_t address = pk_map_get(&site->program->call_matches, key);
     if (!address) {
-        address = find_skipped(site, question[2]) ?: UINT64_MAX;
-        pk_map_put(&site->program->go_callers, key, address);
+        address = find_skipped(site, callee, question[2]) ?: UINT64_MAX;
+        pk_map_put(&site->program->call_matches, key, address);
     }
     if (address == UINT64_MAX)
         return false;
@@ -222,7 +197,7 @@ static bool step_before_switch(struct pk_walk *walk, const struct pk_code_site *
 {
     struct pk_walk ahead = *walk;
     if (!step_by_frame_size(&ahead, rule) ||
-        target_before(site->program, ahead.registers.values[walk->architecture->pc] - site->bias) !=
+        pk_call_before(site->program, pk_walk_pc(&ahead) - site->bias).target !=
             pk_go_function_at(site->program->go, site->address).start)
         return false;
     *walk = ahead;
@@ -230,12 +205,12 @@ static bool step_before_switch(struct pk_walk *walk, const struct pk_code_site *
 }
 
 static bool step_by_frame_pointer(struct pk_walk *walk, const struct pk_code_site *site,
-                                  struct rule rule)
+                                  uint64_t callee, struct rule rule)
 {
     /* The second is how step_to_skipped() leaves a function when it knows no more than its name. */
     bool has_frame = rule.frame_size || (walk->guessed_sp && walk->interrupted);
     if (!has_frame)
-        return rule.kind != MOVES_SP && step_to_skipped(walk, site);
+        return rule.kind != MOVES_SP && step_to_skipped(walk, site, callee);
     if (!pk_step_by_frame_chain(walk))
         return false;
     walk->guessed_sp = walk->chain.is_followed;
@@ -253,21 +228,22 @@ static bool step_by_sp(struct pk_walk *walk, const struct pk_code_site *site, st
     return step_by_frame_size(walk, rule);
 }
 
-static bool step(struct pk_walk *walk, const struct pk_code_site *site, struct rule rule)
+static bool step(struct pk_walk *walk, const struct pk_code_site *site, uint64_t callee,
+                 struct rule rule)
 {
     if (walk->guessed_sp || !step_by_sp(walk, site, rule))
         return walk->architecture->machine == EM_X86_64 && rule.kind != SIGNAL_RETURN &&
-               step_by_frame_pointer(walk, site, rule);
+               step_by_frame_pointer(walk, site, callee, rule);
     walk->interrupted = rule.kind == INJECTED || rule.kind == SIGNAL_RETURN;
     return true;
 }
 
-enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *site)
+enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *site, uint64_t callee)
 {
     struct rule rule = rule_at(site->program, site->address);
     if (rule.kind == FOREIGN)
         return PK_WALK_NATIVE;
     if (rule.kind == OUTERMOST)
         return PK_WALK_OUTERMOST;
-    return step(walk, site, rule) ? PK_WALK_TAKEN : PK_WALK_LOST;
+    return step(walk, site, callee, rule) ? PK_WALK_TAKEN : PK_WALK_LOST;
 }

@@ -7,4 +7,5 @@
 #include "readers/unwind/unwind.h"
 
 /* As pk_unwind_guide's `step_in_go`. */
-enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *site);
+enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *site,
+                             uint64_t callee);

@@ -1,10 +1,10 @@
 #include "readers/runtimes/runtimes.h"
 
+#include "readers/process/callchain.h"
 #include "readers/runtimes/go.h"
+#include "readers/unwind/outer_stacks.h"
 
 enum {
-    LEAST_FRAME_SIZE = 8,
-    FRAMES_WITHOUT_STACK = 4, /* leaves that keep their return address in a register */
     BUDGET_A_SAMPLE = 16 << 20,
     MOST_IN_A_PROCESS = 4,
     NO_RUNTIME = 0xff,
@@ -21,6 +21,7 @@ struct pk_runtimes {
     bool off;
     struct pk_runtime_frames frames;
     struct pk_map runtime_of_binary; /* its index plus 1, or NO_RUNTIME */
+    struct pk_outer_stacks outer_stacks;
 };
 
 struct attachment {
@@ -54,6 +55,7 @@ void pk_runtimes_destroy(struct pk_runtimes *runtimes)
         return;
     pk_runtime_frames_deinit(&runtimes->frames);
     pk_map_deinit(&runtimes->runtime_of_binary);
+    pk_outer_stacks_deinit(&runtimes->outer_stacks);
     free(runtimes);
 }
 
@@ -147,8 +149,8 @@ static enum pk_walk_step step(void *context, struct pk_walk *walk, struct pk_unw
     return outcome;
 }
 
-bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
-                        uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
+uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
+                            uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
 {
     struct pk_runtime_target *target = &runtimes->target;
     target->pid = task->process->pid;
@@ -161,16 +163,17 @@ bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *ta
         state.guide = (struct pk_unwind_guide){.step = step, .context = held};
     state.guide.step_in_go = pk_go_step;
 
-    bool whole;
-    size_t capacity =
-        state.stack.size / LEAST_FRAME_SIZE + FRAMES_WITHOUT_STACK + state.chain.count;
-    pk_vec_reserve(frames, capacity);
-    frames->count =
-        pk_unwind(target->namer, &state, target->space, frames->items, capacity, &whole);
+    struct pk_walk_end end;
+    pk_unwind(target->namer, &state, target->space, frames, &end);
+    bool whole = end.whole;
+    if (!whole && end.left_copy && end.last_in_copy < frames->count && target->live)
+        whole = pk_outer_stacks_complete(&runtimes->outer_stacks, &target->memory, time_ns, &end,
+                                         frames);
+    enum pk_truncation reason = whole ? PK_TRUNCATION_RUNTIME : end.reason;
     for (size_t i = 0; frames->count && i < held->count; i++) {
         const struct attachment *attached = &held->attached[i];
         if (attached->state && attached->runtime->rewrite)
             attached->runtime->rewrite(attached->state, target, frames, &whole);
     }
-    return whole;
+    return whole ? 0 : pk_truncated_by(reason);
 }

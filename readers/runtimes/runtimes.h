@@ -16,6 +16,6 @@ void pk_runtimes_destroy(struct pk_runtimes *runtimes);
 /* The time of the last sample that was best decoded at once, or 0. */
 uint64_t pk_runtimes_urgent_ns(const struct pk_runtimes *runtimes);
 
-/* As pk_unwind(), of the task as it was at `time_ns`. Returns whether the stack is whole. */
-bool pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
-                        uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames);
+/* As pk_unwind(), of the task as it was at `time_ns`. Returns a pk_callchain's `truncated`. */
+uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
+                            uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames);

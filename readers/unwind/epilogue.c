@@ -2,7 +2,7 @@
 
 enum {
     MAX_STEPS = 2000,
-    MAX_BRANCHES = 64,
+    MAX_BRANCHES = 256,
     MAX_FRAME_BYTES = INT16_MAX - 8, /* what a rule can express */
     WINDOW_BYTES = 256,
     LONGEST_INSTRUCTION = 15,
@@ -14,7 +14,8 @@ struct route {
     int64_t height;
     int64_t intact_from;                    /* slots below this have been pushed over */
     int64_t popped_from[PK_REGISTER_COUNT]; /* plus 1; 0 for a register that is not popped */
-    bool after_call;
+    int64_t height_at_call;                 /* the greatest, where the function's end is unknown */
+    bool after_call, has_call;
 };
 
 struct search {
@@ -22,6 +23,8 @@ struct search {
     const struct pk_disassembler *disassembler;
     struct pk_function function;   /* has size 0 when its bounds are unknown */
     PK_VEC(struct route) branches; /* not yet followed */
+    PK_VEC(struct route)
+    guesses; /* what follows a jump through a table is mostly one of its cases */
     struct pk_map visited;
     uint64_t window_address;
     struct pk_bytes window;
@@ -31,6 +34,7 @@ struct search {
 static void search_deinit(struct search *search)
 {
     pk_vec_free(&search->branches);
+    pk_vec_free(&search->guesses);
     pk_map_deinit(&search->visited);
 }
 
@@ -65,16 +69,23 @@ static bool apply(const struct search *search, struct route *route, struct pk_by
 }
 
 /* A call that never returns is followed by padding, or by the next function. */
-static bool has_run_off(const struct search *search, const struct route *route,
-                        struct pk_bytes code)
+static bool has_run_off(const struct search *search, struct route *route)
 {
     if (!route->after_call)
         return false;
     if (search->function.size)
         return route->address - search->function.start >= search->function.size;
-    static const uint8_t starts_of_padding[] = {0x90, 0x66, 0x0f};
-    return route->address % 16 == 0 ||
-           memchr(starts_of_padding, code.data[0], sizeof starts_of_padding);
+    if (!route->has_call || route->height > route->height_at_call)
+        route->height_at_call = route->height;
+    route->has_call = true;
+    return false;
+}
+
+/* A route that has run on into another function returns at the height where it entered that. */
+static bool ends_soundly(const struct route *route)
+{
+    return route->height >= route->intact_from &&
+           (!route->has_call || route->height > route->height_at_call);
 }
 
 /* Returns whether the route has reached a return. Notes the branches that it passes. */
@@ -83,18 +94,22 @@ static bool follow(struct search *search, struct route *route)
     while (search->visited.count < MAX_STEPS && !pk_map_get(&search->visited, route->address)) {
         pk_map_put(&search->visited, route->address, true);
         struct pk_bytes code = code_at(search, route->address);
-        if (!code.size || has_run_off(search, route, code))
+        if (!code.size || has_run_off(search, route))
             return false;
         struct pk_instruction next =
             pk_disassembler_decode(search->disassembler, code, route->address);
         if (next.kind == PK_INSTRUCTION_RETURN)
-            return route->height >= route->intact_from;
+            return ends_soundly(route);
         route->after_call = next.kind == PK_INSTRUCTION_CALL;
         if (next.kind == PK_INSTRUCTION_CONDITIONAL && search->branches.count < MAX_BRANCHES) {
             pk_vec_push(&search->branches, *route);
             search->branches.items[search->branches.count - 1].address = next.target;
         }
         bool is_jump = next.kind == PK_INSTRUCTION_JUMP;
+        if (is_jump && !next.has_target && search->guesses.count < MAX_BRANCHES) {
+            pk_vec_push(&search->guesses, *route);
+            search->guesses.items[search->guesses.count - 1].address += next.length;
+        }
         if (next.kind == PK_INSTRUCTION_TRAP || (is_jump && !next.has_target) ||
             (!route->after_call && !apply(search, route, code)))
             return false;
@@ -103,9 +118,8 @@ static bool follow(struct search *search, struct route *route)
     return false;
 }
 
-static struct pk_rule rule_of(const struct route *route)
+static struct pk_rule rule_of(const struct pk_architecture *architecture, const struct route *route)
 {
-    const struct pk_architecture *architecture = pk_architecture_of(EM_X86_64);
     struct pk_rule rule = pk_rule_after_entry(architecture, (int32_t)route->height);
     for (size_t i = 0; i + 1 < architecture->saved_count; i++) {
         int64_t from = route->popped_from[architecture->saved[i]];
@@ -122,10 +136,13 @@ bool pk_rule_from_epilogue(struct pk_program *program, const struct pk_disassemb
     struct search search = {program, disassembler,
                             .function = pk_program_function(program, address - is_return)};
     pk_vec_push(&search.branches, (struct route){address, .after_call = is_return});
-    while (search.branches.count) {
-        struct route route = search.branches.items[--search.branches.count];
+    for (bool has_guessed = false; search.branches.count || search.guesses.count;) {
+        has_guessed |= !search.branches.count;
+        struct route route = search.branches.count ? search.branches.items[--search.branches.count]
+                                                   : search.guesses.items[--search.guesses.count];
         if (follow(&search, &route)) {
-            *rule = rule_of(&route);
+            *rule = rule_of(pk_architecture_of(program->file->header.e_machine), &route);
+            rule->kind = has_guessed ? PK_RULE_INFERRED : rule->kind;
             return true;
         }
     }

@@ -1,4 +1,4 @@
-/* Unwind rules for x86-64 code that has no table, from what it does on its way to a return. */
+/* Unwind rules for x86 code that has no table, from what it does on its way to a return. */
 #pragma once
 
 #include "readers/code/instructions.h"

@@ -1,20 +1,21 @@
 #include "readers/unwind/frame_chain.h"
 
-#include "readers/unwind/unwind.h"
+#include "readers/unwind/walk.h"
 
 enum {
     RED_ZONE_SIZE = 128
 };
 
-/* On both machines the frame pointer points at the caller's, with the return address above. */
+/* On each machine the frame pointer points at the caller's, with the return address above. */
 struct frame_record {
     uint64_t callers_fp, return_address;
 };
 
 static bool read_record(const struct pk_stack_copy *stack, uint64_t fp, struct frame_record *record)
 {
-    return fp % 8 == 0 && pk_stack_read(stack, fp, &record->callers_fp) &&
-           pk_stack_read(stack, fp + 8, &record->return_address);
+    size_t word_size = pk_stack_word_size(stack);
+    return fp % word_size == 0 && pk_stack_read(stack, fp, &record->callers_fp) &&
+           pk_stack_read(stack, fp + word_size, &record->return_address);
 }
 
 static bool take_address(struct pk_kernel_chain *chain, uint64_t *address)
@@ -46,7 +47,7 @@ static bool step_within_copy(struct pk_walk *walk, uint64_t fp)
     walk->registers.known = 0;
     walk->guessed_sp = true;
     pk_register_set(&walk->registers, architecture->fp, record.callers_fp);
-    pk_register_set(&walk->registers, architecture->sp, fp + sizeof record);
+    pk_register_set(&walk->registers, architecture->sp, fp + 2 * pk_stack_word_size(&walk->stack));
     pk_register_set(&walk->registers, architecture->pc,
                     record.return_address & architecture->address_mask);
     return true;
@@ -56,7 +57,7 @@ bool pk_step_by_frame_pointer(struct pk_walk *walk)
 {
     uint64_t fp;
     return pk_register_get(&walk->registers, walk->architecture->fp, &fp) &&
-           fp >= walk->registers.values[walk->architecture->sp] && step_within_copy(walk, fp);
+           fp >= pk_walk_sp(walk) && step_within_copy(walk, fp);
 }
 
 /*
@@ -72,7 +73,7 @@ static void pass_red_zone(struct pk_frame_chain *chain, const struct pk_stack_co
     struct frame_record record;
     chain->fp = take_address(&ahead, &address) ? stack->address : 0;
     while (read_record(stack, chain->fp, &record) && record.return_address != address)
-        chain->fp += 8;
+        chain->fp += pk_stack_word_size(stack);
 }
 
 /* Retraces the kernel's steps through the copy. Whether they left it for the frame at `fp`. */
@@ -107,4 +108,16 @@ bool pk_step_by_frame_chain(struct pk_walk *walk)
     walk->registers.known = 0;
     pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
     return true;
+}
+
+uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot)
+{
+    struct pk_frame_chain chain = walk->chain;
+    struct frame_record record;
+    for (uint64_t address;
+         read_record(&walk->stack, chain.fp, &record) && take_address(&chain.rest, &address);
+         chain.fp = record.callers_fp)
+        if (chain.fp + pk_stack_word_size(&walk->stack) == slot)
+            return address;
+    return 0;
 }

@@ -32,3 +32,6 @@ bool pk_step_by_frame_pointer(struct pk_walk *walk);
 
 /* The same, but the frame may be on another stack, or past the end of the copy. */
 bool pk_step_by_frame_chain(struct pk_walk *walk);
+
+/* What the kernel's chain has for the return address that lay in `slot`, or 0. */
+uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot);

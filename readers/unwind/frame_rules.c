@@ -5,14 +5,15 @@
 #include "format/support/intern.h"
 #include "format/support/map.h"
 #include "readers/unwind/cfi.h"
-#include "readers/unwind/epilogue.h"
+#include "readers/unwind/code_rules.h"
 
 enum {
-    LIBDW_BYTES_A_RULE = 64 /* for the entries that it has parsed, as measured */
+    MOST_FIRST_FUNCTION_BYTES = 4096,
+    LIBDW_BYTES_A_RULE = 64, /* for the entries that it has parsed, as measured */
 };
 
 struct pk_frame_rules {
-    /* The id in `distinct` plus 1; by twice the offset, plus 1 for a return. */
+    /* The id in `distinct` plus 1; by the offset and, in two bits, enum pk_rule_question. */
     struct pk_map by_offset;
     struct pk_rows distinct;
     struct pk_cfi *eh_frame, *debug_frame;
@@ -114,77 +115,18 @@ static struct pk_rule rule_of_frame(Dwarf_Frame *frame, const struct pk_architec
     return rule;
 }
 
-/* ---- Rules for code that the tables leave out ---- */
-
-static bool code_is(const struct pk_program *program, uint64_t address, const char *bytes,
-                    size_t size)
-{
-    char code[16];
-    return pk_elf_file_read(program->file, address, code, size) && memcmp(code, bytes, size) == 0;
-}
-
-static bool is_arm64_signal_return(const struct pk_program *program, uint64_t address)
-{
-    static const char mov_x8_139_svc_0[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4";
-    return code_is(program, address, mov_x8_139_svc_0, 8) ||
-           code_is(program, address - 4, mov_x8_139_svc_0, 8);
-}
-
-/* glibc's table for clone ends at the system call, since two threads come out of it. */
-static bool follows_clone(const struct pk_program *program, uint64_t address)
-{
-    /* syscall; test %rax,%rax; jl error; jz child; ret */
-    return code_is(program, address - 2, "\x0f\x05\x48\x85\xc0\x7c", 6) &&
-           code_is(program, address + 5, "\x74\x01\xc3", 3);
-}
+/* ---- Rules ---- */
 
 struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture, int32_t pushed_bytes)
 {
     struct pk_rule rule = {
         .kind = PK_RULE_OFFSETS, .cfa_register = architecture->sp, .cfa_offset = pushed_bytes};
     if (architecture->link == PK_NO_REGISTER) {
-        rule.cfa_offset += 8;
-        rule.saved_at[architecture->saved_count - 1] = -8;
+        int16_t word_size = architecture->machine == EM_386 ? 4 : 8;
+        rule.cfa_offset += word_size;
+        rule.saved_at[architecture->saved_count - 1] = (int16_t)-word_size;
     }
     return rule;
-}
-
-static struct pk_rule rule_from_x86_code(struct pk_program *program, uint64_t address,
-                                         bool is_return)
-{
-    struct pk_frame_rules *rules = program->rules;
-    struct pk_rule rule = {.kind = PK_RULE_NONE};
-    if (follows_clone(program, address)) {
-        rule = pk_rule_after_entry(pk_architecture_of(EM_X86_64), 0);
-        rule.kind = PK_RULE_CLONE;
-        return rule;
-    }
-    if (!rules->tried_disassembler)
-        pk_error_free(pk_disassembler_create(EM_X86_64, &rules->disassembler));
-    rules->tried_disassembler = true;
-    if (rules->disassembler)
-        pk_rule_from_epilogue(program, rules->disassembler, address, is_return, &rule);
-    return rule;
-}
-
-static struct pk_rule rule_without_table(struct pk_program *program,
-                                         const struct pk_architecture *architecture,
-                                         uint64_t address, bool is_return)
-{
-    bool is_x86 = architecture->machine == EM_X86_64;
-    if (pk_program_is_entry(program, address - is_return))
-        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
-    struct pk_function function = pk_program_function(program, address - is_return);
-    if (function.is_stub && function.name) {
-        /* Only a lazy x86 stub pushes anything: its index, just before its last jump. */
-        bool has_pushed =
-            is_x86 && address - function.start >= 5 && code_is(program, address - 5, "\x68", 1);
-        return pk_rule_after_entry(architecture, has_pushed ? 8 : 0);
-    }
-    if (is_x86)
-        return rule_from_x86_code(program, address, is_return);
-    return function.name && function.start == address ? pk_rule_after_entry(architecture, 0)
-                                                      : (struct pk_rule){.kind = PK_RULE_NONE};
 }
 
 /* The system call that returns from a signal is the last instruction that its table covers. */
@@ -198,51 +140,86 @@ static Dwarf_Frame *frame_in_signal_return(const struct pk_program *program, uin
     return NULL;
 }
 
+/* A program may start in compiled code, whose table does not know that it has no caller. */
+static bool is_in_first_function(struct pk_program *program, uint64_t address)
+{
+    const GElf_Ehdr *header = &program->file->header;
+    return header->e_type == ET_EXEC && address - header->e_entry < MOST_FIRST_FUNCTION_BYTES &&
+           pk_program_function(program, address).start == header->e_entry;
+}
+
 static struct pk_rule make_rule(struct pk_program *program,
                                 const struct pk_architecture *architecture, uint64_t offset,
-                                bool is_return)
+                                enum pk_rule_question question)
 {
+    bool is_return = question == PK_RULE_AT_RETURN;
     /* A call may be the last instruction of its function. */
     uint64_t inside;
     if (program->file->header.e_machine != architecture->machine ||
         !pk_elf_file_address(program->file, offset - is_return, &inside))
         return (struct pk_rule){.kind = PK_RULE_NONE};
-    if (architecture->machine == EM_AARCH64 && is_arm64_signal_return(program, inside + is_return))
+    if (architecture->machine == EM_AARCH64 &&
+        pk_is_arm64_signal_return(program, inside + is_return))
         return (struct pk_rule){.kind = PK_RULE_SIGCONTEXT};
+    if (question == PK_RULE_FROM_CODE)
+        return pk_rule_without_table(program, architecture, inside, false);
+    if (is_in_first_function(program, inside))
+        return (struct pk_rule){.kind = PK_RULE_OUTERMOST};
     Dwarf_Frame *frame = pk_cfi_frame(program->rules->eh_frame, inside)
                              ?: pk_cfi_frame(debug_frame_of(program), inside);
     if (!frame && !is_return)
         frame = frame_in_signal_return(program, inside);
+    uint64_t address = inside + is_return;
+    Dwarf_Addr start = 0, end = address;
+    bool is_signal = false;
     if (frame)
-        return rule_of_frame(frame, architecture);
-    return rule_without_table(program, architecture, inside + is_return, is_return);
+        dwarf_frame_info(frame, &start, &end, &is_signal);
+    if (is_return && !is_signal && end == address && pk_is_planted(program, address)) {
+        free(frame);
+        return (struct pk_rule){.kind = PK_RULE_PLANTED};
+    }
+    if (!frame)
+        return pk_rule_without_table(program, architecture, address, is_return);
+    struct pk_rule rule = rule_of_frame(frame, architecture);
+    return pk_rule_ignores_prologue(program, &rule, start, inside)
+               ? pk_rule_without_table(program, architecture, address, is_return)
+               : rule;
 }
 
-static struct pk_frame_rules *create_rules(const struct pk_elf_file *file)
+static struct pk_frame_rules *rules_of(struct pk_program *program)
 {
-    struct pk_frame_rules *rules = PK_NEW(struct pk_frame_rules);
-    rules->eh_frame = pk_cfi_of_eh_frame(file);
-    if (pk_elf_file_was_rewritten(file))
-        pk_cfi_destroy(PK_TAKE(rules->eh_frame));
-    return rules;
+    if (!program->rules) {
+        program->rules = PK_NEW(struct pk_frame_rules);
+        program->rules->eh_frame = pk_cfi_of_eh_frame(program->file);
+        if (pk_elf_file_was_rewritten(program->file))
+            pk_cfi_destroy(PK_TAKE(program->rules->eh_frame));
+        program->shrink_rules = shrink_rules;
+        program->destroy_rules = destroy_rules;
+    }
+    return program->rules;
+}
+
+const struct pk_disassembler *pk_rules_disassembler(struct pk_program *program)
+{
+    struct pk_frame_rules *rules = rules_of(program);
+    if (!rules->tried_disassembler)
+        pk_error_free(
+            pk_disassembler_create(program->file->header.e_machine, &rules->disassembler));
+    rules->tried_disassembler = true;
+    return rules->disassembler;
 }
 
 const struct pk_rule *pk_frame_rule(struct pk_program *program,
                                     const struct pk_architecture *architecture, uint64_t offset,
-                                    bool is_return)
+                                    enum pk_rule_question question)
 {
-    if (!program->rules) {
-        program->rules = create_rules(program->file);
-        program->shrink_rules = shrink_rules;
-        program->destroy_rules = destroy_rules;
-    }
-    struct pk_frame_rules *rules = program->rules;
-    uint64_t key = offset << 1 | is_return;
+    struct pk_frame_rules *rules = rules_of(program);
+    uint64_t key = offset << 2 | question;
     uint64_t entry = pk_map_get(&rules->by_offset, key);
     if (!entry) {
         if (pk_elf_file_is_stale(program->file))
             return NULL;
-        struct pk_rule rule = make_rule(program, architecture, offset, is_return);
+        struct pk_rule rule = make_rule(program, architecture, offset, question);
         entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
         pk_map_put(&rules->by_offset, key, entry);
     }

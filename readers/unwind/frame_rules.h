@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "readers/code/instructions.h"
 #include "readers/symbols/program.h"
 #include "readers/unwind/registers.h"
 
@@ -14,6 +15,8 @@ enum pk_rule_kind {
     PK_RULE_SIGNAL,     /* likewise, and the caller was interrupted */
     PK_RULE_SIGCONTEXT, /* arm64's return from a signal, which has no table */
     PK_RULE_CLONE,      /* as OFFSETS, but in the new thread there is no caller */
+    PK_RULE_INFERRED,   /* as OFFSETS, but inferred from code, so its result must be checked */
+    PK_RULE_PLANTED,    /* a fiber's first return address, which no call has left */
 };
 
 /* Has no padding: equal rules are stored once. */
@@ -32,10 +35,17 @@ struct pk_frame_rules;
 struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture,
                                    int32_t pushed_bytes);
 
-/*
- * The rule at a file offset, which may be that of a return address. It lasts until the next call.
- * NULL when the file has been rewritten.
+enum pk_rule_question {
+    PK_RULE_AT_INSTRUCTION,
+    PK_RULE_AT_RETURN,
+    PK_RULE_FROM_CODE, /* at an instruction whose table has led nowhere */
+};
+
+/* The rule at a file offset. It lasts until the next call. NULL when the file has been rewritten.
  */
 const struct pk_rule *pk_frame_rule(struct pk_program *program,
                                     const struct pk_architecture *architecture, uint64_t offset,
-                                    bool is_return);
+                                    enum pk_rule_question question);
+
+/* For the program's code; NULL when there is none. */
+const struct pk_disassembler *pk_rules_disassembler(struct pk_program *program);

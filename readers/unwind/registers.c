@@ -17,6 +17,20 @@ static const struct pk_architecture x86_64 = {
     .address_mask = UINT64_MAX,
 };
 
+static const struct pk_architecture x86_32 = {
+    .machine = EM_386,
+    .register_count = 9,
+    .sp = 4,
+    .fp = 5,
+    .pc = 8,
+    .link = PK_NO_REGISTER,
+    .saved_count = 5,
+    .saved = {3, 5, 6, 7, 8},
+    .of_perf = {0, 3, 1, 2, 6, 7, 5, 4, 8},
+    .perf_mask = 0x1ff,
+    .address_mask = UINT32_MAX,
+};
+
 static const struct pk_architecture arm64 = {
     .machine = EM_AARCH64,
     .register_count = 32,
@@ -34,5 +48,8 @@ static const struct pk_architecture arm64 = {
 
 const struct pk_architecture *pk_architecture_of(uint16_t machine)
 {
-    return machine == EM_X86_64 ? &x86_64 : machine == EM_AARCH64 ? &arm64 : NULL;
+    return machine == EM_X86_64    ? &x86_64
+           : machine == EM_AARCH64 ? &arm64
+           : machine == EM_386     ? &x86_32
+                                   : NULL;
 }

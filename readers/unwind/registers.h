@@ -54,14 +54,24 @@ static inline void pk_register_forget(struct pk_registers *registers, unsigned n
 struct pk_stack_copy {
     uint64_t address;
     struct pk_bytes bytes;
+    bool is_narrow; /* its words have 32 bits */
 };
+
+static inline size_t pk_stack_word_size(const struct pk_stack_copy *stack)
+{
+    return stack->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
+}
 
 static inline bool pk_stack_read(const struct pk_stack_copy *stack, uint64_t address,
                                  uint64_t *value)
 {
     uint64_t offset = address - stack->address;
-    if (offset > stack->bytes.size || stack->bytes.size - offset < sizeof *value)
+    if (offset > stack->bytes.size || stack->bytes.size - offset < pk_stack_word_size(stack))
         return false;
-    memcpy(value, stack->bytes.data + offset, sizeof *value);
+    uint32_t narrow;
+    if (__builtin_expect(stack->is_narrow, 0))
+        *value = *(uint32_t *)memcpy(&narrow, stack->bytes.data + offset, sizeof narrow);
+    else
+        memcpy(value, stack->bytes.data + offset, sizeof *value);
     return true;
 }

@@ -1,13 +1,12 @@
 #include "readers/unwind/unwind.h"
 
-#include "format/command/library.h"
 #include "readers/symbols/namer_state.h"
-#include "readers/unwind/expression.h"
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/caller_search.h"
+#include "readers/unwind/calls.h"
+#include "readers/unwind/steps.h"
 
-/* Where arm64 keeps x0 to x30, sp and pc: past the siginfo, the ucontext's head and a fault. */
 enum {
-    ARM64_SIGCONTEXT_REGISTERS = 128 + 176 + 8
+    FRAMES_WITHOUT_STACK = 4 /* leaves that keep their return address in a register */
 };
 
 uint64_t pk_unwind_register_mask(uint16_t machine)
@@ -16,245 +15,247 @@ uint64_t pk_unwind_register_mask(uint16_t machine)
     return architecture ? architecture->perf_mask : 0;
 }
 
-static bool begin_walk(struct pk_walk *walk, const struct pk_user_state *state)
+static bool begin_walk(struct pk_walk *walk, struct pk_namer *namer,
+                       const struct pk_user_state *state, struct pk_space *space)
 {
     const struct pk_architecture *architecture = pk_architecture_of(state->machine);
     if (!architecture)
         return false;
-    *walk = (struct pk_walk){architecture, .stack.bytes = state->stack, .interrupted = true};
+    bool is_narrow = architecture->machine == EM_386;
+    *walk = (struct pk_walk){architecture, .stack = {0, state->stack, is_narrow},
+                             .interrupted = true, .namer = namer, .space = space};
     const char *next = state->registers;
     for (uint64_t left = state->register_mask; left; left &= left - 1, next += sizeof(uint64_t)) {
         unsigned number = (unsigned)__builtin_ctzll(left);
         uint64_t value;
         memcpy(&value, next, sizeof value);
         if (architecture->perf_mask >> number & 1)
-            pk_register_set(&walk->registers, architecture->of_perf[number], value);
+            pk_register_set(&walk->registers, architecture->of_perf[number],
+                            is_narrow ? (uint32_t)value : value);
     }
-    walk->stack.address = walk->registers.values[architecture->sp];
+    walk->stack.address = pk_walk_sp(walk);
     walk->chain = pk_frame_chain_begin(state->chain, architecture, &walk->registers);
     return walk->registers.known >> architecture->pc & walk->registers.known >> architecture->sp &
            1;
 }
 
-/* ---- Steps. Each leaves the caller's registers in the walk, or returns false. ---- */
+/* ---- Where a frame is ---- */
 
-/* A call preserves only some registers. */
-static void keep_saved_only(struct pk_walk *walk)
+static const struct pk_mapping *code_mapping(const struct pk_walk *walk, uint64_t address)
 {
-    uint64_t saved = 0;
-    for (size_t i = 0; i < walk->architecture->saved_count; i++)
-        saved |= UINT64_C(1) << walk->architecture->saved[i];
-    walk->registers.known &= saved;
+    const struct pk_mapping *mapping = pk_space_find(walk->space, address);
+    return mapping && mapping->executable && !mapping->binary->in_kernel ? mapping : NULL;
 }
 
-static bool return_through(struct pk_walk *walk, unsigned column)
+static struct pk_program *program_of(const struct pk_walk *walk, const struct pk_mapping *mapping)
 {
-    const struct pk_architecture *architecture = walk->architecture;
-    uint64_t address;
-    if (!pk_register_get(&walk->registers, column, &address))
-        return false;
-    /* The call has overwritten the caller's own link register. */
-    pk_register_forget(&walk->registers, column);
-    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
-    return true;
+    struct pk_program *program = mapping && mapping->binary->kind != PK_OBJECT_JIT
+                                     ? pk_binaries_load(&walk->namer->binaries, mapping->binary)
+                                     : NULL;
+    return program && !program->file->lacks_code ? program : NULL;
 }
 
-static bool step_by_offsets(struct pk_walk *walk, const struct pk_rule *rule)
+struct pk_code_site pk_walk_locate(const struct pk_walk *walk, uint64_t address)
 {
-    const struct pk_architecture *architecture = walk->architecture;
-    struct pk_registers *registers = &walk->registers;
-    uint64_t cfa;
-    if (!pk_register_get(registers, rule->cfa_register, &cfa))
-        return false;
-    cfa += (uint64_t)rule->cfa_offset;
-    if (walk->interrupted)
-        keep_saved_only(walk);
-    pk_register_forget(registers, architecture->pc);
-    /* A copy, which the compiler need not load again after each register is set. */
-    const struct pk_stack_copy stack = walk->stack;
-    for (size_t i = 0, count = architecture->saved_count; i < count; i++) {
-        uint64_t slot = cfa + (uint64_t)rule->saved_at[i];
-        uint64_t value;
-        /* A slot below the stack pointer has been popped, which tables do not bother to say. */
-        if (!rule->saved_at[i] || slot < stack.address)
-            continue;
-        if (pk_stack_read(&stack, slot, &value))
-            pk_register_set(registers, architecture->saved[i], value);
-        else
-            pk_register_forget(registers, architecture->saved[i]);
-    }
-    pk_register_set(registers, architecture->sp, cfa);
-    return return_through(walk, architecture->saved[architecture->saved_count - 1]);
+    const struct pk_mapping *mapping = code_mapping(walk, address);
+    struct pk_code_site site = {.program = program_of(walk, mapping)};
+    if (!site.program || site.program->file->header.e_machine != walk->architecture->machine ||
+        !pk_elf_file_address(site.program->file, address - mapping->bias, &site.address))
+        return (struct pk_code_site){0};
+    site.bias = address - site.address;
+    return site;
 }
 
-static bool step_by_expressions(struct pk_walk *walk, Dwarf_Frame *frame)
-{
-    const struct pk_architecture *architecture = walk->architecture;
-    const struct pk_registers callee = walk->registers;
-    struct pk_expression_context context = {&callee, &walk->stack, 0};
-    Dwarf_Op room[3];
-    Dwarf_Op *ops;
-    size_t count;
-    if (!PK_CHECK_MEMORY(dwarf_frame_cfa(frame, &ops, &count) == 0) ||
-        !pk_expression_value(&context, ops, count, &context.cfa))
-        return false;
-    keep_saved_only(walk);
-    pk_register_forget(&walk->registers, architecture->pc);
-    pk_register_set(&walk->registers, architecture->sp, context.cfa);
-    for (unsigned number = 0; number < architecture->register_count; number++) {
-        uint64_t value;
-        if (!PK_CHECK_MEMORY(dwarf_frame_register(frame, (int)number, room, &ops, &count) == 0) ||
-            !count)
-            continue;
-        if (pk_expression_load(&context, ops, count, &value))
-            pk_register_set(&walk->registers, number, value);
-        else
-            pk_register_forget(&walk->registers, number);
-    }
-    return return_through(walk, (unsigned)dwarf_frame_info(frame, NULL, NULL, NULL));
-}
-
-static bool step_by_sigcontext(struct pk_walk *walk)
-{
-    uint64_t slot = walk->registers.values[walk->architecture->sp] + ARM64_SIGCONTEXT_REGISTERS;
-    for (unsigned number = 0; number <= walk->architecture->pc; number++, slot += 8) {
-        uint64_t value;
-        if (!pk_stack_read(&walk->stack, slot, &value))
-            return false;
-        pk_register_set(&walk->registers, number, value);
-    }
-    return true;
-}
-
-static bool step(struct pk_walk *walk, const struct pk_rule *rule)
-{
-    /* On x86 the frame pointer is at the top of a frame. On arm64 it may be anywhere in it. */
-    if (walk->guessed_sp && walk->architecture->machine == EM_AARCH64)
-        return pk_step_by_frame_pointer(walk);
-    switch (rule->kind) {
-    case PK_RULE_NONE:
-        return pk_step_by_frame_pointer(walk);
-    case PK_RULE_OFFSETS:
-    case PK_RULE_CLONE:
-        return step_by_offsets(walk, rule);
-    case PK_RULE_SIGCONTEXT:
-        return step_by_sigcontext(walk);
-    default:
-        return step_by_expressions(walk, rule->frame);
-    }
-}
-
-/* ---- The walk ---- */
-
-/* NULL for a file that cannot be read: it may not keep frame pointers. */
-static const struct pk_rule *find_rule(const struct pk_walk *walk, const struct pk_mapping *mapping,
-                                       struct pk_program *program, uint64_t address)
-{
-    static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
-    if (mapping->binary->kind == PK_OBJECT_JIT)
-        return &no_rule;
-    return program && !program->file->lacks_code
-               ? pk_frame_rule(program, walk->architecture, address - mapping->bias,
-                               !walk->interrupted)
-               : NULL;
-}
+/* ---- One frame ---- */
 
 static bool is_outermost(const struct pk_walk *walk, const struct pk_rule *rule)
 {
     uint64_t result; /* of the system call, in register 0 */
     if (rule->kind == PK_RULE_CLONE)
         return pk_register_get(&walk->registers, 0, &result) && !result;
-    return rule->kind == PK_RULE_OUTERMOST;
+    return rule->kind == PK_RULE_OUTERMOST || rule->kind == PK_RULE_PLANTED;
 }
 
-/* The stack only unwinds, except across a signal; a leaf may have no frame at all. */
-static bool step_forward(struct pk_walk *walk, const struct pk_rule *rule, bool is_signal)
+static bool keeps_frame_pointer(const struct pk_walk *walk, const struct pk_rule *rule)
 {
-    unsigned sp = walk->architecture->sp;
-    uint64_t before = walk->registers.values[sp];
-    uint64_t after;
-    if (!step(walk, rule) || !pk_register_get(&walk->registers, sp, &after))
-        return false;
-    return is_signal || after > before || (after == before && walk->interrupted);
+    return rule->kind == PK_RULE_NONE ||
+           (rule->kind == PK_RULE_OFFSETS && rule->cfa_register == walk->architecture->fp &&
+            rule->cfa_offset == 2 * (int32_t)pk_stack_word_size(&walk->stack));
 }
 
-static enum pk_walk_step step_by_rule(struct pk_walk *walk, const struct pk_rule *rule,
-                                      struct pk_unwound *frame)
+/* For a rule that may be wrong, or may not be enough. */
+static enum pk_walk_step step_with_checks(struct pk_walk *walk, const struct pk_rule *rule,
+                                          uint64_t inside)
 {
-    /* Beyond the copy, a rule has no registers to work on. */
-    if (!rule || walk->chain.is_followed)
-        return PK_WALK_LOST;
-    bool is_signal = rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_SIGCONTEXT;
-    /* A handler returns to the very start of the trampoline, which no call precedes. */
-    if (is_signal)
+    struct pk_code_site site = pk_walk_locate(walk, inside);
+    struct pk_walk caller = *walk;
+    enum pk_walk_step outcome = pk_step_by_rule(&caller, rule);
+    if (outcome == PK_WALK_TAKEN && rule->kind == PK_RULE_INFERRED &&
+        pk_call_match(walk, pk_walk_pc(&caller), &site) == PK_CALL_ELSEWHERE)
+        outcome = PK_WALK_LOST;
+    if (outcome == PK_WALK_TAKEN)
+        *walk = caller;
+    else if (rule->kind == PK_RULE_INFERRED && pk_step_by_frame_pointer(walk))
+        return PK_WALK_TAKEN;
+    return outcome == PK_WALK_LOST && site.program && !walk->stack.is_narrow &&
+                   pk_search_for_caller(walk, &site, rule)
+               ? PK_WALK_TAKEN
+               : outcome;
+}
+
+static void leave_copy(const struct pk_walk *walk, size_t frame, struct pk_walk_end *end)
+{
+    if (end->left_copy)
+        return;
+    end->left_copy = true;
+    end->last_in_copy = frame;
+    end->walk = *walk;
+}
+
+/* `rule` is a copy, since looking at other code may move the rules. */
+static enum pk_walk_step step_by_rule(struct pk_walk *walk, struct pk_rule rule,
+                                      pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    struct pk_unwound *frame = &frames->items[frames->count - 1];
+    bool is_signal = rule.kind == PK_RULE_SIGNAL || rule.kind == PK_RULE_SIGCONTEXT;
+    /* No call precedes such an address, which is the very start of its code. */
+    if (is_signal || rule.kind == PK_RULE_PLANTED)
         frame->role = PK_ROLE_LEAF;
-    if (is_outermost(walk, rule))
+    if (is_outermost(walk, &rule))
         return PK_WALK_OUTERMOST;
-    if (!step_forward(walk, rule, is_signal))
-        return PK_WALK_LOST;
+    bool is_sure =
+        rule.kind == PK_RULE_OFFSETS || is_signal || walk->architecture->link != PK_NO_REGISTER;
+    enum pk_walk_step outcome = walk->chain.is_followed ? PK_WALK_PAST_COPY
+                                : is_sure               ? pk_step_by_rule(walk, &rule)
+                                          : step_with_checks(walk, &rule, pk_unwound_inside(frame));
+    if (outcome == PK_WALK_PAST_COPY)
+        leave_copy(walk, frames->count - 1, end);
+    if (outcome != PK_WALK_TAKEN && keeps_frame_pointer(walk, &rule) &&
+        pk_step_by_frame_chain(walk))
+        outcome = PK_WALK_TAKEN;
+    if (outcome != PK_WALK_TAKEN)
+        return outcome;
     walk->interrupted = is_signal;
     /* Some thread libraries end a stack with a null return address instead of a rule. */
-    return !walk->registers.values[walk->architecture->pc] && rule->kind == PK_RULE_OFFSETS &&
-                   !walk->guessed_sp
+    return !pk_walk_pc(walk) && rule.kind == PK_RULE_OFFSETS && !walk->guessed_sp
                ? PK_WALK_OUTERMOST
                : PK_WALK_TAKEN;
 }
 
-static enum pk_walk_step step_in_go(struct pk_walk *walk, const struct pk_unwind_guide *guide,
-                                    const struct pk_mapping *mapping, struct pk_program *program,
-                                    uint64_t callee)
+static enum pk_walk_step step_natively(struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                                       const struct pk_mapping *mapping, pk_unwound_vec *frames,
+                                       struct pk_walk_end *end)
 {
-    uint64_t address = walk->registers.values[walk->architecture->pc] - !walk->interrupted;
-    struct pk_code_site site = {.program = program};
-    if (program->file->header.e_machine != walk->architecture->machine ||
-        !pk_elf_file_address(program->file, address - mapping->bias, &site.address))
-        return PK_WALK_NATIVE;
-    site.bias = address - site.address;
-    site.callee = callee - site.bias;
-    return guide->step_in_go(walk, &site);
-}
-
-/* `callee` is within the instruction of the frame before. */
-static enum pk_walk_step step_in_file(struct pk_namer *namer, struct pk_walk *walk,
-                                      const struct pk_unwind_guide *guide,
-                                      const struct pk_mapping *mapping, struct pk_unwound *frame,
-                                      uint64_t callee)
-{
-    struct pk_binary *binary = mapping->binary;
-    struct pk_program *program =
-        binary->kind == PK_OBJECT_JIT ? NULL : pk_binaries_load(&namer->binaries, binary);
-    enum pk_walk_step outcome = program && program->go && guide->step_in_go
-                                    ? step_in_go(walk, guide, mapping, program, callee)
-                                    : PK_WALK_NATIVE;
-    return outcome == PK_WALK_NATIVE
-               ? step_by_rule(walk, find_rule(walk, mapping, program, frame->address), frame)
-               : outcome;
-}
-
-size_t pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
-                 struct pk_unwound *frames, size_t capacity, bool *whole)
-{
-    const struct pk_unwind_guide *guide = &state->guide;
-    struct pk_walk walk;
-    size_t count = 0;
-    uint64_t callee = 0;
-    enum pk_walk_step outcome = begin_walk(&walk, state) ? PK_WALK_TAKEN : PK_WALK_LOST;
-    for (; outcome == PK_WALK_TAKEN && count < capacity; count++) {
-        uint64_t address = walk.registers.values[walk.architecture->pc];
-        struct pk_unwound *frame = &frames[count];
-        *frame = (struct pk_unwound){address, walk.interrupted ? PK_ROLE_LEAF : PK_ROLE_RETURN,
-                                     .sp = walk.registers.values[walk.architecture->sp]};
-        outcome = guide->step ? guide->step(guide->context, &walk, frame) : PK_WALK_NATIVE;
+    static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
+    const struct pk_unwound *frame = &frames->items[frames->count - 1];
+    struct pk_program *program = program_of(walk, mapping);
+    if (program && program->go && guide->step_in_go) {
+        struct pk_code_site site = pk_walk_locate(walk, pk_unwound_inside(frame));
+        uint64_t callee = frames->count > 1 ? pk_unwound_inside(frame - 1) : 0;
+        enum pk_walk_step outcome =
+            site.program ? guide->step_in_go(walk, &site, callee - site.bias) : PK_WALK_NATIVE;
+        end->reason = walk->chain.is_followed ? PK_TRUNCATION_COPY_END : PK_TRUNCATION_OTHER_STACK;
         if (outcome != PK_WALK_NATIVE)
-            continue;
-        const struct pk_mapping *mapping = pk_space_find(space, address);
-        if (!mapping || !mapping->executable || mapping->binary->in_kernel) {
-            count += !count;
-            break;
-        }
-        outcome = step_in_file(namer, &walk, guide, mapping, frame, callee);
-        callee = address - (frame->role == PK_ROLE_RETURN);
+            return outcome;
     }
-    *whole = outcome == PK_WALK_OUTERMOST;
-    return count;
+    /* A file that cannot be read may not keep frame pointers. */
+    bool is_generated = mapping->binary->kind == PK_OBJECT_JIT;
+    enum pk_rule_question question = walk->doubts_table  ? PK_RULE_FROM_CODE
+                                     : walk->interrupted ? PK_RULE_AT_INSTRUCTION
+                                                         : PK_RULE_AT_RETURN;
+    const struct pk_rule *rule = is_generated ? &no_rule
+                                 : program    ? pk_frame_rule(program, walk->architecture,
+                                                              frame->address - mapping->bias, question)
+                                              : NULL;
+    walk->doubts_table = false;
+    end->reason = is_generated ? PK_TRUNCATION_GENERATED_CODE
+                  : rule       ? PK_TRUNCATION_NO_RULE
+                               : PK_TRUNCATION_NO_FILE;
+    return rule ? step_by_rule(walk, *rule, frames, end) : PK_WALK_LOST;
+}
+
+/* ---- The walk ---- */
+
+/* The kernel keeps the true return address to itself, so it is worked out from the code. */
+static void pass_return_probe(struct pk_walk *walk, const pk_unwound_vec *frames)
+{
+    if (walk->architecture->machine != EM_X86_64 || !frames->count || walk->interrupted ||
+        walk->guessed_sp)
+        return;
+    struct pk_code_site callee =
+        pk_walk_locate(walk, pk_unwound_inside(&frames->items[frames->count - 1]));
+    if (callee.program)
+        pk_search_past_return_probe(walk, &callee);
+}
+
+static enum pk_walk_step add_frame(struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                                   pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    const struct pk_mapping *mapping = code_mapping(walk, pk_walk_pc(walk));
+    if (mapping && !mapping->binary->program && pk_is_return_probe(mapping)) {
+        pass_return_probe(walk, frames);
+        mapping = code_mapping(walk, pk_walk_pc(walk));
+    }
+    pk_vec_push(frames, (struct pk_unwound){pk_walk_pc(walk),
+                                            walk->interrupted ? PK_ROLE_LEAF : PK_ROLE_RETURN,
+                                            .sp = pk_walk_sp(walk)});
+    enum pk_walk_step outcome =
+        guide->step ? guide->step(guide->context, walk, &frames->items[frames->count - 1])
+                    : PK_WALK_NATIVE;
+    if (outcome != PK_WALK_NATIVE) {
+        end->reason = PK_TRUNCATION_RUNTIME;
+        return outcome;
+    }
+    if (mapping)
+        return step_natively(walk, guide, mapping, frames, end);
+    /* The step that led here was wrong, so its reason stands. */
+    frames->count -= frames->count > 1;
+    return PK_WALK_LOST;
+}
+
+static enum pk_truncation reason_past_copy(const struct pk_walk *walk)
+{
+    uint64_t word;
+    return !walk->stack.bytes.size                                ? PK_TRUNCATION_NO_COPY
+           : pk_stack_read(&walk->stack, pk_walk_sp(walk), &word) ? PK_TRUNCATION_COPY_END
+           : walk->interrupted                                    ? PK_TRUNCATION_OTHER_STACK
+                                                                  : PK_TRUNCATION_COPY_END;
+}
+
+void pk_unwind_from(struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                    pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    size_t most = PK_MIN(frames->count + walk->stack.bytes.size / pk_stack_word_size(&walk->stack) +
+                             walk->chain.rest.count + FRAMES_WITHOUT_STACK,
+                         (size_t)PK_MAX_STACK_DEPTH / 2);
+    enum pk_walk_step outcome = PK_WALK_TAKEN;
+    end->reason = PK_TRUNCATION_NO_FILE;
+    end->left_copy = false;
+    while (outcome == PK_WALK_TAKEN && frames->count < most)
+        outcome = add_frame(walk, guide, frames, end);
+    end->whole = outcome == PK_WALK_OUTERMOST;
+    if (end->left_copy)
+        end->reason = reason_past_copy(&end->walk);
+    else if (!walk->stack.bytes.size)
+        end->reason = PK_TRUNCATION_NO_COPY;
+}
+
+void pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,
+               pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    struct pk_walk walk;
+    frames->count = 0;
+    if (!begin_walk(&walk, namer, state, space)) {
+        *end = (struct pk_walk_end){.reason = PK_TRUNCATION_MACHINE};
+        return;
+    }
+    pk_unwind_from(&walk, &state->guide, frames, end);
+    /* Tables written by hand overlook a push now and then. */
+    if (!end->whole && frames->count == 1 && end->reason == PK_TRUNCATION_NO_RULE) {
+        begin_walk(&walk, namer, state, space);
+        walk.doubts_table = true;
+        frames->count = 0;
+        pk_unwind_from(&walk, &state->guide, frames, end);
+        frames->count = end->whole ? frames->count : 1;
+    }
 }

@@ -42,10 +42,10 @@ static void unwind(struct process *process, uint16_t machine, const uint64_t *re
                                   .stack = {stack, STACK_BYTES},
                                   .guide.step_in_go = pk_go_step,
                                   .chain = chain};
-    struct pk_unwound frames[MOST_FRAMES];
-    bool whole;
-    size_t count = pk_unwind(process->namer, &state, &process->space, frames, MOST_FRAMES, &whole);
-    for (size_t i = 0; i < count; i++) {
+    PK_CLEANUP(pk_vec_free) pk_unwound_vec unwound = {0};
+    pk_unwind(process->namer, &state, &process->space, &unwound, &(struct pk_walk_end){0});
+    const struct pk_unwound *frames = unwound.items;
+    for (size_t i = 0; i < PK_MIN(unwound.count, (size_t)MOST_FRAMES); i++) {
         const struct pk_mapping *mapping = pk_space_find(&process->space, frames[i].address);
         if (mapping)
             pk_namer_frame(
@@ -66,8 +66,8 @@ static void unwind_from_each_stop(struct process *process, const uint8_t *data)
     bool is_arm64 = machine == EM_AARCH64;
     for (size_t i = 0; i < STOPS; i++) {
         thread.registers[is_arm64 ? ARM64_PC : X86_64_PC] = thread.stops[i];
-        unwind(process, is_arm64 ? EM_AARCH64 : EM_X86_64, thread.registers, stack,
-               (struct pk_kernel_chain){(const char *)(thread.stops + i), STOPS - i});
+        unwind(process, is_arm64 || machine == EM_386 ? machine : EM_X86_64, thread.registers,
+               stack, (struct pk_kernel_chain){(const char *)(thread.stops + i), STOPS - i});
     }
     unwind(process, is_arm64 ? EM_X86_64 : EM_AARCH64, thread.registers, stack,
            (struct pk_kernel_chain){0});

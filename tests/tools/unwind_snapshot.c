@@ -51,16 +51,16 @@ int main(int argc, char **argv)
 
     char buffer[64 << 10] = {0};
     struct pk_user_state state = read_state(file->header.e_machine, buffer, sizeof buffer);
-    struct pk_unwound frames[64];
-    bool whole;
-    size_t count = pk_unwind(namer, &state, &space, frames, PK_COUNT(frames), &whole);
-    for (size_t i = 0; i < count; i++) {
-        struct pk_mapped_ip ip = {binary, .role = frames[i].role};
-        pk_elf_file_offset(file, frames[i].address, &ip.offset);
+    PK_CLEANUP(pk_vec_free) pk_unwound_vec frames = {0};
+    struct pk_walk_end end;
+    pk_unwind(namer, &state, &space, &frames, &end);
+    pk_vec_each(unwound, &frames) {
+        struct pk_mapped_ip ip = {binary, .role = unwound->role};
+        pk_elf_file_offset(file, unwound->address, &ip.offset);
         uint32_t frame = pk_namer_frame(namer, &ip, 0);
         const struct pk_dictionary *dictionary = pk_writer_dictionary(writer);
         puts(pk_string(dictionary, dictionary->symbols[dictionary->frames[frame].symbol].name));
     }
-    puts(whole ? "whole" : "truncated");
+    puts(end.whole ? "whole" : "truncated");
     return 0;
 }

@@ -51,7 +51,7 @@ static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_a
     for (size_t i = 0; i < sample->chain.count; i++) {
         uint64_t word = pk_perf_word(sample->chain, i, sample->swap);
         if (word == PK_PERF_CONTEXT_DEFERRED) {
-            chain->truncated = true;
+            chain->truncated = pk_truncated_by(PK_TRUNCATION_NO_COPY);
             return has_user;
         }
         if (user && word == (uint64_t)PERF_CONTEXT_USER) {
@@ -75,8 +75,8 @@ static bool add_call_chain(struct pk_callchain *chain, const struct perf_event_a
         at_leaf = false;
     }
     size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
-    chain->truncated =
-        depth == limit || (!attr->sample_max_stack && sample->chain.count == OLD_CHAIN_LIMIT);
+    if (depth == limit || (!attr->sample_max_stack && sample->chain.count == OLD_CHAIN_LIMIT))
+        chain->truncated = pk_truncated_by(PK_TRUNCATION_CHAIN_LIMIT);
     return has_user;
 }
 
@@ -102,21 +102,30 @@ static void add_frames(struct pk_callchain *chain, const pk_unwound_vec *frames)
             add_link(chain, frame->address, PK_SIDE_USER, frame->role);
 }
 
+static uint16_t machine_of(uint16_t kernel, const struct pk_perf_sample *sample)
+{
+    if (sample->swap)
+        return EM_NONE;
+    if (sample->register_abi == PERF_SAMPLE_REGS_ABI_64)
+        return kernel;
+    return kernel == EM_X86_64 || kernel == EM_386 ? EM_386 : EM_NONE;
+}
+
 static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_event_attr *attr,
                         const struct pk_perf_sample *sample, struct pk_process_task *task,
                         struct pk_kernel_chain user)
 {
     struct pk_callchain *chain = &reader->chain;
-    bool native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && !sample->swap;
     struct pk_user_state state = {
-        .machine = native ? reader->options->machine : EM_NONE,
+        .machine = machine_of(reader->options->machine, sample),
         .register_mask = attr->sample_regs_user,
         .registers = sample->registers,
         .stack = sample->stack,
         .chain = user,
     };
     pk_unwound_vec *frames = &reader->unwound;
-    bool whole = pk_runtimes_unwind(reader->runtimes, task, sample->stamp.time_ns, state, frames);
+    uint32_t truncated =
+        pk_runtimes_unwind(reader->runtimes, task, sample->stamp.time_ns, state, frames);
     if (frames->count && awaits_new_program(&task->process->space, sample, frames->items->address))
         return;
     /* The sampled address stands for the first frame, unless a runtime has put another there. */
@@ -127,7 +136,7 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
             frames->items->address = leaf.address;
     }
     add_frames(chain, frames);
-    chain->truncated |= !whole;
+    chain->truncated = chain->truncated ?: truncated;
 }
 
 const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *reader, uint64_t sp,
@@ -143,8 +152,7 @@ const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *rea
             state.register_mask |= UINT64_C(1) << number;
     struct pk_callchain *chain = &reader->chain;
     chain->links.count = 0;
-    chain->truncated =
-        !pk_runtimes_unwind(reader->runtimes, task, time_ns, state, &reader->unwound);
+    chain->truncated = pk_runtimes_unwind(reader->runtimes, task, time_ns, state, &reader->unwound);
     add_frames(chain, &reader->unwound);
     return chain;
 }
@@ -169,7 +177,8 @@ static void add_branch_calls(struct pk_perf_chain_reader *reader,
             add_link(chain, from, PK_SIDE_USER, PK_ROLE_BRANCH);
     }
     uint32_t depth = reader->options->branch_depth;
-    chain->truncated = count >= (depth ? depth : USUAL_BRANCH_DEPTH);
+    chain->truncated =
+        count >= (depth ?: USUAL_BRANCH_DEPTH) ? pk_truncated_by(PK_TRUNCATION_BRANCH_LIMIT) : 0;
 }
 
 const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reader,
@@ -179,7 +188,7 @@ const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reade
 {
     struct pk_callchain *chain = &reader->chain;
     chain->links.count = 0;
-    chain->truncated = false;
+    chain->truncated = 0;
     pk_vec_push(&chain->links, pk_perf_leaf(sample));
     /* Beside a copy that can be unwound, frame pointers serve only where the tables need them. */
     struct pk_kernel_chain user = {0};

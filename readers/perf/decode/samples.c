@@ -86,7 +86,7 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
     struct pk_space *space = &task->process->space;
     const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, task);
     struct pk_sample sample = {
-        .flags = chain->truncated ? PK_SAMPLE_TRUNCATED : 0,
+        .flags = chain->truncated,
         .weight = parsed->weight,
         .data_source = parsed->data_source,
     };

@@ -202,7 +202,8 @@ static const struct pk_callchain *read_chain(const struct occurrence *at)
     if (!stacks_from || at->task->exited || !at->task->tid || flags & PK_EVENT_IN_HARDIRQ)
         return chain;
     pk_callchain_copy(&decoder->traced.chain, chain);
-    decoder->traced.chain.truncated = true; /* its copy was lost */
+    decoder->traced.chain.truncated =
+        pk_truncated_by(PK_TRUNCATION_NO_COPY); /* its copy was lost */
     return &decoder->traced.chain;
 }
 
@@ -245,7 +246,7 @@ static struct pk_error *write_event(const struct occurrence *at, const struct pk
         .event = at->event->in_run,
         .stack = pk_resolver_stack(&decoder->resolver, &mapper->process->space, &mapper->last_stack,
                                    chain, at->sample->stamp.time_ns),
-        .flags = chain->truncated ? PK_SAMPLE_TRUNCATED : 0,
+        .flags = chain->truncated,
         .payload = at->sample->raw,
     };
     pk_trace_catalog_embed(decoder->options.catalog, decoder->writer, sample.payload);

@@ -79,8 +79,7 @@ static struct pk_error *write_piece(struct pk_perf_decoder *decoder, struct pk_p
         .thread = pk_perf_row(decoder, task),
         .event = decoder->off_cpu_event,
         .stack = wait->stack,
-        .flags = (wait->chain.truncated ? PK_SAMPLE_TRUNCATED : 0U) |
-                 (wait->runnable ? PK_SAMPLE_RUNNABLE : 0U) |
+        .flags = wait->chain.truncated | (wait->runnable ? PK_SAMPLE_RUNNABLE : 0U) |
                  (wait->continued ? PK_SAMPLE_CONTINUED : 0U),
     };
     wait->since_ns = time_ns;
@@ -120,7 +119,7 @@ struct pk_error *pk_perf_wait_end(struct pk_perf_decoder *decoder, struct pk_pro
         PK_TRY(write_wait(decoder, task, stamp->time_ns));
     wait->state = PK_WAIT_NONE;
     wait->chain.links.count = 0;
-    wait->chain.truncated = false;
+    wait->chain.truncated = 0;
     return NULL;
 }
 

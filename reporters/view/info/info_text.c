@@ -3,6 +3,7 @@
 
 #include "format/command/escape.h"
 #include "reporters/model/summary/runs.h"
+#include "reporters/model/summary/truncation.h"
 #include "reporters/view/info/info.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/header.h"
@@ -103,6 +104,17 @@ static void write_caveats(struct pk_output *out, const struct pk_summary *summar
         pk_output_text(out, "  ");
         write_plain(out, *line);
         pk_output_char(out, '\n');
+    }
+}
+
+static void write_truncations(struct pk_output *out, const struct pk_summary *summary)
+{
+    pk_output_text(out, summary->truncated_stacks ? "\nTruncated stacks, by reason\n" : "");
+    for (uint32_t reason = 0; reason < PK_COUNT(summary->truncated_by); reason++) {
+        struct pk_truncation_words words = pk_truncation_words(reason);
+        if (summary->truncated_by[reason])
+            pk_output_printf(out, "%10" PRIu64 "  %s\n%12sRemedy: %s\n",
+                             summary->truncated_by[reason], words.cause, "", words.remedy);
     }
 }
 
@@ -218,6 +230,7 @@ void pk_info_write_text(struct pk_output *out, const struct pk_info *info)
 {
     write_overview(out, info);
     write_caveats(out, info->summary);
+    write_truncations(out, info->summary);
     write_events(out, info->summary);
     write_runs(out, info);
     write_objects(out, info, PK_NAMING_VERIFIED, "Named objects");

@@ -2,6 +2,7 @@
 
 #include "reporters/model/summary/events.h"
 #include "reporters/model/summary/runs.h"
+#include "reporters/model/summary/truncation.h"
 #include "reporters/view/json/json.h"
 
 static bool knows_event_of_each_trace(const struct pk_summary *summary)
@@ -65,6 +66,21 @@ static void write_failed_runs(struct pk_output *out, const struct pk_summary *su
     pk_output_char(out, ']');
 }
 
+static void write_truncated_reasons(struct pk_output *out, const struct pk_summary *summary)
+{
+    bool is_first = true;
+    pk_output_char(pk_json_key(out, "truncated_reasons"), '{');
+    for (uint32_t reason = 0; reason < PK_COUNT(summary->truncated_by); reason++) {
+        if (!summary->truncated_by[reason])
+            continue;
+        pk_output_text(out, is_first ? "" : ", ");
+        pk_json_word(out, pk_truncation_words(reason).name);
+        pk_output_u64(pk_json_literal(out, ": "), summary->truncated_by[reason]);
+        is_first = false;
+    }
+    pk_output_char(out, '}');
+}
+
 void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summary,
                            bool wanted_traces)
 {
@@ -77,6 +93,7 @@ void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summa
     pk_json_u64_member(out, "throttles", summary->throttles);
     pk_json_u64_member(out, "late", summary->late);
     pk_json_u64_member(out, "truncated_stacks", summary->truncated_stacks);
+    write_truncated_reasons(out, summary);
     pk_json_flag_member(out, "kernel_time_missing", pk_summary_misses_kernel(summary));
     pk_json_u64_member(out, "cpu_ns", pk_summary_cpu_ns(summary));
     pk_json_u64_member(out, "unsampled_ns", summary->unsampled_ns);

@@ -68,7 +68,10 @@ def test_every_stack_is_whole_and_right(programs, build, route):
 
 
 def test_a_stack_deeper_than_the_copy_is_marked_and_counted(programs):
-    record(programs["dynamic"], "too_deep")
+    need_sampling()
+    run(*perf_record("-q", "-e", "cpu-clock:u", "-F", "1000", "-o", "perf.data"),
+        "--call-graph", "dwarf", programs["dynamic"], "too_deep")
+    run("pkread", "perf.data", "-o", "run.pkd")
     stacks = list(map(functions, samples("run.pkd")))
     deep = [stack[stack.index("spin") + 1:] for stack in stacks if "spin" in stack]
     assert len(deep) > 50

@@ -1,0 +1,201 @@
+#include "readers/unwind/caller_search.h"
+
+#include "format/support/hash.h"
+#include "readers/symbols/binaries.h"
+#include "readers/unwind/calls.h"
+#include "readers/unwind/prologue.h"
+#include "readers/unwind/steps.h"
+
+enum {
+    WORD = 8,
+    MOST_SEARCHED_BYTES = 16 << 10,
+    CHECKED_FRAMES = 6,
+    MOST_CODE_BYTES = 256 << 20,
+    MOST_CALLS = 4096,
+};
+
+/* Steps out of the frame of the call at `site`. False unless a table says how. */
+static bool step_out(struct pk_walk *walk, const struct pk_code_site *site)
+{
+    uint64_t offset;
+    const struct pk_rule *rule =
+        site->program && pk_elf_file_offset(site->program->file, site->address, &offset)
+            ? pk_frame_rule(site->program, walk->architecture, offset + 1, PK_RULE_AT_RETURN)
+            : NULL;
+    walk->interrupted = false;
+    return rule && rule->kind == PK_RULE_OFFSETS && pk_step_by_rule(walk, rule) == PK_WALK_TAKEN;
+}
+
+/* Whether the walk has returned from `callee` to a call of it. */
+static enum pk_call_match match_return(const struct pk_walk *walk,
+                                       const struct pk_code_site *callee)
+{
+    return pk_is_return_probe(pk_space_find(walk->space, pk_walk_pc(walk)))
+               ? PK_CALL_UNCERTAIN
+               : pk_call_match(walk, pk_walk_pc(walk), callee);
+}
+
+/* ---- Along the stack ---- */
+
+/* A slot that may hold the return address, and those of the frames that it would lead to. */
+struct candidate {
+    uint64_t slots[CHECKED_FRAMES];
+    size_t count;
+};
+
+/* The frames that earlier calls have left lead on to a slot that another call has taken since. */
+static bool follow(const struct pk_walk *walk, const struct pk_rule *rule, uint64_t slot,
+                   struct candidate *candidate)
+{
+    struct pk_walk caller = *walk;
+    if (!pk_step_through_slot(&caller, rule, slot))
+        return false;
+    for (candidate->count = 0; candidate->count < CHECKED_FRAMES;) {
+        candidate->slots[candidate->count++] = pk_walk_sp(&caller) - WORD;
+        struct pk_code_site site = pk_walk_locate(walk, pk_walk_pc(&caller) - 1);
+        if (!step_out(&caller, &site))
+            break;
+        if (match_return(&caller, &site) == PK_CALL_ELSEWHERE)
+            return false;
+    }
+    return true;
+}
+
+static bool explains(const struct candidate *candidate, uint64_t slot)
+{
+    for (size_t i = 0; i < candidate->count; i++)
+        if (candidate->slots[i] == slot)
+            return true;
+    return candidate->count == CHECKED_FRAMES && slot > candidate->slots[CHECKED_FRAMES - 1];
+}
+
+/*
+ * A call through a pointer counts only in the window, which is where the frame's alignment allows
+ * the return address to be. Of several candidates there, the first must explain the others.
+ */
+static uint64_t search(const struct pk_walk *walk, uint64_t address, const struct pk_rule *rule,
+                       uint64_t window, uint64_t window_size)
+{
+    struct candidate first = {0}, other;
+    uint64_t bottom = (pk_walk_sp(walk) + WORD - 1) / WORD * WORD, word;
+    for (uint64_t slot = bottom; pk_stack_read(&walk->stack, slot, &word); slot += WORD) {
+        if (slot - bottom >= MOST_SEARCHED_BYTES || (first.count && slot >= window + window_size))
+            break;
+        if (!pk_space_find(walk->space, word) || explains(&first, slot))
+            continue;
+        /* The stack is aligned to two words at a call. */
+        bool is_in_window = slot - window < window_size && slot & WORD;
+        struct pk_code_site site = pk_walk_locate(walk, address);
+        if (pk_call_match(walk, word, &site) < (is_in_window ? PK_CALL_UNCERTAIN : PK_CALL_LEADS) ||
+            !follow(walk, rule, slot, &other))
+            continue;
+        if (first.count)
+            return 0;
+        first = other;
+    }
+    return first.slots[0];
+}
+
+/* What the prologue says is needed at each sample, so it is kept: the depth and the alignment. */
+static uint64_t frame_shape(const struct pk_code_site *site, struct pk_function function)
+{
+    uint64_t key = pk_hash_u64(site->address);
+    uint64_t shape = pk_map_get(&site->program->call_matches, key);
+    const struct pk_disassembler *disassembler = pk_rules_disassembler(site->program);
+    if (!shape && disassembler) {
+        struct pk_prologue prologue =
+            pk_prologue_read(site->program, disassembler, function, site->address);
+        shape = pk_pair((uint32_t)prologue.depth, (uint32_t)prologue.alignment | 1);
+        pk_map_put(&site->program->call_matches, key, shape);
+    }
+    return shape;
+}
+
+bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
+                          const struct pk_rule *rule)
+{
+    struct pk_function function = pk_program_function(site->program, site->address);
+    if (!function.size || function.is_stub)
+        return false;
+    uint64_t shape = frame_shape(site, function);
+    uint64_t found =
+        search(walk, site->address + site->bias, rule,
+               pk_walk_sp(walk) + (uint64_t)(int32_t)(shape >> 32), (uint32_t)shape & ~1U);
+    return found && pk_step_through_slot(walk, rule, found);
+}
+
+/* ---- Among the calls of a function ---- */
+
+/* Where the program's calls of `callee` return, in `call_matches` under the keys from this one. */
+static uint64_t list_calls(struct pk_program *program, struct pk_function callee, bool is_own)
+{
+    const char *name = callee.name ?: "";
+    uint64_t key = XXH3_64bits_withSeed(name, strlen(name), callee.start);
+    if (pk_map_get(&program->call_matches, key))
+        return key + 1;
+    PK_CLEANUP(pk_vec_free) pk_u64_vec returns = {0};
+    pk_vec_each(segment, &program->file->segments)
+        if (segment->p_flags & PF_X && segment->p_filesz <= MOST_CODE_BYTES)
+            pk_find_call_sites(program, segment->p_vaddr, segment->p_filesz,
+                               is_own ? callee.start : 0, callee.name, &returns);
+    pk_map_put(&program->call_matches, key, true);
+    for (size_t i = 0; i < PK_MIN(returns.count, (size_t)MOST_CALLS); i++)
+        pk_map_put(&program->call_matches, key + 1 + i, returns.items[i]);
+    return key + 1;
+}
+
+struct best_caller {
+    enum pk_call_match match;
+    uint64_t address, function;
+    bool is_disputed;
+};
+
+static void weigh(const struct pk_walk *walk, const struct pk_code_site *site,
+                  struct best_caller *best)
+{
+    uint64_t function = pk_program_function(site->program, site->address).start + site->bias;
+    struct pk_walk trial = *walk;
+    enum pk_call_match match =
+        step_out(&trial, site) ? match_return(&trial, site) : PK_CALL_ELSEWHERE;
+    if (match > best->match)
+        *best = (struct best_caller){match, site->address + site->bias + 1, function, false};
+    best->is_disputed |= match == best->match && best->address && function != best->function;
+}
+
+bool pk_search_past_return_probe(struct pk_walk *walk, const struct pk_code_site *callee)
+{
+    /* Since Linux 6.11 the kernel puts the true address in its chain of frame pointers. */
+    uint64_t chained = pk_frame_chain_address_of(walk, pk_walk_sp(walk) - WORD);
+    if (chained && chained != pk_walk_pc(walk)) {
+        pk_register_set(&walk->registers, walk->architecture->pc, chained);
+        return true;
+    }
+    struct pk_function function = pk_program_function(callee->program, callee->address);
+    if (!function.size)
+        return false;
+    /* Other programs are opened below, which may close the callee's. */
+    PK_AUTO_FREE char *name = function.name ? pk_strdup(function.name) : NULL;
+    function.name = name;
+    struct best_caller best = {.match = PK_CALL_ELSEWHERE};
+    pk_vec_each(mapping, &walk->space->mappings) {
+        struct pk_code_site site = pk_walk_locate(walk, mapping->first);
+        if (!site.program)
+            continue;
+        uint64_t key = list_calls(site.program, function, site.bias == callee->bias);
+        for (uint64_t end; (end = pk_map_get(&site.program->call_matches, key++));) {
+            site = pk_walk_locate(walk, end - 1 + site.bias);
+            if (!site.program)
+                break;
+            weigh(walk, &site, &best);
+        }
+    }
+    if (!best.address || best.is_disputed)
+        return false;
+    pk_register_set(&walk->registers, walk->architecture->pc, best.address);
+    return true;
+}
+
+bool pk_is_return_probe(const struct pk_mapping *mapping)
+{
+    return mapping && strcmp(mapping->binary->path, "[uprobes]") == 0;
+}

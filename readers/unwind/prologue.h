@@ -1,0 +1,17 @@
+/* Unwinds x86-64 code that has no true table, by reading how its function begins. */
+#pragma once
+
+#include "readers/code/instructions.h"
+#include "readers/unwind/frame_rules.h"
+
+struct pk_prologue {
+    bool has_rule, sets_frame_pointer;
+    struct pk_rule rule; /* INFERRED. Without `has_rule`, only where registers are saved */
+    /* If it aligns the stack, the return address lies within `alignment` bytes past `depth`. */
+    uint64_t depth, alignment;
+};
+
+/* As far as `address`, or else until the frame is built. */
+struct pk_prologue pk_prologue_read(const struct pk_program *program,
+                                    const struct pk_disassembler *disassembler,
+                                    struct pk_function function, uint64_t address);
