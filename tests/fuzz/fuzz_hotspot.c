@@ -14,7 +14,6 @@ enum {
     BASE = 0x10000,
     REGISTERS = 17,
     STACK_BYTES = 512,
-    MOST_FRAMES = 16,
     BUDGET = 1 << 20,
 };
 
@@ -53,13 +52,12 @@ static void unwind(struct process *process, const uint8_t *data)
     struct pk_user_state state = {EM_X86_64, pk_unwind_register_mask(EM_X86_64), data,
                                   .stack = {stack, STACK_BYTES},
                                   .guide = {.step = step, .context = process}};
-    struct pk_unwound frames[MOST_FRAMES];
-    bool whole;
-    size_t count = pk_unwind(process->target.namer, &state, process->target.space, frames,
-                             MOST_FRAMES, &whole);
-    for (size_t i = 0; i < count; i++)
-        if (frames[i].function)
-            print(frames[i].function);
+    PK_CLEANUP(pk_vec_free) pk_unwound_vec frames = {0};
+    pk_unwind(process->target.namer, &state, process->target.space, &frames,
+              &(struct pk_walk_end){0});
+    pk_vec_each(frame, &frames)
+        if (frame->function)
+            print(frame->function);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
