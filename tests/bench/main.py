@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cpu_time
 import java
+import latency
 import memory
 import python
 import recording
@@ -23,7 +24,7 @@ from harness import BUILD
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
-         "java": java.measure, "python": python.measure, "where": targets.where}
+         "java": java.measure, "python": python.measure, "latency": latency.measure, "where": targets.where}
 
 
 def install_peers():

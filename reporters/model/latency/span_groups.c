@@ -51,9 +51,9 @@ static uint32_t intern_values(struct pk_span_groups *groups, const struct pk_spa
 }
 
 /* A name mostly comes with the same other values as the last time. */
-static uint32_t find_source(struct pk_span_groups *groups, uint32_t *latest, const uint64_t *source)
+static uint32_t find_source(struct pk_span_groups *groups, uint32_t *latest, const uint64_t *source,
+                            size_t count)
 {
-    size_t count = groups->keys.count;
     uint64_t differences = !*latest;
     for (size_t key = 0; *latest && key < count; key++)
         differences |=
@@ -83,7 +83,7 @@ uint32_t pk_span_groups_find(struct pk_span_groups *groups, const struct pk_span
             : dimension  ? pk_span_identify(&groups->reader, span, dimension->of_span)
                         : intern_values(groups, span, &groups->field_values, key, key + 1, key + 1);
     }
-    uint32_t id = find_source(groups, latest, source);
+    uint32_t id = find_source(groups, latest, source, count);
     pk_vec_extend(&groups->group_of_source, (size_t)id + 1);
     uint32_t *group = &groups->group_of_source.items[id];
     if (!*group)

@@ -58,7 +58,7 @@ struct pk_error *pk_latency_view_options(const struct pk_latency_view *view,
         return NULL;
     options->worst_count = view->is_browsed ? BROWSED_SPANS : 0;
     options->wait_key_count = keys->is_default ? PK_COUNT(wait_keys) : 0;
-    for (size_t i = 0; i < options->wait_key_count; i++)
+    for (size_t i = 0; options->wait_key_count && i < PK_COUNT(wait_keys); i++)
         pk_keys_put_last(keys, wait_keys[i]);
     return NULL;
 }
