@@ -122,13 +122,14 @@ uint32_t pk_wakers_wants(const struct pk_wakers *wakers)
 void pk_wakers_add(struct pk_wakers *wakers, const struct pk_run *run,
                    const struct pk_dictionary *dictionary, const struct pk_batch *batch)
 {
+    static const struct pk_gaps no_gaps; /* the pairing keeps the pointer */
     pk_vec_each(waits, &wakers->threads) {
         if (waits->count > 1) {
             waits->items[0] = waits->items[waits->count - 1];
             waits->count = 1;
         }
     }
-    pk_spans_add(wakers->spans, run, dictionary, &(struct pk_gaps){0}, batch);
+    pk_spans_add(wakers->spans, run, dictionary, &no_gaps, batch);
     pk_spans_each_open(wakers->spans, take_open, wakers);
 }
 

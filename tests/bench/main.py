@@ -24,7 +24,8 @@ from harness import BUILD
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
-         "java": java.measure, "python": python.measure, "latency": latency.measure, "where": targets.where}
+         "java": java.measure, "python": python.measure, "latency": latency.measure,
+         "where": targets.where}
 
 
 def install_peers():
