@@ -86,6 +86,7 @@ static void read_table(const struct pk_elf_file *file, const struct pk_elf_secti
         struct pk_symbol_entry entry = {names.data + symbol.st_name, GELF_ST_BIND(symbol.st_info),
                                         .is_unsized = !symbol.st_size,
                                         .is_label = GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE};
+        entry.is_resolver = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
         entry.is_obsolete = has_versions && is_obsolete(entry.name, versions, i);
         pk_symbols_add(symbols, start, symbol.st_size ? start + symbol.st_size : limit, entry);
     }

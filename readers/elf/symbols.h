@@ -17,6 +17,7 @@ struct pk_symbol_entry {
     bool is_unsized;
     bool is_label;    /* not declared as a function */
     bool is_obsolete; /* a version that new programs cannot link to */
+    bool is_resolver; /* an IFUNC: its code only picks the function */
     bool is_measured; /* though unsized, its end is known by now */
 };
 

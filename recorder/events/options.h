@@ -26,6 +26,7 @@ struct pk_event_options {
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_* */
     const char *syscalls;   /* the list; "" for all, NULL for none */
     bool sched, io;
+    pk_text_vec probes;
     bool off_cpu, data, weight, no_inherit;
     bool no_runtimes, runtime_frames;
 };

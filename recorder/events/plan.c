@@ -73,12 +73,14 @@ static struct pk_error *add_choice(struct pk_plan *plan, const struct pk_event_c
     return NULL;
 }
 
-/* Reports add up the events of one name, so a repeat would double every figure. */
+/* Reports add up the events of one name, so a repeat would double every figure. Probes that share a
+ * name fire at different places. */
 static struct pk_error *refuse_repeats(const pk_request_vec *requests)
 {
     pk_vec_each(request, requests)
         for (const struct pk_request *other = requests->items; other < request; other++)
-            if (strcmp(other->name, request->name) == 0 && pk_requests_share_cpus(other, request))
+            if (strcmp(other->name, request->name) == 0 && pk_requests_share_cpus(other, request) &&
+                !other->rewriter.rewrite)
                 return pk_fail_usage("the event %s is given twice; drop one, or rename it as in "
                                      "EVENT/name=second/",
                                      request->name);
@@ -93,6 +95,9 @@ static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_o
     pk_vec_each(choice, &options->choices)
         PK_TRY(add_choice(plan, choice));
     PK_TRY(pk_plan_add_traced(plan, options, setting));
+    if (setting->probes)
+        pk_vec_each(probe, setting->probes)
+            pk_requests_add(&plan->requests, probe, pk_strdup(probe->name));
     pk_plan_add_stack_events(plan, options);
     pk_vec_each(request, &plan->requests)
         if (is_tracepoint(request)) {

@@ -18,11 +18,12 @@
 
 /* What the target and the window mean for the attributes. */
 struct pk_plan_setting {
-    bool on_exec;              /* a launched command: events come on when it calls exec */
-    bool delayed;              /* the window starts closed */
-    bool cpu_wide;             /* events watch CPUs, not threads */
-    bool listed_threads;       /* --tid */
-    pk_text_vec ftrace_events; /* the caller's; those that the plan may take over */
+    bool on_exec;                 /* a launched command: events come on when it calls exec */
+    bool delayed;                 /* the window starts closed */
+    bool cpu_wide;                /* events watch CPUs, not threads */
+    bool listed_threads;          /* --tid */
+    pk_text_vec ftrace_events;    /* the caller's; those that the plan may take over */
+    const pk_request_vec *probes; /* traced events to add, or NULL */
 };
 
 struct pk_plan {

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "format/command/options.h"
+#include "readers/perf/decode/decoder.h"
 
 enum pk_stack_method {
     PK_STACKS_UNCHOSEN,
@@ -53,6 +54,7 @@ struct pk_request {
     bool is_static;    /* built into the kernel, so that nobody waits to remove it */
     bool from_ftrace;  /* --ftrace-event asked for it */
     bool unwritten;    /* it is only there for the decoder */
+    struct pk_payload_rewriter rewriter; /* a probe's */
 };
 
 typedef PK_VEC(struct pk_request) pk_request_vec;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
 
@@ -53,6 +54,21 @@ void pk_tracefs_close(struct pk_tracefs *tracefs)
         return;
     tracefs_instance_free(PK_TAKE(tracefs->top));
     close(tracefs->fd);
+}
+
+int pk_tracefs_lock(const struct pk_tracefs *tracefs, const char *folder, int flags)
+{
+    int fd = openat(tracefs->fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | flags) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+int pk_tracefs_lock_setup(const struct pk_tracefs *tracefs, int flags)
+{
+    return pk_tracefs_lock(tracefs, "instances", flags);
 }
 
 void pk_tracefs_glob(const struct pk_tracefs *tracefs, const char *pattern, glob_t *found)

@@ -19,6 +19,12 @@ struct pk_tracefs {
 struct pk_error *pk_tracefs_open(struct pk_tracefs *tracefs);
 void pk_tracefs_close(struct pk_tracefs *tracefs);
 
+/* A locked descriptor of the folder, or -1. `flags` is 0 or LOCK_NB. */
+int pk_tracefs_lock(const struct pk_tracefs *tracefs, const char *folder, int flags);
+
+/* Likewise, the lock that a pkrec holds while it adds to tracefs or sweeps up after others. */
+int pk_tracefs_lock_setup(const struct pk_tracefs *tracefs, int flags);
+
 /* Adds the paths that match `pattern` to `found`, which starts zeroed, as from tracefs's root. */
 void pk_tracefs_glob(const struct pk_tracefs *tracefs, const char *pattern, glob_t *found);
 

@@ -9,6 +9,7 @@
 #include "format/command/command.h"
 #include "format/command/library.h"
 #include "recorder/tracing/journal.h"
+#include "recorder/tracing/probe_group.h"
 #include "recorder/tracing/tracing.h"
 
 /* An instance is pkrec-PID-STAMP: pids alone repeat. Its journal has this suffix too. */
@@ -21,17 +22,6 @@ enum {
     RETRY_US = 10000,
     RETRIES = 3000,
 };
-
-/* A locked descriptor of the folder, or -1. */
-static int lock_folder(const struct pk_tracefs *tracefs, const char *folder, int flags)
-{
-    int fd = openat(tracefs->fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && flock(fd, LOCK_EX | flags) < 0) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
 
 /* Returns false to be tried again: the files of a dead process take a moment to close. */
 static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
@@ -58,10 +48,11 @@ static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
 /* Needs the set-up lock, without which a session might be found before its owner has locked it. */
 static void remove_abandoned(const struct pk_tracefs *tracefs)
 {
+    pk_probe_groups_remove_abandoned(tracefs);
     PK_CLEANUP(globfree) glob_t sessions = {0};
     pk_tracefs_glob(tracefs, INSTANCES ANY_SESSION, &sessions);
     for (size_t i = 0; i < sessions.gl_pathc; i++) {
-        PK_AUTO_CLOSE int lock = lock_folder(tracefs, sessions.gl_pathv[i], LOCK_NB);
+        PK_AUTO_CLOSE int lock = pk_tracefs_lock(tracefs, sessions.gl_pathv[i], LOCK_NB);
         if (lock >= 0)
             remove_session(tracefs, sessions.gl_pathv[i] + strlen(INSTANCES));
     }
@@ -69,7 +60,7 @@ static void remove_abandoned(const struct pk_tracefs *tracefs)
 
 static void sweep(const struct pk_tracefs *tracefs)
 {
-    PK_AUTO_CLOSE int lock = lock_folder(tracefs, INSTANCES, LOCK_NB);
+    PK_AUTO_CLOSE int lock = pk_tracefs_lock_setup(tracefs, LOCK_NB);
     if (lock >= 0)
         remove_abandoned(tracefs);
 }
@@ -118,7 +109,7 @@ struct pk_error *pk_trace_session_begin(struct pk_trace_session *session)
     snprintf(session->name, sizeof session->name, "pkrec-%d-%012" PRIx64, getpid(),
              pk_monotonic_ns() & 0xffffffffffff);
     PK_TRY(pk_guardian_start(&session->guardian, clean_up_after_owner, session->name));
-    session->setup_lock = lock_folder(&session->tracefs, INSTANCES, 0);
+    session->setup_lock = pk_tracefs_lock_setup(&session->tracefs, 0);
     if (session->setup_lock < 0)
         return pk_fail_errno(errno, "tracing takes root: cannot lock tracefs's instances");
     remove_abandoned(&session->tracefs);
@@ -126,7 +117,7 @@ struct pk_error *pk_trace_session_begin(struct pk_trace_session *session)
     if (!session->instance)
         return pk_fail_errno(errno, "the kernel refuses a new tracing instance");
     PK_AUTO_FREE char *folder = pk_format(INSTANCES "%s", session->name);
-    session->owner_lock = lock_folder(&session->tracefs, folder, LOCK_NB);
+    session->owner_lock = pk_tracefs_lock(&session->tracefs, folder, LOCK_NB);
     return session->owner_lock < 0 ? pk_fail_errno(errno, "cannot lock %s in tracefs", folder)
                                    : NULL;
 }

@@ -35,6 +35,12 @@ struct pk_perf_options {
     struct pk_runtime_options runtimes;
 };
 
+/* Replaces the payload of a traced event, in order of time; or returns false to drop the sample. */
+struct pk_payload_rewriter {
+    bool (*rewrite)(void *context, int32_t pid, struct pk_bytes *payload); /* or NULL */
+    void *context;
+};
+
 struct pk_perf_event {
     const char *name;
     struct perf_event_attr attr;
@@ -47,6 +53,7 @@ struct pk_perf_event {
     bool has_stacks; /* which a later event takes for it */
     bool stack_only; /* this is such an event, for the one at the index `stacks_for` */
     uint32_t stacks_for;
+    struct pk_payload_rewriter rewriter;
 };
 
 /*

@@ -37,6 +37,7 @@ struct pk_perf_traced_event {
     enum pk_perf_traced_kind kind;
     uint32_t stacks_for;  /* of a PK_WATCHED_STACK */
     uint32_t stacks_from; /* the reverse, or 0: the first event gives no other its stacks */
+    struct pk_payload_rewriter rewriter;
     struct pk_event_field subject, cpu, state, name, next_name;
     struct pk_event_field device, sector, sectors, operation;
 };
