@@ -25,7 +25,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1 << 14);
-    __type(key, int32_t);
+    __uint(key_size, sizeof(int32_t));
     __uint(value_size, sizeof(struct pk_python_process));
 } processes SEC(".maps");
 
