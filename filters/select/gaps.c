@@ -51,7 +51,10 @@ void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_
     if (windows)
         intersect(&gaps->windows, windows);
 
-    gaps->has_unplaced = gaps->may_hide_pairs = pk_run_fact(run, PK_FACT_PAUSED);
+    gaps->has_unplaced = pk_run_fact(run, PK_FACT_PAUSED);
+    gaps->may_hide_pairs = false;
+    for (size_t i = 0; gaps->has_unplaced && i < run->fact_count; i++)
+        gaps->may_hide_pairs |= !pk_fact_resumed_ns(&run->facts[i]);
     pk_vec_each(filter, filters)
         add_filter(gaps, *filter, true);
     for (size_t i = 0; i < run->fact_count; i++)

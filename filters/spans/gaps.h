@@ -1,6 +1,7 @@
 /* Where pauses and selections, this command's and earlier ones, leave out a thread's records. */
 #pragma once
 
+#include "format/command/facts.h"
 #include "format/command/options.h"
 #include "format/pkd.h"
 
@@ -11,6 +12,15 @@ struct pk_gaps {
     bool has_unplaced;    /* there may be others, at unknown times, as under --cpu */
     bool may_hide_pairs;  /* and they may hold one span's end with the next one's start */
 };
+
+/* When a pause ended: PK_NO_TIME for another fact, and 0 if this one does not say. */
+static inline uint64_t pk_fact_resumed_ns(const struct pk_fact *fact)
+{
+    if (strcmp(fact->key, PK_FACT_PAUSED) != 0)
+        return PK_NO_TIME;
+    uint64_t time_ns = strtoull(fact->value, NULL, 10);
+    return time_ns > 1 ? time_ns : 0;
+}
 
 /* The last instant that no gap parts from `time_ns`. */
 static inline uint64_t pk_gaps_window_end(const struct pk_gaps *gaps, uint64_t time_ns)

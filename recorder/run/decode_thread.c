@@ -131,8 +131,12 @@ static struct pk_error *push(const struct pk_decode_thread *decoding, const stru
 static void change_window(struct pk_decode_thread *decoding, uint64_t time_ns, bool open)
 {
     pk_perf_decoder_window(decoding->decoder, time_ns, open);
+    enum {
+        MOST_TIMED_PAUSES = 1000 /* as each repeats the run's description */
+    };
     if (open && decoding->has_opened && decoding->traces)
-        pk_writer_fact(decoding->writer, PK_FACT_PAUSED, "1");
+        pk_writer_number_fact(decoding->writer, PK_FACT_PAUSED,
+                              ++decoding->pauses <= MOST_TIMED_PAUSES ? time_ns : 1);
     decoding->has_opened |= open;
 }
 

@@ -27,6 +27,7 @@ struct pk_decode_thread {
 
     int done_fd; /* readable once the thread has ended the run, or has failed */
     struct pk_worker worker;
+    uint64_t pauses;
     bool has_opened; /* the window has */
     uint64_t flushed_ns;
     uint64_t written_ns;             /* the records up to this time have been decoded */

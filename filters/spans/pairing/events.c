@@ -63,6 +63,7 @@ void pk_pairer_bind_events(struct pk_spans *spans)
                          (spans->waits.is_wait.items[i] && !spans->has_switch_events &&
                           spans->options.kinds & PK_THREAD_STATE_SPANS);
         spans->uses_events |= bound->is_used;
+        spans->uses_tracepoints |= bound->is_used && !spans->waits.is_wait.items[i];
     }
 }
 

@@ -56,6 +56,8 @@ struct pk_wait_name {
 
 struct pk_paired_thread {
     struct pk_span_thread id;
+    uint32_t raw_comm_text;
+    char raw_comm[16]; /* as an event last had it, with what follows the NUL */
     uint64_t key;
     size_t index;     /* in `threads` */
     uint64_t born_ns; /* or 0 */
@@ -165,7 +167,7 @@ struct pk_spans {
     const struct pk_run *run;
     const struct pk_gaps *gaps;
     PK_VEC(struct pk_bound_event) events;
-    bool uses_events;
+    bool uses_events, uses_tracepoints; /* the latter leaves out off-CPU samples */
     struct pk_waits waits;
     bool has_switch_events; /* sched_switch, which then outranks other signs of a switch */
     bool has_wakeups;
@@ -380,7 +382,8 @@ void pk_pairer_deliver_unbegun(struct pk_spans *spans, struct pk_span span,
 static inline uint64_t pk_open_span_key(enum pk_span_kind kind, uint32_t name, uint32_t scope,
                                         uint64_t value)
 {
-    return pk_hash_u64(pk_hash_u64(pk_hash_u64(pk_pair(name, scope)) + kind) ^ value);
+    /* No two kinds share a key, whatever the input. */
+    return pk_hash_u64(pk_hash_u64(pk_pair(name, scope)) ^ value) << 3 | kind;
 }
 
 /* The newest that is open under the key, or NULL. Its `newer` is the oldest. */

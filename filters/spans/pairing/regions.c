@@ -170,7 +170,7 @@ void pk_regions_add_between(struct pk_spans *spans, const struct pk_bound_event 
             end_region(spans, key, between->begin, thread, event);
         /* The one before may be an outer one, or one whose end never comes, as after an error. */
         struct pk_open_span *earlier = begins && thread ? pk_open_spans_find(spans, key) : NULL;
-        if (earlier)
+        if (earlier && earlier->owner)
             pk_open_spans_leave(earlier);
         if (begins)
             begin_region(spans, key, between->begin, thread, event);

@@ -64,6 +64,19 @@ static void end_window(struct pk_spans *spans)
     spans->in_window = false;
 }
 
+/* A pause of the recording ends a window too. */
+static void find_window_end(struct pk_spans *spans)
+{
+    const struct pk_run *run = spans->run;
+    uint64_t end_ns = PK_MIN(pk_gaps_window_end(spans->gaps, spans->first_ns), PK_NO_TIME - 1);
+    for (size_t i = 0; i < run->fact_count; i++) {
+        uint64_t resumed_ns = pk_fact_resumed_ns(&run->facts[i]);
+        if (resumed_ns != PK_NO_TIME && resumed_ns > spans->first_ns)
+            end_ns = PK_MIN(end_ns, resumed_ns - 1);
+    }
+    spans->window_end_ns = end_ns;
+}
+
 /* False between the windows. */
 static bool enter_window(struct pk_spans *spans, uint64_t time_ns)
 {
@@ -80,7 +93,8 @@ static bool enter_window(struct pk_spans *spans, uint64_t time_ns)
         }
     }
     spans->first_ns = spans->last_ns = time_ns;
-    spans->window_end_ns = PK_MIN(pk_gaps_window_end(spans->gaps, time_ns), PK_NO_TIME - 1);
+    if (spans->in_window)
+        find_window_end(spans);
     return spans->in_window;
 }
 
@@ -138,6 +152,8 @@ static inline void add_sample(struct pk_spans *spans, const struct pk_samples *s
     if (spans->waits.is_wait.items[sample.event]) {
         pk_states_add_wait(spans, &sample);
     } else {
+        /* A sample that stands for several events has left the others out. */
+        spans->losses += sample.period > 1 && bound->handler;
         struct pk_trace_event event = pk_event_of_sample(spans->run, &sample);
         add_event(spans, bound, &event);
     }
@@ -153,11 +169,17 @@ static inline void add_trace(struct pk_spans *spans, const struct pk_trace *trac
     add_event(spans, &spans->events.items[trace->event], &event);
 }
 
+/* perf follows tasks for a while before it turns tracepoints on, so an exec may be no start. */
+static bool shows_start(const struct pk_spans *spans, const struct pk_sideband *record)
+{
+    return record->flags & PK_SIDEBAND_EXEC && record->time_ns && !spans->uses_tracepoints;
+}
+
 static void add_sideband(struct pk_spans *spans, const struct pk_sideband *record)
 {
     if (record->type != PK_SIDEBAND_SWITCH) {
         /* What describes the tasks that were there before the recording has no true time. */
-        if (spans->in_window || (record->flags & PK_SIDEBAND_EXEC && record->time_ns))
+        if (spans->in_window || shows_start(spans, record))
             follow_time(spans, record->time_ns);
         pk_pairer_follow_task(spans, record);
     } else if (follow_time(spans, record->time_ns) &&
@@ -256,6 +278,8 @@ void pk_spans_add(struct pk_spans *spans, const struct pk_run *run,
         pk_calls_add(spans->calls, run, dictionary, gaps, batch);
     if (!spans->uses_events && !(spans->options.kinds & PK_THREAD_STATE_SPANS))
         return;
+    if (spans->in_window)
+        find_window_end(spans);
     pk_trace_decoder_update(spans->decoder, dictionary);
     add_records(spans, batch);
     pk_pairer_sweep_threads(spans);
@@ -297,7 +321,8 @@ void pk_spans_end_run(struct pk_spans *spans)
     pk_map_deinit(&spans->syscall_names);
     pk_map_deinit(&spans->state_of_number);
     pk_map_deinit(&spans->compat_processes);
-    spans->uses_events = spans->has_switch_events = spans->has_outsiders = false;
+    spans->uses_events = spans->uses_tracepoints = spans->has_switch_events = spans->has_outsiders =
+        false;
     spans->has_namespace = spans->pairs_samples = spans->pairs_traces = false;
 }
 

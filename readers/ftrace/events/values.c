@@ -78,10 +78,15 @@ struct pk_field_location pk_trace_locate(struct pk_trace_decoder *decoder,
             ? bind_format(decoder, event->payload, pk_event_header(event->payload, abi).id)
             : NULL;
     const struct pk_event_field *found = binding ? binding->fields.items[field] : NULL;
-    if (!found || found->shape != PK_SHAPE_SCALAR || decoder->wanted.items[field].is_element)
+    if (!found || decoder->wanted.items[field].is_element)
         return (struct pk_field_location){true, .is_absent = binding && !found};
-    return (struct pk_field_location){true,           false,       true,
-                                      abi.big_endian, found->type, found->offset};
+    bool is_fixed_text = found->shape == PK_SHAPE_ARRAY && found->is_text;
+    return (struct pk_field_location){.is_known = true,
+                                      .is_scalar = found->shape == PK_SHAPE_SCALAR,
+                                      .big_endian = abi.big_endian,
+                                      .type = found->type,
+                                      .offset = found->offset,
+                                      .text_size = is_fixed_text ? found->size : 0};
 }
 
 static bool is_common(const struct pk_event_field *field)

@@ -30,6 +30,7 @@ struct pk_field_location {
     bool big_endian;
     struct pk_integer_type type;
     uint32_t offset;
+    uint32_t text_size; /* of an array of characters that lies at `offset`; else 0 */
 };
 
 struct pk_field_location pk_trace_locate(struct pk_trace_decoder *decoder,

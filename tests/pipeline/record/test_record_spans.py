@@ -202,7 +202,7 @@ def test_calls_count_only_while_the_window_is_open(programs, option):
             proceed(process)
             finished(recorder)
     assert len(events(ENTER, "--pid", pid)) == len(events(EXIT, "--pid", pid)) == 1010
-    assert re.search(r"paused +1", text("pkinfo", "run.pkd"))
+    assert re.search(r"paused +\d", text("pkinfo", "run.pkd"))
 
 
 @pytest.mark.parametrize("argv, cause", [
