@@ -30,12 +30,13 @@ static bool moves_outwards(const struct pk_walk *walk, uint64_t cfa)
  * Registers that a call need not preserve keep their values too. A rule reads one only where its
  * author knows that the callee leaves it alone.
  */
-static enum pk_walk_step step_by_offsets(struct pk_walk *walk, const struct pk_rule *rule)
+static inline __attribute__((always_inline)) enum pk_walk_step
+step_by_words(struct pk_walk *walk, const struct pk_rule *rule, bool is_narrow)
 {
     const struct pk_architecture *architecture = walk->architecture;
     struct pk_registers *registers = &walk->registers;
     /* A copy, which the compiler need not load again after each register is set. */
-    const struct pk_stack_copy stack = walk->stack;
+    const struct pk_stack_copy stack = {walk->stack.address, walk->stack.bytes, is_narrow};
     size_t last = architecture->saved_count - 1U;
     uint64_t cfa, address, sp = pk_walk_sp(walk);
     if (!pk_register_get(registers, rule->cfa_register, &cfa) ||
@@ -61,6 +62,12 @@ static enum pk_walk_step step_by_offsets(struct pk_walk *walk, const struct pk_r
     pk_register_set(registers, architecture->sp, cfa);
     pk_register_set(registers, architecture->pc, address & architecture->address_mask);
     return PK_WALK_TAKEN;
+}
+
+static enum pk_walk_step step_by_offsets(struct pk_walk *walk, const struct pk_rule *rule)
+{
+    return walk->stack.is_narrow ? step_by_words(walk, rule, true)
+                                 : step_by_words(walk, rule, false);
 }
 
 static bool restore_by_expressions(struct pk_walk *walk, Dwarf_Frame *frame, uint64_t cfa)
