@@ -203,7 +203,7 @@ static enum pk_walk_step add_frame(struct pk_walk *walk, const struct pk_unwind_
         guide->step ? guide->step(guide->context, walk, &frames->items[frames->count - 1])
                     : PK_WALK_NATIVE;
     if (outcome != PK_WALK_NATIVE) {
-        end->reason = PK_TRUNCATION_RUNTIME;
+        end->reason = outcome == PK_WALK_PAST_COPY ? PK_TRUNCATION_COPY_END : PK_TRUNCATION_RUNTIME;
         return outcome;
     }
     if (mapping)

@@ -142,7 +142,7 @@ static enum pk_walk_step step(void *state, struct pk_runtime_target *target, str
 
     hotspot->sample_count += hotspot->sampled_ns != target->time_ns;
     hotspot->sampled_ns = target->urgent_ns = target->time_ns;
-    bool found = pk_jvm_step(jvm, walk, &frame->function);
+    enum pk_walk_step outcome = pk_jvm_step(jvm, walk, &frame->function);
     if (!frame->function) {
         frame->function = pk_runtime_frames_intern(target->frames, &unconfirmed);
         count_unconfirmed(hotspot);
@@ -151,7 +151,7 @@ static enum pk_walk_step step(void *state, struct pk_runtime_target *target, str
                   "Java lines and inlined methods are approximate; for exact ones, run java with "
                   "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
     }
-    return found ? PK_WALK_TAKEN : PK_WALK_LOST;
+    return outcome;
 }
 
 const struct pk_runtime pk_hotspot_runtime = {"Java", recognises, attach, detach, .step = step};

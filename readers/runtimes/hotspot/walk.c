@@ -366,7 +366,16 @@ static bool step_interpreted(struct step *step)
 
 /* ---- Any frame ---- */
 
-bool pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk, const struct pk_runtime_frame **function)
+static bool is_past_copy(const struct step *step)
+{
+    uint64_t top = step->blob->kind == PK_JVM_INTERPRETER
+                       ? step->here.fp + 2 * WORD
+                       : step->here.sp + PK_MAX(step->blob->frame_size, 2 * WORD);
+    return top > step->walk->stack.address + step->walk->stack.bytes.size;
+}
+
+enum pk_walk_step pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk,
+                              const struct pk_runtime_frame **function)
 {
     struct step step = {.jvm = jvm, .walk = walk};
     step.here = (struct position){value_of(&step, RIP), value_of(&step, RSP), value_of(&step, RBP)};
@@ -379,12 +388,12 @@ bool pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk, const struct pk_runti
                                                                        : step_stub(&step));
     *function = step.function;
     if (!found)
-        return false;
+        return step.blob && is_past_copy(&step) ? PK_WALK_PAST_COPY : PK_WALK_LOST;
     /* Java code preserves no other register. */
     walk->registers.known = 0;
     pk_register_set(&walk->registers, RIP, step.caller.pc);
     pk_register_set(&walk->registers, RSP, step.caller.sp);
     pk_register_set(&walk->registers, RBP, step.caller.fp);
     walk->interrupted = walk->guessed_sp = false;
-    return true;
+    return PK_WALK_TAKEN;
 }

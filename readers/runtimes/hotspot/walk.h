@@ -5,7 +5,7 @@
 
 /*
  * For a walk that has reached the code cache. Sets the frame's function, to NULL if that cannot be
- * confirmed, and returns whether the walk now has the caller's registers.
+ * confirmed.
  */
-bool pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk,
-                 const struct pk_runtime_frame **function);
+enum pk_walk_step pk_jvm_step(struct pk_jvm *jvm, struct pk_walk *walk,
+                              const struct pk_runtime_frame **function);

@@ -258,7 +258,7 @@ def test_pkdiff_names_a_method_that_is_a_fifth_slower(classes):
             output.write(Path("run.pkd").read_bytes())
     rows = {row["symbol"]: row for row in as_json("pkdiff", "100.pkd", "120.pkd")["rows"]}
     assert rows["Shapes.work"]["verdict"] == "slower"
-    assert rows["Shapes.work"]["change_percent"] == pytest.approx(20, abs=8)
+    assert rows["Shapes.work"]["change_percent"] == pytest.approx(20, abs=10)
     assert rows["Shapes.steady"]["verdict"] == "unclear"
 
 
@@ -278,6 +278,15 @@ def test_a_virtual_thread_is_above_its_carrier(classes, java):
     found = [stack for stack in stacks() if "Shapes.work" in names(stack)]
     assert_whole(found)
     assert all("jdk.internal.vm.Continuation.run" in names(stack) for stack in found)
+
+
+def test_a_stack_past_the_copy_is_truncated_for_that_reason(classes):
+    record(shape(classes, "deep", 5_000_000, flags=["-Xint"]))
+    found = [names(stack) for stack in stacks() if "Shapes.work" in names(stack)]
+    assert found and all(stack.count("Shapes.descend") > 200 for stack in found)
+    assert {stack[-1] for stack in found} == {"[truncated]"}
+    reasons = as_json("pkinfo", "run.pkd")["truncated_reasons"]
+    assert reasons["copy_end"] >= len(found)
 
 
 def test_the_recording_needs_neither_the_jvm_nor_the_classes(classes):

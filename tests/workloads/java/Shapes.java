@@ -109,6 +109,11 @@ public class Shapes {
         }
     }
 
+    static void descend(int depth, int steps) {
+        if (depth > 0) descend(depth - 1, steps);
+        else work(steps);
+    }
+
     static void nap() throws Exception {
         Thread.sleep(300); /* nap */
     }
@@ -136,6 +141,9 @@ public class Shapes {
                 work(steps / 100 * Integer.parseInt(words[2]));
                 steady(steps);
             }
+            break;
+        case "deep":
+            descend(2000, steps);
             break;
         case "library":
             library(steps);
