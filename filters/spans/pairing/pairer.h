@@ -147,7 +147,7 @@ struct pk_between {
 
 /* The texts of what a pk_calls has named. */
 struct pk_traced_names {
-    pk_u32_vec text_of_function;
+    pk_u32_vec text_of_function, stack_of_path;
     const char *comm; /* of the last call */
     uint32_t comm_text;
 };

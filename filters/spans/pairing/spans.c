@@ -362,7 +362,8 @@ void pk_spans_destroy(struct pk_spans *spans)
                        &spans->threads,
                        &spans->shares,
                        &spans->path,
-                       &spans->traced_names.text_of_function};
+                       &spans->traced_names.text_of_function,
+                       &spans->traced_names.stack_of_path};
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
     free(spans);

@@ -1,6 +1,25 @@
 /* The calls of the kernel's function tracers, which calls.h pairs, as spans. */
 #include "filters/spans/pairing/pairer.h"
 
+/* Its function under the calls that are open around it. A path's caller has a lower id. */
+static struct pk_stack_ref stack_of(struct pk_spans *spans, const struct pk_call *call)
+{
+    pk_u32_vec *stacks = &spans->traced_names.stack_of_path;
+    if (!(spans->options.details & PK_DETAIL_STACKS))
+        return (struct pk_stack_ref){0};
+    pk_vec_extend(stacks, 1);
+    while (call->path >= stacks->count) {
+        struct pk_call_path path = pk_calls_path(spans->calls, (uint32_t)stacks->count);
+        struct pk_span_frame frame = {
+            .symbol = pk_strings_intern_text(&spans->texts,
+                                             pk_calls_function(spans->calls, path.function)),
+            .caller = stacks->items[path.caller],
+            .kind = PK_OBJECT_KERNEL};
+        pk_vec_push(stacks, pk_rows_intern(&spans->stacks, &frame, sizeof frame));
+    }
+    return (struct pk_stack_ref){stacks->items[call->path], PK_LASTING_STACK};
+}
+
 static inline struct pk_span span_of(struct pk_spans *spans, const struct pk_call *call)
 {
     struct pk_traced_names *names = &spans->traced_names;
@@ -22,6 +41,7 @@ static inline struct pk_span span_of(struct pk_spans *spans, const struct pk_cal
                             .outer_ns = call->outer_ns,
                             .is_partial = call->kind != PK_CALL_WHOLE,
                             .lacks_start = call->lacks_entry,
+                            .stack = stack_of(spans, call),
                             .call = call};
 }
 

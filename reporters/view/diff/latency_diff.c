@@ -242,6 +242,7 @@ struct pk_error *pk_diff_spans(struct pk_diff *diff)
     judge_rows(diff);
     pk_table_add_columns(table, columns, PK_COUNT(columns));
     pk_span_keys_add_columns(&options, PK_NAME_KEY, table);
+    table->is_for_spans = true;
     table->percent_limit = diff->options->percent_limit;
     pk_vec_each(section, &table->sections)
         pk_vec_sort(&(*section)->rows, compare_rows);

@@ -330,6 +330,7 @@ void pk_latency_tabulate(const struct pk_latency *latency, const struct pk_laten
                          struct pk_table *table)
 {
     pk_table_add_input(table, NULL, pk_scan_summary(latency->scan));
+    table->is_for_spans = true;
     table->percent_limit = view->percent_limit;
     pk_latency_note_limits(latency, table);
     if (view->worst_count)

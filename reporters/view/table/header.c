@@ -175,6 +175,8 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
     end_line(header, &line);
     describe_losses(&line, summary);
     end_line(header, &line);
+    if (header->is_for_spans)
+        return;
     pk_vec_each(event, &summary->events) {
         describe_unsampled(&line, summary, event);
         end_line(header, &line);
@@ -191,6 +193,7 @@ void pk_header_add_caveats(struct pk_header *header, const struct pk_summary *su
 
 void pk_header_add_table(struct pk_header *header, const struct pk_table *table)
 {
+    header->is_for_spans = table->is_for_spans;
     pk_vec_each(input, &table->inputs)
         pk_header_add_input(header, input->role, input->summary);
     pk_vec_each(note, &table->notes)

@@ -8,6 +8,7 @@
 /* Sentences that hold users' text, so whoever shows them escapes them. Zeroed, it is empty. */
 struct pk_header {
     pk_text_vec lines;
+    bool is_for_spans; /* it leaves out what only samples lack */
     struct pk_arena arena;
 };
 

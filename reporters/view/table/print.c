@@ -73,7 +73,8 @@ bool pk_table_wants_browser(const struct pk_table_options *options,
 static void say_caveats(const struct pk_table *table)
 {
     pk_vec_each(input, &table->inputs) {
-        PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
+        PK_CLEANUP(pk_header_deinit)
+        struct pk_header header = {.is_for_spans = table->is_for_spans};
         pk_header_add_caveats(&header, input->summary);
         pk_vec_each(line, &header.lines)
             pk_note("%s: %s", input->summary->name, *line);

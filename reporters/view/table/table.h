@@ -106,6 +106,7 @@ struct pk_table {
     PK_VEC(struct pk_section *) sections;
     double percent_limit;  /* rows with a smaller share are kept, but not shown */
     bool is_tree;          /* rows follow their parents, so they cannot be sorted */
+    bool is_for_spans;     /* see struct pk_header */
     size_t details_offset; /* in a row, of what pk_row_details() gives; or 0 */
     PK_VEC(struct pk_kept) kept;
     struct pk_arena arena;

@@ -142,6 +142,15 @@ def test_sort_takes_fields_and_a_figure(requests):
     assert len(rows(*requests, "--sort", "comm", "--percent-limit", 50)) == 1
 
 
+def test_a_traced_calls_stack_is_the_calls_around_it():
+    graph = b" 0)  |  f() {\n 0)  2.000 us |    g();\n 0)  5.000 us |  }\n 0)  3.000 us |  g();\n"
+    found = rows("--worst", 9, "--focus", "f", stdin=graph)
+    assert [(row["duration_ns"], [frame["symbol"] for frame in row["stack"]]) for row in found] == [
+        (5000, ["f"]), (2000, ["g", "f"])]
+    assert pick(rows("--sort", "symbol", "--where", "name == g", stdin=graph), "symbol",
+                "total_ns") == [(None, 3000), ("f", 2000)]
+
+
 def test_every_format_keeps_users_text_as_text():
     name = "=a|b\x1b[31m<i>"
     trace = Trace()
@@ -179,7 +188,8 @@ def test_what_cannot_be_shown_gets_a_message(requests, argv, status, words):
 
 def test_samples_alone_are_told_what_to_record():
     recording = Recording()
-    recording.sample(["main"])
+    recording.sample(["main"], truncated=True)
+    assert b"Truncated" not in run("pklatency", stdin=recording.bytes()).stdout
     done = run("pklatency", "--format", "json", stdin=recording.bytes())
     assert json.loads(done.stdout)["rows"] == []
     assert b"has no spans; record with pkrec --sched, --syscalls" in done.stderr
