@@ -87,7 +87,7 @@ static struct pk_error *explain_unsupported(const struct pk_request *request, in
                        request->name);
     if (attr->branch_sample_type)
         return pk_fail("this machine has no branch records (LBR) for %s, as is usual in a virtual "
-                       "machine; leave out -b and -j, and pkblocks finds the blocks from samples",
+                       "machine; use --branch-source software",
                        request->name);
     if (errnum == ENOENT)
         return pk_fail("this machine cannot count %s, as is usual for hardware events in a virtual "

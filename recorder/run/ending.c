@@ -104,6 +104,7 @@ void pk_ending_write(const struct pk_ending *ending, struct pk_writer *writer)
         pk_writer_number_fact(writer, PK_FACT_EXIT, (uint64_t)ending->exit_status);
     if (ending->signal)
         pk_writer_number_fact(writer, PK_FACT_SIGNAL, (uint64_t)ending->signal);
+    pk_bursts_write_facts(ending->bursts, writer);
     pk_vec_each(warning, &ending->warnings)
         pk_writer_fact(writer, PK_FACT_WARNING, *warning);
 }

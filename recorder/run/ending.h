@@ -13,6 +13,7 @@ struct pk_ending {
     int signal;           /* that killed the command and did not come to pkrec, or 0 */
     struct pk_drain_counts counts;
     struct pk_meter_result meter;
+    const struct pk_bursts *bursts; /* or NULL */
     PK_VEC(char *) warnings;
 };
 

@@ -1,6 +1,7 @@
 /* pkrec's command line. */
 #pragma once
 
+#include "recorder/branches/options.h"
 #include "recorder/events/options.h"
 #include "recorder/run/output.h"
 #include "recorder/run/window.h"
@@ -8,6 +9,7 @@
 
 struct pk_record_options {
     struct pk_event_options events;
+    struct pk_branch_options branches;
     struct pk_target_options target;
     struct pk_tracing_options tracing;
     struct pk_recording_output output;

@@ -30,6 +30,10 @@ static struct pk_error *print_plan(struct pk_recording *recording)
     pk_plan_fit_stacks(plan, ring_bytes ? ring_bytes : pk_ring_size_wanted(plan, cpu_count));
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = STDOUT_FILENO};
     pk_print_plan(&out, plan);
+    const struct pk_branch_options *branches = &recording->options->branches;
+    struct pk_request bursts = {.name = PK_BURST_EVENT, .attr = pk_bursts_attr(branches)};
+    if (branches->filter)
+        pk_print_plan(&out, &(struct pk_plan){.requests = {&bursts, 1}});
     return pk_output_flush(&out);
 }
 
@@ -66,6 +70,7 @@ int main(int argc, char **argv)
     const struct pk_option_group groups[] = {
         {"What to record", pk_target_option_table, &options.target},
         {"Sampling", pk_event_option_table, &options.events},
+        {"Branch records", pk_branch_option_table, &options.branches},
         {"Waits and calls, for pklatency", pk_span_option_table, &options.events},
         {"Tracing", pk_tracing_option_table, &options.tracing},
         {"When and how", pk_record_option_table, &options},

@@ -19,12 +19,14 @@ struct run {
     struct pk_queue queue;
     struct pk_meter *meter;
     struct pk_drain *drain;
+    struct pk_bursts *bursts;
     struct pk_decode_thread decoding; /* the run owns its namer, decoder and tracing */
     struct pk_window window;
 };
 
 static void run_deinit(struct run *run)
 {
+    pk_bursts_destroy(run->bursts);
     pk_drain_finish(run->drain);
     pk_interpreters_destroy(run->decoding.interpreters);
     pk_meter_destroy(run->meter);
@@ -69,6 +71,19 @@ static struct pk_error *create_tracing(struct run *run)
         .taken_events = &taken,
     };
     return pk_tracing_create(&recording->options->tracing, &traced, &run->decoding.tracing);
+}
+
+static struct pk_error *create_bursts(struct run *run)
+{
+    const struct pk_recording *recording = run->recording;
+    struct pk_bursts_setup setup = {.options = &recording->options->branches,
+                                    .target = &recording->target,
+                                    .queue = &run->queue,
+                                    .command_pid = recording->workload.pid,
+                                    .no_inherit = recording->options->events.no_inherit};
+    PK_TRY(pk_bursts_create(&setup, &run->bursts));
+    run->window.bursts = run->bursts;
+    return NULL;
 }
 
 /* A block request is issued with the stack that made it. */
@@ -129,6 +144,9 @@ static struct pk_error *create_decoder(struct run *run)
     PK_TRY(pk_begin_run(recording->writer, launched ? options->command : options->own_argv));
     if (options->schedule.delay_ns && options->schedule.delay_ns != PK_NEVER)
         pk_writer_number_fact(recording->writer, PK_FACT_DELAY, options->schedule.delay_ns);
+    if (run->bursts || options->events.branch_filter)
+        pk_writer_fact(recording->writer, PK_FACT_BRANCH_SOURCE,
+                       run->bursts ? "software" : "hardware");
 
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options perf = {.machine = PK_HOST_MACHINE,
@@ -150,6 +168,7 @@ static struct pk_error *create_decoder(struct run *run)
     decoding->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
     decoding->decoder = pk_perf_decoder_create(recording->writer, decoding->namer, &perf);
     describe_events(decoding, &run->counters);
+    pk_bursts_describe(run->bursts, decoding->decoder);
     describe_bounds(decoding->decoder, &recording->target);
     return NULL;
 }
@@ -194,6 +213,7 @@ static struct pk_error *start(struct run *run)
         pk_meter_create(&run->counters, &run->queue, recording->workload.pid);
     run->window.interpreters = run->decoding.interpreters =
         pk_interpreters_create(&run->counters, &run->queue, run->meter, recording->workload.pid);
+    PK_TRY(create_bursts(run));
     PK_TRY(create_decoder(run));
     PK_TRY(start_drain(run));
     PK_TRY(start_tracking(run));
@@ -228,10 +248,13 @@ static struct pk_error *stop(struct run *run, struct pk_ending *ending)
     struct pk_tracing *tracing = run->decoding.tracing;
     pk_meter_stop(run->meter);
     pk_interpreters_turn(run->decoding.interpreters, false);
+    uint64_t lost_bursts = pk_bursts_stop(run->bursts);
     pk_counters_stop(&run->counters);
     ending->time_ns = pk_monotonic_ns();
     struct pk_error *error = tracing ? pk_tracing_stop(tracing) : NULL;
     ending->counts = pk_drain_finish(PK_TAKE(run->drain));
+    ending->counts.lost += lost_bursts;
+    ending->bursts = run->bursts;
     ending->meter =
         pk_meter_finish(run->meter, run->decoding.launched ? workload->cpu_ns : 0, ending->time_ns);
     ending->open_ns = pk_window_open_ns(&run->window, ending->time_ns);
@@ -277,6 +300,10 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
     pk_queue_init(&run.queue,
                   pk_queue_size_wanted(&recording->plan, recording->target.online_cpus.count));
     PK_TRY(start(&run));
+    if (first && run.bursts)
+        pk_note("taking branch records in software%s: user space only, without cycles or "
+                "mispredictions",
+                recording->options->branches.source ? "" : ", as this machine has no LBR");
     if (first && !recording->plan.kernel_allowed)
         pk_note("kernel time is left out; to include it, run as root or `sudo sysctl "
                 "kernel.perf_event_paranoid=1`");

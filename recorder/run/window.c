@@ -48,6 +48,7 @@ static struct pk_error *open_window(struct pk_window *window, bool with_counters
 {
     pk_meter_set_window(window->meter, true);
     pk_interpreters_turn(window->interpreters, true);
+    pk_bursts_turn(window->bursts, true);
     window->opened_ns = pk_queue_change_window(window->queue, true);
     if (!window->has_opened && window->schedule.duration_ns)
         window->run_ends_at_ns = window->opened_ns + window->schedule.duration_ns;
@@ -64,6 +65,7 @@ static struct pk_error *close_window(struct pk_window *window)
 {
     pk_counters_turn(window->counters, PK_DUTY_SAMPLING, false);
     pk_interpreters_turn(window->interpreters, false);
+    pk_bursts_turn(window->bursts, false);
     window->earlier_ns = pk_window_open_ns(window, pk_queue_change_window(window->queue, false));
     window->is_open = false;
     pk_meter_set_window(window->meter, false);

@@ -1,6 +1,7 @@
 /* The spans of a run in which it samples and traces: --delay, --duration and --control. */
 #pragma once
 
+#include "recorder/branches/bursts.h"
 #include "recorder/cputime/meter.h"
 #include "recorder/python/interpreters.h"
 #include "recorder/rings/queue.h"
@@ -18,6 +19,7 @@ struct pk_window {
     struct pk_counters *counters;
     struct pk_queue *queue;
     struct pk_meter *meter;
+    struct pk_bursts *bursts;             /* or NULL */
     struct pk_tracing *tracing;           /* or NULL */
     struct pk_interpreters *interpreters; /* or NULL */
 

@@ -88,7 +88,8 @@ def test_a_failed_start_keeps_the_old_file_and_a_new_one_is_private():
     Path("out").write_text("precious")
     Path("out").chmod(0o644)
     run("pkrec", "-o", "out", "--", "./missing", status=127)
-    run("pkrec", "-o", "out", "-b", "-e", "cpu-clock", "--", "true", status=125)
+    run("pkrec", "-o", "out", "-b", "--branch-source", "hardware", "-e", "cpu-clock", "--", "true",
+        status=125)
     assert os.listdir() == ["out"] and Path("out").read_text() == "precious"
     run("pkrec", "-o", "out", "--", "true")
     assert stat.S_IMODE(Path("out").stat().st_mode) == 0o600

@@ -188,7 +188,8 @@ def test_list():
     ("-p 1 -t 1", "not both", 2), ("-p 2147483647", "no process", 125), ("-D -1", "--control", 2),
     ("-D soon", "milliseconds", 2), ("--control fifo:none", "mkfifo", 125),
     ("--control fd:987", "not open", 125), ("-m 3X", "size", 2), ("-G no/such", "cgroup", 125),
-    ("-b -e cpu-clock", "pkblocks", 125), ("--call-graph lbr -e cpu-clock", "LBR", 125)])
+    ("-b --branch-source hardware -e cpu-clock", "software", 125),
+    ("--call-graph lbr -e cpu-clock", "LBR", 125)])
 def test_a_refusal_is_one_line_and_the_command_does_not_run(arguments, words, status):
     assert words in refusal(*arguments.split(), status=status)
 
@@ -198,8 +199,8 @@ def test_branches_without_lbr():
     if run("perf", "record", "-b", "-N", "-B", "--no-bpf-event", "-o", "/dev/null", "true",
            status=None).returncode == 0:
         pytest.skip("this machine has branch records")
-    said = refusal("-b")
-    assert "LBR" in said and "pkblocks" in said
+    said = refusal("-b", "--branch-source", "hardware")
+    assert "LBR" in said and "--branch-source software" in said
 
 
 def test_several_events_are_kept_apart(programs):

@@ -1,0 +1,108 @@
+#include "recorder/branches/memory/pages.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "readers/process/memory.h"
+
+#define PAGE_IS_PRESENT (1ULL << 63)
+
+void pk_pages_open(struct pk_pages *pages, int32_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/pagemap", tid);
+    pages->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
+    pages->tid = tid;
+    pk_regions_open(&pages->regions, tid);
+}
+
+static struct pk_page_copy *recent_slot(struct pk_pages *pages, uint64_t address)
+{
+    return &pages->recent[address / PK_PAGE_SIZE % PK_RECENT_PAGES];
+}
+
+void pk_pages_close(struct pk_pages *pages)
+{
+    while (pages->count)
+        recent_slot(pages, pages->held[--pages->count].copy.address)->rights = 0;
+    pk_close_at(&pages->pagemap_fd);
+    pk_regions_close(&pages->regions);
+}
+
+void pk_pages_deinit(struct pk_pages *pages)
+{
+    pk_regions_deinit(&pages->regions);
+}
+
+static enum pk_burst_end read_page(const struct pk_pages *pages, uint64_t address, uint8_t *bytes)
+{
+    uint64_t entry = 0;
+    off_t offset = (off_t)(address / PK_PAGE_SIZE * sizeof entry);
+    if (pread(pages->pagemap_fd, &entry, sizeof entry, offset) < 0 || !(entry & PAGE_IS_PRESENT))
+        return PK_BURST_ABSENT_PAGE;
+    struct pk_memory memory = pk_memory_of_process(pages->tid, SIZE_MAX);
+    return pk_memory_read(&memory, address, bytes, PK_PAGE_SIZE) ? PK_BURST_GOES_ON
+                                                                 : PK_BURST_DEVICE;
+}
+
+static uint8_t *find_alias(const struct pk_pages *pages, const struct pk_held_page *page)
+{
+    for (const struct pk_held_page *other = pages->held; page->inode && other < page; other++)
+        if (other->inode == page->inode && other->device == page->device &&
+            other->file_offset == page->file_offset)
+            return other->copy.bytes;
+    return NULL;
+}
+
+static enum pk_burst_end hold_page(struct pk_pages *pages, uint64_t address)
+{
+    const struct pk_region *region = pk_regions_find(&pages->regions, address);
+    if (!region || !region->rights)
+        return PK_BURST_FAULT;
+    if (region->is_clock)
+        return PK_BURST_CLOCK;
+    if (pages->count == PK_MOST_PAGES)
+        return PK_BURST_LONG;
+    struct pk_held_page *page = &pages->held[pages->count];
+    *page = (struct pk_held_page){{address, pages->bytes[pages->count], region->rights},
+                                  region->device,
+                                  region->shared ? region->inode : 0,
+                                  region->file_offset + address - region->start};
+    uint8_t *alias = find_alias(pages, page);
+    enum pk_burst_end end = alias ? PK_BURST_GOES_ON : read_page(pages, address, page->copy.bytes);
+    if (alias)
+        page->copy.bytes = alias;
+    pages->count += !end;
+    return end;
+}
+
+static enum pk_burst_end bring_to_hand(struct pk_pages *pages, uint64_t address)
+{
+    size_t index = 0;
+    while (index < pages->count && pages->held[index].copy.address != address)
+        index++;
+    enum pk_burst_end end = index < pages->count ? PK_BURST_GOES_ON : hold_page(pages, address);
+    if (!end)
+        *recent_slot(pages, address) = pages->held[index].copy;
+    return end;
+}
+
+enum pk_burst_end pk_pages_access(struct pk_pages *pages, uint64_t address, void *buffer,
+                                  size_t size, enum pk_right right)
+{
+    for (uint8_t *part = buffer; size;) {
+        size_t offset = address % PK_PAGE_SIZE, length = PK_MIN(size, PK_PAGE_SIZE - offset);
+        uint8_t *bytes = pk_pages_at_hand(pages, address, length, right);
+        if (!bytes) {
+            enum pk_burst_end end = bring_to_hand(pages, address - offset);
+            bytes = pk_pages_at_hand(pages, address, length, right);
+            if (!bytes)
+                return end ? end : PK_BURST_FAULT;
+        }
+        memcpy(right == PK_MAY_WRITE ? bytes : part, right == PK_MAY_WRITE ? part : bytes, length);
+        address += length;
+        part += length;
+        size -= length;
+    }
+    return PK_BURST_GOES_ON;
+}

@@ -1,0 +1,94 @@
+#include "recorder/branches/options.h"
+
+#include "format/command/notes.h"
+#include "recorder/events/kernel.h"
+#include "recorder/stops/registers.h"
+
+enum {
+    LOWEST_RATE = 1000,
+    HIGHEST_RATE = 10000000,
+    PROBE_PERIOD = 1000003,
+    HARDWARE_ONLY = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_IN_TX |
+                    PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_HW_INDEX,
+};
+
+static struct pk_error *parse_source(const char *text, void *field)
+{
+    static const char *const names[] = {"hardware", "software", NULL};
+    int index;
+    PK_TRY(pk_parse_choice(text, names, &index));
+    *(enum pk_branch_source *)field = (enum pk_branch_source)(PK_BRANCHES_HARDWARE + index);
+    return NULL;
+}
+
+static struct pk_error *parse_rate(const char *text, void *field)
+{
+    PK_TRY(pk_parse_u64(text, field));
+    uint64_t rate = *(uint64_t *)field;
+    return rate >= LOWEST_RATE && rate <= HIGHEST_RATE
+               ? NULL
+               : pk_fail_usage("give a number from %d to %d", LOWEST_RATE, HIGHEST_RATE);
+}
+
+#define FIELD(member) offsetof(struct pk_branch_options, member)
+
+const struct pk_option pk_branch_option_table[] = {
+    {"branch-source", 0, "SOURCE", "hardware or software (default: hardware if there is any)",
+     parse_source, FIELD(source)},
+    {"branch-rate", 0, "N", "in software, about N branches for each second of CPU time", parse_rate,
+     FIELD(rate)},
+    {0},
+};
+
+static bool cpu_has_branch_records(void)
+{
+    struct perf_event_attr attr = pk_dummy_attr();
+    attr.type = PERF_TYPE_HARDWARE;
+    attr.config = PERF_COUNT_HW_CPU_CYCLES;
+    attr.sample_period = PROBE_PERIOD;
+    attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+    attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+    return pk_kernel_takes(&attr);
+}
+
+/* What software cannot do of this, or NULL. */
+static const char *find_obstacle(uint64_t filter, bool cpu_wide)
+{
+    if (!PK_CAN_STOP)
+        return "only on x86-64; leave out -b and -j, and pkblocks finds the blocks from samples";
+    if (cpu_wide)
+        return "by stopping threads, which is not safe for whole CPUs or cgroups; give a command, "
+               "--pid or --tid";
+    if (filter & PERF_SAMPLE_BRANCH_PLM_ALL && !(filter & PERF_SAMPLE_BRANCH_USER))
+        return "only in user space; leave k and hv out of -j";
+    return filter & HARDWARE_ONLY
+               ? "without stack, in_tx, abort_tx and hw_index; leave them out of -j"
+               : NULL;
+}
+
+struct pk_error *pk_branch_source_choose(struct pk_branch_options *options, uint64_t *kernel_filter,
+                                         bool cpu_wide, bool dry_run)
+{
+    if (!*kernel_filter)
+        return options->source || options->rate
+                   ? pk_fail_usage("--branch-source and --branch-rate need -b or -j")
+                   : NULL;
+    const char *because = options->source ? "" : "this machine has no branch records (LBR), and ";
+    if (!options->source && cpu_has_branch_records())
+        options->source = PK_BRANCHES_HARDWARE;
+    if (options->source == PK_BRANCHES_HARDWARE)
+        return options->rate ? pk_fail_usage("--branch-rate is for --branch-source software; the "
+                                             "hardware follows -F and -c")
+                             : NULL;
+    if (dry_run && !options->source) {
+        pk_note("this machine has no branch records (LBR); for what a recording would do instead, "
+                "add --branch-source software");
+        return NULL;
+    }
+    const char *obstacle = find_obstacle(*kernel_filter, cpu_wide);
+    if (obstacle)
+        return pk_fail("%ssoftware takes branch records %s", because, obstacle);
+    options->filter = *kernel_filter;
+    *kernel_filter = 0;
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* Runs a stopped thread's next instructions on copies of its registers and pages. */
+#pragma once
+
+#include "recorder/branches/x86/decoder.h"
+#include "recorder/branches/x86/machine.h"
+
+enum {
+    PK_X86_CACHE_BITS = 15
+};
+
+/* Large, and for one thread at a time. */
+struct pk_x86_interpreter {
+    const struct pk_x86_decoder *decoder;
+    struct pk_x86_machine machine;
+    struct pk_pages pages;
+    uint16_t last_mnemonic;
+    /* By address, and checked against the bytes at each use, since code comes and goes. */
+    struct pk_x86_instruction cache[1 << PK_X86_CACHE_BITS];
+};
+
+struct pk_x86_interpreter *pk_x86_interpreter_create(const struct pk_x86_decoder *decoder);
+void pk_x86_interpreter_destroy(struct pk_x86_interpreter *interpreter);
+
+/* For a tracee of the calling thread. Unless it fails, call the second before the tracee goes on.
+ */
+bool pk_x86_begin(struct pk_x86_interpreter *interpreter, int32_t tid,
+                  const struct user_regs_struct *registers);
+void pk_x86_finish(struct pk_x86_interpreter *interpreter);
+
+/*
+ * Runs up to and including the next taken branch, or until `*budget` instructions have been used.
+ * Returns the address of the last one. `machine.branch` and `machine.end` tell what came of it.
+ */
+uint64_t pk_x86_run(struct pk_x86_interpreter *interpreter, uint32_t *budget);
