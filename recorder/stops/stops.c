@@ -42,6 +42,7 @@ struct lane {
     struct pk_stops *stops;
     struct pk_ring *ring;
     struct pk_worker keeper;
+    int errnum;                           /* why it has no tracer */
     PK_VEC(struct followed_thread *) due; /* all taken */
     struct pk_record_buffer scratch;
 };
@@ -181,9 +182,9 @@ static struct pk_error *trace(void *context)
     struct lane *lane = context;
     struct pk_stops *stops = lane->stops;
     struct pk_tracer tracer;
-    int errnum = pk_tracer_init(&tracer);
-    if (errnum)
-        return pk_fail_errno(errnum, "pkrec cannot make a timer");
+    lane->errnum = pk_tracer_init(&tracer);
+    if (lane->errnum)
+        return NULL;
     pk_make_this_thread_punctual();
     while (!tracer.must_end && !stops->ending) {
         if (lane->due.count) {
@@ -208,16 +209,15 @@ static struct pk_error *keep_lane(void *context)
     struct lane *lane = context;
     const struct pk_stops_client *client = &lane->stops->client;
     pk_pin_this_thread(lane->ring->cpu);
-    struct pk_error *error = NULL;
-    while (!error && !lane->stops->ending) {
-        PK_CLEANUP(pk_worker_stop) struct pk_worker tracer = {0};
+    while (!lane->errnum && !lane->stops->ending) {
+        /* Told now to stop, its thread ends as soon as the call returns. */
+        struct pk_worker tracer = {0};
         int errnum = pk_worker_start(&tracer, trace, lane);
-        error =
-            errnum ? pk_fail_errno(errnum, "pkrec cannot start a thread") : pk_worker_wait(&tracer);
+        pk_worker_stop(&tracer);
+        lane->errnum = lane->errnum ?: errnum;
     }
-    if (error)
-        client->refused(client->context, 0, error->message);
-    pk_error_free(error);
+    if (lane->errnum)
+        client->refused(client->context, 0, "pkrec cannot start a thread or timer of its own");
     return NULL;
 }
 

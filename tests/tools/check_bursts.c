@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "readers/code/instructions.h"
 #include "readers/process/memory.h"
@@ -19,7 +20,9 @@
 
 enum {
     MOST_BRANCHES = 4096,
-    PAUSE_US = 300,
+    /* Of the command's CPU time. */
+    START_US = 30000,
+    PAUSE_US = 200,
 };
 
 static pid_t child;
@@ -34,6 +37,25 @@ static bool await_trap(enum __ptrace_request resume)
         ptrace(resume, child, 0, (long)WSTOPSIG(status));
     }
     return false;
+}
+
+static long used_us(void)
+{
+    clockid_t clock;
+    struct timespec time = {0};
+    if (clock_getcpuclockid(child, &clock) == 0)
+        clock_gettime(clock, &time);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+/* Or until it exits or stops. */
+static void let_run(long time_us)
+{
+    siginfo_t report = {0};
+    for (long goal_us = used_us() + time_us; !report.si_pid && used_us() < goal_us;) {
+        usleep(PAUSE_US);
+        waitid(P_PID, (id_t)child, &report, WEXITED | WNOWAIT | WNOHANG);
+    }
 }
 
 static struct pk_instruction instruction_at(uint64_t address)
@@ -90,7 +112,7 @@ int main(int argc, char **argv)
                                  (uint32_t)PK_MIN(strtoul(argv[2], NULL, 10), MOST_BRANCHES),
                              .filter = PERF_SAMPLE_BRANCH_ANY};
     for (; count < wanted; ptrace(PTRACE_CONT, child, 0, 0)) {
-        usleep(PAUSE_US);
+        let_run(count ? PAUSE_US : START_US);
         ptrace(PTRACE_INTERRUPT, child, 0, 0);
         struct pk_stop stop = {.tid = child};
         if (!await_trap(PTRACE_CONT) || !pk_registers_get(child, &stop.registers))

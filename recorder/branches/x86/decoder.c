@@ -35,6 +35,7 @@ static void find_extensions(bool *has)
     SET(PCLMULQDQ) = basic & bit_PCLMUL;
     SET(BMI1) = later & bit_BMI;
     SET(BMI2) = later & bit_BMI2;
+    SET(RTM) = later & bit_RTM;
     SET(ADOX_ADCX) = later & bit_ADX;
     SET(AVX) = avx && SET(PCLMULQDQ);
     SET(AVXAES) = avx && SET(AES);

@@ -75,6 +75,13 @@ static void set_flags(struct pk_x86_machine *machine, const struct pk_x86_instru
         (uint16_t)((machine->flags & PK_X86_OF) | (machine->registers[PK_RAX] & 0xff00));
 }
 
+/* A stop would have aborted any transaction. */
+static void test_transaction(struct pk_x86_machine *machine, const struct pk_x86_instruction *in)
+{
+    (void)in;
+    machine->flags = PK_X86_ZF;
+}
+
 static void do_nothing(struct pk_x86_machine *machine, const struct pk_x86_instruction *in)
 {
     (void)machine;
@@ -94,6 +101,7 @@ const struct pk_x86_operation pk_x86_moves[] = {
     PK_X86_ROW(CQO, extend_into_rdx)
     PK_X86_ROW(CLC, change_carry) PK_X86_ROW(STC, change_carry) PK_X86_ROW(CMC, change_carry)
     PK_X86_ROW(CLD, change_direction) PK_X86_ROW(STD, change_direction) PK_X86_ROW(SAHF, set_flags)
+    PK_X86_ROW(XTEST, test_transaction)
     NOTHING(NOP) NOTHING(ENDBR64) NOTHING(PAUSE) NOTHING(LFENCE) NOTHING(SFENCE) NOTHING(MFENCE)
     NOTHING(PREFETCHT0) NOTHING(PREFETCHT1) NOTHING(PREFETCHT2) NOTHING(PREFETCHNTA)
     NOTHING(PREFETCH) NOTHING(PREFETCHW)

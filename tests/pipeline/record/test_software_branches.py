@@ -1,0 +1,241 @@
+"""pkrec -b in software: what it records, and that the workload comes to no harm.
+
+PK_KILLS raises the number of times that pkrec is killed.
+"""
+
+import os
+import platform
+import random
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, compile_workload, need_root, run, samples, text
+from live_recording import (PATIENCE_S, controlled, finished, programs_fixture,  # noqa: F401
+                            read_number, started, unprivileged, wait_until)
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is of x86-64")
+
+SOFTWARE = ["--branch-source", "software"]
+OFTEN = ["-b", *SOFTWARE, "--branch-rate", "1500000"]
+SHELL_LOOP = "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done"
+
+
+@pytest.fixture(scope="module", name="conduct")
+def conduct_fixture(programs):
+    program = compile_workload("branches/conduct.c", programs / "conduct")
+    program.chmod(0o755)
+    return program
+
+
+def bursts(*argv):
+    return samples("--event", "branch-bursts", *argv)
+
+
+def facts(recording):
+    return {fact["key"]: fact["value"] for fact in as_json("pkinfo", recording)["runs"][0]["facts"]}
+
+
+def status_of(tid, key):
+    return re.search(rf"{key}:\s*(\S+)", Path(f"/proc/{tid}/status").read_text())[1]
+
+
+def let_run(pid, seconds):
+    """Until it and its children have had that much more CPU time."""
+    def used():
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:17]))
+    goal = used() + seconds * os.sysconf("SC_CLK_TCK")
+    wait_until(lambda: used() >= goal)
+
+
+def assert_unharmed(process):
+    """Ends conduct, which may be pkrec's command."""
+    process.stdin.close()
+    noticed = {name: int(count)
+               for name, count in re.findall(r"(\w+) (-?\d+)", process.stdout.read().decode())}
+    assert noticed.pop("rounds") > 1 and noticed == dict.fromkeys(noticed, 0)
+
+
+def record_conduct(*arguments, pkrec=("pkrec",), seconds=0.5):
+    """Returns what pkrec said."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        with started(*pkrec, *OFTEN, "-o", f"{folder}/run.pkd", *arguments) as recorder:
+            let_run(read_number(recorder.stdout), seconds)
+            assert_unharmed(recorder)
+            finished(recorder)
+            shutil.copy(f"{folder}/run.pkd", ".")
+            return recorder.stderr.read().decode()
+
+
+# ---- What is recorded ----
+
+def test_an_ordinary_user_gets_branch_records_and_is_told_their_source(programs):
+    done = run(*unprivileged(programs), "-b", *SOFTWARE, "--", "sh", "-c",
+               f"sh -c '{SHELL_LOOP}' & {SHELL_LOOP}; wait; exit 3", status=3)
+    assert len([line for line in done.stderr.decode().splitlines() if "branch" in line]) == 1
+    Path("run.pkd").write_bytes(done.stdout)
+    found, known = bursts("run.pkd"), facts("run.pkd")
+    assert len({burst["pid"] for burst in found}) == 2 and known["branch_source"] == "software"
+    ends = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", known["burst_ends"])}
+    assert ends["full"] == sum(len(burst["branches"]) == 512 for burst in found)
+    assert {(branch["cycles"], branch["mispredicted"])
+            for burst in found for branch in burst["branches"]} == {(0, None)}
+    # Newest first: each branch lies a little after the target of the one that follows it.
+    for burst in found:
+        for newer, older in zip(burst["branches"], burst["branches"][1:]):
+            assert 0 <= int(newer["from"], 16) - int(older["to"], 16) < 4096
+    assert "xecutions" in text("pkblocks", "--event", "branch-bursts", "run.pkd")
+
+
+def test_software_is_the_default_without_hardware(programs):
+    if run("pkrec", "-b", "--branch-source", "hardware", "--", "true", status=None).returncode == 0:
+        pytest.skip("this machine has branch records")
+    assert "in software, as this machine has no LBR" in run("pkrec", "-b", "true").stderr.decode()
+
+
+@pytest.mark.parametrize("kinds, pattern", [
+    ("any_call", r"call"), ("any_ret,u", r"ret"), ("cond", r"j(?!mp)"), ("ind_jmp", r"jmp +\*"),
+    ("ind_call,call", r"call")])
+def test_a_filter_keeps_only_its_kind(programs, kinds, pattern):
+    program = compile_workload("branches/numeric.c", "numeric", "-no-pie", "-O1", "-lm").resolve()
+    run("pkrec", "-j", kinds, *OFTEN[1:], "-o", "run.pkd", "--", program, 50_000)
+    code = {int(address, 16): instruction for address, instruction in re.findall(
+        r"(?m)^ *(\w+):\t(?:bnd |notrack )?(.*)", text("objdump", "-d", "--no-show-raw-insn", program))}
+    sources = {int(branch["from"], 16) for burst in bursts("run.pkd") for branch in burst["branches"]}
+    assert sources and (kinds == "any_ret,u" or sources & code.keys())
+    assert [code[at] for at in sources & code.keys() if not re.match(pattern, code[at])] == []
+
+
+@pytest.mark.parametrize("arguments, words, status", [
+    ("-b --branch-source software -a", "whole CPUs", 125),
+    ("-j any,k --branch-source software", "only in user space", 125),
+    ("-j in_tx --branch-source software", "in_tx", 125),
+    ("--branch-source software", "need -b", 2), ("-b --branch-source both", "hardware", 2),
+    ("-b --branch-rate 5", "from 1000", 2),
+    ("-b --branch-source hardware --branch-rate 5000", "-F", 2)])
+def test_what_software_cannot_do_is_refused(programs, arguments, words, status):
+    said = run("pkrec", *arguments.split(), "--", "touch", "ran", status=status).stderr.decode()
+    assert words in said and said.count("\n") == 1 and not Path("ran").exists()
+
+
+@pytest.mark.parametrize("target", ["--pid", "--tid"])
+def test_attaching_and_the_window(conduct, target):
+    with started(conduct, "worker") as process:
+        pid = read_number(process.stdout)
+        wait_until(lambda: status_of(pid, "Threads") == "2")
+        worker, = {int(tid) for tid in os.listdir(f"/proc/{pid}/task")} - {pid}
+        with controlled(*OFTEN, target, pid if target == "--pid" else worker, "--delay", -1, "-o",
+                        "run.pkd") as recorder:
+            let_run(pid, 0.05)
+            opened_ns = time.monotonic_ns()
+            recorder.tell("enable")
+            let_run(pid, 0.1)
+            recorder.tell("disable")
+            closed_ns = time.monotonic_ns()
+            let_run(pid, 0.05)
+            recorder.tell("stop")
+            finished(recorder)
+        assert status_of(worker, "TracerPid") == "0"
+        assert_unharmed(process)
+    found = bursts("run.pkd")
+    assert {burst["tid"] for burst in found} == {worker}
+    assert all(opened_ns < burst["time_ns"] < closed_ns for burst in found)
+
+
+def test_a_duration_lets_go_of_the_command(conduct):
+    with started("pkrec", *OFTEN, "--delay", 50, "--duration", 300, "-o", "run.pkd", conduct,
+                 "worker") as recorder:
+        pid = read_number(recorder.stdout)
+        wait_until(lambda: b"duration" in run("pkinfo", "run.pkd", status=None).stdout)
+        let_run(pid, 0.05)
+        assert_unharmed(recorder)
+        finished(recorder)
+    assert bursts("run.pkd")
+
+
+# ---- No harm ----
+
+def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
+    record_conduct(conduct, "events", pkrec=unprivileged(programs), seconds=1)
+    assert len(bursts("run.pkd")) > 20
+
+
+def test_a_thread_that_no_signal_can_stop_is_left_alone(conduct):
+    assert re.search(r"conduct \(pid \d+\) are missing: a thread blocks",
+                     record_conduct(conduct, "blocked"))
+    assert "are missing" in facts("run.pkd")["warning"]
+
+
+def test_killing_pkrec_changes_nothing(conduct):
+    chance = random.Random(1)
+    with started(conduct, "events") as process:
+        pid = read_number(process.stdout)
+        for _ in range(int(os.environ.get("PK_KILLS", 25))):
+            with controlled(*OFTEN, "--call-graph", "none", "--pid", pid, "-o", "/dev/null") as recorder:
+                # Half of the time, wait for a moment at which it is traced.
+                deadline = time.monotonic() + chance.uniform(0.01, 0.03)
+                aims = chance.random() < 0.5
+                while time.monotonic() < deadline and (not aims or status_of(pid, "TracerPid") == "0"):
+                    time.sleep(0.0001)
+                recorder.kill()
+                recorder.wait()
+            assert status_of(pid, "TracerPid") == "0"
+        assert_unharmed(process)
+        finished(process)
+
+
+def test_a_command_outlives_a_killed_pkrec(conduct):
+    with started("pkrec", *OFTEN, "-o", "run.pkd", conduct, "events") as recorder:
+        pid = read_number(recorder.stdout)
+        let_run(pid, 0.1)
+        recorder.kill()
+        let_run(pid, 0.1)
+        assert_unharmed(recorder)
+
+
+def test_job_control_stops_and_continues_it(conduct):
+    with started(conduct, "worker") as process:
+        pid = read_number(process.stdout)
+        with controlled(*OFTEN, "--pid", pid, "-o", "run.pkd") as recorder:
+            for _ in range(10):
+                let_run(pid, 0.01)
+                process.send_signal(signal.SIGSTOP)
+                assert os.WSTOPSIG(os.waitpid(pid, os.WUNTRACED)[1]) == signal.SIGSTOP
+                wait_until(lambda: {status_of(tid, "State")
+                                    for tid in os.listdir(f"/proc/{pid}/task")} == {"T"})
+                process.send_signal(signal.SIGCONT)
+                assert os.WIFCONTINUED(os.waitpid(pid, os.WCONTINUED)[1])
+            process.terminate()
+            process.stdin.close()
+            assert process.wait(PATIENCE_S) == -signal.SIGTERM
+            finished(recorder)
+    assert bursts("run.pkd")
+
+
+def test_a_debugged_program_is_named_and_not_hindered(programs):
+    done = run("pkrec", *OFTEN, "-o", "run.pkd", "--", "strace", "-o", "calls", sys.executable, "-c",
+               "import os; sum(range(9000000)); os.getppid()", status=None)
+    if done.returncode and b"Operation not permitted" in done.stderr:
+        pytest.skip("ptrace is not allowed")
+    assert done.returncode == 0 and "getppid" in Path("calls").read_text()
+    assert "it is being debugged or traced" in done.stderr.decode()
+
+
+def test_a_program_gains_its_privileges_even_in_the_middle_of_a_stop(programs, conduct):
+    need_root()
+    if os.statvfs(programs).f_flag & os.ST_NOSUID:
+        pytest.skip("the folder is mounted nosuid")
+    privileged = Path(shutil.copy(conduct, programs / "privileged"))
+    privileged.chmod(0o4755)
+    try:
+        assert "privileges" in record_conduct(conduct, "exec", privileged, "privileged",
+                                              pkrec=unprivileged(programs), seconds=1)
+    finally:
+        privileged.unlink()
