@@ -4,6 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "format/support/memory.h"
+
 #ifdef __x86_64__
 
 enum {
@@ -52,18 +54,35 @@ size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t m
     return count;
 }
 
-void pk_registers_undo_interruption(int32_t tid)
+uint64_t pk_registers_ip(const struct user_regs_struct *registers)
 {
-    struct user_regs_struct registers;
-    if (!pk_registers_get(tid, &registers) || !pk_registers_in_system_call(&registers))
-        return;
-    bool wide = pk_registers_are_64_bit(&registers);
-    int64_t result = wide ? (int64_t)registers.rax : (int32_t)registers.rax;
-    /* close has done its work even when it fails. */
-    if (result != -EINTR || registers.orig_rax == (wide ? SYS_close : CLOSE_32))
-        return;
-    registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+    return registers->rip;
+}
+
+bool pk_system_call_is_fragile(long number)
+{
+    return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2 ||
+           number == SYS_rt_sigtimedwait || number == SYS_semop || number == SYS_semtimedop ||
+           number == SYS_io_getevents || number == SYS_io_uring_enter;
+}
+
+/* close has done its work even when it fails. */
+bool pk_registers_were_interrupted(const struct user_regs_struct *registers)
+{
+    bool wide = pk_registers_are_64_bit(registers);
+    int64_t result = wide ? (int64_t)registers->rax : (int32_t)registers->rax;
+    return pk_registers_in_system_call(registers) && result == -EINTR &&
+           registers->orig_rax != (wide ? SYS_close : CLOSE_32);
+}
+
+void pk_registers_restart(int32_t tid, struct user_regs_struct *registers, uint64_t slept_ms)
+{
+    bool is_epoll = pk_registers_are_64_bit(registers) && (registers->orig_rax == SYS_epoll_wait ||
+                                                           registers->orig_rax == SYS_epoll_pwait);
+    if (is_epoll && (int32_t)registers->r10 > 0)
+        registers->r10 -= PK_MIN(slept_ms, (uint32_t)registers->r10);
+    registers->rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    ptrace(PTRACE_SETREGS, tid, 0, registers);
 }
 
 bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
@@ -115,7 +134,22 @@ size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t m
     return 0;
 }
 
-void pk_registers_undo_interruption(int32_t tid)
+uint64_t pk_registers_ip(const struct user_regs_struct *registers)
+{
+    return 0;
+}
+
+bool pk_system_call_is_fragile(long number)
+{
+    return false;
+}
+
+bool pk_registers_were_interrupted(const struct user_regs_struct *registers)
+{
+    return false;
+}
+
+void pk_registers_restart(int32_t tid, struct user_regs_struct *registers, uint64_t slept_ms)
 {
 }
 

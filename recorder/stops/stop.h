@@ -23,4 +23,5 @@ enum pk_stop_refusal {
     PK_STOP_PRIVILEGED,   /* it gains privileges, and is left alone */
     PK_STOP_UNPRIVILEGED, /* it should have, and could not be given them */
     PK_STOP_NO_TIMER,
+    PK_STOP_NO_TRACER,
 };

@@ -28,6 +28,7 @@ static const char *const CAUSES[] = {
     [PK_STOP_UNPRIVILEGED] = "it began just as it was being stopped, and so runs without the "
                              "privileges of its file; run as root",
     [PK_STOP_NO_TIMER] = "the kernel gave no timer for it; raise `ulimit -n`",
+    [PK_STOP_NO_TRACER] = "pkrec cannot start a thread or a timer; raise `ulimit -u` or `-i`",
 };
 
 struct followed_thread {
@@ -38,6 +39,7 @@ struct followed_thread {
     bool taken;      /* by a lane, which alone may use `tracee` */
 };
 
+/* One tracer at a time serves it, and hands it to a new one before it ends. */
 struct lane {
     struct pk_stops *stops;
     struct pk_ring *ring;
@@ -53,9 +55,13 @@ struct pk_stops {
     atomic_bool on, ending;
     int end_fd;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t start_lock;
     struct lane *lanes; /* one for each ring, once started */
     int start_errnum;
+
+    pthread_mutex_t lock;
+    pthread_cond_t tracer_ended;
+    size_t tracer_count;
     struct pk_map threads; /* by tid */
     size_t sweep_at;       /* this many threads */
     struct pk_map told;    /* pairs of a pid and a refusal */
@@ -71,7 +77,7 @@ static void destroy_thread(struct followed_thread *thread)
 
 static void forget_thread(struct pk_stops *stops, struct followed_thread *thread)
 {
-    pk_map_remove(&stops->threads, (uint64_t)thread->tracee.tid);
+    pk_map_remove(&stops->threads, (uint64_t)thread->tracee.thread.tid);
     destroy_thread(thread);
 }
 
@@ -142,83 +148,104 @@ static uint64_t spend_ticks(struct pk_stops *stops, struct followed_thread *thre
     return ticks;
 }
 
+static void pass_refusal_on(struct pk_stops *stops, struct pk_tracer *tracer,
+                            struct followed_thread *thread)
+{
+    if (!tracer->refusal)
+        return;
+    spend_ticks(stops, thread);
+    tell_refusal(stops, thread->pid, tracer->refusal);
+}
+
 static bool stop_thread(struct lane *lane, struct pk_tracer *tracer, struct followed_thread *thread)
 {
     struct pk_stops *stops = lane->stops;
     struct pk_stop stop = {.pid = thread->pid,
-                           .tid = thread->tracee.tid,
+                           .tid = thread->tracee.thread.tid,
                            .cpu = lane->ring->cpu,
                            .lane = (uint32_t)(lane - stops->lanes)};
-    enum pk_stop_refusal refusal;
-    if (pk_tracer_stop(tracer, &thread->tracee, &stop, &refusal)) {
-        stop.period_ns = spend_ticks(stops, thread) * stops->client.period_ns;
-        stops->client.visit(stops->client.context, &stop);
-        pk_tracer_resume(tracer, &thread->tracee);
-        return true;
-    }
-    if (refusal) {
-        spend_ticks(stops, thread);
-        tell_refusal(stops, thread->pid, refusal);
-    }
-    return false;
+    if (!pk_tracer_stop(tracer, &thread->tracee, &stop))
+        return false;
+    stop.period_ns = spend_ticks(stops, thread) * stops->client.period_ns;
+    stops->client.visit(stops->client.context, &stop);
+    pk_tracer_resume(tracer);
+    return true;
 }
 
-static void serve_next(struct lane *lane, struct pk_tracer *tracer)
+static void give_back(struct pk_stops *stops, struct followed_thread *thread, bool has_ended)
 {
-    struct pk_stops *stops = lane->stops;
-    struct followed_thread *thread = lane->due.items[--lane->due.count];
-    assert(thread->taken);
-    /* Its id may come to mean another thread. */
-    bool has_ended = stops->on && !stop_thread(lane, tracer, thread) && !tracer->must_end &&
-                     !pk_tracee_exists(&thread->tracee);
     PK_LOCKED(&stops->lock);
+    assert(thread->taken);
     thread->taken = false;
+    /* Its id may come to mean another thread. */
     if (has_ended)
         forget_thread(stops, thread);
 }
 
-static struct pk_error *trace(void *context)
+/* Returns the thread for which the tracer must end, still taken; or NULL at the end of all. */
+static struct followed_thread *serve(struct lane *lane, struct pk_tracer *tracer)
 {
-    struct lane *lane = context;
     struct pk_stops *stops = lane->stops;
-    struct pk_tracer tracer;
-    lane->errnum = pk_tracer_init(&tracer);
-    if (lane->errnum)
-        return NULL;
-    pk_make_this_thread_punctual();
-    while (!tracer.must_end && !stops->ending) {
-        if (lane->due.count) {
-            serve_next(lane, &tracer);
+    while (!stops->ending) {
+        if (!lane->due.count) {
+            struct pollfd watched[] = {{.fd = lane->ring->fd, .events = POLLIN},
+                                       {.fd = stops->end_fd, .events = POLLIN}};
+            poll(watched, PK_COUNT(watched), -1);
+            pk_ring_drain(lane->ring, &lane->scratch, take_tick, lane);
             continue;
         }
-        struct pollfd watched[] = {{.fd = lane->ring->fd, .events = POLLIN},
-                                   {.fd = stops->end_fd, .events = POLLIN}};
-        poll(watched, PK_COUNT(watched), -1);
-        pk_ring_drain(lane->ring, &lane->scratch, take_tick, lane);
+        struct followed_thread *thread = lane->due.items[--lane->due.count];
+        bool failed = stops->on && !stop_thread(lane, tracer, thread);
+        if (pk_tracer_must_end(tracer))
+            return thread;
+        if (failed)
+            pass_refusal_on(stops, tracer, thread);
+        give_back(stops, thread, failed && !pk_tracee_exists(&thread->tracee));
     }
-    pk_tracer_deinit(&tracer);
     return NULL;
 }
 
-/*
- * Replaces each tracer that has to end. On the ticking thread's own CPU a tracer takes its place at
- * once, and no other CPU has to be woken.
- */
-static struct pk_error *keep_lane(void *context)
+static void count_tracer(struct pk_stops *stops, bool starts)
+{
+    PK_LOCKED(&stops->lock);
+    stops->tracer_count = starts ? stops->tracer_count + 1 : stops->tracer_count - 1;
+    if (!stops->tracer_count)
+        pthread_cond_signal(&stops->tracer_ended);
+}
+
+static void start_tracer(struct lane *lane);
+
+/* On the ticking thread's own CPU a tracer takes its place at once, and wakes no other CPU. */
+static void *trace(void *context)
 {
     struct lane *lane = context;
-    const struct pk_stops_client *client = &lane->stops->client;
+    struct pk_stops *stops = lane->stops;
     pk_pin_this_thread(lane->ring->cpu);
-    while (!lane->errnum && !lane->stops->ending) {
-        /* Told now to stop, its thread ends as soon as the call returns. */
-        struct pk_worker tracer = {0};
-        int errnum = pk_worker_start(&tracer, trace, lane);
-        pk_worker_stop(&tracer);
-        lane->errnum = lane->errnum ?: errnum;
+    pk_make_this_thread_punctual();
+    struct pk_tracer tracer;
+    if (pk_tracer_init(&tracer)) {
+        tell_refusal(stops, 0, PK_STOP_NO_TRACER);
+    } else {
+        struct followed_thread *last = serve(lane, &tracer);
+        if (last)
+            start_tracer(lane);
+        pk_tracer_end(&tracer, last ? &last->tracee : NULL);
+        if (last) {
+            pass_refusal_on(stops, &tracer, last);
+            give_back(stops, last, false);
+        }
     }
-    if (lane->errnum)
-        client->refused(client->context, 0, "pkrec cannot start a thread or timer of its own");
+    count_tracer(stops, false);
     return NULL;
+}
+
+static void start_tracer(struct lane *lane)
+{
+    count_tracer(lane->stops, true);
+    if (!pk_start_detached(trace, lane))
+        return;
+    tell_refusal(lane->stops, 0, PK_STOP_NO_TRACER);
+    count_tracer(lane->stops, false);
 }
 
 /* ---- The whole ---- */
@@ -231,7 +258,9 @@ struct pk_stops *pk_stops_create(const struct pk_stops_client *client)
                                          PTHREAD_MUTEX_INITIALIZER},
                                .on = true,
                                .end_fd = -1,
-                               .lock = PTHREAD_MUTEX_INITIALIZER};
+                               .start_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .tracer_ended = PTHREAD_COND_INITIALIZER};
     return stops;
 }
 
@@ -246,14 +275,14 @@ static int start_lanes(struct pk_stops *stops)
         struct lane *lane = &stops->lanes[i];
         lane->stops = stops;
         lane->ring = &stops->ticks.rings.items[i];
-        errnum = pk_worker_start(&lane->keeper, keep_lane, lane);
+        start_tracer(lane);
     }
     return errnum;
 }
 
 static int start_once(struct pk_stops *stops)
 {
-    PK_LOCKED(&stops->lock);
+    PK_LOCKED(&stops->start_lock);
     if (!stops->lanes)
         stops->start_errnum = start_lanes(stops);
     return stops->start_errnum;
@@ -292,6 +321,13 @@ void pk_stops_turn(struct pk_stops *stops, bool on)
     stops->on = on;
 }
 
+static void await_tracers(struct pk_stops *stops)
+{
+    PK_LOCKED(&stops->lock);
+    while (stops->tracer_count)
+        pthread_cond_wait(&stops->tracer_ended, &stops->lock);
+}
+
 void pk_stops_destroy(struct pk_stops *stops)
 {
     if (!stops)
@@ -299,10 +335,9 @@ void pk_stops_destroy(struct pk_stops *stops)
     stops->ending = true;
     if (stops->end_fd >= 0)
         eventfd_write(stops->end_fd, 1);
-    for (size_t i = 0; i < stops->ticks.rings.count; i++) {
-        pk_worker_stop(&stops->lanes[i].keeper);
+    await_tracers(stops);
+    for (size_t i = 0; i < stops->ticks.rings.count; i++)
         pk_vec_free(&stops->lanes[i].due);
-    }
     for (size_t i = 0; i < stops->threads.capacity; i++)
         if (stops->threads.slots[i].value)
             destroy_thread((void *)(uintptr_t)stops->threads.slots[i].value);

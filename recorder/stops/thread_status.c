@@ -53,17 +53,29 @@ bool pk_thread_status_read(int fd, struct pk_thread_status *status)
     uint64_t queued = next_number(&at, "\nSigQ:", 10), limit = next_number(&at, "/", 10);
     status->queue_room = limit > queued ? limit - queued : 0;
     status->pending = next_number(&at, "\nSigPnd:", 16);
+    status->pending |= next_number(&at, "\nShdPnd:", 16);
     status->blocked = next_number(&at, "\nSigBlk:", 16);
     status->ignored = next_number(&at, "\nSigIgn:", 16);
     status->caught = next_number(&at, "\nSigCgt:", 16);
+    status->sleeps = next_number(&at, "\nvoluntary_ctxt_switches:", 10);
     return at;
+}
+
+static uint64_t ignored_signals(const struct pk_thread_status *status)
+{
+    uint64_t by_default =
+        signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCHLD) | signal_bit(SIGCONT);
+    return status->ignored | (by_default & ~status->caught);
 }
 
 bool pk_thread_ignores(const struct pk_thread_status *status, int number)
 {
-    uint64_t by_default =
-        signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCHLD) | signal_bit(SIGCONT);
-    return (status->ignored | (by_default & ~status->caught)) & signal_bit(number);
+    return ignored_signals(status) & signal_bit(number);
+}
+
+bool pk_thread_has_ignored_signal(const struct pk_thread_status *status)
+{
+    return ignored_signals(status) & status->pending & ~status->blocked;
 }
 
 int pk_harmless_signal(const struct pk_thread_status *status, uint64_t avoided)

@@ -9,7 +9,9 @@ struct pk_thread_status {
     char state;
     int32_t pid, tracer;
     uint64_t thread_count;
-    uint64_t pending, blocked, ignored, caught;
+    uint64_t pending; /* for it or its process */
+    uint64_t blocked, ignored, caught;
+    uint64_t sleeps;     /* how often it has left its CPU of its own accord */
     uint64_t queue_room; /* for its user's real-time signals */
 };
 
@@ -21,6 +23,9 @@ bool pk_thread_status_read(int fd, struct pk_thread_status *status);
 
 /* Whether the signal does nothing, by choice or by default. */
 bool pk_thread_ignores(const struct pk_thread_status *status, int number);
+
+/* Whether one such is pending, and not blocked. */
+bool pk_thread_has_ignored_signal(const struct pk_thread_status *status);
 
 /* A signal outside `avoided` that the thread would not notice if it were delivered; or 0. */
 int pk_harmless_signal(const struct pk_thread_status *status, uint64_t avoided);

@@ -2,97 +2,40 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/ioctl.h>
+#include <setjmp.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "format/command/command.h"
-#include "recorder/events/kernel.h"
 #include "recorder/stops/privileges.h"
 #include "recorder/stops/registers.h"
-#include "recorder/stops/thread_status.h"
 
 enum {
-    /* The timer repeats while the thread is in the kernel, which a shorter one would starve. */
-    TIMER_NS = 20000,
-    CHECK_NS = 250000,          /* how soon a tracee that has gone to sleep is let go */
+    CHECK_NS = 100000,          /* how soon a tracee that has gone to sleep is noticed */
     LONGEST_WAIT_NS = 20000000, /* for one that wants a CPU, or is busy in the kernel */
-    AVOIDED_ATTEMPTS = 64,
-    MISSES_TO_REFUSE = AVOIDED_ATTEMPTS + 16,
+    /*
+     * A signal that comes just as the tracer ends would break a fragile call for good. So a brief
+     * one is seen through instead.
+     */
+    FRAGILE_CHECK_NS = 1000000,
+    LONGEST_FRAGILE_NS = 50000000,
+    WOKEN_CHECK_US = 50,
+    LONGEST_WOKEN_NS = 200000000,
+    OPTIONS = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
 };
 
 #define ALARM_SIGNAL SIGRTMIN
 
-/* ---- The tracee and its timer ---- */
+/* ---- Reports of stops ---- */
 
-bool pk_tracee_init(struct pk_tracee *tracee, int32_t tid)
-{
-    *tracee =
-        (struct pk_tracee){.tid = tid, .status_fd = pk_thread_status_open(tid), .timer_fd = -1};
-    return tracee->status_fd >= 0;
-}
-
-static void close_timer(struct pk_tracee *tracee)
-{
-    pk_close_at(&tracee->timer_fd);
-    tracee->timer_fd = -1;
-}
-
-void pk_tracee_deinit(struct pk_tracee *tracee)
-{
-    close_timer(tracee);
-    pk_close_at(&tracee->status_fd);
-}
-
-bool pk_tracee_exists(const struct pk_tracee *tracee)
-{
-    struct pk_thread_status status;
-    return pk_thread_status_read(tracee->status_fd, &status);
-}
-
-/* Leaves it off. */
-static bool prepare_timer(struct pk_tracee *tracee, int number)
-{
-    if (tracee->timer_fd >= 0 && tracee->timer_signal == number)
-        return true;
-    close_timer(tracee);
-    struct perf_event_attr attr = pk_dummy_attr();
-    attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    attr.sample_period = TIMER_NS;
-    int fd = pk_event_open(&attr, (struct pk_scope){.pid = tracee->tid, .cpu = -1}, -1);
-    tracee->timer_fd = fd;
-    tracee->timer_signal = number;
-    if (fd >= 0 && fcntl(fd, F_SETSIG, number) == 0 &&
-        fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tracee->tid}) == 0 &&
-        fcntl(fd, F_SETFL, O_ASYNC) == 0)
-        return true;
-    int errnum = errno;
-    close_timer(tracee);
-    errno = errnum;
-    return false;
-}
-
-/* A thread that blocks a signal now and then might do so just before the timer fires. */
-static int choose_signal(struct pk_tracee *tracee, const struct pk_thread_status *status)
-{
-    if (status->blocked >> (SIGURG - 1) & 1) {
-        tracee->avoided = status->blocked;
-        tracee->avoided_for = AVOIDED_ATTEMPTS;
-    } else if (tracee->avoided_for && !--tracee->avoided_for) {
-        tracee->avoided = 0;
-    }
-    int number = pk_harmless_signal(status, tracee->avoided);
-    tracee->misses = number ? 0 : tracee->misses + 1;
-    return number;
-}
-
-/* ---- Waiting ---- */
+/* Where the alarm leads out of a call that would only be restarted. */
+static _Thread_local sigjmp_buf *volatile way_out;
 
 static void interrupt_wait(int number)
 {
     (void)number;
+    if (way_out)
+        siglongjmp(*way_out, 1);
 }
 
 int pk_tracer_init(struct pk_tracer *tracer)
@@ -108,46 +51,67 @@ int pk_tracer_init(struct pk_tracer *tracer)
     return timer_create(CLOCK_MONOTONIC, &event, &tracer->alarm) < 0 ? errno : 0;
 }
 
-void pk_tracer_deinit(struct pk_tracer *tracer)
-{
-    timer_delete(tracer->alarm);
-}
-
 static void set_alarm(const struct pk_tracer *tracer, long interval_ns)
 {
     struct timespec interval = {.tv_nsec = interval_ns};
     timer_settime(tracer->alarm, 0, &(struct itimerspec){interval, interval}, NULL);
 }
 
-/* Reaping an exit would take the status from a launched command's real parent, which is us. */
+/* Exits are left alone: a launched command's status is for its real parent, which is us. */
 static bool peek(siginfo_t *report, int flags)
 {
     report->si_pid = 0;
-    return waitid(P_ALL, 0, report, WEXITED | WNOWAIT | __WALL | __WNOTHREAD | flags) == 0 &&
+    return waitid(P_ALL, 0, report, WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD | flags) == 0 &&
            report->si_pid;
 }
 
-static bool await_report(const struct pk_tracer *tracer, const struct pk_tracee *tracee,
-                         siginfo_t *report)
+/* ---- Letting go ---- */
+
+static bool is_running(const struct pk_sleeper *sleeper)
 {
-    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_WAIT_NS;
-    bool reported;
     struct pk_thread_status status;
-    set_alarm(tracer, CHECK_NS);
-    do
-        reported = peek(report, 0);
-    while (!reported && errno == EINTR && pk_monotonic_ns() < deadline_ns &&
-           pk_thread_status_read(tracee->status_fd, &status) && strchr("RD", status.state));
-    set_alarm(tracer, 0);
-    return reported;
+    return pk_thread_status_read(sleeper->status_fd, &status) && status.state == 'R' &&
+           status.tracer == gettid();
 }
 
-/* ---- Whatever else it may stop for ---- */
-
-static void detach(struct pk_tracer *tracer, int32_t tid, int number)
+/* Whether an ignored signal has woken a thread of ours, which has yet to stop for it. */
+static bool expects_report(const struct pk_tracee *tracee)
 {
-    tracer->must_end |= ptrace(PTRACE_DETACH, tid, 0, (long)number) < 0;
+    struct pk_thread_status status;
+    if (!pk_thread_status_read(tracee->thread.status_fd, &status) ||
+        !pk_thread_has_ignored_signal(&status))
+        return false;
+    pk_vec_each(sibling, &tracee->siblings.list)
+        if (is_running(sibling))
+            return true;
+    return is_running(&tracee->thread);
 }
+
+static void await_expected(const struct pk_tracee *tracee)
+{
+    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_WOKEN_NS;
+    while (expects_report(tracee) && pk_monotonic_ns() < deadline_ns)
+        usleep(WOKEN_CHECK_US);
+}
+
+/* Far quicker than /proc, so that next to no time passes between this and the detach. */
+static bool process_has_signal(int32_t tid)
+{
+    struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
+    siginfo_t info;
+    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &info) > 0;
+}
+
+static void detach_tracee(struct pk_tracer *tracer, int32_t tid, long number)
+{
+    /* Were it to take the signal first, a woken sibling would fail without stopping. */
+    if (tracer->has_siblings && tracer->tracee && process_has_signal(tid))
+        await_expected(tracer->tracee);
+    if (ptrace(PTRACE_DETACH, tid, 0, number) == 0)
+        tracer->tracee = NULL;
+}
+
+/* ---- Whatever else a thread may stop for ---- */
 
 static enum pk_stop_refusal see_exec_through(int32_t pid)
 {
@@ -155,34 +119,84 @@ static enum pk_stop_refusal see_exec_through(int32_t pid)
         return PK_STOP_NOT_REFUSED;
     /* The call's result has yet to be stored, over any register that is set now. */
     siginfo_t report;
-    bool at_exit = ptrace(PTRACE_SYSCALL, pid, 0, 0) == 0 && peek(&report, 0);
-    return at_exit && pk_exec_repeat(pid) ? PK_STOP_PRIVILEGED : PK_STOP_UNPRIVILEGED;
+    ptrace(PTRACE_SYSCALL, pid, 0, 0);
+    while (!peek(&report, 0) && errno == EINTR)
+        continue;
+    return pk_exec_repeat(pid) ? PK_STOP_PRIVILEGED : PK_STOP_UNPRIVILEGED;
 }
 
-/* Only a tracee is woken by a signal that it ignores, or told of a SIGCONT by a trap. */
-static enum pk_stop_refusal let_go(struct pk_tracer *tracer, const struct pk_tracee *tracee,
-                                   const siginfo_t *report, bool is_ours)
+static const struct pk_sleeper *find_sleeper(const struct pk_tracee *tracee, int32_t tid)
 {
-    int32_t tid = report->si_pid;
-    int event = report->si_status >> 8, number = report->si_status & 0xff;
-    struct pk_thread_status status;
-    enum pk_stop_refusal refusal = PK_STOP_NOT_REFUSED;
-    if (event == PTRACE_EVENT_EXEC)
-        refusal = see_exec_through(tid);
-    else if (event ? number == SIGTRAP
-                   : pk_thread_status_read(tracee->status_fd, &status) &&
-                         pk_thread_ignores(&status, number))
-        pk_registers_undo_interruption(tid);
-    detach(tracer, tid, event || is_ours ? 0 : number);
-    return refusal;
+    pk_vec_each(sibling, &tracee->siblings.list)
+        if (sibling->tid == tid)
+            return sibling;
+    return &tracee->thread;
 }
 
 static bool is_from_timer(const struct pk_tracee *tracee, const siginfo_t *report)
 {
     siginfo_t info;
-    return report->si_status == tracee->timer_signal &&
+    return report->si_pid == tracee->thread.tid && report->si_status == tracee->timer_signal &&
            ptrace(PTRACE_GETSIGINFO, report->si_pid, 0, &info) == 0 &&
-           (info.si_code == POLL_HUP || info.si_code == SI_SIGIO) && info.si_fd == tracee->timer_fd;
+           pk_tracee_timer_sent(tracee, &info);
+}
+
+/* Only a tracee is woken by a signal that it ignores, or told of a SIGCONT by a trap. */
+static void let_go(struct pk_tracer *tracer, struct pk_tracee *tracee, const siginfo_t *report)
+{
+    int32_t tid = report->si_pid;
+    int event = report->si_status >> 8, number = report->si_status & 0xff;
+    const struct pk_sleeper *sleeper = find_sleeper(tracee, tid);
+    bool is_tracee = tid == tracee->thread.tid || event == PTRACE_EVENT_EXEC;
+    if (is_tracee)
+        pk_tracee_close_timer(tracee);
+    struct pk_thread_status status;
+    if (event == PTRACE_EVENT_EXEC)
+        tracer->refusal = see_exec_through(tid);
+    else if (event ? number == SIGTRAP
+                   : pk_thread_status_read(sleeper->status_fd, &status) &&
+                         pk_thread_ignores(&status, number))
+        pk_sleeper_restart(sleeper);
+    long passed_on = event || is_from_timer(tracee, report) ? 0 : number;
+    if (is_tracee)
+        detach_tracee(tracer, tid, passed_on);
+    else
+        ptrace(event || !tracer->tracee ? PTRACE_DETACH : PTRACE_CONT, tid, 0, passed_on);
+}
+
+/* ---- Waiting ---- */
+
+/* One that has slept at all is in a system call, which a signal might cut short. */
+static bool is_worth_waiting_for(const struct pk_tracer *tracer, bool while_fragile)
+{
+    struct pk_sleeper *thread = &tracer->tracee->thread;
+    struct pk_thread_status status;
+    if (!pk_sleeper_observe(thread, &status))
+        return false;
+    if (status.state == 't')
+        return true;
+    if (while_fragile)
+        return status.state == 'R' || pk_sleeper_is_fragile(thread);
+    return status.state == 'R' && status.sleeps == tracer->sleeps;
+}
+
+/* True if it has stopped. False if it has been let go, sleeps, or takes too long. */
+static bool await_timer(struct pk_tracer *tracer, siginfo_t *report, bool while_fragile)
+{
+    struct pk_tracee *tracee = tracer->tracee;
+    uint64_t deadline_ns =
+        pk_monotonic_ns() + (while_fragile ? LONGEST_FRAGILE_NS : LONGEST_WAIT_NS);
+    bool fired = false, waits = true;
+    set_alarm(tracer, while_fragile ? FRAGILE_CHECK_NS : CHECK_NS);
+    while (waits && !fired && tracer->tracee) {
+        if (!peek(report, 0))
+            waits = errno == EINTR && pk_monotonic_ns() < deadline_ns &&
+                    is_worth_waiting_for(tracer, while_fragile);
+        else if (!(fired = is_from_timer(tracee, report)))
+            let_go(tracer, tracee, report);
+    }
+    set_alarm(tracer, 0);
+    return fired;
 }
 
 /* ---- Stopping ---- */
@@ -197,60 +211,99 @@ static enum pk_stop_refusal judge_tracer(int32_t tid)
                : PK_STOP_NOT_REFUSED;
 }
 
-static bool seize(struct pk_tracee *tracee, enum pk_stop_refusal *refusal)
+static void seize_tracee(struct pk_tracer *tracer, struct pk_tracee *tracee)
+{
+    if (ptrace(PTRACE_SEIZE, tracee->thread.tid, 0, (long)OPTIONS) == 0)
+        tracer->tracee = tracee;
+    else
+        tracer->seize_errnum = errno;
+}
+
+/*
+ * An exec waits for us to let go of the threads that it kills, while a further seize waits for the
+ * exec. The alarm gets us out of that.
+ */
+static void seize_with_siblings(struct pk_tracer *tracer, struct pk_tracee *tracee, bool all)
+{
+    sigjmp_buf escape;
+    tracer->has_siblings = true;
+    if (!sigsetjmp(escape, true)) {
+        set_alarm(tracer, LONGEST_WAIT_NS);
+        way_out = &escape;
+        pk_vec_each(sibling, &tracee->siblings.list)
+            if (all || !sibling->has_children)
+                ptrace(PTRACE_SEIZE, sibling->tid, 0, (long)OPTIONS);
+        seize_tracee(tracer, tracee);
+    }
+    way_out = NULL;
+}
+
+static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
 {
     struct pk_thread_status status;
-    if (!pk_thread_status_read(tracee->status_fd, &status))
+    if (!pk_thread_status_read(tracee->thread.status_fd, &status))
         return false;
     if (status.tracer)
-        *refusal = judge_tracer(status.tracer);
-    if (status.tracer || status.state != 'R')
+        tracer->refusal = judge_tracer(status.tracer);
+    if (status.tracer || status.state != 'R' ||
+        !pk_tracee_prepare(tracee, &status, &tracer->refusal))
         return false;
-    int number = choose_signal(tracee, &status);
-    if (!number) {
-        if (tracee->misses >= MISSES_TO_REFUSE)
-            *refusal = PK_STOP_NO_SIGNAL;
-        return false;
-    }
-    long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-    if (prepare_timer(tracee, number) && ptrace(PTRACE_SEIZE, tracee->tid, 0, options) == 0)
-        return true;
-    int errnum = errno;
-    /* It may have exited meanwhile, or got a tracer. */
-    if (errnum != ESRCH && pk_thread_status_read(tracee->status_fd, &status) && !status.tracer &&
-        !strchr("ZX", status.state))
-        *refusal = errnum == EPERM || errnum == EACCES ? PK_STOP_FORBIDDEN : PK_STOP_NO_TIMER;
-    return false;
+    /*
+     * A signal for a process goes first to its main thread, or to a child's parent. Tracing a
+     * sibling exposes that to its own, so it is done only where the tracee is as likely a target.
+     */
+    int32_t tid = tracee->thread.tid;
+    bool has_children = status.thread_count > 1 && pk_thread_has_children(tid);
+    bool exposes_siblings = has_children || (status.thread_count > 1 && tid == status.pid);
+    if (exposes_siblings)
+        pk_siblings_search(&tracee->siblings, tid);
+    tracer->seize_errnum = 0;
+    tracer->sleeps = status.sleeps;
+    if (exposes_siblings && tracee->siblings.list.count)
+        seize_with_siblings(tracer, tracee, has_children);
+    else
+        seize_tracee(tracer, tracee);
+    if (tracer->seize_errnum)
+        tracer->refusal = pk_tracee_judge_failure(tracee, tracer->seize_errnum);
+    return tracer->tracee;
 }
 
-bool pk_tracer_stop(struct pk_tracer *tracer, struct pk_tracee *tracee, struct pk_stop *stop,
-                    enum pk_stop_refusal *refusal)
+bool pk_tracer_stop(struct pk_tracer *tracer, struct pk_tracee *tracee, struct pk_stop *stop)
 {
-    assert(!tracer->must_end);
-    *refusal = PK_STOP_NOT_REFUSED;
-    if (!seize(tracee, refusal))
+    assert(!pk_tracer_must_end(tracer));
+    tracer->refusal = PK_STOP_NOT_REFUSED;
+    if (!seize(tracer, tracee))
         return false;
+    pk_tracee_arm(tracee);
     siginfo_t report;
-    ioctl(tracee->timer_fd, PERF_EVENT_IOC_REFRESH, 1);
-    if (!await_report(tracer, tracee, &report))
-        ioctl(tracee->timer_fd, PERF_EVENT_IOC_DISABLE, 0);
-    bool stopped = (report.si_pid || peek(&report, WNOHANG)) && report.si_code == CLD_TRAPPED;
-    bool is_ours = stopped && is_from_timer(tracee, &report);
+    if (!await_timer(tracer, &report, false))
+        return false;
     stop->time_ns = pk_monotonic_ns();
     /* After a system call, the signal has been kept waiting by a mask: that is no fair sample. */
-    if (is_ours && pk_registers_get(tracee->tid, &stop->registers) &&
+    if (pk_registers_get(tracee->thread.tid, &stop->registers) &&
         !pk_registers_in_system_call(&stop->registers))
         return true;
-    /* A timer that has not fired would fire twice the next time. */
-    close_timer(tracee);
-    if (stopped)
-        *refusal = let_go(tracer, tracee, &report, is_ours);
-    else
-        tracer->must_end = true;
+    let_go(tracer, tracee, &report);
     return false;
 }
 
-void pk_tracer_resume(struct pk_tracer *tracer, const struct pk_tracee *tracee)
+void pk_tracer_resume(struct pk_tracer *tracer)
 {
-    detach(tracer, tracee->tid, 0);
+    detach_tracee(tracer, tracer->tracee->thread.tid, 0);
+}
+
+void pk_tracer_end(struct pk_tracer *tracer, struct pk_tracee *tracee)
+{
+    siginfo_t report;
+    if (tracer->tracee && pk_sleeper_is_fragile(&tracee->thread) &&
+        await_timer(tracer, &report, true))
+        let_go(tracer, tracee, &report);
+    if (tracer->tracee)
+        pk_tracee_close_timer(tracee);
+    timer_delete(tracer->alarm);
+    if (!pk_tracer_must_end(tracer))
+        return;
+    await_expected(tracee);
+    while (peek(&report, WNOHANG))
+        let_go(tracer, tracee, &report);
 }

@@ -167,6 +167,11 @@ def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
     assert len(bursts("run.pkd")) > 20
 
 
+def test_an_ignored_signal_during_a_stop_does_not_reach_a_sleeping_thread(conduct):
+    record_conduct(conduct, "sleeper", seconds=1)
+    assert len(bursts("run.pkd")) > 20
+
+
 def test_a_thread_that_no_signal_can_stop_is_left_alone(conduct):
     assert re.search(r"conduct \(pid \d+\) are missing: a thread blocks",
                      record_conduct(conduct, "blocked"))

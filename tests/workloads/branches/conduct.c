@@ -27,10 +27,12 @@
 enum {
     PIPE_BYTES = 200000,
     CHILD_STATUS = 7,
+    FAR_TOO_LATE_MS = 1500,
 };
 
-static atomic_long rounds, interrupted, early, cut_short, stray, unanswered, wrong;
+static atomic_long rounds, interrupted, mistimed, cut_short, stray, unanswered, wrong;
 static atomic_bool done;
+static int children;
 
 /* The two sums are equal unless a register or a word of memory changes under them. */
 __attribute__((noipa)) static void spin(unsigned count)
@@ -64,7 +66,8 @@ static void wait_in_epoll(int fd, int timeout_ms)
     if (epoll_wait(fd, &(struct epoll_event){0}, 1, timeout_ms) < 0)
         interrupted++;
     else
-        early += now_ms() - start_ms < timeout_ms;
+        mistimed +=
+            now_ms() - start_ms < timeout_ms || now_ms() - start_ms > timeout_ms + FAR_TOO_LATE_MS;
 }
 
 static void count_signal(int number)
@@ -77,6 +80,7 @@ static void count_signal(int number)
 
 static void start_child(void)
 {
+    children++;
     if (fork() == 0) {
         spin(100000);
         execl("/proc/self/exe", "conduct", NULL);
@@ -86,11 +90,11 @@ static void start_child(void)
 
 static void reap(int flags)
 {
-    for (int status; waitpid(-1, &status, flags) > 0;)
+    for (int status; waitpid(-1, &status, flags) > 0; children--)
         wrong += status != CHILD_STATUS << 8;
 }
 
-/* A write to a full pipe that is woken returns what it has written so far. */
+/* A write to a full pipe returns early if it is woken, as by a SIGCHLD in the midst of a stop. */
 static void live_in_events(void)
 {
     static char bytes[PIPE_BYTES];
@@ -116,7 +120,8 @@ static void live_in_events(void)
             start_child();
         wait_in_epoll(epoll_fd, 1);
         spin((unsigned)rand() % 30000);
-        cut_short += write(ends[1], bytes, sizeof bytes) != sizeof bytes;
+        if (!children)
+            cut_short += write(ends[1], bytes, sizeof bytes) != sizeof bytes;
     }
     close(ends[1]);
 }
@@ -184,8 +189,8 @@ int main(int argc, char **argv)
     else if (pthread_create(&thread, NULL, spin_blocked, NULL) == 0)
         pthread_join(thread, NULL);
     reap(0);
-    printf(
-        "rounds %ld interrupted %ld early %ld cut_short %ld stray %ld unanswered %ld wrong %ld\n",
-        rounds, interrupted, early, cut_short, stray, unanswered, wrong);
+    printf("rounds %ld interrupted %ld mistimed %ld cut_short %ld stray %ld unanswered %ld wrong "
+           "%ld\n",
+           rounds, interrupted, mistimed, cut_short, stray, unanswered, wrong);
     return 0;
 }

@@ -1,0 +1,39 @@
+/*
+ * What is kept of a thread from stop to stop: above all its timer, which fires only in user code,
+ * and sends it a signal that it would not notice.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "recorder/stops/sleepers.h"
+#include "recorder/stops/stop.h"
+
+struct pk_tracee {
+    struct pk_sleeper thread;
+    struct pk_siblings siblings;
+    int timer_fd, timer_signal;
+    uint64_t avoided;     /* signals that it has lately been seen to block */
+    unsigned avoided_for; /* this many more attempts */
+    unsigned misses;      /* attempts in a row for which there was no signal */
+};
+
+/* False if there is no such thread. */
+bool pk_tracee_init(struct pk_tracee *tracee, int32_t tid);
+void pk_tracee_deinit(struct pk_tracee *tracee);
+bool pk_tracee_exists(const struct pk_tracee *tracee);
+
+/* Gives it a timer, which is off. If not, `*refusal` may say why. */
+bool pk_tracee_prepare(struct pk_tracee *tracee, const struct pk_thread_status *status,
+                       enum pk_stop_refusal *refusal);
+
+/* For one firing. */
+void pk_tracee_arm(const struct pk_tracee *tracee);
+
+/* A timer that was armed and has not fired must be closed, or it would fire twice the next time. */
+void pk_tracee_close_timer(struct pk_tracee *tracee);
+
+bool pk_tracee_timer_sent(const struct pk_tracee *tracee, const siginfo_t *info);
+
+/* What it means that a call on the thread has failed with `errnum`. */
+enum pk_stop_refusal pk_tracee_judge_failure(const struct pk_tracee *tracee, int errnum);
