@@ -1,5 +1,6 @@
 """What recording costs the workload, how many trace events it takes, and how true a replay runs."""
 
+import platform
 import statistics
 import subprocess
 from pathlib import Path
@@ -31,6 +32,21 @@ def slowdown(table):
                     f"{peer / bare - 1:+.1%}", ratio=ours / peer, must=1.01, lower_is_better=True)
 
 
+def software_branches(table):
+    """The slowdown is the whole of pkrec's, with its samples and stacks."""
+    work = "./timed compute"
+    turns = []
+    for _ in range(ROUNDS):
+        bare = own_seconds(work)
+        ours = own_seconds(f"pkrec -b --branch-source software -o cost.out -- {work}")
+        turns.append((bare, ours, as_json("pkinfo", "cost.out")["branches"] / ours))
+    bare, ours, rate = map(statistics.median, zip(*turns))
+    table.judge("Software branch records a second", f"{rate:,.0f}", "", ratio=rate / 50_000, must=1,
+                aim=2.6)
+    table.judge("Slowdown with them", f"{ours / bare - 1:+.1%}", "", ratio=ours / bare, must=1.05,
+                aim=1.03, lower_is_better=True)
+
+
 def event_rate(command):
     """Events a second of the workload's time, and how many were lost."""
     seconds = own_seconds(f"{command} -- ./timed calls {SYSTEM_CALLS}")
@@ -60,6 +76,8 @@ def replay(table):
 def measure():
     table = Table("What", "Ours", "Peer", "Ratio", "Must", "Aim", "Reached")
     slowdown(table)
+    if platform.machine() == "x86_64":
+        software_branches(table)
     if shell("pkrec -e none --ftrace-event 'raw_syscalls:*' -- true", status=None).returncode:
         table.line("Trace events a second", "skipped: this user cannot trace")
     else:

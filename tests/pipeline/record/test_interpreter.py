@@ -13,7 +13,7 @@ import pytest
 
 from harness import ROOT, compile_workload, need_sampling, run, text, tool
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is of x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 QUERIES = """create table t(a integer primary key, b text, c real);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < {rows})
@@ -32,33 +32,36 @@ def totals(line):
 
 
 def test_each_instruction_agrees_with_the_cpu():
-    *differences, last = text(tool("check_instructions"), os.environ.get("PK_SEED", 1),
-                              os.environ.get("PK_INSTRUCTIONS", 1_000_000), timeout=3600).splitlines()
+    seed, count = os.environ.get("PK_SEED", 1), os.environ.get("PK_INSTRUCTIONS", 1_000_000)
+    *differences, last = text(tool("check_instructions"), seed, count, timeout=3600).splitlines()
     assert differences == []
     found = totals(last)
     assert found["names"] > 400 and found["agreed"] > 5000 and found["faults"] > 100
 
 
 def numeric(*flags):
-    return [compile_workload("branches/numeric.c", "./numeric", "-O3", *flags, "-lm").resolve(), 10**9]
+    return [compile_workload("branches/numeric.c", "./numeric", "-O3", *flags, "-lm").resolve(),
+            10**9]
 
 
 PROGRAMS = {
     "sqlite": lambda: ["sqlite3", ":memory:", QUERIES.format(rows=3_000_000)],
     "python": lambda: ["/usr/bin/python3", "-c", SCRIPT],
-    "g++": lambda: [text("g++", "-print-prog-name=cc1plus").strip(), "-quiet", "-O2", "-imultiarch",
-                    "x86_64-linux-gnu", "-D_GNU_SOURCE", ROOT / "tests/bench/workloads/templates.cc",
-                    "-o", "/dev/null"],
+    "g++": lambda: [text("g++", "-print-prog-name=cc1plus").strip(), "-quiet", "-O2",
+                    "-imultiarch", "x86_64-linux-gnu", "-D_GNU_SOURCE",
+                    ROOT / "tests/bench/workloads/templates.cc", "-o", "/dev/null"],
     "zstd": lambda: ["zstd", "-qq", "--single-thread", "-b3", "-e12", "-i1",
                      os.path.realpath("/usr/bin/python3")],
     "numeric": numeric,
-    "numeric-sse2": lambda: ["env", "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-AVX512F,-FMA,-FMA4,-AVX",
-                             *numeric()],
+    "numeric-sse2": lambda: [
+        "env", "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-AVX512F,-FMA,-FMA4,-AVX", *numeric()],
     "numeric-native": lambda: numeric("-march=native", "-mno-avx512f"),
 }
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=[] if name in ("python", "numeric") else pytest.mark.heavy)
+    for name in PROGRAMS])
 def test_bursts_agree_with_single_stepping(name):
     command = PROGRAMS[name]()
     for count, branches in ((int(os.environ.get("PK_BURSTS", 40)), 32), (2, 512)):
@@ -116,5 +119,6 @@ def test_taken_shares_agree_with_callgrind():
     shares = recorded_shares(library, "run.pkd", exact)
     close = sum(runs for address, (taken, runs) in exact.items()
                 if abs(shares.get(address, 2) - taken / runs) <= 0.05)
-    print(f"{close / sum(runs for _, runs in exact.values()):.1%} of executions are within 5 points")
-    assert close >= 0.95 * sum(runs for _, runs in exact.values())
+    share = close / sum(runs for _, runs in exact.values())
+    print(f"{share:.1%} of executions are in branches that are within 5 points")
+    assert share >= 0.95

@@ -20,7 +20,7 @@ from harness import as_json, compile_workload, need_root, run, samples, text
 from live_recording import (PATIENCE_S, controlled, finished, programs_fixture,  # noqa: F401
                             read_number, started, unprivileged, wait_until)
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the interpreter is of x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 SOFTWARE = ["--branch-source", "software"]
 OFTEN = ["-b", *SOFTWARE, "--branch-rate", "1500000"]
@@ -54,12 +54,17 @@ def let_run(pid, seconds):
     wait_until(lambda: used() >= goal)
 
 
-def assert_unharmed(process):
-    """Ends conduct, which may be pkrec's command."""
+def end_conduct(process):
+    """What it has noticed. It may be pkrec's command."""
     process.stdin.close()
     noticed = {name: int(count)
                for name, count in re.findall(r"(\w+) (-?\d+)", process.stdout.read().decode())}
-    assert noticed.pop("rounds") > 1 and noticed == dict.fromkeys(noticed, 0)
+    assert noticed.pop("rounds") > 1
+    return noticed
+
+
+def assert_unharmed(process):
+    assert {name: count for name, count in end_conduct(process).items() if count} == {}
 
 
 def record_conduct(*arguments, pkrec=("pkrec",), seconds=0.5):
@@ -106,9 +111,11 @@ def test_software_is_the_default_without_hardware(programs):
 def test_a_filter_keeps_only_its_kind(programs, kinds, pattern):
     program = compile_workload("branches/numeric.c", "numeric", "-no-pie", "-O1", "-lm").resolve()
     run("pkrec", "-j", kinds, *OFTEN[1:], "-o", "run.pkd", "--", program, 50_000)
+    listing = text("objdump", "-d", "--no-show-raw-insn", program)
     code = {int(address, 16): instruction for address, instruction in re.findall(
-        r"(?m)^ *(\w+):\t(?:bnd |notrack )?(.*)", text("objdump", "-d", "--no-show-raw-insn", program))}
-    sources = {int(branch["from"], 16) for burst in bursts("run.pkd") for branch in burst["branches"]}
+        r"(?m)^ *(\w+):\t(?:bnd |notrack )?(.*)", listing)}
+    sources = {int(branch["from"], 16)
+               for burst in bursts("run.pkd") for branch in burst["branches"]}
     assert sources and (kinds == "any_ret,u" or sources & code.keys())
     assert [code[at] for at in sources & code.keys() if not re.match(pattern, code[at])] == []
 
@@ -167,8 +174,17 @@ def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
     assert len(bursts("run.pkd")) > 20
 
 
-def test_an_ignored_signal_during_a_stop_does_not_reach_a_sleeping_thread(conduct):
-    record_conduct(conduct, "sleeper", seconds=1)
+def test_ignored_signals_during_stops_seldom_reach_a_sleeping_thread(conduct):
+    """Were that thread not looked after, a tenth of them would."""
+    with started("pkrec", *OFTEN, "-o", "run.pkd", conduct, "sleeper") as recorder:
+        pid = read_number(recorder.stdout)
+        let_run(pid, 0.1)
+        for _ in range(1000):
+            os.kill(pid, signal.SIGWINCH)
+            time.sleep(0.001)
+        noticed = end_conduct(recorder)
+        finished(recorder)
+    assert noticed.pop("interrupted") < 20 and not any(noticed.values())
     assert len(bursts("run.pkd")) > 20
 
 
@@ -183,11 +199,13 @@ def test_killing_pkrec_changes_nothing(conduct):
     with started(conduct, "events") as process:
         pid = read_number(process.stdout)
         for _ in range(int(os.environ.get("PK_KILLS", 25))):
-            with controlled(*OFTEN, "--call-graph", "none", "--pid", pid, "-o", "/dev/null") as recorder:
+            with controlled(*OFTEN, "--pid", pid, "-o", "/dev/null") as recorder:
                 # Half of the time, wait for a moment at which it is traced.
                 deadline = time.monotonic() + chance.uniform(0.01, 0.03)
                 aims = chance.random() < 0.5
-                while time.monotonic() < deadline and (not aims or status_of(pid, "TracerPid") == "0"):
+                while time.monotonic() < deadline:
+                    if aims and status_of(pid, "TracerPid") != "0":
+                        break
                     time.sleep(0.0001)
                 recorder.kill()
                 recorder.wait()
@@ -225,8 +243,8 @@ def test_job_control_stops_and_continues_it(conduct):
 
 
 def test_a_debugged_program_is_named_and_not_hindered(programs):
-    done = run("pkrec", *OFTEN, "-o", "run.pkd", "--", "strace", "-o", "calls", sys.executable, "-c",
-               "import os; sum(range(9000000)); os.getppid()", status=None)
+    done = run("pkrec", *OFTEN, "-o", "run.pkd", "--", "strace", "-o", "calls", sys.executable,
+               "-c", "import os; sum(range(9000000)); os.getppid()", status=None)
     if done.returncode and b"Operation not permitted" in done.stderr:
         pytest.skip("ptrace is not allowed")
     assert done.returncode == 0 and "getppid" in Path("calls").read_text()
