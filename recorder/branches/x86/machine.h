@@ -150,14 +150,15 @@ static inline bool pk_x86_holds(const struct pk_x86_machine *machine, unsigned o
 }
 
 /* Makes a row of a table for each condition. */
-#define PK_X86_CONDITIONS(prefix, run)                                                            \
-    PK_X86_ROW(prefix##O, run)                                                                    \
-    PK_X86_ROW(prefix##NO, run) PK_X86_ROW(prefix##B, run) PK_X86_ROW(prefix##NB, run)            \
-        PK_X86_ROW(prefix##Z, run) PK_X86_ROW(prefix##NZ, run) PK_X86_ROW(prefix##BE, run)        \
-            PK_X86_ROW(prefix##NBE, run) PK_X86_ROW(prefix##S, run) PK_X86_ROW(prefix##NS, run)   \
-                PK_X86_ROW(prefix##P, run) PK_X86_ROW(prefix##NP, run) PK_X86_ROW(prefix##L, run) \
-                    PK_X86_ROW(prefix##NL, run) PK_X86_ROW(prefix##LE, run)                       \
-                        PK_X86_ROW(prefix##NLE, run)
+/* clang-format off */
+#define PK_X86_CONDITION(prefix, name, run) \
+    PK_X86_ROW(prefix##name, run) PK_X86_ROW(prefix##N##name, run)
+#define PK_X86_CONDITIONS(prefix, run) \
+    PK_X86_CONDITION(prefix, O, run) PK_X86_CONDITION(prefix, B, run) \
+    PK_X86_CONDITION(prefix, Z, run) PK_X86_CONDITION(prefix, BE, run) \
+    PK_X86_CONDITION(prefix, S, run) PK_X86_CONDITION(prefix, P, run) \
+    PK_X86_CONDITION(prefix, L, run) PK_X86_CONDITION(prefix, LE, run)
+/* clang-format on */
 
 /* ---- Vectors ---- */
 
