@@ -101,5 +101,7 @@ const struct pk_option pk_span_option_table[] = {
      FIELD(syscalls)},
     {"io", 0, NULL, "block requests and their completions; -g adds stacks", pk_parse_flag,
      FIELD(io)},
+    {"probe", 0, "NAME", "[FILE:]FUNCTION, [FILE:]usdt:PROVIDER:NAME or kernel:FUNCTION",
+     pk_parse_texts, FIELD(probes)},
     {0},
 };

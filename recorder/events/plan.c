@@ -213,6 +213,7 @@ static struct pk_error *set_contents(struct pk_request *request,
     struct perf_event_attr *attr = &request->attr;
     attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                         PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    attr->sample_type |= request->keeps_task ? PERF_SAMPLE_READ : 0;
     if (is_dummy(request)) {
         attr->sample_period = 1;
         return NULL;

@@ -53,6 +53,7 @@ struct pk_request {
     bool kernel_stack; /* of its own */
     bool is_static;    /* built into the kernel, so that nobody waits to remove it */
     bool from_ftrace;  /* --ftrace-event asked for it */
+    bool keeps_task;   /* reads its count, so that no switch hands it to a related task */
     bool unwritten;    /* it is only there for the decoder */
     struct pk_payload_rewriter rewriter; /* a probe's */
 };

@@ -52,7 +52,8 @@ static bool samples_nothing(const struct pk_event_options *events)
     pk_vec_each(choice, &events->choices)
         if (strcmp(choice->text, PK_NO_EVENTS) != 0)
             return false;
-    return events->choices.count && !pk_wants_waits(events) && !events->syscalls && !events->io;
+    return events->choices.count && !pk_wants_waits(events) && !events->syscalls && !events->io &&
+           !events->probes.count;
 }
 
 struct pk_error *pk_record_options_check(const struct pk_record_options *options)
@@ -66,7 +67,7 @@ struct pk_error *pk_record_options_check(const struct pk_record_options *options
                              "hardware");
     if (samples_nothing(events) && !traces)
         return pk_fail_usage("-e none leaves nothing to record; add --ftrace, --ftrace-event, "
-                             "--off-cpu, --sched, --syscalls or --io");
+                             "--off-cpu, --sched, --syscalls, --io or --probe");
     if (options->schedule.delay_ns == PK_NEVER && !options->control)
         return pk_fail_usage("--delay -1 waits for `enable`, so it needs --control");
     if (options->repeats && !options->command && !options->schedule.duration_ns)
@@ -83,6 +84,7 @@ struct pk_error *pk_record_options_check(const struct pk_record_options *options
 void pk_record_options_deinit(struct pk_record_options *options)
 {
     pk_vec_free(&options->events.choices);
+    pk_vec_free(&options->events.probes);
     pk_target_options_deinit(&options->target);
     pk_tracing_options_deinit(&options->tracing);
 }

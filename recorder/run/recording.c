@@ -54,7 +54,13 @@ struct pk_error *pk_recording_init(struct pk_recording *recording,
                                       .listed_threads = kind == PK_TARGET_THREADS};
     if (!options->tracing.text)
         setting.ftrace_events = options->tracing.events;
-    return pk_plan_init(&recording->plan, &options->events, &setting);
+    struct pk_probe_scope scope = {options->command ? options->command[0] : NULL,
+                                   &recording->target.processes};
+    PK_TRY(pk_probes_create(&options->events.probes, scope, &recording->probes));
+    setting.probes = pk_probes_requests(recording->probes);
+    PK_TRY(pk_plan_init(&recording->plan, &options->events, &setting));
+    pk_probes_describe(recording->probes, recording->plan.catalog);
+    return NULL;
 }
 
 void pk_recording_deinit(struct pk_recording *recording)
@@ -62,6 +68,7 @@ void pk_recording_deinit(struct pk_recording *recording)
     pk_writer_destroy(recording->writer);
     pk_control_deinit(&recording->control);
     pk_plan_deinit(&recording->plan);
+    pk_probes_destroy(recording->probes);
     pk_target_deinit(&recording->target);
     pk_signals_deinit(&recording->signals);
 }

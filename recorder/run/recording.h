@@ -1,6 +1,7 @@
 /* A whole recording: what its runs share, and running them in turn. */
 #pragma once
 
+#include "recorder/probes/probes.h"
 #include "recorder/run/control.h"
 #include "recorder/run/options.h"
 #include "recorder/target/workload.h"
@@ -9,6 +10,7 @@ struct pk_recording {
     struct pk_record_options *options;
     struct pk_signals signals;
     struct pk_target target;
+    struct pk_probes *probes; /* or NULL */
     struct pk_plan plan;
     struct pk_control control;
     struct pk_writer *writer;

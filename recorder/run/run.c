@@ -114,6 +114,7 @@ static void describe_events(struct pk_decode_thread *decoding, const struct pk_c
                                       .blocking = request->duty == PK_DUTY_BLOCKING,
                                       .traced = request->trace,
                                       .unwritten = request->unwritten,
+                                      .rewriter = request->rewriter,
                                       .has_stacks = has_stack_event(counters->plan, request),
                                       .stack_only = request->trace == PK_TRACE_STACK_ONLY};
         if (event.stack_only)

@@ -46,6 +46,8 @@ def make_initramfs(folder, plan):
     (root / "bin").mkdir(parents=True)
     workloads = [compile_workload(f"{name}.c", folder / name)
                  for name in ("traced_calls", "handoff")]
+    workloads.append(compile_workload("probes/calls.c", folder / "calls", "-Wl,--no-as-needed",
+                                      "-lZydis"))  # which pkrec loads to read the code
     for program in (shutil.which("busybox"), BUILD / "bin" / "pkrec", *workloads, SCENARIOS):
         install(program, root)
     (root / "bin" / "sh").symlink_to("busybox")

@@ -20,7 +20,7 @@ COMMON = [(scenario, tracer) for scenario in EVERY_TRACER for tracer in TRACERS]
 PLAN = COMMON + [
     ("two_recorders", "function_graph"), ("beside_users_events", "function_graph"),
     ("unknown_function", "function_graph"), ("delay", "graph-funcs"),
-    ("two_recorders", "graph-funcs"), ("spans", "events"),
+    ("two_recorders", "graph-funcs"), ("spans", "events"), ("probes", "events"),
 ]
 
 
@@ -134,3 +134,12 @@ def test_sched_syscalls_and_io_have_their_stacks(result):
     assert under("send_ping", "sys_enter", "id == 1") == 20
     assert under("blk_mq_submit_bio", "block_rq_issue", "nr_sector == 24") == 30
     assert len(samples("--event", "block_rq_complete", folder / "run.pkd")) == 30
+
+
+def test_probes_count_user_and_kernel_calls_and_are_removed(result):
+    folder = result("probes", "events")
+    rows = [row for name in ("run.pkd", "nothing.pkd")
+            for row in as_json("pklatency", "--kind", "call", folder / name)["rows"]]
+    assert {row["name"]: (row["count"], row["partial"]) for row in rows} == {
+        "descend": (410, 0), "__x64_sys_sched_yield": (410, 0), "nothing": (40, 0)}
+    assert not (folder / "left").read_text()

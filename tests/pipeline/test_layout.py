@@ -14,7 +14,7 @@ ORDER = {
                "runtimes/hotspot foreign ftrace/raw "
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
-    "recorder": "system events rings target cputime tracing stops python proc "
+    "recorder": "system events rings target cputime tracing probes stops python proc "
                 "branches/memory branches/x86 branches run",
     "filters": "fields spans spans/pairing where select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "

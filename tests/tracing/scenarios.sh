@@ -183,5 +183,11 @@ spans() {
         dd if=/dev/nvme0n1 of=/dev/null iflag=direct bs=12288 count=30'
 }
 
+probes() {
+    pkrec --probe descend --probe kernel:__x64_sys_sched_yield -o run.pkd -- calls family
+    pkrec --probe nothing -o nothing.pkd -- calls shapes
+    cat $TRACEFS/dynamic_events >left
+}
+
 method=$2
 "$1"

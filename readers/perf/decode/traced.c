@@ -59,7 +59,8 @@ struct pk_perf_traced_event pk_perf_traced_describe(const struct pk_perf_event *
 {
     if (event->stack_only)
         return (struct pk_perf_traced_event){PK_WATCHED_STACK, .stacks_for = event->stacks_for};
-    struct pk_perf_traced_event traced = {.kind = kind_named(event->name)};
+    struct pk_perf_traced_event traced = {.kind = kind_named(event->name),
+                                          .rewriter = event->rewriter};
     const struct pk_event_format *format = pk_trace_catalog_format(catalog, event->attr.config);
     if (!format)
         return traced;
@@ -260,9 +261,14 @@ static bool is_muted(const struct pk_perf_decoder *decoder, uint32_t cpu)
 
 static struct pk_error *decode_own(const struct occurrence *at)
 {
-    return at->task && pk_perf_wants(at->decoder, at->task->tid, at->sample->stamp.cpu)
-               ? write_event(at, read_chain(at))
-               : NULL;
+    if (!at->task || !pk_perf_wants(at->decoder, at->task->tid, at->sample->stamp.cpu))
+        return NULL;
+    const struct pk_callchain *chain = read_chain(at);
+    struct pk_payload_rewriter rewriter = at->event->traced.rewriter;
+    if (rewriter.rewrite &&
+        !rewriter.rewrite(rewriter.context, at->task->process->pid, &at->sample->raw))
+        return NULL;
+    return write_event(at, chain);
 }
 
 /* ---- The scheduler ---- */
