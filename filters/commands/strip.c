@@ -112,11 +112,13 @@ static struct pk_error *copy_records(struct stripper *stripper, const struct pk_
 static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
 {
     static const char *const harmless[] = {
-        PK_FACT_SOURCE,     PK_FACT_KERNEL,          PK_FACT_ARCH,     PK_FACT_CPU,
-        PK_FACT_CPU_COUNT,  PK_FACT_DELAY,           PK_FACT_EXIT,     PK_FACT_REMOVED,
-        PK_FACT_WARNING,    PK_FACT_DAMAGE,          PK_FACT_DURATION, PK_FACT_WAIT_PIECE,
-        PK_FACT_ENDED_BY,   PK_FACT_SIGNAL,          PK_FACT_CPU_TIME, PK_FACT_FILTER,
-        PK_FACT_WINDOWS,    PK_FACT_PAUSED,          PK_FACT_MISSED,   PK_FACT_BRANCH_SOURCE,
+        PK_FACT_SOURCE,     PK_FACT_KERNEL,          PK_FACT_ARCH,
+        PK_FACT_CPU,        PK_FACT_CPU_COUNT,       PK_FACT_DELAY,
+        PK_FACT_EXIT,       PK_FACT_REMOVED,         PK_FACT_WARNING,
+        PK_FACT_DAMAGE,     PK_FACT_DURATION,        PK_FACT_WAIT_PIECE,
+        PK_FACT_ENDED_BY,   PK_FACT_SIGNAL,          PK_FACT_CPU_TIME,
+        PK_FACT_FILTER,     PK_FACT_WINDOWS,         PK_FACT_PAUSED,
+        PK_FACT_OUTSIDERS,  PK_FACT_MISSED,          PK_FACT_BRANCH_SOURCE,
         PK_FACT_BURST_ENDS, PK_FACT_BURST_UNHANDLED,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)

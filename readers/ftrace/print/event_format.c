@@ -19,7 +19,7 @@ bool pk_event_format_identify(struct pk_bytes text, struct pk_bytes *name, uint6
 
 static const struct role {
     const char *event;
-    enum pk_event_role role;
+    enum pk_format_role role;
     struct need {
         size_t offset;
         const char *field;
@@ -51,7 +51,7 @@ static bool bind_fields(struct pk_event_format *format, const struct role *role)
     return true;
 }
 
-static enum pk_event_role find_role(struct pk_event_format *format)
+static enum pk_format_role find_role(struct pk_event_format *format)
 {
     for (size_t i = 0; i < PK_COUNT(ROLES); i++)
         if (!strcmp(format->name, ROLES[i].event) && bind_fields(format, &ROLES[i]))

@@ -6,7 +6,7 @@
 #define PK_MAX_FORMAT_BYTES (256U << 10)
 
 /* The tracers' own events, which the kernel prints by rules that their formats do not give. */
-enum pk_event_role {
+enum pk_format_role {
     PK_TRACED_ORDINARY,
     PK_TRACED_FUNCTION,
     PK_TRACED_GRAPH_ENTRY,
@@ -19,7 +19,7 @@ enum pk_event_role {
 
 struct pk_event_format {
     const char *name; /* letters, digits and underscores */
-    enum pk_event_role role;
+    enum pk_format_role role;
     pk_event_field_vec fields;
     struct pk_print_plan plan;
     bool has_plan; /* else the fields are printed one by one */
