@@ -4,6 +4,7 @@
 #include "filters/commands/duplicates.h"
 #include "filters/select/gaps.h"
 #include "filters/spans/waits.h"
+#include "filters/spans/window_marks.h"
 #include "format/command/notes.h"
 #include "format/command/output.h"
 
@@ -27,6 +28,7 @@ struct join {
     struct pk_covered covered;
     struct pk_gaps gaps;
     uint64_t records;
+    bool keeps_marks; /* every part has had the same selection by spans */
 };
 
 struct pk_error *pk_part_open(struct pk_part_reader *part, int spool_fd, uint64_t offset,
@@ -75,7 +77,8 @@ static void describe(struct pk_writer *writer, const struct pk_run *run)
         pk_writer_event(writer, &run->events[i]);
     for (size_t i = 0; i < run->fact_count; i++)
         if (!is_filter(&run->facts[i]) && strcmp(run->facts[i].key, PK_FACT_REMOVED) != 0 &&
-            strcmp(run->facts[i].key, PK_FACT_WINDOWS) != 0)
+            strcmp(run->facts[i].key, PK_FACT_WINDOWS) != 0 &&
+            strcmp(run->facts[i].key, PK_FACT_THREADS_START) != 0)
             pk_writer_fact(writer, run->facts[i].key, run->facts[i].value);
 }
 
@@ -158,6 +161,19 @@ static struct pk_error *take_wait(struct join *join, struct cursor *cursor, int3
     return NULL;
 }
 
+/* Whether the record is there only for a selection by spans. */
+static bool serves_marks(const struct cursor *cursor, enum pk_record_type type)
+{
+    const struct pk_batch *batch = cursor->batch;
+    size_t row = cursor->at.rows[type];
+    uint32_t flags = type == PK_RECORD_SAMPLE     ? batch->samples.flags[row]
+                     : type == PK_RECORD_SIDEBAND ? batch->sideband[row].flags
+                     : type == PK_RECORD_TRACE    ? batch->traces[row].flags
+                                                  : 0;
+    return flags & (PK_RECORD_EXCLUDED | PK_SIDEBAND_WINDOW) &&
+           pk_run_has_window_marks(cursor->item.run);
+}
+
 static struct pk_error *take_record(struct join *join, struct cursor *cursor)
 {
     const struct pk_dictionary *dictionary = cursor->item.dictionary;
@@ -167,7 +183,8 @@ static struct pk_error *take_record(struct join *join, struct cursor *cursor)
     int32_t tid = waiting_tid(cursor);
     if (tid > 0) {
         PK_TRY(take_wait(join, cursor, tid));
-    } else if (pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
+    } else if ((join->keeps_marks || !serves_marks(cursor, type)) &&
+               pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
                                    cursor->batch, &cursor->at)) {
         PK_TRY(copy_record(join, cursor));
         join->records += counts;
@@ -181,6 +198,30 @@ static void list_filters(struct pk_output *out, const struct pk_run *run)
     for (size_t i = 0, listed = 0; i < run->fact_count; i++)
         if (is_filter(&run->facts[i]))
             pk_output_printf(out, "%s%s", listed++ ? " " : "", run->facts[i].value);
+}
+
+static void list_span_filters(struct pk_output *out, const struct pk_run *run)
+{
+    for (size_t i = 0; i < run->fact_count; i++) {
+        const char *value = run->facts[i].value;
+        if (is_filter(&run->facts[i]) &&
+            (strstr(value, "--during '") || strstr(value, "--outside '")))
+            pk_output_printf(out, "%s\n", value);
+    }
+}
+
+static bool have_same_marks(const struct join *join)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output first = PK_OUTPUT_IN_MEMORY;
+    list_span_filters(&first, join->cursors[0].item.run);
+    for (const struct cursor *part = join->cursors; part < join->cursors + join->count; part++) {
+        PK_CLEANUP(pk_output_deinit) struct pk_output own = PK_OUTPUT_IN_MEMORY;
+        list_span_filters(&own, part->item.run);
+        if (!pk_run_has_window_marks(part->item.run) ||
+            strcmp(pk_output_string(&own), pk_output_string(&first)) != 0)
+            return false;
+    }
+    return true;
 }
 
 /* Parts that add up to the whole run are filtered no longer. Otherwise any one's filters apply. */
@@ -216,6 +257,10 @@ struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t
         pk_gaps_add_part(&join.gaps, cursor->item.run);
     }
     /* Readers must know of a gap before they come to it. */
+    join.keeps_marks = have_same_marks(&join);
+    if (join.keeps_marks)
+        pk_writer_fact(writer, PK_FACT_THREADS_START,
+                       pk_run_fact(join.cursors[0].item.run, PK_FACT_THREADS_START));
     if (join.gaps.windows.count > 1)
         pk_gaps_write(&join.gaps, writer);
     for (struct cursor *cursor; (cursor = earliest(&join));)

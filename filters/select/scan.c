@@ -24,6 +24,10 @@ struct pk_scan {
     struct pk_weigher weigher;
     struct pk_wakers *wakers; /* or NULL. It sees every record: a waker need not be selected */
     bool pairs_calls;
+    bool keeps_whole; /* and the selection may take records that the pairing needs */
+    struct pk_batch_store whole;
+    struct pk_gaps whole_gaps;
+    pk_text_vec whole_filters;
     bool has_window_marks; /* the run */
     bool has_set_aside;    /* of the batch; then `calls` has all of it */
     struct pk_batch_store calls;
@@ -69,6 +73,11 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
                             want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
                             options->input_count));
     PK_TRY(begin_summary(scan, options));
+    scan->keeps_whole = options->keeps_whole && scan->selector.filters.count;
+    if (scan->keeps_whole) {
+        struct pk_selection before = pk_selection_before_spans(selection);
+        pk_selection_describe(&before, "", &scan->selector.arena, &scan->whole_filters);
+    }
     if (options->weight)
         scan->summary.weight.field = pk_arena_strdup(&scan->summary.arena, options->weight);
     *opened = PK_TAKE(scan);
@@ -84,6 +93,9 @@ void pk_scan_close(struct pk_scan *scan)
     pk_weigher_deinit(&scan->weigher);
     pk_wakers_destroy(scan->wakers);
     pk_batch_store_deinit(&scan->calls);
+    pk_batch_store_deinit(&scan->whole);
+    pk_vec_free(&scan->whole_gaps.windows);
+    pk_vec_free(&scan->whole_filters);
     for (size_t type = 0; type < PK_RECORD_TYPES; type++)
         pk_vec_free(&scan->shown[type]);
     free(scan);
@@ -144,14 +156,57 @@ static struct pk_error *decode_batch(struct pk_scan *scan, uint32_t want, struct
     return scan->has_unsampled ? pk_reader_batch(reader, want | PK_WANT_THREAD, batch) : NULL;
 }
 
+/* Keeps the records that `shown` marks. */
+static void keep_shown(const struct pk_scan *scan, struct pk_batch *batch)
+{
+    const uint8_t *keep[PK_RECORD_TYPES];
+    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
+        keep[type] = scan->shown[type].count ? scan->shown[type].items : NULL;
+    pk_batch_keep(batch, keep);
+}
+
+static pk_u8_vec *clear_shown(struct pk_scan *scan)
+{
+    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
+        scan->shown[type].count = 0;
+    return scan->shown;
+}
+
+/* By --time and --event alone. `event` is PK_NO_EVENT for sideband. */
+static bool is_paired(const struct pk_selector *selector, uint64_t time_ns, uint32_t event)
+{
+    return (!selector->time_ranges.count || pk_ranges_contain(&selector->times, time_ns)) &&
+           (event == PK_NO_EVENT || selector->matcher.events.items[event]);
+}
+
+static void keep_whole(struct pk_scan *scan, const struct pk_run *run, const struct pk_batch *batch)
+{
+    const struct pk_selector *selector = &scan->selector;
+    pk_gaps_find(&scan->whole_gaps, run, &scan->whole_filters,
+                 selector->time_ranges.count ? &selector->cutter.windows : NULL);
+    pk_must(pk_batch_store_copy(&scan->whole, batch));
+    pk_u8_vec *shown = clear_shown(scan);
+    const struct pk_samples *samples = &batch->samples;
+    for (size_t i = 0; i < samples->count; i++)
+        pk_vec_push(&shown[PK_RECORD_SAMPLE],
+                    samples->time_ns &&
+                        is_paired(selector, samples->time_ns[i], samples->event[i]));
+    for (size_t i = 0; i < batch->trace_count; i++)
+        pk_vec_push(&shown[PK_RECORD_TRACE],
+                    is_paired(selector, batch->traces[i].time_ns, batch->traces[i].event));
+    for (size_t i = 0; i < batch->sideband_count; i++)
+        pk_vec_push(&shown[PK_RECORD_SIDEBAND],
+                    selector->keep[PK_RECORD_SIDEBAND][i] ||
+                        is_paired(selector, batch->sideband[i].time_ns, PK_NO_EVENT));
+    keep_shown(scan, &scan->whole.batch);
+}
+
 /* Leaves window marks, and the records that a filter has flagged, to the pairing of spans. */
 static void set_aside(struct pk_scan *scan, struct pk_batch *batch)
 {
     pk_must(pk_batch_store_copy(&scan->calls, batch));
     scan->has_set_aside = true;
-    pk_u8_vec *shown = scan->shown;
-    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
-        shown[type].count = 0;
+    pk_u8_vec *shown = clear_shown(scan);
     for (size_t i = 0; i < batch->trace_count; i++)
         pk_vec_push(&shown[PK_RECORD_TRACE], !pk_trace_is_set_aside(&batch->traces[i]));
     for (size_t i = 0; batch->samples.flags && i < batch->samples.count; i++)
@@ -159,10 +214,7 @@ static void set_aside(struct pk_scan *scan, struct pk_batch *batch)
     for (size_t i = 0; i < batch->sideband_count; i++)
         pk_vec_push(&shown[PK_RECORD_SIDEBAND],
                     !(batch->sideband[i].flags & (PK_RECORD_EXCLUDED | PK_SIDEBAND_WINDOW)));
-    const uint8_t *keep[PK_RECORD_TYPES];
-    for (size_t type = 0; type < PK_RECORD_TYPES; type++)
-        keep[type] = shown[type].count ? shown[type].items : NULL;
-    pk_batch_keep(batch, keep);
+    keep_shown(scan, batch);
 }
 
 static bool has_thread(const struct pk_scan *scan, const struct pk_dictionary *dictionary,
@@ -208,6 +260,8 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     /* The header counts the records that are set aside. */
     if (scan->has_window_marks)
         coverage = PK_MIN(coverage, PK_COVERS_SOME);
+    if (scan->keeps_whole && selector->cpus.count)
+        coverage = PK_COVERS_SOME;
     uint32_t want = columns_for(scan, &item->extent, coverage);
     struct pk_batch *batch;
     size_t before =
@@ -232,6 +286,8 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     }
     if (scan->has_window_marks)
         count_spans(scan, item->dictionary, batch);
+    if (scan->keeps_whole)
+        keep_whole(scan, item->run, batch);
     if (!all)
         pk_batch_keep(batch, selector->keep);
     scan->has_set_aside = false;
@@ -271,6 +327,8 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
             PK_TRY(pk_selector_check_fields(&scan->selector, scan->of_spans, item->run));
         PK_TRY(select_batch(scan, item, &step->batch));
         step->calls = scan->has_set_aside ? &scan->calls.batch : step->batch;
+        step->whole = scan->keeps_whole ? &scan->whole.batch : step->calls;
+        step->whole_gaps = scan->keeps_whole ? &scan->whole_gaps : &scan->selector.gaps;
         step->has_unsampled = scan->has_unsampled;
         step->traces = scan->weigher.traces.count ? &scan->weigher.traces : NULL;
         step->takes_back_traces = summary->counted_traces < counted_traces;

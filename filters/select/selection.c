@@ -47,6 +47,10 @@ const struct pk_option pk_selection_option_table[] = {
     {"event", 0, "LIST", "only these events: cycles or 'sched:*'", parse_names, FIELD(events)},
     {"where", 0, "EXPR", "only records for which it holds: 'ret < 0 && comm ~ \"post*\"'",
      parse_where, 0},
+    {"during", 0, "SPANS", "only what threads did in such spans: 'handle if duration_ns > 5000000'",
+     pk_parse_during, FIELD(span_rules)},
+    {"outside", 0, "SPANS", "only what they did outside such spans", pk_parse_outside,
+     FIELD(span_rules)},
     {"dso", 'd', "LIST", "only samples in these objects", parse_names, FIELD(dsos)},
     {"dsos", 0, "LIST", NULL, parse_names, FIELD(dsos)},
     {"symbol", 'S', "LIST", "only samples in these functions", parse_names, FIELD(symbols)},
@@ -71,6 +75,7 @@ void pk_selection_deinit(struct pk_selection *selection)
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
     pk_condition_deinit(&selection->where);
+    pk_span_rules_deinit(&selection->span_rules);
 }
 
 bool pk_selection_is_private(const struct pk_selection *selection)
@@ -89,7 +94,7 @@ bool pk_selection_is_empty(const struct pk_selection *selection)
 {
     return !pk_selection_is_private(selection) && !selection->cpus.count && !selection->time &&
            !selection->events.count && !selection->hosts.count && !selection->runs.count &&
-           !selection->hide.count && !selection->where.terms.count;
+           !selection->hide.count && !selection->where.terms.count && !selection->span_rules.count;
 }
 
 /* Up to the first comma outside brackets: a C++ name may hold commas. */

@@ -1,7 +1,7 @@
 /* The selection that pkfilter and every reporter take. Lists are unions; options intersect. */
 #pragma once
 
-#include "filters/where/condition.h"
+#include "filters/during/span_rules.h"
 #include "format/command/options.h"
 #include "format/support/arena.h"
 
@@ -12,7 +12,8 @@ struct pk_selection {
     pk_text_vec focus, ignore, hide;                 /* regular expressions */
     const char *time;                                /* one specification for each input, by ':' */
     struct pk_condition where;
-    bool where_is_private; /* it names a thread's or a frame's dimension */
+    bool where_is_private;       /* it names a thread's or a frame's dimension */
+    pk_span_rule_vec span_rules; /* --during and --outside */
 };
 
 /* For a group whose target is a struct pk_selection. */
@@ -35,6 +36,9 @@ bool pk_lists_accept(const pk_text_vec *lists, const char *name,
 struct pk_error *pk_selection_time(const struct pk_selection *selection, size_t index, size_t count,
                                    const char **time);
 
-/* Adds each option in force, as "--cpu 0,1". `time` is the input's part of --time. */
+/*
+ * Adds each option in force, as "--cpu 0,1", but for those by spans, whose stage states them in the
+ * run. `time` is the input's part of --time.
+ */
 void pk_selection_describe(const struct pk_selection *selection, const char *time,
                            struct pk_arena *arena, pk_text_vec *filters);

@@ -76,15 +76,20 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
     struct pk_input_options options = *input;
     bool needs_span = pk_time_needs_span(&selector->time_ranges);
     options.rewindable |= needs_span;
-    if (!selector->filters.count && !options.keeps_chunks)
+    if (!selector->filters.count && !selection->span_rules.count && !options.keeps_chunks)
         options.unused = (PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD) & ~want;
     PK_TRY(pk_input_open(&options, want, &selector->input));
-    return needs_span ? measure_runs(selector) : NULL;
+    if (needs_span)
+        PK_TRY(measure_runs(selector));
+    return selection->span_rules.count ? pk_during_start(&selection->span_rules, index, count,
+                                                         &selector->input, &selector->during)
+                                       : NULL;
 }
 
 void pk_selector_deinit(struct pk_selector *selector)
 {
     pk_input_close(selector->input);
+    pk_during_destroy(selector->during);
     pk_matcher_deinit(&selector->matcher);
     pk_focus_deinit(&selector->focus);
     pk_where_destroy(selector->where);
@@ -292,6 +297,8 @@ void pk_selector_remark(const struct pk_selector *selector)
         pk_note("warning: --time leaves out the waits in %s that have no time, as perf's "
                 "sums have none; record with `pkrec --off-cpu` to time each wait",
                 pk_input_name(selector->input));
+    if (selector->during && pk_during_remark(selector->during))
+        return;
     if (selector->matched || !selector->filters.count)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;

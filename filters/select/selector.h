@@ -20,6 +20,7 @@ enum pk_coverage {
 struct pk_selector {
     const struct pk_selection *selection;
     struct pk_input *input;
+    struct pk_during *during; /* the stage that gives that input, or NULL */
     struct pk_matcher matcher;
     struct pk_focus focus;  /* give it each batch before pk_selector_mark() */
     struct pk_where *where; /* or NULL */
@@ -99,3 +100,20 @@ static inline uint64_t pk_process_key(const struct pk_thread *thread)
 
 /* Says so when the selection has matched nothing, and what the input holds; or left waits out. */
 void pk_selector_remark(const struct pk_selector *selector);
+
+/* ---- during.c ---- */
+
+/*
+ * Takes `*input`, of which nothing has been read, and puts one in its place that has the selected
+ * records. `index` and `count` place it among several inputs, or are 0. The rules stay the
+ * caller's.
+ */
+struct pk_error *pk_during_start(const pk_span_rule_vec *rules, size_t index, size_t count,
+                                 struct pk_input **input, struct pk_during **during);
+
+/* After the input that it gave has been closed. */
+void pk_during_destroy(struct pk_during *during);
+
+/* After that input's end: says which rules matched no span. Returns whether any --during did not.
+ */
+bool pk_during_remark(const struct pk_during *during);

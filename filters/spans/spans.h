@@ -76,6 +76,8 @@ struct pk_span {
     /* Its start, its end or records between are missing. The times are of the part in view. */
     bool is_partial;
     bool lacks_start; /* it is partial, and had begun by `start_ns` */
+    bool ends_thread; /* a running one, after which its thread is gone */
+    bool is_outsider; /* see `with_outsiders` */
     uint32_t error;   /* the errno that a system call or a request ended with, or 0 */
 
     struct pk_stack_ref stack;    /* at its start; of a run-queue delay, where the thread stopped */
@@ -105,6 +107,7 @@ struct pk_spans_options {
     uint32_t details; /* enum pk_span_detail */
     pk_span_handler *handler;
     void *context;
+    bool with_outsiders; /* also the states of threads that only shared a CPU with the target */
 };
 
 /* ---- Pairing ---- */

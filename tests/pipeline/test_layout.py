@@ -16,11 +16,11 @@ ORDER = {
                "perf/file text input",
     "recorder": "system events rings target cputime tracing probes stops python proc "
                 "branches/memory branches/x86 branches run",
-    "filters": "fields spans spans/pairing where select commands",
+    "filters": "fields spans spans/pairing where during select commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "model/latency view/json view/table view/report view/blocks view/annotate "
                  "view/latency view/trace view/diff "
-                 "view/script view/info view/browser view/page export commands",
+                 "view/script view/info view/browser view/page export export/perfetto commands",
 }
 FOLDERS = ["format"] + [f"{top}/{name}" for top, names in ORDER.items() for name in names.split()]
 SOURCES = sorted(path.relative_to(ROOT) for top in ORDER for path in (ROOT / top).rglob("*.[ch]"))

@@ -70,7 +70,8 @@ struct pk_paired_thread {
     bool was_seen; /* in any state */
     bool lacks_start;
     bool has_waker;
-    uint32_t cpu; /* that it runs on, last ran on, or is queued for */
+    bool is_leaving; /* for good: the state that ends is its last */
+    uint32_t cpu;    /* that it runs on, last ran on, or is queued for */
     uint64_t since_ns, losses;
     uint64_t sampled_ns;    /* the end of the last off-CPU sample of this state, or 0 */
     uint64_t early_wake_ns; /* of a wake-up that came before it left the CPU, or 0 */
@@ -170,7 +171,7 @@ struct pk_spans {
     bool uses_events, uses_tracepoints; /* the latter leaves out off-CPU samples */
     struct pk_waits waits;
     bool has_switch_events; /* sched_switch, which then outranks other signs of a switch */
-    bool has_wakeups;
+    bool has_switch_records, has_wakeups;
     bool sees_completions; /* of all the requests that it sees issued */
     bool has_outsiders;    /* threads without a pid are there only as wakers or what ran instead */
     bool has_namespace;    /* the tids in events' fields are not those of the records */
@@ -178,6 +179,9 @@ struct pk_spans {
     bool guesses_abi; /* and has yet to say so */
     struct pk_map syscall_names, request_names, state_of_number;
     bool pairs_samples, pairs_traces; /* so that losses of that sort matter */
+
+    bool has_marks, starts_selected;
+    struct pk_map marks; /* by pk_window_key(), for the threads that are not as they started */
 
     /* Of the window of time that the records are in: the whole run, unless a selection cut it. */
     bool in_window;
@@ -211,10 +215,17 @@ static inline bool pk_pairer_wants(const struct pk_spans *spans, enum pk_span_ki
     return spans->options.kinds & PK_SPAN_BIT(kind);
 }
 
+/* Hands over the part of a span that is in its thread's window, if any. */
+void pk_marks_deliver(const struct pk_spans *spans, const struct pk_span *span,
+                      pk_span_handler *handler, void *context);
+
 /* Every span that ends leaves through here. */
 static inline void pk_pairer_deliver(struct pk_spans *spans, const struct pk_span *span)
 {
-    spans->options.handler(spans->options.context, span);
+    if (__builtin_expect(spans->has_marks, 0))
+        pk_marks_deliver(spans, span, spans->options.handler, spans->options.context);
+    else
+        spans->options.handler(spans->options.context, span);
 }
 
 /* Late records and CPUs' clocks that differ can put an end before its start. */
@@ -233,6 +244,18 @@ static inline uint32_t pk_pairer_intern(struct pk_spans *spans, struct pk_bytes 
 {
     return pk_strings_intern(&spans->texts, text.data, text.size);
 }
+
+/* ---- spans.c ---- */
+
+/* Each hands over open spans as pk_spans_each_open() does, whatever the window marks say. */
+void pk_pairer_show_thread(struct pk_spans *spans, struct pk_paired_thread *thread,
+                           pk_span_handler *handler, void *context);
+void pk_pairer_show_unowned(struct pk_spans *spans, pk_span_handler *handler, void *context);
+
+/* ---- marks.c ---- */
+
+/* Returns whether any thread is now in a window. While none is, the scheduler's events are gone. */
+bool pk_marks_add(struct pk_spans *spans, const struct pk_sideband *mark);
 
 /* ---- events.c ---- */
 
@@ -318,6 +341,10 @@ void pk_states_add_wait(struct pk_spans *spans, const struct pk_sample *sample);
 /* The thread's state as a span that ends at `end_ns`. False if it is unknown or not wanted. */
 bool pk_states_span(struct pk_spans *spans, const struct pk_paired_thread *thread, uint64_t end_ns,
                     struct pk_span *span);
+
+/* The thread comes into view on the CPU of this number. */
+void pk_states_resume(struct pk_spans *spans, struct pk_paired_thread *thread, uint32_t number,
+                      uint64_t time_ns);
 
 /* The thread has exited, or goes out of view. */
 void pk_states_end(struct pk_spans *spans, struct pk_paired_thread *thread, uint64_t end_ns);

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "filters/spans/pairing/pairer.h"
+#include "filters/spans/window_marks.h"
 
 const char *const pk_span_kind_names[PK_SPAN_KINDS] = {
     [PK_SPAN_RUNNING] = "running", [PK_SPAN_RUNQUEUE] = "runqueue",
@@ -177,14 +178,18 @@ static bool shows_start(const struct pk_spans *spans, const struct pk_sideband *
 
 static void add_sideband(struct pk_spans *spans, const struct pk_sideband *record)
 {
-    if (record->type != PK_SIDEBAND_SWITCH) {
+    if (pk_is_window_mark(record)) {
+        follow_time(spans, record->time_ns);
+        if (spans->has_marks && !pk_marks_add(spans, record))
+            end_window(spans);
+    } else if (record->type != PK_SIDEBAND_SWITCH) {
         /* What describes the tasks that were there before the recording has no true time. */
         if (spans->in_window || shows_start(spans, record))
             follow_time(spans, record->time_ns);
         pk_pairer_follow_task(spans, record);
     } else if (follow_time(spans, record->time_ns) &&
                spans->options.kinds & PK_THREAD_STATE_SPANS) {
-        spans->pairs_samples = true;
+        spans->pairs_samples = spans->has_switch_records = true;
         pk_states_add_switch(spans, record);
     }
 }
@@ -248,19 +253,57 @@ static void show_open(struct pk_spans *spans, struct pk_open_span *open, void *c
     to->handler(to->context, &span);
 }
 
+static void show_state(struct pk_spans *spans, const struct pk_paired_thread *thread,
+                       pk_span_handler *handler, void *context)
+{
+    struct pk_span span;
+    if (pk_states_span(spans, thread,
+                       spans->has_switch_records || spans->has_switch_events ? spans->last_ns
+                                                                             : thread->sampled_ns,
+                       &span)) {
+        span.is_partial = true;
+        handler(context, &span);
+    }
+}
+
+void pk_pairer_show_thread(struct pk_spans *spans, struct pk_paired_thread *thread,
+                           pk_span_handler *handler, void *context)
+{
+    struct pk_spans_options to = {.handler = handler, .context = context};
+    show_state(spans, thread, handler, context);
+    if (thread->in_syscall && pk_pairer_wants(spans, PK_SPAN_SYSCALL))
+        show_open(spans, &thread->syscall, &to);
+    visit_list(spans, &thread->nested, show_open, &to);
+}
+
+void pk_pairer_show_unowned(struct pk_spans *spans, pk_span_handler *handler, void *context)
+{
+    visit_list(spans, &spans->unowned, show_open,
+               &(struct pk_spans_options){.handler = handler, .context = context});
+}
+
+struct marked_handler {
+    const struct pk_spans *spans;
+    pk_span_handler *handler;
+    void *context;
+};
+
+static void show_marked(void *context, const struct pk_span *span)
+{
+    const struct marked_handler *to = context;
+    pk_marks_deliver(to->spans, span, to->handler, to->context);
+}
+
 void pk_spans_each_open(struct pk_spans *spans, pk_span_handler *handler, void *context)
 {
-    pk_vec_each(thread, &spans->threads) {
-        struct pk_span span;
-        if (pk_states_span(spans, *thread, spans->last_ns, &span)) {
-            span.is_partial = true;
-            handler(context, &span);
-        }
-    }
+    struct marked_handler marked = {spans, handler, context};
+    struct pk_spans_options to = {.handler = spans->has_marks ? show_marked : handler,
+                                  .context = spans->has_marks ? &marked : context};
+    pk_vec_each(thread, &spans->threads)
+        show_state(spans, *thread, to.handler, to.context);
     if (spans->calls)
         pk_traced_each_open(spans, handler, context);
-    visit_open(spans, show_open,
-               &(struct pk_spans_options){.handler = handler, .context = context});
+    visit_open(spans, show_open, &to);
 }
 
 /* ---- Batches, segments and runs ---- */
@@ -272,6 +315,8 @@ void pk_spans_add(struct pk_spans *spans, const struct pk_run *run,
     spans->run = run;
     spans->dictionary = dictionary;
     spans->gaps = gaps;
+    spans->has_marks = pk_run_has_window_marks(run);
+    spans->starts_selected = pk_run_starts_selected(run);
     if (spans->events.count != run->event_count)
         pk_pairer_bind_events(spans);
     if (spans->calls)
@@ -317,6 +362,8 @@ void pk_spans_end_run(struct pk_spans *spans)
     if (spans->calls)
         pk_calls_end_run(spans->calls);
     end_window(spans);
+    pk_map_deinit(&spans->marks);
+    spans->has_switch_records = false;
     pk_vec_free(&spans->events);
     pk_map_deinit(&spans->syscall_names);
     pk_map_deinit(&spans->state_of_number);

@@ -24,8 +24,9 @@ bool pk_states_span(struct pk_spans *spans, const struct pk_paired_thread *threa
                     struct pk_span *span)
 {
     enum pk_span_kind kind = (enum pk_span_kind)thread->phase;
+    bool is_outsider = spans->has_outsiders && !thread->is_target;
     if (thread->phase == PK_PHASE_UNKNOWN || !pk_pairer_wants(spans, kind) ||
-        (spans->has_outsiders && !thread->is_target))
+        (is_outsider && !spans->options.with_outsiders))
         return false;
     bool is_off = kind != PK_SPAN_RUNNING, waits = kind == PK_SPAN_WAIT;
     *span = (struct pk_span){
@@ -39,6 +40,8 @@ bool pk_states_span(struct pk_spans *spans, const struct pk_paired_thread *threa
         .duration_ns = pk_elapsed_ns(thread->since_ns, end_ns),
         .is_partial = thread->lacks_start || pk_pairer_may_lack(spans, thread->losses),
         .lacks_start = thread->lacks_start,
+        .ends_thread = thread->is_leaving && !is_off,
+        .is_outsider = is_outsider,
         .stack = is_off ? thread->stack : (struct pk_stack_ref){0},
         .waker = is_off && thread->has_waker ? &thread->waker : NULL,
         .delayed = kind == PK_SPAN_RUNQUEUE ? thread : NULL,
@@ -76,6 +79,7 @@ static inline void begin_state(const struct pk_spans *spans, struct pk_paired_th
     thread->since_ns = thread->counted_ns = time_ns;
     thread->losses = spans->losses;
     thread->was_seen = true;
+    thread->is_leaving = false;
     thread->lacks_start = false;
     thread->sampled_ns = thread->ran_instead.count = 0;
 }
@@ -97,6 +101,7 @@ void pk_states_end(struct pk_spans *spans, struct pk_paired_thread *thread, uint
         end_ns = PK_MAX(thread->exit_ns, thread->since_ns);
     else if (pk_pairer_may_lack(spans, thread->losses))
         end_ns = thread->since_ns;
+    thread->is_leaving = ran_to_exit;
     end_state(spans, thread, thread->sampled_ns ?: end_ns, !ran_to_exit);
     thread->phase = PK_PHASE_UNKNOWN;
 }
@@ -120,7 +125,10 @@ static void switch_out(struct pk_spans *spans, struct pk_paired_thread *thread, 
     if (thread->phase != PK_PHASE_RUNNING || thread->cpu != cpu)
         assume(spans, thread, PK_PHASE_RUNNING, time_ns);
     thread->cpu = cpu;
+    thread->is_leaving = (unsigned)state == DEAD;
     end_state(spans, thread, time_ns, false);
+    if (thread->is_leaving)
+        state = PK_STATE_SLEEP;
     begin_state(spans, thread, state == PK_STATE_PREEMPTED ? PK_PHASE_RUNNABLE : PK_PHASE_BLOCKED,
                 state, time_ns);
     thread->has_waker = false;
@@ -175,6 +183,10 @@ static inline void hand_over(struct pk_spans *spans, uint32_t number, uint64_t p
             pk_states_end(spans, gone, time_ns);
         else if (left_unseen)
             lose_track(spans, gone);
+        /* The thread that leaves came unseen, and so was not there from the start. */
+        struct pk_paired_thread *came = pk_map_get_pointer(&spans->thread_of_key, previous);
+        if (came && cpu->running)
+            came->was_seen = true;
     }
     if (spans->options.details & PK_DETAIL_RAN_INSTEAD) {
         if (!previous || cpu->running != previous || pk_pairer_may_lack(spans, cpu->losses))
@@ -182,6 +194,20 @@ static inline void hand_over(struct pk_spans *spans, uint32_t number, uint64_t p
         pk_cpus_add_slice(spans, number, (struct pk_cpu_slice){time_ns, id});
     }
     cpu->running = next;
+    cpu->losses = spans->losses;
+}
+
+void pk_states_resume(struct pk_spans *spans, struct pk_paired_thread *thread, uint32_t number,
+                      uint64_t time_ns)
+{
+    struct pk_paired_cpu *cpu = pk_pairer_cpu(spans, number);
+    bool sees_switches = spans->has_switch_events || spans->waits.has_states;
+    if (!cpu || thread->phase != PK_PHASE_UNKNOWN || !sees_switches || spans->has_namespace)
+        return;
+    begin_state(spans, thread, PK_PHASE_RUNNING, PK_STATE_NONE, time_ns);
+    thread->lacks_start = true;
+    thread->cpu = number;
+    cpu->running = thread->key;
     cpu->losses = spans->losses;
 }
 
@@ -293,8 +319,7 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
               next ? next->key : PK_IDLE_KEY, event->time_ns);
     if (previous) {
         unsigned state = previous_state(spans, bound, event);
-        switch_out(spans, previous, event->cpu, state == DEAD ? PK_STATE_SLEEP : state,
-                   event->time_ns);
+        switch_out(spans, previous, event->cpu, state, event->time_ns);
         if (state != DEAD) {
             set_stack(spans, previous, event->stack, event->thread);
         } else if (previous != next) {
