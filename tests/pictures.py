@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -127,4 +128,26 @@ def need(program):
     path = shutil.which(program)
     if not path:
         pytest.skip(f"{program} is not installed")
+    return path
+
+
+def scheduling_trace(path):
+    """Times are in ms from 5 s. On CPU 1, tick (7) runs from 0, waits in D from 1, is woken at 4 by
+    disk (9), and runs from 14. In between, benign (8) comes, and a culprit (6) leaves that nothing
+    shows to have come. Then tick fails to open a file, in a region."""
+    def switch(previous, state, following):
+        return ("sched_switch: prev_comm={} prev_pid={} prev_prio=120 ".format(*previous)
+                + "prev_state={} ==> next_comm={} next_pid={} next_prio=120".format(state,
+                                                                                    *following))
+    idle, tick, benign, culprit = ("swapper/1", 0), ("tick", 7), ("benign", 8), ("culprit", 6)
+    lines = [(0, 1, idle, switch(idle, "R", tick)), (1, 1, tick, switch(tick, "D", benign)),
+             (4, 0, ("disk", 9), "sched_waking: comm=tick pid=7 prio=120 target_cpu=001"),
+             (14, 1, culprit, switch(culprit, "S", tick)),
+             (15, 1, tick, "tracing_mark_write: B|7|frame"),
+             (16, 1, tick, "sys_enter: NR 257 (1, 2, 0, 0, 0, 0)"),
+             (17, 1, tick, "sys_exit: NR 257 = -2"), (18, 1, tick, "tracing_mark_write: E|7"),
+             (19, 1, tick, switch(tick, "X", idle))]
+    Path(path).write_text("# tracer: nop\n" + "".join(
+        f" {comm}-{tid} [{cpu:03}] ..... {5 + ms / 1000:.6f}: {event}\n"
+        for ms, cpu, (comm, tid), event in lines))
     return path

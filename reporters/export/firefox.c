@@ -5,27 +5,18 @@
 #include <inttypes.h>
 
 #include "reporters/export/export.h"
+#include "reporters/export/firefox_markers.h"
 #include "reporters/export/firefox_tables.h"
-#include "reporters/model/profile/code_class.h"
 #include "reporters/model/summary/program_name.h"
-#include "reporters/model/timeline/whole_waits.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/table/header.h"
 
-enum {
-    NS_PER_MS = 1000000,
-    PHASE_INTERVAL = 1, /* of a marker that has a start and an end */
-};
+/* Of the thread that has the markers of a task without samples. */
+#define NO_EVENT UINT32_MAX
 
 struct sample {
     uint64_t elapsed_ns, period;
     uint32_t node;
-};
-
-/* A whole wait. */
-struct marker {
-    uint64_t start_ns, end_ns;
-    uint32_t name; /* text */
 };
 
 struct thread_key {
@@ -38,14 +29,16 @@ struct thread {
     uint32_t event, task; /* the latest task, for its name */
     bool unordered;
     PK_VEC(struct sample) samples;
-    PK_VEC(struct marker) markers;
+    struct pk_firefox_markers markers;
 };
 
 struct writer {
     struct pk_output *out;
     const struct pk_summary *summary;
     struct pk_timeline timeline;
-    struct pk_whole_waits waits;
+    struct pk_timeline_spans spans;
+    struct pk_firefox_schema schema;
+    uint64_t start_ns; /* of the run */
     struct pk_rows thread_keys;
     PK_VEC(struct thread) threads; /* by key; some have no samples */
     pk_u32_vec thread_of_track;    /* plus 1 */
@@ -59,9 +52,10 @@ static void writer_deinit(struct writer *writer)
     pk_rows_deinit(&writer->thread_keys);
     pk_vec_each(thread, &writer->threads) {
         pk_vec_free(&thread->samples);
-        pk_vec_free(&thread->markers);
+        pk_firefox_markers_deinit(&thread->markers);
     }
-    pk_whole_waits_deinit(&writer->waits);
+    pk_timeline_spans_deinit(&writer->spans);
+    pk_strings_deinit(&writer->schema.keys);
     pk_vec_free(&writer->threads);
     pk_vec_free(&writer->thread_of_track);
     pk_map_deinit(&writer->process_names);
@@ -96,29 +90,43 @@ static void add_sample(void *context, const struct pk_step *step,
     size_t count = thread->samples.count;
     /* The profiler needs times: samples without any stand a millisecond apart. */
     uint64_t elapsed_ns =
-        sample->time_ns == PK_NO_TIME ? count * NS_PER_MS : pk_timeline_elapsed_ns(step, sample);
+        sample->time_ns == PK_NO_TIME ? count * PK_NS_PER_MS : pk_timeline_elapsed_ns(step, sample);
     thread->unordered |= count && thread->samples.items[count - 1].elapsed_ns > elapsed_ns;
     pk_vec_push(&thread->samples, (struct sample){elapsed_ns, sample->cost.period, sample->node});
-    if (sample->is_wait)
-        pk_whole_waits_add(&writer->waits, &writer->timeline, sample, elapsed_ns);
 }
 
-static void add_wait(void *context, const struct pk_whole_wait *wait)
+static void add_span(void *context, const struct pk_span *span, uint32_t task)
 {
     struct writer *writer = context;
-    struct thread *thread = &writer->threads.items[writer->thread_of_track.items[wait->track] - 1];
-    uint32_t name =
-        pk_strings_intern_text(&writer->timeline.tree.named_frames.texts, pk_whole_wait_name(wait));
-    pk_vec_push(&thread->markers,
-                {pk_wait_start_ns(wait->end_ns, wait->length_ns), wait->end_ns, name});
+    if (span->is_partial && !span->duration_ns)
+        return;
+    uint32_t id = add_track(writer, (struct pk_track){.event = NO_EVENT, .task = task});
+    pk_firefox_add_marker(&writer->threads.items[id].markers, &writer->schema, &writer->spans, span,
+                          writer->start_ns);
 }
 
-static void write_ms(struct pk_output *out, uint64_t ns)
+/* A task's markers go with its samples of the earliest event, if it has any. */
+static void place_markers(struct writer *writer)
 {
-    pk_output_u64(out, ns / NS_PER_MS);
-    if (ns % NS_PER_MS) {
-        pk_output_char(out, '.');
-        pk_output_decimal(out, ns % NS_PER_MS, 6, '0');
+    const struct thread_key *keys = writer->thread_keys.items;
+    PK_AUTO_FREE struct thread **places = pk_alloc(writer->threads.count + 1, sizeof(void *));
+    PK_CLEANUP(pk_map_deinit) struct pk_map sources = {0};
+    for (uint32_t id = 0; id < writer->threads.count; id++)
+        if (writer->threads.items[id].markers.rows.count)
+            pk_map_put(&sources, pk_pair(keys[id].run, (uint32_t)keys[id].tid), id);
+    for (uint32_t id = 0; id < writer->threads.count; id++) {
+        struct thread *thread = &writer->threads.items[id];
+        uint64_t source = thread->samples.count
+                              ? pk_map_get(&sources, pk_pair(keys[id].run, (uint32_t)keys[id].tid))
+                              : 0;
+        if (source && (!places[source] || thread->event < places[source]->event))
+            places[source] = thread;
+    }
+    for (uint32_t id = 0; id < writer->threads.count; id++) {
+        if (!places[id])
+            continue;
+        places[id]->markers = writer->threads.items[id].markers;
+        writer->threads.items[id].markers = (struct pk_firefox_markers){0};
     }
 }
 
@@ -140,25 +148,11 @@ static void write_samples(struct pk_output *out, struct thread *thread,
     pk_firefox_begin_table(out, "samples", count);
     pk_json_text_member(out, "weightType", period_is_time ? "tracing-ms" : "samples");
     PK_JSON_COLUMN(out, "stack", count, i, pk_output_u64(out, rows[i].node));
-    PK_JSON_COLUMN(out, "time", count, i, write_ms(out, rows[i].elapsed_ns));
+    PK_JSON_COLUMN(out, "time", count, i, pk_firefox_write_ms(out, rows[i].elapsed_ns));
     PK_JSON_COLUMN(out, "weight", count, i,
-                   (period_is_time ? write_ms : pk_output_u64)(out, rows[i].period));
+                   (period_is_time ? pk_firefox_write_ms : pk_output_u64)(out, rows[i].period));
     if (strstr(event->name, "-clock"))
         PK_JSON_COLUMN(out, "threadCPUDelta", count, i, pk_output_u64(out, rows[i].period));
-    pk_output_char(out, '}');
-}
-
-static void write_markers(struct pk_output *out, const struct thread *thread)
-{
-    const struct marker *rows = thread->markers.items;
-    size_t count = thread->markers.count;
-    pk_firefox_begin_table(out, "markers", count);
-    PK_JSON_COLUMN(out, "name", count, i, pk_output_u64(out, rows[i].name));
-    PK_JSON_COLUMN(out, "data", count, i, pk_json_null(out));
-    PK_JSON_COLUMN(out, "startTime", count, i, write_ms(out, rows[i].start_ns));
-    PK_JSON_COLUMN(out, "endTime", count, i, write_ms(out, rows[i].end_ns));
-    PK_JSON_COLUMN(out, "phase", count, i, pk_output_u64(out, PHASE_INTERVAL));
-    PK_JSON_COLUMN(out, "category", count, i, pk_output_u64(out, PK_CODE_OTHER));
     pk_output_char(out, '}');
 }
 
@@ -168,7 +162,7 @@ static void write_identity(const struct writer *writer, const struct thread *thr
 {
     struct pk_timeline_thread task = pk_timeline_task(&writer->timeline, thread->task);
     const char *comm = pk_timeline_comm(&writer->timeline, thread->task);
-    bool first_event = thread->event == writer->first_event;
+    bool first_event = thread->event == writer->first_event || thread->event == NO_EVENT;
     PK_AUTO_FREE char *run = task.run ? pk_format(".%" PRIu32, task.run + 1) : pk_strdup("");
     PK_AUTO_FREE char *suffix = first_event ? pk_strdup("") : pk_format(" (%s)", event);
     PK_AUTO_FREE char *name = pk_format("%s%s", comm ? comm : "thread", suffix);
@@ -187,14 +181,16 @@ static void write_identity(const struct writer *writer, const struct thread *thr
 
 static void write_thread(const struct writer *writer, struct thread *thread)
 {
-    const struct pk_event *event = pk_timeline_event(writer->summary, thread->event);
+    static const struct pk_event none = {.name = "", .unit = ""};
+    const struct pk_event *event =
+        thread->event == NO_EVENT ? &none : pk_timeline_event(writer->summary, thread->event);
     pk_output_text(writer->out,
                    "{\"processType\": \"default\", \"processStartupTime\": 0, "
                    "\"processShutdownTime\": null, \"registerTime\": 0, \"unregisterTime\": null, "
                    "\"pausedRanges\": []");
     write_identity(writer, thread, event->name);
     write_samples(writer->out, thread, event);
-    write_markers(writer->out, thread);
+    pk_firefox_write_markers(writer->out, &thread->markers);
     pk_output_text(writer->out, "}\n");
 }
 
@@ -203,7 +199,7 @@ static uint64_t interval_ns(const struct pk_summary *summary)
     pk_vec_each(event, &summary->events)
         if (event->samples && event->period >= event->samples && !strcmp(event->event.unit, "ns"))
             return event->period / event->samples;
-    return NS_PER_MS;
+    return PK_NS_PER_MS;
 }
 
 static void write_note(struct pk_output *out, const char *note)
@@ -213,7 +209,8 @@ static void write_note(struct pk_output *out, const char *note)
     pk_output_char(out, '}');
 }
 
-static void write_meta(struct pk_output *out, const struct pk_summary *summary)
+static void write_meta(struct pk_output *out, const struct pk_summary *summary,
+                       const struct pk_firefox_schema *schema)
 {
     const struct pk_run *run = summary->runs.count ? &summary->runs.items[0].run : NULL;
     PK_AUTO_FREE char *program = run ? pk_program_name(run) : NULL;
@@ -223,13 +220,14 @@ static void write_meta(struct pk_output *out, const struct pk_summary *summary)
                         "\"usesOnlyOneStackType\": true, \"sourceCodeIsNotOnSearchfox\": true, "
                         "\"sampleUnits\": {\"time\": \"ms\", \"eventDelay\": \"ms\", "
                         "\"threadCPUDelta\": \"ns\"}, "
-                        "\"markerSchema\": [], \"categories\": ");
+                        "\"categories\": ");
     pk_output_text(out, pk_firefox_categories);
+    pk_firefox_write_schema(out, schema);
     pk_json_text_member(out, "product", program ? program : summary->name);
     pk_json_key(out, "interval");
-    write_ms(out, interval_ns(summary));
+    pk_firefox_write_ms(out, interval_ns(summary));
     pk_json_key(out, "startTime");
-    write_ms(out, run ? run->wall_ns : 0);
+    pk_firefox_write_ms(out, run ? run->wall_ns : 0);
 
     PK_CLEANUP(pk_header_deinit) struct pk_header header = {0};
     pk_header_add_input(&header, NULL, summary);
@@ -247,20 +245,31 @@ struct pk_error *pk_export_firefox(struct pk_export *job)
                                           .handler = add_sample,
                                           .context = &writer};
     pk_timeline_init(&writer.timeline, &options);
-    writer.waits = (struct pk_whole_waits){.handler = add_wait, .context = &writer};
-    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls)));
-    PK_TRY(pk_timeline_read(&writer.timeline, job->scan));
-    pk_whole_waits_flush(&writer.waits);
+    struct pk_timeline_spans_options spans = {.timeline = &writer.timeline,
+                                              .selection = job->scan_options.selection,
+                                              .ended = add_span,
+                                              .context = &writer};
+    PK_TRY(pk_timeline_spans_init(&writer.spans, &spans));
+    job->scan_options.keeps_whole = true;
+    PK_TRY(pk_export_open(job, pk_timeline_wants(options.granularity, options.calls) |
+                                   pk_timeline_spans_wants(&writer.spans)));
+    for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
+        PK_TRY(pk_scan_next(job->scan, &step));
+        writer.start_ns = step.run->start_ns;
+        pk_timeline_step(&writer.timeline, &step);
+        pk_timeline_spans_step(&writer.spans, &step);
+    }
+    place_markers(&writer);
     writer.summary = pk_scan_summary(job->scan);
     if (!writer.threads.count)
-        return pk_export_nothing(job, "samples or function calls");
+        return pk_export_nothing(job, "samples, function calls or spans");
 
     pk_json_begin_item(&job->out, true, "meta");
-    write_meta(&job->out, writer.summary);
+    write_meta(&job->out, writer.summary, &writer.schema);
     pk_firefox_write_tables(&job->out, &writer.timeline.tree);
     const char *separator = ", \"threads\": [\n";
     pk_vec_each(thread, &writer.threads) {
-        if (thread->samples.count) {
+        if (thread->samples.count || thread->markers.rows.count) {
             pk_output_text(&job->out, separator);
             write_thread(&writer, thread);
             separator = ",";

@@ -210,3 +210,12 @@ void pk_firefox_write_tables(struct pk_output *out, struct pk_call_tree *tree)
         (const char *const[]){"libIndex", "address", "name", "functionSize", NULL});
     pk_output_char(out, '}');
 }
+
+void pk_firefox_write_ms(struct pk_output *out, uint64_t ns)
+{
+    pk_output_u64(out, ns / PK_NS_PER_MS);
+    if (ns % PK_NS_PER_MS) {
+        pk_output_char(out, '.');
+        pk_output_decimal(out, ns % PK_NS_PER_MS, 6, '0');
+    }
+}

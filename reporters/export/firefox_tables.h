@@ -15,3 +15,8 @@ void pk_firefox_begin_table(struct pk_output *out, const char *name, size_t leng
 /* A whole table with no rows. `columns` ends with NULL. */
 void pk_firefox_write_empty_table(struct pk_output *out, const char *name,
                                   const char *const *columns);
+
+#define PK_NS_PER_MS 1000000U
+
+/* The profile has its times in milliseconds. */
+void pk_firefox_write_ms(struct pk_output *out, uint64_t ns);

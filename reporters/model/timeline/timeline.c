@@ -76,17 +76,22 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
     }
 }
 
+uint32_t pk_timeline_task_named(struct pk_timeline *timeline, uint32_t run, int32_t pid,
+                                int32_t tid, const char *comm)
+{
+    return intern_task(timeline,
+                       &(struct pk_timeline_thread){run, intern_text(timeline, comm), pid, tid});
+}
+
 /* Calls come in long rows from one thread. */
 static uint32_t track_of_call(struct pk_timeline *timeline, struct pk_call_origin origin)
 {
     if (memcmp(&origin, &timeline->last_origin, sizeof origin) != 0) {
-        struct pk_timeline_thread task = {.run = (uint32_t)timeline->step->run_index,
-                                          .comm = intern_text(timeline, origin.comm),
-                                          .pid = origin.pid,
-                                          .tid = origin.tid};
+        uint32_t task = pk_timeline_task_named(timeline, (uint32_t)timeline->step->run_index,
+                                               origin.pid, origin.tid, origin.comm);
         timeline->last_origin = origin;
-        timeline->last_track = intern_track(
-            timeline, (struct pk_track){origin.event, intern_task(timeline, &task), origin.cpu});
+        timeline->last_track =
+            intern_track(timeline, (struct pk_track){origin.event, task, origin.cpu});
     }
     return timeline->last_track;
 }

@@ -76,6 +76,9 @@ struct pk_error *pk_timeline_read(struct pk_timeline *timeline, struct pk_scan *
 uint32_t pk_timeline_task_of_thread(struct pk_timeline *timeline, const struct pk_step *step,
                                     uint32_t thread);
 
+uint32_t pk_timeline_task_named(struct pk_timeline *timeline, uint32_t run, int32_t pid,
+                                int32_t tid, const char *comm);
+
 static inline struct pk_timeline_thread pk_timeline_task(const struct pk_timeline *timeline,
                                                          uint32_t task)
 {

@@ -10,7 +10,7 @@ static void write_number(struct pk_output *out, struct pk_field_value value)
         pk_output_u64(out, value.number);
 }
 
-static void write_value(struct pk_output *out, const struct pk_field_value *value)
+void pk_json_field_value(struct pk_output *out, const struct pk_field_value *value)
 {
     if (value->kind == PK_VALUE_NUMBER) {
         write_number(out, *value);
@@ -30,7 +30,7 @@ void pk_json_fields(struct pk_output *out, const pk_field_entry_vec *fields)
             pk_output_char(out, ',');
         pk_escape_json(out, field->name.data, field->name.size);
         pk_output_char(out, ':');
-        write_value(out, &field->value);
+        pk_json_field_value(out, &field->value);
     }
     pk_output_char(out, '}');
 }

@@ -13,7 +13,7 @@ import pytest
 
 from harness import ROOT, run, text
 from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, in_json, known_recording, need,
-                      real_recording, report, waiting_recording)
+                      real_recording, report, scheduling_trace, waiting_recording)
 
 pytestmark = pytest.mark.heavy
 
@@ -90,6 +90,19 @@ def test_a_wait_in_pieces_is_one_marker():
         assert functions(ask) == {"app": dict(stall=3000)}
         [marker] = ask("thread", "markers", "--thread", "t-0", "--list")["flatMarkers"]
     assert (marker["name"], marker["duration"]) == ("off-cpu", 3000)
+
+
+def test_states_and_spans_are_markers_even_without_samples():
+    run("pkfilter", scheduling_trace("trace.txt"), "-o", "run.pkd")
+    with loaded("run.pkd") as ask:
+        [thread] = [thread["threadHandle"] for thread in ask("thread", "list")["threads"]
+                    if thread["name"] == "tick"]
+        markers = ask("thread", "markers", "--thread", thread, "--list")["flatMarkers"]
+        assert [(marker["name"], marker["duration"]) for marker in markers] == [
+            ("running", 1), ("off-cpu (uninterruptible)", 3), ("off-cpu (runnable)", 10),
+            ("running", 5), ("frame", 3), ("openat", 1)]
+        delay = json.dumps(ask("marker", "info", markers[2]["handle"])["fields"])
+    assert "disk (9)" in delay and "unknown for 10000000 ns" in delay
 
 
 def test_hostile_names_stay_one_name():

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from harness import run
 from pictures import (GRAPH_TRACE, HOSTILE, MS, UNSAMPLED_PERIODS, hostile_recording,
-                      known_recording, real_recording, report, unsampled_recording,
-                      waiting_recording)
+                      known_recording, real_recording, report, scheduling_trace,
+                      unsampled_recording, waiting_recording)
 from synthetic import Recording
 
 TIMESTAMP, SEQUENCE, TRACK_EVENT, INTERNED, FLAGS = 8, 10, 11, 12, 13
 DEFAULTS, TRACK, PERF_SAMPLE, TASK_STATE = 59, 60, 66, 117
 NAMES, FRAMES, STACKS, BUILD_IDS, PATHS, MAPPINGS = 5, 6, 7, 16, 17, 19
 BEGIN, END, INSTANT = 1, 2, 3
-RUNNABLE, RUNNING, ASLEEP = 2, 3, 4
+RUNNABLE, RUNNING, ASLEEP, UNINTERRUPTIBLE, GONE = 2, 3, 4, 5, 8
+FLOWS, ENDING_FLOWS = 36, 42
 
 
 class Message:
@@ -57,7 +58,7 @@ class Trace:
     def __init__(self, *argv, **options):
         self.samples, self.slices, self.instants, self.states, self.lost = [], [], [], [], 0
         self.tracks, self.sequences, self.open = {}, {}, defaultdict(list)
-        self.unsampled = Counter()
+        self.unsampled, self.notes, self.flows = Counter(), {}, defaultdict(list)
         output = run("pkexport", "--format", "perfetto", *argv, **options).stdout
         for packet in map(Message, Message(output).all(1)):
             self.read(packet)
@@ -101,7 +102,13 @@ class Trace:
     def read_track_event(self, time_ns, event):
         assert event[11] in self.tracks
         stack = self.open[event[11]]
+        for flow in event.all(FLOWS) + event.all(ENDING_FLOWS):
+            track = self.tracks[self.tracks[event[11]][5] or event[11]]
+            self.flows[flow].append((time_ns, track[4] and track.child(4)[2]))
         if event[9] == BEGIN:
+            self.notes[event[23].decode(), time_ns] = {
+                note[10].decode(): note[6].decode() if note[6] is not None else note[3] or note[4]
+                for note in map(Message, event.all(4))}
             stack.append((event[23].decode(), time_ns))
         elif event[9] == END:
             name, start_ns = stack.pop()
@@ -167,6 +174,32 @@ def test_sched_switch_is_scheduling_and_other_events_are_instants():
     assert trace.states == [(5000001000, 1, 7, "sh", RUNNABLE), (5000001000, 1, 8, "a b", RUNNING),
                             (5000003000, 1, 8, "a b", ASLEEP)]
     assert trace.instants == [(5000002000, "sys_enter", "sys_enter: NR 1 (1, 2)")]
+
+
+def at(ms):
+    return 5 * 10**9 + ms * MS
+
+
+def test_a_woken_thread_is_runnable_and_an_unseen_culprit_is_unknown():
+    trace = Trace(scheduling_trace("trace.txt"))
+    assert [(time_ns, state) for time_ns, _, tid, _, state in trace.states if tid == 7] == [
+        (at(0), RUNNING), (at(1), UNINTERRUPTIBLE), (at(4), RUNNABLE), (at(14), RUNNING),
+        (at(19), GONE)]
+    assert [(time_ns, comm) for time_ns, _, _, comm, state in trace.states if state == RUNNING] == [
+        (at(0), "tick"), (at(1), "unknown"), (at(14), "tick")]
+    assert trace.notes["off-cpu (runnable)", at(4)] == dict(
+        state="woken", waker="disk (9)", ran_instead="unknown for 10000000 ns")
+    assert list(trace.flows.values()) == [[(at(4), 9), (at(4), 7)]]
+
+
+def test_spans_are_slices_and_a_selection_leaves_them_whole():
+    trace = Trace("--tid", 7, scheduling_trace("trace.txt"))
+    assert sorted(trace.slices, key=lambda piece: piece[2]) == [
+        ("off-cpu (uninterruptible)", 0, at(1), 3 * MS), ("off-cpu (runnable)", 0, at(4), 10 * MS),
+        ("frame", 0, at(15), 3 * MS), ("openat", 0, at(16), MS)]
+    assert trace.notes["openat", at(16)].items() >= dict(error="ENOENT", ret=2**64 - 2).items()
+    assert {name for name, *_ in Trace("--during", "frame", "trace.txt").slices} == {
+        "frame", "openat"}
 
 
 def test_losses_are_kept():

@@ -1,9 +1,8 @@
 /* A track for each thread, or for each CPU where no one thread ran, and what is drawn on it. */
-#include "reporters/export/perfetto.h"
+#include "reporters/export/perfetto/perfetto.h"
 
 enum track_kind {
-    TRACK_WAITS,
-    TRACK_PROCESS,
+    TRACK_PROCESS = 1,
     TRACK_THREAD,
     TRACK_CPU,
 };
@@ -32,7 +31,7 @@ struct pk_perfetto_tracks {
     const struct pk_timeline *timeline;
     pk_u8_vec introduced;  /* by task */
     struct pk_map pending; /* by track */
-    struct pk_map named;   /* the tracks of processes, CPUs and waits */
+    struct pk_map named;   /* the tracks of processes and CPUs */
     PK_VEC(struct edge) edges;
     PK_VEC(struct slice) open;
     struct pk_arena arena; /* for one packet */
@@ -69,8 +68,8 @@ static char *packet_text(struct pk_perfetto_tracks *tracks, const char *text)
     return text ? pk_protobuf_text(&tracks->arena, text, strlen(text)) : NULL;
 }
 
-static void describe(struct pk_perfetto_tracks *tracks, uint64_t uuid,
-                     Perfetto__TrackDescriptor *descriptor)
+void pk_perfetto_describe(struct pk_perfetto_tracks *tracks, uint64_t uuid,
+                          Perfetto__TrackDescriptor *descriptor)
 {
     PK_SET(descriptor, uuid, uuid);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
@@ -88,7 +87,7 @@ static void describe_process(struct pk_perfetto_tracks *tracks, int32_t pid, con
     descriptor.process = &process;
     uint64_t uuid = pk_pair(TRACK_PROCESS, (uint32_t)pid);
     pk_map_put(&tracks->named, uuid, true);
-    describe(tracks, uuid, &descriptor);
+    pk_perfetto_describe(tracks, uuid, &descriptor);
 }
 
 static int32_t process_of(struct pk_timeline_thread task)
@@ -97,9 +96,9 @@ static int32_t process_of(struct pk_timeline_thread task)
 }
 
 /* Perfetto refuses a track whose process changes, so both ids make up a thread's. */
-static uint64_t thread_track(struct pk_timeline_thread task, enum track_kind kind)
+static uint64_t thread_track(struct pk_timeline_thread task)
 {
-    return pk_pair((uint32_t)process_of(task) << 2 | kind, (uint32_t)task.tid);
+    return pk_pair((uint32_t)process_of(task) << 2 | TRACK_THREAD, (uint32_t)task.tid);
 }
 
 void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
@@ -121,15 +120,15 @@ void pk_perfetto_introduce(struct pk_perfetto_tracks *tracks, uint32_t id)
     thread.thread_name = packet_text(tracks, pk_timeline_comm(tracks->timeline, id));
     Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
     descriptor.thread = &thread;
-    describe(tracks, thread_track(task, TRACK_THREAD), &descriptor);
+    pk_perfetto_describe(tracks, thread_track(task), &descriptor);
 }
 
-static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_track track)
+uint64_t pk_perfetto_track_of(struct pk_perfetto_tracks *tracks, struct pk_track track)
 {
     struct pk_timeline_thread task = pk_timeline_task(tracks->timeline, track.task);
     if (task.tid > 0) {
         pk_perfetto_introduce(tracks, track.task);
-        return thread_track(task, TRACK_THREAD);
+        return thread_track(task);
     }
     uint64_t uuid = pk_pair(TRACK_CPU, track.cpu);
     if (!pk_map_get(&tracks->named, uuid)) {
@@ -138,13 +137,13 @@ static uint64_t track_of(struct pk_perfetto_tracks *tracks, struct pk_track trac
         Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
         descriptor.name = name;
         pk_map_put(&tracks->named, uuid, true);
-        describe(tracks, uuid, &descriptor);
+        pk_perfetto_describe(tracks, uuid, &descriptor);
     }
     return uuid;
 }
 
-static void write_event(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64_t time_ns,
-                        Perfetto__TrackEvent *event)
+void pk_perfetto_write_event(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64_t time_ns,
+                             Perfetto__TrackEvent *event)
 {
     PK_SET(event, track_uuid, uuid);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
@@ -176,7 +175,7 @@ static void write_edge(struct pk_perfetto_tracks *tracks, uint64_t uuid, struct 
         event.debug_annotations = &marks;
         event.n_debug_annotations = 1;
     }
-    write_event(tracks, uuid, edge.time_ns, &event);
+    pk_perfetto_write_event(tracks, uuid, edge.time_ns, &event);
 }
 
 /* Begins the open slices, innermost first, until `caller` is the innermost. */
@@ -211,7 +210,8 @@ static void write_slices(struct pk_perfetto_tracks *tracks, uint64_t uuid, struc
 void pk_perfetto_add_call(struct pk_perfetto_tracks *tracks,
                           const struct pk_timeline_sample *sample)
 {
-    uint64_t uuid = track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
+    uint64_t uuid =
+        pk_perfetto_track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
     struct pending *pending = pk_map_get_pointer(&tracks->pending, uuid);
     if (!pending) {
         pending = PK_NEW(struct pending);
@@ -238,35 +238,6 @@ void pk_perfetto_flush_calls(struct pk_perfetto_tracks *tracks)
     }
 }
 
-/* Waits have a track under their thread's, as they need not nest with its calls. */
-static uint64_t wait_track(struct pk_perfetto_tracks *tracks, struct pk_timeline_thread task)
-{
-    uint64_t uuid = thread_track(task, TRACK_WAITS);
-    if (!pk_map_get(&tracks->named, uuid)) {
-        Perfetto__TrackDescriptor descriptor = PERFETTO__TRACK_DESCRIPTOR__INIT;
-        descriptor.name = packet_text(tracks, PK_EVENT_OFF_CPU);
-        PK_SET(&descriptor, parent_uuid, thread_track(task, TRACK_THREAD));
-        pk_map_put(&tracks->named, uuid, true);
-        describe(tracks, uuid, &descriptor);
-    }
-    return uuid;
-}
-
-void pk_perfetto_write_wait(void *context, const struct pk_whole_wait *wait)
-{
-    struct pk_perfetto_tracks *tracks = context;
-    struct pk_timeline_thread task =
-        pk_timeline_task(tracks->timeline, pk_timeline_track(tracks->timeline, wait->track).task);
-    if (task.tid <= 0)
-        return;
-    uint64_t uuid = wait_track(tracks, task);
-    Perfetto__TrackEvent begin = PERFETTO__TRACK_EVENT__INIT;
-    PK_SET(&begin, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN);
-    begin.name = packet_text(tracks, pk_whole_wait_name(wait));
-    write_event(tracks, uuid, pk_wait_start_ns(wait->end_ns, wait->length_ns), &begin);
-    write_edge(tracks, uuid, (struct edge){.time_ns = wait->end_ns});
-}
-
 static void write_instant(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint64_t time_ns,
                           char *name, Perfetto__DebugAnnotation *annotation)
 {
@@ -274,13 +245,13 @@ static void write_instant(struct pk_perfetto_tracks *tracks, uint64_t uuid, uint
     PK_SET(&event, type, PERFETTO__TRACK_EVENT__TYPE__TYPE_INSTANT);
     event.name = name;
     PK_SET_ONE(&event, debug_annotations, annotation);
-    write_event(tracks, uuid, time_ns, &event);
+    pk_perfetto_write_event(tracks, uuid, time_ns, &event);
 }
 
 void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_track track,
                                uint64_t time_ns, const char *name, struct pk_bytes text)
 {
-    uint64_t uuid = track_of(tracks, track);
+    uint64_t uuid = pk_perfetto_track_of(tracks, track);
     Perfetto__DebugAnnotation message = PERFETTO__DEBUG_ANNOTATION__INIT;
     message.name = packet_text(tracks, "message");
     message.string_value = pk_protobuf_text(&tracks->arena, text.data, text.size);
@@ -290,7 +261,8 @@ void pk_perfetto_write_instant(struct pk_perfetto_tracks *tracks, struct pk_trac
 void pk_perfetto_write_unsampled(struct pk_perfetto_tracks *tracks,
                                  const struct pk_timeline_sample *sample)
 {
-    uint64_t uuid = track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
+    uint64_t uuid =
+        pk_perfetto_track_of(tracks, pk_timeline_track(tracks->timeline, sample->track));
     Perfetto__DebugAnnotation time = PERFETTO__DEBUG_ANNOTATION__INIT;
     time.name = packet_text(tracks, "cpu_ns");
     PK_SET(&time, uint_value, sample->cost.period);

@@ -1,7 +1,7 @@
 /* Samples. Interned data belongs to a sequence, so each event sends its own. Ids are ours plus 1.
  */
 #include "reporters/export/export.h"
-#include "reporters/export/perfetto.h"
+#include "reporters/export/perfetto/perfetto.h"
 #include "reporters/model/profile/code_class.h"
 
 struct sequence {
