@@ -15,7 +15,7 @@ enum {
 
 struct search {
     const struct pk_probe_object *object;
-    struct pk_function_code *code;
+    struct pk_probed_code *code;
     const struct pk_signature *signature;
     const struct pk_function_probes *probes;
     struct pk_arena *arena;
@@ -157,7 +157,7 @@ static bool may_be_frameless(const struct search *search, uint64_t address)
 /* A call is not over until the code that it jumps to returns. */
 static bool follow(const struct search *search, uint64_t target)
 {
-    struct pk_function_code *code = search->code;
+    struct pk_probed_code *code = search->code;
     if (code->parts.count - code->own_part_count == MOST_FOLLOWED_PARTS)
         return false;
     struct pk_function function = pk_program_function(search->object->program, target);
@@ -170,9 +170,9 @@ static bool follow(const struct search *search, uint64_t target)
 static void add_direct_jump(struct search *search, const struct step *step)
 {
     struct pk_probe_site site = {0};
-    if (pk_function_code_is_entry(search->code, step->is.target))
+    if (pk_probed_code_is_entry(search->code, step->is.target))
         site.role = PK_SITE_REJOIN;
-    else if (pk_function_code_part(search->code, step->is.target) ||
+    else if (pk_probed_code_part(search->code, step->is.target) ||
              follow(search, step->is.target) || !may_be_frameless(search, step->address))
         return;
     if (step->is.kind == PK_INSTRUCTION_CONDITIONAL &&
@@ -209,7 +209,7 @@ static void add_indirect_jump(struct search *search, const struct step *step,
 
 static void add_call(const struct search *search, const struct step *step)
 {
-    const struct pk_interval *callee = pk_function_code_part(search->code, step->is.target);
+    const struct pk_interval *callee = pk_probed_code_part(search->code, step->is.target);
     if (search->part.value == PK_PART_WHOLE && callee && callee->value == PK_PART_SPLIT)
         add_site(search, search->probes->jumps, step,
                  (struct pk_probe_site){.role = PK_SITE_INNER_CALL});
@@ -239,7 +239,7 @@ static void add_sites_of_part(struct search *search)
 }
 
 struct pk_error *pk_function_add_sites(const struct pk_probe_object *object,
-                                       struct pk_function_code *code,
+                                       struct pk_probed_code *code,
                                        const struct pk_signature *signature,
                                        const struct pk_function_probes *probes,
                                        struct pk_arena *arena, bool *jumps_away)

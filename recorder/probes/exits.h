@@ -27,7 +27,7 @@ struct pk_signature {
  * to. `*jumps_away` is set if some calls will end at a jump to code that is not followed.
  */
 struct pk_error *pk_function_add_sites(const struct pk_probe_object *object,
-                                       struct pk_function_code *code,
+                                       struct pk_probed_code *code,
                                        const struct pk_signature *signature,
                                        const struct pk_function_probes *probes,
                                        struct pk_arena *arena, bool *jumps_away);

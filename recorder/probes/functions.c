@@ -223,7 +223,7 @@ static struct pk_error *add_function(struct finding *finding, const struct match
                                      const struct match *end)
 {
     const struct pk_declarations *declarations = &finding->declarations.items[first->object->fd];
-    struct pk_function_code *code = PK_NEW(struct pk_function_code);
+    struct pk_probed_code *code = PK_NEW(struct pk_probed_code);
     pk_vec_push(&finding->list->codes, code);
     code->is_go = first->is_go;
     struct pk_signature signature = {0};

@@ -55,8 +55,7 @@ void pk_probe_add_site(struct pk_probe *probe, const struct pk_probe_site *site)
     pk_vec_push(&probe->sites, *site);
 }
 
-const struct pk_interval *pk_function_code_part(const struct pk_function_code *code,
-                                                uint64_t address)
+const struct pk_interval *pk_probed_code_part(const struct pk_probed_code *code, uint64_t address)
 {
     pk_vec_each(part, &code->parts)
         if (pk_interval_holds(part, address))
@@ -64,7 +63,7 @@ const struct pk_interval *pk_function_code_part(const struct pk_function_code *c
     return NULL;
 }
 
-bool pk_function_code_is_entry(const struct pk_function_code *code, uint64_t address)
+bool pk_probed_code_is_entry(const struct pk_probed_code *code, uint64_t address)
 {
     pk_vec_each(entry, &code->entries)
         if (*entry == address)

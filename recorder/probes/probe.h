@@ -40,7 +40,7 @@ struct pk_jump_condition {
 };
 
 /* The code of a function in one file, at link-time addresses. */
-struct pk_function_code {
+struct pk_probed_code {
     pk_u64_vec entries; /* its own and its clones' */
     /* Its own parts, and after them the code that it jumps on to. */
     pk_interval_vec parts;
@@ -62,7 +62,7 @@ struct pk_probe_site {
     struct pk_probe_value values[PK_MOST_PROBE_VALUES];
 
     /* Of a function's sites. */
-    const struct pk_function_code *code;
+    const struct pk_probed_code *code;
     enum pk_site_role role;
     struct pk_jump_condition condition;
     const char *operand; /* a fetch, or NULL */
@@ -83,7 +83,7 @@ struct pk_probe {
 /* Zeroed, it is empty. */
 struct pk_probe_list {
     PK_VEC(struct pk_probe *) all;
-    PK_VEC(struct pk_function_code *) codes;
+    PK_VEC(struct pk_probed_code *) codes;
     struct pk_arena arena;
 };
 
@@ -101,6 +101,5 @@ struct pk_probe *pk_probe_list_get(struct pk_probe_list *list, enum pk_probe_kin
 void pk_probe_add_site(struct pk_probe *probe, const struct pk_probe_site *site);
 
 /* The part that holds `address`, or NULL. */
-const struct pk_interval *pk_function_code_part(const struct pk_function_code *code,
-                                                uint64_t address);
-bool pk_function_code_is_entry(const struct pk_function_code *code, uint64_t address);
+const struct pk_interval *pk_probed_code_part(const struct pk_probed_code *code, uint64_t address);
+bool pk_probed_code_is_entry(const struct pk_probed_code *code, uint64_t address);

@@ -164,9 +164,9 @@ static bool follow_call(const struct pk_probe *probe, int32_t pid, const struct 
         return false;
     if (role == PK_SITE_INDIRECT) {
         uint64_t target = hit->context[OPERAND] - hit->ip + site->address;
-        if (pk_function_code_is_entry(site->code, target))
+        if (pk_probed_code_is_entry(site->code, target))
             role = PK_SITE_REJOIN;
-        else if (pk_function_code_part(site->code, target))
+        else if (pk_probed_code_part(site->code, target))
             return false;
     }
     set_call(probe->calls, key, role == PK_SITE_REJOIN ? call | REJOINING : 0);

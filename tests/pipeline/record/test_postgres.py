@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import as_json, run, text
-from live_recording import (AS_NOBODY, MS, controlled, finished, functions, need_ftrace, started,
-                            wait_until)
+from live_recording import (AS_NOBODY, MS, controlled, finished, functions, need_tracepoints,
+                            started, wait_until)
 
 pytestmark = pytest.mark.heavy
 QUERY = "sdt_postgresql:query__start,sdt_postgresql:query__done"
@@ -47,20 +47,20 @@ def server():
 
 
 def test_a_contended_row_and_the_slowest_queries_are_named():
-    need_ftrace()
+    need_tracepoints()
     Path("hot_row.sql").write_text(f"BEGIN;\n{UPDATE}\n{SLEEP}\nCOMMIT;\n")
     with server() as (pid, client):
         client("pgbench", "--initialize", "--init-steps", "dtp")
         client("psql", "-c", "INSERT INTO pgbench_branches VALUES (1, 0)")
         table = int(client("psql", "-Atc", "SELECT 'pgbench_branches'::regclass::oid").stdout)
-        with controlled("--sched", "-g", "--probe", "usdt:postgresql:query__start", "--probe",
+        with controlled("-g", "--probe", "usdt:postgresql:query__start", "--probe",
                         "usdt:postgresql:query__done", "--probe", "usdt:postgresql:lock__wait__*",
                         "-p", pid, "--descendants", "-o", "pg.pkd") as recorder:
             client("pgbench", "-n", "-c", CLIENTS, "-t", TRANSACTIONS, "-f", "hot_row.sql")
             recorder.tell("stop")
             finished(recorder)
 
-    regions = ("pklatency", "--kind", "region", "pg.pkd", "--between")
+    regions = ("pklatency", "pg.pkd", "--between")
     queries = as_json(*regions, QUERY, "--sort", "field:arg1_text")["rows"]
     assert [row["field:arg1_text"] for row in queries[:2]] == [UPDATE, SLEEP]
     assert [row["count"] for row in queries[:2]] == [CLIENTS * TRANSACTIONS] * 2
