@@ -4,12 +4,14 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "format/support/scanner.h"
 #include "readers/elf/short_name.h"
 
 /* Back-references let a short name expand exponentially. */
 enum {
     MAX_LINKAGE_BYTES = 8 << 10,
-    MAX_NAME_BYTES = 64 << 10
+    MAX_NAME_BYTES = 64 << 10,
+    MAX_D_EXPANSION_BYTES = 4 << 20,
 };
 
 struct sink {
@@ -37,15 +39,80 @@ static bool attempt(demangler *demangle, int options, const char *linkage, struc
     return false;
 }
 
+/* Where the back-reference that begins with the "Q" at `at` points; `at` if it is none. */
+static size_t d_reference_target(const char *linkage, size_t at)
+{
+    size_t distance = 0;
+    const char *digit = linkage + at + 1;
+    while (*digit >= 'A' && *digit <= 'Z' && distance <= at)
+        distance = distance * 26 + (size_t)(*digit++ - 'A');
+    distance = *digit >= 'a' && *digit <= 'z' ? distance * 26 + (size_t)(*digit - 'a') : 0;
+    return distance <= at ? at - distance : at;
+}
+
+/*
+ * libiberty's D demangler cannot be stopped once it runs. A reference to a type repeats at most
+ * what lies between the two, which bounds what it may write.
+ */
+static bool d_expansion_is_bounded(const char *linkage, size_t size)
+{
+    PK_AUTO_FREE size_t *expanded = pk_alloc(size + 1, sizeof *expanded);
+    for (size_t at = 0; at < size && expanded[at] <= MAX_D_EXPANSION_BYTES; at++) {
+        size_t target = linkage[at] == 'Q' ? d_reference_target(linkage, at) : at;
+        expanded[at + 1] =
+            expanded[at] + 1 + (pk_is_digit(linkage[target]) ? 0 : expanded[at] - expanded[target]);
+    }
+    return expanded[size] && expanded[size] <= MAX_D_EXPANSION_BYTES;
+}
+
+static bool demangle_d(const char *linkage, struct pk_output *out)
+{
+    size_t size = strcspn(linkage, ".");
+    PK_AUTO_FREE char *bare = pk_format("%.*s", (int)size, linkage);
+    PK_AUTO_FREE char *name = d_expansion_is_bounded(bare, size) ? dlang_demangle(bare, 0) : NULL;
+    if (!name || strlen(name) > MAX_NAME_BYTES)
+        return false;
+    pk_output_text(out, name);
+    if (linkage[size])
+        pk_output_printf(out, " [clone %s]", linkage + size);
+    return true;
+}
+
+/* "camlStdlib__List__map_482", and since OCaml 5.1 "camlStdlib__List.map_482". */
+static bool demangle_ocaml(const char *linkage, struct pk_output *out)
+{
+    const char *at = linkage + strlen("caml");
+    if (*at < 'A' || *at > 'Z' || (!strstr(at, "__") && !strchr(at, '.')))
+        return false;
+    while (*at && *at != '@') {
+        uint64_t code;
+        if (at[0] == '_' && at[1] == '_') {
+            pk_output_char(out, '.');
+            at += 2;
+        } else if (at[0] == '$' && at[1] && at[2] &&
+                   pk_text_hex((struct pk_bytes){at + 1, 2}, &code) && code >= ' ') {
+            pk_output_char(out, (char)code);
+            at += 3;
+        } else {
+            pk_output_char(out, *at++);
+        }
+    }
+    return true;
+}
+
 bool pk_demangle(const char *linkage, struct pk_output *out)
 {
-    if (linkage[0] != '_' || (linkage[1] != 'Z' && linkage[1] != 'R'))
+    if (strncmp(linkage, "caml", strlen("caml")) == 0)
+        return demangle_ocaml(linkage, out);
+    if (linkage[0] != '_' || (linkage[1] != 'Z' && linkage[1] != 'R' && linkage[1] != 'D'))
         return false;
     char unversioned[MAX_LINKAGE_BYTES];
     size_t size = strcspn(linkage, "@");
     if (size >= sizeof unversioned)
         return false;
     *(char *)mempcpy(unversioned, linkage, size) = '\0';
+    if (linkage[1] == 'D')
+        return demangle_d(unversioned, out);
 
     /* Legacy Rust names are valid C++ names too, so Rust is asked first. */
     const int cxx = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;

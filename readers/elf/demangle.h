@@ -1,4 +1,4 @@
-/* Readable names for C++ and Rust functions. */
+/* Readable names for C++, Rust, D and OCaml functions. */
 #pragma once
 
 #include "format/command/output.h"

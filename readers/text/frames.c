@@ -39,7 +39,7 @@ static uint32_t known_string(struct pk_writer *writer, struct pk_bytes text)
 
 uint32_t pk_text_demangled(struct pk_writer *writer, struct pk_bytes name)
 {
-    if (!pk_text_starts(name, "_"))
+    if (!pk_text_starts(name, "_") && !pk_text_starts(name, "caml"))
         return 0;
     PK_AUTO_FREE char *linkage = pk_format("%.*s", (int)name.size, name.data);
     PK_CLEANUP(pk_output_deinit) struct pk_output readable = PK_OUTPUT_IN_MEMORY;

@@ -33,6 +33,14 @@ static void test_demangling(void **state)
     assert_demangles("_Znwm@@GLIBCXX_3.4", "operator new(unsigned long)");
     assert_demangles("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write");
     assert_demangles("_RNvCs1234_5crate4main", "crate::main");
+    assert_demangles("_D4shop__T5tallyTiZQjFNbNiiZv", "shop.tally!(int).tally(int)");
+    assert_demangles("_D4shop3sumFiZv.part.0", "shop.sum(int) [clone .part.0]");
+    assert_demangles("_Dmain", "D main");
+    assert_demangles("_DYNAMIC", "");
+    assert_demangles("camlStdlib__List__map_482", "Stdlib.List.map_482");
+    assert_demangles("camlWork.$3e$3e$3d_271", "Work.>>=_271");
+    assert_demangles("caml_call_gc", "");
+    assert_demangles("camlCase", "");
     assert_demangles("main", "");
     assert_demangles("_ZN3cut", "");
 }
@@ -44,6 +52,13 @@ static void test_a_name_that_expands_without_bound_stays_mangled(void **state)
     pk_output_text(&linkage, "_Z1f1AIiiE");
     for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++)
         pk_output_printf(&linkage, "S_IS%c_S%c_E", *digit, *digit);
+    assert_demangles(pk_output_string(&linkage), "");
+    /* Each parameter is an associative array from the one before to the one before. */
+    linkage.text.count = 0;
+    pk_output_text(&linkage, "_D1fFHPiPi");
+    for (int i = 0; i < 60; i++)
+        pk_output_text(&linkage, "HQgQi");
+    pk_output_text(&linkage, "Zv");
     assert_demangles(pk_output_string(&linkage), "");
 }
 
