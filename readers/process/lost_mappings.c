@@ -4,6 +4,7 @@
 
 #include "format/command/command.h"
 #include "readers/code/extent.h"
+#include "readers/process/linked.h"
 #include "readers/process/maps.h"
 #include "readers/symbols/namer_state.h"
 
@@ -58,6 +59,9 @@ static bool is_same_code(struct pk_namer *namer, const struct pk_mapping *known,
     if (pk_is_anonymous(file->path))
         return binary->kind == PK_OBJECT_JIT;
     size_t length = strlen(binary->path);
+    if (binary->offset_in_archive)
+        return strncmp(binary->path, file->path, strlen(file->path)) == 0 &&
+               known->bias == file->address - file->file_offset + binary->offset_in_archive;
     if (strncmp(binary->path, file->path, length) != 0)
         return false;
     if (file->path[length])
@@ -93,56 +97,6 @@ static struct pk_error *reconcile(void *context, const struct pk_mapped_file *fi
 
 /* ---- A process that was loading ---- */
 
-typedef PK_VEC(struct pk_binary *) binary_vec;
-
-static bool is_among(const binary_vec *binaries, const struct pk_binary *binary)
-{
-    pk_vec_each(item, binaries)
-        if (*item == binary)
-            return true;
-    return false;
-}
-
-/* A library is asked for as "libz.so.1", and mapped as "libz.so.1.2.13". */
-static void add_named(binary_vec *binaries, const struct pk_space *space, const char *name)
-{
-    pk_vec_each(mapping, &space->mappings)
-        if (*name && !strncmp(basename(mapping->binary->path), name, strlen(name)) &&
-            !is_among(binaries, mapping->binary))
-            pk_vec_push(binaries, mapping->binary);
-}
-
-static void add_needed(binary_vec *binaries, const struct pk_space *space,
-                       const struct pk_elf_file *file)
-{
-    struct pk_elf_section section;
-    if (!pk_elf_file_section(file, ".dynamic", &section))
-        return;
-    Elf_Data *data = elf_getdata(section.handle, NULL);
-    GElf_Dyn entry;
-    for (int i = 0; gelf_getdyn(data, i, &entry); i++)
-        if (entry.d_tag == DT_NEEDED)
-            add_named(
-                binaries, space,
-                basename(elf_strptr(file->elf, section.header.sh_link, entry.d_un.d_val) ?: ""));
-}
-
-/* The program and the libraries that it is linked with, which cannot be unloaded. */
-static void list_linked(struct pk_namer *namer, const struct pk_process *process,
-                        binary_vec *linked)
-{
-    static const char *const always[] = {"libc.so", "libc-2.", "ld-"};
-    if (process->activity.program)
-        pk_vec_push(linked, process->activity.program);
-    for (size_t i = 0; i < linked->count; i++) {
-        const struct pk_program *program = pk_binaries_load(&namer->binaries, linked->items[i]);
-        if (program)
-            add_needed(linked, &process->space, program->file);
-    }
-    for (size_t i = 0; i < PK_COUNT(always); i++)
-        add_named(linked, &process->space, always[i]);
-}
-
 static void forget(const struct pk_lost_mappings *lost, struct pk_space *space,
                    const struct pk_mapping *mapping)
 {
@@ -154,11 +108,11 @@ static void forget(const struct pk_lost_mappings *lost, struct pk_space *space,
 }
 
 static void forget_doubted(const struct pk_lost_mappings *lost, struct pk_space *space,
-                           const binary_vec *spared)
+                           const pk_binary_vec *spared)
 {
     for (size_t i = space->mappings.count; i--;) {
         const struct pk_mapping *mapping = &space->mappings.items[i];
-        if (mapping->doubted && !is_among(spared, mapping->binary))
+        if (mapping->doubted && !pk_binary_is_among(spared, mapping->binary))
             forget(lost, space, mapping);
     }
 }
@@ -185,8 +139,8 @@ struct pk_error *pk_lost_mappings_check(struct pk_lost_mappings *lost, struct pk
         activity->on_probation |= mapping->doubted;
     if (activity->on_probation && activity->loaded_ns &&
         activity->loaded_ns + LOADING_NS >= heard_ns) {
-        PK_CLEANUP(pk_vec_free) binary_vec linked = {0};
-        list_linked(lost->namer, process, &linked);
+        PK_CLEANUP(pk_vec_free) pk_binary_vec linked = {0};
+        pk_list_linked(lost->namer, process, &linked);
         forget_doubted(lost, &process->space, &linked);
     }
     return NULL;
@@ -250,7 +204,7 @@ void pk_lost_mappings_check_sample(struct pk_lost_mappings *lost, struct pk_proc
         return;
     /* Only an exec replaces the program, and everything else with it. */
     if (mapping->binary == process->activity.program)
-        forget_doubted(lost, &process->space, &(binary_vec){0});
+        forget_doubted(lost, &process->space, &(pk_binary_vec){0});
     else
         forget(lost, &process->space, mapping);
 }

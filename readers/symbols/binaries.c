@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "format/support/hash.h"
+#include "readers/files/archive.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -50,6 +51,7 @@ void pk_binaries_deinit(struct pk_binaries *binaries)
     pk_map_deinit(&binaries->by_key);
     pk_map_deinit(&binaries->changed_unix_ns);
     pk_map_deinit(&binaries->recorded);
+    pk_map_deinit(&binaries->plain_files);
     pk_arena_deinit(&binaries->names);
     pk_vec_free(&binaries->open);
     pk_pins_destroy(binaries->pins);
@@ -197,6 +199,32 @@ struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_
     return binary;
 }
 
+struct pk_binary *pk_binaries_get_archived(struct pk_binaries *binaries,
+                                           const struct pk_mapped_file *file)
+{
+    if (file->build_id.size || !file->file_offset || *file->path != '/' ||
+        kind_of(file) != PK_OBJECT_FILE)
+        return NULL;
+    uint64_t key = hash_text(file->path, file->inode);
+    if (pk_map_get(&binaries->plain_files, key))
+        return NULL;
+    bool is_plain;
+    struct pk_archive_member member = pk_archive_member_at(&binaries->finder, file, &is_plain);
+    PK_AUTO_FREE char *name = member.name;
+    if (is_plain)
+        pk_map_put(&binaries->plain_files, key, 1);
+    if (!name)
+        return NULL;
+    PK_AUTO_FREE char *archive = path_without_deleted(file->path);
+    PK_AUTO_FREE char *path = pk_format("%s" PK_MEMBER_SEPARATOR "%s", archive, name);
+    struct pk_binary *binary =
+        intern(binaries, PK_OBJECT_FILE, path, member.version + member.offset, file);
+    binary->offset_in_archive = member.offset;
+    take_mapping(binary, file);
+    binary->mapped.file_offset -= member.offset;
+    return binary;
+}
+
 struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel)
 {
     return intern(binaries, PK_OBJECT_UNKNOWN, "", kernel,
@@ -246,12 +274,22 @@ static void set_naming(struct pk_binary *binary, enum pk_naming naming, const ch
     binary->problem = binary->naming == PK_NAMING_NONE && problem ? pk_strdup(problem) : NULL;
 }
 
+/* The path may be that of a library in an archive, or only look like one. */
+static struct pk_found find_unpinned(const struct pk_finder *finder, const struct pk_binary *binary)
+{
+    struct pk_found member = pk_archive_open_member(finder, &binary->mapped);
+    if (member.file || binary->offset_in_archive)
+        return member;
+    free(member.problem);
+    return pk_finder_file(finder, &binary->mapped);
+}
+
 static struct pk_found find_file(struct pk_binaries *binaries, const struct pk_binary *binary)
 {
     if (binary->kind == PK_OBJECT_VDSO)
         return pk_finder_vdso(&binaries->finder, &binary->mapped);
     if (!binary->pin)
-        return pk_finder_file(&binaries->finder, &binary->mapped);
+        return find_unpinned(&binaries->finder, binary);
     struct pk_found found = pk_pins_open(binaries->pins, binary->pin, &binary->mapped);
     if (found.file || !binary->build_id.size)
         return found;

@@ -14,6 +14,7 @@ struct pk_binary {
     struct pk_mapped_file mapped; /* one of its mappings; points into this binary */
     struct pk_build_id build_id;
     uint64_t pin;
+    uint64_t offset_in_archive;  /* or 0 */
     struct pk_symbols *recorded; /* or NULL */
 
     bool tried; /* the rest is known */
@@ -39,6 +40,7 @@ struct pk_binaries {
     struct pk_map by_key;
     struct pk_map changed_unix_ns; /* of files without a recorded build ID, by the hash of a path */
     struct pk_map recorded;        /* struct pk_symbols, by the hash of a path */
+    struct pk_map plain_files;     /* those that are no archives, by the hash of a path and inode */
     struct pk_arena names;
     PK_VEC(struct pk_binary *) open;
     size_t most_open;
@@ -53,6 +55,8 @@ void pk_binaries_deinit(struct pk_binaries *binaries);
 /* As the namer's functions of these names. */
 void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *file);
 struct pk_binary *pk_binaries_get(struct pk_binaries *binaries, const struct pk_mapped_file *file);
+struct pk_binary *pk_binaries_get_archived(struct pk_binaries *binaries,
+                                           const struct pk_mapped_file *file);
 struct pk_binary *pk_binaries_unmapped(struct pk_binaries *binaries, bool kernel);
 void pk_binaries_record_symbol(struct pk_binaries *binaries, const char *path, uint64_t offset,
                                uint64_t size, const char *name);

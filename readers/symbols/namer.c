@@ -71,6 +71,15 @@ struct pk_binary *pk_namer_binary(struct pk_namer *namer, const struct pk_mapped
     return binary;
 }
 
+struct pk_binary *pk_namer_archived_binary(struct pk_namer *namer,
+                                           const struct pk_mapped_file *file, uint64_t *bias)
+{
+    struct pk_binary *binary = pk_binaries_get_archived(&namer->binaries, file);
+    if (binary)
+        *bias = file->address - file->file_offset + binary->offset_in_archive;
+    return binary;
+}
+
 struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel)
 {
     return pk_binaries_unmapped(&namer->binaries, kernel);

@@ -28,6 +28,10 @@ void pk_namer_pin(struct pk_namer *namer, const struct pk_mapped_file *file);
 struct pk_binary *pk_namer_binary(struct pk_namer *namer, const struct pk_mapped_file *file,
                                   uint64_t *bias);
 
+/* Likewise for a mapping of code from inside an archive; NULL for any other. */
+struct pk_binary *pk_namer_archived_binary(struct pk_namer *namer,
+                                           const struct pk_mapped_file *file, uint64_t *bias);
+
 /* The binary of addresses that no mapping holds, whose offsets are the addresses. */
 struct pk_binary *pk_namer_unmapped(struct pk_namer *namer, bool kernel);
 

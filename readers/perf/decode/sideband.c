@@ -3,6 +3,7 @@
 
 #include "readers/elf/build_id.h"
 #include "readers/perf/decode/state.h"
+#include "readers/process/remapped.h"
 
 static struct pk_error *write_sideband(struct pk_perf_decoder *decoder,
                                        struct pk_process_task *task,
@@ -63,12 +64,22 @@ static void add_mapping(struct pk_perf_decoder *decoder, struct pk_process_task 
         return;
     struct pk_mapping mapping = pk_mapping_at(file->address, file->length);
     mapping.executable = mmap->protection & PROT_EXEC;
-    mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
+    if (!file->kernel && pk_may_hold_copy(file->path) &&
+        pk_remapped_find(decoder->namer, task->process, file, &mapping)) {
+        pk_space_map(&task->process->space, &mapping);
+        return;
+    }
+    mapping.binary =
+        mapping.executable ? pk_namer_archived_binary(decoder->namer, file, &mapping.bias) : NULL;
+    if (!mapping.binary)
+        mapping.binary = pk_namer_binary(decoder->namer, file, &mapping.bias);
     if (file->kernel) {
         pk_space_map(&decoder->resolver.kernel, &mapping);
         pk_resolver_kernel_changed(&decoder->resolver);
     } else {
         pk_processes_map(&decoder->tasks, task, &mapping, file->path);
+        if (!file->time_ns)
+            pk_remapped_find_before(decoder->namer, task->process, &mapping);
     }
 }
 
