@@ -28,6 +28,8 @@ static bool is_needed(const char *name, enum pk_dwarf_use use)
 {
     static const char *const for_lines[] = {"info", "abbrev",      "line",   "line_str", "str",
                                             "addr", "str_offsets", "ranges", "rnglists", "types"};
+    if (use == PK_DWARF_AS_PACKAGE)
+        return strncmp(name, "loc", strlen("loc")) != 0;
     if (use == PK_DWARF_FOR_UNWINDING)
         return strcmp(name, "frame") == 0;
     for (size_t i = 0; i < PK_COUNT(for_lines); i++)
@@ -101,6 +103,15 @@ static void hide(struct pk_elf_section *section)
     gelf_update_shdr(section->handle, &section->header);
 }
 
+void pk_section_replace_data(Elf_Scn *handle, struct pk_bytes bytes)
+{
+    /* libdw asks for one or the other, depending on its version. */
+    Elf_Data *forms[] = {pk_section_data(handle), elf_rawdata(handle, NULL)};
+    for (size_t i = 0; i < PK_COUNT(forms); i++)
+        if (forms[i])
+            *forms[i] = (Elf_Data){(void *)bytes.data, ELF_T_BYTE, EV_CURRENT, bytes.size, 0, 1};
+}
+
 static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
 {
     struct pk_elf_section *section = &packed->section;
@@ -113,9 +124,7 @@ static void install(struct pk_dwarf_file *dwarf, struct packed_section *packed)
     dwarf->inflated_bytes += size;
     if (dwarf->file->header.e_type == ET_REL)
         pk_relocate(dwarf->file, section, packed->buffer, size);
-    /* libdw asks for one or the other, depending on its version. */
-    *elf_rawdata(section->handle, NULL) = *pk_section_data(section->handle) =
-        (Elf_Data){packed->buffer, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
+    pk_section_replace_data(section->handle, (struct pk_bytes){packed->buffer, size});
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section->handle, &section->header);
 }
@@ -173,6 +182,8 @@ void pk_dwarf_file_open(struct pk_dwarf_file *dwarf, const struct pk_elf_file *f
     if (!dwarf->file || pk_elf_file_is_stale(dwarf->file))
         return;
     prepare_sections(dwarf, use);
+    if (use == PK_DWARF_AS_PACKAGE)
+        return;
     dwarf->dwarf = begin(dwarf->file);
     /* libdw passes over some failed allocations. One that malloc() got round does not recur. */
     if (errno == ENOMEM) {

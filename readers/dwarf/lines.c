@@ -9,6 +9,7 @@
 #include "readers/dwarf/dwarf_file.h"
 #include "readers/dwarf/dwarf_names.h"
 #include "readers/dwarf/line_table.h"
+#include "readers/dwarf/package.h"
 
 enum {
     MAX_NESTING = 512,
@@ -49,6 +50,7 @@ struct unit {
 
 struct pk_lines {
     struct pk_dwarf_file main, supplement;
+    struct pk_package *package; /* or NULL */
     struct pk_line_sections sections;
     PK_VEC(struct unit) units;
     pk_interval_vec extents; /* values index `units` */
@@ -96,7 +98,8 @@ static void index_units(struct pk_lines *lines)
 }
 
 struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
-                                 const struct pk_elf_file *supplement)
+                                 const struct pk_elf_file *supplement,
+                                 const struct pk_elf_file *package)
 {
     struct pk_lines *lines = PK_NEW(struct pk_lines);
     lines->scratch = PK_OUTPUT_IN_MEMORY;
@@ -104,6 +107,7 @@ struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
     if (!lines->main.dwarf)
         return lines;
     pk_dwarf_file_open(&lines->supplement, supplement, PK_DWARF_FOR_LINES);
+    lines->package = pk_package_create(package, &lines->main);
     PK_EXPECT_UNCHECKED_ALLOCATIONS();
     if (lines->supplement.dwarf) {
         dwarf_setalt(lines->main.dwarf, lines->supplement.dwarf);
@@ -143,6 +147,7 @@ void pk_lines_destroy(struct pk_lines *lines)
     pk_map_deinit(&lines->links);
     pk_arena_deinit(&lines->arena);
     pk_output_deinit(&lines->scratch);
+    pk_package_destroy(lines->package);
     pk_dwarf_file_close(&lines->main);
     pk_dwarf_file_close(&lines->supplement);
     free(lines);
@@ -152,7 +157,8 @@ size_t pk_lines_shrink(const struct pk_lines *lines)
 {
     size_t slots = lines->paths.capacity + lines->names.capacity + lines->links.capacity;
     return pk_dwarf_file_shrink(&lines->main) + pk_dwarf_file_shrink(&lines->supplement) +
-           lines->table_bytes + lines->arena.used + slots * sizeof(struct pk_map_slot);
+           pk_package_shrink(lines->package) + lines->table_bytes + lines->arena.used +
+           slots * sizeof(struct pk_map_slot);
 }
 
 /* ---- Functions of a unit ---- */
@@ -177,21 +183,28 @@ static bool would_block(const char *folder, const char *name)
 }
 
 /* libdw opens a .dwo itself, beside the debug file or in the compiler's folder. */
+static bool find_dwo(const struct pk_lines *lines, Dwarf_Die *skeleton, const char *name,
+                     Dwarf_Die *split)
+{
+    const char *built_in = text_of(skeleton, DW_AT_comp_dir) ?: "";
+    const char *path = lines->main.file->path;
+    PK_AUTO_FREE char *beside = pk_format("%.*s.", (int)(basename(path) - path), path);
+    PK_AUTO_FREE char *below = pk_format("%s/%s", *built_in == '/' ? "" : beside, built_in);
+    PK_AUTO_FREE char *package = pk_format("%s.dwp", basename(path));
+    return !would_block(beside, name) && !would_block(below, name) &&
+           !would_block(beside, package) &&
+           PK_CHECK_MEMORY(dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL) ==
+                               0 &&
+                           split->addr);
+}
+
 static void join_split_unit(const struct pk_lines *lines, struct unit *unit)
 {
     const char *name =
         text_of(&unit->die, DW_AT_dwo_name) ?: text_of(&unit->die, DW_AT_GNU_dwo_name);
-    if (!name)
-        return;
-    const char *built_in = text_of(&unit->die, DW_AT_comp_dir) ?: "";
-    const char *path = lines->main.file->path;
-    PK_AUTO_FREE char *beside = pk_format("%.*s.", (int)(basename(path) - path), path);
-    PK_AUTO_FREE char *below = pk_format("%s/%s", *built_in == '/' ? "" : beside, built_in);
     Dwarf_Die split;
-    if (would_block(beside, name) || would_block(below, name) ||
-        !PK_CHECK_MEMORY(dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) ==
-                             0 &&
-                         split.addr))
+    bool is_packed = name && lines->package && pk_package_find(lines->package, &unit->die, &split);
+    if (!is_packed && !(name && find_dwo(lines, &unit->die, name, &split)))
         return;
     unit->tree = split;
     dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), pk_out_of_memory);

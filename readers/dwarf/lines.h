@@ -13,9 +13,10 @@ struct pk_source_link {
 
 struct pk_lines;
 
-/* Both files may be NULL, and may be in use on another thread. */
+/* The files may be NULL, and may be in use on another thread. */
 struct pk_lines *pk_lines_create(const struct pk_elf_file *file,
-                                 const struct pk_elf_file *supplement);
+                                 const struct pk_elf_file *supplement,
+                                 const struct pk_elf_file *package);
 void pk_lines_destroy(struct pk_lines *lines);
 
 /* The innermost link for a link-time address, or NULL. Equal chains are one pointer. */

@@ -61,6 +61,7 @@ struct search {
     struct pk_build_id id; /* what the file must have, unless it has `crc` */
     const uint32_t *crc;
     bool needs_dwarf_or_symbols, needs_dwarf;
+    bool is_package; /* it has neither */
     struct pk_elf_file *found;
 };
 
@@ -77,6 +78,8 @@ static uint32_t checksum(const struct pk_elf_file *file)
 static bool is_sought(const struct search *search, const struct pk_elf_file *file)
 {
     struct pk_elf_section symbols;
+    if (search->is_package)
+        return pk_elf_file_has_dwarf(file, "cu_index");
     if (search->needs_dwarf && !pk_elf_file_has_dwarf(file, "info"))
         return false;
     if (search->needs_dwarf_or_symbols && !pk_elf_file_has_dwarf(file, "info") &&
@@ -450,5 +453,22 @@ struct pk_elf_file *pk_finder_supplement(const struct pk_finder *finder,
         try_path(&search, roots.items[i], "%.*s%s", folder_length(beside), beside, name);
     try_debug_folders(&search, &roots);
     try_download(&search, PK_DOWNLOAD_DEBUG_DATA, name);
+    return search.found;
+}
+
+struct pk_elf_file *pk_finder_package(const struct pk_finder *finder,
+                                      const struct pk_elf_file *file, const char *path, int32_t pid)
+{
+    /* Every skeleton unit has a table of addresses. */
+    if (!pk_elf_file_has_dwarf(file, "addr"))
+        return NULL;
+    struct search search = {finder, .is_package = true};
+    struct roots roots;
+    find_roots(&roots, finder, pid);
+    PK_AUTO_FREE char *name = pk_format("%s.dwp", basename(path));
+    try_path(&search, "", "%s.dwp", file->path);
+    try_beside(&search, "", file->path, name);
+    for (size_t i = 0; i < PK_COUNT(roots.items); i++)
+        try_beside(&search, roots.items[i], path, name);
     return search.found;
 }

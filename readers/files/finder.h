@@ -65,3 +65,8 @@ struct pk_elf_file *pk_finder_debug_file(const struct pk_finder *finder,
 /* The file into which dwz moved what `file` shares with others, or NULL. */
 struct pk_elf_file *pk_finder_supplement(const struct pk_finder *finder,
                                          const struct pk_elf_file *file, int32_t pid);
+
+/* The .dwp package for the DWARF in `file`, or NULL. Each of its units says whose it is. */
+struct pk_elf_file *pk_finder_package(const struct pk_finder *finder,
+                                      const struct pk_elf_file *file, const char *path,
+                                      int32_t pid);

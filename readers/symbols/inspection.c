@@ -56,7 +56,8 @@ const struct pk_source_link *pk_inspect_source(struct pk_program *program, uint6
     if (link || !program->with_dwarf)
         return link && pk_elf_file_is_stale(program->file) ? NULL : link;
     if (!inspection->lines)
-        inspection->lines = pk_lines_create(program->with_dwarf, program->supplement);
+        inspection->lines =
+            pk_lines_create(program->with_dwarf, program->supplement, program->package);
     return pk_lines_find(inspection->lines, address);
 }
 

@@ -117,8 +117,11 @@ struct pk_program *pk_program_create(const struct pk_finder *finder, struct pk_e
         program->debug = pk_finder_debug_file(finder, file, mapped->path, mapped->pid);
         program->with_dwarf = program->debug;
     }
-    if (program->with_dwarf)
+    if (program->with_dwarf) {
         program->supplement = pk_finder_supplement(finder, program->with_dwarf, mapped->pid);
+        program->package =
+            pk_finder_package(finder, program->with_dwarf, mapped->path, mapped->pid);
+    }
     if (file->header.e_type == ET_REL)
         pk_relocatable_index(file, &program->unlinked_functions);
     else
@@ -145,6 +148,7 @@ void pk_program_destroy(struct pk_program *program)
     pk_map_deinit(&program->unlinked_functions);
     pk_vec_free(&program->stub_sections);
     pk_vec_free(&program->unwind_ranges);
+    pk_elf_file_close(program->package);
     pk_elf_file_close(program->supplement);
     pk_elf_file_close(program->mini_debug);
     pk_elf_file_close(program->debug);

@@ -9,9 +9,9 @@
 
 struct pk_program {
     struct pk_elf_file *file;
-    struct pk_elf_file *debug, *mini_debug, *supplement; /* each may be NULL */
-    const struct pk_elf_file *with_dwarf;                /* `file`, `debug` or NULL */
-    struct pk_go_table *go;                              /* or NULL */
+    struct pk_elf_file *debug, *mini_debug, *supplement, *package; /* each may be NULL */
+    const struct pk_elf_file *with_dwarf;                          /* `file`, `debug` or NULL */
+    struct pk_go_table *go;                                        /* or NULL */
     struct pk_symbols symbols, stubs;
     pk_interval_vec stub_sections, unwind_ranges;
     struct pk_map rust_instances; /* by path: the hash of its one instance, or a mark for many */

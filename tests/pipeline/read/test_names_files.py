@@ -64,6 +64,30 @@ def test_other_kinds_of_dwarf(compiler, flags):
     assert name_addresses("app", addresses) == truth
 
 
+@pytest.mark.parametrize("compiler, flags, packer", [
+    ("clang", "", "llvm-dwp"), ("gcc", "-gdwarf-4", "dwp"),
+    pytest.param("clang", "-gdwarf-4 -ffunction-sections", "llvm-dwp", marks=heavy)])
+def test_split_dwarf_in_a_package(compiler, flags, packer):
+    def build(program, *more):
+        # The unit that is looked at comes second, so that none of its parts is at offset 0.
+        layers("first.o", "-c", "-DLIBRARY", "-DNAME=beta", "-Dwork=other", *more,
+               compiler=compiler)
+        layers("second.o", "-c", *more, compiler=compiler)
+        run(compiler, "first.o", "second.o", "-o", program)
+        return program
+
+    addresses, truth = truth_of(build("whole", *flags.split()), "llvm-addr2line")
+    build("app", "-gsplit-dwarf", *flags.split())
+    run(packer, "first.dwo", "second.dwo", "-o", "app.dwp")
+    shell("rm *.dwo")
+    assert name_addresses("app", addresses) == truth
+    package, chance = Path("app.dwp").read_bytes(), random.Random(1)
+    for _ in range(5):
+        Path("app.dwp").write_bytes(bytes(chance.randrange(256) if chance.random() < 0.003 else byte
+                                          for byte in package))
+        assert {chain[-1][0] for chain in name_addresses("app", addresses)} == {"alpha"}
+
+
 @pytest.mark.parametrize("method", ["zlib-gnu", "zstd"])
 def test_sections_compressed_in_other_ways(method):
     program = layers("app")

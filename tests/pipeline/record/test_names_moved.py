@@ -129,5 +129,5 @@ def test_an_archive_that_was_rewritten_names_nothing():
     record("perf", "--", *pack(write_zip)[0])
     shutil.copytree(".", f"kept/{os.getcwd()}", ignore=shutil.ignore_patterns("kept"))
     write_zip("app.pack", ["libreplace.so"])
-    assert not {functions(sample)[0] for sample in samples("run.out")} & {"in_library", "in_replace"}
+    assert not any((functions(sample)[0] or "").startswith("in_") for sample in samples("run.out"))
     assert_runs_in(samples("--symfs", "kept", "run.out"), "in_library", 0.3)
