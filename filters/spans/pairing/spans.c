@@ -140,22 +140,22 @@ static inline void add_sample(struct pk_spans *spans, const struct pk_samples *s
     struct pk_bound_event *bound = &spans->events.items[samples->event[row]];
     if (!bound->is_used)
         return;
-    struct pk_sample sample = {.time_ns = samples->time_ns[row],
-                               .period = samples->period[row],
-                               .cpu = samples->cpu[row],
-                               .thread = samples->thread[row],
-                               .event = samples->event[row],
-                               .stack =
-                                   samples->stack && bound->has_stacks ? samples->stack[row] : 0,
-                               .flags = samples->flags[row],
-                               .payload = samples->payload[row]};
+    struct pk_trace_event event = pk_event_of_payload(spans->run, samples, row);
+    event.time_ns = samples->time_ns[row];
+    event.cpu = samples->cpu[row];
+    event.thread = samples->thread[row];
+    event.stack = samples->stack && bound->has_stacks ? samples->stack[row] : 0;
     spans->pairs_samples = true;
-    if (spans->waits.is_wait.items[sample.event]) {
-        pk_states_add_wait(spans, &sample);
+    if (spans->waits.is_wait.items[event.event]) {
+        pk_states_add_wait(spans, &(struct pk_sample){.time_ns = event.time_ns,
+                                                      .period = samples->period[row],
+                                                      .cpu = event.cpu,
+                                                      .thread = event.thread,
+                                                      .stack = event.stack,
+                                                      .flags = samples->flags[row]});
     } else {
         /* A sample that stands for several events has left the others out. */
-        spans->losses += sample.period > 1 && bound->handler;
-        struct pk_trace_event event = pk_event_of_sample(spans->run, &sample);
+        spans->losses += samples->period[row] > 1 && bound->handler;
         add_event(spans, bound, &event);
     }
 }

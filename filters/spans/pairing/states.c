@@ -151,7 +151,8 @@ static void switch_in(struct pk_spans *spans, struct pk_paired_thread *thread, u
         /* No record says when the wake-up took effect. */
         wake(spans, thread, thread->since_ns);
         thread->lacks_start = true;
-    } else if (!thread->was_seen && thread->born_ns && !spans->losses) {
+    } else if (!thread->was_seen && thread->born_ns && !spans->losses &&
+               !spans->has_switch_events) {
         begin_state(spans, thread, PK_PHASE_RUNNABLE, PK_STATE_WOKEN, thread->born_ns);
     } else if (thread->phase == PK_PHASE_UNKNOWN || thread->phase == PK_PHASE_RUNNING) {
         assume(spans, thread, spans->has_wakeups ? PK_PHASE_RUNNABLE : PK_PHASE_BLOCKED, time_ns);
@@ -267,14 +268,25 @@ static unsigned previous_state(struct pk_spans *spans, const struct pk_bound_eve
 }
 
 /* A thread's name seldom changes, so this compares before it looks one up. */
-static inline uint32_t read_comm(struct pk_spans *spans, const struct pk_bound_event *bound,
-                                 const struct pk_trace_event *event, size_t field, uint32_t known)
+static inline void read_comm(struct pk_spans *spans, struct pk_paired_thread *thread,
+                             const struct pk_bound_event *bound, const struct pk_trace_event *event,
+                             size_t field)
 {
+    const struct pk_field_location *at = &bound->fields[field].location;
+    bool is_in_place = event->form == PK_PAYLOAD_RAW && at->text_size == sizeof thread->raw_comm &&
+                       at->offset + sizeof thread->raw_comm <= event->payload.size;
+    const char *raw = is_in_place ? event->payload.data + at->offset : NULL;
+    if (raw && !memcmp(raw, thread->raw_comm, sizeof thread->raw_comm)) {
+        thread->id.comm = thread->raw_comm_text;
+        return;
+    }
     struct pk_field_value value = pk_bound_value(spans, bound, event, field);
-    struct pk_bytes old = pk_strings_get(&spans->texts, known);
-    bool is_same = value.kind != PK_VALUE_TEXT ||
-                   (old.size == value.bytes.size && !memcmp(old.data, value.bytes.data, old.size));
-    return is_same ? known : pk_pairer_intern(spans, value.bytes);
+    if (value.kind == PK_VALUE_TEXT)
+        thread->id.comm = pk_pairer_intern(spans, value.bytes);
+    if (raw) {
+        memcpy(thread->raw_comm, raw, sizeof thread->raw_comm);
+        thread->raw_comm_text = thread->id.comm;
+    }
 }
 
 static inline struct pk_paired_thread *named_thread(struct pk_spans *spans, uint64_t tid)
@@ -310,7 +322,7 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
     struct pk_paired_thread *next = named_thread(spans, next_tid);
     struct pk_span_thread id = {0};
     if (previous) {
-        previous->id.comm = read_comm(spans, bound, event, PREVIOUS_COMM, previous->id.comm);
+        read_comm(spans, previous, bound, event, PREVIOUS_COMM);
         id = previous->id;
     } else {
         id.comm = spans->idle_name;
@@ -328,7 +340,7 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
         }
     }
     if (next) {
-        next->id.comm = read_comm(spans, bound, event, NEXT_COMM, next->id.comm);
+        read_comm(spans, next, bound, event, NEXT_COMM);
         switch_in(spans, next, event->cpu, event->time_ns);
     }
 }
@@ -344,7 +356,8 @@ static struct pk_paired_thread *woken_thread(struct pk_spans *spans,
             : NULL;
     if (thread) {
         thread->is_target = true;
-        thread->id.comm = thread->id.comm ?: read_comm(spans, bound, event, COMM, 0);
+        if (!thread->id.comm)
+            read_comm(spans, thread, bound, event, COMM);
     }
     return thread;
 }
@@ -370,15 +383,18 @@ static void add_waking(struct pk_spans *spans, struct pk_bound_event *bound,
                        const struct pk_trace_event *event)
 {
     struct pk_paired_thread *thread = woken_thread(spans, bound, event);
-    if (!thread || thread->phase == PK_PHASE_RUNNABLE)
+    if (!thread || (thread->phase == PK_PHASE_RUNNABLE && thread->state == PK_STATE_PREEMPTED))
         return;
-    if (thread->phase == PK_PHASE_UNKNOWN)
+    /* If it left its CPU unseen, it may have been preempted, and so runnable for longer. */
+    bool left_unseen = thread->was_seen && thread->phase == PK_PHASE_UNKNOWN;
+    if (thread->phase == PK_PHASE_UNKNOWN || thread->phase == PK_PHASE_RUNNABLE)
         assume(spans, thread, PK_PHASE_BLOCKED, event->time_ns);
     note_waker(spans, thread, event);
     if (thread->phase == PK_PHASE_RUNNING) {
         thread->early_wake_ns = event->time_ns;
     } else {
         wake(spans, thread, event->time_ns);
+        thread->lacks_start = left_unseen;
         note_queue(spans, thread, bound, event);
     }
 }
@@ -410,7 +426,7 @@ static void add_first_wakeup(struct pk_spans *spans, struct pk_bound_event *boun
     lose_track(spans, thread);
     thread->exit_ns = 0;
     thread->born_ns = thread->born_ns ?: event->time_ns;
-    thread->id.comm = read_comm(spans, bound, event, COMM, thread->id.comm);
+    read_comm(spans, thread, bound, event, COMM);
     begin_state(spans, thread, PK_PHASE_RUNNABLE, PK_STATE_WOKEN, event->time_ns);
     note_waker(spans, thread, event);
     thread->has_waker = spans->options.details & PK_DETAIL_WAKERS;

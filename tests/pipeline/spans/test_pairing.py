@@ -1,0 +1,538 @@
+"""Pairing, on synthetic records whose spans are known. Times are in microseconds."""
+
+import json
+import random
+import resource
+from pathlib import Path
+
+import pytest
+
+from harness import as_json, run
+from synthetic import CONTINUED, RUNNABLE, Frame, Recording
+
+APP, PEER, HOG, IDLE = ("app", 7), ("peer", 8), ("hog", 9), ("swapper", 0)
+EXEC, OUT, PREEMPT = 16, 32, 64
+START_NS = 10**9
+
+
+class Script:
+    """Events, to be written as ftrace text or as samples. Every thread is of the process 7."""
+
+    def __init__(self, form="samples", arch="x86_64"):
+        self.form, self.steps = form, []
+        self.facts = [("arch", arch), ("wait_piece_ns", "1000000000")]
+
+    def event(self, time, task, name, fields, cpu=0, stack=(), flags=".....", period=1):
+        self.steps.append((time, "event", task, cpu, (name, fields, stack, flags, period)))
+
+    def sideband(self, time, task, kind, cpu=0, **more):
+        self.steps.append((time, "sideband", task, cpu, (kind, more)))
+
+    def wait(self, time, length, task, stack, flags=0):
+        self.steps.append((time, "wait", task, 0, (length, stack, flags)))
+
+    def loss(self, time, cpu=0):
+        self.steps.append((time, "loss", IDLE, cpu, ()))
+
+    def switch(self, time, old, state, new, **more):
+        self.event(time, old, "sched:sched_switch",
+                   f"prev_comm={old[0]} prev_pid={old[1]} prev_prio=120 prev_state={state} ==> "
+                   f"next_comm={new[0]} next_pid={new[1]} next_prio=120", **more)
+
+    def wake(self, time, waker, woken, name="waking", target=0, **more):
+        self.event(time, waker, f"sched:sched_{name}",
+                   f"comm={woken[0]} pid={woken[1]} prio=120 target_cpu={target:03}", **more)
+
+    def enter(self, time, number, task=APP, **more):
+        self.event(time, task, "raw_syscalls:sys_enter", f"NR {number} (3, 0, 0, 0, 0, 0)", **more)
+
+    def leave(self, time, number, result=0, task=APP, **more):
+        self.event(time, task, "raw_syscalls:sys_exit", f"NR {number} = {result}", **more)
+
+    def call(self, time, function, sp=None, task=APP, **more):
+        """A function that ends in ")" returns."""
+        name = function.replace(")", "__return")
+        fields = f"ret={time}" if name != function else f"arg1={time}"
+        self.event(time, task, f"probe:{name}", fields + f" sp={sp}" * bool(sp), **more)
+
+    def mark(self, time, mark, task=APP):
+        self.event(time, task, "ftrace:tracing_mark_write", mark)
+
+    def request(self, time, stage, sector, count=8, task=APP, rwbs="W", error=0):
+        middle, end = ("4096 ()", task[0]) if stage == "issue" else ("()", error)
+        self.event(time, task, f"block:block_rq_{stage}",
+                   f"8,16 {rwbs} {middle} {sector} + {count} [{end}]")
+
+    def as_text(self):
+        for time, sort, (comm, tid), cpu, more in self.steps:
+            if sort == "loss":
+                yield f"CPU:{cpu} [LOST 5 EVENTS]\n"
+            else:
+                name, fields, _, flags, _ = more
+                yield (f"{comm:>16}-{tid:<7} ({7 if tid else 0:7}) [{cpu:03}] {flags} "
+                       f"{1 + time / 1e6:.6f}: {name.split(':')[1]}: {fields}\n")
+
+    def as_recording(self):
+        names = {more[0] if sort == "event" else "off-cpu": None
+                 for _, sort, _, _, more in self.steps if sort in ("event", "wait")}
+        recording = Recording(events=["cpu-clock", *names], late_details=True, facts=self.facts)
+        for time, sort, (comm, tid), cpu, more in self.steps:
+            where = {"time_ns": START_NS + time * 1000, "cpu": cpu}
+            who = {"pid": 7 if tid else 0, "tid": tid, "comm": comm, **where}
+            if sort == "event":
+                name, fields, stack, _, period = more
+                recording.sample(list(stack) or "", period, event=name, payload=fields, **who)
+            elif sort == "wait":
+                recording.sample(more[1], more[0] * 1000, event="off-cpu", flags=more[2], **who)
+            elif sort == "sideband":
+                recording.sideband(more[0], **who, **more[1])
+            else:
+                recording.loss(5, **where)
+            if self.form == "segments":
+                recording.end_segment()
+        return recording
+
+    def write(self):
+        self.steps.sort(key=lambda step: step[0])
+        if self.form == "text":
+            Path("input").write_text("".join(self.as_text()))
+        else:
+            self.as_recording().write("input")
+        return "input"
+
+    def spans(self, *argv):
+        return all_spans(self.write(), *argv)
+
+
+def all_spans(*argv):
+    """By their starts, each with `brief`: name, start, length, and "cut" if partial."""
+    found = []
+    for cut in ((), ("cut",)):
+        done = run("pklatency", *argv, "--worst", 100000, *["--partial"] * len(cut),
+                   "--format", "json", status=None)
+        assert done.returncode == 0 or b"no spans" in done.stderr, done.stderr
+        for row in as_rows(done.stdout):
+            row["brief"] = (row["name"], (row["start_ns"] - START_NS) // 1000,
+                            row["duration_ns"] // 1000, *cut)
+            found.append(row)
+    return sorted(found, key=lambda row: (row["brief"][1], -row["brief"][2], row["name"]))
+
+
+def as_rows(output):
+    return json.loads(output)["rows"] if output else []
+
+
+def brief(spans):
+    return [span["brief"] for span in spans]
+
+
+def functions(stack):
+    return [frame["symbol"] for frame in stack]
+
+
+def kernel(*names):
+    return [Frame(name, dso="[kernel.kallsyms]", kind=2) for name in names]
+
+
+@pytest.fixture(params=["text", "samples", "segments"])
+def script(request):
+    """In the last form every record is in a segment of its own."""
+    return Script(request.param)
+
+
+@pytest.fixture(params=["samples", "segments"])
+def recorded(request):
+    return Script(request.param)
+
+
+# ---- Thread states ----
+
+STATES = "--kind", "wait,runqueue", "--tid", 7
+
+
+def test_each_way_off_the_cpu_has_its_state(script):
+    script.switch(0, IDLE, "R", APP)
+    for i, state in enumerate(["S", "D", "D|K", "I", "T", "R", "R+"]):
+        script.switch(100 * i + 10, APP, state, PEER)
+        if state[0] != "R":
+            script.wake(100 * i + 40, PEER, APP)
+        script.switch(100 * i + 50, PEER, "R", APP)
+    script.switch(700, APP, "Z", PEER)
+    script.switch(900, PEER, "S", IDLE)
+    woken = ("runqueue", "woken", 10)
+    assert [(span["kind"], span["state"], *span["brief"][2:])
+            for span in script.spans(*STATES)[1:]] == [
+        ("wait", "sleep", 30), woken, *[("wait", "uninterruptible", 30), woken] * 2,
+        ("wait", "sleep", 30), woken, ("wait", "stopped", 30), woken,
+        *[("runqueue", "preempted", 40)] * 2]
+
+
+def test_a_missing_switch_cuts_a_state_and_blames_nobody(script):
+    script.switch(0, APP, "R", PEER)
+    script.switch(900, HOG, "S", APP)
+    script.switch(1000, APP, "S", PEER)
+    script.switch(5000, APP, "R", PEER)
+    script.switch(5100, PEER, "S", APP)
+    first, *rest = script.spans(*STATES)
+    assert brief([first, *rest]) == [("app", 0, 900), ("[sleeping]", 1000, 0, "cut"),
+                                     ("app", 5000, 100)]
+    assert [(share["tid"], share["ns"]) for share in first["ran_instead"]] == [(None, 900000)]
+
+
+def test_a_second_wake_up_shows_that_the_thread_ran_unseen(script):
+    script.switch(0, APP, "S", PEER)
+    script.wake(10, PEER, APP)
+    script.wake(5000, PEER, APP)
+    script.switch(5020, PEER, "S", APP)
+    assert brief(script.spans("--kind", "runqueue", "--tid", 7)) == [("app", 10, 0, "cut"),
+                                                                     ("app", 5000, 20)]
+
+
+def test_a_wake_up_before_the_switch_leaves_no_wait(script):
+    script.switch(0, IDLE, "R", APP)
+    script.wake(98, PEER, APP, cpu=1)
+    script.switch(100, APP, "S", HOG)
+    script.switch(400, HOG, "R", APP)
+    _, delay, wait = script.spans(*STATES)
+    assert brief([wait, delay]) == [("[sleeping]", 100, 0), ("app", 100, 300, "cut")]
+    assert wait["waker_comm"] == "peer"
+
+
+def test_what_ran_instead_follows_a_migration(script):
+    script.switch(0, IDLE, "R", PEER, cpu=1)
+    script.switch(100, APP, "R", HOG)
+    script.event(800, HOG, "sched:sched_migrate_task",
+                 "comm=app pid=7 prio=120 orig_cpu=0 dest_cpu=1")
+    script.switch(1000, PEER, "S", APP, cpu=1)
+    delay, = script.spans(*STATES)
+    assert (delay["brief"], delay["cpu"]) == (("app", 100, 900), 1)
+    assert [(share["comm"], share["ns"]) for share in delay["ran_instead"]] == [
+        ("hog", 700000), ("peer", 200000)]
+
+
+def test_what_ran_instead_is_exact_after_thousands_of_switches():
+    script = Script("text")
+    script.switch(0, APP, "R", HOG)
+    for i in range(3000):
+        script.switch(10 * i + 7, HOG, "S", PEER)
+        script.switch(10 * i + 10, PEER, "S", HOG)
+    script.switch(30000, HOG, "S", APP)
+    delay, = script.spans(*STATES)
+    assert [(share["comm"], share["ns"]) for share in delay["ran_instead"]] == [
+        ("hog", 21000000), ("peer", 9000000)]
+
+
+def test_an_interrupt_is_the_waker_and_not_the_thread_under_it():
+    script = Script("text")
+    for i, flags in enumerate(["d..2.", "d.h3.", "d.s3.", "dNh3."]):
+        script.switch(100 * i, APP, "S", HOG)
+        script.wake(100 * i + 20, HOG, APP, flags=flags)
+        script.switch(100 * i + 30, HOG, "R", APP)
+    script.event(110, HOG, "irq:irq_handler_entry", "irq=24 name=nvme0q1")
+    script.event(125, HOG, "irq:irq_handler_exit", "irq=24 ret=handled")
+    script.event(210, HOG, "irq:softirq_entry", "vec=3 [action=NET_RX]")
+    script.event(225, HOG, "irq:softirq_exit", "vec=3 [action=NET_RX]")
+    assert [(span["waker_tid"], span["waker_interrupt"])
+            for span in script.spans("--kind", "wait", "--tid", 7)] == [
+        (9, None), (None, "nvme0q1"), (None, "softirq NET_RX"), (None, "interrupt")]
+
+
+def test_a_wait_has_its_call_and_both_stacks(recorded):
+    lock = Frame("lock_table", file="db.c", line=4, inlined=(("take", "lock.h", 9),))
+    asleep = [*kernel("__schedule", "futex_wait", "__x64_sys_futex"),
+              Frame("pthread_mutex_lock", dso="/lib/libc.so.6"), lock, "main"]
+    recorded.switch(0, APP, "S", PEER, stack=asleep)
+    recorded.wake(50, PEER, APP, stack=[*kernel("try_to_wake_up"), "unlock_table"])
+    recorded.switch(60, PEER, "R", APP)
+    recorded.switch(100, APP, "S", PEER, stack=asleep)
+    recorded.wake(150, PEER, APP, stack=kernel("try_to_wake_up", "hrtimer_wakeup"))
+    first, second = recorded.spans("--kind", "wait", "--tid", 7)
+    assert (first["brief"], first["waker_tid"]) == (("pthread_mutex_lock", 0, 50), 8)
+    assert functions(first["stack"])[3:] == ["pthread_mutex_lock", "take", "lock_table", "main"]
+    assert functions(first["waker_stack"]) == ["try_to_wake_up", "unlock_table"]
+    assert (second["waker_tid"], second["waker_interrupt"]) == (None, "timer")
+
+
+def test_a_wait_without_a_stack_is_named_after_its_system_call(script):
+    script.enter(0, 74)
+    script.switch(10, APP, "D", PEER)
+    script.wake(50, PEER, APP)
+    script.leave(70, 74)
+    assert brief(script.spans("--kind", "wait")) == [("fsync", 10, 40)]
+
+
+def test_switch_records_and_pieces_make_whole_waits(recorded):
+    asleep = [Frame("nanosleep", dso="/lib/libc.so.6"), "main"]
+    recorded.wait(40, 40, APP, asleep)
+    recorded.sideband(40, APP, "switch")
+    recorded.sideband(100, APP, "switch", flags=OUT)
+    recorded.wait(600, 500, APP, asleep)
+    recorded.wait(900, 300, APP, asleep, CONTINUED)
+    recorded.sideband(900, APP, "switch")
+    recorded.sideband(1000, APP, "switch", flags=OUT | PREEMPT)
+    recorded.wait(1200, 200, APP, ["main"], RUNNABLE)
+    recorded.sideband(1200, APP, "switch")
+    recorded.sideband(1300, APP, "switch", flags=OUT)
+    recorded.wait(1500, 200, APP, asleep)
+    assert brief(recorded.spans(*STATES)) == [("nanosleep", 0, 40, "cut"), ("nanosleep", 100, 800),
+                                              ("app", 1000, 200), ("nanosleep", 1300, 200, "cut")]
+
+
+# ---- System calls ----
+
+def test_calls_have_names_fields_and_errors_across_cpus(script):
+    script.enter(0, 0)
+    script.enter(5, 257, PEER, cpu=1)
+    script.leave(10, 257, -2, PEER)
+    script.leave(30, 0, 512, cpu=1)
+    script.enter(40, 15)
+    script.leave(41, -1, -4)
+    script.enter(50, 9999)
+    script.leave(52, 9999, -38)
+    spans = script.spans()
+    assert brief(spans) == [("read", 0, 30), ("openat", 5, 5), ("rt_sigreturn", 40, 1),
+                            ("syscall_0x270f", 50, 2)]
+    assert [span["error"] for span in spans] == [None, "ENOENT", "EINTR", "ENOSYS"]
+    assert spans[0]["fields"] == {"id": 0, "args": [3, 0, 0, 0, 0, 0], "ret": 512}
+
+
+@pytest.mark.parametrize("arch, names", [("x86_64", ["uname", "clone3"]),
+                                         ("aarch64", ["read", "clone3"]),
+                                         ("i686", ["dup2", "clone3"]),
+                                         ("s390x", ["syscall_0x3f", "syscall_0x1b3"])])
+def test_names_are_those_of_the_recordings_architecture(arch, names):
+    script = Script(arch=arch)
+    for time, number in ((0, 63), (10, 435)):
+        script.enter(time, number)
+        script.leave(time + 1, number, 1)
+    assert [span["name"] for span in script.spans()] == names
+
+
+def test_an_exec_can_change_the_table_of_calls(recorded):
+    for time, entered, left in ((0, 59, 11), (10, 4, 4), (20, 11, 59), (30, 4, 4)):
+        recorded.enter(time, entered)
+        recorded.leave(time + 1, left)
+    assert brief(recorded.spans()) == [("execve", 0, 1), ("write", 10, 1), ("execve", 20, 1),
+                                       ("stat", 30, 1)]
+
+
+def test_a_call_that_lacks_an_end_takes_no_other_calls(script):
+    script.mark(0, "the trace begins")
+    script.leave(20, 7)
+    script.enter(30, 0)
+    script.enter(50, 1)
+    script.leave(60, 3)
+    script.leave(70, 56, 0, PEER)
+    script.enter(80, 231, PEER)
+    script.enter(90, 202)
+    script.mark(200, "the trace ends")
+    assert brief(script.spans()) == [("poll", 0, 20, "cut"), ("read", 30, 0, "cut"),
+                                     ("write", 50, 0, "cut"), ("close", 60, 0, "cut"),
+                                     ("futex", 90, 110, "cut")]
+
+
+def test_a_thread_that_calls_exec_takes_the_leaders_tid(script):
+    script.enter(0, 202)
+    script.enter(10, 59, PEER)
+    script.event(20, APP, "sched:sched_process_exit", "comm=app pid=7 prio=120")
+    script.event(30, APP, "sched:sched_process_exec", "filename=/bin/new pid=7 old_pid=8")
+    script.leave(40, 59)
+    assert brief(script.spans()) == [("futex", 0, 20, "cut"), ("execve", 10, 30)]
+
+
+def test_events_of_single_calls_pair_under_straces_names():
+    Path("trace").write_text("".join(
+        f"app-7 [000] ..... 1.0000{time}: {message}\n" for time, message in (
+            (10, "sys_newfstat(fd: 3, statbuf: 7ffc0)"),
+            (15, "sys_newfstat -> 0xfffffffffffffff7"))))
+    span, = all_spans("trace")
+    assert (span["brief"], span["error"], span["fields"]["fd"]) == (("fstat", 10, 5), "EBADF", 3)
+
+
+# ---- Block requests ----
+
+def test_requests_pair_by_sector_in_whichever_thread_they_end(script):
+    script.request(0, "issue", 100)
+    script.request(5, "issue", 200, 16, PEER, "RA")
+    script.request(6, "issue", 100, task=HOG)
+    script.request(10, "complete", 200, 8, IDLE, "RA")
+    script.request(20, "complete", 208, 8, IDLE, "RA")
+    script.request(25, "requeue", 100)
+    script.request(26, "issue", 100, task=PEER)
+    script.request(30, "complete", 100, task=PEER, error=-5)
+    script.request(31, "complete", 100, task=PEER)
+    script.request(40, "issue", 0, 0, rwbs="FF")
+    script.request(50, "complete", 2**64 - 1, 0, IDLE, "FF")
+    script.request(51, "complete", 0, 0, IDLE, "WS")
+    script.request(60, "issue", 300)
+    script.request(70, "complete", 999, task=IDLE)
+    assert [(*span["brief"], span["tid"], span["error"]) for span in script.spans()] == [
+        ("write 8,16", 0, 30, 7, "EIO"), ("read 8,16", 5, 15, 8, None),
+        ("write 8,16", 6, 25, 9, None), ("flush 8,16", 40, 10, 7, None),
+        ("write 8,16", 60, 10, "cut", 7, None)]
+
+
+# ---- Probed calls ----
+
+@pytest.mark.parametrize("has_sp", [True, False])
+def test_recursion_pairs_each_return_with_its_own_entry(has_sp):
+    script = Script("text")
+    for depth in range(200):
+        script.call(depth, "walk", has_sp and 90000 - 16 * depth)
+        script.call(1000 - depth, "walk)", has_sp and 90000 - 16 * depth)
+    spans = script.spans()
+    assert brief(spans) == [("walk", depth, 1000 - 2 * depth) for depth in range(200)]
+    assert (spans[7]["fields"]["arg1"], spans[7]["fields"]["ret"]) == (7, 993)
+    row, = as_json("pktrace", "--profile", "input")["rows"]
+    assert (row["calls"], row["total_ns"], row["self_ns"]) == (200, 1000000, 1000000)
+
+
+def test_calls_that_a_longjmp_leaves_are_partial(script):
+    for time, function, sp in ((0, "outer", 900), (10, "inner", 800), (20, "inner", 700),
+                               (30, "inner", 800), (40, "inner)", 800), (50, "inner", 600),
+                               (60, "outer)", 900)):
+        script.call(time, function, sp)
+    script.mark(5000, "the trace ends")
+    spans = script.spans()
+    assert [span for span in brief(spans) if span[2]] == [("outer", 0, 60), ("inner", 30, 10)]
+    assert [span[1] for span in brief(spans) if "cut" in span] == [10, 20, 50]
+
+
+def test_fibers_interleave_and_change_threads(script):
+    script.call(0, "serve", 9000)
+    script.call(10, "serve", 5000)
+    script.call(20, "serve)", 9000)
+    script.call(50, "serve)", 5000, PEER)
+    assert brief(script.spans()) == [("serve", 0, 20), ("serve", 10, 40)]
+
+
+@pytest.mark.parametrize("kind, flags", [("exit", 0), ("comm", EXEC)])
+def test_exit_and_exec_cut_what_is_open(recorded, kind, flags):
+    recorded.call(0, "serve", 900, stack=["serve", "main"])
+    recorded.mark(5, "B|7|frame")
+    recorded.sideband(30, APP, kind, flags=flags)
+    recorded.call(90, "serve)", 900)
+    spans = recorded.spans()
+    assert {("serve", 0, 30, "cut"), ("frame", 5, 25, "cut")} < set(brief(spans))
+    assert all("cut" in span for span in brief(spans))
+    assert ["serve", "main"] in [functions(span["stack"] or []) for span in spans]
+
+
+# ---- Regions ----
+
+def test_marks_nest_in_a_thread_or_pair_by_cookie(script):
+    for time, mark, task in ((0, "C|7|count|1", APP), (5, "E|7", APP), (10, "B|7|draw a|b", APP),
+                             (12, "B|7|other", PEER), (15, "B|7|blit", APP), (18, "E", APP),
+                             (20, "S|7|load|1", APP), (21, "S|7|load|2", APP), (30, "E|7", APP),
+                             (40, "F|7|load|1", PEER), (50, "F|7|load|2", HOG)):
+        script.mark(time, mark, task)
+    assert brief(script.spans()) == [
+        ("[unknown]", 0, 5, "cut"), ("draw a|b", 10, 20), ("other", 12, 38, "cut"),
+        ("blit", 15, 3), ("load", 20, 20), ("load", 21, 29)]
+
+
+def test_a_region_whose_end_never_comes_spoils_no_later_one(script):
+    for time, name in ((0, "start"), (100, "start"), (110, "done"), (200, "start"), (230, "done")):
+        script.event(time, APP, f"db:{name}", "id=1")
+    expected = [("db:start", 0, 0, "cut"), ("db:start", 100, 10), ("db:start", 200, 30)]
+    for pairing in ("db:start,done", "db:start,db:done,id"):
+        assert brief(script.spans("--between", pairing)) == expected
+    assert brief(script.spans("--between", "start,start"))[:2] == [("start", 0, 100),
+                                                                   ("start", 100, 100)]
+
+
+# ---- What is missing ----
+
+def one_of_each(script, start, end):
+    script.enter(start, 0)
+    script.call(start, "serve", 900)
+    script.mark(start, "B|7|frame")
+    script.request(start, "issue", 100)
+    script.switch(start, APP, "R", IDLE)
+    script.switch(end, IDLE, "R", APP)
+    script.request(end, "complete", 100)
+    script.mark(end, "E|7")
+    script.call(end, "serve)", 900)
+    script.leave(end, 0)
+
+
+def whole_starts(spans):
+    return [span[1] for span in brief(spans) if "cut" not in span]
+
+
+def test_a_loss_on_any_cpu_makes_partial_what_is_open(script):
+    for start in (0, 100, 200):
+        one_of_each(script, start, start + 50)
+    script.loss(120, cpu=1)
+    script.event(120, HOG, "other:event", "a=1", cpu=1)
+    spans = script.spans()
+    assert whole_starts(spans) == [0] * 5 + [200] * 5
+    assert sum(span[1:] == (100, 50, "cut") for span in brief(spans)) == 5
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_no_span_reaches_across_a_gap_between_windows(script, is_piped):
+    for start in (0, 100, 200, 300):
+        one_of_each(script, start, start + 50)
+    argv = script.write(), "--time", "1.0,1.00012 1.00022,1.0004"
+    if is_piped:
+        run("pkfilter", *argv, "-o", "cut.pkd")
+    assert whole_starts(all_spans(*(["cut.pkd"] if is_piped else argv))) == [0] * 5 + [300] * 5
+
+
+@pytest.mark.parametrize("resumed, whole", [(START_NS + 220000, [0] * 5 + [300] * 5), (1, [])])
+def test_no_span_reaches_across_a_pause(recorded, resumed, whole):
+    for start, end in ((0, 50), (100, 250), (300, 350)):
+        one_of_each(recorded, start, end)
+    recorded.facts.append(("paused", str(resumed)))
+    assert whole_starts(recorded.spans()) == whole
+
+
+def test_a_filter_that_may_hide_an_end_leaves_nothing_whole(script):
+    for time, cpu in ((0, 0), (100, 1)):
+        script.enter(time, 0, cpu=cpu)
+        script.leave(time + 10, 0, cpu=1 - cpu)
+    assert brief(script.spans("--cpu", 0)) == [("read", 0, 10)]
+    run("pkfilter", "input", "--cpu", 0, "-o", "cut.pkd")
+    assert brief(all_spans("cut.pkd")) == [("read", 0, 110, "cut")]
+
+
+def test_events_that_were_only_sampled_make_nothing_whole():
+    script = Script()
+    script.enter(0, 0, period=50)
+    script.leave(900, 0, period=50)
+    assert brief(script.spans()) == [("read", 0, 900, "cut")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_is_lost_a_whole_span_is_a_true_one(seed):
+    draw, script, truth = random.Random(seed), Script("text"), set()
+    for start in range(0, 30000, 100):
+        length = draw.randrange(1, 90)
+        one_of_each(script, start, start + length)
+        truth.add((start, length))
+    steps, script.steps = script.steps, []
+    while steps:
+        kept, lost = draw.randrange(1, 60), draw.randrange(1, 25)
+        script.steps += steps[:kept]
+        script.loss(script.steps[-1][0])
+        steps = steps[kept + lost:]
+    whole = [span[1:] for span in brief(script.spans()) if "cut" not in span]
+    assert len(whole) > 300 and set(whole) <= truth
+
+
+@pytest.mark.unsanitized
+def test_memory_does_not_grow_with_the_threads_that_have_gone():
+    def touched_kb(count):
+        script = Script("text")
+        for tid in range(100, 100 + count):
+            script.enter(2 * tid, 0, ("app", tid))
+            script.leave(2 * tid + 1, 0, 0, ("app", tid))
+        run("pkfilter", script.write(), "-o", "run.pkd")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        run("pklatency", "run.pkd")
+        pages = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
+        return pages * resource.getpagesize() / 1000
+
+    # A thread's state is over 400 bytes, and its row in the recording under 100.
+    assert touched_kb(60000) - touched_kb(20000) < 40000 * 0.2
