@@ -148,7 +148,7 @@ def test_stubs_exceptions_and_the_collector(classes, java, collector):
     found = with_java(stacks())
     assert_whole(found + [stack for stack in stacks() if "arraycopy" in str(names(stack)[0])])
     collecting = [sample["stack"] for sample in samples("run.pkd")
-                  if re.match("GC Thread|ParGC", sample["comm"])
+                  if re.match("GC Thread|ParGC", sample["comm"] or "")
                   and any(frame["dso"] == "libjvm.so" for frame in sample["stack"])]
     assert_whole(collecting, least=10)
     assert any("arraycopy" in (stack[0]["symbol"] or "") and stack[0]["dso"] == "[jvm]"
