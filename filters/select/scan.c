@@ -115,7 +115,7 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
     if (scan->has_window_marks)
-        want |= PK_WANT_SIDEBAND | (scan->pairs_calls ? PK_WANT_ORDER : 0U);
+        want |= PK_WANT_SIDEBAND | PK_WANT_ORDER | PK_WANT_THREAD;
     if (scan->pairs_calls && extent->counts[PK_RECORD_TRACE] && extent->counts[PK_RECORD_LOSS])
         want |= PK_WANT_ORDER;
     if (coverage != PK_COVERS_NONE)
@@ -290,6 +290,9 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
         keep_whole(scan, item->run, batch);
     if (!all)
         pk_batch_keep(batch, selector->keep);
+    if (scan->summary.is_of_spans && scan->has_window_marks && scan->want & PK_WANT_SIDEBAND &&
+        scan->want & PK_WANT_NAMES && coverage != PK_COVERS_NONE)
+        pk_summary_add_span_costs(&scan->summary, item->dictionary, batch);
     scan->has_set_aside = false;
     if (scan->has_window_marks || (selector->focus.flags_calls && batch->trace_count))
         set_aside(scan, batch);

@@ -20,6 +20,7 @@ void pk_summary_deinit(struct pk_summary *summary)
                        &summary->filters, &summary->warnings, &summary->run_events};
     for (size_t i = 0; i < PK_COUNT(vectors); i++)
         pk_vec_free(vectors[i]);
+    pk_map_deinit(&summary->span_costs);
     pk_strings_deinit(&summary->event_names);
     pk_strings_deinit(&summary->undecoded_names);
     pk_strings_deinit(&summary->remarks);
@@ -122,8 +123,20 @@ void pk_summary_begin_run(struct pk_summary *summary, const struct pk_run *run, 
     pk_summary_update_run(summary, run);
 }
 
+static void end_span_cost(struct pk_summary *summary, uint32_t event, uint64_t cost)
+{
+    summary->events.items[summary->run_events.items[event]].span_squares +=
+        (double)cost * (double)cost;
+}
+
 void pk_summary_end_run(struct pk_summary *summary, const struct pk_run *run, bool complete)
 {
+    for (size_t i = 0; i < summary->span_costs.capacity; i++) {
+        struct pk_map_slot slot = summary->span_costs.slots[i];
+        if (slot.value)
+            end_span_cost(summary, (uint32_t)slot.key, slot.value);
+    }
+    pk_map_clear(&summary->span_costs);
     struct pk_arena *arena = &summary->arena;
     struct pk_event *events = pk_arena_alloc(arena, run->event_count * sizeof *events);
     struct pk_fact *facts = pk_arena_alloc(arena, run->fact_count * sizeof *facts);
@@ -285,6 +298,38 @@ void pk_summary_add_span(struct pk_summary *summary, const struct pk_sideband *m
         sums[i]->partial += !!(mark->flags & PK_SIDEBAND_PARTIAL);
         sums[i]->ns += (double)mark->length;
         sums[i]->ns_squares += (double)mark->length * (double)mark->length;
+    }
+}
+
+static void begin_span_costs(struct pk_summary *summary, int32_t tid)
+{
+    for (uint32_t event = 0; event < summary->run_events.count; event++) {
+        uint64_t key = pk_pair((uint32_t)tid, event), cost = pk_map_get(&summary->span_costs, key);
+        if (cost) {
+            end_span_cost(summary, event, cost);
+            pk_map_remove(&summary->span_costs, key);
+        }
+    }
+}
+
+void pk_summary_add_span_costs(struct pk_summary *summary, const struct pk_dictionary *dictionary,
+                               const struct pk_batch *batch)
+{
+    const struct pk_samples *samples = &batch->samples;
+    for (size_t i = 0, rows[PK_RECORD_TYPES] = {0}; i < batch->order_count; i++) {
+        size_t row = rows[batch->order[i]]++;
+        if (batch->order[i] == PK_RECORD_SIDEBAND) {
+            const struct pk_sideband *record = &batch->sideband[row];
+            if (pk_is_window_mark(record) && record->length)
+                begin_span_costs(summary, dictionary->threads[record->thread].tid);
+        } else if (batch->order[i] == PK_RECORD_SAMPLE &&
+                   !(samples->flags[row] & PK_RECORD_EXCLUDED)) {
+            uint64_t key = pk_pair((uint32_t)dictionary->threads[samples->thread[row]].tid,
+                                   samples->event[row]);
+            uint64_t cost = pk_map_get(&summary->span_costs, key) + samples->period[row];
+            if (cost)
+                pk_map_put(&summary->span_costs, key, cost);
+        }
     }
 }
 

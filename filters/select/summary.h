@@ -3,6 +3,7 @@
 
 #include "filters/spans/calls.h"
 #include "format/support/intern.h"
+#include "format/support/map.h"
 
 /* Whether the event's periods are only counts of samples, as in text that has no periods. */
 static inline bool pk_event_lacks_periods(const struct pk_event *event)
@@ -20,6 +21,7 @@ struct pk_event_summary {
     uint64_t counted_traces;   /* those that the report counts; their weights are in the period */
     uint64_t truncated_period; /* of the samples whose stacks are truncated */
     uint64_t period_all_names; /* before --comm, --dso and --symbol: for --percentage absolute */
+    double span_squares;       /* of its cost in each span; see pk_summary_add_span_costs() */
     size_t run_count;          /* of the runs that recorded it, with or without samples */
     size_t last_run;           /* of those, counted from 1 */
 };
@@ -97,7 +99,8 @@ struct pk_summary {
 
     struct pk_arena arena;
     struct pk_strings event_names, undecoded_names, remarks;
-    pk_u32_vec run_events; /* for each event of the open run, its index in `events` */
+    struct pk_map span_costs; /* by tid and event of the run: in the thread's latest span */
+    pk_u32_vec run_events;    /* for each event of the open run, its index in `events` */
 };
 
 void pk_summary_init(struct pk_summary *summary, const char *name, const pk_text_vec *own_filters);
@@ -124,6 +127,10 @@ void pk_summary_add_task_names(struct pk_summary *summary, const struct pk_dicti
 
 /* Takes a window mark that begins a span. */
 void pk_summary_add_span(struct pk_summary *summary, const struct pk_sideband *mark);
+
+/* Takes the selected records with their window marks, and needs their order and threads. */
+void pk_summary_add_span_costs(struct pk_summary *summary, const struct pk_dictionary *dictionary,
+                               const struct pk_batch *batch);
 
 /* Moves the start of the span back to `time_ns`, where a wait began. */
 void pk_summary_begin_by(struct pk_summary *summary, uint64_t time_ns);

@@ -31,28 +31,30 @@ static struct pk_estimate estimate_over_runs(struct pk_series row, const struct 
                                 of_run.degrees};
 }
 
-static double variance_of_durations(const struct pk_span_summary *spans)
+/* Between two or more spans. Where it is not known, the cost is taken to follow the duration. */
+static double variance_of(struct pk_span_total total)
 {
-    double count = (double)spans->count;
-    return fmax(0, spans->ns_squares - spans->ns * spans->ns / count) / (count - 1);
+    const struct pk_span_summary *spans = &total.summary->spans;
+    double count = (double)spans->count, sum = total.whole->sum;
+    double squares =
+        total.squares > 0 ? total.squares : spans->ns_squares * pow(sum / spans->ns, 2);
+    return fmax(0, squares - sum * sum / count) / (count - 1);
 }
 
-/* A row takes its share of how the spans' durations vary, but at most all of itself. */
-static void add_spread(struct pk_estimate *estimate, double whole, bool is_time,
-                       const struct pk_span_summary *own, const struct pk_span_summary *other)
+/* A row takes its share of how the spans' totals vary, but at most all of itself. */
+static void add_spread(struct pk_estimate *estimate, struct pk_span_total own,
+                       struct pk_span_total other)
 {
-    double most = pow(estimate->mean, 2);
+    double most = pow(estimate->mean, 2), count = (double)own.summary->spans.count;
     /* One span is taken to vary as the other side's do, as it would if nothing had changed. */
-    const struct pk_span_summary *model = own->count > 1 ? own : other;
-    if (model->count < 2 || whole <= 0) {
+    struct pk_span_total model = count > 1 ? own : other;
+    double degrees = fmin((double)model.summary->spans.count - 1, PK_MAX_DEGREES);
+    if (degrees < 1 || own.whole->sum <= 0) {
         add_variance(estimate, most, 1);
         return;
     }
-    double count = (double)own->count, share = estimate->mean * count / whole;
-    double cost_of_ns = is_time ? 1 : whole / own->ns;
-    double variance = share * variance_of_durations(model) * pow(cost_of_ns, 2) / count;
-    add_variance(estimate, model == own ? fmin(variance, most) : variance,
-                 fmin((double)model->count - 1, PK_MAX_DEGREES));
+    double variance = variance_of(model) * estimate->mean / own.whole->sum;
+    add_variance(estimate, count > 1 ? fmin(variance, most) : variance, degrees);
 }
 
 static bool has_spans_in_one_run(const struct pk_summary *summary)
@@ -63,17 +65,16 @@ static bool has_spans_in_one_run(const struct pk_summary *summary)
     return false;
 }
 
-struct pk_estimate pk_estimate_per_span(const struct pk_series *row, const struct pk_series *whole,
-                                        struct pk_cost_kind kind, const struct pk_summary *summary,
-                                        const struct pk_summary *other)
+struct pk_estimate pk_estimate_per_span(const struct pk_series *row, struct pk_span_total own,
+                                        struct pk_span_total other)
 {
-    struct pk_estimate estimate = estimate_over_runs(*row, whole, summary);
+    struct pk_estimate estimate = estimate_over_runs(*row, own.whole, own.summary);
     /* Each span is rounded to whole periods, and one that is shorter than a period is a draw. */
-    double count = (double)summary->spans.count;
-    double rounding = kind.period * (fmin(row->sum, count * kind.period / 4) + kind.period);
+    double count = (double)own.summary->spans.count;
+    double rounding = own.period * (fmin(row->sum, count * own.period / 4) + own.period);
     add_variance(&estimate, rounding / (count * count), PK_MAX_DEGREES);
-    if (has_spans_in_one_run(summary))
-        add_spread(&estimate, whole->sum, kind.is_time, &summary->spans, &other->spans);
+    if (has_spans_in_one_run(own.summary))
+        add_spread(&estimate, own, other);
     return estimate;
 }
 

@@ -4,10 +4,12 @@
 #include "filters/select/summary.h"
 #include "reporters/model/diff/statistics.h"
 
-/* What a cost is. */
-struct pk_cost_kind {
-    bool is_time;  /* in ns, so a part of its span's duration */
-    double period; /* of a sample; 0 when it was measured */
+/* One side's total of some cost. */
+struct pk_span_total {
+    const struct pk_summary *summary;
+    const struct pk_series *whole;
+    double period;  /* of a sample; 0 when the cost was measured */
+    double squares; /* of the cost in each span; 0 if only their durations are known */
 };
 
 /* Adds a run's cost. For pk_estimate_per_span(), every run must be added so. */
@@ -19,9 +21,8 @@ static inline void pk_series_add_spans(struct pk_series *series, double cost, ui
 }
 
 /* As pk_estimate_mean(), for a side that has spans. `other` is the side that it is set against. */
-struct pk_estimate pk_estimate_per_span(const struct pk_series *row, const struct pk_series *whole,
-                                        struct pk_cost_kind kind, const struct pk_summary *summary,
-                                        const struct pk_summary *other);
+struct pk_estimate pk_estimate_per_span(const struct pk_series *row, struct pk_span_total own,
+                                        struct pk_span_total other);
 
 /* The durations of each run's spans, as a cost. */
 struct pk_series pk_span_durations(const struct pk_summary *summary);

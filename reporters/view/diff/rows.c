@@ -158,10 +158,12 @@ static struct pk_estimate estimate(const struct pk_comparison *comparison, enum 
 {
     if (!comparison->is_per_span)
         return pk_estimate_mean(row, &comparison->whole[side], comparison->run_counts[side]);
-    struct pk_cost_kind kind = {!strcmp(comparison->section->unit, "ns"),
-                                comparison->periods[side]};
-    return pk_estimate_per_span(row, &comparison->whole[side], kind, comparison->summaries[side],
-                                comparison->summaries[!side]);
+    struct pk_span_total totals[PK_SIDES];
+    for (enum pk_side each = PK_BASE; each < PK_SIDES; each++)
+        totals[each] =
+            (struct pk_span_total){comparison->summaries[each], &comparison->whole[each],
+                                   comparison->periods[each], comparison->span_squares[each]};
+    return pk_estimate_per_span(row, totals[side], totals[!side]);
 }
 
 void pk_comparison_fill(const struct pk_comparison *comparison, struct pk_diff_row *row,
@@ -189,14 +191,14 @@ static const struct pk_diff_row *judged_wall_time(const struct pk_comparison *co
                                  .percent = {100, 100},
                                  .jitter = comparison->is_per_span ? 0 : PK_START_JITTER_NS,
                                  .has_interval = comparison->is_comparable};
+    struct pk_comparison of_walls = {.is_per_span = comparison->is_per_span};
     for (enum pk_side side = PK_BASE; side < PK_SIDES; side++) {
-        const struct pk_summary *summary = comparison->summaries[side];
-        wall->cost[side] =
-            comparison->is_per_span
-                ? pk_estimate_per_span(&series[side], &series[side], (struct pk_cost_kind){true, 0},
-                                       summary, comparison->summaries[!side])
-                : pk_estimate_mean(&series[side], &series[side], summary->runs.count);
+        of_walls.summaries[side] = comparison->summaries[side];
+        of_walls.run_counts[side] = comparison->summaries[side]->runs.count;
+        of_walls.whole[side] = series[side];
     }
+    for (enum pk_side side = PK_BASE; side < PK_SIDES; side++)
+        wall->cost[side] = estimate(&of_walls, side, &series[side]);
     pk_comparison_derive(comparison, wall);
     pk_vec_push(&diff->walls, wall);
     return wall;

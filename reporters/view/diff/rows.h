@@ -48,7 +48,8 @@ struct pk_comparison {
 
     /* The caller sets these before it fills a row. */
     bool is_comparable;
-    double periods[PK_SIDES]; /* of a sample; 0 when the cost is measured */
+    double periods[PK_SIDES];      /* of a sample; 0 when the cost is measured */
+    double span_squares[PK_SIDES]; /* of the total in each span, if known */
     struct pk_series whole[PK_SIDES];
     double share_basis[PK_SIDES]; /* the sum that is 100% */
     struct pk_gap gaps[PK_SIDES]; /* what the total, and so any row, may lack */

@@ -104,6 +104,8 @@ static void measure_whole(struct pk_comparison *comparison, const struct pk_prof
     for (size_t run = 0; run < summary->runs.count; run++)
         pk_series_add_spans(&comparison->whole[side], (double)runs[run].period,
                             samples_behind(&totals->event, runs[run]), &summary->runs.items[run]);
+    if (!summary->weight.field && !totals->counted_traces)
+        comparison->span_squares[side] = totals->span_squares;
     /* An event that is recorded each time has no sampling error. */
     double period = pk_usual_period(totals);
     comparison->periods[side] =

@@ -375,6 +375,18 @@ def test_one_long_span_among_few_gives_no_verdict():
     assert verdicts("--during", "handle", base, new)[1] == dict(work=(10 * MS, 50 * MS, "unclear"))
 
 
+def test_a_preemption_in_one_span_does_not_blur_the_cpu_time():
+    server = Server()
+    for number in range(6):
+        server.begin("handle", server.time_ns + MS)
+        for _ in range(10):
+            server.sample("work")
+        server.end(server.time_ns + 200 * MS * (number == 3))
+    total, rows = verdicts("--during", "handle", requests("base.pkd", [1] * 50),
+                           server.write("new.pkd"))
+    assert (rows["work"][2], total["wall_verdict"]) == ("slower", "unclear")
+
+
 def test_one_span_is_judged_by_how_the_other_side_varies():
     one = requests("one.pkd", [100])
     for lengths, verdict in ([10] * 30, "slower"), ([2, 3, 1, 2, 120] * 6, "unclear"):
@@ -400,6 +412,27 @@ def test_the_calls_of_a_function_trace_add_up():
     assert self_times("--during", "rw_verify_area") == dict(rw_verify_area=1000,
                                                             security_check=2000)
     assert self_times("--outside", "rw_verify_area") == dict(vfs_read=2000, copy_page=5000)
+
+
+def test_the_slow_calls_of_a_probed_function():
+    need_root()
+    need_sampling()
+    Path("server.c").write_text("""
+        #include <time.h>
+        __attribute__((noipa)) void spin(long ms) {
+            for (clock_t end = clock() + ms * 1000; clock() < end;) {}
+        }
+        __attribute__((noipa)) long handle(long id, long ms) { spin(ms); return id; }
+        int main(void) {
+            for (long id = 0; id < 300; id++) handle(id, id % 50 == 49 ? 30 : 0);
+            spin(100);
+        }""")
+    run("gcc", "-O1", "server.c", "-o", "server")
+    run("pkrec", "--probe", "handle", "-o", "run.pkd", "--", "./server")
+    total = verdicts("--event", "cpu-clock", "--during", "handle if arg2 == 0",
+                     "--during", "handle if arg2 == 30", "run.pkd", "run.pkd")[0]
+    assert (total["base_spans"], total["new_spans"], total["verdict"]) == (294, 6, "slower")
+    assert total["new"] == pytest.approx(30 * MS, rel=0.4)
 
 
 def test_the_slow_reads_of_a_real_program():
