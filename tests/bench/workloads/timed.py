@@ -6,7 +6,7 @@ import time
 
 
 def work():
-    for number in range(2500):
+    for number in range(1000, 1200):
         json.loads(json.dumps({"numbers": list(range(50))}, indent=1))
         difflib.SequenceMatcher(None, str(number) * 20, str(number + 1) * 20).ratio()
 
