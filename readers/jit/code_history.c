@@ -39,6 +39,7 @@ struct pk_code_version *pk_code_history_add(struct pk_code_history *history, uin
     *version = (struct pk_code_version){
         {start, (uint32_t)size, .name = pk_arena_copy(&history->arena, name.data, name.size)},
         .time_ns = time_ns};
+    history->has_rules |= pk_is_python_trampoline(&version->function);
     /* Large functions have granules of their own, so that none is in more than 65 lists. */
     unsigned bits = size >> GRANULE_BITS < 64 ? GRANULE_BITS : LARGE_GRANULE_BITS;
     for (uint64_t granule = start >> bits; granule <= (start + size - 1) >> bits; granule++) {

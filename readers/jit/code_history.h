@@ -12,12 +12,19 @@ struct pk_code_line {
     struct pk_source_link source;
 };
 
+/* A function's own .eh_frame. Zeroed, it has none. */
+struct pk_code_table {
+    struct pk_bytes entries;
+    uint64_t hash;
+};
+
 /* One function, from the time when it appeared. */
 struct pk_code_version {
     struct pk_function function;
     uint64_t time_ns;                 /* 0 when it is unknown */
     const struct pk_code_line *lines; /* by rising offset, in the history's arena */
     uint32_t line_count;
+    struct pk_code_table table; /* likewise */
 };
 
 /* Zeroed, it is empty. */
@@ -25,7 +32,14 @@ struct pk_code_history {
     struct pk_map newest;  /* the head of a list, by granule of the address space */
     struct pk_map choices; /* versions that stand for several, by a hash of those */
     struct pk_arena arena;
+    bool has_rules; /* some function has a table, or is a trampoline */
 };
+
+/* CPython's -X perf calls each function through a few instructions that bear its name. */
+static inline bool pk_is_python_trampoline(const struct pk_function *function)
+{
+    return function->size && function->size <= 64 && strncmp(function->name, "py::", 4) == 0;
+}
 
 void pk_code_history_deinit(struct pk_code_history *history);
 

@@ -258,6 +258,22 @@ const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint6
                : pk_code_history_certain(&runtime->from_map, address, time_ns, until_ns);
 }
 
+const struct pk_code_version *pk_jit_find_to_unwind(struct pk_jit *jit, int32_t pid,
+                                                    uint64_t address, uint64_t time_ns)
+{
+    PK_LOCKED(&jit->worker.lock);
+    const struct runtime *runtime = current(jit, pid, time_ns);
+    const struct pk_code_history *const histories[] = {&runtime->from_dump, &runtime->from_map};
+    for (size_t i = 0; i < PK_COUNT(histories); i++) {
+        const struct pk_code_version *version =
+            histories[i]->has_rules ? pk_code_history_version(histories[i], address, time_ns)
+                                    : NULL;
+        if (version && (version->table.entries.size || pk_is_python_trampoline(&version->function)))
+            return version;
+    }
+    return NULL;
+}
+
 void pk_jit_sweep(struct pk_jit *jit)
 {
     if (!jit->finder->live)

@@ -31,5 +31,9 @@ bool pk_jit_may_name_later(struct pk_jit *jit, int32_t pid);
 const struct pk_code_version *pk_jit_find(struct pk_jit *jit, int32_t pid, uint64_t address,
                                           uint64_t time_ns, uint64_t *until_ns);
 
+/* The function there if it has a table or is a Python trampoline; else NULL. It lasts as long. */
+const struct pk_code_version *pk_jit_find_to_unwind(struct pk_jit *jit, int32_t pid,
+                                                    uint64_t address, uint64_t time_ns);
+
 /* Forgets the processes that had ended by the sweep before. */
 void pk_jit_sweep(struct pk_jit *jit);

@@ -1,6 +1,7 @@
 #include "readers/jit/jit_log.h"
 
 #include "format/support/cursor.h"
+#include "format/support/hash.h"
 #include "format/support/scanner.h"
 
 enum {
@@ -12,6 +13,8 @@ enum {
     JIT_CODE_LOAD = 0,
     JIT_CODE_MOVE = 1,
     JIT_CODE_DEBUG_INFO = 2,
+    JIT_CODE_UNWINDING_INFO = 4,
+    EH_FRAME_HDR_VERSION = 1,
     SMALLEST_LINE_BYTES = 17,
     PERF_INJECT_SHIFT = 0x40,
 };
@@ -100,6 +103,22 @@ static void take_lines(struct pk_jit_log *log, struct pk_cursor *body, struct pk
     log->line_count = (uint32_t)count;
 }
 
+/* The specification puts the table's index first. perf, V8 and CPython put it last. */
+static void take_table(struct pk_jit_log *log, struct pk_cursor *body, struct pk_arena *arena)
+{
+    uint64_t size = pk_cursor_u64(body);
+    uint64_t index_size = pk_cursor_u64(body);
+    pk_cursor_u64(body); /* how much of it is mapped */
+    const char *data = pk_cursor_take(body, size);
+    log->table = (struct pk_code_table){0};
+    if (body->failed || index_size >= size || log->swap)
+        return;
+    data += *data == EH_FRAME_HDR_VERSION ? index_size : 0;
+    size -= index_size;
+    log->table =
+        (struct pk_code_table){{pk_arena_copy(arena, data, size), size}, XXH3_64bits(data, size)};
+}
+
 /* False when the record ends before its name does. */
 static bool add_function(struct pk_jit_log *log, uint32_t type, struct pk_cursor *body,
                          uint64_t time_ns, struct pk_code_history *history)
@@ -116,6 +135,12 @@ static bool add_function(struct pk_jit_log *log, uint32_t type, struct pk_cursor
         return false;
     struct pk_code_version *added =
         pk_code_history_add(history, start, size, (struct pk_bytes){name, strlen(name)}, time_ns);
+    if (added) {
+        added->table = moved ? moved->table : log->table;
+        history->has_rules |= added->table.entries.size != 0;
+    }
+    if (!moved)
+        log->table = (struct pk_code_table){0};
     if (added && moved) {
         added->lines = moved->lines;
         added->line_count = moved->line_count;
@@ -138,11 +163,14 @@ static bool read_record(struct pk_jit_log *log, struct pk_cursor *window,
     if (size < JITDUMP_PREFIX_BYTES || window->failed)
         return false;
     struct pk_cursor body = pk_cursor_split(window, PK_MIN(size, available) - JITDUMP_PREFIX_BYTES);
-    bool taken = type != JIT_CODE_DEBUG_INFO || size <= available;
+    bool taken =
+        (type != JIT_CODE_DEBUG_INFO && type != JIT_CODE_UNWINDING_INFO) || size <= available;
     if (type == JIT_CODE_LOAD || type == JIT_CODE_MOVE)
         taken = add_function(log, type, &body, log->has_times ? time_ns : 0, history);
     else if (type == JIT_CODE_DEBUG_INFO && taken)
         take_lines(log, &body, &history->arena);
+    else if (type == JIT_CODE_UNWINDING_INFO && taken)
+        take_table(log, &body, &history->arena);
     if (!taken && size > available && available < WINDOW_BYTES)
         return false;
     log->offset += size;

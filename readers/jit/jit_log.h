@@ -12,6 +12,7 @@ struct pk_jit_log {
     uint64_t lines_start;
     const struct pk_code_line *lines;
     uint32_t line_count;
+    struct pk_code_table table; /* likewise */
 };
 
 /* Adds the whole lines that are new, which carry no time, as having appeared at `time_ns`. */

@@ -161,6 +161,7 @@ uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task
     struct process_runtimes *held = runtimes_of(runtimes, task->process);
     if (held->guides)
         state.guide = (struct pk_unwind_guide){.step = step, .context = held};
+    state.time_ns = time_ns;
     state.guide.step_in_go = pk_go_step;
 
     struct pk_walk_end end;

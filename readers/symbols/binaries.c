@@ -55,6 +55,9 @@ void pk_binaries_deinit(struct pk_binaries *binaries)
     pk_arena_deinit(&binaries->names);
     pk_vec_free(&binaries->open);
     pk_pins_destroy(binaries->pins);
+    pk_rows_deinit(&binaries->jit_rules);
+    pk_map_deinit(&binaries->jit_rule_ids);
+    pk_map_deinit(&binaries->trampolines);
     pk_jit_destroy(binaries->jit);
     pk_kernel_deinit(&binaries->kernel);
     pk_finder_deinit(&binaries->finder);

@@ -1,6 +1,7 @@
 /* The binaries of a run: which mappings share one, what may name it, and which are kept open. */
 #pragma once
 
+#include "format/support/intern.h"
 #include "readers/files/pins.h"
 #include "readers/files/prefetch.h"
 #include "readers/jit/jit.h"
@@ -34,6 +35,9 @@ struct pk_binaries {
     struct pk_finder finder;
     struct pk_kernel kernel;
     struct pk_jit *jit;
+    struct pk_rows jit_rules;     /* the unwinder's */
+    struct pk_map trampolines;    /* likewise: a set, by a hash of the binary and the address */
+    struct pk_map jit_rule_ids;   /* plus 1, by a hash of the table and the offset */
     struct pk_pins *pins;         /* live only */
     struct pk_prefetch *prefetch; /* only if debuginfod may be asked */
     struct pk_details *details;   /* may be reading the programs */

@@ -129,6 +129,18 @@ struct pk_rule pk_rule_after_entry(const struct pk_architecture *architecture, i
     return rule;
 }
 
+struct pk_rule pk_lasting_rule(const struct pk_elf_file *file,
+                               const struct pk_architecture *architecture, uint64_t address)
+{
+    static const struct pk_rule none = {.kind = PK_RULE_NONE};
+    struct pk_cfi *cfi = pk_cfi_of_eh_frame(file);
+    Dwarf_Frame *frame = pk_cfi_frame(cfi, address);
+    struct pk_rule rule = frame ? rule_of_frame(frame, architecture) : none;
+    free(rule.frame);
+    pk_cfi_destroy(cfi);
+    return rule.kind == PK_RULE_OFFSETS ? rule : none;
+}
+
 /* The system call that returns from a signal is the last instruction that its table covers. */
 static Dwarf_Frame *frame_in_signal_return(const struct pk_program *program, uint64_t address)
 {

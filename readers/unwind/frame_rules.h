@@ -47,5 +47,9 @@ const struct pk_rule *pk_frame_rule(struct pk_program *program,
                                     const struct pk_architecture *architecture, uint64_t offset,
                                     enum pk_rule_question question);
 
+/* From the .eh_frame of a file that is about to be closed. PK_RULE_NONE if it needs expressions. */
+struct pk_rule pk_lasting_rule(const struct pk_elf_file *file,
+                               const struct pk_architecture *architecture, uint64_t address);
+
 /* For the program's code; NULL when there is none. */
 const struct pk_disassembler *pk_rules_disassembler(struct pk_program *program);

@@ -3,6 +3,7 @@
 #include "readers/symbols/namer_state.h"
 #include "readers/unwind/caller_search.h"
 #include "readers/unwind/calls.h"
+#include "readers/unwind/jit_rules.h"
 #include "readers/unwind/steps.h"
 
 enum {
@@ -22,8 +23,9 @@ static bool begin_walk(struct pk_walk *walk, struct pk_namer *namer,
     if (!architecture)
         return false;
     bool is_narrow = architecture->machine == EM_386;
-    *walk = (struct pk_walk){architecture, .stack = {0, state->stack, is_narrow},
-                             .interrupted = true, .namer = namer, .space = space};
+    *walk = (struct pk_walk){architecture,        .stack = {0, state->stack, is_narrow},
+                             .interrupted = true, .namer = namer,
+                             .space = space,      .time_ns = state->time_ns};
     const char *next = state->registers;
     for (uint64_t left = state->register_mask; left; left &= left - 1, next += sizeof(uint64_t)) {
         unsigned number = (unsigned)__builtin_ctzll(left);
@@ -142,11 +144,28 @@ static enum pk_walk_step step_by_rule(struct pk_walk *walk, struct pk_rule rule,
                : PK_WALK_TAKEN;
 }
 
+/* A compiler's table is not always right, so the frame pointer is tried where it leads nowhere. */
+static enum pk_walk_step step_in_generated_code(struct pk_walk *walk, struct pk_binary *binary,
+                                                pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    uint64_t callee = frames->count > 1 ? pk_unwound_inside(&frames->items[frames->count - 2]) : 0;
+    struct pk_rule rule = pk_jit_rule(walk, binary, callee);
+    walk->doubts_table = false;
+    end->reason = PK_TRUNCATION_GENERATED_CODE;
+    if (rule.kind != PK_RULE_NONE && !walk->chain.is_followed) {
+        struct pk_walk caller = *walk;
+        enum pk_walk_step outcome = pk_step_by_rule(&caller, &rule);
+        if (outcome == PK_WALK_PAST_COPY ||
+            (outcome == PK_WALK_TAKEN && code_mapping(walk, pk_walk_pc(&caller))))
+            return step_by_rule(walk, rule, frames, end);
+    }
+    return step_by_rule(walk, (struct pk_rule){.kind = PK_RULE_NONE}, frames, end);
+}
+
 static enum pk_walk_step step_natively(struct pk_walk *walk, const struct pk_unwind_guide *guide,
                                        const struct pk_mapping *mapping, pk_unwound_vec *frames,
                                        struct pk_walk_end *end)
 {
-    static const struct pk_rule no_rule = {.kind = PK_RULE_NONE};
     const struct pk_unwound *frame = &frames->items[frames->count - 1];
     struct pk_program *program = program_of(walk, mapping);
     if (program && program->go && guide->step_in_go) {
@@ -158,19 +177,17 @@ static enum pk_walk_step step_natively(struct pk_walk *walk, const struct pk_unw
         if (outcome != PK_WALK_NATIVE)
             return outcome;
     }
+    if (mapping->binary->kind == PK_OBJECT_JIT)
+        return step_in_generated_code(walk, mapping->binary, frames, end);
     /* A file that cannot be read may not keep frame pointers. */
-    bool is_generated = mapping->binary->kind == PK_OBJECT_JIT;
     enum pk_rule_question question = walk->doubts_table  ? PK_RULE_FROM_CODE
                                      : walk->interrupted ? PK_RULE_AT_INSTRUCTION
                                                          : PK_RULE_AT_RETURN;
-    const struct pk_rule *rule = is_generated ? &no_rule
-                                 : program    ? pk_frame_rule(program, walk->architecture,
-                                                              frame->address - mapping->bias, question)
-                                              : NULL;
+    const struct pk_rule *rule = program ? pk_frame_rule(program, walk->architecture,
+                                                         frame->address - mapping->bias, question)
+                                         : NULL;
     walk->doubts_table = false;
-    end->reason = is_generated ? PK_TRUNCATION_GENERATED_CODE
-                  : rule       ? PK_TRUNCATION_NO_RULE
-                               : PK_TRUNCATION_NO_FILE;
+    end->reason = rule ? PK_TRUNCATION_NO_RULE : PK_TRUNCATION_NO_FILE;
     return rule ? step_by_rule(walk, *rule, frames, end) : PK_WALK_LOST;
 }
 

@@ -20,6 +20,7 @@ struct pk_user_state {
     struct pk_bytes stack;        /* what was really copied, from the stack pointer up */
     struct pk_unwind_guide guide; /* or zeros */
     struct pk_kernel_chain chain;
+    uint64_t time_ns;
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */

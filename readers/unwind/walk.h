@@ -24,6 +24,7 @@ struct pk_walk {
 
     struct pk_namer *namer;
     struct pk_space *space;
+    uint64_t time_ns; /* of the sample */
 };
 
 enum pk_walk_step {

@@ -4,6 +4,7 @@
 #include "readers/runtimes/python/placement.h"
 #include "readers/runtimes/runtime.h"
 #include "readers/symbols/namer_state.h"
+#include "readers/unwind/jit_rules.h"
 
 static const char LOOP_NAME[] = "_PyEval_EvalFrameDefault";
 
@@ -98,6 +99,8 @@ static unsigned kind_of(struct python *python, struct pk_runtime_target *target,
     if (address - python->bias - python->build.loop_start < python->build.loop_size)
         return PK_NATIVE_LOOP;
     const struct pk_mapping *mapping = pk_space_find(target->space, address);
+    if (mapping && pk_is_known_trampoline(target->namer, mapping->binary, address))
+        return PK_NATIVE_INTERPRETER; /* it would show its function a second time */
     if (!mapping || mapping->binary != python->binary || frame->function)
         return PK_NATIVE_OTHER;
     if (!python->is_embedded && python->has_anchors)
