@@ -111,9 +111,10 @@ static uint64_t form_of(const struct pk_x86_instruction *in)
     uint64_t form = in->mnemonic;
     for (size_t i = 0; i < PK_COUNT(in->operands); i++)
         form = form * 1021 + (uint64_t)in->operands[i].kind * 128 + in->operands[i].size;
-    return pk_hash_u64(form) + (in->has_immediate | in->repeats << 1 | in->while_unequal << 2 |
-                                !in->mask << 3 | in->zeroes_masked << 4 | !in->broadcast << 5 |
-                                in->short_address << 6 | (in->segment == PK_ZERO) << 7 | 0U);
+    return pk_hash_u64(form) + (unsigned)(in->has_immediate | in->repeats << 1 |
+                                          in->while_unequal << 2 | !in->mask << 3 |
+                                          in->zeroes_masked << 4 | !in->broadcast << 5 |
+                                          in->short_address << 6 | (in->segment == PK_ZERO) << 7);
 }
 
 /* ---- States ---- */
