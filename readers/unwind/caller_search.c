@@ -74,10 +74,10 @@ static bool explains(const struct candidate *candidate, uint64_t slot)
  * the return address to be. Of several candidates there, the first must explain the others.
  */
 static uint64_t search(const struct pk_walk *walk, uint64_t address, const struct pk_rule *rule,
-                       uint64_t window, uint64_t window_size)
+                       uint64_t lowest, uint64_t window, uint64_t window_size)
 {
     struct candidate first = {0}, other;
-    uint64_t bottom = (pk_walk_sp(walk) + WORD - 1) / WORD * WORD, word;
+    uint64_t bottom = (lowest + WORD - 1) / WORD * WORD, word;
     for (uint64_t slot = bottom; pk_stack_read(&walk->stack, slot, &word); slot += WORD) {
         if (slot - bottom >= MOST_SEARCHED_BYTES || (first.count && slot >= window + window_size))
             break;
@@ -118,9 +118,19 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
     if (!function.size || function.is_stub)
         return false;
     uint64_t shape = frame_shape(site, function);
-    uint64_t found =
-        search(walk, site->address + site->bias, rule,
-               pk_walk_sp(walk) + (uint64_t)(int32_t)(shape >> 32), (uint32_t)shape & ~1U);
+    uint64_t window = pk_walk_sp(walk) + (uint64_t)(int32_t)(shape >> 32);
+    uint64_t window_size = (uint32_t)shape & ~1U;
+    uint64_t lowest = pk_walk_sp(walk);
+    /* Such a rule lacks only its base register, as /proc gives a thread without its frame pointer.
+     */
+    struct pk_rule rebased = *rule;
+    if (rule->kind == PK_RULE_OFFSETS) {
+        rebased.kind = PK_RULE_INFERRED;
+        rule = &rebased;
+        lowest = window;
+        window_size = PK_MAX(window_size, (uint64_t)WORD);
+    }
+    uint64_t found = search(walk, site->address + site->bias, rule, lowest, window, window_size);
     return found && pk_step_through_slot(walk, rule, found);
 }
 

@@ -3,6 +3,7 @@
 #include "readers/elf/build_id.h"
 #include "readers/process/maps.h"
 #include "readers/symbols/kallsyms.h"
+#include "recorder/proc/blocked_threads.h"
 #include "recorder/system/system_files.h"
 
 struct survey {
@@ -49,6 +50,9 @@ struct pk_error *pk_describe_existing(const struct pk_target *target,
         pk_system_ids(&everyone, "/proc");
     pk_vec_each(pid, everyone.count ? &everyone : &target->processes)
         PK_TRY(describe_process(&survey, *pid));
+    /* Their waits may end soon. For a whole machine this would hold up the start too long. */
+    if (!everyone.count)
+        pk_read_blocked_threads(decoder, UINT64_MAX, interpreters);
     return NULL;
 }
 
