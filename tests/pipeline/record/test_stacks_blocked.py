@@ -27,8 +27,8 @@ def test_each_has_its_whole_stack_however_brief_the_recording(programs, as_root,
     with started(*AS_NOBODY * (not as_root and not os.geteuid()), program) as process:
         pid = read_number(process.stdout)
         wait_until(lambda: all_sleep(pid))
-        done = run(*(["pkrec"] if as_root else unprivileged(programs)), option, "-p", pid, "-o", "-",
-                   "--", "sleep", "0.02", cwd="/")
+        done = run(*(["pkrec"] if as_root else unprivileged(programs)), option, "-p", pid,
+                   "-o", "-", "--", "sleep", "0.02", cwd="/")
     stacks = {tuple(name for name in functions(sample) if name in OWN)
               for sample in samples("--event", "off-cpu", "-", stdin=done.stdout)}
     assert stacks == {("plain", "main"), ("plain", "worker"), ("dynamic", "worker"), ("indirect",)}
