@@ -10,7 +10,7 @@
 /* Whether its records are the entries and returns of the tracer function_graph. */
 static inline bool pk_event_is_graph(const char *name)
 {
-    return strstr(name, "funcgraph_");
+    return strstr(name, "funcgraph_") || strstr(name, "fgraph_retaddr_");
 }
 
 /* Whether its records are those of either function tracer. */

@@ -2,9 +2,11 @@
 
 #include "readers/process/callchain.h"
 #include "readers/runtimes/go.h"
+#include "readers/unwind/calls.h"
 #include "readers/unwind/outer_stacks.h"
 
 enum {
+    FRAMES_IN_A_SKID = 6,
     BUDGET_A_SAMPLE = 16 << 20,
     MOST_IN_A_PROCESS = 4,
     NO_RUNTIME = 0xff,
@@ -149,6 +151,20 @@ static enum pk_walk_step step(void *context, struct pk_walk *walk, struct pk_unw
     return outcome;
 }
 
+/* Before the stack was copied, the thread may have returned, and called something else. */
+static void drop_overwritten(const struct pk_runtime_target *target, uint16_t machine,
+                             pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    struct pk_walk walk = {pk_architecture_of(machine), .namer = target->namer,
+                           .space = target->space};
+    size_t checked = machine == EM_AARCH64 ? 0 : PK_MIN(frames->count, (size_t)FRAMES_IN_A_SKID);
+    size_t sound = pk_count_sound_frames(&walk, frames->items, checked);
+    if (sound == checked)
+        return;
+    frames->count = sound;
+    *end = (struct pk_walk_end){.reason = PK_TRUNCATION_NO_COPY};
+}
+
 uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
                             uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
 {
@@ -166,6 +182,8 @@ uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task
 
     struct pk_walk_end end;
     pk_unwind(target->namer, &state, target->space, frames, &end);
+    if (state.is_earlier)
+        drop_overwritten(target, state.machine, frames, &end);
     bool whole = end.whole;
     if (!whole && end.left_copy && end.last_in_copy < frames->count && target->live)
         whole = pk_outer_stacks_complete(&runtimes->outer_stacks, &target->memory, time_ns, &end,

@@ -133,3 +133,16 @@ void pk_find_call_sites(struct pk_program *program, uint64_t from, uint64_t size
         }
     }
 }
+
+size_t pk_count_sound_frames(const struct pk_walk *walk, const struct pk_unwound *frames,
+                             size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct pk_code_site callee = pk_walk_locate(walk, pk_unwound_inside(&frames[i - 1]));
+        if (frames[i].role == PK_ROLE_RETURN &&
+            pk_walk_locate(walk, pk_unwound_inside(&frames[i])).program &&
+            pk_call_match(walk, frames[i].address, &callee) == PK_CALL_ELSEWHERE)
+            return i;
+    }
+    return count;
+}

@@ -28,3 +28,8 @@ enum pk_call_match pk_call_match(const struct pk_walk *walk, uint64_t return_add
 /* Adds where the direct calls in a range return that go to `start`, or to a stub called `name`. */
 void pk_find_call_sites(struct pk_program *program, uint64_t from, uint64_t size, uint64_t start,
                         const char *name, pk_u64_vec *returns);
+
+/* How many of the first `count` frames follow one another, as far as the calls in files can tell.
+ */
+size_t pk_count_sound_frames(const struct pk_walk *walk, const struct pk_unwound *frames,
+                             size_t count);

@@ -1,5 +1,6 @@
 #include "readers/unwind/frame_chain.h"
 
+#include "readers/unwind/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 enum {
@@ -49,7 +50,7 @@ static bool step_within_copy(struct pk_walk *walk, uint64_t fp)
     pk_register_set(&walk->registers, architecture->fp, record.callers_fp);
     pk_register_set(&walk->registers, architecture->sp, fp + 2 * pk_stack_word_size(&walk->stack));
     pk_register_set(&walk->registers, architecture->pc,
-                    record.return_address & architecture->address_mask);
+                    pk_walk_code_address(walk, record.return_address));
     return true;
 }
 
@@ -80,10 +81,11 @@ static void pass_red_zone(struct pk_frame_chain *chain, const struct pk_stack_co
 static bool leads_to(struct pk_walk *walk, uint64_t fp)
 {
     struct pk_frame_chain *chain = &walk->chain;
-    uint64_t address, mask = walk->architecture->address_mask;
+    uint64_t address;
     pass_red_zone(chain, &walk->stack);
     for (struct frame_record record; read_record(&walk->stack, chain->fp, &record);) {
-        if (!take_address(&chain->rest, &address) || (address ^ record.return_address) & mask)
+        if (!take_address(&chain->rest, &address) ||
+            pk_walk_code_address(walk, address ^ record.return_address))
             return false;
         chain->fp = record.callers_fp;
     }
@@ -106,7 +108,7 @@ bool pk_step_by_frame_chain(struct pk_walk *walk)
         return false;
     walk->chain.is_followed = walk->guessed_sp = true;
     walk->registers.known = 0;
-    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
+    pk_register_set(&walk->registers, architecture->pc, pk_walk_code_address(walk, address));
     return true;
 }
 
@@ -120,4 +122,18 @@ uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot)
         if (chain.fp + pk_stack_word_size(&walk->stack) == slot)
             return address;
     return 0;
+}
+
+uint64_t pk_caller_in_link_register(const struct pk_walk *walk, uint64_t pc, uint64_t link)
+{
+    struct pk_code_site site = pk_walk_locate(walk, pc);
+    uint64_t offset;
+    const struct pk_rule *rule =
+        site.program && pk_elf_file_offset(site.program->file, site.address, &offset)
+            ? pk_frame_rule(site.program, walk->architecture, offset, PK_RULE_AT_INSTRUCTION)
+            : NULL;
+    return rule && rule->kind == PK_RULE_OFFSETS &&
+                   !rule->saved_at[walk->architecture->saved_count - 1]
+               ? pk_walk_code_address(walk, link)
+               : 0;
 }

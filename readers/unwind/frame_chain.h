@@ -35,3 +35,9 @@ bool pk_step_by_frame_chain(struct pk_walk *walk);
 
 /* What the kernel's chain has for the return address that lay in `slot`, or 0. */
 uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot);
+
+/*
+ * The caller that frame pointers pass over on arm64, when the function at `pc` still has its return
+ * address in the link register; else 0. The walk needs no registers.
+ */
+uint64_t pk_caller_in_link_register(const struct pk_walk *walk, uint64_t pc, uint64_t link);

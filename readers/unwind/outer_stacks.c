@@ -52,15 +52,13 @@ static bool is_as_copied(struct pk_memory *memory, const struct pk_walk_end *end
     return true;
 }
 
+/* Generated code cannot be checked. */
 static bool follows_calls(const struct pk_walk *walk, const pk_unwound_vec *frames)
 {
-    for (size_t i = 1; i < frames->count; i++) {
-        struct pk_code_site callee = pk_walk_locate(walk, pk_unwound_inside(&frames->items[i - 1]));
-        if (frames->items[i].role == PK_ROLE_RETURN &&
-            pk_call_match(walk, frames->items[i].address, &callee) == PK_CALL_ELSEWHERE)
+    pk_vec_each(frame, frames)
+        if (!pk_walk_locate(walk, pk_unwound_inside(frame)).program)
             return false;
-    }
-    return true;
+    return pk_count_sound_frames(walk, frames->items, frames->count) == frames->count;
 }
 
 /* Leaves the last frame of the copy, and its callers, in `read`. */

@@ -14,7 +14,6 @@ static const struct pk_architecture x86_64 = {
     /* ax bx cx dx si di bp sp ip, the flags and six segments, r8 to r15 */
     .of_perf = {0, 3, 2, 1, 4, 5, 6, 7, 16, [16] = 8, 9, 10, 11, 12, 13, 14, 15},
     .perf_mask = 0xff01ff,
-    .address_mask = UINT64_MAX,
 };
 
 static const struct pk_architecture x86_32 = {
@@ -28,7 +27,6 @@ static const struct pk_architecture x86_32 = {
     .saved = {3, 5, 6, 7, 8},
     .of_perf = {0, 3, 1, 2, 6, 7, 5, 4, 8},
     .perf_mask = 0x1ff,
-    .address_mask = UINT32_MAX,
 };
 
 static const struct pk_architecture arm64 = {
@@ -43,7 +41,6 @@ static const struct pk_architecture arm64 = {
     .of_perf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
     .perf_mask = (UINT64_C(1) << 33) - 1,
-    .address_mask = (UINT64_C(1) << 48) - 1,
 };
 
 const struct pk_architecture *pk_architecture_of(uint16_t machine)

@@ -20,7 +20,6 @@ struct pk_architecture {
     uint8_t saved[PK_MAX_SAVED_REGISTERS]; /* what a call preserves; the return column is last */
     uint8_t of_perf[PK_REGISTER_COUNT];    /* by perf's number */
     uint64_t perf_mask;
-    uint64_t address_mask; /* leaves out a pointer's authentication code */
 };
 
 /* NULL for a machine that cannot be unwound. */

@@ -16,7 +16,7 @@ static bool return_through(struct pk_walk *walk, unsigned column)
         return false;
     /* The call has overwritten the caller's own link register. */
     pk_register_forget(&walk->registers, column);
-    pk_register_set(&walk->registers, architecture->pc, address & architecture->address_mask);
+    pk_register_set(&walk->registers, architecture->pc, pk_walk_code_address(walk, address));
     return true;
 }
 
@@ -60,7 +60,7 @@ step_by_words(struct pk_walk *walk, const struct pk_rule *rule, bool is_narrow)
     }
     pk_register_forget(registers, architecture->saved[last]);
     pk_register_set(registers, architecture->sp, cfa);
-    pk_register_set(registers, architecture->pc, address & architecture->address_mask);
+    pk_register_set(registers, architecture->pc, pk_walk_code_address(walk, address));
     return PK_WALK_TAKEN;
 }
 

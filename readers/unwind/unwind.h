@@ -21,6 +21,7 @@ struct pk_user_state {
     struct pk_unwind_guide guide; /* or zeros */
     struct pk_kernel_chain chain;
     uint64_t time_ns;
+    bool is_earlier; /* the registers are a precise event's, and the thread has run on a little */
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */

@@ -55,6 +55,19 @@ static inline uint64_t pk_walk_sp(const struct pk_walk *walk)
     return walk->registers.values[walk->architecture->sp];
 }
 
+/*
+ * A return address without arm64's authentication code. That takes all the bits that the kernel's
+ * size of addresses leaves, from 39 to 52, and the highest mapping shows the size.
+ */
+static inline uint64_t pk_walk_code_address(const struct pk_walk *walk, uint64_t address)
+{
+    const struct pk_space *space = walk->space;
+    if (walk->architecture->link == PK_NO_REGISTER || !space->mappings.count)
+        return address;
+    uint64_t highest = space->mappings.items[space->mappings.count - 1].last | UINT32_MAX;
+    return address & UINT64_MAX >> __builtin_clzll(highest);
+}
+
 /* An address within the frame's instruction. */
 static inline uint64_t pk_unwound_inside(const struct pk_unwound *frame)
 {

@@ -1,13 +1,12 @@
 #include "recorder/branches/options.h"
 
 #include "format/command/notes.h"
-#include "recorder/events/kernel.h"
+#include "recorder/events/hardware.h"
 #include "recorder/stops/registers.h"
 
 enum {
     LOWEST_RATE = 1000,
     HIGHEST_RATE = 10000000,
-    PROBE_PERIOD = 1000003,
     HARDWARE_ONLY = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_IN_TX |
                     PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_HW_INDEX,
 };
@@ -40,17 +39,6 @@ const struct pk_option pk_branch_option_table[] = {
     {0},
 };
 
-static bool cpu_has_branch_records(void)
-{
-    struct perf_event_attr attr = pk_dummy_attr();
-    attr.type = PERF_TYPE_HARDWARE;
-    attr.config = PERF_COUNT_HW_CPU_CYCLES;
-    attr.sample_period = PROBE_PERIOD;
-    attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
-    attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
-    return pk_kernel_takes(&attr);
-}
-
 /* What software cannot do of this, or NULL. */
 static const char *find_obstacle(uint64_t filter, bool cpu_wide)
 {
@@ -74,7 +62,7 @@ struct pk_error *pk_branch_source_choose(struct pk_branch_options *options, uint
                    ? pk_fail_usage("--branch-source and --branch-rate need -b or -j")
                    : NULL;
     const char *because = options->source ? "" : "this machine has no branch records (LBR), and ";
-    if (!options->source && cpu_has_branch_records())
+    if (!options->source && pk_cpu_has_branch_records())
         options->source = PK_BRANCHES_HARDWARE;
     if (options->source == PK_BRANCHES_HARDWARE)
         return options->rate ? pk_fail_usage("--branch-rate is for --branch-source software; the "

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "recorder/events/hardware.h"
 #include "recorder/system/system_files.h"
 
 int pk_event_open(const struct perf_event_attr *attr, struct pk_scope scope, int group)
@@ -81,14 +82,8 @@ static struct pk_error *explain_denial(const struct pk_request *request, struct 
 static struct pk_error *explain_unsupported(const struct pk_request *request, int errnum)
 {
     const struct perf_event_attr *attr = &request->attr;
-    if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
-        return pk_fail("this machine has no LBR call stacks for %s; leave out --call-graph lbr, "
-                       "and pkrec unwinds whole stacks itself",
-                       request->name);
     if (attr->branch_sample_type)
-        return pk_fail("this machine has no branch records (LBR) for %s, as is usual in a virtual "
-                       "machine; use --branch-source software",
-                       request->name);
+        return pk_explain_branch_refusal(request);
     if (errnum == ENOENT)
         return pk_fail("this machine cannot count %s, as is usual for hardware events in a virtual "
                        "machine; use cpu-clock, or see `pkrec --list`",

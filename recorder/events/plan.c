@@ -1,10 +1,12 @@
 #include "recorder/events/plan.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <time.h>
 
 #include "format/command/notes.h"
 #include "readers/unwind/unwind.h"
+#include "recorder/events/hardware.h"
 #include "recorder/events/kernel.h"
 #include "recorder/events/syntax.h"
 #include "recorder/events/terms.h"
@@ -53,6 +55,12 @@ static struct pk_error *add_default_event(struct pk_plan *plan,
                                           const struct pk_event_options *options)
 {
     bool branches = options->branch_filter || options->stacks.method == PK_STACKS_LBR;
+    if (options->branch_filter && pk_cpu_has_brs()) {
+        PK_TRY(pk_requests_parse(&plan->requests, plan->catalog, PK_BRS_EVENT));
+        if (!options->frequency_hz)
+            plan->requests.items->attr.sample_period = options->period ?: PK_BRS_PERIOD;
+        return NULL;
+    }
     PK_TRY(pk_requests_parse(&plan->requests, plan->catalog, branches ? "cycles" : "cpu-clock"));
     pk_vec_each(request, &plan->requests)
         PK_TRY(pk_request_apply_modifiers(request, branches ? "P" : ""));
@@ -94,6 +102,7 @@ static struct pk_error *add_events(struct pk_plan *plan, const struct pk_event_o
         PK_TRY(add_default_event(plan, options));
     pk_vec_each(choice, &options->choices)
         PK_TRY(add_choice(plan, choice));
+    PK_TRY(pk_requests_add_auxiliaries(&plan->requests));
     PK_TRY(pk_plan_add_traced(plan, options, setting));
     if (setting->probes)
         pk_vec_each(probe, setting->probes)
@@ -196,6 +205,13 @@ static void set_stacks(struct pk_request *request, const struct pk_stack_choice 
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = pk_unwind_register_mask(PK_HOST_MACHINE);
         attr->sample_stack_user = choice->copy_bytes ? choice->copy_bytes : LONG_STACK_COPY;
+        /* A precise sample has the registers of an earlier instant than its copy of the stack. */
+        if (request->most_precise)
+            attr->precise_ip = 0;
+    } else if (PK_HOST_MACHINE == EM_AARCH64 && request->stacks == PK_STACKS_FRAME_POINTERS) {
+        /* A leaf without a frame has its caller only there. */
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user = UINT64_C(1) << pk_architecture_of(EM_AARCH64)->link;
     }
 }
 
@@ -218,6 +234,8 @@ static struct pk_error *set_contents(struct pk_request *request,
         attr->sample_period = 1;
         return NULL;
     }
+    if (request->only_counts)
+        return NULL;
     if (request->trace)
         attr->sample_period = 1;
     PK_TRY(set_rate(request, options));

@@ -53,6 +53,11 @@ char *pk_pmu_event_terms(const char *pmu, const char *name)
     return pk_system_text(DEVICES "/%s/events/%s", pmu, name);
 }
 
+char *pk_pmu_capability(const char *pmu, const char *name)
+{
+    return pk_system_text(DEVICES "/%s/caps/%s", pmu, name);
+}
+
 __u64 *pk_config_named(struct perf_event_attr *attr, const char *name)
 {
     return strcmp(name, "config") == 0    ? &attr->config

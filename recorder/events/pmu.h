@@ -17,6 +17,9 @@ bool pk_pmu_add(const char *pmu, const char *name, pk_request_vec *requests);
 /* The terms that a named event stands for, as "event=0x3c,umask=1", to free; or NULL. */
 char *pk_pmu_event_terms(const char *pmu, const char *name);
 
+/* What the PMU says of itself under caps/, to free; or NULL. */
+char *pk_pmu_capability(const char *pmu, const char *name);
+
 /* Puts `value` into the bits that the PMU gives `field`. */
 struct pk_error *pk_pmu_set_field(const char *pmu, const char *field, uint64_t value,
                                   struct perf_event_attr *attr);

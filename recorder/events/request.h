@@ -42,6 +42,7 @@ struct pk_request {
     bool member;        /* of the same group as the request before it */
     bool levels_chosen; /* by the modifiers u, k and h */
     bool most_precise;  /* precise_ip falls until the kernel takes it */
+    bool only_counts;   /* it is there for the sake of its group's other events */
     bool reads_group;   /* samples for its whole group */
 
     bool tracking; /* asks for the sideband */

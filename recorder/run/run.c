@@ -1,4 +1,5 @@
 #include "recorder/run/run.h"
+#include "recorder/events/hardware.h"
 
 #include <inttypes.h>
 
@@ -152,6 +153,10 @@ static struct pk_error *create_decoder(struct run *run)
     struct pk_naming_options naming = {.lines = true, .blocks = true, .live = true};
     struct pk_perf_options perf = {.machine = PK_HOST_MACHINE,
                                    .live = true,
+                                   .branch_depth = options->events.stacks.method == PK_STACKS_LBR ||
+                                                           options->events.choices.count
+                                                       ? pk_cpu_branch_depth()
+                                                       : 0,
                                    .off_cpu = pk_wants_waits(&options->events),
                                    .launched = launched,
                                    .outsiders = recording->target.kind != PK_TARGET_CPUS,

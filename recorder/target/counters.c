@@ -28,6 +28,13 @@ static int open_event(struct pk_request *request, struct pk_scope scope, int gro
         request->attr.precise_ip--;
         fd = pk_event_open(&request->attr, scope, group);
     }
+    /* Apple's cores cannot count in guests, and want to be told not to. */
+    if (fd < 0 && errno == EOPNOTSUPP && !request->attr.exclude_guest &&
+        !request->attr.exclude_host) {
+        request->attr.exclude_guest = 1;
+        fd = pk_event_open(&request->attr, scope, group);
+        request->attr.exclude_guest = fd >= 0;
+    }
     return fd;
 }
 

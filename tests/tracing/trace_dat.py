@@ -156,10 +156,10 @@ class TraceDat:
 class Graph(TraceDat):
     """A function_graph trace. Times are in microseconds."""
 
-    def __init__(self):
+    def __init__(self, entry="funcgraph_entry"):
         super().__init__()
         call = [("unsigned long func", 8), ("int depth", 4)]
-        self.entry = self.define("funcgraph_entry", call, '"%ps", REC->func', "ftrace")
+        self.entry = self.define(entry, call, '"%ps", REC->func', "ftrace")
         self.exit = self.define("funcgraph_exit", call + [
             ("unsigned int overrun", 4), ("unsigned long long calltime", 8),
             ("unsigned long long rettime", 8)], '"%ps", REC->func', "ftrace")

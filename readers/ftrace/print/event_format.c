@@ -27,6 +27,9 @@ static const struct role {
 } ROLES[] = {
     {"function", PK_TRACED_FUNCTION, {NEEDS(function, "ip"), NEEDS(parent, "parent_ip")}},
     {"funcgraph_entry", PK_TRACED_GRAPH_ENTRY, {NEEDS(function, "func"), NEEDS(depth, "depth")}},
+    {"fgraph_retaddr_entry",
+     PK_TRACED_GRAPH_ENTRY,
+     {NEEDS(function, "func"), NEEDS(depth, "depth")}},
     {"funcgraph_exit",
      PK_TRACED_GRAPH_EXIT,
      {NEEDS(function, "func"), NEEDS(depth, "depth"), NEEDS(call_time, "calltime"),

@@ -122,6 +122,7 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
         .registers = sample->registers,
         .stack = sample->stack,
         .chain = user,
+        .is_earlier = attr->precise_ip && sample->mode == PERF_RECORD_MISC_USER,
     };
     pk_unwound_vec *frames = &reader->unwound;
     uint32_t truncated =
@@ -155,6 +156,34 @@ const struct pk_callchain *pk_perf_chain_unwind(struct pk_perf_chain_reader *rea
     chain->truncated = pk_runtimes_unwind(reader->runtimes, task, time_ns, state, &reader->unwound);
     add_frames(chain, &reader->unwound);
     return chain;
+}
+
+/* On arm64, perf and pkrec take the link register with each chain of frame pointers. */
+static void add_leafs_caller(struct pk_perf_chain_reader *reader,
+                             const struct perf_event_attr *attr,
+                             const struct pk_perf_sample *sample, struct pk_process_task *task)
+{
+    struct pk_walk walk = {pk_architecture_of(EM_AARCH64), .namer = reader->namer,
+                           .space = &task->process->space};
+    uint64_t bit = UINT64_C(1) << walk.architecture->link;
+    if (reader->options->machine != EM_AARCH64 || !(attr->sample_regs_user & bit))
+        return;
+    struct pk_callchain *chain = &reader->chain;
+    size_t leaf = 0;
+    while (leaf < chain->links.count && chain->links.items[leaf].side != PK_SIDE_USER)
+        leaf++;
+    if (leaf == chain->links.count)
+        return;
+    size_t index = (size_t)__builtin_popcountll(attr->sample_regs_user & (bit - 1));
+    uint64_t link =
+        pk_perf_word((struct pk_perf_words){sample->registers, index + 1}, index, sample->swap);
+    uint64_t caller = pk_caller_in_link_register(&walk, chain->links.items[leaf].address, link);
+    if (!caller)
+        return;
+    add_link(chain, 0, PK_SIDE_USER, PK_ROLE_RETURN);
+    struct pk_callchain_link *after = &chain->links.items[leaf + 1];
+    memmove(after + 1, after, (chain->links.count - leaf - 2) * sizeof *after);
+    *after = (struct pk_callchain_link){caller, PK_SIDE_USER, PK_ROLE_RETURN};
 }
 
 /* The entries are the calls that have not returned, newest first. */
@@ -200,5 +229,7 @@ const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reade
         add_branch_calls(reader, sample);
     else if (unwinds && !has_user)
         add_unwound(reader, &event->attr, sample, task, user);
+    else if (has_user && sample->registers)
+        add_leafs_caller(reader, &event->attr, sample, task);
     return chain;
 }

@@ -5,10 +5,11 @@
 #include "readers/process/callchain.h"
 #include "readers/runtimes/runtimes.h"
 
-/* Zeroed but for the first two, it is ready. */
+/* Zeroed but for the first three, it is ready. */
 struct pk_perf_chain_reader {
     struct pk_runtimes *runtimes; /* its own */
     const struct pk_perf_options *options;
+    struct pk_namer *namer;
     struct pk_callchain chain;
     pk_unwound_vec unwound;
 };

@@ -25,6 +25,7 @@ struct pk_perf_decoder *pk_perf_decoder_create(struct pk_writer *writer, struct 
         (struct pk_lost_mappings){namer, pk_perf_add_found_mapping, .context = decoder};
     decoder->full_rings.due_ns = PK_NO_TIME;
     decoder->chains.runtimes = pk_runtimes_create(writer, namer, options->runtimes, options->live);
+    decoder->chains.namer = namer;
     decoder->chains.options = &decoder->options;
     pk_resolver_init(&decoder->resolver, writer, namer, options->machine);
     return decoder;

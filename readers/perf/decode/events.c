@@ -104,7 +104,7 @@ static void locate_fields(struct pk_perf_event_state *event)
 uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *writer,
                             const struct pk_perf_event *event)
 {
-    bool unwritten = event->traced ? event->unwritten || event->stack_only : event->blocking;
+    bool unwritten = event->unwritten || (event->traced ? event->stack_only : event->blocking);
     struct pk_perf_event_state state = {
         .attr = event->attr,
         .in_run = unwritten ? PK_NO_EVENT : add_to_run(writer, event),

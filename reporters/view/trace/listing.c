@@ -122,7 +122,8 @@ static void list_loss(struct listing *listing, const struct pk_loss *loss)
 static bool has_graph(const struct pk_run *run)
 {
     for (size_t i = 0; i < run->event_count; i++)
-        if (!strcmp(run->events[i].name, "ftrace:funcgraph_entry"))
+        if (!strcmp(run->events[i].name, "ftrace:funcgraph_entry") ||
+            !strcmp(run->events[i].name, "ftrace:fgraph_retaddr_entry"))
             return true;
     return false;
 }
