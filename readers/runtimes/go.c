@@ -2,7 +2,7 @@
 
 #include "format/support/hash.h"
 #include "format/support/scanner.h"
-#include "readers/unwind/calls.h"
+#include "readers/unwind/rules/call_sites.h"
 
 enum kind {
     FOREIGN = 1, /* C, or no function */

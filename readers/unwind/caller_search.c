@@ -3,7 +3,7 @@
 #include "format/support/hash.h"
 #include "readers/symbols/binaries.h"
 #include "readers/unwind/calls.h"
-#include "readers/unwind/prologue.h"
+#include "readers/unwind/rules/prologue.h"
 #include "readers/unwind/steps.h"
 
 enum {

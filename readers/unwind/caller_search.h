@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 /* For the frame at `site`, whose `rule` has failed. */

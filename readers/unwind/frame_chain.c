@@ -1,6 +1,6 @@
 #include "readers/unwind/frame_chain.h"
 
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 enum {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "readers/unwind/registers.h"
+#include "readers/unwind/rules/registers.h"
 
 /* The user part of the kernel's call chain: 64-bit addresses, perhaps unaligned. Or zeros. */
 struct pk_kernel_chain {

@@ -2,7 +2,7 @@
  * trampolines. */
 #pragma once
 
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 /*

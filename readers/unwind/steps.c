@@ -1,7 +1,7 @@
 #include "readers/unwind/steps.h"
 
 #include "format/command/library.h"
-#include "readers/unwind/expression.h"
+#include "readers/unwind/rules/expression.h"
 
 /* Where arm64 keeps x0 to x30, sp and pc: past the siginfo, the ucontext's head and a fault. */
 enum {

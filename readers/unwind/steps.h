@@ -1,7 +1,7 @@
 /* One step to a frame's caller, by its rule. */
 #pragma once
 
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 /* Unless it is TAKEN, the walk is unchanged. */

@@ -4,7 +4,7 @@
 
 #include "format/support/scanner.h"
 #include "readers/code/extent.h"
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 #include "recorder/events/plan.h"
 #include "recorder/probes/operands.h"
 

@@ -10,8 +10,8 @@ from harness import ROOT
 # A folder uses only itself and those before it. The recorder and the filters do not use each other.
 ORDER = {
     "format": "support codec reader writer command",
-    "readers": "elf dwarf code files jit symbols process unwind runtimes runtimes/python "
-               "runtimes/hotspot foreign ftrace/raw "
+    "readers": "elf dwarf code files jit symbols process unwind/rules unwind runtimes "
+               "runtimes/python runtimes/hotspot foreign ftrace/raw "
                "ftrace/print ftrace/text ftrace/dat ftrace/events perf/records perf/decode "
                "perf/file text input",
     "recorder": "system events rings target cputime tracing probes stops python proc "

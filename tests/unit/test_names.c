@@ -14,7 +14,7 @@
 #include "readers/jit/jit_log.h"
 #include "readers/symbols/kernel.h"
 #include "readers/symbols/namer.h"
-#include "readers/unwind/expression.h"
+#include "readers/unwind/rules/expression.h"
 
 #define BYTES(literal) ((struct pk_bytes){literal, sizeof(literal) - 1})
 

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "readers/unwind/registers.h"
+#include "readers/unwind/rules/registers.h"
 
 enum {
     OLD_CHAIN_LIMIT = 255, /* before Linux 3.5, with the context markers */

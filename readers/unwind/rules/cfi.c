@@ -1,4 +1,4 @@
-#include "readers/unwind/cfi.h"
+#include "readers/unwind/rules/cfi.h"
 
 #include "format/command/library.h"
 #include "format/support/map.h"

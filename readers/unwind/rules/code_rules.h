@@ -1,7 +1,7 @@
 /* Rules for code that the unwind tables leave out or get wrong. Addresses are link-time ones. */
 #pragma once
 
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 
 struct pk_rule pk_rule_without_table(struct pk_program *program,
                                      const struct pk_architecture *architecture, uint64_t address,

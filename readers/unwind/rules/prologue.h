@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/code/instructions.h"
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 
 struct pk_prologue {
     bool has_rule, sets_frame_pointer;

@@ -1,4 +1,4 @@
-#include "readers/unwind/epilogue.h"
+#include "readers/unwind/rules/epilogue.h"
 
 enum {
     MAX_STEPS = 2000,

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "readers/unwind/registers.h"
+#include "readers/unwind/rules/registers.h"
 
 struct pk_expression_context {
     const struct pk_registers *registers;

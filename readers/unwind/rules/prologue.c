@@ -1,4 +1,4 @@
-#include "readers/unwind/prologue.h"
+#include "readers/unwind/rules/prologue.h"
 
 #include <elf.h>
 

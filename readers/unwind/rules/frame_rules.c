@@ -1,11 +1,11 @@
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 
 #include <dwarf.h>
 
 #include "format/support/intern.h"
 #include "format/support/map.h"
-#include "readers/unwind/cfi.h"
-#include "readers/unwind/code_rules.h"
+#include "readers/unwind/rules/cfi.h"
+#include "readers/unwind/rules/code_rules.h"
 
 enum {
     MOST_FIRST_FUNCTION_BYTES = 4096,

@@ -1,4 +1,4 @@
-#include "readers/unwind/expression.h"
+#include "readers/unwind/rules/expression.h"
 
 #include <dwarf.h>
 

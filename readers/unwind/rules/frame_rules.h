@@ -5,7 +5,7 @@
 
 #include "readers/code/instructions.h"
 #include "readers/symbols/program.h"
-#include "readers/unwind/registers.h"
+#include "readers/unwind/rules/registers.h"
 
 enum pk_rule_kind {
     PK_RULE_NONE,       /* the tables say nothing of this address */

@@ -1,9 +1,9 @@
-#include "readers/unwind/code_rules.h"
+#include "readers/unwind/rules/code_rules.h"
 
 #include "format/support/hash.h"
-#include "readers/unwind/calls.h"
-#include "readers/unwind/epilogue.h"
-#include "readers/unwind/prologue.h"
+#include "readers/unwind/rules/call_sites.h"
+#include "readers/unwind/rules/epilogue.h"
+#include "readers/unwind/rules/prologue.h"
 
 enum {
     LONGEST_FIRST_STEP = 4 + 7 /* endbr64, and a subtraction from the stack pointer */

@@ -1,4 +1,4 @@
-#include "readers/unwind/registers.h"
+#include "readers/unwind/rules/registers.h"
 
 #include <elf.h>
 

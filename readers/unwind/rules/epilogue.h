@@ -2,7 +2,7 @@
 #pragma once
 
 #include "readers/code/instructions.h"
-#include "readers/unwind/frame_rules.h"
+#include "readers/unwind/rules/frame_rules.h"
 
 /*
  * Follows the code from the instruction at `address`. False unless it reaches a return with every
