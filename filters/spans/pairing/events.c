@@ -59,9 +59,9 @@ void pk_pairer_bind_events(struct pk_spans *spans)
         bound->has_stacks = run->events[i].flags & PK_EVENT_STACKS;
         find_role(spans, bound, run->events[i].name);
         pk_regions_bind(spans, bound, run->events[i].name);
-        bound->is_used = bound->handler || bound->begins || bound->ends ||
-                         (spans->waits.is_wait.items[i] && !spans->has_switch_events &&
-                          spans->options.kinds & PK_THREAD_STATE_SPANS);
+        bound->is_used =
+            bound->handler || bound->begins || bound->ends ||
+            (spans->waits.is_wait.items[i] && spans->options.kinds & PK_THREAD_STATE_SPANS);
         spans->uses_events |= bound->is_used;
         spans->uses_tracepoints |= bound->is_used && !spans->waits.is_wait.items[i];
     }

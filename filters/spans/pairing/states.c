@@ -495,12 +495,36 @@ void pk_states_add_switch(struct pk_spans *spans, const struct pk_sideband *reco
     }
 }
 
+/* Tracepoints say nothing of a wait that began before the recording, until it ends. */
+static void add_first_wait(struct pk_spans *spans, struct pk_paired_thread *thread,
+                           const struct pk_sample *sample)
+{
+    if (!thread->was_seen && !(sample->flags & PK_SAMPLE_RUNNABLE)) {
+        begin_state(
+            spans, thread, PK_PHASE_BLOCKED, PK_STATE_SLEEP,
+            PK_MAX(pk_wait_start_ns(sample->time_ns, sample->period), spans->window_start_ns));
+        thread->cpu = sample->cpu;
+        thread->lacks_start = true;
+    } else if (!thread->sampled_ns) {
+        return;
+    }
+    if (!thread->sampled_ns || !(sample->flags & PK_SAMPLE_CONTINUED))
+        set_stack(spans, thread, sample->stack, sample->thread);
+    thread->sampled_ns = sample->time_ns;
+}
+
 /* A sample comes before the switch record that ends its wait, and a long wait comes in pieces. */
 void pk_states_add_wait(struct pk_spans *spans, const struct pk_sample *sample)
 {
-    struct pk_paired_thread *thread = pk_pairer_own_thread(spans, sample->thread);
+    bool has_other_tids = spans->has_switch_events && spans->has_namespace;
+    struct pk_paired_thread *thread =
+        has_other_tids ? NULL : pk_pairer_own_thread(spans, sample->thread);
     if (!thread || !sample->period)
         return;
+    if (spans->has_switch_events) {
+        add_first_wait(spans, thread, sample);
+        return;
+    }
     uint64_t start_ns = pk_wait_start_ns(sample->time_ns, sample->period);
     bool is_off = thread->phase == PK_PHASE_RUNNABLE || thread->phase == PK_PHASE_BLOCKED;
     if (!is_off || (thread->sampled_ns && start_ns > thread->sampled_ns)) {

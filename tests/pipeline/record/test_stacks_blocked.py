@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_workload, run, samples
+from harness import compile_workload, run, samples, text
 from live_recording import (AS_NOBODY, functions, need_tracepoints, programs_fixture,  # noqa: F401
                             read_number, started, unprivileged, wait_until)
 
@@ -32,3 +32,5 @@ def test_each_has_its_whole_stack_however_brief_the_recording(programs, as_root,
     stacks = {tuple(name for name in functions(sample) if name in OWN)
               for sample in samples("--event", "off-cpu", "-", stdin=done.stdout)}
     assert stacks == {("plain", "main"), ("plain", "worker"), ("dynamic", "worker"), ("indirect",)}
+    waits = text("pklatency", "--kind", "wait", "--worst", "9", "--partial", "-", stdin=done.stdout)
+    assert all(name in waits for name in ("plain", "dynamic", "indirect"))
