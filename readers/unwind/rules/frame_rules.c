@@ -4,11 +4,13 @@
 
 #include "format/support/intern.h"
 #include "format/support/map.h"
+#include "readers/code/extent.h"
 #include "readers/unwind/rules/cfi.h"
 #include "readers/unwind/rules/code_rules.h"
 
 enum {
     MOST_FIRST_FUNCTION_BYTES = 4096,
+    MOST_BARE_ENTRY_BYTES = 128,
     LIBDW_BYTES_A_RULE = 64, /* for the entries that it has parsed, as measured */
 };
 
@@ -156,8 +158,14 @@ static Dwarf_Frame *frame_in_signal_return(const struct pk_program *program, uin
 static bool is_in_first_function(struct pk_program *program, uint64_t address)
 {
     const GElf_Ehdr *header = &program->file->header;
-    return header->e_type == ET_EXEC && address - header->e_entry < MOST_FIRST_FUNCTION_BYTES &&
-           pk_program_function(program, address).start == header->e_entry;
+    if (header->e_type != ET_EXEC || address - header->e_entry >= MOST_FIRST_FUNCTION_BYTES)
+        return false;
+    /* A stripped program without tables, as Free Pascal makes them, has no bounds of functions. */
+    struct pk_function function = pk_program_function(program, address);
+    return function.size
+               ? function.start == header->e_entry
+               : address - header->e_entry <
+                     pk_code_extent(program->file, header->e_entry, MOST_BARE_ENTRY_BYTES);
 }
 
 static struct pk_rule make_rule(struct pk_program *program,

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import shutil
 import zipfile
 from collections import Counter
@@ -11,7 +12,7 @@ import pytest
 
 from harness import compile_workload, need_sampling, perf_record, run, samples
 from live_recording import functions, read_number, started
-from naming import function_addresses
+from naming import build_id, chains, function_addresses, unnamed_recording
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 SOURCE = "names/moved_code.c"
@@ -131,3 +132,23 @@ def test_an_archive_that_was_rewritten_names_nothing():
     write_zip("app.pack", ["libreplace.so"])
     assert not any((functions(sample)[0] or "").startswith("in_") for sample in samples("run.out"))
     assert_runs_in(samples("--symfs", "kept", "run.out"), "in_library", 0.3)
+
+
+def test_pksym_reads_a_library_from_its_archive_and_survives_damage():
+    write_zip("app.apk", ["libopened.so"])
+    unnamed = unnamed_recording(f"{os.getcwd()}/app.apk!/lib/libopened.so",
+                                function_addresses("libopened.so", "in_opened")[:1],
+                                build_id("libopened.so"))
+
+    def name():
+        run("pksym", unnamed, "-o", "named.pkd")
+        return chains("named.pkd")[0][0][0]
+
+    assert name() == "in_opened"
+    whole, chance = Path("app.apk").read_bytes(), random.Random(1)
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for _ in range(3):
+            damaged[-chance.randrange(1, 150)] = chance.choice([0, 1, 255])
+        Path("app.apk").write_bytes(damaged)
+        assert name() in ("in_opened", None)

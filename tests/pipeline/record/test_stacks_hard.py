@@ -150,3 +150,15 @@ def test_real_programs_are_whole(command):
     record(*command.split())
     info = as_json("pkinfo", "run.pkd")
     assert info["samples"] > 30 and info["truncated_stacks"] <= 0.01 * info["samples"] + 3
+
+
+def test_a_stripped_program_without_tables_is_whole_at_its_entry():
+    source = b""".globl _start
+    _start: xor %ebp, %ebp; call work; mov $60, %eax; xor %edi, %edi; syscall; ret
+    work: push %rbp; mov %rsp, %rbp; mov $300000000, %ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret
+    """
+    run("gcc", "-nostdlib", "-static", "-s", "-xassembler", "-", "-o", "app", stdin=source)
+    record("./app")
+    stacks = Counter(tuple(frame["dso"] for frame in sample["stack"])
+                     for sample in samples("run.pkd") if sample["stack"][0]["dso"] == "app")
+    assert stacks["app", "app"] >= max(10, 0.95 * stacks.total())
