@@ -8,7 +8,7 @@
 
 enum {
     /* Bounds a stop in code with few branches, or few of the kinds that are kept. */
-    INSTRUCTIONS_A_BRANCH = 16,
+    INSTRUCTIONS_A_BRANCH = 24,
     FEWEST_INSTRUCTIONS = 4096,
 };
 

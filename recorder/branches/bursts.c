@@ -13,9 +13,11 @@
 #include "recorder/system/system_files.h"
 
 enum {
-    /* Most of the cost is for the stop and its pages, so bursts are long. */
-    BURST_BRANCHES = 512,
-    DEFAULT_RATE = 75000,
+    /* Most of the cost is for the stop and its pages, so bursts are long. perf.data has room for
+     * 2,728. */
+    BURST_BRANCHES = 2048,
+    DEFAULT_RATE = 64000,
+    TICK_NS = 8000000,
     MOST_NAMED_INSTRUCTIONS = 5,
 };
 
@@ -179,8 +181,10 @@ struct pk_error *pk_bursts_create(const struct pk_bursts_setup *setup, struct pk
         if (pk_target_samples_cpu(setup->target, *cpu))
             pk_vec_push(&bursts->cpus, *cpu);
     PK_TRY(pk_burst_taker_create(bursts->cpus.count, &bursts->taker));
+    uint64_t period_ns = pk_bursts_attr(setup->options).sample_period;
     bursts->stops = pk_stops_create(&(struct pk_stops_client){
-        .period_ns = pk_bursts_attr(setup->options).sample_period,
+        .period_ns = period_ns,
+        .ticks_a_period = (uint32_t)(period_ns / TICK_NS),
         .cpus = &bursts->cpus,
         .inherit = !setup->no_inherit && setup->target->kind != PK_TARGET_THREADS,
         .visit = visit,

@@ -20,7 +20,9 @@ bool pk_exec_lost_privileges(int32_t pid)
     struct stat file;
     if (geteuid() == 0 || stat(path, &file) < 0)
         return false;
-    return file.st_mode & (S_ISUID | S_ISGID) || getxattr(path, "security.capability", NULL, 0) > 0;
+    return (file.st_mode & S_ISUID && file.st_uid != geteuid()) ||
+           (file.st_mode & S_ISGID && file.st_gid != getegid()) ||
+           getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
 static int open_in_proc(int32_t pid, const char *name)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* For a tracee that has just exec'd. */
+/* Whether a tracee's program is one that should have gained any. */
 bool pk_exec_lost_privileges(int32_t pid);
 
 /* For one that is stopped at the exit of its execve: sets it to repeat the call, if that can be. */

@@ -21,7 +21,7 @@ enum {
 
 static const char *const CAUSES[] = {
     [PK_STOP_DEBUGGED] = "it is being debugged or traced",
-    [PK_STOP_FORBIDDEN] = "ptrace is not allowed on it; run as root, or see "
+    [PK_STOP_FORBIDDEN] = "it is privileged, or ptrace is not allowed on it; run as root, or see "
                           "kernel.yama.ptrace_scope",
     [PK_STOP_NO_SIGNAL] = "a thread blocks or handles every signal that could stop it unnoticed",
     [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
@@ -34,15 +34,16 @@ static const char *const CAUSES[] = {
 struct followed_thread {
     struct pk_tracee tracee;
     int32_t pid;
-    uint64_t source; /* the one whose ticks count */
-    uint64_t ticks;  /* since its last stop */
-    bool taken;      /* by a lane, which alone may use `tracee` */
+    uint64_t source;  /* the one whose ticks count */
+    uint64_t periods; /* since its last stop */
+    bool taken;       /* by a lane, which alone may use `tracee` */
 };
 
 /* One tracer at a time serves it, and hands it to a new one before it ends. */
 struct lane {
     struct pk_stops *stops;
     struct pk_ring *ring;
+    uint64_t tick_count, period_ends_at;
     struct pk_worker keeper;
     int errnum;                           /* why it has no tracer */
     PK_VEC(struct followed_thread *) due; /* all taken */
@@ -108,6 +109,18 @@ static struct followed_thread *find_thread(struct pk_stops *stops, const struct 
     return thread;
 }
 
+/* The count varies, so as not to keep step with the workload. */
+static bool ends_period(struct lane *lane)
+{
+    uint32_t ticks = lane->stops->client.ticks_a_period;
+    if (ticks < 2)
+        return true;
+    if (lane->tick_count++ < lane->period_ends_at)
+        return false;
+    lane->period_ends_at += ticks - 1 + pk_hash_u64(lane->tick_count) % 3;
+    return true;
+}
+
 static void take_tick(void *context, struct pk_ring *ring, const struct perf_event_header *record)
 {
     (void)ring;
@@ -121,10 +134,11 @@ static void take_tick(void *context, struct pk_ring *ring, const struct perf_eve
     if (!thread || tick.source < thread->source)
         return;
     thread->source = tick.source;
-    thread->ticks++;
-    if (!thread->taken)
-        pk_vec_push(&lane->due, thread);
+    thread->periods += ends_period(lane);
+    if (thread->taken || !thread->periods)
+        return;
     thread->taken = true;
+    pk_vec_push(&lane->due, thread);
 }
 
 /* ---- A lane ---- */
@@ -140,12 +154,12 @@ static void tell_refusal(struct pk_stops *stops, int32_t pid, enum pk_stop_refus
         stops->client.refused(stops->client.context, pid, CAUSES[refusal]);
 }
 
-static uint64_t spend_ticks(struct pk_stops *stops, struct followed_thread *thread)
+static uint64_t spend_periods(struct pk_stops *stops, struct followed_thread *thread)
 {
     PK_LOCKED(&stops->lock);
-    uint64_t ticks = thread->ticks;
-    thread->ticks = 0;
-    return ticks;
+    uint64_t periods = thread->periods;
+    thread->periods = 0;
+    return periods;
 }
 
 static void pass_refusal_on(struct pk_stops *stops, struct pk_tracer *tracer,
@@ -153,7 +167,7 @@ static void pass_refusal_on(struct pk_stops *stops, struct pk_tracer *tracer,
 {
     if (!tracer->refusal)
         return;
-    spend_ticks(stops, thread);
+    spend_periods(stops, thread);
     tell_refusal(stops, thread->pid, tracer->refusal);
 }
 
@@ -166,7 +180,7 @@ static bool stop_thread(struct lane *lane, struct pk_tracer *tracer, struct foll
                            .lane = (uint32_t)(lane - stops->lanes)};
     if (!pk_tracer_stop(tracer, &thread->tracee, &stop))
         return false;
-    stop.period_ns = spend_ticks(stops, thread) * stops->client.period_ns;
+    stop.period_ns = spend_periods(stops, thread) * stops->client.period_ns;
     stops->client.visit(stops->client.context, &stop);
     pk_tracer_resume(tracer);
     return true;
@@ -254,7 +268,8 @@ struct pk_stops *pk_stops_create(const struct pk_stops_client *client)
 {
     struct pk_stops *stops = PK_NEW(struct pk_stops);
     *stops = (struct pk_stops){.client = *client,
-                               .ticks = {client->period_ns, client->inherit, client->end_at_exec,
+                               .ticks = {client->period_ns / PK_MAX(client->ticks_a_period, 1U),
+                                         client->inherit, client->end_at_exec,
                                          PTHREAD_MUTEX_INITIALIZER},
                                .on = true,
                                .end_fd = -1,

@@ -22,6 +22,12 @@ struct pk_stops_client {
     void (*visit)(void *context, const struct pk_stop *stop);
     void (*refused)(void *context, int32_t pid, const char *cause);
     void *context;
+
+    /*
+     * A task that runs for less than a period would never be stopped. With this above 1, clocks
+     * tick that many times a period, and each CPU stops whoever makes about every such tick.
+     */
+    uint32_t ticks_a_period;
 };
 
 struct pk_stops;

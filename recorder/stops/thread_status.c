@@ -78,6 +78,11 @@ bool pk_thread_has_ignored_signal(const struct pk_thread_status *status)
     return ignored_signals(status) & status->pending & ~status->blocked;
 }
 
+bool pk_program_blocks_signals(const struct pk_thread_status *status)
+{
+    return status->blocked & signal_bit(SIGURG) && !(status->blocked & signal_bit(LIBC_SIGNAL));
+}
+
 int pk_harmless_signal(const struct pk_thread_status *status, uint64_t avoided)
 {
     static const int candidates[] = {SIGURG, SIGWINCH, SIGXFSZ, SIGPIPE, SIGCHLD};

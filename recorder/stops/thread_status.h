@@ -27,5 +27,8 @@ bool pk_thread_ignores(const struct pk_thread_status *status, int number);
 /* Whether one such is pending, and not blocked. */
 bool pk_thread_has_ignored_signal(const struct pk_thread_status *status);
 
+/* Whether it blocks those that would stop it, other than for a moment inside libc. */
+bool pk_program_blocks_signals(const struct pk_thread_status *status);
+
 /* A signal outside `avoided` that the thread would not notice if it were delivered; or 0. */
 int pk_harmless_signal(const struct pk_thread_status *status, uint64_t avoided);

@@ -9,6 +9,7 @@
 enum {
     TIMER_NS = 15000, /* it repeats while the thread is in the kernel, which less would starve */
     AVOIDED_ATTEMPTS = 64,
+    FAILURES_TO_REFUSE = 3,
     MISSES_TO_REFUSE = AVOIDED_ATTEMPTS + 16,
 };
 
@@ -31,12 +32,15 @@ bool pk_tracee_exists(const struct pk_tracee *tracee)
     return pk_thread_status_read(tracee->thread.status_fd, &status);
 }
 
-/* It may have exited meanwhile, or got a tracer. */
-enum pk_stop_refusal pk_tracee_judge_failure(const struct pk_tracee *tracee, int errnum)
+/* It may have exited meanwhile, been replaced by an exec, or got a tracer. */
+enum pk_stop_refusal pk_tracee_judge(struct pk_tracee *tracee, int errnum)
 {
     struct pk_thread_status status;
-    if (errnum == ESRCH || !pk_thread_status_read(tracee->thread.status_fd, &status) ||
-        status.tracer || strchr("ZX", status.state))
+    bool is_lasting = errnum && errnum != ESRCH &&
+                      pk_thread_status_read(tracee->thread.status_fd, &status) && !status.tracer &&
+                      !strchr("ZX", status.state);
+    tracee->failures = is_lasting ? tracee->failures + 1 : 0;
+    if (tracee->failures < FAILURES_TO_REFUSE)
         return PK_STOP_NOT_REFUSED;
     return errnum == EPERM || errnum == EACCES ? PK_STOP_FORBIDDEN : PK_STOP_NO_TIMER;
 }
@@ -69,7 +73,7 @@ static int open_timer(struct pk_tracee *tracee, int number)
 /* A thread that blocks signals now and then might do so just before the timer fires. */
 static int choose_signal(struct pk_tracee *tracee, const struct pk_thread_status *status)
 {
-    if (status->blocked >> (SIGURG - 1) & 1) {
+    if (pk_program_blocks_signals(status)) {
         tracee->avoided = status->blocked;
         tracee->avoided_for = AVOIDED_ATTEMPTS;
     } else if (tracee->avoided_for && !--tracee->avoided_for) {
@@ -89,7 +93,7 @@ bool pk_tracee_prepare(struct pk_tracee *tracee, const struct pk_thread_status *
         return number;
     int errnum = open_timer(tracee, number);
     if (errnum)
-        *refusal = pk_tracee_judge_failure(tracee, errnum);
+        *refusal = pk_tracee_judge(tracee, errnum);
     return !errnum;
 }
 

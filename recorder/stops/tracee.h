@@ -16,6 +16,7 @@ struct pk_tracee {
     uint64_t avoided;     /* signals that it has lately been seen to block */
     unsigned avoided_for; /* this many more attempts */
     unsigned misses;      /* attempts in a row for which there was no signal */
+    unsigned failures;    /* likewise, that the kernel refused */
 };
 
 /* False if there is no such thread. */
@@ -35,5 +36,5 @@ void pk_tracee_close_timer(struct pk_tracee *tracee);
 
 bool pk_tracee_timer_sent(const struct pk_tracee *tracee, const siginfo_t *info);
 
-/* What it means that a call on the thread has failed with `errnum`. */
-enum pk_stop_refusal pk_tracee_judge_failure(const struct pk_tracee *tracee, int errnum);
+/* Notes how an attempt to attach to it went: 0 or an errno. Returns any reason to tell. */
+enum pk_stop_refusal pk_tracee_judge(struct pk_tracee *tracee, int errnum);

@@ -11,14 +11,15 @@
 #include "recorder/stops/registers.h"
 
 enum {
-    CHECK_NS = 100000,          /* how soon a tracee that has gone to sleep is noticed */
-    LONGEST_WAIT_NS = 20000000, /* for one that wants a CPU, or is busy in the kernel */
+    CHECK_NS = 100000,           /* how soon a tracee that has gone to sleep is noticed */
+    LONGEST_WAIT_NS = 100000000, /* for one that wants a CPU, or is busy in the kernel */
     /*
      * A signal that comes just as the tracer ends would break a fragile call for good. So a brief
      * one is seen through instead.
      */
     FRAGILE_CHECK_NS = 1000000,
     LONGEST_FRAGILE_NS = 50000000,
+    LONGEST_EXEC_NS = 900000000,
     WOKEN_CHECK_US = 50,
     LONGEST_WOKEN_NS = 200000000,
     OPTIONS = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
@@ -115,10 +116,12 @@ static void detach_tracee(struct pk_tracer *tracer, int32_t tid, long number)
 
 static enum pk_stop_refusal see_exec_through(int32_t pid)
 {
+    /* A thread that has taken its process's id obeys no request until this stop has been reaped. */
+    siginfo_t report;
+    waitid(P_PID, (id_t)pid, &report, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
     if (!pk_exec_lost_privileges(pid))
         return PK_STOP_NOT_REFUSED;
     /* The call's result has yet to be stored, over any register that is set now. */
-    siginfo_t report;
     ptrace(PTRACE_SYSCALL, pid, 0, 0);
     while (!peek(&report, 0) && errno == EINTR)
         continue;
@@ -258,13 +261,13 @@ static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
     if (exposes_siblings)
         pk_siblings_search(&tracee->siblings, tid);
     tracer->seize_errnum = 0;
+    tracer->pid = status.pid;
     tracer->sleeps = status.sleeps;
     if (exposes_siblings && tracee->siblings.list.count)
         seize_with_siblings(tracer, tracee, has_children);
     else
         seize_tracee(tracer, tracee);
-    if (tracer->seize_errnum)
-        tracer->refusal = pk_tracee_judge_failure(tracee, tracer->seize_errnum);
+    tracer->refusal = pk_tracee_judge(tracee, tracer->seize_errnum);
     return tracer->tracee;
 }
 
@@ -292,14 +295,40 @@ void pk_tracer_resume(struct pk_tracer *tracer)
     detach_tracee(tracer, tracer->tracee->thread.tid, 0);
 }
 
+/*
+ * An exec that began while the thread was traced goes without privileges even if we end. A second
+ * seize fails, but first waits for any exec to have replaced the program, unless that waits for us.
+ */
+static void await_privileged_exec(struct pk_tracer *tracer)
+{
+    struct pk_thread_status status;
+    if (geteuid() == 0 ||
+        (pk_thread_status_read(tracer->tracee->thread.status_fd, &status) && status.state == 'Z'))
+        return;
+    sigjmp_buf escape;
+    if (!sigsetjmp(escape, true)) {
+        set_alarm(tracer, LONGEST_WAIT_NS);
+        way_out = &escape;
+        ptrace(PTRACE_SEIZE, tracer->tracee->thread.tid, 0, (long)OPTIONS);
+    }
+    way_out = NULL;
+    if (!pk_exec_lost_privileges(tracer->pid))
+        return;
+    siginfo_t report;
+    set_alarm(tracer, LONGEST_EXEC_NS);
+    peek(&report, 0);
+}
+
 void pk_tracer_end(struct pk_tracer *tracer, struct pk_tracee *tracee)
 {
     siginfo_t report;
     if (tracer->tracee && pk_sleeper_is_fragile(&tracee->thread) &&
         await_timer(tracer, &report, true))
         let_go(tracer, tracee, &report);
-    if (tracer->tracee)
+    if (tracer->tracee) {
+        await_privileged_exec(tracer);
         pk_tracee_close_timer(tracee);
+    }
     timer_delete(tracer->alarm);
     if (!pk_tracer_must_end(tracer))
         return;

@@ -4,7 +4,7 @@
  *
  * PTRACE_INTERRUPT could land in a system call and cut it short. Instead the tracee's timer sends a
  * signal from user code, for which a tracee stops. Nothing comes of that signal if the tracer dies.
- * And a stop is never reaped, so the kernel then delivers any real signal that it was for.
+ * And a stop for a signal is never reaped, so the kernel then delivers any real one.
  */
 #pragma once
 
@@ -17,7 +17,8 @@ struct pk_tracer {
     timer_t alarm;
     struct pk_tracee *tracee; /* while that is traced */
     bool has_siblings;        /* some of the tracee's are traced */
-    uint64_t sleeps;          /* the tracee's, as it was seized */
+    int32_t pid;              /* the tracee's */
+    uint64_t sleeps;          /* likewise, as it was seized */
     int seize_errnum;
     enum pk_stop_refusal refusal; /* why the latest attempt failed, if that is worth telling */
 };
@@ -38,7 +39,7 @@ static inline bool pk_tracer_must_end(const struct pk_tracer *tracer)
 }
 
 /*
- * Waits, some milliseconds at most, until the calling thread can end without harm, which it should
+ * Waits, under a second, until the calling thread can end without harm, which it should
  * then do at once. `tracee` is that of the latest attempt, if the tracer must end.
  */
 void pk_tracer_end(struct pk_tracer *tracer, struct pk_tracee *tracee);

@@ -5,7 +5,10 @@
 
 #include "readers/process/memory.h"
 
-#define PAGE_IS_PRESENT (1ULL << 63)
+enum {
+    GROUP_PAGES = 16,
+    PRESENT_SHIFT = 63, /* in an entry of pagemap */
+};
 
 void pk_pages_open(struct pk_pages *pages, int32_t tid)
 {
@@ -13,6 +16,7 @@ void pk_pages_open(struct pk_pages *pages, int32_t tid)
     snprintf(path, sizeof path, "/proc/%d/pagemap", tid);
     pages->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
     pages->tid = tid;
+    pages->group_count = 0;
     pk_regions_open(&pages->regions, tid);
 }
 
@@ -34,11 +38,30 @@ void pk_pages_deinit(struct pk_pages *pages)
     pk_regions_deinit(&pages->regions);
 }
 
-static enum pk_burst_end read_page(const struct pk_pages *pages, uint64_t address, uint8_t *bytes)
+/* Asking about a page's neighbours too costs little more, and they are often wanted next. */
+static bool is_present(struct pk_pages *pages, uint64_t address)
 {
-    uint64_t entry = 0;
-    off_t offset = (off_t)(address / PK_PAGE_SIZE * sizeof entry);
-    if (pread(pages->pagemap_fd, &entry, sizeof entry, offset) < 0 || !(entry & PAGE_IS_PRESENT))
+    uint64_t page = address / PK_PAGE_SIZE, number = page / GROUP_PAGES;
+    struct pk_page_group *group = pages->groups;
+    while (group < pages->groups + pages->group_count && group->number != number)
+        group++;
+    if (group == pages->groups + PK_COUNT(pages->groups))
+        return false;
+    if (group == pages->groups + pages->group_count) {
+        uint64_t entries[GROUP_PAGES] = {0};
+        if (pread(pages->pagemap_fd, entries, sizeof entries, (off_t)(number * sizeof entries)) < 0)
+            return false;
+        pages->group_count++;
+        *group = (struct pk_page_group){.number = number};
+        for (size_t i = 0; i < GROUP_PAGES; i++)
+            group->present |= (uint32_t)(entries[i] >> PRESENT_SHIFT) << i;
+    }
+    return group->present >> page % GROUP_PAGES & 1;
+}
+
+static enum pk_burst_end read_page(struct pk_pages *pages, uint64_t address, uint8_t *bytes)
+{
+    if (!is_present(pages, address))
         return PK_BURST_ABSENT_PAGE;
     struct pk_memory memory = pk_memory_of_process(pages->tid, SIZE_MAX);
     return pk_memory_read(&memory, address, bytes, PK_PAGE_SIZE) ? PK_BURST_GOES_ON

@@ -26,6 +26,11 @@ struct pk_pages {
     int32_t tid;
     int pagemap_fd;
     struct pk_regions regions;
+    size_t group_count;
+    struct pk_page_group {
+        uint64_t number;
+        uint32_t present; /* a bit for each page */
+    } groups[PK_MOST_PAGES];
     size_t count;
     struct pk_held_page {
         struct pk_page_copy copy;

@@ -41,34 +41,51 @@ static bool is_instruction(const struct pk_x86_instruction *in, const uint8_t *c
     return in->length && (unsigned)__builtin_ctz(~same) >= in->length;
 }
 
+/* Neighbours stay near each other. */
+static uint16_t *index_of(struct pk_x86_interpreter *interpreter, uint64_t address)
+{
+    return &interpreter->index[(pk_hash_u64(address >> 8) + address) % PK_X86_INDEXED];
+}
+
 /* The next page is read only for an instruction that reaches into it. */
-static bool fetch_slowly(struct pk_x86_interpreter *interpreter, uint64_t address,
-                         struct pk_x86_instruction *in)
+static const struct pk_x86_instruction *fetch_slowly(struct pk_x86_interpreter *interpreter,
+                                                     uint64_t address)
 {
     struct pk_x86_machine *machine = &interpreter->machine;
+    uint16_t *index = index_of(interpreter, address);
+    uint16_t fresh = interpreter->decoded_count % PK_X86_CACHED;
     uint8_t code[PK_X86_LONGEST + 1] = {0};
     size_t size = PK_MIN(PK_X86_LONGEST, PK_PAGE_SIZE - address % PK_PAGE_SIZE);
     for (;; size = PK_X86_LONGEST) {
         pk_x86_access(machine, address, code, size, PK_MAY_EXECUTE);
+        const struct pk_x86_instruction *known = &interpreter->cache[*index];
         if (machine->end)
-            return false;
-        if ((in->length <= size && is_instruction(in, code)) ||
-            pk_x86_decode(interpreter->decoder, code, size, in))
-            return true;
+            return NULL;
+        if (known->length <= size && is_instruction(known, code))
+            return known;
+        if (pk_x86_decode(interpreter->decoder, code, size, &interpreter->cache[fresh]))
+            break;
         if (size == PK_X86_LONGEST)
             pk_x86_end(machine, PK_BURST_UNHANDLED);
     }
+    interpreter->decoded_count++;
+    *index = fresh;
+    return &interpreter->cache[fresh];
 }
 
+/* `previous` fell through to `address`, or is NULL. */
 static const struct pk_x86_instruction *fetch(struct pk_x86_interpreter *interpreter,
-                                              uint64_t address)
+                                              uint64_t address,
+                                              const struct pk_x86_instruction *previous)
 {
-    /* Neighbours stay near each other. */
-    size_t slot = (pk_hash_u64(address >> 8) + address) % PK_COUNT(interpreter->cache);
-    struct pk_x86_instruction *in = &interpreter->cache[slot];
     const uint8_t *code =
         pk_pages_at_hand(&interpreter->pages, address, PK_X86_LONGEST + 1, PK_MAY_EXECUTE);
-    return (code && is_instruction(in, code)) || fetch_slowly(interpreter, address, in) ? in : NULL;
+    if (!code)
+        return fetch_slowly(interpreter, address);
+    if (previous && is_instruction(previous + 1, code))
+        return previous + 1;
+    const struct pk_x86_instruction *known = &interpreter->cache[*index_of(interpreter, address)];
+    return is_instruction(known, code) ? known : fetch_slowly(interpreter, address);
 }
 
 static void execute(struct pk_x86_machine *machine, const struct pk_x86_instruction *in)
@@ -91,7 +108,7 @@ uint64_t pk_x86_run(struct pk_x86_interpreter *interpreter, uint32_t *budget)
     uint32_t left = *budget;
     for (machine->branch = 0; left && !machine->branch && !machine->end; left--) {
         address = machine->registers[PK_RIP];
-        in = fetch(interpreter, address);
+        in = fetch(interpreter, address, in);
         if (in)
             execute(machine, in);
     }

@@ -5,7 +5,8 @@
 #include "recorder/branches/x86/machine.h"
 
 enum {
-    PK_X86_CACHE_BITS = 15
+    PK_X86_CACHED = 1 << 15,
+    PK_X86_INDEXED = 1 << 17,
 };
 
 /* Large, and for one thread at a time. */
@@ -14,8 +15,14 @@ struct pk_x86_interpreter {
     struct pk_x86_machine machine;
     struct pk_pages pages;
     uint16_t last_mnemonic;
-    /* By address, and checked against the bytes at each use, since code comes and goes. */
-    struct pk_x86_instruction cache[1 << PK_X86_CACHE_BITS];
+
+    /*
+     * Instructions in the order in which they were first met, so the next one is mostly the one
+     * after. Code comes and goes, so each is checked against the bytes whenever it is used.
+     */
+    struct pk_x86_instruction cache[PK_X86_CACHED + 1];
+    size_t decoded_count;
+    uint16_t index[PK_X86_INDEXED]; /* by address */
 };
 
 struct pk_x86_interpreter *pk_x86_interpreter_create(const struct pk_x86_decoder *decoder);

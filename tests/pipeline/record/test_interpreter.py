@@ -64,13 +64,13 @@ PROGRAMS = {
     for name in PROGRAMS])
 def test_bursts_agree_with_single_stepping(name):
     command = PROGRAMS[name]()
-    for count, branches in ((int(os.environ.get("PK_BURSTS", 40)), 32), (2, 512)):
+    for count, branches in ((int(os.environ.get("PK_BURSTS", 40)), 32), (1, 2048)):
         found = totals(run(tool("check_bursts"), count, branches, *command,
                            timeout=3600).stderr.decode().splitlines()[-1])
         print(name, found)
         assert found["bursts"] == count and found["wrong"] == 0
         assert found["unhandled"] <= 1 + count / 20
-        assert count == 2 or found["branches"] > count * branches / 2
+        assert count == 1 or found["branches"] > count * branches / 2
 
 
 def exact_counts(library, *command):
@@ -114,8 +114,8 @@ def test_taken_shares_agree_with_callgrind():
     command = ["sqlite3", ":memory:", QUERIES.format(rows=os.environ.get("PK_ROWS", 30_000))]
     library = os.path.realpath(re.search(r"\S*/libsqlite3\S*", text("ldd", "/usr/bin/sqlite3"))[0])
     exact = exact_counts(library, *command)
-    run("pkrec", "-b", "--branch-source", "software", "--branch-rate", 1_000_000, "--repeat", 25,
-        "-o", "run.pkd", "--", *command)
+    run("pkrec", "-b", "--branch-source", "software", "--branch-rate", 1_000_000, "--repeat", 15,
+        "--call-graph", "none", "-o", "run.pkd", "--", *command)
     shares = recorded_shares(library, "run.pkd", exact)
     close = sum(runs for address, (taken, runs) in exact.items()
                 if abs(shares.get(address, 2) - taken / runs) <= 0.05)

@@ -23,8 +23,8 @@ from live_recording import (PATIENCE_S, controlled, finished, programs_fixture, 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 SOFTWARE = ["--branch-source", "software"]
-OFTEN = ["-b", *SOFTWARE, "--branch-rate", "1500000"]
-SHELL_LOOP = "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done"
+OFTEN = ["-b", *SOFTWARE, "--branch-rate", "3000000"]
+SHELL_LOOP = "i=0; while [ $i -lt 250000 ]; do i=$((i + 1)); done"
 
 
 @pytest.fixture(scope="module", name="conduct")
@@ -36,6 +36,10 @@ def conduct_fixture(programs):
 
 def bursts(*argv):
     return samples("--event", "branch-bursts", *argv)
+
+
+def summary(recording):
+    return as_json("pkinfo", "--event", "branch-bursts", recording)
 
 
 def facts(recording):
@@ -89,7 +93,7 @@ def test_an_ordinary_user_gets_branch_records_and_is_told_their_source(programs)
     found, known = bursts("run.pkd"), facts("run.pkd")
     assert len({burst["pid"] for burst in found}) == 2 and known["branch_source"] == "software"
     ends = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", known["burst_ends"])}
-    assert ends["full"] == sum(len(burst["branches"]) == 512 for burst in found)
+    assert ends["full"] == sum(len(burst["branches"]) == 2048 for burst in found)
     assert {(branch["cycles"], branch["mispredicted"])
             for burst in found for branch in burst["branches"]} == {(0, None)}
     # Newest first: each branch lies a little after the target of the one that follows it.
@@ -97,6 +101,13 @@ def test_an_ordinary_user_gets_branch_records_and_is_told_their_source(programs)
         for newer, older in zip(burst["branches"], burst["branches"][1:]):
             assert 0 <= int(newer["from"], 16) - int(older["to"], 16) < 4096
     assert "xecutions" in text("pkblocks", "--event", "branch-bursts", "run.pkd")
+
+
+def test_tasks_that_are_briefer_than_a_period_get_bursts(programs):
+    brief = SHELL_LOOP.replace("250000", "20000")
+    run("pkrec", "-b", *SOFTWARE, "--branch-rate", 8000, "-o", "run.pkd", "--", "sh", "-c",
+        f"for n in $(seq 40); do sh -c '{brief}'; done")
+    assert summary("run.pkd")["branches"]
 
 
 def test_software_is_the_default_without_hardware(programs):
@@ -110,7 +121,8 @@ def test_software_is_the_default_without_hardware(programs):
     ("ind_call,call", r"call")])
 def test_a_filter_keeps_only_its_kind(programs, kinds, pattern):
     program = compile_workload("branches/numeric.c", "numeric", "-no-pie", "-O1", "-lm").resolve()
-    run("pkrec", "-j", kinds, *OFTEN[1:], "-o", "run.pkd", "--", program, 50_000)
+    run("pkrec", "-j", kinds, *SOFTWARE, "--branch-rate", 200_000, "-o", "run.pkd", program,
+        300_000)
     listing = text("objdump", "-d", "--no-show-raw-insn", program)
     code = {int(address, 16): instruction for address, instruction in re.findall(
         r"(?m)^ *(\w+):\t(?:bnd |notrack )?(.*)", listing)}
@@ -151,9 +163,10 @@ def test_attaching_and_the_window(conduct, target):
             finished(recorder)
         assert status_of(worker, "TracerPid") == "0"
         assert_unharmed(process)
-    found = bursts("run.pkd")
-    assert {burst["tid"] for burst in found} == {worker}
-    assert all(opened_ns < burst["time_ns"] < closed_ns for burst in found)
+    rows = as_json("pkreport", "--event", "branch-bursts", "--sort", "tid", "run.pkd")["rows"]
+    assert [row["tid"] for row in rows] == [worker]
+    found = summary("run.pkd")
+    assert opened_ns < found["first_ns"] <= found["last_ns"] < closed_ns
 
 
 def test_a_duration_lets_go_of_the_command(conduct):
@@ -164,14 +177,14 @@ def test_a_duration_lets_go_of_the_command(conduct):
         let_run(pid, 0.05)
         assert_unharmed(recorder)
         finished(recorder)
-    assert bursts("run.pkd")
+    assert summary("run.pkd")["branches"]
 
 
 # ---- No harm ----
 
 def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
     record_conduct(conduct, "events", pkrec=unprivileged(programs), seconds=1)
-    assert len(bursts("run.pkd")) > 20
+    assert summary("run.pkd")["samples"] > 20
 
 
 def test_ignored_signals_during_stops_seldom_reach_a_sleeping_thread(conduct):
@@ -185,7 +198,12 @@ def test_ignored_signals_during_stops_seldom_reach_a_sleeping_thread(conduct):
         noticed = end_conduct(recorder)
         finished(recorder)
     assert noticed.pop("interrupted") < 20 and not any(noticed.values())
-    assert len(bursts("run.pkd")) > 20
+    assert summary("run.pkd")["samples"] > 20
+
+
+def test_another_thread_may_exec_during_a_stop(programs, conduct):
+    said = run(*unprivileged(programs), *OFTEN, conduct, "relay", 40, status=7).stderr
+    assert b"missing" not in said
 
 
 def test_a_thread_that_no_signal_can_stop_is_left_alone(conduct):
@@ -239,7 +257,7 @@ def test_job_control_stops_and_continues_it(conduct):
             process.stdin.close()
             assert process.wait(PATIENCE_S) == -signal.SIGTERM
             finished(recorder)
-    assert bursts("run.pkd")
+    assert summary("run.pkd")["branches"]
 
 
 def test_a_debugged_program_is_named_and_not_hindered(programs):

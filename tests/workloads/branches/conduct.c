@@ -8,7 +8,8 @@
  *   worker    the same, in a second thread
  *   exec CMD  spins and then execs CMD, in one child after another; counts those that fail
  *
- * `conduct privileged` is such a command. It fails unless it runs as root.
+ * `conduct relay N` execs itself N times from a second thread, beside a busy and a sleeping one.
+ * `conduct privileged` is a CMD for `exec`. It fails unless it runs as root.
  */
 #include <errno.h>
 #include <poll.h>
@@ -170,12 +171,34 @@ static void exec_repeatedly(char **command)
     }
 }
 
+static void *relay(void *count)
+{
+    char next[16];
+    snprintf(next, sizeof next, "%d", atoi(count) - 1);
+    usleep(5000 + (unsigned)atoi(count) % 50 * 37);
+    execl("/proc/self/exe", "conduct", "relay", next, NULL);
+    exit(1);
+}
+
+static int be_relayed(char *count)
+{
+    pthread_t thread;
+    if (atoi(count) == 0)
+        return CHILD_STATUS;
+    pthread_create(&thread, NULL, sleep_in_epoll, NULL);
+    pthread_create(&thread, NULL, relay, count);
+    for (;;)
+        spin(1000);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2)
         return CHILD_STATUS;
     if (strcmp(argv[1], "privileged") == 0)
         return geteuid() == 0 ? CHILD_STATUS : 1;
+    if (strcmp(argv[1], "relay") == 0)
+        return be_relayed(argv[2]);
     dprintf(STDOUT_FILENO, "%d\n", getpid());
     pthread_t thread;
     if (strcmp(argv[1], "events") == 0)
