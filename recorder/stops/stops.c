@@ -21,8 +21,8 @@ enum {
 
 static const char *const CAUSES[] = {
     [PK_STOP_DEBUGGED] = "it is being debugged or traced",
-    [PK_STOP_FORBIDDEN] = "it is privileged, or ptrace is not allowed on it; run as root, or see "
-                          "kernel.yama.ptrace_scope",
+    [PK_STOP_FORBIDDEN] =
+        "ptrace is not allowed on it; run as root, or see kernel.yama.ptrace_scope",
     [PK_STOP_NO_SIGNAL] = "a thread blocks or handles every signal that could stop it unnoticed",
     [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
     [PK_STOP_UNPRIVILEGED] = "it began just as it was being stopped, and so runs without the "
