@@ -33,7 +33,7 @@ static struct pk_error *print_plan(struct pk_recording *recording)
     const struct pk_branch_options *branches = &recording->options->branches;
     struct pk_request bursts = {.name = PK_BURST_EVENT, .attr = pk_bursts_attr(branches)};
     if (branches->filter)
-        pk_print_plan(&out, &(struct pk_plan){.requests = {&bursts, 1}});
+        pk_print_plan(&out, &(struct pk_plan){.requests = {.items = &bursts, .count = 1}});
     return pk_output_flush(&out);
 }
 

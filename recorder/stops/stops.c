@@ -25,8 +25,8 @@ static const char *const CAUSES[] = {
         "ptrace is not allowed on it; run as root, or see kernel.yama.ptrace_scope",
     [PK_STOP_NO_SIGNAL] = "a thread blocks or handles every signal that could stop it unnoticed",
     [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
-    [PK_STOP_UNPRIVILEGED] = "it began just as it was being stopped, and so runs without the "
-                             "privileges of its file; run as root",
+    [PK_STOP_UNPRIVILEGED] =
+        "it began during a stop, and so runs without its file's privileges; run as root",
     [PK_STOP_NO_TIMER] = "the kernel gave no timer for it; raise `ulimit -n`",
     [PK_STOP_NO_TRACER] = "pkrec cannot start a thread or a timer; raise `ulimit -u` or `-i`",
 };
@@ -267,15 +267,17 @@ static void start_tracer(struct lane *lane)
 struct pk_stops *pk_stops_create(const struct pk_stops_client *client)
 {
     struct pk_stops *stops = PK_NEW(struct pk_stops);
-    *stops = (struct pk_stops){.client = *client,
-                               .ticks = {client->period_ns / PK_MAX(client->ticks_a_period, 1U),
-                                         client->inherit, client->end_at_exec,
-                                         PTHREAD_MUTEX_INITIALIZER},
-                               .on = true,
-                               .end_fd = -1,
-                               .start_lock = PTHREAD_MUTEX_INITIALIZER,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .tracer_ended = PTHREAD_COND_INITIALIZER};
+    *stops = (struct pk_stops){
+        .client = *client,
+        .ticks = {.period_ns = client->period_ns / PK_MAX(client->ticks_a_period, 1U),
+                  .inherit = client->inherit,
+                  .end_at_exec = client->end_at_exec,
+                  .lock = PTHREAD_MUTEX_INITIALIZER},
+        .on = true,
+        .end_fd = -1,
+        .start_lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .tracer_ended = PTHREAD_COND_INITIALIZER};
     return stops;
 }
 

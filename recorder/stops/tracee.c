@@ -15,7 +15,8 @@ enum {
 
 bool pk_tracee_init(struct pk_tracee *tracee, int32_t tid)
 {
-    *tracee = (struct pk_tracee){.thread = {tid, pk_thread_status_open(tid)}, .timer_fd = -1};
+    *tracee = (struct pk_tracee){.thread = {.tid = tid, .status_fd = pk_thread_status_open(tid)},
+                                 .timer_fd = -1};
     return tracee->thread.status_fd >= 0;
 }
 

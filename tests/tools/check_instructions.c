@@ -211,7 +211,8 @@ static unsigned defined_flags(void)
 static const char *find_difference(const struct pk_x86_machine *ours,
                                    const struct pk_x86_machine *real)
 {
-#define DIFFERS(field) (memcmp(&ours->field, &real->field, sizeof ours->field) != 0)
+#define DIFFERS(field) \
+    (memcmp((const char *)&ours->field, (const char *)&real->field, sizeof ours->field) != 0)
     for (size_t i = 0; i < 8; i++)
         if (memcmp(ours->fpu.st_space + 4 * i, real->fpu.st_space + 4 * i, 10) != 0)
             return "x87 registers";

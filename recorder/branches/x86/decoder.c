@@ -149,7 +149,8 @@ static void describe_memory(const ZydisDecodedInstruction *from, struct pk_x86_i
     bool is_sse = traits & PK_X86_ON_VECTORS && !in->clears_upper && size == PK_X86_LANE;
     if (traits & PK_X86_ALIGNED || (is_sse && !(traits & PK_X86_UNALIGNED)))
         in->alignment = (uint8_t)(size - 1);
-    if (from->avx.broadcast.mode != ZYDIS_BROADCAST_MODE_INVALID && !from->avx.broadcast.is_static)
+    if (from->avx.broadcast.mode != ZYDIS_BROADCAST_MODE_INVALID && size <= sizeof(uint64_t) &&
+        !from->avx.broadcast.is_static)
         in->broadcast = size;
 }
 
