@@ -1,5 +1,7 @@
 #include "filters/commands/part.h"
 
+#include <assert.h>
+
 #include "filters/commands/covered.h"
 #include "filters/commands/duplicates.h"
 #include "filters/select/gaps.h"
@@ -248,6 +250,7 @@ static void describe_filters(struct join *join)
 struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t count,
                                struct pk_writer *writer)
 {
+    assert(count);
     PK_CLEANUP(join_deinit) struct join join = {.writer = writer, .gaps.is_cut = true};
     while (join.count < count) {
         struct cursor *cursor = &join.cursors[join.count];

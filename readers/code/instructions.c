@@ -189,11 +189,12 @@ bool pk_disassembler_stack_effect(const struct pk_disassembler *disassembler, st
         ZYAN_FAILED(
             zydis->ZydisDecoderDecodeFull(&zydis->full, code.data, code.size, &decoded, operands)))
         return false;
-    for (size_t i = 0; i < decoded.operand_count; i++)
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-            number_of(zydis, operands[i].reg.value) >= 0)
-            effect->written |= 1U << number_of(zydis, operands[i].reg.value);
+    for (size_t i = 0; i < decoded.operand_count; i++) {
+        bool is_written = operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                          operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+        int number = is_written ? number_of(zydis, operands[i].reg.value) : -1;
+        effect->written |= number >= 0 ? 1U << number : 0;
+    }
     describe_move(zydis, decoded.mnemonic, operands, effect);
     int sp = number_of(zydis, ZYDIS_REGISTER_RSP);
     if (!(effect->written >> sp & 1))

@@ -78,6 +78,8 @@ static struct pk_error *search(struct pk_probes *probes, const struct spec *spec
 
 static struct pk_error *refuse_missing(const struct spec *spec, const pk_probe_object_vec *searched)
 {
+    if (!searched->count)
+        return pk_fail("no program could be read in which to find %s", spec->wanted);
     PK_CLEANUP(pk_arena_deinit) struct pk_arena arena = {0};
     struct pk_near_names near = {.wanted = spec->wanted};
     pk_vec_each(object, searched)

@@ -208,11 +208,15 @@ static unsigned defined_flags(void)
     return (defined << 8 & 0xff00) | defined >> 11;
 }
 
+static bool bytes_differ(const void *first, const void *second, size_t size)
+{
+    return memcmp(first, second, size) != 0;
+}
+
 static const char *find_difference(const struct pk_x86_machine *ours,
                                    const struct pk_x86_machine *real)
 {
-#define DIFFERS(field) \
-    (memcmp((const char *)&ours->field, (const char *)&real->field, sizeof ours->field) != 0)
+#define DIFFERS(field) bytes_differ(&ours->field, &real->field, sizeof ours->field)
     for (size_t i = 0; i < 8; i++)
         if (memcmp(ours->fpu.st_space + 4 * i, real->fpu.st_space + 4 * i, 10) != 0)
             return "x87 registers";

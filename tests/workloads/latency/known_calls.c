@@ -16,7 +16,7 @@
 static void take_signal(int number)
 {
     (void)number;
-    syscall(SYS_getppid);
+    getppid();
 }
 
 static void *start_again(void *program)

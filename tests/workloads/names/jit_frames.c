@@ -61,7 +61,7 @@ static void write_dump(void)
     PUT((uint64_t[]){(uint64_t)code, (uint64_t)code, 11, 0});
     PUT("framed");
     (void)!write(dump, code, 11);
-    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
+    (void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
 }
 
 int main(int count, char **words)

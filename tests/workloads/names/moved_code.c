@@ -93,7 +93,7 @@ int main(int count, char **words)
         extern char _init[], etext[];
         char *start = page_of((work *)_init);
         replace(start, (size_t)(etext - start), start);
-    } else if (!strcmp(words[1], "unloaded")) {
+    } else if (library && !strcmp(words[1], "unloaded")) {
         static char other[PAGE];
         memset(other, 0x90, PAGE - 1); /* nop */
         other[PAGE - 1] = (char)0xc3;  /* ret */

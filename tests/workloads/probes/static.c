@@ -10,7 +10,7 @@ int stock[4] = {0, 0, -77, 0};
 int main(int argc, char **argv)
 {
     static const char *const items[] = {"tea", "crème brûlée", "\x01\x02secret"};
-    if (argc > 1)
+    if (argc > 1 && argv[1])
         getchar();
     for (int i = 0; i < 3; i++) {
         const char *volatile item = items[i];
