@@ -8,6 +8,7 @@
 #include "format/command/thread.h"
 #include "recorder/branches/burst.h"
 #include "recorder/rings/layout.h"
+#include "recorder/stops/notice.h"
 #include "recorder/stops/registers.h"
 #include "recorder/stops/stops.h"
 #include "recorder/system/system_files.h"
@@ -149,6 +150,7 @@ static void visit(void *context, const struct pk_stop *stop)
     struct pk_burst burst = {.branches = record.branches,
                              .capacity = BURST_BRANCHES,
                              .filter = bursts->setup.options->filter};
+    pk_stop_notice_queue(bursts->setup.queue, stop, EVENT_ID);
     if (!pk_registers_are_64_bit(&stop->registers))
         refuse(bursts, stop->pid, "software takes them only from 64-bit programs");
     else if (pk_burst_take(bursts->taker, stop, &burst))

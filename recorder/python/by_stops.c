@@ -6,6 +6,7 @@
 #include "readers/process/prefetched_memory.h"
 #include "readers/runtimes/python/reader.h"
 #include "recorder/python/stop_sample.h"
+#include "recorder/stops/notice.h"
 #include "recorder/stops/registers.h"
 #include "recorder/stops/stops.h"
 #include "recorder/system/system_files.h"
@@ -66,6 +67,7 @@ static void visit(void *context, const struct pk_stop *stop)
 {
     struct pk_python_stops *stops = context;
     struct pk_python_process process;
+    pk_stop_notice_queue(stops->setup.queue, stop, stops->clock_id);
     if (!stop->period_ns || !stops->setup.find(stops->setup.context, stop->pid, &process))
         return;
     struct lane *lane = lane_of(stops, stop);

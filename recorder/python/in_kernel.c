@@ -3,9 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "format/command/library.h"
-#include "format/command/thread.h"
+#include "recorder/events/kernel.h"
 
 enum {
     LEAST_RING_BYTES = 2 << 20,
@@ -40,6 +41,7 @@ struct pk_python_program {
     struct bpf_object *object;
     struct ring_buffer *ring;
     int processes_fd;
+    PK_VEC(int) tracepoint_fds;
 };
 
 static bool import(struct libbpf *libbpf)
@@ -81,17 +83,27 @@ static bool has_stacked_tracepoint(const struct pk_plan *plan)
     return false;
 }
 
-/* A program joins the tracepoint itself, for every task, so one event of each is enough. */
-static void join_tracepoints(struct pk_counters *counters, int program_fd)
+/*
+ * A program joins the tracepoint itself, for every task, through any event of it. That must not be
+ * one that tasks inherit: the first to exit would take the program off again, and each would wait
+ * some tens of milliseconds for the kernel to do so.
+ */
+static void join_tracepoints(struct pk_python_program *program, const struct pk_plan *plan,
+                             int program_fd)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map joined = {0};
-    PK_LOCKED(&counters->lock);
-    pk_vec_each(counter, &counters->open) {
-        const struct pk_request *request = &counters->plan->requests.items[counter->request];
-        if (is_stacked_tracepoint(request) && !pk_map_get(&joined, request->attr.config)) {
-            pk_map_put(&joined, request->attr.config, true);
-            ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, program_fd); /* a uprobe's refuses */
-        }
+    pk_vec_each(request, &plan->requests) {
+        if (!is_stacked_tracepoint(request) || pk_map_get(&joined, request->attr.config))
+            continue;
+        pk_map_put(&joined, request->attr.config, true);
+        struct perf_event_attr attr = pk_dummy_attr();
+        attr.type = PERF_TYPE_TRACEPOINT;
+        attr.config = request->attr.config;
+        int fd = pk_event_open(&attr, (struct pk_scope){.pid = getpid(), .cpu = -1}, -1);
+        if (fd < 0)
+            continue;
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd); /* a uprobe's refuses */
+        pk_vec_push(&program->tracepoint_fds, fd);
     }
 }
 
@@ -131,7 +143,7 @@ static bool load(struct pk_python_program *program, struct pk_counters *counters
         libbpf->ring_buffer__new(libbpf->bpf_map__fd(ring), take_capture, captures, NULL);
     if (!program->ring || !pk_bpf_hook_set(program->hook, libbpf->bpf_program__fd(on_sample)))
         return false;
-    join_tracepoints(counters, libbpf->bpf_program__fd(on_tracepoint));
+    join_tracepoints(program, counters->plan, libbpf->bpf_program__fd(on_tracepoint));
     return true;
 }
 
@@ -150,6 +162,9 @@ void pk_python_program_destroy(struct pk_python_program *program)
 {
     if (!program)
         return;
+    pk_vec_each(fd, &program->tracepoint_fds)
+        close(*fd);
+    pk_vec_free(&program->tracepoint_fds);
     if (program->ring) {
         pk_bpf_hook_set(program->hook, -1);
         program->libbpf.ring_buffer__free(program->ring);

@@ -11,6 +11,7 @@ struct pk_stop {
     uint32_t cpu;
     uint32_t lane;      /* below the number of CPUs; no two stops at once have the same */
     uint64_t time_ns;   /* monotonic */
+    uint64_t asked_ns;  /* it had not begun to stop by then */
     uint64_t period_ns; /* its time in user code since its last stop */
     struct user_regs_struct registers;
 };

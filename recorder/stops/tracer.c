@@ -277,6 +277,7 @@ bool pk_tracer_stop(struct pk_tracer *tracer, struct pk_tracee *tracee, struct p
     tracer->refusal = PK_STOP_NOT_REFUSED;
     if (!seize(tracer, tracee))
         return false;
+    stop->asked_ns = pk_monotonic_ns();
     pk_tracee_arm(tracee);
     siginfo_t report;
     if (!await_timer(tracer, &report, false))

@@ -65,6 +65,14 @@ enum {
     PK_PERF_MISC_RING_EMPTIED = 1 << 9,
 };
 
+/*
+ * In a SWITCH record, this says that the recorder held the thread, until the time that is the
+ * record's body. A switch out in that time is a preemption.
+ */
+enum {
+    PK_PERF_MISC_STOP = 1 << 8
+};
+
 struct pk_perf_decoder;
 
 /* The writer must have an open run. It and the namer stay the caller's. */

@@ -136,7 +136,9 @@ static inline struct pk_process_task *running_task(struct pk_perf_decoder *decod
         pk_processes_get(&decoder->tasks, parsed->stamp.pid, parsed->stamp.tid);
     pk_perf_seen_running(task);
     if (parsed->mode == PERF_RECORD_MISC_USER) {
-        pk_perf_wait_of(task)->state = PK_WAIT_NONE; /* its switch back in may have been lost */
+        /* Its switch back in may have been lost. A stop's own sample comes before that switch. */
+        if (parsed->stamp.time_ns > pk_perf_wait_of(task)->held_until_ns)
+            pk_perf_wait_of(task)->state = PK_WAIT_NONE;
         /* An exec that gains privileges ends the task's records, its mappings among them. */
         if (task->exited && task->process->space.has_stale) {
             task->exited = false;

@@ -267,9 +267,14 @@ static struct pk_error *decode_switch(struct pk_perf_decoder *decoder,
     if (notice->record.body.failed)
         return NULL;
     struct pk_process_task *task = pk_processes_get(&decoder->tasks, stamp->pid, stamp->tid);
+    if (notice->record.misc & PK_PERF_MISC_STOP) {
+        pk_perf_wait_of(task)->held_until_ns = pk_cursor_u64(&notice->record.body);
+        return NULL;
+    }
     if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT) {
         sideband.flags |= PK_SIDEBAND_OUT;
-        if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+        if (notice->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ||
+            stamp->time_ns < pk_perf_wait_of(task)->held_until_ns)
             sideband.flags |= PK_SIDEBAND_PREEMPT;
         pk_perf_wait_begin(decoder, task, PK_WAIT_SEEN, sideband.flags & PK_SIDEBAND_PREEMPT,
                            stamp);

@@ -23,6 +23,7 @@ struct pk_perf_wait {
     bool continued;    /* a piece has been written, up to `since_ns` */
     uint64_t since_ns; /* of the part that is not written yet */
     uint64_t began_ns;
+    uint64_t held_until_ns;           /* by the recorder's latest stop */
     uint32_t stack, stack_generation; /* the chain's id in the writer, and what that is good for */
     struct pk_callchain chain;
 

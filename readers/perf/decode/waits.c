@@ -37,6 +37,7 @@ void pk_perf_wait_begin(struct pk_perf_decoder *decoder, struct pk_process_task 
         return;
     struct pk_perf_wait *wait = pk_perf_wait_of(task);
     *wait = (struct pk_perf_wait){.outside = wait->outside,
+                                  .held_until_ns = wait->held_until_ns,
                                   .state = state,
                                   .cpu = stamp->cpu,
                                   .runnable = runnable,

@@ -334,6 +334,23 @@ def test_a_tracepoint_has_python_frames(scripts):
     assert [*map(slept_on, stacks())] == [[("sleeper", line_of("shapes.py", "sleep"))]]
 
 
+def test_a_tracepoint_keeps_its_python_frames_after_a_child_has_exited(scripts):
+    need_bpf()
+    need_tracepoints()
+    record(["pkrec"], "-g", "-e", "syscalls:sys_enter_clock_nanosleep",
+           *shapes(scripts, "forked", "sleeper"))
+    assert [*map(slept_on, stacks())] == [[("sleeper", line_of("shapes.py", "sleep"))]]
+
+
+@pytest.mark.parametrize("options", [[], ["-b", "--branch-source", "software"]])
+def test_a_stop_is_no_sleep_of_the_program(scripts, options):
+    record(unprivileged(scripts), "--off-cpu", *options, "--", SYSTEM, "-S", scripts / "callers.py",
+           0.3)
+    assert sum("work" in names(stack) for stack in stacks("--event", "cpu-clock")) > 100
+    sleeps = as_json("pklatency", "--kind", "wait", "run.pkd")["rows"]
+    assert sum(row["count"] for row in sleeps) < 10 + len(stacks("--event", "cpu-clock")) / 20
+
+
 def test_only_names_are_stored_and_they_outlast_the_program(pkrec, scripts):
     record(pkrec, *shapes(scripts, "secret"))
     contents = run("zstd", "-dc", "run.pkd").stdout
