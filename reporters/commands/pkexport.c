@@ -12,6 +12,7 @@ static const struct format {
     {"perfetto", pk_export_perfetto, PK_CONTENT_BINARY, false},
     {"perf", pk_export_perf, PK_CONTENT_BINARY, false},
     {"autofdo", pk_export_autofdo, PK_CONTENT_TEXT, false},
+    {"llvm", pk_export_llvm, PK_CONTENT_TEXT, false},
     {"bolt", pk_export_bolt, PK_CONTENT_TEXT, false},
     {"csv", pk_export_csv, PK_CONTENT_PRIVATE_TEXT, true},
 };
@@ -35,10 +36,12 @@ static struct pk_error *parse_format(const char *text, void *field)
 
 static const struct pk_option own_options[] = {
     {"format", 0, "FORMAT",
-     "folded (the default), pprof, firefox, perfetto, perf, autofdo, bolt, csv", parse_format,
+     "folded (the default), pprof, firefox, perfetto, perf, autofdo, llvm, bolt, csv", parse_format,
      offsetof(struct settings, format)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
      OPTION(no_inline)},
+    {"no-stacks", 0, NULL, "leave out each sample's callers, as perf2bolt needs", pk_parse_flag,
+     OPTION(no_stacks)},
     {"samples", 0, NULL, "folded: weigh a stack by its samples, not its period", pk_parse_flag,
      OPTION(count_samples)},
     {"no-comm", 0, NULL, "folded: leave out the thread's name before each stack", pk_parse_flag,
@@ -47,7 +50,7 @@ static const struct pk_option own_options[] = {
      pk_parse_flag, OPTION(raw)},
     {"label", 0, "TEXT", "csv, pprof: mark every sample, for instance with a release",
      pk_parse_text, OPTION(label)},
-    {"binary", 0, "NAME", "autofdo, bolt: the binary; by default, the one with most branches",
+    {"binary", 0, "NAME", "autofdo, llvm, bolt: the binary; by default, that with most branches",
      pk_parse_text, OPTION(binary)},
     {0},
 };

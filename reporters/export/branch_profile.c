@@ -1,8 +1,10 @@
 /*
  * What compilers learn from branch records, for one binary: AutoFDO's text profile, in file
- * offsets, and BOLT's pre-aggregated one, in link-time addresses.
+ * offsets, llvm-profgen's unsymbolized one, in offsets from the first page of code, and BOLT's
+ * pre-aggregated one, in link-time addresses.
  */
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "format/support/map.h"
 #include "reporters/export/export.h"
@@ -29,6 +31,7 @@ struct count {
 struct binary {
     const char *path;
     uint64_t link_bias, branches;
+    uint64_t code_start; /* the file offset of its first page of code, or OUTSIDE if unknown */
     bool found;
 };
 
@@ -37,6 +40,7 @@ struct tally {
     PK_VEC(struct binary) binaries;
     struct pk_rows keys;
     PK_VEC(struct count) counts;
+    struct pk_map code_starts;   /* by identity: the lowest offset mapped as code, plus 1 */
     pk_u32_vec binary_of_object; /* for the open segment: plus 1 */
     bool met_filtered_branches;
 };
@@ -60,7 +64,13 @@ static void tally_deinit(struct tally *tally)
     pk_vec_free(&tally->binaries);
     pk_rows_deinit(&tally->keys);
     pk_vec_free(&tally->counts);
+    pk_map_deinit(&tally->code_starts);
     pk_vec_free(&tally->binary_of_object);
+}
+
+static uint32_t identify(struct tally *tally, const char *path, const char *build_id)
+{
+    return pk_strings_intern_text(&tally->identities, *build_id ? build_id : path);
 }
 
 static uint32_t add_binary(struct tally *tally, const struct pk_dictionary *dictionary,
@@ -68,9 +78,7 @@ static uint32_t add_binary(struct tally *tally, const struct pk_dictionary *dict
 {
     const char *path = pk_string(dictionary, object->path);
     const char *build_id = pk_string(dictionary, object->build_id);
-    uint32_t id = object->kind == PK_OBJECT_FILE
-                      ? pk_strings_intern_text(&tally->identities, *build_id ? build_id : path)
-                      : 0;
+    uint32_t id = object->kind == PK_OBJECT_FILE ? identify(tally, path, build_id) : 0;
     pk_vec_extend(&tally->binaries, id + 1);
     struct binary *binary = &tally->binaries.items[id];
     binary->path = pk_strings_get(&tally->paths, pk_strings_intern_text(&tally->paths, path)).data;
@@ -146,16 +154,39 @@ static void add_batch(struct tally *tally, const struct pk_step *step)
     }
 }
 
+static void add_mappings(struct tally *tally, const struct pk_step *step)
+{
+    for (size_t i = 0; i < step->batch->sideband_count; i++) {
+        const struct pk_sideband *record = &step->batch->sideband[i];
+        if (record->type != PK_SIDEBAND_MMAP || !(record->protection & PROT_EXEC))
+            continue;
+        uint32_t id = identify(tally, pk_string(step->dictionary, record->path),
+                               pk_string(step->dictionary, record->build_id));
+        if (record->file_offset < pk_map_get(&tally->code_starts, id) - 1)
+            pk_map_put(&tally->code_starts, id, record->file_offset + 1);
+    }
+}
+
+/* A mapping may lack the build ID that was later read from the file. */
+static uint64_t code_start_of(struct tally *tally, const struct binary *binary)
+{
+    uint64_t start = pk_map_get(&tally->code_starts, (uint64_t)(binary - tally->binaries.items));
+    return (start ?: pk_map_get(&tally->code_starts, identify(tally, binary->path, ""))) - 1;
+}
+
 static struct pk_error *read_tally(struct pk_export *job, struct tally *tally)
 {
-    PK_TRY(pk_export_open(job, PK_WANT_COST | PK_WANT_STACK | PK_WANT_BRANCHES | PK_WANT_NAMES));
+    PK_TRY(pk_export_open(job, PK_WANT_COST | PK_WANT_STACK | PK_WANT_BRANCHES | PK_WANT_NAMES |
+                                   PK_WANT_SIDEBAND));
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(job->scan, &step));
-        if (step.kind == PK_STEP_BATCH)
+        if (step.kind == PK_STEP_BATCH) {
+            add_mappings(tally, &step);
             add_batch(tally, &step);
-        else if (step.kind == PK_STEP_SEGMENT_END)
+        } else if (step.kind == PK_STEP_SEGMENT_END) {
             tally->binary_of_object.count = 0;
+        }
     } while (step.kind != PK_STEP_END);
     return NULL;
 }
@@ -192,10 +223,11 @@ static struct pk_error *read_lines(struct pk_export *job, struct tally *tally, l
         return pk_export_nothing(job,
                                  tally->met_filtered_branches
                                      ? "records of every kind of branch (use `pkrec -b`, not -j)"
-                                     : "branch records (use `pkrec -b`, on a CPU with LBR)");
+                                     : "branch records (use `pkrec -b`)");
     if (!job->options.binary)
         pk_note("the profile is of %s; --binary picks another", binary->path);
     *chosen = *binary;
+    chosen->code_start = code_start_of(tally, binary);
     const struct key *keys = tally->keys.items;
     for (size_t id = 1; id < tally->counts.count; id++)
         if (keys[id].binary == binary - tally->binaries.items)
@@ -210,8 +242,8 @@ static bool is_within(const struct line *line, enum kind kind)
 }
 
 /* `joint` stands between the two offsets; without one there is only the first. */
-static void write_autofdo_section(struct pk_output *out, const line_vec *lines, enum kind kind,
-                                  const char *joint)
+static void write_section(struct pk_output *out, const line_vec *lines, enum kind kind,
+                          const char *joint)
 {
     size_t total = 0;
     pk_vec_each(line, lines)
@@ -233,9 +265,33 @@ struct pk_error *pk_export_autofdo(struct pk_export *job)
     PK_CLEANUP(pk_vec_free) line_vec lines = {0};
     struct binary binary;
     PK_TRY(read_lines(job, &tally, &lines, &binary));
-    write_autofdo_section(&job->out, &lines, KIND_RANGE, "-");
-    write_autofdo_section(&job->out, &lines, KIND_ADDRESS, NULL);
-    write_autofdo_section(&job->out, &lines, KIND_BRANCH, "->");
+    write_section(&job->out, &lines, KIND_RANGE, "-");
+    write_section(&job->out, &lines, KIND_ADDRESS, NULL);
+    write_section(&job->out, &lines, KIND_BRANCH, "->");
+    return NULL;
+}
+
+struct pk_error *pk_export_llvm(struct pk_export *job)
+{
+    /* In no segment, and far from the values that LLVM's hash tables reserve. */
+    const uint64_t outside_caller = UINT64_C(1) << 48;
+    PK_CLEANUP(tally_deinit) struct tally tally = {0};
+    PK_CLEANUP(pk_vec_free) line_vec lines = {0};
+    struct binary binary = {0};
+    PK_TRY(read_lines(job, &tally, &lines, &binary));
+    if (binary.code_start == OUTSIDE)
+        return pk_fail("llvm-profgen counts from where the code of %s was mapped, and the input "
+                       "has no such mapping; export the recording that it was made from",
+                       binary.path);
+    pk_vec_each(line, &lines) {
+        struct key *key = &line->key;
+        /* A call from another binary counts as an entry to its function. */
+        key->from = key->from == OUTSIDE ? outside_caller : key->from - binary.code_start;
+        if (key->to != OUTSIDE)
+            key->to -= binary.code_start;
+    }
+    write_section(&job->out, &lines, KIND_RANGE, "-");
+    write_section(&job->out, &lines, KIND_BRANCH, "->");
     return NULL;
 }
 

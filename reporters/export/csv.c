@@ -119,6 +119,7 @@ struct pk_error *pk_export_csv(struct pk_export *job)
     struct writer writer = {.job = job, .out = &job->out, .stack = PK_OUTPUT_IN_MEMORY};
     struct pk_timeline_options options = {.granularity =
                                               pk_export_granularity(job, PK_GRANULARITY_LINES),
+                                          .leaves_only = job->options.no_stacks,
                                           .handler = write_row,
                                           .context = &writer};
     pk_timeline_init(&writer.timeline, &options);

@@ -7,8 +7,8 @@
 
 struct pk_export_options {
     const char *label;  /* csv and pprof; or NULL */
-    const char *binary; /* autofdo and bolt; or NULL */
-    bool no_inline;
+    const char *binary; /* autofdo, llvm and bolt; or NULL */
+    bool no_inline, no_stacks;
     bool raw;           /* csv */
     bool count_samples; /* folded */
     bool no_comm;       /* folded */
@@ -46,4 +46,4 @@ size_t pk_build_id_bytes(const char *digits, uint8_t bytes[PK_LONGEST_BUILD_ID])
 typedef struct pk_error *pk_exporter(struct pk_export *job);
 
 pk_exporter pk_export_folded, pk_export_pprof, pk_export_firefox, pk_export_perfetto,
-    pk_export_perf, pk_export_autofdo, pk_export_bolt, pk_export_csv;
+    pk_export_perf, pk_export_autofdo, pk_export_llvm, pk_export_bolt, pk_export_csv;

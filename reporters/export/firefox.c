@@ -242,6 +242,7 @@ struct pk_error *pk_export_firefox(struct pk_export *job)
     struct pk_timeline_options options = {.granularity =
                                               pk_export_granularity(job, PK_GRANULARITY_LINES),
                                           .calls = true,
+                                          .leaves_only = job->options.no_stacks,
                                           .handler = add_sample,
                                           .context = &writer};
     pk_timeline_init(&writer.timeline, &options);

@@ -91,8 +91,9 @@ static void merge(struct merged *merged, const struct pk_profile *profile,
 
 struct pk_error *pk_export_folded(struct pk_export *job)
 {
-    struct pk_profile_options options = {
-        .granularity = pk_export_granularity(job, 0), .stacks = true, .calls = true};
+    struct pk_profile_options options = {.granularity = pk_export_granularity(job, 0),
+                                         .stacks = !job->options.no_stacks,
+                                         .calls = true};
     if (!job->options.no_comm)
         pk_keys_put_last(&options.keys, "comm");
     PK_CLEANUP(pk_profile_deinit) struct pk_profile profile;

@@ -36,6 +36,7 @@ struct writer {
     bool run_placed;
     uint64_t shift_ns, untimed_ns, latest_ns;
 
+    bool no_stacks;
     bool has_mappings;
     struct pk_map stated_names; /* of threads without a process: by tid, the segment's row */
     uint64_t oversized, unsampled, unwritten_traces;
@@ -138,6 +139,8 @@ static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uin
     struct pk_event described = run->events[event];
     if (described.type == PERF_TYPE_TRACEPOINT && !described.sample_type) /* of trace records */
         described.sample_type = PERF_SAMPLE_RAW;
+    if (writer->no_stacks)
+        described.flags &= ~(uint32_t)PK_EVENT_STACKS;
     *id = pk_perf_file_add_event(&writer->file, &described, writer->stamp_fields);
     return *id;
 }
@@ -421,6 +424,11 @@ static struct pk_error *write_records(struct writer *writer, struct pk_scan *sca
 
 static void tell_of_gaps(const struct writer *writer)
 {
+    uint64_t fields = 0;
+    pk_vec_each(event, &writer->file.events)
+        fields |= event->attr.sample_type;
+    if (fields & PERF_SAMPLE_BRANCH_STACK && fields & PERF_SAMPLE_CALLCHAIN)
+        pk_note("perf2bolt reads no samples from a file with call chains; for it, add --no-stacks");
     if (!writer->has_mappings)
         pk_note("the input has no mappings, so perf cannot name its addresses");
     if (writer->unwritten_traces)
@@ -438,7 +446,9 @@ static void tell_of_gaps(const struct writer *writer)
 struct pk_error *pk_export_perf(struct pk_export *job)
 {
     PK_CLEANUP(writer_deinit)
-    struct writer writer = {.data = PK_OUTPUT_IN_MEMORY, .record = PK_OUTPUT_IN_MEMORY};
+    struct writer writer = {.data = PK_OUTPUT_IN_MEMORY,
+                            .record = PK_OUTPUT_IN_MEMORY,
+                            .no_stacks = job->options.no_stacks};
     PK_TRY(
         pk_export_open(job, PK_WANT_RECORDS | PK_WANT_NAMES | PK_WANT_ADDRESSES | PK_WANT_FORMATS));
     PK_TRY(pk_temporary_file(&writer.data.fd));

@@ -236,7 +236,7 @@ struct pk_error *pk_export_pprof(struct pk_export *job)
                             .body = PK_OUTPUT_IN_MEMORY};
     struct pk_profile_options options = {
         .granularity = pk_export_granularity(job, PK_GRANULARITY_LINES | PK_GRANULARITY_ADDRESSES),
-        .stacks = true,
+        .stacks = !job->options.no_stacks,
         .calls = true,
         .hides_keys = true};
     static const char *const labels[] = {"host", "comm", "pid", "tid"};

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import cpu_time
+import gain
 import java
 import latency
 import memory
@@ -25,7 +26,7 @@ PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scalin
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
          "java": java.measure, "python": python.measure, "latency": latency.measure,
-         "where": targets.where}
+         "where": targets.where, "gain": gain.measure}
 
 
 def install_peers():

@@ -37,6 +37,7 @@ static const char *const lines[] = {
     "pkexport --format perfetto",
     "pkexport --format perf",
     "pkexport --format autofdo",
+    "pkexport --format llvm",
     "pkexport --format bolt",
     "pkexport --format csv",
 };

@@ -129,6 +129,7 @@ struct pk_error *pk_export_perfetto(struct pk_export *job)
     PK_CLEANUP(writer_deinit) struct writer writer = {.job = job, .message = PK_OUTPUT_IN_MEMORY};
     struct pk_timeline_options options = {.granularity = pk_export_granularity(job, 0),
                                           .calls = true,
+                                          .leaves_only = job->options.no_stacks,
                                           .handler = add_sample,
                                           .context = &writer};
     pk_timeline_init(&writer.timeline, &options);

@@ -118,6 +118,7 @@ static void add_call(void *context, const struct pk_call *call)
 void pk_timeline_init(struct pk_timeline *timeline, const struct pk_timeline_options *options)
 {
     *timeline = (struct pk_timeline){.options = *options,
+                                     .tree.leaves_only = options->leaves_only,
                                      .tree.named_frames.granularity = options->granularity};
     timeline->root = pk_call_tree_child(&timeline->tree, 0, 1);
     if (options->calls)

@@ -38,6 +38,7 @@ typedef void pk_timeline_handler(void *context, const struct pk_step *step,
 struct pk_timeline_options {
     uint32_t granularity; /* enum pk_granularity */
     bool calls;           /* those of the function tracers too */
+    bool leaves_only;     /* each sample's innermost function, without its callers */
     pk_timeline_handler *handler;
     void *context;
 };

@@ -1,5 +1,5 @@
-"""pkexport --format autofdo and bolt. The branch records are synthetic: those that a real program
-takes when it is single-stepped."""
+"""pkexport --format autofdo, llvm and bolt. The branch records are synthetic: those that a real
+program takes when it is single-stepped."""
 
 import re
 from collections import Counter
@@ -86,7 +86,24 @@ def test_bolt_refuses_to_guess_the_addresses_of_a_missing_binary():
     assert b"--symfs" in done.stderr and not done.stdout
 
 
-@pytest.mark.parametrize("form", ["autofdo", "bolt"])
+def test_llvm_counts_from_the_first_page_of_code(stepped):
+    program, recording, branches = stepped
+    base = int(re.search(r"LOAD +\S+ (\S+) .* R E", text("readelf", "-lW", program))[1], 16) & ~4095
+    profile = export("llvm", recording)
+    for joint, expected in (("-", straight_runs(branches)),
+                            ("->", Counter(branch[:2] for branch in branches))):
+        assert {(base + int(start, 16), base + int(end, 16)): int(count) for start, end, count
+                in re.findall(rf"^(\w+){joint}(\w+):(\d+)$", profile, re.M)} == expected
+
+
+def test_llvm_needs_no_binary():
+    recording = corpus("lbr/propeller-new.data")
+    ranges = [sorted(re.findall(r"^\w+-\w+:(\d+)$", export(form, recording), re.M))
+              for form in ("llvm", "autofdo")]
+    assert ranges[0] == ranges[1] != []
+
+
+@pytest.mark.parametrize("form", ["autofdo", "llvm", "bolt"])
 def test_what_is_missing_is_named(stepped, form):
     assert b"pkrec -b" in run("pkexport", "--format", form, known_recording("run.pkd"),
                               status=1).stderr

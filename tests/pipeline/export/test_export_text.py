@@ -139,3 +139,16 @@ def test_formats_of_one_host_refuse_two(form):
 
 def test_an_unknown_format_lists_the_known_ones():
     assert b"folded, pprof" in run("pkexport", "--format", "json", status=2).stderr
+
+
+def test_no_stacks_keeps_each_samples_function_and_weight():
+    recording = known_recording("run.pkd")
+    expected = Counter()
+    for line in text("pkexport", "--no-comm", recording).splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        expected[stack.split(";")[-1]] += int(weight)
+    assert ";" in text("pkexport", "--no-comm", recording)
+    assert sorted(text("pkexport", "--no-comm", "--no-stacks", recording).splitlines()) == sorted(
+        f"{name} {weight}" for name, weight in expected.items())
+    table = text("pkexport", "--format", "csv", "--no-stacks", recording)
+    assert {row["stack"] for row in csv.DictReader(table.splitlines())} >= set(expected)
