@@ -189,7 +189,8 @@ static bool is_misread(const ZydisDecodedInstruction *from)
 {
     bool lacks_base = from->attributes & ZYDIS_ATTRIB_HAS_SIB && !from->raw.modrm.mod &&
                       from->raw.sib.base == PK_RBP;
-    return (lacks_base && from->address_width < 64) ||
+    bool prefetches_register = from->mnemonic == ZYDIS_MNEMONIC_NOP && from->opcode == 0x0d;
+    return (lacks_base && from->address_width < 64) || prefetches_register ||
            (from->mnemonic == ZYDIS_MNEMONIC_PAUSE && from->raw.rex.B);
 }
 
