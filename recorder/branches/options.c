@@ -5,6 +5,7 @@
 #include "recorder/stops/registers.h"
 
 enum {
+    CLOCK_HZ = 499, /* half the usual, to make room for what the bursts cost */
     LOWEST_RATE = 1000,
     HIGHEST_RATE = 10000000,
     HARDWARE_ONLY = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_IN_TX |
@@ -54,10 +55,11 @@ static const char *find_obstacle(uint64_t filter, bool cpu_wide)
                : NULL;
 }
 
-struct pk_error *pk_branch_source_choose(struct pk_branch_options *options, uint64_t *kernel_filter,
-                                         bool cpu_wide, bool dry_run)
+struct pk_error *pk_branch_source_choose(struct pk_branch_options *options,
+                                         struct pk_event_options *events, bool cpu_wide,
+                                         bool dry_run)
 {
-    if (!*kernel_filter)
+    if (!events->branch_filter)
         return options->source || options->rate
                    ? pk_fail_usage("--branch-source and --branch-rate need -b or -j")
                    : NULL;
@@ -73,10 +75,12 @@ struct pk_error *pk_branch_source_choose(struct pk_branch_options *options, uint
                 "add --branch-source software");
         return NULL;
     }
-    const char *obstacle = find_obstacle(*kernel_filter, cpu_wide);
+    const char *obstacle = find_obstacle(events->branch_filter, cpu_wide);
     if (obstacle)
         return pk_fail("%ssoftware takes branch records %s", because, obstacle);
-    options->filter = *kernel_filter;
-    *kernel_filter = 0;
+    options->filter = events->branch_filter;
+    events->branch_filter = 0;
+    if (!events->choices.count && !events->frequency_hz && !events->period)
+        events->frequency_hz = CLOCK_HZ;
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* Where -b and -j get their branch records. */
 #pragma once
 
-#include "format/command/options.h"
+#include "recorder/events/options.h"
 
 enum pk_branch_source {
     PK_BRANCHES_UNCHOSEN,
@@ -19,8 +19,9 @@ struct pk_branch_options {
 extern const struct pk_option pk_branch_option_table[];
 
 /*
- * Settles the source. If that is software, `*kernel_filter` moves to `options->filter`. A dry
- * run shows the hardware's events unless software was asked for.
+ * Settles the source. If that is software, the filter moves from `events` to `options`. A dry run
+ * shows the hardware's events unless software was asked for.
  */
-struct pk_error *pk_branch_source_choose(struct pk_branch_options *options, uint64_t *kernel_filter,
-                                         bool cpu_wide, bool dry_run);
+struct pk_error *pk_branch_source_choose(struct pk_branch_options *options,
+                                         struct pk_event_options *events, bool cpu_wide,
+                                         bool dry_run);

@@ -46,8 +46,8 @@ struct pk_error *pk_recording_init(struct pk_recording *recording,
     pk_target_add_descendants(&recording->target);
     pk_target_note_children(&recording->target);
     enum pk_target_kind kind = recording->target.kind;
-    PK_TRY(pk_branch_source_choose(&options->branches, &options->events.branch_filter,
-                                   kind == PK_TARGET_CPUS, options->dry_run));
+    PK_TRY(pk_branch_source_choose(&options->branches, &options->events, kind == PK_TARGET_CPUS,
+                                   options->dry_run));
     struct pk_plan_setting setting = {.on_exec = kind == PK_TARGET_COMMAND,
                                       .delayed = options->schedule.delay_ns,
                                       .cpu_wide = kind == PK_TARGET_CPUS,
