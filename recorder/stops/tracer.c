@@ -11,13 +11,13 @@
 #include "recorder/stops/registers.h"
 
 enum {
-    CHECK_NS = 100000,           /* how soon a tracee that has gone to sleep is noticed */
+    CHECK_NS = 100000, /* how soon a tracee that has gone to sleep is noticed */
+    SLOWEST_CHECK_NS = 1000000,
     LONGEST_WAIT_NS = 100000000, /* for one that wants a CPU, or is busy in the kernel */
     /*
      * A signal that comes just as the tracer ends would break a fragile call for good. So a brief
      * one is seen through instead.
      */
-    FRAGILE_CHECK_NS = 1000000,
     LONGEST_FRAGILE_NS = 50000000,
     LONGEST_EXEC_NS = 900000000,
     WOKEN_CHECK_US = 50,
@@ -190,8 +190,10 @@ static bool await_timer(struct pk_tracer *tracer, siginfo_t *report, bool while_
     uint64_t deadline_ns =
         pk_monotonic_ns() + (while_fragile ? LONGEST_FRAGILE_NS : LONGEST_WAIT_NS);
     bool fired = false, waits = true;
-    set_alarm(tracer, while_fragile ? FRAGILE_CHECK_NS : CHECK_NS);
-    while (waits && !fired && tracer->tracee) {
+    /* Checking often would take the very CPU that it is waiting for. */
+    for (long check_ns = while_fragile ? SLOWEST_CHECK_NS : CHECK_NS;
+         waits && !fired && tracer->tracee; check_ns = PK_MIN(2 * check_ns, SLOWEST_CHECK_NS)) {
+        set_alarm(tracer, check_ns);
         if (!peek(report, 0))
             waits = errno == EINTR && pk_monotonic_ns() < deadline_ns &&
                     is_worth_waiting_for(tracer, while_fragile);
