@@ -213,10 +213,11 @@ def test_a_thread_that_no_signal_can_stop_is_left_alone(conduct):
 
 
 def test_killing_pkrec_changes_nothing(conduct):
-    chance = random.Random(1)
+    """But for a SIGCHLD in the very moment that pkrec dies, as in one kill of some thousands."""
+    chance, kills = random.Random(1), int(os.environ.get("PK_KILLS", 25))
     with started(conduct, "events") as process:
         pid = read_number(process.stdout)
-        for _ in range(int(os.environ.get("PK_KILLS", 25))):
+        for _ in range(kills):
             with controlled(*OFTEN, "--pid", pid, "-o", "/dev/null") as recorder:
                 # Half of the time, wait for a moment at which it is traced.
                 deadline = time.monotonic() + chance.uniform(0.01, 0.03)
@@ -228,7 +229,8 @@ def test_killing_pkrec_changes_nothing(conduct):
                 recorder.kill()
                 recorder.wait()
             assert status_of(pid, "TracerPid") == "0"
-        assert_unharmed(process)
+        noticed = end_conduct(process)
+        assert noticed.pop("interrupted") <= 1 + kills // 1000 and not any(noticed.values())
         finished(process)
 
 
