@@ -6,23 +6,37 @@ enum {
     LONGEST = 255 /* of the wanted name, what is compared */
 };
 
-/* The fewest edits that make `wanted` a part of `name`, whatever their case; then the rest. */
+/* Of "app::Server::handle(int)", that of "handle". */
+static size_t length_of_last_part(const char *name)
+{
+    size_t end = strcspn(name, "(<"), start = end;
+    while (start && !strchr(":.", name[start - 1]))
+        start--;
+    return end - start;
+}
+
+/*
+ * The fewest edits that make `wanted` a part of `name`, whatever their case; then how much their
+ * last parts differ in length.
+ */
 static size_t distance_of(const char *wanted, const char *name)
 {
-    size_t length = strnlen(wanted, LONGEST), edits[LONGEST + 1], fewest = length, size = 0;
+    size_t length = strnlen(wanted, LONGEST), edits[LONGEST + 1], fewest = length;
     for (size_t i = 0; i <= length; i++)
         edits[i] = i;
-    for (; name[size]; size++) {
+    for (size_t at = 0; name[at]; at++) {
         size_t diagonal = 0;
         for (size_t i = 1; i <= length; i++) {
             size_t replaced = diagonal + (tolower((unsigned char)wanted[i - 1]) !=
-                                          tolower((unsigned char)name[size]));
+                                          tolower((unsigned char)name[at]));
             diagonal = edits[i];
             edits[i] = PK_MIN(replaced, PK_MIN(edits[i], edits[i - 1]) + 1);
         }
         fewest = PK_MIN(fewest, edits[length]);
     }
-    return fewest * (LONGEST + 1) + PK_MIN(size - PK_MIN(size, length), (size_t)LONGEST);
+    size_t own = length_of_last_part(wanted), other = length_of_last_part(name);
+    return fewest * (LONGEST + 1) +
+           PK_MIN(PK_MAX(own, other) - PK_MIN(own, other), (size_t)LONGEST);
 }
 
 static int compare(struct pk_near_name a, struct pk_near_name b)

@@ -119,6 +119,8 @@ def test_exceptions_pass_through_a_probed_function(tmp_path):
     assert counts() == {"Till::charge": (20, 10), "shop::Till::refund(long)": (10, 0),
                         "shop::Till::refund(char const*)": (10, 0)}
     assert all(row["fields"]["ret"] == row["fields"]["arg2"] + 100 for row in spans("Till::charge"))
+    assert b"near names: shop::Till::charge(long)" in record(["chrage"], "--", program,
+                                                             status=125).stderr
 
 
 @pytest.mark.heavy
