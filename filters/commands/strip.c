@@ -119,7 +119,7 @@ static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
         PK_FACT_ENDED_BY,   PK_FACT_SIGNAL,          PK_FACT_CPU_TIME,
         PK_FACT_FILTER,     PK_FACT_WINDOWS,         PK_FACT_PAUSED,
         PK_FACT_OUTSIDERS,  PK_FACT_MISSED,          PK_FACT_BRANCH_SOURCE,
-        PK_FACT_BURST_ENDS, PK_FACT_BURST_UNHANDLED,
+        PK_FACT_BURST_ENDS, PK_FACT_BURST_UNHANDLED, PK_FACT_FOLLOWED,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";
@@ -141,6 +141,7 @@ static void describe(struct stripper *stripper, const struct pk_run *input)
     run.events = events.items;
     run.fact_count = 0;
     pk_writer_describe(stripper->writer, &run);
+    pk_writer_fact(stripper->writer, PK_FACT_STRIPPED, "1");
     for (size_t i = 0; i < input->fact_count; i++) {
         const char *value = shareable(&arena, &input->facts[i]);
         if (value)

@@ -171,6 +171,10 @@ struct pk_error *pk_span_finder_check(const struct pk_span_finder *finder, const
 static void explain_name(struct pk_output *out, const struct pk_span_finder *finder,
                          const struct search *search)
 {
+    if (pk_spans_shortfalls(finder->spans) & PK_LACKS_FIELDS) {
+        pk_output_text(out, "lacks most spans: " PK_STRIPPED_REMEDY);
+        return;
+    }
     struct pk_near_names near = {.wanted = search->rule->name};
     for (uint32_t name = 1; name < search->names.count; name++)
         if (search->names.items[name] == OTHER_NAME)

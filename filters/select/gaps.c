@@ -37,6 +37,10 @@ static void add_filter(struct pk_gaps *gaps, const char *filter, bool knows_wind
                             (!knows_windows && strstr(filter, "--time "));
     gaps->has_unplaced |=
         gaps->may_hide_pairs || strstr(filter, "--comm ") || strstr(filter, "--event ");
+    gaps->is_by_thread |=
+        strstr(filter, "--pid ") || strstr(filter, "--tid ") || strstr(filter, "--comm ");
+    gaps->is_by_code |= strstr(filter, "--symbol ") || strstr(filter, "--dso ") ||
+                        strstr(filter, "--focus ") || strstr(filter, "--ignore ");
 }
 
 void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_vec *filters,
@@ -52,7 +56,7 @@ void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_
         intersect(&gaps->windows, windows);
 
     gaps->has_unplaced = pk_run_fact(run, PK_FACT_PAUSED);
-    gaps->may_hide_pairs = false;
+    gaps->may_hide_pairs = gaps->is_by_code = gaps->is_by_thread = false;
     for (size_t i = 0; gaps->has_unplaced && i < run->fact_count; i++)
         gaps->may_hide_pairs |= !pk_fact_resumed_ns(&run->facts[i]);
     pk_vec_each(filter, filters)

@@ -11,6 +11,8 @@ struct pk_gaps {
     pk_range_vec windows; /* then the times that are left, in order and apart */
     bool has_unplaced;    /* there may be others, at unknown times, as under --cpu */
     bool may_hide_pairs;  /* and they may hold one span's end with the next one's start */
+    bool is_by_code;      /* samples were selected by their stacks, which parts ends from starts */
+    bool is_by_thread;    /* other threads' records are gone, such as their wake-ups of these */
 };
 
 /* When a pause ended: PK_NO_TIME for another fact, and 0 if this one does not say. */

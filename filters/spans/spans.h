@@ -143,6 +143,19 @@ void pk_spans_end_run(struct pk_spans *spans);
 /* After the last run: fails if an event or a field of pk_spans_between() never came. */
 struct pk_error *pk_spans_check(const struct pk_spans *spans, const char *input);
 
+/* What the runs so far have lacked, though they name the events for it. */
+enum pk_span_shortfall {
+    PK_LACKS_FIELDS = 1U << 0,        /* they were stripped, so only switch records pair */
+    PK_LACKS_OTHER_THREADS = 1U << 1, /* and so most wake-ups; a wait lasts until its thread runs */
+    PK_LACKS_WAKEUPS = 1U << 2,       /* a selection has left none */
+    PK_LACKS_CONTEXT = 1U << 3,       /* a waker may be only the thread under an interrupt */
+};
+
+#define PK_STRIPPED_REMEDY \
+    "pksym --strip has removed the fields that pair its events, so use the original"
+
+uint32_t pk_spans_shortfalls(const struct pk_spans *spans);
+
 /*
  * Between batches: hands over each open span, as a partial one that lasts until the latest record.
  * No span to come starts before the earliest of these and that record, except a partial one whose

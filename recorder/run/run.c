@@ -137,6 +137,18 @@ static void describe_bounds(struct pk_perf_decoder *decoder, const struct pk_tar
         pk_perf_decoder_only_thread(decoder, (int32_t)*tid);
 }
 
+/* Without --sched, which watches every CPU, a target's switches are seen from its own side. */
+static void describe_followed(const struct pk_recording *recording)
+{
+    const char *followed = recording->options->tracing.events.count ? "involved" : NULL;
+    pk_vec_each(request, &recording->plan.requests)
+        if (!request->from_ftrace && !request->unwritten &&
+            strcmp(request->name, "sched:sched_switch") == 0)
+            followed = "own";
+    if (followed)
+        pk_writer_fact(recording->writer, PK_FACT_FOLLOWED, followed);
+}
+
 static struct pk_error *create_decoder(struct run *run)
 {
     const struct pk_recording *recording = run->recording;
@@ -166,6 +178,8 @@ static struct pk_error *create_decoder(struct run *run)
                                    .catalog = recording->plan.catalog};
     if (perf.outsiders && perf.neighbours)
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
+    if (perf.outsiders && !recording->options->events.sched)
+        describe_followed(recording);
     perf.runtimes =
         (struct pk_runtime_options){options->events.no_runtimes, options->events.runtime_frames,
                                     pk_interpreters_captures(decoding->interpreters)};

@@ -43,10 +43,13 @@ void pk_pairer_bind_events(struct pk_spans *spans)
 {
     const struct pk_run *run = spans->run;
     pk_waits_describe(&spans->waits, run);
-    spans->has_switch_events = pk_pairer_has_event(spans, "sched_switch");
+    bool has_fields = !pk_run_fact(run, PK_FACT_STRIPPED);
+    spans->has_switch_events = has_fields && pk_pairer_has_event(spans, "sched_switch");
+    spans->has_stack_records = has_fields && pk_pairer_has_event(spans, "kernel_stack") &&
+                               pk_spans_wants(spans) & PK_WANT_STACK;
     spans->has_outsiders = pk_run_fact(run, PK_FACT_OUTSIDERS);
-    spans->has_wakeups =
-        pk_pairer_has_event(spans, "sched_waking") || pk_pairer_has_event(spans, "sched_wakeup");
+    spans->has_wakeups = has_fields && (pk_pairer_has_event(spans, "sched_waking") ||
+                                        pk_pairer_has_event(spans, "sched_wakeup"));
     spans->sees_completions = !strcmp(pk_run_fact(run, PK_FACT_SOURCE) ?: "", "pkrec");
     const char *arch = pk_run_fact(run, PK_FACT_ARCH);
     spans->abi = arch ? pk_call_abi_of(arch) : PK_NATIVE_CALL_ABI;
@@ -57,7 +60,12 @@ void pk_pairer_bind_events(struct pk_spans *spans)
     for (size_t i = 0; i < run->event_count; i++) {
         struct pk_bound_event *bound = &spans->events.items[i];
         bound->has_stacks = run->events[i].flags & PK_EVENT_STACKS;
+        bound->is_stack = !strcmp(pk_event_short_name(run->events[i].name), "kernel_stack");
         find_role(spans, bound, run->events[i].name);
+        if (bound->handler && !has_fields) {
+            spans->shortfalls |= PK_LACKS_FIELDS;
+            bound->handler = NULL;
+        }
         pk_regions_bind(spans, bound, run->events[i].name);
         bound->is_used =
             bound->handler || bound->begins || bound->ends ||
@@ -65,6 +73,24 @@ void pk_pairer_bind_events(struct pk_spans *spans)
         spans->uses_events |= bound->is_used;
         spans->uses_tracepoints |= bound->is_used && !spans->waits.is_wait.items[i];
     }
+}
+
+void pk_pairer_find_limits(struct pk_spans *spans)
+{
+    const char *followed = pk_run_fact(spans->run, PK_FACT_FOLLOWED);
+    const struct pk_gaps *gaps = spans->gaps;
+    spans->follows_some = spans->has_switch_events && (followed || gaps->is_by_thread);
+    spans->has_only_own = spans->follows_some && (gaps->is_by_thread || !strcmp(followed, "own"));
+    spans->may_hide_pairs = gaps->may_hide_pairs || (gaps->is_by_code && spans->uses_tracepoints);
+    spans->has_filtered_wakeups |= spans->has_wakeups && gaps->has_unplaced;
+    if (spans->has_only_own)
+        spans->shortfalls |= PK_LACKS_OTHER_THREADS;
+}
+
+uint32_t pk_spans_shortfalls(const struct pk_spans *spans)
+{
+    return spans->shortfalls |
+           (spans->has_filtered_wakeups && !spans->saw_wakeup ? PK_LACKS_WAKEUPS : 0U);
 }
 
 void pk_pairer_locate(struct pk_spans *spans, struct pk_bound_event *bound,

@@ -63,6 +63,7 @@ struct pk_paired_thread {
     uint64_t born_ns; /* or 0 */
     uint64_t exit_ns; /* or 0 */
     bool is_target;   /* see `has_outsiders` */
+    bool is_followed; /* see `follows_some` */
 
     /* Its state. */
     enum pk_thread_phase phase;
@@ -132,6 +133,7 @@ struct pk_bound_field {
 struct pk_bound_event {
     bool is_used; /* by a role, by --between, or as a wait */
     bool has_stacks;
+    bool is_stack;             /* a tracer's record of the kernel's stack at the event before it */
     pk_event_handler *handler; /* or NULL */
     uint32_t name;             /* text */
     uint16_t format;           /* that the locations are of */
@@ -163,6 +165,8 @@ struct pk_spans {
     pk_open_spans spare;
     struct pk_calls *calls; /* or NULL */
     struct pk_traced_names traced_names;
+    uint32_t shortfalls; /* enum pk_span_shortfall */
+    bool has_filtered_wakeups, saw_wakeup;
 
     /* Of the run. */
     const struct pk_run *run;
@@ -172,9 +176,13 @@ struct pk_spans {
     struct pk_waits waits;
     bool has_switch_events; /* sched_switch, which then outranks other signs of a switch */
     bool has_switch_records, has_wakeups;
-    bool sees_completions; /* of all the requests that it sees issued */
-    bool has_outsiders;    /* threads without a pid are there only as wakers or what ran instead */
-    bool has_namespace;    /* the tids in events' fields are not those of the records */
+    bool sees_completions;  /* of all the requests that it sees issued */
+    bool has_outsiders;     /* threads without a pid are there only as wakers or what ran instead */
+    bool has_namespace;     /* the tids in events' fields are not those of the records */
+    bool follows_some;      /* the others' events are there only in part, so they have no states */
+    bool has_only_own;      /* and those that are followed lack the wake-ups that others made */
+    bool may_hide_pairs;    /* as in struct pk_gaps */
+    bool has_stack_records; /* a tracer's, each after its event */
     enum pk_call_abi abi;
     bool guesses_abi; /* and has yet to say so */
     struct pk_map syscall_names, request_names, state_of_number;
@@ -203,6 +211,8 @@ struct pk_spans {
     struct pk_map lasting_stacks, wait_names, code_roles, interrupt_names;
 
     /* Scratch. */
+    uint32_t traced_stack; /* lasting: of the trace record in hand, or 0 */
+    struct pk_output printed;
     struct pk_span_edge scratch;
     PK_VEC(struct pk_frame_level) levels;
     pk_cpu_share_vec shares;
@@ -237,7 +247,7 @@ static inline uint64_t pk_elapsed_ns(uint64_t start_ns, uint64_t end_ns)
 /* Whether records may be missing since there had been `losses`. */
 static inline bool pk_pairer_may_lack(const struct pk_spans *spans, uint64_t losses)
 {
-    return losses != spans->losses || spans->gaps->may_hide_pairs;
+    return losses != spans->losses || spans->may_hide_pairs;
 }
 
 static inline uint32_t pk_pairer_intern(struct pk_spans *spans, struct pk_bytes text)
@@ -264,6 +274,9 @@ extern const struct pk_event_role pk_state_roles[], pk_interrupt_roles[], pk_thr
 
 /* Gives each event of the run its role. */
 void pk_pairer_bind_events(struct pk_spans *spans);
+
+/* Finds what the recorder and the selections have left out of those events. */
+void pk_pairer_find_limits(struct pk_spans *spans);
 
 /* Whether the run has an event of this name, which has no system. */
 bool pk_pairer_has_event(const struct pk_spans *spans, const char *name);
@@ -309,6 +322,12 @@ static inline struct pk_paired_thread *pk_pairer_thread(struct pk_spans *spans, 
 static inline uint64_t pk_pairer_kernel_key(const struct pk_spans *spans, int32_t tid)
 {
     return pk_pair(spans->has_namespace, (uint32_t)tid);
+}
+
+/* Whether all the events of a record's own thread are there, given the pid in that record. */
+static inline bool pk_pairer_follows(const struct pk_spans *spans, int32_t pid)
+{
+    return !spans->follows_some || spans->has_only_own || pid != PK_NO_PID;
 }
 
 /* The thread of a record, or NULL for the idle thread and for one that has no tid. */
@@ -455,10 +474,17 @@ static inline uint32_t pk_pairer_string(struct pk_spans *spans, uint32_t string)
 static inline struct pk_stack_ref pk_pairer_stack(const struct pk_spans *spans, uint32_t stack,
                                                   uint32_t thread)
 {
-    return (struct pk_stack_ref){spans->options.details & PK_DETAIL_STACKS ? stack : 0, thread};
+    if (!(spans->options.details & PK_DETAIL_STACKS))
+        return (struct pk_stack_ref){0, thread};
+    return spans->traced_stack ? (struct pk_stack_ref){spans->traced_stack, PK_LASTING_STACK}
+                               : (struct pk_stack_ref){stack, thread};
 }
+
+/* The lasting stack of the record that follows the batch's trace record at `row`, or 0. */
+uint32_t pk_pairer_traced_stack(struct pk_spans *spans, const struct pk_batch *batch, size_t row);
 
 /* Makes the reference outlast the segment. */
 void pk_pairer_keep_stack(struct pk_spans *spans, struct pk_stack_ref *stack);
 
+/* By `traced_stack` if there is one. */
 struct pk_wait_name pk_pairer_name_wait(struct pk_spans *spans, uint32_t stack);

@@ -26,6 +26,7 @@ struct pk_spans *pk_spans_create(const struct pk_spans_options *options)
     if (!pk_pairer_wants(spans, PK_SPAN_RUNQUEUE))
         spans->options.details &= ~(uint32_t)PK_DETAIL_RAN_INSTEAD;
     spans->decoder = pk_trace_decoder_create();
+    spans->printed = PK_OUTPUT_IN_MEMORY;
     spans->idle_name = pk_strings_intern_text(&spans->texts, "swapper");
     if (pk_pairer_wants(spans, PK_SPAN_CALL))
         spans->calls = pk_calls_create(pk_traced_deliver, spans);
@@ -160,14 +161,18 @@ static inline void add_sample(struct pk_spans *spans, const struct pk_samples *s
     }
 }
 
-static inline void add_trace(struct pk_spans *spans, const struct pk_trace *trace)
+static inline void add_trace(struct pk_spans *spans, const struct pk_batch *batch, size_t row)
 {
+    const struct pk_trace *trace = &batch->traces[row];
     if (trace->flags & PK_TRACE_COMMENT || !follow_time(spans, trace->time_ns) ||
         trace->event == PK_NO_EVENT || !spans->events.items[trace->event].is_used)
         return;
     spans->pairs_traces = true;
     struct pk_trace_event event = pk_event_of_trace(spans->run, trace);
+    if (spans->has_stack_records)
+        spans->traced_stack = pk_pairer_traced_stack(spans, batch, row);
     add_event(spans, &spans->events.items[trace->event], &event);
+    spans->traced_stack = 0;
 }
 
 /* perf follows tasks for a while before it turns tracepoints on, so an exec may be no start. */
@@ -202,7 +207,7 @@ static void add_records(struct pk_spans *spans, const struct pk_batch *batch)
         if (batch->order[i] == PK_RECORD_SAMPLE)
             add_sample(spans, &batch->samples, sample++);
         else if (batch->order[i] == PK_RECORD_TRACE)
-            add_trace(spans, &batch->traces[trace++]);
+            add_trace(spans, batch, trace++);
         else if (batch->order[i] == PK_RECORD_SIDEBAND)
             add_sideband(spans, &batch->sideband[sideband++]);
         else
@@ -319,6 +324,7 @@ void pk_spans_add(struct pk_spans *spans, const struct pk_run *run,
     spans->starts_selected = pk_run_starts_selected(run);
     if (spans->events.count != run->event_count)
         pk_pairer_bind_events(spans);
+    pk_pairer_find_limits(spans);
     if (spans->calls)
         pk_calls_add(spans->calls, run, dictionary, gaps, batch);
     if (!spans->uses_events && !(spans->options.kinds & PK_THREAD_STATE_SPANS))
@@ -396,6 +402,7 @@ void pk_spans_destroy(struct pk_spans *spans)
         free(open);
     }
     pk_span_edge_deinit(&spans->scratch);
+    pk_output_deinit(&spans->printed);
     pk_trace_decoder_destroy(spans->decoder);
     pk_strings_deinit(&spans->texts);
     pk_rows_deinit(&spans->stacks);

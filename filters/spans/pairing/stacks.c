@@ -3,6 +3,7 @@
 
 #include "filters/spans/blocking_call.h"
 #include "filters/spans/pairing/pairer.h"
+#include "format/support/scanner.h"
 #include "readers/elf/demangle.h"
 
 uint32_t pk_pairer_new_string(struct pk_spans *spans, uint32_t string)
@@ -82,6 +83,45 @@ void pk_pairer_keep_stack(struct pk_spans *spans, struct pk_stack_ref *stack)
     *stack = (struct pk_stack_ref){pk_spans_stack(spans, *stack), PK_LASTING_STACK};
 }
 
+/* ---- A tracer's stacks ---- */
+
+/* Of "<stack trace>" and then a line "=> function" for each frame, innermost first. */
+static uint32_t read_traced_stack(struct pk_spans *spans, const struct pk_trace *trace)
+{
+    assert(!spans->path.count);
+    struct pk_trace_event event = pk_event_of_trace(spans->run, trace);
+    spans->printed.text.count = 0;
+    pk_trace_print_message(spans->decoder, &event, &spans->printed);
+    for (struct pk_bytes rest = pk_text_of(pk_output_string(&spans->printed)); rest.size;) {
+        struct pk_bytes line = pk_text_trim(pk_text_take_until(&rest, '\n'));
+        if (!pk_text_is(pk_text_take_field(&line), "=>"))
+            continue;
+        struct pk_bytes function = pk_text_take_field(&line);
+        pk_vec_push(&spans->path, pk_pairer_intern(spans, pk_text_take_until(&function, '+')));
+    }
+    struct pk_span_frame frame = {.kind = PK_OBJECT_KERNEL};
+    while (spans->path.count) {
+        frame.symbol = spans->path.items[--spans->path.count];
+        frame.caller = pk_rows_intern(&spans->stacks, &frame, sizeof frame);
+    }
+    return frame.caller;
+}
+
+uint32_t pk_pairer_traced_stack(struct pk_spans *spans, const struct pk_batch *batch, size_t row)
+{
+    enum {
+        MOST_BETWEEN = 1024 /* records of other CPUs */
+    };
+    const struct pk_trace *own = &batch->traces[row];
+    const struct pk_trace *end = batch->traces + PK_MIN(batch->trace_count, row + MOST_BETWEEN);
+    const struct pk_trace *next = own + 1;
+    while (next < end && next->cpu != own->cpu)
+        next++;
+    return next < end && next->event != PK_NO_EVENT && spans->events.items[next->event].is_stack
+               ? read_traced_stack(spans, next)
+               : 0;
+}
+
 /* ---- Waits ---- */
 
 static void meet(struct pk_spans *spans, struct pk_wait_walk *walk, uint32_t frame,
@@ -100,8 +140,22 @@ static void meet(struct pk_spans *spans, struct pk_wait_walk *walk, uint32_t fra
                       name && !pk_is_made_up_name(name) ? name : NULL);
 }
 
+static struct pk_wait_name name_traced_wait(struct pk_spans *spans)
+{
+    struct pk_wait_walk walk = {0};
+    for (uint32_t at = spans->traced_stack; at; at = pk_spans_frame(spans, at).caller) {
+        uint32_t symbol = pk_spans_frame(spans, at).symbol;
+        const char *name = pk_spans_text(spans, symbol);
+        pk_wait_walk_meet(&walk, pk_code_role_of(PK_OBJECT_KERNEL, NULL, name), symbol + 1, name);
+    }
+    return (struct pk_wait_name){
+        pk_strings_intern_text(&spans->texts, pk_wait_walk_call(&walk) ?: ""), 0};
+}
+
 struct pk_wait_name pk_pairer_name_wait(struct pk_spans *spans, uint32_t stack)
 {
+    if (spans->traced_stack)
+        return name_traced_wait(spans);
     const struct pk_dictionary *dictionary = spans->dictionary;
     uint64_t known = pk_map_get(&spans->wait_names, stack);
     if (!known) {

@@ -114,7 +114,8 @@ static void set_stack(struct pk_spans *spans, struct pk_paired_thread *thread, u
     thread->stack = pk_pairer_stack(spans, stack, row);
     if (thread->phase != PK_PHASE_BLOCKED || !pk_pairer_wants(spans, PK_SPAN_WAIT))
         return;
-    thread->wait_name = stack ? pk_pairer_name_wait(spans, stack) : (struct pk_wait_name){0};
+    thread->wait_name =
+        stack || spans->traced_stack ? pk_pairer_name_wait(spans, stack) : (struct pk_wait_name){0};
     if (!thread->wait_name.call && thread->in_syscall)
         thread->wait_name.call = thread->syscall.name;
 }
@@ -295,13 +296,26 @@ static inline struct pk_paired_thread *named_thread(struct pk_spans *spans, uint
                             : NULL;
 }
 
+/* The same, but NULL for one that may come and go unseen. */
+static inline struct pk_paired_thread *followed_thread(struct pk_spans *spans, uint64_t tid)
+{
+    if (!spans->follows_some)
+        return named_thread(spans, tid);
+    struct pk_paired_thread *thread =
+        pk_map_get_pointer(&spans->thread_of_key, pk_pairer_kernel_key(spans, (int32_t)tid));
+    return thread && thread->is_followed ? thread : NULL;
+}
+
 static struct pk_paired_thread *leaving_thread(struct pk_spans *spans, uint64_t tid, uint32_t row)
 {
     const struct pk_thread *own = &spans->dictionary->threads[row];
     /* perf gives a record the ids of its own pid namespace, and fields have the kernel's. */
     if (own->tid != (int32_t)tid && own->tid > 0 && own->pid > 0 && (int32_t)tid > 0)
         spans->has_namespace = true;
-    struct pk_paired_thread *thread = named_thread(spans, tid);
+    struct pk_paired_thread *thread =
+        pk_pairer_follows(spans, own->pid) ? named_thread(spans, tid) : followed_thread(spans, tid);
+    if (thread)
+        thread->is_followed = true;
     if (thread && own->pid > 0 &&
         (own->tid == (int32_t)tid || (spans->has_namespace && own->tid > 0))) {
         thread->id.pid = own->pid;
@@ -319,7 +333,7 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
         !pk_bound_number(spans, bound, event, NEXT_TID, &next_tid))
         return;
     struct pk_paired_thread *previous = leaving_thread(spans, previous_tid, event->thread);
-    struct pk_paired_thread *next = named_thread(spans, next_tid);
+    struct pk_paired_thread *next = followed_thread(spans, next_tid);
     struct pk_span_thread id = {0};
     if (previous) {
         read_comm(spans, previous, bound, event, PREVIOUS_COMM);
@@ -327,8 +341,9 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
     } else {
         id.comm = spans->idle_name;
     }
-    hand_over(spans, event->cpu, previous ? previous->key : PK_IDLE_KEY, id,
-              next ? next->key : PK_IDLE_KEY, event->time_ns);
+    uint64_t nobody = spans->follows_some ? 0 : PK_IDLE_KEY;
+    hand_over(spans, event->cpu, previous ? previous->key : nobody, id, next ? next->key : nobody,
+              event->time_ns);
     if (previous) {
         unsigned state = previous_state(spans, bound, event);
         switch_out(spans, previous, event->cpu, state, event->time_ns);
@@ -352,8 +367,9 @@ static struct pk_paired_thread *woken_thread(struct pk_spans *spans,
     uint64_t tid;
     struct pk_paired_thread *thread =
         spans->has_switch_events && pk_bound_number(spans, bound, event, TID, &tid)
-            ? named_thread(spans, tid)
+            ? followed_thread(spans, tid)
             : NULL;
+    spans->saw_wakeup = true;
     if (thread) {
         thread->is_target = true;
         if (!thread->id.comm)
@@ -378,6 +394,16 @@ static void note_queue(struct pk_spans *spans, struct pk_paired_thread *thread,
         thread->cpu = (uint32_t)cpu;
 }
 
+/* Where most wake-ups are missing, the rest end no wait, so that all waits mean the same. */
+static void add_stray_wakeup(struct pk_spans *spans, struct pk_paired_thread *thread,
+                             const struct pk_trace_event *event)
+{
+    if (thread->phase != PK_PHASE_BLOCKED || thread->has_waker)
+        return;
+    note_waker(spans, thread, event);
+    thread->has_waker = spans->options.details & PK_DETAIL_WAKERS;
+}
+
 /* sched_waking comes first, in the waker, and perhaps before the thread has left its CPU. */
 static void add_waking(struct pk_spans *spans, struct pk_bound_event *bound,
                        const struct pk_trace_event *event)
@@ -385,6 +411,10 @@ static void add_waking(struct pk_spans *spans, struct pk_bound_event *bound,
     struct pk_paired_thread *thread = woken_thread(spans, bound, event);
     if (!thread || (thread->phase == PK_PHASE_RUNNABLE && thread->state == PK_STATE_PREEMPTED))
         return;
+    if (spans->has_only_own) {
+        add_stray_wakeup(spans, thread, event);
+        return;
+    }
     /* If it left its CPU unseen, it may have been preempted, and so runnable for longer. */
     bool left_unseen = thread->was_seen && thread->phase == PK_PHASE_UNKNOWN;
     if (thread->phase == PK_PHASE_UNKNOWN || thread->phase == PK_PHASE_RUNNABLE)
@@ -406,6 +436,10 @@ static void add_wakeup(struct pk_spans *spans, struct pk_bound_event *bound,
     struct pk_paired_thread *thread = woken_thread(spans, bound, event);
     if (!thread)
         return;
+    if (spans->has_only_own) {
+        add_stray_wakeup(spans, thread, event);
+        return;
+    }
     if (thread->phase == PK_PHASE_UNKNOWN)
         assume(spans, thread, PK_PHASE_BLOCKED, event->time_ns);
     if (thread->phase == PK_PHASE_BLOCKED) {

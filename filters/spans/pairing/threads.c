@@ -41,13 +41,14 @@ struct pk_paired_thread *pk_pairer_own_thread(struct pk_spans *spans, uint32_t r
     thread->id.pid = id.pid;
     thread->id.comm = thread->id.comm && spans->has_switch_events ? thread->id.comm : id.comm;
     thread->is_target |= id.pid != PK_NO_PID;
+    thread->is_followed |= pk_pairer_follows(spans, id.pid);
     return thread;
 }
 
 uint64_t pk_pairer_unseen_start(const struct pk_spans *spans, const struct pk_paired_thread *thread,
                                 uint64_t end_ns)
 {
-    bool saw_all = !spans->losses && !spans->gaps->has_unplaced;
+    bool saw_all = !pk_pairer_may_lack(spans, 0) && !spans->gaps->has_unplaced;
     return saw_all ? PK_MIN(PK_MAX(spans->first_ns, thread->born_ns), end_ns) : end_ns;
 }
 

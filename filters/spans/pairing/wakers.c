@@ -1,4 +1,6 @@
 /* Who woke a thread: the thread of the wake-up's record, unless an interrupt had come over it. */
+#include <fnmatch.h>
+
 #include "filters/spans/pairing/pairer.h"
 #include "filters/spans/runtime_code.h"
 #include "readers/ftrace/text/text_line.h"
@@ -23,7 +25,7 @@ static const char *const SOFTIRQS[][2] = {
     {"softirq NET_TX", "net_tx_action"},   {"softirq NET_RX", "net_rx_action"},
     {"softirq BLOCK", "blk_done_softirq"}, {"softirq IRQ_POLL", "irq_poll_softirq"},
     {"softirq TASKLET", "tasklet_action"}, {"softirq SCHED", "sched_balance_softirq"},
-    {"timer", "hrtimer_run_softirq"},      {"softirq RCU", "rcu_core_si"}};
+    {"timer", "hrtimer_run_softirq"},      {"softirq RCU", "rcu_core*"}};
 
 /* The third of the flags, as in "[001] d.h2. 12.5:" or trace-cmd's "1d.h2 12.5:". */
 static enum context context_of_line(struct pk_bytes payload)
@@ -61,44 +63,68 @@ static const char *interrupt_at(const char *function, const char *callee)
     static const char *const dispatchers[] = {"*handle_irq_event_percpu", "handle_softirqs",
                                               "__do_softirq", NULL};
     static const char *const other_cpus[] = {"*sysvec_call_function*", "do_handle_IPI", NULL};
+    /* A dispatcher makes these calls itself, to wake a thread that goes on with its work. */
+    static const char *const wakeups[] = {"try_to_wake_up", "wake_up_*", NULL};
     for (size_t i = 0; i < PK_COUNT(SOFTIRQS); i++)
-        if (!strcmp(function, SOFTIRQS[i][1]))
+        if (!fnmatch(SOFTIRQS[i][1], function, 0))
             return SOFTIRQS[i][0];
-    return pk_matches_any(function, timers)        ? "timer"
-           : pk_matches_any(function, other_cpus)  ? "IPI"
-           : pk_matches_any(function, dispatchers) ? callee
-                                                   : NULL;
+    return pk_matches_any(function, timers)                                            ? "timer"
+           : pk_matches_any(function, other_cpus)                                      ? "IPI"
+           : pk_matches_any(function, dispatchers) && !pk_matches_any(callee, wakeups) ? callee
+                                                                                       : NULL;
 }
 
 struct stack_signs {
     uint32_t interrupt; /* text */
     bool is_own; /* the thread itself ran the softirq, as a sender does on the loopback device */
+    bool is_kernels; /* so that it would show an interrupt */
 };
+
+/* Takes a kernel function, from the innermost outwards. Returns whether its callers matter. */
+static bool meet(struct pk_spans *spans, struct stack_signs *signs, const char *function,
+                 const char **callee)
+{
+    static const char *const hard_entries[] = {"*irq_exit*", "run_ksoftirqd", NULL};
+    signs->is_kernels = true;
+    if (pk_matches_any(function, hard_entries))
+        return false;
+    if (!signs->interrupt)
+        signs->interrupt =
+            pk_strings_intern_text(&spans->texts, interrupt_at(function, *callee) ?: "");
+    signs->is_own = signs->interrupt && !strcmp(function, "__local_bh_enable_ip");
+    *callee = function;
+    return !signs->is_own;
+}
+
+static struct stack_signs read_traced_stack(struct pk_spans *spans)
+{
+    struct stack_signs signs = {0};
+    const char *callee = "";
+    for (uint32_t at = spans->traced_stack; at; at = pk_spans_frame(spans, at).caller)
+        if (!meet(spans, &signs, pk_spans_text(spans, pk_spans_frame(spans, at).symbol), &callee))
+            break;
+    return signs;
+}
 
 static struct stack_signs read_stack(struct pk_spans *spans, uint32_t stack)
 {
-    static const char *const hard_entries[] = {"*irq_exit*", "run_ksoftirqd", NULL};
     const struct pk_dictionary *dictionary = spans->dictionary;
     uint64_t known = pk_map_get(&spans->interrupt_names, stack);
     if (known)
-        return (struct stack_signs){(uint32_t)(known >> 32), known & 2};
+        return (struct stack_signs){(uint32_t)(known >> 32), known & 2, known & 4};
     struct stack_signs signs = {0};
     const char *callee = "";
-    for (uint32_t at = stack; at && !signs.is_own; at = dictionary->stacks[at].caller) {
+    for (uint32_t at = stack; at; at = dictionary->stacks[at].caller) {
         const struct pk_symbol *symbol =
             &dictionary->symbols[dictionary->frames[dictionary->stacks[at].frame].symbol];
         uint32_t kind = dictionary->objects[symbol->object].kind;
-        const char *function = pk_string(dictionary, symbol->name);
         if ((kind != PK_OBJECT_KERNEL && kind != PK_OBJECT_MODULE) ||
-            pk_matches_any(function, hard_entries))
+            !meet(spans, &signs, pk_string(dictionary, symbol->name), &callee))
             break;
-        if (!signs.interrupt)
-            signs.interrupt =
-                pk_strings_intern_text(&spans->texts, interrupt_at(function, callee) ?: "");
-        signs.is_own = signs.interrupt && !strcmp(function, "__local_bh_enable_ip");
-        callee = function;
     }
-    pk_map_put(&spans->interrupt_names, stack, pk_pair(signs.interrupt, signs.is_own ? 3 : 1));
+    pk_map_put(&spans->interrupt_names, stack,
+               pk_pair(signs.interrupt,
+                       1U | (uint32_t)signs.is_own << 1 | (uint32_t)signs.is_kernels << 2));
     return signs;
 }
 
@@ -111,7 +137,8 @@ struct pk_waker pk_waker_of(struct pk_spans *spans, const struct pk_trace_event 
     if (context == IN_THREAD && waker.thread.tid)
         return waker;
     const struct pk_paired_cpu *cpu = pk_pairer_cpu(spans, event->cpu);
-    struct stack_signs signs = read_stack(spans, event->stack);
+    struct stack_signs signs =
+        spans->traced_stack ? read_traced_stack(spans) : read_stack(spans, event->stack);
     if (cpu && context != IN_THREAD)
         waker.interrupt = context == IN_SOFTIRQ   ? cpu->softirq
                           : context == IN_HARDIRQ ? cpu->hardirq
@@ -120,6 +147,8 @@ struct pk_waker pk_waker_of(struct pk_spans *spans, const struct pk_trace_event 
     if (!waker.interrupt && (context != IN_UNKNOWN || !waker.thread.tid))
         waker.interrupt =
             pk_strings_intern_text(&spans->texts, context == IN_SOFTIRQ ? "softirq" : "interrupt");
+    if (!waker.interrupt && !signs.is_kernels)
+        spans->shortfalls |= PK_LACKS_CONTEXT;
     if (waker.interrupt && (context == IN_HARDIRQ || !signs.is_own))
         waker.thread = (struct pk_span_thread){PK_NO_PID, PK_NO_PID, 0};
     return waker;

@@ -1,5 +1,6 @@
 #include "readers/perf/file/own_records.h"
 
+#include "format/command/facts.h"
 #include "readers/perf/file/features.h"
 #include "readers/perf/file/simpleperf.h"
 
@@ -37,13 +38,22 @@ static struct pk_error *read_tracing_data(struct pk_perf_header *header, struct 
     return data.failed ? NULL : pk_perf_read_tracing_data(header, &data);
 }
 
+/* A count, and then each thread's id and name. The id is -1 where perf watched whole CPUs. */
+static void read_thread_map(struct pk_perf_header *header, struct pk_cursor body)
+{
+    bool has_tracepoints = false;
+    pk_vec_each(event, &header->events)
+        has_tracepoints |= event->attr.type == PERF_TYPE_TRACEPOINT;
+    if (has_tracepoints && pk_cursor_u64(&body) && (int32_t)pk_cursor_u64(&body) > 0)
+        pk_perf_header_add_fact(header, PK_FACT_FOLLOWED, "own");
+}
+
 /* What to call records that hold data which is not kept; NULL for bookkeeping. */
 static const char *undecoded_name(uint32_t type)
 {
     switch (type) {
     case PK_PERF_ID_INDEX:
     case PK_PERF_AUXTRACE_INFO:
-    case PK_PERF_THREAD_MAP:
     case PK_PERF_CPU_MAP:
     case PK_PERF_TIME_CONVERSION:
     case PK_PERF_INIT_END:
@@ -79,6 +89,9 @@ static struct pk_error *read_description(struct pk_perf_session *session,
         break;
     case PK_PERF_EVENT_UPDATE:
         read_event_update(header, body);
+        break;
+    case PK_PERF_THREAD_MAP:
+        read_thread_map(header, *body);
         break;
     case PK_PERF_BUILD_ID:
         pk_perf_read_build_id(header, record);

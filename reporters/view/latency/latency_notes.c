@@ -25,6 +25,10 @@ static void write_remedy(struct pk_output *out, const struct pk_latency *latency
 {
     const struct pk_summary *summary = pk_scan_summary(latency->scan);
     uint32_t kinds = latency->options.choice->kinds;
+    if (pk_spans_shortfalls(latency->spans) & PK_LACKS_FIELDS) {
+        pk_output_text(out, PK_STRIPPED_REMEDY);
+        return;
+    }
     if (!kinds) {
         pk_output_text(out, "record with pkrec --sched, --syscalls, --io or --probe FUNCTION");
         if (summary->trace_records)
@@ -64,7 +68,20 @@ char *pk_latency_explain_empty(const struct pk_latency *latency)
 bool pk_latency_has_wakeups(const struct pk_latency *latency)
 {
     const struct pk_summary *summary = pk_scan_summary(latency->scan);
-    return has_event(summary, "sched_waking") || has_event(summary, "sched_wakeup");
+    uint32_t lacks = PK_LACKS_FIELDS | PK_LACKS_OTHER_THREADS | PK_LACKS_WAKEUPS;
+    return !(pk_spans_shortfalls(latency->spans) & lacks) &&
+           (has_event(summary, "sched_waking") || has_event(summary, "sched_wakeup"));
+}
+
+static const char *wakeup_remedy(const struct pk_summary *summary, uint32_t shortfalls)
+{
+    if (shortfalls & PK_LACKS_OTHER_THREADS)
+        return "For all wakers and delays, record with pkrec --sched or on all CPUs, and select "
+               "threads here, not in pkfilter";
+    return has_event(summary, "sched_switch")
+               ? "For wakers and all delays, record with pkrec --sched, or add the event "
+                 "sched:sched_waking"
+               : "For wakers, all delays and what ran instead, record with pkrec --sched as root";
 }
 
 void pk_latency_note_limits(const struct pk_latency *latency, struct pk_table *table)
@@ -73,15 +90,22 @@ void pk_latency_note_limits(const struct pk_latency *latency, struct pk_table *t
     bool has_states =
         latency->paired[PK_SPAN_WAIT] || latency->paired[PK_SPAN_RUNQUEUE] ||
         (latency->kinds & PK_THREAD_STATE_SPANS && has_event(summary, PK_EVENT_OFF_CPU));
+    uint32_t shortfalls = pk_spans_shortfalls(latency->spans);
+    if (shortfalls & PK_LACKS_FIELDS)
+        pk_table_note(table, "%s lacks most spans: " PK_STRIPPED_REMEDY, summary->name);
+    if (shortfalls & PK_LACKS_CONTEXT)
+        pk_table_note(table,
+                      "%s does not mark interrupts: a waker may be only the thread that one came "
+                      "over. The perf.data or trace.dat itself does",
+                      summary->name);
     if (!has_states || pk_latency_has_wakeups(latency))
         return;
     pk_table_note(table,
-                  "%s has no wake-ups: run-queue delays are only those after a preemption, and a "
-                  "wait lasts until its thread runs again",
-                  summary->name);
-    pk_table_note_once(table, has_event(summary, "sched_switch")
-                                  ? "For wakers and all delays, record with pkrec --sched, or add "
-                                    "the event sched:sched_waking"
-                                  : "For wakers, all delays and what ran instead, record with "
-                                    "pkrec --sched as root");
+                  "%s %s: run-queue delays are only those after a preemption, and a wait lasts "
+                  "until its thread runs again",
+                  summary->name,
+                  shortfalls & PK_LACKS_OTHER_THREADS ? "has only some threads' own events"
+                                                      : "has no wake-ups");
+    if (!(shortfalls & PK_LACKS_FIELDS))
+        pk_table_note_once(table, wakeup_remedy(summary, shortfalls));
 }

@@ -241,7 +241,10 @@ static void note_unlisted(const struct pk_latency *latency, uint32_t listed_kind
     PK_CLEANUP(pk_span_sums_deinit) struct pk_span_sums sums = {0};
     pk_vec_each(group, &latency->groups)
         pk_span_group_sum(group, &sums);
-    if (sums.partial)
+    if (sums.partial && !sums.longest_partial_ns)
+        pk_table_note(table, "Partial spans are left out: %" PRIu64 ". --partial lists them",
+                      sums.partial);
+    else if (sums.partial)
         pk_table_note(table,
                       "Partial spans are left out: %" PRIu64
                       ", the longest at least %s. --partial lists them",

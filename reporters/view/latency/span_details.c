@@ -16,6 +16,7 @@ struct details {
     const struct pk_spans *spans;
     pk_text_vec lines;
     struct pk_output line, item;
+    bool is_in_interrupt; /* the stack in hand; the code that it came over had no part in it */
 };
 
 static void details_deinit(struct details *details)
@@ -99,6 +100,7 @@ static uint32_t add_kernel_frames(struct details *details, uint32_t stack)
 {
     static const char *const plumbing[] = {"perf_*",
                                            "__traceiter_*",
+                                           "trace_event_raw_event_*",
                                            "__schedule",
                                            "schedule",
                                            "try_to_wake_up",
@@ -112,12 +114,16 @@ static uint32_t add_kernel_frames(struct details *details, uint32_t stack)
                                            "syscall_trace_enter",
                                            "trace_syscall_enter",
                                            NULL};
+    static const char *const interrupt_entries[] = {"asm_common_interrupt", "asm_sysvec_*",
+                                                    "el[01][th]_64_irq", NULL};
     const char *separator = NULL;
     for (struct pk_span_frame frame; stack; stack = frame.caller) {
         frame = pk_spans_frame(details->spans, stack);
         const char *name = pk_spans_known_text(details->spans, frame.symbol);
         if (!is_kernel(&frame))
             break;
+        if (details->is_in_interrupt && pk_matches_any(name, interrupt_entries))
+            frame.caller = 0;
         if (!name || pk_matches_any(name, plumbing))
             continue;
         pk_output_text(&details->line, separator ? "" : "  [kernel]");
@@ -200,11 +206,14 @@ static void add_waker(struct details *details, const struct pk_kept_span *kept)
     if (!kept->has_waker)
         return;
     pk_output_text(&details->line, "Woken by ");
-    if (kept->waker.interrupt)
-        pk_output_printf(&details->line, "an interrupt (%s)",
-                         pk_spans_text(details->spans, kept->waker.interrupt));
+    const char *interrupt = pk_spans_text(details->spans, kept->waker.interrupt);
+    if (strcmp(interrupt, "interrupt") == 0)
+        pk_output_text(&details->line, "an interrupt");
+    else if (*interrupt)
+        pk_output_printf(&details->line, "an interrupt (%s)", interrupt);
     else
         write_thread(&details->line, details->spans, kept->waker.thread);
+    details->is_in_interrupt = kept->waker.interrupt && kept->waker.thread.tid == PK_NO_PID;
     add_stack(details, ", from:", kept->waker_stack);
 }
 

@@ -237,6 +237,52 @@ def test_an_interrupt_is_the_waker_and_not_the_thread_under_it():
         (9, None), (None, "nvme0q1"), (None, "softirq NET_RX"), (None, "interrupt")]
 
 
+def test_text_that_does_not_mark_interrupts_says_so():
+    for form, is_marked in (("text", True), ("samples", False)):
+        script = Script(form)
+        turns_beside_a_hog(script)
+        shown = run("pklatency", script.write(), "--sort", "waker").stdout
+        assert (b"does not mark interrupts" not in shown) == is_marked
+
+
+@pytest.mark.parametrize("callees, name", [
+    (["try_to_wake_up", "rcu_gp_kthread_wake", "rcu_core"], "softirq RCU"),
+    (["try_to_wake_up"], "interrupt"),
+    (["try_to_wake_up", "complete", "my_action"], "my_action")])
+def test_an_interrupt_is_named_after_its_handler_and_shown_without_what_it_came_over(callees, name):
+    script = Script()
+    script.switch(0, APP, "S", IDLE)
+    stack = kernel(*callees, "handle_softirqs", "irq_exit_rcu", "asm_common_interrupt", "do_idle")
+    script.wake(20, IDLE, APP, stack=stack)
+    assert [span["waker_interrupt"] for span in script.spans("--kind", "wait")] == [name]
+    shown = run("pklatency", "input", "--kind", "wait", "--worst", 1).stdout
+    assert b"handle_softirqs" in shown and b"do_idle" not in shown
+
+
+def test_a_tracers_stack_belongs_to_the_event_before_it_on_its_cpu():
+    def stack(cpu, *names):
+        return f"app-7 [{cpu:03}] d.... 1.000001: <stack trace>\n" + "".join(
+            f" => {name}\n" for name in names)
+
+    script = Script("text")
+    script.switch(0, APP, "S", HOG)
+    script.wake(1, PEER, ("other", 11), cpu=1)
+    script.wake(20, HOG, APP, flags="d.h3.")
+    script.switch(30, HOG, "R", APP)
+    script.switch(40, APP, "S", HOG)
+    script.wake(50, HOG, APP)
+    lines = list(script.as_text())
+    lines[2:2] = [stack(1, "futex_wake"), stack(0, "schedule", "__x64_sys_nanosleep")]
+    lines[5:5] = [stack(0, "try_to_wake_up+0x10/0x200", "hrtimer_wakeup")]
+    Path("input").write_text("".join(lines))
+    assert [(span["name"], functions(span["stack"]), span["waker_interrupt"],
+             functions(span["waker_stack"]))
+            for span in all_spans("input", "--kind", "wait", "--tid", 7)] == [
+        ("nanosleep", ["schedule", "__x64_sys_nanosleep"], "timer",
+         ["try_to_wake_up", "hrtimer_wakeup"]),
+        ("[sleeping]", [], None, [])]
+
+
 def test_a_wait_has_its_call_and_both_stacks(recorded):
     lock = Frame("lock_table", file="db.c", line=4, inlined=(("take", "lock.h", 9),))
     asleep = [*kernel("__schedule", "futex_wait", "__x64_sys_futex"),
@@ -495,6 +541,60 @@ def test_a_filter_that_may_hide_an_end_leaves_nothing_whole(script):
     assert brief(script.spans("--cpu", 0)) == [("read", 0, 10)]
     run("pkfilter", "input", "--cpu", 0, "-o", "cut.pkd")
     assert brief(all_spans("cut.pkd")) == [("read", 0, 110, "cut")]
+
+
+def test_a_selection_by_code_leaves_nothing_whole(recorded):
+    recorded.enter(0, 0, stack=["load"])
+    recorded.leave(10, 0)
+    recorded.enter(100, 0)
+    recorded.leave(110, 0, stack=["load"])
+    run("pkfilter", recorded.write(), "--focus", "load", "-o", "cut.pkd")
+    assert brief(all_spans("cut.pkd")) == [("read", 0, 110, "cut")]
+
+
+def turns_beside_a_hog(script):
+    """APP waits for 30 and is delayed for 10, twice. The hog's own delays all last 5."""
+    script.switch(0, IDLE, "R", APP)
+    for start, waker in ((100, HOG), (200, PEER)):
+        script.wake(start - 5, APP, HOG)
+        script.switch(start, APP, "S", HOG)
+        script.switch(start + 20, HOG, "S", PEER)
+        script.wake(start + 30, waker, APP, cpu=waker == HOG)
+        script.switch(start + 40, PEER, "S", APP)
+
+
+@pytest.mark.parametrize("selection", [("--tid", "7,8"), ("--comm", "app,peer")])
+def test_a_selection_by_thread_makes_all_waits_last_until_the_thread_runs(script, selection):
+    turns_beside_a_hog(script)
+    run("pkfilter", script.write(), *selection, "-o", "cut.pkd")
+    spans = all_spans("cut.pkd", "--kind", "wait,runqueue")
+    assert {span["tid"] for span in spans} == {7, 8}
+    assert [(*span["brief"][1:], span["waker_tid"]) for span in spans if span["tid"] == 7] == [
+        (100, 40, None), (200, 40, 8)]
+    assert b"only some threads' own events" in run("pklatency", "cut.pkd").stdout
+
+
+def test_a_selection_without_the_wake_ups_says_so(script):
+    turns_beside_a_hog(script)
+    assert b"no wake-ups" not in run("pklatency", script.write()).stdout
+    assert b"no wake-ups" in run("pklatency", "input", "--event", "sched_switch").stdout
+
+
+def test_a_stripped_recording_has_the_spans_of_its_switch_records(recorded):
+    recorded.switch(0, IDLE, "R", APP)
+    recorded.sideband(1, APP, "switch")
+    recorded.call(10, "handle", sp=64)
+    recorded.switch(100, APP, "S", IDLE)
+    recorded.sideband(101, APP, "switch", flags=OUT)
+    recorded.switch(140, IDLE, "R", APP)
+    recorded.wait(141, 40, APP, "main;nap")
+    recorded.sideband(141, APP, "switch")
+    recorded.call(150, "handle)", sp=64)
+    run("pksym", "--strip", recorded.write(), "-o", "public.pkd")
+    assert [span["brief"][1:] for span in all_spans("public.pkd") if not span["partial"]] == [
+        (101, 40)]
+    assert b"pksym --strip has removed" in run("pklatency", "public.pkd").stdout
+    assert b"pksym --strip has" in run("pkreport", "--during", "handle", "public.pkd").stderr
 
 
 def test_events_that_were_only_sampled_make_nothing_whole():

@@ -9,7 +9,7 @@ import pytest
 
 from harness import (ROOT, as_json, compile_workload, corpus, need_sampling, records, run, shell,
                      text)
-from live_recording import need_tracepoints
+from live_recording import need_ftrace, need_tracepoints
 
 PEERS = ROOT / "tests" / "peers"
 
@@ -123,3 +123,30 @@ def test_a_threads_states_add_up_to_its_life(option):
         assert all(before[1] <= after[0] for before, after in zip(own, own[1:]))
         inside = sum(max(0, min(end, ended_ns) - max(start, born_ns)) for start, end in own)
         assert inside == pytest.approx(ended_ns - born_ns, rel=0.01)
+
+
+def test_the_waits_of_a_trace_have_its_stacks():
+    trace = corpus("tracedat/langraph-x86_64-stacks.v7-zstd.dat")
+    worst = rows(trace, "--kind", "wait", "--comm", "gmain", "--worst", 5)
+    assert len(worst) == 5
+    for wait in worst:
+        assert (wait["name"], wait["waker_interrupt"]) == ("poll", "timer")
+        assert "do_sys_poll" in [frame["symbol"] for frame in wait["stack"]]
+        assert "hrtimer_wakeup" in [frame["symbol"] for frame in wait["waker_stack"]]
+
+
+@pytest.mark.parametrize("recorder", [
+    "perf record --no-bpf-event -e sched:sched_switch -e sched:sched_waking",
+    "pkrec -e sched:sched_switch -e sched:sched_waking",
+    "pkrec --ftrace-event sched:sched_switch --ftrace-event sched:sched_waking",
+    "pkrec --ftrace-event sched:sched_switch --ftrace-event sched:sched_waking --ftrace-text",
+    "pkrec --ftrace-event sched:sched_switch --ftrace-event sched:sched_waking -g"])
+def test_a_recording_of_one_command_has_no_states_of_the_threads_beside_it(recorder):
+    """They come and go unseen, so a delay from one sighting to the next would be made up."""
+    need_ftrace()
+    mounted = "mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec"
+    run("unshare", "-m", "sh", "-c",
+        f"{mounted} {recorder} -o run -- sh -c 'yes | head -c 3000000 > /dev/null; sleep 0.01'")
+    states = rows("run", "--kind", "runqueue,wait,running", "--sort", "comm")
+    names = {row["comm"] for row in states}
+    assert {"yes", "head"} <= names <= {"sh", "yes", "head", "sleep", "perf-exec", "pkrec"}
