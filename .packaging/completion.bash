@@ -12,4 +12,4 @@ _pk_complete() {
     mapfile -t COMPREPLY < <(compgen -W "${words:-}" -- "$word")
 }
 complete -o default -F _pk_complete pkrec pkread pkfilter pkmerge pksym pkreplay pkinfo pkscript \
-    pkreport pklatency pkdiff pkblocks pkannotate pktrace pkflame pkexport
+    pkkeep pkreport pklatency pkdiff pkblocks pkannotate pktrace pkflame pkexport

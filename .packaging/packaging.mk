@@ -39,14 +39,15 @@ install: | $(filter all libraries pages,$(MAKECMDGOALS))
 	install -D -m 644 -t $(TO)/share/doc/pk $(wildcard spec/*.md spec/*.png)
 	install -D -m 644 .packaging/completion.bash $(BASH_COMPLETIONS)/pkrec
 	for name in $(filter-out pkrec,$(NAMES)); do ln -sf pkrec $(BASH_COMPLETIONS)/$$name || exit; done
-	install -d $(TO)/share/zsh/site-functions
+	install -d $(TO)/share/zsh/site-functions $(TO)/lib/systemd/system
+	sed 's|@PREFIX@|$(PREFIX)|g' .packaging/pk.service.in >$(TO)/lib/systemd/system/pk.service
 	sed 's|@COMMANDS@|$(NAMES)|' .packaging/completion.zsh >$(TO)/share/zsh/site-functions/_pk
 
 uninstall:
 	rm -f $(addprefix $(TO)/bin/,$(NAMES)) $(TO)/include/pkd.h \
 		$(addprefix $(DESTDIR)$(LIBDIR)/,libpkd.a libpkd.so $(SONAME) pkgconfig/pkd.pc) \
 		$(addprefix $(TO)/share/man/,$(PAGES)) $(addprefix $(BASH_COMPLETIONS)/,$(NAMES)) \
-		$(TO)/share/zsh/site-functions/_pk
+		$(TO)/share/zsh/site-functions/_pk $(TO)/lib/systemd/system/pk.service
 	rm -rf $(TO)/share/doc/pk
 
 deb:

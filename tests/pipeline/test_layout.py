@@ -16,7 +16,7 @@ ORDER = {
                "perf/file text input",
     "recorder": "system events rings target cputime tracing probes stops python proc "
                 "branches/memory branches/x86 branches run",
-    "filters": "fields spans spans/pairing where during select commands",
+    "filters": "fields spans spans/pairing where during select keep commands",
     "reporters": "model/summary model/calls model/profile model/blocks model/timeline model/diff "
                  "model/latency view/json view/table view/report view/blocks view/annotate "
                  "view/latency view/trace view/diff "
