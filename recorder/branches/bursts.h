@@ -4,12 +4,11 @@
  */
 #pragma once
 
+#include "format/command/facts.h"
 #include "readers/perf/decode/decoder.h"
 #include "recorder/branches/options.h"
 #include "recorder/rings/queue.h"
 #include "recorder/target/target.h"
-
-#define PK_BURST_EVENT "branch-bursts"
 
 /* What describes that event, though the kernel never sees it. */
 struct perf_event_attr pk_bursts_attr(const struct pk_branch_options *options);

@@ -27,8 +27,8 @@ static const struct pk_option own_options[] = {
     {"total-cycles", 0, NULL, "rank blocks by their total cost (the default)", pk_parse_flag,
      FIELD(total_cycles)},
     {"by-start", 0, NULL, "give each start of a block its own row", pk_parse_flag, FIELD(by_start)},
-    {"branches", 0, NULL, "list the hottest and the most mispredicted branches", pk_parse_flag,
-     FIELD(branches)},
+    {"branches", 0, NULL, "list branches: how often taken and mispredicted, and loops' trips",
+     pk_parse_flag, FIELD(branches)},
     {"from-samples", 0, NULL, "make blocks from samples, even where there are branch records",
      pk_parse_flag, FIELD(from_samples)},
     {0},
@@ -70,6 +70,7 @@ static struct pk_error *tabulate_blocks(const struct options *options, struct mo
 {
     model->blocks.ignore_branches = options->from_samples;
     model->blocks.by_start = options->by_start;
+    model->blocks.with_time = true;
     PK_TRY(pk_blocks_read(model->scan, &model->blocks));
     pk_blocks_tabulate(&model->blocks, pk_scan_summary(model->scan), table);
     return NULL;
@@ -84,7 +85,8 @@ static struct pk_error *make_table(const struct options *options,
     pk_table_keep(table, model, destroy_model);
     struct pk_scan_options wanting = options->scan;
     wanting.selection = selection;
-    wanting.want = PK_BLOCKS_WANT | (options->branches ? 0 : PK_BLOCKS_WANT_SAMPLES);
+    wanting.want = PK_BLOCKS_WANT | (options->branches ? PK_WANT_BLOCKS : PK_BLOCKS_WANT_SAMPLES);
+    wanting.input.naming.code = options->branches;
     PK_TRY(pk_scan_open(&wanting, &model->scan));
     *scan = model->scan;
     PK_TRY((options->branches ? tabulate_branches : tabulate_blocks)(options, model, table));

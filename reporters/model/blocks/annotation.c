@@ -214,6 +214,7 @@ struct pk_error *pk_annotation_read(struct pk_annotation *annotation,
     with_code.want = PK_BLOCKS_WANT | PK_BLOCKS_WANT_SAMPLES;
     with_code.input.naming.code = true;
     with_code.input.naming.code_for = annotation->name;
+    annotation->blocks.with_loops = true;
     PK_TRY(pk_scan_open(&with_code, &annotation->scan));
     struct pk_step step;
     do {

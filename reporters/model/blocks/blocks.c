@@ -2,6 +2,9 @@
 
 #include <linux/perf_event.h>
 
+#include "format/command/facts.h"
+#include "reporters/model/blocks/block_time.h"
+#include "reporters/model/blocks/loops.h"
 #include "reporters/model/blocks/starts.h"
 
 void pk_blocks_deinit(struct pk_blocks *blocks)
@@ -9,10 +12,14 @@ void pk_blocks_deinit(struct pk_blocks *blocks)
     pk_vec_each(event, &blocks->events) {
         pk_vec_free(&event->blocks);
         pk_block_tally_deinit(&event->tally);
+        pk_block_tally_deinit(&event->time_tally);
+        pk_vec_free(&event->sampled_insns);
+        pk_flow_deinit(&event->flow);
         pk_map_deinit(&event->block_of_range);
     }
     pk_vec_free(&blocks->events);
     pk_named_insns_deinit(&blocks->insns);
+    pk_branch_sites_deinit(&blocks->sites);
 }
 
 /* ---- Counting by id ---- */
@@ -28,6 +35,8 @@ static bool admit(struct pk_event_blocks *event, enum pk_block_basis basis)
         event->blocks.count = 0;
         pk_map_clear(&event->block_of_range);
         pk_block_tally_clear(&event->tally);
+        pk_flow_deinit(&event->flow);
+        event->flow = (struct pk_flow){0};
     }
     event->samples++;
     return true;
@@ -57,6 +66,24 @@ static void add_branches(struct pk_event_blocks *event, const struct pk_step *st
         pk_block_tally_add_branches(&event->tally, &stack);
 }
 
+static bool records_branches(const struct pk_run *run)
+{
+    for (size_t i = 0; i < run->event_count; i++)
+        if (run->events[i].flags & PK_EVENT_ALL_BRANCHES)
+            return true;
+    return false;
+}
+
+static void add_time(struct pk_blocks *blocks, const struct pk_step *step)
+{
+    const struct pk_samples *samples = &step->batch->samples;
+    for (size_t i = 0; i < samples->count; i++)
+        if (!(samples->flags[i] & PK_SAMPLE_UNSAMPLED))
+            pk_block_tally_add_sample(
+                &blocks->events.items[step->events[samples->event[i]]].time_tally,
+                step->dictionary->stacks[samples->stack[i]].frame, samples->period[i]);
+}
+
 static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
 {
     const struct pk_samples *samples = &step->batch->samples;
@@ -76,6 +103,8 @@ static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
                                       samples->period[i]);
         first_branch += branch_count;
     }
+    if (blocks->with_time && !blocks->ignore_branches && records_branches(step->run))
+        add_time(blocks, step);
 }
 
 /* ---- Naming, at a segment's end ---- */
@@ -109,9 +138,24 @@ static bool is_in_kernel(const struct pk_dictionary *dictionary, struct pk_frame
            (kind == PK_OBJECT_UNKNOWN && frame.offset > INT64_MAX);
 }
 
-static void name_jumps(struct pk_event_blocks *event, struct pk_named_insns *insns,
+static void add_to_flow(struct pk_event_blocks *event, const struct pk_dictionary *dictionary,
+                        const struct pk_jump_pair *pair, const struct pk_block_cost *block)
+{
+    struct pk_jump earlier = dictionary->jumps[pk_earlier_jump(pair)];
+    struct pk_frame source = dictionary->frames[earlier.from];
+    struct pk_frame start = dictionary->frames[earlier.to];
+    struct pk_flow_range range = {start.offset, block->end.offset,
+                                  earlier.from && source.symbol == start.symbol ? source.offset
+                                                                                : PK_NO_OFFSET,
+                                  block->end.function, (uint32_t)(block - event->blocks.items)};
+    if (range.end != PK_NO_OFFSET)
+        pk_flow_add(&event->flow, range, pair->count, block->end.symbol);
+}
+
+static void name_jumps(struct pk_blocks *blocks, struct pk_event_blocks *event,
                        const struct pk_dictionary *dictionary)
 {
+    struct pk_named_insns *insns = &blocks->insns;
     PK_CLEANUP(pk_map_deinit) struct pk_map calls = {0};
     pk_find_calls(&event->tally, dictionary, &calls);
     pk_vec_each(pair, &event->tally.pairs) {
@@ -121,43 +165,79 @@ static void name_jumps(struct pk_event_blocks *event, struct pk_named_insns *ins
         uint32_t first = dictionary->jumps[pk_earlier_jump(pair)].to;
         uint32_t last = dictionary->jumps[pk_later_jump(pair)].from;
         struct pk_frame from = dictionary->frames[first], to = dictionary->frames[last];
-        bool has_start = first && from.symbol == to.symbol && from.offset < to.offset;
+        bool ran_through = first && from.symbol == to.symbol && from.offset <= to.offset;
+        /* With cycles the rule is perf's, to which a block of one instruction has no start. */
+        bool has_start =
+            ran_through && (from.offset < to.offset || event->basis != PK_BASIS_CYCLES);
         uint32_t start = has_start ? pk_named_insns_add_frame(insns, dictionary, first) : 0;
         uint32_t end = pk_named_insns_add_frame(insns, dictionary, last);
         struct pk_block_cost *block = merge(event, insns, start, end, pair->cost, pair->count);
         block->ends_in_call |= pk_map_get(&calls, last) != 0;
         block->is_kernel_time = event->user_branches_only && is_in_kernel(dictionary, to);
+        if (ran_through && (blocks->with_time || blocks->with_loops))
+            add_to_flow(event, dictionary, pair, block);
     }
 }
 
-static void name_frame(struct pk_event_blocks *event, struct pk_named_insns *insns,
-                       const struct pk_dictionary *dictionary, uint32_t frame)
+/* Without its code, the whole function stands for the frame's basic block. */
+static struct pk_sampled_insn name_basic_block(struct pk_named_insns *insns,
+                                               const struct pk_dictionary *dictionary,
+                                               uint32_t frame)
 {
-    const struct pk_frame_tally *tally = &event->tally.frames.items[frame];
+    struct pk_sampled_insn named = {0};
     uint32_t symbol = dictionary->frames[frame].symbol;
     uint32_t id = pk_frame_detail(dictionary, frame).block;
     if (!id) {
-        uint32_t whole = pk_named_insns_add(insns, dictionary, symbol, PK_NO_OFFSET, 0);
-        merge(event, insns, 0, whole, tally->period, tally->samples);
-        return;
+        named.block_end = pk_named_insns_add(insns, dictionary, symbol, PK_NO_OFFSET, 0);
+        return named;
     }
     const struct pk_block *block = &dictionary->blocks[id];
     uint64_t last = (uint64_t)block->start_offset + block->length;
-    uint32_t start =
+    named.block_start =
         pk_named_insns_add(insns, dictionary, symbol, block->start_offset, block->start_location);
-    uint32_t end = pk_named_insns_add(insns, dictionary, symbol, last, block->end_location);
-    merge(event, insns, start, end, tally->period, tally->samples);
+    named.block_end = pk_named_insns_add(insns, dictionary, symbol, last, block->end_location);
+    return named;
+}
+
+static void name_frames(struct pk_event_blocks *event, struct pk_named_insns *insns,
+                        const struct pk_dictionary *dictionary)
+{
+    for (uint32_t frame = 0; frame < event->tally.frames.count; frame++) {
+        struct pk_frame_tally tally = event->tally.frames.items[frame];
+        if (!tally.samples)
+            continue;
+        struct pk_sampled_insn named = name_basic_block(insns, dictionary, frame);
+        merge(event, insns, named.block_start, named.block_end, tally.period, tally.samples);
+    }
+}
+
+static void name_time(struct pk_event_blocks *event, struct pk_named_insns *insns,
+                      const struct pk_dictionary *dictionary)
+{
+    for (uint32_t frame = 0; frame < event->time_tally.frames.count; frame++) {
+        uint64_t period = event->time_tally.frames.items[frame].period;
+        if (!period)
+            continue;
+        uint32_t id = pk_named_insns_add_frame(insns, dictionary, frame);
+        pk_vec_extend(&event->sampled_insns, (size_t)id + 1);
+        struct pk_sampled_insn *insn = &event->sampled_insns.items[id];
+        if (!insn->block_end)
+            *insn = name_basic_block(insns, dictionary, frame);
+        insn->period += period;
+    }
 }
 
 static void end_segment(struct pk_blocks *blocks, const struct pk_dictionary *dictionary)
 {
     pk_vec_each(event, &blocks->events) {
-        name_jumps(event, &blocks->insns, dictionary);
-        for (uint32_t frame = 0; frame < event->tally.frames.count; frame++)
-            if (event->tally.frames.items[frame].samples)
-                name_frame(event, &blocks->insns, dictionary, frame);
+        name_jumps(blocks, event, dictionary);
+        name_frames(event, &blocks->insns, dictionary);
+        name_time(event, &blocks->insns, dictionary);
         pk_block_tally_clear(&event->tally);
+        pk_block_tally_clear(&event->time_tally);
     }
+    if (blocks->with_loops)
+        pk_branch_sites_add(&blocks->sites, &blocks->insns, dictionary);
     pk_named_insns_end_segment(&blocks->insns);
 }
 
@@ -172,15 +252,73 @@ static int compare_blocks(const void *first, const void *second)
     return order ? order : PK_COMPARE(a->start.offset, b->start.offset);
 }
 
-static void rank(struct pk_event_blocks *event, bool by_start)
+static int compare_times(const void *first, const void *second)
 {
-    if (!by_start)
+    const struct pk_block_cost *a = first;
+    const struct pk_block_cost *b = second;
+    return PK_COMPARE(llround(b->period), llround(a->period)) ?: compare_blocks(a, b);
+}
+
+static bool is_bursts(const struct pk_summary *summary, size_t index)
+{
+    return strcmp(summary->events.items[index].event.name, PK_BURST_EVENT) == 0;
+}
+
+/* For software records it is the first event that counts time or the like, if there is one. */
+static size_t find_time_event(const struct pk_blocks *blocks, const struct pk_summary *summary,
+                              size_t index)
+{
+    if (!is_bursts(summary, index))
+        return index;
+    for (size_t i = 0; i < blocks->events.count; i++) {
+        const struct pk_event_summary *other = &summary->events.items[i];
+        if (i != index && blocks->events.items[i].basis == PK_BASIS_SAMPLES &&
+            blocks->events.items[i].samples && !other->is_wait &&
+            other->event.type != PERF_TYPE_TRACEPOINT)
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+static void finish(struct pk_blocks *blocks, const struct pk_summary *summary, size_t index)
+{
+    struct pk_event_blocks *event = &blocks->events.items[index];
+    PK_CLEANUP(pk_vec_free) pk_block_vec unrecorded = {0};
+    event->flow.misses_none = is_bursts(summary, index);
+    pk_flow_finish(&event->flow, &blocks->sites);
+    if (blocks->with_loops)
+        pk_find_loops(&event->flow, &blocks->sites);
+    event->time_event = find_time_event(blocks, summary, index);
+    /* With only some kinds of branch there are no ranges to put time in. */
+    if (blocks->with_time && event->flow.counts.count && event->time_event != SIZE_MAX) {
+        event->is_ranked_by_time = event->time_event != index;
+        pk_time_blocks(event, &blocks->events.items[event->time_event], &blocks->insns,
+                       event->is_ranked_by_time ? &unrecorded : NULL);
+    }
+    if (!blocks->by_start)
         pk_join_starts(&event->blocks);
-    pk_vec_sort(&event->blocks, compare_blocks);
     pk_vec_each(block, &event->blocks) {
         event->total_cost += block->cost;
         event->total_average += block->is_kernel_time ? 0 : pk_block_average(block);
     }
+    pk_vec_each(block, &unrecorded)
+        pk_vec_push(&event->blocks, *block);
+    pk_vec_sort(&event->blocks, event->is_ranked_by_time ? compare_times : compare_blocks);
+}
+
+static void finish_all(struct pk_blocks *blocks, const struct pk_summary *summary)
+{
+    pk_branch_sites_sort(&blocks->sites);
+    for (size_t i = 0; i < blocks->events.count; i++)
+        finish(blocks, summary, i);
+}
+
+size_t pk_blocks_branch_event(const struct pk_blocks *blocks, size_t event)
+{
+    for (size_t i = 0; i < blocks->events.count; i++)
+        if (blocks->events.items[i].time_event == event && i != event)
+            return i;
+    return event;
 }
 
 void pk_blocks_add(struct pk_blocks *blocks, const struct pk_scan *scan, const struct pk_step *step)
@@ -191,8 +329,7 @@ void pk_blocks_add(struct pk_blocks *blocks, const struct pk_scan *scan, const s
     else if (step->kind == PK_STEP_SEGMENT_END)
         end_segment(blocks, step->dictionary);
     else if (step->kind == PK_STEP_END)
-        pk_vec_each(event, &blocks->events)
-            rank(event, blocks->by_start);
+        finish_all(blocks, pk_scan_summary(scan));
 }
 
 struct pk_error *pk_blocks_read(struct pk_scan *scan, struct pk_blocks *blocks)

@@ -8,7 +8,7 @@ void pk_branch_profile_deinit(struct pk_branch_profile *profile)
         pk_map_deinit(&event->branch_of_ends);
     }
     pk_vec_free(&profile->events);
-    pk_named_insns_deinit(&profile->insns);
+    pk_blocks_deinit(&profile->blocks);
 }
 
 static void add_counts(struct pk_branch_counts *sum, struct pk_branch_counts counts)
@@ -58,19 +58,45 @@ static void merge(struct pk_event_branches *event, const struct pk_named_insns *
 
 static void end_segment(struct pk_branch_profile *profile, const struct pk_dictionary *dictionary)
 {
+    struct pk_named_insns *insns = &profile->blocks.insns;
     pk_vec_each(event, &profile->events) {
         /* Jump 0 has no ends: it fills the unused entries of a branch stack. */
         for (size_t id = 1; id < event->of_jump.count; id++) {
             if (!event->of_jump.items[id].taken)
                 continue;
             struct pk_jump jump = dictionary->jumps[id];
-            uint32_t from = pk_named_insns_add_frame(&profile->insns, dictionary, jump.from);
-            uint32_t to = pk_named_insns_add_frame(&profile->insns, dictionary, jump.to);
-            merge(event, &profile->insns, from, to, event->of_jump.items[id]);
+            uint32_t from = pk_named_insns_add_frame(insns, dictionary, jump.from);
+            uint32_t to = pk_named_insns_add_frame(insns, dictionary, jump.to);
+            merge(event, insns, from, to, event->of_jump.items[id]);
         }
         event->of_jump.count = 0;
     }
-    pk_named_insns_end_segment(&profile->insns);
+}
+
+static void add_flow(struct pk_event_branches *event, const struct pk_blocks *blocks,
+                     const struct pk_flow *flow)
+{
+    PK_CLEANUP(pk_map_deinit) struct pk_map taken = {0};
+    pk_vec_each(branch, &event->branches)
+        pk_map_put(&taken, pk_pair(branch->from.function, (uint32_t)branch->from.offset), true);
+    pk_vec_each(site, &blocks->sites.sites) {
+        struct pk_code_place place = site->place;
+        if (!site->insn || pk_map_get(&taken, pk_pair(place.function, (uint32_t)place.offset)) ||
+            !pk_flow_at(flow, &blocks->sites, place.function, place.offset).executions)
+            continue;
+        struct pk_branch_cost never_taken = {.from = blocks->insns.insns.items[site->insn],
+                                             .to.offset = PK_NO_OFFSET};
+        if (site->target)
+            never_taken.to = blocks->insns.insns.items[site->target];
+        pk_vec_push(&event->branches, never_taken);
+    }
+    pk_vec_each(branch, &event->branches) {
+        branch->flow = pk_flow_at(flow, &blocks->sites, branch->from.function, branch->from.offset);
+        branch->has_code = pk_map_get(&blocks->sites.decoded, branch->from.function);
+        if (branch->to.function != branch->from.function ||
+            branch->to.offset != branch->flow.loop_target)
+            branch->flow.loop = (struct pk_loop){0};
+    }
 }
 
 static int compare_branches(const void *first, const void *second)
@@ -78,6 +104,8 @@ static int compare_branches(const void *first, const void *second)
     const struct pk_branch_cost *a = first;
     const struct pk_branch_cost *b = second;
     int order = PK_COMPARE(b->counts.taken, a->counts.taken);
+    if (!order && !a->counts.taken)
+        order = PK_COMPARE(b->flow.executions, a->flow.executions);
     if (!order)
         order = pk_named_insn_compare(&a->from, &b->from);
     return order ? order : pk_named_insn_compare(&a->to, &b->to);
@@ -86,6 +114,7 @@ static int compare_branches(const void *first, const void *second)
 struct pk_error *pk_branch_profile_read(struct pk_scan *scan, struct pk_branch_profile *profile)
 {
     struct pk_step step;
+    profile->blocks.with_loops = true;
     do {
         PK_TRY(pk_scan_next(scan, &step));
         pk_vec_extend(&profile->events, pk_scan_summary(scan)->events.count);
@@ -93,8 +122,12 @@ struct pk_error *pk_branch_profile_read(struct pk_scan *scan, struct pk_branch_p
             add_batch(profile, &step);
         else if (step.kind == PK_STEP_SEGMENT_END)
             end_segment(profile, step.dictionary);
+        pk_blocks_add(&profile->blocks, scan, &step);
     } while (step.kind != PK_STEP_END);
-    pk_vec_each(event, &profile->events)
+    for (size_t i = 0; i < profile->events.count; i++) {
+        struct pk_event_branches *event = &profile->events.items[i];
+        add_flow(event, &profile->blocks, &profile->blocks.events.items[i].flow);
         pk_vec_sort(&event->branches, compare_branches);
+    }
     return NULL;
 }

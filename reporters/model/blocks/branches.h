@@ -1,9 +1,7 @@
-/* How often each recorded branch was taken, and how often it was mispredicted. */
+/* How often each recorded branch was taken, fell through and was mispredicted. */
 #pragma once
 
-#include "filters/select/scan.h"
-#include "format/support/map.h"
-#include "reporters/model/blocks/named_insns.h"
+#include "reporters/model/blocks/blocks.h"
 
 struct pk_branch_counts {
     uint64_t taken;
@@ -14,6 +12,8 @@ struct pk_branch_counts {
 struct pk_branch_cost {
     struct pk_named_insn from, to;
     struct pk_branch_counts counts;
+    struct pk_insn_flow flow; /* of `from`; the loop only if it is closed by going to `to` */
+    bool has_code;
 };
 
 /* One event's branches, over all runs. */
@@ -29,10 +29,10 @@ struct pk_event_branches {
 /* Zeroed, it is empty. */
 struct pk_branch_profile {
     PK_VEC(struct pk_event_branches) events; /* one for each event of the scan's summary */
-    struct pk_named_insns insns;
+    struct pk_blocks blocks;                 /* for their flow and their named instructions */
 };
 
 void pk_branch_profile_deinit(struct pk_branch_profile *profile);
 
-/* Reads to its end a scan that wants PK_BLOCKS_WANT. */
+/* Reads to its end a scan that wants PK_BLOCKS_WANT, and at best the code. */
 struct pk_error *pk_branch_profile_read(struct pk_scan *scan, struct pk_branch_profile *profile);

@@ -61,10 +61,8 @@ static char *name_target(const struct decoder *decoder, struct pk_listed_instruc
 {
     uint64_t offset = instruction.target - decoder->address;
     const char *operand = strrchr(text, ' ');
-    if (operand && offset < decoder->symbol->size && instruction.kind != PK_INSTRUCTION_CALL) {
-        listed->target_offset = offset;
+    if (operand && listed->target_offset != PK_NO_OFFSET)
         return pk_format("%.*s +%" PRIu64, (int)(operand - text), text, offset);
-    }
     uint32_t name =
         (uint32_t)pk_map_get(&decoder->index->names,
                              start_key(decoder->symbol->object, decoder->symbol->offset + offset));
@@ -85,11 +83,17 @@ static void decode_code(const struct decoder *decoder, const struct pk_code *cod
         uint64_t address = decoder->address + listed.offset;
         struct pk_instruction instruction =
             pk_disassembler_decode(decoder->disassembler, rest, address);
-        char text[PK_INSTRUCTION_TEXT_SIZE];
-        pk_disassembler_text(decoder->disassembler, rest, address, text);
-        PK_AUTO_FREE char *named =
-            instruction.has_target ? name_target(decoder, &listed, instruction, text) : NULL;
-        listed.text = pk_arena_strdup(decoder->arena, named ? named : text);
+        listed.kind = instruction.kind;
+        if (instruction.has_target && instruction.kind != PK_INSTRUCTION_CALL &&
+            instruction.target - decoder->address < decoder->symbol->size)
+            listed.target_offset = instruction.target - decoder->address;
+        if (decoder->arena) {
+            char text[PK_INSTRUCTION_TEXT_SIZE];
+            pk_disassembler_text(decoder->disassembler, rest, address, text);
+            PK_AUTO_FREE char *named =
+                instruction.has_target ? name_target(decoder, &listed, instruction, text) : NULL;
+            listed.text = pk_arena_strdup(decoder->arena, named ? named : text);
+        }
         pk_vec_push(listing, listed);
         at += instruction.length;
     }

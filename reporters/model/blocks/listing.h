@@ -4,6 +4,7 @@
 #include "format/support/arena.h"
 #include "format/support/map.h"
 #include "format/support/vec.h"
+#include "readers/code/instructions.h"
 
 struct pk_listed_instruction {
     uint64_t offset;        /* from the function's start */
@@ -11,6 +12,7 @@ struct pk_listed_instruction {
     const char *text;       /* NULL where only the address is known */
     const char *callee;     /* the function that it calls or jumps to, or NULL */
     uint32_t location;
+    enum pk_instruction_kind kind;
     bool is_target; /* of a jump within the function */
 };
 
@@ -30,7 +32,7 @@ void pk_code_index_deinit(struct pk_code_index *index);
 
 /*
  * Fills an empty listing, and leaves it empty when the dictionary has no code for `symbol`.
- * Locations are the dictionary's, and text is kept in `arena`.
+ * Locations are the dictionary's, and text is kept in `arena`. Without one there is no text.
  */
 struct pk_error *pk_listing_decode(pk_listing *listing, const struct pk_code_index *index,
                                    uint32_t symbol, struct pk_arena *arena);

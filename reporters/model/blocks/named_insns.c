@@ -117,3 +117,23 @@ char *pk_named_insn_format(const struct pk_named_insn *insn)
         return pk_format("%s+%" PRIu64, insn->symbol, insn->offset);
     return pk_format("0x%" PRIx64, insn->symbol_offset + insn->offset);
 }
+
+int pk_code_place_compare(const void *first, const void *second)
+{
+    const struct pk_code_place *a = first, *b = second;
+    return PK_COMPARE(a->function, b->function) ?: PK_COMPARE(a->offset, b->offset);
+}
+
+void *pk_code_place_find(void *items, size_t count, size_t size, struct pk_code_place place)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (pk_code_place_compare((char *)items + middle * size, &place) <= 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    void *found = low ? (char *)items + (low - 1) * size : NULL;
+    return found && ((struct pk_code_place *)found)->function == place.function ? found : NULL;
+}

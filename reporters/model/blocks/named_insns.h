@@ -40,3 +40,15 @@ int pk_named_insn_compare(const struct pk_named_insn *first, const struct pk_nam
 
 /* "div.c:42", else "main+186", else "0x9da", else "?". Not escaped; the caller frees it. */
 char *pk_named_insn_format(const struct pk_named_insn *insn);
+
+/* Where an instruction is. */
+struct pk_code_place {
+    uint64_t offset;
+    uint32_t function;
+};
+
+/* Orders structs that begin with a place. */
+int pk_code_place_compare(const void *first, const void *second);
+
+/* Of `count` such structs in order, the function's last at or before `place`, or NULL. */
+void *pk_code_place_find(void *items, size_t count, size_t size, struct pk_code_place place);

@@ -1,10 +1,5 @@
 #include "reporters/model/blocks/starts.h"
 
-enum {
-    LONGEST_CALL = 8, /* bytes */
-    RARE = 10,        /* a start is rare when another was recorded over this many times as often */
-};
-
 /* A function's cold part is entered and left as a callee is, but by conditional jumps. */
 static bool is_function_entry(const struct pk_dictionary *dictionary, struct pk_frame frame)
 {
@@ -33,7 +28,7 @@ void pk_find_calls(const struct pk_block_tally *tally, const struct pk_dictionar
             pk_map_put(&returned_to, address_key(to, 0), true);
     }
     pk_vec_each(from, &leaving)
-        for (uint32_t size = 1; size <= LONGEST_CALL; size++)
+        for (uint32_t size = 1; size <= PK_LONGEST_CALL; size++)
             if (pk_map_get(&returned_to, address_key(dictionary->frames[*from], size)))
                 pk_map_put(calls, *from, true);
 }
@@ -57,17 +52,19 @@ static struct pk_block_cost join(const struct pk_block_cost *parts, size_t count
 {
     struct pk_block_cost whole = *parts;
     whole.cost = whole.count = 0;
+    whole.period = 0;
     whole.start = (struct pk_named_insn){.offset = PK_NO_OFFSET};
     uint64_t most = 0;
     for (const struct pk_block_cost *part = parts; part < parts + count; part++) {
         whole.cost += part->cost;
         whole.count += part->count;
+        whole.period += part->period;
         whole.ends_in_call |= part->ends_in_call;
         if (part->start.offset >= lowest_possible)
             most = PK_MAX(most, part->count);
     }
     for (const struct pk_block_cost *part = parts + count; part-- > parts;)
-        if (part->start.offset >= lowest_possible && part->count * RARE >= most)
+        if (part->start.offset >= lowest_possible && part->count * PK_RARE >= most)
             whole.start = part->start;
     return whole;
 }

@@ -26,8 +26,13 @@ static void add_columns(struct pk_table *table, struct pk_code_cost total)
          .style = PK_STYLE_PERCENT},
         {"cycles", NULL, CELL(cycles)},
         {"avg_cycles", total.cycles ? "Avg Cycles" : NULL, CELL(average_cycles)},
-        {"count", total.executions ? "Count" : NULL, CELL(executions), .style = PK_STYLE_SCALED,
-         .flags = PK_COLUMN_SPARE},
+        {"count", total.cycles || (total.executions && !total.runs) ? "Count" : NULL,
+         CELL(executions), .style = PK_STYLE_SCALED, .flags = PK_COLUMN_SPARE},
+        {NULL, total.runs && !total.cycles ? "Executions" : NULL, CELL(runs),
+         .style = PK_STYLE_SCALED, .flags = PK_COLUMN_SPARE},
+        {NULL, total.branch.executions ? "Taken" : NULL, CELL(taken_rate),
+         .style = PK_STYLE_PERCENT},
+        {NULL, total.runs ? "Trips" : NULL, CELL(trips), .flags = PK_COLUMN_OPTIONAL},
         {NULL, "Where", CELL(where)},
         {NULL, "Code", CELL(code)},
         {"file", NULL, CELL(file)},
@@ -40,6 +45,9 @@ static void add_columns(struct pk_table *table, struct pk_code_cost total)
         {"target_offset", NULL, CELL(target_offset)},
         {"callee", NULL, CELL(callee)},
         {"jump_target", NULL, CELL(is_target)},
+        {"executions", NULL, CELL(runs)},
+        {"taken_rate", NULL, CELL(taken_rate)},
+        {"trips", NULL, CELL(trips)},
     };
     pk_table_add_columns(table, columns, PK_COUNT(columns));
 }
@@ -161,8 +169,14 @@ static void add_function_views(const struct pk_annotation *annotation,
     const struct pk_summary *summary = pk_scan_summary(annotation->scan);
     for (size_t event = 0; event < annotation->events.count; event++) {
         const struct pk_event_summary *recorded = &summary->events.items[event];
-        if (recorded->samples &&
-            (!options->event || strcmp(options->event, recorded->event.name) == 0))
+        /* Software branch records are shown with the samples beside them. */
+        size_t time_event = annotation->blocks.events.items[event].time_event;
+        if (!recorded->samples || (time_event != event && time_event != SIZE_MAX))
+            continue;
+        const char *branch_event =
+            summary->events.items[pk_blocks_branch_event(&annotation->blocks, event)].event.name;
+        if (!options->event || strcmp(options->event, recorded->event.name) == 0 ||
+            strcmp(options->event, branch_event) == 0)
             pk_function_views_add(views, annotation, options, event);
     }
     pk_vec_sort(views, compare_function_views);

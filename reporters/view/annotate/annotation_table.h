@@ -24,6 +24,8 @@ struct pk_annotation_row {
     uint64_t samples, period;
     double cycles_percent; /* these four are of the blocks that end here */
     uint64_t cycles, average_cycles, executions;
+    uint64_t runs;
+    double taken_rate, trips;
 
     const char *file, *source;
     const char *inlined; /* the inlined function that the line is in */

@@ -20,6 +20,22 @@ static void add_cost(struct pk_function_view *views, const struct pk_named_insn 
         pk_code_cost_add(&view->wanted, cost);
 }
 
+static void add_flow(struct pk_function_view *views, const struct pk_function_view *view,
+                     const struct pk_flow *flow)
+{
+    struct pk_named_insn insn = view->function->entry;
+    pk_vec_each(listed, &view->function->listing) {
+        insn.offset = listed->offset;
+        struct pk_insn_flow found =
+            pk_flow_at(flow, &view->annotation->blocks.sites, insn.function, insn.offset);
+        struct pk_code_cost cost = {.runs = found.executions, .loop = found.loop};
+        if (found.is_conditional)
+            cost.branch = found;
+        if (cost.runs)
+            add_cost(views, &insn, cost);
+    }
+}
+
 static void add_costs(struct pk_function_view *views)
 {
     const struct pk_annotation *annotation = views->annotation;
@@ -28,9 +44,12 @@ static void add_costs(struct pk_function_view *views)
         add_cost(views, &annotation->blocks.insns.insns.items[insn],
                  (struct pk_code_cost){.samples = samples->items[insn].samples,
                                        .period = samples->items[insn].period});
-    const struct pk_event_blocks *event = &annotation->blocks.events.items[views->event];
+    const struct pk_event_blocks *event =
+        &annotation->blocks.events.items[pk_blocks_branch_event(&annotation->blocks, views->event)];
     if (event->basis == PK_BASIS_SAMPLES)
         return;
+    for (size_t i = 0; i < annotation->functions.count; i++)
+        add_flow(views, &views[i], &event->flow);
     pk_vec_each(block, &event->blocks)
         add_cost(views, &block->end,
                  (struct pk_code_cost){.cycles = event->basis == PK_BASIS_CYCLES ? block->cost : 0,
@@ -68,6 +87,9 @@ static void fill_costs(const struct pk_function_view *view, struct pk_annotation
     row->cycles_percent = cost.cycles ? pk_share_of(cost.cycles, view->total.cycles) : NAN;
     row->average_cycles =
         cost.executions && cost.cycles ? cost.cycles / cost.executions : PK_UNKNOWN_U64;
+    row->runs = cost.runs ?: PK_UNKNOWN_U64;
+    row->taken_rate = pk_taken_rate(cost.branch);
+    row->trips = pk_loop_trips(cost.loop);
     row->row.share = pk_share_as_shown(fmax(row->percent, row->cycles_percent));
     row->row.tone = row->row.share >= PK_HOT_PERCENT ? PK_TONE_BAD : PK_TONE_PLAIN;
 }

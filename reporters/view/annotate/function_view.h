@@ -8,6 +8,9 @@
 struct pk_code_cost {
     uint64_t samples, period;
     uint64_t cycles, executions;
+    uint64_t runs;              /* this and the rest are of the instruction that ran most */
+    struct pk_insn_flow branch; /* a conditional one */
+    struct pk_loop loop;
 };
 
 static inline void pk_code_cost_add(struct pk_code_cost *sum, struct pk_code_cost cost)
@@ -16,6 +19,11 @@ static inline void pk_code_cost_add(struct pk_code_cost *sum, struct pk_code_cos
     sum->period += cost.period;
     sum->cycles += cost.cycles;
     sum->executions += cost.executions;
+    sum->runs = PK_MAX(sum->runs, cost.runs);
+    if (cost.branch.executions > sum->branch.executions)
+        sum->branch = cost.branch;
+    if (cost.loop.iterations > sum->loop.iterations)
+        sum->loop = cost.loop;
 }
 
 /* Positive when `first` is the dearer: by period, then by what branch records say. */

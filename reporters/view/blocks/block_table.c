@@ -3,10 +3,10 @@
 
 struct block_row {
     struct pk_row row;
-    const char *start, *end, *range, *source, *unit;
+    const char *start, *end, *range, *source, *unit, *period_event;
     uint64_t start_offset, range_start_offset, end_offset;
-    uint64_t cost, average, executions, samples;
-    double cost_percent, average_percent, executions_percent;
+    uint64_t cost, average, executions, samples, period;
+    double cost_percent, average_percent, executions_percent, period_percent;
 };
 
 #define CELL(member) PK_CELL(struct block_row, member)
@@ -35,7 +35,8 @@ static const struct titles *titles_for(const char *unit)
 
 /* What the table's events have between them, which decides the columns that people see. */
 struct contents {
-    const char *unit; /* NULL without costs; "" when the events differ */
+    const char *unit;        /* NULL without costs; "" when the events differ */
+    const char *period_unit; /* likewise, of the samples beside counts */
     bool has_counts;
     bool only_cycles;
 };
@@ -44,8 +45,12 @@ static void add_columns(struct pk_table *table, struct contents contents)
 {
     static const struct titles hidden;
     const struct titles *titles = contents.unit ? titles_for(contents.unit) : &hidden;
+    const struct titles *beside = contents.period_unit ? titles_for(contents.period_unit) : &hidden;
     const struct pk_column columns[] = {
         {"event", NULL, CELL(row.event)},
+        {NULL, beside->cost_percent, CELL(period_percent), .style = PK_STYLE_PERCENT,
+         .flags = PK_COLUMN_OPTIONAL},
+        {NULL, beside->cost, CELL(period), .style = PK_STYLE_PERIOD, .flags = PK_COLUMN_OPTIONAL},
         {"sampled_cycles_percent", titles->cost_percent, CELL(cost_percent),
          .style = PK_STYLE_PERCENT},
         {"sampled_cycles", titles->cost, CELL(cost), .style = PK_STYLE_PERIOD},
@@ -69,6 +74,9 @@ static void add_columns(struct pk_table *table, struct contents contents)
         {"unit", NULL, CELL(unit)},
         {"source", NULL, CELL(source)},
         {"range_start_offset", NULL, CELL(range_start_offset)},
+        {"period_percent", NULL, CELL(period_percent)},
+        {"period", NULL, CELL(period)},
+        {"period_event", NULL, CELL(period_event)},
     };
     pk_table_add_columns(table, columns, PK_COUNT(columns));
 }
@@ -106,20 +114,38 @@ static void fill_costs(struct block_row *row, const struct pk_event_blocks *even
     row->samples = sampled ? block->count : PK_UNKNOWN_U64;
 }
 
+/* `timing` is the event whose samples are beside the branch records, or NULL. */
+static void fill_time(struct block_row *row, const struct pk_event_blocks *event,
+                      const struct pk_block_cost *block, const struct pk_event *timing)
+{
+    row->period_event = timing ? timing->name : NULL;
+    row->period = timing ? (uint64_t)fmin(round(block->period), 0x1p63) : PK_UNKNOWN_U64;
+    row->period_percent = timing ? pk_percent(block->period, (double)event->total_period) : NAN;
+    if (event->is_ranked_by_time)
+        row->row.share = pk_share_as_shown(row->period_percent);
+    if (!block->count) {
+        row->source = "samples";
+        row->executions = PK_UNKNOWN_U64;
+        row->executions_percent = NAN;
+    }
+}
+
 static void add_row(struct pk_table *table, struct pk_section *section,
-                    const struct pk_event_blocks *event, const struct pk_block_cost *block)
+                    const struct pk_event_blocks *event, const struct pk_block_cost *block,
+                    const struct pk_event *timing)
 {
     struct block_row row = {
         .row = {.dso = block->end.dso, .symbol = block->end.symbol},
         .start = pk_named_insn_cell(table, &block->start),
         .end = pk_named_insn_cell(table, &block->end),
         .range = pk_block_range_cell(table, block),
-        .unit = section->unit,
+        .unit = event->basis == PK_BASIS_COUNTS ? NULL : section->unit,
         .start_offset = block->lowest_start,
         .range_start_offset = block->start.offset,
         .end_offset = block->end.offset,
     };
     fill_costs(&row, event, block);
+    fill_time(&row, event, block, timing);
     pk_section_add(table, section, &row, sizeof row);
 }
 
@@ -153,8 +179,23 @@ static void note_kernel_time(struct pk_table *table, struct pk_section *section,
                         pk_share_of(cycles, event->total_cost));
 }
 
+static void describe_time(struct pk_table *table, struct pk_section *section,
+                          const struct pk_event_blocks *event, const struct pk_event *timing)
+{
+    pk_section_note(table, section,
+                    "The branch records have no cycles, so the cost is from the samples of %s: %s.",
+                    timing->name,
+                    pk_table_period(table, (double)event->total_period, timing->unit));
+    if (event->unrecorded_period)
+        pk_section_note(table, section, "%.2f%% of it is in code that no branch record covers, %s.",
+                        pk_share_of(event->unrecorded_period, event->total_period),
+                        event->is_ranked_by_time ? "whose executions are unknown"
+                                                 : "which has no row");
+}
+
 static void describe(struct pk_table *table, struct pk_section *section,
-                     const struct pk_event_blocks *event, const struct pk_event_summary *recorded)
+                     const struct pk_event_blocks *event, const struct pk_event_summary *recorded,
+                     const struct pk_event *timing)
 {
     if (event->basis == PK_BASIS_SAMPLES) {
         describe_samples(table, section, event);
@@ -170,6 +211,8 @@ static void describe(struct pk_table *table, struct pk_section *section,
         pk_samples_text(table, event->samples));
     if (timed)
         note_kernel_time(table, section, event);
+    else if (timing)
+        describe_time(table, section, event, timing);
     else
         pk_section_note(table, section,
                         "The branch records have no cycles; --from-samples shows the cost.");
@@ -186,7 +229,8 @@ static void describe(struct pk_table *table, struct pk_section *section,
 static void note_unnamed_object(struct pk_table *table, const struct pk_event_blocks *event)
 {
     pk_vec_each(block, &event->blocks) {
-        if (pk_share_of(block->cost, event->total_cost) < 1)
+        if ((event->is_ranked_by_time ? pk_percent(block->period, (double)event->total_period)
+                                      : pk_share_of(block->cost, event->total_cost)) < 1)
             return;
         if (block->end.problem) {
             pk_table_note_once(table, pk_table_text(table, "No names in %s: %s", block->end.dso,
@@ -196,20 +240,36 @@ static void note_unnamed_object(struct pk_table *table, const struct pk_event_bl
     }
 }
 
-/* NULL for executions. */
-static const char *unit_of(const struct pk_event_blocks *event, const struct pk_event *recorded)
+/* NULL for executions alone. */
+static const char *unit_of(const struct pk_event_blocks *event, const struct pk_event *sampled,
+                           bool has_time)
 {
-    if (event->basis == PK_BASIS_SAMPLES)
-        return recorded->unit;
-    return event->basis == PK_BASIS_CYCLES ? "cycles" : NULL;
+    if (event->basis == PK_BASIS_CYCLES)
+        return "cycles";
+    return event->basis == PK_BASIS_SAMPLES || has_time ? sampled->unit : NULL;
+}
+
+static void join_units(const char **joined, const char *unit)
+{
+    if (unit)
+        *joined = !*joined || strcmp(*joined, unit) == 0 ? unit : "";
 }
 
 static void add_to_contents(struct contents *contents, enum pk_block_basis basis, const char *unit)
 {
     contents->has_counts |= basis == PK_BASIS_COUNTS;
     contents->only_cycles &= basis == PK_BASIS_CYCLES;
-    if (unit)
-        contents->unit = !contents->unit || strcmp(contents->unit, unit) == 0 ? unit : "";
+    join_units(basis == PK_BASIS_COUNTS ? &contents->period_unit : &contents->unit, unit);
+}
+
+/* Software records and the samples beside them make one table. */
+static bool has_own_table(const struct pk_blocks *blocks, size_t index)
+{
+    const struct pk_event_blocks *event = &blocks->events.items[index];
+    if (blocks->ignore_branches)
+        return event->time_event == index || event->time_event == SIZE_MAX;
+    size_t joined = pk_blocks_branch_event(blocks, index);
+    return joined == index || !blocks->events.items[joined].is_ranked_by_time;
 }
 
 void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary *summary,
@@ -220,15 +280,18 @@ void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary 
     for (size_t i = 0; i < blocks->events.count; i++) {
         const struct pk_event_blocks *event = &blocks->events.items[i];
         const struct pk_event_summary *recorded = &summary->events.items[i];
-        if (!event->blocks.count)
+        if (!event->blocks.count || !has_own_table(blocks, i))
             continue;
-        const char *unit = unit_of(event, &recorded->event);
+        bool has_time = event->is_ranked_by_time || event->total_period > event->unrecorded_period;
+        const struct pk_event *timing =
+            has_time ? &summary->events.items[event->time_event].event : NULL;
+        const char *unit = unit_of(event, timing ?: &recorded->event, has_time);
         struct pk_section *section = pk_table_add_section(table, recorded->event.name, unit);
         add_to_contents(&contents, event->basis, unit);
-        describe(table, section, event, recorded);
+        describe(table, section, event, recorded, timing);
         note_unnamed_object(table, event);
         pk_vec_each(block, &event->blocks)
-            add_row(table, section, event, block);
+            add_row(table, section, event, block, timing);
     }
     if (blocks->by_start)
         pk_table_note(table, "Each start of a block has its own row.");

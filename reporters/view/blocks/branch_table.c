@@ -6,8 +6,8 @@ struct branch_row {
     struct pk_row row;
     const char *from, *to, *range, *to_dso, *to_symbol;
     uint64_t from_offset, to_offset;
-    uint64_t taken, mispredicted;
-    double taken_percent, mispredicted_percent, miss_rate;
+    uint64_t taken, mispredicted, not_taken, loop_iterations, loop_entries;
+    double taken_percent, mispredicted_percent, miss_rate, taken_rate, trips;
 };
 
 #define CELL(member) PK_CELL(struct branch_row, member)
@@ -16,9 +16,18 @@ static const struct pk_column columns[] = {
     {"event", NULL, CELL(row.event)},
     {"count_percent", "Taken%", CELL(taken_percent), .style = PK_STYLE_PERCENT},
     {"count", "Taken", CELL(taken), .style = PK_STYLE_SCALED},
-    {"mispredicted_percent", "Misses%", CELL(mispredicted_percent), .style = PK_STYLE_PERCENT},
-    {"mispredicted", "Misses", CELL(mispredicted), .style = PK_STYLE_SCALED},
-    {"miss_rate", "Miss Rate", CELL(miss_rate), .style = PK_STYLE_PERCENT},
+    {"mispredicted_percent", "Misses%", CELL(mispredicted_percent), .style = PK_STYLE_PERCENT,
+     .flags = PK_COLUMN_OPTIONAL},
+    {"mispredicted", "Misses", CELL(mispredicted), .style = PK_STYLE_SCALED,
+     .flags = PK_COLUMN_OPTIONAL},
+    {"miss_rate", "Miss Rate", CELL(miss_rate), .style = PK_STYLE_PERCENT,
+     .flags = PK_COLUMN_OPTIONAL},
+    {NULL, "Not Taken", CELL(not_taken), .style = PK_STYLE_SCALED,
+     .flags = PK_COLUMN_OPTIONAL | PK_COLUMN_SPARE},
+    {NULL, "Taken Rate", CELL(taken_rate), .style = PK_STYLE_PERCENT, .flags = PK_COLUMN_OPTIONAL},
+    {NULL, "Trips", CELL(trips), .flags = PK_COLUMN_OPTIONAL},
+    {NULL, "Entries", CELL(loop_entries), .style = PK_STYLE_SCALED,
+     .flags = PK_COLUMN_OPTIONAL | PK_COLUMN_SPARE},
     {NULL, "[Branch -> Target]", CELL(range)},
     {"dso", "Shared Object", CELL(row.dso), .flags = PK_COLUMN_NAME},
     {"symbol", "Symbol", CELL(row.symbol), .flags = PK_COLUMN_NAME | PK_COLUMN_SPARE},
@@ -28,12 +37,19 @@ static const struct pk_column columns[] = {
     {"to_symbol", NULL, CELL(to_symbol)},
     {"to_offset", NULL, CELL(to_offset)},
     {"to", NULL, CELL(to)},
+    {"not_taken", NULL, CELL(not_taken)},
+    {"taken_rate", NULL, CELL(taken_rate)},
+    {"trips", NULL, CELL(trips)},
+    {"loop_iterations", NULL, CELL(loop_iterations)},
+    {"loop_entries", NULL, CELL(loop_entries)},
 };
 
 static struct branch_row make_row(struct pk_table *table, const struct pk_branch_cost *branch,
                                   struct pk_branch_counts total)
 {
     struct pk_branch_counts counts = branch->counts;
+    struct pk_insn_flow flow = branch->flow;
+    uint64_t not_taken = flow.is_conditional ? flow.executions - flow.taken : 0;
     struct branch_row row = {
         .row = {.dso = branch->from.dso, .symbol = branch->from.symbol},
         .from = pk_named_insn_cell(table, &branch->from),
@@ -47,6 +63,11 @@ static struct branch_row make_row(struct pk_table *table, const struct pk_branch
         .mispredicted = counts.judged ? counts.mispredicted : PK_UNKNOWN_U64,
         .mispredicted_percent = pk_share_of(counts.mispredicted, total.mispredicted),
         .miss_rate = pk_share_of(counts.mispredicted, counts.judged),
+        .not_taken = flow.is_conditional ? not_taken : PK_UNKNOWN_U64,
+        .taken_rate = pk_taken_rate(flow),
+        .trips = pk_loop_trips(flow.loop),
+        .loop_iterations = flow.loop.iterations ?: PK_UNKNOWN_U64,
+        .loop_entries = flow.loop.iterations ? flow.loop.entries : PK_UNKNOWN_U64,
     };
     row.row.share = pk_share_as_shown(row.taken_percent);
     row.range =
@@ -62,10 +83,23 @@ static struct pk_section *add_hottest(struct pk_table *table, const char *name,
                     event->total.taken);
     if (!event->total.judged)
         pk_section_note(table, section, "The records do not say which were mispredicted.");
+    uint64_t without_code = 0;
+    bool has_ranges = false;
     pk_vec_each(branch, &event->branches) {
         struct branch_row row = make_row(table, branch, event->total);
         pk_section_add(table, section, &row, sizeof row);
+        without_code += branch->has_code ? 0 : branch->counts.taken;
+        has_ranges |= branch->flow.executions != 0;
     }
+    double missing = pk_share_of(without_code, event->total.taken);
+    if (!has_ranges)
+        pk_section_note(table, section,
+                        "Taken rates and trips need records of every kind of branch.");
+    else if (missing >= 1)
+        pk_section_note(table, section,
+                        "Where the code could not be read (%.2f%%), only branches that often went "
+                        "both ways have a taken rate.",
+                        missing);
     return section;
 }
 

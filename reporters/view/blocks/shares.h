@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "reporters/model/blocks/flow.h"
 #include "reporters/view/table/table.h"
 
 /* A row with this share is shown in red, as in perf. */
@@ -12,6 +13,12 @@
 static inline double pk_share_of(uint64_t part, uint64_t whole)
 {
     return whole ? pk_percent((double)part, (double)whole) : NAN;
+}
+
+/* Unknown but for a conditional branch. */
+static inline double pk_taken_rate(struct pk_insn_flow flow)
+{
+    return flow.is_conditional ? pk_share_of(flow.taken, flow.executions) : NAN;
 }
 
 /* "1 sample" or "2 samples", in text that lasts as long as the table. */

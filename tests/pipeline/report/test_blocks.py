@@ -250,7 +250,7 @@ def test_branches_by_count_and_by_misses():
     assert pick(rows_of("--branches", stdin=recording), "from", "to", "count", "mispredicted",
                 "mispredicted_percent") == [("f+20", "f+0", 7, 1, 25), ("f+30", "g+0", 3, 3, 75)]
     hottest, missed = text("pkblocks", "--branches", stdin=recording).split("most mispredicted")
-    assert body(hottest)[0] == "70.00% 7 25.00% 1 14.29% [f+20 -> f+0] app f"
+    assert body(hottest)[0] == "70.00% 7 25.00% 1 14.29% 1 85.71% 0 [f+20 -> f+0] app f"
     assert body(missed)[1] == "30.00% 3 75.00% 3 100.00% [f+30 -> g+0] app f"
 
 
