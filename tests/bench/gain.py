@@ -20,7 +20,7 @@ RUNS = 11
 
 # The compiler's words, and the rounds of work in a few seconds.
 PROGRAMS = {
-    "duktape": (["clang", f"-I{DUKTAPE}", DUKTAPE / "duktape.c", HERE / "javascript.c", "-lm"], 40),
+    "duktape": (["clang", f"-I{DUKTAPE}", DUKTAPE / "duktape.c", HERE / "javascript.c", "-lm"], 80),
     "json": (["clang++", HERE / "documents.cc"], 200),
 }
 
