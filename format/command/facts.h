@@ -12,5 +12,5 @@
 #define PK_FACT_THREADS_START "threads_start" /* "in" or "out" of the selection, before a mark */
 #define PK_FACT_WINDOWS "windows" /* the times that filters have left, as "1.5,2.0 3.0,3.5" */
 
-/* The event of software branch records. Its samples lie where bursts ended, so they are no time. */
+/* The event of software branch records. Its samples are few, so another event's give the time. */
 #define PK_BURST_EVENT "branch-bursts"

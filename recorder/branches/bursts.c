@@ -131,7 +131,8 @@ static bool queue_burst(struct pk_queue *queue, const struct pk_stop *stop,
     record->header =
         (struct perf_event_header){PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, (uint16_t)size};
     record->id = EVENT_ID;
-    record->address = burst->address;
+    /* Where the time went. Bursts end after a count of branches, and so at branches' targets. */
+    record->address = pk_registers_ip(&stop->registers);
     record->pid = stop->pid;
     record->tid = stop->tid;
     record->time_ns = stop->time_ns;

@@ -93,6 +93,15 @@ def test_time_is_beside_executions_in_one_table(odds):
         row for row in rows if round(row["period_percent"], 2) >= 1]
 
 
+def test_bursts_are_samples_of_where_the_time_went(odds):
+    shares = {}
+    for event in ("cpu-clock", "branch-bursts"):
+        leaves = Counter(sample["stack"][0]["symbol"]
+                         for sample in samples("--event", event, "--dso", "odds", odds))
+        shares[event] = leaves["slow"] / sum(leaves.values())
+    assert shares["branch-bursts"] == pytest.approx(shares["cpu-clock"], abs=0.3)
+
+
 def test_annotations_mark_them_beside_the_samples(odds):
     rows = as_json("pkannotate", "loop", odds)["rows"]
     assert {row["event"] for row in rows} == {"cpu-clock"}
