@@ -112,9 +112,14 @@ static struct pk_error *write_round(struct pk_decode_thread *decoding, uint64_t 
     pk_read_blocked_threads(decoding->decoder, decoding->written_ns, decoding->interpreters);
     pk_interpreters_expire(decoding->interpreters, decoding->written_ns);
     pk_namer_flush(decoding->namer, false);
-    uint64_t now_ns = pk_monotonic_ns();
-    if (now_ns - decoding->flushed_ns < FLUSH_NS)
+    uint64_t now_ns = pk_monotonic_ns(), asked_ns = *decoding->flush_ns;
+    if (asked_ns != decoding->served_flush_ns && decoding->written_ns >= asked_ns) {
+        decoding->served_flush_ns = asked_ns;
+        /* The next stage may hold records back until they have their details. */
+        pk_namer_flush(decoding->namer, true);
+    } else if (now_ns - decoding->flushed_ns < FLUSH_NS) {
         return NULL;
+    }
     decoding->flushed_ns = now_ns;
     return pk_recording_output_flush(decoding->output, decoding->writer);
 }

@@ -23,6 +23,8 @@ struct pk_decode_thread {
     bool traces;                          /* with ftrace or traced events */
     bool launched;                        /* the trace begins at a command's exec */
 
+    const _Atomic uint64_t *flush_ns; /* the records up to then are wanted without delay */
+
     struct pk_ending ending; /* to be set before the queue is closed */
 
     int done_fd; /* readable once the thread has ended the run, or has failed */
@@ -30,6 +32,7 @@ struct pk_decode_thread {
     uint64_t pauses;
     bool has_opened; /* the window has */
     uint64_t flushed_ns;
+    uint64_t served_flush_ns;
     uint64_t written_ns;             /* the records up to this time have been decoded */
     pk_unsampled_time_vec unsampled; /* that waits for its turn */
 };

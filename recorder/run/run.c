@@ -314,6 +314,7 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
         .counters = {.plan = &recording->plan, .target = &recording->target},
         .decoding = {.queue = &run.queue,
                      .writer = recording->writer,
+                     .flush_ns = &recording->signals.flush_ns,
                      .output = &recording->options->output},
         .window = {recording->options->schedule, &run.counters, .queue = &run.queue},
     };

@@ -49,6 +49,7 @@ struct pk_error *pk_signals_init(struct pk_signals *signals)
     sigemptyset(taken);
     sigaddset(taken, SIGCHLD);
     sigaddset(taken, SIGTERM);
+    sigaddset(taken, SIGUSR2);
     /* A shell's `&` ignores SIGINT, yet scripts stop recorders with it. nohup is meant. */
     sigaddset(taken, SIGINT);
     if (!sigismember(&signals->inherited_ignored, SIGHUP))
@@ -105,6 +106,10 @@ void pk_signals_take(struct pk_signals *signals, pid_t workload)
         if (info.ssi_signo == SIGCHLD)
             continue;
         uint64_t now_ns = pk_monotonic_ns();
+        if (info.ssi_signo == SIGUSR2) {
+            signals->flush_ns = now_ns;
+            continue;
+        }
         bool first = !signals->interrupted_ns;
         if (first)
             signals->interrupted_ns = now_ns;

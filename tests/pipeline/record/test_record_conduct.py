@@ -114,6 +114,18 @@ def test_it_streams_and_kill_9_loses_nothing_that_was_flushed(programs):
     assert samples_so_far("run.pkd") >= flushed
 
 
+def test_sigusr2_flushes_and_ends_neither_recorder_nor_workload(programs):
+    with started("pkrec", "-o", "run.pkd", "--", programs / "stepper", "first=200", "hello",
+                 "line") as recorder:
+        read_number(recorder.stdout)
+        recorder.send_signal(signal.SIGUSR2)
+        wait_until(lambda: samples_so_far("run.pkd") > 20)
+        recorder.send_signal(signal.SIGUSR2)
+        proceed(recorder)
+        assert recorder.wait() == 0
+    assert as_json("pkinfo", "run.pkd")["complete"]
+
+
 def test_kill_9_leaves_no_tracing_behind():
     need_ftrace()
 
