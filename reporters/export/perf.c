@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include "format/command/file_facts.h"
 #include "format/writer/copier.h"
 #include "readers/perf/file/own_records.h"
 #include "reporters/export/export.h"
@@ -38,6 +39,8 @@ struct writer {
 
     bool no_stacks;
     bool has_mappings;
+    bool may_lack_sideband;     /* the run may be a later part of a recording */
+    struct pk_map named_tids;   /* by its sideband */
     struct pk_map stated_names; /* of threads without a process: by tid, the segment's row */
     uint64_t oversized, unsampled, unwritten_traces;
 };
@@ -56,6 +59,7 @@ static void writer_deinit(struct writer *writer)
     pk_vec_free(&writer->event_ids);
     pk_vec_free(&writer->chain);
     pk_map_deinit(&writer->stated_names);
+    pk_map_deinit(&writer->named_tids);
     pk_perf_modes_deinit(&writer->modes);
     free(writer->host);
 }
@@ -318,6 +322,9 @@ static void write_switch(struct writer *writer, const struct pk_sideband *record
 static void write_sideband(struct writer *writer, const struct pk_sideband *record)
 {
     pk_perf_modes_follow(&writer->modes, writer->dictionary, record);
+    if (record->type == PK_SIDEBAND_COMM || record->type == PK_SIDEBAND_FORK)
+        pk_map_put(&writer->named_tids, (uint32_t)writer->dictionary->threads[record->thread].tid,
+                   1);
     if (record->type == PK_SIDEBAND_MMAP)
         write_mmap(writer, record);
     else if (record->type == PK_SIDEBAND_COMM)
@@ -328,6 +335,34 @@ static void write_sideband(struct writer *writer, const struct pk_sideband *reco
         write_task(writer, record, PERF_RECORD_EXIT);
     else if (record->type == PK_SIDEBAND_SWITCH)
         write_switch(writer, record);
+}
+
+static void restate_mapping(struct writer *writer, struct pk_sideband record, uint32_t frame)
+{
+    if (pk_perf_modes_infer(&writer->modes, writer->dictionary, frame, &record))
+        write_sideband(writer, &record);
+}
+
+/* Writes the thread's name and the mappings that perf needs for a sample, and has not been told. */
+static void restate_sideband(struct writer *writer, const struct pk_batch *batch,
+                             const struct pk_batch_iter *at)
+{
+    const struct pk_dictionary *dictionary = writer->dictionary;
+    struct pk_sample sample = pk_batch_sample(batch, at->rows[PK_RECORD_SAMPLE]);
+    struct pk_sideband record = {.time_ns = sample.time_ns,
+                                 .type = PK_SIDEBAND_COMM,
+                                 .cpu = sample.cpu,
+                                 .thread = sample.thread};
+    const struct pk_thread *thread = &dictionary->threads[sample.thread];
+    if (thread->pid > 0 && thread->comm && !pk_map_get(&writer->named_tids, (uint32_t)thread->tid))
+        write_sideband(writer, &record);
+    for (uint32_t stack = sample.stack; stack; stack = dictionary->stacks[stack].caller)
+        restate_mapping(writer, record, dictionary->stacks[stack].frame);
+    for (size_t i = 0; i < batch->samples.branch_count[at->rows[PK_RECORD_SAMPLE]]; i++) {
+        struct pk_jump jump = dictionary->jumps[batch->branches.jump[at->branch + i]];
+        restate_mapping(writer, record, jump.from);
+        restate_mapping(writer, record, jump.to);
+    }
 }
 
 static void write_loss(struct writer *writer, const struct pk_loss *loss)
@@ -374,6 +409,8 @@ static void write_batch(struct writer *writer, const struct pk_step *step)
     for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
          pk_batch_iter_advance(&at, batch)) {
         enum pk_record_type type = pk_batch_iter_type(&at, batch);
+        if (type == PK_RECORD_SAMPLE && writer->may_lack_sideband)
+            restate_sideband(writer, batch, &at);
         if (type == PK_RECORD_SAMPLE)
             write_sample(writer, step, &at, pk_batch_sample(batch, at.rows[type]));
         else if (type == PK_RECORD_TRACE)
@@ -391,6 +428,10 @@ static struct pk_error *begin_run(struct writer *writer, const struct pk_step *s
 {
     writer->event_ids.count = 0;
     writer->run_placed = false;
+    /* Read as a folder, pkkeep's files no longer say that they follow others. */
+    writer->may_lack_sideband = pk_run_fact(step->run, PK_FACT_FOLLOWS) ||
+                                !strcmp(pk_run_fact(step->run, PK_FACT_SOURCE) ?: "", "pkrec");
+    pk_map_clear(&writer->named_tids);
     if (!writer->stamp_fields)
         writer->stamp_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
                                (step->run->lacks & PK_FIELD_TIME ? 0U : PERF_SAMPLE_TIME) |

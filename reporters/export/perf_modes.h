@@ -20,6 +20,13 @@ void pk_perf_modes_follow(struct pk_perf_modes *modes, const struct pk_dictionar
 bool pk_perf_modes_in_kernel(struct pk_perf_modes *modes, const struct pk_dictionary *dictionary,
                              uint32_t thread, uint32_t frame);
 
+/*
+ * A part of a run may lack the record of a mapping, as pkkeep's later files do. If no record so far
+ * maps the frame's address in `record->thread`, makes `*record` a mapping of its page.
+ */
+bool pk_perf_modes_infer(struct pk_perf_modes *modes, const struct pk_dictionary *dictionary,
+                         uint32_t frame, struct pk_sideband *record);
+
 static inline enum pk_object_kind pk_frame_kind(const struct pk_dictionary *dictionary,
                                                 uint32_t frame)
 {

@@ -202,6 +202,19 @@ def test_files_are_named_linked_and_aged_by_their_records():
                      [("file", "15"), ("follows", "14")]]
 
 
+def test_a_later_file_has_what_a_perf_export_needs():
+    recording = Recording()
+    leaf = Frame("f", dso="/lib/libx.so", start=0x5000, offset=8, bias=1 << 40)
+    recording.sideband("comm", comm="worker")
+    recording.sideband("mmap", comm="worker", path=leaf.dso, address=1 << 40, length=1 << 20)
+    for minute in (0, 2):
+        recording.sample(leaf, comm="worker", time_ns=(2 + 60 * minute) * 10**9)
+    run("pkkeep", KEEP, stdin=recording.bytes())
+    run("pkexport", "--format", "perf", files()[1], "-o", "perf.data")
+    shown = run("perf", "script", "--force", "-F", "comm,ip,dso").stdout.split()
+    assert shown == [b"worker", b"5008", b"(/lib/libx.so)"]
+
+
 def test_only_its_own_files_are_deleted():
     run("pkkeep", KEEP, stdin=paced(100))
     first, second = files()
