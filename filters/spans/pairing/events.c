@@ -26,6 +26,7 @@ static bool take_role(struct pk_spans *spans, struct pk_bound_event *bound,
         (role->accepts && !role->accepts(spans, event, &bound->name)))
         return false;
     bound->handler = role->handler;
+    spans->has_probes |= role->kinds == PK_SPAN_BIT(PK_SPAN_CALL);
     for (size_t i = 0; i < PK_MOST_ROLE_FIELDS; i++)
         bound->fields[i].id = pk_trace_field(spans->decoder, role->fields[i] ?: "");
     return true;
@@ -46,7 +47,7 @@ void pk_pairer_bind_events(struct pk_spans *spans)
     bool has_fields = !pk_run_fact(run, PK_FACT_STRIPPED);
     spans->has_switch_events = has_fields && pk_pairer_has_event(spans, "sched_switch");
     spans->has_stack_records = has_fields && pk_pairer_has_event(spans, "kernel_stack") &&
-                               pk_spans_wants(spans) & PK_WANT_STACK;
+                               pk_spans_wants(spans) & PK_WANT_LINES;
     spans->has_outsiders = pk_run_fact(run, PK_FACT_OUTSIDERS);
     spans->has_wakeups = has_fields && (pk_pairer_has_event(spans, "sched_waking") ||
                                         pk_pairer_has_event(spans, "sched_wakeup"));
@@ -56,6 +57,7 @@ void pk_pairer_bind_events(struct pk_spans *spans)
     spans->guesses_abi = !arch && !spans->syscall_names.count;
     /* An event's role may depend on which others there are. */
     spans->events.count = 0;
+    spans->has_probes = false;
     pk_vec_extend(&spans->events, run->event_count);
     for (size_t i = 0; i < run->event_count; i++) {
         struct pk_bound_event *bound = &spans->events.items[i];

@@ -95,7 +95,7 @@ struct pk_open_span *pk_open_spans_begin(struct pk_spans *spans, uint64_t key,
         TAILQ_LAST(&spans->spare, pk_open_span_list) ?: PK_NEW(struct pk_open_span);
     pk_open_span_init(spans, open, event);
     open->owner = owner;
-    open->is_requeued = false;
+    open->is_requeued = open->is_off_stack = false;
     open->callees_ns = open->recursive_ns = 0;
     link_key(spans, open, key);
     move_to(owner ? &owner->nested : &spans->unowned, open);
@@ -136,7 +136,7 @@ void pk_open_spans_abandon(struct pk_spans *spans, struct pk_open_span *open)
 void pk_open_spans_cut(struct pk_spans *spans, pk_open_spans *list, uint64_t end_ns)
 {
     for (struct pk_open_span *open; (open = TAILQ_LAST(list, pk_open_span_list));) {
-        bool was_left = open->owner && list == &open->owner->left;
+        bool was_left = open->is_off_stack || (open->owner && list == &open->owner->left);
         pk_open_span_deliver(spans, open, NULL, was_left ? open->start_ns : end_ns, 0);
         release(spans, open);
     }

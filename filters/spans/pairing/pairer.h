@@ -40,6 +40,7 @@ struct pk_open_span {
     pk_open_spans *list;
     TAILQ_ENTRY(pk_open_span) link;
     bool is_requeued;
+    bool is_off_stack; /* a call whose function the latest stack of its thread lacked */
     uint64_t callees_ns, recursive_ns; /* in the whole calls in it, and those of its function */
 };
 
@@ -175,7 +176,7 @@ struct pk_spans {
     bool uses_events, uses_tracepoints; /* the latter leaves out off-CPU samples */
     struct pk_waits waits;
     bool has_switch_events; /* sched_switch, which then outranks other signs of a switch */
-    bool has_switch_records, has_wakeups;
+    bool has_switch_records, has_wakeups, has_probes;
     bool sees_completions;  /* of all the requests that it sees issued */
     bool has_outsiders;     /* threads without a pid are there only as wakers or what ran instead */
     bool has_namespace;     /* the tids in events' fields are not those of the records */
@@ -208,7 +209,7 @@ struct pk_spans {
     /* Of the segment. */
     const struct pk_dictionary *dictionary;
     pk_u32_vec text_of_string;
-    struct pk_map lasting_stacks, wait_names, code_roles, interrupt_names;
+    struct pk_map lasting_stacks, wait_names, code_roles, interrupt_names, stack_verdicts;
 
     /* Scratch. */
     uint32_t traced_stack; /* lasting: of the trace record in hand, or 0 */
@@ -395,6 +396,11 @@ void pk_syscalls_cut(struct pk_spans *spans, struct pk_paired_thread *thread, ui
 /* Whether the process makes the calls of a 32-bit program. */
 void pk_syscalls_set_compat(struct pk_spans *spans, struct pk_span_thread id, bool is_compat);
 bool pk_syscalls_is_compat(const struct pk_spans *spans, struct pk_span_thread id);
+
+/* ---- probes.c ---- */
+
+/* Notes which of its thread's open calls a sample's stack lacks, as after an exception. */
+void pk_probes_check_stack(struct pk_spans *spans, uint32_t row, uint32_t stack);
 
 /* ---- traced.c ---- */
 

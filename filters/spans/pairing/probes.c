@@ -4,6 +4,7 @@
  */
 #include "filters/spans/pairing/pairer.h"
 #include "format/support/scanner.h"
+#include "readers/elf/demangle.h"
 
 #define RETURN_SUFFIX "__return"
 
@@ -106,6 +107,53 @@ static void leave(struct pk_spans *spans, struct pk_bound_event *bound,
         pk_pairer_deliver_unbegun(spans, span, event);
     }
 }
+
+/* ---- Calls that have been left, though no later probe shows it ---- */
+
+enum stack_verdict {
+    HAS_FUNCTION = 1,
+    LACKS_FUNCTION,
+    DOES_NOT_TELL, /* it does not reach the start of its thread */
+};
+
+static enum stack_verdict judge_stack(const struct pk_dictionary *dictionary, uint32_t stack,
+                                      const char *function)
+{
+    if (!dictionary->stacks[stack].caller)
+        return DOES_NOT_TELL;
+    uint32_t kind = PK_OBJECT_MARKER;
+    for (; stack; stack = dictionary->stacks[stack].caller) {
+        const struct pk_symbol *symbol =
+            &dictionary->symbols[dictionary->frames[dictionary->stacks[stack].frame].symbol];
+        const char *name = pk_string(dictionary, symbol->name);
+        if (!strcmp(name, function) || pk_name_matches(name, function))
+            return HAS_FUNCTION;
+        kind = dictionary->objects[symbol->object].kind;
+    }
+    return kind == PK_OBJECT_MARKER || kind == PK_OBJECT_KERNEL ? DOES_NOT_TELL : LACKS_FUNCTION;
+}
+
+void pk_probes_check_stack(struct pk_spans *spans, uint32_t row, uint32_t stack)
+{
+    struct pk_paired_thread *thread =
+        pk_map_get_pointer(&spans->thread_of_key, (uint32_t)spans->dictionary->threads[row].tid);
+    struct pk_open_span *open = thread ? TAILQ_LAST(&thread->nested, pk_open_span_list) : NULL;
+    for (size_t i = 0; open && i < MOST_CALLERS_SEARCHED;
+         i++, open = TAILQ_PREV(open, pk_open_span_list, link)) {
+        if (open->kind != PK_SPAN_CALL)
+            continue;
+        uint64_t key = pk_pair(stack, open->name);
+        uint64_t verdict = pk_map_get(&spans->stack_verdicts, key);
+        if (!verdict) {
+            verdict = judge_stack(spans->dictionary, stack, pk_spans_text(spans, open->name));
+            pk_map_put(&spans->stack_verdicts, key, verdict);
+        }
+        if (verdict != DOES_NOT_TELL)
+            open->is_off_stack = verdict == LACKS_FUNCTION;
+    }
+}
+
+/* ---- Roles ---- */
 
 static bool is_return(struct pk_spans *spans, const char *event, uint32_t *name)
 {

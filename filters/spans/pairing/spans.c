@@ -39,7 +39,7 @@ uint32_t pk_spans_wants(const struct pk_spans *spans)
 {
     bool reads_stacks = pk_pairer_wants(spans, PK_SPAN_WAIT) ||
                         spans->options.details & (PK_DETAIL_STACKS | PK_DETAIL_WAKERS);
-    return PK_SPANS_BASIC_WANTS |
+    return PK_SPANS_BASIC_WANTS | (pk_pairer_wants(spans, PK_SPAN_CALL) ? PK_WANT_STACK : 0U) |
            (reads_stacks ? PK_WANT_STACK | PK_WANT_LINES | PK_WANT_SETTLED : 0U) |
            (spans->options.details & PK_DETAIL_STACKS ? PK_WANT_ADDRESSES : 0U);
 }
@@ -139,6 +139,8 @@ static inline void add_sample(struct pk_spans *spans, const struct pk_samples *s
     if (!follow_time(spans, samples->time_ns[row]))
         return;
     struct pk_bound_event *bound = &spans->events.items[samples->event[row]];
+    if (spans->has_probes && samples->stack && bound->has_stacks)
+        pk_probes_check_stack(spans, samples->thread[row], samples->stack[row]);
     if (!bound->is_used)
         return;
     struct pk_trace_event event = pk_event_of_payload(spans->run, samples, row);
@@ -346,6 +348,7 @@ static void forget_segment(struct pk_spans *spans)
     pk_map_deinit(&spans->wait_names);
     pk_map_deinit(&spans->code_roles);
     pk_map_deinit(&spans->interrupt_names);
+    pk_map_deinit(&spans->stack_verdicts);
     pk_vec_each(bound, &spans->events)
         bound->fields->location.is_known = false;
     spans->dictionary = NULL;

@@ -431,7 +431,9 @@ def test_the_slow_calls_of_a_probed_function():
     run("pkrec", "--probe", "handle", "-o", "run.pkd", "--", "./server")
     total = verdicts("--event", "cpu-clock", "--during", "handle if arg2 == 0",
                      "--during", "handle if arg2 == 30", "run.pkd", "run.pkd")[0]
-    assert (total["base_spans"], total["new_spans"], total["verdict"]) == (294, 6, "slower")
+    assert (total["base_spans"], total["new_spans"]) == (294, 6)
+    # The fast calls take about a millisecond in all, so they may have no sample.
+    assert total["verdict"] in ("slower", "new")
     assert total["new"] == pytest.approx(30 * MS, rel=0.4)
 
 

@@ -444,6 +444,19 @@ def test_calls_that_a_longjmp_leaves_are_partial(script):
     assert [span[1] for span in brief(spans) if "cut" in span] == [10, 20, 50]
 
 
+@pytest.mark.parametrize("stack, length", [
+    (["nap", "app::handle(int)", "main"], 900), (["idle", "main"], 0),
+    (kernel("do_exit", "do_syscall_64"), 900)])
+def test_a_last_call_that_was_left_does_not_last_until_the_end(recorded, stack, length):
+    recorded.call(0, "handle", sp=64)
+    recorded.call(10, "handle)", sp=64)
+    recorded.call(100, "handle", sp=64)
+    recorded.wait(1000, 800, APP, stack)
+    assert brief(recorded.spans("--kind", "call"))[1:] == [("handle", 100, length, "cut")]
+    slow = run("pkreport", "input", "--during", "handle if duration_ns > 500000")
+    assert (b"matches nothing" in slow.stderr) == (length == 0)
+
+
 def test_fibers_interleave_and_change_threads(script):
     script.call(0, "serve", 9000)
     script.call(10, "serve", 5000)
@@ -587,7 +600,7 @@ def test_a_stripped_recording_has_the_spans_of_its_switch_records(recorded):
     recorded.switch(100, APP, "S", IDLE)
     recorded.sideband(101, APP, "switch", flags=OUT)
     recorded.switch(140, IDLE, "R", APP)
-    recorded.wait(141, 40, APP, "main;nap")
+    recorded.wait(141, 40, APP, ["nap", "main"])
     recorded.sideband(141, APP, "switch")
     recorded.call(150, "handle)", sp=64)
     run("pksym", "--strip", recorded.write(), "-o", "public.pkd")
