@@ -167,7 +167,7 @@ static uint64_t find_skipped(const struct pk_code_site *site, uint64_t callee, u
     return find_call(program, around_closure(program->go, callee), start);
 }
 
-/* Puts the walk in that function, whose frame pointer it has already. */
+/* Puts the walk in that function, whose frame pointer it has already; or else in its caller. */
 static bool step_to_skipped(struct pk_walk *walk, const struct pk_code_site *site, uint64_t callee)
 {
     unsigned pc = walk->architecture->pc;
@@ -181,8 +181,14 @@ static bool step_to_skipped(struct pk_walk *walk, const struct pk_code_site *sit
         address = find_skipped(site, callee, question[2]) ?: UINT64_MAX;
         pk_map_put(&site->program->call_matches, key, address);
     }
-    if (address == UINT64_MAX)
-        return false;
+    if (address == UINT64_MAX) {
+        if (!pk_go_table_covers(site->program->go, question[2]))
+            return false;
+        *walk = ahead;
+        walk->skipped_one = true;
+        walk->interrupted = false;
+        return true;
+    }
     pk_register_set(&walk->registers, pc, address + site->bias);
     walk->interrupted = address == pk_go_function_at(site->program->go, address).start;
     walk->guessed_sp = true;

@@ -165,6 +165,15 @@ static void drop_overwritten(const struct pk_runtime_target *target, uint16_t ma
     *end = (struct pk_walk_end){.reason = PK_TRUNCATION_NO_COPY};
 }
 
+static void mark_skipped(struct pk_runtime_frames *known, pk_unwound_vec *frames)
+{
+    static const struct pk_runtime_frame skipped = {"[go]", "[unconfirmed]",
+                                                    .language = PK_LANGUAGE_GO};
+    pk_vec_each(frame, frames)
+        if (!frame->address && frame->role == PK_ROLE_RETURN)
+            frame->function = pk_runtime_frames_intern(known, &skipped);
+}
+
 uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
                             uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
 {
@@ -182,6 +191,8 @@ uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task
 
     struct pk_walk_end end;
     pk_unwind(target->namer, &state, target->space, frames, &end);
+    if (end.skipped_some)
+        mark_skipped(target->frames, frames);
     if (state.is_earlier)
         drop_overwritten(target, state.machine, frames, &end);
     bool whole = end.whole;

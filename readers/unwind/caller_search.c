@@ -9,19 +9,26 @@
 enum {
     WORD = 8,
     MOST_SEARCHED_BYTES = 16 << 10,
-    CHECKED_FRAMES = 6,
+    CHECKED_FRAMES = 64, /* calls that have returned may leave a long chain */
     MOST_CODE_BYTES = 256 << 20,
     MOST_CALLS = 4096,
 };
 
-/* Steps out of the frame of the call at `site`. False unless a table says how. */
-static bool step_out(struct pk_walk *walk, const struct pk_code_site *site)
+/* For the frame of the call at `site`, or NULL. */
+static const struct pk_rule *rule_of_call(const struct pk_walk *walk,
+                                          const struct pk_code_site *site)
 {
     uint64_t offset;
-    const struct pk_rule *rule =
-        site->program && pk_elf_file_offset(site->program->file, site->address, &offset)
-            ? pk_frame_rule(site->program, walk->architecture, offset + 1, PK_RULE_AT_RETURN)
-            : NULL;
+    return site->program && !pk_go_table_covers(site->program->go, site->address) &&
+                   pk_elf_file_offset(site->program->file, site->address, &offset)
+               ? pk_frame_rule(site->program, walk->architecture, offset + 1, PK_RULE_AT_RETURN)
+               : NULL;
+}
+
+/* Steps out of that frame. False unless a table says how. */
+static bool step_out(struct pk_walk *walk, const struct pk_code_site *site)
+{
+    const struct pk_rule *rule = rule_of_call(walk, site);
     walk->interrupted = false;
     return rule && rule->kind == PK_RULE_OFFSETS && pk_step_by_rule(walk, rule) == PK_WALK_TAKEN;
 }
@@ -43,6 +50,16 @@ struct candidate {
     size_t count;
 };
 
+/* Whether the walk has returned to generated code, or to code that needs no call before it. */
+static bool is_beyond_checking(const struct pk_walk *walk)
+{
+    const struct pk_mapping *mapping = pk_space_find(walk->space, pk_walk_pc(walk));
+    struct pk_code_site site = pk_walk_locate(walk, pk_walk_pc(walk) - 1);
+    const struct pk_rule *rule = rule_of_call(walk, &site);
+    return rule ? rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_PLANTED
+                : mapping && mapping->executable && !site.program;
+}
+
 /* The frames that earlier calls have left lead on to a slot that another call has taken since. */
 static bool follow(const struct pk_walk *walk, const struct pk_rule *rule, uint64_t slot,
                    struct candidate *candidate)
@@ -56,7 +73,7 @@ static bool follow(const struct pk_walk *walk, const struct pk_rule *rule, uint6
         if (!step_out(&caller, &site))
             break;
         if (match_return(&caller, &site) == PK_CALL_ELSEWHERE)
-            return false;
+            return is_beyond_checking(&caller);
     }
     return true;
 }
@@ -69,29 +86,61 @@ static bool explains(const struct candidate *candidate, uint64_t slot)
     return candidate->count == CHECKED_FRAMES && slot > candidate->slots[CHECKED_FRAMES - 1];
 }
 
+/* How well the word in `slot` serves as the return address of the function at `address`. */
+static enum pk_call_match match_slot(const struct pk_walk *walk, uint64_t address, uint64_t slot)
+{
+    uint64_t word;
+    if (!pk_stack_read(&walk->stack, slot, &word) || !pk_space_find(walk->space, word))
+        return PK_CALL_ELSEWHERE;
+    struct pk_code_site site = pk_walk_locate(walk, address);
+    return pk_call_match(walk, word, &site);
+}
+
+/* Code that aligns its stack often keeps, in its frame, where its return address is. */
+static uint64_t search_by_pointer(const struct pk_walk *walk, uint64_t address,
+                                  const struct pk_rule *rule, uint64_t window, uint64_t window_size)
+{
+    struct candidate candidate;
+    uint64_t found = 0, reach = PK_MIN(2 * window_size, (uint64_t)MOST_SEARCHED_BYTES), slot;
+    for (uint64_t at = pk_walk_sp(walk);
+         at < (found ?: window + reach) && pk_stack_read(&walk->stack, at, &slot); at += WORD) {
+        if (slot <= at || slot - window >= reach || slot == found ||
+            match_slot(walk, address, slot) == PK_CALL_ELSEWHERE ||
+            !follow(walk, rule, slot, &candidate))
+            continue;
+        if (found)
+            return 0;
+        found = slot;
+    }
+    return found;
+}
+
 /*
  * A call through a pointer counts only in the window, which is where the frame's alignment allows
- * the return address to be. Of several candidates there, the first must explain the others.
+ * the return address to be. Of several candidates there, the first must be a direct call and
+ * explain the others. An indirect one may have returned long ago, to a frame that is still there.
  */
 static uint64_t search(const struct pk_walk *walk, uint64_t address, const struct pk_rule *rule,
                        uint64_t lowest, uint64_t window, uint64_t window_size)
 {
     struct candidate first = {0}, other;
+    bool is_direct = false;
     uint64_t bottom = (lowest + WORD - 1) / WORD * WORD, word;
     for (uint64_t slot = bottom; pk_stack_read(&walk->stack, slot, &word); slot += WORD) {
         if (slot - bottom >= MOST_SEARCHED_BYTES || (first.count && slot >= window + window_size))
             break;
-        if (!pk_space_find(walk->space, word) || explains(&first, slot))
+        if (is_direct && explains(&first, slot))
             continue;
         /* The stack is aligned to two words at a call. */
         bool is_in_window = slot - window < window_size && slot & WORD;
-        struct pk_code_site site = pk_walk_locate(walk, address);
-        if (pk_call_match(walk, word, &site) < (is_in_window ? PK_CALL_UNCERTAIN : PK_CALL_LEADS) ||
+        enum pk_call_match match = match_slot(walk, address, slot);
+        if (match < (is_in_window ? PK_CALL_UNCERTAIN : PK_CALL_LEADS) ||
             !follow(walk, rule, slot, &other))
             continue;
         if (first.count)
             return 0;
         first = other;
+        is_direct = match == PK_CALL_LEADS;
     }
     return first.slots[0];
 }
@@ -130,7 +179,9 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
         lowest = window;
         window_size = PK_MAX(window_size, (uint64_t)WORD);
     }
-    uint64_t found = search(walk, site->address + site->bias, rule, lowest, window, window_size);
+    uint64_t address = site->address + site->bias;
+    uint64_t found = search_by_pointer(walk, address, rule, window, window_size)
+                         ?: search(walk, address, rule, lowest, window, window_size);
     return found && pk_step_through_slot(walk, rule, found);
 }
 

@@ -209,6 +209,10 @@ static void pass_return_probe(struct pk_walk *walk, const pk_unwound_vec *frames
 static enum pk_walk_step add_frame(struct pk_walk *walk, const struct pk_unwind_guide *guide,
                                    pk_unwound_vec *frames, struct pk_walk_end *end)
 {
+    if (walk->skipped_one)
+        pk_vec_push(frames, (struct pk_unwound){.role = PK_ROLE_RETURN, .sp = pk_walk_sp(walk)});
+    end->skipped_some |= walk->skipped_one;
+    walk->skipped_one = false;
     const struct pk_mapping *mapping = code_mapping(walk, pk_walk_pc(walk));
     if (mapping && !mapping->binary->program && pk_is_return_probe(mapping)) {
         pass_return_probe(walk, frames);
@@ -248,7 +252,7 @@ void pk_unwind_from(struct pk_walk *walk, const struct pk_unwind_guide *guide,
                          (size_t)PK_MAX_STACK_DEPTH / 2);
     enum pk_walk_step outcome = PK_WALK_TAKEN;
     end->reason = PK_TRUNCATION_NO_FILE;
-    end->left_copy = false;
+    end->left_copy = end->skipped_some = false;
     while (outcome == PK_WALK_TAKEN && frames->count < most)
         outcome = add_frame(walk, guide, frames, end);
     end->whole = outcome == PK_WALK_OUTERMOST;

@@ -30,6 +30,7 @@ uint64_t pk_unwind_register_mask(uint16_t machine);
 struct pk_walk_end {
     bool whole;                /* the thread's entry was reached */
     enum pk_truncation reason; /* or else why not */
+    bool skipped_some;         /* frames without an address stand for them */
     bool left_copy;            /* then the rest is known: */
     size_t last_in_copy;       /* the frame whose caller the copy lacks */
     struct pk_walk walk;       /* at that frame */

@@ -5,7 +5,7 @@
 #include "readers/unwind/frame_chain.h"
 
 struct pk_unwound {
-    uint64_t address;
+    uint64_t address;        /* 0 for a frame of which nothing is known */
     enum pk_frame_role role; /* LEAF for the first, and for one that a signal interrupted */
     uint64_t sp;             /* the frame lies from here up to its caller's */
     const struct pk_runtime_frame *function; /* interned, and shown in its place; or NULL */
@@ -20,6 +20,7 @@ struct pk_walk {
     struct pk_frame_chain chain;
     bool interrupted;  /* the program counter is not a return address */
     bool guessed_sp;   /* a frame pointer has been followed, which only bounds the stack pointer */
+    bool skipped_one;  /* the last step passed over a frame whose function cannot be told */
     bool doubts_table; /* of this frame: it has been tried */
 
     struct pk_namer *namer;

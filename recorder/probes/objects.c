@@ -11,11 +11,8 @@
 #include "format/support/scanner.h"
 #include "readers/process/maps.h"
 #include "recorder/events/plan.h"
+#include "recorder/system/command_path.h"
 #include "recorder/system/system_files.h"
-
-enum {
-    LONGEST_SCRIPT_LINE = 256
-};
 
 /* NULL when there is no such file. */
 static struct pk_probe_object *add_object(struct pk_probe_objects *objects, const char *path,
@@ -49,41 +46,6 @@ static void list_once(pk_probe_object_vec *list, struct pk_probe_object *object)
 }
 
 /* ---- Of a command ---- */
-
-/* As execvp() would. NULL if it finds none. */
-static char *find_in_path(const char *name)
-{
-    if (strchr(name, '/'))
-        return pk_strdup(name);
-    const char *path = getenv("PATH");
-    for (struct pk_bytes rest = pk_text_of(path ? path : "/bin:/usr/bin"); rest.size;) {
-        struct pk_bytes folder = pk_text_take_until(&rest, ':');
-        PK_AUTO_FREE char *file =
-            pk_format("%.*s%s%s", (int)folder.size, folder.data, folder.size ? "/" : "", name);
-        struct stat status;
-        if (access(file, X_OK) == 0 && stat(file, &status) == 0 && S_ISREG(status.st_mode))
-            return PK_TAKE(file);
-    }
-    return NULL;
-}
-
-/* The program that a command's name comes to, past "#!" and env. */
-static char *find_program(const char *command)
-{
-    PK_AUTO_FREE char *path = find_in_path(command);
-    PK_AUTO_CLOSE int fd = path ? pk_open_regular(path) : -1;
-    char line[LONGEST_SCRIPT_LINE] = "";
-    if (fd < 0 || read(fd, line, sizeof line - 1) < 2 || strncmp(line, "#!", 2) != 0)
-        return PK_TAKE(path);
-    struct pk_bytes words = {line + 2, strcspn(line + 2, "\n")};
-    struct pk_bytes word = pk_text_take_field(&words);
-    if (pk_text_ends(word, "/env"))
-        do
-            word = pk_text_take_field(&words);
-        while (pk_text_starts(word, "-") || pk_text_has(word, '='));
-    PK_AUTO_FREE char *interpreter = pk_format("%.*s", (int)word.size, word.data);
-    return find_in_path(interpreter);
-}
 
 /* What `LOADER --list PROGRAM` prints, which runs none of the program; or NULL. */
 static char *ask_loader(char *loader, char *program)
@@ -177,7 +139,7 @@ void pk_probe_objects_init(struct pk_probe_objects *objects, const char *command
     pk_vec_each(pid, pids)
         add_process(objects, *pid);
     objects->has_libraries = pids->count;
-    PK_AUTO_FREE char *program = command && !pids->count ? find_program(command) : NULL;
+    PK_AUTO_FREE char *program = command && !pids->count ? pk_find_program(command) : NULL;
     if (program)
         list_once(&objects->programs, add_object(objects, program, program, 0));
 }
@@ -245,7 +207,7 @@ struct pk_error *pk_probe_objects_named(struct pk_probe_objects *objects, const 
     }
     if (!found->count)
         list_once(found, add_object(objects, name, name, 0));
-    PK_AUTO_FREE char *program = found->count ? NULL : find_in_path(name);
+    PK_AUTO_FREE char *program = found->count ? NULL : pk_find_in_path(name);
     if (program)
         list_once(found, add_object(objects, program, program, 0));
     return found->count ? NULL

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/command/command.h"
 #include "format/command/thread.h"
 #include "format/support/hash.h"
 #include "readers/files/pins.h"
@@ -10,6 +11,7 @@
 #include "recorder/python/by_stops.h"
 #include "recorder/python/in_kernel.h"
 #include "recorder/rings/layout.h"
+#include "recorder/system/command_path.h"
 
 enum {
     MOST_FILES = 1 << 16,
@@ -98,8 +100,12 @@ void pk_interpreters_destroy(struct pk_interpreters *interpreters)
 
 void pk_interpreters_turn(struct pk_interpreters *interpreters, bool on)
 {
-    if (interpreters)
-        pk_python_stops_turn(interpreters->stops, on);
+    if (!interpreters)
+        return;
+    pk_python_stops_turn(interpreters->stops, on);
+    struct pk_python_tally *tally = pk_python_captures_tally(interpreters->captures);
+    if (on && !tally->from_ns)
+        tally->from_ns = pk_monotonic_ns();
 }
 
 struct pk_python_captures *pk_interpreters_captures(struct pk_interpreters *interpreters)
@@ -155,6 +161,14 @@ static bool begins_python(struct pk_interpreters *interpreters, const struct pk_
 
 /* ---- Processes. These need the lock. ---- */
 
+static void load_program(struct pk_interpreters *interpreters)
+{
+    if (!interpreters->tried_kernel && interpreters->counters->plan->hook)
+        interpreters->program =
+            pk_python_program_load(interpreters->counters, interpreters->captures);
+    interpreters->tried_kernel = true;
+}
+
 static void begin(struct pk_interpreters *interpreters, const struct change *change,
                   struct pk_python_process process)
 {
@@ -165,10 +179,7 @@ static void begin(struct pk_interpreters *interpreters, const struct change *cha
     *interpreter = (struct interpreter){process, change->time_ns};
     pk_map_put_pointer(&interpreters->by_pid, (uint32_t)pid, interpreter);
     pk_python_captures_refuse(interpreters->captures, pid, NULL);
-    if (!interpreters->tried_kernel && interpreters->counters->plan->hook)
-        interpreters->program =
-            pk_python_program_load(interpreters->counters, interpreters->captures);
-    interpreters->tried_kernel = true;
+    load_program(interpreters);
     if (!interpreters->program)
         pk_python_stops_add(interpreters->stops, pid, change->kind == CHANGE_FORK);
     else if (!pk_python_program_add(interpreters->program, pid, &process))
@@ -204,6 +215,23 @@ void pk_interpreters_add_mapping(struct pk_interpreters *interpreters,
         return;
     PK_LOCKED(&interpreters->lock);
     apply(interpreters, &change);
+}
+
+static bool looks_like_python(char *const *argv)
+{
+    for (char *const *word = argv; *word; word++)
+        if (strstr(*word, "python") || strstr(*word, ".py"))
+            return true;
+    PK_AUTO_FREE char *program = pk_find_program(*argv);
+    return program && pk_python_is_all_of(program);
+}
+
+void pk_interpreters_expect(struct pk_interpreters *interpreters, char *const *argv)
+{
+    if (!interpreters || !interpreters->counters->plan->hook || !looks_like_python(argv))
+        return;
+    PK_LOCKED(&interpreters->lock);
+    load_program(interpreters);
 }
 
 /* ---- For the drain ---- */

@@ -23,6 +23,12 @@ void pk_interpreters_turn(struct pk_interpreters *interpreters, bool on);
 /* For the decoder. */
 struct pk_python_captures *pk_interpreters_captures(struct pk_interpreters *interpreters);
 
+/*
+ * Before a command starts. Loading the BPF program takes longer than Python needs to reach its
+ * script, so that is done now if the command looks like Python.
+ */
+void pk_interpreters_expect(struct pk_interpreters *interpreters, char *const *argv);
+
 /* Of a process that ran before the recording began. */
 void pk_interpreters_add_mapping(struct pk_interpreters *interpreters,
                                  const struct pk_mapped_file *file);

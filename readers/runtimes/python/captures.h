@@ -44,6 +44,7 @@ void pk_python_captures_expire(struct pk_python_captures *captures, uint64_t tim
 /* Samples in Python code, and those of them whose frames could not all be confirmed. */
 struct pk_python_tally {
     uint64_t samples, unconfirmed;
+    _Atomic uint64_t from_ns; /* when the recording began, or 0; any thread may set it */
 };
 
 struct pk_python_tally *pk_python_captures_tally(struct pk_python_captures *captures);

@@ -219,8 +219,9 @@ static void rewrite(void *state, struct pk_runtime_target *target, pk_unwound_ve
         *whole = sample.whole = false;
     }
     struct pk_python_tally *tally = pk_python_captures_tally(target->python);
-    tally->samples++;
-    tally->unconfirmed += !weave(python, target, &sample);
+    bool is_recorded = tally->from_ns && tally->from_ns <= target->time_ns;
+    tally->samples += is_recorded;
+    tally->unconfirmed += !weave(python, target, &sample) && is_recorded;
     if (!python->woven.count)
         return;
     frames->count = 0;

@@ -70,7 +70,9 @@ def stacks_with(recording, function):
 
 def assert_nearly_all(stacks, expected):
     """What is not whole is a beginning of the whole: no caller is invented."""
-    assert all(stack == expected[:len(stack)] for stack in stacks), Counter(map(tuple, stacks))
+    assert all(len(stack) <= len(expected) and
+               all(name in (right, "[unconfirmed]") for name, right in zip(stack, expected))
+               for stack in stacks), Counter(map(tuple, stacks))
     assert stacks.count(expected) >= 0.99 * len(stacks) - 1
 
 
@@ -135,7 +137,7 @@ def test_callers_are_found_across_a_switch_of_stacks(build, name, route, expecte
 @pytest.mark.parametrize("name, route, caller", [
     ("stripped", "vdso", "main.inVdso"), ("stripped", "signal", "main.signalled"),
     ("cgo", "signal", "main.signalled"), ("stripped", "deep", "main.deep"),
-    ("stripped", "garbage", "runtime.gcBgMarkWorker")])
+    ("stripped", "garbage", "runtime.gcBgMarkWorker"), ("stripped", "barrier", "main.barriers")])
 def test_stacks_are_whole(build, name, route, caller):
     assert stacks_with(record(build(name), route), caller)[0][-1] == "runtime.goexit"
     stacks = [sample["stack"] for sample in samples("run.pkd")]

@@ -45,8 +45,8 @@ def assert_mostly(function, expected, share):
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
-@pytest.mark.parametrize("function", ["in_scratch_register", "in_red_zone", "undescribed",
-                                      "overlooked_push"])
+@pytest.mark.parametrize("function", ["in_scratch_register", "in_red_zone", "widely_aligned",
+                                      "undescribed", "overlooked_push"])
 def test_hand_written_assembly(function, flags):
     compile_workload("names/hand_written.c", "app", WORKLOADS / "names/hand_written.s", flags)
     record("./app", function)

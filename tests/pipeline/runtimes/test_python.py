@@ -263,6 +263,14 @@ def test_a_running_process_is_attached_to(pkrec, scripts):
     assert routes["spin", "when_told", "<module>"] > 100
 
 
+def test_waits_from_before_an_attach_give_no_warning(scripts):
+    need_bpf()
+    with started(*shapes(scripts, "naps")[1:]) as process:
+        record(["pkrec"], "--off-cpu", "-p", read_number(process.stdout), "--duration", 100)
+    assert sum("naps" in names(stack) for stack in stacks()) > 5
+    assert UNCONFIRMED not in warnings()
+
+
 def test_a_container_with_its_own_pids_and_files(scripts):
     need_mount_namespace()
     Path("inside").mkdir()
@@ -292,6 +300,14 @@ def test_a_wait_has_the_line_that_slept(pkrec, scripts):
                     "wait,symbol,srcline", "run.pkd")["rows"][0]
     assert first["symbol"] == "sleeper"
     assert first["srcline"].endswith(f"shapes.py:{line_of('shapes.py', 'sleep')}")
+
+
+def test_a_wait_at_the_very_start_has_its_line(scripts):
+    need_bpf()
+    record(["pkrec"], "--off-cpu", "--", SYSTEM, "-S", "-c", "import time\ntime.sleep(0.2)")
+    longest = max(samples("run.pkd", "--event", "off-cpu", "--where", "state == sleeping"),
+                  key=lambda sample: sample["period"])
+    assert slept_on(longest["stack"]) == [("<module>", 2)]
 
 
 def test_a_wait_is_named_after_the_caller_of_the_standard_library(scripts):

@@ -90,12 +90,32 @@ func grow(depth int) *node {
 	return &node{grow(depth - 1), grow(depth - 1)}
 }
 
+// Called through a pointer, so that no call names it. Its stores run the write barrier.
+var relink = func(nodes []*node) {
+	for i := range nodes {
+		nodes[i].left, nodes[i].right = nodes[i/2], nodes[i/3]
+	}
+}
+
+//go:noinline
+func barriers() {
+	nodes := make([]*node, 20000)
+	for i := range nodes {
+		nodes[i] = new(node)
+	}
+	go runtime.GC()
+	for i := 0; i < 100; i++ {
+		relink(nodes)
+	}
+}
+
 var routes = map[string]func(){
 	"shares":  shares,
 	"system":  onSystemStack,
 	"vdso":    inVdso,
 	"signal":  signalled,
 	"deep":    func() { deep(80) },
+	"barrier": barriers,
 	"garbage": func() { kept = grow(16) },
 }
 

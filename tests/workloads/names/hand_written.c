@@ -6,7 +6,7 @@
 #define KEEP_FRAME() __asm__ volatile("" : : : "memory")
 
 typedef void counter(long turns);
-counter in_scratch_register, in_red_zone, undescribed, overlooked_push;
+counter in_scratch_register, in_red_zone, widely_aligned, undescribed, overlooked_push;
 
 enum {
     TURNS = 1000000
@@ -21,13 +21,26 @@ FUNCTION counter *directly(const char *name)
     }
     TRY(in_scratch_register)
     TRY(in_red_zone)
+    TRY(widely_aligned)
     TRY(undescribed)
     overlooked_push(TURNS);
     return overlooked_push;
 }
 
+/* Leaves return addresses of calls through a pointer, which lead back to its caller. */
+static counter litter, *volatile litterer = litter;
+
+static void litter(long depth)
+{
+    if (depth)
+        litterer(depth - 1);
+    KEEP_FRAME();
+}
+
 FUNCTION void through_pointer(counter *function)
 {
+    if (function == widely_aligned)
+        litterer(200);
     function(TURNS);
     KEEP_FRAME();
 }

@@ -51,6 +51,22 @@ function in_red_zone
     ret
 end in_red_zone
 
+# As OpenSSL's SHA-512: the frame has a second copy, and above it lies what earlier calls have left.
+function widely_aligned
+    mov %rsp, %rax
+    .cfi_def_cfa_register %rax
+    sub $32, %rsp
+    and $-2048, %rsp
+    mov %rax, (%rsp)
+    mov %rax, -8(%rsp)
+    .cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8
+    xor %eax, %eax
+    count_down
+    mov -8(%rsp), %rsp
+    .cfi_def_cfa %rsp, 8
+    ret
+end widely_aligned
+
 # The table says that nothing happens to the stack.
 function undescribed
     sub $32, %rsp

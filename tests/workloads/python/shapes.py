@@ -129,6 +129,12 @@ def sleeper():
     time.sleep(0.9)  # sleep
 
 
+def naps():
+    print(os.getpid(), flush=True)
+    while True:
+        time.sleep(0.00001)
+
+
 def read():
     threading.Event().wait(0.3)
 
