@@ -125,7 +125,8 @@ static enum pk_walk_step step_by_rule(struct pk_walk *walk, struct pk_rule rule,
         frame->role = PK_ROLE_LEAF;
     if (is_outermost(walk, &rule))
         return PK_WALK_OUTERMOST;
-    bool has_base = walk->registers.known >> rule.cfa_register & 1;
+    uint64_t base;
+    bool has_base = pk_register_get(&walk->registers, rule.cfa_register, &base);
     bool is_sure = (rule.kind == PK_RULE_OFFSETS && has_base) || is_signal ||
                    walk->architecture->link != PK_NO_REGISTER;
     enum pk_walk_step outcome = walk->chain.is_followed ? PK_WALK_PAST_COPY

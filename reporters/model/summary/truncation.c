@@ -14,11 +14,12 @@ static const struct pk_truncation_words WORDS[] = {
                                                "use --call-graph dwarf,65528"},
     [PK_TRUNCATION_NO_COPY] = {"no_copy", "the stack could not be copied, or its copy was lost",
                                "a few are normal, in page faults; if there are many, raise -m"},
-    [PK_TRUNCATION_OTHER_STACK] = {"other_stack",
-                                   "the callers are on another stack, under a signal handler "
-                                   "or a call from Go",
-                                   FRAME_POINTERS
-                                   " (for cgo, in CGO_CFLAGS), and record with pkrec"},
+    [PK_TRUNCATION_OTHER_STACK] =
+        {"other_stack",
+         "the callers are on another stack, under a signal handler "
+         "or a call from Go",
+         FRAME_POINTERS
+         " (for cgo, in CGO_CFLAGS, and the libraries that it calls), and record with pkrec"},
     [PK_TRUNCATION_NO_FILE] = {"no_file", "a frame is in a file that could not be read",
                                "give the file's folder with --symfs"},
     [PK_TRUNCATION_NO_RULE] = {"no_unwind_table", "a frame is in code that no table describes",
