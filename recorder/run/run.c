@@ -233,6 +233,8 @@ static struct pk_error *start(struct run *run)
         pk_meter_create(&run->counters, &run->queue, recording->workload.pid);
     run->window.interpreters = run->decoding.interpreters =
         pk_interpreters_create(&run->counters, &run->queue, run->meter, recording->workload.pid);
+    if (options->command)
+        pk_interpreters_expect(run->decoding.interpreters, options->command);
     PK_TRY(create_bursts(run));
     PK_TRY(create_decoder(run));
     PK_TRY(start_drain(run));
