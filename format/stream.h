@@ -16,6 +16,9 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
 /* What to give pk_writer_end_run() when passing on the run that just ended. */
 const char *pk_reader_run_damage(const struct pk_reader *reader);
 
+/* Whether a source that `is_growing` has ended inside a run. */
+bool pk_reader_is_unfinished(const struct pk_reader *reader);
+
 /* Swaps the memory behind the last batch with `store`, so that the caller may keep that batch. */
 struct pk_batch_store;
 void pk_reader_trade_batch(struct pk_reader *reader, struct pk_batch_store *store);

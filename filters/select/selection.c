@@ -6,13 +6,18 @@
 #include "filters/where/where.h"
 #include "format/command/output.h"
 
+/* The next input's part of --time, or NULL. */
+static const char *next_time_part(const char *part)
+{
+    part += pk_time_part_length(part);
+    return *part ? part + 1 : NULL;
+}
+
 static struct pk_error *parse_time(const char *text, void *field)
 {
     PK_CLEANUP(pk_vec_free) pk_time_ranges ranges = {0};
-    for (const char *part = text; part; part = strchr(part, ':')) {
-        part += *part == ':';
+    for (const char *part = text; part; part = next_time_part(part))
         PK_TRY(pk_time_parse(part, &ranges));
-    }
     if (!ranges.count)
         return pk_fail_usage("the value is empty; give a range such as +0.5,+2");
     if (*(const char **)field)
@@ -42,8 +47,8 @@ const struct pk_option pk_selection_option_table[] = {
     {"tid", 0, "LIST", "only these threads", pk_parse_ids, FIELD(tids)},
     {"comm", 0, "LIST", "only threads with these names", parse_names, FIELD(comms)},
     {"comms", 'c', "LIST", NULL, parse_names, FIELD(comms)},
-    {"time", 0, "RANGES", "only these times: 12.5,13 or +500ms,+2s or 10%/2", parse_time,
-     FIELD(time)},
+    {"time", 0, "RANGES", "only these times: 12.5,13  +1s,+2s  -30s,  @14:02,@14:03  10%/2",
+     parse_time, FIELD(time)},
     {"event", 0, "LIST", "only these events: cycles or 'sched:*'", parse_names, FIELD(events)},
     {"where", 0, "EXPR", "only records for which it holds: 'ret < 0 && comm ~ \"post*\"'",
      parse_where, 0},
@@ -131,9 +136,9 @@ struct pk_error *pk_selection_time(const struct pk_selection *selection, size_t 
 {
     *time = selection->time ? selection->time : "";
     size_t parts = 1;
-    for (const char *colon = *time; (colon = strchr(colon, ':')); colon++)
+    for (const char *part = *time; (part = next_time_part(part));)
         if (parts++ == index)
-            *time = colon + 1;
+            *time = part;
     if (parts > 1 && parts != count)
         return pk_fail_usage("--time has %zu parts separated by ':', for %zu input%s; give one "
                              "part, or one for each",
@@ -204,7 +209,7 @@ void pk_selection_describe(const struct pk_selection *selection, const char *tim
     describe_ids(&description, "--tid ", &selection->tids);
     describe_names(&description, "--comm ", &selection->comms);
     if (*time && *time != ':')
-        pk_output_printf(&description.text, "--time %.*s", (int)strcspn(time, ":"), time);
+        pk_output_printf(&description.text, "--time %.*s", (int)pk_time_part_length(time), time);
     end_option(&description);
     describe_names(&description, "--event ", &selection->events);
     pk_vec_each(text, &selection->where.texts) {

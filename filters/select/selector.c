@@ -16,6 +16,13 @@ static void widen(struct pk_range *span, const struct pk_extent *extent)
     pk_span_widen(&span->first, &span->last, extent->first_ns, extent->last_ns);
 }
 
+static void widen_wall(struct pk_range *span, const struct pk_item *item)
+{
+    if (item->run->wall_ns && item->extent.first_ns != PK_NO_TIME)
+        pk_span_widen(&span->first, &span->last, pk_run_unix_ns(item->run, item->extent.first_ns),
+                      pk_run_unix_ns(item->run, item->extent.last_ns));
+}
+
 /* A wait may begin before every record. Only the chunks that could hold such a one are decoded. */
 static struct pk_error *measure_chunk(struct pk_selector *selector, const struct pk_extent *extent,
                                       struct pk_range *span)
@@ -32,8 +39,11 @@ static struct pk_error *measure_chunk(struct pk_selector *selector, const struct
 /* A first pass, mostly over the headers alone. */
 static struct pk_error *measure_runs(struct pk_selector *selector)
 {
+    struct pk_range wall_span = {PK_NO_TIME, PK_NO_TIME};
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_input_next(selector->input, &item));
+        if (item.kind == PK_ITEM_RECORDS)
+            widen_wall(&wall_span, &item);
         if (item.kind == PK_ITEM_RUN_BEGIN)
             pk_vec_push(&selector->spans, {PK_NO_TIME, PK_NO_TIME});
         if (item.kind == PK_ITEM_RUN_BEGIN || item.kind == PK_ITEM_RUN_UPDATE)
@@ -42,7 +52,33 @@ static struct pk_error *measure_runs(struct pk_selector *selector)
             PK_TRY(measure_chunk(selector, &item.extent,
                                  &selector->spans.items[selector->spans.count - 1]));
     }
+    pk_time_choose_days(&selector->time_ranges,
+                        wall_span.first == PK_NO_TIME ? (struct pk_range){0} : wall_span);
     return pk_input_rewind(selector->input);
+}
+
+/* A folder has one end for all its runs, and its files are chosen by the wall clock. */
+static struct pk_error *fit_to_folder(struct pk_selector *selector,
+                                      struct pk_input_options *options)
+{
+    if (!options->folder) {
+        PK_TRY(pk_input_list_folder(options));
+        selector->folder = options->folder;
+    }
+    if (!options->folder)
+        return NULL;
+    struct pk_range wall_span;
+    PK_TRY(pk_kept_wall_span(options->folder, &wall_span));
+    if (!wall_span.last)
+        return NULL;
+    pk_time_set_end(&selector->time_ranges, wall_span.last);
+    pk_time_choose_days(&selector->time_ranges, wall_span);
+    /* Runs are counted from the first file, and a span may begin in any. */
+    if (selector->selection->runs.count || selector->selection->span_rules.count)
+        return NULL;
+    pk_time_wall_limits(&selector->time_ranges, &selector->wall_limits);
+    options->wall_limits = &selector->wall_limits;
+    return NULL;
 }
 
 struct pk_error *pk_selector_open(struct pk_selector *selector,
@@ -54,7 +90,8 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
     selection = selection ? selection : &everything;
     *selector = (struct pk_selector){.selection = selection,
                                      .matcher.selection = selection,
-                                     .span_seen = {PK_NO_TIME, PK_NO_TIME}};
+                                     .span_seen = {PK_NO_TIME, PK_NO_TIME},
+                                     .wall_span_seen = {PK_NO_TIME, PK_NO_TIME}};
     const char *time;
     PK_TRY(pk_selection_time(selection, index, count, &time));
     PK_TRY(pk_time_parse(time, &selector->time_ranges));
@@ -74,6 +111,8 @@ struct pk_error *pk_selector_open(struct pk_selector *selector,
     want |= pk_record_parts_want(pk_where_parts(&selection->where)) & ~(uint32_t)PK_WANT_RECORDS;
     PK_TRY(pk_focus_init(&selector->focus, selection));
     struct pk_input_options options = *input;
+    if (selector->time_ranges.count)
+        PK_TRY(fit_to_folder(selector, &options));
     bool needs_span = pk_time_needs_span(&selector->time_ranges);
     options.rewindable |= needs_span;
     if (!selector->filters.count && !selection->span_rules.count && !options.keeps_chunks)
@@ -90,6 +129,8 @@ void pk_selector_deinit(struct pk_selector *selector)
 {
     pk_input_close(selector->input);
     pk_during_destroy(selector->during);
+    pk_kept_destroy(selector->folder);
+    pk_vec_free(&selector->wall_limits);
     pk_matcher_deinit(&selector->matcher);
     pk_focus_deinit(&selector->focus);
     pk_where_destroy(selector->where);
@@ -129,6 +170,11 @@ struct pk_error *pk_selector_check_fields(const struct pk_selector *selector,
             return pk_fail("%s has no %s field, which %s needs; record with %s",
                            pk_input_name(selector->input), fields[i].name, fields[i].option,
                            fields[i].remedy);
+    if (!run->wall_ns && pk_time_uses_wall_clock(&selector->time_ranges))
+        return pk_fail(
+            "%s does not say what the wall clock showed, which --time @ needs; count "
+            "from its start (+5s) or end (-5s), or record with pkrec or perf record -k mono",
+            pk_input_name(selector->input));
     return NULL;
 }
 
@@ -144,8 +190,10 @@ static struct pk_error *follow_description(struct pk_selector *selector, const s
         span = selector->spans.items[selector->run_number - 1];
     if (span.first == PK_NO_TIME)
         span = (struct pk_range){0};
-    PK_TRY(pk_time_resolve(&selector->time_ranges, run->start_ns, span, &selector->times,
-                           &selector->cutter.windows));
+    PK_CLEANUP(pk_vec_free) pk_time_ranges placed = {0};
+    pk_time_place(&selector->time_ranges, run, &placed);
+    PK_TRY(
+        pk_time_resolve(&placed, run->start_ns, span, &selector->times, &selector->cutter.windows));
     pk_gaps_find(&selector->gaps, run, &selector->filters,
                  selector->time_ranges.count ? &selector->cutter.windows : NULL);
     return NULL;
@@ -179,8 +227,10 @@ static struct pk_error *follow(struct pk_selector *selector, const struct pk_ite
             pk_matcher_accepts_run(&selector->matcher, item->run, ++selector->run_number);
         pk_map_clear(&selector->survivors);
     }
-    if (item->kind == PK_ITEM_RECORDS)
+    if (item->kind == PK_ITEM_RECORDS) {
         note_extent(selector, &item->extent);
+        widen_wall(&selector->wall_span_seen, item);
+    }
     if (item->kind == PK_ITEM_RUN_END && !selector->matched)
         note_names(selector, item->run);
     if (item->kind == PK_ITEM_SEGMENT_END)
@@ -304,7 +354,8 @@ void pk_selector_remark(const struct pk_selector *selector)
     PK_CLEANUP(pk_output_deinit) struct pk_output out = PK_OUTPUT_IN_MEMORY;
     pk_vec_each(filter, &selector->filters)
         pk_output_printf(&out, "%s ", *filter);
-    pk_output_printf(&out, "matches nothing: %s has %" PRIu64 " record%s",
+    pk_output_printf(&out, "matches nothing: %s%s has %" PRIu64 " record%s",
+                     selector->wall_limits.count ? "what was read of " : "",
                      pk_input_name(selector->input), selector->records_seen,
                      selector->records_seen == 1 ? "" : "s");
     if (selector->span_seen.first != PK_NO_TIME)
@@ -318,5 +369,9 @@ void pk_selector_remark(const struct pk_selector *selector)
         pk_output_text(&out, " and more");
     if (selector->selection->time && strchr(selector->selection->time, '+'))
         pk_output_printf(&out, "; + counts from %s s", pk_seconds(selector->start_ns).text);
+    struct pk_range wall_span = selector->wall_span_seen;
+    if (pk_time_uses_wall_clock(&selector->time_ranges) && wall_span.first != PK_NO_TIME)
+        pk_output_printf(&out, "; by the wall clock that is @%s,@%s",
+                         pk_wall_text(wall_span.first).text, pk_wall_text(wall_span.last).text);
     pk_note("%s", pk_output_string(&out));
 }

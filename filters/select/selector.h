@@ -29,7 +29,9 @@ struct pk_selector {
 
     pk_u8_vec cpus; /* by CPU number, up to the highest selected */
     pk_time_ranges time_ranges;
-    pk_range_vec spans; /* of each run, when percentages need them */
+    pk_range_vec spans;            /* of each run, when the ranges need them */
+    pk_range_vec wall_limits;      /* for a folder */
+    struct pk_kept_folder *folder; /* if it was listed here */
 
     uint64_t run_number;
     bool run_is_selected;
@@ -51,7 +53,7 @@ struct pk_selector {
     uint64_t records_seen;
     bool matched;
     bool left_out_untimed; /* waits, which no window holds */
-    struct pk_range span_seen;
+    struct pk_range span_seen, wall_span_seen;
     uint64_t start_ns;            /* of the last selected run */
     struct pk_strings names_seen; /* of events and hosts, when those are selected */
     pk_u8_vec cpus_seen;          /* bitmap */

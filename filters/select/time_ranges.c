@@ -1,5 +1,6 @@
 #include "filters/select/time_ranges.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -8,6 +9,7 @@
 #define BILLION 1000000000ULL
 #define WHOLE_SHARE (100 * BILLION)
 #define LATEST_NS (PK_NO_TIME - 1)
+#define HALF_DAY_NS (BILLION * 12 * 3600)
 
 struct pk_seconds pk_seconds(uint64_t time_ns)
 {
@@ -34,20 +36,37 @@ static bool at_separator(const struct pk_scanner *text)
     return text->at == text->end || strchr(" ,:", *text->at);
 }
 
+static bool scan_wall_time(struct pk_scanner *text, struct pk_time_bound *bound)
+{
+    if (!pk_wall_scan(text, &bound->time_of_day))
+        return false;
+    bound->kind = bound->time_of_day.has_date ? PK_BOUND_WALL : PK_BOUND_TIME_OF_DAY;
+    /* Any day will do to tell which of two times of day comes first. */
+    bound->value = pk_wall_unix_ns(&bound->time_of_day, 0, 2);
+    return true;
+}
+
 static bool scan_time(struct pk_scanner *text, struct pk_time_bound *bound)
 {
-    *bound = (struct pk_time_bound){PK_BOUND_OPEN, 0};
+    *bound = (struct pk_time_bound){.kind = PK_BOUND_OPEN};
     if (at_separator(text))
         return true;
-    bound->kind = pk_scanner_take(text, "+") ? PK_BOUND_RELATIVE : PK_BOUND_ABSOLUTE;
+    if (pk_scanner_take(text, "@"))
+        return scan_wall_time(text, bound);
+    bound->kind = pk_scanner_take(text, "+")   ? PK_BOUND_RELATIVE
+                  : pk_scanner_take(text, "-") ? PK_BOUND_FROM_END
+                                               : PK_BOUND_ABSOLUTE;
     __uint128_t time_ns;
     if (!scan_decimal(text, &time_ns))
         return false;
-    if (!pk_scanner_take(text, "s"))
-        time_ns /= pk_scanner_take(text, "ms")   ? 1000
-                   : pk_scanner_take(text, "us") ? 1000000
-                   : pk_scanner_take(text, "ns") ? BILLION
-                                                 : 1;
+    uint64_t unit_ns = pk_scanner_take(text, "s")    ? BILLION
+                       : pk_scanner_take(text, "ms") ? 1000000
+                       : pk_scanner_take(text, "us") ? 1000
+                       : pk_scanner_take(text, "ns") ? 1
+                       : pk_scanner_take(text, "m")  ? 60 * BILLION
+                       : pk_scanner_take(text, "h")  ? 3600 * BILLION
+                                                     : BILLION;
+    time_ns = time_ns / BILLION * unit_ns + time_ns % BILLION * unit_ns / BILLION;
     bound->value = (uint64_t)time_ns;
     return time_ns <= LATEST_NS;
 }
@@ -77,28 +96,51 @@ static bool scan_shares(struct pk_scanner *text, struct pk_time_range *range)
         stop = start * slice;
         start = stop - start;
     }
-    *range =
-        (struct pk_time_range){{PK_BOUND_SHARE, (uint64_t)start}, {PK_BOUND_SHARE, (uint64_t)stop}};
+    *range = (struct pk_time_range){{.kind = PK_BOUND_SHARE, .value = (uint64_t)start},
+                                    {.kind = PK_BOUND_SHARE, .value = (uint64_t)stop}};
     bool separated = at_separator(text);
     pk_scanner_take(text, ",");
     return separated && stop <= WHOLE_SHARE;
 }
 
+size_t pk_time_part_length(const char *text)
+{
+    struct pk_scanner rest = pk_scanner_over(pk_text_of(text));
+    struct pk_wall_time passed;
+    while (rest.at < rest.end && *rest.at != ':')
+        if (*rest.at++ == '@' && !pk_wall_scan(&rest, &passed))
+            rest.at += strcspn(rest.at, " ,");
+    return (size_t)(rest.at - text);
+}
+
+/* Times of day may reach across midnight, by less than half a day. */
+static bool is_reversed(const struct pk_time_range *range)
+{
+    uint64_t start = range->start.value, stop = range->stop.value;
+    if (range->start.kind != range->stop.kind)
+        return false;
+    if (range->start.kind == PK_BOUND_FROM_END)
+        return start < stop;
+    return start > stop &&
+           (range->start.kind != PK_BOUND_TIME_OF_DAY || start - stop < HALF_DAY_NS);
+}
+
 struct pk_error *pk_time_parse(const char *text, pk_time_ranges *ranges)
 {
-    struct pk_scanner list = pk_scanner_over(pk_text_of(text));
-    for (pk_scanner_blanks(&list); list.at < list.end && *list.at != ':';
-         pk_scanner_blanks(&list)) {
+    struct pk_scanner list = {text, text + pk_time_part_length(text)};
+    for (pk_scanner_blanks(&list); list.at < list.end; pk_scanner_blanks(&list)) {
         const char *word = list.at;
-        int length = (int)strcspn(word, " :");
+        int length = (int)PK_MIN(strcspn(word, " "), (size_t)(list.end - word));
         struct pk_time_range range = {0};
         bool shares = memchr(word, '%', (size_t)length);
         if (!(shares ? scan_shares(&list, &range) : scan_times(&list, &range)))
             return pk_fail_usage("'%.*s' is not a time range; give seconds with up to nine "
                                  "decimals (12.5,13), times from the start (+500ms,+2s) or "
+                                 "the end (-5m,-30s), the wall clock (@14:02:10,@14:03 or "
+                                 "@2027-01-02T14:02:10Z,) or "
                                  "shares up to 100%% (10%%/2 or 0%%-10%%)",
                                  length, word);
-        if (range.start.kind == range.stop.kind && range.start.value > range.stop.value)
+        if (is_reversed(&range))
             return pk_fail_usage("the range '%.*s' is reversed; give its start first", length,
                                  word);
         pk_vec_push(ranges, range);
@@ -106,13 +148,125 @@ struct pk_error *pk_time_parse(const char *text, pk_time_ranges *ranges)
     return NULL;
 }
 
-bool pk_time_needs_span(const pk_time_ranges *ranges)
+static bool has_kind(const pk_time_ranges *ranges, unsigned kind)
 {
     pk_vec_each(range, ranges)
-        if (range->start.kind == PK_BOUND_SHARE)
+        if (range->start.kind == kind || range->stop.kind == kind)
             return true;
     return false;
 }
+
+bool pk_time_needs_span(const pk_time_ranges *ranges)
+{
+    return has_kind(ranges, PK_BOUND_SHARE) || has_kind(ranges, PK_BOUND_FROM_END) ||
+           has_kind(ranges, PK_BOUND_TIME_OF_DAY);
+}
+
+/* ---- The wall clock ---- */
+
+bool pk_time_uses_wall_clock(const pk_time_ranges *ranges)
+{
+    return has_kind(ranges, PK_BOUND_WALL) || has_kind(ranges, PK_BOUND_TIME_OF_DAY);
+}
+
+static struct pk_time_bound wall_bound(uint64_t unix_ns)
+{
+    return (struct pk_time_bound){.kind = PK_BOUND_WALL, .value = unix_ns};
+}
+
+/* The first time that the clock shows this, from `from_ns` on. */
+static uint64_t next_showing(const struct pk_wall_time *time, uint64_t from_ns)
+{
+    uint64_t unix_ns = pk_wall_unix_ns(time, from_ns, 0);
+    return unix_ns >= from_ns ? unix_ns : pk_wall_unix_ns(time, from_ns, 1);
+}
+
+/* The latest stretch between two times of day that meets `span`, or else the nearest. */
+static struct pk_range best_day(const struct pk_wall_time *from, const struct pk_wall_time *to,
+                                struct pk_range span)
+{
+    struct pk_range best = {0};
+    uint64_t least_ns = UINT64_MAX;
+    for (int days = 1; days >= -2; days--) {
+        struct pk_range times = {.first = pk_wall_unix_ns(from, span.last, days)};
+        times.last = next_showing(to, times.first);
+        uint64_t apart_ns = times.first > span.last   ? times.first - span.last
+                            : times.last < span.first ? span.first - times.last
+                                                      : 0;
+        if (apart_ns < least_ns) {
+            least_ns = apart_ns;
+            best = times;
+        }
+    }
+    return best;
+}
+
+static void choose_day(struct pk_time_range *range, struct pk_range span)
+{
+    struct pk_time_bound *start = &range->start, *stop = &range->stop;
+    bool starts = start->kind == PK_BOUND_TIME_OF_DAY, stops = stop->kind == PK_BOUND_TIME_OF_DAY;
+    if (starts && stop->kind == PK_BOUND_WALL)
+        span = (struct pk_range){0, stop->value};
+    if (starts)
+        *start = wall_bound(
+            best_day(&start->time_of_day, &(stops ? stop : start)->time_of_day, span).first);
+    if (stops)
+        *stop = wall_bound(start->kind == PK_BOUND_WALL
+                               ? next_showing(&stop->time_of_day, start->value)
+                               : best_day(&stop->time_of_day, &stop->time_of_day, span).first);
+}
+
+void pk_time_choose_days(pk_time_ranges *ranges, struct pk_range wall_span)
+{
+    pk_vec_each(range, ranges)
+        choose_day(range, wall_span);
+}
+
+static void set_end(struct pk_time_bound *bound, uint64_t end_unix_ns)
+{
+    if (bound->kind == PK_BOUND_FROM_END)
+        *bound = wall_bound(end_unix_ns - PK_MIN(bound->value, end_unix_ns));
+}
+
+void pk_time_set_end(pk_time_ranges *ranges, uint64_t end_unix_ns)
+{
+    pk_vec_each(range, ranges) {
+        set_end(&range->start, end_unix_ns);
+        set_end(&range->stop, end_unix_ns);
+    }
+}
+
+void pk_time_wall_limits(const pk_time_ranges *ranges, pk_range_vec *limits)
+{
+    pk_vec_each(range, ranges)
+        pk_vec_push(limits, {range->start.kind == PK_BOUND_WALL ? range->start.value : 0,
+                             range->stop.kind == PK_BOUND_WALL ? range->stop.value : LATEST_NS});
+}
+
+/* False if it lies before the zero of the run's clock. */
+static bool place(struct pk_time_bound *bound, const struct pk_run *run)
+{
+    assert(bound->kind != PK_BOUND_TIME_OF_DAY);
+    if (bound->kind != PK_BOUND_WALL)
+        return true;
+    __int128_t time_ns = (__int128_t)bound->value - run->wall_ns + run->start_ns;
+    bound->kind = PK_BOUND_ABSOLUTE;
+    bound->value = time_ns < 0 ? 0 : (uint64_t)PK_MIN(time_ns, (__int128_t)LATEST_NS);
+    return time_ns >= 0;
+}
+
+void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, pk_time_ranges *placed)
+{
+    placed->count = 0;
+    pk_vec_each(range, ranges) {
+        struct pk_time_range moved = *range;
+        place(&moved.start, run);
+        if (place(&moved.stop, run))
+            pk_vec_push(placed, moved);
+    }
+}
+
+/* ---- A run's clock ---- */
 
 static uint64_t resolve(struct pk_time_bound bound, uint64_t open_ns, uint64_t start_ns,
                         struct pk_range span)
@@ -126,6 +280,8 @@ static uint64_t resolve(struct pk_time_bound bound, uint64_t open_ns, uint64_t s
         return span.first +
                (uint64_t)(((__uint128_t)(span.last - span.first) * bound.value + WHOLE_SHARE / 2) /
                           WHOLE_SHARE);
+    case PK_BOUND_FROM_END:
+        return span.last - PK_MIN(bound.value, span.last);
     default:
         return open_ns;
     }
@@ -158,6 +314,8 @@ struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns
     pk_vec_each(range, ranges) {
         struct pk_range times = {resolve(range->start, 0, start_ns, span),
                                  resolve(range->stop, LATEST_NS, start_ns, span)};
+        if (range->stop.kind == PK_BOUND_FROM_END && range->stop.value > span.last)
+            continue;
         if (times.first > times.last)
             return pk_fail_usage("--time: the range %s,%s is reversed; give its start first",
                                  pk_seconds(times.first).text, pk_seconds(times.last).text);

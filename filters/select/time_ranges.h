@@ -2,15 +2,20 @@
 #pragma once
 
 #include "format/command/options.h"
+#include "format/command/wall_clock.h"
 
 struct pk_time_bound {
     enum {
         PK_BOUND_OPEN,
         PK_BOUND_ABSOLUTE,
         PK_BOUND_RELATIVE,
-        PK_BOUND_SHARE
+        PK_BOUND_SHARE,
+        PK_BOUND_FROM_END,
+        PK_BOUND_WALL,       /* Unix time */
+        PK_BOUND_TIME_OF_DAY /* until its day is known */
     } kind;
     uint64_t value; /* nanoseconds; for a share, billionths of a percent */
+    struct pk_wall_time time_of_day;
 };
 
 struct pk_time_range {
@@ -18,15 +23,33 @@ struct pk_time_range {
 };
 typedef PK_VEC(struct pk_time_range) pk_time_ranges;
 
-/* Adds the ranges of one input's specification, which ends at a NUL or a ':'. */
+/* The length of the first input's specification: up to a ':' that is not in a time of day. */
+size_t pk_time_part_length(const char *text);
+
+/* Adds the ranges of that specification. */
 struct pk_error *pk_time_parse(const char *text, pk_time_ranges *ranges);
 
+/* Whether they depend on when the input's records begin or end. */
 bool pk_time_needs_span(const pk_time_ranges *ranges);
+
+/* Gives times of day their dates: the latest that meet `wall_span`, or else the nearest to it. */
+void pk_time_choose_days(pk_time_ranges *ranges, struct pk_range wall_span);
+
+/* Has times count back from this Unix time, rather than from each run's end. */
+void pk_time_set_end(pk_time_ranges *ranges, uint64_t end_unix_ns);
+
+/* Adds ranges of Unix time outside which nothing is selected. */
+void pk_time_wall_limits(const pk_time_ranges *ranges, pk_range_vec *limits);
+
+bool pk_time_uses_wall_clock(const pk_time_ranges *ranges);
+
+/* Replaces `placed` with the ranges, with Unix times moved to the run's clock. */
+void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, pk_time_ranges *placed);
 
 /*
  * Replaces `resolved` with inclusive ranges of instants on the run's clock, and `windows` with the
  * stretches of time that they cover, in order and joined where they meet. `span` serves
- * percentages.
+ * percentages and times from the end. The ranges hold no wall-clock times.
  */
 struct pk_error *pk_time_resolve(const pk_time_ranges *ranges, uint64_t start_ns,
                                  struct pk_range span, pk_range_vec *resolved,

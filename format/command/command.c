@@ -81,9 +81,17 @@ int pk_command_status(struct pk_error *error)
     return status;
 }
 
+static atomic_bool interrupted;
+
 static void on_first_interrupt(int signal_number)
 {
     (void)signal_number;
+    interrupted = true;
+}
+
+bool pk_command_was_interrupted(void)
+{
+    return interrupted;
 }
 
 void pk_command_defer_interrupt(void)

@@ -12,6 +12,7 @@ int pk_command_status(struct pk_error *error);
 
 /* Lets a stage that reads a pipe outlive the first SIGINT. */
 void pk_command_defer_interrupt(void);
+bool pk_command_was_interrupted(void);
 
 /* Whether `fd` is a terminal and NO_COLOR is unset. */
 bool pk_command_use_color(int fd);

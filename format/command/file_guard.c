@@ -67,11 +67,23 @@ void pk_guard_forget(void)
  */
 static const struct flock writer_lock = {.l_type = F_WRLCK, .l_start = 0x706b64, .l_len = 1};
 
+static bool find_lock(int fd, struct flock *held)
+{
+    *held = writer_lock;
+    return fcntl(fd, F_GETLK, held) == 0 && held->l_type != F_UNLCK &&
+           held->l_start == writer_lock.l_start;
+}
+
+bool pk_guard_is_locked(int fd)
+{
+    struct flock held;
+    return find_lock(fd, &held);
+}
+
 struct pk_error *pk_guard_check_unlocked(int fd, const char *name)
 {
-    struct flock held = writer_lock;
-    if (fcntl(fd, F_GETLK, &held) < 0 || held.l_type == F_UNLCK ||
-        held.l_start != writer_lock.l_start)
+    struct flock held;
+    if (!find_lock(fd, &held))
         return NULL;
     return pk_fail("process %d is writing a recording to %s; wait for it, or write to another "
                    "file and join the two with pkmerge",

@@ -21,5 +21,8 @@ void pk_guard_forget(void);
  */
 struct pk_error *pk_guard_lock(int fd, const char *name);
 
-/* Fails if another process has locked it. */
+/* Whether another process has locked it. */
+bool pk_guard_is_locked(int fd);
+
+/* Fails if so. */
 struct pk_error *pk_guard_check_unlocked(int fd, const char *name);

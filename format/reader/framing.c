@@ -67,6 +67,11 @@ struct pk_error *pk_framing_load(struct pk_framing *framing)
         framing->state = PK_FRAMING_LOADED;
         return NULL;
     }
+    if (!whole && framing->source->is_growing) {
+        pk_source_consume(framing->source, bytes.size);
+        framing->state = PK_FRAMING_NO_CHUNK;
+        return NULL;
+    }
     framing->bytes_rejected += PK_MIN(bytes.size, chunk->stored_size);
     /* The search resumes inside the payload: a cut chunk may have another run appended to it. */
     struct pk_error *cause = whole ? pk_fail_damaged(chunk->offset, "a chunk's content is damaged")
@@ -130,13 +135,19 @@ static struct pk_error *try_header(struct pk_framing *framing, struct pk_bytes *
     return pk_chunk_parse(&framing->chunk, (const uint8_t *)bytes->data, offset);
 }
 
+/* Whether the chunk here, of which this much is known, was not all written when reading began. */
+static bool is_unwritten(const struct pk_source *source, uint64_t size)
+{
+    return source->is_growing && source->seekable && source->offset + size > source->size;
+}
+
 struct pk_error *pk_framing_next(struct pk_framing *framing)
 {
     PK_TRY(leave_chunk(framing));
     for (;;) {
         struct pk_bytes bytes;
         PK_TRY(pk_source_peek(framing->source, PK_CHUNK_PREFIX_SIZE, &bytes));
-        if (!bytes.size)
+        if (!bytes.size || is_unwritten(framing->source, PK_CHUNK_PREFIX_SIZE))
             return NULL;
         /* False chunks that overlap would make the search quadratic. */
         if (framing->bytes_rejected > 4 * (framing->source->offset + PK_MAX_CHUNK_SIZE))
@@ -147,8 +158,14 @@ struct pk_error *pk_framing_next(struct pk_framing *framing)
             break;
         if (error->status != PK_DAMAGED)
             return error;
+        if (framing->cut && framing->source->is_growing) {
+            pk_error_free(error);
+            return NULL;
+        }
         skip_damaged(framing, error, distance_to_candidate(bytes), 0);
     }
+    if (is_unwritten(framing->source, framing->chunk.header_size + framing->chunk.stored_size))
+        return NULL;
     framing->state = PK_FRAMING_HEADER;
     framing->recovering = framing->cut = false;
     return NULL;

@@ -307,7 +307,8 @@ static bool take_boundary(struct pk_reader *reader, struct pk_item *item)
         reader->definitions_passed = 0;
     } else if (reader->in_run && !continues_run(&reader->numbers, chunk)) {
         uint64_t offset = chunk ? chunk->offset : reader->framing.source->offset;
-        if (!reader->framing.cut)
+        reader->is_unfinished = !chunk && reader->framing.source->is_growing;
+        if (!reader->framing.cut && !reader->is_unfinished)
             lose_chunk(reader,
                        pk_fail_damaged(offset, "the recording is cut short, with no end chunk,"),
                        NULL);
@@ -342,7 +343,14 @@ struct pk_error *pk_reader_next(struct pk_reader *reader, struct pk_item *item)
     pk_segment_deinit(&reader->segment);
     pk_segment_reset(&reader->segment);
     pk_batch_store_deinit(&reader->records);
-    return reader->framing.source->offset ? NULL : pk_fail("the input is empty");
+    const struct pk_source *source = reader->framing.source;
+    reader->is_unfinished |= source->is_growing && !source->offset;
+    return source->offset || source->is_growing ? NULL : pk_fail("the input is empty");
+}
+
+bool pk_reader_is_unfinished(const struct pk_reader *reader)
+{
+    return reader->is_unfinished;
 }
 
 bool pk_reader_met_unknown(const struct pk_reader *reader)

@@ -21,7 +21,8 @@ struct pk_reader {
     size_t next_ahead, bytes_ahead;
     bool ahead_is_closed; /* it reaches past the current segment */
 
-    bool met_unknown; /* optional chunks or columns */
+    bool met_unknown;   /* optional chunks or columns */
+    bool is_unfinished; /* the last run is still being written */
 
     struct pk_run_store run;
     bool in_run, in_segment;

@@ -9,6 +9,8 @@ struct pk_source {
     uint64_t origin;
     uint64_t size;   /* of a seekable input when it was opened */
     uint64_t offset; /* of the next byte */
+    /* A recording that is still being written: it has no end yet, and is read up to `size`. */
+    bool is_growing;
 
     /* Replaces read(2). Gives at least one byte, or none at the end. */
     struct pk_error *(*read)(void *context, void *buffer, size_t capacity, size_t *got);

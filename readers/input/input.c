@@ -9,6 +9,7 @@
 #include "format/command/file_guard.h"
 #include "readers/foreign/spool.h"
 #include "readers/input/conversion.h"
+#include "readers/input/feed.h"
 #include "readers/input/tee.h"
 
 _Static_assert(!(PK_WANT_UNWOUND_LINES & (PK_WANT_SPARSE | PK_WANT_SKIMMED | PK_WANT_UNPLACED)),
@@ -18,6 +19,8 @@ struct pk_input {
     struct pk_input_options options;
     uint32_t want;
     int fd;
+    struct pk_kept_folder *folder; /* if it was listed here */
+    struct pk_feed *feed;          /* of a folder, or of a file that is followed */
     struct pk_sniffed sniffed;
     struct pk_converter converter;
     struct pk_source converted; /* the converter's pipe, or the spool */
@@ -25,6 +28,7 @@ struct pk_input {
     struct pk_reader *reader;
     struct pk_tee *tee; /* when a stage reads it */
     struct pk_reader *ahead;
+    bool has_said_unfinished;
 };
 
 #define FIELD(name) offsetof(struct pk_input_options, name)
@@ -47,6 +51,8 @@ static struct pk_error *parse_file(const char *text, void *field)
 
 const struct pk_option pk_input_option_table[] = {
     {"input", 'i', "FILE", "read FILE; - is standard input", pk_parse_text, FIELD(path)},
+    {"follow", 0, NULL, "keep reading a recording or folder as it is written", pk_parse_flag,
+     FIELD(follows)},
     {"symfs", 0, "DIR", "look under DIR for binaries that the input does not name", parse_folder,
      FIELD(naming.symfs)},
     {"kallsyms", 0, "FILE", "take kernel names that the input lacks from FILE", parse_file,
@@ -90,6 +96,14 @@ static struct pk_error *choose_default(struct pk_input_options *options)
     return NULL;
 }
 
+struct pk_error *pk_input_list_folder(struct pk_input_options *options)
+{
+    if (options->pinned || is_standard_input(options))
+        return NULL;
+    PK_AUTO_CLOSE int fd = open(options->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? NULL : pk_error_wrap(pk_kept_list(fd, &options->folder), "%s", options->path);
+}
+
 static struct pk_error *open_path(struct pk_input_options *options, int *fd)
 {
     PK_TRY(choose_default(options));
@@ -106,7 +120,8 @@ static struct pk_error *open_path(struct pk_input_options *options, int *fd)
     PK_AUTO_CLOSE int folder = *fd;
     *fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return *fd < 0 || fstat(*fd, &status) < 0
-               ? pk_fail("%s is a folder, and not one from `perf record --threads`; name a file",
+               ? pk_fail("%s is a folder, and not one from `perf record --threads` or with files "
+                         "of pkkeep; name a file",
                          name_of(options))
                : pk_guard_input(&status);
 }
@@ -127,7 +142,12 @@ static struct pk_error *make_seekable(int *fd)
 
 struct pk_error *pk_input_pin(struct pk_input_options *options)
 {
-    if (options->pinned)
+    if (options->follows)
+        return pk_fail_usage(
+            "the browser needs the end of its input; give --follow with --live or --stdio");
+    if (!options->folder)
+        PK_TRY(pk_input_list_folder(options));
+    if (options->pinned || options->folder)
         return NULL;
     PK_AUTO_CLOSE int fd = -1;
     PK_TRY(open_path(options, &fd));
@@ -143,6 +163,7 @@ void pk_input_unpin(struct pk_input_options *options)
     if (options->pinned)
         close(options->pinned_fd);
     options->pinned = false;
+    pk_kept_destroy(PK_TAKE(options->folder));
 }
 
 /* ---- Reading ---- */
@@ -200,9 +221,44 @@ static struct pk_error *create_reader(struct pk_input *input)
     return pk_reader_create_on(input->source, input->want | lines, &input->reader);
 }
 
+/* Stops the feed, whose own failure or damage is the cause of `error`. Takes that. */
+static struct pk_error *blame_feed(const struct pk_input *input, struct pk_error *error)
+{
+    return pk_error_worst(pk_feed_finish(input->feed), error);
+}
+
+/* The same, but leaves damage for pk_input_damage(). */
+static struct pk_error *blame_feed_failure(const struct pk_input *input, struct pk_error *error)
+{
+    struct pk_error *cause = pk_feed_finish(input->feed);
+    if (cause && cause->status != PK_DAMAGED)
+        return pk_error_worst(cause, error);
+    pk_error_free(cause);
+    return error;
+}
+
+static struct pk_error *sniff(struct pk_input *input)
+{
+    const struct pk_input_options *options = &input->options;
+    struct stat status;
+    bool is_written = !options->folder && fstat(input->fd, &status) == 0 &&
+                      S_ISREG(status.st_mode) && pk_guard_is_locked(input->fd);
+    if (is_written && !options->follows && !status.st_size)
+        return pk_fail("its writer has only just begun; try again, or give --follow");
+    int fd = input->fd;
+    if (options->folder || (is_written && options->follows)) {
+        struct pk_feed_options feed = {name_of(options), options->folder, fd, options->wall_limits,
+                                       options->follows};
+        PK_TRY(pk_feed_start(&feed, &input->feed, &fd));
+    }
+    struct pk_error *error = pk_sniff(&input->sniffed, fd);
+    input->sniffed.raw.is_growing = is_written && !input->feed && !input->sniffed.format;
+    return error ? blame_feed_failure(input, error) : NULL;
+}
+
 static struct pk_error *start_reading(struct pk_input *input)
 {
-    PK_TRY(pk_sniff(&input->sniffed, input->fd));
+    PK_TRY(sniff(input));
     input->source = input->sniffed.source;
     if (input->sniffed.format || pk_conversion_renames(&input->options.naming)) {
         input->converter = converter_for(input);
@@ -220,7 +276,12 @@ static struct pk_error *create(const struct pk_input_options *options, uint32_t 
 {
     *input = PK_NEW(struct pk_input);
     **input = (struct pk_input){.options = *options, .want = want, .fd = -1, .converted.fd = -1};
-    return open_path(&(*input)->options, &(*input)->fd);
+    struct pk_input_options *own = &(*input)->options;
+    if (!own->folder) {
+        PK_TRY(pk_input_list_folder(own));
+        (*input)->folder = own->folder;
+    }
+    return own->folder ? NULL : open_path(own, &(*input)->fd);
 }
 
 static struct pk_error *named(const struct pk_input *input, struct pk_error *error)
@@ -250,6 +311,8 @@ void pk_input_close(struct pk_input *input)
     close_converted(input);
     pk_error_free(input->converter.outcome);
     pk_sniffed_deinit(&input->sniffed);
+    pk_feed_destroy(input->feed);
+    pk_kept_destroy(input->folder);
     pk_close_at(&input->fd);
     free(input);
 }
@@ -271,7 +334,13 @@ static struct pk_error *next_item(struct pk_input *input, struct pk_reader *read
     /* A failed conversion shows as a stream that ends early. */
     if (item->kind == PK_ITEM_STREAM_END || (input->converter.threaded && input->converted.ended)) {
         pk_converter_join(&input->converter);
-        error = pk_error_worst(conversion_failure(input), error);
+        error = blame_feed_failure(input, pk_error_worst(conversion_failure(input), error));
+    }
+    if (item->kind == PK_ITEM_STREAM_END && !input->has_said_unfinished &&
+        (pk_reader_is_unfinished(reader) ||
+         (input->converter.input && input->sniffed.raw.is_growing))) {
+        input->has_said_unfinished = true;
+        pk_note_still_written(pk_input_name(input));
     }
     return named(input, error);
 }
@@ -312,7 +381,7 @@ struct pk_error *pk_input_damage(const struct pk_input *input)
                                  ? pk_error_copy(input->converter.outcome)
                                  : pk_decompressor_damage(input->sniffed.decompressor);
     struct pk_error *damage = pk_error_worst(cause, pk_reader_damage(input->reader));
-    return named(input, damage);
+    return named(input, blame_feed(input, damage));
 }
 
 /* ---- Stages ---- */
@@ -361,7 +430,9 @@ struct pk_error *pk_input_convert(const struct pk_input_options *options, int fd
     PK_CLEANUP(pk_input_close_at) struct pk_input *input = NULL;
     PK_TRY(create(options, 0, &input));
     input->options.keeps_chunks = true;
-    PK_TRY(named(input, pk_sniff(&input->sniffed, input->fd)));
+    PK_TRY(named(input, sniff(input)));
+    if (input->sniffed.raw.is_growing)
+        pk_note_still_written(pk_input_name(input));
     struct pk_converter converter = converter_for(input);
-    return named(input, pk_converter_run(&converter, fd));
+    return named(input, blame_feed(input, pk_converter_run(&converter, fd)));
 }

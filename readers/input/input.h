@@ -3,6 +3,7 @@
 
 #include "format/command/options.h"
 #include "readers/foreign/convert.h"
+#include "readers/input/folder_files.h"
 
 /* PK_WANT_LINES and PK_WANT_SETTLED, for a caller that uses them only in stacks that pk unwinds. */
 #define PK_WANT_UNWOUND_LINES (1U << 26)
@@ -15,18 +16,24 @@ struct pk_input_options {
     uint32_t unused;   /* enum pk_want: sample columns that will never be asked for */
     bool pinned;       /* by pk_input_pin() */
     int pinned_fd;
+    bool follows;                    /* --follow */
+    struct pk_kept_folder *folder;   /* by pk_input_list_folder() or pk_input_pin() */
+    const pk_range_vec *wall_limits; /* the Unix times that are needed of it, or NULL for all */
 };
 
-/* -i, --symfs and --kallsyms, for a group whose target is a struct pk_input_options. */
+/* -i, --follow, --symfs and --kallsyms, for a group whose target is a struct pk_input_options. */
 extern const struct pk_option pk_input_option_table[];
 
 /* Sets options->path from the one operand, if any. */
 struct pk_error *pk_input_take_operand(struct pk_input_options *options,
                                        struct pk_operands operands);
 
+/* If the input is a pkkeep folder, sets options->folder, which is then the caller's. */
+struct pk_error *pk_input_list_folder(struct pk_input_options *options);
+
 /*
  * Afterwards these options, and copies of them, open the same bytes each time: a file is held
- * open, and a pipe is read to its end and spooled.
+ * open, a pipe is read to its end and spooled, and a folder is listed.
  */
 struct pk_error *pk_input_pin(struct pk_input_options *options);
 void pk_input_unpin(struct pk_input_options *options);

@@ -138,6 +138,7 @@ struct pk_tee *pk_tee_create(struct pk_source *source)
         if (source->seekable) {
             side->source.origin = source->origin;
             side->source.size = source->size;
+            side->source.is_growing = source->is_growing;
             pk_source_seek(&side->source, source->offset);
         } else {
             side->source.read = read_side;

@@ -1,0 +1,103 @@
+#include "format/command/wall_clock.h"
+
+#include <time.h>
+
+#define BILLION 1000000000ULL
+
+enum {
+    FIRST_YEAR = 1970,
+    LAST_YEAR = 2500, /* its nanoseconds still fit in 64 bits */
+};
+
+/* `before`, then a number of just that many digits, up to `most`. Takes all of it or nothing. */
+static bool scan_part(struct pk_scanner *text, const char *before, int digits, int most, int *value)
+{
+    struct pk_scanner ahead = *text;
+    int number = 0;
+    if (!pk_scanner_take(&ahead, before))
+        return false;
+    for (int i = 0; i < digits; i++) {
+        if (!pk_is_digit(pk_scanner_peek(&ahead)))
+            return false;
+        number = number * 10 + (*ahead.at++ - '0');
+    }
+    if (number > most)
+        return false;
+    *text = ahead;
+    *value = number;
+    return true;
+}
+
+static struct tm date_of(const struct pk_wall_time *time)
+{
+    return (struct tm){
+        .tm_year = time->year - 1900, .tm_mon = time->month - 1, .tm_mday = time->day};
+}
+
+static bool scan_date(struct pk_scanner *text, struct pk_wall_time *time)
+{
+    if (!scan_part(text, "-", 2, 12, &time->month) || !scan_part(text, "-", 2, 31, &time->day))
+        return false;
+    /* A day that the month lacks is carried into another. */
+    struct tm date = date_of(time);
+    timegm(&date);
+    return time->year >= FIRST_YEAR && date.tm_mon == time->month - 1;
+}
+
+static void scan_zone(struct pk_scanner *text, struct pk_wall_time *time)
+{
+    int hours = 0, minutes = 0;
+    bool is_west = scan_part(text, "-", 2, 23, &hours);
+    bool has_offset = is_west || scan_part(text, "+", 2, 23, &hours);
+    if (has_offset && !scan_part(text, ":", 2, 59, &minutes))
+        scan_part(text, "", 2, 59, &minutes);
+    time->has_zone = has_offset || pk_scanner_take(text, "Z");
+    time->zone_minutes = (is_west ? -1 : 1) * (hours * 60 + minutes);
+}
+
+bool pk_wall_scan(struct pk_scanner *text, struct pk_wall_time *time)
+{
+    *time = (struct pk_wall_time){0};
+    time->has_date = scan_part(text, "", 4, LAST_YEAR, &time->year);
+    if (time->has_date && !scan_date(text, time))
+        return false;
+    if (time->has_date && !pk_scanner_take(text, "T"))
+        return true;
+    if (!scan_part(text, "", 2, 23, &time->hour) && !scan_part(text, "", 1, 9, &time->hour))
+        return false;
+    if (!scan_part(text, ":", 2, 59, &time->minute))
+        return false;
+    /* Seconds of 60 and more are a mistake, and not the start of another input's range. */
+    if (scan_part(text, ":", 2, 99, &time->second) && pk_scanner_take(text, "."))
+        time->fraction_ns = (uint32_t)pk_scanner_fraction(text);
+    scan_zone(text, time);
+    return time->second < 60;
+}
+
+uint64_t pk_wall_unix_ns(const struct pk_wall_time *time, uint64_t near_ns, int days)
+{
+    time_t zone_s = (time_t)time->zone_minutes * 60;
+    struct tm parts = date_of(time);
+    if (!time->has_date) {
+        time_t near_s = (time_t)(near_ns / BILLION) + zone_s;
+        tzset();
+        (time->has_zone ? gmtime_r : localtime_r)(&near_s, &parts);
+        parts.tm_mday += days;
+    }
+    parts.tm_hour = time->hour;
+    parts.tm_min = time->minute;
+    parts.tm_sec = time->second;
+    parts.tm_isdst = -1;
+    time_t unix_s = time->has_zone ? timegm(&parts) - zone_s : mktime(&parts);
+    return unix_s < 0 ? 0 : (uint64_t)unix_s * BILLION + time->fraction_ns;
+}
+
+struct pk_wall_text pk_wall_text(uint64_t unix_ns)
+{
+    struct pk_wall_text result;
+    time_t unix_s = (time_t)(unix_ns / BILLION);
+    struct tm parts;
+    tzset();
+    strftime(result.text, sizeof result.text, "%FT%T%z", localtime_r(&unix_s, &parts));
+    return result;
+}

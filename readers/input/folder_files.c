@@ -1,0 +1,178 @@
+#include "readers/input/folder_files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "format/command/file_guard.h"
+#include "format/command/wall_clock.h"
+#include "format/stream.h"
+
+#define STEM_FORM "0000000000-00000000T000000Z"
+#define OPEN_ENDING ".open.pkd"
+#define ENDING ".pkd"
+#define SECOND_NS 1000000000ULL
+
+/* ---- Listing ---- */
+
+static bool parse_name(const char *name, struct pk_folder_file *file)
+{
+    size_t length = strlen(STEM_FORM);
+    for (size_t i = 0; i < length; i++)
+        if (STEM_FORM[i] == '0' ? !pk_is_digit(name[i]) : name[i] != STEM_FORM[i])
+            return false;
+    *file = (struct pk_folder_file){.number = strtoull(name, NULL, 10),
+                                    .is_open = strcmp(name + length, OPEN_ENDING) == 0};
+    memcpy(file->stem, name, length);
+    return file->is_open || strcmp(name + length, ENDING) == 0;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    const struct pk_folder_file *a = left, *b = right;
+    return PK_COMPARE(a->number, b->number) ?: PK_COMPARE(a->is_open, b->is_open);
+}
+
+static void add_entries(struct pk_kept_folder *folder, DIR *directory)
+{
+    rewinddir(directory);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        struct pk_folder_file file;
+        struct stat status;
+        if (!parse_name(entry->d_name, &file))
+            continue;
+        /* If it has just been renamed, it is finished. */
+        file.is_open = file.is_open && fstatat(folder->fd, entry->d_name, &status, 0) == 0;
+        file.open_size = file.is_open ? (uint64_t)status.st_size : 0;
+        pk_vec_push(&folder->files, file);
+    }
+    pk_vec_sort(&folder->files, by_number);
+    size_t kept = 0;
+    pk_vec_each(file, &folder->files)
+        if (!kept || strcmp(file->stem, folder->files.items[kept - 1].stem) != 0)
+            folder->files.items[kept++] = *file;
+    folder->files.count = kept;
+}
+
+struct pk_error *pk_kept_list(int fd, struct pk_kept_folder **listed)
+{
+    PK_CLEANUP(pk_kept_destroy_at) struct pk_kept_folder *folder = PK_NEW(struct pk_kept_folder);
+    *listed = NULL;
+    folder->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int own_fd = folder->fd < 0 ? -1 : openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = own_fd < 0 ? NULL : fdopendir(own_fd);
+    if (!directory) {
+        struct pk_error *error = pk_fail_errno(errno, "cannot list the folder");
+        pk_close_at(&own_fd);
+        return error;
+    }
+    add_entries(folder, directory);
+    /* A file that is renamed meanwhile can be missed under both names. */
+    const struct pk_folder_file *files = folder->files.items;
+    size_t count = folder->files.count;
+    if (!count || files[count - 1].number - files[0].number >= count)
+        add_entries(folder, directory);
+    closedir(directory);
+    if (folder->files.count)
+        *listed = PK_TAKE(folder);
+    return NULL;
+}
+
+void pk_kept_destroy(struct pk_kept_folder *folder)
+{
+    if (!folder)
+        return;
+    pk_close_at(&folder->fd);
+    pk_vec_free(&folder->files);
+    free(folder);
+}
+
+/* ---- Opening ---- */
+
+static int open_as(const struct pk_kept_folder *folder, const char *stem, const char *ending)
+{
+    char name[sizeof STEM_FORM + sizeof OPEN_ENDING];
+    snprintf(name, sizeof name, "%s%s", stem, ending);
+    return openat(folder->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+struct pk_error *pk_kept_open(const struct pk_kept_folder *folder,
+                              const struct pk_folder_file *file, int *fd)
+{
+    *fd = file->is_open ? open_as(folder, file->stem, OPEN_ENDING) : -1;
+    if (*fd < 0 && (!file->is_open || errno == ENOENT))
+        *fd = open_as(folder, file->stem, ENDING);
+    struct stat status;
+    if (*fd < 0 || fstat(*fd, &status) < 0)
+        return errno == ENOENT ? NULL : pk_fail_errno(errno, "cannot read %s", file->stem);
+    return S_ISREG(status.st_mode) ? pk_guard_input(&status)
+                                   : pk_fail("%s is not a regular file", file->stem);
+}
+
+bool pk_kept_source(const struct pk_folder_file *file, int fd, struct pk_source *source)
+{
+    pk_source_init(source, fd);
+    source->is_growing = file->is_open;
+    bool has_grown = file->is_open && source->size > file->open_size;
+    if (has_grown)
+        source->size = file->open_size;
+    return has_grown;
+}
+
+/* ---- Times ---- */
+
+/* The second of its first record. */
+static uint64_t start_unix_ns(const struct pk_folder_file *file)
+{
+    struct tm parts = {0};
+    time_t unix_s =
+        strptime(strchr(file->stem, '-'), "-%Y%m%dT%H%M%SZ", &parts) ? timegm(&parts) : 0;
+    return unix_s < 0 ? 0 : (uint64_t)unix_s * SECOND_NS;
+}
+
+bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folder_file *file,
+                      const pk_range_vec *limits)
+{
+    const uint64_t longest_wait_piece_ns = SECOND_NS, longest_file_ns = 61 * SECOND_NS;
+    uint64_t first_ns = start_unix_ns(file);
+    /* The next name alone is no bound, since the clock may have been set back. */
+    uint64_t last_ns = file + 1 < folder->files.items + folder->files.count
+                           ? PK_MAX(first_ns + longest_file_ns, start_unix_ns(file + 1)) + SECOND_NS
+                           : UINT64_MAX;
+    first_ns -= PK_MIN(first_ns, longest_wait_piece_ns);
+    pk_vec_each(limit, limits)
+        if (limit->first <= last_ns && limit->last >= first_ns)
+            return true;
+    return false;
+}
+
+/* Leaves `*last_ns` alone if the file has no timed record. */
+static struct pk_error *find_end(const struct pk_kept_folder *folder,
+                                 const struct pk_folder_file *file, uint64_t *last_ns)
+{
+    PK_AUTO_CLOSE int fd = -1;
+    PK_TRY(pk_kept_open(folder, file, &fd));
+    PK_CLEANUP(pk_source_deinit) struct pk_source source;
+    pk_kept_source(file, fd, &source);
+    PK_CLEANUP(pk_reader_destroy_at) struct pk_reader *reader = NULL;
+    PK_TRY(pk_reader_create_on(&source, 0, &reader));
+    for (struct pk_item item = {0}; source.size && item.kind != PK_ITEM_STREAM_END;) {
+        PK_TRY(pk_error_wrap(pk_reader_next(reader, &item), "%s", file->stem));
+        if (item.kind == PK_ITEM_RECORDS && item.extent.last_ns != PK_NO_TIME)
+            *last_ns = item.run->wall_ns ? pk_run_unix_ns(item.run, item.extent.last_ns) : 0;
+    }
+    return NULL;
+}
+
+struct pk_error *pk_kept_wall_span(const struct pk_kept_folder *folder, struct pk_range *span)
+{
+    uint64_t last_ns = PK_NO_TIME;
+    for (size_t i = folder->files.count; i && last_ns == PK_NO_TIME; i--)
+        PK_TRY(find_end(folder, &folder->files.items[i - 1], &last_ns));
+    span->last = last_ns == PK_NO_TIME ? 0 : last_ns;
+    span->first = PK_MIN(start_unix_ns(folder->files.items), span->last);
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* The files of a pkkeep folder, as they were at one moment. */
+#pragma once
+
+#include "format/command/options.h"
+#include "format/support/source.h"
+
+struct pk_folder_file {
+    uint64_t number;
+    char stem[28];      /* its name without the ending, such as 0000000042-20270102T140210Z */
+    bool is_open;       /* it had the name of one that is not finished */
+    uint64_t open_size; /* and this size */
+};
+
+struct pk_kept_folder {
+    int fd;
+    PK_VEC(struct pk_folder_file) files; /* by number */
+};
+
+/* `*folder` is NULL if the directory has no such files. `fd` stays the caller's. */
+struct pk_error *pk_kept_list(int fd, struct pk_kept_folder **folder);
+void pk_kept_destroy(struct pk_kept_folder *folder);
+PK_DEFINE_CLEANUP(struct pk_kept_folder, pk_kept_destroy)
+
+/* Opens it under the name that it has by now. `*fd` is -1 if it has been deleted. */
+struct pk_error *pk_kept_open(const struct pk_kept_folder *folder,
+                              const struct pk_folder_file *file, int *fd);
+
+/* A source on that descriptor, which ends where the file did when it was listed. Returns whether it
+ * has grown since. */
+bool pk_kept_source(const struct pk_folder_file *file, int fd, struct pk_source *source);
+
+/* Whether the names let it hold any of these ranges of Unix time. */
+bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folder_file *file,
+                      const pk_range_vec *limits);
+
+/* The Unix times of its first and last records; zeros if unknown. Reads the last file's headers. */
+struct pk_error *pk_kept_wall_span(const struct pk_kept_folder *folder, struct pk_range *span);

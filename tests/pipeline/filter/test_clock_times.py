@@ -1,0 +1,80 @@
+"""--time from the end and by the wall clock, on synthetic recordings with a sample a minute."""
+
+import os
+from datetime import datetime
+
+import pytest
+
+from harness import as_json, run, samples
+from synthetic import Recording
+
+SECOND = 10**9
+MINUTE = 60 * SECOND
+START = 500 * SECOND
+BERLIN = {**os.environ, "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
+
+
+def record(path, start, minutes):
+    """Sample n is n minutes after `start`, and has the period n + 1."""
+    wall_ns = int(datetime.fromisoformat(start).timestamp()) * SECOND if start else 0
+    recording = Recording(start_ns=START, wall_ns=wall_ns)
+    for minute in range(minutes + 1):
+        recording.sample("f", period=minute + 1, time_ns=START + minute * MINUTE)
+    return recording.write(path)
+
+
+def minutes_in(times, *argv, **options):
+    return [sample["period"] - 1
+            for sample in samples("--time", times, *argv, env=BERLIN, **options)]
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    """From 23:00 to 01:00 in Berlin."""
+    return record(tmp_path_factory.mktemp("times") / "a.pkd", "2026-01-02T23:00+01:00", 120)
+
+
+@pytest.mark.parametrize("times, first, last", [
+    ("-90s,", 119, 120), ("-70m,-1h", 50, 60), ("+1.5h,-29m", 90, 91), ("-9h,+1m", 0, 1),
+    ("-9h,-8h", 1, 0), ("@23:02:10,@23:04:00", 3, 4), ("@23:58,@0:01", 58, 61),
+    ("@00:59,", 119, 120), (",@23:01", 0, 1), ("@22:00,", 0, 120), ("@01:30,", 1, 0),
+    (",@01:30", 0, 120), ("@22:00,@23:00:59.9", 0, 0), ("@22:10Z,@22:11Z", 10, 11),
+    ("@2026-01-02T17:10-05:00,@2026-01-03T03:41:00+0530", 10, 11),
+    ("@2026-01-03,@00:02", 60, 62), ("@23:59,@2026-01-03T00:00", 59, 60),
+    ("@2020-01-01,@2021-01-01", 1, 0)])
+def test_ranges_in_a_file_and_a_pipe(night, times, first, last):
+    expected = list(range(first, last + 1))
+    assert minutes_in(times, night) == expected
+    assert minutes_in(times, stdin=night.read_bytes()) == expected
+
+
+def test_a_time_of_day_is_the_latest_one_also_when_summer_time_begins(tmp_path):
+    days = record(tmp_path / "a.pkd", "2026-03-28T12:00+01:00", 26 * 60)
+    assert minutes_in("@13:00,@13:00", days) == [24 * 60]
+    assert minutes_in("@16:00,@16:00", days) == [4 * 60]
+
+
+@pytest.mark.parametrize("times", ["-70m,-69m:-1m,", "@23:50,@23:51:00:@00:59:00,",
+                                   "@2026-01-02T23:50+01:00,@23:51+01:00:@00:59,"])
+def test_pkdiff_takes_a_part_for_each_input(night, times):
+    row, = as_json("pkdiff", "--time", times, night, night, env=BERLIN)["rows"]
+    assert {51 + 52, 120 + 121} <= {value for value in row.values() if isinstance(value, int)}
+
+
+@pytest.mark.parametrize("times, message", [
+    ("-1m,-2m", "reversed"), ("@14:02:40,@14:02:10", "reversed"), ("@24:00,", "not a time range"),
+    ("@14:02:60,", "not a time range"), ("@2026-02-30,", "not a time range"),
+    ("@14,", "not a time range"), ("-1d,", "not a time range")])
+def test_mistakes_are_named(night, times, message):
+    assert message in run("pkreport", "--time", times, night, status=2).stderr.decode()
+
+
+def test_a_miss_gives_the_span_by_the_wall_clock(night):
+    errors = run("pkreport", "--time", "@12:00,@12:01", night, env=BERLIN).stderr.decode()
+    assert "@2026-01-02T23:00:00+0100,@2026-01-03T01:00:00+0100" in errors
+
+
+def test_a_recording_without_a_wall_clock_says_so(tmp_path):
+    path = record(tmp_path / "a.pkd", None, 3)
+    assert b"wall clock" in run("pkreport", "--time", "@12:00,", path, status=1).stderr
+    assert minutes_in("-1m,", path) == [2, 3]
