@@ -50,6 +50,11 @@ static void destroy_model(void *object)
     free(model);
 }
 
+static bool uses_fields(const struct pk_table_options *table)
+{
+    return table->format == PK_FORMAT_CSV || table->format == PK_FORMAT_JSON || table->sort;
+}
+
 static struct pk_error *tabulate_branches(const struct options *options, struct model *model,
                                           struct pk_table *table)
 {
@@ -59,9 +64,7 @@ static struct pk_error *tabulate_branches(const struct options *options, struct 
         return pk_fail("%s has no branch records; record with `pkrec -b`, or drop --branches",
                        summary->name);
     /* Data has each branch once, and so has a table in the user's own order. */
-    enum pk_table_format format = options->table.format;
-    bool rank_misses = format != PK_FORMAT_CSV && format != PK_FORMAT_JSON && !options->table.sort;
-    pk_branches_tabulate(&model->branches, summary, rank_misses, table);
+    pk_branches_tabulate(&model->branches, summary, !uses_fields(&options->table), table);
     return NULL;
 }
 
@@ -71,6 +74,7 @@ static struct pk_error *tabulate_blocks(const struct options *options, struct mo
     model->blocks.ignore_branches = options->from_samples;
     model->blocks.by_start = options->by_start;
     model->blocks.with_time = true;
+    model->blocks.with_time_beside_cycles = uses_fields(&options->table);
     PK_TRY(pk_blocks_read(model->scan, &model->blocks));
     pk_blocks_tabulate(&model->blocks, pk_scan_summary(model->scan), table);
     return NULL;

@@ -36,8 +36,8 @@ static struct pk_error *parse_format(const char *text, void *field)
 
 static const struct pk_option own_options[] = {
     {"format", 0, "FORMAT",
-     "folded (the default), pprof, firefox, perfetto, perf, autofdo, llvm, bolt, csv", parse_format,
-     offsetof(struct settings, format)},
+     "by default the first: folded, pprof, firefox, perfetto, perf, autofdo, llvm, bolt, csv",
+     parse_format, offsetof(struct settings, format)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
      OPTION(no_inline)},
     {"no-stacks", 0, NULL, "leave out each sample's callers, as perf2bolt needs", pk_parse_flag,

@@ -66,10 +66,17 @@ static void add_branches(struct pk_event_blocks *event, const struct pk_step *st
         pk_block_tally_add_branches(&event->tally, &stack);
 }
 
-static bool records_branches(const struct pk_run *run)
+static bool wants_time(const struct pk_blocks *blocks, const struct pk_event_blocks *event)
 {
-    for (size_t i = 0; i < run->event_count; i++)
-        if (run->events[i].flags & PK_EVENT_ALL_BRANCHES)
+    return blocks->with_time &&
+           (event->basis != PK_BASIS_CYCLES || blocks->with_time_beside_cycles);
+}
+
+static bool needs_samples_for_time(const struct pk_blocks *blocks, const struct pk_step *step)
+{
+    for (size_t i = 0; i < step->run->event_count; i++)
+        if (step->run->events[i].flags & PK_EVENT_ALL_BRANCHES &&
+            wants_time(blocks, &blocks->events.items[step->events[i]]))
             return true;
     return false;
 }
@@ -103,7 +110,7 @@ static void add_batch(struct pk_blocks *blocks, const struct pk_step *step)
                                       samples->period[i]);
         first_branch += branch_count;
     }
-    if (blocks->with_time && !blocks->ignore_branches && records_branches(step->run))
+    if (!blocks->ignore_branches && needs_samples_for_time(blocks, step))
         add_time(blocks, step);
 }
 
@@ -174,7 +181,7 @@ static void name_jumps(struct pk_blocks *blocks, struct pk_event_blocks *event,
         struct pk_block_cost *block = merge(event, insns, start, end, pair->cost, pair->count);
         block->ends_in_call |= pk_map_get(&calls, last) != 0;
         block->is_kernel_time = event->user_branches_only && is_in_kernel(dictionary, to);
-        if (ran_through && (blocks->with_time || blocks->with_loops))
+        if (ran_through && (wants_time(blocks, event) || blocks->with_loops))
             add_to_flow(event, dictionary, pair, block);
     }
 }

@@ -55,8 +55,9 @@ struct pk_event_blocks {
 /* Zeroed, it is empty. */
 struct pk_blocks {
     bool ignore_branches;
-    bool by_start;   /* blocks with one end and different starts stay apart */
-    bool with_time;  /* from samples, for blocks from branch records */
+    bool by_start;  /* blocks with one end and different starts stay apart */
+    bool with_time; /* from samples, for blocks from branch records */
+    bool with_time_beside_cycles;
     bool with_loops; /* and the kinds of branches, from what code the scan has */
     PK_VEC(struct pk_event_blocks) events; /* one for each event of the scan's summary */
     struct pk_named_insns insns;
