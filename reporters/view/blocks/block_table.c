@@ -114,13 +114,14 @@ static void fill_costs(struct block_row *row, const struct pk_event_blocks *even
     row->samples = sampled ? block->count : PK_UNKNOWN_U64;
 }
 
-/* `timing` is the event whose samples are beside the branch records, or NULL. */
+/* `timing` is the event whose samples are beside the branch records; else it has no name. */
 static void fill_time(struct block_row *row, const struct pk_event_blocks *event,
                       const struct pk_block_cost *block, const struct pk_event *timing)
 {
-    row->period_event = timing ? timing->name : NULL;
-    row->period = timing ? (uint64_t)fmin(round(block->period), 0x1p63) : PK_UNKNOWN_U64;
-    row->period_percent = timing ? pk_percent(block->period, (double)event->total_period) : NAN;
+    row->period_event = timing->name;
+    row->period = timing->name ? (uint64_t)fmin(round(block->period), 0x1p63) : PK_UNKNOWN_U64;
+    row->period_percent =
+        timing->name ? pk_percent(block->period, (double)event->total_period) : NAN;
     if (event->is_ranked_by_time)
         row->row.share = pk_share_as_shown(row->period_percent);
     if (!block->count) {
@@ -211,7 +212,7 @@ static void describe(struct pk_table *table, struct pk_section *section,
         pk_samples_text(table, event->samples));
     if (timed)
         note_kernel_time(table, section, event);
-    else if (timing)
+    else if (timing->name)
         describe_time(table, section, event, timing);
     else
         pk_section_note(table, section,
@@ -241,12 +242,12 @@ static void note_unnamed_object(struct pk_table *table, const struct pk_event_bl
 }
 
 /* NULL for executions alone. */
-static const char *unit_of(const struct pk_event_blocks *event, const struct pk_event *sampled,
-                           bool has_time)
+static const char *unit_of(const struct pk_event_blocks *event, const struct pk_event *recorded,
+                           const struct pk_event *timing)
 {
-    if (event->basis == PK_BASIS_CYCLES)
-        return "cycles";
-    return event->basis == PK_BASIS_SAMPLES || has_time ? sampled->unit : NULL;
+    if (event->basis == PK_BASIS_SAMPLES)
+        return recorded->unit;
+    return event->basis == PK_BASIS_CYCLES ? "cycles" : timing->unit;
 }
 
 static void join_units(const char **joined, const char *unit)
@@ -282,16 +283,16 @@ void pk_blocks_tabulate(const struct pk_blocks *blocks, const struct pk_summary 
         const struct pk_event_summary *recorded = &summary->events.items[i];
         if (!event->blocks.count || !has_own_table(blocks, i))
             continue;
-        bool has_time = event->is_ranked_by_time || event->total_period > event->unrecorded_period;
-        const struct pk_event *timing =
-            has_time ? &summary->events.items[event->time_event].event : NULL;
-        const char *unit = unit_of(event, timing ?: &recorded->event, has_time);
+        struct pk_event timing = {0};
+        if (event->is_ranked_by_time || event->total_period > event->unrecorded_period)
+            timing = summary->events.items[event->time_event].event;
+        const char *unit = unit_of(event, &recorded->event, &timing);
         struct pk_section *section = pk_table_add_section(table, recorded->event.name, unit);
         add_to_contents(&contents, event->basis, unit);
-        describe(table, section, event, recorded, timing);
+        describe(table, section, event, recorded, &timing);
         note_unnamed_object(table, event);
         pk_vec_each(block, &event->blocks)
-            add_row(table, section, event, block, timing);
+            add_row(table, section, event, block, &timing);
     }
     if (blocks->by_start)
         pk_table_note(table, "Each start of a block has its own row.");
