@@ -170,14 +170,14 @@ def test_a_full_disk_takes_the_oldest_files(seed):
 
 
 def test_without_any_room_records_are_counted_as_lost_until_there_is_some():
-    Path("first.pkd").write_bytes(stream(0))
+    Path("first.pkd").write_bytes(stream(0, 300))
     Path("second.pkd").write_bytes(stream(1, 20))
     errors = on_small_disk("""head -c 128K /dev/zero >disk/other
         { cat first.pkd; timeout 60 sh -c 'until test -s log; do sleep .01; done'
           rm disk/other; cat second.pkd; } | pkkeep disk/keep 2>log
         cat log >&2""")
     loss, *rest = kept()
-    whole = content(stream(0) + stream(1, 20))
+    whole = content(stream(0, 300) + stream(1, 20))
     assert errors.count(b"counted as lost") == 1
     assert is_end_of(rest, whole) and loss["count"] == len(whole) - len(rest)
 
