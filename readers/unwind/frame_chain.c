@@ -99,8 +99,8 @@ bool pk_step_by_frame_chain(struct pk_walk *walk)
     if (!walk->chain.is_followed) {
         if (!pk_register_get(&walk->registers, architecture->fp, &fp))
             return false;
-        if (step_within_copy(walk, fp))
-            return true;
+        if (read_record(&walk->stack, fp, &(struct frame_record){0}))
+            return pk_step_by_frame_pointer(walk);
         if (!leads_to(walk, fp))
             return false;
     }
