@@ -7,6 +7,7 @@
 #include "filters/keep/survey.h"
 #include "format/command/command.h"
 #include "format/command/file_facts.h"
+#include "format/command/wall_clock.h"
 #include "format/writer/resume.h"
 
 #define SHORTEST_SPAN_NS UINT64_C(1000000000)
@@ -126,7 +127,7 @@ static uint64_t first_wall_ns(const struct pk_rotation *rotation)
 {
     const struct pk_run *run = rotation->run;
     uint64_t first_ns = PK_MAX(rotation->first_ns ?: rotation->latest_ns, run->start_ns);
-    return run->wall_ns ? run->wall_ns + (first_ns - run->start_ns) : 0;
+    return run->wall_ns ? pk_run_unix_ns(run, first_ns) : 0;
 }
 
 /* Puts the draft in the open file, or a new one. `*fitted` is false if there is no room. */

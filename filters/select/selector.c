@@ -18,9 +18,11 @@ static void widen(struct pk_range *span, const struct pk_extent *extent)
 
 static void widen_wall(struct pk_range *span, const struct pk_item *item)
 {
-    if (item->run->wall_ns && item->extent.first_ns != PK_NO_TIME)
-        pk_span_widen(&span->first, &span->last, pk_run_unix_ns(item->run, item->extent.first_ns),
-                      pk_run_unix_ns(item->run, item->extent.last_ns));
+    if (!item->run->wall_ns || item->extent.first_ns == PK_NO_TIME)
+        return;
+    uint64_t first_ns = pk_run_unix_ns(item->run, item->extent.first_ns);
+    uint64_t last_ns = pk_run_unix_ns(item->run, item->extent.last_ns);
+    pk_span_widen(&span->first, &span->last, PK_MIN(first_ns, last_ns), PK_MAX(first_ns, last_ns));
 }
 
 /* A wait may begin before every record. Only the chunks that could hold such a one are decoded. */
@@ -67,16 +69,16 @@ static struct pk_error *fit_to_folder(struct pk_selector *selector,
     }
     if (!options->folder)
         return NULL;
-    struct pk_range wall_span;
-    PK_TRY(pk_kept_wall_span(options->folder, &wall_span));
-    if (!wall_span.last)
+    PK_TRY(pk_kept_find_end(options->folder));
+    const struct pk_folder_end *end = selector->folder_end = &options->folder->end;
+    if (!end->wall_span.last)
         return NULL;
-    pk_time_set_end(&selector->time_ranges, wall_span.last);
-    pk_time_choose_days(&selector->time_ranges, wall_span);
+    pk_time_set_end(&selector->time_ranges, end);
+    pk_time_choose_days(&selector->time_ranges, end->wall_span);
     /* Runs are counted from the first file, and a span may begin in any. */
     if (selector->selection->runs.count || selector->selection->span_rules.count)
         return NULL;
-    pk_time_wall_limits(&selector->time_ranges, &selector->wall_limits);
+    pk_time_wall_limits(&selector->time_ranges, end, &selector->wall_limits);
     options->wall_limits = &selector->wall_limits;
     return NULL;
 }
@@ -191,7 +193,7 @@ static struct pk_error *follow_description(struct pk_selector *selector, const s
     if (span.first == PK_NO_TIME)
         span = (struct pk_range){0};
     PK_CLEANUP(pk_vec_free) pk_time_ranges placed = {0};
-    pk_time_place(&selector->time_ranges, run, &placed);
+    pk_time_place(&selector->time_ranges, run, span, selector->folder_end, &placed);
     PK_TRY(
         pk_time_resolve(&placed, run->start_ns, span, &selector->times, &selector->cutter.windows));
     pk_gaps_find(&selector->gaps, run, &selector->filters,
@@ -229,7 +231,8 @@ static struct pk_error *follow(struct pk_selector *selector, const struct pk_ite
     }
     if (item->kind == PK_ITEM_RECORDS) {
         note_extent(selector, &item->extent);
-        widen_wall(&selector->wall_span_seen, item);
+        if (selector->time_ranges.count)
+            widen_wall(&selector->wall_span_seen, item);
     }
     if (item->kind == PK_ITEM_RUN_END && !selector->matched)
         note_names(selector, item->run);

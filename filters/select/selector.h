@@ -29,9 +29,10 @@ struct pk_selector {
 
     pk_u8_vec cpus; /* by CPU number, up to the highest selected */
     pk_time_ranges time_ranges;
-    pk_range_vec spans;            /* of each run, when the ranges need them */
-    pk_range_vec wall_limits;      /* for a folder */
-    struct pk_kept_folder *folder; /* if it was listed here */
+    pk_range_vec spans;                     /* of each run, when the ranges need them */
+    pk_range_vec wall_limits;               /* for a folder */
+    struct pk_kept_folder *folder;          /* if it was listed here */
+    const struct pk_folder_end *folder_end; /* or NULL */
 
     uint64_t run_number;
     bool run_is_selected;

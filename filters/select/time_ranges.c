@@ -222,47 +222,38 @@ void pk_time_choose_days(pk_time_ranges *ranges, struct pk_range wall_span)
         choose_day(range, wall_span);
 }
 
-static void set_end(struct pk_time_bound *bound, uint64_t end_unix_ns)
+static void set_end(struct pk_time_bound *bound, uint64_t end_ns)
 {
-    if (bound->kind == PK_BOUND_FROM_END)
-        *bound = wall_bound(end_unix_ns - PK_MIN(bound->value, end_unix_ns));
+    if (bound->kind != PK_BOUND_FROM_END)
+        return;
+    bound->kind = PK_BOUND_STEADY;
+    bound->value = end_ns - PK_MIN(bound->value, end_ns);
 }
 
-void pk_time_set_end(pk_time_ranges *ranges, uint64_t end_unix_ns)
+void pk_time_set_end(pk_time_ranges *ranges, const struct pk_folder_end *end)
 {
     pk_vec_each(range, ranges) {
-        set_end(&range->start, end_unix_ns);
-        set_end(&range->stop, end_unix_ns);
+        set_end(&range->start, end->steady_ns);
+        set_end(&range->stop, end->steady_ns);
     }
 }
 
-void pk_time_wall_limits(const pk_time_ranges *ranges, pk_range_vec *limits)
+static bool is_unix_time(const struct pk_time_bound *bound)
 {
-    pk_vec_each(range, ranges)
-        pk_vec_push(limits, {range->start.kind == PK_BOUND_WALL ? range->start.value : 0,
-                             range->stop.kind == PK_BOUND_WALL ? range->stop.value : LATEST_NS});
+    return bound->kind == PK_BOUND_WALL || bound->kind == PK_BOUND_STEADY;
 }
 
-/* False if it lies before the zero of the run's clock. */
-static bool place(struct pk_time_bound *bound, const struct pk_run *run)
+void pk_time_wall_limits(const pk_time_ranges *ranges, const struct pk_folder_end *end,
+                         pk_range_vec *limits)
 {
-    assert(bound->kind != PK_BOUND_TIME_OF_DAY);
-    if (bound->kind != PK_BOUND_WALL)
-        return true;
-    __int128_t time_ns = (__int128_t)bound->value - run->wall_ns + run->start_ns;
-    bound->kind = PK_BOUND_ABSOLUTE;
-    bound->value = time_ns < 0 ? 0 : (uint64_t)PK_MIN(time_ns, (__int128_t)LATEST_NS);
-    return time_ns >= 0;
-}
-
-void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, pk_time_ranges *placed)
-{
-    placed->count = 0;
     pk_vec_each(range, ranges) {
-        struct pk_time_range moved = *range;
-        place(&moved.start, run);
-        if (place(&moved.stop, run))
-            pk_vec_push(placed, moved);
+        struct pk_range limit = {is_unix_time(&range->start) ? range->start.value : 0,
+                                 is_unix_time(&range->stop) ? range->stop.value : LATEST_NS};
+        if (range->start.kind == PK_BOUND_STEADY)
+            limit.first -= PK_MIN(limit.first, end->most_back_ns);
+        if (range->stop.kind == PK_BOUND_STEADY)
+            limit.last += PK_MIN(UINT64_MAX - limit.last, end->most_ahead_ns);
+        pk_vec_push(limits, limit);
     }
 }
 
@@ -284,6 +275,52 @@ static uint64_t resolve(struct pk_time_bound bound, uint64_t open_ns, uint64_t s
         return span.last - PK_MIN(bound.value, span.last);
     default:
         return open_ns;
+    }
+}
+
+/* How a run's clock stands to others, for one stretch. */
+struct placing {
+    const struct pk_run *run;
+    struct pk_range span;
+    bool is_last_run;
+    struct pk_wall_stretch stretch;
+};
+
+static __int128_t place(struct pk_time_bound bound, uint64_t open_ns, const struct placing *at)
+{
+    if (bound.kind == PK_BOUND_STEADY && at->is_last_run)
+        return (__int128_t)bound.value - at->run->wall_ns + at->run->start_ns;
+    return is_unix_time(&bound) ? bound.value - at->stretch.offset_ns
+                                : resolve(bound, open_ns, at->run->start_ns, at->span);
+}
+
+/* After a step back, the wall clock shows the same times again. */
+static void place_range(const struct pk_time_range *range, struct placing at,
+                        pk_time_ranges *placed)
+{
+    while (pk_wall_next_stretch(at.run, &at.stretch)) {
+        __int128_t first = PK_MAX(place(range->start, 0, &at), (__int128_t)at.stretch.first_ns);
+        __int128_t last =
+            PK_MIN(place(range->stop, LATEST_NS, &at), (__int128_t)at.stretch.until_ns);
+        if (first <= last && first < at.stretch.until_ns)
+            pk_vec_push(placed, {{.kind = PK_BOUND_ABSOLUTE, .value = (uint64_t)first},
+                                 {.kind = PK_BOUND_ABSOLUTE, .value = (uint64_t)last}});
+    }
+}
+
+void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, struct pk_range span,
+                   const struct pk_folder_end *end, pk_time_ranges *placed)
+{
+    assert(!has_kind(ranges, PK_BOUND_TIME_OF_DAY));
+    struct placing at = {.run = run,
+                         .span = span,
+                         .is_last_run = end && memcmp(end->run_id, run->id, sizeof run->id) == 0};
+    placed->count = 0;
+    pk_vec_each(range, ranges) {
+        if (is_unix_time(&range->start) || is_unix_time(&range->stop))
+            place_range(range, at, placed);
+        else
+            pk_vec_push(placed, *range);
     }
 }
 

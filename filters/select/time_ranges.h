@@ -3,6 +3,7 @@
 
 #include "format/command/options.h"
 #include "format/command/wall_clock.h"
+#include "readers/input/folder_files.h"
 
 struct pk_time_bound {
     enum {
@@ -12,6 +13,7 @@ struct pk_time_bound {
         PK_BOUND_SHARE,
         PK_BOUND_FROM_END,
         PK_BOUND_WALL,       /* Unix time */
+        PK_BOUND_STEADY,     /* the same, but without the steps of a folder's last run */
         PK_BOUND_TIME_OF_DAY /* until its day is known */
     } kind;
     uint64_t value; /* nanoseconds; for a share, billionths of a percent */
@@ -35,16 +37,21 @@ bool pk_time_needs_span(const pk_time_ranges *ranges);
 /* Gives times of day their dates: the latest that meet `wall_span`, or else the nearest to it. */
 void pk_time_choose_days(pk_time_ranges *ranges, struct pk_range wall_span);
 
-/* Has times count back from this Unix time, rather than from each run's end. */
-void pk_time_set_end(pk_time_ranges *ranges, uint64_t end_unix_ns);
+/* Has times count back from a folder's end, rather than from each run's. */
+void pk_time_set_end(pk_time_ranges *ranges, const struct pk_folder_end *end);
 
-/* Adds ranges of Unix time outside which nothing is selected. */
-void pk_time_wall_limits(const pk_time_ranges *ranges, pk_range_vec *limits);
+/* Adds ranges of Unix time outside which nothing in that folder is selected. */
+void pk_time_wall_limits(const pk_time_ranges *ranges, const struct pk_folder_end *end,
+                         pk_range_vec *limits);
 
 bool pk_time_uses_wall_clock(const pk_time_ranges *ranges);
 
-/* Replaces `placed` with the ranges, with Unix times moved to the run's clock. */
-void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, pk_time_ranges *placed);
+/*
+ * Replaces `placed` with the ranges, with Unix times moved to the run's clock. `span` is as below.
+ * `end` is that of the folder, or NULL.
+ */
+void pk_time_place(const pk_time_ranges *ranges, const struct pk_run *run, struct pk_range span,
+                   const struct pk_folder_end *end, pk_time_ranges *placed);
 
 /*
  * Replaces `resolved` with inclusive ranges of instants on the run's clock, and `windows` with the

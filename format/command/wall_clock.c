@@ -101,3 +101,40 @@ struct pk_wall_text pk_wall_text(uint64_t unix_ns)
     strftime(result.text, sizeof result.text, "%FT%T%z", localtime_r(&unix_s, &parts));
     return result;
 }
+
+/* ---- A run's wall clock ---- */
+
+static bool parse_step(const struct pk_fact *fact, uint64_t *time_ns, uint64_t *unix_ns)
+{
+    /* An export asks for each sample, and few keys begin alike. */
+    if (fact->key[0] != PK_FACT_WALL_STEP[0] || strcmp(fact->key, PK_FACT_WALL_STEP) != 0)
+        return false;
+    struct pk_scanner text = pk_scanner_over(pk_text_of(fact->value));
+    return pk_scanner_digits(&text, 10, time_ns) && pk_scanner_take(&text, " ") &&
+           pk_scanner_digits(&text, 10, unix_ns);
+}
+
+bool pk_wall_next_stretch(const struct pk_run *run, struct pk_wall_stretch *stretch)
+{
+    if (stretch->until_ns == PK_NO_TIME)
+        return false;
+    uint64_t time_ns = run->start_ns, unix_ns = run->wall_ns;
+    if (stretch->next_fact)
+        parse_step(&run->facts[stretch->next_fact - 1], &time_ns, &unix_ns);
+    stretch->offset_ns = (__int128_t)unix_ns - time_ns;
+    stretch->first_ns = stretch->until_ns;
+    stretch->until_ns = PK_NO_TIME;
+    while (stretch->until_ns == PK_NO_TIME && stretch->next_fact < run->fact_count)
+        if (parse_step(&run->facts[stretch->next_fact++], &time_ns, &unix_ns) &&
+            time_ns > stretch->first_ns)
+            stretch->until_ns = time_ns;
+    return true;
+}
+
+struct pk_wall_stretch pk_wall_stretch_at(const struct pk_run *run, uint64_t time_ns)
+{
+    struct pk_wall_stretch stretch = {0};
+    while (stretch.until_ns <= time_ns && pk_wall_next_stretch(run, &stretch))
+        continue;
+    return stretch;
+}

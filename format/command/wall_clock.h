@@ -1,4 +1,4 @@
-/* Dates and times of day as users write them, in ISO 8601. */
+/* The wall clock: times as users write them, in ISO 8601, and as a run has them. */
 #pragma once
 
 #include "format/pkd.h"
@@ -27,8 +27,24 @@ struct pk_wall_text {
 };
 struct pk_wall_text pk_wall_text(uint64_t unix_ns);
 
-/* The Unix time of an instant on the clock of a run whose `wall_ns` is known. */
+/* ---- A run's wall clock. Its `wall_ns` must be known. ---- */
+
+/* "TIME_NS UNIX_NS", one for each step of the wall clock or suspend, in order. */
+#define PK_FACT_WALL_STEP "wall_step"
+
+/* A stretch of the run's clock between steps, in which Unix time is `offset_ns` ahead of it. */
+struct pk_wall_stretch {
+    uint64_t first_ns, until_ns; /* the last stretch lasts until PK_NO_TIME */
+    __int128_t offset_ns;
+    size_t next_fact;
+};
+
+/* Moves to the next stretch, or from a zeroed one to the first. False after the last. */
+bool pk_wall_next_stretch(const struct pk_run *run, struct pk_wall_stretch *stretch);
+
+struct pk_wall_stretch pk_wall_stretch_at(const struct pk_run *run, uint64_t time_ns);
+
 static inline uint64_t pk_run_unix_ns(const struct pk_run *run, uint64_t time_ns)
 {
-    return run->wall_ns + time_ns - run->start_ns;
+    return time_ns + (uint64_t)pk_wall_stretch_at(run, time_ns).offset_ns;
 }

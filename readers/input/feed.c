@@ -187,9 +187,9 @@ static struct pk_error *pass_kept_file(struct pk_feed *feed, const struct pk_kep
     return put_off_damage(feed, pk_error_wrap(error, "%s", file->stem));
 }
 
-static struct pk_error *pass_files(struct pk_feed *feed, const struct pk_kept_folder *folder)
+static struct pk_error *pass_files(struct pk_feed *feed, const struct pk_kept_folder *folder,
+                                   const pk_range_vec *limits)
 {
-    const pk_range_vec *limits = feed->options.wall_limits;
     pk_vec_each(file, &folder->files) {
         bool comes_later = feed->options.follows && file->is_open && !file->open_size;
         if (file->number < feed->next_number || comes_later)
@@ -207,19 +207,18 @@ static struct pk_error *pass_files(struct pk_feed *feed, const struct pk_kept_fo
 static struct pk_error *pass_folder(struct pk_feed *feed)
 {
     const struct pk_kept_folder *folder = feed->options.folder;
-    PK_TRY(pass_files(feed, folder));
+    PK_TRY(pass_files(feed, folder, feed->options.wall_limits));
     while (feed->options.follows && !pk_command_was_interrupted()) {
         PK_TRY(pause_briefly(feed));
         PK_CLEANUP(pk_kept_destroy_at) struct pk_kept_folder *again = NULL;
         PK_TRY(pk_kept_list(folder->fd, &again));
         if (again)
-            PK_TRY(pass_files(feed, again));
+            PK_TRY(pass_files(feed, again, NULL));
     }
     if (feed->has_read)
         return NULL;
     /* The last file tells the reader what kind of recording has nothing for it. */
-    struct pk_range span;
-    PK_TRY(pk_kept_wall_span(folder, &span));
+    struct pk_range span = folder->end.wall_span;
     if (span.last)
         pk_note("%s holds @%s,@%s", feed->options.name, pk_wall_text(span.first).text,
                 pk_wall_text(span.last).text);

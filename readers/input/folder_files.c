@@ -1,5 +1,6 @@
 #include "readers/input/folder_files.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -137,11 +138,13 @@ bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folde
                       const pk_range_vec *limits)
 {
     const uint64_t longest_wait_piece_ns = SECOND_NS, longest_file_ns = 61 * SECOND_NS;
-    uint64_t first_ns = start_unix_ns(file);
-    /* The next name alone is no bound, since the clock may have been set back. */
-    uint64_t last_ns = file + 1 < folder->files.items + folder->files.count
-                           ? PK_MAX(first_ns + longest_file_ns, start_unix_ns(file + 1)) + SECOND_NS
-                           : UINT64_MAX;
+    assert(folder->has_end);
+    bool is_last = file + 1 == folder->files.items + folder->files.count;
+    uint64_t own_ns = start_unix_ns(file);
+    uint64_t next_ns = is_last ? folder->end.wall_span.last : start_unix_ns(file + 1);
+    /* The clock may have been set either way, within the file or after it. */
+    uint64_t first_ns = PK_MIN(own_ns, next_ns - PK_MIN(next_ns, longest_file_ns));
+    uint64_t last_ns = is_last ? UINT64_MAX : PK_MAX(own_ns + longest_file_ns, next_ns) + SECOND_NS;
     first_ns -= PK_MIN(first_ns, longest_wait_piece_ns);
     pk_vec_each(limit, limits)
         if (limit->first <= last_ns && limit->last >= first_ns)
@@ -149,9 +152,22 @@ bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folde
     return false;
 }
 
-/* Leaves `*last_ns` alone if the file has no timed record. */
-static struct pk_error *find_end(const struct pk_kept_folder *folder,
-                                 const struct pk_folder_file *file, uint64_t *last_ns)
+static struct pk_folder_end end_at(const struct pk_run *run, uint64_t time_ns)
+{
+    struct pk_folder_end end = {.wall_span.last = pk_run_unix_ns(run, time_ns),
+                                .run_id = {run->id[0], run->id[1]},
+                                .steady_ns = run->wall_ns + time_ns - run->start_ns};
+    for (struct pk_wall_stretch stretch = {0}; pk_wall_next_stretch(run, &stretch);) {
+        __int128_t ahead_ns = stretch.offset_ns + run->start_ns - run->wall_ns;
+        end.most_ahead_ns = (uint64_t)PK_MAX((__int128_t)end.most_ahead_ns, ahead_ns);
+        end.most_back_ns = (uint64_t)PK_MAX((__int128_t)end.most_back_ns, -ahead_ns);
+    }
+    return end;
+}
+
+/* Does nothing if the file has no timed record. */
+static struct pk_error *find_end_in(struct pk_kept_folder *folder,
+                                    const struct pk_folder_file *file)
 {
     PK_AUTO_CLOSE int fd = -1;
     PK_TRY(pk_kept_open(folder, file, &fd));
@@ -161,18 +177,21 @@ static struct pk_error *find_end(const struct pk_kept_folder *folder,
     PK_TRY(pk_reader_create_on(&source, 0, &reader));
     for (struct pk_item item = {0}; source.size && item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_error_wrap(pk_reader_next(reader, &item), "%s", file->stem));
-        if (item.kind == PK_ITEM_RECORDS && item.extent.last_ns != PK_NO_TIME)
-            *last_ns = item.run->wall_ns ? pk_run_unix_ns(item.run, item.extent.last_ns) : 0;
+        if (item.kind != PK_ITEM_RECORDS || item.extent.last_ns == PK_NO_TIME)
+            continue;
+        folder->has_end = true;
+        if (item.run->wall_ns)
+            folder->end = end_at(item.run, item.extent.last_ns);
     }
     return NULL;
 }
 
-struct pk_error *pk_kept_wall_span(const struct pk_kept_folder *folder, struct pk_range *span)
+struct pk_error *pk_kept_find_end(struct pk_kept_folder *folder)
 {
-    uint64_t last_ns = PK_NO_TIME;
-    for (size_t i = folder->files.count; i && last_ns == PK_NO_TIME; i--)
-        PK_TRY(find_end(folder, &folder->files.items[i - 1], &last_ns));
-    span->last = last_ns == PK_NO_TIME ? 0 : last_ns;
+    for (size_t i = folder->files.count; i && !folder->has_end; i--)
+        PK_TRY(find_end_in(folder, &folder->files.items[i - 1]));
+    folder->has_end = true;
+    struct pk_range *span = &folder->end.wall_span;
     span->first = PK_MIN(start_unix_ns(folder->files.items), span->last);
     return NULL;
 }

@@ -11,9 +11,19 @@ struct pk_folder_file {
     uint64_t open_size; /* and this size */
 };
 
+/* Of the last record. */
+struct pk_folder_end {
+    struct pk_range wall_span; /* Unix time, from the first file on; zeros if it is unknown */
+    uint64_t run_id[2];
+    uint64_t steady_ns; /* its Unix time, had the clock made no step since the run began */
+    uint64_t most_back_ns, most_ahead_ns; /* how far steps have taken the clock from that */
+};
+
 struct pk_kept_folder {
     int fd;
     PK_VEC(struct pk_folder_file) files; /* by number */
+    bool has_end;
+    struct pk_folder_end end;
 };
 
 /* `*folder` is NULL if the directory has no such files. `fd` stays the caller's. */
@@ -29,9 +39,9 @@ struct pk_error *pk_kept_open(const struct pk_kept_folder *folder,
  * has grown since. */
 bool pk_kept_source(const struct pk_folder_file *file, int fd, struct pk_source *source);
 
-/* Whether the names let it hold any of these ranges of Unix time. */
+/* Whether the names let it hold any of these ranges of Unix time. Needs the end. */
 bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folder_file *file,
                       const pk_range_vec *limits);
 
-/* The Unix times of its first and last records; zeros if unknown. Reads the last file's headers. */
-struct pk_error *pk_kept_wall_span(const struct pk_kept_folder *folder, struct pk_range *span);
+/* Sets folder->end, once. Reads the headers of the last file. */
+struct pk_error *pk_kept_find_end(struct pk_kept_folder *folder);

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #include "format/command/command.h"
 #include "format/command/output.h"
+#include "format/command/wall_clock.h"
 #include "format/stream.h"
 #include "recorder/system/system_files.h"
 
@@ -33,16 +35,43 @@ static void write_cpu_model(struct pk_writer *writer)
         pk_writer_fact(writer, PK_FACT_CPU, model);
 }
 
+/* Slewing moves both clocks alike, so only a step or a suspend parts them. */
+#define LEAST_STEP_NS 100000000U
+
+/* Both at one instant: it reads again if it was preempted between them. */
+static void read_clocks(uint64_t *time_ns, uint64_t *unix_ns)
+{
+    struct timespec wall;
+    uint64_t before_ns;
+    do {
+        before_ns = pk_monotonic_ns();
+        clock_gettime(CLOCK_REALTIME, &wall);
+        *time_ns = pk_monotonic_ns();
+    } while (*time_ns - before_ns > LEAST_STEP_NS / 2);
+    *unix_ns = (uint64_t)wall.tv_sec * 1000000000U + (uint64_t)wall.tv_nsec;
+}
+
+void pk_follow_wall_clock(struct pk_writer *writer)
+{
+    const struct pk_run *run = pk_writer_run(writer);
+    if (!run)
+        return;
+    uint64_t time_ns, unix_ns;
+    read_clocks(&time_ns, &unix_ns);
+    uint64_t expected_ns = pk_run_unix_ns(run, time_ns);
+    if (PK_MAX(unix_ns, expected_ns) - PK_MIN(unix_ns, expected_ns) < LEAST_STEP_NS)
+        return;
+    PK_AUTO_FREE char *step = pk_format("%" PRIu64 " %" PRIu64, time_ns, unix_ns);
+    pk_writer_fact(writer, PK_FACT_WALL_STEP, step);
+}
+
 struct pk_error *pk_begin_run(struct pk_writer *writer, char *const *argv)
 {
     struct utsname system;
     struct pk_run run = {.host = system.nodename, .clock = "mono"};
     if (uname(&system) < 0 || getentropy(run.id, sizeof run.id) < 0)
         return pk_fail_errno(errno, "cannot identify the run");
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    run.start_ns = pk_monotonic_ns();
-    run.wall_ns = (uint64_t)wall.tv_sec * 1000000000U + (uint64_t)wall.tv_nsec;
+    read_clocks(&run.start_ns, &run.wall_ns);
     pk_writer_describe(writer, &run);
 
     pk_writer_fact(writer, PK_FACT_SOURCE, "pkrec");

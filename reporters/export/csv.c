@@ -1,5 +1,6 @@
 /* One row a sample, written as it is read. */
 #include "format/command/escape.h"
+#include "format/command/wall_clock.h"
 #include "reporters/export/export.h"
 #include "reporters/export/folder.h"
 #include "reporters/model/timeline/timeline.h"
@@ -64,7 +65,8 @@ static void write_times(struct writer *writer, const struct pk_run *run,
     if (latest->time_ns != sample->time_ns)
         *latest = (struct latest){.time_ns = sample->time_ns};
     bool timed = sample->time_ns != PK_NO_TIME;
-    write_number(writer, run->wall_ns + sample->time_ns - run->start_ns, timed && run->wall_ns);
+    bool has_wall = timed && run->wall_ns;
+    write_number(writer, has_wall ? pk_run_unix_ns(run, sample->time_ns) : 0, has_wall);
     write_number(writer, sample->time_ns, timed);
     write_number(writer, latest->count++, true);
 }

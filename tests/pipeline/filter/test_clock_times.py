@@ -1,11 +1,15 @@
 """--time from the end and by the wall clock, on synthetic recordings with a sample a minute."""
 
+import csv
 import os
+import subprocess
+import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
-from harness import as_json, run, samples
+from harness import ROOT, as_json, compile_workload, need_sampling, run, samples, text
 from synthetic import Recording
 
 SECOND = 10**9
@@ -14,12 +18,16 @@ START = 500 * SECOND
 BERLIN = {**os.environ, "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
 
 
-def record(path, start, minutes):
-    """Sample n is n minutes after `start`, and has the period n + 1."""
+def record(path, start, minutes, steps=()):
+    """Sample n is n minutes after `start`, and has the period n + 1. A step is two counts of
+    minutes: when it came, and how far the clock then was from where it would have been."""
     wall_ns = int(datetime.fromisoformat(start).timestamp()) * SECOND if start else 0
-    recording = Recording(start_ns=START, wall_ns=wall_ns)
+    facts = [("wall_step", f"{START + at * MINUTE} {wall_ns + (at + ahead) * MINUTE}")
+             for at, ahead in steps]
+    recording = Recording(start_ns=START, wall_ns=wall_ns, facts=facts, run_id=(1, 1))
     for minute in range(minutes + 1):
         recording.sample("f", period=minute + 1, time_ns=START + minute * MINUTE)
+        recording.flush()
     return recording.write(path)
 
 
@@ -78,3 +86,46 @@ def test_a_recording_without_a_wall_clock_says_so(tmp_path):
     path = record(tmp_path / "a.pkd", None, 3)
     assert b"wall clock" in run("pkreport", "--time", "@12:00,", path, status=1).stderr
     assert minutes_in("-1m,", path) == [2, 3]
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_times_are_right_across_a_suspend_and_a_step_back(tmp_path, kept):
+    """The clock shows 12:00 to 12:09, 15:10 to 15:19, and 15:12 to 15:22."""
+    path = record(tmp_path / "a.pkd", "2026-01-02T12:00+01:00", 30, [(10, 180), (20, 172)])
+    if kept:
+        run("pkkeep", tmp_path / "kept", path, "--max-size", "10M")
+        path = tmp_path / "kept"
+        assert len(os.listdir(path)) > 10
+    assert minutes_in("@12:08,@15:11", path) == [8, 9, 10, 11]
+    assert minutes_in("@15:13,@15:14", path) == [13, 14, 21, 22]
+    assert minutes_in("@13:00,@14:00", path) == []
+    assert minutes_in("-4m,", path) == [26, 27, 28, 29, 30]
+    assert minutes_in("-21m,-20m", path) == [9, 10]
+    first, *_, last = csv.reader(text("pkexport", "--format", "csv", path).splitlines()[1:])
+    assert int(last[3]) - int(first[3]) == 202 * MINUTE
+
+
+def test_pkrec_states_a_step_of_the_clock():
+    need_sampling()
+    shim = Path("clock.so").absolute()
+    compile_workload(ROOT / "tests/workloads/stepped_clock.c", shim, "-shared", "-fPIC")
+    options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    workload = "until read -t 0; do sleep 0.1; done"
+
+    def wait_for(words):
+        deadline = time.monotonic() + 60
+        while words not in (done := run("pkinfo", "--format", "json", "kept", status=None)).stdout:
+            assert time.monotonic() < deadline, done.stderr
+            time.sleep(0.2)
+
+    with subprocess.Popen(f"pkrec -- bash -c '{workload}' | pkkeep kept --max-age 1h", shell=True,
+                          stdin=subprocess.PIPE,
+                          env={**os.environ, "LD_PRELOAD": shim, "ASAN_OPTIONS": options}):
+        wait_for(b"pkrec")
+        Path("stepped").touch()
+        wait_for(b"wall_step")
+    made, = as_json("pkinfo", "kept")["runs"]
+    step, = [fact["value"] for fact in made["facts"] if fact["key"] == "wall_step"]
+    time_ns, unix_ns = map(int, step.split())
+    ahead_ns = unix_ns - time_ns - (time.time_ns() - time.monotonic_ns())
+    assert ahead_ns == pytest.approx(60 * MINUTE, abs=SECOND)
