@@ -12,6 +12,9 @@ enum {
     CHECKED_FRAMES = 64, /* calls that have returned may leave a long chain */
     MOST_CODE_BYTES = 256 << 20,
     MOST_CALLS = 4096,
+    /* In a frame's shape, below its alignment. */
+    SHAPE_KNOWN = 1,
+    SHAPE_STORES_SP = 2,
 };
 
 /* For the frame of the call at `site`, or NULL. */
@@ -96,40 +99,37 @@ static enum pk_call_match match_slot(const struct pk_walk *walk, uint64_t addres
     return pk_call_match(walk, word, &site);
 }
 
-/* Code that aligns its stack often keeps, in its frame, where its return address is. */
+/*
+ * For a function whose frame holds where its return address is. The stack pointer may have moved on
+ * since the prologue, and above the frame lie pointers that earlier calls have left.
+ */
 static uint64_t search_by_pointer(const struct pk_walk *walk, uint64_t address,
                                   const struct pk_rule *rule, uint64_t window, uint64_t window_size)
 {
     struct candidate candidate;
-    uint64_t found = 0, reach = PK_MIN(2 * window_size, (uint64_t)MOST_SEARCHED_BYTES), slot;
+    uint64_t reach = PK_MIN(2 * window_size, (uint64_t)MOST_SEARCHED_BYTES), slot;
     for (uint64_t at = pk_walk_sp(walk);
-         at < (found ?: window + reach) && pk_stack_read(&walk->stack, at, &slot); at += WORD) {
-        if (slot <= at || slot - window >= reach || slot == found ||
-            match_slot(walk, address, slot) == PK_CALL_ELSEWHERE ||
-            !follow(walk, rule, slot, &candidate))
-            continue;
-        if (found)
-            return 0;
-        found = slot;
-    }
-    return found;
+         at < window + reach && pk_stack_read(&walk->stack, at, &slot); at += WORD)
+        if (slot > at && slot - window < reach &&
+            match_slot(walk, address, slot) != PK_CALL_ELSEWHERE &&
+            follow(walk, rule, slot, &candidate))
+            return slot;
+    return 0;
 }
 
 /*
  * A call through a pointer counts only in the window, which is where the frame's alignment allows
- * the return address to be. Of several candidates there, the first must be a direct call and
- * explain the others. An indirect one may have returned long ago, to a frame that is still there.
+ * the return address to be. Of several candidates there, the first must explain the others.
  */
 static uint64_t search(const struct pk_walk *walk, uint64_t address, const struct pk_rule *rule,
                        uint64_t lowest, uint64_t window, uint64_t window_size)
 {
     struct candidate first = {0}, other;
-    bool is_direct = false;
     uint64_t bottom = (lowest + WORD - 1) / WORD * WORD, word;
     for (uint64_t slot = bottom; pk_stack_read(&walk->stack, slot, &word); slot += WORD) {
         if (slot - bottom >= MOST_SEARCHED_BYTES || (first.count && slot >= window + window_size))
             break;
-        if (is_direct && explains(&first, slot))
+        if (explains(&first, slot))
             continue;
         /* The stack is aligned to two words at a call. */
         bool is_in_window = slot - window < window_size && slot & WORD;
@@ -140,7 +140,6 @@ static uint64_t search(const struct pk_walk *walk, uint64_t address, const struc
         if (first.count)
             return 0;
         first = other;
-        is_direct = match == PK_CALL_LEADS;
     }
     return first.slots[0];
 }
@@ -154,7 +153,9 @@ static uint64_t frame_shape(const struct pk_code_site *site, struct pk_function 
     if (!shape && disassembler) {
         struct pk_prologue prologue =
             pk_prologue_read(site->program, disassembler, function, site->address);
-        shape = pk_pair((uint32_t)prologue.depth, (uint32_t)prologue.alignment | 1);
+        shape = pk_pair((uint32_t)prologue.depth,
+                        (uint32_t)prologue.alignment | SHAPE_KNOWN |
+                            (prologue.stores_entry_sp ? SHAPE_STORES_SP : 0U));
         pk_map_put(&site->program->call_matches, key, shape);
     }
     return shape;
@@ -168,7 +169,7 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
         return false;
     uint64_t shape = frame_shape(site, function);
     uint64_t window = pk_walk_sp(walk) + (uint64_t)(int32_t)(shape >> 32);
-    uint64_t window_size = (uint32_t)shape & ~1U;
+    uint64_t window_size = (uint32_t)shape & ~(uint32_t)(SHAPE_KNOWN | SHAPE_STORES_SP);
     uint64_t lowest = pk_walk_sp(walk);
     /* Such a rule lacks only its base register, as /proc gives a thread without its frame pointer.
      */
@@ -180,8 +181,9 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
         window_size = PK_MAX(window_size, (uint64_t)WORD);
     }
     uint64_t address = site->address + site->bias;
-    uint64_t found = search_by_pointer(walk, address, rule, window, window_size)
-                         ?: search(walk, address, rule, lowest, window, window_size);
+    uint64_t found = shape & SHAPE_STORES_SP
+                         ? search_by_pointer(walk, address, rule, window, window_size)
+                         : search(walk, address, rule, lowest, window, window_size);
     return found && pk_step_through_slot(walk, rule, found);
 }
 

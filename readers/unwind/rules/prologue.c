@@ -17,7 +17,11 @@ struct reading {
 static void note_store(struct reading *reading, const struct pk_stack_effect *effect)
 {
     const struct pk_architecture *architecture = reading->architecture;
-    uint64_t base;
+    uint64_t base, offset;
+    if (reading->prologue.alignment && effect->stored >= 0 && effect->base == architecture->sp &&
+        effect->displacement >= 0 &&
+        pk_register_get(&reading->offsets, (uint64_t)effect->stored, &offset) && !offset)
+        reading->prologue.stores_entry_sp = true;
     if (effect->stored < 0 || reading->written >> effect->stored & 1 ||
         !pk_register_get(&reading->offsets, (uint64_t)effect->base, &base))
         return;

@@ -6,7 +6,8 @@
 
 struct pk_prologue {
     bool has_rule, sets_frame_pointer;
-    struct pk_rule rule; /* INFERRED. Without `has_rule`, only where registers are saved */
+    bool stores_entry_sp; /* in its frame, once that is aligned */
+    struct pk_rule rule;  /* INFERRED. Without `has_rule`, only where registers are saved */
     /* If it aligns the stack, the return address lies within `alignment` bytes past `depth`. */
     uint64_t depth, alignment;
 };
