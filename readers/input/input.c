@@ -259,6 +259,7 @@ static struct pk_error *sniff(struct pk_input *input)
 static struct pk_error *start_reading(struct pk_input *input)
 {
     PK_TRY(sniff(input));
+    assert(input->sniffed.source);
     input->source = input->sniffed.source;
     if (input->sniffed.format || pk_conversion_renames(&input->options.naming)) {
         input->converter = converter_for(input);
