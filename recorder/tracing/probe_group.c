@@ -133,7 +133,7 @@ struct pk_error *pk_probe_group_define(struct pk_probe_group *group, bool in_ker
                                        const char *type, size_t event, const char *place)
 {
     /* Without it, the new group might be found before its owner has locked it. */
-    PK_AUTO_CLOSE int setup_lock =
+    PK_AUTO_CLOSE __attribute__((unused)) int setup_lock =
         group->owner_lock < 0 ? pk_tracefs_lock_setup(&group->tracefs, 0) : -1;
     PK_AUTO_FREE char *line = pk_format("%s:%s/e%zu %s\n", type, group->name, event, place);
     int errnum = append(&group->tracefs, list_of(in_kernel), line);
