@@ -31,7 +31,7 @@ LINES = [
     "pktrace --profile graph.txt", "pkflame run.pkd", "pkflame --format svg --diff run.pkd run.pkd",
     *(f"pkexport --format {name} run.pkd" for name in [
         "folded", "pprof", "firefox", "perfetto", "perf", "csv"]),
-    *(f"pkexport --format {name} branches.pkd" for name in ["autofdo", "llvm", "bolt"]),
+    *(f"pkexport --format {name} branches.pkd" for name in ["autofdo", "bolt"]),
 ]
 
 

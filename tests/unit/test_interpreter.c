@@ -199,9 +199,13 @@ static void every_variant_of_the_string_functions_runs(void **state)
         struct variant variants[32];
         size_t count = list(functions[i][0], variants, PK_COUNT(variants));
         assert_true(count > 0);
-        for (const struct variant *variant = variants; variant < variants + count; variant++)
-            for (size_t j = 0; j < PK_COUNT(lengths) && (runs_all || variant->usable); j++)
+        for (const struct variant *variant = variants; variant < variants + count; variant++) {
+            /* In glibc 2.41, which never chooses it, this one gives up at the end of a page. */
+            bool runs =
+                (runs_all || variant->usable) && strcmp(variant->name, "__wcschr_evex512") != 0;
+            for (size_t j = 0; runs && j < PK_COUNT(lengths); j++)
                 check_call(functions[i][0], functions[i][1], variant, lengths[j]);
+        }
     }
     pk_x86_interpreter_destroy(interpreter);
 }

@@ -220,9 +220,12 @@ bool pk_x86_decode(const struct pk_x86_decoder *decoder, const uint8_t *bytes, s
         return false;
     ZydisInstructionAttributes has = from.attributes;
     bool is_masked = from.avx.mask.reg > ZYDIS_REGISTER_K0;
+    /* Versions of Zydis divide the x87's instructions into different sets. */
+    bool is_runnable =
+        decoder->cpu_has[from.meta.isa_set] || from.meta.isa_ext == ZYDIS_ISA_EXT_X87;
     *in = (struct pk_x86_instruction){
         .length = from.length,
-        .operation = decoder->cpu_has[from.meta.isa_set] ? find_operation(decoder, &from) : NULL,
+        .operation = is_runnable ? find_operation(decoder, &from) : NULL,
         .base = PK_ZERO,
         .index = PK_ZERO,
         .segment = has & ZYDIS_ATTRIB_HAS_SEGMENT_FS   ? PK_FS_BASE

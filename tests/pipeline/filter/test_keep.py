@@ -212,7 +212,8 @@ def test_a_later_file_has_what_a_perf_export_needs():
     run("pkkeep", KEEP, stdin=recording.bytes())
     run("pkexport", "--format", "perf", files()[1], "-o", "perf.data")
     shown = run("perf", "script", "--force", "-F", "comm,ip,dso").stdout.split()
-    assert shown == [b"worker", b"5008", b"(/lib/libx.so)"]
+    # A newer perf prints the address, and an older one the offset.
+    assert shown in ([b"worker", ip, b"(/lib/libx.so)"] for ip in (b"5008", b"10000005008"))
 
 
 def test_only_its_own_files_are_deleted():

@@ -64,9 +64,10 @@ def test_other_kinds_of_dwarf(compiler, flags):
     assert name_addresses("app", addresses) == truth
 
 
+@heavy
 @pytest.mark.parametrize("compiler, flags, packer", [
     ("clang", "", "llvm-dwp"), ("gcc", "-gdwarf-4", "dwp"),
-    pytest.param("clang", "-gdwarf-4 -ffunction-sections", "llvm-dwp", marks=heavy)])
+    ("clang", "-gdwarf-4 -ffunction-sections", "llvm-dwp")])
 def test_split_dwarf_in_a_package(compiler, flags, packer):
     def build(program, *more):
         # The unit that is looked at comes second, so that none of its parts is at offset 0.

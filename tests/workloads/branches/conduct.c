@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -82,7 +83,9 @@ static void count_signal(int number)
 static void start_child(void)
 {
     children++;
-    if (fork() == 0) {
+    /* From 2.41, glibc's fork() blocks every signal for a moment. An ignored one then breaks
+     * another thread's epoll_wait, with no tracer about. */
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
         spin(100000);
         execl("/proc/self/exe", "conduct", NULL);
         _exit(1);
