@@ -79,7 +79,8 @@ def assert_nearly_all(stacks, expected):
 def assert_shares_and_lines(recording):
     stacks = [[(frame["symbol"], Path(frame["file"]).name, frame["line"], frame["inlined"])
                for frame in go_frames(sample)] for sample in samples(recording)]
-    callers = Counter(stack[-5] for stack in stacks if stack[5:] and stack[-6][0] == "main.spin")
+    callers = Counter(caller for stack in stacks for callee, caller in zip(stack, stack[1:])
+                      if callee[0] == "main.spin")
     heavy, light = (callers[f"main.{name}", "main.go", LINES[name], False]
                     for name in ("heavy", "light"))
     assert heavy + light > 0.9 * len(stacks)

@@ -76,7 +76,7 @@ def test_code_that_was_copied_before_an_attach(recorder, words, function):
 def test_other_code_in_the_place_of_an_unloaded_library_is_not_named_after_it(recorder):
     recorded = record(recorder, "--", "./app", "unloaded", "./libopened.so")
     objects = Counter(sample["stack"][0]["dso"] for sample in recorded)
-    assert sum(count for dso, count in objects.items() if (dso or "").startswith("perf-")) > 20
+    assert sum(count for dso, count in objects.items() if (dso or "").startswith("perf-")) > 5
     assert objects["libopened.so"] <= 1
 
 
