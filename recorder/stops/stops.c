@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "format/command/thread.h"
+#include "recorder/stops/placement.h"
 #include "recorder/stops/registers.h"
 #include "recorder/stops/ticks.h"
 #include "recorder/stops/tracer.h"
@@ -48,6 +49,7 @@ struct lane {
     int errnum;                           /* why it has no tracer */
     PK_VEC(struct followed_thread *) due; /* all taken */
     struct pk_record_buffer scratch;
+    struct pk_lane_placement placement;
 };
 
 struct pk_stops {
@@ -215,6 +217,7 @@ static struct followed_thread *serve(struct lane *lane, struct pk_tracer *tracer
         if (failed)
             pass_refusal_on(stops, tracer, thread);
         give_back(stops, thread, failed && !pk_tracee_exists(&thread->tracee));
+        pk_lane_placement_review(&lane->placement);
     }
     return NULL;
 }
@@ -229,12 +232,11 @@ static void count_tracer(struct pk_stops *stops, bool starts)
 
 static void start_tracer(struct lane *lane);
 
-/* On the ticking thread's own CPU a tracer takes its place at once, and wakes no other CPU. */
 static void *trace(void *context)
 {
     struct lane *lane = context;
     struct pk_stops *stops = lane->stops;
-    pk_pin_this_thread(lane->ring->cpu);
+    pk_lane_placement_init(&lane->placement, lane->ring->cpu);
     pk_make_this_thread_punctual();
     struct pk_tracer tracer;
     if (pk_tracer_init(&tracer)) {

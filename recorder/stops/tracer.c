@@ -11,6 +11,7 @@
 #include "recorder/stops/registers.h"
 
 enum {
+    FRESH_STATUS_NS = 30000,
     CHECK_NS = 100000, /* how soon a tracee that has gone to sleep is noticed */
     SLOWEST_CHECK_NS = 1000000,
     LONGEST_WAIT_NS = 100000000, /* for one that wants a CPU, or is busy in the kernel */
@@ -243,15 +244,22 @@ static void seize_with_siblings(struct pk_tracer *tracer, struct pk_tracee *trac
     way_out = NULL;
 }
 
+static bool is_ready(struct pk_tracer *tracer, struct pk_tracee *tracee,
+                     struct pk_thread_status *status)
+{
+    if (!pk_thread_status_read(tracee->thread.status_fd, status))
+        return false;
+    if (status->tracer)
+        tracer->refusal = judge_tracer(status->tracer);
+    return !status->tracer && status->state == 'R' &&
+           pk_tracee_prepare(tracee, status, &tracer->refusal);
+}
+
 static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
 {
     struct pk_thread_status status;
-    if (!pk_thread_status_read(tracee->thread.status_fd, &status))
-        return false;
-    if (status.tracer)
-        tracer->refusal = judge_tracer(status.tracer);
-    if (status.tracer || status.state != 'R' ||
-        !pk_tracee_prepare(tracee, &status, &tracer->refusal))
+    uint64_t read_ns = pk_monotonic_ns();
+    if (!is_ready(tracer, tracee, &status))
         return false;
     /*
      * A signal for a process goes first to its main thread, or to a child's parent. Tracing a
@@ -262,6 +270,9 @@ static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
     bool exposes_siblings = has_children || (status.thread_count > 1 && tid == status.pid);
     if (exposes_siblings)
         pk_siblings_search(&tracee->siblings, tid);
+    /* The thread may be running meanwhile, and come to block the signal that was chosen. */
+    if (pk_monotonic_ns() - read_ns > FRESH_STATUS_NS && !is_ready(tracer, tracee, &status))
+        return false;
     tracer->seize_errnum = 0;
     tracer->pid = status.pid;
     tracer->sleeps = status.sleeps;
