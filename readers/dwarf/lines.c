@@ -326,19 +326,26 @@ static const char *inlined_name(struct pk_lines *lines, Dwarf_Die *call)
     return name;
 }
 
+const struct pk_source_link *pk_source_link_intern(struct pk_map *links, struct pk_arena *arena,
+                                                   struct pk_source_link link)
+{
+    const uintptr_t fields[] = {(uintptr_t)link.function, (uintptr_t)link.caller,
+                                (uintptr_t)link.file, link.line};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    struct pk_source_link *known = pk_map_get_pointer(links, key);
+    if (!known) {
+        known = pk_arena_alloc(arena, sizeof *known);
+        *known = link;
+        pk_map_put_pointer(links, key, known);
+    }
+    return known;
+}
+
 static const struct pk_source_link *link_in(struct pk_lines *lines, const struct scope *scope,
                                             const char *file, uint32_t line)
 {
-    const uintptr_t fields[] = {(uintptr_t)scope->name, (uintptr_t)scope->call, (uintptr_t)file,
-                                line};
-    uint64_t key = XXH3_64bits(fields, sizeof fields);
-    struct pk_source_link *link = pk_map_get_pointer(&lines->links, key);
-    if (!link) {
-        link = pk_arena_alloc(&lines->arena, sizeof *link);
-        *link = (struct pk_source_link){scope->name, file, line, scope->call};
-        pk_map_put_pointer(&lines->links, key, link);
-    }
-    return link;
+    return pk_source_link_intern(&lines->links, &lines->arena,
+                                 (struct pk_source_link){scope->name, file, line, scope->call});
 }
 
 static const struct scope *resolve_scope(struct pk_lines *lines, struct unit *unit,

@@ -11,6 +11,13 @@ struct pk_source_link {
     const struct pk_source_link *caller;
 };
 
+struct pk_arena;
+struct pk_map;
+
+/* The one copy of `link` in `arena`. Its texts and its caller are compared by address. */
+const struct pk_source_link *pk_source_link_intern(struct pk_map *links, struct pk_arena *arena,
+                                                   struct pk_source_link link);
+
 struct pk_lines;
 
 /* The files may be NULL, and may be in use on another thread. */

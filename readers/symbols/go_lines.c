@@ -1,26 +1,11 @@
 #include "readers/symbols/go_lines.h"
 
 #include "format/pkd.h"
-#include "format/support/hash.h"
 
 void pk_go_lines_deinit(struct pk_go_lines *lines)
 {
     pk_map_deinit(&lines->links);
     pk_arena_deinit(&lines->arena);
-}
-
-static const struct pk_source_link *intern(struct pk_go_lines *lines, struct pk_source_link link)
-{
-    const uintptr_t fields[] = {(uintptr_t)link.function, (uintptr_t)link.caller,
-                                (uintptr_t)link.file, link.line};
-    uint64_t key = XXH3_64bits(fields, sizeof fields);
-    struct pk_source_link *known = pk_map_get_pointer(&lines->links, key);
-    if (!known) {
-        known = pk_arena_alloc(&lines->arena, sizeof *known);
-        *known = link;
-        pk_map_put_pointer(&lines->links, key, known);
-    }
-    return known;
 }
 
 const struct pk_source_link *pk_go_lines_find(struct pk_go_lines *lines,
@@ -38,7 +23,9 @@ const struct pk_source_link *pk_go_lines_find(struct pk_go_lines *lines,
         return NULL;
     const struct pk_source_link *link = NULL;
     while (depth--)
-        link = intern(lines, (struct pk_source_link){chain[depth].inlined, chain[depth].file,
-                                                     chain[depth].line, link});
+        link =
+            pk_source_link_intern(&lines->links, &lines->arena,
+                                  (struct pk_source_link){chain[depth].inlined, chain[depth].file,
+                                                          chain[depth].line, link});
     return link;
 }

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "readers/files/proc.h"
+
 enum {
     FAVORED_NICENESS = -10,
     SHORTEST_SLICE_NS = 100000,
@@ -55,5 +57,5 @@ uint64_t pk_thread_cpu_ns(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    return pk_timespec_ns(time);
 }

@@ -101,3 +101,15 @@ int pk_tracefs_write(struct tracefs_instance *instance, const char *file, const 
     }
     return 0;
 }
+
+void pk_tracefs_remove_unlocked(const struct pk_tracefs *tracefs, const char *pattern,
+                                bool (*remove)(const struct pk_tracefs *tracefs, const char *name))
+{
+    PK_CLEANUP(globfree) glob_t folders = {0};
+    pk_tracefs_glob(tracefs, pattern, &folders);
+    for (size_t i = 0; i < folders.gl_pathc; i++) {
+        PK_AUTO_CLOSE int lock = pk_tracefs_lock(tracefs, folders.gl_pathv[i], LOCK_NB);
+        if (lock >= 0)
+            remove(tracefs, strrchr(folders.gl_pathv[i], '/') + 1);
+    }
+}

@@ -28,6 +28,10 @@ int pk_tracefs_lock_setup(const struct pk_tracefs *tracefs, int flags);
 /* Adds the paths that match `pattern` to `found`, which starts zeroed, as from tracefs's root. */
 void pk_tracefs_glob(const struct pk_tracefs *tracefs, const char *pattern, glob_t *found);
 
+/* Calls `remove` with the name of each folder that matches and that nobody has locked. */
+void pk_tracefs_remove_unlocked(const struct pk_tracefs *tracefs, const char *pattern,
+                                bool (*remove)(const struct pk_tracefs *tracefs, const char *name));
+
 /* A file's text for the caller to free; "" when it is empty or cannot be read. */
 char *pk_tracefs_read(struct tracefs_instance *instance, const char *file);
 

@@ -65,13 +65,7 @@ void pk_probe_groups_remove_abandoned(const struct pk_tracefs *tracefs)
     PK_AUTO_FREE char *defined = pk_tracefs_read(tracefs->top, "dynamic_events");
     if (!strstr(defined, ":pkrec_"))
         return;
-    PK_CLEANUP(globfree) glob_t groups = {0};
-    pk_tracefs_glob(tracefs, EVENTS ANY_GROUP, &groups);
-    for (size_t i = 0; i < groups.gl_pathc; i++) {
-        PK_AUTO_CLOSE int lock = pk_tracefs_lock(tracefs, groups.gl_pathv[i], LOCK_NB);
-        if (lock >= 0)
-            remove_group(tracefs, groups.gl_pathv[i] + strlen(EVENTS));
-    }
+    pk_tracefs_remove_unlocked(tracefs, EVENTS ANY_GROUP, remove_group);
 }
 
 static struct pk_error *refuse_user(void)

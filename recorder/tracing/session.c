@@ -49,13 +49,7 @@ static bool remove_session(const struct pk_tracefs *tracefs, const char *name)
 static void remove_abandoned(const struct pk_tracefs *tracefs)
 {
     pk_probe_groups_remove_abandoned(tracefs);
-    PK_CLEANUP(globfree) glob_t sessions = {0};
-    pk_tracefs_glob(tracefs, INSTANCES ANY_SESSION, &sessions);
-    for (size_t i = 0; i < sessions.gl_pathc; i++) {
-        PK_AUTO_CLOSE int lock = pk_tracefs_lock(tracefs, sessions.gl_pathv[i], LOCK_NB);
-        if (lock >= 0)
-            remove_session(tracefs, sessions.gl_pathv[i] + strlen(INSTANCES));
-    }
+    pk_tracefs_remove_unlocked(tracefs, INSTANCES ANY_SESSION, remove_session);
 }
 
 static void sweep(const struct pk_tracefs *tracefs)
