@@ -176,10 +176,10 @@ static bool step_to_skipped(struct pk_walk *walk, const struct pk_code_site *sit
         return false;
     const uint64_t question[] = {site->address, callee, ahead.registers.values[pc] - site->bias};
     uint64_t key = XXH3_64bits(question, sizeof question);
-    uint64_t address = pk_map_get(&site->program->call_matches, key);
+    uint64_t address = pk_map_get(&site->program->code_facts, key);
     if (!address) {
         address = find_skipped(site, callee, question[2]) ?: UINT64_MAX;
-        pk_map_put(&site->program->call_matches, key, address);
+        pk_map_put(&site->program->code_facts, key, address);
     }
     if (address == UINT64_MAX) {
         if (!pk_go_table_covers(site->program->go, question[2]))

@@ -143,7 +143,7 @@ void pk_program_destroy(struct pk_program *program)
     pk_symbols_deinit(&program->stubs);
     free(program->go);
     pk_map_deinit(&program->go_rules);
-    pk_map_deinit(&program->call_matches);
+    pk_map_deinit(&program->code_facts);
     pk_map_deinit(&program->rust_instances);
     pk_map_deinit(&program->unlinked_functions);
     pk_vec_free(&program->stub_sections);
@@ -179,7 +179,7 @@ size_t pk_program_shrink(struct pk_program *program)
            shrink_file(program->mini_debug) +
            symbol_count * (sizeof(struct pk_interval) + sizeof(struct pk_symbol_entry)) +
            program->unwind_ranges.count * sizeof(struct pk_interval) +
-           (program->go_rules.capacity + program->call_matches.capacity) *
+           (program->go_rules.capacity + program->code_facts.capacity) *
                sizeof(struct pk_map_slot) +
            (program->rules ? program->shrink_rules(program->rules) : 0) + program->inspection_bytes;
 }

@@ -22,8 +22,8 @@ struct pk_program {
     struct pk_frame_rules *rules;
     size_t (*shrink_rules)(const struct pk_frame_rules *rules);
     void (*destroy_rules)(struct pk_frame_rules *rules);
-    struct pk_map go_rules;     /* by address */
-    struct pk_map call_matches; /* what has been read from its code, by the hash of the question */
+    struct pk_map go_rules;   /* by address */
+    struct pk_map code_facts; /* what has been read from its code, by the hash of the question */
 
     struct pk_inspection *inspection; /* of the thread that finds details, likewise */
     pthread_mutex_t inspecting;       /* held by that thread while it works on this program */

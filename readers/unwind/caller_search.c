@@ -1,7 +1,6 @@
 #include "readers/unwind/caller_search.h"
 
 #include "format/support/hash.h"
-#include "readers/symbols/binaries.h"
 #include "readers/unwind/calls.h"
 #include "readers/unwind/rules/prologue.h"
 #include "readers/unwind/steps.h"
@@ -10,42 +9,10 @@ enum {
     WORD = 8,
     MOST_SEARCHED_BYTES = 16 << 10,
     CHECKED_FRAMES = 64, /* calls that have returned may leave a long chain */
-    MOST_CODE_BYTES = 256 << 20,
-    MOST_CALLS = 4096,
     /* In a frame's shape, below its alignment. */
     SHAPE_KNOWN = 1,
     SHAPE_STORES_SP = 2,
 };
-
-/* For the frame of the call at `site`, or NULL. */
-static const struct pk_rule *rule_of_call(const struct pk_walk *walk,
-                                          const struct pk_code_site *site)
-{
-    uint64_t offset;
-    return site->program && !pk_go_table_covers(site->program->go, site->address) &&
-                   pk_elf_file_offset(site->program->file, site->address, &offset)
-               ? pk_frame_rule(site->program, walk->architecture, offset + 1, PK_RULE_AT_RETURN)
-               : NULL;
-}
-
-/* Steps out of that frame. False unless a table says how. */
-static bool step_out(struct pk_walk *walk, const struct pk_code_site *site)
-{
-    const struct pk_rule *rule = rule_of_call(walk, site);
-    walk->interrupted = false;
-    return rule && rule->kind == PK_RULE_OFFSETS && pk_step_by_rule(walk, rule) == PK_WALK_TAKEN;
-}
-
-/* Whether the walk has returned from `callee` to a call of it. */
-static enum pk_call_match match_return(const struct pk_walk *walk,
-                                       const struct pk_code_site *callee)
-{
-    return pk_is_return_probe(pk_space_find(walk->space, pk_walk_pc(walk)))
-               ? PK_CALL_UNCERTAIN
-               : pk_call_match(walk, pk_walk_pc(walk), callee);
-}
-
-/* ---- Along the stack ---- */
 
 /* A slot that may hold the return address, and those of the frames that it would lead to. */
 struct candidate {
@@ -58,7 +25,7 @@ static bool is_beyond_checking(const struct pk_walk *walk)
 {
     const struct pk_mapping *mapping = pk_space_find(walk->space, pk_walk_pc(walk));
     struct pk_code_site site = pk_walk_locate(walk, pk_walk_pc(walk) - 1);
-    const struct pk_rule *rule = rule_of_call(walk, &site);
+    const struct pk_rule *rule = pk_rule_of_call(walk, &site);
     return rule ? rule->kind == PK_RULE_SIGNAL || rule->kind == PK_RULE_PLANTED
                 : mapping && mapping->executable && !site.program;
 }
@@ -73,9 +40,9 @@ static bool follow(const struct pk_walk *walk, const struct pk_rule *rule, uint6
     for (candidate->count = 0; candidate->count < CHECKED_FRAMES;) {
         candidate->slots[candidate->count++] = pk_walk_sp(&caller) - WORD;
         struct pk_code_site site = pk_walk_locate(walk, pk_walk_pc(&caller) - 1);
-        if (!step_out(&caller, &site))
+        if (!pk_step_out_of_call(&caller, &site))
             break;
-        if (match_return(&caller, &site) == PK_CALL_ELSEWHERE)
+        if (pk_return_match(&caller, &site) == PK_CALL_ELSEWHERE)
             return is_beyond_checking(&caller);
     }
     return true;
@@ -148,7 +115,7 @@ static uint64_t search(const struct pk_walk *walk, uint64_t address, const struc
 static uint64_t frame_shape(const struct pk_code_site *site, struct pk_function function)
 {
     uint64_t key = pk_hash_u64(site->address);
-    uint64_t shape = pk_map_get(&site->program->call_matches, key);
+    uint64_t shape = pk_map_get(&site->program->code_facts, key);
     const struct pk_disassembler *disassembler = pk_rules_disassembler(site->program);
     if (!shape && disassembler) {
         struct pk_prologue prologue =
@@ -156,7 +123,7 @@ static uint64_t frame_shape(const struct pk_code_site *site, struct pk_function 
         shape = pk_pair((uint32_t)prologue.depth,
                         (uint32_t)prologue.alignment | SHAPE_KNOWN |
                             (prologue.stores_entry_sp ? SHAPE_STORES_SP : 0U));
-        pk_map_put(&site->program->call_matches, key, shape);
+        pk_map_put(&site->program->code_facts, key, shape);
     }
     return shape;
 }
@@ -185,80 +152,4 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
                          ? search_by_pointer(walk, address, rule, window, window_size)
                          : search(walk, address, rule, lowest, window, window_size);
     return found && pk_step_through_slot(walk, rule, found);
-}
-
-/* ---- Among the calls of a function ---- */
-
-/* Where the program's calls of `callee` return, in `call_matches` under the keys from this one. */
-static uint64_t list_calls(struct pk_program *program, struct pk_function callee, bool is_own)
-{
-    const char *name = callee.name ?: "";
-    uint64_t key = XXH3_64bits_withSeed(name, strlen(name), callee.start);
-    if (pk_map_get(&program->call_matches, key))
-        return key + 1;
-    PK_CLEANUP(pk_vec_free) pk_u64_vec returns = {0};
-    pk_vec_each(segment, &program->file->segments)
-        if (segment->p_flags & PF_X && segment->p_filesz <= MOST_CODE_BYTES)
-            pk_find_call_sites(program, segment->p_vaddr, segment->p_filesz,
-                               is_own ? callee.start : 0, callee.name, &returns);
-    pk_map_put(&program->call_matches, key, true);
-    for (size_t i = 0; i < PK_MIN(returns.count, (size_t)MOST_CALLS); i++)
-        pk_map_put(&program->call_matches, key + 1 + i, returns.items[i]);
-    return key + 1;
-}
-
-struct best_caller {
-    enum pk_call_match match;
-    uint64_t address, function;
-    bool is_disputed;
-};
-
-static void weigh(const struct pk_walk *walk, const struct pk_code_site *site,
-                  struct best_caller *best)
-{
-    uint64_t function = pk_program_function(site->program, site->address).start + site->bias;
-    struct pk_walk trial = *walk;
-    enum pk_call_match match =
-        step_out(&trial, site) ? match_return(&trial, site) : PK_CALL_ELSEWHERE;
-    if (match > best->match)
-        *best = (struct best_caller){match, site->address + site->bias + 1, function, false};
-    best->is_disputed |= match == best->match && best->address && function != best->function;
-}
-
-bool pk_search_past_return_probe(struct pk_walk *walk, const struct pk_code_site *callee)
-{
-    /* Since Linux 6.11 the kernel puts the true address in its chain of frame pointers. */
-    uint64_t chained = pk_frame_chain_address_of(walk, pk_walk_sp(walk) - WORD);
-    if (chained && chained != pk_walk_pc(walk)) {
-        pk_register_set(&walk->registers, walk->architecture->pc, chained);
-        return true;
-    }
-    struct pk_function function = pk_program_function(callee->program, callee->address);
-    if (!function.size)
-        return false;
-    /* Other programs are opened below, which may close the callee's. */
-    PK_AUTO_FREE char *name = function.name ? pk_strdup(function.name) : NULL;
-    function.name = name;
-    struct best_caller best = {.match = PK_CALL_ELSEWHERE};
-    pk_vec_each(mapping, &walk->space->mappings) {
-        struct pk_code_site site = pk_walk_locate(walk, mapping->first);
-        if (!site.program)
-            continue;
-        uint64_t key = list_calls(site.program, function, site.bias == callee->bias);
-        for (uint64_t end; (end = pk_map_get(&site.program->call_matches, key++));) {
-            site = pk_walk_locate(walk, end - 1 + site.bias);
-            if (!site.program)
-                break;
-            weigh(walk, &site, &best);
-        }
-    }
-    if (!best.address || best.is_disputed)
-        return false;
-    pk_register_set(&walk->registers, walk->architecture->pc, best.address);
-    return true;
-}
-
-bool pk_is_return_probe(const struct pk_mapping *mapping)
-{
-    return mapping && strcmp(mapping->binary->path, "[uprobes]") == 0;
 }

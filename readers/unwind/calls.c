@@ -1,7 +1,8 @@
 #include "readers/unwind/calls.h"
 
 #include "format/support/hash.h"
-#include "readers/unwind/rules/frame_rules.h"
+#include "readers/symbols/binaries.h"
+#include "readers/unwind/steps.h"
 
 enum {
     MOST_FUNCTION_BYTES = 64 << 10
@@ -64,13 +65,39 @@ enum pk_call_match pk_call_match(const struct pk_walk *walk, uint64_t return_add
     const uint64_t question[] = {caller.address, function.start,
                                  callee->program ? callee->program->file->status.st_ino : 0};
     uint64_t key = XXH3_64bits(question, sizeof question);
-    uint64_t answer = pk_map_get(&caller.program->call_matches, key);
+    uint64_t answer = pk_map_get(&caller.program->code_facts, key);
     if (!answer) {
         answer =
             match(caller.program, caller.address + 1, function, caller.program == callee->program);
-        pk_map_put(&caller.program->call_matches, key, answer);
+        pk_map_put(&caller.program->code_facts, key, answer);
     }
     return (enum pk_call_match)answer;
+}
+
+enum pk_call_match pk_return_match(const struct pk_walk *walk, const struct pk_code_site *callee)
+{
+    return pk_is_return_probe(pk_space_find(walk->space, pk_walk_pc(walk)))
+               ? PK_CALL_UNCERTAIN
+               : pk_call_match(walk, pk_walk_pc(walk), callee);
+}
+
+const struct pk_rule *pk_rule_of_call(const struct pk_walk *walk, const struct pk_code_site *site)
+{
+    return site->program && !pk_go_table_covers(site->program->go, site->address)
+               ? pk_walk_rule(walk, site, PK_RULE_AT_RETURN)
+               : NULL;
+}
+
+bool pk_step_out_of_call(struct pk_walk *walk, const struct pk_code_site *site)
+{
+    const struct pk_rule *rule = pk_rule_of_call(walk, site);
+    walk->interrupted = false;
+    return rule && rule->kind == PK_RULE_OFFSETS && pk_step_by_rule(walk, rule) == PK_WALK_TAKEN;
+}
+
+bool pk_is_return_probe(const struct pk_mapping *mapping)
+{
+    return mapping && strcmp(mapping->binary->path, "[uprobes]") == 0;
 }
 
 size_t pk_count_sound_frames(const struct pk_walk *walk, const struct pk_unwound *frames,

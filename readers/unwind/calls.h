@@ -14,6 +14,18 @@ enum pk_call_match {
 enum pk_call_match pk_call_match(const struct pk_walk *walk, uint64_t return_address,
                                  const struct pk_code_site *callee);
 
+/* The same for the address to which the walk has returned, which a return probe may hide. */
+enum pk_call_match pk_return_match(const struct pk_walk *walk, const struct pk_code_site *callee);
+
+/* The rule for the frame of the call at `site`. NULL in Go, which has tables of its own. */
+const struct pk_rule *pk_rule_of_call(const struct pk_walk *walk, const struct pk_code_site *site);
+
+/* Steps out of that frame. False unless a table says how. */
+bool pk_step_out_of_call(struct pk_walk *walk, const struct pk_code_site *site);
+
+/* Whether it is the page of the kernel's trampoline for return probes. `mapping` may be NULL. */
+bool pk_is_return_probe(const struct pk_mapping *mapping);
+
 /* How many of the first `count` frames follow one another, as far as the calls in files can tell.
  */
 size_t pk_count_sound_frames(const struct pk_walk *walk, const struct pk_unwound *frames,

@@ -1,6 +1,5 @@
 #include "readers/unwind/frame_chain.h"
 
-#include "readers/unwind/rules/frame_rules.h"
 #include "readers/unwind/walk.h"
 
 enum {
@@ -127,11 +126,7 @@ uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot)
 uint64_t pk_caller_in_link_register(const struct pk_walk *walk, uint64_t pc, uint64_t link)
 {
     struct pk_code_site site = pk_walk_locate(walk, pc);
-    uint64_t offset;
-    const struct pk_rule *rule =
-        site.program && pk_elf_file_offset(site.program->file, site.address, &offset)
-            ? pk_frame_rule(site.program, walk->architecture, offset, PK_RULE_AT_INSTRUCTION)
-            : NULL;
+    const struct pk_rule *rule = pk_walk_rule(walk, &site, PK_RULE_AT_INSTRUCTION);
     return rule && rule->kind == PK_RULE_OFFSETS &&
                    !rule->saved_at[walk->architecture->saved_count - 1]
                ? pk_walk_code_address(walk, link)

@@ -4,6 +4,7 @@
 #include "readers/unwind/caller_search.h"
 #include "readers/unwind/calls.h"
 #include "readers/unwind/jit_rules.h"
+#include "readers/unwind/return_probes.h"
 #include "readers/unwind/steps.h"
 
 enum {
@@ -66,6 +67,16 @@ struct pk_code_site pk_walk_locate(const struct pk_walk *walk, uint64_t address)
         return (struct pk_code_site){0};
     site.bias = address - site.address;
     return site;
+}
+
+const struct pk_rule *pk_walk_rule(const struct pk_walk *walk, const struct pk_code_site *site,
+                                   enum pk_rule_question question)
+{
+    uint64_t offset;
+    return site->program && pk_elf_file_offset(site->program->file, site->address, &offset)
+               ? pk_frame_rule(site->program, walk->architecture,
+                               offset + (question == PK_RULE_AT_RETURN), question)
+               : NULL;
 }
 
 /* ---- One frame ---- */

@@ -3,6 +3,7 @@
 
 #include "readers/process/space.h"
 #include "readers/unwind/frame_chain.h"
+#include "readers/unwind/rules/frame_rules.h"
 
 struct pk_unwound {
     uint64_t address;        /* 0 for a frame of which nothing is known */
@@ -45,6 +46,10 @@ struct pk_code_site {
 
 /* For an address within an instruction. The program stays open while three more are located. */
 struct pk_code_site pk_walk_locate(const struct pk_walk *walk, uint64_t address);
+
+/* The rule for the frame at `site`, or NULL. */
+const struct pk_rule *pk_walk_rule(const struct pk_walk *walk, const struct pk_code_site *site,
+                                   enum pk_rule_question question);
 
 static inline uint64_t pk_walk_pc(const struct pk_walk *walk)
 {

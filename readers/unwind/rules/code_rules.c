@@ -49,9 +49,9 @@ bool pk_rule_ignores_prologue(struct pk_program *program, const struct pk_rule *
         rule->cfa_register != x86_64->sp || rule->cfa_offset != sizeof(uint64_t) ||
         address - start <= LONGEST_FIRST_STEP)
         return false;
-    uint64_t key = pk_hash_u64(~start), known = pk_map_get(&program->call_matches, key);
+    uint64_t key = pk_hash_u64(~start), known = pk_map_get(&program->code_facts, key);
     if (!known)
-        pk_map_put(&program->call_matches, key, known = 1U + builds_frame(program, start));
+        pk_map_put(&program->code_facts, key, known = 1U + builds_frame(program, start));
     return known > 1;
 }
 
