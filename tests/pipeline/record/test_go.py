@@ -129,9 +129,11 @@ def test_positions_are_those_of_the_debug_data(build):
     ("cgo", "callback", ["runtime.cgocallback", "runtime.systemstack_switch", "runtime.cgocall",
                          "main._Cfunc_c_outer", "main.throughC"])])
 def test_callers_are_found_across_a_switch_of_stacks(build, name, route, expected):
-    # The runtime goes the same ways when it starts a thread.
+    # The runtime goes the same ways when it starts a thread. Until cgocallback has switched stacks,
+    # and once it has switched back, its caller is crosscall2.
+    others = {"runtime.newm", "runtime.newm1", "runtime.mcommoninit", "crosscall2"}
     stacks = [stack for stack in stacks_with(record(build(name), route), expected[0])
-              if not {"runtime.newm", "runtime.newm1", "runtime.mcommoninit"} & set(stack)]
+              if not others & set(stack)]
     assert_nearly_all(stacks, expected + ROOTS)
 
 
