@@ -11,6 +11,9 @@ from harness import CORPUS, run, shell, tool
 from perf_data import split_records
 
 MIXED = Path(__file__).resolve().parent / "workloads" / "mixed"
+JOBS = MIXED.parent / "jobs"
+# Each name's prefix. The second set has other programs, rates, depths and many more processes.
+SETS = "", "jobs-"
 RECORD = "perf record -q -e cpu-clock --sample-cpu"
 RECIPES = {
     "flat.data": f"{RECORD} -F 20000 -o $OUT {MIXED} 28",
@@ -19,6 +22,11 @@ RECIPES = {
     "stacks.data": f"{RECORD} -F 20000 -g -o $OUT {MIXED} 28",
     "dwarf.data": f"{RECORD} -F 1000 --call-graph dwarf -o $OUT {MIXED} 10",
     "dwarf-z.data": f"{RECORD} -F 1000 --call-graph dwarf -z -o $OUT {MIXED} 9",
+    "jobs-flat.data": f"{RECORD} -F 8000 -o $OUT {JOBS} 30",
+    "jobs-base.data": f"{RECORD} -F 8000 -o $OUT {JOBS} 30",
+    "jobs-flat-z.data": f"{RECORD} -F 8000 -z -o $OUT {JOBS} 30",
+    "jobs-stacks.data": f"{RECORD} -F 8000 -g -o $OUT {JOBS} 30",
+    "jobs-dwarf.data": f"{RECORD} -F 500 --call-graph dwarf,16384 -o $OUT {JOBS} 20",
     "whole-stacks.pkd": f"pkrec -o $OUT -- {MIXED} 9",
     "processes.data": f"{RECORD} -F 20000 -g -o $OUT sh -c 'seq 10000 | xargs -P2 -n1 true'",
     "sched.data": "unshare -m perf sched record -q -m 16M -o $OUT -- "
@@ -72,9 +80,9 @@ def repeat_pages(trace, times, cpus=6, page_size=4096):
     return head + body
 
 
-def make_branches():
-    data = repeat_samples(from_corpus("lbr/propeller-new.data"), 24)
-    stand_in.assemble("new", "symfs")
+def make_branches(build, times):
+    data = repeat_samples(from_corpus(f"lbr/propeller-{build}.data"), times)
+    stand_in.assemble(build, "symfs")
     return data
 
 
@@ -88,7 +96,8 @@ def record_calls():
 MAKERS = {
     "calls.data": record_calls,
     "calls-text.data": lambda: run("pktrace", need("calls.data")).stdout,
-    "lbr.data": make_branches,
+    "lbr.data": lambda: make_branches("new", 24),
+    "jobs-lbr.data": lambda: make_branches("old", 12),
     "events.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"), 269),
     "events-10.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"),
                                           2690),
@@ -112,6 +121,6 @@ def need(name):
         shell(f"{tool('repeat')} {need('flat-10.pkd')} 10 > {name}", timeout=600)
     else:
         source = path.with_suffix(".dat" if name.startswith("events") else ".data")
-        where = ["--symfs", "symfs"] if name == "lbr.pkd" else []
+        where = ["--symfs", "symfs"] if name.endswith("lbr.pkd") else []
         run("pkread", need(str(source)), *where, "-o", path, timeout=600)
     return name

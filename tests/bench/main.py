@@ -1,7 +1,8 @@
 """Measures pk beside its peers, and fails where a "must reach" does not hold.
 
 Arguments pick parts. `speed=PATTERN` takes only the rows whose command matches. Recordings are kept
-in build/bench; remove that folder to record them afresh. Run it on a quiet machine.
+in build/bench; remove that folder to record them afresh. Run it on a quiet machine. PK_PEERS lists
+more folders with a perf to try, as PATH does.
 """
 
 import os

@@ -1,13 +1,17 @@
 """Each target, beside its peer: the faster of the perfs that can do the work."""
 
+import contextlib
+import functools
+import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 from floors import size_floor, time_floor
 from harness import as_json, shell
-from inputs import Unavailable, need
-from timing import Table, medians, peak_megabytes, run_once, shown
+from inputs import SETS, Unavailable, need
+from timing import Table, medians, peak_megabytes, shown
 
 PEERS = Path("peers/bin")
 SMALL_REPORTERS = ["pkreport", "pkinfo", "pkscript", "pkblocks", "pkflame", "pkdiff small.pkd",
@@ -36,9 +40,9 @@ def same_sample_count(peer, name, selection=""):
     return len(theirs) == as_json("pkinfo", *selection.split(), f"{name}.data")["samples"]
 
 
-def same_top_block(peer):
-    theirs = lines_of(f"{peer} report -i lbr.data --symfs symfs --stdio --total-cycles")
-    top = as_json("pkblocks", "lbr.pkd")["rows"][0]["sampled_cycles_percent"]
+def same_top_block(peer, name):
+    theirs = lines_of(f"{peer} report -i {name}.data --symfs symfs --stdio --total-cycles")
+    top = as_json("pkblocks", f"{name}.pkd")["rows"][0]["sampled_cycles_percent"]
     return next(line for line in theirs if "->" in line).split()[0] == f"{top:.2f}%"
 
 
@@ -47,35 +51,45 @@ def same_event_count(_):
     return int(theirs[0]) == as_json("pkinfo", "events.pkd")["trace_records"]
 
 
-# Ours, the peer's, must reach, aim, and a check that the answers agree.
+def rows_of_set(prefix):
+    """The peer's command, a check that the answers agree, and ours with their musts and aims."""
+    flat, base, stacks, dwarf, lbr = (prefix + name
+                                      for name in ("flat", "base", "stacks", "dwarf", "lbr"))
+    return [
+        (f"perf report -i {flat}.data --stdio", lambda peer: same_top_function(peer, flat),
+         (f"pkreport {flat}.pkd", 60, 100), (f"pkreport {flat}.data", 12, 20)),
+        (f"perf report -i {stacks}.data --stdio --children -g none",
+         lambda peer: same_top_function(peer, stacks, "--children"),
+         (f"pkreport --children {stacks}.pkd", 100, 200),
+         (f"pkreport --children {stacks}.data", 30, 50)),
+        (f"perf report -i {dwarf}.data --stdio --children -g none --no-inline",
+         lambda peer: same_top_function(peer, dwarf, "--children"),
+         (f"pkreport --children --no-inline {dwarf}.data", 30, 50)),
+        (f"perf diff --cpu 0 {base}.data {flat}.data",
+         lambda peer: same_sample_count(peer, flat, "--cpu 0"),
+         (f"pkfilter --cpu 0 {flat}.pkd | pkdiff {base}.pkd", 40, 60)),
+        (f"perf report -i {lbr}.data --symfs symfs --stdio --total-cycles",
+         lambda peer: same_top_block(peer, lbr), (f"pkblocks --total-cycles {lbr}.pkd", 60, 100)),
+        (f"perf diff --symfs symfs -c cycles {lbr}.data {lbr}.data",
+         lambda peer: same_sample_count(peer, lbr),
+         (f"pkdiff -c cycles {lbr}.pkd {lbr}.pkd", 6, 12)),
+        (f"perf script -i {flat}.data", lambda peer: same_sample_count(peer, flat),
+         (f"pkscript {flat}.pkd", 10, 25)),
+        (f"perf script -i {stacks}.data", lambda peer: same_sample_count(peer, stacks),
+         (f"pkflame {stacks}.pkd", 25, 50)),
+        (f"samply import --save-only -o /dev/null {dwarf}.data",
+         lambda _: same_sample_count("perf", dwarf), (f"pkread {dwarf}.data", 1, 2)),
+    ]
+
+
 SPEED = [
-    ("pkreport flat.pkd", "perf report -i flat.data --stdio", 25, 50,
-     lambda peer: same_top_function(peer, "flat")),
-    ("pkreport --children stacks.pkd", "perf report -i stacks.data --stdio --children -g none",
-     30, 60, lambda peer: same_top_function(peer, "stacks", "--children")),
-    ("pkfilter --cpu 0 flat.pkd | pkdiff base.pkd", "perf diff --cpu 0 base.data flat.data",
-     15, 30, lambda peer: same_sample_count(peer, "flat", "--cpu 0")),
-    ("pkblocks --total-cycles lbr.pkd",
-     "perf report -i lbr.data --symfs symfs --stdio --total-cycles", 25, 50, same_top_block),
-    ("pkdiff -c cycles lbr.pkd lbr.pkd", "perf diff --symfs symfs -c cycles lbr.data lbr.data",
-     6, 12, lambda peer: same_sample_count(peer, "lbr")),
-    ("pkscript flat.pkd", "perf script -i flat.data", 6, 12,
-     lambda peer: same_sample_count(peer, "flat")),
-    ("pkreport flat.data", "perf report -i flat.data --stdio", 5, 10,
-     lambda peer: same_top_function(peer, "flat")),
-    ("pkreport --children dwarf.data",
-     "perf report -i dwarf.data --stdio --children -g none --no-inline", 4, 10,
-     lambda peer: same_top_function(peer, "dwarf", "--children")),
-    ("pkread dwarf.data", "samply import --save-only -o /dev/null dwarf.data", 1, 2,
-     lambda _: same_sample_count("perf", "dwarf")),
-    ("pkflame stacks.pkd", "perf script -i stacks.data", 8, 20,
-     lambda peer: same_sample_count(peer, "stacks")),
-    ("pktrace events.pkd", "unshare -rm trace-cmd report -i events.dat", 4, 10, same_event_count),
-    ("pktrace events.dat", "unshare -rm trace-cmd report -i events.dat", 4, 10, same_event_count),
-    ("pkrec -o true.out -- true", "perf record -o true.out true", 10, 25, None),
-    ("pkrec -o true.out -- true", "perf record --no-bpf-event -o true.out true", 1, None, None),
-    *[(f"{reporter} small.pkd", "perf report -i small.data --stdio", 10, 20, None)
-      for reporter in SMALL_REPORTERS],
+    *(row for prefix in SETS for row in rows_of_set(prefix)),
+    ("unshare -rm trace-cmd report -i events.dat", same_event_count,
+     ("pktrace events.pkd", 4, 10), ("pktrace events.dat", 4, 10)),
+    ("perf record -o true.out true", None, ("pkrec -o true.out -- true", 25, 120)),
+    ("perf record --no-bpf-event -o true.out true", None, ("pkrec -o true.out -- true", 1, None)),
+    ("perf report -i small.data --stdio", None,
+     *((f"{reporter} small.pkd", 10, 20) for reporter in SMALL_REPORTERS)),
 ]
 
 
@@ -84,44 +98,49 @@ def prepare(*commands):
         need(name)
 
 
+@functools.cache
 def fastest_peer(command):
-    """The command as the quicker of the installed peers runs it. Some crash on some work."""
+    """The command as the quickest of the installed peers runs it, and its megabytes."""
     program, arguments = command.split(" ", 1)
     timed = []
-    for candidate in filter(None, (shutil.which(program), shutil.which(PEERS / program))):
-        try:
-            timed.append((run_once(f"{candidate} {arguments}"), f"{candidate} {arguments}"))
-        except ChildProcessError:
-            continue
+    for folder in (None, PEERS, *os.environ.get("PK_PEERS", "").split(":")):
+        if candidate := shutil.which(program, path=folder and str(folder)):
+            start = time.perf_counter()
+            with contextlib.suppress(ChildProcessError):  # some crash on some work
+                megabytes = peak_megabytes(f"{candidate} {arguments}")
+                timed.append((time.perf_counter() - start, f"{candidate} {arguments}", megabytes))
     if not timed:
         raise Unavailable(f"no {program} here can do it; see spec/performance.md")
-    return min(timed)[1]
+    return min(timed)[1:]
 
 
-def measure_speed(table, ours, theirs, must, aim, agrees):
-    prepare(ours, theirs)
-    peer = fastest_peer(theirs)
-    if agrees and not agrees(peer.split()[0]):
+def measure_speed(table, theirs, agrees, rows):
+    commands = [command for command, _, _ in rows]
+    prepare(theirs, *commands)
+    peer, peer_megabytes = fastest_peer(theirs)
+    program = peer.split()[0]
+    if agrees and not agrees(program):
         table.held = False
-        table.line(f"`{ours}`", "DISAGREES with", f"`{peer}`")
-    megabytes = [peak_megabytes(command) for command in (ours, peer)]
-    seconds = medians(ours, peer)
-    floor = time_floor(ours)
-    which = " (conda-forge)" if peer.startswith(str(PEERS)) else ""
-    table.judge(f"`{ours}`", f"{shown(seconds[0])}, {megabytes[0]:.0f} MB",
-                f"{shown(floor)} ({seconds[0] / floor:.1f}×)", f"`{theirs}`{which}",
-                f"{shown(seconds[1])}, {megabytes[1]:.0f} MB",
-                ratio=seconds[1] / seconds[0], must=must, aim=aim)
+        table.line(f"`{commands[0]}`", "DISAGREES with", f"`{peer}`")
+    peaks = list(map(peak_megabytes, commands))
+    peer_seconds, *seconds = medians(peer, *commands)
+    which = f" ({lines_of(f'{program} --version')[0].split()[-1]})" if "perf " in theirs else ""
+    for (ours, must, aim), taken, megabytes in zip(rows, seconds, peaks):
+        floor = time_floor(ours)
+        table.judge(f"`{ours}`", f"{shown(taken)}, {megabytes:.0f} MB",
+                    f"{shown(floor)} ({taken / floor:.1f}×)", f"`{theirs}`{which}",
+                    f"{shown(peer_seconds)}, {peer_megabytes:.0f} MB",
+                    ratio=peer_seconds / taken, must=must, aim=aim)
 
 
 def speed(only=""):
     table = Table("Ours", "Takes", "Floor", "Peer", "Takes", "Ratio", "Must", "Aim", "Reached")
-    for row in SPEED:
+    for theirs, agrees, *rows in SPEED:
         try:
-            if re.search(only, row[0]):
-                measure_speed(table, *row)
+            if rows := [row for row in rows if re.search(only, row[0])]:
+                measure_speed(table, theirs, agrees, rows)
         except Unavailable as reason:
-            table.line(f"`{row[0]}`", f"skipped: {reason}")
+            table.line(f"`{rows[0][0]}`", f"skipped: {reason}")
     return table.held
 
 
@@ -132,8 +151,8 @@ def bytes_a_sample(name):
 def size():
     table = Table("What", "Ours", "Floor", "Peer", "Ratio", "Must", "Aim", "Reached")
     for what, ours, theirs, must, aim in (
-            ("Flat, with names, lines and blocks; `perf record -z`", "flat-z.pkd", "flat-z.data",
-             0.7, 0.5),
+            *((f"`{prefix}flat`, with names, lines and blocks; `perf record -z`",
+               f"{prefix}flat-z.pkd", f"{prefix}flat-z.data", 0.5, None) for prefix in SETS),
             ("`pkrec`'s whole stacks; `perf record -z --call-graph dwarf`", "whole-stacks.pkd",
              "dwarf-z.data", 1 / 10, 1 / 25)):
         sizes = bytes_a_sample(ours), bytes_a_sample(theirs)
@@ -141,11 +160,11 @@ def size():
         table.judge(what, f"{sizes[0]:.2f} B a sample", f"{floor:.2f} B ({sizes[0] / floor:.1f}×)",
                     f"{sizes[1]:.2f} B a sample",
                     ratio=sizes[0] / sizes[1], must=must, aim=aim, lower_is_better=True)
-    for ours, theirs, *_ in SPEED[:2]:
+    for theirs, _, (ours, *_), *_ in (row for prefix in SETS for row in rows_of_set(prefix)[:2]):
         prepare(ours, theirs)
-        peaks = peak_megabytes(ours), peak_megabytes(fastest_peer(theirs))
+        peaks = peak_megabytes(ours), fastest_peer(theirs)[1]
         table.judge(f"Peak memory of `{ours}`", f"{peaks[0]:.0f} MB", "", f"{peaks[1]:.0f} MB",
-                    ratio=peaks[0] / peaks[1], must=1 / 3, aim=1 / 6, lower_is_better=True)
+                    ratio=peaks[0] / peaks[1], must=1 / 5, lower_is_better=True)
     return table.held
 
 
