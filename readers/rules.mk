@@ -4,7 +4,7 @@ LIBS += -ldeflate
 # it goes with the headers.
 SONAMES = $(foreach name,Zydis capstone debuginfod pfm bpf,-DPK_SONAME_$(name)='"$(call soname,$(name))"')
 $(addprefix $(BUILD)/,readers/code/instructions.o readers/files/debuginfod.o recorder/events/libpfm.o \
-	recorder/python/in_kernel.o): \
+	recorder/system/libbpf.o): \
 	private PK_CPPFLAGS += $(SONAMES)
 
 # These loops run for every sample.

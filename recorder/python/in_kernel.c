@@ -1,12 +1,10 @@
 #include "recorder/python/in_kernel.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "format/command/library.h"
 #include "recorder/events/kernel.h"
+#include "recorder/system/libbpf.h"
 
 enum {
     LEAST_RING_BYTES = 2 << 20,
@@ -14,61 +12,17 @@ enum {
 };
 
 static _Alignas(uint64_t) const unsigned char OBJECT[] = {
-#include "python_capture.inc"
-};
-
-struct libbpf {
-    PK_IMPORTED(libbpf_set_print);
-    PK_IMPORTED(bpf_object__open_mem);
-    PK_IMPORTED(bpf_object__load);
-    PK_IMPORTED(bpf_object__close);
-    PK_IMPORTED(bpf_object__find_program_by_name);
-    PK_IMPORTED(bpf_object__find_map_by_name);
-    PK_IMPORTED(bpf_program__set_autoload);
-    PK_IMPORTED(bpf_program__fd);
-    PK_IMPORTED(bpf_map__set_max_entries);
-    PK_IMPORTED(bpf_map__fd);
-    PK_IMPORTED(bpf_map_update_elem);
-    PK_IMPORTED(bpf_map_delete_elem);
-    PK_IMPORTED(ring_buffer__new);
-    PK_IMPORTED(ring_buffer__consume);
-    PK_IMPORTED(ring_buffer__free);
+#include "capture.bpf.inc"
 };
 
 struct pk_python_program {
-    struct libbpf libbpf;
+    struct pk_libbpf libbpf;
     const struct pk_bpf_hook *hook;
     struct bpf_object *object;
     struct ring_buffer *ring;
     int processes_fd;
     PK_VEC(int) tracepoint_fds;
 };
-
-static bool import(struct libbpf *libbpf)
-{
-    const struct pk_import imports[] = {
-        PK_IMPORT(libbpf, libbpf_set_print),
-        PK_IMPORT(libbpf, bpf_object__open_mem),
-        PK_IMPORT(libbpf, bpf_object__load),
-        PK_IMPORT(libbpf, bpf_object__close),
-        PK_IMPORT(libbpf, bpf_object__find_program_by_name),
-        PK_IMPORT(libbpf, bpf_object__find_map_by_name),
-        PK_IMPORT(libbpf, bpf_program__set_autoload),
-        PK_IMPORT(libbpf, bpf_program__fd),
-        PK_IMPORT(libbpf, bpf_map__set_max_entries),
-        PK_IMPORT(libbpf, bpf_map__fd),
-        PK_IMPORT(libbpf, bpf_map_update_elem),
-        PK_IMPORT(libbpf, bpf_map_delete_elem),
-        PK_IMPORT(libbpf, ring_buffer__new),
-        PK_IMPORT(libbpf, ring_buffer__consume),
-        PK_IMPORT(libbpf, ring_buffer__free),
-        {0},
-    };
-    struct pk_error *error = pk_library_import(PK_SONAME_bpf, imports);
-    bool imported = !error;
-    pk_error_ignore(error);
-    return imported;
-}
 
 static bool is_stacked_tracepoint(const struct pk_request *request)
 {
@@ -124,9 +78,8 @@ static int take_capture(void *captures, void *data, size_t size)
 static bool load(struct pk_python_program *program, struct pk_counters *counters,
                  struct pk_python_captures *captures)
 {
-    const struct libbpf *libbpf = &program->libbpf;
-    libbpf->libbpf_set_print(NULL);
-    struct bpf_object *object = libbpf->bpf_object__open_mem(OBJECT, sizeof OBJECT, NULL);
+    struct pk_libbpf *libbpf = &program->libbpf;
+    struct bpf_object *object = pk_libbpf_open(libbpf, OBJECT, sizeof OBJECT);
     if (!(program->object = object))
         return false;
     struct bpf_map *ring = libbpf->bpf_object__find_map_by_name(object, "captures");
@@ -152,7 +105,7 @@ struct pk_python_program *pk_python_program_load(struct pk_counters *counters,
 {
     struct pk_python_program *program = PK_NEW(struct pk_python_program);
     program->hook = counters->plan->hook;
-    if (import(&program->libbpf) && load(program, counters, captures))
+    if (load(program, counters, captures))
         return program;
     pk_python_program_destroy(program);
     return NULL;
