@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 
+from browsers import browser, browsers, show  # noqa: F401
 from harness import BUILD, is_sanitized
 from skips import (pytest_addoption, pytest_make_collect_report,  # noqa: F401
                    pytest_runtest_makereport)

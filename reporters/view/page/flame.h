@@ -63,5 +63,8 @@ struct pk_error *pk_flame_prepare(struct pk_flame *flame);
 
 void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out);
 
+/* Parts of the page. */
+void pk_flame_write_cells(const struct pk_flame *flame, struct pk_output *out);
+
 /* Draws the first event. */
 void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out);

@@ -1,23 +1,11 @@
-/*
- * The HTML page: the files of page/, then a JSON description, then the bulk as a stream of
- * numbers. page/recording.js reads the last two.
- */
-#include "format/command/escape.h"
-#include "reporters/view/page/flame.h"
-
+/* The HTML page: the files of web/, then the sections that web/sections.js describes. */
 #include "reporters/view/json/json.h"
+#include "reporters/view/page/flame.h"
+#include "reporters/view/page/sections.h"
 
 static const unsigned char page_source[] = {
 #include "flame_page.inc"
 };
-
-/* Five bits a character, lowest first, from '?' on, where nothing has a meaning in HTML. */
-static inline void write_number(struct pk_output *out, uint64_t value)
-{
-    for (; value >= 32; value >>= 5)
-        pk_output_char(out, (char)('?' + 32 + (value & 31)));
-    pk_output_char(out, (char)('?' + value));
-}
 
 /* Numbers the files of the named frames from 1, in order of first use. */
 static uint64_t file_number(struct pk_map *files, uint32_t file)
@@ -27,96 +15,46 @@ static uint64_t file_number(struct pk_map *files, uint32_t file)
     return pk_map_get(files, file);
 }
 
-static void write_named_frames(struct pk_output *out, const struct pk_flame_side *side)
+static void write_places(struct pk_output *out, const struct pk_flame_side *side, size_t index)
 {
-    const struct pk_named_frames *named_frames = &side->timeline.tree.named_frames;
+    const struct pk_named_frames *frames = &side->timeline.tree.named_frames;
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
-    write_number(out, pk_named_frames_count(named_frames));
-    for (uint32_t id = 0; id < pk_named_frames_count(named_frames); id++) {
-        struct pk_named_frame named_frame = pk_named_frames_get(named_frames, id);
-        write_number(out, side->function_of_named_frame.items[id]);
-        write_number(out, file_number(&files, named_frame.file));
-        write_number(out, named_frame.line);
-        write_number(out, named_frame.flags & PK_NAMED_FRAME_INLINED);
-    }
+    size_t count = pk_named_frames_count(frames);
+    pk_section_begin_table(out, "places", index, count);
+    PK_SECTION_COLUMN(out, "func", PK_SECTION_PLAIN, count, i,
+                      side->function_of_named_frame.items[i]);
+    PK_SECTION_COLUMN(out, "file", PK_SECTION_PLAIN, count, i,
+                      file_number(&files, pk_named_frames_get(frames, i).file));
+    PK_SECTION_COLUMN(out, "line", PK_SECTION_PLAIN, count, i, pk_named_frames_get(frames, i).line);
+    PK_SECTION_COLUMN(out, "inlined", PK_SECTION_PLAIN, count, i,
+                      !!(pk_named_frames_get(frames, i).flags & PK_NAMED_FRAME_INLINED));
+    pk_section_end(out);
 }
 
-static size_t node_count(const struct pk_timeline *timeline)
+static void write_nodes(struct pk_output *out, const struct pk_timeline *timeline, size_t index)
 {
-    return pk_call_tree_count(&timeline->tree) - timeline->root;
+    const struct pk_call_tree *tree = &timeline->tree;
+    uint32_t root = timeline->root;
+    size_t count = pk_call_tree_count(tree) - root;
+    pk_section_begin_table(out, "nodes", index, count);
+    PK_SECTION_COLUMN(out, "up", PK_SECTION_PLAIN, count, i,
+                      i ? root + i - pk_call_tree_node(tree, root + i).parent : 0);
+    PK_SECTION_COLUMN(out, "place", PK_SECTION_PLAIN, count, i,
+                      i ? pk_call_tree_node(tree, root + i).named_frame : 0);
+    pk_section_end(out);
 }
 
-static void write_nodes(struct pk_output *out, const struct pk_timeline *timeline)
+static void write_tracks(struct pk_output *out, const struct pk_flame_side *side, size_t index)
 {
-    write_number(out, node_count(timeline));
-    for (uint32_t id = timeline->root + 1; id < pk_call_tree_count(&timeline->tree); id++) {
-        struct pk_node node = pk_call_tree_node(&timeline->tree, id);
-        write_number(out, id - node.parent);
-        write_number(out, node.named_frame);
-    }
-}
-
-static void write_tracks(struct pk_output *out, const struct pk_flame_side *side)
-{
-    write_number(out, side->timeline.tracks.count);
-    for (uint32_t id = 0; id < side->timeline.tracks.count; id++) {
-        struct pk_track track = pk_timeline_track(&side->timeline, id);
-        write_number(out, side->shown_events.items[track.event]);
-        write_number(out, track.task);
-        write_number(out, track.cpu == PK_NO_CPU ? 0 : track.cpu + 1);
-    }
-}
-
-/* A cell's period is left out when its samples have the period that its track last had. */
-static void write_cells(struct pk_output *out, const struct pk_flame_side *side)
-{
-    PK_AUTO_FREE uint64_t *last_periods =
-        pk_alloc(side->timeline.tracks.count + 1, sizeof(uint64_t));
-    uint64_t slice = 0;
-    write_number(out, side->cells.list.count);
-    pk_vec_each(cell, &side->cells.list) {
-        write_number(out, cell->slice >= slice ? 2 * (cell->slice - slice)
-                                               : 2 * (slice - cell->slice) - 1);
-        slice = cell->slice;
-        write_number(out, cell->track);
-        write_number(out, cell->node - side->timeline.root);
-        bool own_period = cell->period != cell->samples * last_periods[cell->track];
-        write_number(out, (uint64_t)cell->samples * 2 + own_period);
-        if (own_period)
-            write_number(out, cell->period);
-        if (own_period && cell->samples)
-            last_periods[cell->track] = cell->period / cell->samples;
-    }
-}
-
-static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *side)
-{
-    write_number(out, side->cells.waits.list.count);
-    pk_vec_each(cell, &side->cells.waits.list) {
-        write_number(out, cell->slice + cell->span - 1);
-        write_number(out, cell->span - 1);
-        write_number(out, cell->track);
-        write_number(out, cell->node - side->timeline.root);
-        /* A call is counted once, where it returns, and not for each stretch of its self time. */
-        bool is_call = pk_timeline_track(&side->timeline, cell->track).event == PK_TIMED_CALLS;
-        write_number(out, is_call ? 0 : cell->begun);
-        write_number(out, is_call ? 0 : cell->entering);
-        write_number(out, cell->period);
-    }
-}
-
-/* A name as the terminal and the SVG show it, so that it cannot reorder the text around it. */
-static void write_shown(struct pk_output *out, const char *text)
-{
-    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
-    if (text)
-        pk_escape_plain(&shown, text, strlen(text));
-    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
-}
-
-static void write_all_shown(struct pk_output *out, const pk_text_vec *texts)
-{
-    PK_JSON_ARRAY(out, ", ", texts->count, i, write_shown(out, texts->items[i]));
+    const struct pk_track *tracks = (const struct pk_track *)side->timeline.tracks.items;
+    size_t count = side->timeline.tracks.count;
+    pk_section_begin_table(out, "tracks", index, count);
+    PK_SECTION_COLUMN(out, "event", PK_SECTION_PLAIN, count, i,
+                      side->shown_events.items[tracks[i].event]);
+    PK_SECTION_COLUMN(out, "task", PK_SECTION_PLAIN, count, i, tracks[i].task);
+    PK_SECTION_COLUMN(out, "cpu", PK_SECTION_PLAIN, count, i,
+                      tracks[i].cpu == PK_NO_CPU ? 0 : tracks[i].cpu + 1);
+    pk_section_end(out);
 }
 
 /*
@@ -125,7 +63,7 @@ static void write_all_shown(struct pk_output *out, const pk_text_vec *texts)
  */
 static void write_selectable(struct pk_output *out, const char *text)
 {
-    write_shown(out, text);
+    pk_section_shown(out, text);
     if (!text)
         return;
     PK_CLEANUP(pk_output_deinit) struct pk_output word = PK_OUTPUT_IN_MEMORY;
@@ -153,7 +91,7 @@ static void describe_files(struct pk_output *out, const struct pk_named_frames *
         if (file_number(&files, file) == names.count)
             pk_vec_push(&names, pk_named_frames_text(named_frames, file));
     }
-    write_all_shown(pk_json_key(out, "files"), &names);
+    pk_section_all_shown(pk_json_key(out, "files"), &names);
 }
 
 static void describe_tasks(struct pk_output *out, const struct pk_flame_side *side)
@@ -165,9 +103,10 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
         const struct pk_run_summary *run = &side->summary->runs.items[task.run];
         pk_json_begin_item(out, id == 0, "tid");
         pk_output_signed(out, task.tid, 0);
+        pk_output_signed(pk_json_key(out, "pid"), task.pid, 0);
         write_selectable(pk_json_key(out, "comm"), pk_timeline_comm(&side->timeline, id));
         pk_json_u64_member(out, "run", run->number);
-        write_shown(pk_json_key(out, "host"), run->run.host);
+        pk_section_shown(pk_json_key(out, "host"), run->run.host);
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');
@@ -175,9 +114,6 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
 
 static void describe_sides(struct pk_output *out, const struct pk_flame *flame)
 {
-    uint64_t nodes = 0, cells = 0;
-    bool timed = true;
-    pk_json_key(out, "sides");
     pk_output_char(out, '[');
     for (size_t i = 0; i < flame->side_count; i++) {
         const struct pk_flame_side *side = &flame->sides[i];
@@ -186,24 +122,17 @@ static void describe_sides(struct pk_output *out, const struct pk_flame *flame)
         describe_files(out, &side->timeline.tree.named_frames);
         describe_tasks(out, side);
         pk_output_char(out, '}');
-        nodes += node_count(&side->timeline);
-        cells += side->cells.list.count + side->cells.waits.list.count;
-        timed &= side->timed;
     }
     pk_output_char(out, ']');
-    pk_json_u64_member(out, "nodeCount", nodes);
-    pk_json_u64_member(out, "cellCount", cells);
-    pk_json_u64_member(out, "sliceNs", timed ? flame->sides[PK_FLAME_NEW].cells.slice_ns : 0);
 }
 
 static void describe_events(struct pk_output *out, const struct pk_flame *flame)
 {
-    pk_json_key(out, "events");
     pk_output_char(out, '[');
     pk_vec_each(shown, &flame->events) {
         pk_json_begin_item(out, shown == flame->events.items, "name");
         write_selectable(out, shown->event->name);
-        write_shown(pk_json_key(out, "unit"), shown->event->unit);
+        pk_section_shown(pk_json_key(out, "unit"), shown->event->unit);
         pk_json_flag_member(out, "traced", shown->traced);
         pk_json_flag_member(out, "waits", pk_event_is_wait(shown->event));
         pk_json_key(out, "runs");
@@ -214,15 +143,15 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
     pk_output_char(out, ']');
 }
 
-static void describe_functions(struct pk_output *out, const struct pk_flame_functions *functions)
+static void describe_functions(struct pk_output *out, const struct pk_flame *flame)
 {
-    pk_json_key(out, "functions");
+    const struct pk_flame_functions *functions = &flame->functions;
     pk_output_char(out, '[');
     pk_vec_each(function, &functions->list) {
         pk_json_begin_item(out, function == functions->list.items, "name");
-        write_shown(out, function->name);
+        pk_section_shown(out, function->name);
         pk_json_key(out, "dso");
-        write_shown(out, function->dso);
+        pk_section_shown(out, function->dso);
         pk_json_u64_member(out, "hue",
                            function->code_class == PK_CODE_OTHER ? UINT64_MAX : function->hue);
         pk_json_u64_member(out, "shade", function->shade);
@@ -252,30 +181,39 @@ static void describe_legend(struct pk_output *out, const struct pk_flame_functio
 static void describe(struct pk_output *out, const struct pk_flame *flame)
 {
     pk_json_begin_item(out, true, "title");
-    write_shown(out, flame->title);
-    write_all_shown(pk_json_key(out, "notes"), &flame->notes.lines);
+    pk_section_shown(out, flame->title);
+    pk_section_all_shown(pk_json_key(out, "notes"), &flame->notes.lines);
     pk_json_flag_member(out, "inverted", flame->options.inverted);
     pk_json_flag_member(out, "byShare", flame->by_share);
-    describe_events(out, flame);
+    bool timed = flame->sides[PK_FLAME_NEW].timed && flame->sides[flame->side_count - 1].timed;
+    pk_json_u64_member(out, "sliceNs", timed ? flame->sides[PK_FLAME_NEW].cells.slice_ns : 0);
     describe_legend(out, &flame->functions);
-    describe_functions(out, &flame->functions);
-    describe_sides(out, flame);
     pk_output_char(out, '}');
 }
+
+static const struct {
+    const char *name;
+    void (*write)(struct pk_output *out, const struct pk_flame *flame);
+} json_sections[] = {
+    {"about", describe},
+    {"events", describe_events},
+    {"functions", describe_functions},
+    {"sides", describe_sides},
+};
 
 void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
 {
     pk_output_bytes(out, page_source, sizeof page_source);
-    pk_output_text(out, "<script id=\"description\" type=\"application/json\">");
-    describe(out, flame);
-    pk_output_text(out, "</script>\n<script id=\"numbers\" type=\"text/plain\">");
-    for (size_t i = 0; i < flame->side_count; i++) {
-        const struct pk_flame_side *side = &flame->sides[i];
-        write_named_frames(out, side);
-        write_nodes(out, &side->timeline);
-        write_tracks(out, side);
-        write_cells(out, side);
-        write_wait_cells(out, side);
+    for (size_t i = 0; i < PK_COUNT(json_sections); i++) {
+        pk_section_begin_json(out, json_sections[i].name);
+        json_sections[i].write(out, flame);
+        pk_section_end(out);
     }
-    pk_output_text(out, "</script>\n</html>\n");
+    for (size_t i = 0; i < flame->side_count; i++) {
+        write_places(out, &flame->sides[i], i);
+        write_nodes(out, &flame->sides[i].timeline, i);
+        write_tracks(out, &flame->sides[i], i);
+    }
+    pk_flame_write_cells(flame, out);
+    pk_output_text(out, "</html>\n");
 }

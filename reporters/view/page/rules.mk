@@ -1,13 +1,13 @@
-# The page's markup, style and modules become one array of bytes. The modules are joined, without
-# their imports, into one inline module: main.js comes last, as it alone does anything when loaded.
+# The page's markup, styles and modules become one array of bytes.
 
 PAGE := reporters/view/page/web
-PAGE_MODULES := $(filter-out %/main.js,$(sort $(wildcard $(PAGE)/*.js))) $(PAGE)/main.js
+PAGE_STYLES := $(PAGE)/page.css $(filter-out %/page.css,$(sort $(wildcard $(PAGE)/*.css)))
+PAGE_MODULES := $(sort $(wildcard $(PAGE)/*.js))
 
-$(BUILD)/generated/flame_page.inc: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_MODULES)
+$(BUILD)/generated/flame_page.inc: $(PAGE)/page.html $(PAGE_STYLES) $(PAGE_MODULES) $(PAGE)/bundle.awk
 	@mkdir -p $(@D)
-	{ cat $(PAGE)/page.html; echo '<style>'; cat $(PAGE)/page.css; \
-	  echo '</style><script type="module">'; sed '/^import /d' $(PAGE_MODULES); echo '</script>'; \
-	} | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
+	{ cat $(PAGE)/page.html; echo '<style>'; cat $(PAGE_STYLES); \
+	  echo '</style><script type="module">'; awk -f $(PAGE)/bundle.awk $(PAGE_MODULES); \
+	  echo '</script>'; } | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
 
 GENERATED += $(BUILD)/generated/flame_page.inc

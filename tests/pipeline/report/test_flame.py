@@ -33,7 +33,7 @@ def outline(*argv, **options):
 
 
 def description(page):
-    return json.loads(re.search(r'id="description"[^>]*>(.*?)</script>', page, re.S)[1])
+    return json.loads(re.search(r'data-section="about"[^>]*>(.*?)</script>', page, re.S)[1])
 
 
 def test_frames_are_as_wide_as_their_cost():

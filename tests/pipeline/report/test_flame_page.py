@@ -1,4 +1,4 @@
-"""pkflame's page in Chromium. Every test also fails on a console error or a request."""
+"""pkflame's page in Chromium and Firefox. Every test also fails on a console error or a request."""
 
 import json
 import random
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from chromium import Page, start_chromium
+from browsers import BACKSPACE, DOWN, ENTER, ESCAPE, LEFT, RIGHT, in_both
 from harness import as_json, run, text
 from pictures import (GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, real_recording,
                       report, unsampled_recording, waiting_recording)
@@ -15,27 +15,6 @@ from synthetic import Frame, Recording
 from tracing.trace_dat import Graph
 
 pytestmark = pytest.mark.heavy
-
-BACKSPACE, ENTER, ESCAPE, LEFT, RIGHT, DOWN = "\ue003\ue007\ue00c\ue012\ue014\ue015"
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with start_chromium() as chromium:
-        yield chromium
-
-
-@pytest.fixture
-def show(driver):
-    pages = []
-
-    def draw_and_open(*argv, **options):
-        run("pkflame", *argv, "-o", "flame.html", **options)
-        pages.append(Page(driver, "flame.html"))
-        return pages[-1]
-
-    yield draw_and_open
-    assert pages[-1].complaints() == []
 
 
 @pytest.fixture
@@ -48,6 +27,7 @@ def samples_shown(page):
     return int(page.hover(0, 0.5)["Samples"][0].replace(",", ""))
 
 
+@in_both
 def test_tooltips_give_cost_object_and_line(page):
     assert page.text("#title") == "./app"
     assert page.text("#total") == "1.25 s in 1,250 samples"
@@ -97,6 +77,7 @@ def test_inverted_starts_from_the_leaves(page):
     assert page.tooltip()["Total"] == ["250 ms", "20.00%"]
 
 
+@in_both
 def test_dragging_narrows_to_what_the_shown_option_selects(page):
     page.drag(0.1, 0.4)
     assert page.hover(2, 0.05)["name"] == "parse"
@@ -128,7 +109,7 @@ def test_choice_of_thread_cpu_and_event(page):
     page.choose("#rows", "By CPU")
     page.click(page.on_timeline(1, -0.1))
     assert (page.text("#options"), samples_shown(page)) == ("--event cpu-clock --cpu 0", 1000)
-    page.find("#reset").click()
+    page.click("#reset")
     page.choose("#event", "page-faults")
     assert page.text("#total") == "70 events in 10 samples"
 
@@ -141,7 +122,7 @@ def test_functions_too_thin_to_draw_leave_no_gap(show):
 
 def test_the_theme_changes_page_and_frames(page):
     def brightness():
-        background = page.find("body").value_of_css_property("background-color")
+        background = page.js("return getComputedStyle(document.body).backgroundColor")
         return int(background.split("(")[1].split(",")[0]), sum(page.color(1, 0.5))
 
     light = brightness()
@@ -162,7 +143,7 @@ def test_function_graph_calls_draw(show):
     Path("trace.txt").write_text(GRAPH_TRACE)
     page = show("trace.txt")
     assert page.text("#total") == "10 µs in 4 calls"
-    assert page.find("#scope").text.split("\n") == ["All threads", "cat", "cat 7", "CPU 0"]
+    assert page.texts("#scope option") == ["All threads", "cat", "cat 7", "CPU 0"]
     assert page.hover(1, 0.5)["Self"] == ["2 µs", "20.00%"]
     assert page.hover(3, 0.6)["name"] == "security_check"
 
@@ -256,7 +237,7 @@ def test_a_diff_filtered_on_one_side_goes_by_share(show):
 
 def test_hostile_names_stay_text(show):
     page = show(hostile_recording("run.pkd"))
-    assert page.text("#title") == page.driver.title == "</title><script>throw"
+    assert page.text("#title") == page.js("return document.title") == "</title><script>throw"
     page.press(DOWN + DOWN + LEFT * len(HOSTILE))
     seen = {}
     for _ in HOSTILE:
@@ -279,14 +260,14 @@ def test_no_name_reorders_the_page_and_its_options_still_select(show):
     page = show(recording.write(f"{name}.pkd"))
     page.choose("#scope", shown)
     assert f"{shown}:1" in page.hover(1, 0.5)
-    assert "\u202e" not in page.text("body") and "\\u202e" not in page.text("#description")
+    assert "\u202e" not in page.text("body") and "\\u202e" not in page.text("[data-section=sides]")
     selected = text("bash", "-c", f"pkinfo --format json {page.text('#options')} *.pkd")
     assert json.loads(selected)["samples"] == 1
 
 
 def test_input_without_times_or_samples(show):
     page = show(stdin=b"main;work 3\nmain 1\n")
-    assert not page.find("#time").is_displayed()
+    assert not page.shows("#time")
     assert page.hover(2, 0.5)["Total"][1] == "75.00%"
     assert "no samples" in show(Recording().write("empty.pkd")).text("#notes")
 

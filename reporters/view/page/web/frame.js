@@ -1,7 +1,7 @@
 // The tree that is drawn. A frame gathers the nodes that differ only in line or side, and finds
 // its children when first asked, so the work follows what is on screen and not the recording.
 
-/** @typedef {import("./recording.js").Costs} Costs */
+/** @typedef {import("./costs.js").Costs} Costs */
 
 export class Frame {
   /**
@@ -44,7 +44,7 @@ export class Frame {
   }
 
   get about() {
-    return this.costs.recording.about.functions[this.func];
+    return this.costs.recording.functions[this.func];
   }
 
   get inlined() {
@@ -77,7 +77,8 @@ export class Frame {
     /** @type {Map<string, number>} */
     const lines = new Map();
     this.nodes.forEach((node, i) => {
-      const { source } = recording.places[recording.nodes.place[node]];
+      const { file, line } = recording.places[recording.nodes.place[node]];
+      const source = file && line ? `${file}:${line}` : file;
       if (source && recording.isBase(node) === !this.cost) {
         const cost = (this.paysOwnCost ? self : total)[this.payers[i]];
         lines.set(source, (lines.get(source) ?? 0) + cost);

@@ -5,13 +5,13 @@ import { quoteForShell } from "./text.js";
 /**
  * @typedef {import("./recording.js").Recording} Recording
  * @typedef {import("./recording.js").Track} Track
- * @typedef {import("./recording.js").Scope} Scope
+ * @typedef {Identity & { has: (track: Track) => boolean }} Scope
  * @typedef {Scope & { period: number, tracks: number[] }} Group
  * @typedef {{ key: string, label: string, options: string }} Identity
  */
 
 /** @type {Scope} */
-export const EVERYTHING = { key: "all", label: "All threads", options: "", has: () => true };
+export const EVERYTHING = { key: "", label: "All threads", options: "", has: () => true };
 
 /** @param {Track} track @returns {Identity | null} */
 function nameOf({ task: { comm, word } }) {
@@ -61,7 +61,7 @@ function gather(recording, event, identify) {
  * @param {Recording} recording @param {number} event
  */
 export function findScopes(recording, event) {
-  const severalRuns = recording.about.sides[0].runs > 1;
+  const severalRuns = recording.sides[0].runs > 1;
   /** @type {(group: Group) => number} */
   const cpu = (group) => recording.tracks[group.tracks[0]].cpu;
   return {

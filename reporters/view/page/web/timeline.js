@@ -1,12 +1,13 @@
 // Activity over time, a row for each thread or CPU. Dragging picks a range of slices.
 
 import { byId, element } from "./dom.js";
-import { showSeconds, showTime } from "./text.js";
+import { bindKeys } from "./keys.js";
+import { EVERYTHING } from "./scopes.js";
+import { showTime } from "./text.js";
 import { Viewport } from "./viewport.js";
 
 /**
- * @typedef {import("./recording.js").Recording} Recording
- * @typedef {import("./recording.js").SliceRange} SliceRange
+ * @typedef {import("./cells.js").SliceRange} SliceRange
  * @typedef {{ key: string, label: string, tracks: number[] }} Row
  */
 
@@ -16,21 +17,16 @@ const TICK_SPACING = 110;
 const CLICK_SLACK = 3; // a drag of fewer pixels is a click
 
 export class Timeline {
-  /**
-   * @param {Recording} recording
-   * @param {() => void} onRange @param {(key: string) => void} onRow
-   */
-  constructor(recording, onRange, onRow) {
+  /** @param {import("./selection.js").Selection} selection */
+  constructor(selection) {
+    const { recording, state } = selection;
     this.recording = recording;
-    this.onRange = onRange;
+    this.state = state;
     /** @type {Row[]} */
     this.rows = [];
     /** @type {Float64Array[]} each row's period in each bin, found when the row first shows */
     this.bins = [];
-    this.chosenKey = "";
     this.periodIsTime = false;
-    /** @type {SliceRange | null} */
-    this.range = null;
     this.span = this.findSpan();
     this.view = new Viewport(byId("timeline"), ROW_HEIGHT, () => this.draw());
     this.labelWidth = parseFloat(this.view.setting("labels"));
@@ -40,17 +36,42 @@ export class Timeline {
       const { x, row } = this.view.locate(event);
       if (event.button) return;
       if (x >= this.labelWidth) this.drag(event);
-      else if (this.rows[row]) onRow(this.rows[row].key);
+      else if (this.rows[row]) {
+        const { key } = this.rows[row];
+        state.set({ scope: key === state.view.scope ? "" : key });
+      }
     });
     canvas.addEventListener("mousemove", (event) => {
       canvas.style.cursor = this.view.locate(event).x < this.labelWidth ? "pointer" : "crosshair";
     });
+
+    byId("time").hidden = !recording.about.sliceNs;
+    if (!recording.about.sliceNs) return;
+    const menu = /** @type {HTMLSelectElement} */ (byId("rows"));
+    menu.addEventListener("change", () => state.set({ rows: menu.value }));
+    state.subscribe(["event", "rows"], (view) => {
+      menu.value = view.rows === "cpu" ? "cpu" : "";
+      const { event, scopes: { names, threads, cpus } } = selection;
+      const rows = menu.value ? cpus : threads.length ? threads : names;
+      const { tracks } = recording;
+      const all = [...tracks.keys()].filter((track) => tracks[track].event === event);
+      this.setRows(rows.length === 1 ? rows : [{ ...EVERYTHING, tracks: all }, ...rows],
+        recording.events[event]?.unit === "ns");
+    });
+    state.subscribe(["event", "rows", "scope", "range"], () => this.draw());
+    bindKeys({ "[": () => this.shift(-1), "]": () => this.shift(1) }, "Move the time range");
+    bindKeys({ "-": () => this.stretch(0.5), "+": () => this.stretch(2) }, "Narrow or widen it");
+  }
+
+  get range() {
+    const { range } = this.state.view;
+    return range && this.recording.cells.slicesOf(range);
   }
 
   /** The slices that cells cover, a period of time reaching back from its sample. */
   findSpan() {
     const { cells, tracks, about } = this.recording;
-    const events = tracks.map((track) => about.events[track.event]);
+    const events = tracks.map((track) => this.recording.events[track.event]);
     const span = { first: cells.slice[0] ?? 0, last: 0 };
     for (let cell = 0; cell < cells.count; cell++) {
       const event = events[cells.track[cell]];
@@ -82,19 +103,6 @@ export class Timeline {
     return this.span.first + Math.floor(((x - this.labelWidth) / this.plotWidth) * this.sliceCount);
   }
 
-  /**
-   * The option that selects exactly the samples of the range.
-   * @param {boolean} ofWaits they are cut at the range's end, where an instant would be included
-   */
-  option(ofWaits) {
-    if (!this.range) return "";
-    const { first, last } = this.range;
-    const sliceNs = BigInt(this.recording.about.sliceNs);
-    // The first slice also holds whatever came before the run's start.
-    const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
-    return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - (ofWaits ? 0n : 1n))}`;
-  }
-
   /** @param {Row[]} rows @param {boolean} periodIsTime */
   setRows(rows, periodIsTime) {
     this.rows = rows;
@@ -102,17 +110,14 @@ export class Timeline {
     this.bins = [];
   }
 
-  /** @param {number} from @param {number} to slices, in either order */
-  select(from, to) {
+  /** @param {number} from @param {number} to slices @param {unknown} [gesture] */
+  select(from, to, gesture) {
     /** @type {(slice: number) => number} */
     const clamp = (slice) => Math.min(this.span.last, Math.max(this.span.first, slice));
-    this.range = { first: clamp(Math.min(from, to)), last: clamp(Math.max(from, to)) };
-    this.onRange();
-  }
-
-  clear() {
-    this.range = null;
-    this.onRange();
+    const { sliceNs } = this.recording.about;
+    const startNs = clamp(Math.min(from, to)) * sliceNs;
+    const endNs = (clamp(Math.max(from, to)) + 1) * sliceNs;
+    this.state.set({ range: { startNs, endNs } }, gesture);
   }
 
   /** @param {PointerEvent} press */
@@ -124,11 +129,11 @@ export class Timeline {
     canvas.onpointermove = (event) => {
       const { x } = this.view.locate(event);
       moved ||= Math.abs(x - startX) > CLICK_SLACK;
-      if (moved) this.select(this.sliceAt(startX), this.sliceAt(x));
+      if (moved) this.select(this.sliceAt(startX), this.sliceAt(x), press);
     };
     canvas.onpointerup = canvas.onpointercancel = () => {
       canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
-      if (!moved) this.clear();
+      if (!moved) this.state.set({ range: null });
     };
   }
 
@@ -198,7 +203,7 @@ export class Timeline {
     const { key, label } = this.rows[row];
     const bins = this.binsOf(row);
     const full = this.fullHeight(row);
-    const chosen = key === this.chosenKey;
+    const chosen = key && key === this.state.view.scope;
     pen.fillStyle = this.view.setting(chosen ? "accent" : "text");
     this.view.write(label, 10, row, this.labelWidth - 16);
 

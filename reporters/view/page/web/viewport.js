@@ -10,7 +10,8 @@ export class Viewport {
     this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.style = getComputedStyle(box);
     box.addEventListener("scroll", draw);
-    addEventListener("resize", draw);
+    new ResizeObserver(() => requestAnimationFrame(draw)).observe(box);
+    addEventListener("themechange", draw);
   }
 
   get width() {

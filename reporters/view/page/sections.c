@@ -1,0 +1,76 @@
+#include "reporters/view/page/sections.h"
+
+#include "reporters/view/json/json.h"
+
+void pk_section_begin_json(struct pk_output *out, const char *name)
+{
+    pk_output_printf(out, "<script type=\"application/json\" data-section=\"%s\">", name);
+}
+
+void pk_section_begin_table(struct pk_output *out, const char *name, size_t side, size_t rows)
+{
+    pk_output_printf(out, "<script type=\"text/plain\" data-section=\"%s%s\" data-rows=\"%zu\">",
+                     side ? "base-" : "", name, rows);
+}
+
+void pk_section_end(struct pk_output *out)
+{
+    pk_output_text(out, "</script>\n");
+}
+
+void pk_section_shown(struct pk_output *out, const char *text)
+{
+    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
+    if (text)
+        pk_escape_plain(&shown, text, strlen(text));
+    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
+}
+
+void pk_section_all_shown(struct pk_output *out, const pk_text_vec *texts)
+{
+    PK_JSON_ARRAY(out, ", ", texts->count, i, pk_section_shown(out, texts->items[i]));
+}
+
+/* Five bits a character, lowest first, from '?' on, where nothing has a meaning in HTML. */
+static inline void write_number(struct pk_output *out, uint64_t value)
+{
+    for (; value >= 32; value >>= 5)
+        pk_output_char(out, (char)('?' + 32 + (value & 31)));
+    pk_output_char(out, (char)('?' + value));
+}
+
+static inline void write_repeats(struct pk_section_column *column)
+{
+    if (column->repeats > 1)
+        pk_output_char(column->out, '*');
+    if (column->repeats)
+        write_number(column->out, column->repeats > 1 ? column->repeats : column->code);
+    column->repeats = 0;
+}
+
+struct pk_section_column pk_section_column_begin(struct pk_output *out, const char *name,
+                                                 enum pk_section_coding coding)
+{
+    pk_output_printf(out, "%s %s ", name, coding == PK_SECTION_STEPS ? "steps" : "plain");
+    return (struct pk_section_column){.out = out, .coding = coding};
+}
+
+void pk_section_column_add(struct pk_section_column *column, uint64_t value)
+{
+    uint64_t code = value, before = column->value;
+    if (column->coding == PK_SECTION_STEPS)
+        code = value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
+    column->value = value;
+    if (code == column->code) {
+        column->repeats++;
+        return;
+    }
+    write_repeats(column);
+    write_number(column->out, column->code = code);
+}
+
+void pk_section_column_end(struct pk_section_column *column)
+{
+    write_repeats(column);
+    pk_output_char(column->out, '\n');
+}

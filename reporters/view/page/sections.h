@@ -1,0 +1,45 @@
+/*
+ * The page's data is a series of named sections, each JSON or a table of whole numbers.
+ * web/sections.js describes every one, and reads them.
+ */
+#pragma once
+
+#include "format/command/escape.h"
+
+/* A value follows, and then the end. */
+void pk_section_begin_json(struct pk_output *out, const char *name);
+
+/* Columns follow, and then the end. `side` is 0, or 1 for the baseline's table of that name. */
+void pk_section_begin_table(struct pk_output *out, const char *name, size_t side, size_t rows);
+
+void pk_section_end(struct pk_output *out);
+
+/* Text as the terminal shows it, so that it cannot reorder what is around it. NULL is null. */
+void pk_section_shown(struct pk_output *out, const char *text);
+void pk_section_all_shown(struct pk_output *out, const pk_text_vec *texts);
+
+enum pk_section_coding {
+    PK_SECTION_PLAIN,
+    PK_SECTION_STEPS, /* shorter where each value is near the one before */
+};
+
+struct pk_section_column {
+    struct pk_output *out;
+    enum pk_section_coding coding;
+    uint64_t value, code; /* the latest */
+    uint64_t repeats;     /* of that code, still to be written */
+};
+
+struct pk_section_column pk_section_column_begin(struct pk_output *out, const char *name,
+                                                 enum pk_section_coding coding);
+void pk_section_column_add(struct pk_section_column *column, uint64_t value);
+void pk_section_column_end(struct pk_section_column *column);
+
+/* A column of `rows` values, where the expression `value` gives that of row `i`. */
+#define PK_SECTION_COLUMN(out, name, coding, rows, i, value)                           \
+    do {                                                                               \
+        struct pk_section_column column_ = pk_section_column_begin(out, name, coding); \
+        for (uint32_t i = 0; (i) < (rows); (i)++)                                      \
+            pk_section_column_add(&column_, value);                                    \
+        pk_section_column_end(&column_);                                               \
+    } while (0)

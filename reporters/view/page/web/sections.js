@@ -1,0 +1,100 @@
+// The data that pkflame writes into the page: every section is described here, and nowhere else.
+//
+// A section is a script element named by data-section, which holds JSON or a table. A table has a
+// line for each column: its name, its coding and its codes. A code has five bits a character, from
+// "?" on and lowest first, with 32 added to all but the last. "*" and a count repeat the code
+// before, which at first is 0. A "plain" code is the value. One of "steps" is twice the rise from
+// the value before, or twice the fall less one. A baseline's tables are named base-NAME.
+
+/**
+ * @typedef {object} JsonSections
+ * @property {About} about
+ * @property {FlameEvent[]} events
+ * @property {Func[]} functions in the order of their names; the first stands for the root
+ * @property {Side[]} sides the recording, then its baseline if it has one
+ */
+
+/**
+ * @typedef {object} About
+ * @property {string} title
+ * @property {string[]} notes
+ * @property {boolean} inverted at first
+ * @property {boolean} byShare the two sides' totals cannot be compared
+ * @property {number} sliceNs 0 when the recording has no times
+ * @property {{ name: string, hue: number }[]} legend
+ *
+ * @typedef {object} FlameEvent
+ * @property {string} name
+ * @property {string} [word] the name for a shell, where `name` shows escapes
+ * @property {string} unit of its period
+ * @property {boolean} traced it is made of calls, not samples
+ * @property {boolean} waits each sample covers the time before it
+ * @property {number[]} runs how many recorded it, on each side
+ *
+ * @typedef {{ name: string, dso: string | null, hue: number | null, shade: number }} Func
+ * @typedef {{ runs: number, files: string[], tasks: Task[] }} Side
+ * @typedef {{ run: number, host: string, pid: number, tid: number, comm: string | null,
+ *   word?: string }} Task a thread under one name
+ */
+
+/**
+ * The columns of each table. Ids are row numbers, within the side.
+ * @typedef {object} Tables
+ * @property {"func" | "file" | "line" | "inlined"} places a line of a function
+ * @property {"up" | "place"} nodes the tree of stacks: 0 is the root, a parent is `up` rows back
+ * @property {"event" | "task" | "cpu"} tracks where samples were taken; `event` and `cpu` are plus
+ *   1, and 0 for none
+ *
+ * @property {"slice" | "track" | "node" | "samples" | "each" | "rest"} cells the samples of one
+ *   stack in a slice of time. Their period is `samples * each + rest`
+ * @property {"slice" | "earlier" | "track" | "node" | "samples" | "entering" | "period"} waitCells
+ *   waits that fill `earlier` slices before theirs too. `samples` of them begin there, and
+ *   `entering` go on into each slice from the one before
+ */
+
+/** @param {string} name */
+const find = (name) => document.querySelector(`script[data-section="${name}"]`);
+
+/**
+ * @template {keyof JsonSections} Name
+ * @param {Name} name @returns {JsonSections[Name]} null if the page lacks it
+ */
+export const json = (name) => JSON.parse(find(name)?.textContent ?? "null");
+
+/** @param {string} text @param {number} count @param {boolean} steps */
+function decode(text, count, steps) {
+  const digits = new TextEncoder().encode(text);
+  const values = new Float64Array(count);
+  for (let at = 0, row = 0, code = 0, value = 0; at < digits.length;) {
+    const repeats = digits[at] === 42;
+    if (repeats) at++;
+    let digit = digits[at++] - 63;
+    let number = digit & 31;
+    for (let weight = 32; digit & 32; weight *= 32) {
+      digit = digits[at++] - 63;
+      number += (digit & 31) * weight;
+    }
+    if (!repeats) code = number;
+    for (let left = repeats ? number : 1; left > 0; left--) {
+      if (steps) value += code % 2 ? -(code + 1) / 2 : code / 2;
+      values[row++] = steps ? value : code;
+    }
+  }
+  return values;
+}
+
+/**
+ * Decodes a table. One that the page lacks has a count of 0, and no columns.
+ * @template {keyof Tables} Name
+ * @param {Name} name @param {number} side 1 for the baseline
+ * @returns {{ count: number } & Record<Tables[Name], Float64Array>}
+ */
+export function table(name, side = 0) {
+  const section = find(side ? `base-${name}` : name);
+  const count = Number(section?.getAttribute("data-rows") ?? 0);
+  const columns = (section?.textContent ?? "").split("\n").filter(Boolean).map((line) => {
+    const [column, coding, codes] = line.split(" ");
+    return [column, decode(codes, count, coding === "steps")];
+  });
+  return { count, ...Object.fromEntries(columns) };
+}
