@@ -128,8 +128,9 @@ def test_a_file_and_a_pipe_give_one_picture():
 
 def test_a_cut_recording_is_drawn_and_says_so():
     cut = known_recording("run.pkd").read_bytes()[:-200]
-    about = description(text("pkflame", stdin=cut, status=3))
-    assert any("Incomplete" in note for note in about["notes"]) and about["cellCount"]
+    page = text("pkflame", stdin=cut, status=3)
+    assert any("Incomplete" in note for note in description(page)["notes"])
+    assert int(re.search(r'"cells" data-rows="(\d+)', page)[1])
 
 
 def test_the_output_name_picks_the_format():
