@@ -8,7 +8,6 @@
 #include "format/command/command.h"
 #include "format/command/thread.h"
 #include "format/support/hash.h"
-#include "format/support/map.h"
 #include "readers/files/proc.h"
 #include "readers/files/symbol_copy.h"
 
@@ -25,14 +24,13 @@ struct pin {
     struct stat status;
     size_t copied_bytes;
     enum pk_naming naming;
-    uint64_t last_use;
+    uint64_t used_ns;
 };
 
 struct pk_pins {
     pthread_mutex_t lock;
     PK_VEC(struct pin) held;
     size_t capacity, copied_bytes;
-    uint64_t clock;
     struct pk_map unclaimed; /* for files without a build ID: the key, by mapping */
     struct pk_map added_ns;  /* when a mapping was last added, by pid and address */
 };
@@ -159,24 +157,30 @@ static struct pin *find(struct pk_pins *pins, uint64_t key)
 {
     pk_vec_each(pin, &pins->held) {
         if (pin->key == key) {
-            pin->last_use = ++pins->clock;
+            pin->used_ns = pk_monotonic_ns();
             return pin;
         }
     }
     return NULL;
 }
 
+/* Returns its descriptor, for the caller to close. */
+static int remove_pin(struct pk_pins *pins, struct pin *pin)
+{
+    int fd = pin->fd;
+    pins->copied_bytes -= pin->copied_bytes;
+    *pin = pins->held.items[--pins->held.count];
+    return fd;
+}
+
 static void release_oldest(struct pk_pins *pins, bool of_copies)
 {
     struct pin *oldest = NULL;
     pk_vec_each(pin, &pins->held)
-        if ((pin->copied_bytes || !of_copies) && (!oldest || pin->last_use < oldest->last_use))
+        if ((pin->copied_bytes || !of_copies) && (!oldest || pin->used_ns < oldest->used_ns))
             oldest = pin;
-    if (!oldest)
-        return;
-    close(oldest->fd);
-    pins->copied_bytes -= oldest->copied_bytes;
-    *oldest = pins->held.items[--pins->held.count];
+    if (oldest)
+        close(remove_pin(pins, oldest));
 }
 
 static void add_pin(struct pk_pins *pins, struct pin pin)
@@ -185,7 +189,7 @@ static void add_pin(struct pk_pins *pins, struct pin pin)
         release_oldest(pins, false);
     if (pin.copied_bytes)
         fstat(pin.fd, &pin.status);
-    pin.last_use = ++pins->clock;
+    pin.used_ns = pk_monotonic_ns();
     pins->copied_bytes += pin.copied_bytes;
     pk_vec_push(&pins->held, pin);
     while (pins->copied_bytes > MAX_ALL_COPIES_BYTES)
@@ -279,6 +283,21 @@ uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *fil
     uint64_t key = build_id_key(file) ?: pk_map_get(&pins->unclaimed, mapping_key(file));
     pk_map_remove(&pins->unclaimed, mapping_key(file));
     return key ?: pin_file(pins, file, false);
+}
+
+void pk_pins_release(struct pk_pins *pins, const struct pk_map *wanted, uint64_t before_ns)
+{
+    PK_CLEANUP(pk_vec_free) PK_VEC(int) released = {0};
+    pthread_mutex_lock(&pins->lock);
+    for (size_t i = pins->held.count; i--;) {
+        struct pin *pin = &pins->held.items[i];
+        if (pin->used_ns < before_ns && !pk_map_get(wanted, pin->key | 1))
+            pk_vec_push(&released, remove_pin(pins, pin));
+    }
+    pthread_mutex_unlock(&pins->lock);
+    /* The last close of a deleted file takes long. */
+    pk_vec_each(fd, &released)
+        close(*fd);
 }
 
 static struct pk_found open_held(struct pk_pins *pins, uint64_t key, const char *path)

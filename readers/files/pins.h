@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/support/map.h"
 #include "readers/files/finder.h"
 
 /* Opens the file that a live process has mapped, by the best route that is still there. */
@@ -23,6 +24,9 @@ uint64_t pk_pins_added_ns(struct pk_pins *pins, const struct pk_mapped_file *fil
 
 /* A key for the contents that were mapped; equal for equal contents. Adds the file if need be. */
 uint64_t pk_pins_identify(struct pk_pins *pins, const struct pk_mapped_file *file);
+
+/* Lets go of the files whose keys are not in `wanted`, unless they were used since `before_ns`. */
+void pk_pins_release(struct pk_pins *pins, const struct pk_map *wanted, uint64_t before_ns);
 
 /*
  * Opens the contents that have `key`. If they were let go, it looks for them through `file`. If

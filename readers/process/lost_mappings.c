@@ -156,7 +156,7 @@ static bool is_inside_an_instruction(struct pk_lost_mappings *lost, struct pk_bi
     uint32_t size = PK_MIN(found.function.size, (uint32_t)LARGEST_CHECKED_BYTES);
     if (!found.program || offset - start >= size)
         return false;
-    uint64_t key = pk_hash_u64(pk_hash_u64((uintptr_t)binary) + start) + size;
+    uint64_t key = pk_hash_u64(pk_hash_u64(binary->number) + start) + size;
     uint8_t *roles = pk_map_get_pointer(&lost->byte_roles, key);
     if (!roles) {
         if (lost->arena.used > MOST_ROLES_KEPT) {

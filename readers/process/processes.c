@@ -79,6 +79,12 @@ struct pk_process_task *pk_processes_fork(struct pk_processes *tasks, struct pk_
     return child;
 }
 
+void pk_processes_remove(struct pk_processes *tasks, struct pk_process_task *task)
+{
+    pk_map_remove(&tasks->by_tid, (uint32_t)task->tid);
+    free_task(tasks, task);
+}
+
 void pk_processes_exit(struct pk_processes *tasks, struct pk_process_task *task)
 {
     if (task->exited)
@@ -86,10 +92,8 @@ void pk_processes_exit(struct pk_processes *tasks, struct pk_process_task *task)
     int32_t *slot = &tasks->exited[tasks->exit_count % PK_TASK_EXITED_KEPT];
     struct pk_process_task *oldest =
         tasks->exit_count++ < PK_TASK_EXITED_KEPT ? NULL : pk_processes_find(tasks, *slot);
-    if (oldest && oldest->exited) {
-        pk_map_remove(&tasks->by_tid, (uint32_t)*slot);
-        free_task(tasks, oldest);
-    }
+    if (oldest && oldest->exited)
+        pk_processes_remove(tasks, oldest);
     *slot = task->tid;
     task->exited = true;
 }

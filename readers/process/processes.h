@@ -32,11 +32,13 @@ struct pk_process {
     struct pk_space space;
     struct pk_process_activity activity;
     struct pk_process_attachment *runtimes; /* or NULL */
+    uint64_t swept_ns;
 };
 
 struct pk_process_task {
     int32_t tid;
     bool exited;
+    uint64_t gone_ns; /* when a sweep found that the machine no longer has it; or 0 */
     struct pk_process *process;
     uint32_t row, row_generation, row_space; /* its id in the writer, and what that is good for */
     struct pk_last_stack last_stack;
@@ -54,6 +56,7 @@ struct pk_processes {
     uint32_t space_count;
     int32_t exited[PK_TASK_EXITED_KEPT];
     size_t exit_count;
+    uint64_t swept_ns;
 };
 
 void pk_processes_deinit(struct pk_processes *tasks);
@@ -83,6 +86,9 @@ struct pk_fork {
 /* The child has its parent's name and, if it is a new process and `inherits`, its mappings. */
 struct pk_process_task *pk_processes_fork(struct pk_processes *tasks, struct pk_fork fork,
                                           bool inherits);
+
+/* Frees the thread, and with its last one a process. */
+void pk_processes_remove(struct pk_processes *tasks, struct pk_process_task *task);
 
 /* May free threads that exited earlier. */
 void pk_processes_exit(struct pk_processes *tasks, struct pk_process_task *task);

@@ -2,6 +2,7 @@
 
 #include "readers/process/callchain.h"
 #include "readers/runtimes/go.h"
+#include "readers/symbols/binaries.h"
 #include "readers/unwind/calls.h"
 #include "readers/unwind/outer_stacks.h"
 
@@ -9,7 +10,6 @@ enum {
     FRAMES_IN_A_SKID = 6,
     BUDGET_A_SAMPLE = 16 << 20,
     MOST_IN_A_PROCESS = 4,
-    NO_RUNTIME = 0xff,
 };
 
 static const struct pk_runtime *const RUNTIMES[] = {
@@ -22,7 +22,6 @@ struct pk_runtimes {
     struct pk_runtime_target target;
     bool off;
     struct pk_runtime_frames frames;
-    struct pk_map runtime_of_binary; /* its index plus 1, or NO_RUNTIME */
     struct pk_outer_stacks outer_stacks;
 };
 
@@ -56,7 +55,6 @@ void pk_runtimes_destroy(struct pk_runtimes *runtimes)
     if (!runtimes)
         return;
     pk_runtime_frames_deinit(&runtimes->frames);
-    pk_map_deinit(&runtimes->runtime_of_binary);
     pk_outer_stacks_deinit(&runtimes->outer_stacks);
     free(runtimes);
 }
@@ -70,15 +68,14 @@ uint64_t pk_runtimes_urgent_ns(const struct pk_runtimes *runtimes)
 
 static const struct pk_runtime *runtime_of(struct pk_runtimes *runtimes, struct pk_binary *binary)
 {
-    uint64_t known = pk_map_get(&runtimes->runtime_of_binary, (uintptr_t)binary);
-    if (!known) {
-        size_t i = 0;
+    if (!binary->runtime) {
+        uint8_t i = 0;
         while (RUNTIMES[i] && !RUNTIMES[i]->recognises(runtimes->target.namer, binary))
             i++;
-        known = RUNTIMES[i] ? i + 1 : NO_RUNTIME;
-        pk_map_put(&runtimes->runtime_of_binary, (uintptr_t)binary, known);
+        binary->runtime = i + 1;
+        binary->is_kept = RUNTIMES[i];
     }
-    return known == NO_RUNTIME ? NULL : RUNTIMES[known - 1];
+    return RUNTIMES[binary->runtime - 1];
 }
 
 static void detach_all(struct process_runtimes *held)

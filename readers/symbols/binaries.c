@@ -34,17 +34,21 @@ void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
         binaries->prefetch = pk_prefetch_create(&binaries->finder);
 }
 
+void pk_binary_destroy(struct pk_binary *binary)
+{
+    if (!binary)
+        return;
+    pk_program_destroy(binary->program);
+    pk_map_deinit(&binary->trampolines);
+    free(binary->problem);
+    free(binary);
+}
+
 void pk_binaries_deinit(struct pk_binaries *binaries)
 {
     pk_prefetch_destroy(binaries->prefetch);
-    for (size_t i = 0; i < binaries->by_key.capacity; i++) {
-        struct pk_binary *binary = (void *)(uintptr_t)binaries->by_key.slots[i].value;
-        if (binary) {
-            pk_program_destroy(binary->program);
-            free(binary->problem);
-            free(binary);
-        }
-    }
+    for (size_t i = 0; i < binaries->by_key.capacity; i++)
+        pk_binary_destroy((void *)(uintptr_t)binaries->by_key.slots[i].value);
     for (size_t i = 0; i < binaries->recorded.capacity; i++)
         if (binaries->recorded.slots[i].value)
             pk_symbols_deinit((void *)(uintptr_t)binaries->recorded.slots[i].value);
@@ -57,7 +61,6 @@ void pk_binaries_deinit(struct pk_binaries *binaries)
     pk_pins_destroy(binaries->pins);
     pk_rows_deinit(&binaries->jit_rules);
     pk_map_deinit(&binaries->jit_rule_ids);
-    pk_map_deinit(&binaries->trampolines);
     pk_jit_destroy(binaries->jit);
     pk_kernel_deinit(&binaries->kernel);
     pk_finder_deinit(&binaries->finder);
@@ -113,6 +116,7 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
     size_t path_size = strlen(path) + 1;
     binary = pk_alloc(1, sizeof *binary + path_size);
     memcpy(binary->path, path, path_size);
+    binary->number = ++binaries->made_count;
     binary->kind = kind;
     binary->in_kernel = file->kernel || kind == PK_OBJECT_KERNEL;
     binary->mapped = *file;
@@ -129,6 +133,7 @@ static struct pk_binary *intern(struct pk_binaries *binaries, enum pk_object_kin
 /* A file that could not be found or placed before may be through this mapping. */
 static void take_mapping(struct pk_binary *binary, const struct pk_mapped_file *file)
 {
+    binary->is_unmapped = false;
     binary->mapped.pid = file->pid;
     binary->mapped.time_ns = file->time_ns;
     binary->mapped.address = file->address;

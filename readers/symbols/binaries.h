@@ -28,6 +28,13 @@ struct pk_binary {
     uint64_t last_use;
     size_t table_bytes; /* as of the last trim, as is the next */
     uint64_t idle_ns;
+
+    struct pk_map trampolines; /* the unwinder's: a set, by address */
+    uint64_t number;           /* unlike its address, no later binary has it */
+    uint8_t runtime;           /* for runtimes.c, and 0 until that has looked */
+    bool is_kept;              /* a runtime may point to it after it is unmapped */
+    bool is_marked;            /* see pk_binaries_release_unmarked() */
+    bool is_unmapped;
     char path[];
 };
 
@@ -36,7 +43,6 @@ struct pk_binaries {
     struct pk_kernel kernel;
     struct pk_jit *jit;
     struct pk_rows jit_rules;     /* the unwinder's */
-    struct pk_map trampolines;    /* likewise: a set, by a hash of the binary and the address */
     struct pk_map jit_rule_ids;   /* plus 1, by a hash of the table and the offset */
     struct pk_pins *pins;         /* live only */
     struct pk_prefetch *prefetch; /* only if debuginfod may be asked */
@@ -48,6 +54,7 @@ struct pk_binaries {
     struct pk_arena names;
     PK_VEC(struct pk_binary *) open;
     size_t most_open;
+    uint64_t made_count;
     uint64_t clock; /* counts uses */
     uint64_t trimmed_at, trimmed_ns;
 };
@@ -55,6 +62,8 @@ struct pk_binaries {
 void pk_binaries_init(struct pk_binaries *binaries, struct pk_details *details,
                       const struct pk_naming_options *options, const struct pk_origin *origin);
 void pk_binaries_deinit(struct pk_binaries *binaries);
+
+void pk_binary_destroy(struct pk_binary *binary);
 
 /* As the namer's functions of these names. */
 void pk_binaries_pin(struct pk_binaries *binaries, const struct pk_mapped_file *file);
@@ -82,6 +91,12 @@ void pk_binaries_make_room(struct pk_binaries *binaries);
 
 /* Live, now and then: gives memory back, and past a budget closes programs not used of late. */
 void pk_binaries_trim(struct pk_binaries *binaries);
+
+/*
+ * Live: lets go of the files of the binaries that are not marked and were last mapped well before
+ * `time_ns`, and frees those of them that are not in use. Clears the marks.
+ */
+void pk_binaries_release_unmarked(struct pk_binaries *binaries, uint64_t time_ns);
 
 /* Between segments: forgets ended JIT compilers, and live, past the budget, closes programs. */
 void pk_binaries_sweep(struct pk_binaries *binaries);

@@ -45,7 +45,7 @@ static struct pk_resolution resolve_in_kernel(struct pk_binaries *binaries,
                                               struct pk_binary *binary, uint64_t address)
 {
     struct pk_kernel *kernel = &binaries->kernel;
-    struct pk_resolution found = {binary, pk_code_history_find(&kernel->declared, address, 0),
+    struct pk_resolution found = {binary, pk_declared_code_find(&kernel->declared, address),
                                   .program = NULL};
     if (found.function.size) {
         found.owner = pk_binaries_declared(binaries, found.function.name);

@@ -1,4 +1,5 @@
-/* Which programs stay open: descriptors and, while recording, memory are both limited. */
+/* Which binaries stay: descriptors and, while recording, memory are both limited. */
+#include <assert.h>
 #include <malloc.h>
 
 #include "format/command/command.h"
@@ -13,6 +14,7 @@ enum {
     KEPT_NS_A_BYTE = 40,
 };
 static const uint64_t longest_idle_ns = 60000000000;
+static const uint64_t unmapped_kept_ns = 5000000000; /* a build runs its tools again and again */
 
 void pk_binaries_close(struct pk_binaries *binaries, struct pk_binary *binary)
 {
@@ -73,8 +75,9 @@ void pk_binaries_trim(struct pk_binaries *binaries)
     pk_vec_sort(&binaries->open, compare_recency);
     for (size_t i = open_count; i--;) {
         struct pk_binary *binary = binaries->open.items[i];
-        uint64_t kept_ns = total_bytes > TABLE_BUDGET_BYTES ? binary->table_bytes * KEPT_NS_A_BYTE
-                                                            : longest_idle_ns;
+        uint64_t kept_ns = total_bytes > TABLE_BUDGET_BYTES || binary->is_unmapped
+                               ? binary->table_bytes * KEPT_NS_A_BYTE
+                               : longest_idle_ns;
         if (binary->idle_ns < PK_MAX(kept_ns, (uint64_t)SHORTEST_IDLE_NS))
             continue;
         total_bytes -= binary->table_bytes;
@@ -82,6 +85,30 @@ void pk_binaries_trim(struct pk_binaries *binaries)
     }
     if (binaries->open.count < open_count)
         malloc_trim(0);
+}
+
+void pk_binaries_release_unmarked(struct pk_binaries *binaries, uint64_t time_ns)
+{
+    assert(binaries->pins && !binaries->prefetch);
+    uint64_t before_ns = time_ns - PK_MIN(time_ns, unmapped_kept_ns);
+    PK_CLEANUP(pk_map_deinit) struct pk_map wanted_pins = {0};
+    PK_CLEANUP(pk_vec_free) pk_u64_vec freed_keys = {0};
+    for (size_t i = 0; i < binaries->by_key.capacity; i++) {
+        struct pk_binary *binary = (void *)(uintptr_t)binaries->by_key.slots[i].value;
+        if (!binary || binary->kind == PK_OBJECT_UNKNOWN)
+            continue;
+        binary->is_unmapped = !binary->is_marked && binary->mapped.time_ns < before_ns;
+        binary->is_marked = false;
+        if (!binary->is_unmapped) {
+            pk_map_put(&wanted_pins, binary->pin, true);
+        } else if (!binary->program && !binary->views && !binary->is_kept) {
+            pk_vec_push(&freed_keys, binaries->by_key.slots[i].key);
+            pk_binary_destroy(binary);
+        }
+    }
+    pk_vec_each(key, &freed_keys)
+        pk_map_remove(&binaries->by_key, *key);
+    pk_pins_release(binaries->pins, &wanted_pins, before_ns);
 }
 
 /* A program that is never idle would in time hold what was found for each of its addresses. */
@@ -98,7 +125,10 @@ static void renew_if_over_budget(struct pk_binaries *binaries)
 
 void pk_binaries_sweep(struct pk_binaries *binaries)
 {
-    if (binaries->finder.live)
+    if (binaries->finder.live) {
+        pk_map_deinit(&binaries->plain_files);
+        pk_map_deinit(&binaries->jit_rule_ids);
         renew_if_over_budget(binaries);
+    }
     pk_jit_sweep(binaries->jit);
 }

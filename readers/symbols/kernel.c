@@ -11,7 +11,7 @@ void pk_kernel_deinit(struct pk_kernel *kernel)
     free(kernel->kallsyms_path);
     free(kernel->anchor);
     free(kernel->problem);
-    pk_code_history_deinit(&kernel->declared);
+    pk_declared_code_deinit(&kernel->declared);
     pk_kallsyms_destroy(kernel->list);
     pk_modules_deinit(&kernel->modules);
     pk_program_destroy(kernel->image);

@@ -1,7 +1,7 @@
 /* The recorded kernel's functions: from the one symbol list or image that may stand for it. */
 #pragma once
 
-#include "readers/jit/code_history.h"
+#include "readers/symbols/declared_code.h"
 #include "readers/symbols/modules.h"
 #include "readers/symbols/program.h"
 
@@ -13,7 +13,7 @@ struct pk_kernel {
     struct pk_build_id build_id;
     char *anchor; /* a symbol, whose recorded address shows where the kernel was loaded */
     uint64_t anchor_address;
-    struct pk_code_history declared; /* code that is in no file */
+    pk_declared_code declared;
 
     bool begun;
     struct pk_kallsyms *read_ahead; /* this machine's list, or NULL */

@@ -48,17 +48,29 @@ void pk_modules_deinit(struct pk_modules *modules)
     pk_vec_free(&modules->lists);
 }
 
+/* Those that pk_modules_list() has not given out for some time. */
+static void drop_old_lists(struct pk_modules *modules, uint64_t now_ns)
+{
+    struct pk_module_list *lists = modules->lists.items;
+    while (modules->lists.count > 1 && (now_ns - lists[1].read_ns) / 2 > UNLOADED_KEPT_NS) {
+        pk_kallsyms_destroy(lists->symbols);
+        memmove(lists, lists + 1, --modules->lists.count * sizeof *lists);
+    }
+}
+
 void pk_modules_refresh(struct pk_modules *modules, uint64_t now_ns)
 {
     if (!modules->proc || now_ns - modules->checked_ns < CHECK_INTERVAL_NS)
         return;
     modules->checked_ns = now_ns;
+    drop_old_lists(modules, now_ns);
     uint64_t signature = read_signature(modules->proc);
     if (signature == modules->signature)
         return;
     PK_AUTO_FREE char *path = pk_format("%s/kallsyms", modules->proc);
     pk_vec_push(&modules->lists, (struct pk_module_list){pk_kallsyms_of_modules(path), now_ns});
     modules->signature = signature;
+    modules->changes++;
 }
 
 struct pk_kallsyms *pk_modules_list(const struct pk_modules *modules, struct pk_kallsyms *first,

@@ -13,7 +13,8 @@ struct pk_modules {
     const char *proc;   /* the folder with the files "modules" and "kallsyms" */
     uint64_t signature; /* of which modules lay where when they were last listed */
     uint64_t checked_ns;
-    PK_VEC(struct pk_module_list) lists; /* one for each change; their names may be in use */
+    size_t changes;
+    PK_VEC(struct pk_module_list) lists; /* one for each recent change */
 };
 
 /* Call it before the kernel's whole list is read. `proc` must last. */

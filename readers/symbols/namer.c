@@ -104,9 +104,9 @@ bool pk_namer_follow_modules(struct pk_namer *namer)
     struct pk_modules *modules = &binaries->kernel.modules;
     if (binaries->kernel.ran_in_modules)
         pk_modules_refresh(modules, pk_monotonic_ns());
-    if (namer->module_changes == modules->lists.count)
+    if (namer->module_changes == modules->changes)
         return false;
-    namer->module_changes = modules->lists.count;
+    namer->module_changes = modules->changes;
     forget_kernel_frames(namer);
     /* One of them may be another build now. */
     for (size_t i = binaries->open.count; i--;)
@@ -115,12 +115,11 @@ bool pk_namer_follow_modules(struct pk_namer *namer)
     return true;
 }
 
-void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
+void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint32_t size,
                             const char *name)
 {
     pk_writer_fill_frames(namer->writer);
-    pk_code_history_add(&namer->binaries.kernel.declared, address, size,
-                        (struct pk_bytes){name, strlen(name)}, 0);
+    pk_declared_code_set(&namer->binaries.kernel.declared, address, size, name);
     forget_kernel_frames(namer);
 }
 

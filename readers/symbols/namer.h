@@ -44,8 +44,8 @@ bool pk_namer_find_in_kernel(struct pk_namer *namer, uint64_t address,
 /* Live, now and then. Returns whether modules have changed, and with them the kernel's frames. */
 bool pk_namer_follow_modules(struct pk_namer *namer);
 
-/* Declares kernel code that is in no file, such as a BPF program. */
-void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint64_t size,
+/* Declares kernel code that is in no file, such as a BPF program; or with NULL, its end. */
+void pk_namer_kernel_symbol(struct pk_namer *namer, uint64_t address, uint32_t size,
                             const char *name);
 
 /*

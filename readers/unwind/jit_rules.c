@@ -34,16 +34,9 @@ static struct pk_rule trampoline_rule(const struct pk_walk *walk)
     return pk_rule_after_entry(architecture, pk_walk_sp(walk) % STACK_ALIGNMENT ? 0 : WORD_BYTES);
 }
 
-static uint64_t trampoline_key(const struct pk_binary *binary, uint64_t address)
+bool pk_is_known_trampoline(const struct pk_binary *binary, uint64_t address)
 {
-    return pk_hash_u64((uintptr_t)binary) + (address >> TRAMPOLINE_BITS);
-}
-
-bool pk_is_known_trampoline(const struct pk_namer *namer, const struct pk_binary *binary,
-                            uint64_t address)
-{
-    return binary->kind == PK_OBJECT_JIT &&
-           pk_map_get(&namer->binaries.trampolines, trampoline_key(binary, address));
+    return pk_map_get(&binary->trampolines, address >> TRAMPOLINE_BITS);
 }
 
 /* CPython holds its jitdump in a buffer until it exits, but nothing else calls its loop. */
@@ -85,20 +78,19 @@ static struct pk_rule read_rule(const struct pk_code_version *version,
                            (ranges.count == 1 ? ranges.items->start : function->start) + offset);
 }
 
-struct pk_rule pk_jit_rule(const struct pk_walk *walk, const struct pk_binary *binary,
-                           uint64_t callee)
+struct pk_rule pk_jit_rule(const struct pk_walk *walk, struct pk_binary *binary, uint64_t callee)
 {
     struct pk_binaries *binaries = &walk->namer->binaries;
     uint64_t inside = pk_walk_pc(walk) - !walk->interrupted;
     if (walk->stack.is_narrow)
         return (struct pk_rule){.kind = PK_RULE_NONE};
-    if (pk_is_known_trampoline(walk->namer, binary, inside))
+    if (pk_is_known_trampoline(binary, inside))
         return trampoline_rule(walk);
     const struct pk_code_version *version =
         pk_jit_find_to_unwind(binaries->jit, binary->mapped.pid, inside, walk->time_ns);
     if (version ? pk_is_python_trampoline(&version->function)
                 : !walk->interrupted && is_python_loop(walk, callee)) {
-        pk_map_put(&binaries->trampolines, trampoline_key(binary, inside), true);
+        pk_map_put(&binary->trampolines, inside >> TRAMPOLINE_BITS, true);
         return trampoline_rule(walk);
     }
     if (!version)

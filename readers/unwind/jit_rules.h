@@ -9,9 +9,7 @@
  * For the walk's frame, which is in `binary`. `callee` is inside the frame before it, or 0.
  * PK_RULE_NONE where nothing is known.
  */
-struct pk_rule pk_jit_rule(const struct pk_walk *walk, const struct pk_binary *binary,
-                           uint64_t callee);
+struct pk_rule pk_jit_rule(const struct pk_walk *walk, struct pk_binary *binary, uint64_t callee);
 
 /* Whether a walk has found one of Python's trampolines there. */
-bool pk_is_known_trampoline(const struct pk_namer *namer, const struct pk_binary *binary,
-                            uint64_t address);
+bool pk_is_known_trampoline(const struct pk_binary *binary, uint64_t address);

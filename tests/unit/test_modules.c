@@ -56,6 +56,8 @@ static void test_modules_take_turns_at_an_address(void **state)
     write_file("modules", "");
     assert_string_equal(name_at(&modules, first, 5 * second_ns), "in_b");
     assert_string_equal(name_at(&modules, first, 8 * second_ns), "none");
+    assert_string_equal(name_at(&modules, first, 60 * second_ns), "none");
+    assert_int_equal(modules.lists.count, 1);
     unlink("kallsyms");
     unlink("modules");
     rmdir(folder);

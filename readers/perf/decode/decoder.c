@@ -1,5 +1,6 @@
 #include "readers/perf/decode/bpf_waits.h"
 #include "readers/perf/decode/state.h"
+#include "readers/process/sweep.h"
 
 enum {
     UNTIMED_LIMIT = 1 << 20,
@@ -377,6 +378,8 @@ struct pk_error *pk_perf_decoder_advance(struct pk_perf_decoder *decoder, uint64
     if (pk_namer_follow_modules(decoder->namer))
         pk_resolver_kernel_changed(&decoder->resolver);
     PK_TRY(pass_time(decoder, until_ns));
+    if (decoder->options.live && until_ns != PK_NO_TIME)
+        pk_processes_sweep(&decoder->tasks, &decoder->resolver, until_ns);
     /* Another producer's records may have filled the segment, with none of ours among them. */
     return pk_perf_begin_record(decoder);
 }

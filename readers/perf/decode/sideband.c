@@ -168,9 +168,9 @@ static void decode_kernel_symbol(struct pk_perf_decoder *decoder, struct pk_curs
     pk_cursor_u16(body);
     bool removed = pk_cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
     const char *name = pk_cursor_text(body);
-    if (body->failed || removed)
+    if (body->failed)
         return;
-    pk_namer_kernel_symbol(decoder->namer, address, size, name);
+    pk_namer_kernel_symbol(decoder->namer, address, size, removed ? NULL : name);
     pk_resolver_kernel_changed(&decoder->resolver);
 }
 

@@ -99,7 +99,7 @@ static unsigned kind_of(struct python *python, struct pk_runtime_target *target,
     if (address - python->bias - python->build.loop_start < python->build.loop_size)
         return PK_NATIVE_LOOP;
     const struct pk_mapping *mapping = pk_space_find(target->space, address);
-    if (mapping && pk_is_known_trampoline(target->namer, mapping->binary, address))
+    if (mapping && pk_is_known_trampoline(mapping->binary, address))
         return PK_NATIVE_INTERPRETER; /* it would show its function a second time */
     if (!mapping || mapping->binary != python->binary || frame->function)
         return PK_NATIVE_OTHER;
