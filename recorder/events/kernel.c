@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -38,6 +39,18 @@ static bool opens(const struct perf_event_attr *attr, struct pk_scope scope)
 bool pk_kernel_takes(const struct perf_event_attr *attr)
 {
     return opens(attr, (struct pk_scope){.pid = 0, .cpu = -1});
+}
+
+int pk_tracepoint_run_program(uint64_t tracepoint, int program_fd)
+{
+    struct perf_event_attr attr = pk_dummy_attr();
+    attr.type = PERF_TYPE_TRACEPOINT;
+    attr.config = tracepoint;
+    int fd = pk_event_open(&attr, (struct pk_scope){.pid = getpid(), .cpu = -1}, -1);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) == 0)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 bool pk_may_sample_kernel(void)

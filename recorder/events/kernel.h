@@ -19,6 +19,13 @@ struct perf_event_attr pk_dummy_attr(void);
 /* Whether the kernel takes `attr` on the calling thread. */
 bool pk_kernel_takes(const struct perf_event_attr *attr);
 
+/*
+ * Has a BPF program run on a tracepoint, in every task, until the returned event is closed; or -1.
+ * The event is the caller's own and is off. One that tasks inherit would not do: the first to exit
+ * would take the program off again, and wait some tens of milliseconds for that.
+ */
+int pk_tracepoint_run_program(uint64_t tracepoint, int program_fd);
+
 bool pk_may_sample_kernel(void);
 bool pk_may_watch_cpus(void);
 

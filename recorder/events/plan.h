@@ -34,6 +34,7 @@ struct pk_plan {
     bool follows_births;
     bool reads_runtimes; /* some event copies stacks, and languages' own frames are wanted */
     bool traces_scheduler;
+    uint64_t birth_tracepoint;   /* task:task_newtask, if BPF could take the system calls; or 0 */
     bool replaces_ftrace_events; /* every one of them */
 
     /* Each may be NULL. The first two point into `requests`. */

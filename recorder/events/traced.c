@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/command/library.h"
 #include "format/command/notes.h"
 #include "format/command/output.h"
 #include "format/support/scanner.h"
@@ -31,8 +32,8 @@ static const struct wanted SCHEDULER[] = {
 };
 
 static const struct wanted SYSCALLS[] = {
-    {"raw_syscalls:sys_enter", .use = PK_TRACE_ENTRY},
-    {"raw_syscalls:sys_exit", .use = PK_TRACE_EACH},
+    {PK_TRACEPOINT_SYSCALL_ENTRY, .use = PK_TRACE_ENTRY},
+    {PK_TRACEPOINT_SYSCALL_EXIT, .use = PK_TRACE_EACH},
     {0},
 };
 
@@ -231,6 +232,10 @@ struct pk_error *pk_plan_add_traced(struct pk_plan *plan, const struct pk_event_
         PK_TRY(add_scheduler(&adder, allowed));
     if (options->syscalls)
         PK_TRY(add_syscalls(&adder, pk_output_string(&call_filter)));
+    /* The program has no filter, and a stack's copy must come just before its event's sample. */
+    if (options->syscalls && !*options->syscalls && options->stacks.method <= PK_STACKS_NONE &&
+        pk_in_host_pid_namespace())
+        pk_error_ignore(load(&adder, "task:task_newtask", &plan->birth_tracepoint));
     if (options->io)
         PK_TRY(add_all(&adder, BLOCK_REQUESTS, false));
     if (!allowed || !pk_in_host_pid_namespace() || !setting->ftrace_events.count)

@@ -6,6 +6,9 @@
 
 #include "recorder/events/plan.h"
 
+#define PK_TRACEPOINT_SYSCALL_ENTRY "raw_syscalls:sys_enter"
+#define PK_TRACEPOINT_SYSCALL_EXIT "raw_syscalls:sys_exit"
+
 /* Adds them to the plan. Says on standard error what an ordinary user's --sched lacks. */
 struct pk_error *pk_plan_add_traced(struct pk_plan *plan, const struct pk_event_options *options,
                                     const struct pk_plan_setting *setting);

@@ -1,6 +1,5 @@
 #include "recorder/python/in_kernel.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "recorder/events/kernel.h"
@@ -37,11 +36,6 @@ static bool has_stacked_tracepoint(const struct pk_plan *plan)
     return false;
 }
 
-/*
- * A program joins the tracepoint itself, for every task, through any event of it. That must not be
- * one that tasks inherit: the first to exit would take the program off again, and each would wait
- * some tens of milliseconds for the kernel to do so.
- */
 static void join_tracepoints(struct pk_python_program *program, const struct pk_plan *plan,
                              int program_fd)
 {
@@ -50,14 +44,9 @@ static void join_tracepoints(struct pk_python_program *program, const struct pk_
         if (!is_stacked_tracepoint(request) || pk_map_get(&joined, request->attr.config))
             continue;
         pk_map_put(&joined, request->attr.config, true);
-        struct perf_event_attr attr = pk_dummy_attr();
-        attr.type = PERF_TYPE_TRACEPOINT;
-        attr.config = request->attr.config;
-        int fd = pk_event_open(&attr, (struct pk_scope){.pid = getpid(), .cpu = -1}, -1);
-        if (fd < 0)
-            continue;
-        ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd); /* a uprobe's refuses */
-        pk_vec_push(&program->tracepoint_fds, fd);
+        int fd = pk_tracepoint_run_program(request->attr.config, program_fd);
+        if (fd >= 0) /* a uprobe's refuses */
+            pk_vec_push(&program->tracepoint_fds, fd);
     }
 }
 

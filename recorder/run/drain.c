@@ -166,6 +166,9 @@ static void drain_rings(struct pk_drain *drain, bool last)
         if (ring->dropped)
             report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
     }
+    if (drain->setup.syscalls)
+        drain->counts.lost +=
+            pk_syscall_rings_drain(drain->setup.syscalls, drain->setup.queue, last);
     pk_interpreters_end_round(drain->setup.interpreters);
     pk_queue_end_round(drain->setup.queue, time_ns);
 }
@@ -176,7 +179,8 @@ static struct pk_error *drain_until_stopped(void *context)
     pk_favor_this_thread();
     for (bool last = false; !last;) {
         struct epoll_event woken[WAKE_BATCH];
-        bool hurried = pk_queue_is_hurried(drain->setup.queue, pk_monotonic_ns());
+        bool hurried =
+            drain->setup.syscalls || pk_queue_is_hurried(drain->setup.queue, pk_monotonic_ns());
         epoll_wait(drain->epoll_fd, woken, WAKE_BATCH,
                    hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
         last = drain->stopping;

@@ -11,6 +11,7 @@
 #include "recorder/rings/dedup.h"
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
+#include "recorder/rings/syscalls.h"
 
 /* All of it stays the caller's, and is the drain's to use until it has ended. */
 struct pk_drain_setup {
@@ -20,6 +21,7 @@ struct pk_drain_setup {
     struct pk_namer *namer;               /* pins each mapped file; or NULL */
     struct pk_meter *meter;               /* judges the clock's samples; or NULL */
     struct pk_interpreters *interpreters; /* or NULL */
+    struct pk_syscall_rings *syscalls;    /* or NULL */
     struct pk_stack_copies copies;        /* their unused part is not queued */
 };
 

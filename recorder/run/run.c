@@ -120,7 +120,11 @@ static void describe_events(struct pk_decode_thread *decoding, const struct pk_c
                                       .stack_only = request->trace == PK_TRACE_STACK_ONLY};
         if (event.stack_only)
             event.stacks_for = decoding->events.items[request->stacks_for];
-        pk_vec_push(&decoding->events, pk_perf_decoder_event(decoder, &event));
+        uint32_t index = pk_perf_decoder_event(decoder, &event);
+        pk_vec_push(&decoding->events, index);
+        uint64_t id = pk_syscall_rings_id(counters->syscalls, request);
+        if (id)
+            pk_perf_decoder_id(decoder, id, index);
     }
     pk_vec_each(counter, &counters->open)
         pk_perf_decoder_id(decoder, counter->id, decoding->events.items[counter->request]);
@@ -196,6 +200,7 @@ static struct pk_error *create_decoder(struct run *run)
 static struct pk_error *start_drain(struct run *run)
 {
     struct pk_drain_setup setup = {.rings = &run->counters.rings,
+                                   .syscalls = run->counters.syscalls,
                                    .queue = &run->queue,
                                    .dedup = &run->counters.dedup,
                                    .meter = run->meter,

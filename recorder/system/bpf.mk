@@ -14,4 +14,7 @@ $(BUILD)/generated/%.bpf.inc: %.bpf.c
 		$(addprefix -idirafter ,$(wildcard /usr/include/*-linux-gnu)) -c $< -o $(@:.inc=.o)
 	od -An -v -tu1 $(@:.inc=.o) | sed 's/[0-9][0-9]*/&,/g' > $@
 
+# Atomic operations other than addition, which came with Linux 5.12.
+$(BUILD)/generated/syscalls.bpf.inc: private BPF_FLAGS := -mcpu=v3
+
 -include $(wildcard $(BUILD)/generated/*.bpf.d)

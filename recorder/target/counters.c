@@ -120,6 +120,11 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
         bool is_wanted = request->cpu_wide ? tid < 0 : wanted[request->duty];
         if (!is_wanted || !runs_on(request, cpu) || (request->member && leader < 0))
             continue;
+        if (pk_syscall_rings_id(counters->syscalls, request)) {
+            if (tid >= 0)
+                pk_syscall_rings_add_thread(counters->syscalls, (uint32_t)tid);
+            continue;
+        }
         struct pk_scope scope = scope_of(target, request, tid, cpu);
         int fd = open_event(request, scope, leader);
         if (fd < 0) /* ESRCH: the thread has just ended */
@@ -225,6 +230,11 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
 {
     const struct pk_target *target = counters->target;
     PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes));
+    if (target->cgroup_fd < 0 && !target->options->cpus.count)
+        counters->syscalls = pk_syscall_rings_create(
+            counters->plan, &target->online_cpus,
+            ring_bytes ?: pk_ring_size_wanted(counters->plan, target->online_cpus.count),
+            target->kind == PK_TARGET_CPUS);
     PK_TRY(pk_target_is_attached(target)
                ? attach(counters)
                : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));
@@ -258,6 +268,7 @@ static void close_all(const struct pk_counters *counters)
 
 void pk_counters_deinit(struct pk_counters *counters)
 {
+    pk_syscall_rings_destroy(counters->syscalls);
     close_all(counters);
     pk_vec_free(&counters->open);
     pk_map_deinit(&counters->request_of_id);
@@ -287,6 +298,8 @@ bool pk_counters_control(struct pk_counters *counters, enum pk_duty duty, unsign
 
 void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on)
 {
+    if (counters->syscalls && duty == PK_DUTY_SAMPLING)
+        pk_syscall_rings_turn(counters->syscalls, on);
     pk_counters_control(counters, duty, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -73,6 +73,17 @@ static void describe_failures(struct pk_output *line, const struct pk_summary *s
         pk_output_printf(line, "; %zu of %zu runs failed", count, summary->runs.count);
 }
 
+/* The kernel drops a sample that interrupts the BPF program which records a system call. */
+static const char *cause_of_unsampled(const struct pk_summary *summary)
+{
+    if (summary->lost || summary->throttles)
+        return "while samples were lost or throttled";
+    pk_vec_each(event, &summary->events)
+        if (strcmp(event->event.name, "raw_syscalls:sys_enter") == 0)
+            return "in recording system calls, or as tasks started and ended";
+    return "as tasks started and ended";
+}
+
 static void describe_unsampled(struct pk_output *line, const struct pk_summary *summary,
                                const struct pk_event_summary *event)
 {
@@ -83,8 +94,7 @@ static void describe_unsampled(struct pk_output *line, const struct pk_summary *
     pk_show_number(line, (double)event->unsampled_ns, PK_STYLE_NS, NULL);
     pk_output_printf(line, " (%.2f%%) of the CPU time, spent %s%s", percent,
                      event->event.flags & PK_EVENT_NO_KERNEL ? "in the kernel or " : "",
-                     summary->lost || summary->throttles ? "while samples were lost or throttled"
-                                                         : "as tasks started and ended");
+                     cause_of_unsampled(summary));
 }
 
 static void describe_losses(struct pk_output *line, const struct pk_summary *summary)

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -163,11 +164,67 @@ def test_a_list_keeps_only_those_calls(handoff):
     assert recorded_calls() == by_strace("-e", "rt_sigreturn,getppid,execve", handoff, "calls", 10)
 
 
-def test_half_a_million_calls_lose_nothing(handoff):
+# A BPF program records all calls, and perf's events a list of them.
+BOTH_WAYS = pytest.mark.parametrize("syscalls", ["--syscalls", "--syscalls=getppid"])
+
+
+def getppid_counts(*selection):
+    shown = text("pktrace", *selection, "run.pkd")
+    return shown.count(f"sys_enter: NR {GETPPID} "), shown.count(f"sys_exit: NR {GETPPID} ")
+
+
+@BOTH_WAYS
+def test_half_a_million_calls_lose_nothing(handoff, syscalls):
     need_tracepoints()
-    record("--syscalls=getppid", "--", handoff, "calls", 500000)
-    counts = {event["name"]: event["samples"] for event in as_json("pkinfo", "run.pkd")["events"]}
-    assert is_whole() and counts[ENTER] == counts[EXIT] == 500000
+    record(syscalls, "--", handoff, "calls", 500000)
+    assert is_whole() and getppid_counts() == (500000, 500000)
+
+
+def test_both_ways_store_the_same_events(handoff):
+    need_tracepoints()
+    stored = []
+    for options in [], ["--call-graph", "fp"]:
+        record("--syscalls", "-e", "none", *options, "--", "setarch", "-R", handoff, "calls", 3)
+        calls = events(f"{ENTER},{EXIT}", "--comm", "handoff", "--where", "id > 1")
+        assert all(call["pid"] == call["tid"] and call["period"] == 1 for call in calls)
+        stored.append(Counter((call["event"], *call["fields"], call["fields"]["id"],
+                               min(call["fields"].get("ret", 0), 0)) for call in calls))
+    assert stored[0] == stored[1]
+
+
+def test_arguments_and_results_are_whole():
+    need_tracepoints()
+    arguments = [2**40 + i for i in range(6)]
+    script = f"from ctypes import *; CDLL(None).syscall(*map(c_long, {[GETPPID, *arguments]}))"
+    record("--syscalls", "-e", "none", "--", sys.executable, "-S", "-c", script)
+    entry, result = events(f"{ENTER},{EXIT}", "--where", f"id == {GETPPID}")
+    assert entry["fields"]["args"] == arguments
+    assert 1 < result["fields"]["ret"] != entry["pid"] and entry["time_ns"] < result["time_ns"]
+
+
+@pytest.mark.parametrize("options, calls", [([], 30), (["--no-inherit"], 0)])
+def test_calls_are_those_of_the_target_and_its_children(programs, handoff, options, calls):
+    need_tracepoints()
+    script = f"echo $$; read x; {handoff} calls 10; ({handoff} calls 20; true); echo 1; read x"
+    with started("/bin/sh", "-c", script) as target:
+        read_number(target.stdout)
+        with controlled("--syscalls", *options, "-p", target.pid, "-o", "run.pkd") as recorder:
+            run(handoff, "calls", 500)
+            proceed(target)
+            read_number(target.stdout)
+            recorder.tell("stop")
+            finished(recorder)
+    assert getppid_counts() == (calls, calls) and events(ENTER, "--pid", target.pid)
+
+
+def test_calls_that_find_no_room_are_counted(handoff):
+    """The recorder is stopped for the first 20,000, and a ring holds 512 events."""
+    need_tracepoints()
+    script = f"kill -STOP $PPID; {handoff} calls 20000; kill -CONT $PPID; sleep 0.2"
+    told = record("--syscalls", "-m", "64K", "-e", "none", "--", "sh", "-c", script)
+    info = as_json("pkinfo", "run.pkd")
+    assert info["lost"] > 30000 and f"{info['lost']} records were lost".encode() in told.stderr
+    assert 40000 < info["lost"] + info["samples"] < 42000
 
 
 def test_stacks_that_find_no_room_cost_no_calls(handoff):
@@ -182,8 +239,9 @@ def test_stacks_that_find_no_room_cost_no_calls(handoff):
     assert int(os.uname().release.split(".")[0]) < 6 or b"stacks came too fast" in told.stderr
 
 
+@BOTH_WAYS
 @pytest.mark.parametrize("option", ["launched", "-p", "-t", "-a"])
-def test_calls_count_only_while_the_window_is_open(programs, option):
+def test_calls_count_only_while_the_window_is_open(programs, option, syscalls):
     need_tracepoints()
     steps = [programs / "stepper", "hello"]
     for count in 1, 10, 100, 1000:
@@ -191,7 +249,7 @@ def test_calls_count_only_while_the_window_is_open(programs, option):
     with started(*steps, "line") as process:
         others = {"launched": ["--", *steps, "line"], "-a": ["-a"]}
         target = others.get(option, [option, process.pid])
-        with controlled("--syscalls=getppid", "-D", "-1", "-o", "run.pkd", *target) as recorder:
+        with controlled(syscalls, "-D", "-1", "-o", "run.pkd", *target) as recorder:
             process = recorder if option == "launched" else process
             pid = read_number(process.stdout)
             for command in "ping", "enable", "disable", "enable":
@@ -201,7 +259,7 @@ def test_calls_count_only_while_the_window_is_open(programs, option):
             recorder.tell("stop")
             proceed(process)
             finished(recorder)
-    assert len(events(ENTER, "--pid", pid)) == len(events(EXIT, "--pid", pid)) == 1010
+    assert getppid_counts("--pid", pid) == (1010, 1010)
     assert re.search(r"paused +\d", text("pkinfo", "run.pkd"))
 
 
