@@ -1,7 +1,7 @@
 /* The recorded kernel's functions: from the one symbol list or image that may stand for it. */
 #pragma once
 
-#include "readers/symbols/declared_code.h"
+#include "readers/jit/declared_code.h"
 #include "readers/symbols/modules.h"
 #include "readers/symbols/program.h"
 

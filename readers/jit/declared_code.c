@@ -1,4 +1,4 @@
-#include "readers/symbols/declared_code.h"
+#include "readers/jit/declared_code.h"
 
 void pk_declared_code_deinit(pk_declared_code *code)
 {
