@@ -1,6 +1,7 @@
 /* jitdumps and perf maps. The file grows while it is read, as a running program's does. */
 #include <string.h>
 
+#include "format/support/hash.h"
 #include "format/support/source.h"
 #include "readers/jit/jit_log.h"
 #include "tests/fuzz/fuzz.h"
@@ -11,8 +12,12 @@ static void look_up(const struct pk_code_history *history, uint64_t address, uin
     fuzz_require(!function.size || (address - function.start < function.size &&
                                     strlen(function.name) <= PK_MAX_BYTES),
                  "a function that is found holds the address, and has a name");
-    const struct pk_source_link *source =
-        pk_code_version_source(pk_code_history_version(history, address, time_ns), address);
+    const struct pk_code_version *version = pk_code_history_version(history, address, time_ns);
+    struct pk_code_table table = version ? version->table : (struct pk_code_table){0};
+    fuzz_require(!table.entries.size ||
+                     XXH3_64bits(table.entries.data, table.entries.size) == table.hash,
+                 "an unwinding table is kept whole");
+    const struct pk_source_link *source = pk_code_version_source(version, address);
     fuzz_require(!source || !source->file || strlen(source->file) <= PK_MAX_BYTES,
                  "a line's file is a string");
 }

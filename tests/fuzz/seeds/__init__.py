@@ -19,7 +19,7 @@ def pkd():
 MAKERS = {"pkd": pkd, "perf_data": perf.files, "trace_dat": trace_dat.files,
           "ftrace_text": texts.ftrace, "stack_text": texts.stacks, "selection": texts.selections,
           "where": texts.conditions, "jit": elf.jit_files, "unwind": elf.stopped_programs,
-          "python": python.images, "hotspot": hotspot.images}
+          "python": python.images, "hotspot": hotspot.images, "bundle": elf.bundles}
 
 
 def write(target, folder):

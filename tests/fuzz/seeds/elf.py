@@ -1,9 +1,11 @@
-"""Stopped programs for the unwinder, and the files of JIT compilers."""
+"""Stopped programs for the unwinder, files that hold others, and the files of JIT compilers."""
 
+import io
 import lzma
 import platform
 import struct
 import tempfile
+import zipfile
 from pathlib import Path
 
 from harness import run
@@ -79,6 +81,22 @@ def stopped_programs():
     return [seed for build in builds for seed in stopped_in(*build)]
 
 
+def bundles():
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, size in (("first", 8), ("lib/libx.so", 400)):
+            writer.writestr(zipfile.ZipInfo(name), bytes(size))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run("gcc", "-O1", "-fPIC", "-gdwarf-4", "-gsplit-dwarf", "-c", HERE / "callers.c", "-o",
+            folder / "seed.o")
+        run("gcc", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16",
+            folder / "seed.o", "-o", folder / "seed.so")
+        run("dwp", folder / "seed.dwo", "-o", folder / "seed.dwp")
+        return [archive.getvalue(), (folder / "seed.so").read_bytes().ljust(8192, b"\0")
+                + (folder / "seed.dwp").read_bytes()]
+
+
 def jitdump(order):
     def record(kind, body):
         return struct.pack(order + "IIQ", kind, 16 + len(body), 5 + kind) + body
@@ -86,6 +104,7 @@ def jitdump(order):
     return (struct.pack(order + "6I2Q", 0x4a695444, 1, 40, 62, 0, 7, 1, 0)
             + record(2, struct.pack(order + "3Q2I", 0x1000, 2, 0x1040, 3, 0) + b"a.js\0"
                      + struct.pack(order + "Q2I", 0x1042, 4, 0) + b"\xff\0")
+            + record(4, struct.pack(order + "3Q", 24, 8, 0) + bytes(range(1, 25)))
             + record(0, struct.pack(order + "II4Q", 7, 7, 0x1000, 0x1000, 4, 1) + b"f\0code")
             + record(1, struct.pack(order + "II5Q", 7, 7, 0x2000, 0x1000, 0x2000, 4, 1))
             + record(3, b""))
