@@ -138,3 +138,52 @@ struct pk_wall_stretch pk_wall_stretch_at(const struct pk_run *run, uint64_t tim
         continue;
     return stretch;
 }
+
+struct pk_error *pk_wall_check(const struct pk_run *run, const char *name, const char *option)
+{
+    return run->wall_ns ? NULL
+                        : pk_fail("%s does not say what the wall clock showed, which %s needs; "
+                                  "record with pkrec or perf record -k mono",
+                                  name, option);
+}
+
+uint64_t pk_wall_clock_unix_ns(struct pk_wall_clock *clock, uint64_t time_ns)
+{
+    if (time_ns == PK_NO_TIME)
+        return PK_NO_TIME;
+    if (time_ns < clock->stretch.first_ns || time_ns >= clock->stretch.until_ns)
+        clock->stretch = pk_wall_stretch_at(clock->run, time_ns);
+    return time_ns + (uint64_t)clock->stretch.offset_ns;
+}
+
+static void write_with_fraction(const struct pk_wall_text *second, uint64_t unix_ns, unsigned style,
+                                struct pk_output *out)
+{
+    const size_t date_size = strlen("2027-01-02"), time_size = strlen("14:02:10");
+    const char *time_of_day = second->text + date_size + 1;
+    bool is_exact = style & PK_WALL_NANOSECONDS;
+    pk_output_bytes(out, second->text, date_size);
+    pk_output_char(out, style & PK_WALL_AS_PERF ? ' ' : 'T');
+    pk_output_bytes(out, time_of_day, time_size);
+    pk_output_char(out, '.');
+    pk_output_decimal(out, unix_ns % BILLION / (is_exact ? 1 : 1000), is_exact ? 9 : 6, '0');
+    pk_output_text(out, style & PK_WALL_AS_PERF ? "" : time_of_day + time_size);
+}
+
+void pk_wall_clock_write(struct pk_wall_clock *clock, uint64_t time_ns, unsigned style,
+                         struct pk_output *out)
+{
+    uint64_t unix_ns =
+        pk_wall_clock_unix_ns(clock, time_ns == PK_NO_TIME ? clock->run->start_ns : time_ns);
+    if (!*clock->second.text || clock->unix_s != unix_ns / BILLION) {
+        clock->unix_s = unix_ns / BILLION;
+        clock->second = pk_wall_text(unix_ns);
+    }
+    write_with_fraction(&clock->second, unix_ns, style, out);
+}
+
+void pk_wall_write(uint64_t unix_ns, unsigned style, struct pk_output *out)
+{
+    struct pk_wall_text second = pk_wall_text(unix_ns);
+    write_with_fraction(&second, unix_ns, style, out);
+}

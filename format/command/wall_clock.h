@@ -1,6 +1,7 @@
 /* The wall clock: times as users write them, in ISO 8601, and as a run has them. */
 #pragma once
 
+#include "format/command/output.h"
 #include "format/pkd.h"
 #include "format/support/scanner.h"
 
@@ -48,3 +49,29 @@ static inline uint64_t pk_run_unix_ns(const struct pk_run *run, uint64_t time_ns
 {
     return time_ns + (uint64_t)pk_wall_stretch_at(run, time_ns).offset_ns;
 }
+
+/* An error that names `option`, if the run lacks a wall clock. `name` is the input's. */
+struct pk_error *pk_wall_check(const struct pk_run *run, const char *name, const char *option);
+
+/* Shows many times of a run. Set `run`, and zero the rest, whenever the run or its facts change. */
+struct pk_wall_clock {
+    const struct pk_run *run;
+    struct pk_wall_stretch stretch; /* of the latest time, as is the text of its second */
+    uint64_t unix_s;
+    struct pk_wall_text second;
+};
+
+/* PK_NO_TIME stays so. */
+uint64_t pk_wall_clock_unix_ns(struct pk_wall_clock *clock, uint64_t time_ns);
+
+enum pk_wall_style {
+    PK_WALL_NANOSECONDS = 1, /* else microseconds */
+    PK_WALL_AS_PERF = 2,     /* a space for the T, and no zone */
+};
+
+/* Local time, as in "2027-01-02T14:02:10.123456+0100". No time counts as the run's start. */
+void pk_wall_clock_write(struct pk_wall_clock *clock, uint64_t time_ns, unsigned style,
+                         struct pk_output *out);
+
+/* The same for a Unix time. */
+void pk_wall_write(uint64_t unix_ns, unsigned style, struct pk_output *out);

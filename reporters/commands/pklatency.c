@@ -32,6 +32,8 @@ static const struct pk_option view_options[] = {
      parse_count, FIELD(worst_count)},
     {"partial", 0, NULL, "with --worst, list the spans that lack a start or an end", pk_parse_flag,
      FIELD(lists_partial)},
+    {"wall", 0, NULL, "show when the worst spans began by the wall clock", pk_parse_flag,
+     FIELD(wall_clock)},
     {"histogram", 0, "NAME", "show how long the spans of this name or kind took", pk_parse_text,
      FIELD(histogram)},
     {"entries", 'E', "N", "show at most N rows for each kind", pk_parse_u64, FIELD(max_rows)},

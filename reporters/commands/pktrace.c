@@ -6,7 +6,8 @@ struct options {
     struct pk_selection selection;
     struct pk_table_options table;
     struct pk_destination destination;
-    bool profile, nanoseconds;
+    struct pk_listing_options listing;
+    bool profile;
     const char *histogram;
 };
 
@@ -25,7 +26,9 @@ static const struct pk_option OPTIONS[] = {
     {"histogram", 0, "FUNCTION", "show how long its calls took", pk_parse_text,
      offsetof(struct options, histogram)},
     {"ns", 0, NULL, "print the times of raw records to the nanosecond", pk_parse_flag,
-     offsetof(struct options, nanoseconds)},
+     offsetof(struct options, listing.nanoseconds)},
+    {"wall", 0, NULL, "print times by the wall clock", pk_parse_flag,
+     offsetof(struct options, listing.wall_clock)},
     {0},
 };
 
@@ -57,7 +60,7 @@ static struct pk_error *print_records(struct options *options, struct pk_scan *s
     struct pk_destination *destination = &options->destination;
     PK_TRY(pk_destination_open(destination, PK_CONTENT_PRIVATE_TEXT));
     return pk_destination_close(destination,
-                                pk_trace_list(scan, options->nanoseconds, destination->fd));
+                                pk_trace_list(scan, options->listing, destination->fd));
 }
 
 static struct pk_error *run(struct options *options, struct pk_operands operands)

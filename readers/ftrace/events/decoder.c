@@ -26,9 +26,11 @@ void pk_trace_decoder_destroy(struct pk_trace_decoder *decoder)
     free(decoder);
 }
 
-void pk_trace_decoder_show_nanoseconds(struct pk_trace_decoder *decoder)
+void pk_trace_decoder_show_times(struct pk_trace_decoder *decoder, bool nanoseconds,
+                                 struct pk_wall_clock *wall_clock)
 {
-    decoder->nanoseconds = true;
+    decoder->nanoseconds = nanoseconds;
+    decoder->wall_clock = wall_clock;
 }
 
 void pk_trace_decoder_update(struct pk_trace_decoder *decoder,
@@ -144,6 +146,7 @@ static struct pk_trace_columns columns_of(struct pk_trace_decoder *decoder,
         .cpu = event->cpu,
         .time_ns = event->time_ns,
         .nanoseconds = decoder->nanoseconds,
+        .wall_clock = decoder->wall_clock,
     };
 }
 

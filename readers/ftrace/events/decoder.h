@@ -16,8 +16,11 @@ struct pk_trace_decoder *pk_trace_decoder_create(void);
 void pk_trace_decoder_destroy(struct pk_trace_decoder *decoder);
 PK_DEFINE_CLEANUP(struct pk_trace_decoder, pk_trace_decoder_destroy)
 
-/* Prints times with nine decimals instead of the kernel's six. */
-void pk_trace_decoder_show_nanoseconds(struct pk_trace_decoder *decoder);
+struct pk_wall_clock;
+
+/* Times have nine decimals or six, and are by `wall_clock`, which is the caller's, unless NULL. */
+void pk_trace_decoder_show_times(struct pk_trace_decoder *decoder, bool nanoseconds,
+                                 struct pk_wall_clock *wall_clock);
 
 /* Call with each batch, before the functions below. */
 void pk_trace_decoder_update(struct pk_trace_decoder *decoder,

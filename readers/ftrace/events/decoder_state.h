@@ -23,6 +23,7 @@ struct pk_trace_decoder {
     struct pk_output scratch;
     struct pk_task_labels labels;
     bool nanoseconds;
+    struct pk_wall_clock *wall_clock;
 
     PK_VEC(struct pk_wanted_field) wanted;
     PK_VEC(struct pk_field_binding) bindings;       /* by format id, in the segment */

@@ -65,8 +65,16 @@ static void print_flags(struct pk_output *out, struct pk_event_header header)
     at[4] = ".123456789abcdef"[header.preempt_count >> 4];
 }
 
-static void print_time(struct pk_output *out, uint64_t time_ns, bool nanoseconds)
+static void print_time(struct pk_output *out, const struct pk_trace_columns *columns,
+                       uint64_t rounding_ns)
 {
+    bool nanoseconds = columns->nanoseconds;
+    if (columns->wall_clock) {
+        pk_wall_clock_write(columns->wall_clock, columns->time_ns,
+                            nanoseconds ? PK_WALL_NANOSECONDS : 0, out);
+        return;
+    }
+    uint64_t time_ns = columns->time_ns + (nanoseconds ? 0 : rounding_ns);
     pk_output_decimal(out, time_ns / 1000000000, 5, ' ');
     pk_output_char(out, '.');
     if (nanoseconds)
@@ -101,7 +109,7 @@ static void print_flat_label(struct pk_output *out, const struct pk_trace_column
 /* The kernel rounds to microseconds here, and truncates in a graph. */
 static void print_flat_time(struct pk_output *out, const struct pk_trace_columns *columns)
 {
-    print_time(out, columns->time_ns + (columns->nanoseconds ? 0 : 500), columns->nanoseconds);
+    print_time(out, columns, 500);
     pk_output_text(out, ": ");
 }
 
@@ -165,7 +173,7 @@ void pk_print_known_columns(struct pk_output *out, const struct pk_trace_columns
 
 void pk_print_graph_columns(struct pk_output *out, const struct pk_trace_columns *columns)
 {
-    print_time(out, columns->time_ns, columns->nanoseconds);
+    print_time(out, columns, 0);
     print_label(out, columns, true);
 }
 

@@ -1,7 +1,7 @@
 /* The columns that the kernel prints before an event. */
 #pragma once
 
-#include "format/command/output.h"
+#include "format/command/wall_clock.h"
 #include "readers/ftrace/raw/fields.h"
 
 /* The text of the task and CPU columns, which few threads and CPUs repeat. Zeroed, it is empty. */
@@ -24,6 +24,7 @@ struct pk_trace_columns {
     uint32_t cpu;
     uint64_t time_ns;
     bool nanoseconds;
+    struct pk_wall_clock *wall_clock; /* or NULL for the trace's clock */
 };
 
 /* "            bash-1203    [001] d..2.    14.413776: " */

@@ -1,5 +1,7 @@
 #include "reporters/model/latency/latency.h"
 
+#include "format/command/wall_clock.h"
+
 static struct pk_error *parse_kinds(const char *text, void *field)
 {
     const char *names[PK_SPAN_KINDS + 1] = {0};
@@ -82,6 +84,7 @@ static void take_span(void *context, const struct pk_span *span)
     if (span->is_partial == options->keeps_partial &&
         pk_worst_admits(&epoch->worst, options->worst_count, span))
         pk_worst_add(&epoch->worst, options->worst_count, latency->spans, span,
+                     latency->grouping.reader.record.run,
                      latency->grouping.reader.record.run_number);
 }
 
@@ -125,6 +128,8 @@ struct pk_error *pk_latency_create(const struct pk_scan_options *scan_options,
 
 struct pk_error *pk_latency_add(struct pk_latency *latency, const struct pk_step *step)
 {
+    if (latency->options.needs_wall_clock && step->kind == PK_STEP_BATCH)
+        PK_TRY(pk_wall_check(step->run, pk_scan_summary(latency->scan)->name, "--wall"));
     pk_span_condition_describe(&latency->selector.where, step->run, step->run_number);
     latency->grouping.reader.record.run = step->run;
     latency->grouping.reader.record.run_number = step->run_number;

@@ -22,6 +22,7 @@ struct pk_latency_options {
     size_t wait_key_count; /* the last so many keys are only for waits */
     uint64_t worst_count;  /* spans to keep of each group */
     bool keeps_partial;    /* those are partial ones, not whole ones */
+    bool needs_wall_clock; /* the kept spans are shown by it */
 };
 
 /* Partial spans count in `partial` and `longest_partial_ns` alone. */

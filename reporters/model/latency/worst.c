@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "format/command/wall_clock.h"
+
 void pk_worst_deinit(struct pk_worst *worst)
 {
     pk_vec_each(kept, &worst->heap) {
@@ -81,7 +83,7 @@ static bool put_in_order(struct pk_kept_span **parent, struct pk_kept_span **chi
 }
 
 void pk_worst_add(struct pk_worst *worst, uint64_t limit, struct pk_spans *spans,
-                  const struct pk_span *span, uint64_t run_number)
+                  const struct pk_span *span, const struct pk_run *run, uint64_t run_number)
 {
     assert(pk_worst_admits(worst, limit, span));
     bool grows = worst->heap.count < limit;
@@ -91,6 +93,8 @@ void pk_worst_add(struct pk_worst *worst, uint64_t limit, struct pk_spans *spans
     size_t count = worst->heap.count, at = grows ? count - 1 : 0;
     copy(heap[at], spans, span);
     heap[at]->run_number = run_number;
+    bool is_timed = run->wall_ns && span->start_ns != PK_NO_TIME;
+    heap[at]->start_unix_ns = is_timed ? pk_run_unix_ns(run, span->start_ns) : PK_NO_TIME;
     while (at && put_in_order(&heap[(at - 1) / 2], &heap[at]))
         at = (at - 1) / 2;
     for (size_t child = 1; !grows && child < count; at = child, child = 2 * child + 1) {

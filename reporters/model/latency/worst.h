@@ -10,6 +10,7 @@ struct pk_kept_span {
     bool has_waker;
     uint32_t stack, waker_stack;
     uint64_t run_number;
+    uint64_t start_unix_ns; /* or PK_NO_TIME */
     pk_field_entry_vec fields;
     PK_VEC(char) bytes; /* of the fields */
     pk_cpu_share_vec ran_instead;
@@ -34,7 +35,7 @@ static inline bool pk_worst_admits(const struct pk_worst *worst, uint64_t limit,
 
 /* For the handler of a span that it admits. */
 void pk_worst_add(struct pk_worst *worst, uint64_t limit, struct pk_spans *spans,
-                  const struct pk_span *span, uint64_t run_number);
+                  const struct pk_span *span, const struct pk_run *run, uint64_t run_number);
 
 /* Longest first, then earliest. */
 void pk_kept_spans_sort(pk_kept_span_vec *spans);

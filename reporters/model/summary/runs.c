@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "filters/select/time_ranges.h"
 #include "format/command/options.h"
+#include "format/command/wall_clock.h"
 #include "format/support/scanner.h"
 
 enum {
@@ -66,4 +68,26 @@ uint64_t pk_summary_cpu_ns(const struct pk_summary *summary)
             return PK_UNKNOWN_U64;
     }
     return summary->runs.count ? sum_ns : PK_UNKNOWN_U64;
+}
+
+struct pk_range pk_summary_wall_span(const struct pk_summary *summary)
+{
+    struct pk_range span = {PK_NO_TIME, PK_NO_TIME};
+    pk_vec_each(run, &summary->runs) {
+        if (!run->run.event_count || !run->run.wall_ns || run->first_ns == PK_NO_TIME)
+            continue;
+        for (struct pk_wall_stretch at = {0}; pk_wall_next_stretch(&run->run, &at);) {
+            uint64_t first_ns = PK_MAX(run->first_ns, at.first_ns);
+            uint64_t last_ns = PK_MIN(run->last_ns, at.until_ns - 1);
+            if (first_ns <= last_ns)
+                pk_span_widen(&span.first, &span.last, first_ns + (uint64_t)at.offset_ns,
+                              last_ns + (uint64_t)at.offset_ns);
+        }
+    }
+    return span;
+}
+
+void pk_describe_wall_span(struct pk_output *out, struct pk_range span)
+{
+    pk_output_printf(out, "%s to %s", pk_wall_text(span.first).text, pk_wall_text(span.last).text);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "filters/select/summary.h"
+#include "format/command/options.h"
 #include "format/command/output.h"
 
 #define PK_UNKNOWN_U64 UINT64_MAX
@@ -23,3 +24,9 @@ void pk_run_describe_exit(struct pk_output *out, const struct pk_run *run);
 
 /* The CPU time that the kernel charged, whatever is selected; PK_UNKNOWN_U64 if a run lacks it. */
 uint64_t pk_summary_cpu_ns(const struct pk_summary *summary);
+
+/* The Unix times of the first and last records of the runs that have ended, or PK_UNKNOWN_U64. */
+struct pk_range pk_summary_wall_span(const struct pk_summary *summary);
+
+/* "2027-01-02T14:02:10+0100 to 2027-01-02T14:02:40+0100". */
+void pk_describe_wall_span(struct pk_output *out, struct pk_range span);

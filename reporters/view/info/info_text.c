@@ -86,6 +86,12 @@ static void write_overview(struct pk_output *out, const struct pk_info *info)
     if (summary->late)
         write_count_line(out, "out of order", summary->late);
     write_span(out, summary->first_ns, summary->last_ns);
+    struct pk_range wall_span = pk_summary_wall_span(summary);
+    if (wall_span.first != PK_UNKNOWN_U64) {
+        write_label(out, "wall clock");
+        pk_describe_wall_span(out, wall_span);
+        pk_output_char(out, '\n');
+    }
     uint64_t cpu_ns = pk_summary_cpu_ns(summary);
     if (cpu_ns != PK_UNKNOWN_U64)
         write_duration_line(out, "CPU time", cpu_ns);

@@ -99,6 +99,9 @@ void pk_summary_write_json(struct pk_output *out, const struct pk_summary *summa
     pk_json_u64_member(out, "unsampled_ns", summary->unsampled_ns);
     pk_json_u64_member(out, "first_ns", summary->first_ns);
     pk_json_u64_member(out, "last_ns", summary->last_ns);
+    struct pk_range wall_span = pk_summary_wall_span(summary);
+    pk_json_u64_member(out, "first_unix_ns", wall_span.first);
+    pk_json_u64_member(out, "last_unix_ns", wall_span.last);
     pk_json_u64_member(out, "run_count", summary->runs.count);
     pk_json_text_member(out, "tracking_event", summary->tracking_event);
     write_events(out, summary, wanted_traces || knows_event_of_each_trace(summary));

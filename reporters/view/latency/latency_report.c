@@ -47,6 +47,7 @@ struct pk_error *pk_latency_view_options(const struct pk_latency_view *view,
     struct pk_keys *keys = &options->keys;
     *options = (struct pk_latency_options){.choice = &view->choice,
                                            .worst_count = view->worst_count,
+                                           .needs_wall_clock = view->wall_clock,
                                            .keeps_partial = view->lists_partial};
     if (view->worst_count) {
         PK_TRY(pk_keys_parse(keys, view->sort, PK_USE_GROUP_SPANS, span_orders));
@@ -216,7 +217,7 @@ void pk_latency_list_spans(const struct pk_row *row, struct pk_table *table)
     struct pk_section *section = pk_table_add_section(table, NULL, NULL);
     pk_section_note(table, section, "The worst of %s %s; Enter shows a span's details", sums->kind,
                     row->symbol ?: PK_UNKNOWN_NAME);
-    pk_worst_add_rows(table, section, sums->latency->spans, &spans, NULL);
+    pk_worst_add_rows(table, section, sums->latency, &spans, NULL);
     pk_worst_add_columns(table);
 }
 
@@ -282,7 +283,7 @@ static void add_worst(const struct pk_latency *latency, struct pk_table *table)
                     options->keys.count ? " of each group" : "");
     uint32_t listed_kinds = 0;
     pk_vec_each(group, &groups) {
-        pk_worst_add_rows(table, section, latency->spans, &group->spans, group->values);
+        pk_worst_add_rows(table, section, latency, &group->spans, group->values);
         pk_vec_each(kept, &group->spans)
             listed_kinds |= PK_SPAN_BIT((*kept)->span.kind);
         pk_vec_free(&group->spans);

@@ -6,9 +6,10 @@
 
 struct pk_latency_view {
     struct pk_span_choice choice;
-    const char *sort;      /* or NULL */
-    uint64_t worst_count;  /* list so many spans in place of their sums; or 0 */
-    bool lists_partial;    /* and let those be the partial ones */
+    const char *sort;     /* or NULL */
+    uint64_t worst_count; /* list so many spans in place of their sums; or 0 */
+    bool lists_partial;   /* and let those be the partial ones */
+    bool wall_clock;
     const char *histogram; /* a name or a kind; or NULL */
     uint64_t max_rows;     /* of each kind, or 0 */
     double percent_limit;

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 
 #include "filters/select/time_ranges.h"
+#include "format/command/wall_clock.h"
 #include "reporters/view/json/fields_json.h"
 #include "reporters/view/json/json.h"
 
 struct span_row {
     struct pk_row row;
     const char *kind, *comm, *state, *error, *start;
-    uint64_t start_ns, duration_ns, run, pid, tid, cpu;
+    uint64_t start_ns, start_unix_ns, duration_ns, run, pid, tid, cpu;
     bool is_partial;
     uint64_t waker_pid, waker_tid;
     const char *waker_comm, *waker_interrupt;
@@ -23,6 +24,7 @@ struct span_row {
 static const struct pk_column columns[] = {
     {"duration_ns", "Duration", CELL(duration_ns), .style = PK_STYLE_NS},
     {"start_ns", NULL, CELL(start_ns)},
+    {"start_unix_ns", NULL, CELL(start_unix_ns)},
     {NULL, "Start", CELL(start), .flags = PK_COLUMN_OPTIONAL | PK_COLUMN_SPARE},
     {"partial", NULL, CELL(is_partial)},
     {"run", NULL, CELL(run)},
@@ -117,9 +119,22 @@ static void add_json(struct pk_table *table, const struct pk_spans *spans,
     row->ran_instead = take_json(table, &json);
 }
 
-static struct span_row make_row(struct pk_table *table, const struct pk_spans *spans,
+static const char *start_text(struct pk_table *table, const struct pk_kept_span *kept,
+                              bool by_wall_clock)
+{
+    if (kept->span.start_ns == PK_NO_TIME)
+        return NULL;
+    if (!by_wall_clock)
+        return pk_table_text(table, "%s", pk_seconds(kept->span.start_ns).text);
+    PK_CLEANUP(pk_output_deinit) struct pk_output text = PK_OUTPUT_IN_MEMORY;
+    pk_wall_write(kept->start_unix_ns, 0, &text);
+    return pk_table_text(table, "%s", pk_output_string(&text));
+}
+
+static struct span_row make_row(struct pk_table *table, const struct pk_latency *latency,
                                 const struct pk_kept_span *kept)
 {
+    const struct pk_spans *spans = latency->spans;
     const struct pk_span *span = &kept->span;
     const struct pk_waker *waker = &kept->waker;
     struct span_row row = {
@@ -128,6 +143,8 @@ static struct span_row make_row(struct pk_table *table, const struct pk_spans *s
         .comm = pk_spans_known_text(spans, span->thread.comm),
         .state = span->state ? pk_span_state_names[span->state] : NULL,
         .start_ns = span->start_ns,
+        .start_unix_ns = kept->start_unix_ns,
+        .start = start_text(table, kept, latency->options.needs_wall_clock),
         .duration_ns = span->duration_ns,
         .run = kept->run_number,
         .pid = task_id(span->thread.pid),
@@ -140,8 +157,6 @@ static struct span_row make_row(struct pk_table *table, const struct pk_spans *s
         .waker_interrupt = pk_spans_known_text(spans, waker->interrupt),
         .details = pk_span_details(table, spans, kept),
     };
-    if (span->start_ns != PK_NO_TIME)
-        row.start = pk_table_text(table, "%s", pk_seconds(span->start_ns).text);
     if (span->error)
         row.error = pk_errno_name(span->error) ?: pk_table_text(table, "%" PRIu32, span->error);
     add_json(table, spans, kept, &row);
@@ -149,11 +164,11 @@ static struct span_row make_row(struct pk_table *table, const struct pk_spans *s
 }
 
 void pk_worst_add_rows(struct pk_table *table, struct pk_section *section,
-                       const struct pk_spans *spans, const pk_kept_span_vec *kept,
+                       const struct pk_latency *latency, const pk_kept_span_vec *kept,
                        const struct pk_key_value *values)
 {
     pk_vec_each(span, kept) {
-        struct span_row row = make_row(table, spans, *span);
+        struct span_row row = make_row(table, latency, *span);
         row.row.values = values;
         pk_section_add(table, section, &row, sizeof row);
     }

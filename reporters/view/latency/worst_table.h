@@ -1,12 +1,12 @@
 /* A row for each of some spans: with fields, stacks, the waker and what ran instead. */
 #pragma once
 
-#include "reporters/model/latency/worst.h"
+#include "reporters/model/latency/latency.h"
 #include "reporters/view/table/table.h"
 
-/* The rows have copies of all but texts of `spans`. `values` is that of each, and may be NULL. */
+/* The rows have copies of all but texts of `latency`. `values` is that of each, and may be NULL. */
 void pk_worst_add_rows(struct pk_table *table, struct pk_section *section,
-                       const struct pk_spans *spans, const pk_kept_span_vec *kept,
+                       const struct pk_latency *latency, const pk_kept_span_vec *kept,
                        const struct pk_key_value *values);
 void pk_worst_add_columns(struct pk_table *table);
 

@@ -2,7 +2,7 @@
 #include "reporters/view/script/messages.h"
 #include "reporters/view/script/printer.h"
 
-#define COLUMNS "type,time_ns,cpu,pid,tid,comm,event,period,address,dso,symbol,file,line,stack,text"
+#define COLUMNS "cpu,pid,tid,comm,event,period,address,dso,symbol,file,line,stack,text"
 #define NO_SAMPLE_COLUMNS ",,,,,,,"
 
 static void write_text(const struct pk_printer *printer, struct pk_bytes text,
@@ -43,6 +43,9 @@ static void begin_row(struct pk_printer *printer, const char *type, uint64_t tim
     struct pk_output *out = &printer->out;
     pk_output_text(out, type);
     write_number(time_ns, time_ns != PK_NO_TIME, out);
+    if (printer->options->wall_clock)
+        write_number(pk_wall_clock_unix_ns(&printer->wall_clock, time_ns), time_ns != PK_NO_TIME,
+                     out);
     write_number(cpu, cpu != PK_NO_CPU, out);
     pk_printer_phrase(printer, &pk_printer_use_style(printer, PK_NO_EVENT)->threads, thread,
                       make_thread);
@@ -131,7 +134,8 @@ static void print_loss(struct pk_printer *printer, const struct pk_loss *loss)
 static void begin_run(struct pk_printer *printer, bool first)
 {
     if (first)
-        pk_output_text(&printer->out, COLUMNS "\n");
+        pk_output_printf(&printer->out, "type,time_ns,%s" COLUMNS "\n",
+                         printer->options->wall_clock ? "unix_ns," : "");
 }
 
 const struct pk_script_dialect pk_csv_dialect = {begin_run, print_sample, print_sideband,

@@ -6,7 +6,7 @@
 static const char *const field_names[] = {
     "comm",  "pid",   "tid",      "cpu",     "misc",       "time",       "period", "event",
     "trace", "addr",  "data_src", "weight",  "ins_lat",    "ip",         "sym",    "symoff",
-    "dso",   "dsoff", "srcline",  "brstack", "brstacksym", "brstackoff", NULL,
+    "dso",   "dsoff", "srcline",  "brstack", "brstacksym", "brstackoff", "tod",    NULL,
 };
 
 static const char *const type_names[] = {"hw", "sw", "trace", "raw", NULL};
@@ -90,7 +90,7 @@ struct pk_error *pk_script_fields_check(const struct pk_script_fields *fields,
     uint64_t recorded = 0;
     for (size_t i = 0; i < run->event_count; i++)
         recorded |= run->events[i].sample_type;
-    uint32_t lacking = (run->lacks & PK_FIELD_TIME ? PK_SHOW_TIME : 0U) |
+    uint32_t lacking = (run->lacks & PK_FIELD_TIME ? PK_SHOW_TIME | PK_SHOW_TOD : 0U) |
                        (run->lacks & PK_FIELD_CPU ? PK_SHOW_CPU : 0U) |
                        (recorded & PERF_SAMPLE_ADDR ? 0U : PK_SHOW_ADDR) |
                        (recorded & PERF_SAMPLE_DATA_SRC ? 0U : PK_SHOW_DATA_SRC) |

@@ -39,6 +39,9 @@ static void begin_record(struct pk_printer *printer, const char *type, uint64_t 
     struct pk_output *out = &printer->out;
     pk_json_word(PK_JSONL_BEGIN(out, "type"), type);
     pk_json_number(PK_JSONL_KEY(out, "time_ns"), time_ns, time_ns != PK_NO_TIME);
+    if (printer->options->wall_clock)
+        pk_json_number(PK_JSONL_KEY(out, "unix_ns"),
+                       pk_wall_clock_unix_ns(&printer->wall_clock, time_ns), time_ns != PK_NO_TIME);
     pk_json_number(PK_JSONL_KEY(out, "cpu"), cpu, cpu != PK_NO_CPU);
     pk_printer_phrase(printer, &pk_printer_use_style(printer, PK_NO_EVENT)->threads, thread,
                       make_thread);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/command/escape.h"
+#include "format/command/wall_clock.h"
 #include "format/reader/inline_chain.h"
 #include "readers/ftrace/events/decoder.h"
 #include "reporters/view/script/script.h"
@@ -71,6 +72,7 @@ struct pk_printer {
     struct pk_phrases cpus, objects, jumps; /* each by its own id */
     struct pk_phrases names;                /* by string in text, by frame in CSV */
     struct pk_numeral seconds, period;
+    struct pk_wall_clock wall_clock;
     uint64_t depth_limit; /* frames of a stack to print; at least 1 */
     uint64_t origin_ns;   /* of --reltime and --deltatime; 0 until known */
 };

@@ -30,6 +30,7 @@ const struct pk_option pk_script_option_table[] = {
     {"ns", 0, NULL, "print times to the nanosecond", pk_parse_flag, FIELD(nanoseconds)},
     {"reltime", 0, NULL, "print times since the first record", pk_parse_flag, FIELD(relative_time)},
     {"deltatime", 0, NULL, "print times since the record before", pk_parse_flag, FIELD(delta_time)},
+    {"wall", 0, NULL, "print times by the wall clock", pk_parse_flag, FIELD(wall_clock)},
     {"hide-call-graph", 'G', NULL, "print only the sampled frame", pk_parse_flag,
      FIELD(hide_stacks)},
     {"max-stack", 0, "N", "print at most N frames of a stack", pk_parse_u64, FIELD(max_stack)},
@@ -55,8 +56,8 @@ struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_
 {
     if (options->fields.given && options->format != PK_SCRIPT_TEXT)
         return pk_fail_usage("-F picks fields of the text; csv and jsonl always have them all");
-    if (options->relative_time && options->delta_time)
-        return pk_fail_usage("give --reltime or --deltatime, not both");
+    if (options->relative_time + options->delta_time + options->wall_clock > 1)
+        return pk_fail_usage("give only one of --reltime, --deltatime and --wall");
     *want = PK_WANT_RECORDS | PK_WANT_ADDRESSES | PK_TRACE_DECODER_WANTS | wanted_lines(options);
     if (options->format == PK_SCRIPT_TEXT &&
         !(pk_script_fields_named(&options->fields) & PK_SHOW_BRANCHES))
@@ -78,6 +79,7 @@ struct lister {
 struct script {
     struct lister listers[2]; /* the second helps with long batches */
     struct pk_batch_printer batches;
+    const char *input_name;
     size_t runs_begun;
     bool run_checked;
 };
@@ -134,6 +136,7 @@ static uint32_t style_for(struct pk_printer *printer, const struct pk_event *eve
 static void follow_run(struct pk_printer *printer, const struct pk_run *run)
 {
     printer->run = run;
+    printer->wall_clock = (struct pk_wall_clock){.run = run};
     if (printer->style_of_event.count < run->event_count)
         pk_phrases_clear(&printer->events);
     for (size_t event = printer->style_of_event.count; event < run->event_count; event++) {
@@ -256,7 +259,10 @@ static struct pk_error *open_run(struct script *script, const struct pk_run *run
         return NULL;
     script->run_checked = true;
     follow_run(&first->printer, run);
-    PK_TRY(pk_script_fields_check(&first->printer.options->fields, run));
+    const struct pk_script_options *options = first->printer.options;
+    PK_TRY(pk_script_fields_check(&options->fields, run));
+    if (options->wall_clock || pk_script_fields_named(&options->fields) & PK_SHOW_TOD)
+        PK_TRY(pk_wall_check(run, script->input_name, options->wall_clock ? "--wall" : "-F tod"));
     if (first->dialect->begin_run)
         first->dialect->begin_run(&first->printer, !script->runs_begun++);
     return NULL;
@@ -318,7 +324,7 @@ static struct pk_record_printer lister_init(struct lister *lister,
 struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
                                  int fd)
 {
-    PK_CLEANUP(script_deinit) struct script script = {0};
+    PK_CLEANUP(script_deinit) struct script script = {.input_name = pk_scan_summary(scan)->name};
     pk_batch_printer_init(&script.batches, lister_init(&script.listers[0], options, fd),
                           lister_init(&script.listers[1], options, -1));
     struct pk_output *out = script.batches.own.out;

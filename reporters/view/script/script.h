@@ -14,7 +14,7 @@ struct pk_script_options {
     enum pk_script_format format;
     struct pk_script_fields fields;
     bool show_mmaps, show_tasks, show_switches, show_losses;
-    bool header, nanoseconds, relative_time, delta_time;
+    bool header, nanoseconds, relative_time, delta_time, wall_clock;
     bool hide_stacks, no_inline, force_inline, full_paths;
     bool raw;
     uint64_t max_stack; /* 0 for no limit */

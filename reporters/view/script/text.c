@@ -95,6 +95,14 @@ static void write_time(struct pk_printer *printer, uint64_t time_ns)
     pk_output_text(out, ": ");
 }
 
+static void write_wall_time(struct pk_printer *printer, uint64_t time_ns, unsigned style,
+                            const char *after)
+{
+    style |= printer->options->nanoseconds ? PK_WALL_NANOSECONDS : 0U;
+    pk_wall_clock_write(&printer->wall_clock, time_ns, style, &printer->out);
+    pk_output_text(&printer->out, after);
+}
+
 /* The time keeps its column even where one record lacks it, as one that perf made up does. */
 static void write_named_frame(struct pk_printer *printer, uint32_t cpu, const char *misc,
                               uint64_t time_ns)
@@ -105,7 +113,13 @@ static void write_named_frame(struct pk_printer *printer, uint32_t cpu, const ch
         pk_printer_phrase(printer, &printer->cpus, cpu, make_cpu);
     if (fields & PK_SHOW_MISC)
         pk_output_printf(out, "%-6s", misc);
-    if (fields & PK_SHOW_TIME && !(printer->run->lacks & PK_FIELD_TIME))
+    if (fields & PK_SHOW_TOD)
+        write_wall_time(printer, time_ns, PK_WALL_AS_PERF, " ");
+    if (!(fields & PK_SHOW_TIME) || printer->run->lacks & PK_FIELD_TIME)
+        return;
+    if (printer->options->wall_clock)
+        write_wall_time(printer, time_ns, 0, ": ");
+    else
         write_time(printer, time_ns);
 }
 

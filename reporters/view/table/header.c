@@ -44,6 +44,19 @@ static void describe_size(struct pk_output *line, const struct pk_summary *summa
     }
 }
 
+/* The date of a short recording is of little interest, unless it was selected by that. */
+static bool goes_by_wall_clock(const struct pk_summary *summary)
+{
+    const uint64_t long_run_ns = 60000000000;
+    pk_vec_each(run, &summary->runs)
+        if (run->last_ns != PK_NO_TIME && run->last_ns >= run->run.start_ns + long_run_ns)
+            return true;
+    pk_vec_each(filter, &summary->filters)
+        if (strstr(*filter, "--time ") && strchr(*filter, '@'))
+            return true;
+    return false;
+}
+
 void pk_header_add_input(struct pk_header *header, const char *role,
                          const struct pk_summary *summary)
 {
@@ -54,6 +67,12 @@ void pk_header_add_input(struct pk_header *header, const char *role,
         pk_output_printf(&line, "%s: ", summary->name);
     describe_size(&line, summary);
     end_line(header, &line);
+    struct pk_range span = pk_summary_wall_span(summary);
+    if (span.first != PK_UNKNOWN_U64 && goes_by_wall_clock(summary)) {
+        pk_output_text(&line, "Wall clock: ");
+        pk_describe_wall_span(&line, span);
+        end_line(header, &line);
+    }
     pk_header_add_caveats(header, summary);
 }
 

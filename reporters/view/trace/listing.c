@@ -2,6 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "format/command/notes.h"
+#include "format/command/wall_clock.h"
 #include "readers/ftrace/print/directive.h"
 #include "reporters/view/table/batch_printer.h"
 #include "reporters/view/trace/graph_lines.h"
@@ -13,6 +14,8 @@ struct listing {
     const struct pk_run *run;
     struct pk_trace_decoder *decoder;
     struct pk_graph_lines *graph;
+    struct pk_listing_options options;
+    struct pk_wall_clock wall_clock;
     bool on_terminal;
     bool as_graph;
     bool after_text; /* the last record was text, which tells of its own losses */
@@ -64,6 +67,14 @@ static void list_text(struct listing *listing, struct pk_bytes text)
     }
 }
 
+/* Text stays as the kernel wrote it, so the wall clock gets a column in front. */
+static void list_wall_time(struct listing *listing, uint64_t time_ns)
+{
+    pk_wall_clock_write(&listing->wall_clock, time_ns,
+                        listing->options.nanoseconds ? PK_WALL_NANOSECONDS : 0, &listing->out);
+    pk_output_char(&listing->out, ' ');
+}
+
 static inline void list_event(struct listing *listing, const struct pk_trace_event *event)
 {
     close_line(listing);
@@ -72,6 +83,8 @@ static inline void list_event(struct listing *listing, const struct pk_trace_eve
     if (event->form != PK_PAYLOAD_RAW)
         pk_graph_lines_write_all(listing->graph);
     if (listing->after_text) {
+        if (listing->options.wall_clock && event->time_ns != PK_NO_TIME)
+            list_wall_time(listing, event->time_ns);
         list_text(listing, event->payload);
     } else if (listing->as_graph && event->form == PK_PAYLOAD_RAW) {
         pk_graph_lines_add(listing->graph, event);
@@ -84,8 +97,10 @@ static inline void list_event(struct listing *listing, const struct pk_trace_eve
 static void list_trace(struct listing *listing, const struct pk_trace *trace)
 {
     struct pk_trace_event event = pk_event_of_trace(listing->run, trace);
-    if (trace->flags & PK_TRACE_COMMENT)
+    if (trace->flags & PK_TRACE_COMMENT) {
         event.form = PK_PAYLOAD_LINE;
+        event.time_ns = PK_NO_TIME;
+    }
     list_event(listing, &event);
 }
 
@@ -151,6 +166,7 @@ static bool has_memory(const struct listing *listing, const struct pk_batch *bat
 static void prepare(struct listing *listing, const struct pk_step *step)
 {
     listing->run = step->run;
+    listing->wall_clock = (struct pk_wall_clock){.run = step->run};
     pk_trace_decoder_update(listing->decoder, step->dictionary);
 }
 
@@ -175,7 +191,7 @@ static void list_step(struct listings *listings, const struct pk_step *step)
     } else if (step->kind == PK_STEP_BATCH) {
         list_batch(listings, step);
     } else if (step->kind == PK_STEP_SEGMENT_END) {
-        pk_trace_decoder_update(first->decoder, step->dictionary);
+        prepare(first, step);
         pk_graph_lines_write_all(first->graph);
         pk_trace_decoder_forget(first->decoder);
         pk_trace_decoder_forget(listings->second.decoder);
@@ -192,26 +208,31 @@ static struct pk_error *list_steps(struct listings *listings, struct pk_scan *sc
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(scan, &step));
+        if (step.kind == PK_STEP_BATCH && listings->first.options.wall_clock)
+            PK_TRY(pk_wall_check(step.run, pk_scan_summary(scan)->name, "--wall"));
         list_step(listings, &step);
     } while (step.kind != PK_STEP_END && !listings->first.out.errnum);
     return NULL;
 }
 
-static struct pk_record_printer listing_init(struct listing *listing, bool nanoseconds, int fd)
+static struct pk_record_printer listing_init(struct listing *listing,
+                                             struct pk_listing_options options, int fd)
 {
-    *listing = (struct listing){
-        .out.fd = fd, .decoder = pk_trace_decoder_create(), .on_terminal = isatty(fd)};
+    *listing = (struct listing){.out.fd = fd,
+                                .options = options,
+                                .decoder = pk_trace_decoder_create(),
+                                .on_terminal = isatty(fd)};
     listing->graph = pk_graph_lines_create(listing->decoder, &listing->out);
-    if (nanoseconds)
-        pk_trace_decoder_show_nanoseconds(listing->decoder);
+    pk_trace_decoder_show_times(listing->decoder, options.nanoseconds,
+                                options.wall_clock ? &listing->wall_clock : NULL);
     return (struct pk_record_printer){list_record, listing, .out = &listing->out};
 }
 
-struct pk_error *pk_trace_list(struct pk_scan *scan, bool nanoseconds, int fd)
+struct pk_error *pk_trace_list(struct pk_scan *scan, struct pk_listing_options options, int fd)
 {
     PK_CLEANUP(listings_deinit) struct listings listings = {0};
-    pk_batch_printer_init(&listings.batches, listing_init(&listings.first, nanoseconds, fd),
-                          listing_init(&listings.second, nanoseconds, -1));
+    pk_batch_printer_init(&listings.batches, listing_init(&listings.first, options, fd),
+                          listing_init(&listings.second, options, -1));
     pk_input_on_idle(pk_scan_input(scan), flush, &listings.first.out);
     struct pk_error *error = list_steps(&listings, scan);
     pk_input_on_idle(pk_scan_input(scan), NULL, NULL);

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import subprocess
 import time
 from datetime import datetime
@@ -9,13 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, as_json, compile_workload, need_sampling, run, samples, text
+from harness import ROOT, as_json, compile_workload, need_sampling, perf_record, run, samples, text
 from synthetic import Recording
 
 SECOND = 10**9
 MINUTE = 60 * SECOND
 START = 500 * SECOND
+MARK = "ftrace:tracing_mark_write"
 BERLIN = {**os.environ, "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
+UNIX_NS = [int(datetime.fromisoformat(f"2026-01-02T{time_of_day}+01:00").timestamp()) * SECOND
+           for time_of_day in ("12:00", "15:01", "14:02")]
 
 
 def record(path, start, minutes, steps=()):
@@ -129,3 +133,64 @@ def test_pkrec_states_a_step_of_the_clock():
     time_ns, unix_ns = map(int, step.split())
     ahead_ns = unix_ns - time_ns - (time.time_ns() - time.monotonic_ns())
     assert ahead_ns == pytest.approx(60 * MINUTE, abs=SECOND)
+
+
+@pytest.fixture(scope="module", params=["a.pkd", "kept"])
+def stepped(request, tmp_path_factory):
+    """A sample, and a region of a second, at 12:00, 15:01 and 14:02 in Berlin."""
+    folder = tmp_path_factory.mktemp("stepped")
+    steps = [("wall_step", f"{START + minute * MINUTE} {UNIX_NS[minute]}") for minute in (1, 2)]
+    recording = Recording(start_ns=START, wall_ns=UNIX_NS[0], run_id=(1, 1), facts=steps,
+                          events=("cpu-clock", MARK))
+    for time_ns in range(START + 1500, START + 3 * MINUTE, MINUTE):
+        for after, mark in ((0, "B|100|draw"), (SECOND, "E|100")):
+            recording.trace(f"app-100 [000] ..... {(time_ns + after) / SECOND:.6f}: "
+                            f"tracing_mark_write: {mark}\n", time_ns=time_ns + after,
+                            event=MARK)
+            if not after:
+                recording.sample("f", time_ns=time_ns)
+        recording.flush()
+    run("pkkeep", folder / "kept", recording.write(folder / "a.pkd"))
+    return folder / request.param
+
+
+def times_in(*argv):
+    return re.findall(r"2026-01-02.(\d\d:[\d:.+]*\d)", text(*argv, env=BERLIN))
+
+
+def test_reports_show_the_wall_clock_across_steps(stepped):
+    shown = [f"{time_of_day}:00.000001+0100" for time_of_day in ("12:00", "15:01", "14:02")]
+    assert times_in("pktrace", "--wall", stepped)[::2] == shown
+    assert times_in("pklatency", "--wall", "--worst", 3, stepped)[2:] == shown
+    assert times_in("pkscript", "--wall", "--event", "cpu-clock", stepped) == shown
+    assert times_in("pkscript", "-F", "tod", "--ns", stepped)[3] == "15:01:00.000001500"
+    for command in ("pkinfo", "pkreport"):
+        assert times_in(command, stepped)[:2] == ["12:00:00+0100", "15:01:59+0100"]
+    assert times_in("pkreport", "--time", "@12:00,@12:00:30", stepped)[-1] == "12:00:01+0100"
+
+
+def test_data_has_unix_times_across_steps(stepped):
+    expected = [unix_ns + 1500 for unix_ns in UNIX_NS]
+    assert [sample["unix_ns"] for sample in samples("--wall", stepped)] == expected
+    table = csv.DictReader(text("pkscript", "--wall", "--format", "csv", stepped).splitlines())
+    assert [int(row["unix_ns"]) for row in table if row["type"] == "sample"] == expected
+    worst = as_json("pklatency", "--worst", 3, stepped)["rows"]
+    assert [row["start_unix_ns"] for row in worst] == expected
+    assert as_json("pkinfo", stepped)["first_unix_ns"] == expected[0]
+
+
+@pytest.mark.parametrize("command", ["pkscript", "pktrace", "pklatency"])
+def test_wall_needs_a_wall_clock(command):
+    recording = Recording()
+    recording.sample("f")
+    recording.trace("app-100 [000] ..... 1.000000: tracing_mark_write: B|100|draw\n")
+    assert b"--wall needs" in run(command, "--wall", stdin=recording.bytes(), status=1).stderr
+
+
+def test_tod_equals_perfs():
+    need_sampling()
+    run(*perf_record("-k", "mono", "-e", "cpu-clock", "-o", "perf.data", "--", "sh", "-c",
+                     "seq 9000000 >/dev/null"))
+    ours, perfs = (text(*command, "-F", "tod,time", "-i", "perf.data", env=BERLIN).split()
+                   for command in (["pkscript"], ["perf", "script", "--force"]))
+    assert ours == perfs != []
