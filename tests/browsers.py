@@ -232,7 +232,7 @@ class Page:
 
     def on_timeline(self, row, along):
         box = self.box("#timeline canvas")
-        return (box["x"] + LABELS_WIDTH + along * (box["width"] - LABELS_WIDTH),
+        return (box["x"] + LABELS_WIDTH + along * (box["width"] - LABELS_WIDTH - 8),
                 box["y"] + (row + 0.5) * ROW_HEIGHT)
 
     def drag(self, start, end):

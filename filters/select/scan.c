@@ -17,6 +17,8 @@ enum {
 
 struct pk_scan {
     uint32_t want;
+    uint32_t span_want;                  /* not yet in `want` */
+    size_t events_judged;                /* of the run, as marking no spans */
     const struct pk_selection *of_spans; /* or NULL */
     struct pk_selection before_spans;
     struct pk_selector selector;
@@ -58,6 +60,7 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
     scan->wakers = options->want & PK_WANT_WAKERS ? pk_wakers_create() : NULL;
     scan->want = (options->want | (scan->wakers ? pk_wakers_wants(scan->wakers) : 0U)) &
                  ~(PK_WANT_CALLS | PK_WANT_WAKERS);
+    scan->span_want = options->span_want;
     pk_weigher_init(&scan->weigher, options->weight, options->traces);
     scan->weigher.skips_calls = scan->pairs_calls = options->want & PK_WANT_CALLS;
     uint32_t want = scan->want | (pk_weigher_wants(&scan->weigher) & PK_WANT_DICTIONARY);
@@ -250,6 +253,25 @@ static void count_spans(struct pk_scan *scan, const struct pk_dictionary *dictio
     }
 }
 
+/* No event announces switch records, so the sideband is searched for them. */
+static struct pk_error *look_for_spans(struct pk_scan *scan, const struct pk_item *item)
+{
+    bool found = false;
+    while (!found && scan->events_judged < item->run->event_count)
+        found = pk_event_marks_spans(&item->run->events[scan->events_judged++]);
+    if (!found && item->extent.counts[PK_RECORD_SIDEBAND]) {
+        struct pk_batch *batch;
+        PK_TRY(pk_reader_batch(pk_input_reader(scan->selector.input), PK_WANT_SIDEBAND, &batch));
+        for (size_t i = 0; batch->sideband && i < batch->sideband_count; i++)
+            found |= batch->sideband[i].type == PK_SIDEBAND_SWITCH;
+    }
+    if (found) {
+        scan->want |= scan->span_want;
+        scan->span_want = 0;
+    }
+    return NULL;
+}
+
 static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item *item,
                                      const struct pk_batch **selected)
 {
@@ -260,7 +282,10 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     /* The header counts the records that are set aside. */
     if (scan->has_window_marks)
         coverage = PK_MIN(coverage, PK_COVERS_SOME);
-    if (scan->keeps_whole && selector->cpus.count)
+    if (scan->span_want)
+        PK_TRY(look_for_spans(scan, item));
+    bool keeps_whole = scan->keeps_whole && !scan->span_want;
+    if (keeps_whole && selector->cpus.count)
         coverage = PK_COVERS_SOME;
     uint32_t want = columns_for(scan, &item->extent, coverage);
     struct pk_batch *batch;
@@ -286,7 +311,7 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     }
     if (scan->has_window_marks)
         count_spans(scan, item->dictionary, batch);
-    if (scan->keeps_whole)
+    if (keeps_whole)
         keep_whole(scan, item->run, batch);
     if (!all)
         pk_batch_keep(batch, selector->keep);
@@ -318,6 +343,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
         step->kind = PK_STEP_RUN_BEGIN;
+        scan->events_judged = 0;
         scan->has_window_marks = pk_run_has_window_marks(item->run);
         pk_summary_begin_run(summary, item->run, scan->selector.run_number);
         return NULL;
@@ -330,7 +356,7 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
             PK_TRY(pk_selector_check_fields(&scan->selector, scan->of_spans, item->run));
         PK_TRY(select_batch(scan, item, &step->batch));
         step->calls = scan->has_set_aside ? &scan->calls.batch : step->batch;
-        step->whole = scan->keeps_whole ? &scan->whole.batch : step->calls;
+        step->whole = scan->span_want ? NULL : scan->keeps_whole ? &scan->whole.batch : step->calls;
         step->whole_gaps = scan->keeps_whole ? &scan->whole_gaps : &scan->selector.gaps;
         step->has_unsampled = scan->has_unsampled;
         step->traces = scan->weigher.traces.count ? &scan->weigher.traces : NULL;

@@ -27,6 +27,7 @@ struct pk_scan_options {
     enum pk_trace_counting traces;
     bool selects_spans; /* the caller applies the rest of the selection, with a pk_span_selector */
     bool keeps_whole; /* the caller does both: it takes records, and spans from a step's `whole` */
+    uint32_t span_want; /* if not 0, the columns that it needs only once the input may have spans */
 };
 
 enum pk_step_kind {
@@ -52,7 +53,10 @@ struct pk_step {
     bool takes_back_traces;          /* BATCH: those of earlier steps do not count after all */
     /* BATCH: for the pairing of calls, its traces, losses and order, with flagged records too. */
     const struct pk_batch *calls;
-    /* BATCH, with `keeps_whole`: the records and gaps that pk_selection_before_spans() leaves. */
+    /*
+     * BATCH, with `keeps_whole`: the records and gaps that pk_selection_before_spans() leaves.
+     * NULL until the columns of `span_want` are read.
+     */
     const struct pk_batch *whole;
     const struct pk_gaps *whole_gaps;
     bool has_unsampled; /* BATCH: if it may have unsampled time, its samples have threads too */

@@ -38,6 +38,7 @@ void pk_weigher_deinit(struct pk_weigher *weigher)
     pk_field_reader_deinit(&weigher->reader);
     pk_vec_free(&weigher->keep);
     pk_vec_free(&weigher->periods);
+    pk_vec_free(&weigher->times);
     pk_vec_free(&weigher->numbers);
     pk_vec_free(&weigher->payloads);
 }
@@ -108,9 +109,11 @@ static void make_columns(struct pk_weigher *weigher, size_t length)
     struct pk_samples *rows = &weigher->traces;
     uint32_t **columns[] = {&rows->event, &rows->thread, &rows->cpu, &rows->flags, &rows->stack};
     pk_vec_reserve(&weigher->periods, length);
+    pk_vec_reserve(&weigher->times, length);
     pk_vec_reserve(&weigher->payloads, length);
     pk_vec_reserve(&weigher->numbers, length * PK_COUNT(columns));
     rows->period = weigher->periods.items;
+    rows->time_ns = weigher->times.items;
     rows->payload = weigher->payloads.items;
     for (size_t i = 0; i < PK_COUNT(columns); i++)
         *columns[i] = weigher->numbers.items + i * length;
@@ -137,6 +140,7 @@ static void weigh_traces(struct pk_weigher *weigher, const struct pk_run *run,
         }
         size_t row = rows->count++;
         rows->period[row] = weight;
+        rows->time_ns[row] = trace->time_ns;
         rows->event[row] = trace->event;
         rows->thread[row] = trace->thread;
         rows->cpu[row] = trace->cpu;

@@ -24,7 +24,7 @@ struct pk_weigher {
 
     /* The trace records of the last batch that count. */
     struct pk_samples traces;
-    pk_u64_vec periods;
+    pk_u64_vec periods, times;
     pk_u32_vec numbers; /* the other columns, one after another */
     PK_VEC(struct pk_bytes) payloads;
 };

@@ -121,6 +121,9 @@ PK_DEFINE_CLEANUP(struct pk_spans, pk_spans_destroy)
 /* Adds regions named BEGIN, from "BEGIN,END[,FIELD]". Call it before any records. */
 struct pk_error *pk_spans_between(struct pk_spans *spans, const char *text);
 
+/* Whether its records may begin or end spans, other than those of pk_spans_between(). */
+bool pk_event_marks_spans(const struct pk_event *event);
+
 /* What it takes to pair all but waits, without stacks or wakers. */
 #define PK_SPANS_BASIC_WANTS                                                       \
     (PK_WANT_TIME | PK_WANT_CPU | PK_WANT_THREAD | PK_WANT_COST | PK_WANT_EXTRAS | \

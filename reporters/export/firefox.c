@@ -248,6 +248,7 @@ struct pk_error *pk_export_firefox(struct pk_export *job)
     pk_timeline_init(&writer.timeline, &options);
     struct pk_timeline_spans_options spans = {.timeline = &writer.timeline,
                                               .selection = job->scan_options.selection,
+                                              .details = PK_DETAIL_FIELDS,
                                               .ended = add_span,
                                               .context = &writer};
     PK_TRY(pk_timeline_spans_init(&writer.spans, &spans));

@@ -15,13 +15,14 @@ enum {
 };
 
 /* Slices divide a second, so each second must keep exactly what was added to it. */
-static void many_samples_widen_the_slices_and_lose_nothing(void **state)
+static void add_many_samples(bool refined)
 {
-    (void)state;
     const uint64_t count = 6000000;
     uint64_t periods[SECONDS] = {0}, samples = 0;
     struct pk_flame_cells cells;
     pk_flame_cells_init(&cells);
+    if (refined)
+        pk_flame_cells_refine(&cells);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t elapsed_ns = i * SECONDS * NS_PER_SECOND / count, period = i % 7;
         pk_flame_cells_add(&cells, elapsed_ns, 1, (uint32_t)(pk_hash_u64(i) % STACKS),
@@ -36,6 +37,13 @@ static void many_samples_widen_the_slices_and_lose_nothing(void **state)
     assert_int_equal(samples, count);
     assert_memory_equal(periods, (uint64_t[SECONDS]){0}, sizeof periods);
     pk_flame_cells_deinit(&cells);
+}
+
+static void many_samples_widen_the_slices_and_lose_nothing(void **state)
+{
+    (void)state;
+    add_many_samples(false);
+    add_many_samples(true);
 }
 
 static void the_latest_time_and_an_earlier_one_after_it_keep_their_slices(void **state)
@@ -56,6 +64,17 @@ static void the_latest_time_and_an_earlier_one_after_it_keep_their_slices(void *
     pk_flame_cells_deinit(&other);
 }
 
+static void add_in_pieces(struct pk_flame_cells *cells, uint64_t start_ns, uint64_t end_ns)
+{
+    const uint64_t piece_ns = NS_PER_SECOND / 10;
+    for (uint64_t at_ns = start_ns; at_ns < end_ns; at_ns += piece_ns) {
+        uint64_t length_ns = PK_MIN(piece_ns, end_ns - at_ns);
+        pk_flame_cells_add_stretch(
+            cells, 1,
+            (struct pk_flame_stretch){at_ns + length_ns, length_ns, 1, at_ns == start_ns});
+    }
+}
+
 /* Slices widen several times after the first wait, and each has a known share of both. */
 static void a_wait_is_in_each_slice_that_it_crosses(void **state)
 {
@@ -64,7 +83,8 @@ static void a_wait_is_in_each_slice_that_it_crosses(void **state)
     struct pk_flame_cells cells;
     pk_flame_cells_init(&cells);
     for (size_t i = 0; i < PK_COUNT(waits_ns); i++)
-        pk_flame_cells_add_wait(&cells, waits_ns[i][1], 1, 1, waits_ns[i][1] - waits_ns[i][0]);
+        add_in_pieces(&cells, waits_ns[i][0], waits_ns[i][1]);
+    pk_flame_cells_finish(&cells, false);
     assert_in_range(cells.waits.list.count, 2, 20);
     for (uint64_t slice = 0; slice * cells.slice_ns < 8000000000; slice++) {
         uint64_t start_ns = slice * cells.slice_ns, end_ns = start_ns + cells.slice_ns;

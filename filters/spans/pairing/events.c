@@ -8,6 +8,17 @@ static const struct pk_event_role *const ROLES[] = {
     pk_state_roles,   pk_interrupt_roles, pk_thread_roles, pk_syscall_roles,
     pk_request_roles, pk_region_roles,    pk_probe_roles};
 
+bool pk_event_marks_spans(const struct pk_event *event)
+{
+    /* Any name may be that of a probe's entry, which pairs only beside its return. */
+    for (size_t i = 0; i < PK_COUNT(ROLES); i++)
+        for (const struct pk_event_role *role = ROLES[i]; role->name; role++)
+            if (strcmp(role->name, "*") != 0 &&
+                !fnmatch(role->name, pk_event_short_name(event->name), 0))
+                return true;
+    return pk_event_is_wait(event) || pk_event_is_graph(event->name);
+}
+
 bool pk_pairer_has_event(const struct pk_spans *spans, const char *name)
 {
     for (size_t i = 0; i < spans->run->event_count; i++)

@@ -140,6 +140,7 @@ struct pk_error *pk_export_perfetto(struct pk_export *job)
     writer.decoder = pk_trace_decoder_create();
     struct pk_timeline_spans_options spans = {.timeline = &writer.timeline,
                                               .selection = job->scan_options.selection,
+                                              .details = PK_DETAIL_FIELDS,
                                               .with_outsiders = true,
                                               .ended = add_span,
                                               .opened = add_open_state,

@@ -34,9 +34,8 @@ uint32_t pk_timeline_task_of_thread(struct pk_timeline *timeline, const struct p
 
 /* A thread seldom changes its CPU or event, so its last track is worth a look. */
 static uint32_t track_of_sample(struct pk_timeline *timeline, const struct pk_step *step,
-                                size_t row)
+                                const struct pk_samples *samples, size_t row)
 {
-    const struct pk_samples *samples = &step->batch->samples;
     uint32_t event = PK_TIMELINE_SAMPLED_EVENTS + step->events[samples->event[row]];
     uint32_t *last = &timeline->track_of_thread.items[samples->thread[row]];
     if (!*last || pk_timeline_track(timeline, *last).event != event ||
@@ -55,15 +54,15 @@ static uint32_t unsampled_node(struct pk_timeline *timeline, const struct pk_ste
         pk_named_frames_unsampled(&timeline->tree.named_frames, pk_timeline_comm(timeline, task)));
 }
 
-static void add_samples(struct pk_timeline *timeline, const struct pk_step *step)
+static void add_samples(struct pk_timeline *timeline, const struct pk_step *step,
+                        const struct pk_samples *samples)
 {
-    const struct pk_samples *samples = &step->batch->samples;
     pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
     for (size_t i = 0; i < samples->count; i++) {
         struct pk_timeline_sample sample = {
             .time_ns = samples->time_ns[i],
             .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
-            .track = track_of_sample(timeline, step, i),
+            .track = track_of_sample(timeline, step, samples, i),
             .node = samples->flags[i] & PK_SAMPLE_UNSAMPLED
                         ? unsampled_node(timeline, step, i)
                         : pk_call_tree_resolve(&timeline->tree, step->dictionary, timeline->root,
@@ -146,7 +145,9 @@ void pk_timeline_step(struct pk_timeline *timeline, const struct pk_step *step)
     timeline->step = step;
     timeline->last_origin = (struct pk_call_origin){0};
     if (step->kind == PK_STEP_BATCH)
-        add_samples(timeline, step);
+        add_samples(timeline, step, &step->batch->samples);
+    if (step->traces)
+        add_samples(timeline, step, step->traces);
     if (timeline->calls)
         pk_calls_step(timeline->calls, step);
     if (step->kind == PK_STEP_SEGMENT_END) {

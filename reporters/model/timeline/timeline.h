@@ -1,6 +1,6 @@
 /*
  * A profile's samples before they are added up: one at a time, with their times and named stacks.
- * Traced calls are among them.
+ * Traced calls are among them, and so are the trace records that the scan counts.
  */
 #pragma once
 
@@ -106,4 +106,13 @@ static inline uint64_t pk_timeline_elapsed_ns(const struct pk_step *step,
 {
     bool placed = sample->time_ns != PK_NO_TIME && sample->time_ns > step->run->start_ns;
     return placed ? sample->time_ns - step->run->start_ns : 0;
+}
+
+/* The next of 1, 2, 10, 20, 100..., each of which divides those after it. */
+static inline uint64_t pk_next_round_ns(uint64_t round_ns)
+{
+    uint64_t leading_digit = round_ns;
+    while (leading_digit >= 10)
+        leading_digit /= 10;
+    return round_ns * (leading_digit == 1 ? 2 : 5);
 }

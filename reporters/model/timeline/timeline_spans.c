@@ -26,7 +26,7 @@ static void hand_over(struct pk_timeline_spans *spans, struct pk_span span,
 static void take_ended(void *context, const struct pk_span *span)
 {
     struct pk_timeline_spans *spans = context;
-    if (!span->call)
+    if (!span->call || spans->options.with_calls)
         hand_over(spans, *span, spans->options.ended);
 }
 
@@ -42,7 +42,7 @@ struct pk_error *pk_timeline_spans_init(struct pk_timeline_spans *spans,
 {
     *spans = (struct pk_timeline_spans){.options = *options};
     struct pk_spans_options pairing = {.kinds = PK_ALL_SPANS,
-                                       .details = PK_DETAIL_FIELDS | PK_DETAIL_WAKERS |
+                                       .details = options->details | PK_DETAIL_WAKERS |
                                                   PK_DETAIL_RAN_INSTEAD |
                                                   pk_selection_span_details(options->selection),
                                        .handler = take_ended,
@@ -79,7 +79,7 @@ void pk_timeline_spans_step(struct pk_timeline_spans *spans, const struct pk_ste
 {
     spans->run = (uint32_t)step->run_index;
     pk_span_condition_describe(&spans->selector.where, step->run, step->run_number);
-    if (step->kind == PK_STEP_BATCH) {
+    if (step->kind == PK_STEP_BATCH && step->whole) {
         read_pids(spans, step->dictionary);
         pk_spans_add(spans->spans, step->run, step->dictionary, step->whole_gaps, step->whole);
         if (spans->options.opened)

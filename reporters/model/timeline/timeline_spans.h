@@ -10,8 +10,10 @@ typedef void pk_timeline_span_handler(void *context, const struct pk_span *span,
 struct pk_timeline_spans_options {
     struct pk_timeline *timeline;
     const struct pk_selection *selection;
-    bool with_outsiders;             /* the states of threads that only ran instead of the target */
-    pk_timeline_span_handler *ended; /* for all but traced kernel calls, which are samples there */
+    uint32_t details;    /* enum pk_span_detail, besides wakers and what ran instead */
+    bool with_outsiders; /* the states of threads that only ran instead of the target */
+    bool with_calls;     /* traced kernel calls, which the timeline has as samples too */
+    pk_timeline_span_handler *ended;
     pk_timeline_span_handler *opened; /* after each batch, for the states that go on; or NULL */
     void *context;
 };

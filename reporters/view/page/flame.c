@@ -10,21 +10,17 @@ void pk_flame_deinit(struct pk_flame *flame)
          side++) {
         pk_scan_close(side->scan);
         pk_timeline_deinit(&side->timeline);
-        pk_whole_waits_deinit(&side->waits);
         pk_self_times_deinit(&side->self_times);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_named_frame);
         pk_vec_free(&side->met_events);
         pk_vec_free(&side->shown_events);
     }
+    if (flame->spans.source.spans)
+        pk_span_lanes_deinit(&flame->spans);
     pk_header_deinit(&flame->notes);
     pk_vec_free(&flame->events);
     pk_flame_functions_deinit(&flame->functions);
-}
-
-static void add_wait(void *cells, const struct pk_whole_wait *wait)
-{
-    pk_flame_cells_add_wait(cells, wait->end_ns, wait->track, wait->node, wait->length_ns);
 }
 
 static void add_sample(void *context, const struct pk_step *step,
@@ -34,12 +30,31 @@ static void add_sample(void *context, const struct pk_step *step,
     side->timed |= sample->time_ns != PK_NO_TIME;
     uint64_t elapsed_ns = pk_timeline_elapsed_ns(step, sample);
     if (sample->is_wait)
-        pk_whole_waits_add(&side->waits, &side->timeline, sample, elapsed_ns);
+        pk_flame_cells_add_stretch(&side->cells, sample->track,
+                                   (struct pk_flame_stretch){elapsed_ns, sample->cost.period,
+                                                             sample->node, sample->cost.samples});
     else if (sample->call && sample->call->kind != PK_CALL_UNTIMED && elapsed_ns &&
              side->has_ranges)
         pk_self_times_add(&side->self_times, &side->cells, &side->timeline, sample, elapsed_ns);
     else
         pk_flame_cells_add(&side->cells, elapsed_ns, sample->track, sample->node, sample->cost);
+}
+
+/* `spans` may be NULL. */
+static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_lanes *spans)
+{
+    for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
+        PK_TRY(pk_scan_next(side->scan, &step));
+        if (spans && step.whole)
+            pk_flame_cells_refine(&side->cells);
+        pk_timeline_step(&side->timeline, &step);
+        if (spans)
+            pk_span_lanes_step(spans, &step);
+    }
+    bool has_spans = spans && spans->spans.count;
+    side->timed |= has_spans;
+    pk_flame_cells_finish(&side->cells, has_spans);
+    return NULL;
 }
 
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
@@ -52,11 +67,15 @@ struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *o
     pk_timeline_init(&side->timeline, &timeline);
     pk_flame_cells_init(&side->cells);
     side->has_ranges = flame->options.is_page;
-    side->waits = (struct pk_whole_waits){.handler = add_wait, .context = &side->cells};
     options->want = pk_timeline_wants(timeline.granularity, timeline.calls);
+    bool shows_spans = flame->options.is_page && options->input_count < 2;
+    if (shows_spans) {
+        PK_TRY(pk_span_lanes_init(&flame->spans, &side->timeline, options->selection));
+        pk_span_lanes_ask(&flame->spans, options);
+        options->traces = PK_TRACES_COUNTED;
+    }
     PK_TRY(pk_scan_open(options, &side->scan));
-    PK_TRY(pk_timeline_read(&side->timeline, side->scan));
-    pk_whole_waits_flush(&side->waits);
+    PK_TRY(read_steps(side, shows_spans ? &flame->spans : NULL));
     side->summary = pk_scan_summary(side->scan);
     pk_vec_extend(&side->shown_events, PK_TIMELINE_SAMPLED_EVENTS + side->summary->events.count);
     pk_vec_extend(&side->met_events, side->shown_events.count);

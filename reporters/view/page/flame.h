@@ -1,7 +1,7 @@
 /* All that a flame graph shows, of one recording or of one and its baseline. */
 #pragma once
 
-#include "reporters/model/timeline/whole_waits.h"
+#include "reporters/model/timeline/span_lanes.h"
 #include "reporters/view/page/functions.h"
 #include "reporters/view/page/self_time.h"
 #include "reporters/view/table/header.h"
@@ -16,7 +16,6 @@ struct pk_flame_side {
     struct pk_scan *scan;
     const struct pk_summary *summary;
     struct pk_timeline timeline;
-    struct pk_whole_waits waits;
     struct pk_self_times self_times;
     struct pk_flame_cells cells;
     bool has_ranges; /* it is for the page, not a still picture */
@@ -44,6 +43,7 @@ struct pk_flame {
     struct pk_flame_options options;
     struct pk_flame_side sides[PK_FLAME_MAX_SIDES];
     size_t side_count;
+    struct pk_span_lanes spans; /* only for a page that is no comparison */
 
     /* Set by pk_flame_prepare(). */
     const char *title;
@@ -65,6 +65,7 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out);
 
 /* Parts of the page. */
 void pk_flame_write_cells(const struct pk_flame *flame, struct pk_output *out);
+void pk_flame_write_spans(const struct pk_flame *flame, struct pk_output *out);
 
 /* Draws the first event. */
 void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out);

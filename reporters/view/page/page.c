@@ -215,5 +215,6 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
         write_tracks(out, &flame->sides[i], i);
     }
     pk_flame_write_cells(flame, out);
+    pk_flame_write_spans(flame, out);
     pk_output_text(out, "</html>\n");
 }

@@ -43,7 +43,9 @@ static void add_stretch(struct placing *placing, uint64_t start_ns, uint64_t end
         pk_flame_cells_add(placing->cells, start_ns, sample->track, sample->node,
                            (struct pk_cost){0, length_ns});
     else
-        pk_flame_cells_add_wait(placing->cells, end_ns, sample->track, sample->node, length_ns);
+        pk_flame_cells_add_stretch(
+            placing->cells, sample->track,
+            (struct pk_flame_stretch){end_ns, length_ns, sample->node, false});
     placing->earlier_ns += length_ns;
 }
 

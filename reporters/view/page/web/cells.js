@@ -19,13 +19,14 @@ export class Cells {
       ({ cells: table("cells", side), waits: table("waitCells", side) }));
     this.sliceNs = sliceNs;
     this.count = tables.reduce((sum, { cells, waits }) => sum + cells.count + waits.count, 0);
-    this.slice = new Uint32Array(this.count);
-    this.earlier = new Uint32Array(this.count);
+    this.slice = new Float64Array(this.count);
+    this.earlier = new Float64Array(this.count);
     this.entering = new Uint32Array(this.count);
     this.track = new Uint32Array(this.count);
     this.node = new Uint32Array(this.count);
     this.samples = new Float64Array(this.count);
     this.period = new Float64Array(this.count);
+    this.counts = tables.map(({ cells, waits }) => ({ cells: cells.count, waits: waits.count }));
 
     let first = 0;
     tables.forEach(({ cells, waits }, side) => {
@@ -55,6 +56,35 @@ export class Cells {
   }
 
   /**
+   * The time of those slices. The first also holds whatever came before the run's start.
+   * @param {TimeRange | null} range @returns {TimeRange}
+   */
+  covered(range) {
+    const { first, last } = this.slicesOf(range);
+    return { startNs: first ? first * this.sliceNs : -Infinity, endNs: (last + 1) * this.sliceNs };
+  }
+
+  /**
+   * The time that each side covers.
+   * @param {boolean[]} isTime by track: a sample stands for the period before it
+   * @returns {TimeRange[]}
+   */
+  extents(isTime) {
+    const { slice, earlier, samples, period, track, sliceNs } = this;
+    let cell = 0;
+    return this.counts.map(({ cells, waits }) => {
+      let [startNs, endNs] = [Infinity, 0];
+      for (const firstWait = cell + cells, end = firstWait + waits; cell < end; cell++) {
+        const ns = (slice[cell] - earlier[cell]) * sliceNs;
+        const reachesBack = cell < firstWait && samples[cell] && isTime[track[cell]];
+        startNs = Math.min(startNs, reachesBack ? ns - period[cell] / samples[cell] : ns);
+        endNs = Math.max(endNs, (slice[cell] + 1) * sliceNs);
+      }
+      return { startNs: Math.max(0, startNs), endNs };
+    });
+  }
+
+  /**
    * Adds what the chosen tracks have in a range to each node's period and samples.
    * @param {Uint8Array} chosen @param {TimeRange | null} range
    * @param {Float64Array} periods @param {Float64Array} samples
@@ -80,7 +110,6 @@ export class Cells {
     if (!range || !this.sliceNs) return "";
     const { first, last } = this.slicesOf(range);
     const sliceNs = BigInt(this.sliceNs);
-    // The first slice also holds whatever came before the run's start.
     const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
     return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - (ofWaits ? 0n : 1n))}`;
   }

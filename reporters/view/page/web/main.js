@@ -9,6 +9,8 @@ import { showPanels } from "./panels.js";
 import { Recording } from "./recording.js";
 import { EVERYTHING } from "./scopes.js";
 import { SELECTING, Selection } from "./selection.js";
+import { leave } from "./span_moves.js";
+import { spanPanels } from "./span_panel.js";
 import { ViewState } from "./state.js";
 import { quoteForShell, showChange, showCost, showCount, showShare } from "./text.js";
 import { Timeline } from "./timeline.js";
@@ -88,7 +90,10 @@ function reset() {
 function undo() {
   if (state.view.search) state.set({ search: "" });
   else if (graph.zoomed.parent) graph.zoom(graph.root);
-  else state.set({ range: null });
+  else if (state.view.span || state.view.back) leave(selection);
+  else if (state.view.range) state.set({ range: null });
+  else if (state.view.window) state.set({ window: null });
+  else state.set({ scope: "" });
   search.blur();
 }
 
@@ -148,6 +153,7 @@ state.subscribe([...SELECTING, "inverted", "search"], (view) => {
   graph.show(root);
 });
 
-new Timeline(selection);
-showPanels(state, []);
+byId("time").hidden = !about.sliceNs;
+if (about.sliceNs) new Timeline(selection);
+showPanels(state, spanPanels(selection));
 byId("graph").focus();

@@ -2,6 +2,7 @@
 
 import { Cells } from "./cells.js";
 import { json, table } from "./sections.js";
+import { Spans } from "./spans.js";
 
 /**
  * @typedef {import("./sections.js").Task} Task
@@ -36,6 +37,7 @@ export class Recording {
     trees.forEach((tree, side) => this.addNodes(tree, this.addPlaces(side)));
     const firstTracks = this.sides.map((_, side) => this.addTracks(side));
     this.cells = new Cells(this.about.sliceNs, this.roots, firstTracks);
+    this.spans = new Spans(this.sides[0].tasks);
 
     this.trackPeriods = new Float64Array(this.tracks.length);
     const { track, period } = this.cells;

@@ -6,8 +6,8 @@ import { quoteForShell } from "./text.js";
  * @typedef {import("./recording.js").Recording} Recording
  * @typedef {import("./recording.js").Track} Track
  * @typedef {Identity & { has: (track: Track) => boolean }} Scope
- * @typedef {Scope & { period: number, tracks: number[] }} Group
- * @typedef {{ key: string, label: string, options: string }} Identity
+ * @typedef {Scope & { period: number, tracks: number[], spanTracks: number[] }} Group
+ * @typedef {{ key: string, label: string, options: string, cpu?: number }} Identity
  */
 
 /** @type {Scope} */
@@ -21,7 +21,7 @@ function nameOf({ task: { comm, word } }) {
 
 /** @param {Track} track @returns {Identity | null} */
 function cpuOf({ cpu }) {
-  return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options: `--cpu ${cpu}` };
+  return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options: `--cpu ${cpu}`, cpu };
 }
 
 /** @param {Track} track @param {boolean} severalRuns @returns {Identity | null} */
@@ -35,23 +35,30 @@ function threadOf({ task: { run, host, tid, comm } }, severalRuns) {
 }
 
 /**
- * The event's tracks, gathered by identity, the busiest first.
+ * The event's tracks and those of the spans, gathered by identity, the busiest first.
  * @param {Recording} recording @param {number} event
  * @param {(track: Track) => Identity | null} identify
  */
 function gather(recording, event, identify) {
   /** @type {Map<string, Group>} */
   const groups = new Map();
-  recording.tracks.forEach((track, id) => {
-    const identity = track.event === event && identify(track);
-    if (!identity) return;
+  /** @param {Track} track */
+  const groupOf = (track) => {
+    const identity = identify(track);
+    if (!identity) return null;
     const { key } = identity;
     const has = (/** @type {Track} */ other) => identify(other)?.key === key;
-    const group = groups.get(key) ?? { ...identity, has, period: 0, tracks: [] };
+    const group = groups.get(key) ?? { ...identity, has, period: 0, tracks: [], spanTracks: [] };
     group.label = identity.label; // a thread goes by its latest name
+    groups.set(key, group);
+    return group;
+  };
+  recording.spans.tracks.forEach((track, id) => groupOf(track)?.spanTracks.push(id));
+  recording.tracks.forEach((track, id) => {
+    const group = track.event === event && groupOf(track);
+    if (!group) return;
     group.period += recording.trackPeriods[id];
     group.tracks.push(id);
-    groups.set(key, group);
   });
   return [...groups.values()].sort((left, right) => right.period - left.period);
 }
@@ -62,12 +69,10 @@ function gather(recording, event, identify) {
  */
 export function findScopes(recording, event) {
   const severalRuns = recording.sides[0].runs > 1;
-  /** @type {(group: Group) => number} */
-  const cpu = (group) => recording.tracks[group.tracks[0]].cpu;
   return {
     names: gather(recording, event, nameOf),
     threads: gather(recording, event, (track) =>
       recording.isDiff ? null : threadOf(track, severalRuns)),
-    cpus: gather(recording, event, cpuOf).sort((left, right) => cpu(left) - cpu(right)),
+    cpus: gather(recording, event, cpuOf).sort((left, right) => (left.cpu ?? 0) - (right.cpu ?? 0)),
   };
 }

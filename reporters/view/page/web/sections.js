@@ -12,6 +12,7 @@
  * @property {FlameEvent[]} events
  * @property {Func[]} functions in the order of their names; the first stands for the root
  * @property {Side[]} sides the recording, then its baseline if it has one
+ * @property {SpanNames} spanNames only with spans
  */
 
 /**
@@ -35,6 +36,14 @@
  * @typedef {{ runs: number, files: string[], tasks: Task[] }} Side
  * @typedef {{ run: number, host: string, pid: number, tid: number, comm: string | null,
  *   word?: string }} Task a thread under one name
+ *
+ * @typedef {object} SpanNames
+ * @property {string[]} texts the first is ""
+ * @property {string[]} kinds as pklatency has them. The kind after the last is of joined spans
+ * @property {string[]} states likewise
+ * @property {{ number: number, name: string | null }[]} errors
+ * @property {number} joinedNs briefer spans were joined, as there were too many
+ * @property {boolean} marksInterrupts else a waker may be the thread that an interrupt came over
  */
 
 /**
@@ -50,6 +59,16 @@
  * @property {"slice" | "earlier" | "track" | "node" | "samples" | "entering" | "period"} waitCells
  *   waits that fill `earlier` slices before theirs too. `samples` of them begin there, and
  *   `entering` go on into each slice from the one before
+ *
+ * @property {"depth" | "spans"} lanes each has the next so many spans, all of one thread.
+ *   Depth 0 has its states, and a span lies deeper than those around it
+ * @property {"gap" | "duration" | "traits"} spans in nanoseconds. `gap` leads from the end of the
+ *   row before, or the run's start, and is twice a rise or twice a fall less one
+ * @property {"kind" | "state" | "partial" | "error" | "cpu" | "name" | "interrupt" | "stack" |
+ *   "wakerStack" | "task" | "waker" | "ranInstead"} spanTraits what many spans share. `cpu` is plus
+ *   1; `name` and `interrupt` are texts, and the last three tasks. 0 is none, but for `task`
+ * @property {"caller" | "symbol" | "dso" | "file" | "line" | "kernel"} spanFrames a stack, as its
+ *   innermost frame under the stack of its callers. Row 0 is no stack
  */
 
 /** @param {string} name */

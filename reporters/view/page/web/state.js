@@ -17,6 +17,12 @@
  * @property {string} chosen the key of a function
  * @property {string} sort the table's column, after "-" if it is turned over
  * @property {string} rows of the timeline
+ * @property {TimeRange | null} window the time that it shows
+ * @property {string} span the id of the chosen one
+ * @property {string} moment a time that is marked
+ * @property {string} back the address of the view from which spans are being visited
+ * @property {string} kind of the spans that are listed
+ * @property {string} name likewise
  */
 
 /**
@@ -61,6 +67,12 @@ const listFields = (inverted) => ({
   chosen: TEXT,
   sort: TEXT,
   rows: TEXT,
+  window: RANGE,
+  span: TEXT,
+  moment: TEXT,
+  back: TEXT,
+  kind: TEXT,
+  name: TEXT,
 });
 
 // Browsers drop changes of address that come faster than about twenty a second.

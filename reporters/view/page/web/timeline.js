@@ -1,261 +1,272 @@
-// Activity over time, a row for each thread or CPU. Dragging picks a range of slices.
+// The timeline's controls: dragging picks a range, a click a span or a thread, and the wheel zooms.
 
 import { byId, element } from "./dom.js";
-import { bindKeys } from "./keys.js";
-import { EVERYTHING } from "./scopes.js";
-import { showTime } from "./text.js";
-import { Viewport } from "./viewport.js";
+import { bindKeys, bindKeysIn, describeKeys } from "./keys.js";
+import { visit } from "./span_moves.js";
+import { factTable, spanFacts, spanTitle } from "./span_text.js";
+import { TimelinePicture } from "./timeline_picture.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /**
- * @typedef {import("./cells.js").SliceRange} SliceRange
- * @typedef {{ key: string, label: string, tracks: number[] }} Row
+ * @typedef {import("./spans.js").Span} Span
+ * @typedef {import("./state.js").TimeRange} TimeRange
  */
 
-const ROW_HEIGHT = 22;
-const BIN_WIDTH = 2;
-const TICK_SPACING = 110;
-const CLICK_SLACK = 3; // a drag of fewer pixels is a click
+const CLICK_SLACK = 3; // pixels: a shorter drag is a click, and an edge this near is held
+const ZOOM_PER_PIXEL = 1.005; // of the wheel
+const LEGEND = { running: "running", runqueue: "runnable", wait: "blocked",
+  uninterruptible: "uninterruptible", syscall: "system call", io: "request", call: "call",
+  region: "region" };
 
 export class Timeline {
   /** @param {import("./selection.js").Selection} selection */
   constructor(selection) {
     const { recording, state } = selection;
-    this.recording = recording;
+    this.selection = selection;
     this.state = state;
-    /** @type {Row[]} */
-    this.rows = [];
-    /** @type {Float64Array[]} each row's period in each bin, found when the row first shows */
-    this.bins = [];
-    this.periodIsTime = false;
-    this.span = this.findSpan();
-    this.view = new Viewport(byId("timeline"), ROW_HEIGHT, () => this.draw());
-    this.labelWidth = parseFloat(this.view.setting("labels"));
+    this.spans = recording.spans;
+    this.picture = new TimelinePicture(selection);
+    byId("time").classList.toggle("with-spans", this.spans.count > 0);
+    byId("time").classList.toggle("without-stacks", recording.places.length <= 2);
+    byId("ends").hidden = !recording.isDiff;
+    this.showLegend();
+    this.listenToPointer();
+    this.listenToKeys();
 
-    const { canvas } = this.view;
-    canvas.addEventListener("pointerdown", (event) => {
-      const { x, row } = this.view.locate(event);
-      if (event.button) return;
-      if (x >= this.labelWidth) this.drag(event);
-      else if (this.rows[row]) {
-        const { key } = this.rows[row];
-        state.set({ scope: key === state.view.scope ? "" : key });
-      }
-    });
-    canvas.addEventListener("mousemove", (event) => {
-      canvas.style.cursor = this.view.locate(event).x < this.labelWidth ? "pointer" : "crosshair";
-    });
-
-    byId("time").hidden = !recording.about.sliceNs;
-    if (!recording.about.sliceNs) return;
     const menu = /** @type {HTMLSelectElement} */ (byId("rows"));
-    menu.addEventListener("change", () => state.set({ rows: menu.value }));
-    state.subscribe(["event", "rows"], (view) => {
+    menu.onchange = () => state.set({ rows: menu.value });
+    byId("zoom-in").onclick = () => this.zoom(0.5);
+    byId("zoom-out").onclick = () => this.zoom(2);
+    byId("zoom-range").onclick = () => this.zoomToRange();
+    state.subscribe(["rows", "scope", "span"], (view) => {
       menu.value = view.rows === "cpu" ? "cpu" : "";
-      const { event, scopes: { names, threads, cpus } } = selection;
-      const rows = menu.value ? cpus : threads.length ? threads : names;
-      const { tracks } = recording;
-      const all = [...tracks.keys()].filter((track) => tracks[track].event === event);
-      this.setRows(rows.length === 1 ? rows : [{ ...EVERYTHING, tracks: all }, ...rows],
-        recording.events[event]?.unit === "ns");
+      this.reveal();
     });
-    state.subscribe(["event", "rows", "scope", "range"], () => this.draw());
-    bindKeys({ "[": () => this.shift(-1), "]": () => this.shift(1) }, "Move the time range");
-    bindKeys({ "-": () => this.stretch(0.5), "+": () => this.stretch(2) }, "Narrow or widen it");
+    state.subscribe(["event", "rows", "scope", "range", "window", "span", "moment"],
+      () => this.picture.draw());
   }
 
-  get range() {
-    const { range } = this.state.view;
-    return range && this.recording.cells.slicesOf(range);
+  showLegend() {
+    const { kinds, traits, names } = this.spans;
+    const states = new Set([...new Set(traits.state)].map((state) => names.states[state]));
+    const present = Object.entries(LEGEND).filter(([style]) =>
+      kinds.includes(style) || states.has(style));
+    byId("span-legend").append(...present.map(([style, title]) => {
+      const swatch = element("i", []);
+      swatch.style.background = `var(--${style})`;
+      return element("span", [swatch, title]);
+    }));
   }
 
-  /** The slices that cells cover, a period of time reaching back from its sample. */
-  findSpan() {
-    const { cells, tracks, about } = this.recording;
-    const events = tracks.map((track) => this.recording.events[track.event]);
-    const span = { first: cells.slice[0] ?? 0, last: 0 };
-    for (let cell = 0; cell < cells.count; cell++) {
-      const event = events[cells.track[cell]];
-      let reach = cells.earlier[cell];
-      if (event?.unit === "ns" && !event.waits && !event.traced) {
-        reach = Math.floor(cells.period[cell] / about.sliceNs);
+  /** Brings the chosen span's row into view, or else the scope's. */
+  reveal() {
+    const { picture, picture: { chosen, rows, view } } = this;
+    const { key } = this.selection.scope;
+    const index = chosen ? picture.rowOf(chosen) : -1;
+    const kept = Math.min(picture.cursor, rows.length - 1);
+    picture.cursor = index >= 0 ? index : !key || rows[kept].key === key ? kept
+      : Math.max(0, rows.findIndex((row) => row.key === key));
+    view.begin(rows.length);
+    if (index >= 0 || key) view.reveal(picture.cursor);
+  }
+
+  // ---- The pointer ----
+
+  listenToPointer() {
+    const { picture, picture: { view, view: { canvas } } } = this;
+    canvas.addEventListener("pointerdown", (event) => {
+      const { x, row } = view.locate(event);
+      if (event.button || !picture.rows[row]) return;
+      picture.cursor = row;
+      if (x >= picture.axis.left) this.drag(event);
+      else this.toggleScope();
+    });
+    canvas.addEventListener("dblclick", (event) => {
+      const span = this.spanAt(event);
+      if (span) visit(this.selection, span);
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (event.buttons) return;
+      const { x } = view.locate(event);
+      const span = this.spanAt(event);
+      canvas.style.cursor = x < picture.axis.left ? "pointer"
+        : this.otherEdge(x) === null ? "crosshair" : "col-resize";
+      if (!span) hideTooltip();
+      else {
+        showTooltip([element("div", [spanTitle(span)], "name"), element("div", [], "origin"),
+          factTable(spanFacts(this.spans, span))], event.clientX, event.clientY);
       }
-      span.first = Math.min(span.first, Math.max(0, cells.slice[cell] - reach));
-      span.last = Math.max(span.last, cells.slice[cell]);
-    }
-    return span;
+    });
+    canvas.addEventListener("pointerleave", hideTooltip);
+    canvas.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
   }
 
-  get sliceCount() {
-    return this.span.last - this.span.first + 1;
+  /** @param {MouseEvent} event */
+  spanAt(event) {
+    const { axis, rows, view } = this.picture;
+    const { x, row } = view.locate(event);
+    return x < axis.left || !rows[row] ? null
+      : this.spans.nearest(rows[row].ids, axis.timeAt(x), CLICK_SLACK * axis.pixelNs);
   }
 
-  get plotWidth() {
-    return Math.max(BIN_WIDTH, this.view.width - this.labelWidth - 8);
-  }
-
-  /** @param {number} slice */
-  xOf(slice) {
-    return this.labelWidth + ((slice - this.span.first) / this.sliceCount) * this.plotWidth;
-  }
-
-  /** @param {number} x */
-  sliceAt(x) {
-    return this.span.first + Math.floor(((x - this.labelWidth) / this.plotWidth) * this.sliceCount);
-  }
-
-  /** @param {Row[]} rows @param {boolean} periodIsTime */
-  setRows(rows, periodIsTime) {
-    this.rows = rows;
-    this.periodIsTime = periodIsTime;
-    this.bins = [];
-  }
-
-  /** @param {number} from @param {number} to slices @param {unknown} [gesture] */
-  select(from, to, gesture) {
-    /** @type {(slice: number) => number} */
-    const clamp = (slice) => Math.min(this.span.last, Math.max(this.span.first, slice));
-    const { sliceNs } = this.recording.about;
-    const startNs = clamp(Math.min(from, to)) * sliceNs;
-    const endNs = (clamp(Math.max(from, to)) + 1) * sliceNs;
-    this.state.set({ range: { startNs, endNs } }, gesture);
+  /** If `x` is on an edge of the range, the time of its other one. @param {number} x */
+  otherEdge(x) {
+    const { range } = this.state.view;
+    /** @type {(ns: number) => boolean} */
+    const isNear = (ns) => Math.abs(this.picture.axis.xOf(ns) - x) <= CLICK_SLACK;
+    if (!range) return null;
+    return isNear(range.endNs) ? range.startNs : isNear(range.startNs) ? range.endNs : null;
   }
 
   /** @param {PointerEvent} press */
   drag(press) {
-    const { canvas } = this.view;
-    const startX = this.view.locate(press).x;
+    const { view, view: { canvas }, axis } = this.picture;
+    const startX = view.locate(press).x;
+    const fromNs = this.otherEdge(startX) ?? axis.timeAt(startX);
     let moved = false;
+    hideTooltip();
     canvas.setPointerCapture(press.pointerId);
     canvas.onpointermove = (event) => {
-      const { x } = this.view.locate(event);
+      const { x } = view.locate(event);
       moved ||= Math.abs(x - startX) > CLICK_SLACK;
-      if (moved) this.select(this.sliceAt(startX), this.sliceAt(x), press);
+      const toNs = Math.max(axis.startNs, Math.min(axis.timeAt(x), axis.endNs));
+      if (moved) this.select(axis.range(fromNs, toNs), press);
     };
-    canvas.onpointerup = canvas.onpointercancel = () => {
+    canvas.onpointerup = canvas.onpointercancel = ({ type }) => {
       canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
-      if (!moved) this.state.set({ range: null });
+      if (moved || type !== "pointerup") return;
+      const span = this.spanAt(press);
+      if (span) this.choose(span);
+      else this.select(null);
     };
+  }
+
+  /** Alone it scrolls the rows. A pinch comes as the wheel with Ctrl. @param {WheelEvent} event */
+  turnWheel(event) {
+    const { axis, view } = this.picture;
+    const { deltaX, deltaY, ctrlKey, metaKey, shiftKey } = event;
+    const zooms = ctrlKey || metaKey;
+    if (!zooms && !shiftKey && Math.abs(deltaX) <= Math.abs(deltaY)) return;
+    event.preventDefault();
+    hideTooltip();
+    const ns = axis.timeAt(Math.max(axis.left, view.locate(event).x));
+    this.state.set({ window: zooms ? axis.zoomed(ZOOM_PER_PIXEL ** deltaY, ns)
+      : axis.moved((deltaX || deltaY) * axis.pixelNs) }, "window");
+  }
+
+  // ---- Keys ----
+
+  listenToKeys() {
+    const { box } = this.picture.view;
+    bindKeys({ "[": () => this.shift(-1), "]": () => this.shift(1) }, "Move the time range");
+    bindKeys({ "-": () => this.stretch(0.5), "+": () => this.stretch(2) }, "Narrow or widen it");
+    bindKeys({ w: () => this.zoom(0.5), s: () => this.zoom(2) },
+      "Zoom the timeline in or out, as Ctrl and the wheel do");
+    bindKeys({ a: () => this.pan(-1), d: () => this.pan(1) }, "Scroll it left or right");
+    bindKeys({ z: () => this.zoomToRange() }, "Zoom it to the range, or back");
+    bindKeysIn(box, {
+      "ArrowUp": () => this.moveCursor(-1),
+      "ArrowDown": () => this.moveCursor(1),
+      "ArrowLeft": () => this.step(-1),
+      "ArrowRight": () => this.step(1),
+      " ": () => this.toggleScope(),
+      "Enter": () => {
+        const { chosen, cursor } = this.picture;
+        if (chosen && this.picture.rowOf(chosen) === cursor) visit(this.selection, chosen);
+        else this.toggleScope();
+      },
+    });
+    describeKeys(["←", "↑", "↓", "→"], "In the timeline: move between spans and rows");
+    describeKeys(["Enter", "Space"], "There: narrow to the span, or to the row");
+    for (const type of ["focus", "blur"]) box.addEventListener(type, () => this.picture.draw());
+  }
+
+  /** @param {1 | -1} direction */
+  moveCursor(direction) {
+    const { picture } = this;
+    picture.cursor = Math.max(0, Math.min(picture.cursor + direction, picture.rows.length - 1));
+    picture.view.reveal(picture.cursor);
+    picture.draw();
+  }
+
+  /**
+   * Chooses the row's next span, from the chosen one or the window's edge.
+   * @param {1 | -1} direction
+   */
+  step(direction) {
+    const { axis, chosen, rows, cursor } = this.picture;
+    const from = chosen ?? { startNs: direction > 0 ? axis.startNs : axis.endNs, id: -1 };
+    const { ids } = rows[cursor];
+    const isInRow = chosen && this.picture.rowOf(chosen) === cursor;
+    const span = (!isInRow && this.spans.nearest(ids, from.startNs)) ||
+      this.spans.next(ids, from, direction);
+    if (!span) return;
+    const isHidden = span.endNs < axis.startNs || span.startNs > axis.endNs;
+    const window = isHidden ? axis.fit(span.startNs - axis.lengthNs / 2, axis.lengthNs) : undefined;
+    this.choose(span, "span", window);
+  }
+
+  // ---- Changes of the view ----
+
+  /** @param {Span} span */
+  choose(span, gesture = "", window = this.state.view.window) {
+    this.state.set({ span: `${span.id}`, moment: "", panel: "spans", window }, gesture);
+  }
+
+  toggleScope() {
+    const { key } = this.picture.rows[this.picture.cursor];
+    this.state.set({ scope: key === this.state.view.scope ? "" : key, back: "" });
+  }
+
+  /** @param {TimeRange | null} range @param {unknown} [gesture] */
+  select(range, gesture) {
+    this.state.set({ range, span: "", moment: "", back: "" }, gesture);
+  }
+
+  /** Keeps the chosen span or the range in its place, if it is in view. @param {number} factor */
+  zoom(factor) {
+    const { axis, chosen } = this.picture;
+    const middles = [chosen, this.state.view.range, axis].flatMap((each) =>
+      (each ? [(each.startNs + each.endNs) / 2] : []));
+    const ns = middles.find((middle) => axis.startNs <= middle && middle <= axis.endNs) ?? 0;
+    this.state.set({ window: axis.zoomed(factor, ns) }, "window");
+  }
+
+  /** @param {1 | -1} direction */
+  pan(direction) {
+    const { axis } = this.picture;
+    this.state.set({ window: axis.moved((direction * axis.lengthNs) / 4) }, "window");
+  }
+
+  zoomToRange() {
+    const { range, window } = this.state.view;
+    const lengthNs = range ? range.endNs - range.startNs : 0;
+    const fitted = range && this.picture.axis.fit(range.startNs - lengthNs / 20, lengthNs * 1.1);
+    this.state.set({ window: JSON.stringify(fitted) === JSON.stringify(window) ? null : fitted });
   }
 
   /** Moves the range by its own length; without one, takes a tenth. @param {1 | -1} direction */
   shift(direction) {
-    const { span, range } = this;
-    const length = range ? range.last - range.first + 1 : Math.ceil(this.sliceCount / 10);
-    const wanted = range ? range.first + direction * length : span.first;
-    const first = Math.max(span.first, Math.min(wanted, span.last + 1 - length));
-    this.select(first, first + length - 1);
+    const { axis, whole } = this.picture;
+    const { range } = this.state.view;
+    if (!range) {
+      this.select(axis.range(axis.startNs, axis.startNs + axis.lengthNs / 10));
+      return;
+    }
+    const lengthNs = range.endNs - range.startNs;
+    const wanted = Math.min(range.startNs + direction * lengthNs, whole.endNs - lengthNs);
+    const startNs = Math.max(whole.startNs, wanted);
+    this.select({ startNs, endNs: startNs + lengthNs }, "range");
+    if (startNs >= axis.endNs || startNs + lengthNs <= axis.startNs) {
+      this.state.set({ window: axis.moved(startNs - range.startNs) }, "range");
+    }
   }
 
   /** @param {number} factor */
   stretch(factor) {
-    const { first, last } = this.range ?? this.span;
-    const length = Math.ceil((last - first + 1) * factor);
-    const start = Math.ceil((first + last + 1 - length) / 2);
-    this.select(start, start + length - 1);
-  }
-
-  /**
-   * Spreads each cell of a row over the time that it stands for.
-   * @param {Row} row @param {number} count
-   */
-  fillBins(row, count) {
-    const { cells, tracks, about } = this.recording;
-    const inRow = new Uint8Array(tracks.length);
-    for (const track of row.tracks) inRow[track] = Number(!tracks[track].base);
-    const bins = new Float64Array(count);
-    const binsPerSlice = count / this.sliceCount;
-    for (let cell = 0; cell < cells.count; cell++) {
-      if (!inRow[cells.track[cell]]) continue;
-      const period = cells.period[cell];
-      const length = Math.max(1, this.periodIsTime ? period / about.sliceNs : 1) * binsPerSlice;
-      const end = (cells.slice[cell] + 1 - this.span.first) * binsPerSlice;
-      const start = Math.max(0, end - length);
-      for (let bin = Math.floor(start); bin < end && bin < count; bin++) {
-        bins[bin] += (period * (Math.min(end, bin + 1) - Math.max(start, bin))) / length;
-      }
-    }
-    return bins;
-  }
-
-  /** @param {number} row */
-  binsOf(row) {
-    const count = Math.floor(this.plotWidth / BIN_WIDTH);
-    if (this.bins[row]?.length !== count) this.bins[row] = this.fillBins(this.rows[row], count);
-    return this.bins[row];
-  }
-
-  /**
-   * The period that fills a row's height: the first row's peak, which for a single thread or CPU
-   * need not be more than all of a bin's time.
-   * @param {number} row
-   */
-  fullHeight(row) {
-    /** @type {(bins: Float64Array) => number} */
-    const peak = (bins) => bins.reduce((most, period) => Math.max(most, period), 0);
-    const binNs = (this.sliceCount * this.recording.about.sliceNs) / this.binsOf(0).length;
-    const isSingle = this.periodIsTime && peak(this.binsOf(row)) < 1.5 * binNs;
-    return Math.min(peak(this.binsOf(0)), isSingle ? binNs : Infinity);
-  }
-
-  /** @param {number} row */
-  drawRow(row) {
-    const { pen } = this.view;
-    const { key, label } = this.rows[row];
-    const bins = this.binsOf(row);
-    const full = this.fullHeight(row);
-    const chosen = key && key === this.state.view.scope;
-    pen.fillStyle = this.view.setting(chosen ? "accent" : "text");
-    this.view.write(label, 10, row, this.labelWidth - 16);
-
-    const floor = (row + 1) * ROW_HEIGHT - 2;
-    const width = this.plotWidth / bins.length;
-    pen.fillStyle = this.view.setting("line");
-    pen.fillRect(this.labelWidth, floor, this.plotWidth, 1);
-    pen.fillStyle = this.view.setting(chosen && row ? "accent" : "bar");
-    pen.beginPath();
-    bins.forEach((period, bin) => {
-      const height = Math.max(1, Math.min(1, period / full) * (ROW_HEIGHT - 6));
-      if (period) pen.rect(this.labelWidth + bin * width, floor - height, width, height);
-    });
-    pen.fill();
-  }
-
-  /** @param {SliceRange} range */
-  drawRange({ first, last }) {
-    const { pen, width } = this.view;
-    const [left, right] = [this.xOf(first), this.xOf(last + 1)];
-    const height = this.rows.length * ROW_HEIGHT;
-    pen.globalAlpha = 0.7;
-    pen.fillStyle = this.view.setting("panel");
-    pen.fillRect(this.labelWidth, 0, left - this.labelWidth, height);
-    pen.fillRect(right, 0, width - right, height);
-    pen.globalAlpha = 1;
-    pen.fillStyle = this.view.setting("accent");
-    pen.fillRect(left - 1, 0, 2, height);
-    pen.fillRect(right - 1, 0, 2, height);
-  }
-
-  drawTicks() {
-    const { sliceNs } = this.recording.about;
-    const least = (this.sliceCount * sliceNs * TICK_SPACING) / this.plotWidth;
-    const decade = 10 ** Math.floor(Math.log10(least));
-    const step = decade * ([1, 2, 5].find((factor) => decade * factor >= least) ?? 10);
-    const ticks = [];
-    const endNs = (this.span.last + 1) * sliceNs - least / 2;
-    for (let ns = Math.ceil((this.span.first * sliceNs) / step) * step; ns < endNs; ns += step) {
-      const tick = element("span", [ns ? showTime(ns, 12) : "0"]);
-      tick.style.left = `${this.xOf(ns / sliceNs) - this.labelWidth}px`;
-      ticks.push(tick);
-    }
-    byId("ticks").replaceChildren(...ticks);
-  }
-
-  draw() {
-    if (!this.recording.about.sliceNs) return;
-    this.view.begin(this.rows.length);
-    const end = Math.min(this.view.endRow, this.rows.length);
-    for (let row = this.view.firstRow; row < end; row++) this.drawRow(row);
-    if (this.range) this.drawRange(this.range);
-    this.drawTicks();
+    const { axis } = this.picture;
+    const { startNs, endNs } = this.state.view.range ?? axis;
+    const [middleNs, halfNs] = [(startNs + endNs) / 2, ((endNs - startNs) * factor) / 2];
+    this.select(axis.range(middleNs - halfNs, middleNs + halfNs), "range");
   }
 }

@@ -55,26 +55,37 @@ function describe(frame, root) {
   ];
 }
 
+/**
+ * @param {Node[] | null} parts null keeps what it has
+ * @param {number} x @param {number} y in the window
+ */
+export function showTooltip(parts, x, y) {
+  const box = byId("tooltip");
+  if (parts) box.replaceChildren(...parts);
+  box.hidden = false;
+  const fitsBelow = y + 16 + box.offsetHeight < innerHeight;
+  box.style.left = `${Math.max(8, Math.min(x + 12, innerWidth - box.offsetWidth - 8))}px`;
+  box.style.top = `${fitsBelow ? y + 14 : Math.max(8, y - 28 - box.offsetHeight)}px`;
+}
+
+export function hideTooltip() {
+  byId("tooltip").hidden = true;
+}
+
 export class Tooltip {
   constructor() {
-    this.box = byId("tooltip");
     /** @type {Frame | null} */
     this.frame = null;
   }
 
   /** @param {Frame} frame @param {Frame} root @param {number} x @param {number} y in the window */
   show(frame, root, x, y) {
-    const { box } = this;
-    if (frame !== this.frame) box.replaceChildren(...describe(frame, root));
+    showTooltip(frame === this.frame ? null : describe(frame, root), x, y);
     this.frame = frame;
-    box.hidden = false;
-    const fitsBelow = y + 16 + box.offsetHeight < innerHeight;
-    box.style.left = `${Math.max(8, Math.min(x + 12, innerWidth - box.offsetWidth - 8))}px`;
-    box.style.top = `${fitsBelow ? y + 14 : Math.max(8, y - 28 - box.offsetHeight)}px`;
   }
 
   hide() {
-    this.box.hidden = true;
+    hideTooltip();
     this.frame = null;
   }
 }
