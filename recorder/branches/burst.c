@@ -79,7 +79,7 @@ bool pk_burst_take(struct pk_burst_taker *taker, const struct pk_stop *stop, str
     struct pk_x86_interpreter **interpreter = &taker->interpreters[stop->lane];
     if (!*interpreter)
         *interpreter = pk_x86_interpreter_create(&taker->decoder);
-    if (!pk_x86_begin(*interpreter, stop->tid, &stop->registers))
+    if (!pk_x86_begin(*interpreter, stop))
         return false;
     run(*interpreter, burst);
     pk_x86_finish(*interpreter);

@@ -26,6 +26,6 @@ struct pk_burst_taker;
 struct pk_error *pk_burst_taker_create(size_t lane_count, struct pk_burst_taker **taker);
 void pk_burst_taker_destroy(struct pk_burst_taker *taker);
 
-/* For a 64-bit tracee of the calling thread, which stays as it is. False if it has been killed. */
+/* For a 64-bit thread, which stays as it is. False if it has been killed. */
 bool pk_burst_take(struct pk_burst_taker *taker, const struct pk_stop *stop,
                    struct pk_burst *burst);

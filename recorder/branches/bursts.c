@@ -33,6 +33,8 @@ static const char *const END_NAMES[PK_BURST_END_COUNT] = {
     [PK_BURST_DEVICE] = "device",
     [PK_BURST_FAULT] = "fault",
     [PK_BURST_UNHANDLED] = "unhandled",
+    [PK_BURST_UNKNOWN] = "unknown_register",
+    [PK_BURST_RESUMED] = "resumed",
 };
 
 struct burst_record {
@@ -132,7 +134,7 @@ static bool queue_burst(struct pk_queue *queue, const struct pk_stop *stop,
         (struct perf_event_header){PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, (uint16_t)size};
     record->id = EVENT_ID;
     /* Where the time went. Bursts end after a count of branches, and so at branches' targets. */
-    record->address = pk_registers_ip(&stop->registers);
+    record->address = pk_registers_pc(&stop->registers);
     record->pid = stop->pid;
     record->tid = stop->tid;
     record->time_ns = stop->time_ns;
@@ -144,7 +146,7 @@ static bool queue_burst(struct pk_queue *queue, const struct pk_stop *stop,
                         1);
 }
 
-static void visit(void *context, const struct pk_stop *stop)
+static bool visit(void *context, const struct pk_stop *stop)
 {
     struct pk_bursts *bursts = context;
     struct burst_record record;
@@ -157,6 +159,7 @@ static void visit(void *context, const struct pk_stop *stop)
     else if (pk_burst_take(bursts->taker, stop, &burst))
         count_burst(bursts, &burst,
                     burst.count && !queue_burst(bursts->setup.queue, stop, &burst, &record));
+    return true;
 }
 
 /* ---- Starting and ending ---- */
@@ -190,6 +193,7 @@ struct pk_error *pk_bursts_create(const struct pk_bursts_setup *setup, struct pk
         .ticks_a_period = (uint32_t)(period_ns / TICK_NS),
         .cpus = &bursts->cpus,
         .inherit = !setup->no_inherit && setup->target->kind != PK_TARGET_THREADS,
+        .wants_tracees = true,
         .visit = visit,
         .refused = refuse,
         .context = bursts});

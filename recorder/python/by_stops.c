@@ -6,7 +6,6 @@
 #include "readers/process/prefetched_memory.h"
 #include "readers/runtimes/python/reader.h"
 #include "recorder/python/stop_sample.h"
-#include "recorder/stops/notice.h"
 #include "recorder/stops/registers.h"
 #include "recorder/stops/stops.h"
 #include "recorder/system/system_files.h"
@@ -50,7 +49,7 @@ static struct lane *lane_of(struct pk_python_stops *stops, const struct pk_stop 
     return *lane;
 }
 
-static void queue_sample(struct pk_python_stops *stops, struct lane *lane,
+static bool queue_sample(struct pk_python_stops *stops, struct lane *lane,
                          const struct pk_stop *stop, uint64_t stack_top)
 {
     const struct perf_event_attr *attr = &stops->setup.counters->plan->clock->attr;
@@ -59,26 +58,32 @@ static void queue_sample(struct pk_python_stops *stops, struct lane *lane,
         attr, stops->clock_id, PK_MIN(stop->period_ns, most_ticks * stops->period_ns), stack_top};
     struct pk_bytes record = {(const char *)lane->record,
                               pk_stop_sample_write(&sample, stop, lane->record)};
+    if (!pk_stop_lasts(stop))
+        return false;
+    pk_python_reader_keep(lane->reader);
     stops->lost += !pk_queue_add(stops->setup.queue, PK_PRIORITY_SAMPLE, &record, 1);
     pk_meter_count_sample(stops->setup.meter, stop->pid, stop->tid, sample.period_ns);
+    return true;
 }
 
-static void visit(void *context, const struct pk_stop *stop)
+static bool visit(void *context, const struct pk_stop *stop)
 {
     struct pk_python_stops *stops = context;
     struct pk_python_process process;
-    pk_stop_notice_queue(stops->setup.queue, stop, stops->clock_id);
     if (!stop->period_ns || !stops->setup.find(stops->setup.context, stop->pid, &process))
-        return;
+        return true;
     struct lane *lane = lane_of(stops, stop);
     struct pk_memory memory =
         pk_prefetched_memory_begin(lane->memory, stop->pid, stop->tid, PK_PYTHON_READ_BUDGET);
     struct pk_python_thread thread = {stop->tid, stop->time_ns, pk_registers_sp(&stop->registers),
                                       pk_registers_pc(&stop->registers)};
-    queue_sample(stops, lane, stop,
-                 pk_python_reader_capture(lane->reader, &process, &memory, thread)->stack_top);
+    const struct pk_python_stack *stack =
+        pk_python_reader_capture(lane->reader, &process, &memory, thread);
+    if (!queue_sample(stops, lane, stop, stack->stack_top))
+        return false;
     PK_LOCKED(&stops->lock);
     pk_map_put(&stops->threads, (uint32_t)stop->tid, stop->time_ns << MISSES_SHIFT);
+    return true;
 }
 
 static void refused(void *context, int32_t pid, const char *cause)

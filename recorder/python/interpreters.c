@@ -308,6 +308,7 @@ void pk_interpreters_read_blocked(struct pk_interpreters *interpreters, int32_t 
         interpreters->blocked_reader = pk_python_reader_create(interpreters->captures);
     struct pk_memory memory = pk_memory_of_process(thread.tid, PK_PYTHON_READ_BUDGET);
     pk_python_reader_capture(interpreters->blocked_reader, &process, &memory, thread);
+    pk_python_reader_keep(interpreters->blocked_reader);
 }
 
 void pk_interpreters_expire(struct pk_interpreters *interpreters, uint64_t time_ns)

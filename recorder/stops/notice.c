@@ -6,6 +6,8 @@
 
 void pk_stop_notice_queue(struct pk_queue *queue, const struct pk_stop *stop, uint64_t event_id)
 {
+    if (stop->hold)
+        return;
     struct {
         struct perf_event_header header;
         uint64_t until_ns;

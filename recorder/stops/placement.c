@@ -8,6 +8,7 @@
 
 enum {
     LOOK_INTERVAL_NS = 10000000,
+    STAY_NS = 1000000000,
     DOUBTS_TO_MOVE = 3,
 };
 
@@ -36,6 +37,13 @@ void pk_lane_placement_init(struct pk_lane_placement *placement, uint32_t cpu)
     sched_getaffinity(getpid(), sizeof placement->others, &placement->others);
     CPU_CLR(cpu, &placement->others);
     move(placement, false);
+}
+
+void pk_lane_placement_return(struct pk_lane_placement *placement)
+{
+    placement->look_at_ns = pk_monotonic_ns() + STAY_NS;
+    if (placement->is_away)
+        move(placement, false);
 }
 
 void pk_lane_placement_review(struct pk_lane_placement *placement)

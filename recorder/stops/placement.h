@@ -1,7 +1,7 @@
 /*
  * Where a lane runs. On its own CPU it takes a ticking thread's place at once, and wakes no other.
- * But if a CPU is idle, the thread then resumes there with cold caches, which costs twice as much
- * as the stop. So while the machine has a CPU to spare, the lane keeps off its own.
+ * But if a CPU is idle, a tracee then resumes there with cold caches, which costs twice as much as
+ * the stop. So while the machine has a CPU to spare, a lane that only traces keeps off its own.
  */
 #pragma once
 
@@ -20,3 +20,6 @@ struct pk_lane_placement {
 /* Each is called on the lane's thread. */
 void pk_lane_placement_init(struct pk_lane_placement *placement, uint32_t cpu);
 void pk_lane_placement_review(struct pk_lane_placement *placement);
+
+/* For a hold: brings the lane to its own CPU, to stay for a while. */
+void pk_lane_placement_return(struct pk_lane_placement *placement);

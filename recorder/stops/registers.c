@@ -1,12 +1,15 @@
 #include "recorder/stops/registers.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "format/support/memory.h"
 
 #ifdef __x86_64__
+
+#include <sys/reg.h>
 
 enum {
     CODE_SEGMENT_64 = 0x33,
@@ -40,23 +43,39 @@ uint64_t pk_registers_pc(const struct user_regs_struct *registers)
     return registers->rip;
 }
 
+void pk_registers_set_thread_pointer(struct user_regs_struct *registers, uint64_t address)
+{
+    registers->fs_base = address;
+}
+
+/* The index of each in the structure, by perf's numbers. */
+static const uint8_t PLACES[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, EFLAGS, CS,  SS,
+                                 DS,  ES,  FS,  GS,  R8,  R9,  R10, R11, R12, R13,    R14, R15};
+
+struct user_regs_struct pk_registers_from_perf(const uint64_t *values)
+{
+    struct user_regs_struct registers = {0};
+    for (size_t i = 0; i < PK_COUNT(PLACES); i++)
+        if (PK_SAMPLED_REGISTERS >> i & 1)
+            memcpy((uint64_t *)&registers + PLACES[i], values++, sizeof *values);
+    return registers;
+}
+
 size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t mask,
                             uint64_t *values)
 {
-    const struct user_regs_struct *r = registers;
-    const uint64_t all[] = {r->rax, r->rbx,    r->rcx, r->rdx, r->rsi, r->rdi, r->rbp, r->rsp,
-                            r->rip, r->eflags, r->cs,  r->ss,  r->ds,  r->es,  r->fs,  r->gs,
-                            r->r8,  r->r9,     r->r10, r->r11, r->r12, r->r13, r->r14, r->r15};
     size_t count = 0;
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+    for (size_t i = 0; i < PK_COUNT(PLACES); i++)
         if (mask >> i & 1)
-            values[count++] = all[i];
+            memcpy(&values[count++], (const uint64_t *)registers + PLACES[i], sizeof *values);
     return count;
 }
 
-uint64_t pk_registers_ip(const struct user_regs_struct *registers)
+bool pk_system_call_only_waits(long number)
 {
-    return registers->rip;
+    return number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep ||
+           number == SYS_poll || number == SYS_ppoll || number == SYS_select ||
+           number == SYS_pselect6 || number == SYS_pause;
 }
 
 bool pk_system_call_is_fragile(long number)
@@ -67,22 +86,17 @@ bool pk_system_call_is_fragile(long number)
 }
 
 /* close has done its work even when it fails. */
-bool pk_registers_were_interrupted(const struct user_regs_struct *registers)
+void pk_registers_restart(int32_t tid)
 {
-    bool wide = pk_registers_are_64_bit(registers);
-    int64_t result = wide ? (int64_t)registers->rax : (int32_t)registers->rax;
-    return pk_registers_in_system_call(registers) && result == -EINTR &&
-           registers->orig_rax != (wide ? SYS_close : CLOSE_32);
-}
-
-void pk_registers_restart(int32_t tid, struct user_regs_struct *registers, uint64_t slept_ms)
-{
-    bool is_epoll = pk_registers_are_64_bit(registers) && (registers->orig_rax == SYS_epoll_wait ||
-                                                           registers->orig_rax == SYS_epoll_pwait);
-    if (is_epoll && (int32_t)registers->r10 > 0)
-        registers->r10 -= PK_MIN(slept_ms, (uint32_t)registers->r10);
-    registers->rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-    ptrace(PTRACE_SETREGS, tid, 0, registers);
+    struct user_regs_struct registers;
+    if (!pk_registers_get(tid, &registers) || !pk_registers_in_system_call(&registers))
+        return;
+    bool wide = pk_registers_are_64_bit(&registers);
+    int64_t result = wide ? (int64_t)registers.rax : (int32_t)registers.rax;
+    if (result != -EINTR || registers.orig_rax == (wide ? SYS_close : CLOSE_32))
+        return;
+    registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
 }
 
 bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
@@ -134,9 +148,13 @@ size_t pk_registers_as_perf(const struct user_regs_struct *registers, uint64_t m
     return 0;
 }
 
-uint64_t pk_registers_ip(const struct user_regs_struct *registers)
+void pk_registers_set_thread_pointer(struct user_regs_struct *registers, uint64_t address)
 {
-    return 0;
+}
+
+struct user_regs_struct pk_registers_from_perf(const uint64_t *values)
+{
+    return (struct user_regs_struct){0};
 }
 
 bool pk_system_call_is_fragile(long number)
@@ -144,12 +162,12 @@ bool pk_system_call_is_fragile(long number)
     return false;
 }
 
-bool pk_registers_were_interrupted(const struct user_regs_struct *registers)
+bool pk_system_call_only_waits(long number)
 {
     return false;
 }
 
-void pk_registers_restart(int32_t tid, struct user_regs_struct *registers, uint64_t slept_ms)
+void pk_registers_restart(int32_t tid)
 {
 }
 

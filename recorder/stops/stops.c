@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "format/command/command.h"
 #include "format/command/thread.h"
 #include "recorder/stops/placement.h"
 #include "recorder/stops/registers.h"
@@ -24,7 +25,8 @@ static const char *const CAUSES[] = {
     [PK_STOP_DEBUGGED] = "it is being debugged or traced",
     [PK_STOP_FORBIDDEN] =
         "ptrace is not allowed on it; run as root, or see kernel.yama.ptrace_scope",
-    [PK_STOP_NO_SIGNAL] = "a thread blocks or handles every signal that could stop it unnoticed",
+    [PK_STOP_NO_TURN] =
+        "the scheduler does not let pkrec take its CPU for a moment; give pkrec the same priority",
     [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
     [PK_STOP_UNPRIVILEGED] =
         "it began during a stop, and so runs without its file's privileges; run as root",
@@ -34,10 +36,11 @@ static const char *const CAUSES[] = {
 
 struct followed_thread {
     struct pk_tracee tracee;
+    struct pk_thread_hold hold;
     int32_t pid;
-    uint64_t source;  /* the one whose ticks count */
-    uint64_t periods; /* since its last stop */
-    bool taken;       /* by a lane, which alone may use `tracee` */
+    struct pk_tick tick; /* the latest. Only those of its source count */
+    uint64_t periods;    /* since its last stop */
+    bool taken;          /* by a lane, which alone may use the first two */
 };
 
 /* One tracer at a time serves it, and hands it to a new one before it ends. */
@@ -45,8 +48,8 @@ struct lane {
     struct pk_stops *stops;
     struct pk_ring *ring;
     uint64_t tick_count, period_ends_at;
-    struct pk_worker keeper;
-    int errnum;                           /* why it has no tracer */
+    uint64_t least_delay_ns;
+    uint64_t crowded_ns;                  /* until then, its ring may have lost records */
     PK_VEC(struct followed_thread *) due; /* all taken */
     struct pk_record_buffer scratch;
     struct pk_lane_placement placement;
@@ -75,12 +78,13 @@ struct pk_stops {
 static void destroy_thread(struct followed_thread *thread)
 {
     pk_tracee_deinit(&thread->tracee);
+    pk_thread_hold_deinit(&thread->hold);
     free(thread);
 }
 
 static void forget_thread(struct pk_stops *stops, struct followed_thread *thread)
 {
-    pk_map_remove(&stops->threads, (uint64_t)thread->tracee.thread.tid);
+    pk_map_remove(&stops->threads, (uint64_t)thread->tracee.tid);
     destroy_thread(thread);
 }
 
@@ -106,7 +110,7 @@ static struct followed_thread *find_thread(struct pk_stops *stops, const struct 
     if (stops->threads.count >= stops->sweep_at)
         forget_ended_threads(stops);
     thread = PK_NEW(struct followed_thread);
-    *thread = (struct followed_thread){.tracee = tracee, .pid = tick->pid};
+    *thread = (struct followed_thread){.tracee = tracee, .hold = PK_NO_HOLD, .pid = tick->pid};
     pk_map_put_pointer(&stops->threads, (uint64_t)tick->tid, thread);
     return thread;
 }
@@ -123,19 +127,15 @@ static bool ends_period(struct lane *lane)
     return true;
 }
 
-static void take_tick(void *context, struct pk_ring *ring, const struct perf_event_header *record)
+static void take_tick(struct lane *lane, const struct pk_tick *tick)
 {
-    (void)ring;
-    struct lane *lane = context;
     struct pk_stops *stops = lane->stops;
-    struct pk_tick tick;
-    if (!stops->on || !pk_tick_read(&stops->ticks, record, &tick))
-        return;
     PK_LOCKED(&stops->lock);
-    struct followed_thread *thread = find_thread(stops, &tick);
-    if (!thread || tick.source < thread->source)
+    struct followed_thread *thread = find_thread(stops, tick);
+    if (!thread || tick->source < thread->tick.source)
         return;
-    thread->source = tick.source;
+    if (tick->time_ns > thread->tick.time_ns)
+        thread->tick = *tick;
     thread->periods += ends_period(lane);
     if (thread->taken || !thread->periods)
         return;
@@ -143,7 +143,40 @@ static void take_tick(void *context, struct pk_ring *ring, const struct perf_eve
     pk_vec_push(&lane->due, thread);
 }
 
+static void take_record(void *context, struct pk_ring *ring, const struct perf_event_header *record)
+{
+    struct lane *lane = context;
+    struct pk_stops *stops = lane->stops;
+    struct pk_tick tick;
+    if (stops->on && pk_tick_read(&stops->ticks, ring, record, &tick)) {
+        take_tick(lane, &tick);
+        return;
+    }
+    PK_LOCKED(&stops->lock);
+    struct followed_thread *thread =
+        pk_map_get_pointer(&stops->threads, (uint64_t)pk_switching_thread(record));
+    if (thread)
+        pk_tick_follow(&thread->tick, record);
+}
+
 /* ---- A lane ---- */
+
+static void drain(struct lane *lane)
+{
+    bool is_crowded = pk_ring_is_crowded(lane->ring);
+    pk_ring_drain(lane->ring, &lane->scratch, take_record, lane);
+    if (is_crowded)
+        lane->crowded_ns = pk_monotonic_ns();
+}
+
+static struct pk_tick latest_tick(struct lane *lane, const struct followed_thread *thread)
+{
+    drain(lane);
+    PK_LOCKED(&lane->stops->lock);
+    struct pk_tick tick = thread->tick;
+    tick.has_resumed |= tick.time_ns < lane->crowded_ns;
+    return tick;
+}
 
 static void tell_refusal(struct pk_stops *stops, int32_t pid, enum pk_stop_refusal refusal)
 {
@@ -156,36 +189,79 @@ static void tell_refusal(struct pk_stops *stops, int32_t pid, enum pk_stop_refus
         stops->client.refused(stops->client.context, pid, CAUSES[refusal]);
 }
 
-static uint64_t spend_periods(struct pk_stops *stops, struct followed_thread *thread)
+static uint64_t count_periods(struct pk_stops *stops, const struct followed_thread *thread)
 {
     PK_LOCKED(&stops->lock);
-    uint64_t periods = thread->periods;
-    thread->periods = 0;
-    return periods;
+    return thread->periods;
 }
 
-static void pass_refusal_on(struct pk_stops *stops, struct pk_tracer *tracer,
-                            struct followed_thread *thread)
+static void spend_periods(struct pk_stops *stops, struct followed_thread *thread, uint64_t periods)
 {
-    if (!tracer->refusal)
+    PK_LOCKED(&stops->lock);
+    thread->periods -= PK_MIN(periods, thread->periods);
+}
+
+static void pass_refusal_on(struct pk_stops *stops, struct followed_thread *thread,
+                            enum pk_stop_refusal refusal)
+{
+    if (!refusal)
         return;
-    spend_periods(stops, thread);
-    tell_refusal(stops, thread->pid, tracer->refusal);
+    spend_periods(stops, thread, UINT64_MAX);
+    tell_refusal(stops, thread->pid, refusal);
+}
+
+static bool visit(struct pk_stops *stops, struct followed_thread *thread, struct pk_stop *stop)
+{
+    uint64_t periods = count_periods(stops, thread);
+    stop->period_ns = periods * stops->client.period_ns;
+    bool served = stops->client.visit(stops->client.context, stop);
+    if (served)
+        spend_periods(stops, thread, periods);
+    return served;
+}
+
+static bool trace_thread(struct lane *lane, struct pk_tracer *tracer,
+                         struct followed_thread *thread, struct pk_stop *stop)
+{
+    if (!pk_tracer_stop(tracer, &thread->tracee, stop)) {
+        pass_refusal_on(lane->stops, thread, tracer->refusal);
+        return false;
+    }
+    visit(lane->stops, thread, stop);
+    pk_tracer_resume(tracer);
+    pk_lane_placement_review(&lane->placement);
+    return true;
+}
+
+static bool hold_thread(struct lane *lane, struct followed_thread *thread, struct pk_stop *stop)
+{
+    struct pk_stops *stops = lane->stops;
+    enum pk_stop_refusal refusal;
+    pk_lane_placement_return(&lane->placement);
+    pk_thread_hold_prepare(&thread->hold, stop->tid);
+    struct pk_tick tick = latest_tick(lane, thread);
+    if (!pk_thread_hold_begin(&thread->hold, &tick, &lane->least_delay_ns, stop, &refusal)) {
+        pass_refusal_on(stops, thread, refusal);
+        return false;
+    }
+    if (stops->client.wants_tracees)
+        pk_registers_set_thread_pointer(&stop->registers, pk_find_thread_pointer(stop->tid));
+    return visit(stops, thread, stop);
 }
 
 static bool stop_thread(struct lane *lane, struct pk_tracer *tracer, struct followed_thread *thread)
 {
-    struct pk_stops *stops = lane->stops;
     struct pk_stop stop = {.pid = thread->pid,
-                           .tid = thread->tracee.thread.tid,
+                           .tid = thread->tracee.tid,
                            .cpu = lane->ring->cpu,
-                           .lane = (uint32_t)(lane - stops->lanes)};
-    if (!pk_tracer_stop(tracer, &thread->tracee, &stop))
-        return false;
-    stop.period_ns = spend_periods(stops, thread) * stops->client.period_ns;
-    stops->client.visit(stops->client.context, &stop);
-    pk_tracer_resume(tracer);
-    return true;
+                           .lane = (uint32_t)(lane - lane->stops->lanes)};
+    if (lane->stops->client.wants_tracees && !thread->tracee.spared_for) {
+        bool traced = trace_thread(lane, tracer, thread, &stop);
+        if (!thread->tracee.spared_for)
+            return traced;
+    }
+    thread->tracee.spared_for -= !!thread->tracee.spared_for;
+    return hold_thread(lane, thread, &stop);
 }
 
 static void give_back(struct pk_stops *stops, struct followed_thread *thread, bool has_ended)
@@ -207,17 +283,14 @@ static struct followed_thread *serve(struct lane *lane, struct pk_tracer *tracer
             struct pollfd watched[] = {{.fd = lane->ring->fd, .events = POLLIN},
                                        {.fd = stops->end_fd, .events = POLLIN}};
             poll(watched, PK_COUNT(watched), -1);
-            pk_ring_drain(lane->ring, &lane->scratch, take_tick, lane);
+            drain(lane);
             continue;
         }
         struct followed_thread *thread = lane->due.items[--lane->due.count];
         bool failed = stops->on && !stop_thread(lane, tracer, thread);
         if (pk_tracer_must_end(tracer))
             return thread;
-        if (failed)
-            pass_refusal_on(stops, tracer, thread);
         give_back(stops, thread, failed && !pk_tracee_exists(&thread->tracee));
-        pk_lane_placement_review(&lane->placement);
     }
     return NULL;
 }
@@ -245,9 +318,9 @@ static void *trace(void *context)
         struct followed_thread *last = serve(lane, &tracer);
         if (last)
             start_tracer(lane);
-        pk_tracer_end(&tracer, last ? &last->tracee : NULL);
+        pk_tracer_end(&tracer);
         if (last) {
-            pass_refusal_on(stops, &tracer, last);
+            pass_refusal_on(stops, last, tracer.refusal);
             give_back(stops, last, false);
         }
     }

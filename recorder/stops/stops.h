@@ -1,25 +1,27 @@
 /*
  * Stops threads of the workload at a timer of their CPU time, shows each to a client, and lets it
- * go on unchanged. tracer.h tells why that does no harm. Each CPU has a thread here, a lane, which
- * stops what runs on that CPU.
+ * go on unchanged. Each CPU has a thread here, a lane, which stops what runs on that CPU. It does
+ * so as hold.h says or, for a client that wants more and where that is safe, as tracer.h does.
  */
 #pragma once
 
 #include "format/support/vec.h"
-#include "recorder/stops/stop.h"
+#include "recorder/stops/hold.h"
 
 struct pk_stops_client {
     uint64_t period_ns;     /* of a thread's time in user code */
     const pk_u32_vec *cpus; /* on which threads are stopped; it must outlast the stops */
     bool inherit;           /* new threads and children are stopped too */
     bool end_at_exec;       /* but not once they run another program; needs Linux 5.13 */
+    bool wants_tracees;     /* and, of held threads, the thread pointer */
 
     /*
-     * These are called on the lanes, several at once. The first may use ptrace to read more
-     * registers, and process_vm_readv. The second comes once for each process and cause, with a
-     * clause such as "it is being debugged"; a pid of 0 means any. Later attempts may succeed.
+     * These are called on the lanes, several at once. The first may use process_vm_readv and, on a
+     * tracee, ptrace to read more registers. If it returns false, the next stop stands for this one
+     * too. The second comes once for each process and cause, with a clause such as "it is being
+     * debugged"; a pid of 0 means any. Later attempts may succeed.
      */
-    void (*visit)(void *context, const struct pk_stop *stop);
+    bool (*visit)(void *context, const struct pk_stop *stop);
     void (*refused)(void *context, int32_t pid, const char *cause);
     void *context;
 

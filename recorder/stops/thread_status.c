@@ -73,9 +73,9 @@ bool pk_thread_ignores(const struct pk_thread_status *status, int number)
     return ignored_signals(status) & signal_bit(number);
 }
 
-bool pk_thread_has_ignored_signal(const struct pk_thread_status *status)
+bool pk_thread_ignores_any(const struct pk_thread_status *status)
 {
-    return ignored_signals(status) & status->pending & ~status->blocked;
+    return ignored_signals(status) & ~signal_bit(SIGCONT);
 }
 
 bool pk_program_blocks_signals(const struct pk_thread_status *status)

@@ -24,8 +24,8 @@ bool pk_thread_status_read(int fd, struct pk_thread_status *status);
 /* Whether the signal does nothing, by choice or by default. */
 bool pk_thread_ignores(const struct pk_thread_status *status, int number);
 
-/* Whether one such is pending, and not blocked. */
-bool pk_thread_has_ignored_signal(const struct pk_thread_status *status);
+/* Whether any does, other than SIGCONT. */
+bool pk_thread_ignores_any(const struct pk_thread_status *status);
 
 /* Whether it blocks those that would stop it, other than for a moment inside libc. */
 bool pk_program_blocks_signals(const struct pk_thread_status *status);

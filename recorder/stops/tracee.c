@@ -8,29 +8,28 @@
 
 enum {
     TIMER_NS = 15000, /* it repeats while the thread is in the kernel, which less would starve */
-    AVOIDED_ATTEMPTS = 64,
+    AVOIDED_ATTEMPTS = 16,
     FAILURES_TO_REFUSE = 3,
-    MISSES_TO_REFUSE = AVOIDED_ATTEMPTS + 16,
+    SPARED_STOPS = 16,
 };
 
 bool pk_tracee_init(struct pk_tracee *tracee, int32_t tid)
 {
-    *tracee = (struct pk_tracee){.thread = {.tid = tid, .status_fd = pk_thread_status_open(tid)},
-                                 .timer_fd = -1};
-    return tracee->thread.status_fd >= 0;
+    *tracee =
+        (struct pk_tracee){.tid = tid, .status_fd = pk_thread_status_open(tid), .timer_fd = -1};
+    return tracee->status_fd >= 0;
 }
 
 void pk_tracee_deinit(struct pk_tracee *tracee)
 {
     pk_close_at(&tracee->timer_fd);
-    pk_close_at(&tracee->thread.status_fd);
-    pk_siblings_deinit(&tracee->siblings);
+    pk_close_at(&tracee->status_fd);
 }
 
 bool pk_tracee_exists(const struct pk_tracee *tracee)
 {
     struct pk_thread_status status;
-    return pk_thread_status_read(tracee->thread.status_fd, &status);
+    return pk_thread_status_read(tracee->status_fd, &status);
 }
 
 /* It may have exited meanwhile, been replaced by an exec, or got a tracer. */
@@ -38,7 +37,7 @@ enum pk_stop_refusal pk_tracee_judge(struct pk_tracee *tracee, int errnum)
 {
     struct pk_thread_status status;
     bool is_lasting = errnum && errnum != ESRCH &&
-                      pk_thread_status_read(tracee->thread.status_fd, &status) && !status.tracer &&
+                      pk_thread_status_read(tracee->status_fd, &status) && !status.tracer &&
                       !strchr("ZX", status.state);
     tracee->failures = is_lasting ? tracee->failures + 1 : 0;
     if (tracee->failures < FAILURES_TO_REFUSE)
@@ -59,11 +58,11 @@ static int open_timer(struct pk_tracee *tracee, int number)
     struct perf_event_attr attr = pk_dummy_attr();
     attr.config = PERF_COUNT_SW_CPU_CLOCK;
     attr.sample_period = TIMER_NS;
-    int fd = pk_event_open(&attr, (struct pk_scope){.pid = tracee->thread.tid, .cpu = -1}, -1);
+    int fd = pk_event_open(&attr, (struct pk_scope){.pid = tracee->tid, .cpu = -1}, -1);
     tracee->timer_fd = fd;
     tracee->timer_signal = number;
     if (fd >= 0 && fcntl(fd, F_SETSIG, number) == 0 &&
-        fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tracee->thread.tid}) == 0 &&
+        fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tracee->tid}) == 0 &&
         fcntl(fd, F_SETFL, O_ASYNC) == 0)
         return 0;
     int errnum = errno;
@@ -87,15 +86,19 @@ bool pk_tracee_prepare(struct pk_tracee *tracee, const struct pk_thread_status *
                        enum pk_stop_refusal *refusal)
 {
     int number = choose_signal(tracee, status);
-    tracee->misses = number ? 0 : tracee->misses + 1;
-    if (tracee->misses >= MISSES_TO_REFUSE)
-        *refusal = PK_STOP_NO_SIGNAL;
+    if (!number)
+        pk_tracee_spare(tracee);
     if (!number || (tracee->timer_fd >= 0 && tracee->timer_signal == number))
         return number;
     int errnum = open_timer(tracee, number);
     if (errnum)
         *refusal = pk_tracee_judge(tracee, errnum);
     return !errnum;
+}
+
+void pk_tracee_spare(struct pk_tracee *tracee)
+{
+    tracee->spared_for = SPARED_STOPS;
 }
 
 void pk_tracee_arm(const struct pk_tracee *tracee)

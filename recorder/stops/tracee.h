@@ -6,17 +6,17 @@
 
 #include <signal.h>
 
-#include "recorder/stops/sleepers.h"
 #include "recorder/stops/stop.h"
+#include "recorder/stops/thread_status.h"
 
 struct pk_tracee {
-    struct pk_sleeper thread;
-    struct pk_siblings siblings;
+    int32_t tid;
+    int status_fd;
     int timer_fd, timer_signal;
     uint64_t avoided;     /* signals that it has lately been seen to block */
     unsigned avoided_for; /* this many more attempts */
-    unsigned misses;      /* attempts in a row for which there was no signal */
-    unsigned failures;    /* likewise, that the kernel refused */
+    unsigned spared_for;  /* this many more stops must be holds */
+    unsigned failures;    /* attempts in a row that the kernel refused */
 };
 
 /* False if there is no such thread. */
@@ -24,9 +24,12 @@ bool pk_tracee_init(struct pk_tracee *tracee, int32_t tid);
 void pk_tracee_deinit(struct pk_tracee *tracee);
 bool pk_tracee_exists(const struct pk_tracee *tracee);
 
-/* Gives it a timer, which is off. If not, `*refusal` may say why. */
+/* Gives it a timer, which is off. If not, it is spared, or `*refusal` may say why. */
 bool pk_tracee_prepare(struct pk_tracee *tracee, const struct pk_thread_status *status,
                        enum pk_stop_refusal *refusal);
+
+/* Leaves it untraced for its next stops. */
+void pk_tracee_spare(struct pk_tracee *tracee);
 
 /* For one firing. */
 void pk_tracee_arm(const struct pk_tracee *tracee);

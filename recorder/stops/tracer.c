@@ -7,22 +7,15 @@
 #include <sys/wait.h>
 
 #include "format/command/command.h"
+#include "recorder/stops/exposure.h"
 #include "recorder/stops/privileges.h"
 #include "recorder/stops/registers.h"
 
 enum {
-    FRESH_STATUS_NS = 30000,
     CHECK_NS = 100000, /* how soon a tracee that has gone to sleep is noticed */
     SLOWEST_CHECK_NS = 1000000,
     LONGEST_WAIT_NS = 100000000, /* for one that wants a CPU, or is busy in the kernel */
-    /*
-     * A signal that comes just as the tracer ends would break a fragile call for good. So a brief
-     * one is seen through instead.
-     */
-    LONGEST_FRAGILE_NS = 50000000,
     LONGEST_EXEC_NS = 900000000,
-    WOKEN_CHECK_US = 50,
-    LONGEST_WOKEN_NS = 200000000,
     OPTIONS = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
 };
 
@@ -69,51 +62,11 @@ static bool peek(siginfo_t *report, int flags)
 
 /* ---- Letting go ---- */
 
-static bool is_running(const struct pk_sleeper *sleeper)
+static void detach(struct pk_tracer *tracer, int32_t tid, long number)
 {
-    struct pk_thread_status status;
-    return pk_thread_status_read(sleeper->status_fd, &status) && status.state == 'R' &&
-           status.tracer == gettid();
-}
-
-/* Whether an ignored signal has woken a thread of ours, which has yet to stop for it. */
-static bool expects_report(const struct pk_tracee *tracee)
-{
-    struct pk_thread_status status;
-    if (!pk_thread_status_read(tracee->thread.status_fd, &status) ||
-        !pk_thread_has_ignored_signal(&status))
-        return false;
-    pk_vec_each(sibling, &tracee->siblings.list)
-        if (is_running(sibling))
-            return true;
-    return is_running(&tracee->thread);
-}
-
-static void await_expected(const struct pk_tracee *tracee)
-{
-    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_WOKEN_NS;
-    while (expects_report(tracee) && pk_monotonic_ns() < deadline_ns)
-        usleep(WOKEN_CHECK_US);
-}
-
-/* Far quicker than /proc, so that next to no time passes between this and the detach. */
-static bool process_has_signal(int32_t tid)
-{
-    struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
-    siginfo_t info;
-    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &info) > 0;
-}
-
-static void detach_tracee(struct pk_tracer *tracer, int32_t tid, long number)
-{
-    /* Were it to take the signal first, a woken sibling would fail without stopping. */
-    if (tracer->has_siblings && tracer->tracee && process_has_signal(tid))
-        await_expected(tracer->tracee);
     if (ptrace(PTRACE_DETACH, tid, 0, number) == 0)
         tracer->tracee = NULL;
 }
-
-/* ---- Whatever else a thread may stop for ---- */
 
 static enum pk_stop_refusal see_exec_through(int32_t pid)
 {
@@ -129,77 +82,54 @@ static enum pk_stop_refusal see_exec_through(int32_t pid)
     return pk_exec_repeat(pid) ? PK_STOP_PRIVILEGED : PK_STOP_UNPRIVILEGED;
 }
 
-static const struct pk_sleeper *find_sleeper(const struct pk_tracee *tracee, int32_t tid)
-{
-    pk_vec_each(sibling, &tracee->siblings.list)
-        if (sibling->tid == tid)
-            return sibling;
-    return &tracee->thread;
-}
-
 static bool is_from_timer(const struct pk_tracee *tracee, const siginfo_t *report)
 {
     siginfo_t info;
-    return report->si_pid == tracee->thread.tid && report->si_status == tracee->timer_signal &&
+    return report->si_pid == tracee->tid && report->si_status == tracee->timer_signal &&
            ptrace(PTRACE_GETSIGINFO, report->si_pid, 0, &info) == 0 &&
            pk_tracee_timer_sent(tracee, &info);
 }
 
 /* Only a tracee is woken by a signal that it ignores, or told of a SIGCONT by a trap. */
-static void let_go(struct pk_tracer *tracer, struct pk_tracee *tracee, const siginfo_t *report)
+static void let_go(struct pk_tracer *tracer, const siginfo_t *report)
 {
-    int32_t tid = report->si_pid;
+    struct pk_tracee *tracee = tracer->tracee;
     int event = report->si_status >> 8, number = report->si_status & 0xff;
-    const struct pk_sleeper *sleeper = find_sleeper(tracee, tid);
-    bool is_tracee = tid == tracee->thread.tid || event == PTRACE_EVENT_EXEC;
-    if (is_tracee)
-        pk_tracee_close_timer(tracee);
     struct pk_thread_status status;
+    pk_tracee_close_timer(tracee);
     if (event == PTRACE_EVENT_EXEC)
-        tracer->refusal = see_exec_through(tid);
+        tracer->refusal = see_exec_through(report->si_pid);
     else if (event ? number == SIGTRAP
-                   : pk_thread_status_read(sleeper->status_fd, &status) &&
+                   : pk_thread_status_read(tracee->status_fd, &status) &&
                          pk_thread_ignores(&status, number))
-        pk_sleeper_restart(sleeper);
-    long passed_on = event || is_from_timer(tracee, report) ? 0 : number;
-    if (is_tracee)
-        detach_tracee(tracer, tid, passed_on);
-    else
-        ptrace(event || !tracer->tracee ? PTRACE_DETACH : PTRACE_CONT, tid, 0, passed_on);
+        pk_registers_restart(tracee->tid);
+    detach(tracer, report->si_pid, event || is_from_timer(tracee, report) ? 0 : number);
 }
 
 /* ---- Waiting ---- */
 
 /* One that has slept at all is in a system call, which a signal might cut short. */
-static bool is_worth_waiting_for(const struct pk_tracer *tracer, bool while_fragile)
+static bool is_worth_waiting_for(const struct pk_tracer *tracer)
 {
-    struct pk_sleeper *thread = &tracer->tracee->thread;
     struct pk_thread_status status;
-    if (!pk_sleeper_observe(thread, &status))
-        return false;
-    if (status.state == 't')
-        return true;
-    if (while_fragile)
-        return status.state == 'R' || pk_sleeper_is_fragile(thread);
-    return status.state == 'R' && status.sleeps == tracer->sleeps;
+    return pk_thread_status_read(tracer->tracee->status_fd, &status) &&
+           (status.state == 't' || (status.state == 'R' && status.sleeps == tracer->sleeps));
 }
 
 /* True if it has stopped. False if it has been let go, sleeps, or takes too long. */
-static bool await_timer(struct pk_tracer *tracer, siginfo_t *report, bool while_fragile)
+static bool await_timer(struct pk_tracer *tracer, siginfo_t *report)
 {
-    struct pk_tracee *tracee = tracer->tracee;
-    uint64_t deadline_ns =
-        pk_monotonic_ns() + (while_fragile ? LONGEST_FRAGILE_NS : LONGEST_WAIT_NS);
+    uint64_t deadline_ns = pk_monotonic_ns() + LONGEST_WAIT_NS;
     bool fired = false, waits = true;
     /* Checking often would take the very CPU that it is waiting for. */
-    for (long check_ns = while_fragile ? SLOWEST_CHECK_NS : CHECK_NS;
-         waits && !fired && tracer->tracee; check_ns = PK_MIN(2 * check_ns, SLOWEST_CHECK_NS)) {
+    for (long check_ns = CHECK_NS; waits && !fired && tracer->tracee;
+         check_ns = PK_MIN(2 * check_ns, SLOWEST_CHECK_NS)) {
         set_alarm(tracer, check_ns);
         if (!peek(report, 0))
-            waits = errno == EINTR && pk_monotonic_ns() < deadline_ns &&
-                    is_worth_waiting_for(tracer, while_fragile);
-        else if (!(fired = is_from_timer(tracee, report)))
-            let_go(tracer, tracee, report);
+            waits =
+                errno == EINTR && pk_monotonic_ns() < deadline_ns && is_worth_waiting_for(tracer);
+        else if (!(fired = is_from_timer(tracer->tracee, report)))
+            let_go(tracer, report);
     }
     set_alarm(tracer, 0);
     return fired;
@@ -217,70 +147,34 @@ static enum pk_stop_refusal judge_tracer(int32_t tid)
                : PK_STOP_NOT_REFUSED;
 }
 
-static void seize_tracee(struct pk_tracer *tracer, struct pk_tracee *tracee)
+static bool is_free(struct pk_tracer *tracer, const struct pk_tracee *tracee,
+                    struct pk_thread_status *status)
 {
-    if (ptrace(PTRACE_SEIZE, tracee->thread.tid, 0, (long)OPTIONS) == 0)
-        tracer->tracee = tracee;
-    else
-        tracer->seize_errnum = errno;
-}
-
-/*
- * An exec waits for us to let go of the threads that it kills, while a further seize waits for the
- * exec. The alarm gets us out of that.
- */
-static void seize_with_siblings(struct pk_tracer *tracer, struct pk_tracee *tracee, bool all)
-{
-    sigjmp_buf escape;
-    tracer->has_siblings = true;
-    if (!sigsetjmp(escape, true)) {
-        set_alarm(tracer, LONGEST_WAIT_NS);
-        way_out = &escape;
-        pk_vec_each(sibling, &tracee->siblings.list)
-            if (all || !sibling->has_children)
-                ptrace(PTRACE_SEIZE, sibling->tid, 0, (long)OPTIONS);
-        seize_tracee(tracer, tracee);
-    }
-    way_out = NULL;
-}
-
-static bool is_ready(struct pk_tracer *tracer, struct pk_tracee *tracee,
-                     struct pk_thread_status *status)
-{
-    if (!pk_thread_status_read(tracee->thread.status_fd, status))
+    if (!pk_thread_status_read(tracee->status_fd, status))
         return false;
     if (status->tracer)
         tracer->refusal = judge_tracer(status->tracer);
-    return !status->tracer && status->state == 'R' &&
-           pk_tracee_prepare(tracee, status, &tracer->refusal);
+    return !status->tracer;
 }
 
 static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
 {
     struct pk_thread_status status;
-    uint64_t read_ns = pk_monotonic_ns();
-    if (!is_ready(tracer, tracee, &status))
+    if (!is_free(tracer, tracee, &status))
         return false;
-    /*
-     * A signal for a process goes first to its main thread, or to a child's parent. Tracing a
-     * sibling exposes that to its own, so it is done only where the tracee is as likely a target.
-     */
-    int32_t tid = tracee->thread.tid;
-    bool has_children = status.thread_count > 1 && pk_thread_has_children(tid);
-    bool exposes_siblings = has_children || (status.thread_count > 1 && tid == status.pid);
-    if (exposes_siblings)
-        pk_siblings_search(&tracee->siblings, tid);
-    /* The thread may be running meanwhile, and come to block the signal that was chosen. */
-    if (pk_monotonic_ns() - read_ns > FRESH_STATUS_NS && !is_ready(tracer, tracee, &status))
+    if (pk_thread_is_exposed(tracee->tid, &status)) {
+        pk_tracee_spare(tracee);
         return false;
-    tracer->seize_errnum = 0;
+    }
+    /* The thread may have run meanwhile, and the signal must be one that it does not block now. */
+    if (!is_free(tracer, tracee, &status) || status.state != 'R' ||
+        !pk_tracee_prepare(tracee, &status, &tracer->refusal))
+        return false;
     tracer->pid = status.pid;
     tracer->sleeps = status.sleeps;
-    if (exposes_siblings && tracee->siblings.list.count)
-        seize_with_siblings(tracer, tracee, has_children);
-    else
-        seize_tracee(tracer, tracee);
-    tracer->refusal = pk_tracee_judge(tracee, tracer->seize_errnum);
+    if (ptrace(PTRACE_SEIZE, tracee->tid, 0, (long)OPTIONS) == 0)
+        tracer->tracee = tracee;
+    tracer->refusal = pk_tracee_judge(tracee, tracer->tracee ? 0 : errno);
     return tracer->tracee;
 }
 
@@ -293,20 +187,20 @@ bool pk_tracer_stop(struct pk_tracer *tracer, struct pk_tracee *tracee, struct p
     stop->asked_ns = pk_monotonic_ns();
     pk_tracee_arm(tracee);
     siginfo_t report;
-    if (!await_timer(tracer, &report, false))
+    if (!await_timer(tracer, &report))
         return false;
     stop->time_ns = pk_monotonic_ns();
     /* After a system call, the signal has been kept waiting by a mask: that is no fair sample. */
-    if (pk_registers_get(tracee->thread.tid, &stop->registers) &&
+    if (pk_registers_get(tracee->tid, &stop->registers) &&
         !pk_registers_in_system_call(&stop->registers))
         return true;
-    let_go(tracer, tracee, &report);
+    let_go(tracer, &report);
     return false;
 }
 
 void pk_tracer_resume(struct pk_tracer *tracer)
 {
-    detach_tracee(tracer, tracer->tracee->thread.tid, 0);
+    detach(tracer, tracer->tracee->tid, 0);
 }
 
 /*
@@ -317,13 +211,13 @@ static void await_privileged_exec(struct pk_tracer *tracer)
 {
     struct pk_thread_status status;
     if (geteuid() == 0 ||
-        (pk_thread_status_read(tracer->tracee->thread.status_fd, &status) && status.state == 'Z'))
+        (pk_thread_status_read(tracer->tracee->status_fd, &status) && status.state == 'Z'))
         return;
     sigjmp_buf escape;
     if (!sigsetjmp(escape, true)) {
         set_alarm(tracer, LONGEST_WAIT_NS);
         way_out = &escape;
-        ptrace(PTRACE_SEIZE, tracer->tracee->thread.tid, 0, (long)OPTIONS);
+        ptrace(PTRACE_SEIZE, tracer->tracee->tid, 0, (long)OPTIONS);
     }
     way_out = NULL;
     if (!pk_exec_lost_privileges(tracer->pid))
@@ -333,20 +227,16 @@ static void await_privileged_exec(struct pk_tracer *tracer)
     peek(&report, 0);
 }
 
-void pk_tracer_end(struct pk_tracer *tracer, struct pk_tracee *tracee)
+void pk_tracer_end(struct pk_tracer *tracer)
 {
-    siginfo_t report;
-    if (tracer->tracee && pk_sleeper_is_fragile(&tracee->thread) &&
-        await_timer(tracer, &report, true))
-        let_go(tracer, tracee, &report);
     if (tracer->tracee) {
+        if (pk_thread_is_in_fragile_call(tracer->tracee->tid))
+            pk_tracee_spare(tracer->tracee);
         await_privileged_exec(tracer);
-        pk_tracee_close_timer(tracee);
+        pk_tracee_close_timer(tracer->tracee);
     }
     timer_delete(tracer->alarm);
-    if (!pk_tracer_must_end(tracer))
-        return;
-    await_expected(tracee);
-    while (peek(&report, WNOHANG))
-        let_go(tracer, tracee, &report);
+    siginfo_t report;
+    if (tracer->tracee && peek(&report, WNOHANG))
+        let_go(tracer, &report);
 }

@@ -1,6 +1,6 @@
 /*
- * One stop of one thread. The thread is traced only for the moment that this takes, so that at all
- * other times debuggers, exec and ignored signals work as ever.
+ * A stop with ptrace, which alone gives the vector registers. The thread is traced only for the
+ * moment that this takes, and never where exposure.h finds that its process could notice.
  *
  * PTRACE_INTERRUPT could land in a system call and cut it short. Instead the tracee's timer sends a
  * signal from user code, for which a tracee stops. Nothing comes of that signal if the tracer dies.
@@ -15,18 +15,16 @@
 /* The calling thread, as a tracer. */
 struct pk_tracer {
     timer_t alarm;
-    struct pk_tracee *tracee; /* while that is traced */
-    bool has_siblings;        /* some of the tracee's are traced */
-    int32_t pid;              /* the tracee's */
-    uint64_t sleeps;          /* likewise, as it was seized */
-    int seize_errnum;
+    struct pk_tracee *tracee;     /* while that is traced */
+    int32_t pid;                  /* the tracee's */
+    uint64_t sleeps;              /* likewise, as it was seized */
     enum pk_stop_refusal refusal; /* why the latest attempt failed, if that is worth telling */
 };
 
 /* Returns 0 or an errno. */
 int pk_tracer_init(struct pk_tracer *tracer);
 
-/* Stops a running thread, and fills in the time and registers of `stop`. */
+/* Stops a running thread and fills in the time and registers of `stop`; or may spare it. */
 bool pk_tracer_stop(struct pk_tracer *tracer, struct pk_tracee *tracee, struct pk_stop *stop);
 
 /* After a stop that succeeded. */
@@ -35,11 +33,8 @@ void pk_tracer_resume(struct pk_tracer *tracer);
 /* Only a tracer's own end lets go of a sleeping thread without waking it. */
 static inline bool pk_tracer_must_end(const struct pk_tracer *tracer)
 {
-    return tracer->tracee || tracer->has_siblings;
+    return tracer->tracee;
 }
 
-/*
- * Waits, under a second, until the calling thread can end without harm, which it should
- * then do at once. `tracee` is that of the latest attempt, if the tracer must end.
- */
-void pk_tracer_end(struct pk_tracer *tracer, struct pk_tracee *tracee);
+/* Waits, under a second, until the calling thread can end without harm. It should then end. */
+void pk_tracer_end(struct pk_tracer *tracer);

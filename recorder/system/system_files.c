@@ -100,6 +100,15 @@ static int comm_length(const char *name, const char *name_end, uint64_t flags)
     return (int)length;
 }
 
+int64_t pk_proc_stat_cpu(int fd)
+{
+    char stat[1024];
+    ssize_t size = pread(fd, stat, sizeof stat - 1, 0);
+    stat[PK_MAX(size, 0)] = '\0';
+    const char *name_end = strrchr(stat, ')');
+    return name_end && name_end[1] ? (int64_t)stat_field(name_end + 2, 39) : -1;
+}
+
 bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task)
 {
     PK_AUTO_FREE char *stat = pk_system_text("/proc/%u/task/%u/stat", pid, tid);

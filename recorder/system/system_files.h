@@ -38,5 +38,8 @@ static inline uint64_t pk_ticks_to_ns(uint64_t ticks)
     return ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+/* The CPU that a thread is on or last ran on, from its open stat file; or -1. */
+int64_t pk_proc_stat_cpu(int fd);
+
 /* False when there is no such thread. `pid` may be any thread of its process. */
 bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task);

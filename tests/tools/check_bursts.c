@@ -1,13 +1,14 @@
 /*
  * check_bursts COUNT BRANCHES COMMAND...: takes up to COUNT bursts from the command, and compares
  * each with the branches that it then takes when it is single-stepped. Prints the totals on
- * standard error, and kills the command.
+ * standard error, and kills the command. With PK_HELD set, the bursts have only what a hold gives.
  */
 #include <stdio.h>
 
 #ifdef __x86_64__
 
 #include <elf.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 #include "readers/code/instructions.h"
 #include "readers/process/memory.h"
 #include "recorder/branches/burst.h"
+#include "recorder/stops/hold.h"
 #include "recorder/stops/registers.h"
 
 enum {
@@ -111,12 +113,18 @@ int main(int argc, char **argv)
                              .capacity =
                                  (uint32_t)PK_MIN(strtoul(argv[2], NULL, 10), MOST_BRANCHES),
                              .filter = PERF_SAMPLE_BRANCH_ANY};
+    /* Its clock stands still. */
+    struct pk_thread_hold hold = {.clock_fd = open("/dev/zero", O_RDONLY | O_CLOEXEC)};
     for (; count < wanted; ptrace(PTRACE_CONT, child, 0, 0)) {
         let_run(count ? PAUSE_US : START_US);
         ptrace(PTRACE_INTERRUPT, child, 0, 0);
         struct pk_stop stop = {.tid = child};
         if (!await_trap(PTRACE_CONT) || !pk_registers_get(child, &stop.registers))
             break;
+        if (getenv("PK_HELD")) {
+            stop.hold = &hold;
+            wrong += pk_find_thread_pointer(child) != stop.registers.fs_base;
+        }
         if (pk_registers_in_system_call(&stop.registers) || !pk_burst_take(taker, &stop, &burst))
             continue;
         count++;

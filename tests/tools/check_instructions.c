@@ -9,6 +9,7 @@
 
 #include <cpuid.h>
 #include <elf.h>
+#include <pmmintrin.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -31,7 +32,7 @@ static uint8_t *code, *data;
 static pid_t child;
 static uint64_t seed;
 static unsigned agreed[ZYDIS_MNEMONIC_MAX_VALUE + 1], tried[ZYDIS_MNEMONIC_MAX_VALUE + 1];
-static unsigned wrong, faults;
+static unsigned wrong, faults, held_count;
 
 static uint64_t random_bits(void)
 {
@@ -229,17 +230,76 @@ static const char *find_difference(const struct pk_x86_machine *ours,
                                                                       : NULL;
 }
 
+/* What an instruction does when some registers are not known, and hold anything. */
+struct held_outcome {
+    struct pk_x86_machine machine;
+    struct pk_x86_known known;
+    uint8_t data[DATA_SIZE];
+    bool is_unknown[DATA_SIZE];
+};
+
+static void run_held(const struct pk_stop *stop, struct held_outcome *held)
+{
+    struct pk_x86_machine *machine = &interpreter->machine;
+    struct pk_x86_known *known = &interpreter->known;
+    pk_x86_begin(interpreter, stop);
+    interpreter->is_held = true;
+    bool has_usual_modes = !(machine->fpu.mxcsr & (_MM_ROUND_MASK | _MM_DENORMALS_ZERO_MASK));
+    for (size_t i = 0; i < PK_COUNT(known->vectors); i++) {
+        size_t size = known->vectors[i] = (uint8_t[]){0, 16, 64, 64}[random_bits() % 4];
+        memset(machine->vectors[i].bytes + size, (uint8_t)random_bits(), PK_X86_WIDEST - size);
+    }
+    for (size_t i = 0; i < PK_COUNT(known->masks); i++)
+        if (!(known->masks[i] = one_in(4) ? 0 : sizeof *machine->masks))
+            machine->masks[i] = random_bits();
+    pk_x86_run(interpreter, &(uint32_t){1});
+    if (!has_usual_modes)
+        pk_x86_end(machine, PK_BURST_UNKNOWN);
+    held->machine = *machine;
+    held->known = *known;
+    memset(held->is_unknown, false, sizeof held->is_unknown);
+    if (pk_pages_access(&interpreter->pages, (uintptr_t)data, held->data, DATA_SIZE, PK_MAY_READ))
+        for (size_t i = 0; i < DATA_SIZE; i++)
+            held->is_unknown[i] = pk_pages_access(&interpreter->pages, (uintptr_t)data + i,
+                                                  &held->data[i], 1, PK_MAY_READ);
+    pk_x86_finish(interpreter);
+}
+
+static const char *find_held_difference(struct held_outcome *held,
+                                        const struct pk_x86_machine *real)
+{
+    struct pk_x86_machine *machine = &held->machine;
+    if (machine->end)
+        return NULL;
+    for (size_t i = 0; i < PK_COUNT(machine->vectors); i++) {
+        size_t size = held->known.vectors[i];
+        memcpy(machine->vectors[i].bytes + size, real->vectors[i].bytes + size,
+               PK_X86_WIDEST - size);
+    }
+    for (size_t i = 0; i < PK_COUNT(machine->masks); i++)
+        if (!held->known.masks[i])
+            machine->masks[i] = real->masks[i];
+    machine->fpu = real->fpu;
+    for (size_t i = 0; i < DATA_SIZE; i++)
+        if (!held->is_unknown[i] && held->data[i] != data[i])
+            return "memory, when held";
+    held_count++;
+    return find_difference(machine, real) ? "a register, when held" : NULL;
+}
+
 /* The interpreter may give up where the CPU goes on, but not the other way round. */
 static void try(const struct pk_x86_instruction *in)
 {
     static uint8_t copy[DATA_SIZE];
     static struct pk_x86_machine real;
-    struct user_regs_struct registers;
+    struct pk_stop stop = {.tid = child};
     memcpy(code, in->bytes, sizeof in->bytes);
     fill(data, DATA_SIZE);
-    set_registers(in, &registers);
+    set_registers(in, &stop.registers);
     set_vectors();
-    pk_x86_begin(interpreter, child, &registers);
+    static struct held_outcome held;
+    run_held(&stop, &held);
+    pk_x86_begin(interpreter, &stop);
     pk_x86_run(interpreter, &(uint32_t){1});
     pk_pages_access(&interpreter->pages, (uintptr_t)data, copy, sizeof copy, PK_MAY_READ);
     pk_x86_finish(interpreter);
@@ -247,15 +307,16 @@ static void try(const struct pk_x86_instruction *in)
     if (end == PK_BURST_SYSTEM_CALL || end == PK_BURST_CLOCK || (end && !in->count))
         return;
     tried[in->mnemonic]++;
-    bool completes = step(in, &registers);
+    bool completes = step(in, &stop.registers);
     faults += end && !completes;
     if (end)
         return;
-    pk_x86_machine_load(&real, child, &registers);
+    pk_x86_machine_load(&real, &stop.registers);
+    pk_x86_machine_load_vectors(&real, child);
     const char *difference = !completes ? "a fault"
                              : memcmp(copy, data, sizeof copy) != 0
                                  ? "memory"
-                                 : find_difference(&interpreter->machine, &real);
+                                 : find_difference(&interpreter->machine, &real) ?: find_held_difference(&held, &real);
     agreed[in->mnemonic] += !difference;
     if (!difference)
         return;
@@ -312,8 +373,8 @@ int main(int argc, char **argv)
         if (tried[i] > 4 * TRIALS_A_FORM && !agreed[i])
             printf("%s never ran\n", decoder.ZydisMnemonicGetString((ZydisMnemonic)i));
     }
-    printf("names %u forms %zu agreed %u faults %u wrong %u\n", names, forms.count, total, faults,
-           wrong);
+    printf("names %u forms %zu agreed %u faults %u held %u wrong %u\n", names, forms.count, total,
+           faults, held_count, wrong);
     pk_x86_interpreter_destroy(interpreter);
     return 0;
 }

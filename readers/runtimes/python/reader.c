@@ -6,6 +6,7 @@ struct pk_python_reader {
     struct pk_python_captures *captures;
     struct pk_memory *memory;
     struct progress progress;
+    uint32_t stack_size;
     struct pk_python_code description;
     struct known known;
 };
@@ -18,8 +19,11 @@ WALK_INLINE bool read_target(struct walk *walk, void *buffer, uint32_t size, uin
 
 WALK_INLINE bool emit(struct walk *walk, struct pk_python_capture *capture, uint32_t size)
 {
-    const struct pk_python_reader *reader = walk->context;
-    return pk_python_captures_add(reader->captures, capture, size);
+    struct pk_python_reader *reader = walk->context;
+    if (capture->kind == PK_PYTHON_CODE)
+        return pk_python_captures_add(reader->captures, capture, size);
+    reader->stack_size = size;
+    return true;
 }
 
 WALK_INLINE void repeat(struct walk *walk, uint32_t most, step_fn *step)
@@ -54,4 +58,9 @@ const struct pk_python_stack *pk_python_reader_capture(struct pk_python_reader *
     capture_stack(
         &(struct walk){process, &reader->progress, &reader->description, &reader->known, reader});
     return stack;
+}
+
+void pk_python_reader_keep(struct pk_python_reader *reader)
+{
+    pk_python_captures_add(reader->captures, &reader->progress.stack.head, reader->stack_size);
 }

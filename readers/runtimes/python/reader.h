@@ -18,8 +18,11 @@ enum {
     PK_PYTHON_READ_BUDGET = 8 << 20 /* enough for the most threads and the deepest stack */
 };
 
-/* Adds to the captures. What it returns lasts until the next call. */
+/* Adds its code to the captures. What it returns lasts until the next call. */
 const struct pk_python_stack *pk_python_reader_capture(struct pk_python_reader *reader,
                                                        const struct pk_python_process *process,
                                                        struct pk_memory *memory,
                                                        struct pk_python_thread thread);
+
+/* Adds the stack too, once it is known that the thread held still. */
+void pk_python_reader_keep(struct pk_python_reader *reader);

@@ -11,5 +11,7 @@ enum pk_burst_end {
     PK_BURST_DEVICE,
     PK_BURST_FAULT, /* the thread is about to get a signal */
     PK_BURST_UNHANDLED,
+    PK_BURST_UNKNOWN, /* it needs a register that a hold does not give */
+    PK_BURST_RESUMED, /* a held thread ran before a page could be copied */
     PK_BURST_END_COUNT,
 };

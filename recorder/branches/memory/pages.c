@@ -90,7 +90,7 @@ static enum pk_burst_end hold_page(struct pk_pages *pages, uint64_t address)
     *page = (struct pk_held_page){{address, pages->bytes[pages->count], region->rights},
                                   region->device,
                                   region->shared ? region->inode : 0,
-                                  region->file_offset + address - region->start};
+                                  .file_offset = region->file_offset + address - region->start};
     uint8_t *alias = find_alias(pages, page);
     enum pk_burst_end end = alias ? PK_BURST_GOES_ON : read_page(pages, address, page->copy.bytes);
     if (alias)
@@ -99,33 +99,65 @@ static enum pk_burst_end hold_page(struct pk_pages *pages, uint64_t address)
     return end;
 }
 
-static enum pk_burst_end bring_to_hand(struct pk_pages *pages, uint64_t address)
+static enum pk_burst_end find_page(struct pk_pages *pages, uint64_t address,
+                                   struct pk_held_page **page)
 {
-    size_t index = 0;
-    while (index < pages->count && pages->held[index].copy.address != address)
-        index++;
-    enum pk_burst_end end = index < pages->count ? PK_BURST_GOES_ON : hold_page(pages, address);
-    if (!end)
-        *recent_slot(pages, address) = pages->held[index].copy;
-    return end;
+    for (*page = pages->held; *page < pages->held + pages->count; ++*page)
+        if ((*page)->copy.address == address)
+            return PK_BURST_GOES_ON;
+    enum pk_burst_end end = hold_page(pages, address);
+    return pages->stop && !pk_stop_lasts(pages->stop) ? PK_BURST_RESUMED : end;
+}
+
+/* Within one page. A page with unknown bytes is never at hand, so that each access comes here. */
+static enum pk_burst_end reach(struct pk_pages *pages, uint64_t address, size_t size,
+                               enum pk_right right, uint8_t **bytes)
+{
+    size_t offset = address % PK_PAGE_SIZE;
+    struct pk_held_page *page;
+    enum pk_burst_end end = find_page(pages, address - offset, &page);
+    if (end || !(page->copy.rights & right))
+        return end ?: PK_BURST_FAULT;
+    *bytes = page->copy.bytes + offset;
+    if (!page->unknown)
+        *recent_slot(pages, address) = page->copy;
+    else if (right == PK_MAY_WRITE)
+        memset(page->unknown + offset, false, size);
+    else if (memchr(page->unknown + offset, true, size))
+        return PK_BURST_UNKNOWN;
+    return PK_BURST_GOES_ON;
 }
 
 enum pk_burst_end pk_pages_access(struct pk_pages *pages, uint64_t address, void *buffer,
                                   size_t size, enum pk_right right)
 {
     for (uint8_t *part = buffer; size;) {
-        size_t offset = address % PK_PAGE_SIZE, length = PK_MIN(size, PK_PAGE_SIZE - offset);
+        size_t length = PK_MIN(size, PK_PAGE_SIZE - address % PK_PAGE_SIZE);
         uint8_t *bytes = pk_pages_at_hand(pages, address, length, right);
-        if (!bytes) {
-            enum pk_burst_end end = bring_to_hand(pages, address - offset);
-            bytes = pk_pages_at_hand(pages, address, length, right);
-            if (!bytes)
-                return end ? end : PK_BURST_FAULT;
-        }
+        enum pk_burst_end end =
+            bytes ? PK_BURST_GOES_ON : reach(pages, address, length, right, &bytes);
+        if (end)
+            return end;
         memcpy(right == PK_MAY_WRITE ? bytes : part, right == PK_MAY_WRITE ? part : bytes, length);
         address += length;
         part += length;
         size -= length;
     }
     return PK_BURST_GOES_ON;
+}
+
+bool pk_pages_forget(struct pk_pages *pages, uint64_t address, size_t size)
+{
+    for (size_t length; size; address += length, size -= length) {
+        size_t offset = address % PK_PAGE_SIZE;
+        length = PK_MIN(size, PK_PAGE_SIZE - offset);
+        struct pk_held_page *page;
+        if (find_page(pages, address - offset, &page) || page->inode)
+            return false;
+        if (!page->unknown)
+            page->unknown = memset(pages->unknown[page - pages->held], false, PK_PAGE_SIZE);
+        memset(page->unknown + offset, true, length);
+        recent_slot(pages, address)->rights = 0;
+    }
+    return true;
 }

@@ -7,6 +7,7 @@
 
 #include "recorder/branches/memory/burst_end.h"
 #include "recorder/branches/memory/regions.h"
+#include "recorder/stops/hold.h"
 
 enum {
     PK_PAGE_SIZE = 4096,
@@ -24,6 +25,7 @@ struct pk_page_copy {
 struct pk_pages {
     struct pk_page_copy recent[PK_RECENT_PAGES]; /* by the low bits of their numbers */
     int32_t tid;
+    const struct pk_stop *stop; /* no page is copied once this is over; or NULL */
     int pagemap_fd;
     struct pk_regions regions;
     size_t group_count;
@@ -35,8 +37,10 @@ struct pk_pages {
     struct pk_held_page {
         struct pk_page_copy copy;
         uint64_t device, inode, file_offset; /* of a shared one, which may be mapped twice */
+        uint8_t *unknown;                    /* a flag for each byte, or NULL if all are known */
     } held[PK_MOST_PAGES];
     uint8_t bytes[PK_MOST_PAGES][PK_PAGE_SIZE];
+    uint8_t unknown[PK_MOST_PAGES][PK_PAGE_SIZE];
 };
 
 void pk_pages_open(struct pk_pages *pages, int32_t tid);
@@ -46,6 +50,9 @@ void pk_pages_deinit(struct pk_pages *pages);
 /* Copies to `buffer`, or from it if `right` is PK_MAY_WRITE. */
 enum pk_burst_end pk_pages_access(struct pk_pages *pages, uint64_t address, void *buffer,
                                   size_t size, enum pk_right right);
+
+/* Makes reading these bytes end a burst, until they are written again. Not for shared pages. */
+bool pk_pages_forget(struct pk_pages *pages, uint64_t address, size_t size);
 
 /* The bytes, if they lie in one page that was used lately; or NULL. */
 static inline uint8_t *pk_pages_at_hand(const struct pk_pages *pages, uint64_t address, size_t size,

@@ -194,6 +194,26 @@ static bool is_misread(const ZydisDecodedInstruction *from)
            (from->mnemonic == ZYDIS_MNEMONIC_PAUSE && from->raw.rex.B);
 }
 
+static void describe_use(const ZydisDecodedInstruction *from, const ZydisDecodedOperand *operands,
+                         struct pk_x86_instruction *in)
+{
+    in->needs_more = in->operation->traits & PK_X86_ON_VECTORS || in->operation == &pk_x86_x87 ||
+                     in->segment != PK_ZERO;
+    for (size_t i = 0; i < in->count; i++)
+        in->needs_more |= in->operands[i].kind >= PK_X86_VECTOR;
+    if (!in->count)
+        return;
+    /* Zydis has the scalar roundings write the whole register. */
+    bool is_part = (in->operands[0].kind == PK_X86_VECTOR && operands->size < 8 * PK_X86_LANE) ||
+                   in->mnemonic == ZYDIS_MNEMONIC_ROUNDSS || in->mnemonic == ZYDIS_MNEMONIC_ROUNDSD;
+    in->writes_first = operands->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+    in->reads_first = operands->actions != ZYDIS_OPERAND_ACTION_WRITE || is_part;
+    for (size_t i = from->operand_count_visible; i < from->operand_count; i++)
+        in->reads_xmm0 |= operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                          operands[i].reg.value == ZYDIS_REGISTER_XMM0 &&
+                          operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+}
+
 static bool convert(const ZydisDecodedInstruction *from, const ZydisDecodedOperand *operands,
                     struct pk_x86_instruction *in)
 {
@@ -246,6 +266,8 @@ bool pk_x86_decode(const struct pk_x86_decoder *decoder, const uint8_t *bytes, s
     if (!in->operation || !convert(&from, operands, in)) {
         in->operation = &pk_x86_unhandled;
         in->alignment = 0;
+    } else {
+        describe_use(&from, operands, in);
     }
     return true;
 }

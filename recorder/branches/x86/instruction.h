@@ -58,6 +58,9 @@ struct pk_x86_instruction {
     uint8_t alignment; /* address bits that must be 0 */
     bool has_immediate : 1, short_address : 1, repeats : 1, while_unequal : 1;
     bool clears_upper : 1, zeroes_masked : 1;
+    bool needs_more : 1;                    /* than memory, the general registers and the flags */
+    bool reads_first : 1, writes_first : 1; /* operand. To write part of a register is to read it */
+    bool reads_xmm0 : 1;                    /* without naming it */
     uint16_t mnemonic;
 };
 

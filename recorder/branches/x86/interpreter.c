@@ -19,12 +19,15 @@ void pk_x86_interpreter_destroy(struct pk_x86_interpreter *interpreter)
     free(interpreter);
 }
 
-bool pk_x86_begin(struct pk_x86_interpreter *interpreter, int32_t tid,
-                  const struct user_regs_struct *registers)
+bool pk_x86_begin(struct pk_x86_interpreter *interpreter, const struct pk_stop *stop)
 {
-    if (!pk_x86_machine_load(&interpreter->machine, tid, registers))
+    pk_x86_machine_load(&interpreter->machine, &stop->registers);
+    interpreter->is_held = stop->hold;
+    interpreter->known = (struct pk_x86_known){0};
+    if (!stop->hold && !pk_x86_machine_load_vectors(&interpreter->machine, stop->tid))
         return false;
-    pk_pages_open(&interpreter->pages, tid);
+    pk_pages_open(&interpreter->pages, stop->tid);
+    interpreter->pages.stop = stop;
     return true;
 }
 
@@ -88,8 +91,9 @@ static const struct pk_x86_instruction *fetch(struct pk_x86_interpreter *interpr
     return is_instruction(known, code) ? known : fetch_slowly(interpreter, address);
 }
 
-static void execute(struct pk_x86_machine *machine, const struct pk_x86_instruction *in)
+static void execute(struct pk_x86_interpreter *interpreter, const struct pk_x86_instruction *in)
 {
+    struct pk_x86_machine *machine = &interpreter->machine;
     uint64_t *registers = machine->registers;
     registers[PK_RIP] += in->length;
     uint64_t offset =
@@ -97,7 +101,10 @@ static void execute(struct pk_x86_machine *machine, const struct pk_x86_instruct
     machine->address = (in->short_address ? (uint32_t)offset : offset) + registers[in->segment];
     if (machine->address & in->alignment)
         pk_x86_end(machine, PK_BURST_FAULT);
-    in->operation->run(machine, in);
+    if (in->needs_more && interpreter->is_held)
+        pk_x86_run_on_known(&interpreter->known, machine, in);
+    else
+        in->operation->run(machine, in);
 }
 
 uint64_t pk_x86_run(struct pk_x86_interpreter *interpreter, uint32_t *budget)
@@ -110,7 +117,7 @@ uint64_t pk_x86_run(struct pk_x86_interpreter *interpreter, uint32_t *budget)
         address = machine->registers[PK_RIP];
         in = fetch(interpreter, address, in);
         if (in)
-            execute(machine, in);
+            execute(interpreter, in);
     }
     interpreter->last_mnemonic = in ? in->mnemonic : ZYDIS_MNEMONIC_INVALID;
     *budget = left;

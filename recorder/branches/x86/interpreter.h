@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recorder/branches/x86/decoder.h"
-#include "recorder/branches/x86/machine.h"
+#include "recorder/branches/x86/known.h"
 
 enum {
     PK_X86_CACHED = 1 << 15,
@@ -14,6 +14,8 @@ struct pk_x86_interpreter {
     const struct pk_x86_decoder *decoder;
     struct pk_x86_machine machine;
     struct pk_pages pages;
+    bool is_held;
+    struct pk_x86_known known; /* if so */
     uint16_t last_mnemonic;
 
     /*
@@ -28,10 +30,8 @@ struct pk_x86_interpreter {
 struct pk_x86_interpreter *pk_x86_interpreter_create(const struct pk_x86_decoder *decoder);
 void pk_x86_interpreter_destroy(struct pk_x86_interpreter *interpreter);
 
-/* For a tracee of the calling thread. Unless it fails, call the second before the tracee goes on.
- */
-bool pk_x86_begin(struct pk_x86_interpreter *interpreter, int32_t tid,
-                  const struct user_regs_struct *registers);
+/* Unless it fails, call the second before the stop ends. */
+bool pk_x86_begin(struct pk_x86_interpreter *interpreter, const struct pk_stop *stop);
 void pk_x86_finish(struct pk_x86_interpreter *interpreter);
 
 /*

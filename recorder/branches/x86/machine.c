@@ -37,7 +37,7 @@ static void spread(union pk_x86_vector *vectors, size_t at, const uint8_t *saved
         memcpy(vectors[i].bytes + at, saved + i * size, size);
 }
 
-static bool load_vectors(struct pk_x86_machine *machine, int32_t tid)
+bool pk_x86_machine_load_vectors(struct pk_x86_machine *machine, int32_t tid)
 {
     uint8_t saved[XSAVE_SIZE] = {0};
     if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &(struct iovec){saved, sizeof saved}) < 0)
@@ -60,8 +60,7 @@ static bool load_vectors(struct pk_x86_machine *machine, int32_t tid)
     return true;
 }
 
-bool pk_x86_machine_load(struct pk_x86_machine *machine, int32_t tid,
-                         const struct user_regs_struct *from)
+void pk_x86_machine_load(struct pk_x86_machine *machine, const struct user_regs_struct *from)
 {
     const uint64_t registers[PK_X86_REGISTER_COUNT] = {
         from->rax, from->rcx, from->rdx, from->rbx,     from->rsp,    from->rbp, from->rsi,
@@ -71,7 +70,6 @@ bool pk_x86_machine_load(struct pk_x86_machine *machine, int32_t tid,
     machine->flags = (uint16_t)(from->eflags << 8 | (from->eflags >> OVERFLOW_SHIFT & 1));
     machine->backwards = from->eflags & DIRECTION_FLAG;
     machine->end = PK_BURST_GOES_ON;
-    return load_vectors(machine, tid);
 }
 
 /* ---- Vector operands ---- */

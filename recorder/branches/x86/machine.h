@@ -44,9 +44,10 @@ struct pk_x86_machine {
     enum pk_burst_end end;
 };
 
-/* From a tracee of the calling thread. False if it has been killed. */
-bool pk_x86_machine_load(struct pk_x86_machine *machine, int32_t tid,
-                         const struct user_regs_struct *registers);
+void pk_x86_machine_load(struct pk_x86_machine *machine, const struct user_regs_struct *registers);
+
+/* All the rest, from a tracee of the calling thread. False if it has been killed. */
+bool pk_x86_machine_load_vectors(struct pk_x86_machine *machine, int32_t tid);
 
 static inline void pk_x86_end(struct pk_x86_machine *machine, enum pk_burst_end end)
 {

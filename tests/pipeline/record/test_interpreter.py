@@ -37,6 +37,7 @@ def test_each_instruction_agrees_with_the_cpu():
     assert differences == []
     found = totals(last)
     assert found["names"] > 400 and found["agreed"] > 5000 and found["faults"] > 100
+    assert found["held"] > found["agreed"] / 3
 
 
 def numeric(*flags):
@@ -62,15 +63,19 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", [
     pytest.param(name, marks=[] if name in ("python", "numeric") else pytest.mark.heavy)
     for name in PROGRAMS])
-def test_bursts_agree_with_single_stepping(name):
+@pytest.mark.parametrize("stop", ["traced", "held"])
+def test_bursts_agree_with_single_stepping(name, stop, monkeypatch):
     command = PROGRAMS[name]()
+    if stop == "held":
+        monkeypatch.setenv("PK_HELD", "1")
     for count, branches in ((int(os.environ.get("PK_BURSTS", 40)), 32), (1, 2048)):
         found = totals(run(tool("check_bursts"), count, branches, *command,
                            timeout=3600).stderr.decode().splitlines()[-1])
         print(name, found)
         assert found["bursts"] == count and found["wrong"] == 0
         assert found["unhandled"] <= 1 + count / 20
-        assert count == 1 or found["branches"] > count * branches / 2
+        least = 0 if stop == "held" and "numeric" in name else count * branches / 2
+        assert count == 1 or found["branches"] > least
 
 
 def exact_counts(library, *command):

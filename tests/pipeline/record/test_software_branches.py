@@ -1,6 +1,6 @@
 """pkrec -b in software: what it records, and that the workload comes to no harm.
 
-PK_KILLS raises the number of times that pkrec is killed.
+PK_KILLS raises the number of times that pkrec is killed, and PK_SIGNALS that of ignored signals.
 """
 
 import os
@@ -58,17 +58,13 @@ def let_run(pid, seconds):
     wait_until(lambda: used() >= goal)
 
 
-def end_conduct(process):
-    """What it has noticed. It may be pkrec's command."""
+def assert_unharmed(process):
+    """Ends conduct, which may be pkrec's command."""
     process.stdin.close()
     noticed = {name: int(count)
                for name, count in re.findall(r"(\w+) (-?\d+)", process.stdout.read().decode())}
     assert noticed.pop("rounds") > 1
-    return noticed
-
-
-def assert_unharmed(process):
-    assert {name: count for name, count in end_conduct(process).items() if count} == {}
+    assert {name: count for name, count in noticed.items() if count} == {}
 
 
 def record_conduct(*arguments, pkrec=("pkrec",), seconds=0.5):
@@ -187,17 +183,22 @@ def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
     assert summary("run.pkd")["samples"] > 20
 
 
-def test_ignored_signals_during_stops_seldom_reach_a_sleeping_thread(conduct):
-    """Were that thread not looked after, a tenth of them would."""
-    with started("pkrec", *OFTEN, "-o", "run.pkd", conduct, "sleeper") as recorder:
+@pytest.mark.parametrize("mode", ["sleeper", "waiter", "events"])
+def test_ignored_signals_during_stops_wake_nobody(conduct, mode):
+    """Were the main thread traced, a tenth of them would."""
+    with started("pkrec", *OFTEN, "-o", "run.pkd", conduct, mode) as recorder:
         pid = read_number(recorder.stdout)
         let_run(pid, 0.1)
-        for _ in range(1000):
+        for _ in range(int(os.environ.get("PK_SIGNALS", 1000))):
             os.kill(pid, signal.SIGWINCH)
-            time.sleep(0.001)
-        noticed = end_conduct(recorder)
+            time.sleep(0.0003)
+        assert_unharmed(recorder)
         finished(recorder)
-    assert noticed.pop("interrupted") < 20 and not any(noticed.values())
+    assert summary("run.pkd")["samples"] > 20
+
+
+def test_children_that_exit_during_stops_wake_nobody(programs, conduct):
+    record_conduct(conduct, "forker", pkrec=unprivileged(programs))
     assert summary("run.pkd")["samples"] > 20
 
 
@@ -206,16 +207,16 @@ def test_another_thread_may_exec_during_a_stop(programs, conduct):
     assert b"missing" not in said
 
 
-def test_a_thread_that_no_signal_can_stop_is_left_alone(conduct):
-    assert re.search(r"conduct \(pid \d+\) are missing: a thread blocks",
-                     record_conduct(conduct, "blocked"))
-    assert "are missing" in facts("run.pkd")["warning"]
+def test_a_thread_that_blocks_every_signal_has_bursts_too(conduct):
+    assert "missing" not in record_conduct(conduct, "blocked")
+    assert summary("run.pkd")["samples"] > 20
 
 
-def test_killing_pkrec_changes_nothing(conduct):
-    """But for a SIGCHLD in the very moment that pkrec dies, as in one kill of some thousands."""
+@pytest.mark.parametrize("mode", ["events", "spinner"])
+def test_killing_pkrec_changes_nothing(conduct, mode):
+    """The first is held, and the second traced."""
     chance, kills = random.Random(1), int(os.environ.get("PK_KILLS", 25))
-    with started(conduct, "events") as process:
+    with started(conduct, mode) as process:
         pid = read_number(process.stdout)
         for _ in range(kills):
             with controlled(*OFTEN, "--pid", pid, "-o", "/dev/null") as recorder:
@@ -229,8 +230,7 @@ def test_killing_pkrec_changes_nothing(conduct):
                 recorder.kill()
                 recorder.wait()
             assert status_of(pid, "TracerPid") == "0"
-        noticed = end_conduct(process)
-        assert noticed.pop("interrupted") <= 1 + kills // 1000 and not any(noticed.values())
+        assert_unharmed(process)
         finished(process)
 
 

@@ -287,6 +287,13 @@ def test_what_python_execs_is_not_held(pkrec, scripts):
     assert any("becomes_shell" in names(stack) for stack in stacks())
 
 
+def test_a_program_that_has_a_tracer_has_its_frames(scripts):
+    """So pkrec does not trace it, which could wake its threads for signals that it ignores."""
+    record(unprivileged(scripts), "--", "strace", "-o", "/dev/null", "-e", "trace=none",
+           *shapes(scripts, "red")[1:])
+    assert sum("red" in names(stack) for stack in stacks()) > 20
+
+
 def slept_on(stack):
     return [(frame["symbol"], frame["line"]) for frame in in_python(stack)[:1]]
 

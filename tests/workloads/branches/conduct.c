@@ -3,7 +3,10 @@
  * `rounds` is 0 for a program that is left alone. It first prints its pid.
  *
  *   events    lives in epoll_wait, signals, fork and exec, with SIGCHLD ignored by default
- *   sleeper   spins and forks, while another thread is in epoll_wait
+ *   sleeper   spins, while another thread is in epoll_wait
+ *   forker    the same, and forks
+ *   waiter    spins, while another thread is in sigtimedwait
+ *   spinner   spins and signals itself
  *   blocked   spins with every signal blocked
  *   worker    the same, in a second thread
  *   exec CMD  spins and then execs CMD, in one child after another; counts those that fail
@@ -21,7 +24,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -80,22 +82,42 @@ static void count_signal(int number)
         stray++;
 }
 
+/*
+ * From 2.41, glibc's fork() blocks every signal for a moment. An ignored one then breaks another
+ * thread's epoll_wait, with no tracer about. So the child waits until fork() has returned.
+ */
 static void start_child(void)
 {
+    int ends[2];
+    if (pipe(ends) < 0)
+        exit(1);
     children++;
-    /* From 2.41, glibc's fork() blocks every signal for a moment. An ignored one then breaks
-     * another thread's epoll_wait, with no tracer about. */
-    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
-        spin(100000);
+    if (fork() == 0) {
+        close(ends[1]);
+        if (read(ends[0], &(char){0}, 1) == 0)
+            spin(100000);
         execl("/proc/self/exe", "conduct", NULL);
         _exit(1);
     }
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static void reap(int flags)
 {
     for (int status; waitpid(-1, &status, flags) > 0; children--)
         wrong += status != CHILD_STATUS << 8;
+}
+
+static void spin_and_signal(void)
+{
+    signal(SIGUSR1, count_signal);
+    signal(SIGURG, count_signal);
+    for (int i = 0; i < 20; i++) {
+        spin((unsigned)rand() % 30000);
+        unanswered++;
+        raise(SIGUSR1);
+    }
 }
 
 /* A write to a full pipe returns early if it is woken, as by a SIGCHLD in the midst of a stop. */
@@ -111,39 +133,46 @@ static void live_in_events(void)
             continue;
         _exit(CHILD_STATUS);
     }
-    signal(SIGUSR1, count_signal);
-    signal(SIGURG, count_signal);
     while (goes_on()) {
-        for (int i = 0; i < 20; i++) {
-            spin((unsigned)rand() % 30000);
-            unanswered++;
-            raise(SIGUSR1);
-        }
+        spin_and_signal();
         reap(WNOHANG);
         if (rounds % 4 == 0)
             start_child();
         wait_in_epoll(epoll_fd, 1);
         spin((unsigned)rand() % 30000);
-        if (!children)
-            cut_short += write(ends[1], bytes, sizeof bytes) != sizeof bytes;
+        cut_short += write(ends[1], bytes, sizeof bytes) != sizeof bytes;
     }
     close(ends[1]);
 }
 
 static void *sleep_in_epoll(void *unused)
 {
-    for (int fd = epoll_create1(0); !done;)
-        wait_in_epoll(fd, 300);
+    for (int fd = epoll_create1(0), i = 0; !done; i++)
+        wait_in_epoll(fd, i % 8);
     return unused;
 }
 
-static void fork_beside_sleeper(void)
+static void *wait_for_signal(void *unused)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR2);
+    while (!done)
+        interrupted += sigtimedwait(&set, NULL, &(struct timespec){.tv_nsec = 300000000}) < 0 &&
+                       errno == EINTR;
+    return unused;
+}
+
+/* Once it has printed its pid, it is out of pthread_create(), which blocks signals too. */
+static void spin_beside(void *(*sleeper)(void *), bool forks)
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, sleep_in_epoll, NULL);
+    pthread_create(&thread, NULL, sleeper, NULL);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
     while (goes_on()) {
-        start_child();
-        spin(3000000);
+        if (forks && !children)
+            start_child();
+        spin(1000000);
         reap(WNOHANG);
     }
     pthread_join(thread, NULL);
@@ -202,12 +231,18 @@ int main(int argc, char **argv)
         return geteuid() == 0 ? CHILD_STATUS : 1;
     if (strcmp(argv[1], "relay") == 0)
         return be_relayed(argv[2]);
-    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    bool forks = strcmp(argv[1], "forker") == 0, waits = strcmp(argv[1], "waiter") == 0;
+    bool has_sleeper = forks || waits || strcmp(argv[1], "sleeper") == 0;
+    if (!has_sleeper)
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
     pthread_t thread;
-    if (strcmp(argv[1], "events") == 0)
+    if (has_sleeper)
+        spin_beside(waits ? wait_for_signal : sleep_in_epoll, forks);
+    else if (strcmp(argv[1], "events") == 0)
         live_in_events();
-    else if (strcmp(argv[1], "sleeper") == 0)
-        fork_beside_sleeper();
+    else if (strcmp(argv[1], "spinner") == 0)
+        while (goes_on())
+            spin_and_signal();
     else if (strcmp(argv[1], "blocked") == 0)
         spin_blocked(NULL);
     else if (strcmp(argv[1], "exec") == 0)
