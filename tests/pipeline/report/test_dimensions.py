@@ -135,7 +135,7 @@ def test_records_without_a_number_have_no_weight():
     (["pkreport", "--weight", "field:rte"], 1, "the fields are comm, path, pid, ret"),
     (["pkreport", "--weight", "field:path"], 1, "'path' is no number"),
     (["pkreport", "--weight", "field:ret"], 1, "more than 64 bits"),
-    (["pkflame", "--weight", "field:pid"], 1, "trace records have no stacks"),
+    (["pkflame", "--format=svg", "--weight", "field:pid"], 1, "trace records have no stacks"),
     (["pkreport", "--weight", "ret"], 2, "not one of field:NAME, period"),
     (["pkreport", "--sort", "field:"], 2, "not one of"),
     (["pkreport", "--sort", "field:" + "x" * 66], 2, "at most 71"),
