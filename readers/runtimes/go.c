@@ -253,3 +253,14 @@ enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *si
         return PK_WALK_OUTERMOST;
     return step(walk, site, callee, rule) ? PK_WALK_TAKEN : PK_WALK_LOST;
 }
+
+/* Ordinary functions are called from Go alone, whose plain steps need no frame pointer. */
+bool pk_go_plain_rule(const struct pk_walk *walk, const struct pk_code_site *site,
+                      struct pk_rule *plain)
+{
+    struct rule rule = rule_at(site->program, site->address);
+    *plain = rule.kind == OUTERMOST ? (struct pk_rule){.kind = PK_RULE_OUTERMOST}
+                                    : pk_rule_after_entry(walk->architecture, rule.frame_size);
+    return walk->architecture->machine == EM_X86_64 &&
+           (rule.kind == ORDINARY || rule.kind == OUTERMOST);
+}

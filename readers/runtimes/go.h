@@ -9,3 +9,7 @@
 /* As pk_unwind_guide's `step_in_go`. */
 enum pk_walk_step pk_go_step(struct pk_walk *walk, const struct pk_code_site *site,
                              uint64_t callee);
+
+/* As its `plain_rule_in_go`. */
+bool pk_go_plain_rule(const struct pk_walk *walk, const struct pk_code_site *site,
+                      struct pk_rule *plain);

@@ -3,12 +3,13 @@
 
 #include "readers/process/memory.h"
 #include "readers/symbols/runtime_frames.h"
-#include "readers/unwind/unwind.h"
+#include "readers/unwind/known_rules.h"
 
 struct pk_runtime_options {
     bool off;                          /* native frames only */
     bool all_frames;                   /* keep the runtime's own native functions too */
     struct pk_python_captures *python; /* the recorder's, or NULL */
+    struct pk_rule_listener listener;  /* hears of each large copy that plain rules unwind */
 };
 
 /* One process, at the sample being decoded. Live, that was 100 ms ago, or 10 if urgent. */

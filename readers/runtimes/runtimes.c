@@ -9,6 +9,7 @@
 enum {
     FRAMES_IN_A_SKID = 6,
     BUDGET_A_SAMPLE = 16 << 20,
+    SMALL_COPY_BYTES = 4096, /* costs less to queue than its rules do to pass on */
     MOST_IN_A_PROCESS = 4,
 };
 
@@ -23,6 +24,8 @@ struct pk_runtimes {
     bool off;
     struct pk_runtime_frames frames;
     struct pk_outer_stacks outer_stacks;
+    struct pk_rule_listener listener;
+    pk_rule_at_vec rules;
 };
 
 struct attachment {
@@ -45,6 +48,7 @@ struct pk_runtimes *pk_runtimes_create(struct pk_writer *writer, struct pk_namer
 {
     struct pk_runtimes *runtimes = PK_NEW(struct pk_runtimes);
     runtimes->off = options.off;
+    runtimes->listener = options.listener;
     runtimes->target = (struct pk_runtime_target){
         writer, namer, &runtimes->frames, options.all_frames, live, .python = options.python};
     return runtimes;
@@ -56,6 +60,7 @@ void pk_runtimes_destroy(struct pk_runtimes *runtimes)
         return;
     pk_runtime_frames_deinit(&runtimes->frames);
     pk_outer_stacks_deinit(&runtimes->outer_stacks);
+    pk_vec_free(&runtimes->rules);
     free(runtimes);
 }
 
@@ -171,6 +176,47 @@ static void mark_skipped(struct pk_runtime_frames *known, pk_unwound_vec *frames
             frame->function = pk_runtime_frames_intern(known, &skipped);
 }
 
+static void tell_rules(struct pk_runtimes *runtimes, const struct pk_user_state *state,
+                       const pk_unwound_vec *frames)
+{
+    const struct pk_runtime_target *target = &runtimes->target;
+    struct pk_space *space = target->space;
+    struct pk_walk walk = {pk_architecture_of(state->machine), .namer = target->namer,
+                           .space = space};
+    pk_vec_reserve(&runtimes->rules, frames->count);
+    for (size_t i = 0; i < frames->count; i++) {
+        struct pk_rule_at *at = &runtimes->rules.items[i];
+        at->address = frames->items[i].address;
+        walk.interrupted = !i;
+        if (!pk_plain_rule(&walk, &state->guide, at->address, &at->rule))
+            return;
+    }
+    struct pk_stack_rules rules = {
+        .pid = target->pid,
+        .time_ns = target->time_ns,
+        .space_version = pk_pair(space->number, space->changes),
+        .highest_address = space->mappings.items[space->mappings.count - 1].last,
+        .frames = runtimes->rules.items,
+        .count = frames->count,
+    };
+    runtimes->listener.hear(runtimes->listener.context, &rules);
+}
+
+static void find_frames(struct pk_runtimes *runtimes, const struct pk_user_state *state,
+                        pk_unwound_vec *frames, struct pk_walk_end *end)
+{
+    if (state->is_unwound) {
+        frames->count = 0;
+        pk_vec_append(frames, state->stack.data, state->stack.size / sizeof *frames->items);
+        *end = (struct pk_walk_end){.whole = true};
+        return;
+    }
+    pk_unwind(runtimes->target.namer, state, runtimes->target.space, frames, end);
+    if (runtimes->listener.hear && end->whole && !state->guide.step &&
+        state->stack.size > SMALL_COPY_BYTES)
+        tell_rules(runtimes, state, frames);
+}
+
 uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
                             uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames)
 {
@@ -185,9 +231,10 @@ uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task
         state.guide = (struct pk_unwind_guide){.step = step, .context = held};
     state.time_ns = time_ns;
     state.guide.step_in_go = pk_go_step;
+    state.guide.plain_rule_in_go = pk_go_plain_rule;
 
     struct pk_walk_end end;
-    pk_unwind(target->namer, &state, target->space, frames, &end);
+    find_frames(runtimes, &state, frames, &end);
     if (end.skipped_some)
         mark_skipped(target->frames, frames);
     if (state.is_earlier)

@@ -17,8 +17,8 @@ uint64_t pk_unwind_register_mask(uint16_t machine)
     return architecture ? architecture->perf_mask : 0;
 }
 
-static bool begin_walk(struct pk_walk *walk, struct pk_namer *namer,
-                       const struct pk_user_state *state, struct pk_space *space)
+bool pk_walk_begin(struct pk_walk *walk, struct pk_namer *namer, const struct pk_user_state *state,
+                   struct pk_space *space)
 {
     const struct pk_architecture *architecture = pk_architecture_of(state->machine);
     if (!architecture)
@@ -204,6 +204,28 @@ static enum pk_walk_step step_natively(struct pk_walk *walk, const struct pk_unw
     return rule ? step_by_rule(walk, *rule, frames, end) : PK_WALK_LOST;
 }
 
+bool pk_plain_rule(const struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                   uint64_t address, struct pk_rule *rule)
+{
+    const struct pk_mapping *mapping = code_mapping(walk, address);
+    struct pk_program *program = program_of(walk, mapping);
+    if (!program || mapping->stale || mapping->doubted)
+        return false;
+    if (program->go) {
+        struct pk_code_site site = pk_walk_locate(walk, address - !walk->interrupted);
+        if (site.program && pk_go_table_covers(site.program->go, site.address))
+            return guide->plain_rule_in_go(walk, &site, rule);
+    }
+    const struct pk_rule *found =
+        pk_frame_rule(program, walk->architecture, address - mapping->bias,
+                      walk->interrupted ? PK_RULE_AT_INSTRUCTION : PK_RULE_AT_RETURN);
+    if (!found || found->frame)
+        return false;
+    *rule = *found;
+    return rule->kind == PK_RULE_OFFSETS || rule->kind == PK_RULE_OUTERMOST ||
+           rule->kind == PK_RULE_PLANTED;
+}
+
 /* ---- The walk ---- */
 
 /* The kernel keeps the true return address to itself, so it is worked out from the code. */
@@ -279,14 +301,14 @@ void pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct
 {
     struct pk_walk walk;
     frames->count = 0;
-    if (!begin_walk(&walk, namer, state, space)) {
+    if (!pk_walk_begin(&walk, namer, state, space)) {
         *end = (struct pk_walk_end){.reason = PK_TRUNCATION_MACHINE};
         return;
     }
     pk_unwind_from(&walk, &state->guide, frames, end);
     /* Tables written by hand overlook a push now and then. */
     if (!end->whole && frames->count == 1 && end->reason == PK_TRUNCATION_NO_RULE) {
-        begin_walk(&walk, namer, state, space);
+        pk_walk_begin(&walk, namer, state, space);
         walk.doubts_table = true;
         frames->count = 0;
         pk_unwind_from(&walk, &state->guide, frames, end);

@@ -10,6 +10,9 @@ struct pk_unwind_guide {
     /* Is asked next, about each frame in a Go program. `callee` is inside the frame before. */
     enum pk_walk_step (*step_in_go)(struct pk_walk *walk, const struct pk_code_site *site,
                                     uint64_t callee);
+    /* As pk_plain_rule(), for that step. */
+    bool (*plain_rule_in_go)(const struct pk_walk *walk, const struct pk_code_site *site,
+                             struct pk_rule *rule);
 };
 
 /* A thread's user state, as perf copies it. */
@@ -22,6 +25,7 @@ struct pk_user_state {
     struct pk_kernel_chain chain;
     uint64_t time_ns;
     bool is_earlier; /* the registers are a precise event's, and the thread has run on a little */
+    bool is_unwound; /* `stack` holds no copy, but the pk_unwound frames of the whole stack */
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */
@@ -35,6 +39,17 @@ struct pk_walk_end {
     size_t last_in_copy;       /* the frame whose caller the copy lacks */
     struct pk_walk walk;       /* at that frame */
 };
+
+/* False for a machine that cannot be unwound, and without the two registers that it takes. */
+bool pk_walk_begin(struct pk_walk *walk, struct pk_namer *namer, const struct pk_user_state *state,
+                   struct pk_space *space);
+
+/*
+ * A rule is plain if it says all there is to a step from `address`: fixed offsets that need no
+ * check, or that the stack ends. The walk needs no registers, but `interrupted`.
+ */
+bool pk_plain_rule(const struct pk_walk *walk, const struct pk_unwind_guide *guide,
+                   uint64_t address, struct pk_rule *rule);
 
 /* Replaces `frames`, leaf first. Never invents a caller. */
 void pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,

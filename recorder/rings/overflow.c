@@ -38,15 +38,16 @@ static void report(const struct pk_ring *ring, struct pk_queue *queue, uint16_t 
                  1);
 }
 
-void pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue)
+bool pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     uint64_t used = head - ring->control->data_tail;
     if (ring->size - used > PK_MIN((size_t)LARGEST_MAPPING_BYTES, ring->size / 8))
-        return;
+        return false;
     uint64_t filled_ns = last_sideband_ns(ring, head);
     if (!filled_ns) /* samples have rings of their own */
-        return;
+        return false;
     report(ring, queue, PK_PERF_MISC_RING_FILLED, filled_ns);
     report(ring, queue, PK_PERF_MISC_RING_EMPTIED, pk_monotonic_ns());
+    return true;
 }

@@ -4,5 +4,5 @@
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
 
-/* Call it before the ring is drained. */
-void pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue);
+/* Call it before the ring is drained. Returns whether it was full. */
+bool pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue);

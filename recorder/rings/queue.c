@@ -1,6 +1,7 @@
 #include "recorder/rings/queue.h"
 
 #include <assert.h>
+#include <sys/mman.h>
 
 #include "format/command/command.h"
 #include "format/command/thread.h"
@@ -12,7 +13,15 @@ enum {
     HURRY_NS = 1000000000,
     /* Rounds that brought less than this are joined, which bounds their number. */
     SMALL_ROUND_BYTES = 16 << 10,
+    HUGE_PAGE_BYTES = 2 << 20,
+    BACKLOG_BYTES = 4 << 20,
+    BACKLOG_KEPT_NS = 1000000000,
 };
+
+static const size_t EIGHTHS_OF_LIMIT[] = {[PK_PRIORITY_STACK] = 4,
+                                          [PK_PRIORITY_SAMPLE] = 8,
+                                          [PK_PRIORITY_SHORTENED] = 9,
+                                          [PK_PRIORITY_SIDEBAND] = 10};
 
 void pk_load_deinit(struct pk_load *load)
 {
@@ -35,16 +44,45 @@ void pk_queue_deinit(struct pk_queue *queue)
     pk_load_deinit(&queue->load);
 }
 
+static size_t limit_for(const struct pk_queue *queue, enum pk_priority priority)
+{
+    return priority == PK_PRIORITY_FINAL ? SIZE_MAX
+                                         : queue->limit_bytes / 8 * EIGHTHS_OF_LIMIT[priority];
+}
+
+/* Many CPUs fill memory faster than it can be faulted in by small pages, or moved as it grows. */
+static void make_room_for_backlog(struct pk_queue *queue)
+{
+    pk_u8_vec *records = &queue->load.records;
+    size_t capacity =
+        (limit_for(queue, PK_PRIORITY_SIDEBAND) / HUGE_PAGE_BYTES + 1) * HUGE_PAGE_BYTES;
+    uint8_t *items = records->capacity < capacity ? aligned_alloc(HUGE_PAGE_BYTES, capacity) : NULL;
+    if (!items)
+        return;
+    madvise(items, capacity, MADV_HUGEPAGE);
+    memcpy(items, records->items, records->count);
+    free(records->items);
+    records->items = items;
+    records->capacity = capacity;
+    queue->backlog_ns = pk_monotonic_ns();
+}
+
 bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
                   size_t count)
 {
-    size_t quarters = priority == PK_PRIORITY_STACK ? 2 : priority == PK_PRIORITY_SAMPLE ? 4 : 5;
-    size_t limit = queue->limit_bytes / 4 * quarters;
     PK_LOCKED(&queue->lock);
-    bool room = queue->load.records.count < limit || priority == PK_PRIORITY_FINAL;
+    bool room = queue->load.records.count < limit_for(queue, priority);
+    if (room && queue->load.records.count > BACKLOG_BYTES)
+        make_room_for_backlog(queue);
     for (size_t i = 0; room && i < count; i++)
         pk_vec_append(&queue->load.records, parts[i].data, parts[i].size);
     return room;
+}
+
+size_t pk_queue_size(struct pk_queue *queue)
+{
+    PK_LOCKED(&queue->lock);
+    return queue->load.records.count;
 }
 
 void pk_queue_hurry(struct pk_queue *queue, uint64_t time_ns)
@@ -70,7 +108,7 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
     pk_vec_push(&load->rounds, {load->records.count, time_ns});
     uint64_t interval_ns =
         time_ns < queue->hurried_until_ns ? HURRIED_INTERVAL_NS : ROUND_INTERVAL_NS;
-    if (load->records.count >= WORTHWHILE_BYTES || time_ns - queue->ready_ns >= interval_ns) {
+    if (load->records.count >= WORTHWHILE_BYTES || time_ns >= queue->ready_ns + interval_ns) {
         queue->ready = true;
         queue->ready_ns = time_ns;
         pthread_cond_signal(&queue->wake);
@@ -109,11 +147,20 @@ void pk_queue_add_unsampled(struct pk_queue *queue, const pk_unsampled_time_vec 
     }
 }
 
+static bool backlog_is_over(struct pk_queue *queue, size_t last_size)
+{
+    uint64_t now_ns = pk_monotonic_ns();
+    PK_LOCKED(&queue->lock);
+    if (last_size > queue->limit_bytes / 8)
+        queue->backlog_ns = now_ns;
+    return now_ns > queue->backlog_ns + BACKLOG_KEPT_NS;
+}
+
 void pk_queue_take(struct pk_queue *queue, struct pk_load *load)
 {
     assert(!load->last);
     /* A buffer that a backlog made large is given back. */
-    if (load->records.capacity > queue->limit_bytes / 8)
+    if (load->records.capacity > queue->limit_bytes && backlog_is_over(queue, load->records.count))
         pk_vec_free(&load->records);
     struct pk_load spent = *load;
     spent.records.count = spent.rounds.count = spent.changes.count = spent.events.count = 0;

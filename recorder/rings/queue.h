@@ -56,6 +56,7 @@ struct pk_queue {
     bool ready;
     uint64_t ready_ns; /* when the taker was last woken */
     uint64_t hurried_until_ns;
+    uint64_t backlog_ns; /* when a load last needed much room */
 };
 
 enum {
@@ -68,15 +69,19 @@ void pk_queue_deinit(struct pk_queue *queue);
 
 /* How hard a record is to do without, which decides how full a queue still takes it. */
 enum pk_priority {
-    PK_PRIORITY_STACK,    /* up to half the limit */
-    PK_PRIORITY_SAMPLE,   /* up to the limit */
-    PK_PRIORITY_SIDEBAND, /* a quarter past it */
-    PK_PRIORITY_FINAL,    /* always */
+    PK_PRIORITY_STACK,     /* up to half the limit */
+    PK_PRIORITY_SAMPLE,    /* up to the limit */
+    PK_PRIORITY_SHORTENED, /* a sample with little of its stack copy: an eighth past it */
+    PK_PRIORITY_SIDEBAND,  /* a quarter past it */
+    PK_PRIORITY_FINAL,     /* always */
 };
 
 /* Adds one record, made of `count` parts, or returns false. */
 bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struct pk_bytes *parts,
                   size_t count);
+
+/* Of the records that have not been taken. */
+size_t pk_queue_size(struct pk_queue *queue);
 
 /*
  * For the second after `time_ns`, records are to be decoded soon after they are taken, since that
@@ -85,7 +90,7 @@ bool pk_queue_add(struct pk_queue *queue, enum pk_priority priority, const struc
 void pk_queue_hurry(struct pk_queue *queue, uint64_t time_ns);
 bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns);
 
-/* Ends a round of draining that began at `time_ns`. */
+/* Ends a round of draining that has taken all that was written by `time_ns`. */
 void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns);
 
 /* Makes what it holds the last load. */

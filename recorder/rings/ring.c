@@ -29,7 +29,8 @@ int pk_rings_add(pk_ring_vec *rings, uint32_t cpu, size_t size, uint32_t wake_by
                         .cpu = cpu,
                         .control = pages,
                         .data = (const uint8_t *)pages + page_size,
-                        .size = size});
+                        .size = size,
+                        .wake_bytes = wake_bytes});
     return 0;
 }
 
@@ -42,29 +43,41 @@ void pk_rings_deinit(pk_ring_vec *rings)
     pk_vec_free(rings);
 }
 
-bool pk_ring_is_crowded(const struct pk_ring *ring)
+static uint64_t used_bytes(const struct pk_ring *ring)
 {
     uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
-    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - tail > ring->size / 2;
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - tail;
+}
+
+bool pk_ring_is_crowded(const struct pk_ring *ring)
+{
+    return used_bytes(ring) > ring->size / 2;
+}
+
+bool pk_ring_wants_draining(const struct pk_ring *ring)
+{
+    return used_bytes(ring) > ring->wake_bytes / 2;
+}
+
+const struct perf_event_header *pk_ring_next(const struct pk_ring *ring, uint64_t *position,
+                                             struct pk_record_buffer *scratch)
+{
+    /* Sizes are multiples of 8, so a header never wraps. */
+    size_t offset = *position & (ring->size - 1), before_end = ring->size - offset;
+    const struct perf_event_header *record = (const void *)(ring->data + offset);
+    size_t size = record->size;
+    *position += size;
+    if (size <= before_end)
+        return record;
+    memcpy(scratch->bytes, record, before_end);
+    memcpy(scratch->bytes + before_end, ring->data, size - before_end);
+    return (const void *)scratch->bytes;
 }
 
 void pk_ring_drain(struct pk_ring *ring, struct pk_record_buffer *scratch, pk_record_visitor *visit,
                    void *context)
 {
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    ring->was_crowded |= pk_ring_is_crowded(ring);
-    for (uint64_t tail = ring->control->data_tail; tail != head;) {
-        /* Sizes are multiples of 8, so a header never wraps. */
-        size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
-        const struct perf_event_header *record = (const void *)(ring->data + offset);
-        size_t size = record->size;
-        if (size > before_end) {
-            memcpy(scratch->bytes, record, before_end);
-            memcpy(scratch->bytes + before_end, ring->data, size - before_end);
-            record = (const void *)scratch->bytes;
-        }
-        visit(context, ring, record);
-        tail += size;
-        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
-    }
+    pk_ring_mark(ring);
+    for (uint64_t tail = ring->control->data_tail; tail != ring->mark; pk_ring_release(ring, tail))
+        visit(context, ring, pk_ring_next(ring, &tail, scratch));
 }

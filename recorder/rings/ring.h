@@ -18,7 +18,9 @@ struct pk_ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size; /* a power of two */
+    uint32_t wake_bytes;
     enum pk_ring_use use;
+    uint64_t mark; /* how far it had been written at pk_ring_mark() */
 
     uint64_t event_id;      /* of an event that writes here, to which losses are put down */
     uint64_t kernel_lost;   /* what its events count as lost at the end */
@@ -37,14 +39,32 @@ void pk_rings_deinit(pk_ring_vec *rings);
 /* Whether it is more than half full. Safe on any thread. */
 bool pk_ring_is_crowded(const struct pk_ring *ring);
 
+/* After a wake-up: whether it is still worth a round, or has just had one. */
+bool pk_ring_wants_draining(const struct pk_ring *ring);
+
+static inline void pk_ring_mark(struct pk_ring *ring)
+{
+    ring->mark = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
 /* Room for any record. */
 struct pk_record_buffer {
     _Alignas(uint64_t) uint8_t bytes[UINT16_MAX];
 };
 
+/* Passes the record at `*position`, before the mark. One that wraps is joined in `scratch`. */
+const struct perf_event_header *pk_ring_next(const struct pk_ring *ring, uint64_t *position,
+                                             struct pk_record_buffer *scratch);
+
+/* Gives the kernel what lies before `position`. */
+static inline void pk_ring_release(struct pk_ring *ring, uint64_t position)
+{
+    __atomic_store_n(&ring->control->data_tail, position, __ATOMIC_RELEASE);
+}
+
 typedef void pk_record_visitor(void *context, struct pk_ring *ring,
                                const struct perf_event_header *record);
 
-/* Visits and frees what the ring holds now. A record that wraps is first joined in `scratch`. */
+/* Visits and releases what the ring holds now. */
 void pk_ring_drain(struct pk_ring *ring, struct pk_record_buffer *scratch, pk_record_visitor *visit,
                    void *context);

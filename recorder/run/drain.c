@@ -6,192 +6,177 @@
 #include <sys/eventfd.h>
 
 #include "format/command/command.h"
+#include "format/command/jobs.h"
 #include "format/command/thread.h"
-#include "readers/perf/decode/decoder.h"
-#include "readers/runtimes/hotspot/hotspot.h"
-#include "recorder/rings/layout.h"
-#include "recorder/rings/overflow.h"
+#include "recorder/run/intake.h"
 #include "recorder/system/threads.h"
 
 enum {
+    MS = 1000000,
     WAKE_BATCH = 64,
-    /* A record this large may have had its stack copy shortened to fit. */
-    FULL_RECORD_SIZE = UINT16_MAX & ~7,
+    /* Each time that a round has gone on for this much longer, one more thread joins it. */
+    HELP_INTERVAL_NS = 1 * MS,
+    MOST_HELPERS = 15,
+    /* More copies than this are not queued while their rings have room. */
+    QUEUED_COPY_BYTES = 12 << 20,
+};
+
+struct helper {
+    struct pk_job job;
+    struct pk_drain *drain;
+    struct pk_intake_scratch scratch;
 };
 
 struct pk_drain {
-    struct pk_drain_setup setup;
+    struct pk_intake intake;
     struct pk_worker worker;
     int epoll_fd, stop_fd;
     atomic_bool stopping;
-    struct pk_drain_counts counts;
-    struct pk_record_buffer scratch;
+    struct pk_intake_scratch scratch;
+    struct helper *helpers[MOST_HELPERS]; /* NULL until needed */
+
+    /* Of the round. */
+    uint64_t time_ns;
+    atomic_size_t next_ring;
 };
 
-/* A copy is its size, that many bytes, and the length that the kernel could really read. */
-static bool add_sample(const struct pk_drain *drain, const struct perf_event_header *record,
-                       struct pk_sample_head *head, enum pk_priority priority)
-{
-    const struct pk_stack_copies *copies = &drain->setup.copies;
-    const char *bytes = (const char *)record;
-    size_t tail_size = sizeof(uint64_t) + copies->after_size;
-    size_t span = sizeof(uint64_t) + copies->size + tail_size;
-    bool has_copy = copies->size && record->size > span && record->size < FULL_RECORD_SIZE &&
-                    *(const uint64_t *)(bytes + record->size - span) == copies->size;
-    if (!has_copy) {
-        size_t head_size = PK_MIN(sizeof *head, record->size);
-        const struct pk_bytes parts[] = {{(const char *)head, head_size},
-                                         {bytes + head_size, record->size - head_size}};
-        return pk_queue_add(drain->setup.queue, priority, parts, PK_COUNT(parts));
-    }
+/* ---- A round ---- */
 
-    const char *size_field = bytes + record->size - span, *tail = bytes + record->size - tail_size;
-    /* At least a word stays, since a copy of size 0 has no length field. */
-    uint64_t kept = PK_MIN((*(const uint64_t *)tail | 7) + 1, copies->size);
-    size_t head_size = PK_MIN(sizeof *head, (size_t)(size_field - bytes));
-    head->header.size -= (uint16_t)(copies->size - kept);
-    const struct pk_bytes parts[] = {
-        {(const char *)head, head_size},
-        {bytes + head_size, (size_t)(size_field - bytes) - head_size},
-        {(const char *)&kept, sizeof kept},
-        {size_field + sizeof kept, kept},
-        {tail, tail_size},
-    };
-    return pk_queue_add(drain->setup.queue, priority, parts, PK_COUNT(parts));
+/* Empties one ring of samples that no thread has claimed yet. False if there is none. */
+static bool drain_next(struct pk_drain *drain, struct pk_intake_scratch *scratch)
+{
+    const pk_ring_vec *rings = drain->intake.setup.rings;
+    for (size_t i; (i = drain->next_ring++) < rings->count;) {
+        if (rings->items[i].use != PK_RING_TRACKING) {
+            pk_intake_ring(&drain->intake, &rings->items[i], scratch);
+            return true;
+        }
+    }
+    return false;
 }
 
-static bool add_sideband(const struct pk_drain *drain, const struct perf_event_header *record)
+static void help(struct pk_job *job, size_t core)
 {
-    struct pk_mapped_file file;
-    if (drain->setup.namer && pk_perf_mapped_file(record, &file)) {
-        file.time_ns = pk_record_trailer(record)->time_ns;
-        pk_namer_pin(drain->setup.namer, &file);
-        /* A JVM may be gone before its first sample would be decoded. */
-        if (drain->setup.copies.size && pk_is_jvm_library(file.path))
-            pk_queue_hurry(drain->setup.queue, file.time_ns);
-    }
-    return pk_queue_add(drain->setup.queue, PK_PRIORITY_SIDEBAND,
-                        &(struct pk_bytes){(const char *)record, record->size}, 1);
+    (void)core;
+    struct helper *helper = (struct helper *)job;
+    pk_favor_this_thread();
+    while (drain_next(helper->drain, &helper->scratch))
+        continue;
 }
 
-static void take_sample(struct pk_drain *drain, struct pk_ring *ring,
-                        const struct perf_event_header *record)
+static void call_helper(struct pk_drain *drain, size_t index)
 {
-    struct pk_sample_head head = {0};
-    memcpy(&head, record, PK_MIN(sizeof head, record->size));
-    ring->last_sample_ns = head.time_ns;
-    if (ring->use == PK_RING_STACKS) {
-        drain->counts.lost_stacks += !add_sample(drain, record, &head, PK_PRIORITY_STACK);
-        return;
+    if (!drain->helpers[index]) {
+        drain->helpers[index] = PK_NEW(struct helper);
+        drain->helpers[index]->job.run = help;
+        drain->helpers[index]->drain = drain;
     }
-    bool is_replaced = pk_interpreters_replace(drain->setup.interpreters, &head);
-    drain->counts.samples += is_replaced;
-    if (drain->setup.meter && !pk_meter_take_sample(drain->setup.meter, &head, is_replaced))
-        return;
-    drain->counts.samples++;
-    ring->dropped += !add_sample(drain, record, &head, PK_PRIORITY_SAMPLE);
+    pk_job_submit(&drain->helpers[index]->job);
 }
 
-static void take_record(void *context, struct pk_ring *ring, const struct perf_event_header *record)
+static size_t copy_share(const struct pk_drain_setup *setup)
 {
-    struct pk_drain *drain = context;
-    struct pk_meter *meter = drain->setup.meter;
-    if (!pk_dedup_keep(drain->setup.dedup, record))
-        return;
-    if (record->type == PERF_RECORD_SAMPLE) {
-        take_sample(drain, ring, record);
-        return;
-    }
-    if (ring->use == PK_RING_STACKS) /* its losses are read at the end */
-        return;
-    if (meter && !pk_meter_take_sideband(meter, ring, record))
-        return;
-    pk_interpreters_note(drain->setup.interpreters, record);
-    bool queued = add_sideband(drain, record);
-    if (record->type != PERF_RECORD_LOST) {
-        ring->dropped += !queued;
-        return;
-    }
-    uint64_t count = ((const struct pk_lost_record *)record)->count;
-    ring->reported_lost += count;
-    *(queued ? &drain->counts.lost : &ring->dropped) += count;
+    size_t queued = PK_MIN(pk_queue_size(setup->queue), (size_t)QUEUED_COPY_BYTES), count = 0;
+    pk_vec_each(ring, setup->rings)
+        count += ring->use == PK_RING_SAMPLES;
+    return (QUEUED_COPY_BYTES - queued) / PK_MAX(count, (size_t)1);
 }
 
-static void report_dropped(struct pk_drain *drain, struct pk_ring *ring, enum pk_priority priority)
+/* A helper that gets no CPU in time is not waited for. */
+static void drain_samples(struct pk_drain *drain)
 {
-    struct pk_lost_record record = {
-        .header = {.type = PERF_RECORD_LOST, .size = sizeof record},
-        .id = ring->event_id,
-        .count = ring->dropped,
-        .trailer = {.time_ns = pk_monotonic_ns(), .cpu = ring->cpu, .id = ring->event_id},
-    };
-    if (pk_queue_add(drain->setup.queue, priority,
-                     &(struct pk_bytes){(const char *)&record, sizeof record}, 1)) {
-        drain->counts.lost += ring->dropped;
-        ring->dropped = 0;
-    }
+    size_t called = 0, ring_count = drain->intake.setup.rings->count;
+    uint64_t since_ns = pk_monotonic_ns();
+    drain->intake.copy_share = copy_share(&drain->intake.setup);
+    drain->next_ring = 0;
+    while (drain_next(drain, &drain->scratch))
+        if (drain->next_ring + 1 < ring_count && called < MOST_HELPERS &&
+            pk_monotonic_ns() - since_ns > (called + 1) * HELP_INTERVAL_NS &&
+            called + 1 < pk_cores())
+            call_helper(drain, called++);
+    while (called)
+        pk_job_cancel(&drain->helpers[--called]->job);
 }
 
 /*
- * The kernel tells of an overflow with the next record, and there will be none. Its count also
- * holds samples that were never taken, such as late ticks of a timer: all of it, if the ring never
- * filled, or if a strobe filled it with samples that were spare.
+ * Code is mapped before it runs, and a task is born before it is sampled. So once the rings of
+ * samples are marked, the tracking rings hold all that those samples depend on, from every CPU.
  */
-static void count_untold_losses(struct pk_drain *drain, struct pk_ring *ring)
+static void drain_tracking(struct pk_drain *drain)
 {
-    const struct pk_meter *meter = drain->setup.meter;
-    bool overflowed = ring->was_crowded && !(meter && pk_meter_strobes_into(meter, ring));
-    if (ring->use == PK_RING_STACKS)
-        drain->counts.lost_stacks += ring->kernel_lost;
-    else if (ring->kernel_lost > ring->reported_lost)
-        *(overflowed ? &ring->dropped : &drain->counts.missed) +=
-            ring->kernel_lost - ring->reported_lost;
+    const struct pk_drain_setup *setup = &drain->intake.setup;
+    pk_vec_each(ring, setup->rings)
+        if (ring->use != PK_RING_TRACKING)
+            pk_ring_mark(ring);
+    setup->rings->items->dropped += pk_interpreters_take_lost(setup->interpreters);
+    pk_vec_each(ring, setup->rings) {
+        if (ring->use == PK_RING_TRACKING) {
+            pk_ring_mark(ring);
+            pk_intake_ring(&drain->intake, ring, &drain->scratch);
+        }
+    }
+    if (setup->meter)
+        pk_meter_advance(setup->meter, drain->time_ns);
+    pk_early_learn(setup->early);
 }
 
-static void drain_rings(struct pk_drain *drain, bool last)
+static void drain_round(struct pk_drain *drain)
 {
-    uint64_t time_ns = pk_monotonic_ns();
-    PK_LOCKED(&drain->setup.dedup->lock);
-    pk_dedup_age(drain->setup.dedup, time_ns);
-    drain->setup.rings->items->dropped += pk_interpreters_take_lost(drain->setup.interpreters);
-    pk_vec_each(ring, drain->setup.rings) {
-        /* The tracking rings come first, so the meter knows of each task before its samples. */
-        if (drain->setup.meter && ring->use == PK_RING_SAMPLES && ring[-1].use == PK_RING_TRACKING)
-            pk_meter_advance(drain->setup.meter, time_ns);
-        if (ring->use != PK_RING_STACKS)
-            pk_report_if_full(ring, drain->setup.queue);
-        pk_ring_drain(ring, &drain->scratch, take_record, drain);
-        if (last)
-            count_untold_losses(drain, ring);
-        if (ring->dropped)
-            report_dropped(drain, ring, last ? PK_PRIORITY_FINAL : PK_PRIORITY_SAMPLE);
+    const struct pk_drain_setup *setup = &drain->intake.setup;
+    drain->intake.taken_ns = drain->time_ns = pk_monotonic_ns();
+    PK_LOCKED(&setup->dedup->lock);
+    pk_dedup_age(setup->dedup, drain->time_ns);
+    drain_tracking(drain);
+    drain_samples(drain);
+    if (setup->syscalls)
+        drain->intake.counts.lost +=
+            pk_syscall_rings_drain(setup->syscalls, setup->queue, drain->intake.is_last);
+    pk_interpreters_end_round(setup->interpreters);
+    pk_queue_end_round(setup->queue, drain->intake.taken_ns);
+}
+
+/* ---- Between rounds ---- */
+
+static uint64_t next_round_ns(const struct pk_drain *drain)
+{
+    const struct pk_intake *intake = &drain->intake;
+    if (intake->taken_ns < drain->time_ns)
+        return drain->time_ns + MS;
+    bool hurried =
+        intake->setup.syscalls || pk_queue_is_hurried(intake->setup.queue, drain->time_ns);
+    return drain->time_ns +
+           (uint64_t)MS * (hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
+}
+
+/* The kernel wakes us each time that so many bytes have been written, read or not. */
+static void wait_for_records(const struct pk_drain *drain, uint64_t until_ns)
+{
+    for (uint64_t now_ns; (now_ns = pk_monotonic_ns()) < until_ns;) {
+        struct epoll_event woken[WAKE_BATCH];
+        int count =
+            epoll_wait(drain->epoll_fd, woken, WAKE_BATCH, (int)((until_ns - now_ns - 1) / MS + 1));
+        for (int i = 0; i < count; i++)
+            if (!woken[i].data.ptr || pk_ring_wants_draining(woken[i].data.ptr))
+                return;
     }
-    if (drain->setup.syscalls)
-        drain->counts.lost +=
-            pk_syscall_rings_drain(drain->setup.syscalls, drain->setup.queue, last);
-    pk_interpreters_end_round(drain->setup.interpreters);
-    pk_queue_end_round(drain->setup.queue, time_ns);
 }
 
 static struct pk_error *drain_until_stopped(void *context)
 {
     struct pk_drain *drain = context;
     pk_favor_this_thread();
-    for (bool last = false; !last;) {
-        struct epoll_event woken[WAKE_BATCH];
-        bool hurried =
-            drain->setup.syscalls || pk_queue_is_hurried(drain->setup.queue, pk_monotonic_ns());
-        epoll_wait(drain->epoll_fd, woken, WAKE_BATCH,
-                   hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
-        last = drain->stopping;
-        drain_rings(drain, last);
+    drain->intake.taken_ns = drain->time_ns = pk_monotonic_ns();
+    while (!drain->intake.is_last) {
+        wait_for_records(drain, next_round_ns(drain));
+        drain->intake.is_last = drain->stopping;
+        drain_round(drain);
     }
     return NULL;
 }
 
-static bool watch(const struct pk_drain *drain, int fd)
+static bool watch(const struct pk_drain *drain, int fd, struct pk_ring *ring)
 {
-    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = ring};
     return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
 }
 
@@ -199,18 +184,23 @@ static void destroy(struct pk_drain *drain)
 {
     pk_close_at(&drain->epoll_fd);
     pk_close_at(&drain->stop_fd);
+    pk_vec_free(&drain->scratch.frames);
+    for (size_t i = 0; i < MOST_HELPERS && drain->helpers[i]; i++) {
+        pk_vec_free(&drain->helpers[i]->scratch.frames);
+        free(drain->helpers[i]);
+    }
     free(drain);
 }
 
 struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_drain **drain)
 {
     struct pk_drain *made = PK_NEW(struct pk_drain);
-    made->setup = *setup;
+    made->intake.setup = *setup;
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->stop_fd = eventfd(0, EFD_CLOEXEC);
-    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd);
+    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd, NULL);
     pk_vec_each(ring, setup->rings)
-        watching = watching && watch(made, ring->fd);
+        watching = watching && watch(made, ring->fd, ring);
     int errnum = watching ? pk_worker_start(&made->worker, drain_until_stopped, made) : errno;
     if (errnum) {
         destroy(made);
@@ -227,7 +217,7 @@ struct pk_drain_counts pk_drain_finish(struct pk_drain *drain)
     drain->stopping = true;
     eventfd_write(drain->stop_fd, 1);
     pk_worker_stop(&drain->worker);
-    struct pk_drain_counts counts = drain->counts;
+    struct pk_drain_counts counts = drain->intake.counts;
     destroy(drain);
     return counts;
 }

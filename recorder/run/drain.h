@@ -1,6 +1,7 @@
 /*
- * The thread that empties the rings into the queue. It never waits for the decoder: what a full
- * queue cannot take is counted, and queued later as a LOST record.
+ * The thread that empties the rings into the queue, with more threads when that takes long. It
+ * never waits for the decoder: what a full queue cannot take is counted, and queued later as a LOST
+ * record.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 #include "recorder/events/plan.h"
 #include "recorder/python/interpreters.h"
 #include "recorder/rings/dedup.h"
+#include "recorder/rings/early.h"
 #include "recorder/rings/queue.h"
 #include "recorder/rings/ring.h"
 #include "recorder/rings/syscalls.h"
@@ -18,6 +20,7 @@ struct pk_drain_setup {
     pk_ring_vec *rings;
     struct pk_queue *queue;
     struct pk_dedup *dedup;
+    struct pk_early_unwinder *early;
     struct pk_namer *namer;               /* pins each mapped file; or NULL */
     struct pk_meter *meter;               /* judges the clock's samples; or NULL */
     struct pk_interpreters *interpreters; /* or NULL */
@@ -33,6 +36,7 @@ struct pk_drain_counts {
     uint64_t samples;     /* taken from the rings */
     uint64_t lost;        /* records that found a ring or the queue full */
     uint64_t lost_stacks; /* of traced events, which were themselves kept */
+    uint64_t cut_stacks;  /* copies that a full queue took only the start of */
     uint64_t missed;      /* samples that were due and that the kernel never took */
 };
 

@@ -19,6 +19,7 @@ struct run {
     struct pk_counters counters;
     struct pk_queue queue;
     struct pk_meter *meter;
+    struct pk_early_unwinder *early;
     struct pk_drain *drain;
     struct pk_bursts *bursts;
     struct pk_decode_thread decoding; /* the run owns its namer, decoder and tracing */
@@ -34,6 +35,7 @@ static void run_deinit(struct run *run)
     pk_ending_deinit(&run->decoding.ending);
     pk_tracing_destroy(run->decoding.tracing);
     pk_perf_decoder_destroy(run->decoding.decoder);
+    pk_early_destroy(run->early);
     pk_vec_free(&run->decoding.events);
     pk_namer_destroy(run->decoding.namer);
     pk_counters_deinit(&run->counters);
@@ -184,9 +186,9 @@ static struct pk_error *create_decoder(struct run *run)
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
     if (perf.outsiders && !recording->options->events.sched)
         describe_followed(recording);
-    perf.runtimes =
-        (struct pk_runtime_options){options->events.no_runtimes, options->events.runtime_frames,
-                                    pk_interpreters_captures(decoding->interpreters)};
+    perf.runtimes = (struct pk_runtime_options){
+        options->events.no_runtimes, options->events.runtime_frames,
+        pk_interpreters_captures(decoding->interpreters), pk_early_listener(run->early)};
     decoding->launched = launched;
     decoding->traces = decoding->tracing || pk_plan_traces(&recording->plan);
     decoding->namer = pk_namer_create(recording->writer, &naming, &(struct pk_origin){0});
@@ -203,6 +205,7 @@ static struct pk_error *start_drain(struct run *run)
                                    .syscalls = run->counters.syscalls,
                                    .queue = &run->queue,
                                    .dedup = &run->counters.dedup,
+                                   .early = run->early,
                                    .meter = run->meter,
                                    .namer = run->decoding.namer,
                                    .interpreters = run->decoding.interpreters,
@@ -306,6 +309,10 @@ static struct pk_error *finish(struct run *run)
         pk_note("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
                 "-m, or read the output faster",
                 ending->counts.lost);
+    if (ending->counts.cut_stacks && !error)
+        pk_note("%" PRIu64 " stacks came faster than they were unwound, and may be marked "
+                "[truncated]; lower -F, or read the output faster",
+                ending->counts.cut_stacks);
     if (ending->counts.lost_stacks && !error)
         pk_note("%" PRIu64 " stacks came too fast to be copied; their events are kept, and marked "
                 "[truncated]. Raise -m, or use --call-graph fp or dwarf,8192",
@@ -318,6 +325,7 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
     PK_CLEANUP(run_deinit)
     struct run run = {
         .recording = recording,
+        .early = pk_early_create(),
         .counters = {.plan = &recording->plan, .target = &recording->target},
         .decoding = {.queue = &run.queue,
                      .writer = recording->writer,

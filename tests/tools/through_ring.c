@@ -61,12 +61,14 @@ static struct pk_error *run(size_t ring_bytes, size_t queue_bytes, uint32_t copy
     pk_queue_init(&queue, queue_bytes);
     struct pk_dedup dedup = {0};
     pk_ring_vec rings = {&ring, 1, 1};
-    struct pk_drain_setup setup = {&rings, &queue, &dedup, .copies.size = copy_bytes};
+    struct pk_drain_setup setup = {&rings, &queue, &dedup, pk_early_create(),
+                                   .copies.size = copy_bytes};
     struct pk_drain *drain;
     PK_TRY(pk_drain_start(&setup, &drain));
     uint64_t wrapped = 0;
     struct pk_error *error = write_input(&ring, &wrapped);
     fprintf(stderr, "%" PRIu64 " %" PRIu64 "\n", wrapped, pk_drain_finish(drain).lost);
+    pk_early_destroy(setup.early);
     PK_TRY(error);
 
     PK_CLEANUP(pk_load_deinit) struct pk_load load = {0};
