@@ -8,6 +8,7 @@
 
 #include "format/command/escape.h"
 #include "format/command/notes.h"
+#include "format/support/source.h"
 
 enum {
     PROGRESS_DELAY_NS = 1000000000,
@@ -60,6 +61,18 @@ static void print_out_of_memory(void)
             program_invocation_short_name);
 }
 
+/* Inputs and binaries are mapped, and what a file has lost cannot be read. */
+static void end_on_bus_error(int signal_number)
+{
+    (void)signal_number;
+    static const char text[] =
+        ": a file became shorter or unreadable while it was being read; try again\n";
+    pk_write_all(STDERR_FILENO, program_invocation_short_name,
+                 strlen(program_invocation_short_name));
+    pk_write_all(STDERR_FILENO, text, sizeof text - 1);
+    _exit(PK_FAILED);
+}
+
 void pk_command_begin(void)
 {
     /* A fuzzer runs many commands in one process. */
@@ -68,6 +81,7 @@ void pk_command_begin(void)
         return;
     has_begun = true;
     at_quick_exit(print_out_of_memory);
+    signal(SIGBUS, end_on_bus_error);
     pk_notes_listen((struct pk_listener){print_note, show_progress});
 }
 

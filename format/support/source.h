@@ -47,7 +47,7 @@ static inline uint64_t pk_source_read_position(const struct pk_source *source)
     return source->offset + source->buffer.count - source->start;
 }
 
-/* Moves a seekable source. */
+/* Moves a seekable source anywhere, and any other within what a peek has shown. */
 void pk_source_seek(struct pk_source *source, uint64_t offset);
 
 /* The next line with its ending; empty at the end. A line over `limit` bytes is an error. */

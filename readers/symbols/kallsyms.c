@@ -13,7 +13,6 @@
 
 enum {
     MAX_LINE_BYTES = 64 << 10,
-    MAX_SYMBOL_BYTES = 1 << 20,
     LAST_SYMBOL_BYTES = 4096, /* for a module's last symbol, which no other bounds */
     USUAL_MOST_SYMBOLS = 1 << 18,
     HIDDEN_LINES = 1000, /* this many addresses of 0 in a row: all of them are */
@@ -50,24 +49,32 @@ static const char *module_named(struct pk_kallsyms *kallsyms, struct pk_bytes fi
 }
 
 /* ADDRESS TYPE NAME [MODULE] */
-static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes line)
+bool pk_kallsyms_parse_line(struct pk_bytes text, struct pk_kallsyms_line *line)
 {
-    uint64_t address;
-    if (!pk_text_take_hex(&line, &address))
-        return;
-    struct pk_bytes type = pk_text_take_field(&line);
-    struct pk_bytes name = pk_text_take_field(&line);
-    if (type.size != 1 || !name.size || name.data[0] == '$' || (type.data[0] | ' ') == 'a')
-        return;
-    kallsyms->hidden_count += !address;
-    if (!address || (kallsyms->only_modules && !memchr(line.data, '[', line.size)))
-        return;
+    if (!pk_text_take_hex(&text, &line->address))
+        return false;
+    struct pk_bytes type = pk_text_take_field(&text);
+    line->name = pk_text_take_field(&text);
+    line->rest = text;
+    if (type.size != 1 || !line->name.size)
+        return false;
     char letter = (char)(type.data[0] | ' ');
-    struct entry entry = {pk_arena_copy(&kallsyms->names, name.data, name.size),
-                          module_named(kallsyms, pk_text_take_field(&line)),
-                          letter == 't' || letter == 'w'};
-    pk_vec_push(&kallsyms->spans,
-                (struct pk_interval){address, MAX_SYMBOL_BYTES, (uint32_t)kallsyms->entries.count});
+    line->is_code = letter == 't' || letter == 'w';
+    return line->name.data[0] != '$' && letter != 'a';
+}
+
+static void add_line(struct pk_kallsyms *kallsyms, struct pk_bytes text)
+{
+    struct pk_kallsyms_line line;
+    if (!pk_kallsyms_parse_line(text, &line))
+        return;
+    kallsyms->hidden_count += !line.address;
+    if (!line.address || (kallsyms->only_modules && !memchr(line.rest.data, '[', line.rest.size)))
+        return;
+    struct entry entry = {pk_arena_copy(&kallsyms->names, line.name.data, line.name.size),
+                          module_named(kallsyms, pk_text_take_field(&line.rest)), line.is_code};
+    pk_vec_push(&kallsyms->spans, (struct pk_interval){line.address, PK_KALLSYMS_MAX_SYMBOL_BYTES,
+                                                       (uint32_t)kallsyms->entries.count});
     pk_vec_push(&kallsyms->entries, entry);
 }
 
@@ -109,12 +116,14 @@ static struct pk_error *read_until_recalled(void *context)
     return NULL;
 }
 
-void pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
+bool pk_kallsyms_read_ahead(struct pk_kallsyms *kallsyms)
 {
+    if (kallsyms->reader.has_thread || kallsyms->reader_done)
+        return kallsyms->reader.has_thread;
     /* Room that stays unused costs nothing, and growing would copy into fresh pages. */
     pk_vec_reserve(&kallsyms->spans, USUAL_MOST_SYMBOLS);
     pk_vec_reserve(&kallsyms->entries, USUAL_MOST_SYMBOLS);
-    pk_worker_start(&kallsyms->reader, read_until_recalled, kallsyms);
+    return !pk_worker_start(&kallsyms->reader, read_until_recalled, kallsyms);
 }
 
 void pk_kallsyms_expect_modules(struct pk_kallsyms *kallsyms)
@@ -219,7 +228,7 @@ bool pk_kallsyms_find(struct pk_kallsyms *kallsyms, uint64_t address,
     uint64_t start = spans[next - 1].start;
     bool bounded = next < kallsyms->spans.count;
     bool ends_module = !bounded || strcmp(entries[spans[next].value].module, last->module) != 0;
-    uint64_t size = ends_module ? LAST_SYMBOL_BYTES : MAX_SYMBOL_BYTES;
+    uint64_t size = ends_module ? LAST_SYMBOL_BYTES : PK_KALLSYMS_MAX_SYMBOL_BYTES;
     if (bounded)
         size = PK_MIN(size, spans[next].start - start);
     const struct entry *first =

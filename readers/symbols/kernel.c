@@ -7,6 +7,7 @@
 void pk_kernel_deinit(struct pk_kernel *kernel)
 {
     pk_kallsyms_destroy(kernel->read_ahead);
+    pk_saved_kallsyms_destroy(kernel->saved);
     pk_elf_file_close(kernel->image_file);
     free(kernel->kallsyms_path);
     free(kernel->anchor);
@@ -79,26 +80,52 @@ static enum pk_naming running_kernel_naming(const struct pk_kernel *kernel)
     return kernel->finder->same_kernel && !ids_differ ? PK_NAMING_UNVERIFIED : PK_NAMING_NONE;
 }
 
-bool pk_kernel_begin_loading(struct pk_kernel *kernel)
+static void begin_running_list(struct pk_kernel *kernel)
 {
-    if (!kernel->begun) {
-        kernel->begun = true;
-        if (kernel->finder->live)
-            kernel->build_id = pk_build_id_of_this_kernel();
-        if (kernel->finder->live && !kernel->kallsyms_path)
-            pk_modules_follow(&kernel->modules, "/proc");
-        if (!kernel->kallsyms_path && running_kernel_naming(kernel) != PK_NAMING_NONE &&
-            (kernel->read_ahead = open_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL)))
-            pk_kallsyms_read_ahead(kernel->read_ahead);
-        if (kernel->build_id.size)
-            kernel->image_file = pk_finder_vmlinux(kernel->finder, &kernel->build_id);
-    }
-    return kernel->read_ahead && !kernel->image_file;
+    kernel->read_ahead = open_list(kernel, PK_KALLSYMS_OF_THIS_KERNEL);
+    if (!kernel->read_ahead)
+        return;
+    PK_AUTO_FREE char *path = kernel->anchor && !kernel->finder->live
+                                  ? pk_finder_cached_kallsyms(kernel->finder, &kernel->build_id)
+                                  : NULL;
+    if (path)
+        kernel->saved = pk_saved_kallsyms_open(path, kernel->anchor, kernel->anchor_address);
+    if (!kernel->saved)
+        pk_kallsyms_read_ahead(kernel->read_ahead);
+}
+
+static void begin_loading(struct pk_kernel *kernel)
+{
+    if (kernel->begun)
+        return;
+    kernel->begun = true;
+    if (kernel->finder->live)
+        kernel->build_id = pk_build_id_of_this_kernel();
+    if (kernel->finder->live && !kernel->kallsyms_path)
+        pk_modules_follow(&kernel->modules, "/proc");
+    if (!kernel->kallsyms_path && running_kernel_naming(kernel) != PK_NAMING_NONE)
+        begin_running_list(kernel);
+    if (kernel->build_id.size)
+        kernel->image_file = pk_finder_vmlinux(kernel->finder, &kernel->build_id);
+}
+
+bool pk_kernel_expect(struct pk_kernel *kernel, uint64_t address, bool may_be_in_module)
+{
+    begin_loading(kernel);
+    struct pk_kallsyms *list = kernel->read_ahead ?: kernel->saved ? kernel->list : NULL;
+    if (!list || kernel->image_file || kernel->image)
+        return false;
+    if (pk_saved_kallsyms_covers(kernel->saved, address))
+        return !kernel->loaded;
+    if (may_be_in_module)
+        pk_kallsyms_expect_modules(list);
+    return pk_kallsyms_read_ahead(list) || !kernel->loaded;
 }
 
 bool pk_kernel_would_wait(const struct pk_kernel *kernel)
 {
-    return kernel->read_ahead && pk_kallsyms_is_reading(kernel->read_ahead);
+    const struct pk_kallsyms *list = kernel->read_ahead ?: kernel->list;
+    return list && pk_kallsyms_is_reading(list);
 }
 
 static bool use_running_kernel(struct pk_kernel *kernel)
@@ -153,7 +180,7 @@ void pk_kernel_load(struct pk_kernel *kernel)
     if (kernel->loaded)
         return;
     kernel->loaded = true;
-    pk_kernel_begin_loading(kernel);
+    begin_loading(kernel);
     find_list(kernel);
     if (kernel->image_file)
         use_image(kernel, PK_TAKE(kernel->image_file));
@@ -169,6 +196,8 @@ bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
     pk_kernel_load(kernel);
     if (!kernel->list)
         return false;
+    if (pk_saved_kallsyms_covers(kernel->saved, address))
+        return pk_saved_kallsyms_find(kernel->saved, address, symbol);
     address += kernel->list_slide;
     bool found = pk_kallsyms_find(kernel->list, address, symbol);
     if (kernel->modules.proc && (!found || *symbol->module)) {
@@ -185,6 +214,10 @@ bool pk_kernel_find_listed(struct pk_kernel *kernel, uint64_t address,
 
 void pk_kernel_names(const struct pk_kernel *kernel, uint64_t start, pk_symbol_entry_vec *names)
 {
+    if (pk_saved_kallsyms_covers(kernel->saved, start)) {
+        pk_saved_kallsyms_names(kernel->saved, start, names);
+        return;
+    }
     struct pk_kernel_symbol symbol;
     start += kernel->list_slide;
     bool is_proper = pk_kallsyms_find(kernel->list, start, &symbol) && !*symbol.module;

@@ -16,8 +16,9 @@ struct pk_kernel {
     pk_declared_code declared;
 
     bool begun;
-    struct pk_kallsyms *read_ahead; /* this machine's list, or NULL */
-    struct pk_elf_file *image_file; /* or NULL */
+    struct pk_kallsyms *read_ahead;  /* this machine's list, or NULL */
+    struct pk_saved_kallsyms *saved; /* or NULL; spares reading most of that */
+    struct pk_elf_file *image_file;  /* or NULL */
 
     bool loaded;
     enum pk_naming naming;
@@ -37,10 +38,11 @@ void pk_kernel_deinit(struct pk_kernel *kernel);
 void pk_kernel_describe(struct pk_kernel *kernel, const struct pk_mapped_file *file);
 
 /*
- * Begins to load it. Returns whether names are better asked for later: the running kernel is
- * listing its symbols, which takes tens of milliseconds, and there is no image to give details.
+ * Begins to load what names `address`. Returns whether the name is better asked for later: the
+ * running kernel may have to list its symbols, which takes tens of milliseconds, and there is no
+ * image to give details.
  */
-bool pk_kernel_begin_loading(struct pk_kernel *kernel);
+bool pk_kernel_expect(struct pk_kernel *kernel, uint64_t address, bool may_be_in_module);
 
 bool pk_kernel_would_wait(const struct pk_kernel *kernel);
 

@@ -395,8 +395,6 @@ static uint32_t defer_frame(struct pk_namer *namer, const struct pk_mapped_ip *i
 {
     uint32_t frame = pk_writer_new_frame(namer->writer, &(struct pk_frame){0});
     pk_vec_push(&namer->deferred, (struct pk_deferred_frame){*ip, frame});
-    if (ip->binary->kind != PK_OBJECT_KERNEL)
-        pk_kallsyms_expect_modules(namer->binaries.kernel.read_ahead);
     pk_writer_defer_frames(namer->writer, fill_deferred_frames, namer);
     return frame;
 }
@@ -415,7 +413,8 @@ uint32_t pk_namer_frame(struct pk_namer *namer, const struct pk_mapped_ip *ip, u
         pk_known_frame(&view->frames, pk_mapped_ip_inside(ip), ip->role == PK_ROLE_RETURN);
     if (frame)
         return frame;
-    if (binary->in_kernel && pk_kernel_begin_loading(&namer->binaries.kernel))
+    if (binary->in_kernel && pk_kernel_expect(&namer->binaries.kernel, pk_mapped_ip_inside(ip),
+                                              binary->kind != PK_OBJECT_KERNEL))
         return remember(view, ip, defer_frame(namer, ip));
     return add_frame(namer, view, ip);
 }

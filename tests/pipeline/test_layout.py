@@ -92,6 +92,7 @@ def test_only_commands_print():
 
 def test_only_commands_exit():
     assert users_of(r"(?<![\w.>])(_?exit|_Exit|quick_exit|abort)\(") == {
+        "format/command/command.c",  # a mapped file has shrunk
         "format/command/options.c",  # after --help or a bad option
         "format/support/memory.c",  # exhausted memory
         "recorder/target/workload.c", "recorder/tracing/guardian.c",  # forked children

@@ -201,6 +201,8 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     /* The kernel stamps it a little later than the record that it precedes. */
     if (record->type == PERF_RECORD_LOST && !misc)
         return hold_untimed(decoder, offset, event, bytes);
+    if ((uintptr_t)bytes.data - offset == (uintptr_t)decoder->options.input.data)
+        bytes.size = 0;
     return pk_perf_queue_push(decoder->queue, time_ns, offset, event, bytes);
 }
 
@@ -330,8 +332,11 @@ static size_t count_samples(const struct pk_perf_decoder *decoder,
 static void flush_details_if_due(struct pk_perf_decoder *decoder,
                                  const struct pk_perf_queued *const *records, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        decoder->bytes_unflushed += PK_MIN(records[i]->size, (uint32_t)MOST_BYTES_KEPT);
+    for (size_t i = 0; i < count; i++) {
+        struct pk_perf_record record = pk_perf_unpack(decoder, records[i]);
+        size_t size = sizeof(struct perf_event_header) + pk_cursor_left(&record.body);
+        decoder->bytes_unflushed += PK_MIN(size, (size_t)MOST_BYTES_KEPT);
+    }
     if (decoder->bytes_unflushed < BYTES_BETWEEN_FLUSHES)
         return;
     pk_namer_flush(decoder->namer, true);

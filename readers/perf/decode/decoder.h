@@ -16,6 +16,7 @@ struct pk_perf_options {
                              little */
     bool live; /* nothing that waits for its turn goes to a disk, with stack copies or without */
     bool swap; /* the records are big-endian */
+    struct pk_bytes input; /* all of it, if it is in memory. Records in there are not copied */
 
     /*
      * Adds the event "off-cpu": a sample for each wait between switch records, at its end, with

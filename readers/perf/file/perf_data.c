@@ -181,6 +181,7 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
         .header.catalog = pk_trace_catalog_create(),
     };
     read_file_times(&session);
+    pk_perf_file_map_init(&session.map, source);
     struct pk_bytes head;
     PK_TRY(pk_source_peek(source, PK_PERF_PIPE_HEADER_SIZE, &head));
     pk_perf_header_identify(&session.header, head);

@@ -11,6 +11,7 @@ void pk_perf_session_deinit(struct pk_perf_session *session)
     pk_perf_decoder_destroy(session->decoder);
     pk_namer_destroy(session->namer);
     pk_perf_header_deinit(&session->header);
+    pk_perf_file_map_deinit(&session->map);
 }
 
 static uint16_t machine_of(const char *arch)
@@ -117,6 +118,7 @@ static void create_decoder(struct pk_perf_session *session)
         .machine = machine_of(header->arch),
         .flushes_details = naming.beside,
         .swap = header->swap,
+        .input = session->map.bytes,
         .branch_depth = header->branch_depth,
         .catalog = header->catalog,
     };
@@ -198,7 +200,10 @@ struct pk_error *pk_perf_session_end_round(struct pk_perf_session *session)
     session->last_round_ns = pk_perf_decoder_latest(decoder);
     if (!session->started && can_start(session, until_ns))
         start(session);
-    return session->started ? pk_perf_decoder_advance(decoder, until_ns) : NULL;
+    if (session->started)
+        PK_TRY(pk_perf_decoder_advance(decoder, until_ns));
+    pk_perf_file_map_end_round(&session->map);
+    return NULL;
 }
 
 static struct pk_error *write_unflushed_loss(struct pk_perf_session *session)

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "readers/foreign/convert.h"
+#include "readers/perf/file/file_map.h"
 #include "readers/perf/file/header.h"
 
 struct pk_perf_session {
     const struct pk_conversion *conversion;
     struct pk_perf_header header;
+    struct pk_perf_file_map map;
     uint64_t created_unix_ns, written_unix_ns; /* of the file; 0 when unknown */
 
     struct pk_namer *namer;

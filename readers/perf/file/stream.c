@@ -191,12 +191,13 @@ static bool is_stray(struct pk_bytes bytes)
     return zeros == bytes.size || (text == bytes.size && (text > 1 || bytes.data[0] == '\n'));
 }
 
-/* What the source holds before `end`, after reading until that is `wanted` bytes if it can be. */
+/* What the source holds before `end`: `wanted` bytes or more, if there are as many. */
 static struct pk_error *look_ahead(const struct stream *stream, struct pk_source *source,
                                    size_t wanted, uint64_t end, struct pk_cursor *input)
 {
-    struct pk_bytes bytes;
-    PK_TRY(pk_source_peek(source, wanted, &bytes));
+    struct pk_bytes bytes = pk_perf_file_map_peek(&stream->session->map, source, wanted);
+    if (!bytes.size)
+        PK_TRY(pk_source_peek(source, wanted, &bytes));
     *input = pk_cursor_over(bytes.data, PK_MIN(bytes.size, end - source->offset), source->offset);
     input->swap = stream->session->header.swap;
     return NULL;
@@ -213,7 +214,7 @@ static struct pk_error *read_records(struct stream *stream, struct walk *walk,
         PK_TRY(look_ahead(stream, source, wanted, end, &input));
         more = pk_cursor_left(&input) >= wanted;
         PK_TRY(walk_records(stream, walk, &input));
-        pk_source_consume(source, pk_cursor_offset(&input) - source->offset);
+        pk_source_seek(source, pk_cursor_offset(&input));
     }
     return NULL;
 }
@@ -245,7 +246,7 @@ static struct pk_error *find_records(const struct stream *stream, struct pk_sour
         size_t kept = at_end ? 0 : SEARCH_SPAN;
         while (pk_cursor_left(&input) > kept && !looks_like_records(input, at_end))
             pk_cursor_u8(&input);
-        pk_source_consume(source, pk_cursor_offset(&input) - source->offset);
+        pk_source_seek(source, pk_cursor_offset(&input));
         if (at_end || pk_cursor_left(&input) > kept)
             return NULL;
     }
@@ -296,7 +297,7 @@ static struct pk_error *pass_leftover(struct stream *stream, const struct walk *
         return pk_fail_damaged(offset, "the perf data is cut inside a record");
     if (stream->zstd)
         return pk_fail_damaged(offset, "the compressed perf data is lost from the damage");
-    pk_source_consume(source, 1);
+    pk_source_seek(source, offset + 1);
     PK_TRY(find_records(stream, source, end));
     pk_perf_header_add_damage(
         header, pk_fail_damaged(offset, "skipped %" PRIu64 " bytes of damaged perf data",

@@ -382,6 +382,7 @@ struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_n
     queue->open_last_ns = time_ns;
     memset(queue->unused - sizeof(uint64_t), 0, sizeof(uint64_t));
     *stored = (struct pk_perf_queued){time_ns, offset, event, (uint32_t)record.size};
-    memcpy(stored + 1, record.data, record.size);
+    if (record.size)
+        memcpy(stored + 1, record.data, record.size);
     return NULL;
 }
