@@ -10,8 +10,9 @@
 
 enum {
     MOST_CORES = 64,
-    /* Waking a CPU takes longer than many jobs do, so a thread yields a while before it sleeps. */
-    YIELDS = 64,
+    /* Waking a CPU takes longer than many jobs do, so a thread looks this often before it sleeps.
+     */
+    SPINS = 40000,
 };
 
 enum state {
@@ -86,8 +87,8 @@ static void await_jobs(void)
     if (pool.first)
         return;
     pthread_mutex_unlock(&pool.lock);
-    for (int i = 0; i < YIELDS && !pool.queued; i++)
-        sched_yield();
+    for (int i = 0; i < SPINS && !pool.queued; i++)
+        continue;
     pthread_mutex_lock(&pool.lock);
     while (!pool.first)
         pthread_cond_wait(&pool.has_jobs, &pool.lock);
@@ -96,8 +97,8 @@ static void await_jobs(void)
 static void await_end(const struct pk_job *job)
 {
     pthread_mutex_unlock(&pool.lock);
-    for (int i = 0; i < YIELDS && job->state == RUNNING; i++)
-        sched_yield();
+    for (int i = 0; i < SPINS && job->state == RUNNING; i++)
+        continue;
     pthread_mutex_lock(&pool.lock);
     while (job->state == RUNNING)
         pthread_cond_wait(&pool.has_run, &pool.lock);

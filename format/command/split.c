@@ -3,52 +3,87 @@
 #include <assert.h>
 
 enum {
-    SHORTEST_STRIDE = 64,
-    LONGEST_STRIDE = 8192,
-    MOST_WAITING_BYTES = 2 << 20,
+    FEW_ITEMS = 2048, /* in all, do not repay a thread */
+    SHORTEST_STRIDE = 16,
+    FIRST_STRIDE = 256,
+    LONGEST_STRIDE = 4096,
+    USUAL_SHARE_BYTES = 96 << 10,
+    MOST_SHARE_BYTES = 1 << 20,
+    SHARES_A_CORE = 3,
 };
+
+struct pk_share_job {
+    struct pk_job job;
+    const struct pk_split *split;
+    size_t first, end, reached;
+    struct pk_output text;
+};
+
+static size_t job_count(void)
+{
+    return SHARES_A_CORE * pk_cores();
+}
 
 void pk_split_deinit(struct pk_split *split)
 {
-    pk_worker_stop(&split->worker);
+    for (size_t i = 0; split->jobs && i < job_count(); i++)
+        pk_output_deinit(&split->jobs[i].text);
+    free(split->jobs);
 }
 
-static void assign(struct pk_share *share, size_t first, size_t end, size_t most_bytes)
+bool pk_split_would_share(const struct pk_split *split, size_t count)
 {
-    share->first = first;
-    share->end = end;
-    share->most_bytes = most_bytes;
+    return split->items_printed + count > FEW_ITEMS && count > (split->stride ?: FIRST_STRIDE) &&
+           pk_cores() > 1;
 }
 
-static struct pk_error *print_share(void *context)
+static void print_share(struct pk_job *submitted, size_t core)
 {
-    struct pk_share *share = context;
-    share->end = share->print(share);
-    return NULL;
+    struct pk_share_job *job = (struct pk_share_job *)submitted;
+    /* A copy, since the jobs share cache lines. */
+    struct pk_output text = job->text;
+    struct pk_share share = {job->first, job->end, MOST_SHARE_BYTES, &text};
+    job->reached = job->split->print(job->split->context, core, &share);
+    job->text = text;
 }
 
-void pk_split_print(struct pk_split *split, size_t count)
+static void print_here(const struct pk_split *split, size_t first, size_t end,
+                       struct pk_output *out)
 {
-    struct pk_share *own = &split->own, *other = &split->other;
-    assert(other->out->fd < 0 && !other->out->text.count);
-    for (size_t first = 0; first < count; first = other->end) {
-        size_t stride = PK_MIN(split->stride ?: LONGEST_STRIDE, (count - first + 1) / 2);
-        assign(own, first, first + stride, SIZE_MAX);
-        assign(other, own->end, PK_MIN(own->end + stride, count), MOST_WAITING_BYTES);
-        pk_worker_run(&split->worker, print_share, other);
-        print_share(own);
-        pk_error_free(pk_worker_wait(&split->worker));
-        assert(own->end == other->first);
+    if (first < end)
+        split->print(split->context, 0, &(struct pk_share){first, end, SIZE_MAX, out});
+}
 
-        size_t fitting = (other->end - other->first) * (MOST_WAITING_BYTES / 2) /
-                         PK_MAX(other->out->text.count, 1U);
-        split->stride = PK_MIN(PK_MAX(fitting, (size_t)SHORTEST_STRIDE), (size_t)LONGEST_STRIDE);
-        pk_output_take(own->out, other->out);
+static void take_share(struct pk_split *split, struct pk_share_job *job, struct pk_output *out)
+{
+    pk_job_wait(&job->job);
+    assert(job->reached > job->first && job->reached <= job->end);
+    size_t fitting =
+        (job->reached - job->first) * USUAL_SHARE_BYTES / PK_MAX(job->text.text.count, 1U);
+    split->stride = PK_MIN(PK_MAX(fitting, (size_t)SHORTEST_STRIDE), (size_t)LONGEST_STRIDE);
+    pk_output_take(out, &job->text);
+    print_here(split, job->reached, job->end, out);
+}
+
+void pk_split_print(struct pk_split *split, size_t count, struct pk_output *out)
+{
+    bool shares = pk_split_would_share(split, count);
+    split->items_printed += count;
+    if (!shares) {
+        print_here(split, 0, count, out);
+        return;
     }
-}
-
-void pk_split_print_alone(struct pk_split *split, size_t count)
-{
-    assign(&split->own, 0, count, SIZE_MAX);
-    print_share(&split->own);
+    size_t ring = job_count();
+    split->jobs = split->jobs ?: pk_alloc(ring, sizeof *split->jobs);
+    for (size_t first = 0, submitted = 0, taken = 0; first < count || taken < submitted;) {
+        for (; first < count && submitted < taken + ring; submitted++) {
+            struct pk_share_job *job = &split->jobs[submitted % ring];
+            size_t end = PK_MIN(first + (split->stride ?: FIRST_STRIDE), count);
+            *job = (struct pk_share_job){
+                {.run = print_share}, split, first, end, .text = {-1, .text = job->text.text}};
+            pk_job_submit(&job->job);
+            first = end;
+        }
+        take_share(split, &split->jobs[taken++ % ring], out);
+    }
 }

@@ -35,10 +35,10 @@ static uint32_t columns_to_decode(const struct pk_chunk *chunk, enum pk_table_id
     return columns;
 }
 
-static struct pk_error *decode_table(struct pk_reader *reader, const struct pk_chunk *chunk,
-                                     enum pk_table_id table, uint32_t want)
+static struct pk_error *decode_table(struct pk_batch_store *store, struct pk_decoder *decoder,
+                                     const struct pk_chunk *chunk, enum pk_table_id table,
+                                     uint32_t want)
 {
-    struct pk_batch_store *store = &reader->records;
     uint32_t columns = columns_to_decode(chunk, table, want);
     if (!columns && table != PK_TABLE_SAMPLES)
         return NULL;
@@ -46,8 +46,8 @@ static struct pk_error *decode_table(struct pk_reader *reader, const struct pk_c
     if (!pk_batch_store_reserve(store, table, columns, PK_MAX(chunk->rows[table], 1U)))
         return pk_error_no_memory();
     *pk_batch_count(&store->batch, table) = chunk->rows[table];
-    return pk_decoder_read(&reader->decoder, chunk, table, columns,
-                           pk_batch_slice(&store->batch, table), &store->arena);
+    return pk_decoder_read(decoder, chunk, table, columns, pk_batch_slice(&store->batch, table),
+                           &store->arena);
 }
 
 /* Without an order table the records follow one another by type. */
@@ -95,18 +95,18 @@ static struct pk_error *check_extent(const struct pk_batch *batch, const struct 
                                     "the times or CPUs differ from those in the header");
 }
 
-static struct pk_error *decode_records(struct pk_reader *reader, const struct pk_chunk *chunk,
-                                       uint32_t want)
+struct pk_error *pk_records_decode(struct pk_batch_store *store, uint32_t want,
+                                   const uint32_t limits[PK_FIRST_RECORDS],
+                                   struct pk_decoder *decoder, const struct pk_chunk *chunk)
 {
-    const struct pk_batch *batch = &reader->records.batch;
-    if (chunk->numbers.definitions > pk_segment_accepted(&reader->segment))
-        return pk_fail_damaged(chunk->offset, "definitions are missing for the chunk");
-    memcpy(reader->decoder.limits, reader->segment.rows, sizeof reader->segment.rows);
-    reader->decoder.limits[PK_TABLE_EVENTS] = (uint32_t)reader->run.events.count;
+    const struct pk_batch *batch = &store->batch;
+    store->batch = (struct pk_batch){0};
+    pk_arena_clear(&store->arena);
+    memcpy(decoder->limits, limits, PK_FIRST_RECORDS * sizeof *limits);
     for (unsigned table = PK_FIRST_RECORDS; table < PK_TABLES; table++)
-        PK_TRY(decode_table(reader, chunk, table, want));
+        PK_TRY(decode_table(store, decoder, chunk, table, want));
     if (want & PK_WANT_ORDER && !chunk->rows[PK_TABLE_ORDER])
-        PK_TRY(imply_order(&reader->records, chunk));
+        PK_TRY(imply_order(store, chunk));
     else if (want & PK_WANT_ORDER && !order_agrees(batch, chunk))
         return pk_fail_damaged(chunk->offset, "the order disagrees with the records in the chunk");
     if (want & PK_WANT_BRANCHES && !branches_agree(batch))
@@ -127,24 +127,46 @@ bool pk_reader_repeat_samples(struct pk_reader *reader, const uint32_t *copies)
     return pk_batch_store_repeat_samples(&reader->records, copies);
 }
 
+/* `checked` is NULL, or the limits under which the store has the chunk already. */
+static struct pk_error *decode_records(struct pk_reader *reader, uint32_t want,
+                                       const uint32_t *checked)
+{
+    const struct pk_chunk *chunk = reader->chunk;
+    if (chunk->numbers.definitions > pk_segment_accepted(&reader->segment))
+        return pk_fail_damaged(chunk->offset, "definitions are missing for the chunk");
+    uint32_t limits[PK_FIRST_RECORDS];
+    memcpy(limits, reader->segment.rows, sizeof limits);
+    limits[PK_TABLE_EVENTS] = (uint32_t)reader->run.events.count;
+    for (size_t table = 0; checked && table < PK_COUNT(limits); table++)
+        checked = checked[table] <= limits[table] ? checked : NULL;
+    if (checked)
+        return NULL;
+    reader->records.batch = (struct pk_batch){0};
+    PK_TRY(pk_reader_load(reader, &chunk));
+    return chunk ? pk_records_decode(&reader->records, want, limits, &reader->decoder, chunk)
+                 : NULL;
+}
+
 struct pk_error *pk_reader_batch(struct pk_reader *reader, uint32_t want, struct pk_batch **batch)
 {
     *batch = &reader->records.batch;
     **batch = (struct pk_batch){0};
-    pk_arena_clear(&reader->records.arena);
     if (reader->want & PK_WANT_VERIFIED)
         want = PK_WANT_RECORDS | PK_WANT_VERIFIED;
 
-    const struct pk_chunk *chunk;
-    PK_TRY(pk_reader_load(reader, &chunk));
-    if (!chunk || reader->chunk_is_new || chunk->kind != PK_CHUNK_RECORDS)
+    const struct pk_chunk *chunk = reader->chunk;
+    bool has_records = chunk && !reader->chunk_is_new && chunk->kind == PK_CHUNK_RECORDS;
+    struct pk_decoded_ahead *ahead = reader->segment.ahead;
+    const uint32_t *checked = has_records && ahead ? ahead->take_records(ahead, want) : NULL;
+    if (!checked)
+        PK_TRY(pk_reader_load(reader, &chunk));
+    if (!chunk || !has_records)
         return NULL;
     PK_TRY(pk_reader_absorb(reader, pk_segment_decode(&reader->segment, &reader->decoder), NULL));
     if (reader->want & PK_WANT_SETTLED)
         PK_TRY(pk_reader_settle(reader));
-    struct pk_error *error = decode_records(reader, reader->chunk, want);
-    if (!error)
-        return NULL;
-    **batch = (struct pk_batch){0};
-    return pk_reader_absorb(reader, error, PK_TAKE(reader->chunk));
+    struct pk_error *error = reader->chunk ? decode_records(reader, want, checked) : NULL;
+    if (error || !reader->chunk)
+        **batch = (struct pk_batch){0};
+    return error ? pk_reader_absorb(reader, error, PK_TAKE(reader->chunk)) : NULL;
 }

@@ -148,7 +148,7 @@ static bool continues_run(const struct pk_chunk_numbers *last, const struct pk_c
            chunk->numbers.sequence > last->sequence;
 }
 
-static bool continues_segment(const struct pk_chunk_numbers *last, const struct pk_chunk *chunk)
+bool pk_chunk_continues_segment(const struct pk_chunk_numbers *last, const struct pk_chunk *chunk)
 {
     return continues_run(last, chunk) && chunk->numbers.segment == last->segment &&
            chunk->kind != PK_CHUNK_END;
@@ -174,7 +174,8 @@ static struct pk_error *read_ahead(struct pk_reader *reader)
     struct pk_framing *framing = &reader->framing;
     PK_TRY(pk_framing_next(framing));
     bool found = framing->state == PK_FRAMING_HEADER;
-    reader->ahead_is_closed = !found || !continues_segment(&reader->numbers, &framing->chunk);
+    reader->ahead_is_closed =
+        !found || !pk_chunk_continues_segment(&reader->numbers, &framing->chunk);
     PK_TRY(pk_framing_load(framing));
     if (framing->state != PK_FRAMING_LOADED)
         return NULL;
@@ -189,7 +190,11 @@ struct pk_error *pk_reader_settle(struct pk_reader *reader)
            !reader->segment.broken && !reader->ahead_is_closed &&
            reader->bytes_ahead < MOST_BYTES_AHEAD) {
         if (reader->chunk == &reader->framing.chunk) {
-            PK_TRY(hold_ahead(reader, reader->chunk));
+            const struct pk_chunk *chunk;
+            PK_TRY(pk_reader_load(reader, &chunk));
+            if (!chunk)
+                return NULL;
+            PK_TRY(hold_ahead(reader, chunk));
             PK_TRY(take_from_ahead(reader));
         }
         PK_TRY(read_ahead(reader));
@@ -250,6 +255,8 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
 {
     assert(reader->in_run);
     bool defines = chunk->kind == PK_CHUNK_DEFINITIONS;
+    if (!reader->in_segment)
+        reader->segment_offset = chunk->offset;
     reader->in_segment = true;
     bool in_turn = chunk->numbers.definitions == reader->definitions_passed;
     if (defines && in_turn)
@@ -268,6 +275,15 @@ static struct pk_error *take_content(struct pk_reader *reader, const struct pk_c
     return NULL;
 }
 
+static bool can_stay_unloaded(const struct pk_reader *reader, const struct pk_chunk *chunk)
+{
+    const struct pk_segment *segment = &reader->segment;
+    if (chunk->kind != PK_CHUNK_DEFINITIONS)
+        return chunk->kind == PK_CHUNK_RECORDS;
+    return !pk_segment_needs_payloads(segment) ||
+           (segment->decoding && pk_segment_has_ahead(segment, chunk));
+}
+
 static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *item, bool *taken)
 {
     const struct pk_chunk *chunk = reader->chunk;
@@ -276,10 +292,7 @@ static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *ite
     if (chunk->numbers.sequence != (reader->in_run ? reader->numbers.sequence + 1 : 0))
         lose_in_consequence(reader, "chunks are missing before the one", chunk->offset, NULL);
     reader->numbers = chunk->numbers;
-    bool can_wait =
-        chunk->kind == PK_CHUNK_RECORDS ||
-        (chunk->kind == PK_CHUNK_DEFINITIONS && !pk_segment_needs_payloads(&reader->segment));
-    if (!can_wait)
+    if (!can_stay_unloaded(reader, chunk))
         PK_TRY(pk_reader_load(reader, &chunk));
     if (!chunk)
         return NULL;
@@ -300,7 +313,7 @@ static struct pk_error *take_chunk(struct pk_reader *reader, struct pk_item *ite
 static bool take_boundary(struct pk_reader *reader, struct pk_item *item)
 {
     const struct pk_chunk *chunk = reader->chunk;
-    if (reader->in_segment && !continues_segment(&reader->numbers, chunk)) {
+    if (reader->in_segment && !pk_chunk_continues_segment(&reader->numbers, chunk)) {
         item->kind = PK_ITEM_SEGMENT_END;
         reader->in_segment = false;
         reader->segment_lapsed = true;

@@ -26,6 +26,7 @@ struct pk_reader {
 
     struct pk_run_store run;
     bool in_run, in_segment;
+    uint64_t segment_offset;         /* of its first chunk with content */
     bool segment_lapsed;             /* its end was the last item */
     struct pk_chunk_numbers numbers; /* of the last chunk */
     uint64_t definitions_passed;     /* as items; reading ahead may have accepted more */
@@ -42,6 +43,14 @@ struct pk_error *pk_reader_absorb(struct pk_reader *reader, struct pk_error *err
 
 /* Reads on until the current chunk's frames have their details, or never will. */
 struct pk_error *pk_reader_settle(struct pk_reader *reader);
+
+/* `chunk` may be NULL. */
+bool pk_chunk_continues_segment(const struct pk_chunk_numbers *last, const struct pk_chunk *chunk);
+
+/* Replaces the store's batch with a loaded RECORDS chunk, whose ids must be below `limits`. */
+struct pk_error *pk_records_decode(struct pk_batch_store *store, uint32_t want,
+                                   const uint32_t limits[PK_FIRST_RECORDS],
+                                   struct pk_decoder *decoder, const struct pk_chunk *chunk);
 
 /* Decodes a RUN chunk into an empty store. */
 struct pk_error *pk_reader_decode_run(struct pk_decoder *decoder, const struct pk_chunk *chunk,

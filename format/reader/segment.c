@@ -6,13 +6,73 @@
 
 enum {
     FEW_ROWS = 1 << 11,
-    USUAL_ROWS = 1 << 18, /* of frames in a busy segment */
+    USUAL_ROWS = 1 << 19, /* of stacks in a busy segment */
 };
+
+/* ---- Tables ---- */
+
+void pk_definitions_deinit(struct pk_definition_tables *tables)
+{
+    for (size_t table = 0; table < PK_COUNT(tables->arrays); table++)
+        free(tables->arrays[table].items);
+    *tables = (struct pk_definition_tables){0};
+}
+
+/* Growing a table copies it, while room that is never used costs nothing. */
+static size_t rows_to_reserve(enum pk_table_id table, size_t needed)
+{
+    bool is_bulk =
+        table == PK_TABLE_FRAMES || table == PK_TABLE_STACKS || table == PK_TABLE_DETAILS;
+    return is_bulk && needed > FEW_ROWS ? PK_MAX(needed, (size_t)USUAL_ROWS) : needed;
+}
+
+bool pk_definitions_reserve(struct pk_definition_tables *tables, uint32_t want,
+                            const uint32_t rows[PK_FIRST_RECORDS])
+{
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
+        struct pk_array *array = &tables->arrays[table];
+        if (rows[table] <= PK_MAX(array->capacity, 1U) || !(want & pk_tables[table].want))
+            continue;
+        size_t row_size = pk_tables[table].row_size;
+        if (!pk_grow(&array->items, &array->capacity, rows_to_reserve(table, rows[table]),
+                     row_size))
+            return false;
+        memset(array->items, 0, row_size);
+        if (table == PK_TABLE_STRINGS)
+            ((struct pk_bytes *)array->items)->data = "";
+    }
+    return true;
+}
+
+struct pk_error *pk_definitions_decode(const struct pk_definition_tables *tables, uint32_t want,
+                                       const uint32_t first[PK_FIRST_RECORDS],
+                                       struct pk_decoder *decoder, const struct pk_chunk *chunk,
+                                       struct pk_arena *strings)
+{
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
+        size_t end = decoder->limits[table] = first[table] + chunk->rows[table];
+        uint32_t columns = pk_decoder_columns(chunk, table, want);
+        if (!columns || !chunk->rows[table])
+            continue;
+        assert(first[table] >= 1 && end <= tables->arrays[table].capacity);
+        char *rows = tables->arrays[table].items;
+        size_t row_size = pk_tables[table].row_size;
+        size_t fresh = PK_MIN(PK_MAX(first[table], tables->used[table]), end);
+        pk_prefault(rows + fresh * row_size, (end - fresh) * row_size);
+        if (columns != (1U << pk_tables[table].column_count) - 1)
+            memset(rows + fresh * row_size, 0, (end - fresh) * row_size);
+        struct pk_slice slice = {rows + first[table] * row_size, chunk->rows[table], first[table]};
+        PK_TRY(pk_decoder_read(decoder, chunk, table, columns, slice, strings));
+    }
+    return NULL;
+}
+
+/* ---- The segment ---- */
 
 static void publish(struct pk_segment *segment)
 {
     for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
-        const void *rows = segment->tables[table].items;
+        const void *rows = segment->tables.arrays[table].items;
         pk_dictionary_set(&segment->dictionary, table, rows,
                           rows ? segment->rows_decoded[table] : 0);
     }
@@ -21,8 +81,13 @@ static void publish(struct pk_segment *segment)
 
 void pk_segment_reset(struct pk_segment *segment)
 {
-    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
+    if (segment->ahead)
+        segment->ahead->end_segment(segment->ahead);
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
+        uint32_t *used = &segment->tables.used[table];
+        *used = PK_MAX(*used, segment->rows_decoded[table]);
         segment->rows[table] = segment->rows_decoded[table] = 1;
+    }
     segment->row_total = segment->byte_total = segment->frames_after.count = 0;
     segment->broken = segment->decoding = false;
     pk_held_chunks_clear(&segment->waiting);
@@ -36,45 +101,11 @@ void pk_segment_deinit(struct pk_segment *segment)
 {
     pk_vec_free(&segment->frames_after);
     pk_held_chunks_clear(&segment->waiting);
-    for (size_t table = 0; table < PK_COUNT(segment->tables); table++)
-        free(segment->tables[table].items);
+    pk_definitions_deinit(&segment->tables);
     pk_arena_deinit(&segment->strings);
     pk_map_deinit(&segment->biases);
     pk_chains_deinit(&segment->depths);
-    *segment = (struct pk_segment){.want = segment->want};
-}
-
-/* Growing a table copies it, while room that is never used costs nothing. */
-static size_t rows_to_reserve(enum pk_table_id table, size_t needed)
-{
-    bool is_bulk =
-        table == PK_TABLE_FRAMES || table == PK_TABLE_STACKS || table == PK_TABLE_DETAILS;
-    return is_bulk && needed > FEW_ROWS ? PK_MAX(needed, (size_t)USUAL_ROWS) : needed;
-}
-
-static struct pk_error *decode_table(struct pk_segment *segment, struct pk_decoder *decoder,
-                                     const struct pk_chunk *chunk, enum pk_table_id table)
-{
-    uint32_t columns = pk_decoder_columns(chunk, table, segment->want);
-    if (!columns || !chunk->rows[table])
-        return NULL;
-    struct pk_array *array = &segment->tables[table];
-    size_t row_size = pk_tables[table].row_size;
-    uint32_t first = segment->rows_decoded[table];
-    size_t end = (size_t)first + chunk->rows[table];
-    assert(first >= 1 && end <= segment->rows[table]);
-    if (end > array->capacity &&
-        !pk_grow(&array->items, &array->capacity, rows_to_reserve(table, end), row_size))
-        return pk_error_no_memory();
-    memset(array->items, 0, row_size);
-    if (table == PK_TABLE_STRINGS)
-        ((struct pk_bytes *)array->items)->data = "";
-
-    struct pk_slice slice = {(char *)array->items + first * row_size, chunk->rows[table], first};
-    pk_prefault(slice.rows, slice.count * row_size);
-    if (columns != (1U << pk_tables[table].column_count) - 1)
-        memset(slice.rows, 0, slice.count * row_size);
-    return pk_decoder_read(decoder, chunk, table, columns, slice, &segment->strings);
+    *segment = (struct pk_segment){.want = segment->want, .ahead = segment->ahead};
 }
 
 static struct pk_error *index_placements(struct pk_segment *segment, uint32_t first)
@@ -99,15 +130,25 @@ static struct pk_error *break_at(struct pk_segment *segment, const struct pk_chu
     return error;
 }
 
+static struct pk_error *decode_rows(struct pk_segment *segment, struct pk_decoder *decoder,
+                                    const struct pk_chunk *chunk)
+{
+    if (pk_segment_has_ahead(segment, chunk))
+        return NULL;
+    uint32_t ends[PK_FIRST_RECORDS] = {0};
+    for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
+        ends[table] = segment->rows_decoded[table] + chunk->rows[table];
+    if (!pk_definitions_reserve(&segment->tables, segment->want, ends))
+        return pk_error_no_memory();
+    return pk_definitions_decode(&segment->tables, segment->want, segment->rows_decoded, decoder,
+                                 chunk, &segment->strings);
+}
+
 static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decoder *decoder,
                                      const struct pk_chunk *chunk)
 {
-    struct pk_error *error = NULL;
     uint32_t first_placement = segment->dictionary.placement_count;
-    for (unsigned table = PK_FIRST_DEFINITION; !error && table < PK_FIRST_RECORDS; table++) {
-        decoder->limits[table] = segment->rows_decoded[table] + chunk->rows[table];
-        error = decode_table(segment, decoder, chunk, table);
-    }
+    struct pk_error *error = decode_rows(segment, decoder, chunk);
     for (unsigned table = PK_FIRST_DEFINITION; !error && table < PK_FIRST_RECORDS; table++)
         segment->rows_decoded[table] += chunk->rows[table];
     publish(segment);
@@ -167,8 +208,9 @@ static struct pk_error *decode_held(struct pk_segment *segment, struct pk_decode
 {
     struct pk_chunk chunk;
     PK_TRY(pk_chunk_parse(&chunk, held->bytes, held->offset));
-    struct pk_error *error =
-        segment->skimmed ? fetch_payload(segment->skimmed, held, &chunk) : NULL;
+    struct pk_error *error = segment->skimmed && !pk_segment_has_ahead(segment, &chunk)
+                                 ? fetch_payload(segment->skimmed, held, &chunk)
+                                 : NULL;
     return error ? break_at(segment, &chunk, error) : decode_chunk(segment, decoder, &chunk);
 }
 

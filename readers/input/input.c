@@ -10,6 +10,7 @@
 #include "readers/foreign/spool.h"
 #include "readers/input/conversion.h"
 #include "readers/input/feed.h"
+#include "readers/input/read_ahead.h"
 #include "readers/input/tee.h"
 
 _Static_assert(!(PK_WANT_UNWOUND_LINES & (PK_WANT_SPARSE | PK_WANT_SKIMMED | PK_WANT_UNPLACED)),
@@ -26,7 +27,8 @@ struct pk_input {
     struct pk_source converted; /* the converter's pipe, or the spool */
     struct pk_source *source;   /* the reader's */
     struct pk_reader *reader;
-    struct pk_tee *tee; /* when a stage reads it */
+    struct pk_read_ahead *read_ahead; /* or NULL */
+    struct pk_tee *tee;               /* when a stage reads it */
     struct pk_reader *ahead;
     bool has_said_unfinished;
 };
@@ -218,7 +220,15 @@ static struct pk_error *spool_recording(struct pk_input *input)
 static struct pk_error *create_reader(struct pk_input *input)
 {
     uint32_t lines = input->want & PK_WANT_UNWOUND_LINES ? PK_WANT_LINES | PK_WANT_SETTLED : 0;
-    return pk_reader_create_on(input->source, input->want | lines, &input->reader);
+    PK_TRY(pk_reader_create_on(input->source, input->want | lines, &input->reader));
+    input->read_ahead = pk_read_ahead_create(input->reader);
+    return NULL;
+}
+
+static void destroy_reader(struct pk_input *input)
+{
+    pk_read_ahead_destroy(PK_TAKE(input->read_ahead));
+    pk_reader_destroy(PK_TAKE(input->reader));
 }
 
 /* Stops the feed, whose own failure or damage is the cause of `error`. Takes that. */
@@ -306,7 +316,7 @@ void pk_input_close(struct pk_input *input)
 {
     if (!input)
         return;
-    pk_reader_destroy(input->reader);
+    destroy_reader(input);
     pk_reader_destroy(input->ahead);
     pk_tee_destroy(input->tee);
     close_converted(input);
@@ -337,6 +347,9 @@ static struct pk_error *next_item(struct pk_input *input, struct pk_reader *read
         pk_converter_join(&input->converter);
         error = blame_feed_failure(input, pk_error_worst(conversion_failure(input), error));
     }
+    /* The caller's result can have its memory. */
+    if (item->kind == PK_ITEM_STREAM_END)
+        pk_read_ahead_destroy(PK_TAKE(input->read_ahead));
     if (item->kind == PK_ITEM_STREAM_END && !input->has_said_unfinished &&
         (pk_reader_is_unfinished(reader) ||
          (input->converter.input && input->sniffed.raw.is_growing))) {
@@ -353,7 +366,7 @@ struct pk_error *pk_input_next(struct pk_input *input, struct pk_item *item)
 
 struct pk_error *pk_input_rewind(struct pk_input *input)
 {
-    pk_reader_destroy(PK_TAKE(input->reader));
+    destroy_reader(input);
     pk_source_seek(input->source, 0);
     return named(input, create_reader(input));
 }
@@ -392,7 +405,7 @@ struct pk_error *pk_input_add_stage(struct pk_input *input, const struct pk_stag
 {
     assert(!input->tee && !input->source->offset);
     *opened = NULL;
-    pk_reader_destroy(PK_TAKE(input->reader));
+    destroy_reader(input);
     input->tee = pk_tee_create(input->source);
     PK_TRY(pk_reader_create_on(pk_tee_side(input->tee, 0), stage->want, &input->reader));
     PK_TRY(pk_reader_create_on(pk_tee_side(input->tee, 1), stage->want_ahead, &input->ahead));

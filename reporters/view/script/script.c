@@ -69,15 +69,16 @@ enum {
     FETCHED_TOGETHER = 64
 };
 
-/* One thread's means of printing. */
+/* One core's means of printing. */
 struct lister {
-    PK_THREAD_ALIGNED struct pk_printer printer;
+    struct pk_record_printer records;
+    struct pk_printer printer;
     const struct pk_script_dialect *dialect;
     PK_VEC(struct pk_branch) branches;
 };
 
 struct script {
-    struct lister listers[2]; /* the second helps with long batches */
+    struct lister *listers; /* for each core; all but the first only help with long batches */
     struct pk_batch_printer batches;
     const char *input_name;
     size_t runs_begun;
@@ -107,8 +108,9 @@ static void lister_deinit(struct lister *lister)
 static void script_deinit(struct script *script)
 {
     pk_batch_printer_deinit(&script->batches);
-    lister_deinit(&script->listers[0]);
-    lister_deinit(&script->listers[1]);
+    for (size_t core = 0; core < pk_cores(); core++)
+        lister_deinit(&script->listers[core]);
+    free(script->listers);
 }
 
 /* Events that print alike share a style, and with it their phrases. */
@@ -244,11 +246,11 @@ static void print_batch(struct script *script, const struct pk_step *step)
 {
     struct lister *first = &script->listers[0];
     prepare(first, step);
-    bool split = pk_batch_printer_should_split(&script->batches, step->batch) &&
-                 !has_memory(&first->printer);
-    if (split)
-        prepare(&script->listers[1], step);
-    pk_batch_printer_print(&script->batches, step->batch, split);
+    bool in_turn = has_memory(&first->printer);
+    size_t cores = in_turn ? 1 : pk_batch_printer_cores(&script->batches, step->batch);
+    for (size_t core = 1; core < cores; core++)
+        prepare(&script->listers[core], step);
+    pk_batch_printer_print(&script->batches, step->batch, in_turn);
 }
 
 /* Waits for the first records, because a converted run's description is final only then. */
@@ -282,11 +284,11 @@ static struct pk_error *flush(void *context)
 
 static struct pk_error *take_step(struct script *script, const struct pk_step *step)
 {
-    struct pk_printer *first = &script->listers[0].printer, *second = &script->listers[1].printer;
+    struct pk_printer *first = &script->listers[0].printer;
     switch (step->kind) {
     case PK_STEP_RUN_BEGIN:
-        forget_run(first);
-        forget_run(second);
+        for (size_t core = 0; core < pk_cores(); core++)
+            forget_run(&script->listers[core].printer);
         script->run_checked = false;
         return NULL;
     case PK_STEP_BATCH:
@@ -294,8 +296,8 @@ static struct pk_error *take_step(struct script *script, const struct pk_step *s
         print_batch(script, step);
         return first->out.errnum ? flush(&first->out) : NULL;
     case PK_STEP_SEGMENT_END:
-        forget_segment(first);
-        forget_segment(second);
+        for (size_t core = 0; core < pk_cores(); core++)
+            forget_segment(&script->listers[core].printer);
         return NULL;
     case PK_STEP_RUN_END:
         return open_run(script, step->run);
@@ -304,8 +306,7 @@ static struct pk_error *take_step(struct script *script, const struct pk_step *s
     }
 }
 
-static struct pk_record_printer lister_init(struct lister *lister,
-                                            const struct pk_script_options *options, int fd)
+static void lister_init(struct lister *lister, const struct pk_script_options *options, int fd)
 {
     static const struct pk_script_dialect *const dialects[] = {
         [PK_SCRIPT_TEXT] = &pk_text_dialect,
@@ -313,21 +314,24 @@ static struct pk_record_printer lister_init(struct lister *lister,
         [PK_SCRIPT_JSONL] = &pk_jsonl_dialect,
     };
     *lister = (struct lister){
+        .records.out = &lister->printer.out,
         .printer = {options, .traces = pk_trace_decoder_create(), .out.fd = fd, .scratch.fd = -1},
         .dialect = dialects[options->format],
     };
     lister->printer.depth_limit = options->hide_stacks ? 1 : options->max_stack ?: UINT64_MAX;
     style_for(&lister->printer, &(struct pk_event){.type = PERF_TYPE_TRACEPOINT});
-    return (struct pk_record_printer){print_record, lister, .out = &lister->printer.out};
 }
 
 struct pk_error *pk_script_print(const struct pk_script_options *options, struct pk_scan *scan,
                                  int fd)
 {
-    PK_CLEANUP(script_deinit) struct script script = {.input_name = pk_scan_summary(scan)->name};
-    pk_batch_printer_init(&script.batches, lister_init(&script.listers[0], options, fd),
-                          lister_init(&script.listers[1], options, -1));
-    struct pk_output *out = script.batches.own.out;
+    PK_CLEANUP(script_deinit)
+    struct script script = {.listers = pk_alloc_for_cores(sizeof *script.listers),
+                            .input_name = pk_scan_summary(scan)->name};
+    for (size_t core = 0; core < pk_cores(); core++)
+        lister_init(&script.listers[core], options, core ? -1 : fd);
+    pk_batch_printer_init(&script.batches, print_record, script.listers, sizeof *script.listers);
+    struct pk_output *out = &script.listers[0].printer.out;
     pk_input_on_idle(pk_scan_input(scan), flush, out);
     struct pk_error *error = NULL;
     for (struct pk_step step = {0}; !error && step.kind != PK_STEP_END;) {

@@ -1,43 +1,41 @@
 #include "reporters/view/table/batch_printer.h"
 
-#include <sched.h>
-#include <sys/stat.h>
-
-enum {
-    FEW_RECORDS = 4096
-};
-
-static size_t print_records(const struct pk_share *share)
+static struct pk_record_printer *printer_of(const struct pk_batch_printer *printer, size_t core)
 {
-    /* Copies, since the two threads' originals share cache lines. */
-    const struct pk_share mine = *share;
-    struct pk_record_printer *original = share->context, printer = *original;
-    while (printer.at.order < mine.first)
-        pk_batch_iter_advance(&printer.at, printer.batch);
-    for (; printer.at.order < mine.end && !pk_share_is_full(&mine);
-         pk_batch_iter_advance(&printer.at, printer.batch))
-        printer.print(printer.context, printer.batch, &printer.at);
-    original->at = printer.at;
-    return printer.at.order;
+    return (void *)(printer->printers + core * printer->printer_size);
 }
 
-/* A pipe's reader needs a core too. A set too small for the machine makes the call fail. */
-static bool has_spare_core(int fd)
+static void swap_outputs(struct pk_output *one, struct pk_output *other)
 {
-    cpu_set_t cpus;
-    struct stat status;
-    int busy = 1 + (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode));
-    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > busy;
+    struct pk_output kept = *one;
+    *one = *other;
+    *other = kept;
 }
 
-void pk_batch_printer_init(struct pk_batch_printer *printer, struct pk_record_printer own,
-                           struct pk_record_printer other)
+static size_t print_records(void *context, size_t core, const struct pk_share *share)
 {
-    *printer = (struct pk_batch_printer){
-        own, other,
-        .split = {.own = {print_records, &printer->own, .out = own.out},
-                  .other = {print_records, &printer->other, .out = other.out}},
-        .has_spare_core = has_spare_core(own.out->fd)};
+    const struct pk_batch_printer *batches = context;
+    struct pk_record_printer *printer = printer_of(batches, core);
+    const struct pk_batch *batch = batches->batch;
+    pk_print_record *print = batches->print;
+    struct pk_batch_iter at =
+        printer->at.order <= share->first ? printer->at : (struct pk_batch_iter){0};
+    while (at.order < share->first)
+        pk_batch_iter_advance(&at, batch);
+    struct pk_share own = {share->first, share->end, share->most_bytes, printer->out};
+    swap_outputs(own.out, share->out);
+    for (; at.order < own.end && !pk_share_is_full(&own); pk_batch_iter_advance(&at, batch))
+        print(printer, batch, &at);
+    swap_outputs(own.out, share->out);
+    printer->at = at;
+    return at.order;
+}
+
+void pk_batch_printer_init(struct pk_batch_printer *printer, pk_print_record *print, void *printers,
+                           size_t printer_size)
+{
+    *printer = (struct pk_batch_printer){print, printers, printer_size,
+                                         .split = {print_records, .context = printer}};
 }
 
 void pk_batch_printer_deinit(struct pk_batch_printer *printer)
@@ -45,19 +43,20 @@ void pk_batch_printer_deinit(struct pk_batch_printer *printer)
     pk_split_deinit(&printer->split);
 }
 
-bool pk_batch_printer_should_split(const struct pk_batch_printer *printer,
-                                   const struct pk_batch *batch)
+size_t pk_batch_printer_cores(const struct pk_batch_printer *printer, const struct pk_batch *batch)
 {
-    return printer->has_spare_core && batch->order_count > FEW_RECORDS;
+    return pk_split_would_share(&printer->split, batch->order_count) ? pk_cores() : 1;
 }
 
 void pk_batch_printer_print(struct pk_batch_printer *printer, const struct pk_batch *batch,
-                            bool split)
+                            bool in_turn)
 {
-    printer->own.batch = printer->other.batch = batch;
-    printer->own.at = printer->other.at = (struct pk_batch_iter){0};
-    if (split)
-        pk_split_print(&printer->split, batch->order_count);
+    struct pk_output *out = printer_of(printer, 0)->out;
+    printer->batch = batch;
+    for (size_t core = 0; core < pk_batch_printer_cores(printer, batch); core++)
+        printer_of(printer, core)->at = (struct pk_batch_iter){0};
+    if (in_turn)
+        print_records(printer, 0, &(struct pk_share){0, batch->order_count, SIZE_MAX, out});
     else
-        pk_split_print_alone(&printer->split, batch->order_count);
+        pk_split_print(&printer->split, batch->order_count, out);
 }

@@ -1,34 +1,37 @@
-/* Prints the records of a batch, on two threads where that pays. */
+/* Prints the records of a batch, on every core where that pays. */
 #pragma once
 
 #include "format/codec/batch_iter.h"
 #include "format/command/split.h"
 
-/* One thread's means of printing. The caller sets the first three fields. */
+/* One core's means of printing. It begins the caller's own struct, which `print` is given. */
 struct pk_record_printer {
-    void (*print)(void *context, const struct pk_batch *batch, const struct pk_batch_iter *at);
-    void *context;
-    struct pk_output *out; /* where `print` writes */
-
-    const struct pk_batch *batch;
+    PK_THREAD_ALIGNED struct pk_output *out; /* where `print` writes; the caller sets it */
     struct pk_batch_iter at;
 };
 
+typedef void pk_print_record(void *printer, const struct pk_batch *batch,
+                             const struct pk_batch_iter *at);
+
 struct pk_batch_printer {
-    struct pk_record_printer own, other;
+    pk_print_record *print;
+    char *printers;
+    size_t printer_size;
+    const struct pk_batch *batch;
     struct pk_split split;
-    bool has_spare_core;
 };
 
-/* `other` writes to memory. The printer must not move afterwards. */
-void pk_batch_printer_init(struct pk_batch_printer *printer, struct pk_record_printer own,
-                           struct pk_record_printer other);
+/*
+ * `printers` has one for each core, and stays the caller's. The first one's output is the real one.
+ * The batch printer must not move afterwards.
+ */
+void pk_batch_printer_init(struct pk_batch_printer *printer, pk_print_record *print, void *printers,
+                           size_t printer_size);
 void pk_batch_printer_deinit(struct pk_batch_printer *printer);
 
-/* Whether the batch is long enough to repay a thread, and a core is free for it. */
-bool pk_batch_printer_should_split(const struct pk_batch_printer *printer,
-                                   const struct pk_batch *batch);
+/* How many of the printers a batch would need: one, or all. */
+size_t pk_batch_printer_cores(const struct pk_batch_printer *printer, const struct pk_batch *batch);
 
-/* Into the output of `own`. In a split, no record's text may depend on the records before it. */
+/* With `in_turn`, by the first printer, so a record's text may depend on those before it. */
 void pk_batch_printer_print(struct pk_batch_printer *printer, const struct pk_batch *batch,
-                            bool split);
+                            bool in_turn);

@@ -8,7 +8,7 @@
 enum {
     GAP = 2,
     MAX_PADDED_WIDTH = 64, /* a longer cell pushes the rest of its own line along */
-    FEW_ROWS = 1024,       /* do not repay a thread */
+    MEASURED_TOGETHER = 2048,
 };
 
 /* A column that is shown, and the cell that it rendered last. */
@@ -20,15 +20,13 @@ struct lane {
     size_t cell_width;
 };
 
-/* One thread's share of a section. */
+/* One core's means of laying out a section. */
 struct layout {
-    const struct pk_table *table;
+    PK_THREAD_ALIGNED const struct pk_table *table;
     const struct pk_section *section;
     const struct pk_short_names *names;
     PK_VEC(struct lane) lanes;
     bool color;
-    bool is_measured; /* until then, rows are measured and not written */
-    struct pk_output *out;
 };
 
 static void layout_deinit(struct layout *layout)
@@ -67,9 +65,8 @@ static void measure(struct layout *layout, const struct pk_row *row)
     }
 }
 
-static void write_line(struct layout *layout, const struct pk_row *row)
+static void write_line(struct pk_output *out, struct layout *layout, const struct pk_row *row)
 {
-    struct pk_output *out = layout->out;
     static const char *const colors[] = {[PK_TONE_BAD] = "\33[31m", [PK_TONE_GOOD] = "\33[32m"};
     const char *color = row && layout->color ? colors[row->tone] : NULL;
     if (color)
@@ -111,69 +108,71 @@ static void write_details(struct pk_output *out, const char *const *lines)
     }
 }
 
-static void take_row(struct layout *layout, const struct pk_row *row)
+static void write_row(struct pk_output *out, struct layout *layout, const struct pk_row *row)
 {
-    if (!layout->is_measured) {
-        measure(layout, row);
-        return;
-    }
-    write_line(layout, row);
-    if (row)
-        write_details(layout->out, pk_row_details(layout->table, row));
+    write_line(out, layout, row);
+    write_details(out, pk_row_details(layout->table, row));
 }
 
-static size_t take_rows(const struct pk_share *share)
+static void measure_rows(void *layouts, size_t index, size_t core)
 {
-    struct layout *layout = share->context;
+    struct layout *layout = (struct layout *)layouts + core;
+    size_t end = PK_MIN((index + 1) * MEASURED_TOGETHER, layout->section->rows.count);
+    for (size_t i = index * MEASURED_TOGETHER; i < end; i++)
+        if (pk_table_shows(layout->table, pk_section_row(layout->section, i)))
+            measure(layout, layout->section->rows.items[i]);
+}
+
+static size_t write_rows(void *layouts, size_t core, const struct pk_share *share)
+{
+    struct layout *layout = (struct layout *)layouts + core;
     size_t i = share->first;
     for (; i < share->end && !pk_share_is_full(share); i++)
         if (pk_table_shows(layout->table, pk_section_row(layout->section, i)))
-            take_row(layout, layout->section->rows.items[i]);
+            write_row(share->out, layout, layout->section->rows.items[i]);
     return i;
 }
 
-/* Measures or writes every line. */
-static void take_lines(struct layout *own, struct pk_split *split)
+static void measure_section(struct layout *layouts)
 {
-    take_row(own, NULL);
-    if (own->section->total)
-        take_row(own, own->section->total);
-    if (own->section->rows.count > FEW_ROWS)
-        pk_split_print(split, own->section->rows.count);
-    else
-        pk_split_print_alone(split, own->section->rows.count);
-}
-
-static struct layout make_layout(const struct pk_table *table, const struct pk_section *section,
-                                 const struct pk_short_names *names, bool color)
-{
-    struct layout layout = {.table = table, .section = section, .names = names, .color = color};
-    pk_vec_each(column, &table->columns)
-        if (pk_section_shows(section, column))
-            pk_vec_push(&layout.lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
-    return layout;
+    const struct pk_section *section = layouts->section;
+    measure(layouts, NULL);
+    if (section->total)
+        measure(layouts, section->total);
+    pk_for_each((section->rows.count + MEASURED_TOGETHER - 1) / MEASURED_TOGETHER, measure_rows,
+                layouts);
+    for (size_t i = 0; i < layouts->lanes.count; i++) {
+        size_t width = 0;
+        for (size_t core = 0; core < pk_cores(); core++)
+            width = PK_MAX(width, layouts[core].lanes.items[i].width);
+        for (size_t core = 0; core < pk_cores(); core++)
+            layouts[core].lanes.items[i].width = width;
+    }
 }
 
 static void write_section(struct pk_output *out, const struct pk_table *table,
                           const struct pk_section *section, const struct pk_short_names *names,
                           bool color)
 {
-    PK_CLEANUP(layout_deinit) struct layout own = make_layout(table, section, names, color);
-    PK_CLEANUP(layout_deinit) struct layout other = make_layout(table, section, names, color);
-    PK_THREAD_ALIGNED PK_CLEANUP(pk_output_deinit) struct pk_output waiting = PK_OUTPUT_IN_MEMORY;
-    own.out = out;
-    other.out = &waiting;
-    PK_THREAD_ALIGNED PK_CLEANUP(pk_split_deinit) struct pk_split split = {
-        .own = {take_rows, &own, .out = own.out}, .other = {take_rows, &other, .out = other.out}};
-    take_lines(&own, &split);
-    for (size_t i = 0; i < PK_MIN(own.lanes.count, other.lanes.count); i++)
-        own.lanes.items[i].width = other.lanes.items[i].width =
-            PK_MAX(own.lanes.items[i].width, other.lanes.items[i].width);
+    PK_AUTO_FREE struct layout *layouts = pk_alloc_for_cores(sizeof *layouts);
+    for (size_t core = 0; core < pk_cores(); core++)
+        layouts[core] = (struct layout){table, section, names, .color = color};
+    pk_vec_each(column, &table->columns) {
+        bool is_shown = pk_section_shows(section, column);
+        for (size_t core = 0; is_shown && core < pk_cores(); core++)
+            pk_vec_push(&layouts[core].lanes, {.column = column, .cell = PK_OUTPUT_IN_MEMORY});
+    }
+    measure_section(layouts);
 
     write_comments(out, &section->notes);
     pk_output_text(out, section->notes.count ? "#\n" : "");
-    own.is_measured = other.is_measured = true;
-    take_lines(&own, &split);
+    write_line(out, layouts, NULL);
+    if (section->total)
+        write_row(out, layouts, section->total);
+    PK_CLEANUP(pk_split_deinit) struct pk_split split = {write_rows, .context = layouts};
+    pk_split_print(&split, section->rows.count, out);
+    for (size_t core = 0; core < pk_cores(); core++)
+        layout_deinit(&layouts[core]);
 }
 
 void pk_table_write_text(struct pk_output *out, const struct pk_table *table,

@@ -8,9 +8,10 @@
 #include "reporters/view/trace/graph_lines.h"
 #include "reporters/view/trace/views.h"
 
-/* One thread's means of printing. */
+/* One core's means of printing. */
 struct listing {
-    PK_THREAD_ALIGNED struct pk_output out;
+    struct pk_record_printer records;
+    struct pk_output out;
     const struct pk_run *run;
     struct pk_trace_decoder *decoder;
     struct pk_graph_lines *graph;
@@ -31,15 +32,16 @@ static void listing_deinit(struct listing *listing)
 }
 
 struct listings {
-    struct listing first, second; /* the second helps with long batches */
+    struct listing *of_core; /* all but the first only help with long batches */
     struct pk_batch_printer batches;
 };
 
 static void listings_deinit(struct listings *listings)
 {
     pk_batch_printer_deinit(&listings->batches);
-    listing_deinit(&listings->first);
-    listing_deinit(&listings->second);
+    for (size_t core = 0; core < pk_cores(); core++)
+        listing_deinit(&listings->of_core[core]);
+    free(listings->of_core);
 }
 
 static void close_line(struct listing *listing)
@@ -172,20 +174,20 @@ static void prepare(struct listing *listing, const struct pk_step *step)
 
 static void list_batch(struct listings *listings, const struct pk_step *step)
 {
-    struct listing *first = &listings->first;
+    struct listing *first = &listings->of_core[0];
     first->as_graph = first->as_graph || has_graph(step->run);
     prepare(first, step);
-    bool split = pk_batch_printer_should_split(&listings->batches, step->batch) &&
-                 !has_memory(first, step->batch);
-    if (split)
-        prepare(&listings->second, step);
-    pk_batch_printer_print(&listings->batches, step->batch, split);
+    bool in_turn = has_memory(first, step->batch);
+    size_t cores = in_turn ? 1 : pk_batch_printer_cores(&listings->batches, step->batch);
+    for (size_t core = 1; core < cores; core++)
+        prepare(&listings->of_core[core], step);
+    pk_batch_printer_print(&listings->batches, step->batch, in_turn);
     pk_graph_lines_write_finished(first->graph);
 }
 
 static void list_step(struct listings *listings, const struct pk_step *step)
 {
-    struct listing *first = &listings->first;
+    struct listing *first = &listings->of_core[0];
     if (step->kind == PK_STEP_RUN_BEGIN) {
         first->as_graph = first->after_text = false;
     } else if (step->kind == PK_STEP_BATCH) {
@@ -193,8 +195,8 @@ static void list_step(struct listings *listings, const struct pk_step *step)
     } else if (step->kind == PK_STEP_SEGMENT_END) {
         prepare(first, step);
         pk_graph_lines_write_all(first->graph);
-        pk_trace_decoder_forget(first->decoder);
-        pk_trace_decoder_forget(listings->second.decoder);
+        for (size_t core = 0; core < pk_cores(); core++)
+            pk_trace_decoder_forget(listings->of_core[core].decoder);
     }
 }
 
@@ -208,37 +210,42 @@ static struct pk_error *list_steps(struct listings *listings, struct pk_scan *sc
     struct pk_step step;
     do {
         PK_TRY(pk_scan_next(scan, &step));
-        if (step.kind == PK_STEP_BATCH && listings->first.options.wall_clock)
+        if (step.kind == PK_STEP_BATCH && listings->of_core[0].options.wall_clock)
             PK_TRY(pk_wall_check(step.run, pk_scan_summary(scan)->name, "--wall"));
         list_step(listings, &step);
-    } while (step.kind != PK_STEP_END && !listings->first.out.errnum);
+    } while (step.kind != PK_STEP_END && !listings->of_core[0].out.errnum);
     return NULL;
 }
 
-static struct pk_record_printer listing_init(struct listing *listing,
-                                             struct pk_listing_options options, int fd)
+static void listing_init(struct listing *listing, struct pk_listing_options options, int fd)
 {
-    *listing = (struct listing){.out.fd = fd,
+    *listing = (struct listing){.records.out = &listing->out,
+                                .out.fd = fd,
                                 .options = options,
                                 .decoder = pk_trace_decoder_create(),
                                 .on_terminal = isatty(fd)};
     listing->graph = pk_graph_lines_create(listing->decoder, &listing->out);
     pk_trace_decoder_show_times(listing->decoder, options.nanoseconds,
                                 options.wall_clock ? &listing->wall_clock : NULL);
-    return (struct pk_record_printer){list_record, listing, .out = &listing->out};
 }
 
 struct pk_error *pk_trace_list(struct pk_scan *scan, struct pk_listing_options options, int fd)
 {
-    PK_CLEANUP(listings_deinit) struct listings listings = {0};
-    pk_batch_printer_init(&listings.batches, listing_init(&listings.first, options, fd),
-                          listing_init(&listings.second, options, -1));
-    pk_input_on_idle(pk_scan_input(scan), flush, &listings.first.out);
+    PK_CLEANUP(listings_deinit)
+    struct listings listings = {.of_core = pk_alloc_for_cores(sizeof *listings.of_core)};
+    for (size_t core = 0; core < pk_cores(); core++)
+        listing_init(&listings.of_core[core], options, core ? -1 : fd);
+    pk_batch_printer_init(&listings.batches, list_record, listings.of_core,
+                          sizeof *listings.of_core);
+    struct pk_output *out = &listings.of_core[0].out;
+    pk_input_on_idle(pk_scan_input(scan), flush, out);
     struct pk_error *error = list_steps(&listings, scan);
     pk_input_on_idle(pk_scan_input(scan), NULL, NULL);
-    PK_TRY(pk_error_worst(error, pk_output_flush(&listings.first.out)));
+    PK_TRY(pk_error_worst(error, pk_output_flush(out)));
     const struct pk_summary *summary = pk_scan_summary(scan);
-    bool found_any = listings.first.found_any || listings.second.found_any;
+    bool found_any = false;
+    for (size_t core = 0; core < pk_cores(); core++)
+        found_any |= listings.of_core[core].found_any;
     if (!found_any && (summary->samples || !summary->filters.count))
         pk_note("%s has no trace records; pkrec takes them with --ftrace or --ftrace-event",
                 summary->name);
