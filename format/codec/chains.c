@@ -5,8 +5,9 @@ static uint32_t caller_of(const uint32_t *callers, size_t stride, size_t id)
     return *(const uint32_t *)((const char *)callers + id * stride);
 }
 
-static struct pk_error *check(struct pk_chain_state *state, const uint32_t *callers, size_t stride,
-                              size_t count, uint32_t limit, const char *what)
+static inline __attribute__((always_inline)) struct pk_error *
+check(struct pk_chain_state *state, const uint32_t *callers, size_t stride, size_t count,
+      uint32_t limit, const char *what)
 {
     /* A chain has at most one link more than its table has rows with a caller. */
     for (; state->counted < count && state->linked < limit; state->counted++)
@@ -16,11 +17,11 @@ static struct pk_error *check(struct pk_chain_state *state, const uint32_t *call
     pk_u32_vec *depths = &state->depths;
     if (!pk_vec_try_reserve(depths, count) || !pk_vec_try_extend(depths, 1))
         return pk_error_no_memory();
-    uint32_t deepest = 0;
+    uint32_t deepest = 0, *depth_of = depths->items;
     for (size_t id = depths->count; id < count; id++) {
         uint32_t caller = caller_of(callers, stride, id);
-        depths->items[id] = caller < id ? depths->items[caller] + 1 : limit + 1;
-        deepest = PK_MAX(deepest, depths->items[id]);
+        uint32_t depth = depth_of[id] = caller < id ? depth_of[caller] + 1 : limit + 1;
+        deepest = PK_MAX(deepest, depth);
     }
     depths->count = count;
     return deepest > limit ? pk_fail("%s is deeper than the limit of %u", what, limit) : NULL;

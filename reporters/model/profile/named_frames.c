@@ -11,6 +11,7 @@ void pk_named_frames_deinit(struct pk_named_frames *named_frames)
     pk_vec_free(&named_frames->text_of_string);
     pk_vec_free(&named_frames->chain_of_frame);
     pk_vec_free(&named_frames->named_frame_of_symbol);
+    pk_vec_free(&named_frames->plain_of_symbol);
     pk_vec_free(&named_frames->dso_of_object);
     pk_vec_free(&named_frames->long_chains);
 }
@@ -136,6 +137,15 @@ static void take_new_aliases(struct pk_named_frames *named_frames,
     }
 }
 
+/* Whether the granularity leaves nothing to say of such a function's frames but their locations. */
+static bool has_plain_frames(const struct pk_named_frames *named_frames,
+                             const struct pk_named_frame *function)
+{
+    uint32_t granularity = named_frames->granularity;
+    return !(named_frames->exact_only && granularity & PK_GRANULARITY_LINES) &&
+           (!(granularity & PK_GRANULARITY_ADDRESSES) || function->flags & PK_NAMED_FRAME_UNMAPPED);
+}
+
 static uint32_t name_symbol(struct pk_named_frames *named_frames,
                             const struct pk_dictionary *dictionary, uint32_t symbol)
 {
@@ -143,7 +153,11 @@ static uint32_t name_symbol(struct pk_named_frames *named_frames,
     uint32_t *id = &named_frames->named_frame_of_symbol.items[symbol];
     take_new_aliases(named_frames, dictionary);
     struct pk_named_frame named_frame = describe_symbol(named_frames, dictionary, symbol);
-    return *id = pk_named_frames_intern(named_frames, &named_frame);
+    *id = pk_named_frames_intern(named_frames, &named_frame);
+    pk_vec_extend(&named_frames->plain_of_symbol, dictionary->symbol_count);
+    if (has_plain_frames(named_frames, &named_frame))
+        named_frames->plain_of_symbol.items[symbol] = *id;
+    return *id;
 }
 
 static inline uint32_t named_frame_of_symbol(struct pk_named_frames *named_frames,
@@ -234,28 +248,27 @@ static struct pk_stored_chain name_frame(struct pk_named_frames *named_frames,
     return (struct pk_stored_chain){(uint32_t)(chains->count - first), (uint32_t)first};
 }
 
-struct pk_chain pk_named_frames_name_frame(struct pk_named_frames *named_frames,
-                                           const struct pk_dictionary *dictionary, uint32_t frame)
+struct pk_chain pk_named_frames_of_frame(struct pk_named_frames *named_frames,
+                                         const struct pk_dictionary *dictionary, uint32_t frame)
 {
-    if (pk_named_frames_is_plain(named_frames, dictionary, frame)) {
-        uint32_t symbol = dictionary->frames[frame].symbol;
-        named_frame_of_symbol(named_frames, dictionary, symbol);
-        return (struct pk_chain){&named_frames->named_frame_of_symbol.items[symbol], 1};
-    }
+    uint32_t symbol = dictionary->frames[frame].symbol;
+    named_frame_of_symbol(named_frames, dictionary, symbol);
+    struct pk_plain_frames plain = pk_plain_frames_of(named_frames, dictionary);
+    if (pk_plain_frame(&plain, frame))
+        return (struct pk_chain){&plain.of_symbol[symbol], 1};
     if (frame >= named_frames->chain_of_frame.count)
         pk_vec_extend(&named_frames->chain_of_frame, dictionary->frame_count);
     struct pk_stored_chain *chain = &named_frames->chain_of_frame.items[frame];
     if (!chain->count)
         *chain = name_frame(named_frames, dictionary, frame);
-    return (struct pk_chain){chain->count == 1 ? &chain->first
-                                               : named_frames->long_chains.items + chain->first,
-                             chain->count};
+    return pk_named_frames_known(named_frames, frame);
 }
 
 void pk_named_frames_end_segment(struct pk_named_frames *named_frames)
 {
     named_frames->text_of_string.count = 0;
     named_frames->named_frame_of_symbol.count = 0;
+    named_frames->plain_of_symbol.count = 0;
     named_frames->chain_of_frame.count = 0;
     named_frames->dso_of_object.count = 0;
     named_frames->long_chains.count = 0;

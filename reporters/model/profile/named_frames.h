@@ -60,6 +60,7 @@ struct pk_named_frames {
 
     /* For the open segment. */
     pk_u32_vec text_of_string, dso_of_object, named_frame_of_symbol;
+    pk_u32_vec plain_of_symbol; /* see struct pk_plain_frames */
     PK_VEC(struct pk_stored_chain) chain_of_frame;
     pk_u32_vec long_chains;
     uint32_t attachments_seen;
@@ -114,55 +115,71 @@ struct pk_chain {
     uint32_t count;
 };
 
-/* Most frames are no more than their symbol, and symbols are far fewer. */
-static inline bool pk_named_frames_is_plain(const struct pk_named_frames *named_frames,
-                                            const struct pk_dictionary *dictionary, uint32_t frame)
-{
-    if (named_frames->granularity != PK_GRANULARITY_INLINES)
-        return !named_frames->granularity;
-    /* This runs for each frame of each stack, and a walk of the chain would not be inlined. */
-    const struct pk_location *link =
-        &dictionary->locations[pk_frame_detail(dictionary, frame).location];
-    return !link->caller && !link->function;
-}
-
-/* The slow halves of the two functions below. */
-struct pk_chain pk_named_frames_name_frame(struct pk_named_frames *named_frames,
-                                           const struct pk_dictionary *dictionary, uint32_t frame);
-uint32_t pk_named_frames_name_leaf(struct pk_named_frames *named_frames,
-                                   const struct pk_dictionary *dictionary, uint32_t frame);
-
-/* The named frame of a plain frame whose symbol has been named; else NULL. */
-static inline const uint32_t *pk_named_frames_known(const struct pk_named_frames *named_frames,
-                                                    const struct pk_dictionary *dictionary,
+/* The chain of a frame that is not plain; empty until the frame has been named. */
+static inline struct pk_chain pk_named_frames_known(const struct pk_named_frames *named_frames,
                                                     uint32_t frame)
 {
-    uint32_t symbol = dictionary->frames[frame].symbol;
-    return pk_named_frames_is_plain(named_frames, dictionary, frame) &&
-                   symbol < named_frames->named_frame_of_symbol.count &&
-                   named_frames->named_frame_of_symbol.items[symbol]
-               ? &named_frames->named_frame_of_symbol.items[symbol]
-               : NULL;
+    if (frame >= named_frames->chain_of_frame.count)
+        return (struct pk_chain){0};
+    const struct pk_stored_chain *chain = &named_frames->chain_of_frame.items[frame];
+    return (struct pk_chain){chain->count > 1 ? named_frames->long_chains.items + chain->first
+                                              : &chain->first,
+                             chain->count};
 }
 
 /* Names each frame once. Call it at a segment's end, or any time under PK_WANT_SETTLED. */
-static inline struct pk_chain pk_named_frames_of_frame(struct pk_named_frames *named_frames,
-                                                       const struct pk_dictionary *dictionary,
-                                                       uint32_t frame)
+struct pk_chain pk_named_frames_of_frame(struct pk_named_frames *named_frames,
+                                         const struct pk_dictionary *dictionary, uint32_t frame);
+
+/*
+ * Most frames are no more than their symbol, and symbols are far fewer. This is what a loop needs
+ * to tell, until the dictionary grows.
+ */
+struct pk_plain_frames {
+    const struct pk_frame *frames;
+    const struct pk_detail *details;
+    const struct pk_location *locations; /* NULL when any location tells frames apart */
+    const uint32_t *of_symbol;           /* for frames without one; 0 until it is known */
+    uint32_t detail_count;               /* 0 when none does */
+};
+
+static inline struct pk_plain_frames pk_plain_frames_of(struct pk_named_frames *named_frames,
+                                                        const struct pk_dictionary *dictionary)
 {
-    const uint32_t *known = pk_named_frames_known(named_frames, dictionary, frame);
-    return known ? (struct pk_chain){known, 1}
-                 : pk_named_frames_name_frame(named_frames, dictionary, frame);
+    uint32_t granularity = named_frames->granularity;
+    if (named_frames->plain_of_symbol.count < dictionary->symbol_count)
+        pk_vec_extend(&named_frames->plain_of_symbol, dictionary->symbol_count);
+    return (struct pk_plain_frames){
+        dictionary->frames, dictionary->details,
+        granularity == PK_GRANULARITY_INLINES ? dictionary->locations : NULL,
+        named_frames->plain_of_symbol.items, granularity ? dictionary->detail_count : 0};
 }
 
-/* The last named frame of the frame's chain. Call it when pk_named_frames_of_frame() may be called.
- */
+static inline bool pk_frame_has_own_place(const struct pk_plain_frames *plain, uint32_t frame)
+{
+    uint32_t location = frame < plain->detail_count ? plain->details[frame].location : 0;
+    return location && (!plain->locations || plain->locations[location].caller ||
+                        plain->locations[location].function);
+}
+
+/* The named frame of a plain frame whose symbol has been met; else 0. */
+static inline uint32_t pk_plain_frame(const struct pk_plain_frames *plain, uint32_t frame)
+{
+    return pk_frame_has_own_place(plain, frame) ? 0 : plain->of_symbol[plain->frames[frame].symbol];
+}
+
+/* The slow half of the function below. */
+uint32_t pk_named_frames_name_leaf(struct pk_named_frames *named_frames,
+                                   const struct pk_dictionary *dictionary, uint32_t frame);
+
+/* The last named frame of the frame's chain. Call it when pk_named_frames_of_frame() may be. */
 static inline uint32_t pk_named_frames_of_leaf(struct pk_named_frames *named_frames,
                                                const struct pk_dictionary *dictionary,
                                                uint32_t frame)
 {
-    const uint32_t *known = pk_named_frames_known(named_frames, dictionary, frame);
-    return known ? *known : pk_named_frames_name_leaf(named_frames, dictionary, frame);
+    struct pk_plain_frames plain = pk_plain_frames_of(named_frames, dictionary);
+    return pk_plain_frame(&plain, frame)
+               ?: pk_named_frames_name_leaf(named_frames, dictionary, frame);
 }
 
 /* The text of a string of the open segment. */

@@ -76,20 +76,54 @@ static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk
     pk_cost_add(&profile->self.items[node], cost);
 }
 
-static void resolve_steady(struct pk_profile *profile, const struct pk_step *step)
+/* Stacks on their way into the tree, under one root. */
+struct stack_costs {
+    uint32_t root;
+    size_t count;
+    uint32_t stacks[PK_STACKS_LOOKED_UP_TOGETHER], nodes[PK_STACKS_LOOKED_UP_TOGETHER];
+    struct pk_cost costs[PK_STACKS_LOOKED_UP_TOGETHER];
+};
+
+static void resolve_stacks(struct pk_profile *profile, const struct pk_step *step,
+                           struct stack_costs *list)
+{
+    if (!list->count)
+        return;
+    struct pk_call_tree *tree = &profile->tree;
+    struct pk_cost total = {0};
+    pk_call_tree_look_up(tree, step->dictionary, list->root, list->stacks, list->count,
+                         list->nodes);
+    for (size_t i = 0; i < list->count; i++)
+        if (!list->nodes[i])
+            list->nodes[i] =
+                pk_call_tree_resolve(tree, step->dictionary, list->root, list->stacks[i]);
+    pk_vec_extend(&profile->self, pk_call_tree_count(tree));
+    for (size_t i = 0; i < list->count; i++) {
+        pk_cost_add(&profile->self.items[list->nodes[i]], list->costs[i]);
+        pk_cost_add(&total, list->costs[i]);
+    }
+    pk_cost_add(cost_of_root(profile, list->root), total);
+    list->count = 0;
+}
+
+static void resolve_steady(struct pk_profile *profile, const struct pk_step *step,
+                           struct stack_costs *list)
 {
     const struct pk_tally *tally = &profile->tally;
-    uint32_t root = root_of_group(profile, tally->steady_group);
     const uint16_t *counts = tally->steady_counts.items;
-    uint64_t period = tally->steady_period, total = 0;
-    for (uint32_t stack = 0, end = (uint32_t)tally->steady_counts.count; stack < end; stack++) {
-        if (!counts[stack])
-            continue;
-        total += counts[stack];
-        add_cost(profile, pk_call_tree_resolve(&profile->tree, step->dictionary, root, stack),
-                 (struct pk_cost){counts[stack], counts[stack] * period});
+    list->root = root_of_group(profile, tally->steady_group);
+    for (uint32_t stack = 0, end = (uint32_t)tally->steady_counts.count; stack < end;) {
+        size_t count = 0;
+        /* No branch: which stacks have samples cannot be predicted. */
+        for (; stack < end && count < PK_COUNT(list->stacks); count += counts[stack++] != 0)
+            list->stacks[count] = stack;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t samples = counts[list->stacks[i]];
+            list->costs[i] = (struct pk_cost){samples, samples * tally->steady_period};
+        }
+        list->count = count;
+        resolve_stacks(profile, step, list);
     }
-    pk_cost_add(cost_of_root(profile, root), (struct pk_cost){total, total * period});
 }
 
 /* Without stacks, only thread names tell such time apart, so the named frame has the name if need
@@ -181,22 +215,25 @@ static void add_calls(struct pk_profile *profile, const struct pk_step *step)
 void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
 {
     struct pk_tally *tally = &profile->tally;
-    uint32_t group = 0, root = 0;
+    struct stack_costs list;
+    uint32_t group = 0;
+    list.count = 0;
     if (tally->steady_counts.count)
-        resolve_steady(profile, step);
+        resolve_steady(profile, step, &list);
     pk_tally_sort(tally, profile->grouping.groups.count);
     pk_vec_each(entry, &tally->entries) {
+        if (entry->group != group || list.count == PK_COUNT(list.stacks))
+            resolve_stacks(profile, step, &list);
         if (profile->grouping.groups.items[entry->group].awaits_call) {
             settle_wait(profile, step, entry);
             continue;
         }
         if (entry->group != group)
-            root = root_of_group(profile, group = entry->group);
-        pk_cost_add(cost_of_root(profile, root), entry->cost);
-        add_cost(profile,
-                 pk_call_tree_resolve(&profile->tree, step->dictionary, root, entry->stack),
-                 entry->cost);
+            list.root = root_of_group(profile, group = entry->group);
+        list.stacks[list.count] = entry->stack;
+        list.costs[list.count++] = entry->cost;
     }
+    resolve_stacks(profile, step, &list);
     resolve_unsampled(profile, step);
     resolve_calls(profile, step);
     pk_tally_clear(tally);
