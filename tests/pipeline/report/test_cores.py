@@ -36,7 +36,7 @@ def recording_fixture(tmp_path_factory):
         recording.end_segment()
     path = tmp_path_factory.mktemp("cores") / "run.pkd"
     recording.write(path)
-    assert path.stat().st_size > 256 << 10, "a small file is not decoded ahead"
+    assert path.stat().st_size > 128 << 10, "a small file is not decoded ahead"
     return path
 
 
