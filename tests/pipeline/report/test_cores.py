@@ -59,7 +59,8 @@ def test_a_command(recording, line):
 
 
 def test_every_sample_is_counted(recording):
-    assert on_any_threads("pkscript", "-G", "-F", "tid", recording).stdout.count(b"\n") == sum(SAMPLES)
+    listing = on_any_threads("pkscript", "-G", "-F", "tid", recording).stdout
+    assert listing.count(b"\n") == sum(SAMPLES)
 
 
 def chunks_of(data):
