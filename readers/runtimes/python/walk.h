@@ -11,7 +11,9 @@
 #define WALK_INLINE static inline __attribute__((always_inline))
 
 enum {
-    WORDS = 32, /* the most that is read of any structure */
+    WORDS = 32,        /* the most that is read of any structure */
+    FRAME_WORDS = 128, /* of the thread's stack of frames that are read at once */
+    PAGE_BYTES = 4096,
     KNOWN_CODES = 1 << 16,
     KNOWN_THREADS = 1 << 12,
     MOST_THREADS = 1 << 14,
@@ -45,6 +47,7 @@ struct known {
 struct progress {
     struct pk_python_stack stack;
     uint64_t words[WORDS];
+    uint64_t frames[FRAME_WORDS], frames_start, frames_end;
     uint64_t interpreter, thread; /* the next to look at */
     uint64_t best, best_id, best_frame;
     uint64_t frame, cframe, outer_cframe, outer_frame;
@@ -267,8 +270,10 @@ WALK_INLINE bool identify_code(struct walk *walk, uint64_t code)
         digest(walk, at->file, layout->ascii_text);
         digest(walk, at->lines, BYTES_TEXT);
     }
-    if (walk->known->codes[at->key % KNOWN_CODES] != at->key && describe_code(walk))
-        walk->known->codes[at->key % KNOWN_CODES] = at->key;
+    /* Neighbours share a cache line here. */
+    uint64_t *known = &walk->known->codes[(code / 128 + mix(0, process->serial)) % KNOWN_CODES];
+    if (*known != at->key && describe_code(walk))
+        *known = at->key;
     return true;
 }
 
@@ -298,6 +303,29 @@ WALK_INLINE void enter_cframe(struct walk *walk, uint64_t cframe)
     at->outer_frame = at->cframe ? pointer_at(walk, at->outer_cframe + layout->cframe_frame) : 0;
 }
 
+/* From 3.11 a frame's callers mostly lie just below it, and one read serves several. */
+WALK_INLINE bool load_frame(struct walk *walk, uint64_t frame)
+{
+    const struct pk_python_layout *layout = &walk->process->layout;
+    struct progress *at = walk->at;
+    uint64_t end = frame + layout->frame_size;
+    if (frame >= at->frames_start && end <= at->frames_end)
+        return true;
+    uint64_t below = layout->code_instructions
+                         ? at_most(frame % PAGE_BYTES, sizeof at->frames - layout->frame_size)
+                         : 0;
+    at->frames_start = frame - below;
+    at->frames_end = end;
+    return read_target(walk, at->frames,
+                       (uint32_t)at_most(below + layout->frame_size, sizeof at->frames),
+                       at->frames_start);
+}
+
+WALK_INLINE uint64_t frame_field(const struct progress *at, uint64_t frame, uint8_t offset)
+{
+    return at->frames[(frame - at->frames_start + offset) / 8 % FRAME_WORDS] >> offset % 8 * 8;
+}
+
 static long visit_frame(uint32_t index, void *context)
 {
     struct walk *walk = context;
@@ -312,13 +340,14 @@ static long visit_frame(uint32_t index, void *context)
     }
     if (!frame)
         return end_walk(at, PK_PYTHON_STACK);
-    if (!load(walk, frame, layout->frame_size))
+    if (!load_frame(walk, frame))
         return end_walk(at, PK_PYTHON_BROKEN_STACK);
-    at->frame = field(walk, layout->frame_previous);
-    if (layout->frame_owner && (uint8_t)field(walk, layout->frame_owner) >= FIRST_NATIVE_OWNER)
+    at->frame = frame_field(at, frame, layout->frame_previous);
+    if (layout->frame_owner &&
+        (uint8_t)frame_field(at, frame, layout->frame_owner) >= FIRST_NATIVE_OWNER)
         return add_entry(at, frame, PK_PYTHON_ANCHOR);
-    uint64_t code = field(walk, layout->frame_code) & ~(uint64_t)POINTER_TAGS;
-    uint64_t instruction = field(walk, layout->frame_instruction);
+    uint64_t code = frame_field(at, frame, layout->frame_code) & ~(uint64_t)POINTER_TAGS;
+    uint64_t instruction = frame_field(at, frame, layout->frame_instruction);
     if ((!code || code != at->code) && !identify_code(walk, code))
         return end_walk(at, PK_PYTHON_BROKEN_STACK);
     if (!layout->code_instructions) /* 3.9 counts bytes, and 3.10 units of two */
@@ -336,7 +365,7 @@ WALK_INLINE void walk_frames(struct walk *walk, uint64_t top)
     struct progress *at = walk->at;
     at->stack.count = 0;
     at->stack.head.kind = PK_PYTHON_DEEP_STACK;
-    at->code = at->cframe = 0;
+    at->code = at->cframe = at->frames_end = 0;
     at->frame = top;
     if (top && layout->cframe_previous) {
         if (!layout->frame_owner)
