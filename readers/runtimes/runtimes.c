@@ -21,7 +21,7 @@ static const struct pk_runtime *const RUNTIMES[] = {
 
 struct pk_runtimes {
     struct pk_runtime_target target;
-    bool off;
+    const char *absence; /* why no runtime's frames are read, or NULL */
     struct pk_runtime_frames frames;
     struct pk_outer_stacks outer_stacks;
     struct pk_rule_listener listener;
@@ -47,7 +47,7 @@ struct pk_runtimes *pk_runtimes_create(struct pk_writer *writer, struct pk_namer
                                        struct pk_runtime_options options, bool live)
 {
     struct pk_runtimes *runtimes = PK_NEW(struct pk_runtimes);
-    runtimes->off = options.off;
+    runtimes->absence = options.off ? "--no-runtimes was given" : NULL;
     runtimes->listener = options.listener;
     runtimes->target = (struct pk_runtime_target){
         writer, namer, &runtimes->frames, options.all_frames, live, .python = options.python};
@@ -98,18 +98,17 @@ static void release(struct pk_process_attachment *base)
     free(base);
 }
 
-static void attach(struct process_runtimes *held, bool off, const struct pk_runtime *runtime,
-                   const struct pk_mapping *mapping)
+static void attach(struct process_runtimes *held, const char *absence,
+                   const struct pk_runtime *runtime, const struct pk_mapping *mapping)
 {
     for (size_t i = 0; i < held->count; i++)
         if (held->attached[i].binary == mapping->binary)
             return;
     if (held->count == MOST_IN_A_PROCESS)
         return;
-    if (off)
-        pk_runtime_explain_absence(runtime, held->target, mapping->binary,
-                                   "--no-runtimes was given");
-    void *state = off ? NULL : runtime->attach(held->target, mapping);
+    if (absence)
+        pk_runtime_explain_absence(runtime, held->target, mapping->binary, absence);
+    void *state = absence ? NULL : runtime->attach(held->target, mapping);
     held->attached[held->count++] = (struct attachment){runtime, mapping->binary, state};
     held->guides |= state && runtime->step;
 }
@@ -134,9 +133,18 @@ static struct process_runtimes *runtimes_of(struct pk_runtimes *runtimes,
         const struct pk_runtime *runtime =
             mapping->executable && !mapping->stale ? runtime_of(runtimes, mapping->binary) : NULL;
         if (runtime)
-            attach(held, runtimes->off, runtime, mapping);
+            attach(held, runtimes->absence, runtime, mapping);
     }
     return held;
+}
+
+void pk_runtimes_pass_over(struct pk_runtimes *runtimes, struct pk_process_task *task)
+{
+    /* The recorder has captures whenever some event's stacks can have these frames. */
+    if (!runtimes->target.live || runtimes->target.python)
+        return;
+    runtimes->absence = runtimes->absence ?: "they need --call-graph dwarf, the default";
+    runtimes_of(runtimes, task->process);
 }
 
 /* ---- Unwinding ---- */

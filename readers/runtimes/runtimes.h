@@ -19,3 +19,6 @@ uint64_t pk_runtimes_urgent_ns(const struct pk_runtimes *runtimes);
 /* As pk_unwind(), of the task as it was at `time_ns`. Returns a pk_callchain's `truncated`. */
 uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,
                             uint64_t time_ns, struct pk_user_state state, pk_unwound_vec *frames);
+
+/* For a stack that came without a copy: warns if that leaves out the frames of a runtime. */
+void pk_runtimes_pass_over(struct pk_runtimes *runtimes, struct pk_process_task *task);

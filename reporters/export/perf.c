@@ -38,6 +38,7 @@ struct writer {
     uint64_t shift_ns, untimed_ns, latest_ns;
 
     bool no_stacks;
+    bool may_drop_stacks, drops_stacks; /* for perf2bolt's sake */
     bool has_mappings;
     bool may_lack_sideband;     /* the run may be a later part of a recording */
     struct pk_map named_tids;   /* by its sideband */
@@ -143,7 +144,11 @@ static uint64_t id_of_event(struct writer *writer, const struct pk_run *run, uin
     struct pk_event described = run->events[event];
     if (described.type == PERF_TYPE_TRACEPOINT && !described.sample_type) /* of trace records */
         described.sample_type = PERF_SAMPLE_RAW;
-    if (writer->no_stacks)
+    /* pkrec -b takes stacks unasked, and one call chain makes perf2bolt give up on the file. */
+    if (described.flags & PK_EVENT_STACKS && writer->may_drop_stacks &&
+        pk_run_fact(run, PK_FACT_BRANCH_SOURCE))
+        writer->drops_stacks = true;
+    if (writer->no_stacks || writer->drops_stacks)
         described.flags &= ~(uint32_t)PK_EVENT_STACKS;
     *id = pk_perf_file_add_event(&writer->file, &described, writer->stamp_fields);
     return *id;
@@ -470,6 +475,9 @@ static void tell_of_gaps(const struct writer *writer)
         fields |= event->attr.sample_type;
     if (fields & PERF_SAMPLE_BRANCH_STACK && fields & PERF_SAMPLE_CALLCHAIN)
         pk_note("perf2bolt reads no samples from a file with call chains; for it, add --no-stacks");
+    if (writer->drops_stacks)
+        pk_note("left out the callers, as perf2bolt needs for branch records; name an event with "
+                "--event to keep them");
     if (!writer->has_mappings)
         pk_note("the input has no mappings, so perf cannot name its addresses");
     if (writer->unwritten_traces)
@@ -489,7 +497,9 @@ struct pk_error *pk_export_perf(struct pk_export *job)
     PK_CLEANUP(writer_deinit)
     struct writer writer = {.data = PK_OUTPUT_IN_MEMORY,
                             .record = PK_OUTPUT_IN_MEMORY,
-                            .no_stacks = job->options.no_stacks};
+                            .no_stacks = job->options.no_stacks,
+                            .may_drop_stacks = !job->options.no_stacks &&
+                                               !job->scan_options.selection->events.count};
     PK_TRY(
         pk_export_open(job, PK_WANT_RECORDS | PK_WANT_NAMES | PK_WANT_ADDRESSES | PK_WANT_FORMATS));
     PK_TRY(pk_temporary_file(&writer.data.fd));

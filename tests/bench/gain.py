@@ -4,8 +4,10 @@ The programs are the Duktape JavaScript engine and nlohmann's JSON library. Trai
 different data. `gain=0.1` runs a tenth of the work, which shows only that the steps succeed.
 """
 
+import math
 import platform
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import as_json, run, text
@@ -13,10 +15,11 @@ from timing import Table, shown
 
 HERE = Path(__file__).resolve().parent / "workloads"
 DUKTAPE = Path("/usr/share/duktape")
-FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
+FLAGS = ["-O2", "-gline-tables-only", "-fdebug-info-for-profiling"]
 TRAINING_RATE = 1_000_000
 TRAINING_SEED, TIMING_SEED = 1, 2
 RUNS = 11
+TIMED_SHARE = 0.25  # of the training's rounds
 
 # The compiler's words, and the rounds of work in a few seconds.
 PROGRAMS = {
@@ -30,26 +33,31 @@ def llvm_tool(name):
     return Path(shutil.which("clang")).resolve().with_name(name)
 
 
-def build(folder, compiler, name, *flags):
-    run(*compiler, *FLAGS, *flags, "-o", folder / name, timeout=1800)
-    return folder / name
+def build(folder, compiler, *variants):
+    """Each variant is a name and its flags. They are compiled at once."""
+    def compile_one(variant):
+        run(*compiler, *FLAGS, *variant[1:], "-o", folder / variant[0], timeout=1800)
+        return folder / variant[0]
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(compile_one, variants))
 
 
-def from_samples(folder, compiler, plain, training):
+def profile_by_samples(folder, plain, training):
     run("pkrec", "-b", "--branch-source", "software", "--branch-rate", str(TRAINING_RATE),
         "-o", folder / "training.pkd", "--", plain, *training)
     run("pkexport", "--format", "llvm", "--binary", plain, "-o", folder / "branches.txt",
         folder / "training.pkd")
     run(llvm_tool("llvm-profgen"), f"--binary={plain}", f"--output={folder}/sampled.prof",
         f"--unsymbolized-profile={folder}/branches.txt")
-    return build(folder, compiler, "sampled", f"-fprofile-sample-use={folder}/sampled.prof")
+    return "sampled", f"-fprofile-sample-use={folder}/sampled.prof"
 
 
-def from_counters(folder, compiler, training):
+def profile_by_counters(folder, counting, training):
     shutil.rmtree(folder / "counts", ignore_errors=True)
-    run(build(folder, compiler, "counting", f"-fprofile-generate={folder}/counts"), *training)
+    run(counting, *training)
     run(llvm_tool("llvm-profdata"), "merge", "-o", folder / "counted.prof", folder / "counts")
-    return build(folder, compiler, "counted", f"-fprofile-use={folder}/counted.prof")
+    return "counted", f"-fprofile-use={folder}/counted.prof"
 
 
 def compare(builds, arguments):
@@ -69,9 +77,11 @@ def measure_program(table, name, compiler, rounds):
     folder = Path(f"gain-{name}").resolve()
     folder.mkdir(exist_ok=True)
     training = [str(rounds), str(TRAINING_SEED)]
-    plain = build(folder, compiler, "plain")
-    totals = compare([plain, from_samples(folder, compiler, plain, training),
-                      from_counters(folder, compiler, training)], [str(rounds), str(TIMING_SEED)])
+    plain, counting = build(folder, compiler, ["plain"],
+                            ["counting", f"-fprofile-generate={folder}/counts"])
+    guided = build(folder, compiler, profile_by_samples(folder, plain, training),
+                   profile_by_counters(folder, counting, training))
+    totals = compare([plain, *guided], [str(math.ceil(rounds * TIMED_SHARE)), str(TIMING_SEED)])
     ours, theirs = (1 - total["new"] / total["base"] for total in totals)
     is_shown = totals[0]["verdict"] == "faster"
     table.judge(f"CPU time saved in {name}, of {shown(totals[0]['base'] / 1e9)}",

@@ -12,7 +12,7 @@ from harness import BUILD, shell
 from live_recording import AS_NOBODY
 from timing import Table
 
-ROUNDS = 7
+ROUNDS, PEER_ROUNDS = 21, 3
 DEPTHS = (5, 50)
 PY_SPY = shutil.which("py-spy") or Path("peers/bin/py-spy").resolve()
 
@@ -28,17 +28,19 @@ def measure_depth(table, folder, depth):
     commands = {"bare": work, "an ordinary user": ours}
     if not os.geteuid():
         commands |= {"root": ours, "an ordinary user": " ".join([*AS_NOBODY, ours])}
+    turns = [{who: own_seconds(command) for who, command in commands.items()}
+             for _ in range(ROUNDS)]
+    peer = "not installed"
     if Path(PY_SPY).exists():
-        commands["peer"] = f"{PY_SPY} record --native -r 999 -f raw -o /dev/null -- {work}"
-    turns = [[own_seconds(command) for command in commands.values()] for _ in range(ROUNDS)]
-    seconds = dict(zip(commands, map(statistics.median, zip(*turns))))
-    bare = seconds["bare"]
-    peer = f"{seconds['peer'] / bare - 1:+.0%}" if "peer" in seconds else "not installed"
+        spied = f"{PY_SPY} record --native -r 999 -f raw -o /dev/null -- {work}"
+        ratio = statistics.median(own_seconds(spied) / own_seconds(work)
+                                  for _ in range(PEER_ROUNDS))
+        peer = f"{ratio - 1:+.0%}"
     for who, must, aim in (("root", 1.05, 1.02), ("an ordinary user", 1.15, 1.05)):
-        if who in seconds:
-            table.judge(f"Slowdown of Python under {depth} callers, for {who}",
-                        f"{seconds[who] / bare - 1:+.1%}", peer, ratio=seconds[who] / bare,
-                        must=must, aim=aim, lower_is_better=True)
+        if who in commands:
+            ratio = statistics.median(turn[who] / turn["bare"] for turn in turns)
+            table.judge(f"Slowdown of Python under {depth} callers, for {who}", f"{ratio - 1:+.1%}",
+                        peer, ratio=ratio, must=must, aim=aim, lower_is_better=True)
 
 
 def measure():

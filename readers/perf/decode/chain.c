@@ -232,5 +232,7 @@ const struct pk_callchain *pk_perf_chain_read(struct pk_perf_chain_reader *reade
         add_unwound(reader, &event->attr, sample, task, user);
     else if (has_user && sample->registers)
         add_leafs_caller(reader, &event->attr, sample, task);
+    if (has_user || event->callers == PK_CALLERS_BRANCHES)
+        pk_runtimes_pass_over(reader->runtimes, task);
     return chain;
 }

@@ -2,10 +2,10 @@
 
 #include <linux/perf_event.h>
 
-#include "format/command/facts.h"
 #include "reporters/model/blocks/block_time.h"
 #include "reporters/model/blocks/loops.h"
 #include "reporters/model/blocks/starts.h"
+#include "reporters/model/summary/bursts.h"
 
 void pk_blocks_deinit(struct pk_blocks *blocks)
 {
@@ -266,24 +266,16 @@ static int compare_times(const void *first, const void *second)
     return PK_COMPARE(llround(b->period), llround(a->period)) ?: compare_blocks(a, b);
 }
 
-static bool is_bursts(const struct pk_summary *summary, size_t index)
-{
-    return strcmp(summary->events.items[index].event.name, PK_BURST_EVENT) == 0;
-}
-
 /* For software records it is the first event that counts time or the like, if there is one. */
 static size_t find_time_event(const struct pk_blocks *blocks, const struct pk_summary *summary,
                               size_t index)
 {
-    if (!is_bursts(summary, index))
+    if (!pk_event_is_bursts(&summary->events.items[index]))
         return index;
-    for (size_t i = 0; i < blocks->events.count; i++) {
-        const struct pk_event_summary *other = &summary->events.items[i];
-        if (i != index && blocks->events.items[i].basis == PK_BASIS_SAMPLES &&
-            blocks->events.items[i].samples && !other->is_wait &&
-            other->event.type != PERF_TYPE_TRACEPOINT)
+    for (size_t i = 0; i < blocks->events.count; i++)
+        if (blocks->events.items[i].basis == PK_BASIS_SAMPLES && blocks->events.items[i].samples &&
+            pk_event_times_bursts(&summary->events.items[i]))
             return i;
-    }
     return SIZE_MAX;
 }
 
@@ -291,7 +283,7 @@ static void finish(struct pk_blocks *blocks, const struct pk_summary *summary, s
 {
     struct pk_event_blocks *event = &blocks->events.items[index];
     PK_CLEANUP(pk_vec_free) pk_block_vec unrecorded = {0};
-    event->flow.misses_none = is_bursts(summary, index);
+    event->flow.misses_none = pk_event_is_bursts(&summary->events.items[index]);
     pk_flow_finish(&event->flow, &blocks->sites);
     if (blocks->with_loops)
         pk_find_loops(&event->flow, &blocks->sites);

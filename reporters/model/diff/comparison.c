@@ -5,6 +5,7 @@
 
 #include "format/command/output.h"
 #include "format/stream.h"
+#include "reporters/model/summary/bursts.h"
 #include "reporters/model/summary/events.h"
 #include "reporters/model/summary/runs.h"
 
@@ -95,8 +96,12 @@ static void add_pairs(const struct pk_summary *base, const struct pk_summary *ne
         const struct pk_event_summary *event = &base->events.items[i];
         uint32_t partner =
             is_sampled(event) ? find_partner(base, newer, &event->event) : PK_NO_EVENT;
-        if (partner != PK_NO_EVENT &&
-            (is_empty || has_cost(event) || has_cost(&newer->events.items[partner])))
+        if (partner == PK_NO_EVENT)
+            continue;
+        const struct pk_event_summary *other = &newer->events.items[partner];
+        bool is_redundant =
+            pk_event_is_redundant(base, event) && pk_event_is_redundant(newer, other);
+        if (!is_redundant && (is_empty || has_cost(event) || has_cost(other)))
             pk_vec_push(pairs, (struct pk_event_pair){i, partner});
     }
 }

@@ -1,5 +1,6 @@
 #include "reporters/view/diff/rows.h"
 
+#include "reporters/model/summary/bursts.h"
 #include "reporters/model/summary/events.h"
 #include "reporters/view/table/cell.h"
 
@@ -29,7 +30,7 @@ static void note_unpaired(struct pk_diff *diff, size_t input, const pk_event_pai
 {
     const struct pk_summary *summary = pk_scan_summary(diff->scans.items[input]);
     for (uint32_t event = 0; event < summary->events.count; event++) {
-        bool is_paired = false;
+        bool is_paired = pk_event_is_redundant(summary, &summary->events.items[event]);
         pk_vec_each(pair, pairs)
             is_paired = is_paired || (input ? pair->newer : pair->base) == event;
         if (!is_paired && pk_event_records(&summary->events.items[event]))

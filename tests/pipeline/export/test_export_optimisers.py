@@ -84,7 +84,7 @@ def test_bolt_rewrites_the_program_from_either_export(tmp_path, link):
     expected = entries(recording)
     profiles = [["--pa", "-p", export("bolt", recording)]]
     if link != "lld":  # in a perf.data, BOLT 16 misplaces code that shares its first page with data
-        profiles.append(["-p", export("perf", "--no-stacks", recording)])
+        profiles.append(["-p", export("perf", recording)])
     for profile in profiles:
         told = text(need(f"{BOLT}/perf2bolt"), *profile, "-o", "odds.fdata", program)
         # BOLT does not disassemble the PLT, through which each comparison is reached.
@@ -101,7 +101,9 @@ def test_bolt_rewrites_the_program_from_either_export(tmp_path, link):
 
 def test_perf2bolt_reads_plain_samples(tmp_path):
     program, recording = record_odds(tmp_path)
-    assert b"--no-stacks" in run("pkexport", "--format", "perf", recording, "-o", "all.data").stderr
+    assert b"--event" in run("pkexport", "--format", "perf", recording, "-o", "all.data").stderr
+    with_callers = export("perf", "--event", "cpu-clock", recording)
+    assert "__libc_start_main" in text("pkexport", with_callers)
     profile = export("perf", "--no-stacks", "--event", "cpu-clock", recording)
     run(need(f"{BOLT}/perf2bolt"), "-nl", "-p", profile, "-o", "odds.fdata", program)
     counts = re.findall(r"^1 slow \w+ (\d+)$", Path("odds.fdata").read_text(), re.M)

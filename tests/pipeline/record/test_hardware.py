@@ -77,6 +77,30 @@ def test_the_auxiliary_event_leads_the_group_of_loads(events, expected):
     assert planned["mem-loads-aux"]["config"] == "0x8203"
 
 
+def on_other_pmu(*arguments, prefix=()):
+    """Records a busy shell under workloads/other_pmu.c."""
+    need_sampling()
+    shim = compile_workload("other_pmu.c", Path("pmu.so").resolve(), "-shared", "-fPIC")
+    options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return run(*prefix, "env", f"LD_PRELOAD={shim}", f"ASAN_OPTIONS={options}", "pkrec", "-o",
+               "run.pkd", *arguments, "--", "sh", "-c",
+               "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done", status=None)
+
+
+def test_a_pmu_that_cannot_count_in_guests_is_asked_not_to():
+    assert on_other_pmu("-e", "instructions").returncode == 0
+    assert samples("--event", "instructions", "run.pkd")
+    assert b"cannot sample instructions:G" in on_other_pmu("-e", "instructions:G").stderr
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("depth, truncated", [(2, True), (16, False)])
+def test_lbr_call_stacks_are_cut_at_the_depth_in_sysfs(depth, truncated):
+    cpu = with_sysfs({"cpu/caps/branches": str(depth)})
+    assert on_other_pmu("-e", "cycles", "--call-graph", "lbr", prefix=cpu).returncode == 0
+    assert {"[truncated]" in stack for stack in names("run.pkd") if len(stack) > 1} == {truncated}
+
+
 def addresses(program, disassembler="objdump"):
     """Of each function, and of each return from one to another, as (caller, callee)."""
     found, function, call = {}, None, None

@@ -237,6 +237,11 @@ def test_without_runtimes_the_frames_are_native_and_the_recording_says_so(pkrec,
     assert re.search("native frames only, not Python's: .*--no-runtimes", warnings())
 
 
+def test_frame_pointers_give_native_frames_and_the_recording_says_so(scripts):
+    record(["pkrec"], "--call-graph", "fp", *shapes(scripts, "red"))
+    assert re.search("native frames only, not Python's: .*--call-graph dwarf", warnings())
+
+
 def test_an_unknown_version_is_explained(scripts):
     """A copy of the interpreter that calls itself 3.99."""
     image = bytearray(SYSTEM.read_bytes())
