@@ -8,10 +8,22 @@ enum {
     RECORDS_BETWEEN_MEASURES = 256,
 };
 
+static uint32_t columns_in_use(const struct pk_writer *writer, enum pk_table_id table)
+{
+    uint32_t columns = UINT32_MAX;
+    if (table == PK_TABLE_SAMPLES && !writer->has_extras)
+        for (size_t i = 0; i < pk_tables[table].column_count; i++)
+            if (pk_tables[table].columns[i].want & PK_WANT_EXTRAS)
+                columns &= ~(1U << i);
+    return columns;
+}
+
 static bool grow(struct pk_writer *writer, enum pk_table_id table, size_t rows)
 {
     rows = PK_MAX(2 * rows, 256U);
-    if (!pk_batch_store_reserve(&writer->records, table, UINT32_MAX, rows))
+    if (table == PK_TABLE_SAMPLES)
+        rows = PK_MIN(4 * rows, (size_t)FLUSH_BYTES / SAMPLE_BYTES);
+    if (!pk_batch_store_reserve(&writer->records, table, columns_in_use(writer, table), rows))
         return false;
     writer->capacities[table] = rows;
     return true;
@@ -104,6 +116,11 @@ static void add_extras(struct pk_writer *writer, size_t row, const struct pk_sam
 {
     struct pk_samples *samples = &writer->records.batch.samples;
     if (!writer->has_extras) {
+        if (!pk_batch_store_reserve(&writer->records, PK_TABLE_SAMPLES, UINT32_MAX,
+                                    writer->capacities[PK_TABLE_SAMPLES])) {
+            pk_writer_note(writer, pk_error_no_memory());
+            return;
+        }
         memset(samples->data_address, 0, row * sizeof *samples->data_address);
         memset(samples->weight, 0, row * sizeof *samples->weight);
         memset(samples->data_source, 0, row * sizeof *samples->data_source);

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "format/command/jobs.h"
 #include "format/command/library.h"
-#include "format/command/thread.h"
 #include "readers/elf/relocatable.h"
 
 enum {
@@ -13,7 +13,6 @@ enum {
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 1024,
     USUAL_RATIO = 4, /* of compression; a size that a header claims is not yet known to be true */
-    WORTH_A_THREAD_BYTES = 4 << 20,
 };
 
 struct packed_section {
@@ -68,32 +67,16 @@ static void inflate(struct packed_section *section)
         munmap(buffer, size);
 }
 
-static struct pk_error *inflate_each(void *sections)
+static void inflate_one(void *sections, size_t index, size_t core)
 {
-    pk_vec_each(section, (packed_vec *)sections)
-        inflate(section);
-    return NULL;
+    (void)core;
+    inflate(&((packed_vec *)sections)->items[index]);
 }
 
 static int compare_size_falling(const void *a, const void *b)
 {
     return PK_COMPARE(((const struct packed_section *)b)->header.ch_size,
                       ((const struct packed_section *)a)->header.ch_size);
-}
-
-/* The largest is usually over half of the whole, so a third thread would gain nothing. */
-static void inflate_all(packed_vec *sections)
-{
-    pk_vec_sort(sections, compare_size_falling);
-    if (sections->count < 2 || sections->items[1].header.ch_size < WORTH_A_THREAD_BYTES) {
-        inflate_each(sections);
-        return;
-    }
-    packed_vec smaller = {sections->items + 1, sections->count - 1, 0};
-    struct pk_worker worker = {0};
-    pk_worker_run(&worker, inflate_each, &smaller);
-    inflate(sections->items);
-    pk_worker_stop(&worker);
 }
 
 /* libdw loads every debug section that has contents. This header is the handle's own copy. */
@@ -163,7 +146,8 @@ static void prepare_sections(struct pk_dwarf_file *dwarf, enum pk_dwarf_use use)
         if (!is_shown)
             hide(&section);
     }
-    inflate_all(&packed);
+    pk_vec_sort(&packed, compare_size_falling);
+    pk_for_each(packed.count, inflate_one, &packed);
     pk_vec_each(section, &packed)
         install(dwarf, section);
     pk_elf_file_release_pages(dwarf->file);

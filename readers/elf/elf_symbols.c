@@ -10,6 +10,7 @@ enum {
     MAX_MINI_DEBUG_BYTES = 256 << 20,
     MAX_XZ_MEMORY_BYTES = 128 << 20,
     VERSION_HIDDEN = 0x8000,
+    USUAL_FDE_BYTES = 32,
 };
 
 /* ---- Symbol tables ---- */
@@ -77,6 +78,10 @@ static void read_table(const struct pk_elf_file *file, const struct pk_elf_secti
     Elf_Data *versions = find_versions(file, table);
     uint64_t thumb_bit = file->header.e_machine == EM_ARM;
     GElf_Sym symbol;
+    /* Growing would copy into fresh pages, which costs more than reading does. */
+    size_t most = symbols->spans.count + (data ? data->d_size / sizeof symbol : 0);
+    pk_vec_reserve(&symbols->spans, most);
+    pk_vec_reserve(&symbols->entries, most);
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
         uint64_t limit = symbol.st_shndx < code_ends.count ? code_ends.items[symbol.st_shndx] : 0;
         if (!limit || symbol.st_name >= names.size ||
@@ -140,6 +145,7 @@ void pk_elf_read_unwind_ranges(const struct pk_elf_file *file, pk_interval_vec *
     const unsigned char *identity = file->header.e_ident;
     bool is_64_bit = identity[EI_CLASS] == ELFCLASS64;
     PK_CLEANUP(pk_map_deinit) struct pk_map encodings = {0}; /* plus 1, by the CIE's offset */
+    pk_vec_reserve(ranges, data ? data->d_size / USUAL_FDE_BYTES : 0);
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off at = 0, next; data && !dwarf_next_cfi(identity, data, true, at, &next, &entry);
          at = next) {

@@ -49,15 +49,18 @@ step_by_words(struct pk_walk *walk, const struct pk_rule *rule, bool is_narrow)
     } else if (!pk_register_get(registers, architecture->link, &address)) {
         return PK_WALK_LOST;
     }
+    /* Likewise: in memory, each change would wait for the one before. */
+    uint64_t known = registers->known;
     for (size_t i = 0; i < last; i++) {
-        uint64_t value, slot = cfa + (uint64_t)rule->saved_at[i];
+        uint64_t slot = cfa + (uint64_t)rule->saved_at[i];
         if (!rule->saved_at[i] || slot < sp)
             continue;
-        if (pk_stack_read(&stack, slot, &value))
-            pk_register_set(registers, architecture->saved[i], value);
-        else
-            pk_register_forget(registers, architecture->saved[i]);
+        unsigned number = architecture->saved[i];
+        known |= UINT64_C(1) << number;
+        if (!pk_stack_read(&stack, slot, &registers->values[number]))
+            known ^= UINT64_C(1) << number;
     }
+    registers->known = known;
     pk_register_forget(registers, architecture->saved[last]);
     pk_register_set(registers, architecture->sp, cfa);
     pk_register_set(registers, architecture->pc, pk_walk_code_address(walk, address));

@@ -58,10 +58,13 @@ static struct pk_error *check(void *context, const struct pk_perf_queued *const 
 static void push_all(struct pk_perf_queue *queue, struct checker *checker,
                      uint64_t (*time_of)(uint64_t))
 {
-    static char bytes[LARGEST_RECORD];
     for (uint64_t number = 0; number < RECORD_COUNT; number++) {
-        struct pk_bytes record = {memset(bytes, (uint8_t)number, size_of(number)), size_of(number)};
-        assert_null(pk_perf_queue_push(queue, time_of(number), number, 0, record));
+        struct pk_perf_queued *record;
+        assert_null(pk_perf_queue_add(queue, time_of(number), size_of(number), &record));
+        record->offset = number;
+        record->size = (uint16_t)size_of(number);
+        record->is_in_input = false;
+        memset(record + 1, (uint8_t)number, record->size);
         pk_vec_push(&checker->expected, (struct arrival){time_of(number), number});
     }
     pk_vec_sort(&checker->expected, by_time_and_arrival);

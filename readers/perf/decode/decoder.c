@@ -130,13 +130,26 @@ void pk_perf_malformed(struct pk_perf_decoder *decoder, const struct pk_perf_rec
 
 /* ---- Queueing ---- */
 
+static inline struct pk_error *push(struct pk_perf_decoder *decoder, struct pk_perf_queued head,
+                                    const char *bytes)
+{
+    struct pk_perf_queued *queued;
+    head.is_in_input = (uintptr_t)bytes - head.offset == (uintptr_t)decoder->options.input.data;
+    PK_TRY(
+        pk_perf_queue_add(decoder->queue, head.time_ns, head.is_in_input ? 0 : head.size, &queued));
+    *queued = head;
+    if (!head.is_in_input)
+        memcpy(queued + 1, bytes, head.size);
+    return NULL;
+}
+
 static struct pk_error *queue_untimed(struct pk_perf_decoder *decoder, uint64_t time_ns)
 {
     for (size_t at = 0; at < decoder->untimed.count;) {
         struct pk_perf_queued head;
         memcpy(&head, decoder->untimed.items + at, sizeof head);
-        struct pk_bytes record = {(char *)decoder->untimed.items + at + sizeof head, head.size};
-        PK_TRY(pk_perf_queue_push(decoder->queue, time_ns, head.offset, head.event, record));
+        head.time_ns = time_ns;
+        PK_TRY(push(decoder, head, (char *)decoder->untimed.items + at + sizeof head));
         at += sizeof head + head.size;
     }
     decoder->untimed.count = 0;
@@ -148,9 +161,10 @@ static struct pk_error *queue_untimed(struct pk_perf_decoder *decoder, uint64_t 
  * follows it, which is most likely from the same ring.
  */
 static struct pk_error *hold_untimed(struct pk_perf_decoder *decoder, uint64_t offset,
-                                     uint32_t event, struct pk_bytes record)
+                                     uint32_t event, bool is_sample, struct pk_bytes record)
 {
-    struct pk_perf_queued head = {PK_NO_TIME, offset, event, (uint32_t)record.size};
+    struct pk_perf_queued head = {PK_NO_TIME, offset, event, (uint16_t)record.size,
+                                  .is_sample = is_sample};
     pk_vec_append(&decoder->untimed, &head, sizeof head);
     pk_vec_append(&decoder->untimed, record.data, record.size);
     return decoder->untimed.count > UNTIMED_LIMIT ? queue_untimed(decoder, decoder->latest_ns)
@@ -181,8 +195,9 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     if (state->defers)
         notice_deferred(decoder, &state->attr, offset, bytes, record->body.swap);
     struct pk_perf_field_offset time = state->time;
-    if (!(record->type == PERF_RECORD_SAMPLE ? time.in_sample : time.in_stamp))
-        return hold_untimed(decoder, offset, event, bytes);
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (!(is_sample ? time.in_sample : time.in_stamp))
+        return hold_untimed(decoder, offset, event, is_sample, bytes);
     uint64_t time_ns = pk_perf_field(record, time);
     if (time_ns == PK_NO_TIME)
         time_ns = 0;
@@ -200,10 +215,11 @@ static inline struct pk_error *queue_record(struct pk_perf_decoder *decoder,
     uint16_t misc = record->misc;
     /* The kernel stamps it a little later than the record that it precedes. */
     if (record->type == PERF_RECORD_LOST && !misc)
-        return hold_untimed(decoder, offset, event, bytes);
-    if ((uintptr_t)bytes.data - offset == (uintptr_t)decoder->options.input.data)
-        bytes.size = 0;
-    return pk_perf_queue_push(decoder->queue, time_ns, offset, event, bytes);
+        return hold_untimed(decoder, offset, event, false, bytes);
+    return push(decoder,
+                (struct pk_perf_queued){time_ns, offset, event, (uint16_t)bytes.size,
+                                        .is_sample = is_sample},
+                bytes.data);
 }
 
 struct pk_error *pk_perf_decoder_push_leading(struct pk_perf_decoder *decoder,
@@ -323,8 +339,7 @@ static size_t count_samples(const struct pk_perf_decoder *decoder,
     edge_ns = PK_MIN(edge_ns, decoder->pieces_due_ns);
     edge_ns = PK_MIN(edge_ns, decoder->full_rings.due_ns);
     size_t samples = 0;
-    while (samples < count && records[samples]->time_ns < edge_ns &&
-           pk_perf_unpack(decoder, records[samples]).type == PERF_RECORD_SAMPLE)
+    while (samples < count && records[samples]->time_ns < edge_ns && records[samples]->is_sample)
         samples++;
     return samples;
 }
@@ -332,11 +347,8 @@ static size_t count_samples(const struct pk_perf_decoder *decoder,
 static void flush_details_if_due(struct pk_perf_decoder *decoder,
                                  const struct pk_perf_queued *const *records, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct pk_perf_record record = pk_perf_unpack(decoder, records[i]);
-        size_t size = sizeof(struct perf_event_header) + pk_cursor_left(&record.body);
-        decoder->bytes_unflushed += PK_MIN(size, (size_t)MOST_BYTES_KEPT);
-    }
+    for (size_t i = 0; i < count; i++)
+        decoder->bytes_unflushed += PK_MIN(records[i]->size, (uint16_t)MOST_BYTES_KEPT);
     if (decoder->bytes_unflushed < BYTES_BETWEEN_FLUSHES)
         return;
     pk_namer_flush(decoder->namer, true);

@@ -118,15 +118,18 @@ static inline uint32_t pk_perf_row(struct pk_perf_decoder *decoder, struct pk_pr
     return pk_process_task_row(task, decoder->writer, decoder->generation);
 }
 
-/* A record that is queued without its bytes lies in the input. */
+static inline const char *pk_perf_bytes_of(const struct pk_perf_decoder *decoder,
+                                           const struct pk_perf_queued *queued)
+{
+    return queued->is_in_input ? decoder->options.input.data + queued->offset
+                               : (const char *)(queued + 1);
+}
+
 static inline __attribute__((always_inline)) struct pk_perf_record
 pk_perf_unpack(const struct pk_perf_decoder *decoder, const struct pk_perf_queued *queued)
 {
-    struct pk_bytes whole = decoder->options.input;
-    struct pk_cursor input = queued->size
-                                 ? pk_cursor_over(queued + 1, queued->size, queued->offset)
-                                 : pk_cursor_over(whole.data + queued->offset,
-                                                  whole.size - queued->offset, queued->offset);
+    struct pk_cursor input =
+        pk_cursor_over(pk_perf_bytes_of(decoder, queued), queued->size, queued->offset);
     input.swap = decoder->options.swap;
     return pk_perf_record_take(&input);
 }

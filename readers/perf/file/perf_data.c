@@ -193,7 +193,9 @@ static struct pk_error *convert(const struct pk_conversion *conversion)
     if (is_fatal(error))
         return error;
     error = pk_error_worst(error, pk_perf_session_finish(&session));
-    return pk_error_worst(error, PK_TAKE(session.header.damage));
+    error = pk_error_worst(error, PK_TAKE(session.header.damage));
+    /* The reader goes on with the last records while the binaries are closed. */
+    return error ?: pk_writer_flush(conversion->writer);
 }
 
 const struct pk_format pk_perf_data_format = {"perf.data", matches, convert};

@@ -50,6 +50,11 @@ static size_t stored_size(size_t record_size)
     return sizeof(struct pk_perf_queued) + ((record_size + 7) & ~(size_t)7);
 }
 
+static size_t stored_size_of(const struct pk_perf_queued *record)
+{
+    return stored_size(record->is_in_input ? 0 : record->size);
+}
+
 static const struct pk_perf_queued *first_record(const struct stretch *stretch)
 {
     return (const struct pk_perf_queued *)stretch->at;
@@ -156,8 +161,7 @@ static struct stretch *begin_stretch(struct pk_perf_queue *queue, struct block *
 static inline bool begins_with_record(const struct stretch *stretch)
 {
     size_t left = (size_t)(stretch->end - stretch->at);
-    return left >= sizeof(struct pk_perf_queued) &&
-           left >= stored_size(first_record(stretch)->size);
+    return left >= sizeof(struct pk_perf_queued) && left >= stored_size_of(first_record(stretch));
 }
 
 /* A piece holds whole records. */
@@ -200,7 +204,7 @@ static size_t take_batch(stretch_heap *heap, uint64_t until_ns,
     while (count < PK_PERF_BATCH && heap->items[0]->time_ns <= until_ns) {
         struct stretch *first = heap->items[0];
         records[count++] = first_record(first);
-        first->at += stored_size(first_record(first)->size);
+        first->at += stored_size_of(first_record(first));
         if (!begins_with_record(first))
             break;
         first->time_ns = first_record(first)->time_ns;
@@ -249,8 +253,8 @@ static struct pk_error *spool_records(void *context, const struct pk_perf_queued
 {
     struct pk_perf_queue *queue = context;
     for (size_t i = 0; i < count; i++) {
-        pk_output_bytes(&queue->spool, records[i], stored_size(records[i]->size));
-        queue->spool_size += stored_size(records[i]->size);
+        pk_output_bytes(&queue->spool, records[i], stored_size_of(records[i]));
+        queue->spool_size += stored_size_of(records[i]);
     }
     return NULL;
 }
@@ -302,7 +306,7 @@ static struct pk_error *pack_records(void *context, const struct pk_perf_queued 
 {
     struct block *window = context;
     for (size_t i = 0; i < count; i++) {
-        size_t size = stored_size(records[i]->size);
+        size_t size = stored_size_of(records[i]);
         if (window->spool_at + size > PK_PIECE_SIZE)
             end_piece(window);
         memcpy(window->bytes + window->spool_at, records[i], size);
@@ -371,18 +375,17 @@ static __attribute__((noinline)) struct pk_error *open_stretch(struct pk_perf_qu
     return NULL;
 }
 
-struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_ns, uint64_t offset,
-                                    uint32_t event, struct pk_bytes record)
+struct pk_error *pk_perf_queue_add(struct pk_perf_queue *queue, uint64_t time_ns, size_t size,
+                                   struct pk_perf_queued **record)
 {
-    size_t size = stored_size(record.size);
+    size = stored_size(size);
     if (!queue->open || time_ns < queue->open_last_ns || !has_room(queue, size))
         PK_TRY(open_stretch(queue, time_ns, size));
-    struct pk_perf_queued *stored = (struct pk_perf_queued *)queue->open->end;
+    struct pk_perf_queued *added = (struct pk_perf_queued *)queue->open->end;
     queue->unused = queue->open->end += size;
     queue->open_last_ns = time_ns;
-    memset(queue->unused - sizeof(uint64_t), 0, sizeof(uint64_t));
-    *stored = (struct pk_perf_queued){time_ns, offset, event, (uint32_t)record.size};
-    if (record.size)
-        memcpy(stored + 1, record.data, record.size);
+    memset((char *)added + size - sizeof(uint64_t), 0, sizeof(uint64_t));
+    added->time_ns = time_ns;
+    *record = added;
     return NULL;
 }

@@ -10,7 +10,9 @@ struct pk_perf_queued {
     uint64_t time_ns;
     uint64_t offset; /* in the input */
     uint32_t event;
-    uint32_t size; /* of the record, whose bytes follow */
+    uint16_t size; /* of the record */
+    bool is_sample;
+    bool is_in_input; /* its bytes stay there; otherwise they follow */
 };
 
 struct pk_perf_queue;
@@ -30,9 +32,9 @@ void pk_perf_queue_avoid_disk(struct pk_perf_queue *queue);
 /* Whether it holds more than half of its limit. */
 bool pk_perf_queue_is_crowded(const struct pk_perf_queue *queue);
 
-/* Copies a record of less than 64 KiB. */
-struct pk_error *pk_perf_queue_push(struct pk_perf_queue *queue, uint64_t time_ns, uint64_t offset,
-                                    uint32_t event, struct pk_bytes record);
+/* Makes room for a record and `size` bytes after it. The caller fills in all but the time. */
+struct pk_error *pk_perf_queue_add(struct pk_perf_queue *queue, uint64_t time_ns, size_t size,
+                                   struct pk_perf_queued **record);
 
 /* Gets up to PK_PERF_BATCH records, which last for the call. It must not touch the queue. */
 typedef struct pk_error *pk_perf_visitor(void *context, const struct pk_perf_queued *const *records,
