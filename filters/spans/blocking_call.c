@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "filters/spans/runtime_code.h"
+#include "format/support/memory.h"
 
 /* Each list has patterns as the shell's, and ends with NULL. */
 
@@ -28,6 +29,24 @@ static const char *system_call_name(const char *name)
     return NULL;
 }
 
+/* Or NULL. */
+static const char *jvm_stall_name(const char *function)
+{
+    static const struct {
+        const char *name, *functions[4];
+    } stalls[] = {
+        {"[safepoint]", {"SafepointSynchronize::block*", "SafepointMechanism::process*"}},
+        {"[garbage collection]", {"MemAllocator::*allocate*", "*Heap::*allocat*"}},
+        {"[monitor]", {"ObjectMonitor::enter*", "ObjectSynchronizer::*enter*"}},
+        {"[class loading]",
+         {"SystemDictionary::*", "InstanceKlass::initialize_impl*", "InstanceKlass::link_class*"}},
+    };
+    for (size_t i = 0; i < PK_COUNT(stalls); i++)
+        if (pk_matches_any(function, stalls[i].functions))
+            return stalls[i].name;
+    return NULL;
+}
+
 enum pk_code_role pk_code_role_of(uint32_t kind, const char *object, const char *function)
 {
     if (kind == PK_OBJECT_MARKER)
@@ -38,6 +57,8 @@ enum pk_code_role pk_code_role_of(uint32_t kind, const char *object, const char 
                : pk_matches_any(function, page_faults) ? PK_CODE_FAULT
                : system_call_name(function)            ? PK_CODE_SYSTEM_CALL
                                                        : PK_CODE_OTHER_KERNEL;
+    if (object && strcmp(object, "libjvm.so") == 0 && jvm_stall_name(function))
+        return PK_CODE_JVM_STALL;
     return pk_is_runtime_code(object, function) ? PK_CODE_RUNTIME : PK_CODE_PROGRAM;
 }
 
@@ -55,6 +76,8 @@ void pk_wait_walk_meet(struct pk_wait_walk *walk, enum pk_code_role role, uint32
         walk->system_call = system_call_name(name);
     else if (role == PK_CODE_RUNTIME && name)
         walk->runtime = name;
+    else if (role == PK_CODE_JVM_STALL)
+        walk->stall = jvm_stall_name(name);
     else if (role == PK_CODE_PROGRAM)
         walk->program = id;
 }
@@ -63,6 +86,8 @@ const char *pk_wait_walk_call(const struct pk_wait_walk *walk)
 {
     if (walk->has_faulted)
         return "[page fault]";
+    if (walk->stall)
+        return walk->stall;
     /* Without the program's function, the runtime's outermost is only where the thread began. */
     const char *call = walk->program ? walk->runtime : NULL;
     return walk->system_call && (!call || strcmp(call, "syscall") == 0) ? walk->system_call : call;

@@ -11,6 +11,7 @@ enum pk_code_role {
     PK_CODE_SYSTEM_CALL,
     PK_CODE_OTHER_KERNEL,
     PK_CODE_RUNTIME,
+    PK_CODE_JVM_STALL, /* where HotSpot holds up code that made no call to wait */
     PK_CODE_PROGRAM,
 };
 
@@ -25,11 +26,12 @@ struct pk_wait_walk {
     bool was_preempted, has_faulted;
     const char *system_call;
     const char *runtime; /* the outermost of the runtime's that has a name */
+    const char *stall;   /* the outermost, as "[safepoint]" */
 };
 
 /* `id` is the caller's for the function, and not 0. `name` is NULL if it has none. */
 void pk_wait_walk_meet(struct pk_wait_walk *walk, enum pk_code_role role, uint32_t id,
                        const char *name);
 
-/* The call that blocked, or "[page fault]"; NULL if the stack does not tell. */
+/* The call that blocked, or a cause such as "[page fault]"; NULL if the stack does not tell. */
 const char *pk_wait_walk_call(const struct pk_wait_walk *walk);
