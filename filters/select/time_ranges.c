@@ -19,18 +19,6 @@ struct pk_seconds pk_seconds(uint64_t time_ns)
     return seconds;
 }
 
-/* Reads a number with up to nine decimals, in billionths. */
-static bool scan_decimal(struct pk_scanner *text, __uint128_t *billionths)
-{
-    uint64_t whole = 0;
-    bool has_whole = pk_scanner_digits(text, 10, &whole);
-    bool has_point = pk_scanner_take(text, ".");
-    if (!has_whole && !(has_point && pk_is_digit(pk_scanner_peek(text))))
-        return false;
-    *billionths = (__uint128_t)whole * BILLION + (has_point ? pk_scanner_fraction(text) : 0);
-    return true;
-}
-
 static bool at_separator(const struct pk_scanner *text)
 {
     return text->at == text->end || strchr(" ,:", *text->at);
@@ -57,16 +45,8 @@ static bool scan_time(struct pk_scanner *text, struct pk_time_bound *bound)
                   : pk_scanner_take(text, "-") ? PK_BOUND_FROM_END
                                                : PK_BOUND_ABSOLUTE;
     __uint128_t time_ns;
-    if (!scan_decimal(text, &time_ns))
+    if (!pk_scan_duration(text, &time_ns))
         return false;
-    uint64_t unit_ns = pk_scanner_take(text, "s")    ? BILLION
-                       : pk_scanner_take(text, "ms") ? 1000000
-                       : pk_scanner_take(text, "us") ? 1000
-                       : pk_scanner_take(text, "ns") ? 1
-                       : pk_scanner_take(text, "m")  ? 60 * BILLION
-                       : pk_scanner_take(text, "h")  ? 3600 * BILLION
-                                                     : BILLION;
-    time_ns = time_ns / BILLION * unit_ns + time_ns % BILLION * unit_ns / BILLION;
     bound->value = (uint64_t)time_ns;
     return time_ns <= LATEST_NS;
 }
@@ -85,10 +65,10 @@ static bool scan_shares(struct pk_scanner *text, struct pk_time_range *range)
     __uint128_t start;
     __uint128_t stop;
     uint64_t slice = 1;
-    if (!scan_decimal(text, &start) || !pk_scanner_take(text, "%") || start > WHOLE_SHARE)
+    if (!pk_scan_billionths(text, &start) || !pk_scanner_take(text, "%") || start > WHOLE_SHARE)
         return false;
     if (pk_scanner_take(text, "-")) {
-        if (!scan_decimal(text, &stop) || !pk_scanner_take(text, "%"))
+        if (!pk_scan_billionths(text, &stop) || !pk_scanner_take(text, "%"))
             return false;
     } else {
         if (pk_scanner_take(text, "/") && (!pk_scanner_digits(text, 10, &slice) || !slice))

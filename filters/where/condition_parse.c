@@ -125,6 +125,20 @@ static bool read_number(struct pk_field_value *operand)
     return true;
 }
 
+/* As "5ms" or "1.5s", in nanoseconds. Without a unit, "1.5" is not taken for seconds. */
+static bool read_duration(struct pk_field_value *operand)
+{
+    struct pk_scanner text = pk_scanner_over(operand->bytes);
+    __uint128_t ns;
+    if (!pk_text_ends(operand->bytes, "s") || !pk_scan_duration(&text, &ns) ||
+        text.at != text.end || ns > UINT64_MAX)
+        return false;
+    operand->kind = PK_VALUE_NUMBER;
+    operand->type = (struct pk_integer_type){sizeof operand->number, false};
+    operand->number = (uint64_t)ns;
+    return true;
+}
+
 static bool is_in_bare_word(char character)
 {
     return !pk_is_blank(character) && !strchr("()&|<>=!~\"'", character);
@@ -152,8 +166,10 @@ static struct pk_error *parse_operand(struct parser *parser, struct pk_term *ter
     if (term->relation == PK_FITS_GLOB)
         return NULL;
     bool looks_numeric = !is_quoted && (pk_is_digit(*start) || *start == '-');
-    if (looks_numeric && !read_number(&term->operand))
-        return fail_at(parser, start, "expected a whole number of 64 bits, or text in quotes,");
+    if (looks_numeric && !read_number(&term->operand) && !read_duration(&term->operand))
+        return fail_at(
+            parser, start,
+            "expected a whole number of 64 bits, a time such as 5ms, or text in quotes,");
     if (!looks_numeric && term->relation != PK_IS_EQUAL)
         return fail_at(parser, start, "text goes with ==, != or ~; expected a number");
     return NULL;

@@ -5,6 +5,35 @@
 #include "format/command/output.h"
 #include "format/support/scanner.h"
 
+#define BILLION 1000000000ULL
+
+bool pk_scan_billionths(struct pk_scanner *text, __uint128_t *billionths)
+{
+    uint64_t whole = 0;
+    bool has_whole = pk_scanner_digits(text, 10, &whole);
+    bool has_point = pk_scanner_take(text, ".");
+    if (!has_whole && !(has_point && pk_is_digit(pk_scanner_peek(text))))
+        return false;
+    *billionths = (__uint128_t)whole * BILLION + (has_point ? pk_scanner_fraction(text) : 0);
+    return true;
+}
+
+bool pk_scan_duration(struct pk_scanner *text, __uint128_t *ns)
+{
+    __uint128_t billionths;
+    if (!pk_scan_billionths(text, &billionths))
+        return false;
+    uint64_t unit_ns = pk_scanner_take(text, "s")    ? BILLION
+                       : pk_scanner_take(text, "ms") ? 1000000
+                       : pk_scanner_take(text, "us") ? 1000
+                       : pk_scanner_take(text, "ns") ? 1
+                       : pk_scanner_take(text, "m")  ? 60 * BILLION
+                       : pk_scanner_take(text, "h")  ? 3600 * BILLION
+                                                     : BILLION;
+    *ns = billionths / BILLION * unit_ns + billionths % BILLION * unit_ns / BILLION;
+    return true;
+}
+
 struct pk_error *pk_parse_flag(const char *text, void *field)
 {
     (void)text;

@@ -1,6 +1,7 @@
 /* Command lines described by tables, which also give --help. */
 #pragma once
 
+#include "format/support/scanner.h"
 #include "format/support/vec.h"
 
 /* Stores what `text` means in `field`. `text` is NULL for an option without an argument. */
@@ -39,6 +40,12 @@ struct pk_operands {
  */
 struct pk_operands pk_options_parse(const struct pk_command *command,
                                     const struct pk_option_group *groups, int argc, char **argv);
+
+/* A number with up to nine decimals. */
+bool pk_scan_billionths(struct pk_scanner *text, __uint128_t *billionths);
+
+/* Such a number of seconds, or of the unit that follows it: ns, us, ms, s, m or h. */
+bool pk_scan_duration(struct pk_scanner *text, __uint128_t *ns);
 
 pk_option_parser pk_parse_flag;    /* bool, set */
 pk_option_parser pk_parse_unflag;  /* bool, cleared */
