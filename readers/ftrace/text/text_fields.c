@@ -9,10 +9,13 @@ enum {
 
 static const struct pk_integer_type SIGNED = {8, true}, UNSIGNED = {8, false};
 
+/* A value that is handed back through memory is loaded wider than it was stored, which stalls. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 /* ---- Values ---- */
 
 /* All of `text` as a number in `base`, or in hexadecimal after 0x; else as text. */
-static struct pk_field_value value_in_base(struct pk_bytes text, unsigned base)
+ALWAYS_INLINE struct pk_field_value value_in_base(struct pk_bytes text, unsigned base)
 {
     struct pk_scanner scanner = pk_scanner_over(text);
     bool negative = pk_scanner_take(&scanner, "-");
@@ -299,8 +302,8 @@ static struct pk_field_value take_arguments(struct pk_text_fields *fields, struc
 }
 
 /* A field whose end shows in itself, or is at `next`. PK_VALUE_NONE when it is not there. */
-static struct pk_field_value take_typed(struct pk_text_fields *fields, char type, char next,
-                                        struct pk_scanner *text)
+ALWAYS_INLINE struct pk_field_value take_typed(struct pk_text_fields *fields, char type, char next,
+                                               struct pk_scanner *text)
 {
     if (type == 'a')
         return take_arguments(fields, text);
@@ -321,7 +324,8 @@ static struct pk_field_value take_typed(struct pk_text_fields *fields, char type
     return value.kind == PK_VALUE_NUMBER ? value : (struct pk_field_value){0};
 }
 
-static void keep(struct pk_text_fields *fields, struct pk_bytes name, struct pk_field_value value)
+ALWAYS_INLINE void keep(struct pk_text_fields *fields, struct pk_bytes name,
+                        struct pk_field_value value)
 {
     if (name.size)
         pk_vec_push(&fields->values, {name, value});
