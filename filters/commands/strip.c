@@ -121,7 +121,7 @@ static const char *shareable(struct pk_arena *arena, const struct pk_fact *fact)
         PK_FACT_FILTER,     PK_FACT_WINDOWS,         PK_FACT_PAUSED,
         PK_FACT_OUTSIDERS,  PK_FACT_MISSED,          PK_FACT_BRANCH_SOURCE,
         PK_FACT_BURST_ENDS, PK_FACT_BURST_UNHANDLED, PK_FACT_FOLLOWED,
-        PK_FACT_WALL_STEP,
+        PK_FACT_WALL_STEP,  PK_FACT_NEIGHBOURS,      PK_FACT_SPAN_EVENT,
     };
     if (strcmp(fact->key, PK_FACT_FILTER) == 0 && strncmp(fact->value, "--host", 6) == 0)
         return "--host";

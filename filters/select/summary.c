@@ -80,6 +80,9 @@ static const char *new_remark(struct pk_summary *summary, const char *text)
 
 static void add_fact(struct pk_summary *summary, const struct pk_fact *fact)
 {
+    for (size_t i = 0; strcmp(fact->key, PK_FACT_SPAN_EVENT) == 0 && i < summary->events.count; i++)
+        if (strcmp(summary->events.items[i].event.name, fact->value) == 0)
+            summary->events.items[i].is_for_spans = true;
     bool is_filter = strcmp(fact->key, PK_FACT_FILTER) == 0;
     const char *text = is_filter || strcmp(fact->key, PK_FACT_WARNING) == 0
                            ? new_remark(summary, fact->value)

@@ -15,6 +15,7 @@ static inline bool pk_event_lacks_periods(const struct pk_event *event)
 struct pk_event_summary {
     struct pk_event event; /* as first described, with the flags of every run */
     bool is_wait;
+    bool is_for_spans;        /* recorded to be paired, as by --sched */
     uint64_t samples, period; /* a wait in pieces is one sample */
     uint64_t unsampled_ns;    /* the part of the period that no sample stands for */
     uint64_t trace_records;

@@ -184,6 +184,9 @@ static struct pk_error *create_decoder(struct run *run)
                                    .catalog = recording->plan.catalog};
     if (perf.outsiders && perf.neighbours)
         pk_writer_fact(recording->writer, PK_FACT_OUTSIDERS, "1");
+    pk_vec_each(request, &recording->plan.requests)
+        if (request->is_static && !request->unwritten && !request->from_ftrace)
+            pk_writer_fact(recording->writer, PK_FACT_SPAN_EVENT, request->name);
     if (perf.outsiders && !recording->options->events.sched)
         describe_followed(recording);
     perf.runtimes = (struct pk_runtime_options){

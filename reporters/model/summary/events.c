@@ -21,6 +21,20 @@ bool pk_summary_has_calls(const struct pk_summary *summary)
     return false;
 }
 
+bool pk_event_is_left_to_spans(const struct pk_summary *summary,
+                               const struct pk_event_summary *event)
+{
+    if (!event->is_for_spans || summary->weight.field)
+        return false;
+    pk_vec_each(filter, &summary->filters)
+        if (strstr(*filter, "--event ") || strstr(*filter, "--where "))
+            return false;
+    pk_vec_each(other, &summary->events)
+        if (!other->is_for_spans && other->samples)
+            return true;
+    return false;
+}
+
 bool pk_event_names_match(const char *first, const char *second)
 {
     if (!strcmp(pk_event_short_name(first), second) || !strcmp(first, pk_event_short_name(second)))

@@ -9,6 +9,13 @@ static inline bool pk_event_is_listed(const struct pk_event_summary *event)
     return event->samples || !(event->event.flags & PK_EVENT_DUMMY);
 }
 
+/*
+ * Whether a table by the default keys leaves it out. It is there to be paired, others have samples,
+ * and no option picks events or fields.
+ */
+bool pk_event_is_left_to_spans(const struct pk_summary *summary,
+                               const struct pk_event_summary *event);
+
 /* Whether two events' names are equal but for modifiers, as in cycles:u or cpu/cycles/k, or but for
  * a tracepoint's system, which text leaves out. */
 bool pk_event_names_match(const char *first, const char *second);

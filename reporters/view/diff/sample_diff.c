@@ -1,6 +1,7 @@
 /* The diff of sampled cost, by sort keys. */
 #include "reporters/model/profile/pairing.h"
 #include "reporters/model/profile/sums.h"
+#include "reporters/model/summary/events.h"
 #include "reporters/view/diff/baseline.h"
 #include "reporters/view/diff/rows.h"
 #include "reporters/view/table/header.h"
@@ -278,8 +279,15 @@ static struct pk_error *compare_input(struct pk_diff *diff, const struct pk_keys
                         .is_comparable = pk_diff_check_totals(diff, input),
                         .profiles = {base, &newer}};
     sum_by_common_named_frames(&pair, keys);
-    pk_vec_each(event, &events)
-        compare_event(&pair, *event);
+    const struct pk_summary *summary = pk_scan_summary(diff->scans.items[0]);
+    pk_vec_each(event, &events) {
+        if (keys->is_default &&
+            pk_event_is_left_to_spans(summary, &summary->events.items[event->base]))
+            pk_table_note_once(diff->table, "Tracepoints are left out: --latency compares how long "
+                                            "things took, and --event their counts");
+        else
+            compare_event(&pair, *event);
+    }
     return NULL;
 }
 

@@ -155,8 +155,11 @@ static void note_spans(const struct pk_report *report, struct pk_table *table)
         has_wakeups |= strstr(event->event.name, "sched_wak") != NULL;
         if (report->keys.is_default && (event->samples || event->trace_records) &&
             pk_matches_any(event->event.name, starts))
-            pk_table_note_once(table,
-                               "pklatency pairs these events, and shows how long things took");
+            pk_table_note_once(
+                table, pk_event_is_left_to_spans(summary, event)
+                           ? "Tracepoints are left out: pklatency shows how long things took, and "
+                             "--event counts them"
+                           : "pklatency pairs these events, and shows how long things took");
     }
     if (pk_keys_have(&report->keys, "waker") && !has_wakeups)
         pk_table_note(table, "Wakers are missing: pkrec --sched records them, as root");

@@ -80,7 +80,9 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
     if (!summary->samples)
         add_call_sections(rows, calls);
     for (size_t i = 0; i < summary->events.count; i++)
-        if (!pk_cost_is_zero(events[i].cost))
+        if (!pk_cost_is_zero(events[i].cost) &&
+            !(report->keys.is_default &&
+              pk_event_is_left_to_spans(summary, &summary->events.items[i])))
             add_section(rows, &events[i], &summary->events.items[i]);
     if (summary->samples)
         add_call_sections(rows, calls);
@@ -111,6 +113,8 @@ void pk_report_rows_add(const struct pk_report_rows *rows, uint32_t context,
                         struct pk_report_row *row)
 {
     struct pk_section *section = rows->events.items[context_at(rows, context)->event].section;
+    if (!section)
+        return;
     row->samples_taken = pk_samples_taken(section->unit, row->self.samples, row->self.period);
     row->self_percent = pk_report_share(rows, context, row->self.period);
     row->keyed.row.share = row->total_percent = pk_report_share(rows, context, row->total.period);
