@@ -4,6 +4,7 @@
  */
 #include "filters/commands/filter.h"
 
+#include "filters/commands/neighbours.h"
 #include "filters/commands/sideband_hold.h"
 #include "filters/select/selector.h"
 #include "format/codec/batch.h"
@@ -22,7 +23,8 @@ struct filter {
     struct pk_batch_store outgoing;
     struct pk_copier *copier; /* when the dictionary is rebuilt */
     struct pk_sideband_hold hold;
-    uint64_t removed; /* samples and trace records, of this run */
+    struct pk_neighbours neighbours; /* in use if it has its selector */
+    uint64_t removed;                /* samples and trace records, of this run */
     bool dropped_unknown;
 };
 
@@ -33,6 +35,7 @@ static void filter_deinit(struct filter *filter)
     pk_selector_deinit(&filter->selector);
     pk_copier_destroy(filter->copier);
     pk_writer_destroy(filter->writer);
+    pk_neighbours_deinit(&filter->neighbours);
     pk_hold_deinit(&filter->hold);
 }
 
@@ -59,6 +62,8 @@ static void describe(struct filter *filter, const struct pk_run *input)
     pk_vec_each(option, &filter->selector.filters)
         pk_writer_fact(filter->writer, PK_FACT_FILTER, *option);
     pk_gaps_write(&filter->selector.gaps, filter->writer);
+    if (filter->neighbours.selector)
+        pk_neighbours_describe(&filter->neighbours, input, filter->writer);
 }
 
 /* Whether a chunk can be dropped by its header alone. */
@@ -159,10 +164,13 @@ static struct pk_error *rebuild_records(struct filter *filter, const struct pk_i
                                         enum pk_coverage coverage)
 {
     struct pk_batch *batch;
-    PK_TRY(pk_reader_batch(reader_of(filter), columns_for(coverage), &batch));
+    uint32_t dense = filter->neighbours.has_events ? PK_WANT_SPARSE : 0;
+    PK_TRY(pk_reader_batch(reader_of(filter), columns_for(coverage) & ~dense, &batch));
     pk_focus_apply(&filter->selector.focus, batch);
     pk_selector_mark(&filter->selector, item, coverage, batch);
     PK_TRY(tend_hold(filter, item->dictionary, batch));
+    if (filter->neighbours.selector)
+        pk_neighbours_blank(&filter->neighbours, item, batch);
     keep_marked(filter, batch);
     for (struct pk_batch_iter at = {0}; at.order < batch->order_count;
          pk_batch_iter_advance(&at, batch)) {
@@ -217,6 +225,7 @@ static struct pk_error *take_item(struct filter *filter, const struct pk_item *i
     case PK_ITEM_SEGMENT_END:
         if (filter->copier)
             pk_copier_forget(filter->copier);
+        pk_neighbours_end_segment(&filter->neighbours);
         break;
     case PK_ITEM_RUN_END:
         finish_run(filter, item->run);
@@ -241,6 +250,8 @@ struct pk_error *pk_filter(const struct pk_input_options *input,
     pk_input_on_idle(filter.selector.input, finish_writing, &filter);
     if (rebuilds)
         filter.copier = pk_copier_create(filter.writer, NULL);
+    if (pk_selection_is_private(selection))
+        filter.neighbours.selector = &filter.selector;
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_selector_next(&filter.selector, &item));
         PK_TRY(take_item(&filter, &item));

@@ -176,6 +176,16 @@ static bool serves_marks(const struct cursor *cursor, enum pk_record_type type)
            pk_run_has_window_marks(cursor->item.run);
 }
 
+/* Whether it is a blanked copy of another thread's record: see neighbours.h. */
+static bool is_blanked(const struct cursor *cursor, enum pk_record_type type)
+{
+    const struct pk_batch *batch = cursor->batch;
+    size_t row = cursor->at.rows[type];
+    if (type == PK_RECORD_SAMPLE)
+        return batch->samples.flags[row] & PK_RECORD_EXCLUDED && !batch->samples.thread[row];
+    return batch->traces[row].flags & PK_RECORD_EXCLUDED && !batch->traces[row].thread;
+}
+
 static struct pk_error *take_record(struct join *join, struct cursor *cursor)
 {
     const struct pk_dictionary *dictionary = cursor->item.dictionary;
@@ -189,7 +199,7 @@ static struct pk_error *take_record(struct join *join, struct cursor *cursor)
                pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
                                    cursor->batch, &cursor->at)) {
         PK_TRY(copy_record(join, cursor));
-        join->records += counts;
+        join->records += counts && !is_blanked(cursor, type);
     }
     pk_batch_iter_advance(&cursor->at, cursor->batch);
     return settle_on_record(cursor, join->writer);

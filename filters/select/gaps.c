@@ -59,11 +59,17 @@ void pk_gaps_find(struct pk_gaps *gaps, const struct pk_run *run, const pk_text_
     gaps->may_hide_pairs = gaps->is_by_code = gaps->is_by_thread = false;
     for (size_t i = 0; gaps->has_unplaced && i < run->fact_count; i++)
         gaps->may_hide_pairs |= !pk_fact_resumed_ns(&run->facts[i]);
+    const char *neighbours = pk_run_fact(run, PK_FACT_NEIGHBOURS);
+    gaps->has_blanks = neighbours;
+    uint64_t harmless = strtoull(neighbours ?: "0", NULL, 10), count = 0;
+    for (size_t i = 0; i < run->fact_count; i++) {
+        if (strcmp(run->facts[i].key, PK_FACT_FILTER) != 0)
+            continue;
+        add_filter(gaps, run->facts[i].value, was_cut);
+        gaps->is_by_thread &= ++count > harmless;
+    }
     pk_vec_each(filter, filters)
         add_filter(gaps, *filter, true);
-    for (size_t i = 0; i < run->fact_count; i++)
-        if (strcmp(run->facts[i].key, PK_FACT_FILTER) == 0)
-            add_filter(gaps, run->facts[i].value, was_cut);
 }
 
 void pk_gaps_add_part(struct pk_gaps *gaps, const struct pk_run *part)

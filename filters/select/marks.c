@@ -15,6 +15,11 @@ static bool overlaps_times(const struct pk_selector *selector, uint64_t first_ns
     return !selector->time_ranges.count;
 }
 
+bool pk_selector_has_time(const struct pk_selector *selector, uint64_t time_ns)
+{
+    return overlaps_times(selector, time_ns, time_ns);
+}
+
 static bool cuts_waits(const struct pk_selector *selector)
 {
     return selector->time_ranges.count && selector->waits.longest_ns;

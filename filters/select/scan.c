@@ -30,8 +30,8 @@ struct pk_scan {
     struct pk_batch_store whole;
     struct pk_gaps whole_gaps;
     pk_text_vec whole_filters;
-    bool has_window_marks; /* the run */
-    bool has_set_aside;    /* of the batch; then `calls` has all of it */
+    bool has_excluded;  /* the run has window marks, or records that are only there to pair */
+    bool has_set_aside; /* of the batch; then `calls` has all of it */
     struct pk_batch_store calls;
     pk_u8_vec shown[PK_RECORD_TYPES];
     bool segment_had_batch;
@@ -117,7 +117,7 @@ static uint32_t columns_for(const struct pk_scan *scan, const struct pk_extent *
                             enum pk_coverage coverage)
 {
     uint32_t want = scan->want | PK_WANT_LOSSES;
-    if (scan->has_window_marks)
+    if (scan->has_excluded)
         want |= PK_WANT_SIDEBAND | PK_WANT_ORDER | PK_WANT_THREAD;
     if (scan->pairs_calls && extent->counts[PK_RECORD_TRACE] && extent->counts[PK_RECORD_LOSS])
         want |= PK_WANT_ORDER;
@@ -280,7 +280,7 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
     if (scan->wakers)
         coverage = PK_MAX(coverage, PK_COVERS_SOME);
     /* The header counts the records that are set aside. */
-    if (scan->has_window_marks)
+    if (scan->has_excluded)
         coverage = PK_MIN(coverage, PK_COVERS_SOME);
     if (scan->span_want)
         PK_TRY(look_for_spans(scan, item));
@@ -309,17 +309,17 @@ static struct pk_error *select_batch(struct pk_scan *scan, const struct pk_item 
         pk_summary_add_all_names(&scan->summary, &batch->samples, selector->before_names.items,
                                  selector->keep[PK_RECORD_SAMPLE]);
     }
-    if (scan->has_window_marks)
+    if (scan->has_excluded)
         count_spans(scan, item->dictionary, batch);
     if (keeps_whole)
         keep_whole(scan, item->run, batch);
     if (!all)
         pk_batch_keep(batch, selector->keep);
-    if (scan->summary.is_of_spans && scan->has_window_marks && scan->want & PK_WANT_SIDEBAND &&
+    if (scan->summary.is_of_spans && scan->has_excluded && scan->want & PK_WANT_SIDEBAND &&
         scan->want & PK_WANT_NAMES && coverage != PK_COVERS_NONE)
         pk_summary_add_span_costs(&scan->summary, item->dictionary, batch);
     scan->has_set_aside = false;
-    if (scan->has_window_marks || (selector->focus.flags_calls && batch->trace_count))
+    if (scan->has_excluded || (selector->focus.flags_calls && batch->trace_count))
         set_aside(scan, batch);
     if (coverage != PK_COVERS_ALL)
         scan->summary.removed +=
@@ -340,11 +340,13 @@ static struct pk_error *take_item(struct pk_scan *scan, const struct pk_item *it
     struct pk_summary *summary = &scan->summary;
     uint64_t counted_traces = summary->counted_traces;
     *taken = true;
+    if (item->kind == PK_ITEM_RUN_BEGIN || item->kind == PK_ITEM_RUN_UPDATE)
+        scan->has_excluded =
+            pk_run_has_window_marks(item->run) || pk_run_fact(item->run, PK_FACT_NEIGHBOURS);
     switch (item->kind) {
     case PK_ITEM_RUN_BEGIN:
         step->kind = PK_STEP_RUN_BEGIN;
         scan->events_judged = 0;
-        scan->has_window_marks = pk_run_has_window_marks(item->run);
         pk_summary_begin_run(summary, item->run, scan->selector.run_number);
         return NULL;
     case PK_ITEM_RUN_UPDATE:

@@ -92,6 +92,8 @@ uint32_t pk_selector_wants(const struct pk_selector *selector);
 bool pk_selector_mark(struct pk_selector *selector, const struct pk_item *item,
                       enum pk_coverage coverage, struct pk_batch *batch);
 
+bool pk_selector_has_time(const struct pk_selector *selector, uint64_t time_ns);
+
 /* Whether the thread's name may be passed on. Call it after pk_selector_mark(). */
 bool pk_selector_has_thread(const struct pk_selector *selector,
                             const struct pk_dictionary *dictionary, uint32_t thread);

@@ -13,6 +13,7 @@ struct pk_gaps {
     bool may_hide_pairs;  /* and they may hold one span's end with the next one's start */
     bool is_by_code;      /* samples were selected by their stacks, which parts ends from starts */
     bool is_by_thread;    /* other threads' records are gone, such as their wake-ups of these */
+    bool has_blanks;      /* of other threads there are only such records, without their ids */
 };
 
 /* When a pause ended: PK_NO_TIME for another fact, and 0 if this one does not say. */

@@ -145,13 +145,23 @@ static void wake(struct pk_spans *spans, struct pk_paired_thread *thread, uint64
     begin_state(spans, thread, PK_PHASE_RUNNABLE, PK_STATE_WOKEN, time_ns);
 }
 
+/* Where it does not, every wait lasts until its thread runs. */
+static bool expects_wakeups(const struct pk_spans *spans)
+{
+    return spans->has_switch_events && spans->has_wakeups && !spans->has_only_own &&
+           (spans->saw_wakeup || !spans->has_filtered_wakeups);
+}
+
 static void switch_in(struct pk_spans *spans, struct pk_paired_thread *thread, uint32_t cpu,
                       uint64_t time_ns)
 {
+    bool lacks_wakeup = false;
     if (thread->phase == PK_PHASE_BLOCKED && thread->early_wake_ns) {
         /* No record says when the wake-up took effect. */
         wake(spans, thread, thread->since_ns);
         thread->lacks_start = true;
+    } else if (thread->phase == PK_PHASE_BLOCKED) {
+        lacks_wakeup = expects_wakeups(spans);
     } else if (!thread->was_seen && thread->born_ns && !spans->losses &&
                !spans->has_switch_events) {
         begin_state(spans, thread, PK_PHASE_RUNNABLE, PK_STATE_WOKEN, thread->born_ns);
@@ -164,7 +174,7 @@ static void switch_in(struct pk_spans *spans, struct pk_paired_thread *thread, u
             pk_cpus_count(spans, thread, time_ns);
         thread->cpu = cpu;
     }
-    end_state(spans, thread, time_ns, false);
+    end_state(spans, thread, time_ns, lacks_wakeup);
     begin_state(spans, thread, PK_PHASE_RUNNING, PK_STATE_NONE, time_ns);
     thread->cpu = cpu;
     thread->early_wake_ns = 0;
@@ -178,7 +188,8 @@ static inline void hand_over(struct pk_spans *spans, uint32_t number, uint64_t p
     struct pk_paired_cpu *cpu = pk_pairer_cpu(spans, number);
     if (!cpu)
         return;
-    if (cpu->running != previous) {
+    /* In merged parts, a switch between two of them is there twice, each time with one blank. */
+    if (cpu->running != previous && (previous || !spans->gaps->has_blanks)) {
         struct pk_paired_thread *gone = pk_map_get_pointer(&spans->thread_of_key, cpu->running);
         bool left_unseen = gone && gone->phase == PK_PHASE_RUNNING && gone->cpu == number;
         if (left_unseen && gone->exit_ns)
@@ -341,7 +352,7 @@ static void add_switch(struct pk_spans *spans, struct pk_bound_event *bound,
     } else {
         id.comm = spans->idle_name;
     }
-    uint64_t nobody = spans->follows_some ? 0 : PK_IDLE_KEY;
+    uint64_t nobody = spans->follows_some || spans->gaps->has_blanks ? 0 : PK_IDLE_KEY;
     hand_over(spans, event->cpu, previous ? previous->key : nobody, id, next ? next->key : nobody,
               event->time_ns);
     if (previous) {

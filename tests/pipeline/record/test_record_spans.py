@@ -65,11 +65,30 @@ def test_sched_has_each_sleep_once_with_both_stacks(handoff, target):
     assert sum(not wait.get("continued") for wait in waits) == len(left)
 
 
-def test_a_plain_report_still_leads_with_the_samples(programs):
+def test_a_plain_report_or_diff_has_the_samples_alone(programs):
     need_ftrace()
     record("--sched", "--syscalls", "--io", "--", programs / "stepper", "first=50", "nap=5")
-    shown = re.findall(r"^# (\S+): \d+ \w+,", text("pkreport", "run.pkd"), re.M)
-    assert shown[:2] == ["cpu-clock", "off-cpu"]
+
+    def shown(*argv):
+        return list(dict.fromkeys(row["event"] for row in as_json(*argv, "run.pkd")["rows"]))
+
+    assert shown("pkreport") == shown("pkdiff", "run.pkd") == ["cpu-clock", "off-cpu"]
+    assert shown("pkreport", "--event", f"cpu-clock,{SWITCH}") == ["cpu-clock", SWITCH]
+    assert ENTER in shown("pkreport", "--sort", "comm")
+    assert "Tracepoints are left out" in text("pkreport", "run.pkd")
+
+
+def test_one_thread_keeps_its_spans_and_nothing_of_its_waker(handoff):
+    need_ftrace()
+    tid = int(record("--sched", "--", handoff, "ping", 20).stdout.split()[0])
+    run("pkfilter", "--tid", tid, "run.pkd", "-o", "cut.pkd")
+    whole, cut = ([(row["kind"], row["start_ns"], row["duration_ns"]) for row in as_json(
+        "pklatency", "--kind", "wait,runqueue", "--worst", 1000, *argv)["rows"]]
+        for argv in (["--tid", tid, "run.pkd"], ["cut.pkd"]))
+    assert whole and cut == whole
+    assert {switch["fields"]["next_pid"] for switch in samples("--event", SWITCH, "cut.pkd")} <= {
+        -1, 0}
+    assert b"send_ping" not in run("zstd", "-dc", "cut.pkd").stdout
 
 
 @pytest.mark.parametrize("option", ["-p", "-t"])

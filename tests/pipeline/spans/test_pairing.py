@@ -577,14 +577,68 @@ def turns_beside_a_hog(script):
 
 
 @pytest.mark.parametrize("selection", [("--tid", "7,8"), ("--comm", "app,peer")])
-def test_a_selection_by_thread_makes_all_waits_last_until_the_thread_runs(script, selection):
+def test_a_selection_by_thread_keeps_waits_apart_from_delays(script, selection):
     turns_beside_a_hog(script)
     run("pkfilter", script.write(), *selection, "-o", "cut.pkd")
-    spans = all_spans("cut.pkd", "--kind", "wait,runqueue")
-    assert {span["tid"] for span in spans} == {7, 8}
-    assert [(*span["brief"][1:], span["waker_tid"]) for span in spans if span["tid"] == 7] == [
-        (100, 40, None), (200, 40, 8)]
-    assert b"only some threads' own events" in run("pklatency", "cut.pkd").stdout
+    run("pkfilter", "cut.pkd", "--tid", 7, "-o", "again.pkd")
+    assert {span["tid"] for span in all_spans("cut.pkd", "--kind", "wait,runqueue")} == {7, 8}
+    for path, waker in ("cut.pkd", 8), ("again.pkd", None):
+        assert [(*span["brief"][1:], span["waker_tid"]) for span in all_spans(path, *STATES)] == [
+            (0, 0, "cut", None), (100, 30, None), (130, 10, None), (200, 30, waker),
+            (230, 10, waker)]
+
+
+def test_a_selection_by_thread_blanks_the_others_and_hides_their_records(script):
+    turns_beside_a_hog(script)
+    run("pkfilter", script.write(), "--tid", "7,8", "-o", "cut.pkd")
+    stored = run("zstd", "-dc", "cut.pkd").stdout
+    assert b"peer" in stored and b"hog" not in stored and b"pid=9" not in stored
+    shown = run("pktrace", "cut.pkd").stdout
+    assert shown.count(b"sched_") == run("pktrace", "input", "--tid", "7,8").stdout.count(b"sched_")
+    assert shown.count(b"next_comm=<...> next_pid=-1") == 2
+
+
+def test_merged_threads_have_their_waits_and_delays(script):
+    turns_beside_a_hog(script)
+    run("pkfilter", script.write(), "-o", "whole.pkd")
+    for tid in 7, 8:
+        run("pkfilter", "whole.pkd", "--tid", tid, "-o", f"{tid}.pkd")
+    for order in ("7.pkd", "8.pkd"), ("8.pkd", "7.pkd"):
+        run("pkmerge", *order, "-o", "both.pkd")
+        assert brief(all_spans("both.pkd", *STATES)) == brief(all_spans("whole.pkd", *STATES))
+
+
+def test_a_wait_whose_wake_up_is_missing_is_partial(script):
+    script.switch(0, APP, "S", PEER)
+    script.wake(20, PEER, APP)
+    script.switch(30, PEER, "R", APP)
+    script.switch(100, APP, "S", PEER)
+    script.switch(150, PEER, "R", APP)
+    assert [span["brief"][1:] for span in script.spans(*STATES)] == [
+        (0, 20), (20, 10), (100, 50, "cut")]
+
+
+@pytest.mark.parametrize("functions, name", [
+    (["LinuxWaitBarrier::wait(int)", "SafepointSynchronize::block(JavaThread*)"], "[safepoint]"),
+    (["SafepointSynchronize::block(JavaThread*)", "MemAllocator::allocate() const"],
+     "[garbage collection]"),
+    (["ObjectMonitor::enter(JavaThread*)", "InterpreterRuntime::monitorenter()"], "[monitor]"),
+    (["Parker::park(bool, long)", "Unsafe_Park"], "java.util.HashMap.put")])
+def test_a_wait_that_the_jvm_imposes_is_named_after_its_cause(recorded, functions, name):
+    stack = [*(Frame(function, dso="/jdk/libjvm.so") for function in functions),
+             "java.util.HashMap.put", "App.main"]
+    recorded.switch(0, APP, "S", PEER, stack=stack)
+    recorded.wake(20, PEER, APP)
+    assert brief(recorded.spans("--kind", "wait", "--tid", 7)) == [(name, 0, 20)]
+
+
+@pytest.mark.parametrize("bound, count", [("1.5ms", 2), ("1501us", 1), ("2000000ns", 1), ("1s", 0)])
+def test_a_duration_may_have_a_unit(bound, count):
+    script = Script()
+    for i, length in enumerate([1499, 1500, 2000]):
+        script.enter(10000 * i, 0)
+        script.leave(10000 * i + length, 0)
+    assert len(script.spans("--where", f"duration_ns >= {bound}")) == count
 
 
 def test_a_selection_without_the_wake_ups_says_so(script):
