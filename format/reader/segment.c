@@ -45,14 +45,14 @@ bool pk_definitions_reserve(struct pk_definition_tables *tables, uint32_t want,
 }
 
 struct pk_error *pk_definitions_decode(const struct pk_definition_tables *tables, uint32_t want,
-                                       const uint32_t first[PK_FIRST_RECORDS],
+                                       uint32_t which, const uint32_t first[PK_FIRST_RECORDS],
                                        struct pk_decoder *decoder, const struct pk_chunk *chunk,
                                        struct pk_arena *strings)
 {
     for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
         size_t end = decoder->limits[table] = first[table] + chunk->rows[table];
         uint32_t columns = pk_decoder_columns(chunk, table, want);
-        if (!columns || !chunk->rows[table])
+        if (!columns || !chunk->rows[table] || !(which >> table & 1))
             continue;
         assert(first[table] >= 1 && end <= tables->arrays[table].capacity);
         char *rows = tables->arrays[table].items;
@@ -140,8 +140,8 @@ static struct pk_error *decode_rows(struct pk_segment *segment, struct pk_decode
         ends[table] = segment->rows_decoded[table] + chunk->rows[table];
     if (!pk_definitions_reserve(&segment->tables, segment->want, ends))
         return pk_error_no_memory();
-    return pk_definitions_decode(&segment->tables, segment->want, segment->rows_decoded, decoder,
-                                 chunk, &segment->strings);
+    return pk_definitions_decode(&segment->tables, segment->want, UINT32_MAX, segment->rows_decoded,
+                                 decoder, chunk, &segment->strings);
 }
 
 static struct pk_error *decode_chunk(struct pk_segment *segment, struct pk_decoder *decoder,

@@ -21,9 +21,9 @@ void pk_definitions_deinit(struct pk_definition_tables *tables);
 bool pk_definitions_reserve(struct pk_definition_tables *tables, uint32_t want,
                             const uint32_t rows[PK_FIRST_RECORDS]);
 
-/* Fills in a loaded chunk's rows, which begin at `first`, and no others. */
+/* Fills in a loaded chunk's rows, which begin at `first`, of the tables with a bit in `which`. */
 struct pk_error *pk_definitions_decode(const struct pk_definition_tables *tables, uint32_t want,
-                                       const uint32_t first[PK_FIRST_RECORDS],
+                                       uint32_t which, const uint32_t first[PK_FIRST_RECORDS],
                                        struct pk_decoder *decoder, const struct pk_chunk *chunk,
                                        struct pk_arena *strings);
 

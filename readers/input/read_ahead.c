@@ -13,6 +13,7 @@
 
 enum {
     SMALLEST_FILE = 128 << 10,
+    LARGE_DEFINITIONS_SIZE = 128 << 10,
 
     /* Memory is bounded by these. What is larger is left to the reader. */
     WINDOW_CHUNKS = 32,
@@ -33,13 +34,23 @@ struct planned_chunk {
     uint32_t records;                  /* or as much work in branches or bytes */
 };
 
-struct definitions_job {
-    struct pk_job job;
+/* A large DEFINITIONS chunk is a job for each of these sets of tables: the reader waits for it. */
+#define OF_FRAMES (1U << PK_TABLE_FRAMES)
+#define OF_STACKS (1U << PK_TABLE_STACKS | 1U << PK_TABLE_DETAILS)
+static const uint32_t table_sets[] = {~(OF_FRAMES | OF_STACKS), OF_STACKS, OF_FRAMES};
+
+struct definitions {
     struct pk_read_ahead *ahead;
     const struct plan *plan;
     struct planned_chunk chunk;
     struct pk_arena strings;
-    bool is_decoded;
+    size_t job_count;
+    struct definitions_job {
+        struct pk_job job;
+        struct definitions *definitions;
+        uint32_t tables;
+        bool is_decoded;
+    } jobs[PK_COUNT(table_sets)];
 };
 
 struct records_job {
@@ -54,7 +65,7 @@ struct records_job {
 /* One segment. */
 struct plan {
     uint64_t offset; /* of its first chunk with content; 0 for no plan */
-    PK_VEC(struct definitions_job) definitions;
+    PK_VEC(struct definitions) definitions;
     PK_VEC(struct planned_chunk) records;
     size_t next_records; /* to enter the window */
     uint32_t rows[PK_FIRST_RECORDS];
@@ -98,7 +109,7 @@ static bool succeeds(struct pk_error *error)
 
 /* ---- Jobs ---- */
 
-/* False too if the file has changed since the walk. */
+/* It leaves the payload to be verified. False too if the file has changed since the walk. */
 static bool load(const struct pk_read_ahead *ahead, const struct planned_chunk *planned,
                  pk_u8_vec *bytes, struct pk_chunk *chunk)
 {
@@ -110,18 +121,17 @@ static bool load(const struct pk_read_ahead *ahead, const struct planned_chunk *
     return header_size && header_size <= planned->size &&
            pk_chunk_checksum_holds(bytes->items, header_size) &&
            succeeds(pk_chunk_parse(chunk, bytes->items, planned->offset)) &&
-           header_size + chunk->stored_size == planned->size && chunk->hash == planned->hash &&
-           pk_chunk_hash_holds(chunk);
+           header_size + chunk->stored_size == planned->size && chunk->hash == planned->hash;
 }
 
 /* Whether the chunk has the rows that were set aside for it. */
-static bool fits(const struct definitions_job *job, const struct pk_chunk *chunk)
+static bool fits(const struct definitions *planned, const struct pk_chunk *chunk)
 {
-    const struct plan *plan = job->plan;
-    bool is_last = job + 1 == plan->definitions.items + plan->definitions.count;
-    const uint32_t *ends = is_last ? plan->rows : job[1].chunk.limits;
+    const struct plan *plan = planned->plan;
+    bool is_last = planned + 1 == plan->definitions.items + plan->definitions.count;
+    const uint32_t *ends = is_last ? plan->rows : planned[1].chunk.limits;
     for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++)
-        if (job->chunk.limits[table] + chunk->rows[table] != ends[table])
+        if (planned->chunk.limits[table] + chunk->rows[table] != ends[table])
             return false;
     return true;
 }
@@ -129,12 +139,16 @@ static bool fits(const struct definitions_job *job, const struct pk_chunk *chunk
 static void decode_definitions(struct pk_job *submitted, size_t core)
 {
     struct definitions_job *job = (struct definitions_job *)submitted;
-    struct scratch *scratch = &job->ahead->scratch[core];
+    struct definitions *planned = job->definitions;
+    const struct pk_read_ahead *ahead = planned->ahead;
+    struct scratch *scratch = &ahead->scratch[core];
     struct pk_chunk chunk;
-    job->is_decoded = load(job->ahead, &job->chunk, &scratch->bytes, &chunk) && fits(job, &chunk) &&
-                      succeeds(pk_definitions_decode(
-                          &job->plan->tables, job->ahead->definitions_want, job->chunk.limits,
-                          &scratch->decoder, &chunk, &job->strings));
+    job->is_decoded =
+        load(ahead, &planned->chunk, &scratch->bytes, &chunk) && fits(planned, &chunk) &&
+        (job != planned->jobs || pk_chunk_hash_holds(&chunk)) &&
+        succeeds(pk_definitions_decode(&planned->plan->tables, ahead->definitions_want, job->tables,
+                                       planned->chunk.limits, &scratch->decoder, &chunk,
+                                       &planned->strings));
 }
 
 static void decode_records(struct pk_job *submitted, size_t core)
@@ -143,24 +157,48 @@ static void decode_records(struct pk_job *submitted, size_t core)
     struct scratch *scratch = &job->ahead->scratch[core];
     struct pk_chunk chunk;
     job->is_decoded = load(job->ahead, &job->chunk, &scratch->bytes, &chunk) &&
+                      pk_chunk_hash_holds(&chunk) &&
                       succeeds(pk_records_decode(&job->store, job->want, job->chunk.limits,
                                                  &scratch->decoder, &chunk));
 }
 
 /* ---- Plans ---- */
 
+static void start_defining(struct definitions *planned)
+{
+    planned->job_count = planned->chunk.size < LARGE_DEFINITIONS_SIZE ? 1 : PK_COUNT(table_sets);
+    for (size_t i = 0; i < planned->job_count; i++) {
+        planned->jobs[i] = (struct definitions_job){
+            {.run = decode_definitions},
+            planned,
+            .tables = planned->job_count == 1 ? UINT32_MAX : table_sets[i]};
+        pk_job_submit(&planned->jobs[i].job);
+    }
+}
+
+static bool await_definitions(struct definitions *planned)
+{
+    for (size_t i = 0; i < planned->job_count; i++) {
+        pk_job_wait(&planned->jobs[i].job);
+        if (!planned->jobs[i].is_decoded)
+            return false;
+    }
+    return true;
+}
+
 static void stop_defining(struct plan *plan)
 {
     for (size_t i = plan->definitions.count; plan->is_defining && i--;)
-        pk_job_cancel(&plan->definitions.items[i].job);
+        for (size_t k = plan->definitions.items[i].job_count; k--;)
+            pk_job_cancel(&plan->definitions.items[i].jobs[k].job);
     plan->is_defining = false;
 }
 
 static void clear_plan(struct plan *plan)
 {
     stop_defining(plan);
-    pk_vec_each(job, &plan->definitions)
-        pk_arena_deinit(&job->strings);
+    pk_vec_each(planned, &plan->definitions)
+        pk_arena_deinit(&planned->strings);
     plan->offset = plan->definitions.count = plan->records.count = plan->next_records = 0;
 }
 
@@ -205,8 +243,7 @@ static bool walk_segment(struct pk_read_ahead *ahead, struct plan *plan,
         }
         struct planned_chunk planned = plan_chunk(ahead, plan, chunk);
         if (chunk->kind == PK_CHUNK_DEFINITIONS) {
-            pk_vec_push(&plan->definitions,
-                        {{.run = decode_definitions}, ahead, plan, planned, .is_decoded = false});
+            pk_vec_push(&plan->definitions, {ahead, plan, .chunk = planned});
             for (unsigned table = PK_FIRST_DEFINITION; table < PK_FIRST_RECORDS; table++) {
                 plan->rows[table] += chunk->rows[table];
                 rows += chunk->rows[table];
@@ -243,7 +280,7 @@ static void plan_next(struct pk_read_ahead *ahead)
         pk_definitions_reserve(&ahead->spare_tables, ahead->definitions_want, plan->rows);
     plan->tables = ahead->spare_tables;
     for (size_t i = 0; plan->is_defining && i < plan->definitions.count; i++)
-        pk_job_submit(&plan->definitions.items[i].job);
+        start_defining(&plan->definitions.items[i]);
 }
 
 /* ---- The window ---- */
@@ -360,9 +397,9 @@ static bool has_definitions(struct pk_decoded_ahead *hooks, const struct pk_chun
 {
     struct plan *plan = ((struct pk_read_ahead *)hooks)->current;
     if (plan->is_defining && chunk->numbers.definitions < plan->definitions.count) {
-        struct definitions_job *job = &plan->definitions.items[chunk->numbers.definitions];
-        pk_job_wait(&job->job);
-        if (job->is_decoded && job->chunk.offset == chunk->offset && fits(job, chunk))
+        struct definitions *planned = &plan->definitions.items[chunk->numbers.definitions];
+        if (planned->chunk.offset == chunk->offset && fits(planned, chunk) &&
+            await_definitions(planned))
             return true;
     }
     stop_defining(plan);

@@ -20,6 +20,10 @@ void pk_pprof_tables_deinit(struct pk_pprof_tables *tables)
     pk_rows_deinit(&tables->mappings);
     pk_rows_deinit(&tables->functions);
     pk_rows_deinit(&tables->chains);
+    pk_vec_free(&tables->lone_chains);
+    pk_map_deinit(&tables->function_of_name);
+    pk_vec_free(&tables->lines);
+    pk_vec_free(&tables->line_pointers);
     pk_vec_free(&tables->written_chains);
     pk_vec_free(&tables->steps);
 }
@@ -53,7 +57,7 @@ uint32_t pk_pprof_mapping(struct pk_pprof_tables *tables, const struct pk_named_
     return id;
 }
 
-static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t named_frame)
+static uint32_t find_function(struct pk_pprof_tables *tables, uint32_t named_frame)
 {
     const struct pk_named_frames *named_frames = &tables->tree->named_frames;
     PK_CLEANUP(pk_output_deinit) struct pk_output label = PK_OUTPUT_IN_MEMORY;
@@ -74,30 +78,53 @@ static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t named_frame
     return id;
 }
 
+static uint32_t function_of(struct pk_pprof_tables *tables, uint32_t named_frame)
+{
+    struct pk_named_frame row = pk_named_frames_get(&tables->tree->named_frames, named_frame);
+    if (!row.symbol)
+        return find_function(tables, named_frame);
+    uint64_t key = pk_pair(row.symbol, row.file);
+    uint32_t id = (uint32_t)pk_map_get(&tables->function_of_name, key);
+    if (!id && (id = find_function(tables, named_frame)))
+        pk_map_put(&tables->function_of_name, key, id);
+    return id;
+}
+
 static void write_location(struct pk_pprof_tables *tables, uint32_t id)
 {
     const struct pk_named_frames *named_frames = &tables->tree->named_frames;
     const struct chain *chains = tables->chains.items;
-    PK_CLEANUP(pk_vec_free) PK_VEC(Pprof__Line) lines = {0};
-    PK_CLEANUP(pk_vec_free) PK_VEC(Pprof__Line *) pointers = {0};
+    tables->lines.count = tables->line_pointers.count = 0;
     for (uint32_t link = id; link; link = chains[link].outer) {
         Pprof__Line line = PPROF__LINE__INIT;
         line.function_id = function_of(tables, chains[link].named_frame);
         line.line = pk_named_frames_get(named_frames, chains[link].named_frame).line;
-        pk_vec_push(&lines, line);
+        pk_vec_push(&tables->lines, line);
     }
-    pk_vec_each(line, &lines)
-        pk_vec_push(&pointers, line);
+    pk_vec_each(line, &tables->lines)
+        pk_vec_push(&tables->line_pointers, line);
 
     struct pk_named_frame named_frame = pk_named_frames_get(named_frames, chains[id].named_frame);
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = id;
     location.mapping_id = pk_pprof_mapping(tables, &named_frame);
     location.address = named_frame.offset;
-    location.n_line = pointers.count;
-    location.line = pointers.items;
+    location.n_line = tables->line_pointers.count;
+    location.line = tables->line_pointers.items;
     PK_PPROF_WRITE_PROFILE(tables->out, .n_location = 1,
                            .location = (Pprof__Location *[]){&location});
+}
+
+/* Most have no inlining, and need no hashing. */
+static uint32_t find_chain(struct pk_pprof_tables *tables, struct chain chain)
+{
+    if (chain.outer)
+        return pk_rows_intern(&tables->chains, &chain, sizeof chain);
+    uint32_t *id = &tables->lone_chains.items[chain.named_frame];
+    if (!*id)
+        *id = pk_rows_try_append(&tables->chains, &chain, sizeof chain);
+    pk_must(*id != PK_INTERN_FAILED);
+    return *id;
 }
 
 void pk_pprof_tables_init(struct pk_pprof_tables *tables, const struct pk_call_tree *tree,
@@ -105,6 +132,7 @@ void pk_pprof_tables_init(struct pk_pprof_tables *tables, const struct pk_call_t
 {
     *tables = (struct pk_pprof_tables){.tree = tree, .out = out};
     pk_vec_extend(&tables->steps, pk_call_tree_count(tree));
+    pk_vec_extend(&tables->lone_chains, pk_named_frames_count(&tree->named_frames));
     for (uint32_t id = 1; id < tables->steps.count; id++) {
         struct pk_node node = pk_call_tree_node(tree, id);
         if (!node.parent)
@@ -114,8 +142,7 @@ void pk_pprof_tables_init(struct pk_pprof_tables *tables, const struct pk_call_t
         struct pk_pprof_step outer = inlined ? tables->steps.items[node.parent]
                                              : (struct pk_pprof_step){.caller = node.parent};
         struct chain chain = {node.named_frame, outer.location, true};
-        tables->steps.items[id] = (struct pk_pprof_step){
-            pk_rows_intern(&tables->chains, &chain, sizeof chain), outer.caller};
+        tables->steps.items[id] = (struct pk_pprof_step){find_chain(tables, chain), outer.caller};
     }
     pk_vec_extend(&tables->written_chains, tables->chains.count);
 }

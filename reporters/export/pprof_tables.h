@@ -22,6 +22,10 @@ struct pk_pprof_tables {
     struct pk_output *out;
     struct pk_strings strings;
     struct pk_rows mappings, functions, chains;
+    pk_u32_vec lone_chains;         /* by named frame: its chain without inlining, or 0 */
+    struct pk_map function_of_name; /* by the texts of a symbol and a file */
+    PK_VEC(Pprof__Line) lines;
+    PK_VEC(Pprof__Line *) line_pointers;
     pk_u8_vec written_chains;
     PK_VEC(struct pk_pprof_step) steps;
 };

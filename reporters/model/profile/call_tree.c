@@ -9,15 +9,20 @@ enum {
     ROWS_FETCHED_AHEAD = 256,
 };
 
-void pk_call_tree_deinit(struct pk_call_tree *tree)
+void pk_call_tree_stop_growing(struct pk_call_tree *tree)
 {
-    pk_named_frames_deinit(&tree->named_frames);
-    pk_vec_free(&tree->nodes);
     pk_vec_free(&tree->first);
     pk_map_deinit(&tree->others);
     pk_vec_free(&tree->resolved_calls);
     pk_vec_free(&tree->resolved);
     pk_vec_free(&tree->path);
+}
+
+void pk_call_tree_deinit(struct pk_call_tree *tree)
+{
+    pk_call_tree_stop_growing(tree);
+    pk_named_frames_deinit(&tree->named_frames);
+    pk_vec_free(&tree->nodes);
 }
 
 /* ---- Nodes ---- */
@@ -154,6 +159,8 @@ walk_stack(const struct walk *walk, uint32_t stack, uint32_t *path, size_t room,
         if (!adds && depth == room)
             return 0;
         path[depth++] = stack;
+        __builtin_prefetch(walk->plain.frames + walk->stacks[stack].frame);
+        __builtin_prefetch(walk->plain.details + walk->stacks[stack].frame);
     }
     for (node = node ?: walk->root; depth;) {
         stack = path[--depth];

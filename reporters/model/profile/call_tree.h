@@ -71,5 +71,8 @@ uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_diction
 void pk_call_tree_look_up(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
                           uint32_t root, const uint32_t *stacks, size_t count, uint32_t *nodes);
 
+/* Frees what only serves to find nodes. None may be sought afterwards. */
+void pk_call_tree_stop_growing(struct pk_call_tree *tree);
+
 /* Forgets the segment's ids, those of the named frames too. */
 void pk_call_tree_end_segment(struct pk_call_tree *tree);

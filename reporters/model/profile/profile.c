@@ -181,7 +181,7 @@ static void resolve_calls(struct pk_profile *profile, const struct pk_step *step
         return;
     const struct pk_call_origin *origins = calls->origins.items;
     uint32_t group = 0, root = 0;
-    pk_tally_sort(&calls->tally, calls->origins.count);
+    pk_tally_sort(&calls->tally);
     pk_vec_each(entry, &calls->tally.entries) {
         if (entry->group != group) {
             group = entry->group;
@@ -220,7 +220,7 @@ void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
     list.count = 0;
     if (tally->steady_counts.count)
         resolve_steady(profile, step, &list);
-    pk_tally_sort(tally, profile->grouping.groups.count);
+    pk_tally_sort(tally);
     pk_vec_each(entry, &tally->entries) {
         if (entry->group != group || list.count == PK_COUNT(list.stacks))
             resolve_stacks(profile, step, &list);
@@ -380,6 +380,9 @@ struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *sca
         PK_TRY(pk_scan_next(scan, &step));
         pk_profile_add(profile, &step);
     }
+    /* The caller's rows can have this memory. */
+    pk_tally_deinit(&profile->tally);
+    pk_call_tree_stop_growing(&profile->tree);
     return pk_profile_check(profile, scan);
 }
 

@@ -59,7 +59,7 @@ uint32_t pk_profile_wants(const struct pk_profile_options *options);
 /* Takes every step of a scan. Samples reach the tree when their segment ends. */
 void pk_profile_add(struct pk_profile *profile, const struct pk_step *step);
 
-/* Adds every step up to END. */
+/* Adds every step up to END. Nothing can be added afterwards. */
 struct pk_error *pk_profile_read(struct pk_profile *profile, struct pk_scan *scan);
 
 /* After END: fails if a key is a field that no event had. pk_profile_read() calls it. */

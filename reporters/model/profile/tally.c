@@ -1,11 +1,15 @@
 #include "reporters/model/profile/tally.h"
 
+enum {
+    FEW_ENTRIES = 64 << 10
+};
+
 void pk_tally_deinit(struct pk_tally *tally)
 {
     pk_vec_free(&tally->entries);
+    pk_vec_free(&tally->spare);
     pk_vec_free(&tally->latest);
     pk_vec_free(&tally->steady_counts);
-    pk_map_deinit(&tally->index);
 }
 
 void pk_tally_clear(struct pk_tally *tally)
@@ -13,29 +17,60 @@ void pk_tally_clear(struct pk_tally *tally)
     tally->entries.count = 0;
     tally->latest.count = 0;
     tally->steady_counts.count = 0;
-    pk_map_clear(&tally->index);
+    tally->distinct = 0;
 }
 
+static void sort_by_group(struct pk_tally *tally)
+{
+    uint32_t last_group = 0;
+    bool is_sorted = true;
+    pk_vec_each(entry, &tally->entries) {
+        is_sorted &= entry->group >= last_group;
+        last_group = PK_MAX(last_group, entry->group);
+    }
+    if (is_sorted)
+        return;
+    PK_AUTO_FREE size_t *next = pk_alloc((size_t)last_group + 2, sizeof *next);
+    pk_vec_each(entry, &tally->entries)
+        next[entry->group + 1]++;
+    for (size_t group = 1; group <= last_group; group++)
+        next[group] += next[group - 1];
+    pk_vec_reserve(&tally->spare, tally->entries.capacity);
+    pk_vec_each(entry, &tally->entries)
+        tally->spare.items[next[entry->group]++] = *entry;
+    pk_tally_entry_vec unsorted = tally->entries;
+    tally->entries = tally->spare;
+    tally->entries.count = unsorted.count;
+    tally->spare = unsorted;
+}
+
+void pk_tally_sort(struct pk_tally *tally)
+{
+    sort_by_group(tally);
+    struct pk_tally_entry *kept = tally->entries.items;
+    uint32_t count = 0;
+    pk_vec_each(entry, &tally->entries) {
+        /* An index from before the sort fails this test, or is right by chance. */
+        uint32_t *latest = &tally->latest.items[entry->stack], index = *latest - 1;
+        if (index < count && kept[index].stack == entry->stack &&
+            kept[index].group == entry->group) {
+            pk_cost_add(&kept[index].cost, entry->cost);
+        } else {
+            kept[count] = *entry;
+            *latest = ++count;
+        }
+    }
+    tally->distinct = tally->entries.count = count;
+}
+
+/* A stack that changes its group gets a new entry. Sorting now and then costs less than hashing. */
 static uint32_t add_entry(struct pk_tally *tally, uint32_t group, uint32_t stack)
 {
+    if (tally->entries.count >= 2 * tally->distinct + FEW_ENTRIES)
+        pk_tally_sort(tally);
     pk_must(tally->entries.count < UINT32_MAX);
     pk_vec_push(&tally->entries, (struct pk_tally_entry){.group = group, .stack = stack});
     return (uint32_t)tally->entries.count;
-}
-
-/* Most stacks only ever occur in one group, and so never reach the hash table. */
-static uint32_t change_entry(struct pk_tally *tally, uint32_t group, uint32_t stack)
-{
-    uint32_t latest = tally->latest.items[stack];
-    if (!latest)
-        return add_entry(tally, group, stack);
-    uint32_t entry = (uint32_t)pk_map_get(&tally->index, pk_pair(group, stack));
-    if (entry)
-        return entry;
-    entry = add_entry(tally, group, stack);
-    pk_map_put(&tally->index, pk_pair(tally->entries.items[latest - 1].group, stack), latest);
-    pk_map_put(&tally->index, pk_pair(group, stack), entry);
-    return entry;
 }
 
 static inline void add_sample(struct pk_tally *tally, uint32_t group, uint32_t stack,
@@ -43,7 +78,7 @@ static inline void add_sample(struct pk_tally *tally, uint32_t group, uint32_t s
 {
     uint32_t entry = tally->latest.items[stack];
     if (__builtin_expect(!entry || tally->entries.items[entry - 1].group != group, 0))
-        entry = tally->latest.items[stack] = change_entry(tally, group, stack);
+        entry = tally->latest.items[stack] = add_entry(tally, group, stack);
     pk_cost_add(&tally->entries.items[entry - 1].cost, cost);
 }
 
@@ -87,24 +122,4 @@ void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples
             add_sample(tally, group, stacks[i], (struct pk_cost){1, periods[i]});
         }
     }
-}
-
-void pk_tally_sort(struct pk_tally *tally, size_t group_count)
-{
-    PK_AUTO_FREE size_t *next = pk_alloc(group_count + 1, sizeof *next);
-    bool is_sorted = true;
-    pk_vec_each(entry, &tally->entries) {
-        next[entry->group + 1]++;
-        is_sorted = is_sorted && (entry == tally->entries.items || entry[-1].group <= entry->group);
-    }
-    if (is_sorted)
-        return;
-    for (size_t group = 1; group < group_count; group++)
-        next[group] += next[group - 1];
-    struct pk_tally_entry *sorted = pk_alloc(tally->entries.count, sizeof *sorted);
-    pk_vec_each(entry, &tally->entries)
-        sorted[next[entry->group]++] = *entry;
-    free(tally->entries.items);
-    tally->entries.items = sorted;
-    tally->entries.capacity = tally->entries.count;
 }

@@ -1,7 +1,6 @@
 /* The hot loop of a report: the cost of each stack id, kept apart by group. */
 #pragma once
 
-#include "format/support/map.h"
 #include "format/support/vec.h"
 
 struct pk_cost {
@@ -33,11 +32,13 @@ struct pk_tally_entry {
     struct pk_cost cost;
 };
 
+typedef PK_VEC(struct pk_tally_entry) pk_tally_entry_vec;
+
 /* Zeroed, it is empty. Memory grows with the stacks and with the pairs that occur. */
 struct pk_tally {
-    PK_VEC(struct pk_tally_entry) entries;
-    pk_u32_vec latest;   /* for each stack, 1 + the index of the entry that it last used */
-    struct pk_map index; /* the same by group and stack, for stacks that have several entries */
+    pk_tally_entry_vec entries, spare;
+    pk_u32_vec latest; /* for each stack, 1 + the index of the entry that it last used */
+    size_t distinct;   /* how many entries the last sort left; later ones may repeat a pair */
 
     /* Most samples share one group and period, and need only a count, small enough to stay cached.
      */
@@ -59,5 +60,5 @@ void pk_tally_add(struct pk_tally *tally, const struct pk_samples *samples, cons
 void pk_tally_add_group(struct pk_tally *tally, const struct pk_samples *samples, uint32_t group,
                         size_t stack_count);
 
-/* Puts the entries of each group together. Nothing may be added until the tally is cleared. */
-void pk_tally_sort(struct pk_tally *tally, size_t group_count);
+/* Leaves one entry for each pair: by group, and then in order of arrival. */
+void pk_tally_sort(struct pk_tally *tally);

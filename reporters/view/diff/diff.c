@@ -3,6 +3,7 @@
 #include "reporters/view/diff/latency_diff.h"
 #include "reporters/view/diff/rows.h"
 #include "reporters/view/table/cell.h"
+#include "reporters/view/table/row_order.h"
 
 const struct pk_verdict_style pk_verdict_styles[] = {
     [PK_VERDICT_UNCLEAR] = {"unclear", PK_TONE_PLAIN},
@@ -128,9 +129,22 @@ static void judge_rows(struct pk_diff *diff)
         pk_diff_note_single_runs(table);
 }
 
-static int compare_rows(const void *first, const void *second)
+/* The bits of a positive number rise with it. */
+static struct pk_row_key key_of_row(const struct pk_row *row, const void *context)
 {
-    const struct pk_diff_row *a = *(void *const *)first, *b = *(void *const *)second;
+    (void)context;
+    double rank = ((const struct pk_diff_row *)row)->rank;
+    uint64_t bits = 0;
+    if (rank > 0)
+        memcpy(&bits, &rank, sizeof bits);
+    return (struct pk_row_key){.major = ~bits};
+}
+
+static int compare_rows(const struct pk_row *first, const struct pk_row *second,
+                        const void *context)
+{
+    (void)context;
+    const struct pk_diff_row *a = (const void *)first, *b = (const void *)second;
     int order = PK_COMPARE(b->rank, a->rank);
     order = order ? order : PK_COMPARE(b->keyed.row.share, a->keyed.row.share);
     return order ? order : pk_keyed_row_compare(&a->keyed, &b->keyed);
@@ -165,6 +179,6 @@ struct pk_error *pk_diff_make(struct pk_diff *diff)
     judge_rows(diff);
     diff->table->percent_limit = diff->options->percent_limit;
     pk_vec_each(section, &diff->table->sections)
-        pk_vec_sort(&(*section)->rows, compare_rows);
+        pk_section_sort(*section, &(struct pk_row_order){key_of_row, compare_rows, NULL});
     return pk_table_sort_by(diff->table, order);
 }

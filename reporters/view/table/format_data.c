@@ -1,9 +1,42 @@
 /* The formats that programs read: CSV and JSON. */
 #include "format/command/escape.h"
+#include "format/command/split.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/json/summary_json.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/formats.h"
+
+/* The rows of a section, on their way out. */
+struct listed_rows {
+    const struct pk_table *table;
+    void (*write)(struct pk_output *out, const struct listed_rows *list, const struct pk_row *row);
+    bool raw;
+    const struct pk_row *first; /* of the table's that are shown */
+    const struct pk_section *section;
+};
+
+static size_t write_some_rows(void *context, size_t core, const struct pk_share *share)
+{
+    (void)core;
+    const struct listed_rows *list = context;
+    size_t i = share->first;
+    for (; i < share->end && !pk_share_is_full(share); i++)
+        if (pk_table_shows(list->table, pk_section_row(list->section, i)))
+            list->write(share->out, list, list->section->rows.items[i]);
+    return i;
+}
+
+static void write_rows(struct pk_output *out, struct listed_rows list)
+{
+    PK_CLEANUP(pk_split_deinit) struct pk_split split = {write_some_rows, .context = &list};
+    pk_vec_each(section, &list.table->sections) {
+        list.section = *section;
+        for (size_t i = 0; !list.first && i < list.section->rows.count; i++)
+            if (pk_table_shows(list.table, list.section->rows.items[i]))
+                list.first = list.section->rows.items[i];
+        pk_split_print(&split, list.section->rows.count, out);
+    }
+}
 
 static void write_csv_cell(struct pk_output *out, const struct pk_column *column,
                            const struct pk_row *row, bool raw)
@@ -17,16 +50,16 @@ static void write_csv_cell(struct pk_output *out, const struct pk_column *column
 }
 
 /* A NULL row gives the fields' names. */
-static void write_csv_line(struct pk_output *out, const struct pk_table *table,
-                           const struct pk_row *row, bool raw)
+static void write_csv_line(struct pk_output *out, const struct listed_rows *list,
+                           const struct pk_row *row)
 {
     const char *separator = "";
-    pk_vec_each(column, &table->columns) {
+    pk_vec_each(column, &list->table->columns) {
         if (!column->field || (column->flags & PK_COLUMN_OF_TOTAL))
             continue;
         pk_output_text(out, separator);
         if (row)
-            write_csv_cell(out, column, row, raw);
+            write_csv_cell(out, column, row, list->raw);
         else
             pk_output_text(out, column->field);
         separator = ",";
@@ -36,11 +69,9 @@ static void write_csv_line(struct pk_output *out, const struct pk_table *table,
 
 void pk_table_write_csv(struct pk_output *out, const struct pk_table *table, bool raw)
 {
-    write_csv_line(out, table, NULL, raw);
-    pk_vec_each(section, &table->sections)
-        for (size_t i = 0; i < (*section)->rows.count; i++)
-            if (pk_table_shows(table, pk_section_row(*section, i)))
-                write_csv_line(out, table, (*section)->rows.items[i], raw);
+    struct listed_rows list = {table, write_csv_line, .raw = raw};
+    write_csv_line(out, &list, NULL);
+    write_rows(out, list);
 }
 
 static void write_json_cell(struct pk_output *out, const struct pk_column *column,
@@ -97,21 +128,11 @@ static void write_json_totals(struct pk_output *out, const struct pk_table *tabl
     pk_output_char(out, ']');
 }
 
-static void write_json_rows(struct pk_output *out, const struct pk_table *table)
+static void write_json_line(struct pk_output *out, const struct listed_rows *list,
+                            const struct pk_row *row)
 {
-    pk_output_char(pk_json_line_key(out, "rows"), '[');
-    const char *separator = "\n";
-    pk_vec_each(section, &table->sections) {
-        for (size_t i = 0; i < (*section)->rows.count; i++) {
-            const struct pk_row *row = pk_section_row(*section, i);
-            if (!pk_table_shows(table, row))
-                continue;
-            pk_output_text(out, separator);
-            write_json_row(out, table, row, false);
-            separator = ",\n";
-        }
-    }
-    pk_output_text(out, "\n]");
+    pk_output_text(out, row == list->first ? "\n" : ",\n");
+    write_json_row(out, list->table, row, false);
 }
 
 void pk_table_write_json(struct pk_output *out, const struct pk_table *table)
@@ -125,6 +146,7 @@ void pk_table_write_json(struct pk_output *out, const struct pk_table *table)
     pk_output_char(out, ']');
     pk_json_texts_member(out, "notes", &table->notes);
     write_json_totals(out, table);
-    write_json_rows(out, table);
-    pk_output_text(out, "}\n");
+    pk_output_char(pk_json_line_key(out, "rows"), '[');
+    write_rows(out, (struct listed_rows){table, .write = write_json_line});
+    pk_output_text(out, "\n]}\n");
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "reporters/view/table/cell.h"
+#include "reporters/view/table/row_order.h"
 
 void pk_table_deinit(struct pk_table *table)
 {
@@ -106,52 +107,35 @@ const struct pk_column *pk_table_column(const struct pk_table *table, const char
     return NULL;
 }
 
-struct ranked_row {
-    struct pk_row *row;
-    size_t rank; /* before this sort */
-};
-
 struct ordering {
     const struct pk_column *column;
     int direction;
 };
 
-static int compare_ranked(const void *left, const void *right, void *context)
+static int compare_cells(const struct pk_row *a, const struct pk_row *b, const void *context)
 {
-    const struct ranked_row *a = left, *b = right;
     const struct ordering *by = context;
-    bool a_known = pk_cell_is_known(by->column, a->row);
-    int order = pk_cell_is_known(by->column, b->row) - a_known;
-    if (order)
+    bool a_known = pk_cell_is_known(by->column, a);
+    int order = pk_cell_is_known(by->column, b) - a_known;
+    if (order || !a_known)
         return order;
-    if (a_known && by->column->type == PK_CELL_KEY)
-        order =
-            pk_key_value_compare(pk_cell_key(by->column, a->row), pk_cell_key(by->column, b->row)) *
-            (pk_column_is_text(by->column) ? 1 : -1);
-    else if (a_known && by->column->type == PK_CELL_TEXT)
-        order = strcmp(pk_cell_text(by->column, a->row), pk_cell_text(by->column, b->row));
-    else if (a_known)
-        order = PK_COMPARE(pk_cell_number(by->column, b->row), pk_cell_number(by->column, a->row));
-    return order ? order * by->direction : PK_COMPARE(a->rank, b->rank);
-}
-
-static void sort_section(struct pk_section *section, struct ordering ordering)
-{
-    size_t count = section->rows.count;
-    PK_AUTO_FREE struct ranked_row *ranked = pk_alloc(count, sizeof *ranked);
-    for (size_t i = 0; i < count; i++)
-        ranked[i] = (struct ranked_row){section->rows.items[i], i};
-    qsort_r(ranked, count, sizeof *ranked, compare_ranked, &ordering);
-    for (size_t i = 0; i < count; i++)
-        section->rows.items[i] = ranked[i].row;
+    if (by->column->type == PK_CELL_KEY)
+        order = pk_key_value_compare(pk_cell_key(by->column, a), pk_cell_key(by->column, b)) *
+                (pk_column_is_text(by->column) ? 1 : -1);
+    else if (by->column->type == PK_CELL_TEXT)
+        order = strcmp(pk_cell_text(by->column, a), pk_cell_text(by->column, b));
+    else
+        order = PK_COMPARE(pk_cell_number(by->column, b), pk_cell_number(by->column, a));
+    return order * by->direction;
 }
 
 void pk_table_sort(struct pk_table *table, const struct pk_column *column, bool reversed)
 {
     if (table->is_tree)
         return;
+    struct ordering by = {column, reversed ? -1 : 1};
     pk_vec_each(section, &table->sections)
-        sort_section(*section, (struct ordering){column, reversed ? -1 : 1});
+        pk_section_sort(*section, &(struct pk_row_order){NULL, compare_cells, &by});
 }
 
 static struct pk_error *no_such_field(const struct pk_table *table, const char *field)
