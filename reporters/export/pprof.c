@@ -1,20 +1,13 @@
 /* pprof's profile.proto, gzipped: a sample for each stack of each thread and event. */
-#define ZLIB_CONST
 #include <inttypes.h>
 #include <stdio.h>
-#include <zlib.h>
 
 #include "reporters/export/export.h"
+#include "reporters/export/gzip.h"
 #include "reporters/export/pprof_tables.h"
 #include "reporters/model/profile/code_class.h"
 #include "reporters/model/profile/profile.h"
 #include "reporters/view/table/header.h"
-
-enum {
-    GZIP_WINDOW_BITS = 15 + 16,
-    GZIP_MEMORY_LEVEL = 8,
-    GZIP_BLOCK_SIZE = 64 << 10,
-};
 
 struct writer {
     const struct pk_export *job;
@@ -29,7 +22,7 @@ struct writer {
     pk_u64_vec locations;
     struct pk_output sample;
     struct pk_output body; /* not yet compressed */
-    z_stream gzip;
+    struct pk_gzip gzip;
 };
 
 static void writer_deinit(struct writer *writer)
@@ -43,26 +36,12 @@ static void writer_deinit(struct writer *writer)
     pk_vec_free(&writer->locations);
     pk_output_deinit(&writer->sample);
     pk_output_deinit(&writer->body);
-    deflateEnd(&writer->gzip);
+    pk_gzip_deinit(&writer->gzip);
 }
 
 static struct pk_context context_of(const struct writer *writer, size_t tag)
 {
     return ((const struct pk_context *)writer->profile.contexts.items)[tag];
-}
-
-static void compress_body(struct writer *writer, struct pk_output *out, int flush)
-{
-    z_stream *gzip = &writer->gzip;
-    gzip->next_in = (const Bytef *)writer->body.text.items;
-    gzip->avail_in = (uInt)writer->body.text.count;
-    do {
-        gzip->next_out = (Bytef *)pk_output_claim(out, GZIP_BLOCK_SIZE);
-        gzip->avail_out = GZIP_BLOCK_SIZE;
-        deflate(gzip, flush);
-        out->text.count -= gzip->avail_out;
-    } while (!gzip->avail_out);
-    writer->body.text.count = 0;
 }
 
 /* ---- Samples. Each is joined from parts that are encoded once. ---- */
@@ -128,8 +107,7 @@ static void write_samples(struct writer *writer, struct pk_output *out)
         tags[id] = node.parent ? tags[node.parent] : node.named_frame;
         if (profile->self.items[id].samples || profile->self.items[id].period)
             write_sample(writer, id, tags[id]);
-        if (writer->body.text.count >= GZIP_BLOCK_SIZE)
-            compress_body(writer, out, Z_NO_FLUSH);
+        pk_gzip_add(&writer->gzip, &writer->body, out);
     }
 }
 
@@ -215,8 +193,7 @@ static void write_main_mapping(struct writer *writer)
 
 static void write_profile(struct writer *writer, struct pk_output *out)
 {
-    pk_must(deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-                         GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
+    pk_gzip_init(&writer->gzip);
     pk_pprof_tables_init(&writer->tables, &writer->profile.tree, &writer->body);
     write_events(writer);
     write_origin(writer);
@@ -224,7 +201,7 @@ static void write_profile(struct writer *writer, struct pk_output *out)
     encode_labels(writer);
     write_samples(writer, out);
     pk_pprof_write_strings(&writer->tables);
-    compress_body(writer, out, Z_FINISH);
+    pk_gzip_finish(&writer->gzip, &writer->body, out);
 }
 
 struct pk_error *pk_export_pprof(struct pk_export *job)

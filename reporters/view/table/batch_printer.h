@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/codec/batch_iter.h"
-#include "format/command/split.h"
+#include "reporters/view/table/split.h"
 
 /* One core's means of printing. It begins the caller's own struct, which `print` is given. */
 struct pk_record_printer {

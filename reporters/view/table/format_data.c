@@ -1,10 +1,10 @@
 /* The formats that programs read: CSV and JSON. */
 #include "format/command/escape.h"
-#include "format/command/split.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/json/summary_json.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/formats.h"
+#include "reporters/view/table/split.h"
 
 /* The rows of a section, on their way out. */
 struct listed_rows {

@@ -1,9 +1,9 @@
 /* Aligned text. Every line but the rows starts with #, as in perf's reports. */
 #include "format/command/escape.h"
-#include "format/command/split.h"
 #include "reporters/view/table/cell.h"
 #include "reporters/view/table/formats.h"
 #include "reporters/view/table/header.h"
+#include "reporters/view/table/split.h"
 
 enum {
     GAP = 2,

@@ -1,4 +1,4 @@
-#include "format/command/split.h"
+#include "reporters/view/table/split.h"
 
 #include <assert.h>
 
