@@ -23,7 +23,10 @@ enum {
      */
     LONG_STACK_COPY = 60 << 10,
     SHORT_STACK_COPY = 32 << 10,
+    SHORTEST_STACK_COPY = 8 << 10,
+    /* How long a busy CPU must take to fill its ring, for long copies and for the others. */
     LEAST_RING_SPAN_MS = 25,
+    LEAST_SHORT_RING_SPAN_MS = 15,
     LEAST_RATE_FOR_STROBES_HZ = 10000, /* below it the kernel would throttle each one */
     /* Guesses, for the size of rings. */
     PLAIN_SAMPLE_BYTES = 256,
@@ -443,14 +446,30 @@ uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan)
     return total;
 }
 
-void pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes)
+/* A guessed rate is no reason to cut stacks short. */
+static uint64_t timed_copies_per_second(const struct pk_plan *plan)
 {
+    uint64_t total = 0;
+    pk_vec_each(request, &plan->requests)
+        if (request->attr.sample_stack_user && (request->attr.freq || is_clock(request)))
+            total += samples_per_second(request);
+    return total;
+}
+
+uint32_t pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes)
+{
+    uint32_t before = pk_plan_stack_copies(plan).size;
     if (plan->stack_size_chosen ||
         ring_bytes >= pk_plan_bytes_per_second(plan) * LEAST_RING_SPAN_MS / 1000)
-        return;
+        return 0;
+    uint64_t copies = timed_copies_per_second(plan) * LEAST_SHORT_RING_SPAN_MS / 1000;
+    uint32_t size = PK_MIN(before, (uint32_t)SHORT_STACK_COPY);
+    while (size > SHORTEST_STACK_COPY && copies * (size + PLAIN_SAMPLE_BYTES) > ring_bytes)
+        size /= 2;
     pk_vec_each(request, &plan->requests)
         if (request->attr.sample_stack_user)
-            request->attr.sample_stack_user = SHORT_STACK_COPY;
+            request->attr.sample_stack_user = size;
+    return size < before && size < SHORT_STACK_COPY ? size : 0;
 }
 
 struct pk_stack_copies pk_plan_stack_copies(const struct pk_plan *plan)

@@ -65,8 +65,11 @@ uint64_t pk_plan_clock_period_ns(const struct pk_plan *plan);
 /* About how much a busy CPU writes to its ring for samples. */
 uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan);
 
-/* Shortens the stack copies if rings of this size would hold too few of them. */
-void pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes);
+/*
+ * Shortens the stack copies if rings of this size would hold too few of them. Returns their new
+ * size if that is short enough to tell the user of, or else 0.
+ */
+uint32_t pk_plan_fit_stacks(struct pk_plan *plan, size_t ring_bytes);
 
 /* Where samples have their stack copies. It is the same for each event that takes them. */
 struct pk_stack_copies {

@@ -27,7 +27,7 @@ static struct pk_error *print_plan(struct pk_recording *recording)
     struct pk_plan *plan = &recording->plan;
     size_t ring_bytes = recording->options->ring_bytes;
     size_t cpu_count = recording->target.online_cpus.count;
-    pk_plan_fit_stacks(plan, ring_bytes ? ring_bytes : pk_ring_size_wanted(plan, cpu_count));
+    pk_plan_fit_stacks(plan, pk_ring_sizes_choose(plan, cpu_count, ring_bytes).samples);
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = STDOUT_FILENO};
     pk_print_plan(&out, plan);
     const struct pk_branch_options *branches = &recording->options->branches;

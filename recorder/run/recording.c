@@ -13,11 +13,10 @@ enum {
     ARENAS = 8, /* more than there are threads */
 };
 
-/* Events take a descriptor for each thread and CPU, and the namer one for each mapped file. */
-static void raise_descriptor_limit(struct rlimit *found)
+static void raise_limit(int resource, struct rlimit *found)
 {
-    getrlimit(RLIMIT_NOFILE, found);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){found->rlim_max, found->rlim_max});
+    getrlimit(resource, found);
+    setrlimit(resource, &(struct rlimit){found->rlim_max, found->rlim_max});
 }
 
 /*
@@ -40,6 +39,7 @@ struct pk_error *pk_recording_init(struct pk_recording *recording,
                               .target.cgroup_fd = -1,
                               .control = {-1, -1},
                               .launch = {options->command, .signals = &recording->signals}};
+    raise_limit(RLIMIT_MEMLOCK, &recording->launch.lock_limit);
     PK_TRY(pk_record_options_check(options));
     PK_TRY(
         pk_target_init(&recording->target, &options->target, options->command || options->dry_run));
@@ -78,7 +78,8 @@ static struct pk_error *prepare(struct pk_recording *recording)
     struct pk_recording_output *output = &recording->options->output;
     PK_TRY(pk_control_init(&recording->control, recording->options->control));
     PK_TRY(pk_signals_init(&recording->signals));
-    raise_descriptor_limit(&recording->launch.descriptor_limit);
+    /* Events take a descriptor for each thread and CPU, and the namer one for each mapped file. */
+    raise_limit(RLIMIT_NOFILE, &recording->launch.descriptor_limit);
     tune_heap();
     /* A core dump would put stack copies on a disk. */
     recording->launch.dumpable = prctl(PR_GET_DUMPABLE) == 1;

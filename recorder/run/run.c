@@ -298,6 +298,23 @@ static struct pk_error *stop(struct run *run, struct pk_ending *ending)
     return error;
 }
 
+static void note_losses(const struct pk_drain_counts *counts, bool rings_may_grow)
+{
+    const char *larger_rings = rings_may_grow ? "raise -m, " : "";
+    if (counts->lost)
+        pk_note("%" PRIu64 " records were lost, and the recording says so; lower -F, %sor read "
+                "the output faster",
+                counts->lost, larger_rings);
+    if (counts->cut_stacks)
+        pk_note("%" PRIu64 " stacks came faster than they were unwound, and may be marked "
+                "[truncated]; lower -F, or read the output faster",
+                counts->cut_stacks);
+    if (counts->lost_stacks)
+        pk_note("%" PRIu64 " stacks came too fast to be copied; their events are kept, and marked "
+                "[truncated]. To keep them, %suse --call-graph fp, or use dwarf,8192",
+                counts->lost_stacks, larger_rings);
+}
+
 static struct pk_error *finish(struct run *run)
 {
     struct pk_decode_thread *decoding = &run->decoding;
@@ -308,18 +325,8 @@ static struct pk_error *finish(struct run *run)
     error = pk_error_worst(error, pk_decode_thread_join(decoding));
     pk_vec_each(warning, &ending->warnings)
         pk_note("%s", *warning);
-    if (ending->counts.lost && !error)
-        pk_note("%" PRIu64 " records were lost, and the recording says so; lower -F, raise "
-                "-m, or read the output faster",
-                ending->counts.lost);
-    if (ending->counts.cut_stacks && !error)
-        pk_note("%" PRIu64 " stacks came faster than they were unwound, and may be marked "
-                "[truncated]; lower -F, or read the output faster",
-                ending->counts.cut_stacks);
-    if (ending->counts.lost_stacks && !error)
-        pk_note("%" PRIu64 " stacks came too fast to be copied; their events are kept, and marked "
-                "[truncated]. Raise -m, or use --call-graph fp or dwarf,8192",
-                ending->counts.lost_stacks);
+    if (!error)
+        note_losses(&ending->counts, run->counters.ring_sizes.may_grow);
     return error;
 }
 

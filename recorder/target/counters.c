@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 
 #include "recorder/events/kernel.h"
-#include "recorder/rings/sizes.h"
 #include "recorder/system/slow_close.h"
 #include "recorder/system/system_files.h"
 #include "recorder/target/descendants.h"
@@ -229,12 +228,12 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
                                   size_t ring_bytes)
 {
     const struct pk_target *target = counters->target;
-    PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes));
+    PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes,
+                        &counters->ring_sizes));
     if (target->cgroup_fd < 0 && !target->options->cpus.count)
-        counters->syscalls = pk_syscall_rings_create(
-            counters->plan, &target->online_cpus,
-            ring_bytes ?: pk_ring_size_wanted(counters->plan, target->online_cpus.count),
-            target->kind == PK_TARGET_CPUS);
+        counters->syscalls =
+            pk_syscall_rings_create(counters->plan, &target->online_cpus,
+                                    counters->ring_sizes.samples, target->kind == PK_TARGET_CPUS);
     PK_TRY(pk_target_is_attached(target)
                ? attach(counters)
                : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));

@@ -3,7 +3,7 @@
 
 #include "recorder/events/plan.h"
 #include "recorder/rings/dedup.h"
-#include "recorder/rings/ring.h"
+#include "recorder/rings/sizes.h"
 #include "recorder/rings/syscalls.h"
 #include "recorder/target/target.h"
 
@@ -19,6 +19,7 @@ struct pk_counters {
     struct pk_plan *plan;
     struct pk_target *target;
     pk_ring_vec rings;
+    struct pk_ring_sizes ring_sizes;
     struct pk_syscall_rings *syscalls; /* or NULL */
     pthread_mutex_t lock; /* the thread that opens counters holds it to change these two */
     PK_VEC(struct pk_counter) open;

@@ -15,6 +15,7 @@ static _Noreturn void exec_when_told(const struct pk_launch *launch, int gate_fd
     if (launch->divert_output)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     setrlimit(RLIMIT_NOFILE, &launch->descriptor_limit);
+    setrlimit(RLIMIT_MEMLOCK, &launch->lock_limit);
     pk_signals_restore(launch->signals);
     execvp(launch->argv[0], launch->argv);
     int errnum = errno;

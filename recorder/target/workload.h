@@ -15,9 +15,9 @@ enum {
 struct pk_launch {
     char *const *argv;
     const struct pk_signals *signals;
-    struct rlimit descriptor_limit; /* as pkrec found it */
-    bool dumpable;                  /* likewise */
-    bool divert_output;             /* its standard output goes to standard error */
+    struct rlimit descriptor_limit, lock_limit; /* as pkrec found them */
+    bool dumpable;                              /* likewise */
+    bool divert_output;                         /* its standard output goes to standard error */
 };
 
 /* Zeroed, there is none. */

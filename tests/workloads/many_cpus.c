@@ -106,12 +106,11 @@ static void put(const struct ring *ring, uint64_t position, const void *record, 
         memcpy(byte_at(ring, ring->shown, position + at), (const char *)record + at, 8);
 }
 
-/* A lap begins before the ring's end, so that a sample wraps. An UNTHROTTLE record fills it up. */
+/* An UNTHROTTLE record fills up the lap. */
 static void lay_out(struct ring *ring, unsigned cpu, unsigned *next)
 {
     static const size_t least_filler = sizeof(struct perf_event_header) + 64;
-    uint64_t at = ring->size - page_size, end = at + ring->size;
-    ring->shown->data_head = ring->shown->data_tail = ring->next_wake = at;
+    uint64_t at = ring->shown->data_head, end = at + ring->size;
     for (; at + kept[*next]->header.size + least_filler <= end; *next = (*next + 1) % wanted) {
         kept[*next]->words[0] = cpu;
         put(ring, at, kept[*next], kept[*next]->header.size);
@@ -279,8 +278,12 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
     void *shown = real && is_tracking
                       ? real
                       : NEXT(mmap)(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (!is_tracking)
-        rings[event->cpu] = (struct ring){fd, shown, real, size - page_size, 0};
+    if (!is_tracking) {
+        /* A lap begins just before the ring's end, so that a sample wraps. */
+        struct ring *ring = &rings[event->cpu];
+        *ring = (struct ring){fd, shown, real, size - page_size, size - 2 * page_size};
+        ring->shown->data_head = ring->shown->data_tail = ring->next_wake;
+    }
     locked_bytes += size;
     return mapped[2 * event->cpu + is_tracking] = shown;
 }
