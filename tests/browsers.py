@@ -216,6 +216,23 @@ class Page:
                 origin: tip.querySelector(".origin").textContent, ...Object.fromEntries(rows) };
             """)
 
+    def rows(self, label):
+        """The cells of a list's rows that are in sight. A name is whole, without its origin."""
+        return self.js("""
+            return [...$(`.list[aria-label="${args[0]}"] .rows`).children].map((row) =>
+                [...row.children].map((cell) =>
+                    cell.querySelector("[title]")?.title.split("\\n")[0] ?? cell.textContent));
+            """, label)
+
+    def card(self):
+        """The chosen function's name, and each row of its figures by its heading."""
+        return self.js("""
+            const rows = [...$("#chosen").querySelectorAll("tr")].map((row) =>
+                [row.firstChild.textContent, [...row.cells].slice(1).map((c) => c.textContent)]);
+            return $("#chosen").hidden ? null
+                : { name: $("#chosen-name").textContent, ...Object.fromEntries(rows) };
+            """)
+
     def hover(self, depth, along):
         x, y = self.on_graph(depth, along)
         self.mouse((x, y + 1), (x, y))

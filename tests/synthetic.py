@@ -40,6 +40,7 @@ class Frame(NamedTuple):
     naming: int = 1                 # enum pk_naming
     bias: int = 0                   # address minus file offset, in the sample's process
     linkage: str = ""
+    language: int = 0               # enum pk_language
 
 
 TRUNCATED = Frame("[truncated]", dso="[truncated]", start=0, size=0, kind=6)
@@ -126,7 +127,7 @@ class Recording:
         symbol = self.intern("symbols", dso, name, self.string(frame.linkage), start,
                              frame.size if name else 0)
         known = len(self.ids.get("frames", ()))
-        number = self.intern("frames", symbol, frame.offset, int(returns))
+        number = self.intern("frames", symbol, frame.offset, int(returns) | frame.language << 8)
         if number > known:
             self.details.append(self.detail(frame))
             if not self.late_details:

@@ -13,7 +13,6 @@ struct settings {
     struct pk_destination destination;
     struct pk_flame_options flame;
     const char *base_path;
-    const char *weight;
     int format; /* enum format */
     bool no_inline;
 };
@@ -34,6 +33,12 @@ static const struct pk_option own_options[] = {
      offsetof(struct settings, flame.title)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
      offsetof(struct settings, no_inline)},
+    {"source", 0, NULL, "put the source text of the sampled lines in the page", pk_parse_flag,
+     offsetof(struct settings, flame.source)},
+    {"source-dir", 0, "DIR", "with --source, look for source files in DIR first", pk_parse_text,
+     offsetof(struct settings, flame.source_dir)},
+    {"newer-source", 0, NULL, "with --source, take files that changed after the recording too",
+     pk_parse_flag, offsetof(struct settings, flame.newer_source)},
     {0},
 };
 
@@ -54,19 +59,34 @@ static enum format choose_format(const struct settings *settings)
     return suffix && strcmp(suffix, ".svg") == 0 ? FORMAT_SVG : FORMAT_HTML;
 }
 
-static struct pk_error *read_sides(const struct settings *settings, struct pk_flame *flame)
+static void release_inputs(pk_input_options_vec *inputs)
 {
-    struct pk_scan_options options = {
-        .input = settings->input, .selection = &settings->selection, .weight = settings->weight};
-    if (!settings->base_path)
-        return pk_flame_read(flame, &options);
-    /* --time takes the baseline's specification first, as in pkdiff. */
-    options.input_count = 2;
-    options.input_index = 1;
-    PK_TRY(pk_flame_read(flame, &options));
-    options.input.path = settings->base_path;
-    options.input_index = 0;
-    return pk_flame_read(flame, &options);
+    pk_vec_each(input, inputs)
+        pk_input_unpin(input);
+    pk_vec_free(inputs);
+}
+
+/* The baseline comes first among the inputs, and in --time, as in pkdiff. */
+static struct pk_error *read_sides(const struct settings *settings, pk_input_options_vec *inputs,
+                                   struct pk_flame *flame)
+{
+    if (settings->base_path) {
+        pk_vec_push(inputs, settings->input);
+        inputs->items[0].path = settings->base_path;
+    }
+    pk_vec_push(inputs, settings->input);
+    for (size_t i = inputs->count; i-- > 0;) {
+        /* The verdicts come from further readings. */
+        if (settings->base_path && flame->options.is_page)
+            PK_TRY(pk_input_pin(&inputs->items[i]));
+        struct pk_scan_options options = {.input = inputs->items[i],
+                                          .selection = &settings->selection,
+                                          .input_index = i,
+                                          .input_count = settings->base_path ? inputs->count : 0,
+                                          .weight = settings->flame.weight};
+        PK_TRY(pk_flame_read(flame, &options));
+    }
+    return NULL;
 }
 
 static struct pk_error *draw(const struct settings *settings)
@@ -76,8 +96,13 @@ static struct pk_error *draw(const struct settings *settings)
     flame.options.granularity = (settings->no_inline ? 0U : PK_GRANULARITY_INLINES) |
                                 (format == FORMAT_HTML ? PK_GRANULARITY_LINES : 0U);
     flame.options.is_page = format == FORMAT_HTML;
-    PK_TRY(read_sides(settings, &flame));
+    flame.options.selection = &settings->selection;
+    flame.options.symfs = settings->input.naming.symfs;
+    PK_CLEANUP(release_inputs) pk_input_options_vec inputs = {0};
+    PK_TRY(read_sides(settings, &inputs, &flame));
     PK_TRY(pk_flame_prepare(&flame));
+    if (flame.options.is_page && settings->base_path)
+        PK_TRY(pk_flame_judge(&flame.verdicts, &flame, &inputs));
 
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = settings->destination.fd};
     (format == FORMAT_HTML ? pk_flame_write_page : pk_flame_write_svg)(&flame, &out);
@@ -92,6 +117,11 @@ static struct pk_error *draw(const struct settings *settings)
 
 static struct pk_error *run(struct settings *settings, struct pk_operands operands)
 {
+    const struct pk_flame_options *flame = &settings->flame;
+    if (!flame->source && (flame->source_dir || flame->newer_source))
+        return pk_fail_usage("only --source puts source text in the page; add it");
+    if (flame->source && choose_format(settings) == FORMAT_SVG)
+        return pk_fail_usage("a still picture has no source text; leave out --source");
     PK_TRY(pk_input_take_operand(&settings->input, operands));
     PK_TRY(pk_destination_open(&settings->destination, PK_CONTENT_TEXT));
     if (isatty(settings->destination.fd))
@@ -105,7 +135,7 @@ int main(int argc, char **argv)
     struct settings settings = {.format = FORMAT_BY_NAME};
     const struct pk_option_group groups[] = {
         {"Picture", own_options, &settings},
-        {NULL, pk_weight_option_table, &settings.weight},
+        {NULL, pk_weight_option_table, &settings.flame.weight},
         {"Input", pk_input_option_table, &settings.input},
         {"Output", pk_destination_options, &settings.destination},
         {"Selection", pk_selection_option_table, &settings.selection},

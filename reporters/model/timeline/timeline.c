@@ -46,12 +46,35 @@ static uint32_t track_of_sample(struct pk_timeline *timeline, const struct pk_st
     return *last;
 }
 
-static uint32_t unsampled_node(struct pk_timeline *timeline, const struct pk_step *step, size_t row)
+static uint32_t find_process_root(struct pk_timeline *timeline, uint32_t track)
 {
-    uint32_t task = pk_timeline_task_of_thread(timeline, step, step->batch->samples.thread[row]);
-    return pk_call_tree_child(
-        &timeline->tree, timeline->root,
-        pk_named_frames_unsampled(&timeline->tree.named_frames, pk_timeline_comm(timeline, task)));
+    struct pk_timeline_thread task =
+        pk_timeline_task(timeline, pk_timeline_track(timeline, track).task);
+    if (timeline->step->dictionary)
+        pk_process_roots_update(&timeline->process_roots, &timeline->tree,
+                                timeline->step->dictionary, task.run);
+    pk_vec_extend(&timeline->root_of_track, timeline->tracks.count);
+    return timeline->root_of_track.items[track] =
+               pk_process_roots_find(&timeline->process_roots, &timeline->tree, timeline->root,
+                                     task.run, task.pid, task.tid, task.comm);
+}
+
+/* The node that a track's stacks lie under. */
+static inline uint32_t root_of(struct pk_timeline *timeline, uint32_t track)
+{
+    const pk_u32_vec *known = &timeline->root_of_track;
+    if (!timeline->options.by_process)
+        return timeline->root;
+    return track < known->count && known->items[track] ? known->items[track]
+                                                       : find_process_root(timeline, track);
+}
+
+static uint32_t unsampled_node(struct pk_timeline *timeline, uint32_t track)
+{
+    const char *comm = pk_timeline_comm(timeline, pk_timeline_track(timeline, track).task);
+    uint32_t root = root_of(timeline, track);
+    return pk_call_tree_child(&timeline->tree, root,
+                              pk_named_frames_unsampled(&timeline->tree.named_frames, comm));
 }
 
 static void add_samples(struct pk_timeline *timeline, const struct pk_step *step,
@@ -59,14 +82,15 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
 {
     pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
     for (size_t i = 0; i < samples->count; i++) {
+        uint32_t track = track_of_sample(timeline, step, samples, i);
         struct pk_timeline_sample sample = {
             .time_ns = samples->time_ns[i],
             .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
-            .track = track_of_sample(timeline, step, samples, i),
+            .track = track,
             .node = samples->flags[i] & PK_SAMPLE_UNSAMPLED
-                        ? unsampled_node(timeline, step, i)
-                        : pk_call_tree_resolve(&timeline->tree, step->dictionary, timeline->root,
-                                               samples->stack[i]),
+                        ? unsampled_node(timeline, track)
+                        : pk_call_tree_resolve(&timeline->tree, step->dictionary,
+                                               root_of(timeline, track), samples->stack[i]),
             .thread = samples->thread[i],
             .stack = samples->stack[i],
             .flags = samples->flags[i],
@@ -102,14 +126,15 @@ static void add_call(void *context, const struct pk_call *call)
     struct pk_call_sample called = pk_call_as_sample(call);
     uint32_t track = track_of_call(timeline, called.origin);
     /* Nodes are numbered in the order of entry, not of return. */
-    while (timeline->paths_met < call->path)
+    while (timeline->paths_met < call->path && !timeline->options.by_process)
         pk_call_tree_resolve_call(tree, timeline->calls, timeline->root,
                                   pk_call_stack_of_path(++timeline->paths_met, false));
     struct pk_timeline_sample sample = {
         .time_ns = call->start_ns == PK_NO_TIME ? PK_NO_TIME : call->start_ns + call->duration_ns,
         .cost = called.cost,
         .track = track,
-        .node = pk_call_tree_resolve_call(tree, timeline->calls, timeline->root, called.stack),
+        .node = pk_call_tree_resolve_call(tree, timeline->calls, root_of(timeline, track),
+                                          called.stack),
         .call = call};
     timeline->options.handler(timeline->options.context, timeline->step, &sample);
 }
@@ -130,6 +155,8 @@ void pk_timeline_deinit(struct pk_timeline *timeline)
     pk_call_tree_deinit(&timeline->tree);
     pk_rows_deinit(&timeline->tasks);
     pk_rows_deinit(&timeline->tracks);
+    pk_process_roots_deinit(&timeline->process_roots);
+    pk_vec_free(&timeline->root_of_track);
     pk_vec_free(&timeline->task_of_thread);
     pk_vec_free(&timeline->track_of_thread);
 }
@@ -153,6 +180,7 @@ void pk_timeline_step(struct pk_timeline *timeline, const struct pk_step *step)
     if (step->kind == PK_STEP_SEGMENT_END) {
         pk_call_tree_end_segment(&timeline->tree);
         timeline->task_of_thread.count = timeline->track_of_thread.count = 0;
+        timeline->process_roots.threads_seen = 0;
     }
     timeline->step = NULL;
 }

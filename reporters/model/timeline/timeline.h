@@ -5,6 +5,7 @@
 #pragma once
 
 #include "reporters/model/profile/call_samples.h"
+#include "reporters/model/timeline/process_roots.h"
 
 /* Events are those of enum pk_call_event, then the summary's. Only track 0 has event 0. */
 #define PK_TIMELINE_SAMPLED_EVENTS PK_CALL_EVENT_COUNT
@@ -39,6 +40,7 @@ struct pk_timeline_options {
     uint32_t granularity; /* enum pk_granularity */
     bool calls;           /* those of the function tracers too */
     bool leaves_only;     /* each sample's innermost function, without its callers */
+    bool by_process;      /* stacks lie under a node that names their process */
     pk_timeline_handler *handler;
     void *context;
 };
@@ -49,6 +51,8 @@ struct pk_timeline {
     struct pk_call_tree tree;
     uint32_t root; /* of every stack */
     struct pk_rows tasks, tracks;
+    struct pk_process_roots process_roots;
+    pk_u32_vec root_of_track; /* 0 until it is needed */
 
     struct pk_calls *calls;
     const struct pk_step *step;

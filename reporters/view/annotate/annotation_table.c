@@ -63,9 +63,7 @@ static uint64_t latest_build_ns(const struct pk_function_view *view)
     uint64_t built_ns = pk_file_changed_ns(path);
     const struct pk_run_summary *run =
         &pk_scan_summary(view->annotation->scan)->runs.items[view->function->run_index];
-    if (!run->run.wall_ns || run->last_ns == PK_NO_TIME)
-        return built_ns;
-    return PK_MIN(built_ns, run->run.wall_ns + (run->last_ns - run->run.start_ns));
+    return PK_MIN(built_ns, pk_run_wall_end_ns(run));
 }
 
 static void begin_section(struct pk_function_view *view, const char *what)

@@ -93,11 +93,12 @@ static struct pk_error *load(struct pk_source_files *files, const char *path, pk
 {
     PK_AUTO_FREE char *found = find(files, path);
     if (!found)
-        return pk_fail("Source file %s is missing; see pkannotate --source-dir", path);
+        return pk_fail("Source file %s is missing; see %s --source-dir", path,
+                       program_invocation_short_name);
     if (pk_file_changed_ns(found) > files->built_ns)
         return pk_fail("Source file %s is newer than the binary, so it is left out; "
-                       "see pkannotate --newer-source",
-                       found);
+                       "see %s --newer-source",
+                       found, program_invocation_short_name);
     return read_lines(files, found, lines);
 }
 

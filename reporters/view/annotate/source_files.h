@@ -1,6 +1,7 @@
 /* The source files that an annotation shows, each read once. */
 #pragma once
 
+#include "filters/select/summary.h"
 #include "format/support/intern.h"
 
 struct pk_source_file {
@@ -26,3 +27,10 @@ const char *pk_source_files_line(struct pk_source_files *files, const char *path
 
 /* When a file was last changed, in Unix time; UINT64_MAX when it is not there. */
 uint64_t pk_file_changed_ns(const char *path);
+
+/* When a run ended, in Unix time; UINT64_MAX when that is not known. */
+static inline uint64_t pk_run_wall_end_ns(const struct pk_run_summary *run)
+{
+    bool is_known = run->run.wall_ns && run->last_ns != PK_NO_TIME;
+    return is_known ? run->run.wall_ns + (run->last_ns - run->run.start_ns) : UINT64_MAX;
+}

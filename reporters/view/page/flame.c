@@ -13,11 +13,14 @@ void pk_flame_deinit(struct pk_flame *flame)
         pk_self_times_deinit(&side->self_times);
         pk_flame_cells_deinit(&side->cells);
         pk_vec_free(&side->function_of_named_frame);
+        pk_vec_free(&side->languages);
         pk_vec_free(&side->met_events);
         pk_vec_free(&side->shown_events);
     }
     if (flame->spans.source.spans)
         pk_span_lanes_deinit(&flame->spans);
+    pk_blocks_deinit(&flame->blocks);
+    pk_flame_verdicts_deinit(&flame->verdicts);
     pk_header_deinit(&flame->notes);
     pk_vec_free(&flame->events);
     pk_flame_functions_deinit(&flame->functions);
@@ -40,14 +43,19 @@ static void add_sample(void *context, const struct pk_step *step,
         pk_flame_cells_add(&side->cells, elapsed_ns, sample->track, sample->node, sample->cost);
 }
 
-/* `spans` may be NULL. */
-static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_lanes *spans)
+/* `spans` and `blocks` may be NULL. */
+static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_lanes *spans,
+                                   struct pk_blocks *blocks)
 {
     for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
         PK_TRY(pk_scan_next(side->scan, &step));
         if (spans && step.whole)
             pk_flame_cells_refine(&side->cells);
+        if (step.kind == PK_STEP_SEGMENT_END)
+            pk_find_languages(&side->timeline.tree.named_frames, step.dictionary, &side->languages);
         pk_timeline_step(&side->timeline, &step);
+        if (blocks)
+            pk_blocks_add(blocks, side->scan, &step);
         if (spans)
             pk_span_lanes_step(spans, &step);
     }
@@ -60,22 +68,30 @@ static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_la
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
 {
     struct pk_flame_side *side = &flame->sides[flame->side_count++];
+    bool is_lone_page = flame->options.is_page && options->input_count < 2;
     struct pk_timeline_options timeline = {.granularity = flame->options.granularity,
                                            .calls = true,
+                                           .by_process = is_lone_page,
                                            .handler = add_sample,
                                            .context = side};
     pk_timeline_init(&side->timeline, &timeline);
+    /* As in pkdiff, whose verdicts are of the same figures. */
+    side->timeline.tree.named_frames.exact_only = options->input_count > 1;
+    bool is_piped = !options->input.path || strcmp(options->input.path, "-") == 0;
+    side->path = is_piped ? NULL : options->input.path;
     pk_flame_cells_init(&side->cells);
     side->has_ranges = flame->options.is_page;
     options->want = pk_timeline_wants(timeline.granularity, timeline.calls);
-    bool shows_spans = flame->options.is_page && options->input_count < 2;
-    if (shows_spans) {
+    if (is_lone_page) {
         PK_TRY(pk_span_lanes_init(&flame->spans, &side->timeline, options->selection));
         pk_span_lanes_ask(&flame->spans, options);
         options->traces = PK_TRACES_COUNTED;
+        options->want |= PK_BLOCKS_WANT | PK_BLOCKS_WANT_SAMPLES;
+        flame->blocks.with_time = true;
     }
     PK_TRY(pk_scan_open(options, &side->scan));
-    PK_TRY(read_steps(side, shows_spans ? &flame->spans : NULL));
+    PK_TRY(read_steps(side, is_lone_page ? &flame->spans : NULL,
+                      is_lone_page ? &flame->blocks : NULL));
     side->summary = pk_scan_summary(side->scan);
     pk_vec_extend(&side->shown_events, PK_TIMELINE_SAMPLED_EVENTS + side->summary->events.count);
     pk_vec_extend(&side->met_events, side->shown_events.count);
@@ -103,7 +119,14 @@ static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new
     if (!has_event(base, base_event) && !has_event(newer, new_event))
         return;
     struct pk_flame_event shown = {.event = pk_timeline_event(newer->summary, new_event),
-                                   .traced = new_event < PK_TIMELINE_SAMPLED_EVENTS};
+                                   .traced = new_event < PK_TIMELINE_SAMPLED_EVENTS,
+                                   .is_on_both_sides =
+                                       has_event(base, base_event) && has_event(newer, new_event)};
+    shown.is_counted =
+        !shown.traced &&
+        newer->summary->events.items[new_event - PK_TIMELINE_SAMPLED_EVENTS].counted_traces;
+    if (base->summary)
+        shown.base_name = pk_timeline_event(base->summary, base_event)->name;
     const uint32_t events[] = {[PK_FLAME_NEW] = new_event, [PK_FLAME_BASE] = base_event};
     for (size_t side = 0; side < PK_MIN(flame->side_count, PK_COUNT(events)); side++) {
         shown.run_counts[side] = count_runs(&flame->sides[side], events[side]);
@@ -154,6 +177,14 @@ static void list_paired_functions(struct pk_flame *flame)
                     flame->functions.of_named_frame.items[*named_frame]);
 }
 
+static void style_by_language(struct pk_flame *flame, const struct pk_flame_side *side)
+{
+    for (size_t id = 0; id < side->languages.count; id++)
+        if (side->languages.items[id])
+            flame->functions.list.items[side->function_of_named_frame.items[id]].style =
+                PK_CODE_OTHER + side->languages.items[id];
+}
+
 static const char *default_title(struct pk_arena *arena, const struct pk_summary *summary)
 {
     PK_AUTO_FREE char *program =
@@ -196,6 +227,8 @@ struct pk_error *pk_flame_prepare(struct pk_flame *flame)
         list_own_functions(flame);
         note_input(flame, NULL, side->summary);
     }
+    for (size_t i = 0; i < flame->side_count; i++)
+        style_by_language(flame, &flame->sides[i]);
     if (!flame->events.count)
         pk_vec_push(&flame->notes.lines, "There are no samples or function calls to draw");
     return NULL;

@@ -1,9 +1,11 @@
 /* All that a flame graph shows, of one recording or of one and its baseline. */
 #pragma once
 
+#include "reporters/model/blocks/blocks.h"
 #include "reporters/model/timeline/span_lanes.h"
 #include "reporters/view/page/functions.h"
 #include "reporters/view/page/self_time.h"
+#include "reporters/view/page/verdicts.h"
 #include "reporters/view/table/header.h"
 
 enum {
@@ -14,6 +16,7 @@ enum {
 
 struct pk_flame_side {
     struct pk_scan *scan;
+    const char *path; /* NULL for standard input */
     const struct pk_summary *summary;
     struct pk_timeline timeline;
     struct pk_self_times self_times;
@@ -21,13 +24,17 @@ struct pk_flame_side {
     bool has_ranges; /* it is for the page, not a still picture */
     bool timed;      /* some sample or call has a time */
     pk_u32_vec function_of_named_frame;
+    pk_u8_vec languages;     /* see pk_find_languages() */
     pk_u8_vec met_events;    /* for each of the timeline's: whether it has a sample or call */
     pk_u32_vec shown_events; /* for each of the timeline's: its index in the flame's plus 1, or 0 */
 };
 
 struct pk_flame_event {
     const struct pk_event *event;
-    bool traced;                           /* made of calls, not samples */
+    const char *base_name; /* the baseline's name for it */
+    bool traced;           /* made of calls, not samples */
+    bool is_counted;       /* made of trace records */
+    bool is_on_both_sides;
     size_t run_counts[PK_FLAME_MAX_SIDES]; /* of the runs that recorded it */
 };
 
@@ -36,6 +43,11 @@ struct pk_flame_options {
     uint32_t granularity; /* enum pk_granularity */
     bool inverted;
     bool is_page;
+    const struct pk_selection *selection;
+    const char *weight; /* a field, or NULL */
+
+    bool source, newer_source;      /* embed source text; even that of files changed since */
+    const char *source_dir, *symfs; /* or NULL */
 };
 
 /* Zeroed but for `options`, it is empty. It must not move. */
@@ -44,6 +56,7 @@ struct pk_flame {
     struct pk_flame_side sides[PK_FLAME_MAX_SIDES];
     size_t side_count;
     struct pk_span_lanes spans; /* only for a page that is no comparison */
+    struct pk_blocks blocks;    /* likewise */
 
     /* Set by pk_flame_prepare(). */
     const char *title;
@@ -51,6 +64,8 @@ struct pk_flame {
     bool by_share; /* the sides' totals cannot be compared */
     PK_VEC(struct pk_flame_event) events;
     struct pk_flame_functions functions;
+
+    struct pk_flame_verdicts verdicts; /* for pk_flame_judge() to fill */
 };
 
 void pk_flame_deinit(struct pk_flame *flame);
@@ -64,6 +79,10 @@ struct pk_error *pk_flame_prepare(struct pk_flame *flame);
 void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out);
 
 /* Parts of the page. */
+void pk_flame_write_functions(const struct pk_flame *flame, struct pk_output *out);
+void pk_flame_write_command(const struct pk_flame *flame, struct pk_output *out);
+void pk_flame_write_blocks(const struct pk_flame *flame, struct pk_output *out);
+void pk_flame_write_source(const struct pk_flame *flame, struct pk_output *out);
 void pk_flame_write_cells(const struct pk_flame *flame, struct pk_output *out);
 void pk_flame_write_spans(const struct pk_flame *flame, struct pk_output *out);
 

@@ -2,17 +2,18 @@
 
 #include "format/support/hash.h"
 #include "format/support/map.h"
+#include "reporters/model/timeline/process_roots.h"
 
 enum {
     HUE_SPREAD = 12,
     SHADES = 9,
 };
 
-const struct pk_code_style pk_code_styles[PK_CODE_OTHER] = {
-    [PK_CODE_PROGRAM] = {"program", 22},
-    [PK_CODE_LIBRARY] = {"library", 44},
-    [PK_CODE_KERNEL] = {"kernel", 205},
-    [PK_CODE_JIT] = {"JIT", 140},
+const struct pk_code_style pk_code_styles[PK_FLAME_STYLE_COUNT] = {
+    [PK_CODE_PROGRAM] = {"program", 22},   [PK_CODE_LIBRARY] = {"library", 44},
+    [PK_CODE_KERNEL] = {"kernel", 205},    [PK_CODE_JIT] = {"JIT", 140},
+    [PK_STYLE_OF_PYTHON] = {"Python", 92}, [PK_STYLE_OF_JAVA] = {"Java", 338},
+    [PK_STYLE_OF_GO] = {"Go", 172},
 };
 
 /* A function, before its place in the order is known. */
@@ -37,15 +38,20 @@ static struct pk_flame_function describe(struct pk_flame_functions *functions,
     struct pk_flame_function function = {
         .name = keep_text(functions, pk_output_string(scratch)),
         .dso = keep_text(functions, pk_named_frames_text(named_frames, named_frame.dso)),
-        .code_class = pk_code_class_of(named_frames, id)};
-
-    /* By name, so that a function has one colour in every picture. */
-    uint64_t hash = XXH3_64bits(pk_output_string(scratch), scratch->text.count);
-    function.shade = (unsigned)(hash % SHADES);
-    if (function.code_class != PK_CODE_OTHER)
-        function.hue = pk_code_styles[function.code_class].hue - HUE_SPREAD / 2 +
-                       (unsigned)(hash >> 32) % HUE_SPREAD;
+        .style = pk_code_class_of(named_frames, id),
+        .is_marker = named_frame.kind == PK_OBJECT_MARKER};
+    function.is_process =
+        function.is_marker && function.dso && strcmp(function.dso, PK_PROCESS_DSO) == 0;
     return function;
+}
+
+struct pk_flame_color pk_flame_function_color(const struct pk_flame_function *function)
+{
+    uint64_t hash = XXH3_64bits(function->name, strlen(function->name));
+    unsigned hue = pk_code_styles[function->style].hue;
+    return (struct pk_flame_color){hue ? hue - HUE_SPREAD / 2 + (unsigned)(hash >> 32) % HUE_SPREAD
+                                       : 0,
+                                   (unsigned)(hash % SHADES)};
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -77,7 +83,7 @@ void pk_flame_functions_init(struct pk_flame_functions *functions,
     pk_vec_sort(&candidates, compare_candidates);
     PK_AUTO_FREE uint32_t *rank = pk_alloc(candidates.count + 1, sizeof *rank);
     pk_vec_push(&functions->list,
-                (struct pk_flame_function){.name = "all", .code_class = PK_CODE_OTHER});
+                (struct pk_flame_function){.name = "all", .style = PK_CODE_OTHER});
     pk_vec_each(candidate, &candidates) {
         rank[candidate->arrival] = (uint32_t)functions->list.count;
         pk_vec_push(&functions->list, candidate->function);
@@ -91,4 +97,16 @@ void pk_flame_functions_deinit(struct pk_flame_functions *functions)
     pk_vec_free(&functions->list);
     pk_vec_free(&functions->of_named_frame);
     pk_strings_deinit(&functions->texts);
+}
+
+uint32_t pk_flame_functions_find(const struct pk_flame_functions *functions, const char *dso,
+                                 const char *symbol)
+{
+    PK_AUTO_FREE char *label =
+        symbol ? NULL : pk_format(dso && *dso == '[' ? "%s" : "[%s]", dso ?: "unknown");
+    struct pk_flame_function wanted = {.name = symbol ?: label, .dso = dso};
+    const struct pk_flame_function *found =
+        bsearch(&wanted, functions->list.items + 1, functions->list.count - 1, sizeof wanted,
+                compare_candidates);
+    return found ? (uint32_t)(found - functions->list.items) : 0;
 }

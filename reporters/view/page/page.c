@@ -57,30 +57,6 @@ static void write_tracks(struct pk_output *out, const struct pk_flame_side *side
     pk_section_end(out);
 }
 
-/*
- * A name that the page also puts in options. Where it is not shown as it is, the member "word" has
- * it as a shell takes it.
- */
-static void write_selectable(struct pk_output *out, const char *text)
-{
-    pk_section_shown(out, text);
-    if (!text)
-        return;
-    PK_CLEANUP(pk_output_deinit) struct pk_output word = PK_OUTPUT_IN_MEMORY;
-    pk_escape_plain(&word, text, strlen(text));
-    if (strcmp(pk_output_string(&word), text) == 0)
-        return;
-    word.text.count = 0;
-    pk_output_text(&word, "$'");
-    for (; *text; text++) {
-        if (*text == '\\' || *text == '\'')
-            pk_output_char(&word, '\\');
-        pk_escape_plain(&word, text, 1);
-    }
-    pk_output_char(&word, '\'');
-    pk_json_text_member(out, "word", pk_output_string(&word));
-}
-
 static void describe_files(struct pk_output *out, const struct pk_named_frames *named_frames)
 {
     PK_CLEANUP(pk_map_deinit) struct pk_map files = {0};
@@ -104,7 +80,7 @@ static void describe_tasks(struct pk_output *out, const struct pk_flame_side *si
         pk_json_begin_item(out, id == 0, "tid");
         pk_output_signed(out, task.tid, 0);
         pk_output_signed(pk_json_key(out, "pid"), task.pid, 0);
-        write_selectable(pk_json_key(out, "comm"), pk_timeline_comm(&side->timeline, id));
+        pk_section_name(pk_json_key(out, "comm"), pk_timeline_comm(&side->timeline, id));
         pk_json_u64_member(out, "run", run->number);
         pk_section_shown(pk_json_key(out, "host"), run->run.host);
         pk_output_char(out, '}');
@@ -131,30 +107,14 @@ static void describe_events(struct pk_output *out, const struct pk_flame *flame)
     pk_output_char(out, '[');
     pk_vec_each(shown, &flame->events) {
         pk_json_begin_item(out, shown == flame->events.items, "name");
-        write_selectable(out, shown->event->name);
+        pk_section_name(out, shown->event->name);
         pk_section_shown(pk_json_key(out, "unit"), shown->event->unit);
         pk_json_flag_member(out, "traced", shown->traced);
         pk_json_flag_member(out, "waits", pk_event_is_wait(shown->event));
+        pk_json_flag_member(out, "records", shown->is_counted);
         pk_json_key(out, "runs");
         pk_output_printf(out, "[%zu, %zu]", shown->run_counts[PK_FLAME_NEW],
                          shown->run_counts[PK_FLAME_BASE]);
-        pk_output_char(out, '}');
-    }
-    pk_output_char(out, ']');
-}
-
-static void describe_functions(struct pk_output *out, const struct pk_flame *flame)
-{
-    const struct pk_flame_functions *functions = &flame->functions;
-    pk_output_char(out, '[');
-    pk_vec_each(function, &functions->list) {
-        pk_json_begin_item(out, function == functions->list.items, "name");
-        pk_section_shown(out, function->name);
-        pk_json_key(out, "dso");
-        pk_section_shown(out, function->dso);
-        pk_json_u64_member(out, "hue",
-                           function->code_class == PK_CODE_OTHER ? UINT64_MAX : function->hue);
-        pk_json_u64_member(out, "shade", function->shade);
         pk_output_char(out, '}');
     }
     pk_output_char(out, ']');
@@ -164,11 +124,11 @@ static void describe_legend(struct pk_output *out, const struct pk_flame_functio
 {
     unsigned present = 0;
     pk_vec_each(function, &functions->list)
-        present |= 1U << function->code_class;
+        present |= 1U << function->style;
     pk_json_key(out, "legend");
     pk_output_char(out, '[');
     for (unsigned i = 0, written = 0; i < PK_COUNT(pk_code_styles); i++) {
-        if (!(present >> i & 1))
+        if (!(present >> i & 1) || !pk_code_styles[i].name)
             continue;
         pk_json_begin_item(out, written++ == 0, "name");
         pk_json_text(out, pk_code_styles[i].name);
@@ -197,7 +157,6 @@ static const struct {
 } json_sections[] = {
     {"about", describe},
     {"events", describe_events},
-    {"functions", describe_functions},
     {"sides", describe_sides},
 };
 
@@ -214,6 +173,12 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
         write_nodes(out, &flame->sides[i].timeline, i);
         write_tracks(out, &flame->sides[i], i);
     }
+    pk_flame_write_functions(flame, out);
+    pk_flame_write_command(flame, out);
+    pk_flame_write_blocks(flame, out);
+    if (flame->options.source)
+        pk_flame_write_source(flame, out);
+    pk_flame_verdicts_write(&flame->verdicts, out);
     pk_flame_write_cells(flame, out);
     pk_flame_write_spans(flame, out);
     pk_output_text(out, "</html>\n");

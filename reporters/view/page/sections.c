@@ -18,12 +18,50 @@ void pk_section_end(struct pk_output *out)
     pk_output_text(out, "</script>\n");
 }
 
+static bool is_printable_ascii(char byte)
+{
+    return byte >= ' ' && byte <= '~';
+}
+
+static bool is_shown_as_it_is(const char *text)
+{
+    while (is_printable_ascii(*text))
+        text++;
+    if (!*text)
+        return true;
+    PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
+    pk_escape_plain(&shown, text, strlen(text));
+    return strcmp(pk_output_string(&shown), text) == 0;
+}
+
 void pk_section_shown(struct pk_output *out, const char *text)
 {
     PK_CLEANUP(pk_output_deinit) struct pk_output shown = PK_OUTPUT_IN_MEMORY;
-    if (text)
+    if (text && !is_shown_as_it_is(text)) {
         pk_escape_plain(&shown, text, strlen(text));
-    pk_json_text(out, text ? pk_output_string(&shown) : NULL);
+        text = pk_output_string(&shown);
+    }
+    pk_json_text(out, text);
+}
+
+void pk_section_raw(struct pk_output *out, const char *text)
+{
+    if (!text || is_shown_as_it_is(text)) {
+        pk_json_text(out, text);
+        return;
+    }
+    pk_output_char(out, '"');
+    for (; *text; text++)
+        pk_output_printf(out, is_printable_ascii(*text) ? "\\u00%02x" : "\\udc%02x",
+                         (unsigned char)*text);
+    pk_output_char(out, '"');
+}
+
+void pk_section_name(struct pk_output *out, const char *text)
+{
+    pk_section_shown(out, text);
+    if (text && !is_shown_as_it_is(text))
+        pk_section_raw(pk_json_key(out, "raw"), text);
 }
 
 void pk_section_all_shown(struct pk_output *out, const pk_text_vec *texts)

@@ -18,6 +18,12 @@ void pk_section_end(struct pk_output *out);
 void pk_section_shown(struct pk_output *out, const char *text);
 void pk_section_all_shown(struct pk_output *out, const pk_text_vec *texts);
 
+/* Text for a command line. Where it is not shown as it is, each odd byte is U+DC00 plus that. */
+void pk_section_raw(struct pk_output *out, const char *text);
+
+/* A member's text as it is shown, and then, only where that differs, the member "raw". */
+void pk_section_name(struct pk_output *out, const char *text);
+
 enum pk_section_coding {
     PK_SECTION_PLAIN,
     PK_SECTION_STEPS, /* shorter where each value is near the one before */

@@ -14,7 +14,7 @@ enum {
 };
 
 static const double thinnest_px = 0.25, character_px = 6.7;
-static const double least_full_change = 0.05; /* of the whole, as in page/graph.js */
+static const double least_full_change = 0.05; /* of the whole, as in web/painter.js */
 
 struct picture {
     const struct pk_flame *flame;
@@ -66,15 +66,16 @@ static void write_color(struct pk_output *out, double hue, double saturation, do
 static void write_fill(const struct picture *picture, const struct pk_flame_box *box)
 {
     const struct pk_flame_function *function = &picture->flame->functions.list.items[box->function];
+    struct pk_flame_color color = pk_flame_function_color(function);
     if (picture->flame->side_count > 1) {
         double strength =
             picture->full_change > 0 ? fabs(change_of(box)) / picture->full_change : 0;
         write_color(picture->out, change_of(box) > 0 ? 6 : 214, 90 * sqrt(strength),
                     90 - 25 * strength);
-    } else if (function->code_class == PK_CODE_OTHER) {
-        write_color(picture->out, 0, 0, 80 + function->shade);
+    } else if (function->style == PK_CODE_OTHER) {
+        write_color(picture->out, 0, 0, 80 + color.shade);
     } else {
-        write_color(picture->out, function->hue, 86, 69 + function->shade);
+        write_color(picture->out, color.hue, 86, 69 + color.shade);
     }
 }
 

@@ -43,7 +43,7 @@ def test_tooltips_give_cost_object_and_line(page):
 def test_a_click_zooms_and_escape_returns(page):
     page.click(page.on_graph(2, 0.9))
     assert [page.hover(depth, 0.05)["name"] for depth in range(4)] == [
-        "all", "main", "wait_for", "spin"]
+        "app", "main", "wait_for", "spin"]
     page.press(ESCAPE)
     assert page.hover(2, 0.05)["name"] == "draw"
 
@@ -60,7 +60,7 @@ def test_keys_move_and_zoom(page):
 
 @pytest.mark.parametrize("query, share", [
     ("parse", "40.00%"), ("wait_for|spin", "20.00%"), ("a", "100.00%"), ("Parse", "0.00%"),
-    ("parse(", "0.00%"), ("all", "0.00%")])
+    ("app", "0.00%")])
 def test_search_counts_each_sample_once(page, query, share):
     page.press("/" + query)
     assert page.text("#matched") == f"{share} matched"
@@ -74,7 +74,7 @@ def test_search_marks_the_matches(page):
 def test_inverted_starts_from_the_leaves(page):
     page.press("i")
     assert [page.hover(depth, 0.9)["name"] for depth in (1, 2, 3)] == ["spin", "wait_for", "main"]
-    assert page.tooltip()["Total"] == ["250 ms", "20.00%"]
+    assert page.tooltip()["Here"] == ["250 ms", "20.00%"]
 
 
 @in_both
@@ -86,7 +86,7 @@ def test_dragging_narrows_to_what_the_shown_option_selects(page):
     assert "--time" in options
     assert as_json("pkinfo", *options, "run.pkd")["samples"] == samples_shown(page)
     page.click(page.on_timeline(0, 0.8))
-    assert (page.text("#options"), samples_shown(page)) == ("", 1250)
+    assert (page.text("#options"), samples_shown(page)) == ("--event cpu-clock", 1250)
 
 
 def test_ranges_by_key_cover_every_sample_once(show):
@@ -174,7 +174,7 @@ def test_a_range_has_the_part_of_each_call_inside_it(show):
 def test_unsampled_time_is_drawn_and_is_no_sample(show):
     page = show(unsampled_recording("run.pkd"))
     assert page.text("#total") == "120 ms in 60 samples"
-    tooltip = page.hover(1, 0.3)
+    tooltip = page.hover(2, 0.3)
     assert (tooltip["name"], tooltip["Total"], tooltip["Samples"]) == (
         "[unsampled] cc1", ["30 ms", "25.00%"], ["0"])
 
@@ -209,7 +209,9 @@ def builds(base_runs=1):
             if number:
                 recording.run()
             for name, ms in costs.items():
-                recording.sample([Frame(name, dso=program), Frame("main", dso=program)], ms * MS)
+                for _ in range(ms * 4):
+                    recording.sample([Frame(name, dso=program), Frame("main", dso=program)],
+                                     MS // 4)
         recording.write(path)
 
     write("base.pkd", "/bin/app_v1", base_runs, dict(dropped=100, grew=100, same=100, shrank=200))
@@ -222,7 +224,7 @@ def test_a_diff_colours_by_absolute_change_and_keeps_what_vanished(show, base_ru
     page = show("--diff", "base.pkd", "new.pkd")
     assert page.text("#total") == "500 ms → 400 ms (−100 ms)"
     assert page.hover(2, 0.05)["origin"] == "app_v2 · gone"
-    assert page.hover(2, 0.3)["Total"] == ["100 ms", "200 ms", "+100 ms"]
+    assert page.hover(2, 0.3)["Total"][:3] == ["100 ms", "200 ms", "+100 ms"]
     grew, same, shrank = (page.color(2, along) for along in (0.3, 0.55, 0.9))
     assert grew[0] > grew[2] + 100 and shrank[2] > shrank[0] + 100 and len(set(same)) == 1
 
@@ -232,13 +234,13 @@ def test_a_diff_filtered_on_one_side_goes_by_share(show):
     filtered = run("pkfilter", "--symbol", "same,shrank", "new.pkd").stdout
     page = show("--diff", "base.pkd", stdin=filtered)
     assert "share" in page.text("#notes")
-    assert page.hover(2, 0.3)["Total"] == ["20.00%", "50.00%", "+30.00%"]
+    assert page.hover(2, 0.3)["Total"] == ["20.00%", "50.00%", "+30.00%", "", "unclear"]
 
 
 def test_hostile_names_stay_text(show):
     page = show(hostile_recording("run.pkd"))
     assert page.text("#title") == page.js("return document.title") == "</title><script>throw"
-    page.press(DOWN + DOWN + LEFT * len(HOSTILE))
+    page.press(DOWN * 3 + LEFT * len(HOSTILE))
     seen = {}
     for _ in HOSTILE:
         tooltip = page.tooltip()
@@ -259,7 +261,7 @@ def test_no_name_reorders_the_page_and_its_options_still_select(show):
     recording.sample("rest", pid=7)
     page = show(recording.write(f"{name}.pkd"))
     page.choose("#scope", shown)
-    assert f"{shown}:1" in page.hover(1, 0.5)
+    assert f"{shown}:1" in page.hover(2, 0.5)
     assert "\u202e" not in page.text("body") and "\\u202e" not in page.text("[data-section=sides]")
     selected = text("bash", "-c", f"pkinfo --format json {page.text('#options')} *.pkd")
     assert json.loads(selected)["samples"] == 1

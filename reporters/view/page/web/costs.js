@@ -1,69 +1,131 @@
-// The sums of the stacks that a view selects.
+// The sums of the stacks that a view selects. In a comparison a cost is the mean of a run, or a
+// share of its side where totals cannot be compared.
+
+import { markUnder } from "./tree.js";
 
 /**
- * @typedef {import("./recording.js").Recording} Recording
- * @typedef {import("./scopes.js").Scope} Scope
+ * @typedef {import("./selection.js").Selection} Selection
+ * @typedef {[number, number]} BySide of the recording, and of its baseline
+ * @typedef {{ self: BySide, total: BySide }} Sums
  */
 
-/**
- * Each node's cost under a selection. In a comparison it is the mean of a run, or the share of its
- * side where totals cannot be compared.
- */
+/** @type {import("./sections.js").FlameEvent} */
+const NO_EVENT = { name: "", unit: "samples", traced: false, waits: false, runs: [] };
+
 export class Costs {
   /**
-   * @param {Recording} recording @param {number} event
-   * @param {Scope} scope @param {import("./state.js").TimeRange | null} range
+   * @param {import("./recording.js").Recording} recording @param {import("./tree.js").Tree} tree
+   * @param {number} event @param {Float64Array} self @param {Float64Array} selfSamples by node
    */
-  constructor(recording, event, scope, range) {
-    const { cells, nodes, about } = recording;
+  constructor(recording, tree, event, self, selfSamples) {
     this.recording = recording;
-    this.event = recording.events[event] ??
-      { name: "", unit: "samples", traced: false, waits: false, runs: [] };
-    this.unit = about.byShare ? "%" : this.event.unit;
-    this.self = new Float64Array(nodes.count);
-    this.selfSamples = new Float64Array(nodes.count);
-
-    const chosen = Uint8Array.from(recording.tracks, (track) =>
-      Number(track.event === event && scope.has(track)));
-    cells.addUp(chosen, range, this.self, this.selfSamples);
-    if (recording.isDiff) this.scaleSides();
-    this.total = this.addToCallers(this.self);
-    this.totalSamples = this.addToCallers(this.selfSamples);
-  }
-
-  scaleSides() {
-    const { roots, about } = this.recording;
-    roots.forEach((root, side) => {
-      const costs = this.self.subarray(root, roots[side + 1]);
-      const sum = costs.reduce((left, right) => left + right, 0);
-      const divisor = (about.byShare ? sum / 100 : this.event.runs[side]) || 1;
-      for (let node = 0; node < costs.length; node++) costs[node] /= divisor;
-    });
-  }
-
-  /** @param {Float64Array} self */
-  addToCallers(self) {
-    const { parent } = this.recording.nodes;
-    const total = self.slice();
-    for (let node = total.length - 1; node > 0; node--) {
-      if (parent[node] >= 0) total[parent[node]] += total[node];
+    this.tree = tree;
+    this.eventIndex = event;
+    this.event = recording.events[event] ?? NO_EVENT;
+    this.unit = recording.about.byShare ? "%" : this.event.unit;
+    this.self = self;
+    this.selfSamples = selfSamples;
+    this.total = self.slice();
+    this.totalSamples = selfSamples.slice();
+    const { total, totalSamples } = this;
+    const { parent } = tree;
+    for (let node = tree.count - 1; node > 0; node--) {
+      if (parent[node] < 0) continue;
+      total[parent[node]] += total[node];
+      totalSamples[parent[node]] += totalSamples[node];
     }
-    return total;
+    /** @type {BySide} */
+    this.whole = [total[0], recording.isDiff ? total[tree.roots[1]] : 0];
+    /** @type {{ self: Float64Array, total: Float64Array } | null} */
+    this.foundByFunction = null;
+  }
+
+  /** @param {Selection} selection */
+  static of({ recording, state, event, scope, tree, focused }) {
+    const { cells, nodes, tracks, roots, about } = recording;
+    const chosen = Uint8Array.from(tracks, (track) =>
+      Number(track.event === event && scope.has(track)));
+    const [periods, samples] = [new Float64Array(nodes.count), new Float64Array(nodes.count)];
+    cells.addUp(chosen, state.view.range, periods, samples);
+
+    const [self, selfSamples] = [new Float64Array(tree.count), new Float64Array(tree.count)];
+    const { owner, side } = tree;
+    const sums = [0, 0];
+    for (let node = 0; node < nodes.count; node++) {
+      if (focused && !focused[node]) continue;
+      self[owner[node]] += periods[node];
+      selfSamples[owner[node]] += samples[node];
+      sums[side[node]] += periods[node];
+    }
+    if (recording.isDiff) {
+      const divisors = roots.map((_, i) =>
+        (about.byShare ? sums[i] / 100 : recording.events[event]?.runs[i]) || 1);
+      for (let node = 0; node < tree.count; node++) self[node] /= divisors[side[node]];
+    }
+    return new Costs(recording, tree, event, self, selfSamples);
+  }
+
+  /** The part that ends in the marked nodes. @param {Uint8Array} marked */
+  only(marked) {
+    const [self, samples] = [this.self, this.selfSamples].map((costs) =>
+      costs.map((cost, node) => cost * marked[node]));
+    return new Costs(this.recording, this.tree, this.eventIndex, self, samples);
+  }
+
+  /** The stacks that hold a marked function, each counted once. @param {Uint8Array} marked */
+  under(marked) {
+    const { tree, self } = this;
+    const under = markUnder(tree, marked);
+    const sums = [0, 0];
+    for (let node = 0; node < tree.count; node++) sums[tree.side[node]] += under[node] * self[node];
+    return sums;
+  }
+
+  /** Each function has two figures in a row: the recording's, and the baseline's. */
+  get byFunction() {
+    if (this.foundByFunction) return this.foundByFunction;
+    const { count, func, side, outermost, functionCount } = this.tree;
+    const [self, total] = [0, 1].map(() => new Float64Array(2 * functionCount));
+    for (let node = 0; node < count; node++) {
+      const at = 2 * func[node] + side[node];
+      self[at] += this.self[node];
+      if (outermost[node]) total[at] += this.total[node];
+    }
+    return (this.foundByFunction = { self, total });
+  }
+
+  /** @param {number} func @returns {Sums} */
+  ofFunction(func) {
+    const { self, total } = this.byFunction;
+    const at = 2 * func;
+    return { self: [self[at], self[at + 1]], total: [total[at], total[at + 1]] };
   }
 
   /**
-   * The cost, on each side, of the stacks that hold a marked function, each counted once.
-   * @param {Uint8Array} marked for each function
+   * Adds up nodes by key. A sample counts once for a key, however often recursion repeats that.
+   * @template Key
+   * @param {(node: number) => Key | null} keyOf @returns {Map<Key, Sums>}
    */
-  under(marked) {
-    const { parent, func, count } = this.recording.nodes;
-    const covered = new Uint8Array(count);
-    const sums = { cost: 0, baseCost: 0 };
+  tally(keyOf) {
+    const { count, parent, side } = this.tree;
+    /** @type {Map<Key, Sums>} */
+    const tally = new Map();
+    /** @type {{ key: Key, above: number }[]} */
+    const keyed = [];
+    const nearest = new Int32Array(count).fill(-1);
     for (let node = 0; node < count; node++) {
-      if (parent[node] < 0) continue;
-      covered[node] = covered[parent[node]] | marked[func[node]];
-      if (covered[node]) sums[this.recording.isBase(node) ? "baseCost" : "cost"] += this.self[node];
+      if (parent[node] < 0 || !this.total[node]) continue;
+      let above = (nearest[node] = nearest[parent[node]]);
+      const key = keyOf(node);
+      if (key === null) continue;
+      while (above >= 0 && keyed[above].key !== key) above = keyed[above].above;
+      const sums = tally.get(key) ?? { self: [0, 0], total: [0, 0] };
+      tally.set(key, sums);
+      sums.self[side[node]] += this.self[node];
+      if (above >= 0) continue;
+      sums.total[side[node]] += this.total[node];
+      nearest[node] = keyed.push({ key, above: nearest[node] }) - 1;
     }
-    return sums;
+    return tally;
   }
 }

@@ -13,3 +13,9 @@ export function element(tag, children, className = "") {
   for (const child of children) made.append(child);
   return made;
 }
+
+/** A small table. @param {(Node | string)[][]} rows each a heading and its cells */
+export function figures(rows) {
+  return element("table", rows.map(([heading, ...cells]) =>
+    element("tr", [element("th", [heading]), ...cells.map((cell) => element("td", [cell]))])));
+}

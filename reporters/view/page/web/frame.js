@@ -49,7 +49,7 @@ export class Frame {
 
   get inlined() {
     const { places, nodes } = this.costs.recording;
-    return this.nodes.every((node) => places[nodes.place[node]].inlined);
+    return this.nodes.length > 0 && this.nodes.every((node) => places[nodes.place[node]]?.inlined);
   }
 
   /** Inverted, a frame carries only the samples that end in the stack's first function. */
@@ -58,28 +58,29 @@ export class Frame {
   }
 
   get samples() {
-    const { recording, selfSamples, totalSamples } = this.costs;
+    const { tree, selfSamples, totalSamples } = this.costs;
     const samples = this.paysOwnCost ? selfSamples : totalSamples;
-    return this.payers.reduce((sum, node) => sum + (recording.isBase(node) ? 0 : samples[node]), 0);
+    return this.payers.reduce((sum, node) => sum + (tree.side[node] ? 0 : samples[node]), 0);
   }
 
   /** What was spent in the function itself. Not for an inverted frame. */
   get self() {
-    const { recording, self } = this.costs;
-    const sums = { cost: 0, baseCost: 0 };
-    for (const node of this.nodes) sums[recording.isBase(node) ? "baseCost" : "cost"] += self[node];
+    const { tree, self } = this.costs;
+    /** @type {import("./costs.js").BySide} */
+    const sums = [0, 0];
+    for (const node of this.nodes) sums[tree.side[node]] += self[node];
     return sums;
   }
 
   /** Source lines and their cost, dearest first; the baseline's for a frame that vanished. */
   get lines() {
-    const { recording, self, total } = this.costs;
+    const { recording, tree, self, total } = this.costs;
     /** @type {Map<string, number>} */
     const lines = new Map();
     this.nodes.forEach((node, i) => {
-      const { file, line } = recording.places[recording.nodes.place[node]];
+      const { file, line } = recording.places[recording.nodes.place[node]] ?? {};
       const source = file && line ? `${file}:${line}` : file;
-      if (source && recording.isBase(node) === !this.cost) {
+      if (source && Boolean(tree.side[node]) === !this.cost) {
         const cost = (this.paysOwnCost ? self : total)[this.payers[i]];
         lines.set(source, (lines.get(source) ?? 0) + cost);
       }
@@ -91,14 +92,13 @@ export class Frame {
   add(node, payer, cost) {
     this.nodes.push(node);
     this.payers.push(payer);
-    if (this.costs.recording.isBase(node)) this.baseCost += cost;
+    if (this.costs.tree.side[node]) this.baseCost += cost;
     else this.cost += cost;
   }
 
   /** @param {(node: number, payer: number, cost: number) => void} visit */
   visitNextNodes(visit) {
-    const { recording, self, total } = this.costs;
-    const { parent, firstChild, nextSibling } = recording.nodes;
+    const { tree: { parent, firstChild, nextSibling }, self, total } = this.costs;
     if (!this.inverted) {
       for (const node of this.nodes) {
         for (let child = firstChild[node]; child >= 0; child = nextSibling[child]) {
@@ -106,7 +106,7 @@ export class Frame {
         }
       }
     } else if (!this.parent) {
-      self.forEach((cost, node) => cost && visit(node, node, cost));
+      for (let node = 0; node < self.length; node++) if (self[node]) visit(node, node, self[node]);
     } else {
       this.nodes.forEach((node, i) => {
         const caller = parent[node];
@@ -121,7 +121,7 @@ export class Frame {
    */
   get children() {
     if (this.found) return this.found;
-    const { func } = this.costs.recording.nodes;
+    const { func } = this.costs.tree;
     /** @type {Map<number, Frame>} */
     const byFunction = new Map();
     this.visitNextNodes((node, payer, cost) => {
@@ -151,18 +151,41 @@ export class Frame {
     return path.reverse();
   }
 
-  /**
-   * Under this root, the frame that goes furthest along the path of `other`.
-   * @param {Frame} other
-   */
-  follow(other) {
+  /** The functions on the way from the root. */
+  get way() {
+    return this.path.slice(1).map(({ func }) => func);
+  }
+
+  /** The frame that these functions lead to. It may be empty. @param {number[]} way */
+  follow(way) {
     /** @type {Frame} */
     let frame = this;
-    for (const { func } of other.path.slice(1)) {
-      const child = frame.children.find((candidate) => candidate.func === func);
-      if (!child) break;
-      frame = child;
+    for (const func of way) {
+      frame = frame.children.find((child) => child.func === func) ??
+        new Frame(this.costs, this.inverted, frame, func);
     }
     return frame;
+  }
+
+  /** Under this root, a frame of a function's dearest call, if it has any. @param {number} func */
+  find(func) {
+    const { tree, self, total } = this.costs;
+    const isFirst = this.inverted && this.children.some((child) => child.func === func);
+    const weights = isFirst ? self : total;
+    let best = -1;
+    for (let node = 0; node < tree.count; node++) {
+      if (tree.func[node] === func && weights[node] > (weights[best] ?? 0)) best = node;
+    }
+    if (best < 0) return null;
+    if (!this.inverted) return this.follow(tree.path(best));
+    const way = [func];
+    while (!self[best]) {
+      let next = tree.firstChild[best];
+      for (let child = next; child >= 0; child = tree.nextSibling[child]) {
+        if (total[child] > total[next]) next = child;
+      }
+      way.push(tree.func[(best = next)]);
+    }
+    return this.follow(way.reverse());
   }
 }

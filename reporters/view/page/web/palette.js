@@ -7,16 +7,19 @@ export const FUNCTION_INK = "#1f1e1c";
 
 /** @param {number | null} hue null for grey @param {number} shade points of lightness */
 export function functionColor(hue, shade, inlined = false) {
-  const saturation = hue === null ? 0 : (isDark() ? 66 : 86) - (inlined ? 12 : 0);
-  const lightness = (isDark() ? 55 : 69) + (inlined ? 9 : 0) + shade;
+  const saturation = hue === null ? 0 : (isDark() ? 62 : 86) - (inlined ? 12 : 0);
+  const lightness = (isDark() ? 61 : 69) + (inlined ? 9 : 0) + shade;
   return `hsl(${hue ?? 0} ${saturation}% ${lightness}%)`;
 }
 
-/** @param {number} change from -1, the most faster, to 1, the most slower */
-export function changeColor(change) {
+/**
+ * @param {number} change from -1, the most faster, to 1, the most slower
+ * @param {boolean} ofShare which is no verdict, and so neither red nor blue
+ */
+export function changeColor(change, ofShare) {
   const strength = Math.min(1, Math.abs(change));
-  const hue = change > 0 ? 6 : 214;
+  const hue = (ofShare ? [255, 28] : [214, 6])[Number(change > 0)];
   return isDark()
-    ? `hsl(${hue} ${72 * Math.sqrt(strength)}% ${23 + 21 * strength}%)`
-    : `hsl(${hue} ${90 * Math.sqrt(strength)}% ${90 - 25 * strength}%)`;
+    ? `hsl(${hue} ${72 * Math.sqrt(strength)}% ${23 + (ofShare ? 11 : 19) * strength}%)`
+    : `hsl(${hue} ${90 * Math.sqrt(strength)}% ${90 - (ofShare ? 16 : 25) * strength}%)`;
 }

@@ -31,7 +31,7 @@ export function showPanels(state, panels) {
     Object.assign(tab, { id: `tab-${panel.name}`, role: "tab", onclick: () => open(index) });
     Object.assign(box, { id: `panel-${panel.name}`, role: "tabpanel", ariaLabel: panel.title });
     byId("tabs").append(tab);
-    byId("side").append(box);
+    byId("chosen").before(box);
     /** @param {number} step */
     const move = (step) => {
       const next = (index + step + panels.length) % panels.length;

@@ -1,36 +1,50 @@
-// The parts of a recording that can be shown alone: threads, names and CPUs.
+// The parts of a recording that can be shown alone: processes, threads, names and CPUs.
 
-import { quoteForShell } from "./text.js";
+import { whereOption } from "./command.js";
 
 /**
  * @typedef {import("./recording.js").Recording} Recording
  * @typedef {import("./recording.js").Track} Track
  * @typedef {Identity & { has: (track: Track) => boolean }} Scope
  * @typedef {Scope & { period: number, tracks: number[], spanTracks: number[] }} Group
- * @typedef {{ key: string, label: string, options: string, cpu?: number }} Identity
+ * @typedef {{ key: string, label: string, options: Option[], cpu?: number }} Identity
+ * @typedef {import("./sections.js").Option} Option
  */
 
 /** @type {Scope} */
-export const EVERYTHING = { key: "", label: "All threads", options: "", has: () => true };
+export const EVERYTHING = { key: "", label: "All threads", options: [], has: () => true };
 
 /** @param {Track} track @returns {Identity | null} */
-function nameOf({ task: { comm, word } }) {
+function nameOf({ task: { comm, raw } }) {
   if (comm === null) return null;
-  return { key: `name ${comm}`, label: comm, options: `--comm ${word ?? quoteForShell(comm)}` };
+  const value = raw ?? comm;
+  // --comm would split it at a comma, and take a long name for the 15 bytes that the kernel keeps.
+  const isPlain = !value.includes(",") && new TextEncoder().encode(value).length <= 15;
+  const option = isPlain ? { name: "--comm", value } : whereOption("COMM", value);
+  return { key: `name ${comm}`, label: comm, options: [option] };
 }
 
 /** @param {Track} track @returns {Identity | null} */
 function cpuOf({ cpu }) {
-  return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options: `--cpu ${cpu}`, cpu };
+  const options = [{ name: "--cpu", value: String(cpu) }];
+  return cpu < 0 ? null : { key: `cpu ${cpu}`, label: `CPU ${cpu}`, options, cpu };
 }
 
-/** @param {Track} track @param {boolean} severalRuns @returns {Identity | null} */
-function threadOf({ task: { run, host, tid, comm } }, severalRuns) {
-  if (tid < 0) return null;
+/**
+ * A thread or a process.
+ * @param {Track} track @param {"tid" | "pid"} by @param {boolean} severalRuns
+ * @returns {Identity | null}
+ */
+function taskOf({ task }, by, severalRuns) {
+  const { run, host, comm, [by]: id } = task;
+  if (id < 0) return null;
+  const noun = by === "tid" ? "thread" : "process";
+  const options = [{ name: "--run", value: String(run) }, { name: `--${by}`, value: String(id) }];
   return {
-    key: `thread ${run} ${tid}`,
-    label: `${comm ?? "thread"} ${tid}` + (severalRuns ? ` (${host || "run"} #${run})` : ""),
-    options: (severalRuns ? `--run ${run} ` : "") + `--tid ${tid}`,
+    key: `${noun} ${run} ${id}`,
+    label: `${comm ?? noun} ${id}` + (by === "pid" ? ", all threads" : "") +
+      (severalRuns ? ` (${host || "run"} #${run})` : ""),
+    options: options.slice(severalRuns ? 0 : 1),
   };
 }
 
@@ -64,15 +78,33 @@ function gather(recording, event, identify) {
 }
 
 /**
+ * Those of several threads, unless one is all there is.
+ * @param {Recording} recording @param {number} event
+ */
+function findProcesses(recording, event) {
+  const { tracks, sides } = recording;
+  /** @param {Track} track */
+  const identify = (track) => taskOf(track, "pid", sides[0].runs > 1);
+  const processes = gather(recording, event, identify);
+  return processes.filter((group) => {
+    const members = group.tracks.map((id) => tracks[id]);
+    const main = members.reverse().find(({ task }) => task.pid === task.tid);
+    if (main) group.label = identify(main)?.label ?? "";
+    return processes.length > 1 && members.some(({ task }) => task.tid !== members[0].task.tid);
+  });
+}
+
+/**
  * Two recordings share no thread ids, so a comparison has only names.
  * @param {Recording} recording @param {number} event
  */
 export function findScopes(recording, event) {
   const severalRuns = recording.sides[0].runs > 1;
   return {
+    processes: recording.isDiff ? [] : findProcesses(recording, event),
     names: gather(recording, event, nameOf),
     threads: gather(recording, event, (track) =>
-      recording.isDiff ? null : threadOf(track, severalRuns)),
+      recording.isDiff ? null : taskOf(track, "tid", severalRuns)),
     cpus: gather(recording, event, cpuOf).sort((left, right) => (left.cpu ?? 0) - (right.cpu ?? 0)),
   };
 }

@@ -5,6 +5,9 @@
 // "?" on and lowest first, with 32 added to all but the last. "*" and a count repeat the code
 // before, which at first is 0. A "plain" code is the value. One of "steps" is twice the rise from
 // the value before, or twice the fall less one. A baseline's tables are named base-NAME.
+//
+// Names are as a terminal shows them, with escapes for odd bytes. Where there are any,
+// `raw` has it for commands, with U+DC00 plus the byte in place of each that is not plain ASCII.
 
 /**
  * @typedef {object} JsonSections
@@ -12,6 +15,12 @@
  * @property {FlameEvent[]} events
  * @property {Func[]} functions in the order of their names; the first stands for the root
  * @property {Side[]} sides the recording, then its baseline if it has one
+ * @property {OtherName[]} otherNames
+ * @property {Command} command
+ * @property {{ event: number, sampled: boolean, list: Block[] }[]} blocks as in pkblocks; those
+ *   that are not `sampled` come from branch records
+ * @property {Source | null} source only with --source
+ * @property {{ notes: string[], list: Verdict[] }} verdicts of a comparison
  * @property {SpanNames} spanNames only with spans
  */
 
@@ -26,16 +35,45 @@
  *
  * @typedef {object} FlameEvent
  * @property {string} name
- * @property {string} [word] the name for a shell, where `name` shows escapes
+ * @property {string} [raw]
  * @property {string} unit of its period
  * @property {boolean} traced it is made of calls, not samples
  * @property {boolean} waits each sample covers the time before it
+ * @property {boolean} [records] it is made of trace records
  * @property {number[]} runs how many recorded it, on each side
  *
- * @typedef {{ name: string, dso: string | null, hue: number | null, shade: number }} Func
+ * @typedef {object} Func
+ * @property {string} name
+ * @property {string} [raw]
+ * @property {string} [brief] a long name without its parameters and template arguments
+ * @property {string | null} dso
+ * @property {number | null} hue
+ * @property {number} shade
+ * @property {string} [language]
+ * @property {"marker" | "process"} [kind] where it is no code
+ *
+ * @typedef {{ func: number, name: string, alias: boolean }} OtherName a raw name that patterns
+ *   match for a function: an alias, or else what one side of a comparison calls it
+ *
+ * @typedef {object} Command how the page was made, in raw text
+ * @property {Option[]} options the selection
+ * @property {string | null} weight
+ * @property {boolean} inlines
+ * @property {{ path: string | null, time: string }[]} inputs by side, each with its part of --time
+ * @property {string[]} events all that the recording has
+ * @property {number | null} firstNs since the run's start. --time kept all from here to `lastNs`
+ * @property {number | null} lastNs
+ *
+ * @typedef {{ name: string, value: string }} Option
+ * @typedef {{ func: number, range: string, percent: number, count: number,
+ *   cycles: number | null }} Block `count` is of samples or executions, and `cycles` the average
+ * @typedef {{ lines: { file: string, line: number, text: string }[],
+ *   problems: { file: string, problem: string }[] }} Source
+ * @typedef {{ event: number, func: number, of: "self" | "total", name: string, low: number | null,
+ *   high: number | null }} Verdict with the interval of the change. Function 0 is the whole
  * @typedef {{ runs: number, files: string[], tasks: Task[] }} Side
  * @typedef {{ run: number, host: string, pid: number, tid: number, comm: string | null,
- *   word?: string }} Task a thread under one name
+ *   raw?: string }} Task a thread under one name
  *
  * @typedef {object} SpanNames
  * @property {string[]} texts the first is ""

@@ -1,7 +1,11 @@
 // What the view selects of the recording. Each answer is kept until the view changes it.
 
 import { Costs } from "./costs.js";
+import { Functions } from "./functions.js";
 import { EVERYTHING, findScopes } from "./scopes.js";
+import { findMatches } from "./search.js";
+import { markUnder, Tree } from "./tree.js";
+import { Verdicts } from "./verdicts.js";
 
 /** The parts of the view that choose samples. */
 export const SELECTING = /** @type {const} */ (["event", "scope", "range", "focus", "hide"]);
@@ -14,6 +18,7 @@ export class Selection {
   constructor(recording, state) {
     this.recording = recording;
     this.state = state;
+    this.functions = new Functions(recording.functions);
     /** @type {Map<string, { key: string, value: any }>} */
     this.kept = new Map();
   }
@@ -45,8 +50,51 @@ export class Selection {
         EVERYTHING);
   }
 
+  /** Marks the recording's nodes that the focus keeps, before anything is hidden; null for all. */
+  get focused() {
+    return this.keep("focused", ["focus"], () => {
+      const marked = this.functions.mark(this.state.view.focus);
+      return marked && markUnder(this.recording.nodes, marked);
+    });
+  }
+
+  /** Marks the hidden functions; null for none. */
+  get hidden() {
+    return this.keep("hidden", ["hide"], () => this.functions.mark(this.state.view.hide));
+  }
+
+  /** @returns {Tree} */
+  get tree() {
+    return this.keep("tree", ["hide"], () => new Tree(this.recording, this.functions, this.hidden));
+  }
+
+  /** @returns {Costs} */
   get costs() {
-    return this.keep("costs", SELECTING, () =>
-      new Costs(this.recording, this.event, this.scope, this.state.view.range));
+    return this.keep("costs", SELECTING, () => Costs.of(this));
+  }
+
+  /** Whether it has less than all of the event, or other stacks. */
+  get isNarrowed() {
+    const hasRange = this.state.view.range && this.recording.about.sliceNs;
+    return Boolean(this.scope !== EVERYTHING || hasRange || this.focused || this.hidden);
+  }
+
+  get matches() {
+    return this.keep("matches", ["search"], () =>
+      findMatches(this.functions.list, this.state.view.search));
+  }
+
+  get verdicts() {
+    return this.keep("verdicts", ["event"], () => new Verdicts(this.event));
+  }
+
+  /** The function that the panels are about, or 0. */
+  get chosen() {
+    return this.functions.find(this.state.view.chosen);
+  }
+
+  /** @param {number} func @param {unknown} [gesture] */
+  choose(func, gesture) {
+    this.state.set({ chosen: this.functions.keyOf(func) }, gesture);
   }
 }

@@ -1,12 +1,13 @@
 // The panel of spans: the worst, their sums by name, and the chosen one.
 
+import { narrowedOptions, timeOptions, whereOption } from "./command.js";
 import { byId, element } from "./dom.js";
 import { bindKeysIn } from "./keys.js";
 import { EVERYTHING } from "./scopes.js";
 import { spanDetails } from "./span_details.js";
 import { origin, visit } from "./span_moves.js";
 import { KIND_TITLES, showMoment, showThread } from "./span_text.js";
-import { quoteForShell, showCount, showTime } from "./text.js";
+import { showCount, showTime } from "./text.js";
 
 /**
  * @typedef {import("./selection.js").Selection} Selection
@@ -43,9 +44,8 @@ function listing(selection) {
   const options = [
     `pklatency --worst ${MOST_LISTED}`,
     kind && `--kind ${kind}`,
-    name && `--where ${quoteForShell(`name == "${name.replace(/["\\]/g, "\\$&")}"`)}`,
-    scope.options,
-    cells.option(from.range, true),
+    narrowedOptions([...(name ? [whereOption("name", name)] : []), ...scope.options,
+      ...timeOptions(cells.option(from.range, true))]),
   ];
   return { scope, kind, name, range: cells.covered(from.range),
     command: options.filter(Boolean).join(" ") };

@@ -12,6 +12,7 @@
  * @property {string[]} hide
  * @property {boolean} inverted
  * @property {string} zoom the way from the root to a frame
+ * @property {string} invertedZoom the same for the inverted graph
  * @property {string} search
  * @property {string} panel its name, or "" for the first
  * @property {string} chosen the key of a function
@@ -62,6 +63,7 @@ const listFields = (inverted) => ({
   hide: LIST,
   inverted: flag(inverted),
   zoom: TEXT,
+  invertedZoom: TEXT,
   search: TEXT,
   panel: TEXT,
   chosen: TEXT,
@@ -84,7 +86,7 @@ export class ViewState {
     this.fields = /** @type {[keyof View, Field<any>][]} */ (Object.entries(listFields(inverted)));
     this.initial = this.parse("");
     this.view = this.parse(location.hash);
-    /** @type {{ names: (keyof View)[], draw: (view: View) => void }[]} */
+    /** @type {{ names: readonly (keyof View)[], draw: (view: View) => void }[]} */
     this.subscribers = [];
     /** @type {unknown} */
     this.gesture = null;
@@ -113,7 +115,7 @@ export class ViewState {
 
   /**
    * Calls `draw` now, and whenever one of the named parts has changed.
-   * @param {(keyof View)[]} names @param {(view: View) => void} draw
+   * @param {readonly (keyof View)[]} names @param {(view: View) => void} draw
    */
   subscribe(names, draw) {
     this.subscribers.push({ names, draw });

@@ -1,9 +1,11 @@
 // Numbers and words as people and shells read them.
 
 const TIME_UNITS = /** @type {const} */ ([[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]);
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const BRIEF = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
 
 /** @param {number} count */
-export const showCount = (count) => count.toLocaleString("en-US", { maximumFractionDigits: 0 });
+export const showCount = (count) => WHOLE.format(count);
 
 /** @param {number} part @param {number} whole */
 export const showShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
@@ -20,9 +22,15 @@ export function showCost(cost, unit) {
   return unit === "ns" ? showTime(cost) : `${showCount(cost)} ${unit}`;
 }
 
+/** The same for a narrow column. @param {number} cost @param {string} unit */
+export function showBrief(cost, unit) {
+  if (unit === "ns") return showTime(cost, 3);
+  return unit === "%" ? showCost(cost, unit) : BRIEF.format(cost);
+}
+
 /** @param {number} change @param {string} unit */
-export const showChange = (change, unit) =>
-  (change < 0 ? "−" : "+") + showCost(Math.abs(change), unit);
+export const showChange = (change, unit, show = showCost) =>
+  ["−", "", "+"][Math.sign(change) + 1] + show(Math.abs(change), unit);
 
 /** Exact seconds, as --time takes them. @param {bigint} ns */
 export function showSeconds(ns) {
@@ -30,6 +38,11 @@ export function showSeconds(ns) {
   return `${digits.slice(0, -9)}.${digits.slice(-9)}`.replace(/\.?0*$/, "");
 }
 
-/** @param {string} word */
-export const quoteForShell = (word) =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+/** @param {string} word where U+DC00 and a byte stands for that byte, as in a raw name */
+export function quoteForShell(word) {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  if (!/[\udc00-\udcff]/u.test(word)) return `'${word.replaceAll("'", "'\\''")}'`;
+  const escaped = word.replace(/['\\]/g, "\\$&").replace(/[\udc00-\udcff]/gu, (byte) =>
+    `\\x${byte.charCodeAt(0).toString(16).slice(2)}`);
+  return `$'${escaped}'`;
+}
