@@ -22,14 +22,17 @@ enum pk_code_class pk_code_class_of(const struct pk_named_frames *named_frames,
     }
 }
 
-void pk_find_languages(const struct pk_named_frames *named_frames,
-                       const struct pk_dictionary *dictionary, pk_u8_vec *languages)
+void pk_find_languages(struct pk_named_frames *named_frames, const struct pk_dictionary *dictionary,
+                       pk_u8_vec *languages)
 {
+    struct pk_plain_frames plain = pk_plain_frames_of(named_frames, dictionary);
     for (uint32_t frame = 0; frame < dictionary->frame_count; frame++) {
         uint32_t language = pk_frame_language(dictionary, frame);
         if (!pk_language_name(language))
             continue;
-        struct pk_chain chain = pk_named_frames_known(named_frames, frame);
+        uint32_t own = pk_plain_frame(&plain, frame);
+        struct pk_chain chain =
+            own ? (struct pk_chain){&own, 1} : pk_named_frames_known(named_frames, frame);
         pk_vec_extend(languages, pk_named_frames_count(named_frames));
         for (uint32_t i = 0; i < chain.count; i++)
             languages->items[chain.named_frames[i]] = (uint8_t)language;

@@ -18,5 +18,5 @@ enum pk_code_class pk_code_class_of(const struct pk_named_frames *named_frames,
  * Notes the enum pk_language of each named frame that the segment's frames have been given. Call it
  * at the segment's end, before its ids are forgotten. `languages` grows only as far as it must.
  */
-void pk_find_languages(const struct pk_named_frames *named_frames,
-                       const struct pk_dictionary *dictionary, pk_u8_vec *languages);
+void pk_find_languages(struct pk_named_frames *named_frames, const struct pk_dictionary *dictionary,
+                       pk_u8_vec *languages);
