@@ -8,6 +8,7 @@
 enum {
     BLOCK_BYTES = 512, /* divides a page, so a block is there whole or not at all */
     MOST_BLOCKS = 512,
+    LONGEST_READ_BLOCKS = 2, /* a longer one is not prefetched */
 };
 
 struct pk_prefetched_memory {
@@ -15,7 +16,7 @@ struct pk_prefetched_memory {
     struct pk_memory direct;
     struct pk_map slots; /* by a block's address, its index plus 1 */
     size_t count;
-    struct iovec blocks[MOST_BLOCKS];
+    uint64_t blocks[MOST_BLOCKS]; /* their addresses */
     bool used[MOST_BLOCKS];
     char bytes[MOST_BLOCKS][BLOCK_BYTES];
 };
@@ -45,8 +46,7 @@ static const char *block_at(struct pk_prefetched_memory *prefetched, uint64_t ad
     if (!slot) {
         if (!read_direct(prefetched, address, prefetched->bytes[prefetched->count], BLOCK_BYTES))
             return NULL;
-        prefetched->blocks[prefetched->count] =
-            (struct iovec){(void *)(uintptr_t)address, BLOCK_BYTES};
+        prefetched->blocks[prefetched->count] = address;
         slot = ++prefetched->count;
         pk_map_put(&prefetched->slots, address, slot);
     }
@@ -57,7 +57,8 @@ static const char *block_at(struct pk_prefetched_memory *prefetched, uint64_t ad
 static size_t read_blocks(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct pk_prefetched_memory *prefetched = context;
-    if (size > BLOCK_BYTES || prefetched->count + 2 > MOST_BLOCKS)
+    if (size > (size_t)LONGEST_READ_BLOCKS * BLOCK_BYTES ||
+        prefetched->count + LONGEST_READ_BLOCKS >= MOST_BLOCKS)
         return read_direct(prefetched, address, buffer, size);
     size_t done = 0;
     while (done < size) {
@@ -72,6 +73,27 @@ static size_t read_blocks(void *context, uint64_t address, void *buffer, size_t 
     return done;
 }
 
+static int by_address(const void *left, const void *right)
+{
+    return PK_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* The kernel looks up and pins the pages of each range anew, so neighbours are joined. */
+static ssize_t fetch(struct pk_prefetched_memory *prefetched, int32_t tid, size_t count)
+{
+    uint64_t *blocks = prefetched->blocks;
+    struct iovec ranges[MOST_BLOCKS];
+    size_t range_count = 0;
+    qsort(blocks, count, sizeof *blocks, by_address);
+    for (size_t i = 0; i < count; i++)
+        if (i && blocks[i] == blocks[i - 1] + BLOCK_BYTES)
+            ranges[range_count - 1].iov_len += BLOCK_BYTES;
+        else
+            ranges[range_count++] = (struct iovec){(void *)(uintptr_t)blocks[i], BLOCK_BYTES};
+    return process_vm_readv(tid, &(struct iovec){prefetched->bytes, count * BLOCK_BYTES}, 1, ranges,
+                            range_count, 0);
+}
+
 struct pk_memory pk_prefetched_memory_begin(struct pk_prefetched_memory *prefetched, int32_t pid,
                                             int32_t tid, size_t budget)
 {
@@ -79,14 +101,13 @@ struct pk_memory pk_prefetched_memory_begin(struct pk_prefetched_memory *prefetc
     for (size_t i = 0; pid == prefetched->pid && i < prefetched->count; i++)
         if (prefetched->used[i])
             prefetched->blocks[wanted++] = prefetched->blocks[i];
-    struct iovec local = {prefetched->bytes, wanted * BLOCK_BYTES};
-    ssize_t got = wanted ? process_vm_readv(tid, &local, 1, prefetched->blocks, wanted, 0) : 0;
+    ssize_t got = wanted ? fetch(prefetched, tid, wanted) : 0;
     prefetched->pid = pid;
     prefetched->direct = pk_memory_of_process(tid, 0);
     prefetched->count = got > 0 ? (size_t)got / BLOCK_BYTES : 0;
     memset(prefetched->used, 0, sizeof prefetched->used);
     pk_map_clear(&prefetched->slots);
     for (size_t i = 0; i < prefetched->count; i++)
-        pk_map_put(&prefetched->slots, (uintptr_t)prefetched->blocks[i].iov_base, i + 1);
+        pk_map_put(&prefetched->slots, prefetched->blocks[i], i + 1);
     return (struct pk_memory){read_blocks, prefetched, budget};
 }

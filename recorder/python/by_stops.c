@@ -12,7 +12,7 @@
 
 enum {
     /* A tick may give no stop. The next one makes up for this many; then the kernel's are kept. */
-    MISSES_SHIFT = 3,
+    MISSES_SHIFT = 4,
     MOST_MISSES = 1 << (MISSES_SHIFT - 1),
     SHORTEST_PERIOD_NS = 200000, /* a stop takes a third of this */
 };

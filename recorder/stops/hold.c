@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "format/command/command.h"
 #include "readers/process/memory.h"
 #include "recorder/events/kernel.h"
 #include "recorder/stops/registers.h"
@@ -13,6 +14,7 @@ enum {
     /* A preemption is prompt within twice the least delay and this, which is for cold caches. */
     DELAY_SLACK_NS = 10000,
     LONGEST_DELAY_NS = 200000,
+    LEAST_TRIP_NS = 25000, /* to another CPU, there to run and to leave that too */
     MISSES_TO_REFUSE = 200,
     DENIALS_TO_REFUSE = 3,
     THREAD_ALIGNMENT = 64, /* of glibc's struct pthread */
@@ -58,6 +60,13 @@ static bool was_preempted_at_once(const struct pk_tick *tick, uint64_t *least_de
     return delay_ns <= 2 * *least_delay_ns + DELAY_SLACK_NS;
 }
 
+/* Another CPU's lane may have yet to tell that the thread has run there. */
+static bool has_stayed(const struct pk_thread_hold *hold, const struct pk_tick *tick)
+{
+    return pk_monotonic_ns() - tick->preempted_ns < LEAST_TRIP_NS ||
+           pk_proc_stat_cpu(hold->stat_fd) == tick->cpu;
+}
+
 static bool has_same_stack(const struct pk_tick *tick)
 {
     char stack[sizeof tick->stack];
@@ -85,10 +94,9 @@ bool pk_thread_hold_begin(struct pk_thread_hold *hold, const struct pk_tick *tic
                           enum pk_stop_refusal *refusal)
 {
     errno = hold->errnum;
-    /* Another CPU's lane may have yet to tell that the thread has run there. */
     if (errno || tick->cpu != stop->cpu || tick->has_resumed ||
-        !was_preempted_at_once(tick, least_delay_ns) ||
-        pk_proc_stat_cpu(hold->stat_fd) != stop->cpu || !has_same_stack(tick)) {
+        !was_preempted_at_once(tick, least_delay_ns) || !has_stayed(hold, tick) ||
+        !has_same_stack(tick)) {
         *refusal = judge_miss(hold, errno);
         return false;
     }
