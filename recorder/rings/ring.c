@@ -6,7 +6,7 @@
 #include "recorder/events/kernel.h"
 
 /*
- * The ring belongs to an idle event on our own thread. One that belonged to a watched thread would
+ * The ring belongs to an idle event on our main thread. One that belonged to any other thread would
  * hang up when that thread ended, while others still wrote to it.
  */
 int pk_rings_add(pk_ring_vec *rings, uint32_t cpu, size_t size, uint32_t wake_bytes)
@@ -14,7 +14,7 @@ int pk_rings_add(pk_ring_vec *rings, uint32_t cpu, size_t size, uint32_t wake_by
     struct perf_event_attr attr = pk_dummy_attr();
     attr.watermark = 1;
     attr.wakeup_watermark = wake_bytes;
-    int fd = pk_event_open(&attr, (struct pk_scope){.pid = 0, .cpu = (int)cpu}, -1);
+    int fd = pk_event_open(&attr, (struct pk_scope){.pid = getpid(), .cpu = (int)cpu}, -1);
     if (fd < 0)
         return errno;
     size_t page_size = (size_t)getpagesize();

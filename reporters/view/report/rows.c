@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "reporters/model/summary/bursts.h"
 #include "reporters/model/summary/events.h"
 #include "reporters/view/table/cell.h"
 
@@ -81,6 +82,7 @@ void pk_report_rows_init(struct pk_report_rows *rows, struct pk_report *report,
         add_call_sections(rows, calls);
     for (size_t i = 0; i < summary->events.count; i++)
         if (!pk_cost_is_zero(events[i].cost) &&
+            !pk_event_is_redundant(summary, &summary->events.items[i]) &&
             !(report->keys.is_default &&
               pk_event_is_left_to_spans(summary, &summary->events.items[i])))
             add_section(rows, &events[i], &summary->events.items[i]);
