@@ -31,6 +31,7 @@ RECIPES = {
     "processes.data": f"{RECORD} -F 20000 -g -o $OUT sh -c 'seq 10000 | xargs -P2 -n1 true'",
     "sched.data": "unshare -m perf sched record -q -m 16M -o $OUT -- "
                   "perf bench sched pipe -l 62000",
+    "switches.pkd": "pkrec --sched -o $OUT -- perf bench sched pipe -l 270000 > /dev/null",
     "small.data": f"{RECORD} -F 300 -o $OUT /usr/bin/python3 {MIXED.parent}/objects.py",
 }
 SAMPLE, FINISHED_ROUND = 9, 68

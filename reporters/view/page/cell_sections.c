@@ -2,6 +2,11 @@
 #include "reporters/view/page/flame.h"
 #include "reporters/view/page/sections.h"
 
+static inline uint64_t each(const struct pk_flame_cell *cell)
+{
+    return cell->samples > 1 ? cell->period / cell->samples : cell->period * cell->samples;
+}
+
 static void write_cells(struct pk_output *out, const struct pk_flame_side *side, size_t index)
 {
     const struct pk_flame_cell *cells = side->cells.list.items;
@@ -11,10 +16,9 @@ static void write_cells(struct pk_output *out, const struct pk_flame_side *side,
     PK_SECTION_COLUMN(out, "track", PK_SECTION_PLAIN, count, i, cells[i].track);
     PK_SECTION_COLUMN(out, "node", PK_SECTION_PLAIN, count, i, cells[i].node - side->timeline.root);
     PK_SECTION_COLUMN(out, "samples", PK_SECTION_PLAIN, count, i, cells[i].samples);
-    PK_SECTION_COLUMN(out, "each", PK_SECTION_PLAIN, count, i,
-                      cells[i].samples ? cells[i].period / cells[i].samples : 0);
+    PK_SECTION_COLUMN(out, "each", PK_SECTION_PLAIN, count, i, each(&cells[i]));
     PK_SECTION_COLUMN(out, "rest", PK_SECTION_PLAIN, count, i,
-                      cells[i].samples ? cells[i].period % cells[i].samples : cells[i].period);
+                      cells[i].period - each(&cells[i]) * cells[i].samples);
     pk_section_end(out);
 }
 
@@ -37,7 +41,7 @@ static void write_wait_cells(struct pk_output *out, const struct pk_flame_side *
                       is_counted(side, &cells[i]) ? cells[i].begun : 0);
     PK_SECTION_COLUMN(out, "entering", PK_SECTION_PLAIN, count, i,
                       is_counted(side, &cells[i]) ? cells[i].entering : 0);
-    PK_SECTION_COLUMN(out, "period", PK_SECTION_PLAIN, count, i, cells[i].period);
+    PK_SECTION_COLUMN(out, "each", PK_SECTION_PLAIN, count, i, cells[i].period / cells[i].span);
     pk_section_end(out);
 }
 

@@ -41,7 +41,8 @@ void pk_flame_cells_deinit(struct pk_flame_cells *cells)
 }
 
 /* Records come in time order, so a small cache of the latest slice finds nearly every match. */
-static inline void merge(struct pk_flame_cells *cells, struct pk_flame_cell cell)
+static inline __attribute__((always_inline)) void merge(struct pk_flame_cells *cells,
+                                                        struct pk_flame_cell cell)
 {
     struct pk_flame_cell *list = cells->list.items;
     size_t count = cells->list.count;
@@ -82,13 +83,13 @@ static void spread(struct pk_flame_cells *cells, struct pk_flame_wait_cell cell,
     uint64_t count = cell.begun + cell.entering, slice_ns = cells->slice_ns;
     while (start_ns < end_ns) {
         uint64_t offset_ns = start_ns % slice_ns;
-        uint64_t filled = offset_ns || cell.begun ? 0 : (end_ns - start_ns) / slice_ns;
+        uint64_t filled = offset_ns ? 0 : (end_ns - start_ns) / slice_ns;
         uint64_t length_ns =
             filled ? filled * slice_ns : PK_MIN(slice_ns - offset_ns, end_ns - start_ns);
         cell.slice = start_ns / slice_ns;
         cell.span = PK_MAX(filled, 1U);
         cell.period = length_ns * count;
-        cell.entering = offset_ns || cell.begun ? 0 : count;
+        cell.entering = offset_ns ? 0 : count - cell.begun;
         merge_wait(&cells->waits, cell);
         cell.begun = 0;
         start_ns += length_ns;

@@ -25,8 +25,8 @@ struct pk_flame_wait_cell {
     uint64_t slice, span;
     uint32_t track, node;
     uint64_t period;
-    uint64_t begun;    /* waits that begin in it */
-    uint64_t entering; /* waits that were going on before, at the start of each of its slices */
+    uint64_t begun;    /* waits that begin in its first slice */
+    uint64_t entering; /* waits that were going on at the start of that */
 };
 
 struct pk_flame_wait_cells {

@@ -69,23 +69,6 @@ void pk_section_all_shown(struct pk_output *out, const pk_text_vec *texts)
     PK_JSON_ARRAY(out, ", ", texts->count, i, pk_section_shown(out, texts->items[i]));
 }
 
-/* Five bits a character, lowest first, from '?' on, where nothing has a meaning in HTML. */
-static inline void write_number(struct pk_output *out, uint64_t value)
-{
-    for (; value >= 32; value >>= 5)
-        pk_output_char(out, (char)('?' + 32 + (value & 31)));
-    pk_output_char(out, (char)('?' + value));
-}
-
-static inline void write_repeats(struct pk_section_column *column)
-{
-    if (column->repeats > 1)
-        pk_output_char(column->out, '*');
-    if (column->repeats)
-        write_number(column->out, column->repeats > 1 ? column->repeats : column->code);
-    column->repeats = 0;
-}
-
 struct pk_section_column pk_section_column_begin(struct pk_output *out, const char *name,
                                                  enum pk_section_coding coding)
 {
@@ -93,22 +76,8 @@ struct pk_section_column pk_section_column_begin(struct pk_output *out, const ch
     return (struct pk_section_column){.out = out, .coding = coding};
 }
 
-void pk_section_column_add(struct pk_section_column *column, uint64_t value)
+void pk_section_column_end(struct pk_section_column column)
 {
-    uint64_t code = value, before = column->value;
-    if (column->coding == PK_SECTION_STEPS)
-        code = value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
-    column->value = value;
-    if (code == column->code) {
-        column->repeats++;
-        return;
-    }
-    write_repeats(column);
-    write_number(column->out, column->code = code);
-}
-
-void pk_section_column_end(struct pk_section_column *column)
-{
-    write_repeats(column);
-    pk_output_char(column->out, '\n');
+    pk_section_write_repeats(&column);
+    pk_output_char(column.out, '\n');
 }

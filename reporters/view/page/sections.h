@@ -38,8 +38,38 @@ struct pk_section_column {
 
 struct pk_section_column pk_section_column_begin(struct pk_output *out, const char *name,
                                                  enum pk_section_coding coding);
-void pk_section_column_add(struct pk_section_column *column, uint64_t value);
-void pk_section_column_end(struct pk_section_column *column);
+void pk_section_column_end(struct pk_section_column column);
+
+/* Five bits a character, lowest first, from '?' on, where nothing has a meaning in HTML. */
+static inline void pk_section_write_number(struct pk_output *out, uint64_t value)
+{
+    for (; value >= 32; value >>= 5)
+        pk_output_char(out, (char)('?' + 32 + (value & 31)));
+    pk_output_char(out, (char)('?' + value));
+}
+
+static inline void pk_section_write_repeats(struct pk_section_column *column)
+{
+    if (column->repeats > 1)
+        pk_output_char(column->out, '*');
+    if (column->repeats)
+        pk_section_write_number(column->out, column->repeats > 1 ? column->repeats : column->code);
+    column->repeats = 0;
+}
+
+static inline void pk_section_column_add(struct pk_section_column *column, uint64_t value)
+{
+    uint64_t code = value, before = column->value;
+    if (column->coding == PK_SECTION_STEPS)
+        code = value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
+    column->value = value;
+    if (code == column->code) {
+        column->repeats++;
+        return;
+    }
+    pk_section_write_repeats(column);
+    pk_section_write_number(column->out, column->code = code);
+}
 
 /* A column of `rows` values, where the expression `value` gives that of row `i`. */
 #define PK_SECTION_COLUMN(out, name, coding, rows, i, value)                           \
@@ -47,5 +77,5 @@ void pk_section_column_end(struct pk_section_column *column);
         struct pk_section_column column_ = pk_section_column_begin(out, name, coding); \
         for (uint32_t i = 0; (i) < (rows); (i)++)                                      \
             pk_section_column_add(&column_, value);                                    \
-        pk_section_column_end(&column_);                                               \
+        pk_section_column_end(column_);                                                \
     } while (0)

@@ -126,8 +126,12 @@ static void write_names(const struct writer *writer)
     const struct pk_spans *spans = writer->lanes->source.spans;
     pk_section_begin_json(out, "spanNames");
     pk_json_begin_item(out, true, "texts");
-    PK_JSON_ARRAY(out, ",", writer->texts.ids.count, i,
-                  pk_section_shown(out, pk_spans_text(spans, writer->texts.ids.items[i])));
+    pk_output_char(out, '[');
+    pk_vec_each(id, &writer->texts.ids) {
+        pk_section_name(pk_json_begin_item(out, !*id, "text"), pk_spans_text(spans, *id));
+        pk_output_char(out, '}');
+    }
+    pk_output_char(out, ']');
     PK_JSON_COLUMN(out, "kinds", PK_SPAN_KINDS, i, pk_json_word(out, pk_span_kind_names[i]));
     PK_JSON_COLUMN(out, "states", PK_SPAN_STATES, i, pk_json_word(out, pk_span_state_names[i]));
     write_errors(writer);

@@ -1,6 +1,6 @@
 // Samples and waits by slice of time, and what a range of time holds of them.
 
-import { table } from "./sections.js";
+import { rowCount, table } from "./sections.js";
 import { showSeconds } from "./text.js";
 
 /**
@@ -15,37 +15,45 @@ export class Cells {
    * @param {number[]} roots @param {number[]} firstTracks the ids that each side's own start from
    */
   constructor(sliceNs, roots, firstTracks) {
-    const tables = roots.map((_, side) =>
-      ({ cells: table("cells", side), waits: table("waitCells", side) }));
     this.sliceNs = sliceNs;
-    this.count = tables.reduce((sum, { cells, waits }) => sum + cells.count + waits.count, 0);
+    this.counts = roots.map((_, side) =>
+      ({ cells: rowCount("cells", side), waits: rowCount("waitCells", side) }));
+    this.count = this.counts.reduce((sum, { cells, waits }) => sum + cells + waits, 0);
     this.slice = new Float64Array(this.count);
     this.earlier = new Float64Array(this.count);
     this.entering = new Uint32Array(this.count);
     this.track = new Uint32Array(this.count);
     this.node = new Uint32Array(this.count);
-    this.samples = new Float64Array(this.count);
+    this.samples = new Uint32Array(this.count);
     this.period = new Float64Array(this.count);
-    this.counts = tables.map(({ cells, waits }) => ({ cells: cells.count, waits: waits.count }));
-
     let first = 0;
-    tables.forEach(({ cells, waits }, side) => {
-      for (let i = 0; i < cells.count; i++) {
-        this.period[first + i] = cells.samples[i] * cells.each[i] + cells.rest[i];
-      }
-      this.earlier.set(waits.earlier, first + cells.count);
-      this.entering.set(waits.entering, first + cells.count);
-      this.period.set(waits.period, first + cells.count);
-      for (const { count, slice, samples, track, node } of [cells, waits]) {
-        this.slice.set(slice, first);
-        this.samples.set(samples, first);
-        for (let i = 0; i < count; i++) {
-          this.track[first + i] = firstTracks[side] + track[i];
-          this.node[first + i] = roots[side] + node[i];
-        }
-        first += count;
-      }
-    });
+    roots.forEach((root, side) => (first = this.read(side, first, root, firstTracks[side])));
+  }
+
+  /**
+   * Decodes a side's cells in place, from `first` on, and returns where they end.
+   * @param {number} side @param {number} first @param {number} root @param {number} firstTrack
+   */
+  read(side, first, root, firstTrack) {
+    const { earlier, track, node, samples, period } = this;
+    const middle = first + this.counts[side].cells;
+    const end = middle + this.counts[side].waits;
+    const { rest } = table("cells", side, this.columnsFrom(first));
+    table("waitCells", side, this.columnsFrom(middle));
+    for (let i = first; i < middle; i++) period[i] = period[i] * samples[i] + rest[i - first];
+    for (let i = middle; i < end; i++) period[i] *= earlier[i] + 1;
+    for (let i = first; side && i < end; i++) {
+      track[i] += firstTrack;
+      node[i] += root;
+    }
+    return end;
+  }
+
+  /** @param {number} first */
+  columnsFrom(first) {
+    const { slice, earlier, entering, track, node, samples, period: each } = this;
+    const columns = Object.entries({ slice, earlier, entering, track, node, samples, each });
+    return Object.fromEntries(columns.map(([name, column]) => [name, column.subarray(first)]));
   }
 
   /** The slices that a range touches. @param {TimeRange | null} range @returns {SliceRange} */
@@ -71,17 +79,21 @@ export class Cells {
    */
   extents(isTime) {
     const { slice, earlier, samples, period, track, sliceNs } = this;
+    const extents = [];
     let cell = 0;
-    return this.counts.map(({ cells, waits }) => {
-      let [startNs, endNs] = [Infinity, 0];
+    for (const { cells, waits } of this.counts) {
+      let startNs = Infinity;
+      let last = -1;
       for (const firstWait = cell + cells, end = firstWait + waits; cell < end; cell++) {
         const ns = (slice[cell] - earlier[cell]) * sliceNs;
+        if (slice[cell] > last) last = slice[cell];
+        if (ns - period[cell] >= startNs) continue;
         const reachesBack = cell < firstWait && samples[cell] && isTime[track[cell]];
         startNs = Math.min(startNs, reachesBack ? ns - period[cell] / samples[cell] : ns);
-        endNs = Math.max(endNs, (slice[cell] + 1) * sliceNs);
       }
-      return { startNs: Math.max(0, startNs), endNs };
-    });
+      extents.push({ startNs: Math.max(0, startNs), endNs: (last + 1) * sliceNs });
+    }
+    return extents;
   }
 
   /**
@@ -91,13 +103,16 @@ export class Cells {
    */
   addUp(chosen, range, periods, samples) {
     const { first, last } = this.slicesOf(range);
-    for (let cell = 0; cell < this.count; cell++) {
-      const end = this.slice[cell];
-      const start = end - this.earlier[cell];
-      if (!chosen[this.track[cell]] || end < first || start > last) continue;
+    const { count, slice, earlier, track, node, period, samples: begun, entering } = this;
+    for (let cell = 0; cell < count; cell++) {
+      if (!chosen[track[cell]]) continue;
+      const end = slice[cell];
+      const start = end - earlier[cell];
+      if (end < first || start > last) continue;
       const inside = Math.min(end, last) - Math.max(start, first) + 1;
-      periods[this.node[cell]] += (this.period[cell] / (end - start + 1)) * inside;
-      samples[this.node[cell]] += this.samples[cell] + (start <= first ? this.entering[cell] : 0);
+      const each = start < end ? period[cell] / (end - start + 1) : period[cell];
+      periods[node[cell]] += each * inside;
+      samples[node[cell]] += begun[cell] + (start <= first ? entering[cell] : 0);
     }
   }
 

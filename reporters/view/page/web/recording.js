@@ -57,7 +57,7 @@ export class Recording {
   }
 
   /**
-   * @param {{ count: number, up: Float64Array, place: Float64Array }} tree
+   * @param {{ count: number, up: ArrayLike<number>, place: ArrayLike<number> }} tree
    * @param {number} firstPlace
    */
   addNodes({ count, up, place }, firstPlace) {

@@ -76,7 +76,7 @@
  *   raw?: string }} Task a thread under one name
  *
  * @typedef {object} SpanNames
- * @property {string[]} texts the first is ""
+ * @property {{ text: string, raw?: string }[]} texts the first is ""
  * @property {string[]} kinds as pklatency has them. The kind after the last is of joined spans
  * @property {string[]} states likewise
  * @property {{ number: number, name: string | null }[]} errors
@@ -94,9 +94,9 @@
  *
  * @property {"slice" | "track" | "node" | "samples" | "each" | "rest"} cells the samples of one
  *   stack in a slice of time. Their period is `samples * each + rest`
- * @property {"slice" | "earlier" | "track" | "node" | "samples" | "entering" | "period"} waitCells
- *   waits that fill `earlier` slices before theirs too. `samples` of them begin there, and
- *   `entering` go on into each slice from the one before
+ * @property {"slice" | "earlier" | "track" | "node" | "samples" | "entering" | "each"} waitCells
+ *   waits that fill `earlier` slices before theirs too, with a period of `each` in each. `samples`
+ *   of them begin in the first of these, and `entering` go on into it
  *
  * @property {"depth" | "spans"} lanes each has the next so many spans, all of one thread.
  *   Depth 0 has its states, and a span lies deeper than those around it
@@ -118,40 +118,58 @@ const find = (name) => document.querySelector(`script[data-section="${name}"]`);
  */
 export const json = (name) => JSON.parse(find(name)?.textContent ?? "null");
 
-/** @param {string} text @param {number} count @param {boolean} steps */
-function decode(text, count, steps) {
-  const digits = new TextEncoder().encode(text);
-  const values = new Float64Array(count);
-  for (let at = 0, row = 0, code = 0, value = 0; at < digits.length;) {
+/** @typedef {Float64Array | Uint32Array} Column */
+
+/**
+ * Decodes a column up to the end of its line, and returns where that is.
+ * @param {Uint8Array} digits @param {number} at @param {boolean} steps
+ * @param {Column} values all 0
+ */
+function decode(digits, at, steps, values) {
+  for (let row = 0, step = 0, value = 0; digits[at] > 10;) {
     const repeats = digits[at] === 42;
     if (repeats) at++;
     let digit = digits[at++] - 63;
+    const falls = digit & 1;
     let number = digit & 31;
     for (let weight = 32; digit & 32; weight *= 32) {
       digit = digits[at++] - 63;
       number += (digit & 31) * weight;
     }
-    if (!repeats) code = number;
-    for (let left = repeats ? number : 1; left > 0; left--) {
-      if (steps) value += code % 2 ? -(code + 1) / 2 : code / 2;
-      values[row++] = steps ? value : code;
+    if (!repeats) {
+      step = !steps ? 0 : falls ? -(number + 1) / 2 : number / 2;
+      values[row++] = value = steps ? value + step : number;
+    } else if (value || step) {
+      for (const end = row + number; row < end;) values[row++] = value += step;
+    } else {
+      row += number;
     }
   }
-  return values;
+  return at;
 }
+
+/** @param {keyof Tables} name @param {number} side 1 for the baseline */
+export const rowCount = (name, side) =>
+  Number(find(side ? `base-${name}` : name)?.getAttribute("data-rows") ?? 0);
 
 /**
  * Decodes a table. One that the page lacks has a count of 0, and no columns.
  * @template {keyof Tables} Name
  * @param {Name} name @param {number} side 1 for the baseline
- * @returns {{ count: number } & Record<Tables[Name], Float64Array>}
+ * @param {Partial<Record<Tables[Name], Column>>} into arrays of zeros, in place of new ones
+ * @returns {{ count: number } & Record<Tables[Name], Column>}
  */
-export function table(name, side = 0) {
-  const section = find(side ? `base-${name}` : name);
-  const count = Number(section?.getAttribute("data-rows") ?? 0);
-  const columns = (section?.textContent ?? "").split("\n").filter(Boolean).map((line) => {
-    const [column, coding, codes] = line.split(" ");
-    return [column, decode(codes, count, coding === "steps")];
-  });
-  return { count, ...Object.fromEntries(columns) };
+export function table(name, side = 0, into = {}) {
+  const count = rowCount(name, side);
+  const text = find(side ? `base-${name}` : name)?.textContent ?? "";
+  const digits = new Uint8Array(text.length + 1);
+  new TextEncoder().encodeInto(text, digits);
+  const heading = /(\w+) (\w+) /y;
+  /** @type {any} */
+  const columns = { count, ...into };
+  for (let found; (found = heading.exec(text));) {
+    const values = (columns[found[1]] ??= new Float64Array(count));
+    heading.lastIndex = decode(digits, heading.lastIndex, found[2] === "steps", values) + 1;
+  }
+  return columns;
 }

@@ -40,6 +40,7 @@ function narrowed(selection, task, { startNs, endNs }) {
     scope: scopeOfThread(selection, task)?.key ?? "",
     range: { startNs: Math.max(0, startNs), endNs: Math.max(1, endNs + Number(hasInstants)) },
     zoom: "",
+    invertedZoom: "",
     panel: "spans",
   };
 }

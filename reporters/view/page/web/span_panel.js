@@ -41,10 +41,11 @@ function listing(selection) {
   const scope = Object.values(scopes).flat().find(({ key }) => key === from.scope) ?? EVERYTHING;
   const kind = spans.kinds.includes(view.kind) ? view.kind : "";
   const name = kind && view.name;
+  const raw = spans.names.texts[spans.texts.indexOf(name)]?.raw;
   const options = [
     `pklatency --worst ${MOST_LISTED}`,
     kind && `--kind ${kind}`,
-    narrowedOptions([...(name ? [whereOption("name", name)] : []), ...scope.options,
+    narrowedOptions([...(name ? [whereOption("name", raw ?? name)] : []), ...scope.options,
       ...timeOptions(cells.option(from.range, true))]),
   ];
   return { scope, kind, name, range: cells.covered(from.range),

@@ -1,6 +1,6 @@
 // The recording's spans: threads' states, system calls, requests, calls and regions.
 
-import { json, table } from "./sections.js";
+import { json, rowCount, table } from "./sections.js";
 
 /**
  * @typedef {import("./sections.js").Task} Task
@@ -17,28 +17,38 @@ export const JOINED = "joined";
 
 export const NO_SPANS = new Uint32Array(0);
 
+/**
+ * Turns gaps into starts, in place, and returns the earliest start and the latest end.
+ * @param {import("./sections.js").Column} gaps @param {import("./sections.js").Column} durations
+ */
+function findStarts(gaps, durations) {
+  let firstNs = Infinity;
+  let lastNs = 0;
+  for (let id = 0, endNs = 0; id < gaps?.length; id++) {
+    const half = Math.ceil(gaps[id] / 2);
+    gaps[id] = endNs + (half * 2 === gaps[id] ? half : -half);
+    endNs = gaps[id] + durations[id];
+    if (gaps[id] < firstNs) firstNs = gaps[id];
+    if (endNs > lastNs) lastNs = endNs;
+  }
+  return { startNs: firstNs, endNs: lastNs };
+}
+
 /** A span's id is its row. Those of a lane follow each other, in order of time. */
 export class Spans {
   /** @param {Task[]} tasks */
   constructor(tasks) {
-    const { count, gap, duration, traits } = table("spans");
+    this.traitsOf = new Uint32Array(rowCount("spans", 0));
+    const { count, gap, duration } = table("spans", 0, { traits: this.traitsOf });
     this.count = count;
     this.tasks = tasks;
     this.names = json("spanNames");
+    this.texts = count ? this.names.texts.map(({ text }) => text) : [];
     this.traits = table("spanTraits");
     this.frames = table("spanFrames");
-    this.traitsOf = traits;
     this.duration = duration;
     this.start = gap;
-    this.endNs = 0;
-    this.startNs = Infinity;
-    for (let id = 0, endNs = 0; id < count; id++) {
-      const half = Math.ceil(gap[id] / 2);
-      const startNs = (gap[id] = endNs + (half * 2 === gap[id] ? half : -half));
-      endNs = startNs + duration[id];
-      if (startNs < this.startNs) this.startNs = startNs;
-      if (endNs > this.endNs) this.endNs = endNs;
-    }
+    this.extent = findStarts(gap, duration);
     /** @type {Track[]} each thread and CPU that has spans, as a scope takes them */
     this.tracks = [];
     this.trackOfTraits = this.findTracks();
@@ -96,7 +106,7 @@ export class Spans {
 
   /** @param {number} traits */
   nameOf(traits) {
-    return this.names.texts[this.traits.name[traits]];
+    return this.texts[this.traits.name[traits]];
   }
 
   /** @param {number} id */
@@ -118,7 +128,7 @@ export class Spans {
       cpu: traits.cpu[row] - 1,
       stack: traits.stack[row],
       waker: traits.waker[row] ? tasks[traits.waker[row]] : null,
-      interrupt: names.texts[traits.interrupt[row]],
+      interrupt: this.texts[traits.interrupt[row]],
       wakerStack: traits.wakerStack[row],
       ranInstead: traits.ranInstead[row] ? tasks[traits.ranInstead[row]] : null,
     };
@@ -132,7 +142,7 @@ export class Spans {
   /** Innermost first. @param {number} stack @returns {SpanFrame[]} */
   framesOf(stack) {
     const { caller, symbol, dso, file, line, kernel } = this.frames;
-    const { texts } = this.names;
+    const { texts } = this;
     const frames = [];
     for (let at = stack; at; at = caller[at]) {
       const place = file[at] && line[at] ? `${texts[file[at]]}:${line[at]}` : texts[dso[at]];
@@ -150,8 +160,9 @@ export class Spans {
     let best = -1;
     for (let i = 0, least = slackNs; i < ids.length; i++) {
       const id = ids[i];
+      if (start[id] - ns > least || ns - start[id] - duration[id] > least) continue;
       const distance = Math.max(0, start[id] - ns, ns - start[id] - duration[id]);
-      if (distance > least || (distance === least && duration[id] >= duration[best])) continue;
+      if (best >= 0 && distance === least && duration[id] >= duration[best]) continue;
       best = id;
       least = distance;
     }
@@ -165,7 +176,8 @@ export class Spans {
    */
   next(ids, from, direction) {
     let best = -1;
-    for (const id of ids) {
+    for (let i = 0; i < ids.length; i++) {
+      const id = ids[i];
       if (direction * (this.start[id] - from.startNs || id - from.id) <= 0) continue;
       if (best < 0 || direction * (this.start[id] - this.start[best] || id - best) < 0) best = id;
     }
@@ -183,7 +195,8 @@ export class Spans {
   timeIn(ids, { startNs, endNs } = { startNs: -Infinity, endNs: Infinity }) {
     const { start, duration, traitsOf, traits: { kind } } = this;
     const running = this.names?.kinds.indexOf("running");
-    let [knownNs, runningNs] = [0, 0];
+    let knownNs = 0;
+    let runningNs = 0;
     for (let i = 0; i < ids.length; i++) {
       const id = ids[i];
       const ns = Math.min(endNs, start[id] + duration[id]) - Math.max(startNs, start[id]);
@@ -217,10 +230,11 @@ export class Spans {
       if (partial || kind === JOINED || !inScope[this.trackOfTraits[row]]) return 0;
       return isListed(kind, this.nameOf(row)) ? 2 : 1;
     });
-    const [counts, totals, longest] = [0, 0, 0].map(() => new Float64Array(traits.count));
-    /** @type {number[]} */
+    const counts = new Float64Array(traits.count);
+    const totals = new Float64Array(traits.count);
+    const longest = new Float64Array(traits.count);
+    /** @type {number[]} the first `most` are in order, once there are so many */
     let worst = [];
-    const trim = () => worst.sort((left, right) => this.compare(left, right)).slice(0, most);
     for (let id = 0, leastNs = 0; id < this.count; id++) {
       const row = traitsOf[id];
       const ns = duration[id];
@@ -230,12 +244,18 @@ export class Spans {
       if (ns > longest[row]) longest[row] = ns;
       if (wanted[row] < 2 || ns < leastNs) continue;
       if (ns === leastNs && worst.length >= most && this.compare(id, worst[most - 1]) > 0) continue;
-      if (worst.push(id) % (8 * most) === 0 || worst.length === most) {
-        worst = trim();
+      if (worst.push(id) % most === 0) {
+        worst = this.rank(worst, most);
         leastNs = duration[worst[most - 1]];
       }
     }
-    return { worst: trim().map((id) => this.get(id)), sums: this.sumUp(counts, totals, longest) };
+    return { worst: this.rank(worst, most).map((id) => this.get(id)),
+      sums: this.sumUp(counts, totals, longest) };
+  }
+
+  /** @param {number[]} ids @param {number} most to keep */
+  rank(ids, most) {
+    return ids.sort((left, right) => this.compare(left, right)).slice(0, most);
   }
 
   /** By kind and name. @param {Float64Array[]} byTraits counts, totals and maxima */

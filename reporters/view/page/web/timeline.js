@@ -52,7 +52,7 @@ export class Timeline {
     const present = Object.entries(LEGEND).filter(([style]) =>
       kinds.includes(style) || states.has(style));
     byId("span-legend").append(...present.map(([style, title]) => {
-      const swatch = element("i", []);
+      const swatch = element("i", [], "swatch");
       swatch.style.background = `var(--${style})`;
       return element("span", [swatch, title]);
     }));

@@ -8,7 +8,36 @@
 const BIN_WIDTH = 2;
 
 /** @param {Float64Array[]} sides */
-const peak = (sides) => Math.max(...sides.map((bins) => Math.max(...bins)));
+const peak = (sides) =>
+  Math.max(...sides.map((bins) => bins.reduce((most, period) => Math.max(most, period))));
+
+/**
+ * Spreads each cell over the time that it stands for.
+ * @param {import("./cells.js").Cells} cells @param {Axis} axis
+ * @param {boolean} reachesBack a period is the time before its sample
+ * @param {Float64Array} bins @param {number} count in each row of them
+ * @param {Int32Array} firstBins by track, or -1
+ */
+function spread(cells, { startNs, lengthNs }, reachesBack, bins, count, firstBins) {
+  const { slice, earlier, period, track, sliceNs } = cells;
+  const binsPerNs = count / lengthNs;
+  for (let cell = 0; cell < track.length; cell++) {
+    const first = firstBins[track[cell]];
+    if (first < 0) continue;
+    const ownNs = Math.max((earlier[cell] + 1) * sliceNs, reachesBack ? period[cell] : 0);
+    const end = ((slice[cell] + 1) * sliceNs - startNs) * binsPerNs;
+    const start = end - ownNs * binsPerNs;
+    if (end <= 0 || start >= count) continue;
+    let bin = start > 0 ? start | 0 : 0;
+    if (start >= bin && end <= bin + 1) {
+      bins[first + bin] += period[cell];
+      continue;
+    }
+    for (const density = period[cell] / (end - start); bin < end && bin < count; bin++) {
+      bins[first + bin] += density * (Math.min(end, bin + 1) - Math.max(start, bin));
+    }
+  }
+}
 
 export class BarPainter {
   /**
@@ -24,46 +53,32 @@ export class BarPainter {
   }
 
   /**
-   * Finds the bins that some rows lack.
-   * @param {Row} first of all @param {Row[]} rows @param {Axis} axis
+   * Finds the bins that some rows lack, in one pass over the cells.
+   * @param {Row} first it has the tracks of all @param {Row[]} rows @param {Axis} axis
    */
   prepare(first, rows, axis) {
-    const key = [this.selection.event, axis.startNs, axis.endNs, axis.width].join();
+    const { recording: { cells, tracks, sides }, costs: { event } } = this.selection;
+    const key = [this.selection.event, first.key, axis.startNs, axis.endNs, axis.width].join();
     if (key !== this.filledFor) this.bins.clear();
     this.filledFor = key;
-    for (const some of [[first], rows]) {
-      const lacking = some.filter((row) => row.tracks.length && !this.bins.has(row.key));
-      if (lacking.length) this.fill(lacking, axis);
-    }
-  }
+    const lacking = [...new Set([first, ...rows])].filter((row) =>
+      row.tracks.length && !this.bins.has(row.key));
+    if (!lacking.length) return;
 
-  /** Spreads each cell over the time that it stands for. @param {Row[]} rows @param {Axis} axis */
-  fill(rows, axis) {
-    const { recording: { cells, tracks, sides }, costs: { event } } = this.selection;
-    const { slice, earlier, period, track, sliceNs } = cells;
     const count = Math.max(1, Math.floor(axis.width / BIN_WIDTH));
-    const all = new Float64Array(rows.length * sides.length * count);
+    const size = sides.length * count;
+    const bins = new Float64Array(lacking.length * size);
     const firstBins = new Int32Array(tracks.length).fill(-1);
-    rows.forEach((row, index) => {
-      const at = index * sides.length * count;
-      for (const id of row.tracks) firstBins[id] = at + (tracks[id].base ? count : 0);
+    lacking.forEach((row, index) => {
+      for (const id of row.tracks) firstBins[id] = index * size + (tracks[id].base ? count : 0);
       this.bins.set(row.key, sides.map((_, side) =>
-        all.subarray(at + side * count, at + (side + 1) * count)));
+        bins.subarray(index * size + side * count, index * size + (side + 1) * count)));
     });
     const reachesBack = event.unit === "ns" && !event.waits && !event.traced;
-    const binsPerNs = count / axis.lengthNs;
-    for (let cell = 0; cell < cells.count; cell++) {
-      const first = firstBins[track[cell]];
-      if (first < 0) continue;
-      const lengthNs = Math.max((earlier[cell] + 1) * sliceNs, reachesBack ? period[cell] : 0);
-      const length = lengthNs * binsPerNs;
-      const end = ((slice[cell] + 1) * sliceNs - axis.startNs) * binsPerNs;
-      const start = end - length;
-      const density = period[cell] / length;
-      for (let bin = Math.max(0, Math.floor(start)); bin < end && bin < count; bin++) {
-        all[first + bin] += density * (Math.min(end, bin + 1) - Math.max(start, bin));
-      }
-    }
+    spread(cells, axis, reachesBack, bins, count, firstBins);
+    // The first row has only the tracks that no other took.
+    if (lacking[0] !== first) return;
+    for (let at = size; at < bins.length; at++) bins[at % size] += bins[at];
   }
 
   /**

@@ -2,7 +2,10 @@
 
 import { JOINED } from "./spans.js";
 
-/** @typedef {import("./timeline_rows.js").Row} Row */
+/**
+ * @typedef {import("./timeline_rows.js").Row} Row
+ * @typedef {import("./timeline_axis.js").Axis} Axis
+ */
 
 /** Each has a colour in timeline.css. Within a pixel they are stacked in this order. */
 export const STYLES = ["running", "runqueue", "uninterruptible", "wait", "syscall", "io", "call",
@@ -11,6 +14,8 @@ export const STYLES = ["running", "runqueue", "uninterruptible", "wait", "syscal
 const WAIT_STYLE = STYLES.indexOf("wait");
 const NARROWEST = 1.5; // pixels, of a span that is drawn by itself
 const LOWEST_SHARE = 3; // pixels, so that a rare span shows
+const TRACE = 1e-9; // of a pixel, for a span of no length
+const MOST_KEPT = 100; // rows
 const LABEL_ROOM = 28;
 const PARTIAL_ALPHA = 0.55;
 
@@ -19,6 +24,9 @@ export class LanePainter {
   constructor(spans, view) {
     this.spans = spans;
     this.view = view;
+    this.dividedFor = "";
+    /** @type {Map<Uint32Array, { wide: number[], shares: Float32Array }>} by a row's ids */
+    this.divided = new Map();
     const { traits, names } = spans;
     this.styleOfTraits = Uint8Array.from({ length: traits.count }, (_, row) =>
       STYLES.indexOf(names.states[traits.state[row]] === "uninterruptible" ? "uninterruptible"
@@ -36,33 +44,44 @@ export class LanePainter {
   }
 
   /**
-   * @param {Row} row @param {import("./timeline_axis.js").Axis} axis
-   * @param {number} top @param {number} height
+   * Parts the spans in view into those that are wide, and the shares of the others.
+   * @param {Uint32Array} ids @param {Axis} axis
    */
-  draw(row, axis, top, height) {
-    const { view, spans, styleOfTraits } = this;
-    const { start, duration, traitsOf } = spans;
-    const { startNs, endNs, pixelNs } = axis;
-    const { ids } = row;
-    const pixels = Math.ceil(axis.width) + 1;
-    const shares = new Float32Array(pixels * STYLES.length);
-    const colors = STYLES.map((style) => view.setting(style));
+  divide(ids, { startNs, endNs, pixelNs, width: plotWidth }) {
+    const { styleOfTraits, spans: { start, duration, traitsOf } } = this;
+    const styles = STYLES.length;
+    const shares = new Float32Array((Math.ceil(plotWidth) + 2) * styles);
+    const pixelsPerNs = 1 / pixelNs;
     const wide = [];
     for (let i = 0; i < ids.length; i++) {
       const id = ids[i];
       if (start[id] > endNs || start[id] + duration[id] < startNs) continue;
-      const width = duration[id] / pixelNs;
+      const width = duration[id] * pixelsPerNs;
       if (width >= NARROWEST) {
         wide.push(id);
         continue;
       }
-      const x = Math.max(0, start[id] - startNs) / pixelNs;
-      const pixel = Math.floor(x);
-      const own = Math.min(width, pixel + 1 - x);
-      const at = pixel * STYLES.length + styleOfTraits[traitsOf[id]];
-      shares[at] += own + 1e-9;
-      if (pixel + 1 < pixels) shares[at + STYLES.length] += width - own;
+      const x = start[id] > startNs ? (start[id] - startNs) * pixelsPerNs : 0;
+      const pixel = x | 0;
+      const beyond = x + width - pixel - 1;
+      const at = pixel * styles + styleOfTraits[traitsOf[id]];
+      shares[at] += (beyond > 0 ? width - beyond : width) + TRACE;
+      if (beyond > 0) shares[at + styles] += beyond;
     }
+    return { wide, shares };
+  }
+
+  /** @param {Row} row @param {Axis} axis @param {number} top @param {number} height */
+  draw(row, axis, top, height) {
+    const { view, spans, styleOfTraits } = this;
+    const { start, duration, traitsOf } = spans;
+    const { startNs, endNs } = axis;
+    const key = [startNs, endNs, axis.width].join();
+    if (key !== this.dividedFor || this.divided.size > MOST_KEPT) this.divided.clear();
+    this.dividedFor = key;
+    const { wide, shares } = this.divided.get(row.ids) ?? this.divide(row.ids, axis);
+    this.divided.set(row.ids, { wide, shares });
+    const colors = STYLES.map((style) => view.setting(style));
     const ink = view.setting("span-ink");
     const textRow = (top + height / 2 + 0.5) / view.rowHeight - 0.5;
     for (const id of wide) {

@@ -29,7 +29,7 @@ export class TimelinePicture {
     this.bars = new BarPainter(selection, this.view);
     this.lanes = new LanePainter(spans, this.view);
     this.extents = cells.extents(tracks.map(({ event }) => events[event]?.unit === "ns"));
-    const all = [...this.extents, spans];
+    const all = [...this.extents, spans.extent];
     const endNs = Math.max(cells.sliceNs, ...all.map((each) => each.endNs));
     const startNs = Math.max(0, Math.min(endNs - 1, ...all.map((each) => each.startNs)));
     this.whole = cells.covered({ startNs, endNs });
