@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include "format/command/command.h"
@@ -45,10 +46,14 @@ static bool read_clock(const struct pk_thread_hold *hold, uint64_t *cpu_ns)
 
 void pk_thread_hold_prepare(struct pk_thread_hold *hold, int32_t tid)
 {
-    errno = 0;
-    bool is_ready =
-        (hold->clock_fd >= 0 || open_files(hold, tid)) && read_clock(hold, &hold->cpu_ns);
-    hold->errnum = is_ready ? 0 : errno ?: EIO;
+    /* A clock that stood through a tick is of an earlier thread with this id. */
+    uint64_t last_ns = hold->cpu_ns;
+    hold->errnum = 0;
+    if (read_clock(hold, &hold->cpu_ns) && hold->cpu_ns != last_ns)
+        return;
+    pk_thread_hold_deinit(hold);
+    if (!open_files(hold, tid) || !read_clock(hold, &hold->cpu_ns))
+        hold->errnum = errno;
 }
 
 static bool was_preempted_at_once(const struct pk_tick *tick, uint64_t *least_delay_ns)
@@ -75,12 +80,19 @@ static bool has_same_stack(const struct pk_tick *tick)
            memcmp(stack, tick->stack, tick->stack_size) == 0;
 }
 
-static enum pk_stop_refusal judge_miss(struct pk_thread_hold *hold, int errnum)
+static bool has_real_time_priority(int32_t tid)
+{
+    int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+    return policy == SCHED_FIFO || policy == SCHED_RR;
+}
+
+static enum pk_stop_refusal judge_miss(struct pk_thread_hold *hold, int32_t tid, int errnum)
 {
     hold->misses++;
     if (!errnum)
-        return hold->misses >= MISSES_TO_REFUSE ? PK_STOP_NO_TURN : PK_STOP_NOT_REFUSED;
-    /* An exec by another thread hands this one's id on. */
+        return hold->misses >= MISSES_TO_REFUSE || has_real_time_priority(tid)
+                   ? PK_STOP_NO_TURN
+                   : PK_STOP_NOT_REFUSED;
     pk_thread_hold_deinit(hold);
     if (hold->misses < DENIALS_TO_REFUSE)
         return PK_STOP_NOT_REFUSED;
@@ -97,7 +109,7 @@ bool pk_thread_hold_begin(struct pk_thread_hold *hold, const struct pk_tick *tic
     if (errno || tick->cpu != stop->cpu || tick->has_resumed ||
         !was_preempted_at_once(tick, least_delay_ns) || !has_stayed(hold, tick) ||
         !has_same_stack(tick)) {
-        *refusal = judge_miss(hold, errno);
+        *refusal = judge_miss(hold, stop->tid, errno);
         return false;
     }
     hold->misses = 0;
