@@ -33,6 +33,8 @@ static const struct pk_option own_options[] = {
      offsetof(struct settings, flame.title)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
      offsetof(struct settings, no_inline)},
+    {"blocks", 0, NULL, "list hot blocks even for over 100,000 samples", pk_parse_flag,
+     offsetof(struct settings, flame.blocks)},
     {"source", 0, NULL, "put the source text of the sampled lines in the page", pk_parse_flag,
      offsetof(struct settings, flame.source)},
     {"source-dir", 0, "DIR", "with --source, look for source files in DIR first", pk_parse_text,

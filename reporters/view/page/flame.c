@@ -4,6 +4,10 @@
 #include "reporters/model/profile/pairing.h"
 #include "reporters/model/summary/program_name.h"
 
+enum {
+    MOST_SAMPLES_FOR_BLOCKS = 100000
+};
+
 void pk_flame_deinit(struct pk_flame *flame)
 {
     for (struct pk_flame_side *side = flame->sides; side < flame->sides + flame->side_count;
@@ -43,10 +47,25 @@ static void add_sample(void *context, const struct pk_step *step,
         pk_flame_cells_add(&side->cells, elapsed_ns, sample->track, sample->node, sample->cost);
 }
 
-/* `spans` and `blocks` may be NULL. */
-static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_lanes *spans,
-                                   struct pk_blocks *blocks)
+/* Blocks take about as long as all the rest, so a large recording has them only when asked. */
+static void add_blocks(struct pk_flame *flame, struct pk_scan *scan, const struct pk_step *step)
 {
+    if (flame->left_out_blocks)
+        return;
+    flame->left_out_blocks =
+        !flame->options.blocks && pk_scan_summary(scan)->samples > MOST_SAMPLES_FOR_BLOCKS;
+    if (flame->left_out_blocks) {
+        pk_blocks_deinit(&flame->blocks);
+        flame->blocks = (struct pk_blocks){0};
+    } else {
+        pk_blocks_add(&flame->blocks, scan, step);
+    }
+}
+
+static struct pk_error *read_steps(struct pk_flame *flame, struct pk_flame_side *side,
+                                   bool is_lone_page)
+{
+    struct pk_span_lanes *spans = is_lone_page ? &flame->spans : NULL;
     for (struct pk_step step = {0}; step.kind != PK_STEP_END;) {
         PK_TRY(pk_scan_next(side->scan, &step));
         if (spans && step.whole)
@@ -54,8 +73,8 @@ static struct pk_error *read_steps(struct pk_flame_side *side, struct pk_span_la
         if (step.kind == PK_STEP_SEGMENT_END)
             pk_find_languages(&side->timeline.tree.named_frames, step.dictionary, &side->languages);
         pk_timeline_step(&side->timeline, &step);
-        if (blocks)
-            pk_blocks_add(blocks, side->scan, &step);
+        if (is_lone_page)
+            add_blocks(flame, side->scan, &step);
         if (spans)
             pk_span_lanes_step(spans, &step);
     }
@@ -90,8 +109,7 @@ struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *o
         flame->blocks.with_time = true;
     }
     PK_TRY(pk_scan_open(options, &side->scan));
-    PK_TRY(read_steps(side, is_lone_page ? &flame->spans : NULL,
-                      is_lone_page ? &flame->blocks : NULL));
+    PK_TRY(read_steps(flame, side, is_lone_page));
     side->summary = pk_scan_summary(side->scan);
     pk_vec_extend(&side->shown_events, PK_TIMELINE_SAMPLED_EVENTS + side->summary->events.count);
     pk_vec_extend(&side->met_events, side->shown_events.count);

@@ -43,6 +43,7 @@ struct pk_flame_options {
     uint32_t granularity; /* enum pk_granularity */
     bool inverted;
     bool is_page;
+    bool blocks; /* however many samples there are */
     const struct pk_selection *selection;
     const char *weight; /* a field, or NULL */
 
@@ -57,6 +58,7 @@ struct pk_flame {
     size_t side_count;
     struct pk_span_lanes spans; /* only for a page that is no comparison */
     struct pk_blocks blocks;    /* likewise */
+    bool left_out_blocks;       /* as there were too many samples */
 
     /* Set by pk_flame_prepare(). */
     const char *title;

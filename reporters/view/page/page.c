@@ -175,7 +175,8 @@ void pk_flame_write_page(const struct pk_flame *flame, struct pk_output *out)
     }
     pk_flame_write_functions(flame, out);
     pk_flame_write_command(flame, out);
-    pk_flame_write_blocks(flame, out);
+    if (!flame->left_out_blocks)
+        pk_flame_write_blocks(flame, out);
     if (flame->options.source)
         pk_flame_write_source(flame, out);
     pk_flame_verdicts_write(&flame->verdicts, out);

@@ -12,7 +12,7 @@ import pytest
 
 from harness import corpus, run, text
 from pictures import GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, report
-from synthetic import Recording
+from synthetic import Frame, Recording
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -145,3 +145,12 @@ def test_a_terminal_is_told_what_to_type():
     os.close(ours)
     os.close(theirs)
     assert done.returncode == 2 and b"-o flame.html" in done.stderr
+
+
+def test_a_large_recording_has_blocks_only_when_asked():
+    recording = Recording()
+    recording.sample(Frame("work", block=(0, 8, 0, 0)), time_ns=10**9)
+    recording.lines += recording.lines[-1:] * 100000
+    recording.write("run.pkd")
+    assert ["[work+0 -> work+8]" in text("pkflame", *options, "run.pkd").replace("\\u003e", ">")
+            for options in ([], ["--blocks"])] == [False, True]

@@ -61,8 +61,8 @@ function describeBlock({ count, cycles }, sampled) {
 function makePanel(selection, box) {
   const source = json("source");
   const texts = new Map(source?.lines.map((line) => [keyOf(line), line.text]));
-  const events = json("blocks") ?? [];
-  const blocksOfEvent = () => events.find(({ event }) => event === selection.event);
+  const events = json("blocks");
+  const blocksOfEvent = () => events?.find(({ event }) => event === selection.event);
 
   /** @param {Line} row */
   function place(row) {
@@ -96,8 +96,10 @@ function makePanel(selection, box) {
     const rows = hasText ? withContext(lines, texts) : lines;
     const blocks = (blocksOfEvent()?.list ?? []).filter(({ func }) => func === chosen);
     const problem = source?.problems.find(({ file }) => file === lines[0]?.file)?.problem;
-    note.textContent = !lines.length ? "" : problem ??
-      (source ? lines[0].file : "pkflame --source would show the text of these lines.");
+    note.textContent = [
+      lines.length && (problem ?? (source ? lines[0].file : "pkflame --source adds their text.")),
+      chosen && !events && "pkflame --blocks adds the blocks of a recording this large.",
+    ].filter(Boolean).join(" ");
     blockList.box.hidden = !blocks.length;
     blockList.show(blocks.sort((a, b) => b.percent - a.percent), "");
     lineList.show(rows, chosen ? "No lines are known here." : CHOOSE_ONE, rows.indexOf(lines[0]));

@@ -17,8 +17,8 @@
  * @property {Side[]} sides the recording, then its baseline if it has one
  * @property {OtherName[]} otherNames
  * @property {Command} command
- * @property {{ event: number, sampled: boolean, list: Block[] }[]} blocks as in pkblocks; those
- *   that are not `sampled` come from branch records
+ * @property {{ event: number, sampled: boolean, list: Block[] }[] | null} blocks as in pkblocks.
+ *   Those that are not `sampled` come from branch records. A large recording has none
  * @property {Source | null} source only with --source
  * @property {{ notes: string[], list: Verdict[] }} verdicts of a comparison
  * @property {SpanNames} spanNames only with spans
