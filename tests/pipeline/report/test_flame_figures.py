@@ -11,6 +11,7 @@ from browsers import in_both
 from harness import as_json, text
 from pictures import MS
 from synthetic import Frame, Recording
+from tracing.trace_dat import Graph
 
 pytestmark = pytest.mark.heavy
 
@@ -112,6 +113,30 @@ def test_random_views_have_pkreports_figures(show):
     ["--where", 'symbol != "part"', "--tid", "100,101"]], ids=" ".join)
 def test_the_command_keeps_the_selection_that_the_page_was_made_with(show, options):
     check_views(show(*options, random_recording("run.pkd", 3), size=TALL), options[1], 8)
+
+
+def test_random_views_of_waits_have_pkreports_figures(show):
+    chance, recording = random.Random(8), Recording(events=("off-cpu",))
+    for tick in range(1, 200):
+        pid, tid, comm = THREADS[tick % len(THREADS)]
+        recording.sample([*chance.choices(FUNCTIONS, k=2), "main"], chance.randrange(1, 45 * MS),
+                         10**9 + (50 + tick * 10) * MS, pid=pid, tid=tid, comm=comm)
+    check_views(show(recording.write("run.pkd"), size=TALL), 9, 10)
+
+
+def test_focus_and_hide_treat_traced_calls_as_pkreport_does(show):
+    graph = Graph()
+    graph.enter(0, 0, "outer")
+    graph.enter(100, 1, "middle")
+    graph.leaf(200, 2, "inner", 300)
+    graph.leave(700, 1, "middle", 600)
+    graph.leaf(800, 1, "inner", 50)
+    graph.leave(1000, 0, "outer", 1000)
+    page = show(graph.write("trace.dat"))
+    for view in {}, {"focus": "middle"}, {"hide": "middle"}, {"focus": "inner", "hide": "inner"}:
+        page.go(**view)
+        assert {name: ns(total) for _, _, _, total, name in page.rows("Functions")} == {
+            row["symbol"]: row["total"] for row in run_shown(page, "--children")["rows"]}, view
 
 
 @in_both

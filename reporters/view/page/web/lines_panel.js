@@ -53,8 +53,8 @@ function withContext(lines, texts) {
 
 /** @param {Block} block @param {boolean} sampled */
 function describeBlock({ count, cycles }, sampled) {
-  if (cycles !== null) return `${showCount(cycles)} cycles`;
-  return count ? `${showCount(count)} ${sampled ? "sample" : "run"}${count > 1 ? "s" : ""}` : "";
+  const [number, noun] = cycles === null ? [count, sampled ? "sample" : "run"] : [cycles, "cycle"];
+  return count ? `${showCount(number)} ${noun}${number === 1 ? "" : "s"}` : "";
 }
 
 /** Returns what draws it. @param {Selection} selection @param {HTMLElement} box */
