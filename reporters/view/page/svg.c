@@ -75,7 +75,8 @@ static void write_fill(const struct picture *picture, const struct pk_flame_box 
     } else if (function->style == PK_CODE_OTHER) {
         write_color(picture->out, 0, 0, 80 + color.shade);
     } else {
-        write_color(picture->out, color.hue, 86, 69 + color.shade);
+        bool is_green = color.hue > 70 && color.hue < 190;
+        write_color(picture->out, color.hue, is_green ? 56 : 86, 69 + color.shade);
     }
 }
 

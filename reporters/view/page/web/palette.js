@@ -7,7 +7,8 @@ export const FUNCTION_INK = "#1f1e1c";
 
 /** @param {number | null} hue null for grey @param {number} shade points of lightness */
 export function functionColor(hue, shade, inlined = false) {
-  const saturation = hue === null ? 0 : (isDark() ? 62 : 86) - (inlined ? 12 : 0);
+  const glare = hue !== null && hue > 70 && hue < 190 ? 30 : 0; // greens would outshine the rest
+  const saturation = hue === null ? 0 : (isDark() ? 62 : 86) - glare - (inlined ? 12 : 0);
   const lightness = (isDark() ? 61 : 69) + (inlined ? 9 : 0) + shade;
   return `hsl(${hue ?? 0} ${saturation}% ${lightness}%)`;
 }
