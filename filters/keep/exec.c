@@ -80,7 +80,7 @@ static void start_next(struct pk_exec *exec, struct pk_store *store)
     if (!next || (next->last_try && pk_monotonic_ns() < exec->retry_ns))
         return;
     next->last_try = ++exec->tries;
-    exec->number = next->number;
+    exec->number = next->name.number;
     PK_AUTO_FREE char *path = pk_store_path(store, next);
     int errnum = spawn(store->options.exec, path, &exec->pid);
     if (errnum) {

@@ -64,7 +64,7 @@ static void describe(struct pk_rotation *rotation)
             pk_writer_fact(rotation->writer, fact->key, fact->value);
     }
     pk_writer_number_fact(rotation->writer, PK_FACT_FILE,
-                          has_file(rotation) ? store->open.number : store->next_number);
+                          has_file(rotation) ? store->open.name.number : store->next_number);
     if (rotation->follows)
         pk_writer_number_fact(rotation->writer, PK_FACT_FOLLOWS, rotation->follows);
 }
@@ -166,7 +166,7 @@ static struct pk_error *end_file(struct pk_rotation *rotation, struct file_end e
     drop_writer(rotation);
     if (!has_file(rotation))
         return NULL;
-    rotation->follows = store->open.number;
+    rotation->follows = store->open.name.number;
     struct pk_error *error = fitted ? pk_store_finish(store, rotation->latest_ns) : NULL;
     if (fitted && !pk_store_lacks_room(error))
         return error;
@@ -367,7 +367,7 @@ static bool lacks_sequel(const struct pk_store *store)
 static struct pk_kept_file *first_unfinished(struct pk_store *store)
 {
     pk_vec_each(file, &store->files)
-        if (file->is_unfinished)
+        if (file->name.is_open)
             return file;
     return NULL;
 }

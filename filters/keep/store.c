@@ -4,8 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
@@ -16,36 +14,17 @@
 #include "format/command/notes.h"
 #include "format/support/scanner.h"
 
-#define DIGITS_2 "[0-9][0-9]"
-#define DIGITS_6 DIGITS_2 DIGITS_2 DIGITS_2
-#define STEM_PATTERN DIGITS_6 DIGITS_2 DIGITS_2 "-" DIGITS_6 DIGITS_2 "T" DIGITS_6 "Z"
-#define FINISHED ".pkd"
-#define UNFINISHED ".open.pkd"
-#define LAST_NUMBER 9999999999U
 #define SECOND_NS 1000000000U
 
 enum {
-    NUMBER_DIGITS = 10,
-    STEM_SIZE = sizeof "0000000042-20270102T163210Z" - 1,
     PRIVATE = S_IRUSR | S_IWUSR,
     FILE_FLAGS = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
     USUAL_BLOCK_SIZE = 4096,
 };
 
-struct file_name {
-    char text[STEM_SIZE + sizeof UNFINISHED];
-};
-
-static struct file_name name_with(const struct pk_kept_file *file, const char *suffix)
+static struct pk_kept_name_text name_of(const struct pk_kept_file *file)
 {
-    struct file_name name;
-    snprintf(name.text, sizeof name.text, "%.*s%s", STEM_SIZE, file->stem, suffix);
-    return name;
-}
-
-static struct file_name name_of(const struct pk_kept_file *file)
-{
-    return name_with(file, file->is_unfinished ? UNFINISHED : FINISHED);
+    return pk_kept_name_text(&file->name);
 }
 
 char *pk_store_path(const struct pk_store *store, const struct pk_kept_file *file)
@@ -82,7 +61,7 @@ int pk_store_read(const struct pk_store *store, const struct pk_kept_file *file)
 struct pk_kept_file *pk_store_find(struct pk_store *store, uint64_t number)
 {
     pk_vec_each(file, &store->files)
-        if (file->number == number)
+        if (file->name.number == number)
             return file;
     return NULL;
 }
@@ -91,8 +70,8 @@ struct pk_kept_file *pk_store_find(struct pk_store *store, uint64_t number)
 
 static int compare_files(const void *first, const void *second)
 {
-    return strcmp(((const struct pk_kept_file *)first)->stem,
-                  ((const struct pk_kept_file *)second)->stem);
+    return strcmp(((const struct pk_kept_file *)first)->name.stem,
+                  ((const struct pk_kept_file *)second)->name.stem);
 }
 
 static uint64_t expiry_of(const struct pk_store *store, const struct stat *status)
@@ -108,17 +87,16 @@ static uint64_t expiry_of(const struct pk_store *store, const struct stat *statu
 /* A name proves little, so the file must also be this user's and state its own number. */
 static void consider(struct pk_store *store, const char *name)
 {
-    struct pk_kept_file file = {.is_unfinished = fnmatch(STEM_PATTERN UNFINISHED, name, 0) == 0};
-    if (!file.is_unfinished && fnmatch(STEM_PATTERN FINISHED, name, 0) != 0)
+    struct pk_kept_file file = {0};
+    if (!pk_kept_name_parse(name, &file.name))
         return;
-    memcpy(file.stem, name, STEM_SIZE);
-    pk_text_decimal((struct pk_bytes){name, NUMBER_DIGITS}, &file.number);
-    store->next_number = PK_MAX(store->next_number, file.number + 1);
+    store->next_number = PK_MAX(store->next_number, file.name.number + 1);
     PK_AUTO_CLOSE int fd = pk_store_read(store, &file);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_uid != geteuid() ||
-        !(pk_survey_is_file(fd, file.number) || (file.is_unfinished && pk_survey_is_stub(fd)))) {
+        !(pk_survey_is_file(fd, file.name.number) ||
+          (file.name.is_open && pk_survey_is_stub(fd)))) {
         PK_AUTO_FREE char *path = pk_store_path(store, &file);
         pk_note("%s is not a file that this user's pkkeep made; it stays, and is not counted",
                 path);
@@ -278,17 +256,13 @@ static struct pk_error *yield_room(struct pk_store *store, int errnum, const cha
 struct pk_error *pk_store_create(struct pk_store *store, uint64_t wall_ns)
 {
     assert(store->fd < 0);
-    if (store->next_number > LAST_NUMBER)
+    if (store->next_number > PK_KEPT_LAST_NUMBER)
         return pk_fail("the files of %s have used the last number; give another folder",
                        store->options.path);
     struct pk_kept_file *file = &store->open;
     *file = (struct pk_kept_file){
-        .number = store->next_number, .is_unfinished = true, .awaits_exec = store->options.exec};
-    time_t seconds = (time_t)((wall_ns ?: now_ns(CLOCK_REALTIME)) / SECOND_NS);
-    struct tm utc;
-    snprintf(file->stem, sizeof file->stem, "%0*" PRIu64, NUMBER_DIGITS, file->number);
-    strftime(file->stem + NUMBER_DIGITS, sizeof file->stem - NUMBER_DIGITS, "-%Y%m%dT%H%M%SZ",
-             gmtime_r(&seconds, &utc));
+        pk_kept_name_make(store->next_number, wall_ns ?: now_ns(CLOCK_REALTIME)),
+        .awaits_exec = store->options.exec};
     while ((store->fd =
                 openat(store->folder_fd, name_of(file).text, O_RDWR | O_CREAT | O_EXCL | FILE_FLAGS,
                        PRIVATE | (file->awaits_exec ? S_ISVTX : 0))) < 0)
@@ -299,7 +273,7 @@ struct pk_error *pk_store_create(struct pk_store *store, uint64_t wall_ns)
 
 struct pk_error *pk_store_reopen(struct pk_store *store, struct pk_kept_file *file)
 {
-    assert(store->fd < 0 && file->is_unfinished);
+    assert(store->fd < 0 && file->name.is_open);
     store->open = *file;
     store->fd = openat(store->folder_fd, name_of(file).text, O_RDWR | FILE_FLAGS);
     if (store->fd < 0)
@@ -350,17 +324,19 @@ static void close_file(struct pk_store *store)
 struct pk_error *pk_store_finish(struct pk_store *store, uint64_t last_ns)
 {
     struct pk_kept_file *file = &store->open;
+    struct pk_kept_name finished = file->name;
+    finished.is_open = false;
     /* So that a final name never outlives a power cut that the bytes do not. */
     if (fdatasync(store->fd) < 0)
         return fail_on(store, file, errno, "sync");
     while (renameat(store->folder_fd, name_of(file).text, store->folder_fd,
-                    name_with(file, FINISHED).text) < 0) {
+                    pk_kept_name_text(&finished).text) < 0) {
         if (errno == ENOENT)
             return pk_store_discard(store); /* somebody has deleted it */
         PK_TRY(yield_room(store, errno, "rename"));
     }
     close_file(store);
-    file->is_unfinished = false;
+    file->name = finished;
     file->last_ns = last_ns;
     file->expires_ns = file->expires_ns ?: now_ns(CLOCK_BOOTTIME) + store->options.max_age_ns;
     pk_vec_push(&store->files, *file);
@@ -372,7 +348,7 @@ struct pk_error *pk_store_discard(struct pk_store *store)
 {
     struct pk_error *error = delete_file(store, &store->open);
     /* Numbers have gaps only where records are missing. */
-    if (!store->open.size && store->open.number + 1 == store->next_number)
+    if (!store->open.size && store->open.name.number + 1 == store->next_number)
         store->next_number--;
     resize(store, 0);
     close_file(store);

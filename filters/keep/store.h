@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/support/vec.h"
+#include "readers/input/kept_name.h"
 
 struct pk_keep_options {
     const char *path;
@@ -13,13 +14,12 @@ struct pk_keep_options {
 };
 
 struct pk_kept_file {
-    uint64_t number, size;
-    char stem[32];       /* the name, without its suffix */
+    struct pk_kept_name name;
+    uint64_t size;
     uint64_t expires_ns; /* on CLOCK_BOOTTIME, which no step of the wall clock moves */
     uint64_t last_ns;    /* of its records, if they are of the current run; else 0 */
-    bool is_unfinished;
-    bool awaits_exec;  /* on disk, the sticky bit */
-    uint64_t last_try; /* of --exec, counted over all files; 0 before the first */
+    bool awaits_exec;    /* on disk, the sticky bit */
+    uint64_t last_try;   /* of --exec, counted over all files; 0 before the first */
 };
 
 struct pk_store {

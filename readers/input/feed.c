@@ -166,36 +166,37 @@ static struct pk_error *pass_kept_file(struct pk_feed *feed, const struct pk_kep
     if (fd < 0)
         return NULL;
     if (feed->has_read && feed->has_gap) {
-        pk_note("warning: %s has a gap before %s: files were deleted", name, file->stem);
+        pk_note("warning: %s has a gap before %s: files were deleted", name, file->name.stem);
         PK_TRY(end_run(feed));
     }
     feed->has_read = true;
     feed->has_gap = false;
 
     PK_CLEANUP(pk_source_deinit) struct pk_source source;
-    bool was_written = file->is_open && pk_guard_is_locked(fd), is_unfinished = file->is_open;
+    bool was_written = file->name.is_open && pk_guard_is_locked(fd),
+         is_unfinished = file->name.is_open;
     bool has_grown = pk_kept_source(file, fd, &source);
     struct pk_error *error = source.size ? pass_file(feed, &source, &is_unfinished) : NULL;
-    if (!file->is_open && !source.size)
+    if (!file->name.is_open && !source.size)
         error = pk_fail_damaged(PK_NO_OFFSET, "it is empty");
     if (is_unfinished && !feed->options.follows && (was_written || has_grown))
         pk_note_still_written(name);
     else if (is_unfinished && !was_written && !has_grown && source.size)
         pk_note("warning: pkkeep was stopped while it wrote %s in %s; the last records may be "
                 "missing",
-                file->stem, name);
-    return put_off_damage(feed, pk_error_wrap(error, "%s", file->stem));
+                file->name.stem, name);
+    return put_off_damage(feed, pk_error_wrap(error, "%s", file->name.stem));
 }
 
 static struct pk_error *pass_files(struct pk_feed *feed, const struct pk_kept_folder *folder,
                                    const pk_range_vec *limits)
 {
     pk_vec_each(file, &folder->files) {
-        bool comes_later = feed->options.follows && file->is_open && !file->open_size;
-        if (file->number < feed->next_number || comes_later)
+        bool comes_later = feed->options.follows && file->name.is_open && !file->open_size;
+        if (file->name.number < feed->next_number || comes_later)
             continue;
-        feed->has_gap |= file->number != feed->next_number;
-        feed->next_number = file->number + 1;
+        feed->has_gap |= file->name.number != feed->next_number;
+        feed->next_number = file->name.number + 1;
         if (!limits || pk_kept_may_hold(folder, file, limits))
             PK_TRY(pass_kept_file(feed, folder, file));
         else

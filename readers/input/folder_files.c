@@ -4,37 +4,21 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "format/command/file_guard.h"
 #include "format/command/wall_clock.h"
 #include "format/stream.h"
 
-#define STEM_FORM "0000000000-00000000T000000Z"
-#define OPEN_ENDING ".open.pkd"
-#define ENDING ".pkd"
 #define SECOND_NS 1000000000ULL
 
 /* ---- Listing ---- */
 
-static bool parse_name(const char *name, struct pk_folder_file *file)
-{
-    size_t length = strlen(STEM_FORM);
-    for (size_t i = 0; i < length; i++)
-        if (STEM_FORM[i] == '0' ? !pk_is_digit(name[i]) : name[i] != STEM_FORM[i])
-            return false;
-    *file = (struct pk_folder_file){.number = strtoull(name, NULL, 10),
-                                    .is_open = strcmp(name + length, OPEN_ENDING) == 0};
-    memcpy(file->stem, name, length);
-    return file->is_open || strcmp(name + length, ENDING) == 0;
-}
-
 static int by_number(const void *left, const void *right)
 {
     const struct pk_folder_file *a = left, *b = right;
-    return PK_COMPARE(a->number, b->number) ?: PK_COMPARE(a->is_open, b->is_open);
+    return PK_COMPARE(a->name.number, b->name.number)
+               ?: PK_COMPARE(a->name.is_open, b->name.is_open);
 }
 
 static void add_entries(struct pk_kept_folder *folder, DIR *directory)
@@ -43,17 +27,18 @@ static void add_entries(struct pk_kept_folder *folder, DIR *directory)
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct pk_folder_file file;
         struct stat status;
-        if (!parse_name(entry->d_name, &file))
+        if (!pk_kept_name_parse(entry->d_name, &file.name))
             continue;
         /* If it has just been renamed, it is finished. */
-        file.is_open = file.is_open && fstatat(folder->fd, entry->d_name, &status, 0) == 0;
-        file.open_size = file.is_open ? (uint64_t)status.st_size : 0;
+        file.name.is_open =
+            file.name.is_open && fstatat(folder->fd, entry->d_name, &status, 0) == 0;
+        file.open_size = file.name.is_open ? (uint64_t)status.st_size : 0;
         pk_vec_push(&folder->files, file);
     }
     pk_vec_sort(&folder->files, by_number);
     size_t kept = 0;
     pk_vec_each(file, &folder->files)
-        if (!kept || strcmp(file->stem, folder->files.items[kept - 1].stem) != 0)
+        if (!kept || strcmp(file->name.stem, folder->files.items[kept - 1].name.stem) != 0)
             folder->files.items[kept++] = *file;
     folder->files.count = kept;
 }
@@ -74,7 +59,7 @@ struct pk_error *pk_kept_list(int fd, struct pk_kept_folder **listed)
     /* A file that is renamed meanwhile can be missed under both names. */
     const struct pk_folder_file *files = folder->files.items;
     size_t count = folder->files.count;
-    if (!count || files[count - 1].number - files[0].number >= count)
+    if (!count || files[count - 1].name.number - files[0].name.number >= count)
         add_entries(folder, directory);
     closedir(directory);
     if (folder->files.count)
@@ -93,31 +78,30 @@ void pk_kept_destroy(struct pk_kept_folder *folder)
 
 /* ---- Opening ---- */
 
-static int open_as(const struct pk_kept_folder *folder, const char *stem, const char *ending)
+static int open_as(const struct pk_kept_folder *folder, struct pk_kept_name name, bool is_open)
 {
-    char name[sizeof STEM_FORM + sizeof OPEN_ENDING];
-    snprintf(name, sizeof name, "%s%s", stem, ending);
-    return openat(folder->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    name.is_open = is_open;
+    return openat(folder->fd, pk_kept_name_text(&name).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 struct pk_error *pk_kept_open(const struct pk_kept_folder *folder,
                               const struct pk_folder_file *file, int *fd)
 {
-    *fd = file->is_open ? open_as(folder, file->stem, OPEN_ENDING) : -1;
-    if (*fd < 0 && (!file->is_open || errno == ENOENT))
-        *fd = open_as(folder, file->stem, ENDING);
+    *fd = file->name.is_open ? open_as(folder, file->name, true) : -1;
+    if (*fd < 0 && (!file->name.is_open || errno == ENOENT))
+        *fd = open_as(folder, file->name, false);
     struct stat status;
     if (*fd < 0 || fstat(*fd, &status) < 0)
-        return errno == ENOENT ? NULL : pk_fail_errno(errno, "cannot read %s", file->stem);
+        return errno == ENOENT ? NULL : pk_fail_errno(errno, "cannot read %s", file->name.stem);
     return S_ISREG(status.st_mode) ? pk_guard_input(&status)
-                                   : pk_fail("%s is not a regular file", file->stem);
+                                   : pk_fail("%s is not a regular file", file->name.stem);
 }
 
 bool pk_kept_source(const struct pk_folder_file *file, int fd, struct pk_source *source)
 {
     pk_source_init(source, fd);
-    source->is_growing = file->is_open;
-    bool has_grown = file->is_open && source->size > file->open_size;
+    source->is_growing = file->name.is_open;
+    bool has_grown = file->name.is_open && source->size > file->open_size;
     if (has_grown)
         source->size = file->open_size;
     return has_grown;
@@ -125,23 +109,14 @@ bool pk_kept_source(const struct pk_folder_file *file, int fd, struct pk_source 
 
 /* ---- Times ---- */
 
-/* The second of its first record. */
-static uint64_t start_unix_ns(const struct pk_folder_file *file)
-{
-    struct tm parts = {0};
-    time_t unix_s =
-        strptime(strchr(file->stem, '-'), "-%Y%m%dT%H%M%SZ", &parts) ? timegm(&parts) : 0;
-    return unix_s < 0 ? 0 : (uint64_t)unix_s * SECOND_NS;
-}
-
 bool pk_kept_may_hold(const struct pk_kept_folder *folder, const struct pk_folder_file *file,
                       const pk_range_vec *limits)
 {
     const uint64_t longest_wait_piece_ns = SECOND_NS, longest_file_ns = 61 * SECOND_NS;
     assert(folder->has_end);
     bool is_last = file + 1 == folder->files.items + folder->files.count;
-    uint64_t own_ns = start_unix_ns(file);
-    uint64_t next_ns = is_last ? folder->end.wall_span.last : start_unix_ns(file + 1);
+    uint64_t own_ns = pk_kept_name_unix_ns(&file->name);
+    uint64_t next_ns = is_last ? folder->end.wall_span.last : pk_kept_name_unix_ns(&file[1].name);
     /* The clock may have been set either way, within the file or after it. */
     uint64_t first_ns = PK_MIN(own_ns, next_ns - PK_MIN(next_ns, longest_file_ns));
     uint64_t last_ns = is_last ? UINT64_MAX : PK_MAX(own_ns + longest_file_ns, next_ns) + SECOND_NS;
@@ -176,7 +151,7 @@ static struct pk_error *find_end_in(struct pk_kept_folder *folder,
     PK_CLEANUP(pk_reader_destroy_at) struct pk_reader *reader = NULL;
     PK_TRY(pk_reader_create_on(&source, 0, &reader));
     for (struct pk_item item = {0}; source.size && item.kind != PK_ITEM_STREAM_END;) {
-        PK_TRY(pk_error_wrap(pk_reader_next(reader, &item), "%s", file->stem));
+        PK_TRY(pk_error_wrap(pk_reader_next(reader, &item), "%s", file->name.stem));
         if (item.kind != PK_ITEM_RECORDS || item.extent.last_ns == PK_NO_TIME)
             continue;
         folder->has_end = true;
@@ -192,6 +167,6 @@ struct pk_error *pk_kept_find_end(struct pk_kept_folder *folder)
         PK_TRY(find_end_in(folder, &folder->files.items[i - 1]));
     folder->has_end = true;
     struct pk_range *span = &folder->end.wall_span;
-    span->first = PK_MIN(start_unix_ns(folder->files.items), span->last);
+    span->first = PK_MIN(pk_kept_name_unix_ns(&folder->files.items->name), span->last);
     return NULL;
 }

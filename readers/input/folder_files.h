@@ -3,12 +3,11 @@
 
 #include "format/command/options.h"
 #include "format/support/source.h"
+#include "readers/input/kept_name.h"
 
 struct pk_folder_file {
-    uint64_t number;
-    char stem[28];      /* its name without the ending, such as 0000000042-20270102T140210Z */
-    bool is_open;       /* it had the name of one that is not finished */
-    uint64_t open_size; /* and this size */
+    struct pk_kept_name name;
+    uint64_t open_size; /* if that is of an open file */
 };
 
 /* Of the last record. */
