@@ -14,6 +14,7 @@ from pathlib import Path
 import cpu_time
 import gain
 import java
+import keeping
 import latency
 import memory
 import python
@@ -27,7 +28,8 @@ PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scalin
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
          "java": java.measure, "python": python.measure, "latency": latency.measure,
-         "where": targets.where, "gain": gain.measure}
+         "where": targets.where, "gain": gain.measure,
+         "keep": keeping.measure, "lasting": keeping.lasting}
 
 
 def install_peers():
