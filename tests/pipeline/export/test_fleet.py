@@ -1,10 +1,11 @@
-"""Runs the statements of spec/fleet.md against a ClickHouse server on loopback."""
+"""Runs the statements of spec/fleet.md against two ClickHouse servers on loopback."""
 
 import json
 import re
 import socket
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ PAGE = (ROOT / "spec" / "fleet.md").read_text()
 SCHEMA, BY_HOST, BY_BUILD, RELEASES, WAITS, STACKS, SHARDS = re.findall(
     r"```sql\n(.*?)```", PAGE, re.S)
 LOAD, FLAME = re.findall(r"```text\n(.*?)\n```", PAGE, re.S)
+SCRIPT, OVERRIDE = re.findall(r"```(?:bash|ini)\n(.*?)```", PAGE, re.S)
 
 CONFIGURATION = """<yandex>
   <listen_host>127.0.0.1</listen_host><tcp_port>{port}</tcp_port>
@@ -31,38 +33,61 @@ CONFIGURATION = """<yandex>
     <password/><networks><ip>127.0.0.1</ip></networks>
     <profile>default</profile><quota>default</quota>
   </default></users>
-  <remote_servers><profiles><shard><replica>
-    <host>127.0.0.1</host><port>{port}</port>
-  </replica></shard></profiles></remote_servers>
+  <remote_servers><profiles>{shards}</profiles></remote_servers>
 </yandex>"""
+SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+class Server:
+    def __init__(self, folder, port, ports):
+        self.folder, self.port = folder, port
+        (folder / "config.xml").write_text(CONFIGURATION.format(
+            port=port, folder=folder, shards="".join(map(SHARD.format, ports))))
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen([need("/usr/sbin/clickhouse-server"), "--config-file",
+                                         self.folder / "config.xml"], cwd=self.folder)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def query(self, statement, **options):
+        return text("clickhouse-client", "--host", "127.0.0.1", "--port", self.port, "--query",
+                    statement, **options)
+
+    def answers(self):
+        assert self.process.poll() is None, "the server did not start"
+        return self.query("SELECT 1", status=None) == "1\n"
 
 
 @pytest.fixture(scope="module")
-def port(tmp_path_factory):
+def servers(tmp_path_factory):
     need("clickhouse-client")
-    folder, number = tmp_path_factory.mktemp("clickhouse"), free_port()
-    (folder / "config.xml").write_text(CONFIGURATION.format(port=number, folder=folder))
-    command = [need("/usr/sbin/clickhouse-server"), "--config-file", folder / "config.xml"]
-    with subprocess.Popen(command, cwd=folder) as server:
-        try:
-            while run("clickhouse-client", "--host", "127.0.0.1", "--port", number, "--query",
-                      "SELECT 1", status=None).returncode:
-                assert server.poll() is None, "the server did not start"
-                time.sleep(0.1)
-            yield number
-        finally:
-            server.kill()
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        ports = [a.getsockname()[1], b.getsockname()[1]]
+    with ExitStack() as stack:
+        started = []
+        for port in ports:
+            started.append(Server(tmp_path_factory.mktemp("clickhouse"), port, ports))
+            stack.callback(started[-1].kill)
+        for server in started:
+            until(server.answers)
+        yield started
 
 
 @pytest.fixture(autouse=True)
-def empty_table(port, in_own_folder):
+def empty_table(servers, in_own_folder):
     Path("clickhouse-client.xml").write_text(
-        f"<config><host>127.0.0.1</host><port>{port}</port></config>")
+        f"<config><host>127.0.0.1</host><port>{servers[0].port}</port></config>")
     query("DROP TABLE IF EXISTS samples")
     query(SCHEMA)
 
@@ -77,9 +102,8 @@ def rows(statement):
     return [json.loads(line) for line in output.splitlines()]
 
 
-def load(recording, label="v1.2", table="samples"):
-    shell(LOAD.replace("run.pkd", str(recording)).replace("v1.2", label)
-          .replace("INTO samples", f"INTO {table}"))
+def load(recording, label="v1.2"):
+    shell(LOAD.replace("run.pkd", str(recording)).replace("v1.2", label))
 
 
 def figures(table, *keys):
@@ -136,12 +160,60 @@ def test_stacks_go_back_into_pkflame(fleet):
     assert report(stdin=query(STACKS).encode()) == report("merged.pkd")
 
 
-def test_the_sharded_table_counts_a_recording_once():
+def minutes_of(host, first, last):
+    """A sample a second, each with a period of its own."""
+    recording = Recording(host=host, wall_ns=1_700_000_000 * 10**9, run_id=(first + 1, 7))
+    for second in range(60 * first, 60 * last):
+        recording.sample("work", period=second + 1, time_ns=(second + 1) * 10**9)
+    return recording.bytes()
+
+
+def service_options():
+    """The page's options for pkkeep. Its script's first success is passed off as a failure."""
+    Path("pk-load").write_text(SCRIPT.replace("clickhouse.example", "127.0.0.1"))
+    Path("unsure").write_text('#!/bin/sh\n./pk-load "$1" && ! mkdir "${1%/*}.once" 2>/dev/null\n')
+    run("chmod", "+x", "pk-load", "unsure")
+    options = re.search(r'"PKKEEP_OPTIONS=(.*)"', OVERRIDE)[1]
+    return options.replace("/usr/local/bin/pk-load", "./unsure").split()
+
+
+def test_hosts_load_two_shards_through_an_outage_with_nothing_lost_or_doubled(servers):
+    near, far = servers
+    far.query(SCHEMA)
     query(SHARDS)
-    recording = host_recording("web1", "aa11", 3)
-    load(recording, table="fleet")
-    load(recording, table="fleet")
-    assert query("SELECT count() FROM fleet FINAL") == "300\n"
+    hosts = query("SELECT min(host) FROM (SELECT concat('web', toString(number)) AS host FROM "
+                  "numbers(9)) GROUP BY cityHash64(host) % 2 AS shard ORDER BY shard").split()
+    for server in servers:  # so that a copy would stay in sight
+        server.query("SYSTEM STOP MERGES")
+
+    def counts():
+        return [int(server.query("SELECT count() FROM samples FINAL")) for server in servers]
+
+    options = service_options()
+    with ExitStack() as stack:
+        keepers = [stack.enter_context(subprocess.Popen(
+            ["pkkeep", host, *options], stdin=subprocess.PIPE, bufsize=0,
+            stderr=stack.enter_context(open(f"{host}.log", "wb")))) for host in hosts]
+
+        def record(first, last):
+            for host, keeper in zip(hosts, keepers):
+                keeper.stdin.write(minutes_of(host, first, last))
+
+        record(0, 1)
+        until(lambda: int(query("SELECT count() FROM fleet")) == 4 * 60)
+        far.kill()
+        record(1, 3)
+        until(lambda: f"failed on {hosts[1]}/0000000003-" in Path(f"{hosts[1]}.log").read_text())
+        far.start()
+        until(far.answers)
+        record(3, 4)
+        until(lambda: counts() == [240, 240])
+    assert [keeper.returncode for keeper in keepers] == [0, 0]
+    assert rows("SELECT host, period, count() AS copies FROM fleet FINAL GROUP BY host, period "
+                "ORDER BY host, period") == [{"host": host, "period": second + 1, "copies": 1}
+                                             for host in sorted(hosts) for second in range(240)]
+    assert figures(rows(BY_HOST.replace("FROM samples", "FROM fleet")), "host") == {
+        (host,): (240, sum(range(241))) for host in hosts}
 
 
 def test_a_real_recording_loads_with_pkreports_figures(tmp_path):
