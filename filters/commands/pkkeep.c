@@ -1,5 +1,6 @@
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "filters/keep/exec.h"
 #include "filters/keep/rotation.h"
@@ -160,6 +161,13 @@ static struct pk_error *finish_exec(struct keeper *keeper)
     }
 }
 
+static bool is_own_folder(const char *input_path, const char *folder_path)
+{
+    struct stat input, folder;
+    return input_path && stat(input_path, &input) == 0 && stat(folder_path, &folder) == 0 &&
+           input.st_dev == folder.st_dev && input.st_ino == folder.st_ino;
+}
+
 static struct pk_error *run(struct pk_keep_options *options, struct pk_input_options *input,
                             struct pk_operands operands)
 {
@@ -170,6 +178,9 @@ static struct pk_error *run(struct pk_keep_options *options, struct pk_input_opt
     options->path = operands.items[0];
     PK_TRY(
         pk_input_take_operand(input, (struct pk_operands){operands.items + 1, operands.count - 1}));
+    if (is_own_folder(input->path, options->path))
+        return pk_fail_usage("%s would get each of its records again; give another folder",
+                             options->path);
     if (!options->max_size && !options->max_age_ns)
         options->max_size = DEFAULT_SIZE;
     PK_CLEANUP(keeper_deinit)

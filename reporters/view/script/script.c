@@ -56,8 +56,10 @@ struct pk_error *pk_script_want(const struct pk_script_options *options, uint32_
 {
     if (options->fields.given && options->format != PK_SCRIPT_TEXT)
         return pk_fail_usage("-F picks fields of the text; csv and jsonl always have them all");
-    if (options->relative_time + options->delta_time + options->wall_clock > 1)
-        return pk_fail_usage("give only one of --reltime, --deltatime and --wall");
+    if (options->relative_time && options->delta_time)
+        return pk_fail_usage("give --reltime or --deltatime, not both");
+    if (options->wall_clock && (options->relative_time || options->delta_time))
+        return pk_fail_usage("--wall replaces the time; to have both, give -F +tod");
     *want = PK_WANT_RECORDS | PK_WANT_ADDRESSES | PK_TRACE_DECODER_WANTS | wanted_lines(options);
     if (options->format == PK_SCRIPT_TEXT &&
         !(pk_script_fields_named(&options->fields) & PK_SHOW_BRANCHES))

@@ -123,22 +123,47 @@ def test_with_room_for_all_nothing_is_lost_or_doubled():
     assert KEEP.stat().st_mode & 0o777 == 0o700
 
 
+@pytest.fixture(params=["cap", "disk"])
+def max_size(request):
+    """What limits the folder to CAP: this option, or a tmpfs of another mount namespace."""
+    if request.param == "cap":
+        yield CAP
+        return
+    need_mount_namespace()
+    os.mkdir("disk")
+    script = f"mount -t tmpfs -o size={CAP} none disk && mkdir disk/keep && echo && exec cat"
+    with subprocess.Popen(["unshare", "-m", "sh", "-c", script], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        KEEP.symlink_to(f"/proc/{holder.pid}/cwd/disk/keep")
+        yield 1 << 30
+
+
+@contextmanager
+def disk_filled_up(is_wanted):
+    if is_wanted:
+        run("dd", "if=/dev/zero", f"of={KEEP}/other", "bs=4k", "count=100", status=1)
+    yield
+    (KEEP / "other").unlink(missing_ok=True)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_folder_is_a_contiguous_end_of_the_stream_through_kills(seed):
+def test_the_folder_is_a_contiguous_end_of_the_stream_through_kills(seed, max_size):
     chance = random.Random(seed)
     expected = []
     with watching_size(CAP):
         for data in (stream(seed), stream(seed + 1)):
             whole = content(data)
             before = files()[-1:]
-            with keeper("--max-size", str(CAP)) as stage:
+            with keeper("--max-size", str(max_size)) as stage:
                 stage.stdin.write(data[:chance.randrange(len(data) // 2, len(data) - 100)])
                 until(lambda: len([path for path in files() if [path] > before]) > 2)
                 time.sleep(chance.random() / 50)
             for path in KEEP.glob("*.open.pkd"):  # as after a power cut
                 os.truncate(path, max(path.stat().st_size - chance.choice((0, 9, 10**6)), 0))
             after = stream(seed + 2, 20)
-            run("pkkeep", KEEP, "--max-size", CAP, stdin=after)
+            with disk_filled_up(max_size != CAP):
+                run("pkkeep", KEEP, "--max-size", max_size, stdin=after)
             assert not list(KEEP.glob("*.open.pkd"))
             found = kept()
             loss = found.pop(-len(content(after)) - 1)
@@ -146,10 +171,10 @@ def test_the_folder_is_a_contiguous_end_of_the_stream_through_kills(seed):
             last = found[-len(content(after)) - 1]
             expected += whole[:whole.index(last) + 1] + content(after)
             assert is_end_of([record for record in found if record["type"] != "lost"], expected)
-        run("pkkeep", KEEP, "--max-size", CAP, stdin=stream(seed))
+        run("pkkeep", KEEP, "--max-size", max_size, stdin=stream(seed))
     assert is_end_of(kept(), content(stream(seed)))
     assert CAP // 2 < sum(path.stat().st_size for path in files())
-    assert int(shell("du -sB1 keep").stdout.split()[0]) <= CAP
+    assert int(shell("du -sB1 keep/").stdout.split()[0]) <= CAP
 
 
 def on_small_disk(script):
@@ -241,6 +266,12 @@ def test_chunks_arrive_at_once_a_second_writer_is_refused_and_a_signal_ends_it_w
         stage.send_signal(signal.SIGTERM)
         assert stage.wait(60) == 0
     assert len(kept()) == 5 and not list(KEEP.glob("*.open.pkd"))
+
+
+def test_its_own_folder_is_no_input():
+    run("pkkeep", KEEP, stdin=paced(100))
+    assert b"another folder" in run("pkkeep", KEEP, f"{KEEP}/", status=2).stderr
+    assert len(kept()) == 100
 
 
 def test_a_cut_input_is_kept_and_exits_3():
