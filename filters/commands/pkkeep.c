@@ -5,6 +5,7 @@
 #include "filters/keep/exec.h"
 #include "filters/keep/rotation.h"
 #include "format/command/command.h"
+#include "format/command/heap.h"
 #include "format/stream.h"
 #include "format/support/scanner.h"
 #include "readers/input/input.h"
@@ -183,6 +184,7 @@ static struct pk_error *run(struct pk_keep_options *options, struct pk_input_opt
                              options->path);
     if (!options->max_size && !options->max_age_ns)
         options->max_size = DEFAULT_SIZE;
+    pk_heap_keep_small();
     PK_CLEANUP(keeper_deinit)
     struct keeper keeper = {.store = PK_STORE_INIT, .rotation = PK_ROTATION_INIT};
     PK_TRY(pk_store_open(&keeper.store, options));

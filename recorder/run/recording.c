@@ -5,11 +5,11 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
+#include "format/command/heap.h"
 #include "recorder/run/run.h"
 #include "recorder/target/descendants.h"
 
 enum {
-    OWN_MAPPING_BYTES = 1 << 20,
     ARENAS = 8, /* more than there are threads */
 };
 
@@ -25,8 +25,7 @@ static void raise_limit(int resource, struct rlimit *found)
  */
 static void tune_heap(void)
 {
-    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
-    mallopt(M_TRIM_THRESHOLD, OWN_MAPPING_BYTES);
+    pk_heap_keep_small();
     mallopt(M_ARENA_MAX, ARENAS);
 }
 
