@@ -277,6 +277,13 @@ static struct pk_error *start_reading(struct pk_input *input)
         pk_source_init(&input->converted, input->converted.fd);
         input->source = &input->converted;
     }
+    bool may_be_endless = input->options.follows || (input->options.is_watched && !input->feed &&
+                                                     !input->sniffed.raw.seekable);
+    if (input->options.rewindable && may_be_endless)
+        pk_note(
+            "waiting for the end of %s, which this --time needs; for the latest records as they "
+            "come, leave it out, or give --live --window MS",
+            pk_input_name(input));
     if (input->options.rewindable && !input->source->seekable)
         PK_TRY(spool_recording(input));
     return create_reader(input);

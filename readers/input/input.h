@@ -16,6 +16,7 @@ struct pk_input_options {
     uint32_t unused;   /* enum pk_want: sample columns that will never be asked for */
     bool pinned;       /* by pk_input_pin() */
     int pinned_fd;
+    bool is_watched;                 /* somebody expects output while it is read */
     bool follows;                    /* --follow */
     struct pk_kept_folder *folder;   /* by pk_input_list_folder() or pk_input_pin() */
     const pk_range_vec *wall_limits; /* the Unix times that are needed of it, or NULL for all */

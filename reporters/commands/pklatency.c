@@ -136,6 +136,7 @@ static struct pk_error *run(struct settings *settings, struct pk_operands operan
     struct pk_latency_view *view = &settings->view;
     PK_TRY(check_options(settings));
     PK_TRY(pk_input_take_operand(&settings->scan.input, operands));
+    settings->scan.input.is_watched = settings->live.is_on;
     /* These two are read from top to bottom. */
     settings->table.stdio |= view->histogram || (view->worst_count && !settings->live.is_on);
     view->is_browsed = pk_table_wants_browser(&settings->table, &settings->destination);

@@ -86,6 +86,7 @@ static struct pk_error *run_live(struct settings *settings)
                    !pk_table_wants_browser(&settings->table, &settings->destination);
     if (is_text && !settings->report.max_rows)
         settings->report.max_rows = LIVE_TEXT_ROWS;
+    settings->scan.input.is_watched = true;
     return pk_report_live(&settings->scan, &settings->report, &settings->live, &settings->table,
                           &settings->destination);
 }

@@ -86,6 +86,16 @@ def test_a_miss_gives_the_span_by_the_wall_clock(night):
     assert "@2026-01-02T23:00:00+0100,@2026-01-03T01:00:00+0100" in errors
 
 
+def test_live_says_when_it_has_to_wait_for_the_end(night):
+    words = "pkreport", "--live", "--time", "-30s,"
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, bufsize=0) as report:
+        report.stdin.write(night.read_bytes())
+        assert b"--window" in report.stderr.readline()
+        report.communicate()
+    assert run(*words, night).stderr == b""
+
+
 def test_a_recording_without_a_wall_clock_says_so(tmp_path):
     path = record(tmp_path / "a.pkd", None, 3)
     assert b"wall clock" in run("pkreport", "--time", "@12:00,", path, status=1).stderr
