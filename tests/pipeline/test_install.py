@@ -2,13 +2,17 @@
 
 import os
 import re
+import shlex
 import shutil
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, as_json, compile_workload, make, need_sampling, perf_record, run, shell,
-                     text)
+from harness import (ROOT, as_json, compile_workload, make, need_root, need_sampling, perf_record,
+                     run, shell, text)
 
 PAGES = sorted((ROOT / "spec" / "man").glob("*.md"))
 
@@ -90,6 +94,28 @@ def test_bash_completes_options_and_values(prefix, line, expected):
     script = prefix / "share/bash-completion/completions" / line.split()[0]
     words = text("bash", "-c", f'. {script}; _pk_complete {line}; echo "${{COMPREPLY[@]}}"')
     assert sorted(words.split()) == expected
+
+
+@pytest.mark.heavy
+def test_systemd_finds_no_fault_in_the_unit(prefix):
+    checked = run("systemd-analyze", "verify", prefix / "lib/systemd/system/pk.service",
+                  env={**os.environ, "MANPATH": f"{prefix}/share/man"})
+    assert b"pk.service" not in checked.stdout + checked.stderr
+
+
+def test_the_units_command_keeps_a_recording_and_ends_well_when_stopped(prefix):
+    need_root()
+    unit = (prefix / "lib/systemd/system/pk.service").read_text()
+    settings = dict(word.split("=") for word in shlex.split(re.search("Environment=(.*)", unit)[1]))
+    command = re.search("ExecStart=(.*)", unit)[1].replace("$$", "$").replace("/var/lib/", "")
+    with subprocess.Popen(shlex.split(command), env=settings, stderr=subprocess.PIPE,
+                          start_new_session=True) as service:
+        while not list(Path().glob("pk/*.pkd")):
+            assert service.poll() is None, service.stderr.read()
+            time.sleep(0.05)
+        os.killpg(service.pid, signal.SIGTERM)
+        service.communicate()
+    assert not list(Path().glob("pk/*.open.pkd")) and as_json("pkinfo", "--check", "pk")["complete"]
 
 
 @pytest.mark.heavy
