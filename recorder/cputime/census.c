@@ -246,6 +246,15 @@ uint32_t pk_census_advance(struct pk_census *census, uint64_t until_ns)
     return blurred;
 }
 
+void pk_census_list_threads(struct pk_census *census, pk_u32_vec *tids)
+{
+    PK_LOCKED(&census->lock);
+    pk_vec_each(process, &census->processes)
+        pk_vec_each(thread, &(*process)->threads)
+            if (!(*thread)->ended_ns)
+                pk_vec_push(tids, (uint32_t)(*thread)->account.owed.tid);
+}
+
 bool pk_census_has_process(struct pk_census *census, int32_t pid)
 {
     pk_vec_each(change, &census->changes)

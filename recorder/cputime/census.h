@@ -67,6 +67,9 @@ typedef PK_VEC(struct pk_census_task) pk_census_task_vec;
  */
 void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped);
 
+/* Adds the threads that live. */
+void pk_census_list_threads(struct pk_census *census, pk_u32_vec *tids);
+
 /* Whether time counts from now on; at first it does not. Call it just after a survey. */
 void pk_census_set_window(struct pk_census *census, bool open);
 

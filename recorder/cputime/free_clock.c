@@ -42,6 +42,7 @@ struct history {
 struct pk_free_clock {
     struct pk_worker worker;
     struct pk_counters *counters;
+    pk_ring_vec rings; /* a view of those at the start, which takes no lock */
     uint64_t period_ns;
     uint64_t random;
 
@@ -57,6 +58,7 @@ struct pk_free_clock *pk_free_clock_create(struct pk_counters *counters)
 {
     struct pk_free_clock *clock = PK_NEW(struct pk_free_clock);
     clock->counters = counters;
+    clock->rings = counters->rings;
     clock->period_ns = pk_plan_clock_period_ns(counters->plan);
     clock->random = pk_monotonic_ns();
     return clock;
@@ -142,6 +144,7 @@ static bool keep_pace(struct pk_free_clock *clock, uint64_t pace_ns)
     uint64_t tick_ns = 2 * pace_ns / (2 * TICKS_PER_PACE + 1);
     pk_counters_control(clock->counters, PK_DUTY_FREE_CLOCK, PERF_EVENT_IOC_PERIOD,
                         (uintptr_t)&tick_ns);
+    turn(clock, true); /* for a CPU that has come on line */
     return sleep_until(clock, pk_monotonic_ns() + pace_ns);
 }
 
@@ -183,7 +186,7 @@ static uint64_t strobe(struct pk_free_clock *clock, const struct pk_vantage *van
 /* A strobe's spare samples must not crowd out others that the drain has yet to take. */
 static bool rings_have_room(const struct pk_free_clock *clock)
 {
-    pk_vec_each(ring, &clock->counters->rings)
+    pk_vec_each(ring, &clock->rings)
         if (pk_ring_is_crowded(ring))
             return false;
     return true;
@@ -230,9 +233,8 @@ static bool await_call(struct pk_free_clock *clock)
 static bool attach_filter(const struct pk_free_clock *clock)
 {
     const struct pk_plan *plan = clock->counters->plan;
-    PK_AUTO_CLOSE int program = pk_pid_filter_load(plan->pid_filter, plan->hook);
-    return program >= 0 && pk_counters_control(clock->counters, PK_DUTY_FREE_CLOCK,
-                                               PERF_EVENT_IOC_SET_BPF, (uintptr_t)program);
+    int program = pk_pid_filter_load(plan->pid_filter, plan->hook);
+    return program >= 0 && pk_counters_filter_free_clock(clock->counters, program);
 }
 
 static struct pk_error *run(void *context)

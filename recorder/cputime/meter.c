@@ -250,6 +250,12 @@ void pk_meter_tick(struct pk_meter *meter)
     meter->escaped.count = 0;
 }
 
+void pk_meter_list_threads(struct pk_meter *meter, pk_u32_vec *tids)
+{
+    if (meter->census)
+        pk_census_list_threads(meter->census, tids);
+}
+
 void pk_meter_stop(struct pk_meter *meter)
 {
     if (meter->free_clock)

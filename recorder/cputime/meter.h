@@ -61,3 +61,6 @@ struct pk_meter_result {
 /* Once the drain has ended. `command_ns` is the command's rusage if it was reaped, else 0. */
 struct pk_meter_result pk_meter_finish(struct pk_meter *meter, uint64_t command_ns,
                                        uint64_t time_ns);
+
+/* Adds the living threads of a target of tasks. */
+void pk_meter_list_threads(struct pk_meter *meter, pk_u32_vec *tids);

@@ -51,3 +51,8 @@ bool pk_report_if_full(const struct pk_ring *ring, struct pk_queue *queue)
     report(ring, queue, PK_PERF_MISC_RING_EMPTIED, pk_monotonic_ns());
     return true;
 }
+
+void pk_report_gap(const struct pk_ring *ring, struct pk_queue *queue)
+{
+    report(ring, queue, 0, pk_monotonic_ns());
+}

@@ -5,11 +5,12 @@
 
 #include "format/support/vec.h"
 
-/* Rings are listed in this order, each use with one for every CPU. */
+/* Every CPU has one ring of each use that is needed. */
 enum pk_ring_use {
     PK_RING_TRACKING,
     PK_RING_SAMPLES,
     PK_RING_STACKS, /* of traced events, which lose nothing else if it overflows */
+    PK_RING_USES,
 };
 
 struct pk_ring {

@@ -31,6 +31,7 @@ struct pk_drain {
     struct pk_intake intake;
     struct pk_worker worker;
     int epoll_fd, stop_fd;
+    size_t watched_count; /* of the rings, which a new CPU adds to */
     atomic_bool stopping;
     struct pk_intake_scratch scratch;
     struct helper *helpers[MOST_HELPERS]; /* NULL until needed */
@@ -39,6 +40,23 @@ struct pk_drain {
     uint64_t time_ns;
     atomic_size_t next_ring;
 };
+
+static bool watch(const struct pk_drain *drain, int fd, struct pk_ring *ring)
+{
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = ring};
+    return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
+}
+
+static bool watch_new_rings(struct pk_drain *drain)
+{
+    const pk_ring_vec *rings = drain->intake.setup.rings;
+    for (; drain->watched_count < rings->count; drain->watched_count++) {
+        struct pk_ring *ring = &rings->items[drain->watched_count];
+        if (!watch(drain, ring->fd, ring))
+            return false;
+    }
+    return true;
+}
 
 /* ---- A round ---- */
 
@@ -125,6 +143,7 @@ static void drain_round(struct pk_drain *drain)
     const struct pk_drain_setup *setup = &drain->intake.setup;
     drain->intake.taken_ns = drain->time_ns = pk_monotonic_ns();
     PK_LOCKED(&setup->dedup->lock);
+    watch_new_rings(drain);
     pk_dedup_age(setup->dedup, drain->time_ns);
     drain_tracking(drain);
     drain_samples(drain);
@@ -174,12 +193,6 @@ static struct pk_error *drain_until_stopped(void *context)
     return NULL;
 }
 
-static bool watch(const struct pk_drain *drain, int fd, struct pk_ring *ring)
-{
-    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = ring};
-    return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
-}
-
 static void destroy(struct pk_drain *drain)
 {
     pk_close_at(&drain->epoll_fd);
@@ -198,9 +211,8 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     made->intake.setup = *setup;
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->stop_fd = eventfd(0, EFD_CLOEXEC);
-    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd, NULL);
-    pk_vec_each(ring, setup->rings)
-        watching = watching && watch(made, ring->fd, ring);
+    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd, NULL) &&
+                    watch_new_rings(made);
     int errnum = watching ? pk_worker_start(&made->worker, drain_until_stopped, made) : errno;
     if (errnum) {
         destroy(made);

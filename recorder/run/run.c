@@ -136,7 +136,7 @@ static void describe_events(struct pk_decode_thread *decoding, const struct pk_c
 static void describe_bounds(struct pk_perf_decoder *decoder, const struct pk_target *target)
 {
     pk_perf_decoder_window(decoder, 0, false);
-    pk_vec_each(cpu, &target->online_cpus)
+    pk_vec_each(cpu, &target->possible_cpus)
         if (!pk_target_samples_cpu(target, *cpu))
             pk_perf_decoder_mute_cpu(decoder, *cpu);
     pk_vec_each(tid, &target->threads)

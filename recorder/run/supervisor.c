@@ -40,12 +40,13 @@ static bool run_is_over(struct pk_recording *recording, const struct pk_window *
 static void wait_for_news(const struct supervisor *supervisor, struct pollfd *watched)
 {
     uint64_t now_ns = pk_monotonic_ns();
-    uint64_t due_ns = pk_window_due_ns(supervisor->window);
+    uint64_t due_ns =
+        PK_MIN(pk_window_due_ns(supervisor->window), supervisor->window->counters->hotplug.due_ns);
     if (pk_target_is_attached(&supervisor->recording->target))
         due_ns = PK_MIN(due_ns, now_ns + TARGET_CHECK_NS);
     uint64_t wait_ns = due_ns > now_ns ? due_ns - now_ns : 0;
     struct timespec wait = {(time_t)(wait_ns / NS_PER_SECOND), (long)(wait_ns % NS_PER_SECOND)};
-    ppoll(watched, WATCH_COUNT, due_ns == PK_NEVER ? NULL : &wait, NULL);
+    ppoll(watched, WATCH_COUNT, &wait, NULL);
 }
 
 struct pk_error *pk_supervise(struct pk_recording *recording, struct pk_window *window,
@@ -54,6 +55,7 @@ struct pk_error *pk_supervise(struct pk_recording *recording, struct pk_window *
     struct supervisor supervisor = {recording, window};
     while (!run_is_over(recording, window)) {
         PK_TRY(pk_window_tick(window));
+        pk_window_follow_cpus(window);
         struct pollfd watched[WATCH_COUNT] = {
             [WATCH_SIGNALS] = {.fd = recording->signals.fd, .events = POLLIN},
             [WATCH_CONTROL] = {.fd = recording->control.command_fd, .events = POLLIN},

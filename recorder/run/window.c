@@ -1,6 +1,9 @@
 #include "recorder/run/window.h"
 
+#include <errno.h>
+
 #include "format/command/command.h"
+#include "recorder/rings/overflow.h"
 
 /*
  * A task that is being forked while an event is turned on gets a copy that is off, and so would all
@@ -19,14 +22,13 @@ static void repeat_after(struct pk_window *window, uint64_t wait_ns)
     window->repeat_at_ns = is_done ? PK_NEVER : pk_monotonic_ns() + wait_ns;
 }
 
-/* Those from `first` on are new. */
-static void turn_on_from(const struct pk_window *window, size_t first)
+/* Those with ids above `known_id` are new. */
+static void turn_on_after(const struct pk_window *window, uint64_t known_id)
 {
     struct pk_counters *counters = window->counters;
-    for (size_t i = first; i < counters->open.count; i++) {
-        const struct pk_counter *added = &counters->open.items[i];
-        pk_queue_add_event(window->queue, (struct pk_late_event){added->id, added->request});
-    }
+    pk_vec_each(added, &counters->open)
+        if (added->id > known_id)
+            pk_queue_add_event(window->queue, (struct pk_late_event){added->id, added->request});
     pk_counters_turn(counters, PK_DUTY_TRACKING, true);
     pk_counters_turn(counters, PK_DUTY_BLOCKING, true);
     pk_counters_turn(counters, PK_DUTY_SAMPLING, window->is_open);
@@ -34,9 +36,45 @@ static void turn_on_from(const struct pk_window *window, size_t first)
 
 static void turn_on(const struct pk_window *window)
 {
-    size_t known = window->counters->open.count;
+    uint64_t known_id = window->counters->last_id;
     pk_counters_catch_up(window->counters);
-    turn_on_from(window, known);
+    turn_on_after(window, known_id);
+}
+
+/* Whether events other than the spare clock were missing on the CPU since it came on line. */
+static bool has_gap(const struct pk_counters *counters, uint64_t known_id)
+{
+    pk_vec_each(added, &counters->open)
+        if (added->id > known_id &&
+            counters->plan->requests.items[added->request].duty != PK_DUTY_FREE_CLOCK)
+            return true;
+    return false;
+}
+
+static void follow_cpu(struct pk_window *window, uint32_t cpu)
+{
+    struct pk_counters *counters = window->counters;
+    uint64_t known_id = counters->last_id;
+    /* All are listed before any gets an event, so that none has inherited one as well. */
+    PK_CLEANUP(pk_vec_free) pk_u32_vec tids = {0};
+    pk_meter_list_threads(window->meter, &tids);
+    struct pk_error *error = pk_counters_follow_cpu(counters, cpu, &tids);
+    turn_on_after(window, known_id);
+    if (error && error->errnum == ENODEV)
+        pk_hotplug_retry(&window->counters->hotplug, cpu);
+    else if (error)
+        pk_note("warning: CPU %u has come on line, but is not recorded: %s", cpu, error->message);
+    pk_error_free(error);
+    if (has_gap(counters, known_id))
+        pk_report_gap(pk_counters_ring(counters, PK_RING_TRACKING, cpu), window->queue);
+}
+
+void pk_window_follow_cpus(struct pk_window *window)
+{
+    PK_CLEANUP(pk_vec_free) pk_u32_vec arrived = {0};
+    pk_hotplug_check(&window->counters->hotplug, &arrived);
+    pk_vec_each(cpu, &arrived)
+        follow_cpu(window, *cpu);
 }
 
 static struct pk_error *trace(const struct pk_window *window, bool on)
@@ -97,10 +135,10 @@ struct pk_error *pk_window_set(struct pk_window *window, bool open)
 
 struct pk_error *pk_window_tick(struct pk_window *window)
 {
-    size_t known = window->counters->open.count;
+    uint64_t known_id = window->counters->last_id;
     pk_meter_tick(window->meter);
-    if (window->counters->open.count > known)
-        turn_on_from(window, known);
+    if (window->counters->last_id > known_id)
+        turn_on_after(window, known_id);
     uint64_t now_ns = pk_monotonic_ns();
     if (now_ns >= window->repeat_at_ns) {
         turn_on(window);

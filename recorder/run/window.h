@@ -43,6 +43,9 @@ struct pk_error *pk_window_set(struct pk_window *window, bool open);
 /* Does what has fallen due. */
 struct pk_error *pk_window_tick(struct pk_window *window);
 
+/* Gives events to the CPUs that have come on line. It falls due with the counters' `hotplug`. */
+void pk_window_follow_cpus(struct pk_window *window);
+
 /* When something next falls due, the end of the run included; or PK_NEVER. */
 uint64_t pk_window_due_ns(const struct pk_window *window);
 

@@ -1,6 +1,7 @@
 #include "recorder/target/counters.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 #include "recorder/events/kernel.h"
@@ -37,11 +38,57 @@ static int open_event(struct pk_request *request, struct pk_scope scope, int gro
     return fd;
 }
 
-static void remember(struct pk_counters *counters, struct pk_counter counter)
+static uint64_t read_lost(const struct pk_request *request, int fd)
 {
+    /* Alone: count, lost. In a group: size, then count, id and lost of the leader and the rest. */
+    uint64_t values[LARGEST_GROUP_READ / sizeof(uint64_t)];
+    bool grouped = request->attr.read_format & PERF_FORMAT_GROUP;
+    if (!(request->attr.read_format & PERF_FORMAT_LOST) || (grouped && request->member))
+        return 0;
+    return read(fd, values, sizeof values) > 0 ? values[grouped ? 3 : 1] : 0;
+}
+
+/* The counter that the CPU had before it went off line, or NULL. */
+static struct pk_counter *predecessor_of(struct pk_counters *counters,
+                                         const struct pk_counter *counter)
+{
+    if (counter->is_of_cpu && counters->is_open)
+        pk_vec_each(old, &counters->open)
+            if (old->is_of_cpu && old->ring == counter->ring && old->request == counter->request)
+                return old;
+    return NULL;
+}
+
+static void remember(struct pk_counters *counters, struct pk_counter *counter)
+{
+    const struct pk_request *request = request_of(counters, counter);
+    struct pk_counter *old = predecessor_of(counters, counter);
+    if (old) {
+        old->ring->kernel_lost += read_lost(request, old->fd);
+        /* Another thread may be about to use the old descriptor. */
+        dup3(counter->fd, old->fd, O_CLOEXEC);
+        close(counter->fd);
+        counter->fd = old->fd;
+    }
     PK_LOCKED(&counters->lock);
-    pk_vec_push(&counters->open, counter);
-    pk_map_put_pointer(&counters->request_of_id, counter.id, request_of(counters, &counter));
+    if (old)
+        *old = *counter;
+    else
+        pk_vec_push(&counters->open, *counter);
+    pk_map_put_pointer(&counters->request_of_id, counter->id, request);
+    counters->last_id = PK_MAX(counters->last_id, counter->id);
+}
+
+struct pk_ring *pk_counters_ring(const struct pk_counters *counters, enum pk_ring_use use,
+                                 uint32_t cpu)
+{
+    return pk_map_get_pointer(&counters->ring_of, pk_pair(use, cpu));
+}
+
+static void index_rings(struct pk_counters *counters)
+{
+    pk_vec_each(ring, &counters->rings)
+        pk_map_put_pointer(&counters->ring_of, pk_pair(ring->use, ring->cpu), ring);
 }
 
 /* A tracepoint takes a program at any time, and the filter of pids runs the hook by itself. */
@@ -52,28 +99,32 @@ static bool takes_hook(const struct pk_plan *plan, const struct pk_request *requ
            !(request == plan->free_clock && plan->pid_filter);
 }
 
-/* Takes `fd`. */
+/* Takes `*fd`, and gives the number that it has from now on. */
 static struct pk_error *add_counter(struct pk_counters *counters, const struct pk_request *request,
-                                    int fd, size_t cpu_index)
+                                    int tid, uint32_t cpu, int *given_fd)
 {
     enum pk_ring_use use = request->tracking                       ? PK_RING_TRACKING
                            : request->trace == PK_TRACE_STACK_ONLY ? PK_RING_STACKS
                                                                    : PK_RING_SAMPLES;
-    size_t ring_index = use * counters->target->online_cpus.count + cpu_index;
+    int fd = *given_fd;
     struct pk_counter counter = {.fd = fd,
                                  .request = (uint32_t)(request - counters->plan->requests.items),
-                                 .ring = &counters->rings.items[ring_index]};
+                                 .ring = pk_counters_ring(counters, use, cpu),
+                                 .is_of_cpu = tid < 0};
     int errnum = 0;
     if (ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) < 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counter.ring->fd) < 0)
         errnum = errno;
-    remember(counters, counter);
+    remember(counters, &counter);
+    *given_fd = fd = counter.fd;
     if (errnum)
         return pk_fail_errno(errnum, "cannot give the event %s a ring", request->name);
     if (!counter.ring->event_id)
         counter.ring->event_id = counter.id;
     if (takes_hook(counters->plan, request))
         ioctl(fd, PERF_EVENT_IOC_SET_BPF, counters->plan->hook->program_fd);
+    else if (request == counters->plan->free_clock && counters->filter_fd)
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, counters->filter_fd);
     if (request->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request->filter) < 0)
         return pk_fail("the kernel refuses the filter '%s' for %s; use the fields of its format, "
                        "as in 'prev_pid == 1'",
@@ -94,10 +145,9 @@ static struct pk_scope scope_of(const struct pk_target *target, const struct pk_
     return (struct pk_scope){in_cgroup ? target->cgroup_fd : tid, (int)cpu, in_cgroup};
 }
 
-static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_t cpu_index)
+static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, uint32_t cpu)
 {
     const struct pk_target *target = counters->target;
-    uint32_t cpu = target->online_cpus.items[cpu_index];
     /* Of a target of tasks, only the free clock and some traced events watch whole CPUs. */
     bool is_target = tid >= 0 || target->kind == PK_TARGET_CPUS;
     bool listed = is_target && pk_target_lists_thread(target, (uint32_t)tid);
@@ -126,9 +176,11 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
         }
         struct pk_scope scope = scope_of(target, request, tid, cpu);
         int fd = open_event(request, scope, leader);
+        if (fd < 0 && errno == ENODEV && counters->is_open)
+            return pk_fail_errno(ENODEV, "CPU %u takes no events", cpu);
         if (fd < 0) /* ESRCH: the thread has just ended */
             return errno == ESRCH ? NULL : pk_explain_refusal(request, scope, errno);
-        PK_TRY(add_counter(counters, request, fd, cpu_index));
+        PK_TRY(add_counter(counters, request, tid, cpu, &fd));
         if (!request->member)
             leader = fd;
     }
@@ -138,8 +190,8 @@ static struct pk_error *open_on_cpu(struct pk_counters *counters, int tid, size_
 /* `tid` is -1 for every thread. */
 static struct pk_error *open_on_thread(struct pk_counters *counters, int tid)
 {
-    for (size_t i = 0; i < counters->target->online_cpus.count; i++)
-        PK_TRY(open_on_cpu(counters, tid, i));
+    pk_vec_each(cpu, &counters->cpus)
+        PK_TRY(open_on_cpu(counters, tid, *cpu));
     return NULL;
 }
 
@@ -230,6 +282,10 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
     const struct pk_target *target = counters->target;
     PK_TRY(pk_rings_map(&counters->rings, counters->plan, &target->online_cpus, ring_bytes,
                         &counters->ring_sizes));
+    pk_vec_append(&counters->cpus, target->online_cpus.items, target->online_cpus.count);
+    pk_vec_reserve(&counters->rings, PK_RING_USES * target->possible_cpus.count);
+    index_rings(counters);
+    pk_hotplug_init(&counters->hotplug, &counters->cpus);
     if (target->cgroup_fd < 0 && !target->options->cpus.count)
         counters->syscalls =
             pk_syscall_rings_create(counters->plan, &target->online_cpus,
@@ -237,7 +293,40 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
     PK_TRY(pk_target_is_attached(target)
                ? attach(counters)
                : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));
-    return target->kind == PK_TARGET_CPUS ? NULL : open_on_thread(counters, -1);
+    if (target->kind != PK_TARGET_CPUS)
+        PK_TRY(open_on_thread(counters, -1));
+    counters->is_open = true;
+    return NULL;
+}
+
+static struct pk_error *add_rings(struct pk_counters *counters, uint32_t cpu)
+{
+    PK_CLEANUP(pk_rings_deinit) pk_ring_vec added = {0};
+    int errnum = 0;
+    pk_vec_each(model, &counters->rings)
+        if (model->cpu == counters->cpus.items[0] && !errnum &&
+            !(errnum = pk_rings_add(&added, cpu, model->size, model->wake_bytes)))
+            added.items[added.count - 1].use = model->use;
+    if (errnum || counters->rings.count + added.count > counters->rings.capacity)
+        return pk_fail_errno(errnum ?: ERANGE, "cannot map its rings");
+    PK_LOCKED(&counters->dedup.lock);
+    pk_vec_append(&counters->rings, added.items, added.count);
+    added.count = 0;
+    index_rings(counters);
+    pk_vec_push(&counters->cpus, cpu);
+    return NULL;
+}
+
+struct pk_error *pk_counters_follow_cpu(struct pk_counters *counters, uint32_t cpu,
+                                        const pk_u32_vec *tids)
+{
+    /* A thread's events outlast the CPU's time off line. */
+    if (!pk_counters_ring(counters, PK_RING_TRACKING, cpu)) {
+        PK_TRY(add_rings(counters, cpu));
+        pk_vec_each(tid, tids)
+            PK_TRY(open_on_cpu(counters, (int)*tid, cpu));
+    }
+    return open_on_cpu(counters, -1, cpu);
 }
 
 struct pk_error *pk_counters_reattach(struct pk_counters *counters, uint32_t pid)
@@ -269,9 +358,14 @@ void pk_counters_deinit(struct pk_counters *counters)
 {
     pk_syscall_rings_destroy(counters->syscalls);
     close_all(counters);
+    if (counters->filter_fd)
+        close(counters->filter_fd);
     pk_vec_free(&counters->open);
     pk_map_deinit(&counters->request_of_id);
     pk_map_deinit(&counters->attached);
+    pk_map_deinit(&counters->ring_of);
+    pk_vec_free(&counters->cpus);
+    pk_hotplug_deinit(&counters->hotplug);
     pk_vec_free(&counters->parents);
     pk_rings_deinit(&counters->rings);
     pk_dedup_deinit(&counters->dedup);
@@ -302,6 +396,14 @@ void pk_counters_turn(struct pk_counters *counters, enum pk_duty duty, bool on)
     pk_counters_control(counters, duty, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+bool pk_counters_filter_free_clock(struct pk_counters *counters, int program_fd)
+{
+    bool done = pk_counters_control(counters, PK_DUTY_FREE_CLOCK, PERF_EVENT_IOC_SET_BPF,
+                                    (uintptr_t)program_fd);
+    counters->filter_fd = program_fd;
+    return done;
+}
+
 const struct pk_request *pk_counters_request(struct pk_counters *counters, uint64_t id)
 {
     PK_LOCKED(&counters->lock);
@@ -319,16 +421,6 @@ uint64_t pk_counters_clock_ns(const struct pk_counters *counters)
         if (request_of(counters, counter) == clock && read(counter->fd, values, sizeof values) > 0)
             total_ns += values[0];
     return total_ns;
-}
-
-static uint64_t read_lost(const struct pk_request *request, int fd)
-{
-    /* Alone: count, lost. In a group: size, then count, id and lost of the leader and the rest. */
-    uint64_t values[LARGEST_GROUP_READ / sizeof(uint64_t)];
-    bool grouped = request->attr.read_format & PERF_FORMAT_GROUP;
-    if (!(request->attr.read_format & PERF_FORMAT_LOST) || (grouped && request->member))
-        return 0;
-    return read(fd, values, sizeof values) > 0 ? values[grouped ? 3 : 1] : 0;
 }
 
 void pk_counters_stop(struct pk_counters *counters)

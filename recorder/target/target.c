@@ -11,6 +11,7 @@
 #include "recorder/events/kernel.h"
 #include "recorder/system/system_files.h"
 
+#define CPU_FOLDER "/sys/devices/system/cpu/"
 #define FIELD(member) offsetof(struct pk_target_options, member)
 
 const struct pk_option pk_target_option_table[] = {
@@ -39,20 +40,34 @@ static bool contains(const pk_u32_vec *ids, uint32_t wanted)
     return false;
 }
 
-static struct pk_error *find_cpus(struct pk_target *target)
+struct pk_error *pk_list_cpus(const char *state, pk_u32_vec *cpus)
 {
-    PK_AUTO_FREE char *list = pk_system_text("/sys/devices/system/cpu/online");
+    PK_AUTO_FREE char *list = pk_system_text(CPU_FOLDER "%s", state);
     if (!list)
         return pk_fail_errno(errno, "cannot read the list of CPUs; is /sys mounted?");
-    PK_CLEANUP(pk_vec_free) pk_range_vec online = {0};
-    PK_TRY(pk_parse_cpus(list, &online));
-    pk_vec_each(range, &online)
+    PK_CLEANUP(pk_vec_free) pk_range_vec ranges = {0};
+    PK_TRY(pk_parse_cpus(list, &ranges));
+    pk_vec_each(range, &ranges)
         for (uint64_t cpu = range->first; cpu <= range->last; cpu++)
-            pk_vec_push(&target->online_cpus, (uint32_t)cpu);
-    pk_vec_each(range, &target->options->cpus)
-        for (uint64_t cpu = range->first; cpu <= range->last; cpu++)
-            if (!pk_ranges_contain(&online, cpu))
-                return pk_fail("CPU %" PRIu64 " is not online; this machine has %s", cpu, list);
+            pk_vec_push(cpus, (uint32_t)cpu);
+    return NULL;
+}
+
+static struct pk_error *find_cpus(struct pk_target *target)
+{
+    PK_TRY(pk_list_cpus("online", &target->online_cpus));
+    pk_error_ignore(pk_list_cpus("possible", &target->possible_cpus));
+    if (target->possible_cpus.count < target->online_cpus.count)
+        pk_vec_append(&target->possible_cpus, target->online_cpus.items, target->online_cpus.count);
+    pk_vec_each(range, &target->options->cpus) {
+        for (uint64_t cpu = range->first; cpu <= range->last; cpu++) {
+            if (contains(&target->online_cpus, (uint32_t)cpu))
+                continue;
+            PK_AUTO_FREE char *list = pk_system_text(CPU_FOLDER "online");
+            return pk_fail("CPU %" PRIu64 " is not online; this machine has %s", cpu,
+                           list ?: "others");
+        }
+    }
     return NULL;
 }
 
@@ -143,6 +158,7 @@ struct pk_error *pk_target_init(struct pk_target *target, const struct pk_target
 void pk_target_deinit(struct pk_target *target)
 {
     pk_vec_free(&target->online_cpus);
+    pk_vec_free(&target->possible_cpus);
     pk_vec_free(&target->processes);
     pk_vec_free(&target->threads);
     pk_vec_free(&target->living);

@@ -24,7 +24,8 @@ enum pk_target_kind {
 struct pk_target {
     enum pk_target_kind kind;
     const struct pk_target_options *options;
-    pk_u32_vec online_cpus;
+    pk_u32_vec online_cpus; /* at the start */
+    pk_u32_vec possible_cpus;
     pk_u32_vec processes; /* those of --pid, --descendants or --tid, each once */
     pk_u32_vec threads;   /* those of --tid, each once */
     int cgroup_fd;        /* or -1 */
@@ -40,6 +41,9 @@ struct pk_target {
 struct pk_error *pk_target_init(struct pk_target *target, const struct pk_target_options *options,
                                 bool has_command);
 void pk_target_deinit(struct pk_target *target);
+
+/* Adds those that are "online", or "possible". */
+struct pk_error *pk_list_cpus(const char *state, pk_u32_vec *cpus);
 
 bool pk_target_samples_cpu(const struct pk_target *target, uint32_t cpu);
 bool pk_target_lists_thread(const struct pk_target *target, uint32_t tid);
