@@ -113,7 +113,7 @@ static inline bool is_printable_word(const char *text)
     return !((word | (word + ones) | (word - ' ' * ones)) & 0x80 * ones);
 }
 
-static bool is_printable(const char *text, size_t size)
+bool pk_is_printable(const char *text, size_t size)
 {
     size_t at = 0;
     for (; size - at >= sizeof(uint64_t); at += sizeof(uint64_t))
@@ -129,7 +129,7 @@ static bool is_printable(const char *text, size_t size)
 void pk_escape_plain(struct pk_output *out, const char *text, size_t size)
 {
     static const char *const replacements[128];
-    if (size && is_printable(text, size))
+    if (size && pk_is_printable(text, size))
         pk_output_bytes(out, text, size);
     else
         escape(out, text, size, &(struct dialect){replacements, .bad_byte = "\\x"});

@@ -21,3 +21,6 @@ void pk_escape_markup(struct pk_output *out, const char *text, size_t size);
  * Unless `raw`, a ' goes before text that a spreadsheet would take for a formula.
  */
 void pk_escape_csv(struct pk_output *out, const char *text, size_t size, bool raw);
+
+/* Whether it is all from the space to the tilde, which pk_escape_plain() leaves as it is. */
+bool pk_is_printable(const char *text, size_t size);

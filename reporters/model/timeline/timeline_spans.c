@@ -1,7 +1,5 @@
 #include "reporters/model/timeline/timeline_spans.h"
 
-#include <inttypes.h>
-
 #include "format/support/scanner.h"
 
 enum {
@@ -115,13 +113,14 @@ const char *pk_timeline_span_label(const struct pk_timeline_spans *spans,
 void pk_timeline_spans_name_thread(const struct pk_timeline_spans *spans,
                                    struct pk_span_thread thread, struct pk_output *out)
 {
-    if (thread.tid == PK_NO_PID)
-        pk_output_text(out, "unknown");
-    else if (!thread.tid)
-        pk_output_text(out, "idle");
-    else
-        pk_output_printf(out, "%s (%" PRId32 ")", pk_spans_text(spans->spans, thread.comm),
-                         thread.tid);
+    if (thread.tid == PK_NO_PID || !thread.tid) {
+        pk_output_text(out, thread.tid ? "unknown" : "idle");
+        return;
+    }
+    pk_output_text(out, pk_spans_text(spans->spans, thread.comm));
+    pk_output_text(out, " (");
+    pk_output_signed(out, thread.tid, 0);
+    pk_output_char(out, ')');
 }
 
 static void add_note(struct pk_timeline_spans *spans, const char *name, struct pk_field_value value)
@@ -160,7 +159,9 @@ static void add_ran_instead(struct pk_timeline_spans *spans, const struct pk_spa
     for (size_t i = 0; i < PK_MIN(shares->count, (size_t)MOST_THAT_RAN); i++) {
         pk_output_text(&text, i ? ", " : "");
         pk_timeline_spans_name_thread(spans, shares->items[i].thread, &text);
-        pk_output_printf(&text, " for %" PRIu64 " ns", shares->items[i].ns);
+        pk_output_text(&text, " for ");
+        pk_output_u64(&text, shares->items[i].ns);
+        pk_output_text(&text, " ns");
     }
     if (shares->count > MOST_THAT_RAN)
         pk_output_printf(&text, ", and %zu more", shares->count - MOST_THAT_RAN);
