@@ -169,18 +169,26 @@ const pk_field_entry_vec *pk_trace_values(struct pk_trace_decoder *decoder,
     return &decoder->fields.values;
 }
 
+static struct pk_field_value find_whole(struct pk_trace_decoder *decoder,
+                                        const struct pk_trace_event *event, uint32_t field)
+{
+    const struct pk_text_field_name *name = &decoder->wanted.items[field].bare;
+    if (event->form == PK_PAYLOAD_RAW)
+        return find_raw(decoder, event->payload, field);
+    if (is_parsed(decoder, event) ||
+        (is_text(event) && pk_text_may_have(syntax_of(decoder, event), event->payload, name)))
+        return find_named(pk_trace_values(decoder, event), name->text);
+    return (struct pk_field_value){0};
+}
+
 struct pk_field_value pk_trace_value(struct pk_trace_decoder *decoder,
                                      const struct pk_trace_event *event, uint32_t field)
 {
     const struct pk_wanted_field *wanted = &decoder->wanted.items[field];
-    struct pk_field_value value = {0};
-    if (event->form == PK_PAYLOAD_RAW)
-        value = find_raw(decoder, event->payload, field);
-    else if (is_parsed(decoder, event) ||
-             (is_text(event) &&
-              pk_text_may_have(syntax_of(decoder, event), event->payload, &wanted->bare)))
-        value = find_named(pk_trace_values(decoder, event), wanted->bare.text);
-    return wanted->is_element ? pk_value_element(&value, wanted->index) : value;
+    if (!wanted->is_element)
+        return find_whole(decoder, event, field);
+    struct pk_field_value array = find_whole(decoder, event, field);
+    return pk_value_element(&array, wanted->index);
 }
 
 struct pk_field_value pk_trace_value_among(const struct pk_trace_decoder *decoder,
