@@ -26,8 +26,8 @@ def time_opening(page):
         return performance.now() / 1000""")
 
 
-def time_action(page, event, act):
-    page.go()
+def time_action(page, view, event, act):
+    page.go(**view)
     page.settle()
     before = page.address()
     page.js(STOPWATCH, event)
@@ -50,7 +50,8 @@ def common_actions(page):
 
 
 def span_actions(page):
-    return [("Choose a span", "pointerup", lambda: page.click(page.on_timeline(1, 0.5)))]
+    return [("Choose a span", "pointerup", lambda: page.click(page.on_timeline(1, 0.5))),
+            ("Go to the worst span", "click", lambda: page.click("#worst-spans tbody tr"))]
 
 
 def count_spans(*argv):
@@ -91,8 +92,9 @@ def measure():
                             ratio=seconds / limit, must=1, lower_is_better=True)
 
             judge("Open", 1, [time_opening(page) for _ in range(RUNS)])
-            for action, event, act in common_actions(page) + span_actions(page) * (noun == "spans"):
-                judge(action, 0.1, [time_action(page, event, act) for _ in range(RUNS)])
+            view = {"panel": "spans"} if noun == "spans" else {}
+            for action, event, act in common_actions(page) + (span_actions(page) if view else []):
+                judge(action, 0.1, [time_action(page, view, event, act) for _ in range(RUNS)])
     finally:
         browser.close()
     return table.held

@@ -102,8 +102,8 @@ def rounded(ns):
     return pytest.approx(ns, rel=0.00051)
 
 
-def answer(command, *more):
-    return json.loads(text("bash", "-c", " ".join([command, "--format json", *more])))
+def answer(command):
+    return json.loads(text("bash", "-c", f"{command} --format json"))
 
 
 def functions_in_view(page):
@@ -199,14 +199,14 @@ def test_the_keyboard_reaches_spans_threads_and_wakers(show):
     assert functions_in_view(page) == {"hold_3": 600 * US}
 
 
-def check_against_pklatency(page, path):
+def check_against_pklatency(page):
     command = page.text("#span-command")
-    worst = answer(command, str(path))["rows"]
+    worst = answer(command)["rows"]
     listed = lines(page, "#worst-spans")
     assert [(nanoseconds(lasts), kind, name, int(thread.split()[-1]))
             for lasts, kind, name, thread in listed] == [
         (rounded(row["duration_ns"]), row["kind"], row["name"], row["tid"]) for row in worst]
-    sums = answer(command.replace("--worst 20", "--sort name"), str(path))["rows"]
+    sums = answer(command.replace("--worst 20", "--sort name"))["rows"]
     wanted = {(row["kind"], row["name"]): (rounded(row["total_ns"]), row["count"],
                                            rounded(row["max_ns"])) for row in sums if row["count"]}
     shown = {(kind, name): (nanoseconds(total), int(count.replace(",", "")), nanoseconds(longest))
@@ -244,7 +244,7 @@ def test_random_views_have_pklatencys_figures(show, source, options):
         start_ns, end_ns = sorted(chance.sample(range(info["last_ns"] - info["first_ns"]), 2))
         page.go(scope=chance.choice(scopes) if turn % 2 else "", kind=chance.choice(kinds),
                 range=f"{start_ns}-{end_ns}" if turn else "")
-        worst = check_against_pklatency(page, "run.pkd")
+        worst = check_against_pklatency(page)
         compared += len(worst)
         if worst:
             place = chance.randrange(len(worst))
@@ -256,7 +256,7 @@ def test_a_name_narrows_the_list(show):
     page = show(busy_trace(2))
     page.js("""[...document.querySelectorAll("#span-sums tbody tr")].find((row) =>
         row.cells[2].textContent === "a,b").click()""")
-    assert {row["name"] for row in check_against_pklatency(page, "trace.txt")} == {"a,b"}
+    assert {row["name"] for row in check_against_pklatency(page)} == {"a,b"}
 
 
 @in_both
@@ -292,11 +292,19 @@ def test_a_cpu_shows_whose_turn_it_was(show):
     assert facts(page)["Thread"] == "boss 100"
 
 
+def test_the_timeline_grows_to_show_more_threads(show):
+    page = show(busy_trace(4))
+    height = page.box("#timeline")["height"]
+    page.press("e")
+    page.open(page.address())
+    assert page.box("#timeline")["height"] > height
+
+
 def test_a_traced_call_narrows_the_graph_to_itself(show):
     Path("trace.txt").write_text(GRAPH_TRACE)
     page = show("trace.txt")
     page.go(panel="spans")
-    worst = check_against_pklatency(page, "trace.txt")
+    worst = check_against_pklatency(page)
     page.click("#worst-spans tbody tr")
     assert worst[0]["name"] == "vfs_read" and page.text("#total") == "10 µs in 4 calls"
 
@@ -310,7 +318,7 @@ def test_switch_records_alone_give_states_however_late_they_begin(show):
         recording.sideband("switch", time_ns=START_NS + time_ms * MS, flags=flags)
     page = show(recording.write("run.pkd"))
     page.go(panel="spans")
-    assert [row["duration_ns"] for row in check_against_pklatency(page, "run.pkd")] == [30 * MS]
+    assert [row["duration_ns"] for row in check_against_pklatency(page)] == [30 * MS]
 
 
 def test_names_of_spans_stay_text(show):
@@ -323,8 +331,7 @@ def test_names_of_spans_stay_text(show):
         [HOSTILE.get(name, "a\\xe2\\x80\\xaeb"), "<b>x</b> 7"] for name in names]
     for place, name in enumerate(names, 1):
         page.js("$(args[0]).click()", f"#span-sums tbody tr:nth-child({place})")
-        assert [row["name"] for row in answer(page.text("#span-command"), "trace.txt")["rows"]] == [
-            name]
+        assert [row["name"] for row in answer(page.text("#span-command"))["rows"]] == [name]
     page.open(page.address())
     assert len(lines(page, "#worst-spans")) == 1
 

@@ -69,6 +69,10 @@ function narrow(narrower) {
 /** The page's selection, for any command. @param {Option[]} narrower */
 export const narrowedOptions = (narrower) => join(narrow(narrower));
 
+/** As a shell takes it. @param {number} side */
+export const inputFile = (side) =>
+  quoteForShell(made.inputs[side].path?.replace(/^-/, "./-") ?? "FILE");
+
 /** @param {string} option as Cells makes it @returns {Option[]} */
 export const timeOptions = (option) =>
   (option ? [{ name: "--time", value: option.replace("--time ", "") }] : []);
@@ -88,8 +92,8 @@ export function commandFor(selection) {
     made.weight && `--weight ${quoteForShell(`field:${made.weight}`)}`,
     !made.inlines && "--no-inline",
   ].filter(Boolean).join(" ");
-  const inputs = made.inputs.map(({ path, time: own }) =>
-    ({ file: quoteForShell(path?.replace(/^-/, "./-") ?? "FILE"), own })).reverse();
+  const inputs = made.inputs.map(({ time: own }, side) =>
+    ({ file: inputFile(side), own })).reverse();
   if (!needsPipe(selection, late)) {
     const files = inputs.map(({ file }) => file).join(" ");
     return { before: program, options: narrowedOptions([...early, ...late]), after: files };

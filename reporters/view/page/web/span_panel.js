@@ -1,6 +1,6 @@
 // The panel of spans: the worst, their sums by name, and the chosen one.
 
-import { narrowedOptions, timeOptions, whereOption } from "./command.js";
+import { inputFile, narrowedOptions, timeOptions, whereOption } from "./command.js";
 import { byId, element } from "./dom.js";
 import { bindKeysIn } from "./keys.js";
 import { EVERYTHING } from "./scopes.js";
@@ -47,6 +47,7 @@ function listing(selection) {
     kind && `--kind ${kind}`,
     narrowedOptions([...(name ? [whereOption("name", raw ?? name)] : []), ...scope.options,
       ...timeOptions(cells.option(from.range, true))]),
+    inputFile(0),
   ];
   return { scope, kind, name, range: cells.covered(from.range),
     command: options.filter(Boolean).join(" ") };
@@ -103,7 +104,7 @@ export function spanPanels(selection) {
   const { recording: { spans }, state } = selection;
   if (!spans.count) return [];
   const menu = Object.assign(document.createElement("select"), { id: "span-kind" });
-  menu.append(new Option("All but running", ""),
+  menu.append(new Option(spans.kinds.includes("running") ? "All but running" : "All kinds", ""),
     ...spans.kinds.map((kind) => new Option(`${KIND_TITLES[kind]} (${kind})`, kind)));
   menu.onchange = () => state.set({ kind: menu.value, name: "" });
   const named = Object.assign(element("button", []), { id: "span-name", title: "List every name" });

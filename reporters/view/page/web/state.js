@@ -19,6 +19,7 @@
  * @property {string} sort the table's column, after "-" if it is turned over
  * @property {string} rows of the timeline
  * @property {TimeRange | null} window the time that it shows
+ * @property {boolean} tall it has most of the page
  * @property {string} span the id of the chosen one
  * @property {string} moment a time that is marked
  * @property {string} back the address of the view from which spans are being visited
@@ -70,6 +71,7 @@ const listFields = (inverted) => ({
   sort: TEXT,
   rows: TEXT,
   window: RANGE,
+  tall: flag(false),
   span: TEXT,
   moment: TEXT,
   back: TEXT,

@@ -13,6 +13,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  */
 
 const CLICK_SLACK = 3; // pixels: a shorter drag is a click, and an edge this near is held
+const ROWS_BELOW = 2; // a chosen span, which are kept in view
 const ZOOM_PER_PIXEL = 1.005; // of the wheel
 const LEGEND = { running: "running", runqueue: "runnable", wait: "blocked",
   uninterruptible: "uninterruptible", syscall: "system call", io: "request", call: "call",
@@ -38,6 +39,12 @@ export class Timeline {
     byId("zoom-in").onclick = () => this.zoom(0.5);
     byId("zoom-out").onclick = () => this.zoom(2);
     byId("zoom-range").onclick = () => this.zoomToRange();
+    byId("tall").onclick = () => state.set({ tall: !state.view.tall });
+    bindKeys({ e: () => byId("tall").click() }, "Make it taller, or back");
+    state.subscribe(["tall"], ({ tall }) => {
+      byId("time").classList.toggle("tall", tall);
+      byId("tall").setAttribute("aria-pressed", String(tall));
+    });
     state.subscribe(["rows", "scope", "span"], (view) => {
       menu.value = view.rows === "cpu" ? "cpu" : "";
       this.reveal();
@@ -66,8 +73,10 @@ export class Timeline {
     const kept = Math.min(picture.cursor, rows.length - 1);
     picture.cursor = index >= 0 ? index : !key || rows[kept].key === key ? kept
       : Math.max(0, rows.findIndex((row) => row.key === key));
-    view.begin(rows.length);
-    if (index >= 0 || key) view.reveal(picture.cursor);
+    view.content.style.height = `${rows.length * view.rowHeight}px`;
+    if (index < 0 && !key) return;
+    if (index >= 0) view.reveal(Math.min(index + ROWS_BELOW, rows.length - 1));
+    view.reveal(picture.cursor);
   }
 
   // ---- The pointer ----

@@ -74,8 +74,7 @@ export class BarPainter {
       this.bins.set(row.key, sides.map((_, side) =>
         bins.subarray(index * size + side * count, index * size + (side + 1) * count)));
     });
-    const reachesBack = event.unit === "ns" && !event.waits && !event.traced;
-    spread(cells, axis, reachesBack, bins, count, firstBins);
+    spread(cells, axis, event.unit === "ns", bins, count, firstBins);
     // The first row has only the tracks that no other took.
     if (lacking[0] !== first) return;
     for (let at = size; at < bins.length; at++) bins[at % size] += bins[at];

@@ -17,6 +17,7 @@ import { Viewport } from "./viewport.js";
 const ROW_HEIGHT = 22;
 const SPAN_HEIGHT = 14; // under the bars of its row
 const RIGHT_MARGIN = 8;
+const VEIL_ALPHA = 0.45; // over what is outside the range
 const SIDE_NAMES = ["The new side", "The baseline"];
 const NOTABLE_SHARE = 0.05; // of a range, which only one side has
 
@@ -102,8 +103,8 @@ export class TimelinePicture {
   drawRange({ startNs, endNs }, axis) {
     const [left, right] = [startNs, endNs].map((ns) =>
       Math.max(0, Math.min(axis.xOf(ns), this.view.width + 2)));
-    this.fillColumn(0, left, "panel", 0.55);
-    this.fillColumn(right, this.view.width - right, "panel", 0.55);
+    this.fillColumn(0, left, "panel", VEIL_ALPHA);
+    this.fillColumn(right, this.view.width - right, "panel", VEIL_ALPHA);
     for (const x of [left, right]) this.fillColumn(x - 1, 2, "accent");
   }
 
