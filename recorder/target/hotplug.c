@@ -8,7 +8,7 @@
 #include "recorder/target/target.h"
 
 enum {
-    CHECK_INTERVAL_NS = 100000000
+    CHECK_INTERVAL_NS = 250000000
 };
 
 /*
