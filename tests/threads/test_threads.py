@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import many_cpus
 from harness import as_json, compile_workload, need_sampling, perf_record, run, shell
 from live_recording import need_ftrace
 from seeded import seeded
@@ -68,6 +69,15 @@ def test_attaching_to_a_process_that_keeps_making_threads():
     compile_workload("stepper.c", "stepper")
     shell("./stepper first=100 thread=50 first=2 end join nap=1000 & pkrec -o run.pkd --pid $!")
     assert as_json("pkinfo", "--check", "run.pkd")["complete"]
+
+
+def test_several_threads_unwind_in_the_rings_of_a_simulated_machine():
+    """A burst is 200,000 frames, which no thread walks in the time before another is called."""
+    need_sampling()
+    many_cpus.build(".")
+    _, recording, _ = many_cpus.record(".", 32, 300, 16, kept=20, play_ms=400, burst_ms=20,
+                                       wrapper=["env", "PK_THREADS=4"], options=["-m", "2M"])
+    assert as_json("pkinfo", "--check", stdin=recording)["samples"]
 
 
 def test_tracing_beside_sampling():
