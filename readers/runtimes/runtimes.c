@@ -185,18 +185,18 @@ static void mark_skipped(struct pk_runtime_frames *known, pk_unwound_vec *frames
 }
 
 static void tell_rules(struct pk_runtimes *runtimes, const struct pk_user_state *state,
-                       const pk_unwound_vec *frames)
+                       const struct pk_unwound *frames, size_t count)
 {
     const struct pk_runtime_target *target = &runtimes->target;
     struct pk_space *space = target->space;
     struct pk_walk walk = {pk_architecture_of(state->machine), .namer = target->namer,
                            .space = space};
-    pk_vec_reserve(&runtimes->rules, frames->count);
-    for (size_t i = 0; i < frames->count; i++) {
+    pk_vec_reserve(&runtimes->rules, count);
+    for (size_t i = 0; i < count; i++) {
         struct pk_rule_at *at = &runtimes->rules.items[i];
-        at->address = frames->items[i].address;
+        *at = (struct pk_rule_at){.address = frames[i].address};
         walk.interrupted = !i;
-        if (!pk_plain_rule(&walk, &state->guide, at->address, &at->rule))
+        if (!pk_plain_rule(&walk, &state->guide, at))
             return;
     }
     struct pk_stack_rules rules = {
@@ -205,7 +205,7 @@ static void tell_rules(struct pk_runtimes *runtimes, const struct pk_user_state 
         .space_version = pk_pair(space->number, space->changes),
         .highest_address = space->mappings.items[space->mappings.count - 1].last,
         .frames = runtimes->rules.items,
-        .count = frames->count,
+        .count = count,
     };
     runtimes->listener.hear(runtimes->listener.context, &rules);
 }
@@ -213,16 +213,16 @@ static void tell_rules(struct pk_runtimes *runtimes, const struct pk_user_state 
 static void find_frames(struct pk_runtimes *runtimes, const struct pk_user_state *state,
                         pk_unwound_vec *frames, struct pk_walk_end *end)
 {
-    if (state->is_unwound) {
-        frames->count = 0;
-        pk_vec_append(frames, state->stack.data, state->stack.size / sizeof *frames->items);
-        *end = (struct pk_walk_end){.whole = true};
+    const struct pk_runtime_target *target = &runtimes->target;
+    if (state->unwound) {
+        pk_unwind_rest(target->namer, state, target->space, frames, end);
         return;
     }
-    pk_unwind(runtimes->target.namer, state, runtimes->target.space, frames, end);
-    if (runtimes->listener.hear && end->whole && !state->guide.step &&
+    pk_unwind(target->namer, state, target->space, frames, end);
+    size_t count = end->left_copy ? end->last_in_copy + 1 : end->whole ? frames->count : 0;
+    if (runtimes->listener.hear && count && count <= frames->count && !state->guide.step &&
         state->stack.size > SMALL_COPY_BYTES)
-        tell_rules(runtimes, state, frames);
+        tell_rules(runtimes, state, frames->items, count);
 }
 
 uint32_t pk_runtimes_unwind(struct pk_runtimes *runtimes, struct pk_process_task *task,

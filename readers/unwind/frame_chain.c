@@ -111,6 +111,30 @@ bool pk_step_by_frame_chain(struct pk_walk *walk)
     return true;
 }
 
+bool pk_frame_chain_survey(const struct pk_stack_copy *stack, uint64_t fp,
+                           struct pk_chain_in_copy *found)
+{
+    *found = (struct pk_chain_in_copy){.next_fp = fp};
+    for (struct frame_record record; read_record(stack, found->next_fp, &record); found->count++) {
+        if (record.callers_fp == found->next_fp || found->count > stack->bytes.size / sizeof record)
+            return false;
+        found->digest ^= record.return_address;
+        found->next_fp = record.callers_fp;
+    }
+    return stack->address - fp - 1 >= RED_ZONE_SIZE;
+}
+
+void pk_frame_chain_pass(struct pk_walk *walk, const struct pk_chain_in_copy *found)
+{
+    uint64_t digest = found->digest, left = found->count, address;
+    for (; left && take_address(&walk->chain.rest, &address); left--)
+        digest ^= address;
+    walk->chain.fp = found->next_fp;
+    if (left || pk_walk_code_address(walk, digest) ||
+        found->next_fp != walk->registers.values[walk->architecture->fp])
+        walk->chain = (struct pk_frame_chain){0};
+}
+
 uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot)
 {
     struct pk_frame_chain chain = walk->chain;

@@ -33,6 +33,19 @@ bool pk_step_by_frame_pointer(struct pk_walk *walk);
 /* The same, but the frame may be on another stack, or past the end of the copy. */
 bool pk_step_by_frame_chain(struct pk_walk *walk);
 
+/* What a copy shows of the kernel's steps, for a walk that goes on without the copy. */
+struct pk_chain_in_copy {
+    uint64_t count, digest; /* of their return addresses */
+    uint64_t next_fp;
+};
+
+/* `fp` is the sample's. False if that takes the chain itself to tell. */
+bool pk_frame_chain_survey(const struct pk_stack_copy *stack, uint64_t fp,
+                           struct pk_chain_in_copy *found);
+
+/* Passes those steps in the walk's chain, or drops a chain that has others. */
+void pk_frame_chain_pass(struct pk_walk *walk, const struct pk_chain_in_copy *found);
+
 /* What the kernel's chain has for the return address that lay in `slot`, or 0. */
 uint64_t pk_frame_chain_address_of(const struct pk_walk *walk, uint64_t slot);
 

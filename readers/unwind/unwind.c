@@ -205,25 +205,27 @@ static enum pk_walk_step step_natively(struct pk_walk *walk, const struct pk_unw
 }
 
 bool pk_plain_rule(const struct pk_walk *walk, const struct pk_unwind_guide *guide,
-                   uint64_t address, struct pk_rule *rule)
+                   struct pk_rule_at *at)
 {
+    uint64_t address = at->address;
     const struct pk_mapping *mapping = code_mapping(walk, address);
     struct pk_program *program = program_of(walk, mapping);
     if (!program || mapping->stale || mapping->doubted)
         return false;
     if (program->go) {
         struct pk_code_site site = pk_walk_locate(walk, address - !walk->interrupted);
-        if (site.program && pk_go_table_covers(site.program->go, site.address))
-            return guide->plain_rule_in_go(walk, &site, rule);
+        at->in_go = site.program && pk_go_table_covers(site.program->go, site.address);
+        if (at->in_go)
+            return guide->plain_rule_in_go(walk, &site, &at->rule);
     }
     const struct pk_rule *found =
         pk_frame_rule(program, walk->architecture, address - mapping->bias,
                       walk->interrupted ? PK_RULE_AT_INSTRUCTION : PK_RULE_AT_RETURN);
     if (!found || found->frame)
         return false;
-    *rule = *found;
-    return rule->kind == PK_RULE_OFFSETS || rule->kind == PK_RULE_OUTERMOST ||
-           rule->kind == PK_RULE_PLANTED;
+    at->rule = *found;
+    return found->kind == PK_RULE_OFFSETS || found->kind == PK_RULE_OUTERMOST ||
+           found->kind == PK_RULE_PLANTED;
 }
 
 /* ---- The walk ---- */

@@ -15,6 +15,13 @@ struct pk_unwind_guide {
                              struct pk_rule *rule);
 };
 
+/* How much of a stack the recorder has unwound already. */
+enum pk_unwound_part {
+    PK_UNWOUND_NONE,
+    PK_UNWOUND_WHOLE,
+    PK_UNWOUND_COPY, /* all that its copy held */
+};
+
 /* A thread's user state, as perf copies it. */
 struct pk_user_state {
     uint16_t machine;             /* EM_X86_64, EM_386 or EM_AARCH64; others cannot be unwound */
@@ -25,7 +32,7 @@ struct pk_user_state {
     struct pk_kernel_chain chain;
     uint64_t time_ns;
     bool is_earlier; /* the registers are a precise event's, and the thread has run on a little */
-    bool is_unwound; /* `stack` holds no copy, but the pk_unwound frames of the whole stack */
+    enum pk_unwound_part unwound; /* unless none, `stack` is as known_rules.h says */
 };
 
 /* The registers that pk_unwind() needs on `machine`, in perf's numbering. */
@@ -44,12 +51,19 @@ struct pk_walk_end {
 bool pk_walk_begin(struct pk_walk *walk, struct pk_namer *namer, const struct pk_user_state *state,
                    struct pk_space *space);
 
+struct pk_rule_at {
+    uint64_t address;
+    struct pk_rule rule;
+    bool in_go; /* it restores no register, and holds only within the copy */
+};
+
 /*
- * A rule is plain if it says all there is to a step from `address`: fixed offsets that need no
- * check, or that the stack ends. The walk needs no registers, but `interrupted`.
+ * A rule is plain if it says all there is to a step from its address: fixed offsets that need no
+ * check, or that the stack ends. Fills in the rest of `at`. Of the walk's frame, it needs only
+ * `interrupted`.
  */
 bool pk_plain_rule(const struct pk_walk *walk, const struct pk_unwind_guide *guide,
-                   uint64_t address, struct pk_rule *rule);
+                   struct pk_rule_at *at);
 
 /* Replaces `frames`, leaf first. Never invents a caller. */
 void pk_unwind(struct pk_namer *namer, const struct pk_user_state *state, struct pk_space *space,

@@ -169,18 +169,21 @@ bool pk_sample_find_copy(const struct perf_event_header *sample,
     return *copy->size_field == copies->size;
 }
 
-bool pk_early_unwind(const struct pk_early_unwinder *early, const struct perf_event_header *sample,
-                     struct pk_sample_copy copy, pk_unwound_vec *frames)
+enum pk_unwound_part pk_early_unwind(const struct pk_early_unwinder *early,
+                                     const struct perf_event_header *sample,
+                                     struct pk_sample_copy copy, pk_unwound_vec *frames,
+                                     struct pk_copy_end *end)
 {
     const struct pk_sample_head *head = (const void *)sample;
     const struct pk_known_rules *known = pk_map_get_pointer(&early->by_pid, (uint32_t)head->pid);
     if (!known || !is_current(early, head->pid, head->time_ns))
-        return false;
+        return PK_UNWOUND_NONE;
     /* The registers come just before the copy, after a word that says how wide they are. */
     uint64_t mask = pk_unwind_register_mask(PK_HOST_MACHINE);
     const uint64_t *registers = copy.size_field - __builtin_popcountll(mask);
     struct pk_user_state state = {PK_HOST_MACHINE, mask, registers,
                                   .stack = pk_sample_copy_bytes(copy)};
-    return registers > head->words && registers[-1] == PERF_SAMPLE_REGS_ABI_64 &&
-           pk_known_rules_unwind(known, &state, frames);
+    return registers > head->words && registers[-1] == PERF_SAMPLE_REGS_ABI_64
+               ? pk_known_rules_unwind(known, &state, frames, end)
+               : PK_UNWOUND_NONE;
 }

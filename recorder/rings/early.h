@@ -50,5 +50,7 @@ bool pk_sample_find_copy(const struct perf_event_header *sample,
                          const struct pk_stack_copies *copies, struct pk_sample_copy *copy);
 
 /* As pk_known_rules_unwind(). */
-bool pk_early_unwind(const struct pk_early_unwinder *early, const struct perf_event_header *sample,
-                     struct pk_sample_copy copy, pk_unwound_vec *frames);
+enum pk_unwound_part pk_early_unwind(const struct pk_early_unwinder *early,
+                                     const struct perf_event_header *sample,
+                                     struct pk_sample_copy copy, pk_unwound_vec *frames,
+                                     struct pk_copy_end *end);

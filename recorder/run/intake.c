@@ -18,7 +18,9 @@ struct arrival {
     const struct perf_event_header *record;
     bool has_copy;
     struct pk_sample_copy copy;
-    size_t frame_count; /* if it has been unwound */
+    enum pk_unwound_part unwound;
+    size_t frame_count;
+    struct pk_copy_end end;
 };
 
 static bool add_without_copy(struct pk_intake *intake, const struct perf_event_header *record,
@@ -40,13 +42,16 @@ static bool add_with_stack(struct pk_intake *intake, const struct arrival *sampl
     size_t before_size = (size_t)((const char *)sample->copy.size_field - bytes);
     size_t head_size = PK_MIN(sizeof head, before_size);
     /* At least a word stays, since a copy of size 0 has no field for its use. */
-    uint64_t used = stack.size, size = PK_MAX((used + 7) & ~UINT64_C(7), sizeof(uint64_t));
+    size_t end_size = sample->unwound == PK_UNWOUND_COPY ? sizeof sample->end : 0;
+    uint64_t used = stack.size + end_size,
+             size = PK_MAX((used + 7) & ~UINT64_C(7), sizeof(uint64_t));
     head.header.size -= (uint16_t)(copies->size - size);
     const struct pk_bytes parts[] = {
         {(const char *)&head, head_size},
         {bytes + head_size, before_size - head_size},
         {(const char *)&size, sizeof size},
-        {stack.data, size},
+        {stack.data, size - end_size},
+        {(const char *)&sample->end, end_size},
         {(const char *)&used, sizeof used},
         {(const char *)(sample->copy.used_field + 1), copies->after_size},
     };
@@ -60,14 +65,14 @@ static bool add_sample(struct pk_intake *intake, const struct arrival *sample,
     if (!sample->has_copy)
         return add_without_copy(intake, sample->record, head, priority);
     struct pk_bytes stack = pk_sample_copy_bytes(sample->copy);
-    if (sample->frame_count) {
-        head->header.misc |= PK_PERF_MISC_UNWOUND;
+    if (sample->unwound) {
+        head->header.misc |= (uint16_t)(sample->unwound << PK_PERF_MISC_UNWOUND_SHIFT);
         stack = (struct pk_bytes){(const char *)frames, sample->frame_count * sizeof *frames};
     }
     if (add_with_stack(intake, sample, *head, stack, priority))
         return true;
     /* Its innermost frames are better than no sample. */
-    bool is_cut = !sample->frame_count && stack.size > SHORTENED_COPY_BYTES;
+    bool is_cut = !sample->unwound && stack.size > SHORTENED_COPY_BYTES;
     stack.size = is_cut ? SHORTENED_COPY_BYTES : stack.size;
     bool is_added = priority == PK_PRIORITY_SAMPLE &&
                     add_with_stack(intake, sample, *head, stack, PK_PRIORITY_SHORTENED);
@@ -176,8 +181,10 @@ static void unwind(const struct pk_drain_setup *setup, const struct pk_ring *rin
     arrival->has_copy = arrival->record->type == PERF_RECORD_SAMPLE &&
                         pk_sample_find_copy(arrival->record, &setup->copies, &arrival->copy);
     /* Other tracking rings may yet tell of mappings that are older than a sample in this one. */
-    if (arrival->has_copy && ring->use != PK_RING_TRACKING)
-        pk_early_unwind(setup->early, arrival->record, arrival->copy, frames);
+    arrival->unwound =
+        arrival->has_copy && ring->use != PK_RING_TRACKING
+            ? pk_early_unwind(setup->early, arrival->record, arrival->copy, frames, &arrival->end)
+            : PK_UNWOUND_NONE;
     arrival->frame_count = frames->count - before;
 }
 
@@ -188,7 +195,7 @@ static void unwind(const struct pk_drain_setup *setup, const struct pk_ring *rin
 static bool must_wait(const struct pk_intake *intake, const struct pk_ring *ring,
                       const struct arrival *arrival, uint64_t position, size_t *copied_bytes)
 {
-    if (!arrival->has_copy || arrival->frame_count || ring->use != PK_RING_SAMPLES)
+    if (!arrival->has_copy || arrival->unwound || ring->use != PK_RING_SAMPLES)
         return false;
     bool has_room = ring->mark - position < ring->size / 8 * MOST_EIGHTHS_WAITING;
     bool has_share = *copied_bytes < intake->copy_share;

@@ -24,9 +24,10 @@ static void teach(struct pk_early_unwinder *early, uint64_t time_ns, uint64_t ve
 {
     const struct pk_architecture *architecture = pk_architecture_of(PK_HOST_MACHINE);
     struct pk_rule_at frames[] = {
-        {leaf,
-         {.kind = PK_RULE_OFFSETS, .cfa_register = architecture->sp, .cfa_offset = 8 * slot + 8}},
-        {CALLER, {.kind = PK_RULE_OUTERMOST}},
+        {leaf, .rule = {.kind = PK_RULE_OFFSETS,
+                        .cfa_register = architecture->sp,
+                        .cfa_offset = 8 * slot + 8}},
+        {CALLER, .rule = {.kind = PK_RULE_OUTERMOST}},
     };
     frames->rule.saved_at[architecture->saved_count - 1] = -8;
     struct pk_rule_listener listener = pk_early_listener(early);
@@ -69,7 +70,9 @@ static bool unwinds(const struct pk_early_unwinder *early, int32_t pid, uint64_t
     assert_true(pk_sample_find_copy(&sample.head.header,
                                     &(struct pk_stack_copies){.size = 8 * COPY_WORDS}, &copy));
     pk_unwound_vec frames = {0};
-    bool is_whole = pk_early_unwind(early, &sample.head.header, copy, &frames);
+    struct pk_copy_end end;
+    bool is_whole =
+        pk_early_unwind(early, &sample.head.header, copy, &frames, &end) == PK_UNWOUND_WHOLE;
     assert_int_equal(frames.count, is_whole ? 2 : 0);
     if (is_whole) {
         assert_true(frames.items[0].address == LEAF && frames.items[0].role == PK_ROLE_LEAF);

@@ -123,7 +123,7 @@ static void add_unwound(struct pk_perf_chain_reader *reader, const struct perf_e
         .stack = sample->stack,
         .chain = user,
         .is_earlier = attr->precise_ip && sample->mode == PERF_RECORD_MISC_USER,
-        .is_unwound = sample->is_unwound && reader->options->live,
+        .unwound = reader->options->live ? sample->unwound : PK_UNWOUND_NONE,
     };
     pk_unwound_vec *frames = &reader->unwound;
     uint32_t truncated =

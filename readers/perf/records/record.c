@@ -163,7 +163,7 @@ bool pk_perf_sample_parse_rest(struct pk_perf_record *record, const struct perf_
     sample->branches =
         type & PERF_SAMPLE_BRANCH_STACK ? take_branches(&body, attr->branch_sample_type) : none;
     take_user_state(&body, attr, sample);
-    sample->is_unwound = record->misc & PK_PERF_MISC_UNWOUND;
+    sample->unwound = record->misc >> PK_PERF_MISC_UNWOUND_SHIFT & 3;
     sample->weight = take_if(&body, type & PERF_SAMPLE_WEIGHT_TYPE, 0);
     sample->data_source = take_if(&body, type & PERF_SAMPLE_DATA_SRC, 0);
     return !body.failed;

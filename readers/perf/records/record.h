@@ -7,9 +7,9 @@
 #include "readers/symbols/namer.h"
 
 enum {
-    PK_PERF_RECORD_DEFERRED = 22,  /* PERF_RECORD_CALLCHAIN_DEFERRED, from Linux 6.19 */
-    PK_PERF_FIRST_OWN = 64,        /* the lowest type that is not the kernel's */
-    PK_PERF_MISC_UNWOUND = 1 << 8, /* the recorder has put frames in place of a sample's copy */
+    PK_PERF_RECORD_DEFERRED = 22,   /* PERF_RECORD_CALLCHAIN_DEFERRED, from Linux 6.19 */
+    PK_PERF_FIRST_OWN = 64,         /* the lowest type that is not the kernel's */
+    PK_PERF_MISC_UNWOUND_SHIFT = 8, /* of two bits that the kernel leaves unused in a sample */
 };
 
 /* PERF_CONTEXT_USER_DEFERRED, which a cookie follows. */
@@ -88,7 +88,7 @@ struct pk_perf_sample {
     uint64_t register_abi;
     const void *registers;
     struct pk_bytes stack;
-    bool is_unwound; /* as pk_user_state has it */
+    uint8_t unwound; /* an enum pk_unwound_part, if the sample is the recorder's */
 };
 
 /* The words that a sample begins with. Each is there or not, whatever the sample holds. */

@@ -25,7 +25,7 @@ def stacks_of(recording):
     return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
 
 
-@pytest.mark.parametrize("frames, frame_bytes", [(20, 2800), (300, 16)])
+@pytest.mark.parametrize("frames, frame_bytes", [(20, 2800), (300, 16), (40, 2800), (1, 100000)])
 def test_each_sample_of_each_cpu_has_its_true_stack(machine, frames, frame_bytes):
     kernel, recording, _ = many_cpus.record(machine, 8, frames, frame_bytes, kept=30, play_ms=400,
                                             burst_ms=10)
