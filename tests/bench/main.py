@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import busy_cpus
 import cpu_time
 import gain
 import java
@@ -25,6 +26,7 @@ import verdict
 from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
+         "busy-cpus": busy_cpus.keeping_up, "own-time": busy_cpus.own_time,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
          "java": java.measure, "python": python.measure, "latency": latency.measure,
