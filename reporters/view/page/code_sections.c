@@ -1,4 +1,6 @@
 /* What lies inside functions: their hot blocks, and the source text around their lines. */
+#include <math.h>
+
 #include "reporters/view/annotate/source_files.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/page/flame.h"
@@ -9,7 +11,7 @@ enum {
     CONTEXT_LINES = 2
 };
 
-static const double least_block_percent = 0.01;
+static const double least_block_percent = 0.1;
 
 /* As pkblocks ranks it. */
 static double block_percent(const struct pk_event_blocks *event, const struct pk_block_cost *block)
@@ -18,12 +20,19 @@ static double block_percent(const struct pk_event_blocks *event, const struct pk
                                     : pk_percent((double)block->cost, (double)event->total_cost);
 }
 
+static bool is_hot(const struct pk_event_blocks *event, const struct pk_block_cost *block)
+{
+    bool is_one_sample = event->basis == PK_BASIS_SAMPLES && block->count == 1;
+    return block->end.offset != PK_NO_OFFSET && !is_one_sample &&
+           block_percent(event, block) >= least_block_percent;
+}
+
 static void write_block(struct pk_output *out, const struct pk_event_blocks *event,
                         const struct pk_block_cost *block)
 {
     PK_AUTO_FREE char *range = pk_block_format_range(block);
     pk_section_shown(pk_json_key(out, "range"), range);
-    pk_output_printf(pk_json_key(out, "percent"), "%.4f", block_percent(event, block));
+    pk_json_u64_member(out, "share", (uint64_t)llround(100 * block_percent(event, block)));
     pk_json_u64_member(out, "count", block->count);
     pk_json_u64_member(out, "cycles",
                        event->basis == PK_BASIS_CYCLES ? pk_block_average(block) : UINT64_MAX);
@@ -37,7 +46,7 @@ static void write_event_blocks(struct pk_output *out, const struct pk_flame *fla
     pk_json_flag_member(out, "sampled", event->basis == PK_BASIS_SAMPLES);
     pk_output_char(pk_json_key(out, "list"), '[');
     pk_vec_each(block, &event->blocks) {
-        if (block->end.offset == PK_NO_OFFSET || block_percent(event, block) < least_block_percent)
+        if (!is_hot(event, block))
             continue;
         uint32_t function =
             pk_flame_functions_find(&flame->functions, block->end.dso, block->end.symbol);

@@ -12,6 +12,27 @@ import { markUnder } from "./tree.js";
 /** @type {import("./sections.js").FlameEvent} */
 const NO_EVENT = { name: "", unit: "samples", traced: false, waits: false, runs: [] };
 
+/** @param {import("./tree.js").Tree} tree @param {Float64Array} self */
+function addToCallers({ count, parent }, self) {
+  const total = self.slice();
+  for (let node = count - 1; node > 0; node--) {
+    if (parent[node] >= 0) total[parent[node]] += total[node];
+  }
+  return total;
+}
+
+/**
+ * Drops what is out of focus, and moves what is hidden.
+ * @param {Float64Array} self @param {Uint32Array} owner @param {Uint8Array | null} focused
+ */
+function reshape(self, owner, focused) {
+  for (let node = 0; node < owner.length; node++) {
+    const cost = focused && !focused[node] ? 0 : self[node];
+    self[node] = 0;
+    self[owner[node]] += cost;
+  }
+}
+
 export class Costs {
   /**
    * @param {import("./recording.js").Recording} recording @param {import("./tree.js").Tree} tree
@@ -25,44 +46,36 @@ export class Costs {
     this.unit = recording.about.byShare ? "%" : this.event.unit;
     this.self = self;
     this.selfSamples = selfSamples;
-    this.total = self.slice();
-    this.totalSamples = selfSamples.slice();
-    const { total, totalSamples } = this;
-    const { parent } = tree;
-    for (let node = tree.count - 1; node > 0; node--) {
-      if (parent[node] < 0) continue;
-      total[parent[node]] += total[node];
-      totalSamples[parent[node]] += totalSamples[node];
-    }
+    this.total = addToCallers(tree, self);
+    /** @type {Float64Array | null} */
+    this.foundTotalSamples = null;
     /** @type {BySide} */
-    this.whole = [total[0], recording.isDiff ? total[tree.roots[1]] : 0];
+    this.whole = [this.total[0], recording.isDiff ? this.total[tree.roots[1]] : 0];
     /** @type {{ self: Float64Array, total: Float64Array } | null} */
     this.foundByFunction = null;
   }
 
   /** @param {Selection} selection */
-  static of({ recording, state, event, scope, tree, focused }) {
-    const { cells, nodes, tracks, roots, about } = recording;
+  static of({ recording, state, event, scope, tree, focused, hidden }) {
+    const { cells, tracks, about, events } = recording;
     const chosen = Uint8Array.from(tracks, (track) =>
       Number(track.event === event && scope.has(track)));
-    const [periods, samples] = [new Float64Array(nodes.count), new Float64Array(nodes.count)];
-    cells.addUp(chosen, state.view.range, periods, samples);
-
-    const [self, selfSamples] = [new Float64Array(tree.count), new Float64Array(tree.count)];
-    const { owner, side } = tree;
-    const sums = [0, 0];
-    for (let node = 0; node < nodes.count; node++) {
-      if (focused && !focused[node]) continue;
-      self[owner[node]] += periods[node];
-      selfSamples[owner[node]] += samples[node];
-      sums[side[node]] += periods[node];
-    }
+    const [self, samples] = [new Float64Array(tree.count), new Float64Array(tree.count)];
+    cells.addUp(chosen, state.view.range, self, samples);
+    if (focused || hidden) for (const costs of [self, samples]) reshape(costs, tree.owner, focused);
     if (recording.isDiff) {
-      const divisors = roots.map((_, i) =>
-        (about.byShare ? sums[i] / 100 : recording.events[event]?.runs[i]) || 1);
-      for (let node = 0; node < tree.count; node++) self[node] /= divisors[side[node]];
+      const { count, side } = tree;
+      const sums = [0, 0];
+      for (let node = 0; node < count; node++) sums[side[node]] += self[node];
+      const divisors = sums.map((sum, i) =>
+        (about.byShare ? sum / 100 : events[event]?.runs[i]) || 1);
+      for (let node = 0; node < count; node++) self[node] /= divisors[side[node]];
     }
-    return new Costs(recording, tree, event, self, selfSamples);
+    return new Costs(recording, tree, event, self, samples);
+  }
+
+  get totalSamples() {
+    return (this.foundTotalSamples ??= addToCallers(this.tree, this.selfSamples));
   }
 
   /** The part that ends in the marked nodes. @param {Uint8Array} marked */
@@ -87,6 +100,7 @@ export class Costs {
     const { count, func, side, outermost, functionCount } = this.tree;
     const [self, total] = [0, 1].map(() => new Float64Array(2 * functionCount));
     for (let node = 0; node < count; node++) {
+      if (!this.total[node]) continue;
       const at = 2 * func[node] + side[node];
       self[at] += this.self[node];
       if (outermost[node]) total[at] += this.total[node];

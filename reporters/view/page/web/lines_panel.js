@@ -82,7 +82,7 @@ function makePanel(selection, box) {
   /** @type {List<Block>} */
   const blockList = new List(box, { label: "Blocks",
     columns: [
-      { title: "Share", className: "share", cell: ({ percent }) => shareCell(percent, 100) },
+      { title: "Share", className: "share", cell: (block) => shareCell(block.share, 10000) },
       { title: "",
         className: "count",
         cell: (block) => describeBlock(block, blocksOfEvent()?.sampled ?? true) },
@@ -101,7 +101,7 @@ function makePanel(selection, box) {
       chosen && !events && "pkflame --blocks adds the blocks of a recording this large.",
     ].filter(Boolean).join(" ");
     blockList.box.hidden = !blocks.length;
-    blockList.show(blocks.sort((a, b) => b.percent - a.percent), "");
+    blockList.show(blocks.sort((a, b) => b.share - a.share), "");
     lineList.show(rows, chosen ? "No lines are known here." : CHOOSE_ONE, rows.indexOf(lines[0]));
   };
 }

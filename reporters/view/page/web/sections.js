@@ -65,8 +65,9 @@
  * @property {number | null} lastNs
  *
  * @typedef {{ name: string, value: string }} Option
- * @typedef {{ func: number, range: string, percent: number, count: number,
- *   cycles: number | null }} Block `count` is of samples or executions, and `cycles` the average
+ * @typedef {{ func: number, range: string, share: number, count: number,
+ *   cycles: number | null }} Block `share` is of 10,000, `count` of samples or executions, and
+ *   `cycles` the average
  * @typedef {{ lines: { file: string, line: number, text: string }[],
  *   problems: { file: string, problem: string }[] }} Source
  * @typedef {{ event: number, func: number, of: "self" | "total", name: string, low: number | null,

@@ -16,15 +16,17 @@ import { readZoom } from "./zoom.js";
 const COPIED_MS = 1500;
 
 /** @param {Selection} selection */
-function describeTotal({ recording, costs: { unit, event, whole, totalSamples } }) {
+function describeTotal({ recording, costs: { unit, event, whole, selfSamples } }) {
   if (recording.about.byShare) return "Change in share";
   if (recording.isDiff) {
     const [base, newer, change] = changeCells(whole, unit);
     return `${base} → ${newer} (${change})`;
   }
   const noun = event.traced ? "calls" : event.records ? "records" : "samples";
-  const count = `${showCount(totalSamples[0])} ${noun}`;
-  return noun === unit || event.records && whole[0] === totalSamples[0] ? count
+  let samples = 0;
+  for (let node = 0; node < selfSamples.length; node++) samples += selfSamples[node];
+  const count = `${showCount(samples)} ${noun}`;
+  return noun === unit || event.records && whole[0] === samples ? count
     : `${showCost(whole[0], unit)} in ${count}`;
 }
 
