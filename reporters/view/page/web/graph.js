@@ -87,11 +87,11 @@ export class Graph {
     else this.scrollTo(this.zoomed);
   }
 
-  /** Zooms to a frame, and chooses its function. @param {Frame} frame */
-  zoom(frame, chosen = frame.func) {
+  /** Zooms to a frame, and chooses a function. @param {Frame} frame */
+  zoom(frame, chosen = frame.func, gesture = "") {
     const { selection } = this;
     selection.state.set(
-      { ...zoomTo(selection, frame.way), chosen: selection.functions.keyOf(chosen) });
+      { ...zoomTo(selection, frame.way), chosen: selection.functions.keyOf(chosen) }, gesture);
   }
 
   /** @param {Frame} frame */
@@ -104,12 +104,12 @@ export class Graph {
   reveal(func) {
     const frame = this.root.find(func);
     if (!frame) {
-      this.selection.choose(func);
+      this.selection.choose(func, "reveal");
       return;
     }
     const widest = (frame.weight * this.width) / READABLE_FRAME;
     const fitting = frame.path.filter(({ weight }) => weight <= widest);
-    this.zoom(fitting.includes(this.zoomed) ? this.zoomed : fitting[0] ?? frame, func);
+    this.zoom(fitting.includes(this.zoomed) ? this.zoomed : fitting[0] ?? frame, func, "reveal");
     this.cursor = frame;
     this.scrollTo(frame);
   }
