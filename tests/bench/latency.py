@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 from collections import Counter
+from pathlib import Path
 
 from harness import as_json, run, shell
 from inputs import need
@@ -30,6 +32,22 @@ def same_call_counts(ours, peer):
                and counts[name] >= 250000 for name in ("read", "write"))
 
 
+def by_way_in():
+    """The same events through each way in. pkreport shows what reading them costs."""
+    recording, perf_data = need("sched.pkd"), need("sched.data")
+    Path("sched.txt").write_bytes(run("pktrace", recording).stdout)
+    shutil.rmtree("sched.kept", ignore_errors=True)
+    run("pkkeep", "sched.kept", stdin=Path(recording).read_bytes())
+    table = Table("Work", "File", "Pipe", "Folder", "perf.data", "Text")
+    for command in ("pkreport", "pklatency", "pklatency --between sched_waking,sched_switch",
+                    "pkreport --during 'runqueue if duration_ns > 20us'",
+                    f"pkdiff --latency {recording}", "pkexport --format perfetto"):
+        seconds = medians(f"{command} {recording}", f"cat {recording} | {command} -",
+                          *(f"{command} {path}" for path in ("sched.kept", perf_data, "sched.txt")),
+                          runs=3)
+        table.line(f"`{command}`", *map(shown, seconds))
+
+
 def measure():
     table = Table("Ours", "Takes", "Peer", "Takes", "Ratio", "Must", "Aim", "Reached")
     if os.geteuid():
@@ -47,4 +65,5 @@ def measure():
         table.judge(f"`{ours}`".replace(CALLS, "dd ..."), shown(seconds[0]),
                     f"`{peer}`".replace(CALLS, "dd ..."), shown(seconds[1]),
                     ratio=seconds[1] / seconds[0], must=must, aim=aim)
+    by_way_in()
     return table.held
