@@ -139,8 +139,7 @@ static void blank(struct pk_neighbours *neighbours, struct pk_trace_event *event
         /* What follows the NUL may be left from an earlier name. */
         size_t start = (size_t)(value.bytes.data - bytes);
         size_t size = PK_MIN(at.text_size ?: value.bytes.size, event->payload.size - start);
-        memset(bytes + start, 0, size);
-        memcpy(bytes + start, NO_NAME, size >= strlen(NO_NAME) ? strlen(NO_NAME) : 0);
+        strncpy(bytes + start, size >= strlen(NO_NAME) ? NO_NAME : "", size);
     }
 }
 

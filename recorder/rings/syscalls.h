@@ -7,6 +7,9 @@
 #include "recorder/events/plan.h"
 #include "recorder/rings/queue.h"
 
+/* Nothing tells of a ring that is filling, and a busy thread fills this one in 16 ms. */
+#define PK_LEAST_SYSCALL_RING ((size_t)4 << 20)
+
 struct pk_syscall_rings;
 
 /*
