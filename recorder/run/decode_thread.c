@@ -7,6 +7,7 @@
 #include "format/command/facts.h"
 #include "format/stream.h"
 #include "recorder/proc/blocked_threads.h"
+#include "recorder/run/facts.h"
 #include "recorder/system/threads.h"
 
 enum {
@@ -108,6 +109,7 @@ static struct pk_error *decode_round(struct pk_decode_thread *decoding, uint64_t
 static struct pk_error *write_round(struct pk_decode_thread *decoding, uint64_t round_ns)
 {
     PK_TRY(pk_recording_output_check(decoding->output));
+    pk_follow_wall_clock(decoding->writer);
     PK_TRY(decode_round(decoding, round_ns));
     pk_read_blocked_threads(decoding->decoder, decoding->written_ns, decoding->interpreters);
     pk_interpreters_expire(decoding->interpreters, decoding->written_ns);

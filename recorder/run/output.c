@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "recorder/run/facts.h"
-
 #define DEFAULT_PATH "run.pkd"
 
 /* A device, such as /dev/null, keeps nothing that another writer could spoil. */
@@ -83,7 +81,6 @@ struct pk_error *pk_recording_output_check(struct pk_recording_output *output)
 struct pk_error *pk_recording_output_flush(struct pk_recording_output *output,
                                            struct pk_writer *writer)
 {
-    pk_follow_wall_clock(writer);
     PK_TRY(pk_writer_flush(writer));
     PK_TRY(pk_recording_output_check(output));
     return replace_old_file(output);
