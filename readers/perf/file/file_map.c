@@ -6,7 +6,7 @@
 
 enum {
     STEP_BYTES = 2 << 20,
-    MOST_ROUND_BYTES = 16 << 20,
+    MOST_WAITING_BYTES = 16 << 20, /* in this round and the last */
     SHOWN_BYTES = 128 << 10,
 };
 
@@ -58,7 +58,7 @@ struct pk_bytes pk_perf_file_map_peek(struct pk_perf_file_map *map, const struct
 {
     uint64_t offset = source->offset;
     if (source != map->source || offset + wanted > map->bytes.size ||
-        offset - map->round > MOST_ROUND_BYTES)
+        offset - map->last_round > MOST_WAITING_BYTES)
         return (struct pk_bytes){0};
     /* One step is always in the making, beyond those that are shown. */
     while (map->prepared < PK_MIN(offset + wanted + STEP_BYTES, map->bytes.size))
