@@ -14,6 +14,7 @@ struct pk_naming_options {
     bool code;             /* embed the bytes of sampled functions; not when live */
     const char *code_for;  /* or NULL: only of functions that have this name or inline it */
     bool only_functions;   /* one frame may stand for all of a function that has no details */
+    bool only_leaves;      /* samples other than waits and tracepoints may go without callers */
     bool linkage;          /* keep mangled names too */
     bool rename;           /* a .pkd too is searched for what it leaves unnamed */
     bool offline;          /* debuginfod is not asked */

@@ -11,6 +11,12 @@
 enum {
     MOST_LINES_BEFORE_ANCHOR = 4096, /* per-CPU variables, on older kernels */
     PAGE_BYTES = 16 << 10,
+    BLOCK_BYTES = 2 << 10,
+};
+
+struct found {
+    struct pk_kernel_symbol symbol;
+    struct found *next;
 };
 
 struct pk_saved_kallsyms {
@@ -20,6 +26,8 @@ struct pk_saved_kallsyms {
     uint64_t slide;         /* an address in the file minus the caller's */
     struct pk_strings names;
     struct pk_map pages; /* by number: the size of the lines up to its start, plus 1 */
+    struct pk_map found; /* by the number of a block: the symbols found in it */
+    struct pk_arena arena;
 };
 
 static const char *line_start(struct pk_bytes text, const char *inside)
@@ -118,6 +126,8 @@ void pk_saved_kallsyms_destroy(struct pk_saved_kallsyms *saved)
     munmap((char *)saved->file.data, saved->file.size);
     pk_strings_deinit(&saved->names);
     pk_map_deinit(&saved->pages);
+    pk_map_deinit(&saved->found);
+    pk_arena_deinit(&saved->arena);
     free(saved);
 }
 
@@ -149,8 +159,8 @@ static struct pk_bytes lines_up_to(struct pk_saved_kallsyms *saved, uint64_t add
     return pk_text_before(saved->proper, start + bisect(near, is_at_most, address).size);
 }
 
-bool pk_saved_kallsyms_find(struct pk_saved_kallsyms *saved, uint64_t address,
-                            struct pk_kernel_symbol *symbol)
+static bool search(struct pk_saved_kallsyms *saved, uint64_t address,
+                   struct pk_kernel_symbol *symbol)
 {
     address += saved->slide;
     struct pk_bytes before = lines_up_to(saved, address);
@@ -166,6 +176,23 @@ bool pk_saved_kallsyms_find(struct pk_saved_kallsyms *saved, uint64_t address,
                                         last.is_code || first.is_code, lasting(saved, last.name),
                                         lasting(saved, first.name),    ""};
     return address - last.address < size;
+}
+
+bool pk_saved_kallsyms_find(struct pk_saved_kallsyms *saved, uint64_t address,
+                            struct pk_kernel_symbol *symbol)
+{
+    struct found *first = pk_map_get_pointer(&saved->found, address / BLOCK_BYTES);
+    for (const struct found *known = first; known; known = known->next) {
+        *symbol = known->symbol;
+        if (address - symbol->start < symbol->size)
+            return true;
+    }
+    if (!search(saved, address, symbol))
+        return false;
+    struct found *added = pk_arena_alloc(&saved->arena, sizeof *added);
+    *added = (struct found){*symbol, first};
+    pk_map_put_pointer(&saved->found, address / BLOCK_BYTES, added);
+    return true;
 }
 
 void pk_saved_kallsyms_names(struct pk_saved_kallsyms *saved, uint64_t start,

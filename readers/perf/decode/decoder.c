@@ -66,7 +66,8 @@ uint32_t pk_perf_decoder_event(struct pk_perf_decoder *decoder, const struct pk_
         pk_perf_queue_avoid_disk(decoder->queue);
     if (event->traced)
         pk_perf_waits_add_event(decoder);
-    uint32_t index = pk_perf_events_add(&decoder->events, decoder->writer, event);
+    uint32_t index =
+        pk_perf_events_add(&decoder->events, decoder->writer, event, decoder->options.only_leaves);
     struct pk_perf_event_state *list = decoder->events.list.items;
     if (event->traced)
         list[index].traced = pk_perf_traced_describe(event, decoder->options.catalog);

@@ -16,6 +16,7 @@ struct pk_perf_options {
                              little */
     bool live; /* nothing that waits for its turn goes to a disk, with stack copies or without */
     bool swap; /* the records are big-endian */
+    bool only_leaves;      /* as in pk_naming_options */
     struct pk_bytes input; /* all of it, if it is in memory. Records in there are not copied */
 
     /*

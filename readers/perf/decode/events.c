@@ -102,8 +102,12 @@ static void locate_fields(struct pk_perf_event_state *event)
 }
 
 uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *writer,
-                            const struct pk_perf_event *event)
+                            const struct pk_perf_event *event, bool only_leaves)
 {
+    only_leaves &= event->attr.type != PERF_TYPE_TRACEPOINT && !pk_perf_is_bpf_wait(event);
+    uint64_t plain_parts =
+        PK_PERF_SAMPLE_HEAD |
+        (only_leaves && !pk_perf_defers(&event->attr) ? PERF_SAMPLE_CALLCHAIN : 0);
     bool unwritten = event->unwritten || (event->traced ? event->stack_only : event->blocking);
     struct pk_perf_event_state state = {
         .attr = event->attr,
@@ -113,7 +117,8 @@ uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *wri
         .callers = pk_perf_callers_of(&event->attr),
         .period = implied_period(&event->attr),
         .head_size = pk_perf_head_size(&event->attr),
-        .plain = !(event->attr.sample_type & ~(uint64_t)PK_PERF_SAMPLE_HEAD) && !event->blocking,
+        .only_leaves = only_leaves,
+        .plain = !(event->attr.sample_type & ~plain_parts) && !event->blocking,
     };
     if (pk_perf_is_bpf_wait(event)) {
         state.bpf_wait = events->has_bpf_waits = true;

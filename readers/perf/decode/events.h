@@ -29,7 +29,8 @@ struct pk_perf_event_state {
     uint64_t period; /* of a sample that states none */
     struct pk_perf_field_offset id, time;
     size_t head_size;
-    bool plain; /* its samples are only a head, and are written */
+    bool only_leaves; /* its samples are written without their callers */
+    bool plain;       /* they are written, and hold only a head and perhaps such unwanted callers */
     struct pk_perf_traced_event traced;
 };
 
@@ -52,7 +53,7 @@ void pk_perf_events_deinit(struct pk_perf_events *events);
 
 /* Adds the event to the writer's run too. */
 uint32_t pk_perf_events_add(struct pk_perf_events *events, struct pk_writer *writer,
-                            const struct pk_perf_event *event);
+                            const struct pk_perf_event *event, bool only_leaves);
 
 /* The index, or PK_NO_EVENT. */
 static inline uint32_t pk_perf_events_by_id(const struct pk_perf_events *events, uint64_t id)

@@ -85,6 +85,9 @@ static struct pk_error *write_sample(struct pk_perf_decoder *decoder, struct pk_
 {
     struct pk_space *space = &task->process->space;
     const struct pk_callchain *chain = pk_perf_chain_read(&decoder->chains, event, parsed, task);
+    /* The callers have still been read, since reports count the stacks that are truncated. */
+    if (event->only_leaves)
+        decoder->chains.chain.links.count = 1;
     struct pk_sample sample = {
         .flags = chain->truncated,
         .weight = parsed->weight,
@@ -207,6 +210,14 @@ enum plain_outcome {
     NOT_PLAIN, /* it needs decode_sample() */
 };
 
+/* Whether the chain is all there, and too short to have been truncated. */
+static inline bool has_short_chain(struct pk_cursor *body, const struct perf_event_attr *attr)
+{
+    uint64_t count = pk_cursor_u64(body);
+    return count < (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
+           pk_cursor_array(body, count, sizeof(uint64_t)) && !body->failed;
+}
+
 static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
                                              const struct pk_perf_queued *queued,
                                              struct pk_perf_plain_sample *plain)
@@ -218,6 +229,9 @@ static inline enum plain_outcome begin_plain(struct pk_perf_decoder *decoder,
         pk_perf_malformed(decoder, &record);
         return PLAIN_DROPPED;
     }
+    if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN &&
+        !has_short_chain(&record.body, &event->attr))
+        return NOT_PLAIN;
     struct pk_process_task *task = running_task(decoder, &parsed);
     if (pk_lost_mappings_concern(&decoder->lost_mappings, task->process))
         return NOT_PLAIN;

@@ -118,6 +118,7 @@ static void create_decoder(struct pk_perf_session *session)
         .machine = machine_of(header->arch),
         .flushes_details = naming.beside,
         .swap = header->swap,
+        .only_leaves = naming.only_leaves,
         .input = session->map.bytes,
         .branch_depth = header->branch_depth,
         .catalog = header->catalog,

@@ -35,6 +35,11 @@ static struct pk_error *parse_keys(struct pk_keys *keys, const struct pk_report_
     return NULL;
 }
 
+static bool selects_by_callers(const struct pk_selection *selection)
+{
+    return selection && (pk_selection_has_patterns(selection) || selection->span_rules.count);
+}
+
 struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
                                   const struct pk_report_options *options,
                                   struct pk_report **report)
@@ -51,6 +56,8 @@ struct pk_error *pk_report_create(const struct pk_scan_options *scan_options,
     pk_profile_init(&made->profile, &profile_options);
     struct pk_scan_options wanting = *scan_options;
     wanting.want |= pk_profile_wants(&profile_options);
+    wanting.input.naming.only_leaves =
+        !profile_options.stacks && !selects_by_callers(wanting.selection);
     if (!is_tree(options))
         wanting.traces = pk_keys_trace_counting(&made->keys, wanting.weight);
     PK_TRY(pk_scan_open(&wanting, &made->scan));

@@ -1,4 +1,4 @@
-"""What is read where it lies: a mapped perf.data, and perf's copy of the kernel's symbols."""
+"""What is left unread of a perf.data, or is read where it lies, for the sake of speed."""
 
 import os
 import random
@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import kernel_address, need_kernel_symbol, run, samples, text
-from perf_data import KERNEL, RAW, USUAL, Event, PerfData
+from harness import as_json, kernel_address, need_kernel_symbol, run, samples, text
+from perf_data import CALLCHAIN, CONTEXT_USER, KERNEL, RAW, USUAL, Event, PerfData
 
 
 def test_rounds_of_any_size_keep_every_sample_in_order():
@@ -76,3 +76,17 @@ def test_perfs_copy_of_kallsyms_names_as_the_running_kernel_does(change, is_used
     found = text("pkscript", "-F", "ip,sym,symoff", "perf.data", env=environment)
     assert ("FROM_THE_COPY" in found) == is_used
     assert found.replace("FROM_THE_COPY", "") == truth
+
+
+def test_a_flat_report_goes_without_callers_unless_the_selection_needs_them():
+    """Synthetic: each sample is in /leaf, under up to three frames of /caller."""
+    data = PerfData(Event(sample_type=USUAL | CALLCHAIN, max_stack=4))
+    data.mmap(10, 0x1000, 0x1000, "/leaf")
+    data.mmap(10, 0x2000, 0x1000, "/caller")
+    for callers in range(4):
+        data.sample(0x1010, time=1 + callers, chain=[CONTEXT_USER, 0x1010, *[0x2010] * callers])
+    flat = as_json("pkreport", "--sort", "dso", data.write())
+    assert [(row["dso"], row["samples"]) for row in flat["rows"]] == [("leaf", 4)]
+    assert flat["inputs"][0]["truncated_stacks"] == 1
+    focused = as_json("pkreport", "--sort", "dso", "--focus", "caller", "perf.data")
+    assert [(row["dso"], row["samples"]) for row in focused["rows"]] == [("leaf", 3)]
