@@ -47,18 +47,19 @@ def from_corpus(name):
     return (CORPUS / name).read_bytes()
 
 
-def repeat_samples(recording, times):
+def repeat_samples(recording, times, keeps_rounds=False):
     """A perf.data whose samples come again and again, later each time. For timing only."""
     data_at, data_size = struct.unpack_from("<QQ", recording, 40)
     data = recording[data_at:data_at + data_size]
-    samples = [record for kind, record in split_records(data) if kind == SAMPLE]
+    kept = {SAMPLE, FINISHED_ROUND} if keeps_rounds else {SAMPLE}
+    records = [record for kind, record in split_records(data) if kind in kept]
     # A sample begins with its header, address, and pid and tid; its time follows.
-    stamps = [struct.unpack_from("<Q", sample, 24)[0] for sample in samples]
-    span = max(stamps) - min(stamps) + 1
+    stamps = [int.from_bytes(record[24:32], "little") for record in records]
+    span = max(stamps) - min(filter(None, stamps)) + 1
     lasting = b"".join(record for kind, record in split_records(data) if kind != 4)  # no exit
     data = lasting + b"".join(
-        b"".join(sample[:24] + struct.pack("<Q", stamp + turn * span) + sample[32:]
-                 for sample, stamp in zip(samples, stamps))
+        b"".join(record[:24] + struct.pack("<Q", stamp + turn * span) + record[32:]
+                 if stamp else record for record, stamp in zip(records, stamps))
         + struct.pack("<IHH", FINISHED_ROUND, 0, 8) for turn in range(1, times))
     features = bytearray(recording[data_at + data_size:])
     for index in range(int.from_bytes(recording[72:104], "little").bit_count()):
@@ -102,8 +103,8 @@ MAKERS = {
     "events.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"), 269),
     "events-10.dat": lambda: repeat_pages(from_corpus("tracedat/lisa-arm64-sched_load.v6.dat"),
                                           2690),
-    "flat-10.data": lambda: repeat_samples(Path(need("flat.data")).read_bytes(), 10),
-    "stacks-10.data": lambda: repeat_samples(Path(need("stacks.data")).read_bytes(), 10),
+    "flat-10.data": lambda: repeat_samples(Path(need("flat.data")).read_bytes(), 10, True),
+    "stacks-10.data": lambda: repeat_samples(Path(need("stacks.data")).read_bytes(), 10, True),
 }
 
 
