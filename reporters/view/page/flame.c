@@ -143,7 +143,7 @@ static void show_event(struct pk_flame *flame, uint32_t base_event, uint32_t new
     shown.is_counted =
         !shown.traced &&
         newer->summary->events.items[new_event - PK_TIMELINE_SAMPLED_EVENTS].counted_traces;
-    if (base->summary)
+    if (flame->side_count > 1)
         shown.base_name = pk_timeline_event(base->summary, base_event)->name;
     const uint32_t events[] = {[PK_FLAME_NEW] = new_event, [PK_FLAME_BASE] = base_event};
     for (size_t side = 0; side < PK_MIN(flame->side_count, PK_COUNT(events)); side++) {
