@@ -59,8 +59,10 @@ static uint8_t *match_of(struct pk_rows *rows, pk_u8_vec *matches, const void *r
     return &matches->items[id];
 }
 
-static bool accepts_thread(struct pk_span_selector *selector, struct pk_span_thread thread)
+bool pk_span_selector_has_thread(struct pk_span_selector *selector, struct pk_span_thread thread)
 {
+    if (!selector->by_thread)
+        return true;
     uint8_t *known =
         match_of(&selector->threads, &selector->thread_matches, &thread, sizeof thread);
     if (*known == PK_UNJUDGED) {
@@ -129,6 +131,6 @@ bool pk_span_selector_judge(struct pk_span_selector *selector, const struct pk_s
     /* The condition sees every span, to know which fields there are. */
     return pk_span_condition_test(&selector->where, span) == PK_TRUE &&
            (!cpus->count || pk_ranges_contain(cpus, span->cpu)) &&
-           (!selector->by_thread || accepts_thread(selector, span->thread)) &&
+           pk_span_selector_has_thread(selector, span->thread) &&
            (!selector->by_code || accepts_code(selector, span));
 }

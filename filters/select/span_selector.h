@@ -30,6 +30,9 @@ struct pk_error *pk_span_selector_init(struct pk_span_selector *selector,
                                        struct pk_spans *spans);
 void pk_span_selector_deinit(struct pk_span_selector *selector);
 
+/* By --pid, --tid and --comm alone. */
+bool pk_span_selector_has_thread(struct pk_span_selector *selector, struct pk_span_thread thread);
+
 /* The slow half of the function below. */
 bool pk_span_selector_judge(struct pk_span_selector *selector, const struct pk_span *span);
 

@@ -18,6 +18,7 @@ import java
 import keeping
 import latency
 import memory
+import page
 import python
 import recording
 import shapes
@@ -30,7 +31,7 @@ PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scalin
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
          "java": java.measure, "python": python.measure, "latency": latency.measure,
-         "where": targets.where, "gain": gain.measure,
+         "where": targets.where, "gain": gain.measure, "page": page.measure,
          "keep": keeping.measure, "lasting": keeping.lasting}
 
 

@@ -89,6 +89,9 @@ static struct pk_span_traits traits_of(struct pk_span_lanes *lanes, const struct
         traits.interrupt = span->waker->interrupt;
         traits.waker = other_task(lanes, span->waker->thread);
         traits.waker_stack = pk_spans_stack(spans, span->waker->stack);
+        traits.hides_waker =
+            span->waker->thread.tid == PK_NO_PID ||
+            !pk_span_selector_has_thread(&lanes->source.selector, span->waker->thread);
     }
     if (span->kind == PK_SPAN_RUNQUEUE) {
         const pk_cpu_share_vec *shares = pk_span_ran_instead(spans, span);

@@ -14,6 +14,8 @@ struct pk_span_traits {
     uint32_t stack, waker_stack; /* of the pk_spans */
     uint32_t task;               /* of the timeline */
     uint32_t waker, ran_instead; /* tasks likewise, or 0; of those that ran, the longest */
+    /* Only the kernel's part of the waker's stack may be shown: the rest is a bystander's. */
+    uint32_t hides_waker;
 };
 
 struct pk_placed_span {

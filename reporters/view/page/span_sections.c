@@ -36,6 +36,30 @@ static uint32_t number(struct numbering *numbering, uint32_t id)
     return *known;
 }
 
+static bool is_kernel(struct pk_span_frame frame)
+{
+    return frame.kind == PK_OBJECT_KERNEL || frame.kind == PK_OBJECT_MODULE;
+}
+
+/* The id that is numbered is twice the stack's, plus 1 for the part that is in the kernel. */
+static uint32_t number_stack(struct writer *writer, uint32_t stack, bool kernel_only)
+{
+    if (!stack || (kernel_only && !is_kernel(pk_spans_frame(writer->lanes->source.spans, stack))))
+        return number(&writer->stacks, 0);
+    return number(&writer->stacks, 2 * stack + kernel_only);
+}
+
+static struct pk_span_frame frame_at(const struct writer *writer, size_t row)
+{
+    return row ? pk_spans_frame(writer->lanes->source.spans, writer->stacks.ids.items[row] / 2)
+               : (struct pk_span_frame){0};
+}
+
+static uint32_t number_caller(struct writer *writer, size_t row)
+{
+    return number_stack(writer, frame_at(writer, row).caller, writer->stacks.ids.items[row] % 2);
+}
+
 /* From the end of the span before, whichever lane that is in: twice a rise, or a fall's less 1. */
 static uint64_t gap_code(const struct pk_placed_span *spans, size_t i)
 {
@@ -79,8 +103,8 @@ static void write_traits(struct writer *writer)
     COLUMN("cpu", TRAITS->cpu == PK_NO_CPU ? 0 : TRAITS->cpu + 1);
     COLUMN("name", number(&writer->texts, TRAITS->name));
     COLUMN("interrupt", number(&writer->texts, TRAITS->interrupt));
-    COLUMN("stack", number(&writer->stacks, TRAITS->stack));
-    COLUMN("wakerStack", number(&writer->stacks, TRAITS->waker_stack));
+    COLUMN("stack", number_stack(writer, TRAITS->stack, false));
+    COLUMN("wakerStack", number_stack(writer, TRAITS->waker_stack, TRAITS->hides_waker));
     COLUMN("task", TRAITS->task);
     COLUMN("waker", TRAITS->waker);
     COLUMN("ranInstead", TRAITS->ran_instead);
@@ -89,18 +113,16 @@ static void write_traits(struct writer *writer)
 
 static void write_frames(struct writer *writer)
 {
-#define FRAME (i ? pk_spans_frame(spans, writer->stacks.ids.items[i]) : (struct pk_span_frame){0})
-    const struct pk_spans *spans = writer->lanes->source.spans;
     for (size_t i = 0; i < writer->stacks.ids.count; i++)
-        number(&writer->stacks, FRAME.caller);
+        number_caller(writer, i);
     size_t count = writer->stacks.ids.count;
     pk_section_begin_table(writer->out, "spanFrames", 0, count);
-    COLUMN("caller", number(&writer->stacks, FRAME.caller));
-    COLUMN("symbol", number(&writer->texts, FRAME.symbol));
-    COLUMN("dso", number(&writer->texts, FRAME.dso));
-    COLUMN("file", number(&writer->texts, FRAME.file));
-    COLUMN("line", FRAME.line);
-    COLUMN("kernel", FRAME.kind == PK_OBJECT_KERNEL || FRAME.kind == PK_OBJECT_MODULE);
+    COLUMN("caller", number_caller(writer, i));
+    COLUMN("symbol", number(&writer->texts, frame_at(writer, i).symbol));
+    COLUMN("dso", number(&writer->texts, frame_at(writer, i).dso));
+    COLUMN("file", number(&writer->texts, frame_at(writer, i).file));
+    COLUMN("line", frame_at(writer, i).line);
+    COLUMN("kernel", is_kernel(frame_at(writer, i)));
     pk_section_end(writer->out);
 }
 

@@ -173,6 +173,15 @@ def test_the_worst_lead_to_each_span_and_escape_returns(show):
     assert page.address().endswith("#panel=spans&kind=wait")
 
 
+def test_a_waker_that_is_not_selected_keeps_its_code_out_of_the_page(show):
+    page = show("--tid", "101", lock_story())
+    page.go(panel="spans")
+    page.click("#worst-spans tbody tr")
+    assert facts(page)["Woken by"] == "boss 100" and not page.shows("#to-waker")
+    data = "".join(page.texts("script[data-section]"))
+    assert "take_lock" in data and "unlock" not in data and "hold_" not in data
+
+
 def test_the_keyboard_reaches_spans_threads_and_wakers(show):
     page = show(lock_story())
 

@@ -51,7 +51,7 @@ function remarks({ recording: { spans } }, { kind, partial, waker, interrupt }) 
   return [
     partial && "The recording holds only a part of it.",
     kind === "wait" && !partial && !waker && !interrupt &&
-      "It lasts until the thread runs, as its wake-up is missing. pkrec --sched records those.",
+      "It lasts until the thread runs, as its wake-up is missing. Root's pkrec --sched has those.",
     waker && !interrupt && !spans.names.marksInterrupts &&
       "The input does not mark interrupts, so the waker may be only the thread that one came over.",
   ].flatMap((remark) => (remark ? [element("p", [remark])] : []));
@@ -60,8 +60,6 @@ function remarks({ recording: { spans } }, { kind, partial, waker, interrupt }) 
 /** @param {Selection} selection @param {Span} span */
 export function spanDetails(selection, span) {
   const { spans } = selection.recording;
-  // The code that an interrupt came over had no part in it.
-  const wakerFrames = spans.framesOf(span.wakerStack).filter(({ kernel }) => kernel || span.waker);
   return [
     element("div", [
       element("h2", [spanTitle(span)]),
@@ -71,6 +69,6 @@ export function spanDetails(selection, span) {
     factTable(linkedFacts(selection, span)),
     ...remarks(selection, span),
     ...stackSection("span-stack", "Stack", spans.framesOf(span.stack)),
-    ...stackSection("waker-stack", "Woken from", wakerFrames),
+    ...stackSection("waker-stack", "Woken from", spans.framesOf(span.wakerStack)),
   ];
 }

@@ -72,16 +72,17 @@ function drawLists(selection, { scope, kind, name, range, command }) {
     cells: [showTime(sum.totalNs), sum.kind, sum.name, showCount(sum.count), showTime(sum.maxNs)],
     act: () => state.set({ kind: sum.kind, name: sum.name === name ? "" : sum.name }),
   }));
-  const remarks = [
-    !worst.length && "No whole span lies in this view.",
-    kept.length > MOST_SUMS && `${showCount(kept.length - MOST_SUMS)} more names are left out.`,
-    spans.names.joinedNs && `Spans under ${showTime(spans.names.joinedNs)} are left out.`,
-  ];
+  const { joinedNs } = spans.names;
+  /** @type {(holds: unknown, text: string) => HTMLElement[]} */
+  const remark = (holds, text) => (holds ? [element("p", [text])] : []);
   return [
+    ...remark(joinedNs, `There were too many spans, so those under ${showTime(joinedNs)} ` +
+      "are left out. A page made with --time has them."),
+    ...remark(!worst.length, "No whole span lies in this view."),
     ...(worst.length ? [lineTable("worst-spans", ["Lasts", "Kind", "Name", "Thread"], worstLines),
       element("h3", ["By name"]),
       lineTable("span-sums", ["Total", "Kind", "Name", "Count", "Longest"], sumLines)] : []),
-    ...remarks.flatMap((remark) => (remark ? [element("p", [remark])] : [])),
+    ...remark(kept.length > MOST_SUMS, `${showCount(kept.length - MOST_SUMS)} more names.`),
     Object.assign(element("code", [command]), { id: "span-command" }),
   ];
 }

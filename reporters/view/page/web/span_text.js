@@ -22,7 +22,7 @@ export const showMoment = (ns) => showTime(ns, 15);
 
 /** @param {Span} span */
 export function spanTitle({ kind, name }) {
-  if (kind === "wait") return `Blocked in ${name}`;
+  if (kind === "wait") return /^\[(sleep|wait)ing]$/.test(name) ? "Blocked" : `Blocked in ${name}`;
   return ["running", "runqueue", JOINED].includes(kind) ? KIND_TITLES[kind]
     : `${KIND_TITLES[kind]} ${name}`;
 }

@@ -95,7 +95,7 @@ export class Axis {
   tick(ns) {
     const text = ns ? showTime(ns, 15) : "0";
     const x = this.xOf(ns) - this.left;
-    const tick = element("span", [x + text.length * DIGIT_WIDTH < this.width + 8 ? text : ""]);
+    const tick = element("span", [x + text.length * DIGIT_WIDTH < this.width ? text : ""]);
     tick.style.left = `${x}px`;
     return tick;
   }
