@@ -38,6 +38,7 @@ static const char *jvm_stall_name(const char *function)
         {"[safepoint]", {"SafepointSynchronize::block*", "SafepointMechanism::process*"}},
         {"[garbage collection]", {"MemAllocator::*allocate*", "*Heap::*allocat*"}},
         {"[monitor]", {"ObjectMonitor::enter*", "ObjectSynchronizer::*enter*"}},
+        {"[compiler]", {"CompilationPolicy::*", "Deoptimization::*", "SharedRuntime::resolve*"}},
         {"[class loading]",
          {"SystemDictionary::*", "InstanceKlass::initialize_impl*", "InstanceKlass::link_class*"}},
     };
