@@ -21,11 +21,12 @@ def record(folder, cpus, frames, frame_bytes, *, kept, play_ms, burst_ms=1, wrap
     real = [cpu for cpu in sorted(os.sched_getaffinity(0)) if cpu < cpus][:2]
     if not real:
         pytest.skip("needs one of the first CPUs")
+    folder = Path(folder).resolve()
     wrapper = ["taskset", "-c", ",".join(map(str, real)), *wrapper]
-    with started(*wrapper, Path(folder) / "wide_stacks", frames, frame_bytes,
+    with started(*wrapper, folder / "wide_stacks", frames, frame_bytes,
                  env={**os.environ, "FILLING": "x" * 65536}) as workload:
-        workload.stdout.readline()
-        done = run(*wrapper, "env", f"LD_PRELOAD={Path(folder).resolve()}/many_cpus.so",
+        assert workload.stdout.readline()
+        done = run(*wrapper, "env", f"LD_PRELOAD={folder}/many_cpus.so",
                    f"MANY_CPUS={cpus} {kept} {play_ms} {burst_ms}",
                    f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
                    pkrec, *options, "--pid", workload.pid, timeout=60)

@@ -75,7 +75,7 @@ def test_several_threads_unwind_in_the_rings_of_a_simulated_machine():
     """A burst is 200,000 frames, which no thread walks in the time before another is called."""
     need_sampling()
     many_cpus.build(".")
-    _, recording, _ = many_cpus.record(".", 32, 300, 16, kept=20, play_ms=400, burst_ms=20,
+    _, recording, _ = many_cpus.record(".", 32, 300, 16, kept=20, play_ms=1500, burst_ms=20,
                                        wrapper=["env", "PK_THREADS=4"], options=["-m", "2M"])
     assert as_json("pkinfo", "--check", stdin=recording)["samples"]
 

@@ -62,6 +62,8 @@ static void *mapped[2 * MOST_CPUS]; /* each CPU's two rings */
 static size_t page_size, locked_bytes;
 static uint64_t rate_hz, copy_bytes;
 static pid_t target;
+static pthread_t thread;
+static _Atomic bool is_ending;
 static struct pk_sample_head **kept;
 
 static uint64_t now_ns(clockid_t clock)
@@ -167,9 +169,12 @@ static void play(void)
 static void *run(void *unused)
 {
     kept = calloc(wanted, sizeof *kept);
-    for (unsigned count = 0; count < wanted; usleep(2000))
+    for (unsigned count = 0; count < wanted; usleep(2000)) {
+        if (is_ending)
+            return unused;
         for (unsigned cpu = 0; cpu < cpu_count; cpu++)
             count = rings[cpu].real ? keep_from(&rings[cpu], count) : count;
+    }
     kill(target, SIGSTOP);
     for (unsigned cpu = 0, next = 0; cpu < cpu_count; cpu++)
         lay_out(&rings[cpu], cpu, &next);
@@ -226,7 +231,6 @@ long syscall(long number, ...)
         rate_hz = attr->sample_freq;
         copy_bytes = attr->sample_stack_user;
         target = (pid_t)words[1];
-        pthread_t thread;
         pthread_create(&thread, NULL, run, NULL);
     }
     return fd;
@@ -293,6 +297,10 @@ int munmap(void *address, size_t size)
     for (unsigned i = 0; i < 2 * cpu_count; i++) {
         if (mapped[i] != address)
             continue;
+        if (target && !is_ending) {
+            is_ending = true;
+            pthread_join(thread, NULL);
+        }
         mapped[i] = NULL;
         locked_bytes -= size;
         if (i % 2 == 0 && rings[i / 2].real)
