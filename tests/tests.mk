@@ -35,7 +35,7 @@ test-threads:
 	@$(IN_PARALLEL) all $(BUILD)/threads/tests/tools/synthesize BUILD=$(BUILD)/threads \
 		SANITIZE=thread CFLAGS='-O1 -g1'
 	setarch -R env $(call PYTEST_ON,$(BUILD)/threads) tests/threads \
-		tests/pipeline/report/test_long_listings.py
+		tests/pipeline/report/test_long_listings.py tests/pipeline/report/test_cores.py
 
 test-all:
 	@.packaging/install-packages build install test heavy

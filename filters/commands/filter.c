@@ -8,19 +8,29 @@
 #include "filters/commands/sideband_hold.h"
 #include "filters/select/selector.h"
 #include "format/codec/batch.h"
+#include "format/command/jobs.h"
 #include "format/command/notes.h"
-#include "format/command/thread.h"
 #include "format/writer/copier.h"
+#include "format/writer/writer.h"
 
 enum {
-    FEW_RECORDS = 4096 /* do not repay a thread */
+    FEW_RECORDS = 4096, /* do not repay a job */
+    MOST_ENCODINGS = 6, /* at once; more would wait for the selection */
+};
+
+/* A batch on its way out. */
+struct encoding {
+    struct pk_job job;
+    struct pk_batch_store store;
+    struct pk_encoder encoder;
+    struct pk_error *outcome;
 };
 
 struct filter {
     struct pk_selector selector;
     struct pk_writer *writer;
-    struct pk_worker writing; /* owns the writer and `outgoing` until it is awaited */
-    struct pk_batch_store outgoing;
+    struct encoding encodings[MOST_ENCODINGS]; /* a ring, whose batches precede any other chunk */
+    size_t submitted, written;
     struct pk_copier *copier; /* when the dictionary is rebuilt */
     struct pk_sideband_hold hold;
     struct pk_neighbours neighbours; /* in use if it has its selector */
@@ -30,8 +40,13 @@ struct filter {
 
 static void filter_deinit(struct filter *filter)
 {
-    pk_worker_stop(&filter->writing);
-    pk_batch_store_deinit(&filter->outgoing);
+    for (struct encoding *encoding = filter->encodings;
+         encoding < filter->encodings + MOST_ENCODINGS; encoding++) {
+        pk_job_cancel(&encoding->job);
+        pk_batch_store_deinit(&encoding->store);
+        pk_encoder_deinit(&encoding->encoder);
+        pk_error_free(encoding->outcome);
+    }
     pk_selector_deinit(&filter->selector);
     pk_copier_destroy(filter->copier);
     pk_writer_destroy(filter->writer);
@@ -88,10 +103,25 @@ static void keep_marked(struct filter *filter, struct pk_batch *batch)
     filter->removed += before - batch->samples.count - batch->trace_count;
 }
 
+static size_t ring_size(void)
+{
+    return PK_MIN(pk_cores(), (size_t)MOST_ENCODINGS);
+}
+
+static struct pk_error *write_oldest(struct filter *filter)
+{
+    struct encoding *encoding = &filter->encodings[filter->written++ % ring_size()];
+    pk_job_wait(&encoding->job);
+    PK_TRY(PK_TAKE(encoding->outcome));
+    return pk_writer_encoded_batch(filter->writer, &encoding->encoder);
+}
+
 static struct pk_error *finish_writing(void *context)
 {
     struct filter *filter = context;
-    return pk_worker_wait(&filter->writing);
+    while (filter->written < filter->submitted)
+        PK_TRY(write_oldest(filter));
+    return NULL;
 }
 
 static struct pk_error *relay(struct filter *filter, const struct pk_item *item)
@@ -100,20 +130,25 @@ static struct pk_error *relay(struct filter *filter, const struct pk_item *item)
     return pk_writer_relay(filter->writer, reader_of(filter), item);
 }
 
-static struct pk_error *write_outgoing(void *context)
+static void encode(struct pk_job *job, size_t core)
 {
-    struct filter *filter = context;
-    return pk_writer_batch(filter->writer, &filter->outgoing.batch);
+    (void)core;
+    struct encoding *encoding = (struct encoding *)job;
+    encoding->outcome = pk_records_encode(&encoding->encoder, &encoding->store.batch, 0);
 }
 
-/* A large batch is encoded while the next one is decoded. */
 static struct pk_error *write_batch(struct filter *filter, const struct pk_batch *batch)
 {
-    PK_TRY(finish_writing(filter));
-    if (batch->order_count + batch->branches.count <= FEW_RECORDS)
+    if (batch->order_count + batch->branches.count <= FEW_RECORDS || pk_cores() == 1) {
+        PK_TRY(finish_writing(filter));
         return pk_writer_batch(filter->writer, batch);
-    pk_reader_trade_batch(reader_of(filter), &filter->outgoing);
-    pk_worker_run(&filter->writing, write_outgoing, filter);
+    }
+    if (filter->submitted - filter->written == ring_size())
+        PK_TRY(write_oldest(filter));
+    struct encoding *encoding = &filter->encodings[filter->submitted++ % ring_size()];
+    pk_reader_trade_batch(reader_of(filter), &encoding->store);
+    encoding->job.run = encode;
+    pk_job_submit(&encoding->job);
     return NULL;
 }
 

@@ -204,13 +204,10 @@ static struct pk_batch without_columns(struct pk_batch batch, uint32_t unwanted)
     return batch;
 }
 
-static struct pk_error *write_batch(struct pk_writer *writer, const struct pk_batch *whole,
-                                    uint32_t unwanted)
+struct pk_error *pk_records_encode(struct pk_encoder *encoder, const struct pk_batch *whole,
+                                   uint32_t unwanted)
 {
-    if (!whole->order_count)
-        return NULL;
-    struct pk_encoder *encoder = &writer->encoder;
-    PK_TRY(pk_writer_begin_chunk(writer, PK_CHUNK_RECORDS));
+    pk_encoder_begin(encoder, PK_CHUNK_RECORDS);
     if (!pk_batch_measure(whole, &encoder->chunk, &encoder->cpus))
         return pk_error_no_memory();
     struct pk_batch batch = without_columns(*whole, unwanted);
@@ -219,6 +216,16 @@ static struct pk_error *write_batch(struct pk_writer *writer, const struct pk_ba
     /* Records of one type need no order. */
     if (encoder->chunk.rows[PK_FIRST_RECORDS + batch.order[0]] != batch.order_count)
         PK_TRY(pk_encoder_add(encoder, PK_TABLE_ORDER, pk_batch_slice(&batch, PK_TABLE_ORDER)));
+    return NULL;
+}
+
+static struct pk_error *write_batch(struct pk_writer *writer, const struct pk_batch *batch,
+                                    uint32_t unwanted)
+{
+    if (!batch->order_count)
+        return NULL;
+    PK_TRY(pk_writer_begin_chunk(writer, PK_CHUNK_RECORDS));
+    PK_TRY(pk_records_encode(&writer->encoder, batch, unwanted));
     return pk_writer_end_chunk(writer);
 }
 

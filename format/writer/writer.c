@@ -161,27 +161,31 @@ static struct pk_error *send_some(struct pk_writer *writer)
     return is_full ? NULL : send(writer);
 }
 
-static bool hold_records(struct pk_writer *writer)
+static bool hold_records(struct pk_writer *writer, const struct pk_encoder *encoder)
 {
-    struct pk_chunk chunk = writer->encoder.chunk;
+    struct pk_chunk chunk = encoder->chunk;
     chunk.header_size = writer->header.count;
-    if (!pk_vec_try_append(&writer->header, writer->encoder.payload.items, chunk.stored_size))
+    if (!pk_vec_try_append(&writer->header, encoder->payload.items, chunk.stored_size))
         return false;
     chunk.bytes = writer->header.items;
     return pk_chunk_hold(&chunk, &writer->held_records);
 }
 
-struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
+static struct pk_error *end_chunk(struct pk_writer *writer, struct pk_encoder *encoder)
 {
-    struct pk_encoder *encoder = &writer->encoder;
     assert(writer->in_run);
     assert(encoder->chunk.stored_size == encoder->payload.count);
     encoder->chunk.numbers = writer->numbers;
     encoder->chunk.hash = pk_chunk_hash(encoder->payload.items, encoder->payload.count);
     bool formatted = pk_chunk_format(&encoder->chunk, &encoder->cpus, &writer->header);
     if (writer->fill_frames && encoder->chunk.kind == PK_CHUNK_RECORDS)
-        return formatted && hold_records(writer) ? NULL : pk_error_no_memory();
+        return formatted && hold_records(writer, encoder) ? NULL : pk_error_no_memory();
     return queue_chunk(writer, formatted, &encoder->chunk, encoder->payload.items);
+}
+
+struct pk_error *pk_writer_end_chunk(struct pk_writer *writer)
+{
+    return end_chunk(writer, &writer->encoder);
 }
 
 static struct pk_error *write_description(struct pk_writer *writer)
@@ -380,4 +384,17 @@ struct pk_error *pk_writer_batch(struct pk_writer *writer, const struct pk_batch
 {
     return pk_writer_check(
         writer, batch->order_count && !writer->failure ? pass_batch(writer, batch) : NULL);
+}
+
+static struct pk_error *pass_encoded(struct pk_writer *writer, struct pk_encoder *encoder)
+{
+    PK_TRY(release_definitions(writer));
+    PK_TRY(describe_if_due(writer, PK_CHUNK_RECORDS));
+    PK_TRY(end_chunk(writer, encoder));
+    return send(writer);
+}
+
+struct pk_error *pk_writer_encoded_batch(struct pk_writer *writer, struct pk_encoder *encoder)
+{
+    return pk_writer_check(writer, writer->failure ? NULL : pass_encoded(writer, encoder));
 }

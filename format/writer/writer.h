@@ -69,6 +69,11 @@ struct pk_error *pk_writer_write_definitions(struct pk_writer *writer);
 void pk_writer_forget_definitions(struct pk_writer *writer);
 size_t pk_writer_definition_bytes(const struct pk_writer *writer);
 
+/* pk_writer_batch() in two steps, of which the first needs no writer. The batch has records. */
+struct pk_error *pk_records_encode(struct pk_encoder *encoder, const struct pk_batch *whole,
+                                   uint32_t unwanted);
+struct pk_error *pk_writer_encoded_batch(struct pk_writer *writer, struct pk_encoder *encoder);
+
 struct pk_error *pk_writer_write_records(struct pk_writer *writer, const struct pk_batch *batch);
 struct pk_error *pk_writer_write_own_records(struct pk_writer *writer);
 void pk_writer_forget_records(struct pk_writer *writer);

@@ -194,7 +194,7 @@ uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_diction
 
 struct look_up {
     struct walk walk;
-    const uint32_t *stacks;
+    const uint32_t *roots, *stacks;
     size_t count;
     uint32_t *nodes;
 };
@@ -202,25 +202,29 @@ struct look_up {
 static void look_up_some(void *context, size_t index, size_t core)
 {
     (void)core;
-    const struct look_up all = *(const struct look_up *)context;
+    struct look_up all = *(const struct look_up *)context;
     uint32_t path[DEEPEST_LOOKED_UP];
     size_t first = index * STACKS_A_JOB, end = PK_MIN(first + STACKS_A_JOB, all.count);
     for (size_t i = first; i < end; i++)
         __builtin_prefetch(&all.walk.resolved[all.stacks[i]]);
-    for (size_t i = first; i < end; i++)
-        all.nodes[i] =
-            all.stacks[i] ? walk_stack(&all.walk, all.stacks[i], path, PK_COUNT(path), false) : 0;
+    for (size_t i = first; i < end; i++) {
+        all.walk.root = all.roots[i];
+        all.nodes[i] = all.stacks[i] && all.walk.root
+                           ? walk_stack(&all.walk, all.stacks[i], path, PK_COUNT(path), false)
+                           : 0;
+    }
 }
 
 void pk_call_tree_look_up(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
-                          uint32_t root, const uint32_t *stacks, size_t count, uint32_t *nodes)
+                          const uint32_t *roots, const uint32_t *stacks, size_t count,
+                          uint32_t *nodes)
 {
-    struct look_up all = {begin_walk(tree, dictionary, root), stacks, count, nodes};
+    struct look_up all = {begin_walk(tree, dictionary, 0), roots, stacks, count, nodes};
     /* A leaf is too little work to share, and an empty tree has nothing to find. */
     if (tree->leaves_only) {
         for (size_t i = 0; i < count; i++) {
             uint32_t leaf = pk_plain_frame(&all.walk.plain, all.walk.stacks[stacks[i]].frame);
-            nodes[i] = leaf ? find_leaf(tree, root, leaf) : 0;
+            nodes[i] = leaf && roots[i] ? find_leaf(tree, roots[i], leaf) : 0;
         }
     } else if (!tree->first.count) {
         memset(nodes, 0, count * sizeof *nodes);

@@ -65,11 +65,13 @@ uint32_t pk_call_tree_resolve(struct pk_call_tree *tree, const struct pk_diction
 #define PK_STACKS_LOOKED_UP_TOGETHER 4096
 
 /*
- * Gives each stack the node that pk_call_tree_resolve() would, if the tree has all that it takes;
- * else 0. It adds nothing, so it can use every core, and ids come out the same without it.
+ * Gives each stack the node that pk_call_tree_resolve() would under its root, if the tree has all
+ * that it takes; else 0, as for a root of 0. It adds nothing, so it can use every core, and ids
+ * come out the same without it.
  */
 void pk_call_tree_look_up(struct pk_call_tree *tree, const struct pk_dictionary *dictionary,
-                          uint32_t root, const uint32_t *stacks, size_t count, uint32_t *nodes);
+                          const uint32_t *roots, const uint32_t *stacks, size_t count,
+                          uint32_t *nodes);
 
 /* Frees what only serves to find nodes. None may be sought afterwards. */
 void pk_call_tree_stop_growing(struct pk_call_tree *tree);

@@ -91,8 +91,10 @@ static void resolve_stacks(struct pk_profile *profile, const struct pk_step *ste
         return;
     struct pk_call_tree *tree = &profile->tree;
     struct pk_cost total = {0};
-    pk_call_tree_look_up(tree, step->dictionary, list->root, list->stacks, list->count,
-                         list->nodes);
+    uint32_t roots[PK_COUNT(list->stacks)];
+    for (size_t i = 0; i < list->count; i++)
+        roots[i] = list->root;
+    pk_call_tree_look_up(tree, step->dictionary, roots, list->stacks, list->count, list->nodes);
     for (size_t i = 0; i < list->count; i++)
         if (!list->nodes[i])
             list->nodes[i] =

@@ -77,20 +77,53 @@ static uint32_t unsampled_node(struct pk_timeline *timeline, uint32_t track)
                               pk_named_frames_unsampled(&timeline->tree.named_frames, comm));
 }
 
+/* What the tree has already for some rows, under the roots that their threads last had. */
+struct known_nodes {
+    uint32_t roots[PK_STACKS_LOOKED_UP_TOGETHER], nodes[PK_STACKS_LOOKED_UP_TOGETHER];
+};
+
+static void look_up(struct pk_timeline *timeline, const struct pk_step *step,
+                    const struct pk_samples *samples, size_t first, struct known_nodes *known)
+{
+    size_t count = PK_MIN(samples->count - first, PK_COUNT(known->nodes));
+    const pk_u32_vec *roots = &timeline->root_of_track;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t track = timeline->track_of_thread.items[samples->thread[first + i]];
+        known->roots[i] = !timeline->options.by_process ? timeline->root
+                          : track < roots->count        ? roots->items[track]
+                                                        : 0;
+    }
+    pk_call_tree_look_up(&timeline->tree, step->dictionary, known->roots, samples->stack + first,
+                         count, known->nodes);
+}
+
+static inline uint32_t node_of_sample(struct pk_timeline *timeline, const struct pk_step *step,
+                                      const struct pk_samples *samples, size_t row, uint32_t track,
+                                      struct known_nodes *known)
+{
+    size_t index = row % PK_COUNT(known->nodes);
+    if (!index)
+        look_up(timeline, step, samples, row, known);
+    if (samples->flags[row] & PK_SAMPLE_UNSAMPLED)
+        return unsampled_node(timeline, track);
+    uint32_t root = root_of(timeline, track);
+    return known->nodes[index] && known->roots[index] == root
+               ? known->nodes[index]
+               : pk_call_tree_resolve(&timeline->tree, step->dictionary, root, samples->stack[row]);
+}
+
 static void add_samples(struct pk_timeline *timeline, const struct pk_step *step,
                         const struct pk_samples *samples)
 {
     pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
+    struct known_nodes known;
     for (size_t i = 0; i < samples->count; i++) {
         uint32_t track = track_of_sample(timeline, step, samples, i);
         struct pk_timeline_sample sample = {
             .time_ns = samples->time_ns[i],
             .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
             .track = track,
-            .node = samples->flags[i] & PK_SAMPLE_UNSAMPLED
-                        ? unsampled_node(timeline, track)
-                        : pk_call_tree_resolve(&timeline->tree, step->dictionary,
-                                               root_of(timeline, track), samples->stack[i]),
+            .node = node_of_sample(timeline, step, samples, i, track, &known),
             .thread = samples->thread[i],
             .stack = samples->stack[i],
             .flags = samples->flags[i],

@@ -52,7 +52,7 @@ def on_any_threads(*command, status=0):
     "pkreport", "pkreport --children --sort tid,srcline,symbol", "pkreport --tree",
     "pkreport --sort symbol,offset,tid,cpu --format csv", "pkreport --time 40%-60% --format json",
     "pkreport --run 2 --cpu 1", "pkscript", "pkscript --format jsonl", "pkflame",
-    "pkblocks --total-cycles", "pkinfo --check", "pkfilter --cpu 0", "pkfilter --tid 7",
+    "pkblocks --total-cycles", "pkinfo --check", "pkfilter --cpu 0,1", "pkfilter --tid 7",
     "pkdiff {}", "pkexport --format pprof", "pkexport --format firefox"])
 def test_a_command(recording, line):
     assert len(on_any_threads(*line.format(recording).split(), recording).stdout) > 100

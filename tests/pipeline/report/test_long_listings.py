@@ -1,6 +1,5 @@
-"""Long batches are printed on two threads when the output is a file. One CPU gives the truth."""
+"""Long batches are printed on every core. One thread gives the truth."""
 
-import os
 import random
 from pathlib import Path
 
@@ -10,14 +9,12 @@ from fuzz.seeds import trace_dat
 from harness import run
 from synthetic import Frame, Recording
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-
 
 def printed(*command):
-    run(*command, "-o", "both.txt")
-    run("taskset", "-c", min(os.sched_getaffinity(0)), *command, "-o", "one.txt")
-    assert Path("both.txt").read_bytes() == Path("one.txt").read_bytes()
-    return Path("both.txt").read_text()
+    run("env", "PK_THREADS=3", *command, "-o", "all.txt")
+    run("env", "PK_THREADS=1", *command, "-o", "one.txt")
+    assert Path("all.txt").read_bytes() == Path("one.txt").read_bytes()
+    return Path("all.txt").read_text()
 
 
 @pytest.fixture(name="long_recording", scope="module")
