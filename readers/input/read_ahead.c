@@ -23,6 +23,8 @@ enum {
     MOST_SEGMENT_ROWS = 4 << 20,
     MOST_SEGMENT_BYTES = 32 << 20,
     MOST_PLANNED_CHUNKS = 1 << 14,
+    /* Of the file. A short one does not repay the page faults of a wide window. */
+    BYTES_A_RECORD_AHEAD = 16,
     /* Decoding is at most three quarters of any command's work, so more would only wait. */
     MOST_USEFUL_CORES = 4,
 };
@@ -327,6 +329,7 @@ static void fill_window(struct pk_read_ahead *ahead, uint32_t want)
     if (ahead->end - ahead->first > WINDOW_CHUNKS / 2)
         return;
     size_t most_records = 2 * PK_MIN(pk_cores(), (size_t)MOST_USEFUL_CORES) * FULL_CHUNK_RECORDS;
+    most_records = PK_MIN(most_records, ahead->source.size / BYTES_A_RECORD_AHEAD);
     for (const struct planned_chunk *chunk; ahead->end - ahead->first < WINDOW_CHUNKS &&
                                             ahead->window_records < most_records &&
                                             (chunk = next_records(ahead));) {

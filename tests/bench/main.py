@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import busy_cpus
+import cores
 import cpu_time
 import gain
 import java
@@ -28,6 +29,7 @@ from harness import BUILD
 
 PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scaling,
          "busy-cpus": busy_cpus.keeping_up, "own-time": busy_cpus.own_time,
+         "cores": cores.two_cores, "dearest": cores.dearest,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
          "java": java.measure, "python": python.measure, "latency": latency.measure,

@@ -697,7 +697,8 @@ def test_memory_does_not_grow_with_the_threads_that_have_gone():
             script.leave(2 * tid + 1, 0, 0, ("app", tid))
         run("pkfilter", script.write(), "-o", "run.pkd")
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
-        run("pklatency", "run.pkd")
+        # Other threads hold a bounded number of chunks, but only of the larger file.
+        run("env", "PK_THREADS=1", "pklatency", "run.pkd")
         pages = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
         return pages * resource.getpagesize() / 1000
 
