@@ -98,6 +98,7 @@ struct pk_read_ahead {
 
     struct records_job window[WINDOW_CHUNKS]; /* a ring */
     size_t first, end, window_records;
+    size_t records_taken;
     PK_VEC(struct pk_batch_store) spare_stores;
     uint32_t taken_limits[PK_FIRST_RECORDS];
 };
@@ -330,6 +331,9 @@ static void fill_window(struct pk_read_ahead *ahead, uint32_t want)
         return;
     size_t most_records = 2 * PK_MIN(pk_cores(), (size_t)MOST_USEFUL_CORES) * FULL_CHUNK_RECORDS;
     most_records = PK_MIN(most_records, ahead->source.size / BYTES_A_RECORD_AHEAD);
+    /* A reader that skims may stop at any chunk, so its window opens as it goes on. */
+    if (ahead->reader->segment.skimmed)
+        most_records = PK_MIN(most_records, ahead->records_taken / 4 + 1);
     for (const struct planned_chunk *chunk; ahead->end - ahead->first < WINDOW_CHUNKS &&
                                             ahead->window_records < most_records &&
                                             (chunk = next_records(ahead));) {
@@ -390,6 +394,7 @@ static const uint32_t *take_records(struct pk_decoded_ahead *hooks, uint32_t wan
     bool is_taken = job->is_decoded && job->chunk.hash == chunk->hash;
     if (is_taken)
         pk_reader_trade_batch(ahead->reader, &job->store);
+    ahead->records_taken += job->chunk.records;
     memcpy(ahead->taken_limits, job->chunk.limits, sizeof ahead->taken_limits);
     drop_oldest(ahead);
     fill_window(ahead, want);

@@ -49,7 +49,11 @@ def dearest():
                   "Reached")
     for prefix in SETS:
         stacks, other = need(f"{prefix}stacks.pkd"), need(f"{prefix}flat.pkd")
-        lines = f"pkexport --format pprof {stacks}", f"pkmerge {stacks} {other}"
+        for cpu in 0, 1:
+            run("pkfilter", "--cpu", cpu, stacks, "-o", f"{prefix}cpu{cpu}.pkd", timeout=600)
+        # Different runs are only copied, while the parts of one are joined record by record.
+        lines = (f"pkexport --format pprof {stacks}", f"pkmerge {stacks} {other}",
+                 f"pkmerge {prefix}cpu0.pkd {prefix}cpu1.pkd")
         report, *seconds = medians(f"pkreport --children {stacks}", *lines)
         for line, taken in zip(lines, seconds):
             table.judge(f"`{line}`", shown(taken), shown(report),
