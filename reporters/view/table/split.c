@@ -74,6 +74,7 @@ void pk_split_print(struct pk_split *split, size_t count, struct pk_output *out)
         return;
     }
     size_t ring = job_count();
+    assert(ring > 0);
     split->jobs = split->jobs ?: pk_alloc(ring, sizeof *split->jobs);
     for (size_t first = 0, submitted = 0, taken = 0; first < count || taken < submitted;) {
         for (; first < count && submitted < taken + ring; submitted++) {
