@@ -74,8 +74,9 @@ def test_bursts_agree_with_single_stepping(name, stop, monkeypatch):
         print(name, found)
         assert found["bursts"] == count and found["wrong"] == 0
         assert found["unhandled"] <= 1 + count / 20
-        least = 0 if stop == "held" and "numeric" in name else count * branches / 2
-        assert count == 1 or found["branches"] > least
+        # These loops branch on numbers in registers, which a hold does not give.
+        may_be_short = count == 1 or (stop == "held" and "numeric" in name)
+        assert may_be_short or found["branches"] > count * branches / 2
 
 
 def exact_counts(library, *command):
