@@ -77,8 +77,7 @@ def run_scenarios(kernel, plan, folder, cpus=1, spare_cpu=False):
     # The guest's clock follows its instructions. By a busy host's clock, a traced timer interrupt
     # can outlast its own period, and the guest then does nothing else. On that clock Linux 6.1
     # does not boot with a second CPU.
-    clock = [] if spare_cpu else ["-icount", "shift=1,sleep=off"]
-    run("qemu-system-x86_64", "-accel", "tcg", *clock, "-nic", "none",
+    run("qemu-system-x86_64", "-accel", "tcg", "-icount", "shift=1,sleep=off", "-nic", "none",
         "-smp", cpus + spare_cpu, "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
         "-serial", f"file:{folder / 'console'}",
         "-kernel", kernel, "-initrd", make_initramfs(folder, plan, kernel),

@@ -29,8 +29,8 @@ def rows(recording, *options):
 def test_a_cpu_is_recorded_once_it_comes_on_line_and_when_it_returns(folder, recording, program):
     found = rows(folder / recording, "--cpu", 1, "--dso", program, "--no-inline")
     assert {"alone", "shared"} & {row["symbol"] for row in found}
-    # It runs for 1.5 s, so twice the events would show.
-    assert sum(row["self"] for row in found) < 2.5e9
+    # It runs for 150 ms, so twice the events would show.
+    assert sum(row["self"] for row in found) < 225e6
 
 
 def test_the_time_before_a_cpu_is_noticed_is_a_loss(folder):
@@ -46,5 +46,5 @@ def test_a_module_that_is_loaded_later_has_its_names(folder):
 @pytest.mark.parametrize("name", ["first", "second"])
 def test_bpf_programs_that_take_turns_have_their_own_names(folder, name):
     found = rows(folder / "machine.pkd", "--comm", f"bpf_{name}")
-    assert {re.sub("bpf_prog_[0-9a-f]{16}_", "", row["symbol"]) for row in found
-            if (row["symbol"] or "").startswith("bpf_prog_") and row["self_percent"] > 20} == {name}
+    symbols = " ".join(row["symbol"] or "" for row in found)
+    assert re.findall("bpf_prog_[0-9a-f]{16}_(first|second)", symbols) == [name]

@@ -191,19 +191,19 @@ probes() {
 
 # In a guest only, whose second CPU is off line.
 changes() {
-    pkrec -a -F 99 -o machine.pkd -- pkrec -F 99 -o command.pkd -- "$0" change_machine none
+    pkrec -a -F 299 -o machine.pkd -- pkrec -F 299 -o command.pkd -- "$0" change_machine none
 }
 
 change_machine() {
     for program in on_new_cpu on_same_cpu; do
         cp /bin/three_parts /tmp/$program
         echo 1 >/sys/devices/system/cpu/cpu1/online
-        sleep 1
-        taskset 2 /tmp/$program 500
+        sleep 0.6
+        taskset 2 /tmp/$program 50
         echo 0 >/sys/devices/system/cpu/cpu1/online
     done
-    insmod /brd.ko rd_nr=1 rd_size=262144
-    dd if=/dev/zero of=/dev/ram0 oflag=direct bs=1M count=256
+    insmod /brd.ko rd_nr=1 rd_size=65536
+    dd if=/dev/zero of=/dev/ram0 oflag=direct bs=1M count=64
     for name in first second; do
         cp /bin/bpf_loop /tmp/bpf_$name
         /tmp/bpf_$name $name

@@ -1,4 +1,4 @@
-/* Loads a BPF program that counts, under the name given, and runs it for a second of CPU time. */
+/* Loads a BPF program that counts, under the name given, and runs it for 50 ms of CPU time. */
 #include <linux/bpf.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 {
     static const struct bpf_insn program[] = {
         {BPF_ALU64 | BPF_MOV | BPF_K, .imm = 0},
-        {BPF_ALU64 | BPF_ADD | BPF_K, .imm = 1},
+        {BPF_ALU64 | BPF_ADD, .imm = 1},
         {BPF_JMP | BPF_JLT | BPF_K, .off = -2, .imm = 2000},
         {BPF_JMP | BPF_EXIT},
     };
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     run.test.data_in = (uintptr_t)packet;
     run.test.data_size_in = sizeof packet;
     run.test.repeat = 1000;
-    for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;) {
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) {
         if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof run) < 0) {
             perror("bpf");
             return 1;

@@ -57,8 +57,8 @@ def additions() -> Iterator[Vector]:
                   windows=b"1.000000000,1.250000000 1.500000000,2.000000000"),
         replace(records(samples(time_ns=[1_250_000_000, 2_000_000_000],
                                 period=[250_000_000, 500_000_000])), minor=1)])
-    steps = table("facts", *({"key": b"wall_step", "value": value} for value in (
-        b"2000 1700000000000000000", b"3000 1600000000000000000")))
+    steps = table("facts", {"key": b"wall_step", "value": b"2000 1700000000000000000"},
+                  {"key": b"wall_step", "value": b"3000 1600000000000000000"})
     yield whole("the wall clock is set forward, and then back", [
         replace(chunk(schema.RUN, IDENTITY, clock, steps), minor=1),
         replace(records(samples(time_ns=[1999, 2000, 3500], period=[1, 1, 1])), minor=1)])
