@@ -135,7 +135,8 @@ static inline struct pk_error *push(struct pk_perf_decoder *decoder, struct pk_p
                                     const char *bytes)
 {
     struct pk_perf_queued *queued;
-    head.is_in_input = (uintptr_t)bytes - head.offset == (uintptr_t)decoder->options.input.data;
+    struct pk_bytes input = decoder->options.input;
+    head.is_in_input = head.offset < input.size && bytes == input.data + head.offset;
     PK_TRY(
         pk_perf_queue_add(decoder->queue, head.time_ns, head.is_in_input ? 0 : head.size, &queued));
     *queued = head;

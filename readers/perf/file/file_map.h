@@ -9,8 +9,7 @@
 
 /* Zeroed, it maps nothing. It must not move once it does. */
 struct pk_perf_file_map {
-    struct pk_job
-        job; /* brings in the step that ends at `prepared`, and lets go up to `releasing` */
+    struct pk_job job; /* maps the pages up to `prepared`, and drops those up to `releasing` */
     const struct pk_source *source;
     struct pk_bytes bytes;
     uint64_t released, releasing, prepared;
