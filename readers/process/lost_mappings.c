@@ -104,7 +104,8 @@ static void forget(const struct pk_lost_mappings *lost, struct pk_space *space,
     pk_space_remove(space, (size_t)(mapping - space->mappings.items));
     pk_writer_fact(lost->namer->writer, PK_FACT_WARNING,
                    "records were lost while a process loaded libraries or a program, so some of "
-                   "its code is unnamed; record with larger buffers (-m)");
+                   "its code is unnamed; record fewer processes, or as root with larger "
+                   "rings (-m)");
 }
 
 static void forget_doubted(const struct pk_lost_mappings *lost, struct pk_space *space,

@@ -13,7 +13,8 @@ static const struct pk_truncation_words WORDS[] = {
                                 FRAME_POINTERS ", and perhaps use --call-graph fp; with perf, "
                                                "use --call-graph dwarf,65528"},
     [PK_TRUNCATION_NO_COPY] = {"no_copy", "the stack could not be copied, or its copy was lost",
-                               "a few are normal, in page faults; if there are many, raise -m"},
+                               "a few are normal, in page faults; if there are many, use "
+                               "--call-graph fp or dwarf,8192, or record as root with a larger -m"},
     [PK_TRUNCATION_OTHER_STACK] =
         {"other_stack",
          "the callers are on another stack, under a signal handler "
