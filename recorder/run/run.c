@@ -343,6 +343,7 @@ struct pk_error *pk_record_run(struct pk_recording *recording, bool first)
                      .output = &recording->options->output},
         .window = {recording->options->schedule, &run.counters, .queue = &run.queue},
     };
+    run.window.early = run.early;
     pk_queue_init(&run.queue,
                   pk_queue_size_wanted(&recording->plan, recording->target.online_cpus.count));
     PK_TRY(start(&run));

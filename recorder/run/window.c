@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "format/command/command.h"
+#include "format/command/thread.h"
 #include "recorder/rings/overflow.h"
 
 /*
@@ -65,8 +66,11 @@ static void follow_cpu(struct pk_window *window, uint32_t cpu)
     else if (error)
         pk_note("warning: CPU %u has come on line, but is not recorded: %s", cpu, error->message);
     pk_error_free(error);
-    if (has_gap(counters, known_id))
-        pk_report_gap(pk_counters_ring(counters, PK_RING_TRACKING, cpu), window->queue);
+    if (!has_gap(counters, known_id))
+        return;
+    PK_LOCKED(&counters->dedup.lock); /* so between two rounds of the drain */
+    pk_report_gap(pk_counters_ring(counters, PK_RING_TRACKING, cpu), window->queue);
+    pk_early_forget_all(window->early);
 }
 
 void pk_window_follow_cpus(struct pk_window *window)

@@ -4,6 +4,7 @@
 #include "recorder/branches/bursts.h"
 #include "recorder/cputime/meter.h"
 #include "recorder/python/interpreters.h"
+#include "recorder/rings/early.h"
 #include "recorder/rings/queue.h"
 #include "recorder/tracing/tracing.h"
 
@@ -18,6 +19,7 @@ struct pk_window {
     struct pk_schedule schedule;
     struct pk_counters *counters;
     struct pk_queue *queue;
+    struct pk_early_unwinder *early;
     struct pk_meter *meter;
     struct pk_bursts *bursts;             /* or NULL */
     struct pk_tracing *tracing;           /* or NULL */
