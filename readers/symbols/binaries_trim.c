@@ -9,6 +9,9 @@ enum {
     TABLE_BUDGET_BYTES = 32 << 20,
     LARGEST_RENEWED_BYTES = 64 << 20,
     TRIM_INTERVAL_NS = 250000000,
+    /* The pages that a busy program gives back are soon read again. */
+    BUSY_SHRINK_INTERVAL_NS = 2000000000,
+    SMALL_FILES_BYTES = 48 << 20,
     SHORTEST_IDLE_NS = 750000000,
     /* Tables are kept for about twenty times as long as it takes to make them again. */
     KEPT_NS_A_BYTE = 40,
@@ -38,16 +41,26 @@ void pk_binaries_make_room(struct pk_binaries *binaries)
     pk_binaries_close(binaries, oldest);
 }
 
+static bool is_small(const struct pk_program *program)
+{
+    off_t debug_size = program->debug ? program->debug->status.st_size : 0;
+    return !program->package && !program->supplement &&
+           program->file->status.st_size + debug_size < SMALL_FILES_BYTES;
+}
+
 /* Brings `idle_ns` and `table_bytes` up to date, and returns the sum of the latter. */
 static size_t survey(struct pk_binaries *binaries, uint64_t elapsed_ns)
 {
     size_t total_bytes = 0;
+    bool all_are_due =
+        binaries->trimmed_ns % BUSY_SHRINK_INTERVAL_NS + elapsed_ns >= BUSY_SHRINK_INTERVAL_NS;
     pk_vec_each(item, &binaries->open) {
         struct pk_binary *binary = *item;
         bool is_idle =
             binary->last_use <= binaries->trimmed_at && !binary->program->pending_details;
         /* Its last details may have been found after the survey before. */
-        if (!is_idle || !binary->idle_ns)
+        if (is_idle ? !binary->idle_ns
+                    : all_are_due || !binary->table_bytes || !is_small(binary->program))
             binary->table_bytes = pk_program_shrink(binary->program);
         binary->idle_ns = is_idle ? binary->idle_ns + elapsed_ns : 0;
         total_bytes += binary->table_bytes;
