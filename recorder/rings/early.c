@@ -1,6 +1,7 @@
 #include "recorder/rings/early.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 
 #include "format/command/command.h"
 #include "format/command/thread.h"
@@ -23,6 +24,7 @@ struct news {
 struct pk_early_unwinder {
     pthread_mutex_t lock; /* for `heard` */
     struct news heard, taken;
+    atomic_bool has_heard;
 
     struct pk_map by_pid; /* struct pk_known_rules */
     size_t rule_count;
@@ -118,6 +120,12 @@ static void hear(void *context, const struct pk_stack_rules *rules)
         return;
     pk_vec_push(&early->heard.stacks, *rules);
     pk_vec_append(&early->heard.frames, rules->frames, rules->count);
+    early->has_heard = true;
+}
+
+bool pk_early_has_news(const struct pk_early_unwinder *early)
+{
+    return early->has_heard;
 }
 
 struct pk_rule_listener pk_early_listener(struct pk_early_unwinder *early)
@@ -146,6 +154,7 @@ void pk_early_learn(struct pk_early_unwinder *early)
     pthread_mutex_lock(&early->lock);
     *taken = early->heard;
     early->heard = spent;
+    early->has_heard = false;
     pthread_mutex_unlock(&early->lock);
     size_t first = 0;
     pk_vec_each(rules, &taken->stacks) {

@@ -34,6 +34,9 @@ void pk_early_learn(struct pk_early_unwinder *early);
 
 /* ---- For any number of threads at once ---- */
 
+/* Whether pk_early_learn() has rules to take up. */
+bool pk_early_has_news(const struct pk_early_unwinder *early);
+
 /* Where a sample has its copy: a word for its size, that many bytes, and a word for those used. */
 struct pk_sample_copy {
     const uint64_t *size_field, *used_field;

@@ -97,7 +97,7 @@ bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns)
     return time_ns < queue->hurried_until_ns;
 }
 
-void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waited_ns)
 {
     PK_LOCKED(&queue->lock);
     struct pk_load *load = &queue->load;
@@ -105,7 +105,7 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns)
     assert(!count || load->rounds.items[count - 1].size <= load->records.count);
     if (count > 1 && load->records.count - load->rounds.items[count - 2].size < SMALL_ROUND_BYTES)
         load->rounds.count--;
-    pk_vec_push(&load->rounds, {load->records.count, time_ns});
+    pk_vec_push(&load->rounds, {load->records.count, time_ns, waited_ns});
     uint64_t interval_ns =
         time_ns < queue->hurried_until_ns ? HURRIED_INTERVAL_NS : ROUND_INTERVAL_NS;
     if (load->records.count >= WORTHWHILE_BYTES || time_ns >= queue->ready_ns + interval_ns) {

@@ -9,6 +9,7 @@
 struct pk_round {
     size_t size;
     uint64_t time_ns;
+    uint64_t waited_ns; /* since then, if the round has left samples to wait for the decoder */
 };
 
 struct pk_window_change {
@@ -91,7 +92,7 @@ void pk_queue_hurry(struct pk_queue *queue, uint64_t time_ns);
 bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns);
 
 /* Ends a round of draining that has taken all that was written by `time_ns`. */
-void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns);
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waited_ns);
 
 /* Makes what it holds the last load. */
 void pk_queue_close(struct pk_queue *queue);

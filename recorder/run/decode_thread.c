@@ -88,8 +88,10 @@ static struct pk_error *write_unsampled_until(struct pk_decode_thread *decoding,
     return NULL;
 }
 
-static struct pk_error *decode_round(struct pk_decode_thread *decoding, uint64_t round_ns)
+static struct pk_error *decode_round(struct pk_decode_thread *decoding,
+                                     const struct pk_round *round)
 {
+    uint64_t round_ns = round->time_ns;
     uint64_t least_ns = decoding->tracing ? LEAST_TRACED_REORDER_NS : LEAST_REORDER_NS;
     uint64_t urgent_ns = pk_perf_decoder_urgent_ns(decoding->decoder);
     if (urgent_ns)
@@ -97,6 +99,9 @@ static struct pk_error *decode_round(struct pk_decode_thread *decoding, uint64_t
     uint64_t most_ns = pk_queue_is_hurried(decoding->queue, round_ns)
                            ? PK_MAX(least_ns, HURRIED_REORDER_NS)
                            : REORDER_NS;
+    /* Samples wait in their rings for the rules of these, which are old enough by now. */
+    if (round->waited_ns >= HURRIED_REORDER_NS)
+        most_ns = least_ns;
     for (uint64_t wait_ns = most_ns; wait_ns >= least_ns; wait_ns /= 2) {
         PK_TRY(write_unsampled_until(decoding, round_ns - wait_ns));
         PK_TRY(write_records(decoding, round_ns - wait_ns));
@@ -106,11 +111,11 @@ static struct pk_error *decode_round(struct pk_decode_thread *decoding, uint64_t
     return NULL;
 }
 
-static struct pk_error *write_round(struct pk_decode_thread *decoding, uint64_t round_ns)
+static struct pk_error *write_round(struct pk_decode_thread *decoding, const struct pk_round *round)
 {
     PK_TRY(pk_recording_output_check(decoding->output));
     pk_follow_wall_clock(decoding->writer);
-    PK_TRY(decode_round(decoding, round_ns));
+    PK_TRY(decode_round(decoding, round));
     pk_read_blocked_threads(decoding->decoder, decoding->written_ns, decoding->interpreters);
     pk_interpreters_expire(decoding->interpreters, decoding->written_ns);
     pk_namer_flush(decoding->namer, false);
@@ -159,7 +164,7 @@ static struct pk_error *decode_load(struct pk_decode_thread *decoding, const str
     pk_vec_each(round, &load->rounds) {
         PK_TRY(push(decoding, load, pushed, round->size));
         pushed = round->size;
-        PK_TRY(write_round(decoding, round->time_ns));
+        PK_TRY(write_round(decoding, round));
     }
     return push(decoding, load, pushed, load->records.count);
 }

@@ -19,6 +19,8 @@ enum {
     MOST_HELPERS = 15,
     /* More copies than this are not queued while their rings have room. */
     QUEUED_COPY_BYTES = 12 << 20,
+    /* Nor more than this in one round, whose end the decoder waits for. */
+    ROUND_COPY_BYTES = 4 << 20,
 };
 
 struct helper {
@@ -97,7 +99,7 @@ static size_t copy_share(const struct pk_drain_setup *setup)
     size_t queued = PK_MIN(pk_queue_size(setup->queue), (size_t)QUEUED_COPY_BYTES), count = 0;
     pk_vec_each(ring, setup->rings)
         count += ring->use == PK_RING_SAMPLES;
-    return (QUEUED_COPY_BYTES - queued) / PK_MAX(count, (size_t)1);
+    return PK_MIN(QUEUED_COPY_BYTES - queued, (size_t)ROUND_COPY_BYTES) / PK_MAX(count, (size_t)1);
 }
 
 /* A helper that gets no CPU in time is not waited for. */
@@ -151,7 +153,8 @@ static void drain_round(struct pk_drain *drain)
         drain->intake.counts.lost +=
             pk_syscall_rings_drain(setup->syscalls, setup->queue, drain->intake.is_last);
     pk_interpreters_end_round(setup->interpreters);
-    pk_queue_end_round(setup->queue, drain->intake.taken_ns);
+    pk_queue_end_round(setup->queue, drain->intake.taken_ns,
+                       drain->time_ns - drain->intake.taken_ns);
 }
 
 /* ---- Between rounds ---- */

@@ -11,6 +11,7 @@ enum {
     BATCH = 32,
     SHORTENED_COPY_BYTES = 4096,
     MOST_EIGHTHS_WAITING = 3, /* of a ring */
+    MOST_EIGHTHS_WAITING_A_ROUND = 6,
 };
 
 /* A record in its ring. */
@@ -190,14 +191,17 @@ static void unwind(const struct pk_drain_setup *setup, const struct pk_ring *rin
 
 /*
  * Where rules are missing, as at the start, copies are better left in the ring for a moment: the
- * decoder soon has the rules from the first few.
+ * decoder soon has the rules from the first few. Those that it has told of already serve from the
+ * next round on, and each copy would put that off.
  */
 static bool must_wait(const struct pk_intake *intake, const struct pk_ring *ring,
                       const struct arrival *arrival, uint64_t position, size_t *copied_bytes)
 {
     if (!arrival->has_copy || arrival->unwound || ring->use != PK_RING_SAMPLES)
         return false;
-    bool has_room = ring->mark - position < ring->size / 8 * MOST_EIGHTHS_WAITING;
+    size_t eighths = pk_early_has_news(intake->setup.early) ? MOST_EIGHTHS_WAITING_A_ROUND
+                                                            : MOST_EIGHTHS_WAITING;
+    bool has_room = ring->mark - position < ring->size / 8 * eighths;
     bool has_share = *copied_bytes < intake->copy_share;
     *copied_bytes += pk_sample_copy_bytes(arrival->copy).size;
     return has_room && !has_share && !intake->is_last;

@@ -33,7 +33,9 @@ static void teach(struct pk_early_unwinder *early, uint64_t time_ns, uint64_t ve
     struct pk_rule_listener listener = pk_early_listener(early);
     listener.hear(listener.context,
                   &(struct pk_stack_rules){PID, time_ns, version, UINT32_MAX, frames, 2});
+    assert_true(pk_early_has_news(early));
     pk_early_learn(early);
+    assert_false(pk_early_has_news(early));
 }
 
 static uint64_t later_ns(void)
