@@ -20,6 +20,10 @@ enum {
     DEFAULT_RATE = 64000,
     TICK_NS = 8000000,
     MOST_NAMED_INSTRUCTIONS = 5,
+    /* A burst that ends within this many instructions leaves its code all but uncounted. */
+    STUNTED_INSTRUCTIONS = 1000,
+    FEWEST_STUNTED_TO_WARN = 5,
+    LEAST_STUNTED_PERCENT = 5,
 };
 
 #define EVENT_ID (UINT64_MAX - 'b') /* the kernel counts its own from 1 */
@@ -62,6 +66,8 @@ struct pk_bursts {
 
     pthread_mutex_t lock;
     uint64_t ends[PK_BURST_END_COUNT], lost;
+    uint64_t count, stunted; /* the second for want of a register */
+    char *skew_warning;
     tally_vec unhandled;
     PK_VEC(struct refusal {
         char *cause;
@@ -111,6 +117,8 @@ static void count_burst(struct pk_bursts *bursts, const struct pk_burst *burst, 
     PK_LOCKED(&bursts->lock);
     bursts->ends[burst->end]++;
     bursts->lost += lost;
+    bursts->count++;
+    bursts->stunted += burst->end == PK_BURST_UNKNOWN && burst->instructions < STUNTED_INSTRUCTIONS;
     if (!burst->unhandled)
         return;
     pk_vec_each(tally, &bursts->unhandled)
@@ -212,6 +220,7 @@ void pk_bursts_destroy(struct pk_bursts *bursts)
         free(refusal->warning);
     }
     pk_vec_free(&bursts->refusals);
+    free(bursts->skew_warning);
     pk_vec_free(&bursts->unhandled);
     pk_vec_free(&bursts->cpus);
     free(bursts);
@@ -238,11 +247,26 @@ static int compare_tallies(const void *first, const void *second)
     return PK_COMPARE(b->count, a->count) ?: strcmp(a->name, b->name);
 }
 
+static void warn_of_skew(struct pk_bursts *bursts)
+{
+    if (bursts->stunted < FEWEST_STUNTED_TO_WARN ||
+        100 * bursts->stunted < LEAST_STUNTED_PERCENT * bursts->count)
+        return;
+    bursts->skew_warning =
+        pk_format("floating-point and vector loops have too few executions, or none: %" PRIu64
+                  "%% of the bursts needed the vector registers of a thread that is unsafe to "
+                  "trace, as it has an event loop, children or threads that do I/O. Times are "
+                  "right; for counts, run that code in a thread or program that only computes",
+                  100 * bursts->stunted / bursts->count);
+    pk_note("%s", bursts->skew_warning);
+}
+
 uint64_t pk_bursts_stop(struct pk_bursts *bursts)
 {
     if (!bursts)
         return 0;
     pk_stops_destroy(PK_TAKE(bursts->stops));
+    warn_of_skew(bursts);
     pk_vec_sort(&bursts->unhandled, compare_tallies);
     struct pk_lost_record record = {.header = {.type = PERF_RECORD_LOST, .size = sizeof record},
                                     .id = EVENT_ID,
@@ -281,4 +305,6 @@ void pk_bursts_write_facts(const struct pk_bursts *bursts, struct pk_writer *wri
                   PK_MIN(bursts->unhandled.count, MOST_NAMED_INSTRUCTIONS));
     pk_vec_each(refusal, &bursts->refusals)
         pk_writer_fact(writer, PK_FACT_WARNING, refusal->warning);
+    if (bursts->skew_warning)
+        pk_writer_fact(writer, PK_FACT_WARNING, bursts->skew_warning);
 }

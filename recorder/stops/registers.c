@@ -75,14 +75,17 @@ bool pk_system_call_only_waits(long number)
 {
     return number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep ||
            number == SYS_poll || number == SYS_ppoll || number == SYS_select ||
-           number == SYS_pselect6 || number == SYS_pause;
+           number == SYS_pselect6 || number == SYS_pause || number == SYS_restart_syscall;
 }
 
 bool pk_system_call_is_fragile(long number)
 {
     return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2 ||
            number == SYS_rt_sigtimedwait || number == SYS_semop || number == SYS_semtimedop ||
-           number == SYS_io_getevents || number == SYS_io_uring_enter;
+           number == SYS_io_getevents || number == SYS_io_uring_enter || number == SYS_write ||
+           number == SYS_writev || number == SYS_sendto || number == SYS_sendmsg ||
+           number == SYS_recvfrom || number == SYS_recvmsg || number == SYS_accept ||
+           number == SYS_accept4 || number == SYS_connect;
 }
 
 /* close has done its work even when it fails. */

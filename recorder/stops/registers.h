@@ -24,7 +24,7 @@ bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64
 /* Whether they belong to a thread on its way out of a system call. */
 bool pk_registers_in_system_call(const struct user_regs_struct *registers);
 
-/* Whether the call with this number fails with EINTR even if no handler runs; see signal(7). */
+/* Whether the call with this number can end early even if no handler runs; see signal(7). */
 bool pk_system_call_is_fragile(long number);
 
 /* Whether it is a sleep that goes on unnoticed after any waking. */

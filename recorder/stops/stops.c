@@ -104,11 +104,13 @@ static void forget_ended_threads(struct pk_stops *stops)
 static struct followed_thread *find_thread(struct pk_stops *stops, const struct pk_tick *tick)
 {
     struct followed_thread *thread = pk_map_get_pointer(&stops->threads, (uint64_t)tick->tid);
-    struct pk_tracee tracee;
-    if (thread || !pk_tracee_init(&tracee, tick->tid))
+    if (thread)
         return thread;
     if (stops->threads.count >= stops->sweep_at)
         forget_ended_threads(stops);
+    struct pk_tracee tracee;
+    if (!pk_tracee_init(&tracee, tick->tid))
+        return NULL;
     thread = PK_NEW(struct followed_thread);
     *thread = (struct followed_thread){.tracee = tracee, .hold = PK_NO_HOLD, .pid = tick->pid};
     pk_map_put_pointer(&stops->threads, (uint64_t)tick->tid, thread);

@@ -101,6 +101,11 @@ void pk_tracee_spare(struct pk_tracee *tracee)
     tracee->spared_for = SPARED_STOPS;
 }
 
+void pk_tracee_put_off(struct pk_tracee *tracee)
+{
+    tracee->spared_for = tracee->last_wait = PK_MIN(2 * tracee->last_wait ?: 1, SPARED_STOPS);
+}
+
 void pk_tracee_arm(const struct pk_tracee *tracee)
 {
     ioctl(tracee->timer_fd, PERF_EVENT_IOC_REFRESH, 1);

@@ -16,6 +16,7 @@ struct pk_tracee {
     uint64_t avoided;     /* signals that it has lately been seen to block */
     unsigned avoided_for; /* this many more attempts */
     unsigned spared_for;  /* this many more stops must be holds */
+    unsigned last_wait;   /* how many that was when it was last found exposed */
     unsigned failures;    /* attempts in a row that the kernel refused */
 };
 
@@ -30,6 +31,9 @@ bool pk_tracee_prepare(struct pk_tracee *tracee, const struct pk_thread_status *
 
 /* Leaves it untraced for its next stops. */
 void pk_tracee_spare(struct pk_tracee *tracee);
+
+/* The same, but for fewer the first times: new threads have yet to show what they do. */
+void pk_tracee_put_off(struct pk_tracee *tracee);
 
 /* For one firing. */
 void pk_tracee_arm(const struct pk_tracee *tracee);

@@ -163,7 +163,7 @@ static bool seize(struct pk_tracer *tracer, struct pk_tracee *tracee)
     if (!is_free(tracer, tracee, &status))
         return false;
     if (pk_thread_is_exposed(tracee->tid, &status)) {
-        pk_tracee_spare(tracee);
+        pk_tracee_put_off(tracee);
         return false;
     }
     /* The thread may have run meanwhile, and the signal must be one that it does not block now. */

@@ -127,6 +127,7 @@ bool pk_proc_stat_read(uint32_t pid, uint32_t tid, struct pk_proc_stat *task)
                                       pk_ticks_to_ns(stat_field(state, 16) + stat_field(state, 17)),
                                   .parent_pid = (uint32_t)stat_field(state, 4),
                                   .cpu_ticks = stat_field(state, 14) + stat_field(state, 15),
+                                  .user_ticks = stat_field(state, 14),
                                   .thread_count = stat_field(state, 20),
                                   .birth_ticks = stat_field(state, 22)};
     snprintf(task->comm, sizeof task->comm, "%.*s",

@@ -26,7 +26,7 @@ struct pk_proc_stat {
     bool exiting;          /* or ended */
     bool ignores_children; /* its process has SIGCHLD ignored */
     uint32_t parent_pid;
-    uint64_t cpu_ticks;
+    uint64_t cpu_ticks, user_ticks;
     uint64_t reaped_ns; /* the CPU time of the children that its process has reaped */
     uint64_t thread_count;
     uint64_t birth_ticks; /* tells it from a later task with its id */

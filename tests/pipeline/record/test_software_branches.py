@@ -176,6 +176,38 @@ def test_a_duration_lets_go_of_the_command(conduct):
     assert summary("run.pkd")["branches"]
 
 
+def record_floating(programs, mode):
+    """Returns what pkrec said, and how many full bursts the main and the other thread have.
+
+    A traced thread has about 70. A held one has one only if it stops just before the loop.
+    """
+    program = compile_workload("branches/floating.c", programs / "floating")
+    program.chmod(0o755)
+    done = run(*unprivileged(programs), "-b", *SOFTWARE, "--branch-rate", 500_000, "--", program,
+               mode)
+    Path("run.pkd").write_bytes(done.stdout)
+    full = [burst["tid"] == burst["pid"] for burst in bursts("run.pkd")
+            if len(burst["branches"]) == 2048]
+    return done.stderr.decode(), full.count(True), full.count(False)
+
+
+def test_floating_point_is_followed_in_every_thread_of_a_numeric_program(programs):
+    _, in_main, in_worker = record_floating(programs, "plain")
+    assert in_main > 15 and in_worker > 15
+
+
+def test_beside_an_event_loop_workers_are_followed_and_the_rest_is_told(programs):
+    said, in_main, in_worker = record_floating(programs, "epoll")
+    assert in_worker > 15 and in_main < in_worker / 3
+    assert "too few executions" in said and "too few executions" in text("pkinfo", "run.pkd")
+
+
+@pytest.mark.parametrize("mode", ["socket", "writer"])
+def test_the_main_thread_is_not_traced_beside_one_that_may_do_io(programs, mode):
+    said, in_main, in_worker = record_floating(programs, mode)
+    assert in_worker > 15 and in_main < in_worker / 3 and "too few executions" in said
+
+
 # ---- No harm ----
 
 def test_a_life_of_epoll_signals_fork_and_exec_is_unchanged(programs, conduct):
