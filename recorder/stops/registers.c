@@ -89,17 +89,21 @@ bool pk_system_call_is_fragile(long number)
 }
 
 /* close has done its work even when it fails. */
-void pk_registers_restart(int32_t tid)
+enum pk_call_fate pk_registers_restart(int32_t tid)
 {
     struct user_regs_struct registers;
     if (!pk_registers_get(tid, &registers) || !pk_registers_in_system_call(&registers))
-        return;
+        return PK_CALL_UNHARMED;
     bool wide = pk_registers_are_64_bit(&registers);
     int64_t result = wide ? (int64_t)registers.rax : (int32_t)registers.rax;
+    if (wide && (registers.orig_rax == SYS_write || registers.orig_rax == SYS_sendto) &&
+        result > 0 && registers.rax < registers.rdx)
+        return PK_CALL_CUT_SHORT;
     if (result != -EINTR || registers.orig_rax == (wide ? SYS_close : CLOSE_32))
-        return;
+        return PK_CALL_UNHARMED;
     registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
     ptrace(PTRACE_SETREGS, tid, 0, &registers);
+    return PK_CALL_RESTARTED;
 }
 
 bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,
@@ -170,8 +174,9 @@ bool pk_system_call_only_waits(long number)
     return false;
 }
 
-void pk_registers_restart(int32_t tid)
+enum pk_call_fate pk_registers_restart(int32_t tid)
 {
+    return PK_CALL_UNHARMED;
 }
 
 bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,

@@ -14,8 +14,14 @@
 /* These act on a tracee of the calling thread, and fail once it has been killed. */
 bool pk_registers_get(int32_t tid, struct user_regs_struct *registers);
 
+enum pk_call_fate {
+    PK_CALL_UNHARMED, /* or there is none */
+    PK_CALL_RESTARTED,
+    PK_CALL_CUT_SHORT, /* a write of fewer bytes than were asked for */
+};
+
 /* If its call has failed with EINTR, has that made again unless a handler runs first. */
-void pk_registers_restart(int32_t tid);
+enum pk_call_fate pk_registers_restart(int32_t tid);
 
 /* Has it call execve, through the `syscall` instruction at `address`. */
 bool pk_registers_call_exec(int32_t tid, uint64_t address, uint64_t path, uint64_t argv,

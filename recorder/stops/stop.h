@@ -27,6 +27,7 @@ enum pk_stop_refusal {
     PK_STOP_NO_TURN,      /* the scheduler never prefers a lane to it */
     PK_STOP_PRIVILEGED,   /* it gains privileges, and is left alone */
     PK_STOP_UNPRIVILEGED, /* it should have, and could not be given them */
+    PK_STOP_CUT_WRITE,    /* a signal that it ignores came during a stop */
     PK_STOP_NO_TIMER,
     PK_STOP_NO_TRACER,
 };

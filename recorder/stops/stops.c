@@ -30,6 +30,8 @@ static const char *const CAUSES[] = {
     [PK_STOP_PRIVILEGED] = "it gains privileges; run as root",
     [PK_STOP_UNPRIVILEGED] =
         "it began during a stop, and so runs without its file's privileges; run as root",
+    [PK_STOP_CUT_WRITE] =
+        "an ignored signal during a stop may have cut a write short, so a thread is traced no more",
     [PK_STOP_NO_TIMER] = "the kernel gave no timer for it; raise `ulimit -n`",
     [PK_STOP_NO_TRACER] = "pkrec cannot start a thread or a timer; raise `ulimit -u` or `-i`",
 };

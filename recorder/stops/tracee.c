@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 
 #include "recorder/events/kernel.h"
@@ -104,6 +105,18 @@ void pk_tracee_spare(struct pk_tracee *tracee)
 void pk_tracee_put_off(struct pk_tracee *tracee)
 {
     tracee->spared_for = tracee->last_wait = PK_MIN(2 * tracee->last_wait ?: 1, SPARED_STOPS);
+}
+
+void pk_tracee_shun(struct pk_tracee *tracee)
+{
+    static const unsigned stops[] = {SPARED_STOPS, 1024, UINT_MAX};
+    tracee->spared_for = stops[tracee->near_misses];
+    tracee->near_misses += tracee->near_misses < PK_COUNT(stops) - 1;
+}
+
+void pk_tracee_spare_for_good(struct pk_tracee *tracee)
+{
+    tracee->spared_for = UINT_MAX;
 }
 
 void pk_tracee_arm(const struct pk_tracee *tracee)

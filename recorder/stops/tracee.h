@@ -17,6 +17,7 @@ struct pk_tracee {
     unsigned avoided_for; /* this many more attempts */
     unsigned spared_for;  /* this many more stops must be holds */
     unsigned last_wait;   /* how many that was when it was last found exposed */
+    unsigned near_misses; /* times that it has been traced into a fragile call */
     unsigned failures;    /* attempts in a row that the kernel refused */
 };
 
@@ -34,6 +35,10 @@ void pk_tracee_spare(struct pk_tracee *tracee);
 
 /* The same, but for fewer the first times: new threads have yet to show what they do. */
 void pk_tracee_put_off(struct pk_tracee *tracee);
+
+/* The same, for one that was traced into a fragile call: much longer each time. */
+void pk_tracee_shun(struct pk_tracee *tracee);
+void pk_tracee_spare_for_good(struct pk_tracee *tracee);
 
 /* For one firing. */
 void pk_tracee_arm(const struct pk_tracee *tracee);

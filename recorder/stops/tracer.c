@@ -90,6 +90,17 @@ static bool is_from_timer(const struct pk_tracee *tracee, const siginfo_t *repor
            pk_tracee_timer_sent(tracee, &info);
 }
 
+/* After a waking that only a tracee has. A write raises SIGPIPE or SIGXFSZ by itself. */
+static void mend_call(struct pk_tracer *tracer, int number)
+{
+    enum pk_call_fate fate = pk_registers_restart(tracer->tracee->tid);
+    if (fate == PK_CALL_UNHARMED || number == SIGPIPE || number == SIGXFSZ)
+        return;
+    pk_tracee_spare_for_good(tracer->tracee);
+    if (fate == PK_CALL_CUT_SHORT)
+        tracer->refusal = PK_STOP_CUT_WRITE;
+}
+
 /* Only a tracee is woken by a signal that it ignores, or told of a SIGCONT by a trap. */
 static void let_go(struct pk_tracer *tracer, const siginfo_t *report)
 {
@@ -102,7 +113,7 @@ static void let_go(struct pk_tracer *tracer, const siginfo_t *report)
     else if (event ? number == SIGTRAP
                    : pk_thread_status_read(tracee->status_fd, &status) &&
                          pk_thread_ignores(&status, number))
-        pk_registers_restart(tracee->tid);
+        mend_call(tracer, number);
     detach(tracer, report->si_pid, event || is_from_timer(tracee, report) ? 0 : number);
 }
 
@@ -231,7 +242,7 @@ void pk_tracer_end(struct pk_tracer *tracer)
 {
     if (tracer->tracee) {
         if (pk_thread_is_in_fragile_call(tracer->tracee->tid))
-            pk_tracee_spare(tracer->tracee);
+            pk_tracee_shun(tracer->tracee);
         await_privileged_exec(tracer);
         pk_tracee_close_timer(tracer->tracee);
     }

@@ -229,6 +229,12 @@ def test_ignored_signals_during_stops_wake_nobody(conduct, mode):
     assert summary("run.pkd")["samples"] > 20
 
 
+def test_a_thread_that_is_traced_into_fragile_calls_is_soon_left_untraced():
+    program = compile_workload("branches/fragile.c", "fragile").resolve()
+    assert int(run("pkrec", *OFTEN, "-o", "run.pkd", program).stdout) < 60
+    assert summary("run.pkd")["samples"]
+
+
 def test_children_that_exit_during_stops_wake_nobody(programs, conduct):
     record_conduct(conduct, "forker", pkrec=unprivileged(programs))
     assert summary("run.pkd")["samples"] > 20
