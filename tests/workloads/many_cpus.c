@@ -31,7 +31,7 @@
 
 #include "recorder/rings/layout.h"
 
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 enum {
     MOST_CPUS = 1024,
@@ -194,12 +194,12 @@ __attribute__((constructor)) static void read_settings(void)
 }
 
 /* Each of these takes all the arguments that any call may have. */
-#define TAKE_ARGUMENTS(words, last)     \
-    long words[6];                      \
-    va_list list;                       \
-    va_start(list, last);               \
-    for (size_t i_ = 0; i_ < 6; i_++)   \
-        words[i_] = va_arg(list, long); \
+#define TAKE_ARGUMENTS(words, last)       \
+    long words[6];                        \
+    va_list list;                         \
+    va_start(list, last);                 \
+    for (size_t i_ = 0; i_ < 6; i_++)     \
+        (words)[i_] = va_arg(list, long); \
     va_end(list)
 
 int open(const char *path, int flags, ...)

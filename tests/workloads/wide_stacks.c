@@ -19,7 +19,7 @@ static __attribute__((noinline, noclone)) void sort_numbers(void)
 {
     static int numbers[2000];
     puts("sorting");
-    for (int failed = fflush(stdout); !failed;) {
+    while (fflush(stdout) == 0) {
         for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
             numbers[i] = (int)(random() % 1000000);
         qsort(numbers, sizeof numbers / sizeof *numbers, sizeof *numbers, compare);

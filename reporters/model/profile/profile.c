@@ -219,6 +219,7 @@ void pk_profile_resolve(struct pk_profile *profile, const struct pk_step *step)
     struct pk_tally *tally = &profile->tally;
     struct stack_costs list;
     uint32_t group = 0;
+    list.root = 0;
     list.count = 0;
     if (tally->steady_counts.count)
         resolve_steady(profile, step, &list);
