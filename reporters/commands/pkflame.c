@@ -14,7 +14,6 @@ struct settings {
     struct pk_flame_options flame;
     const char *base_path;
     int format; /* enum format */
-    bool no_inline;
 };
 
 static struct pk_error *parse_format(const char *text, void *field)
@@ -32,7 +31,7 @@ static const struct pk_option own_options[] = {
     {"title", 0, "TEXT", "the heading; by default, the recorded program", pk_parse_text,
      offsetof(struct settings, flame.title)},
     {"no-inline", 0, NULL, "count inlined functions as part of their callers", pk_parse_flag,
-     offsetof(struct settings, no_inline)},
+     offsetof(struct settings, flame.no_inline)},
     {"blocks", 0, NULL, "list hot blocks even for over 100,000 samples", pk_parse_flag,
      offsetof(struct settings, flame.blocks)},
     {"source", 0, NULL, "put the source text of the sampled lines in the page", pk_parse_flag,
@@ -79,7 +78,7 @@ static struct pk_error *read_sides(const struct settings *settings, pk_input_opt
     pk_vec_push(inputs, settings->input);
     for (size_t i = inputs->count; i-- > 0;) {
         /* The verdicts come from further readings. */
-        if (settings->base_path && flame->options.is_page)
+        if (settings->base_path)
             PK_TRY(pk_input_pin(&inputs->items[i]));
         struct pk_scan_options options = {.input = inputs->items[i],
                                           .selection = &settings->selection,
@@ -95,16 +94,14 @@ static struct pk_error *draw(const struct settings *settings)
 {
     enum format format = choose_format(settings);
     PK_CLEANUP(pk_flame_deinit) struct pk_flame flame = {.options = settings->flame};
-    flame.options.granularity = (settings->no_inline ? 0U : PK_GRANULARITY_INLINES) |
-                                (format == FORMAT_HTML ? PK_GRANULARITY_LINES : 0U);
     flame.options.is_page = format == FORMAT_HTML;
     flame.options.selection = &settings->selection;
     flame.options.symfs = settings->input.naming.symfs;
     PK_CLEANUP(release_inputs) pk_input_options_vec inputs = {0};
     PK_TRY(read_sides(settings, &inputs, &flame));
     PK_TRY(pk_flame_prepare(&flame));
-    if (flame.options.is_page && settings->base_path)
-        PK_TRY(pk_flame_judge(&flame.verdicts, &flame, &inputs));
+    if (settings->base_path)
+        PK_TRY(pk_flame_judge(&flame, &inputs));
 
     PK_CLEANUP(pk_output_deinit) struct pk_output out = {.fd = settings->destination.fd};
     (format == FORMAT_HTML ? pk_flame_write_page : pk_flame_write_svg)(&flame, &out);

@@ -86,7 +86,6 @@ void pk_flame_write_command(const struct pk_flame *flame, struct pk_output *out)
     pk_section_begin_json(out, "command");
     write_selection(pk_json_begin_item(out, true, "options"), flame->options.selection);
     pk_section_raw(pk_json_key(out, "weight"), flame->options.weight);
-    pk_json_flag_member(out, "inlines", flame->options.granularity & PK_GRANULARITY_INLINES);
     PK_JSON_COLUMN(out, "inputs", flame->side_count, i, write_input(out, flame, i));
     PK_JSON_COLUMN(out, "events", side->summary->events.count, i,
                    pk_section_raw(out, side->summary->events.items[i].event.name));

@@ -84,11 +84,19 @@ static struct pk_error *read_steps(struct pk_flame *flame, struct pk_flame_side 
     return NULL;
 }
 
+/* The page folds inlined functions itself, as its focus and hide must see them first. */
+static uint32_t granularity(const struct pk_flame_options *options)
+{
+    if (options->is_page)
+        return PK_GRANULARITY_INLINES | PK_GRANULARITY_LINES;
+    return options->no_inline ? 0U : PK_GRANULARITY_INLINES;
+}
+
 struct pk_error *pk_flame_read(struct pk_flame *flame, struct pk_scan_options *options)
 {
     struct pk_flame_side *side = &flame->sides[flame->side_count++];
     bool is_lone_page = flame->options.is_page && options->input_count < 2;
-    struct pk_timeline_options timeline = {.granularity = flame->options.granularity,
+    struct pk_timeline_options timeline = {.granularity = granularity(&flame->options),
                                            .calls = true,
                                            .by_process = is_lone_page,
                                            .handler = add_sample,

@@ -39,9 +39,8 @@ struct pk_flame_event {
 };
 
 struct pk_flame_options {
-    const char *title;    /* or NULL */
-    uint32_t granularity; /* enum pk_granularity */
-    bool inverted;
+    const char *title; /* or NULL */
+    bool inverted, no_inline;
     bool is_page;
     bool blocks; /* however many samples there are */
     const struct pk_selection *selection;
@@ -67,7 +66,7 @@ struct pk_flame {
     PK_VEC(struct pk_flame_event) events;
     struct pk_flame_functions functions;
 
-    struct pk_flame_verdicts verdicts; /* for pk_flame_judge() to fill */
+    struct pk_flame_verdicts verdicts; /* set by pk_flame_judge() */
 };
 
 void pk_flame_deinit(struct pk_flame *flame);

@@ -139,6 +139,7 @@ static void put_boxes(const struct merger *merger, double thinnest, pk_flame_box
         struct pk_flame_box box =
             make_box(merger, sibling->node, weight(merger, sibling->node) / whole);
         box.function = sibling->function;
+        box.topmost = parent.depth ? parent.topmost : box.function;
         box.depth = parent.depth + 1;
         box.start = start;
         start += box.width;

@@ -144,6 +144,7 @@ static void describe(struct pk_output *out, const struct pk_flame *flame)
     pk_section_shown(out, flame->title);
     pk_section_all_shown(pk_json_key(out, "notes"), &flame->notes.lines);
     pk_json_flag_member(out, "inverted", flame->options.inverted);
+    pk_json_flag_member(out, "noInline", flame->options.no_inline);
     pk_json_flag_member(out, "byShare", flame->by_share);
     bool timed = flame->sides[PK_FLAME_NEW].timed && flame->sides[flame->side_count - 1].timed;
     pk_json_u64_member(out, "sliceNs", timed ? flame->sides[PK_FLAME_NEW].cells.slice_ns : 0);

@@ -14,7 +14,8 @@ enum {
 };
 
 static const double thinnest_px = 0.25, character_px = 6.7;
-static const double least_full_change = 0.05; /* of the whole, as in web/painter.js */
+/* As in web/painter.js. */
+static const double least_full_change = 0.05, least_strength = 0.15;
 
 struct picture {
     const struct pk_flame *flame;
@@ -25,9 +26,20 @@ struct picture {
     double full_change; /* that has the strongest colour */
 };
 
-static double change_of(const struct pk_flame_box *box)
+/* Its change, if pkdiff finds that its function changed that way. A share has no verdict. */
+static double sure_change(const struct pk_flame *flame, const struct pk_flame_box *box)
 {
-    return box->costs[PK_FLAME_NEW] - box->costs[PK_FLAME_BASE];
+    double change = box->costs[PK_FLAME_NEW] - box->costs[PK_FLAME_BASE];
+    int direction = change > 0 ? 1 : -1;
+    /* All of an inverted stack is the own cost of its first function. */
+    bool inverted = flame->options.inverted;
+    const struct pk_flame_verdict *self =
+        pk_flame_verdicts_find(&flame->verdicts, 0, inverted ? box->topmost : box->function, false);
+    const struct pk_flame_verdict *total =
+        inverted ? NULL : pk_flame_verdicts_find(&flame->verdicts, 0, box->function, true);
+    bool is_sure = pk_flame_verdict_direction(self) == direction ||
+                   pk_flame_verdict_direction(total) == direction;
+    return is_sure || flame->by_share ? change : 0;
 }
 
 static void write_text(struct pk_output *out, const char *text)
@@ -63,15 +75,23 @@ static void write_color(struct pk_output *out, double hue, double saturation, do
     }
 }
 
+static void write_change_color(const struct picture *picture, double change)
+{
+    double strength = change != 0 ? fabs(change) / picture->full_change : 0;
+    if (picture->flame->by_share) {
+        write_color(picture->out, change > 0 ? 28 : 255, 90 * sqrt(strength), 90 - 16 * strength);
+        return;
+    }
+    strength = change != 0 ? fmax(strength, least_strength) : 0;
+    write_color(picture->out, change > 0 ? 6 : 214, 90 * sqrt(strength), 90 - 25 * strength);
+}
+
 static void write_fill(const struct picture *picture, const struct pk_flame_box *box)
 {
     const struct pk_flame_function *function = &picture->flame->functions.list.items[box->function];
     struct pk_flame_color color = pk_flame_function_color(function);
     if (picture->flame->side_count > 1) {
-        double strength =
-            picture->full_change > 0 ? fabs(change_of(box)) / picture->full_change : 0;
-        write_color(picture->out, change_of(box) > 0 ? 6 : 214, 90 * sqrt(strength),
-                    90 - 25 * strength);
+        write_change_color(picture, sure_change(picture->flame, box));
     } else if (function->style == PK_CODE_OTHER) {
         write_color(picture->out, 0, 0, 80 + color.shade);
     } else {
@@ -168,7 +188,8 @@ static void write_heading(struct picture *picture)
         write_cost(picture, picture->whole_cost);
     }
     if (flame->side_count > 1) {
-        pk_output_text(out, "; red is slower and blue faster, by up to ");
+        pk_output_text(out, flame->by_share ? "; orange is more and purple less, by up to "
+ : "; grey is unclear, red slower and blue faster, by up to ");
         write_cost(picture, picture->full_change);
     }
     pk_output_text(out, "</text>\n");
@@ -189,7 +210,7 @@ void pk_flame_write_svg(const struct pk_flame *flame, struct pk_output *out)
     uint32_t depth = 0;
     pk_vec_each(box, &boxes) {
         depth = PK_MAX(depth, box->depth + (box->thin_end > 0));
-        picture.full_change = fmax(picture.full_change, fabs(change_of(box)));
+        picture.full_change = fmax(picture.full_change, fabs(sure_change(flame, box)));
     }
 
     /* The title, the notes, the event, and the frames from depth 0. */

@@ -10,18 +10,38 @@
 void pk_flame_verdicts_deinit(struct pk_flame_verdicts *verdicts)
 {
     pk_vec_free(&verdicts->list);
-    pk_vec_free(&verdicts->notes);
-    pk_arena_deinit(&verdicts->arena);
+    pk_map_deinit(&verdicts->rows);
+}
+
+static uint64_t key_of(uint32_t event, uint32_t function, bool children)
+{
+    return pk_pair(2 * event + children, function);
+}
+
+const struct pk_flame_verdict *pk_flame_verdicts_find(const struct pk_flame_verdicts *verdicts,
+                                                      uint32_t event, uint32_t function,
+                                                      bool children)
+{
+    uint64_t row = pk_map_get(&verdicts->rows, key_of(event, function, children));
+    return row ? &verdicts->list.items[row - 1] : NULL;
+}
+
+int pk_flame_verdict_direction(const struct pk_flame_verdict *verdict)
+{
+    enum pk_tone tone = verdict ? pk_verdict_styles[verdict->verdict].tone : PK_TONE_PLAIN;
+    return (tone == PK_TONE_BAD) - (tone == PK_TONE_GOOD);
 }
 
 static void add_row(struct pk_flame_verdicts *verdicts, struct pk_flame_verdict verdict,
                     const struct pk_row *row)
 {
     const struct pk_diff_row *judged = (const struct pk_diff_row *)row;
-    verdict.name = judged->verdict_name;
+    verdict.verdict = judged->verdict;
     verdict.low = judged->has_interval ? judged->low : NAN;
     verdict.high = judged->has_interval ? judged->high : NAN;
     pk_vec_push(&verdicts->list, verdict);
+    pk_map_put(&verdicts->rows, key_of(verdict.event, verdict.function, verdict.children),
+               verdicts->list.count);
 }
 
 /* pkdiff goes by the baseline's names of events. */
@@ -33,35 +53,34 @@ static bool is_about(const struct pk_section *section, const struct pk_flame_eve
     return strcmp(section->event, event->base_name) == 0;
 }
 
-static void add_section(struct pk_flame_verdicts *verdicts, const struct pk_flame *flame,
-                        const struct pk_section *section, struct pk_flame_verdict verdict)
+static void add_section(struct pk_flame *flame, const struct pk_section *section,
+                        struct pk_flame_verdict verdict)
 {
-    add_row(verdicts, verdict, section->total);
+    add_row(&flame->verdicts, verdict, section->total);
     /* Without --children, pkdiff gives a wait to the function that made the call. */
     if (pk_event_is_wait(flame->events.items[verdict.event].event) && !verdict.children)
         return;
     pk_vec_each(row, &section->rows)
         if ((verdict.function =
                  pk_flame_functions_find(&flame->functions, (*row)->dso, (*row)->symbol)))
-            add_row(verdicts, verdict, *row);
+            add_row(&flame->verdicts, verdict, *row);
 }
 
-static void add_note(struct pk_flame_verdicts *verdicts, const char *note)
+static void add_note(struct pk_header *notes, const char *note)
 {
-    pk_vec_each(known, &verdicts->notes)
+    pk_vec_each(known, &notes->lines)
         if (strcmp(*known, note) == 0)
             return;
-    pk_vec_push(&verdicts->notes, pk_arena_strdup(&verdicts->arena, note));
+    pk_vec_push(&notes->lines, pk_arena_strdup(&notes->arena, note));
 }
 
-static struct pk_error *judge(struct pk_flame_verdicts *verdicts, const struct pk_flame *flame,
-                              const pk_input_options_vec *inputs, bool calls, bool children)
+static struct pk_error *judge(struct pk_flame *flame, const pk_input_options_vec *inputs,
+                              bool calls, bool children)
 {
     struct pk_diff_options options = {.weight = flame->options.weight,
                                       .fail_above = NAN,
                                       .children = children,
-                                      .no_inline =
-                                          !(flame->options.granularity & PK_GRANULARITY_INLINES),
+                                      .no_inline = flame->options.no_inline,
                                       .absolute = true,
                                       .calls = calls};
     PK_CLEANUP(pk_table_deinit) struct pk_table table = {0};
@@ -74,11 +93,11 @@ static struct pk_error *judge(struct pk_flame_verdicts *verdicts, const struct p
     pk_vec_each(section, &table.sections)
         for (uint32_t event = 0; event < flame->events.count; event++)
             if (is_about(*section, &flame->events.items[event], &options))
-                add_section(verdicts, flame, *section,
+                add_section(flame, *section,
                             (struct pk_flame_verdict){.event = event, .children = children});
     if (!flame->by_share)
         pk_vec_each(note, &table.notes)
-            add_note(verdicts, *note);
+            add_note(&flame->notes, *note);
     return NULL;
 }
 
@@ -92,12 +111,11 @@ static bool can_compare(const struct pk_flame *flame, bool calls)
     return false;
 }
 
-struct pk_error *pk_flame_judge(struct pk_flame_verdicts *verdicts, const struct pk_flame *flame,
-                                const pk_input_options_vec *inputs)
+struct pk_error *pk_flame_judge(struct pk_flame *flame, const pk_input_options_vec *inputs)
 {
     for (int calls = 0; calls < 2; calls++)
         for (int children = 0; children < 2 && can_compare(flame, calls); children++)
-            PK_TRY(judge(verdicts, flame, inputs, calls, children));
+            PK_TRY(judge(flame, inputs, calls, children));
     return NULL;
 }
 
@@ -115,7 +133,8 @@ static void write_verdict(struct pk_output *out, const struct pk_flame_verdict *
     pk_output_u64(pk_json_begin_item(out, true, "event"), verdict->event);
     pk_json_u64_member(out, "func", verdict->function);
     pk_json_word(pk_json_key(out, "of"), verdict->children ? "total" : "self");
-    pk_json_word(pk_json_key(out, "name"), verdict->name);
+    pk_json_word(pk_json_key(out, "name"), pk_verdict_styles[verdict->verdict].name);
+    pk_output_signed(pk_json_key(out, "direction"), pk_flame_verdict_direction(verdict), 0);
     write_bound(out, "low", verdict->low);
     write_bound(out, "high", verdict->high);
     pk_output_char(out, '}');
@@ -124,9 +143,6 @@ static void write_verdict(struct pk_output *out, const struct pk_flame_verdict *
 void pk_flame_verdicts_write(const struct pk_flame_verdicts *verdicts, struct pk_output *out)
 {
     pk_section_begin_json(out, "verdicts");
-    pk_section_all_shown(pk_json_begin_item(out, true, "notes"), &verdicts->notes);
-    PK_JSON_COLUMN(out, "list", verdicts->list.count, i,
-                   write_verdict(out, &verdicts->list.items[i]));
-    pk_output_char(out, '}');
+    PK_JSON_ARRAY(out, ",", verdicts->list.count, i, write_verdict(out, &verdicts->list.items[i]));
     pk_section_end(out);
 }

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import corpus, run, text
+from harness import as_json, corpus, run, text
 from pictures import GRAPH_TRACE, HOSTILE, MS, hostile_recording, known_recording, report
 from synthetic import Frame, Recording
 
@@ -69,15 +69,44 @@ def test_the_leaves_of_a_real_recording_have_pkreports_shares():
     assert drawn == pytest.approx(period / expected.total(), abs=0.003)
 
 
-def test_a_diff_shows_a_uniform_slowdown_and_what_vanished():
-    for path, costs in ("base.pkd", dict(a=10, b=10, gone=10)), ("new.pkd", dict(a=20, b=20)):
-        recording = Recording()
-        for name, ms in costs.items():
-            recording.sample(name, ms * MS)
-        recording.write(path)
-    colors = {name: color for _, name, _, _, color in frames("--diff", "base.pkd", "new.pkd")}
-    assert colors["a"] == colors["b"] and colors["a"][0] > colors["a"][2]
-    assert colors["gone"][2] > colors["gone"][0]
+def write_runs(path, **costs):
+    """Each function, under main, has a list of its samples in each run."""
+    recording = Recording()
+    for number, counts in enumerate(zip(*costs.values())):
+        if number:
+            recording.run()
+        for name, count in zip(costs, counts):
+            for _ in range(count):
+                recording.sample([name, "main"])
+    return recording.write(path)
+
+
+def tint(color):
+    red, green, blue = color
+    if red == green == blue:
+        return "grey"
+    if red > blue:
+        return "red" if green - blue < (red - blue) / 4 else "orange"
+    return "blue" if green > red else "purple"
+
+
+@pytest.mark.parametrize("options, callers", [([], {"red"}), (["--inverted"], {"red", "grey", "blue"})])
+def test_a_diff_colours_only_what_pkdiff_is_sure_of(options, callers):
+    write_runs("base.pkd", a=[200] * 5, b=[200] * 5, gone=[100] * 5, noisy=[20, 180, 40, 160, 100])
+    write_runs("new.pkd", a=[400] * 5, b=[400] * 5, noisy=[40, 220, 60, 200, 130])
+    assert {row["symbol"]: row["verdict"] for row in as_json("pkdiff", "base.pkd", "new.pkd")["rows"]
+            } == dict(a="slower", b="slower", gone="gone", noisy="unclear")
+    drawn = frames(*options, "--diff", "base.pkd", stdin=Path("new.pkd").read_bytes())
+    assert {name: tint(color) for _, name, _, _, color in drawn if name != "main"} == dict(
+        all="red", a="red", b="red", gone="blue", noisy="grey")
+    assert {tint(color) for _, name, _, _, color in drawn if name == "main"} == callers
+
+
+def test_a_change_in_share_is_neither_red_nor_blue():
+    write_runs("base.pkd", a=[10], b=[30])
+    filtered = run("pkfilter", "--symbol", "a,b", write_runs("new.pkd", a=[30], b=[10])).stdout
+    assert {name: tint(color) for _, name, _, _, color in frames("--diff", "base.pkd", stdin=filtered)
+            } == dict(all="grey", main="grey", a="orange", b="purple")
 
 
 def test_a_run_that_did_not_record_the_event_does_not_lower_its_mean():

@@ -80,25 +80,27 @@ def share(shown):
     return float(shown.rstrip("%") or 0)
 
 
+def check_view(page, view):
+    """Returns whether the view has any samples."""
+    page.go(**view)
+    rows = run_shown(page, "--children")["rows"]
+    whole = sum(row["self"] for row in rows)
+    expected = sorted((name_of(row), 100 * row["self"] / whole, 100 * row["total"] / whole)
+                      for row in rows)
+    shown = sorted((name, share(own), share(total))
+                   for own, _, total, _, name in page.rows("Functions"))
+    assert [row[0] for row in shown] == [row[0] for row in expected], view
+    for row, wanted in zip(shown, expected):
+        assert row[1:] == pytest.approx(wanted[1:], abs=0.0051), view
+    cost, samples = re.fullmatch(r"(.*) in ([\d,]+) samples?", page.text("#total")).groups()
+    assert ns(cost) == pytest.approx(whole, rel=0.001), view
+    assert int(samples.replace(",", "")) == sum(row["samples"] for row in rows), view
+    return bool(rows)
+
+
 def check_views(page, seed, count):
-    chance, with_samples = random.Random(seed), 0
-    for _ in range(count):
-        view = random_view(chance, page)
-        page.go(**view)
-        rows = run_shown(page, "--children")["rows"]
-        whole = sum(row["self"] for row in rows)
-        expected = sorted((name_of(row), 100 * row["self"] / whole, 100 * row["total"] / whole)
-                          for row in rows)
-        shown = sorted((name, share(own), share(total))
-                       for own, _, total, _, name in page.rows("Functions"))
-        assert [row[0] for row in shown] == [row[0] for row in expected], view
-        for row, wanted in zip(shown, expected):
-            assert row[1:] == pytest.approx(wanted[1:], abs=0.0051), view
-        cost, samples = re.fullmatch(r"(.*) in ([\d,]+) samples?", page.text("#total")).groups()
-        assert ns(cost) == pytest.approx(whole, rel=0.001), view
-        assert int(samples.replace(",", "")) == sum(row["samples"] for row in rows), view
-        with_samples += bool(rows)
-    assert with_samples > count / 3
+    chance = random.Random(seed)
+    assert sum(check_view(page, random_view(chance, page)) for _ in range(count)) > count / 3
 
 
 @in_both
@@ -113,6 +115,13 @@ def test_random_views_have_pkreports_figures(show):
     ["--where", 'symbol != "part"', "--tid", "100,101"]], ids=" ".join)
 def test_the_command_keeps_the_selection_that_the_page_was_made_with(show, options):
     check_views(show(*options, random_recording("run.pkd", 3), size=TALL), options[1], 8)
+
+
+def test_without_inlines_focus_and_hide_still_match_inlined_copies(show):
+    page = show("--no-inline", random_recording("run.pkd", 3), size=TALL)
+    for view in ({}, {"focus": "part"}, {"hide": "part"}, {"hide": "host"},
+                 {"hide": ["host", "part", "main"]}):
+        assert check_view(page, view)
 
 
 def test_random_views_of_waits_have_pkreports_figures(show):

@@ -90,7 +90,7 @@ export function commandFor(selection) {
     recording.isDiff ? "pkdiff" : "pkreport",
     recording.isDiff && event.traced && "--profile",
     made.weight && `--weight ${quoteForShell(`field:${made.weight}`)}`,
-    !made.inlines && "--no-inline",
+    recording.about.noInline && "--no-inline",
   ].filter(Boolean).join(" ");
   const inputs = made.inputs.map(({ time: own }, side) =>
     ({ file: inputFile(side), own })).reverse();

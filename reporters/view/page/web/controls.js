@@ -60,9 +60,8 @@ function undo(selection) {
 /** @param {Selection} selection */
 export function showControls(selection) {
   const { state, recording: { about } } = selection;
-  const notes = [...about.notes, ...selection.verdicts.notes];
   document.title = byId("title").textContent = byId("title").title = about.title;
-  byId("notes").append(...[...new Set(notes)].map((note) => element("li", [note])));
+  byId("notes").append(...[...new Set(about.notes)].map((note) => element("li", [note])));
   showMenus(selection);
 
   /** @param {string} id of its button @param {string} key @param {() => void} action */

@@ -22,7 +22,7 @@ function addToCallers({ count, parent }, self) {
 }
 
 /**
- * Drops what is out of focus, and moves what is hidden.
+ * Drops what is out of focus, and moves what is hidden or folded.
  * @param {Float64Array} self @param {Uint32Array} owner @param {Uint8Array | null} focused
  */
 function reshape(self, owner, focused) {
@@ -62,7 +62,9 @@ export class Costs {
       Number(track.event === event && scope.has(track)));
     const [self, samples] = [new Float64Array(tree.count), new Float64Array(tree.count)];
     cells.addUp(chosen, state.view.range, self, samples);
-    if (focused || hidden) for (const costs of [self, samples]) reshape(costs, tree.owner, focused);
+    if (focused || hidden || about.noInline) {
+      for (const costs of [self, samples]) reshape(costs, tree.owner, focused);
+    }
     if (recording.isDiff) {
       const { count, side } = tree;
       const sums = [0, 0];

@@ -3,7 +3,6 @@
 import { byId, element } from "./dom.js";
 import { changeColor, FUNCTION_INK, functionColor } from "./palette.js";
 import { showBrief, showChange } from "./text.js";
-import { directionOf } from "./verdicts.js";
 
 /** @typedef {import("./frame.js").Frame} Frame */
 
@@ -45,8 +44,8 @@ export class Painter {
     let first = frame;
     while (frame.inverted && first.parent?.parent) first = first.parent;
     const direction = Math.sign(frame.change);
-    const isSure = directionOf(self.get(first.func)) === direction ||
-      (!frame.inverted && directionOf(total.get(frame.func)) === direction);
+    const isSure = self.get(first.func)?.direction === direction ||
+      (!frame.inverted && total.get(frame.func)?.direction === direction);
     return isSure ? frame.change : 0;
   }
 

@@ -20,7 +20,7 @@
  * @property {{ event: number, sampled: boolean, list: Block[] }[] | null} blocks as in pkblocks.
  *   Those that are not `sampled` come from branch records. A large recording has none
  * @property {Source | null} source only with --source
- * @property {{ notes: string[], list: Verdict[] }} verdicts of a comparison
+ * @property {Verdict[]} verdicts of a comparison
  * @property {SpanNames} spanNames only with spans
  */
 
@@ -29,6 +29,7 @@
  * @property {string} title
  * @property {string[]} notes
  * @property {boolean} inverted at first
+ * @property {boolean} noInline inlined functions are to count as part of their callers
  * @property {boolean} byShare the two sides' totals cannot be compared
  * @property {number} sliceNs 0 when the recording has no times
  * @property {{ name: string, hue: number }[]} legend
@@ -58,7 +59,6 @@
  * @typedef {object} Command how the page was made, in raw text
  * @property {Option[]} options the selection
  * @property {string | null} weight
- * @property {boolean} inlines
  * @property {{ path: string | null, time: string }[]} inputs by side, each with its part of --time
  * @property {string[]} events all that the recording has
  * @property {number | null} firstNs since the run's start. --time kept all from here to `lastNs`
@@ -70,8 +70,9 @@
  *   `cycles` the average
  * @typedef {{ lines: { file: string, line: number, text: string }[],
  *   problems: { file: string, problem: string }[] }} Source
- * @typedef {{ event: number, func: number, of: "self" | "total", name: string, low: number | null,
- *   high: number | null }} Verdict with the interval of the change. Function 0 is the whole
+ * @typedef {{ event: number, func: number, of: "self" | "total", name: string, direction: number,
+ *   low: number | null, high: number | null }} Verdict with the sign of the change if that is sure,
+ *   and its interval. Function 0 is the whole
  * @typedef {{ runs: number, files: string[], tasks: Task[] }} Side
  * @typedef {{ run: number, host: string, pid: number, tid: number, comm: string | null,
  *   raw?: string }} Task a thread under one name

@@ -1,5 +1,6 @@
-// The recording's stacks without the hidden functions. Nodes keep their ids, and each frame
-// [hidden] gets a new one. A parent precedes its children; a root's is -1.
+// The recording's stacks without the hidden functions, and with --no-inline the inlined ones. Nodes
+// keep their ids, and each frame [hidden] gets a new one. A parent precedes its children; a root's
+// is -1.
 
 export class Tree {
   /**
@@ -8,7 +9,7 @@ export class Tree {
    * @param {Uint8Array | null} hidden for each function
    */
   constructor(recording, functions, hidden) {
-    const { nodes, roots } = recording;
+    const { nodes, roots, places, about: { noInline } } = recording;
     const { list, hasOneProcess } = functions;
     const room = nodes.count * (hidden ? 2 : 1);
     const parent = (this.parent = new Int32Array(room).fill(-1));
@@ -29,6 +30,9 @@ export class Tree {
     const leftOut = Uint8Array.from(list, ({ kind }, id) =>
       hidden?.[id] || Number(hasOneProcess && kind === "process"));
     const nearest = new Uint32Array(nodes.count);
+    // Whether a function of the node's stack frame is shown. What was inlined into a hidden function
+    // takes its place.
+    const hasHost = new Uint8Array(noInline ? nodes.count : 0);
     /** @type {Map<number, number>} by parent */
     const markers = new Map();
     func.set(nodes.func);
@@ -36,7 +40,9 @@ export class Tree {
       nearest[node] = owner[node] = node;
       if (nodes.parent[node] < 0) continue;
       const above = nearest[nodes.parent[node]];
-      if (!leftOut[func[node]]) {
+      const folds = noInline && places[nodes.place[node]].inlined && hasHost[nodes.parent[node]];
+      if (noInline) hasHost[node] = Number(folds || !leftOut[func[node]]);
+      if (!folds && !leftOut[func[node]]) {
         this.link(node, above);
         continue;
       }

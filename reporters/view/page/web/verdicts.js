@@ -9,13 +9,7 @@ import { showBrief, showChange, showCost } from "./text.js";
  * @typedef {import("./costs.js").BySide} BySide
  */
 
-/** @type {Record<string, number>} */
-const DIRECTIONS = { slower: 1, new: 1, faster: -1, gone: -1 };
-
 export const CHANGE_HEADINGS = ["", "Base", "New", "Change", "Interval", "Verdict"];
-
-/** 1 where the cost surely rose, -1 where it surely fell, or else 0. @param {Verdict} [verdict] */
-export const directionOf = (verdict) => DIRECTIONS[verdict?.name ?? ""] ?? 0;
 
 /** @param {Verdict} [verdict] */
 export const verdictBadge = (verdict) =>
@@ -34,11 +28,9 @@ export const changeCells = ([cost, baseCost], unit) =>
 export class Verdicts {
   /** @param {number} event */
   constructor(event) {
-    const { notes, list } = json("verdicts") ?? { notes: [], list: [] };
-    this.notes = notes;
     /** @type {Record<"self" | "total", Map<number, Verdict>>} by function; 0 is the whole */
     this.of = { self: new Map(), total: new Map() };
-    for (const verdict of list) {
+    for (const verdict of json("verdicts")) {
       if (verdict.event === event) this.of[verdict.of].set(verdict.func, verdict);
     }
   }
