@@ -77,6 +77,25 @@ static uint32_t unsampled_node(struct pk_timeline *timeline, uint32_t track)
                               pk_named_frames_unsampled(&timeline->tree.named_frames, comm));
 }
 
+/* A trace record has no stack, and pkreport counts it under its thread's name. */
+static uint32_t thread_node(struct pk_timeline *timeline, uint32_t track)
+{
+    struct pk_named_frames *frames = &timeline->tree.named_frames;
+    uint32_t comm = pk_timeline_task(timeline, pk_timeline_track(timeline, track).task).comm;
+    struct pk_named_frame thread = {.dso = intern_text(timeline, "[thread]"),
+                                    .kind = PK_OBJECT_MARKER,
+                                    .symbol = comm ?: intern_text(timeline, "[unknown]")};
+    uint32_t root = root_of(timeline, track);
+    return pk_call_tree_child(&timeline->tree, root, pk_named_frames_intern(frames, &thread));
+}
+
+static uint32_t node_of_record(struct pk_timeline *timeline, uint32_t track)
+{
+    pk_vec_extend(&timeline->record_node_of_track, timeline->tracks.count);
+    uint32_t *known = &timeline->record_node_of_track.items[track];
+    return *known ?: (*known = thread_node(timeline, track));
+}
+
 /* What the tree has already for some rows, under the roots that their threads last had. */
 struct known_nodes {
     uint32_t roots[PK_STACKS_LOOKED_UP_TOGETHER], nodes[PK_STACKS_LOOKED_UP_TOGETHER];
@@ -117,13 +136,15 @@ static void add_samples(struct pk_timeline *timeline, const struct pk_step *step
 {
     pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
     struct known_nodes known;
+    bool by_thread = samples == step->traces && timeline->options.by_process;
     for (size_t i = 0; i < samples->count; i++) {
         uint32_t track = track_of_sample(timeline, step, samples, i);
         struct pk_timeline_sample sample = {
             .time_ns = samples->time_ns[i],
             .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
             .track = track,
-            .node = node_of_sample(timeline, step, samples, i, track, &known),
+            .node = by_thread ? node_of_record(timeline, track)
+                              : node_of_sample(timeline, step, samples, i, track, &known),
             .thread = samples->thread[i],
             .stack = samples->stack[i],
             .flags = samples->flags[i],
@@ -190,6 +211,7 @@ void pk_timeline_deinit(struct pk_timeline *timeline)
     pk_rows_deinit(&timeline->tracks);
     pk_process_roots_deinit(&timeline->process_roots);
     pk_vec_free(&timeline->root_of_track);
+    pk_vec_free(&timeline->record_node_of_track);
     pk_vec_free(&timeline->task_of_thread);
     pk_vec_free(&timeline->track_of_thread);
 }

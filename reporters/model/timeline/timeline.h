@@ -52,7 +52,7 @@ struct pk_timeline {
     uint32_t root; /* of every stack */
     struct pk_rows tasks, tracks;
     struct pk_process_roots process_roots;
-    pk_u32_vec root_of_track; /* 0 until it is needed */
+    pk_u32_vec root_of_track, record_node_of_track; /* 0 until they are needed */
 
     struct pk_calls *calls;
     const struct pk_step *step;

@@ -1,4 +1,5 @@
 /* The page's functions, with the names by which --focus and --hide know them. */
+#include "readers/elf/demangle.h"
 #include "readers/elf/short_name.h"
 #include "reporters/view/json/json.h"
 #include "reporters/view/page/flame.h"
@@ -8,13 +9,25 @@ enum {
     LEAST_SAVING = 12 /* characters that are worth a second name */
 };
 
+/* Or NULL. Made-up names differ only at their ends, which a narrow column would cut off. */
+static char *brief_name(const struct pk_flame_function *function)
+{
+    const char *name = function->name;
+    if (function->is_marker)
+        return NULL;
+    if (pk_is_made_up_name(name)) {
+        const char *offset = strrchr(name, '+');
+        size_t stem = PK_MIN(strcspn(name, "."), (size_t)(offset - name));
+        return pk_format("%.*s%s", (int)stem, name, offset);
+    }
+    return strpbrk(name, "<(") ? pk_name_without_lists(name) : NULL;
+}
+
 static void write_function(struct pk_output *out, const struct pk_flame_function *function)
 {
     struct pk_flame_color color = pk_flame_function_color(function);
     pk_section_name(pk_json_begin_item(out, true, "name"), function->name);
-    PK_AUTO_FREE char *brief = !function->is_marker && strpbrk(function->name, "<(")
-                                   ? pk_name_without_lists(function->name)
-                                   : NULL;
+    PK_AUTO_FREE char *brief = brief_name(function);
     if (brief && *brief && strlen(brief) + LEAST_SAVING < strlen(function->name))
         pk_section_shown(pk_json_key(out, "brief"), brief);
     pk_section_shown(pk_json_key(out, "dso"), function->dso);

@@ -5,7 +5,7 @@
 
 struct pk_flame_box {
     uint32_t function, depth;
-    uint32_t topmost; /* the function at depth 1 that it is or lies under */
+    uint32_t topmost;                 /* the function at depth 1 that it is or lies under */
     double start, width;              /* fractions of the whole */
     double thin_end;                  /* of its last child that is too thin to have a box; or 0 */
     double costs[PK_FLAME_MAX_SIDES]; /* in a comparison the mean of a run, or a percentage */

@@ -13,7 +13,7 @@ enum {
     TEXT_INSET = 4,
 };
 
-static const double thinnest_px = 0.25, character_px = 6.7;
+static const double thinnest_px = 0.25, thinnest_outlined_px = 7, character_px = 6.7;
 /* As in web/painter.js. */
 static const double least_full_change = 0.05, least_strength = 0.15;
 
@@ -144,13 +144,14 @@ static void write_box(const struct picture *picture, const struct pk_flame_box *
     struct pk_output *out = picture->out;
     double x = MARGIN + box->start * PLOT_WIDTH, width = box->width * PLOT_WIDTH;
     unsigned y = picture->top + box->depth * ROW_HEIGHT;
-    bool gone = box->costs[PK_FLAME_NEW] == 0 && box->costs[PK_FLAME_BASE] > 0;
+    bool is_outlined = box->costs[PK_FLAME_NEW] == 0 && box->costs[PK_FLAME_BASE] > 0 &&
+                       width > thinnest_outlined_px;
     pk_output_text(out, "<g>");
     write_tooltip(picture, box);
     pk_output_printf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"",
                      x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
     write_fill(picture, box);
-    pk_output_text(out, gone ? "\" stroke=\"#1f1e1c\" stroke-dasharray=\"3\"/>" : "\"/>");
+    pk_output_text(out, is_outlined ? "\" stroke=\"#1f1e1c\" stroke-dasharray=\"3\"/>" : "\"/>");
     if (width > 2 * TEXT_INSET + 3 * character_px) {
         pk_output_printf(out, "<text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW_HEIGHT - 5);
         write_fitted(out, picture->flame->functions.list.items[box->function].name,
@@ -188,8 +189,9 @@ static void write_heading(struct picture *picture)
         write_cost(picture, picture->whole_cost);
     }
     if (flame->side_count > 1) {
-        pk_output_text(out, flame->by_share ? "; orange is more and purple less, by up to "
- : "; grey is unclear, red slower and blue faster, by up to ");
+        pk_output_text(out, flame->by_share
+                                ? "; orange is more and purple less, by up to "
+                                : "; grey is unclear, red slower and blue faster, by up to ");
         write_cost(picture, picture->full_change);
     }
     pk_output_text(out, "</text>\n");

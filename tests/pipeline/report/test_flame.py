@@ -90,23 +90,38 @@ def tint(color):
     return "blue" if green > red else "purple"
 
 
-@pytest.mark.parametrize("options, callers", [([], {"red"}), (["--inverted"], {"red", "grey", "blue"})])
-def test_a_diff_colours_only_what_pkdiff_is_sure_of(options, callers):
+def tints(drawn):
+    return {name: {tint(color) for _, other, _, _, color in drawn if other == name}
+            for _, name, *_ in drawn}
+
+
+@pytest.mark.parametrize("options, mains", [([], {"red"}),
+                                            (["--inverted"], {"red", "grey", "blue"})])
+def test_a_diff_colours_only_what_pkdiff_is_sure_of(options, mains):
     write_runs("base.pkd", a=[200] * 5, b=[200] * 5, gone=[100] * 5, noisy=[20, 180, 40, 160, 100])
     write_runs("new.pkd", a=[400] * 5, b=[400] * 5, noisy=[40, 220, 60, 200, 130])
-    assert {row["symbol"]: row["verdict"] for row in as_json("pkdiff", "base.pkd", "new.pkd")["rows"]
-            } == dict(a="slower", b="slower", gone="gone", noisy="unclear")
+    rows = as_json("pkdiff", "base.pkd", "new.pkd")["rows"]
+    assert {row["symbol"]: row["verdict"] for row in rows} == dict(
+        a="slower", b="slower", gone="gone", noisy="unclear")
     drawn = frames(*options, "--diff", "base.pkd", stdin=Path("new.pkd").read_bytes())
-    assert {name: tint(color) for _, name, _, _, color in drawn if name != "main"} == dict(
-        all="red", a="red", b="red", gone="blue", noisy="grey")
-    assert {tint(color) for _, name, _, _, color in drawn if name == "main"} == callers
+    assert tints(drawn) == dict(all={"red"}, main=mains, a={"red"}, b={"red"}, gone={"blue"},
+                                noisy={"grey"})
+
+
+def test_only_what_is_wide_enough_is_outlined_as_gone():
+    write_runs("base.pkd", kept=[500], wide=[100], thin=[1])
+    picture = text("pkflame", "--format", "svg", "--diff", "base.pkd",
+                   write_runs("new.pkd", kept=[500]))
+    assert "<title>thin" in picture
+    assert re.findall(r"<title>(\w+)[^/]*/title><rect[^>]*dasharray", picture) == ["wide"]
 
 
 def test_a_change_in_share_is_neither_red_nor_blue():
     write_runs("base.pkd", a=[10], b=[30])
-    filtered = run("pkfilter", "--symbol", "a,b", write_runs("new.pkd", a=[30], b=[10])).stdout
-    assert {name: tint(color) for _, name, _, _, color in frames("--diff", "base.pkd", stdin=filtered)
-            } == dict(all="grey", main="grey", a="orange", b="purple")
+    write_runs("new.pkd", a=[30], b=[10], c=[10])
+    filtered = run("pkfilter", "--symbol", "a,b", "new.pkd").stdout
+    assert tints(frames("--diff", "base.pkd", stdin=filtered)) == dict(
+        all={"grey"}, main={"grey"}, a={"orange"}, b={"purple"})
 
 
 def test_a_run_that_did_not_record_the_event_does_not_lower_its_mean():

@@ -146,6 +146,11 @@ def test_the_table_sorts_by_each_column(page):
         assert names(page)[0] == first
 
 
+def test_made_up_names_keep_their_offsets_in_sight(show):
+    page = show(stdin=b"[_json.cpython-311-x86_64-linux-gnu+0x5a20] 2\n[libstdc+++0xd4490] 1\n")
+    assert page.texts("#panel-functions .rows .name") == ["[_json+0x5a20]", "[libstdc+++0xd4490]"]
+
+
 def test_an_inverted_frame_has_the_functions_self_and_total(show):
     page = show("--inverted", stdin=b"main;work 6\nmain;work;leaf 4\n")
     tooltip = page.hover(1, 0.1)

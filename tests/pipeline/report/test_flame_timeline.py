@@ -173,6 +173,20 @@ def test_the_worst_lead_to_each_span_and_escape_returns(show):
     assert page.address().endswith("#panel=spans&kind=wait")
 
 
+def test_the_list_follows_the_menu_while_a_span_is_visited(show):
+    page = show(lock_story())
+    page.go(panel="spans")
+    page.click("#worst-spans tbody tr")
+    page.choose("#scope", "boss 100")
+    assert "--tid 100" in page.text("#span-command")
+
+
+def test_the_lists_command_keeps_the_times_that_the_page_was_made_with(show):
+    page = show("--time", "+0,+1.5 +2.5,+4", lock_story())
+    page.go(panel="spans", kind="wait", range=between(500000, 3500000))
+    assert [row["duration_ns"] for row in check_against_pklatency(page)] == [600 * US, 300 * US]
+
+
 def test_a_waker_that_is_not_selected_keeps_its_code_out_of_the_page(show):
     page = show("--tid", "101", lock_story())
     page.go(panel="spans")
@@ -206,6 +220,9 @@ def test_the_keyboard_reaches_spans_threads_and_wakers(show):
     tab_to("#to-waker")
     page.press(ENTER)
     assert functions_in_view(page) == {"hold_3": 600 * US}
+    tab_to("#copy-span-command")
+    page.press(ENTER)
+    assert page.js("return String(getSelection())") == page.text("#span-command")
 
 
 def check_against_pklatency(page):
@@ -277,7 +294,26 @@ def test_a_trace_without_samples_has_its_events_and_spans(show):
     page.choose("#event", "sched_switch")
     page.drag(0.2, 0.6)
     count = int(page.text("#total").split()[0])
-    assert 100 < count == sum(row["samples"] for row in answer(page.text("#command"))["rows"])
+    rows = answer(page.text("#command"))["rows"]
+    assert 100 < count == sum(row["samples"] for row in rows)
+    page.click("#tab-functions")
+    assert {name: int(own) for _, own, _, _, name in page.rows("Functions")} == {
+        row["comm"]: row["samples"] for row in rows}
+
+
+def test_without_stacks_the_timeline_takes_the_graphs_room(show):
+    assert show(busy_trace(3)).box("#timeline")["height"] > 900 / 3
+
+
+def test_a_focus_passes_over_trace_records(show):
+    record = "  100.000011 |   0)  cat-7  |  |  /* irq_handler_exit: irq=1 ret=handled */\n"
+    Path("trace.txt").write_text(GRAPH_TRACE + record)
+    page = show("trace.txt")
+    page.go(focus="copy_page")
+    assert page.shows(".chip")
+    page.choose("#event", "irq_handler_exit")
+    assert page.text("#total") == "1 record" and not page.shows(".chip")
+    assert [row["samples"] for row in answer(page.text("#command"))["rows"]] == [1]
 
 
 def test_nested_spans_lie_under_each_other_and_fold(show):
@@ -302,7 +338,7 @@ def test_a_cpu_shows_whose_turn_it_was(show):
 
 
 def test_the_timeline_grows_to_show_more_threads(show):
-    page = show(busy_trace(4))
+    page = show(busy_trace(4), size=(1280, 720))
     height = page.box("#timeline")["height"]
     page.press("e")
     page.open(page.address())

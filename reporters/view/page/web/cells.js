@@ -1,7 +1,6 @@
 // Samples and waits by slice of time, and what a range of time holds of them.
 
 import { rowCount, table } from "./sections.js";
-import { showSeconds } from "./text.js";
 
 /**
  * @typedef {import("./state.js").TimeRange} TimeRange
@@ -114,18 +113,5 @@ export class Cells {
       periods[node[cell]] += each * inside;
       samples[node[cell]] += begun[cell] + (start <= first ? entering[cell] : 0);
     }
-  }
-
-  /**
-   * The option that selects exactly what addUp() does.
-   * @param {TimeRange | null} range
-   * @param {boolean} ofWaits they are cut at the range's end, where an instant would be included
-   */
-  option(range, ofWaits) {
-    if (!range || !this.sliceNs) return "";
-    const { first, last } = this.slicesOf(range);
-    const sliceNs = BigInt(this.sliceNs);
-    const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
-    return `--time ${start},+${showSeconds(BigInt(last + 1) * sliceNs - (ofWaits ? 0n : 1n))}`;
   }
 }

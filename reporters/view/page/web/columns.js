@@ -1,6 +1,6 @@
 // The columns that the panels' lists share.
 
-import { element } from "./dom.js";
+import { element, swatch } from "./dom.js";
 import { functionColor } from "./palette.js";
 import { showBrief, showChange, showShare } from "./text.js";
 
@@ -30,9 +30,7 @@ export const nameColumn = ({ functions }, title, funcOf) => ({
   className: "name",
   cell(row) {
     const func = functions.list[funcOf(row)];
-    const swatch = element("i", [], "swatch");
-    swatch.style.background = functionColor(func.hue, 4);
-    const name = element("span", [swatch, func.brief ?? func.name]);
+    const name = element("span", [swatch(functionColor(func.hue, 4)), func.brief ?? func.name]);
     name.title = [func.name, ...originOf(func)].join("\n");
     return name;
   },

@@ -1,11 +1,12 @@
-// The command line that selects exactly the samples in view.
+// The command lines that select exactly the samples in view, and the spans that are listed.
 
 import { json } from "./sections.js";
-import { quoteForShell } from "./text.js";
+import { quoteForShell, showSeconds } from "./text.js";
 
 /**
  * @typedef {import("./sections.js").Option} Option
  * @typedef {import("./selection.js").Selection} Selection
+ * @typedef {import("./state.js").TimeRange} TimeRange
  */
 
 const made = json("command");
@@ -38,12 +39,26 @@ function eventOptions({ recording, costs: { event }, isNarrowed }) {
 }
 
 /**
+ * Selects the slices that a range touches.
+ * @param {Selection} selection @param {TimeRange | null} range
+ * @param {boolean} ofSpans or of waits. They end with the range, where an instant would be included
+ * @returns {Option[]}
+ */
+function timeOptions({ recording: { cells } }, range, ofSpans) {
+  if (!range || !cells.sliceNs) return [];
+  const { first, last } = cells.slicesOf(range);
+  const sliceNs = BigInt(cells.sliceNs);
+  const start = first ? `+${showSeconds(BigInt(first) * sliceNs)}` : "";
+  const end = showSeconds(BigInt(last + 1) * sliceNs - (ofSpans ? 0n : 1n));
+  return [{ name: "--time", value: `${start},+${end}` }];
+}
+
+/**
  * Whether the view's options can stand beside those that the page was made with, or must come
  * after them in a pipe. Patterns add up where these must intersect, and --time is given once.
- * @param {Selection} selection @param {Option[]} late
+ * @param {Selection} selection @param {TimeRange | null} range @param {Option[]} late
  */
-function needsPipe({ state, recording }, late) {
-  const { range } = state.view;
+function needsPipe({ recording }, range, late) {
   const { firstNs, lastNs } = made;
   const slack = recording.about.sliceNs;
   const isInside = range && firstNs !== null && lastNs !== null &&
@@ -66,25 +81,18 @@ function narrow(narrower) {
   return [...made.options.filter(({ name }) => !replaced.includes(name)), ...narrower];
 }
 
-/** The page's selection, for any command. @param {Option[]} narrower */
-export const narrowedOptions = (narrower) => join(narrow(narrower));
-
 /** As a shell takes it. @param {number} side */
-export const inputFile = (side) =>
+const inputFile = (side) =>
   quoteForShell(made.inputs[side].path?.replace(/^-/, "./-") ?? "FILE");
-
-/** @param {string} option as Cells makes it @returns {Option[]} */
-export const timeOptions = (option) =>
-  (option ? [{ name: "--time", value: option.replace("--time ", "") }] : []);
 
 /** @param {Selection} selection @returns the command, in three parts */
 export function commandFor(selection) {
-  const { recording, state: { view }, functions, costs: { event } } = selection;
+  const { recording, state: { view }, functions, names, costs: { event } } = selection;
   const early = [...eventOptions(selection), ...selection.scope.options];
   const late = [
-    ...timeOptions(recording.cells.option(view.range, event.waits)),
-    ...functions.patterns(view.focus).map((value) => ({ name: "--focus", value })),
-    ...functions.patterns(view.hide).map((value) => ({ name: "--hide", value })),
+    ...timeOptions(selection, view.range, event.waits),
+    ...functions.patterns(names.focus).map((value) => ({ name: "--focus", value })),
+    ...functions.patterns(names.hide).map((value) => ({ name: "--hide", value })),
   ];
   const program = [
     recording.isDiff ? "pkdiff" : "pkreport",
@@ -94,9 +102,9 @@ export function commandFor(selection) {
   ].filter(Boolean).join(" ");
   const inputs = made.inputs.map(({ time: own }, side) =>
     ({ file: inputFile(side), own })).reverse();
-  if (!needsPipe(selection, late)) {
+  if (!needsPipe(selection, view.range, late)) {
     const files = inputs.map(({ file }) => file).join(" ");
-    return { before: program, options: narrowedOptions([...early, ...late]), after: files };
+    return { before: program, options: join(narrow([...early, ...late])), after: files };
   }
   const filters = inputs.map(({ file, own }) => {
     const options = narrow(early).filter(({ name }) => name !== "--time");
@@ -106,4 +114,17 @@ export function commandFor(selection) {
   return recording.isDiff
     ? { before: program, options: join(late), after: `<(${filters.join(") <(")})` }
     : { before: `${filters[0]} | ${program}`, options: join(late), after: "" };
+}
+
+/**
+ * Spans are paired before they are selected, so of the page's own options only --time may come in
+ * front of pklatency.
+ * @param {Selection} selection @param {Option[]} narrower @param {TimeRange | null} range
+ * @param {string} program with its own options
+ */
+export function spanCommandFor(selection, narrower, range, program) {
+  const time = timeOptions(selection, range, true);
+  const command = [program, join(narrow([...narrower, ...time]))].filter(Boolean).join(" ");
+  if (!needsPipe(selection, range, time)) return `${command} ${inputFile(0)}`;
+  return `pkfilter --time ${quoteForShell(made.inputs[0].time)} ${inputFile(0)} | ${command}`;
 }

@@ -2,26 +2,16 @@
 
 import { byId, element } from "./dom.js";
 import { bindKeys } from "./keys.js";
+import { CLOSED } from "./panels.js";
 import { EVERYTHING } from "./scopes.js";
 import { leave } from "./span_moves.js";
+import { isDark, setTheme } from "./theme.js";
 
 /** @typedef {import("./selection.js").Selection} Selection */
 
 /** @type {(keyof import("./state.js").View)[][]} what Esc takes back, first to last */
 const UNDOING = [["search"], ["invertedZoom", "zoom", "chosen"], ["span", "back"], ["range"],
   ["window"], ["focus", "hide"], ["scope"]];
-
-/** @param {boolean} [dark] left out, the theme changes over */
-function setTheme(dark) {
-  document.documentElement.classList.toggle("dark", dark);
-  dispatchEvent(new Event("themechange"));
-}
-
-export function followTheme() {
-  const darkPreferred = matchMedia("(prefers-color-scheme: dark)");
-  darkPreferred.addEventListener("change", ({ matches }) => setTheme(matches));
-  setTheme(darkPreferred.matches);
-}
 
 /** @param {Selection} selection */
 function showMenus(selection) {
@@ -30,7 +20,7 @@ function showMenus(selection) {
   eventMenu.append(...events.map(({ name }) => new Option(name, name)));
   eventMenu.onchange = () => state.set(
     { event: eventMenu.selectedIndex ? eventMenu.value : "", zoom: "", invertedZoom: "" });
-  scopeMenu.onchange = () => state.set({ scope: scopeMenu.value });
+  scopeMenu.onchange = () => state.set({ scope: scopeMenu.value, back: "" });
 
   state.subscribe(["event"], () => {
     const { processes, names, threads, cpus } = selection.scopes;
@@ -71,16 +61,16 @@ export function showControls(selection) {
     byId(id).onclick = action;
   }
   bind("invert", "i", () => state.set({ inverted: !state.view.inverted }));
-  bind("show-side", "p", () => state.set({ panel: state.view.panel === "none" ? "" : "none" }));
+  bind("show-side", "p", () => state.set({ panel: state.view.panel === CLOSED ? "" : CLOSED }));
   bindKeys({ Escape: () => undo(selection) }, "Take back the search, zoom, range, focus or thread");
   bind("reset", "0", () => {
     state.set(state.initial);
     for (const box of document.querySelectorAll(".viewport, .scroller")) box.scrollTop = 0;
   });
-  bind("theme", "t", () => setTheme());
+  bind("theme", "t", () => setTheme(!isDark()));
   bind("show-help", "?", () => /** @type {HTMLDialogElement} */ (byId("help")).showModal());
   state.subscribe(["inverted", "panel"], ({ inverted, panel }) => {
     byId("invert").setAttribute("aria-pressed", String(inverted));
-    byId("show-side").setAttribute("aria-pressed", String(panel !== "none"));
+    byId("show-side").setAttribute("aria-pressed", String(panel !== CLOSED));
   });
 }

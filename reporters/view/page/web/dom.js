@@ -14,6 +14,16 @@ export function element(tag, children, className = "") {
   return made;
 }
 
+/** @param {string} color */
+export function swatch(color) {
+  const made = element("i", [], "swatch");
+  made.style.background = color;
+  return made;
+}
+
+/** @param {string} label @param {string} color */
+export const legendEntry = (label, color) => element("span", [swatch(color), label]);
+
 /** A small table. @param {(Node | string)[][]} rows each a heading and its cells */
 export function figures(rows) {
   return element("table", rows.map(([heading, ...cells]) =>

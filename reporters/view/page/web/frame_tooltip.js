@@ -1,15 +1,15 @@
 // What a frame says about itself.
 
 import { originOf } from "./columns.js";
+import { costRows } from "./cost_rows.js";
 import { element, figures } from "./dom.js";
-import { showCost, showCount, showShare } from "./text.js";
-import { CHANGE_HEADINGS, changeCells, showInterval, verdictBadge } from "./verdicts.js";
+import { showCount, showShare } from "./text.js";
 
 /**
  * @typedef {import("./frame.js").Frame} Frame
  * @typedef {import("./selection.js").Selection} Selection
  * @typedef {import("./costs.js").BySide} BySide
- * @typedef {[string, BySide, ("self" | "total")?]} Figure it may be all of the function's
+ * @typedef {import("./cost_rows.js").Figure} Figure
  */
 
 const MOST_LINES = 4;
@@ -21,7 +21,7 @@ function findFigures(frame, { costs }) {
   const here = [frame.cost, frame.baseCost];
   /** @type {(one: BySide, other: BySide) => boolean} */
   const same = (one, other) => one.every((cost, i) => Math.abs(cost - other[i]) <= cost * 1e-9);
-  if (!frame.parent) return [["Total", here, same(here, total) ? "total" : undefined]];
+  if (!frame.parent) return [["Total", here, same(here, total) ? "self" : undefined]];
   /** @type {Figure[]} */
   const whole = [["Total", total, "total"], ["Self", self, "self"]];
   if (frame.inverted && frame.depth === 1 && same(here, self)) return whole;
@@ -29,19 +29,6 @@ function findFigures(frame, { costs }) {
   if (same(here, total) && same(frame.self, self)) return whole;
   return [["Total", here], ["Self", frame.self],
     ["Total in all stacks", total, "total"], ["Self in all stacks", self, "self"]];
-}
-
-/** @param {Frame} frame @param {Selection} selection */
-function costRows(frame, selection) {
-  const { recording, costs: { unit, event, whole }, verdicts, isNarrowed } = selection;
-  const rows = findFigures(frame, selection).map(([title, sums, of]) => {
-    if (!recording.isDiff) return [title, showCost(sums[0], unit), showShare(sums[0], whole[0])];
-    const verdict = of && verdicts.of[frame.parent ? of : "self"].get(frame.func);
-    const judged = isNarrowed ? [] : [showInterval(verdict, unit), verdictBadge(verdict)];
-    return [title, ...changeCells(sums, unit), ...judged];
-  });
-  if (recording.isDiff) return [CHANGE_HEADINGS.slice(0, rows[0].length), ...rows];
-  return event.traced ? rows : [...rows, ["Samples", showCount(frame.samples)]];
 }
 
 /** @param {Frame} frame @param {Selection} selection */
@@ -55,10 +42,12 @@ export function describeFrame(frame, selection) {
   ];
   const lines = frame.lines.slice(0, MOST_LINES).map(([source, cost]) =>
     [source, showShare(cost, frame.cost || frame.baseCost)]);
+  const rows = costRows(selection, frame.func, findFigures(frame, selection));
+  if (!isDiff && !selection.costs.event.traced) rows.push(["Samples", showCount(frame.samples)]);
   return [
     element("div", [frame.about.name], "name"),
     element("div", [origin.filter(Boolean).join(" · ")], "origin"),
-    figures(costRows(frame, selection)),
+    figures(rows),
     ...(lines.length ? [figures(lines)] : []),
   ];
 }

@@ -1,6 +1,7 @@
 // How the address and the commands' patterns name functions.
 
 import { json } from "./sections.js";
+import { quoteForPattern } from "./text.js";
 
 /** @typedef {import("./sections.js").Func} Func */
 
@@ -86,6 +87,6 @@ export class Functions {
   /** The POSIX patterns that match just these functions. @param {string[]} shown */
   patterns(shown) {
     return shown.flatMap((name) => this.spellings(name))
-      .map((name) => `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`);
+      .map((name) => `^${quoteForPattern(name)}$`);
   }
 }

@@ -6,7 +6,7 @@ import { element } from "./dom.js";
 import { List } from "./list.js";
 import { json } from "./sections.js";
 import { SELECTING } from "./selection.js";
-import { showCount } from "./text.js";
+import { showCounted } from "./text.js";
 
 /**
  * @typedef {import("./selection.js").Selection} Selection
@@ -54,7 +54,7 @@ function withContext(lines, texts) {
 /** @param {Block} block @param {boolean} sampled */
 function describeBlock({ count, cycles }, sampled) {
   const [number, noun] = cycles === null ? [count, sampled ? "sample" : "run"] : [cycles, "cycle"];
-  return count ? `${showCount(number)} ${noun}${number === 1 ? "" : "s"}` : "";
+  return count ? showCounted(number, noun) : "";
 }
 
 /** Returns what draws it. @param {Selection} selection @param {HTMLElement} box */

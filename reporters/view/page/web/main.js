@@ -2,7 +2,7 @@
 
 import { callsPanel } from "./calls_panel.js";
 import { showChosen } from "./chosen.js";
-import { followTheme, showControls } from "./controls.js";
+import { showControls } from "./controls.js";
 import { byId } from "./dom.js";
 import { functionPanel } from "./function_panel.js";
 import { Graph } from "./graph.js";
@@ -14,6 +14,7 @@ import { Selection } from "./selection.js";
 import { spanPanels } from "./span_panel.js";
 import { ViewState } from "./state.js";
 import { showSummary } from "./summary.js";
+import { followTheme } from "./theme.js";
 import { Timeline } from "./timeline.js";
 
 followTheme();
@@ -29,6 +30,5 @@ byId("time").hidden = !recording.about.sliceNs;
 if (recording.about.sliceNs) new Timeline(selection);
 const [ofCode, ofSpans] = [[functionPanel, callsPanel, linesPanel].map((make) => make(selection)),
   spanPanels(selection)];
-const hasCode = recording.functions.some(({ dso, kind, hue }) => !kind && (dso || hue !== null));
-showPanels(state, hasCode ? [...ofCode, ...ofSpans] : [...ofSpans, ...ofCode]);
+showPanels(state, recording.hasCode ? [...ofCode, ...ofSpans] : [...ofSpans, ...ofCode]);
 showSearch(selection, new Graph(selection));

@@ -1,6 +1,6 @@
 // One drawing of the graph, and its legend.
 
-import { byId, element } from "./dom.js";
+import { byId, legendEntry } from "./dom.js";
 import { changeColor, FUNCTION_INK, functionColor } from "./palette.js";
 import { showBrief, showChange } from "./text.js";
 
@@ -9,13 +9,6 @@ import { showBrief, showChange } from "./text.js";
 const LEAST_FULL_CHANGE = 0.05; // of the whole: less than this is never drawn at full strength
 const CHARACTER_WIDTH = 6;
 const LEAST_STRENGTH = 0.15; // of a sure change, so that it is told from none
-
-/** @param {string} label @param {string} color */
-function legendEntry(label, color) {
-  const swatch = element("i", [], "swatch");
-  swatch.style.background = color;
-  return element("span", [swatch, label]);
-}
 
 export class Painter {
   /** @param {import("./graph.js").Graph} graph laid out */

@@ -1,6 +1,6 @@
 // The colours of frames, in either theme. ../svg.c draws with the light ones.
 
-const isDark = () => document.documentElement.classList.contains("dark");
+import { isDark } from "./theme.js";
 
 /** The text on a function's colour, which is light in both themes. */
 export const FUNCTION_INK = "#1f1e1c";

@@ -13,7 +13,8 @@ import { bindKeysIn } from "./keys.js";
  * @property {(box: HTMLElement, view: View) => void} draw called only while it shows
  */
 
-const CLOSED = "none";
+/** In place of a name: the graph has the whole width. */
+export const CLOSED = "none";
 
 /**
  * @param {import("./state.js").ViewState} state

@@ -18,6 +18,8 @@ export class Recording {
     this.functions = json("functions");
     this.sides = json("sides");
     this.isDiff = this.sides.length > 1;
+    /** Trace records alone have none. */
+    this.hasCode = this.functions.some(({ dso, kind, hue }) => !kind && (dso || hue !== null));
     /** @type {Place[]} */
     this.places = [];
     /** @type {Track[]} */
@@ -86,18 +88,5 @@ export class Recording {
         base: !!side });
     }
     return first;
-  }
-
-  /** @param {number} node */
-  isBase(node) {
-    return this.isDiff && node >= this.roots[1];
-  }
-
-  /** The functions of a node's stack, innermost first. @param {number} node */
-  stack(node) {
-    const { parent, func } = this.nodes;
-    const stack = [];
-    for (let at = node; parent[at] >= 0; at = parent[at]) stack.push(this.functions[func[at]]);
-    return stack;
   }
 }

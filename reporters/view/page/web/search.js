@@ -1,6 +1,7 @@
 // Which functions a search means.
 
 import { compilePattern } from "./pattern.js";
+import { quoteForPattern } from "./text.js";
 
 /**
  * @typedef {object} Matches
@@ -23,7 +24,7 @@ export function findMatches(functions, query) {
   const mark = (test) => Uint8Array.from(functions, ({ name }, id) =>
     Number(id > 0 && functions[id] !== functions[0] && test(name)));
   const flags = /\p{Lu}/u.test(query.replace(/\\./g, "")) ? "" : "i";
-  const escaped = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const escaped = quoteForPattern(query);
   const literal = new RegExp(escaped, flags);
   const marked = mark((name) => literal.test(name));
   if (escaped === query || marked.includes(1) || LOOKS_LIKE_A_NAME.test(query)) {

@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 import { rankFunctions } from "./function_panel.js";
 import { bindKeys, bindKeysIn } from "./keys.js";
 import { SELECTING } from "./selection.js";
-import { showCount, showShare } from "./text.js";
+import { showCounted, showShare } from "./text.js";
 
 /**
  * @param {import("./selection.js").Selection} selection
@@ -44,7 +44,7 @@ export function showSearch(selection, graph) {
     const matches = rankFunctions(selection);
     const place = matches.indexOf(selection.chosen) + 1;
     byId("matched").textContent = `${share} matched`;
-    byId("place").textContent = (place ? `${place} of ` : "") + showCount(matches.length) +
-      (matches.length === 1 ? " function" : " functions") + (isPattern ? ", by pattern" : "");
+    byId("place").textContent = (place ? `${place} of ` : "") +
+      showCounted(matches.length, "function") + (isPattern ? ", by pattern" : "");
   });
 }

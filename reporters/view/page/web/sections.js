@@ -46,7 +46,8 @@
  * @typedef {object} Func
  * @property {string} name
  * @property {string} [raw]
- * @property {string} [brief] a long name without its parameters and template arguments
+ * @property {string} [brief] a long name without its parameters and template arguments, or a
+ *   made-up one without the suffixes of its object
  * @property {string | null} dso
  * @property {number | null} hue
  * @property {number} shade

@@ -45,27 +45,37 @@ export class Selection {
   }
 
   get scope() {
-    return this.keep("scope", ["event", "scope"], () =>
-      Object.values(this.scopes).flat().find(({ key }) => key === this.state.view.scope) ??
-        EVERYTHING);
+    return this.keep("scope", ["event", "scope"], () => this.findScope(this.state.view.scope));
+  }
+
+  /** @param {string} key @returns {import("./scopes.js").Scope} */
+  findScope(key) {
+    return Object.values(this.scopes).flat().find((scope) => scope.key === key) ?? EVERYTHING;
+  }
+
+  /** The names to focus on and to hide. Trace records have no stacks for them to act on. */
+  get names() {
+    const { focus, hide } = this.state.view;
+    return this.recording.events[this.event]?.records ? { focus: [], hide: [] } : { focus, hide };
   }
 
   /** Marks the recording's nodes that the focus keeps, before anything is hidden; null for all. */
   get focused() {
-    return this.keep("focused", ["focus"], () => {
-      const marked = this.functions.mark(this.state.view.focus);
+    return this.keep("focused", ["event", "focus"], () => {
+      const marked = this.functions.mark(this.names.focus);
       return marked && markUnder(this.recording.nodes, marked);
     });
   }
 
   /** Marks the hidden functions; null for none. */
   get hidden() {
-    return this.keep("hidden", ["hide"], () => this.functions.mark(this.state.view.hide));
+    return this.keep("hidden", ["event", "hide"], () => this.functions.mark(this.names.hide));
   }
 
   /** @returns {Tree} */
   get tree() {
-    return this.keep("tree", ["hide"], () => new Tree(this.recording, this.functions, this.hidden));
+    return this.keep("tree", ["event", "hide"], () =>
+      new Tree(this.recording, this.functions, this.hidden));
   }
 
   /** @returns {Costs} */

@@ -1,9 +1,9 @@
 // The panel of spans: the worst, their sums by name, and the chosen one.
 
-import { inputFile, narrowedOptions, timeOptions, whereOption } from "./command.js";
+import { spanCommandFor, whereOption } from "./command.js";
+import { copyOnClick } from "./copy_button.js";
 import { byId, element } from "./dom.js";
 import { bindKeysIn } from "./keys.js";
-import { EVERYTHING } from "./scopes.js";
 import { spanDetails } from "./span_details.js";
 import { origin, visit } from "./span_moves.js";
 import { KIND_TITLES, showMoment, showThread } from "./span_text.js";
@@ -36,21 +36,24 @@ function lineTable(id, headings, lines) {
 
 /** What the lists hold. Visiting a span leaves them as they are. @param {Selection} selection */
 function listing(selection) {
-  const { recording: { spans, cells }, state: { view }, scopes } = selection;
+  const { recording: { spans, cells }, state: { view } } = selection;
   const from = origin(selection);
-  const scope = Object.values(scopes).flat().find(({ key }) => key === from.scope) ?? EVERYTHING;
+  const scope = selection.findScope(from.scope);
   const kind = spans.kinds.includes(view.kind) ? view.kind : "";
   const name = kind && view.name;
   const raw = spans.names.texts[spans.texts.indexOf(name)]?.raw;
-  const options = [
-    `pklatency --worst ${MOST_LISTED}`,
-    kind && `--kind ${kind}`,
-    narrowedOptions([...(name ? [whereOption("name", raw ?? name)] : []), ...scope.options,
-      ...timeOptions(cells.option(from.range, true))]),
-    inputFile(0),
-  ];
+  const options = [...(name ? [whereOption("name", raw ?? name)] : []), ...scope.options];
+  const program = `pklatency --worst ${MOST_LISTED}${kind && ` --kind ${kind}`}`;
   return { scope, kind, name, range: cells.covered(from.range),
-    command: options.filter(Boolean).join(" ") };
+    command: spanCommandFor(selection, options, from.range, program) };
+}
+
+/** @param {string} command */
+function showCommand(command) {
+  const code = Object.assign(element("code", [command]), { id: "span-command" });
+  const button = Object.assign(element("button", ["Copy"]), { id: "copy-span-command" });
+  copyOnClick(button, code);
+  return element("div", [code, button], "span-bar");
 }
 
 /** @param {Selection} selection @param {ReturnType<typeof listing>} listed */
@@ -83,7 +86,7 @@ function drawLists(selection, { scope, kind, name, range, command }) {
       element("h3", ["By name"]),
       lineTable("span-sums", ["Total", "Kind", "Name", "Count", "Longest"], sumLines)] : []),
     ...remark(kept.length > MOST_SUMS, `${showCount(kept.length - MOST_SUMS)} more names.`),
-    Object.assign(element("code", [command]), { id: "span-command" }),
+    showCommand(command),
   ];
 }
 

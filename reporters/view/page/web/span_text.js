@@ -1,6 +1,6 @@
 // What a span says about itself.
 
-import { element } from "./dom.js";
+import { figures } from "./dom.js";
 import { JOINED } from "./spans.js";
 import { showTime } from "./text.js";
 
@@ -28,7 +28,7 @@ export function spanTitle({ kind, name }) {
 }
 
 /** "" if the recording does not say. @param {Span} span */
-export function showWaker({ waker, interrupt }) {
+function showWaker({ waker, interrupt }) {
   const cause = interrupt === "interrupt" ? "an interrupt" : `an interrupt (${interrupt})`;
   if (!waker) return interrupt && cause;
   return showThread(waker) + (interrupt && `, in ${interrupt}`);
@@ -54,5 +54,4 @@ export function spanFacts(spans, span) {
 }
 
 /** @param {[string, string | Node][]} facts */
-export const factTable = (facts) => element("table", facts.filter(([, value]) => value).map(
-  ([heading, value]) => element("tr", [element("th", [heading]), element("td", [value])])));
+export const factTable = (facts) => figures(facts.filter(([, value]) => value));

@@ -1,10 +1,11 @@
 // The line above the graph: what is in view, what narrows it, and the command that gives the same.
 
 import { commandFor } from "./command.js";
+import { copyOnClick } from "./copy_button.js";
 import { byId, element } from "./dom.js";
 import { bindKeys } from "./keys.js";
 import { SELECTING } from "./selection.js";
-import { showCost, showCount } from "./text.js";
+import { showCost, showCounted } from "./text.js";
 import { changeCells, showInterval, verdictBadge } from "./verdicts.js";
 import { readZoom } from "./zoom.js";
 
@@ -13,8 +14,6 @@ import { readZoom } from "./zoom.js";
  * @typedef {import("./state.js").View} View
  */
 
-const COPIED_MS = 1500;
-
 /** @param {Selection} selection */
 function describeTotal({ recording, costs: { unit, event, whole, selfSamples } }) {
   if (recording.about.byShare) return "Change in share";
@@ -22,11 +21,11 @@ function describeTotal({ recording, costs: { unit, event, whole, selfSamples } }
     const [base, newer, change] = changeCells(whole, unit);
     return `${base} → ${newer} (${change})`;
   }
-  const noun = event.traced ? "calls" : event.records ? "records" : "samples";
+  const noun = event.traced ? "call" : event.records ? "record" : "sample";
   let samples = 0;
   for (let node = 0; node < selfSamples.length; node++) samples += selfSamples[node];
-  const count = `${showCount(samples)} ${noun}`;
-  return noun === unit || event.records && whole[0] === samples ? count
+  const count = showCounted(samples, noun);
+  return `${noun}s` === unit || event.records && whole[0] === samples ? count
     : `${showCost(whole[0], unit)} in ${count}`;
 }
 
@@ -40,8 +39,8 @@ function describeVerdict({ recording, verdicts, isNarrowed, costs }) {
 
 /** Buttons that each say how the view is narrowed, and undo it. @param {Selection} selection */
 function makeChips(selection) {
-  const { state, functions } = selection;
-  const { focus, hide, inverted } = state.view;
+  const { state, functions, names: { focus, hide } } = selection;
+  const { inverted } = state.view;
   /** @param {string} verb @param {string} name @param {Partial<View>} undone */
   function chip(verb, name, undone) {
     const button = element("button", [`${verb} `, element("b", [name]), " ×"], "chip");
@@ -68,14 +67,8 @@ function makeChips(selection) {
 /** @param {Selection} selection */
 export function showSummary(selection) {
   const { state } = selection;
-  function copy() {
-    getSelection()?.selectAllChildren(byId("command"));
-    // Unlike navigator.clipboard, this works on a page that came by plain HTTP.
-    if (document.execCommand("copy")) byId("copy").textContent = "Copied";
-    setTimeout(() => (byId("copy").textContent = "Copy"), COPIED_MS);
-  }
-  byId("copy").onclick = copy;
-  bindKeys({ c: copy }, "Copy the command that selects these samples");
+  copyOnClick(byId("copy"), byId("command"));
+  bindKeys({ c: () => byId("copy").click() }, "Copy the command that selects these samples");
 
   state.subscribe(SELECTING, () => {
     const { before, options, after } = commandFor(selection);
@@ -85,6 +78,6 @@ export function showSummary(selection) {
     byId("command").replaceChildren(before, options && " ", shown, after && ` ${after}`);
     byId("command").title = byId("command").textContent ?? "";
   });
-  state.subscribe(["focus", "hide", "inverted", "zoom", "invertedZoom"], () =>
+  state.subscribe(["event", "focus", "hide", "inverted", "zoom", "invertedZoom"], () =>
     byId("chips").replaceChildren(...makeChips(selection)));
 }

@@ -7,6 +7,9 @@ const BRIEF = new Intl.NumberFormat("en-US", { notation: "compact", maximumSigni
 /** @param {number} count */
 export const showCount = (count) => WHOLE.format(count);
 
+/** @param {number} count @param {string} noun in the singular */
+export const showCounted = (count, noun) => `${showCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 /** @param {number} part @param {number} whole */
 export const showShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
 
@@ -37,6 +40,9 @@ export function showSeconds(ns) {
   const digits = String(ns).padStart(10, "0");
   return `${digits.slice(0, -9)}.${digits.slice(-9)}`.replace(/\.?0*$/, "");
 }
+
+/** What matches just this text, in JavaScript's syntax and in POSIX's. @param {string} text */
+export const quoteForPattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /** @param {string} word where U+DC00 and a byte stands for that byte, as in a raw name */
 export function quoteForShell(word) {

@@ -1,6 +1,6 @@
 // The timeline's controls: dragging picks a range, a click a span or a thread, and the wheel zooms.
 
-import { byId, element } from "./dom.js";
+import { byId, element, legendEntry } from "./dom.js";
 import { bindKeys, bindKeysIn, describeKeys } from "./keys.js";
 import { visit } from "./span_moves.js";
 import { factTable, spanFacts, spanTitle } from "./span_text.js";
@@ -28,7 +28,7 @@ export class Timeline {
     this.spans = recording.spans;
     this.picture = new TimelinePicture(selection);
     byId("time").classList.toggle("with-spans", this.spans.count > 0);
-    byId("time").classList.toggle("without-stacks", recording.places.length <= 2);
+    byId("time").classList.toggle("without-stacks", !recording.hasCode);
     byId("ends").hidden = !recording.isDiff;
     this.showLegend();
     this.listenToPointer();
@@ -58,11 +58,8 @@ export class Timeline {
     const states = new Set([...new Set(traits.state)].map((state) => names.states[state]));
     const present = Object.entries(LEGEND).filter(([style]) =>
       kinds.includes(style) || states.has(style));
-    byId("span-legend").append(...present.map(([style, title]) => {
-      const swatch = element("i", [], "swatch");
-      swatch.style.background = `var(--${style})`;
-      return element("span", [swatch, title]);
-    }));
+    byId("span-legend").append(...present.map(([style, title]) =>
+      legendEntry(title, `var(--${style})`)));
   }
 
   /** Brings the chosen span's row into view, or else the scope's. */

@@ -8,7 +8,7 @@ import { JOINED } from "./spans.js";
  */
 
 /** Each has a colour in timeline.css. Within a pixel they are stacked in this order. */
-export const STYLES = ["running", "runqueue", "uninterruptible", "wait", "syscall", "io", "call",
+const STYLES = ["running", "runqueue", "uninterruptible", "wait", "syscall", "io", "call",
   "region", JOINED];
 
 const WAIT_STYLE = STYLES.indexOf("wait");

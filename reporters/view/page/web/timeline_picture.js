@@ -1,8 +1,8 @@
 // What the timeline shows of a view: its rows, and the marks over them.
 
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
+import { endLabel, warnOfEnds } from "./side_ends.js";
 import { wakeTime } from "./span_moves.js";
-import { showTime } from "./text.js";
 import { Axis } from "./timeline_axis.js";
 import { BarPainter } from "./timeline_bars.js";
 import { LanePainter } from "./timeline_lane.js";
@@ -18,8 +18,6 @@ const ROW_HEIGHT = 22;
 const SPAN_HEIGHT = 14; // under the bars of its row
 const RIGHT_MARGIN = 8;
 const VEIL_ALPHA = 0.45; // over what is outside the range
-const SIDE_NAMES = ["The new side", "The baseline"];
-const NOTABLE_SHARE = 0.05; // of a range, which only one side has
 
 export class TimelinePicture {
   /** @param {import("./selection.js").Selection} selection */
@@ -137,33 +135,13 @@ export class TimelinePicture {
       if (endNs <= axis.startNs || endNs > axis.endNs) return [];
       const x = axis.xOf(endNs);
       this.fillColumn(x - 1, 1, side ? "quiet" : "bar");
-      const label = element("b", [side ? "base ends" : "new ends"], side ? "base" : "");
-      const hasRoom = x - axis.left > 70;
-      label.style[hasRoom ? "right" : "left"] =
-        `${hasRoom ? axis.left + axis.width - x : x - axis.left}px`;
-      return [label];
+      return [endLabel(side, x, axis)];
     });
-  }
-
-  /** Where only one side has a notable part of the range. @param {TimeRange} range */
-  warning({ startNs, endNs }) {
-    const leastNs = NOTABLE_SHARE * (endNs - startNs);
-    for (const [side, own] of this.extents.entries()) {
-      const other = this.extents[1 - side] ?? own;
-      const after = Math.min(endNs, other.endNs) - Math.max(startNs, own.endNs);
-      const before = Math.min(endNs, own.startNs) - Math.max(startNs, other.startNs);
-      if (!own.endNs || Math.max(after, before) <= leastNs) continue;
-      const edge = after > before ? `ends at ${showTime(own.endNs)}`
-        : `begins at ${showTime(own.startNs)}`;
-      return `${SIDE_NAMES[side]} ${edge}, so it lacks ${Math.max(after, before) >= endNs - startNs
-        ? "all" : "part"} of this range. What looks ${side ? "new" : "gone"} may not be.`;
-    }
-    return "";
   }
 
   drawHint() {
     const { state: { view: { range } }, costs: { event } } = this.selection;
-    const warning = range ? this.warning(range) : "";
+    const warning = range ? warnOfEnds(this.extents, range) : "";
     byId("hint").classList.toggle("warning", !!warning);
     byId("hint").textContent = warning || (!range ? "Drag over the timeline to narrow the graph."
       : event.traced ? "Times are cut to the range. A call is counted where it returns." : "");

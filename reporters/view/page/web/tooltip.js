@@ -2,13 +2,10 @@
 
 import { byId } from "./dom.js";
 
-/**
- * @param {Node[] | null} parts null keeps what it has
- * @param {number} x @param {number} y in the window
- */
+/** @param {Node[]} parts @param {number} x @param {number} y in the window */
 export function showTooltip(parts, x, y) {
   const box = byId("tooltip");
-  if (parts) box.replaceChildren(...parts);
+  box.replaceChildren(...parts);
   box.hidden = false;
   const fitsBelow = y + 16 + box.offsetHeight < innerHeight;
   box.style.left = `${Math.max(8, Math.min(x + 12, innerWidth - box.offsetWidth - 8))}px`;

@@ -30,8 +30,8 @@ export class Tree {
     const leftOut = Uint8Array.from(list, ({ kind }, id) =>
       hidden?.[id] || Number(hasOneProcess && kind === "process"));
     const nearest = new Uint32Array(nodes.count);
-    // Whether a function of the node's stack frame is shown. What was inlined into a hidden function
-    // takes its place.
+    // Whether any function of the node's stack frame is shown. What was inlined into a hidden
+    // function takes its place.
     const hasHost = new Uint8Array(noInline ? nodes.count : 0);
     /** @type {Map<number, number>} by parent */
     const markers = new Map();

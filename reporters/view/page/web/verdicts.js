@@ -9,8 +9,6 @@ import { showBrief, showChange, showCost } from "./text.js";
  * @typedef {import("./costs.js").BySide} BySide
  */
 
-export const CHANGE_HEADINGS = ["", "Base", "New", "Change", "Interval", "Verdict"];
-
 /** @param {Verdict} [verdict] */
 export const verdictBadge = (verdict) =>
   element("span", [verdict?.name ?? ""], `verdict ${verdict?.name ?? ""}`);
