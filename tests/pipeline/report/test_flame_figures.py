@@ -197,6 +197,13 @@ def test_a_comparison_has_pkdiffs_verdicts_and_intervals(comparison):
     assert page.text("#verdict").split()[0] == report["total"]["verdict"] == "slower"
 
 
+def test_a_narrow_comparison_has_room_for_names(comparison):
+    comparison.browser.resize(400, 720)
+    comparison.settle()
+    assert comparison.box("#panel-functions .rows .name")["width"] > 150
+    assert comparison.box("#notes")["width"] > 350
+
+
 def test_noise_is_not_coloured(comparison):
     comparison.press("i")
     colors = {}

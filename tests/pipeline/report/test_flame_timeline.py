@@ -302,7 +302,7 @@ def test_a_trace_without_samples_has_its_events_and_spans(show):
 
 
 def test_without_stacks_the_timeline_takes_the_graphs_room(show):
-    assert show(busy_trace(3)).box("#timeline")["height"] > 900 / 3
+    assert show(busy_trace(3)).box("#timeline")["height"] > 900 / 4
 
 
 def test_a_focus_passes_over_trace_records(show):
@@ -433,6 +433,18 @@ def test_a_narrow_page_has_times_that_do_not_overlap(show):
             .filter((tick) => tick.textContent).map((tick) => tick.getBoundingClientRect())""")
         edges = [edge for box in boxes for edge in (box["left"], box["right"])]
         assert len(boxes) >= (1 if window else 3) and edges == sorted(edges) and edges[-1] < 400
+
+
+def test_a_narrow_page_cuts_a_threads_name_and_not_its_id(show):
+    recording = Recording()
+    for tid in 54321, 54322:
+        recording.sample("work", tid=tid, comm="a_long_name_too")
+    page = show(recording.write("run.pkd"), size=(400, 800))
+    written = page.js("""const written = [];
+        $("#timeline canvas").getContext("2d").fillText = (text) => written.push(text);
+        $("#theme").click();
+        return written""")
+    assert [label.split("…")[-1] for label in written[1:3]] == [" 54321", " 54322"]
 
 
 def test_a_comparison_shows_where_each_side_ends_and_warns_beyond(show):

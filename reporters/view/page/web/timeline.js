@@ -40,7 +40,7 @@ export class Timeline {
     byId("zoom-out").onclick = () => this.zoom(2);
     byId("zoom-range").onclick = () => this.zoomToRange();
     byId("tall").onclick = () => state.set({ tall: !state.view.tall });
-    bindKeys({ e: () => byId("tall").click() }, "Make it taller, or back");
+    bindKeys({ e: () => byId("tall").click() }, "Make the timeline taller, or back");
     state.subscribe(["tall"], ({ tall }) => {
       byId("time").classList.toggle("tall", tall);
       byId("tall").setAttribute("aria-pressed", String(tall));

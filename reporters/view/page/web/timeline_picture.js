@@ -73,7 +73,9 @@ export class TimelinePicture {
     const isChosen = row.key !== "" && row.key === selection.scope.key;
     const isNested = row.holds === "nested";
     pen.fillStyle = view.setting(isNested ? "quiet" : isChosen ? "accent" : "text");
-    view.write(row.label, isNested ? 20 : 10, index, axis.left - (isNested ? 26 : 16));
+    // Threads often differ only in their ids, so the name is what gets cut.
+    const [name, id] = row.label.split(/(?= \d+$)/);
+    view.write(name, isNested ? 20 : 10, index, axis.left - (isNested ? 26 : 16), id);
 
     const top = index * ROW_HEIGHT;
     const color = view.setting(isChosen && index ? "accent" : "bar");

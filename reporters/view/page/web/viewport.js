@@ -48,10 +48,11 @@ export class Viewport {
   }
 
   /**
-   * Writes as much of `text` as fits.
-   * @param {string} text @param {number} x @param {number} row @param {number} room
+   * Writes as much of `text` as fits before `ending`.
+   * @param {string} text @param {number} x @param {number} row @param {number} wholeRoom
    */
-  write(text, x, row, room) {
+  write(text, x, row, wholeRoom, ending = "") {
+    const room = wholeRoom - (ending ? this.pen.measureText(ending).width : 0);
     let shown = text.slice(0, Math.max(0, room / 3));
     const width = this.pen.measureText(shown).width;
     if (width > room || shown !== text) {
@@ -60,7 +61,7 @@ export class Viewport {
       if (shown.length < 2) return;
       shown += "…";
     }
-    this.pen.fillText(shown, x, (row + 0.5) * this.rowHeight);
+    this.pen.fillText(shown + ending, x, (row + 0.5) * this.rowHeight);
   }
 
   /** @param {MouseEvent} event */
