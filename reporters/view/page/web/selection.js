@@ -29,7 +29,15 @@ export class Selection {
    * @param {() => T} compute @returns {T}
    */
   keep(what, names, compute) {
-    const key = JSON.stringify(names.map((name) => this.state.view[name]));
+    return this.keepFor(what, names.map((name) => this.state.view[name]), compute);
+  }
+
+  /**
+   * @template T
+   * @param {string} what @param {unknown[]} inputs @param {() => T} compute @returns {T}
+   */
+  keepFor(what, inputs, compute) {
+    const key = JSON.stringify(inputs);
     if (this.kept.get(what)?.key !== key) this.kept.set(what, { key, value: compute() });
     return this.kept.get(what)?.value;
   }
@@ -61,7 +69,7 @@ export class Selection {
 
   /** Marks the recording's nodes that the focus keeps, before anything is hidden; null for all. */
   get focused() {
-    return this.keep("focused", ["event", "focus"], () => {
+    return this.keepFor("focused", this.names.focus, () => {
       const marked = this.functions.mark(this.names.focus);
       return marked && markUnder(this.recording.nodes, marked);
     });
@@ -69,12 +77,12 @@ export class Selection {
 
   /** Marks the hidden functions; null for none. */
   get hidden() {
-    return this.keep("hidden", ["event", "hide"], () => this.functions.mark(this.names.hide));
+    return this.keepFor("hidden", this.names.hide, () => this.functions.mark(this.names.hide));
   }
 
   /** @returns {Tree} */
   get tree() {
-    return this.keep("tree", ["event", "hide"], () =>
+    return this.keepFor("tree", this.names.hide, () =>
       new Tree(this.recording, this.functions, this.hidden));
   }
 
