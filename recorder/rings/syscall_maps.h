@@ -11,6 +11,7 @@ enum pk_syscall_side {
 
 enum {
     PK_SYSCALL_ARGUMENTS = 6,
+    PK_SYSCALL_SLOTS_A_WAKE = 8192,
     PK_TID_WORDS = (4 << 20) / 64, /* the most that kernel.pid_max can be */
 };
 

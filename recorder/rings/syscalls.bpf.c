@@ -25,6 +25,11 @@ MAPPED_ARRAY(states, struct pk_syscall_state);
 MAPPED_ARRAY(rings, struct pk_syscall_ring);
 MAPPED_ARRAY(slots, struct pk_syscall_slot);
 
+/* What is written here only wakes pkrec. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} bell SEC(".maps");
+
 /* The payloads of raw_syscalls:* and task:task_newtask. */
 struct call {
     uint64_t header;
@@ -82,6 +87,8 @@ static __always_inline int record(struct call *call, enum pk_syscall_side side)
         slot->values[i] = call->values[i];
     /* An exchange is a barrier, so the slot is seen first. */
     (void)__sync_lock_test_and_set(&ring->head, head + 1);
+    if ((head + 1) % PK_SYSCALL_SLOTS_A_WAKE == 0)
+        bpf_ringbuf_output(&bell, &ids, sizeof ids, BPF_RB_FORCE_WAKEUP);
     return 1;
 }
 

@@ -18,6 +18,10 @@ enum {
     BIRTH = PK_SYSCALL_SIDES,
     PROGRAMS,
     BATCH = 256,
+    /* A loop of the cheapest calls fills a megabyte in a millisecond. */
+    SMALLEST_RING = 4 << 20,
+    LARGEST_RING = 16 << 20,
+    ALL_RINGS = 128 << 20,
 };
 
 enum {
@@ -65,12 +69,28 @@ struct pk_syscall_rings {
         size_t size;
     } maps[MAPS];
     struct pk_syscall_state *state;
+    struct ring_buffer *bell;
+    int bell_fd;
     PK_VEC(struct gap) gaps; /* one for each CPU that the machine could have */
     uint64_t skipped;        /* events on which the kernel ran no program, as far as told */
     uint64_t drained_ns;
 };
 
 /* ---- Setting up ---- */
+
+size_t pk_syscall_ring_bytes(size_t cpu_count)
+{
+    size_t bytes = LARGEST_RING;
+    while (bytes > SMALLEST_RING && bytes * cpu_count > ALL_RINGS)
+        bytes /= 2;
+    return bytes;
+}
+
+static int ignore_chime(void *context, void *data, size_t size)
+{
+    (void)context, (void)data, (void)size;
+    return 0;
+}
 
 static bool load(struct pk_syscall_rings *rings, uint32_t online, uint32_t slots_a_ring)
 {
@@ -94,7 +114,12 @@ static bool load(struct pk_syscall_rings *rings, uint32_t online, uint32_t slots
         maps[i] = libbpf->bpf_object__find_map_by_name(rings->object, arrays[i].name);
         libbpf->bpf_map__set_max_entries(maps[i], arrays[i].length);
     }
+    struct bpf_map *bell = libbpf->bpf_object__find_map_by_name(rings->object, "bell");
+    libbpf->bpf_map__set_max_entries(bell, (uint32_t)getpagesize());
     if (libbpf->bpf_object__load(rings->object) < 0)
+        return false;
+    rings->bell_fd = libbpf->bpf_map__fd(bell);
+    if (!(rings->bell = libbpf->ring_buffer__new(rings->bell_fd, ignore_chime, NULL, NULL)))
         return false;
     for (size_t i = 0; i < MAPS; i++) {
         size_t size = arrays[i].item_size * arrays[i].length;
@@ -159,6 +184,8 @@ void pk_syscall_rings_destroy(struct pk_syscall_rings *rings)
         pk_syscall_rings_turn(rings, false);
     for (size_t i = 0; i < MAPS && rings->maps[i].start; i++)
         munmap(rings->maps[i].start, rings->maps[i].size);
+    if (rings->bell)
+        rings->libbpf.ring_buffer__free(rings->bell);
     if (rings->object)
         rings->libbpf.bpf_object__close(rings->object);
     pk_close_in_background(rings->event_fds, rings->event_count);
@@ -186,6 +213,11 @@ void pk_syscall_rings_turn(struct pk_syscall_rings *rings, bool on)
 }
 
 /* ---- Draining ---- */
+
+int pk_syscall_rings_fd(const struct pk_syscall_rings *rings)
+{
+    return rings->bell_fd;
+}
 
 /* Returns the size. It writes a whole struct sample all the same. */
 static size_t write_sample(const struct pk_syscall_rings *rings, const struct pk_syscall_slot *slot,
@@ -302,6 +334,7 @@ static uint64_t count_skipped(const struct pk_syscall_rings *rings)
 uint64_t pk_syscall_rings_drain(struct pk_syscall_rings *rings, struct pk_queue *queue, bool last)
 {
     uint64_t lost = 0;
+    rings->libbpf.ring_buffer__consume(rings->bell);
     for (uint32_t cpu = 0; cpu < rings->gaps.count; cpu++) {
         drain_ring(rings, cpu, queue);
         lost += queue_gap(&rings->gaps.items[cpu], cpu, queue, last);

@@ -7,10 +7,10 @@
 #include "recorder/events/plan.h"
 #include "recorder/rings/queue.h"
 
-/* Nothing tells of a ring that is filling, and a busy thread fills this one in 16 ms. */
-#define PK_LEAST_SYSCALL_RING ((size_t)4 << 20)
-
 struct pk_syscall_rings;
+
+/* The default `ring_bytes`. The fewer the CPUs, the longer the drain may have to wait for one. */
+size_t pk_syscall_ring_bytes(size_t cpu_count);
 
 /*
  * Stands in for the plan's raw_syscalls:*, on `all_tasks` or else on none so far. A ring holds as
@@ -29,8 +29,8 @@ uint64_t pk_syscall_rings_id(const struct pk_syscall_rings *rings,
 void pk_syscall_rings_add_thread(struct pk_syscall_rings *rings, uint32_t tid);
 void pk_syscall_rings_turn(struct pk_syscall_rings *rings, bool on);
 
-/*
- * Queues what the rings hold, and returns how many losses it has told of. Nothing wakes the caller,
- * who is to come every PK_HURRIED_INTERVAL_MS.
- */
+/* It becomes readable as the rings fill. */
+int pk_syscall_rings_fd(const struct pk_syscall_rings *rings);
+
+/* Queues what the rings hold, and returns how many losses it has told of. */
 uint64_t pk_syscall_rings_drain(struct pk_syscall_rings *rings, struct pk_queue *queue, bool last);

@@ -164,8 +164,7 @@ static uint64_t next_round_ns(const struct pk_drain *drain)
     const struct pk_intake *intake = &drain->intake;
     if (intake->taken_ns < drain->time_ns)
         return drain->time_ns + MS;
-    bool hurried =
-        intake->setup.syscalls || pk_queue_is_hurried(intake->setup.queue, drain->time_ns);
+    bool hurried = pk_queue_is_hurried(intake->setup.queue, drain->time_ns);
     return drain->time_ns +
            (uint64_t)MS * (hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
 }
@@ -215,7 +214,8 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->stop_fd = eventfd(0, EFD_CLOEXEC);
     bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd, NULL) &&
-                    watch_new_rings(made);
+                    watch_new_rings(made) &&
+                    (!setup->syscalls || watch(made, pk_syscall_rings_fd(setup->syscalls), NULL));
     int errnum = watching ? pk_worker_start(&made->worker, drain_until_stopped, made) : errno;
     if (errnum) {
         destroy(made);

@@ -287,10 +287,10 @@ struct pk_error *pk_counters_open(struct pk_counters *counters, pid_t command_pi
     index_rings(counters);
     pk_hotplug_init(&counters->hotplug, &counters->cpus);
     if (target->cgroup_fd < 0 && !target->options->cpus.count)
-        counters->syscalls = pk_syscall_rings_create(
-            counters->plan, &target->online_cpus,
-            ring_bytes ?: PK_MAX(counters->ring_sizes.samples, PK_LEAST_SYSCALL_RING),
-            target->kind == PK_TARGET_CPUS);
+        counters->syscalls =
+            pk_syscall_rings_create(counters->plan, &target->online_cpus,
+                                    ring_bytes ?: pk_syscall_ring_bytes(target->online_cpus.count),
+                                    target->kind == PK_TARGET_CPUS);
     PK_TRY(pk_target_is_attached(target)
                ? attach(counters)
                : open_on_thread(counters, target->kind == PK_TARGET_COMMAND ? command_pid : -1));

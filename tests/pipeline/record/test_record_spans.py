@@ -192,6 +192,7 @@ def getppid_counts(*selection):
     return shown.count(f"sys_enter: NR {GETPPID} "), shown.count(f"sys_exit: NR {GETPPID} ")
 
 
+@pytest.mark.unsanitized  # a sanitized drain is slower than the calls come
 @BOTH_WAYS
 def test_half_a_million_calls_lose_nothing(handoff, syscalls):
     need_tracepoints()
