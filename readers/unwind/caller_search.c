@@ -12,6 +12,8 @@ enum {
     /* In a frame's shape, below its alignment. */
     SHAPE_KNOWN = 1,
     SHAPE_STORES_SP = 2,
+    SHAPE_VARIABLE = 4,
+    SHAPE_FLAGS = 7,
 };
 
 /* A slot that may hold the return address, and those of the frames that it would lead to. */
@@ -122,7 +124,8 @@ static uint64_t frame_shape(const struct pk_code_site *site, struct pk_function 
             pk_prologue_read(site->program, disassembler, function, site->address);
         shape = pk_pair((uint32_t)prologue.depth,
                         (uint32_t)prologue.alignment | SHAPE_KNOWN |
-                            (prologue.stores_entry_sp ? SHAPE_STORES_SP : 0U));
+                            (prologue.stores_entry_sp ? SHAPE_STORES_SP : 0U) |
+                            (prologue.is_variable ? SHAPE_VARIABLE : 0U));
         pk_map_put(&site->program->code_facts, key, shape);
     }
     return shape;
@@ -136,7 +139,7 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
         return false;
     uint64_t shape = frame_shape(site, function);
     uint64_t window = pk_walk_sp(walk) + (uint64_t)(int32_t)(shape >> 32);
-    uint64_t window_size = (uint32_t)shape & ~(uint32_t)(SHAPE_KNOWN | SHAPE_STORES_SP);
+    uint64_t window_size = (uint32_t)shape & ~(uint32_t)SHAPE_FLAGS;
     uint64_t lowest = pk_walk_sp(walk);
     /* Such a rule lacks only its base register, as /proc gives a thread without its frame pointer.
      */
@@ -147,6 +150,9 @@ bool pk_search_for_caller(struct pk_walk *walk, const struct pk_code_site *site,
         lowest = window;
         window_size = PK_MAX(window_size, (uint64_t)WORD);
     }
+    /* Where alloca() has moved the frame's end, the window would hold what earlier calls left. */
+    if (shape & SHAPE_VARIABLE && !(shape & SHAPE_STORES_SP))
+        window_size = 0;
     uint64_t address = site->address + site->bias;
     uint64_t found = shape & SHAPE_STORES_SP
                          ? search_by_pointer(walk, address, rule, window, window_size)

@@ -8,7 +8,7 @@
 #define FUNCTION __attribute__((noipa))
 
 static int never[2];
-static volatile size_t size = 100;
+static volatile size_t size;
 
 FUNCTION void plain(void)
 {
@@ -16,9 +16,9 @@ FUNCTION void plain(void)
     size += (size_t)read(never[0], &byte, 1);
 }
 
-FUNCTION void dynamic(void)
+FUNCTION void dynamic(size_t bytes)
 {
-    size += (size_t)read(never[0], alloca(size), 1);
+    size += (size_t)read(never[0], alloca(bytes), 1);
 }
 
 FUNCTION void *indirect(void *unused)
@@ -27,12 +27,29 @@ FUNCTION void *indirect(void *unused)
     return unused;
 }
 
-FUNCTION void *worker(void *is_dynamic)
+FUNCTION void *worker(void *bytes)
 {
-    if (is_dynamic)
-        dynamic();
+    if (bytes)
+        dynamic((size_t)bytes);
     else
         plain();
+    return NULL;
+}
+
+/* Leaves a return address where one of the dynamic frames will end. */
+FUNCTION void *earlier(void *unused)
+{
+    volatile char room[96];
+    pid_t (*volatile function)(void) = getpid;
+    room[0] = (char)function();
+    return room[0] ? unused : NULL;
+}
+
+FUNCTION void *in_turn(void *bytes)
+{
+    void *(*volatile steps[])(void *) = {earlier, worker};
+    for (size_t i = 0; i < 2; i++)
+        steps[i](bytes);
     return NULL;
 }
 
@@ -43,7 +60,8 @@ int main(void)
     if (pipe(never) < 0)
         return 1;
     pthread_create(&thread, NULL, worker, NULL);
-    pthread_create(&thread, NULL, worker, &thread);
+    for (size_t bytes = 16; bytes <= 160; bytes += 16)
+        pthread_create(&thread, NULL, in_turn, (void *)bytes);
     pthread_create(&thread, NULL, indirect, NULL);
     dprintf(1, "%d\n", getpid());
     plain();

@@ -49,6 +49,7 @@ static void apply(struct reading *reading, const struct pk_stack_effect *effect,
         reading->prologue.depth -= (uint64_t)effect->change;
     else
         reading->prologue.alignment = effect->alignment;
+    reading->prologue.is_variable |= !is_stated && !effect->alignment;
 }
 
 /* The stack pointer if it is known, else a register that calls preserve, else any. */

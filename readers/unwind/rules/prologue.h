@@ -7,6 +7,7 @@
 struct pk_prologue {
     bool has_rule, sets_frame_pointer;
     bool stores_entry_sp; /* in its frame, once that is aligned */
+    bool is_variable;     /* it also moves the stack pointer by an amount that is not stated */
     struct pk_rule rule;  /* INFERRED. Without `has_rule`, only where registers are saved */
     /* If it aligns the stack, the return address lies within `alignment` bytes past `depth`. */
     uint64_t depth, alignment;
