@@ -153,15 +153,18 @@ static int copy_if_small(const struct pk_elf_file *file)
 
 /* ---- The held files. These need the lock. ---- */
 
+/* A copy if there is one. The original is held beside it, for when copies must make room. */
 static struct pin *find(struct pk_pins *pins, uint64_t key)
 {
+    struct pin *found = NULL;
     pk_vec_each(pin, &pins->held) {
-        if (pin->key == key) {
-            pin->used_ns = pk_monotonic_ns();
-            return pin;
-        }
+        if (pin->key != key)
+            continue;
+        pin->used_ns = pk_monotonic_ns();
+        if (!found || pin->copied_bytes)
+            found = pin;
     }
-    return NULL;
+    return found;
 }
 
 /* Returns its descriptor, for the caller to close. */
@@ -219,15 +222,15 @@ static void hold(struct pk_pins *pins, uint64_t key, const struct pk_found *foun
 {
     const struct pk_elf_file *file = found->file;
     bool is_at_risk = may_copy && !is_installed(file);
-    struct pin pin = {key, is_at_risk ? copy_if_small(file) : -1, file->status,
-                      .naming = found->naming};
-    if (pin.fd >= 0)
-        pin.copied_bytes = (size_t)file->status.st_size;
-    else
-        pin.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-    if (pin.fd >= 0)
-        add_pin(pins, pin);
-    if (is_at_risk && !pin.copied_bytes)
+    struct pin copy = {key, is_at_risk ? copy_if_small(file) : -1,
+                       .copied_bytes = (size_t)file->status.st_size, .naming = found->naming};
+    struct pin original = {key, fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->status,
+                           .naming = found->naming};
+    if (original.fd >= 0)
+        add_pin(pins, original);
+    if (copy.fd >= 0)
+        add_pin(pins, copy);
+    else if (is_at_risk)
         hold_symbols(pins, key, found);
 }
 
