@@ -68,6 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct pk_python_thread thread = {1, TIME_NS + (pass / 2 << PK_PYTHON_EPOCH_SHIFT), BASE,
                                           pass};
         pk_python_reader_capture(reader, &process, &memory, thread);
+        pk_python_reader_keep(reader);
         const struct pk_python_stack *stack =
             pk_python_captures_stack(captures, thread.tid, thread.time_ns, thread.sp, thread.pc);
         fuzz_require(stack, "every capture gives a stack");

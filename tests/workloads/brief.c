@@ -10,6 +10,7 @@
  * - usage FILE COMMAND...: runs COMMAND, and writes the nanoseconds that getrusage gives both.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -69,11 +70,25 @@ static void *serve(void *unused)
     return unused;
 }
 
+/* By the quickest of a few trials, since the others were interrupted. */
+static long steps_per_us(void)
+{
+    const long count = 100000;
+    long least_ns = LONG_MAX;
+    for (int trial = 0; trial < 8; trial++) {
+        long start_ns = cpu_ns();
+        burn(count);
+        long taken_ns = cpu_ns() - start_ns;
+        least_ns = taken_ns < least_ns ? taken_ns : least_ns;
+    }
+    return 1000 * count / least_ns;
+}
+
 static void serve_requests(char **words, int threaded)
 {
-    const long steps_per_us = 750; /* at 3 GHz */
+    long pace = steps_per_us();
     for (int i = 0; i < 3; i++)
-        steps[i] = atol(words[1 + i]) * steps_per_us;
+        steps[i] = atol(words[1 + i]) * pace;
     for (long left = atol(words[0]); left > 0; left--) {
         pthread_t thread;
         if (!threaded)

@@ -140,7 +140,7 @@ def test_a_debug_file_alone_names_a_program():
 
 
 def test_symbols_equal_perfs_in_libc_and_the_kernel():
-    perf_record("sh", "-c", "for i in 1 2 3 4 5 6; do ls -lR /usr/include | sort; done > /dev/null")
+    perf_record("sh", "-c", "for i in $(seq 30); do ls -lR /usr/include | sort; done > /dev/null")
     theirs = text("perf", "script", "-i", "perf.data", "-F", "ip,sym,dso").splitlines()
     ours = samples("perf.data")
     assert len(ours) == len(theirs)

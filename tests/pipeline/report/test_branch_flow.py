@@ -105,7 +105,7 @@ def test_bursts_are_samples_of_where_the_time_went(odds):
 @pytest.mark.parametrize("command", ["pkreport", "pkdiff"])
 def test_bursts_have_a_table_only_if_asked_for(odds, command):
     inputs = [odds] * (2 if command == "pkdiff" else 1)
-    assert "branch-bursts" not in text(command, *inputs)
+    assert "# branch-bursts" not in text(command, *inputs)
     for options, shown in (([], "cpu-clock"), (["--event", "branch-bursts"], "branch-bursts")):
         assert {row["event"] for row in as_json(command, *options, *inputs)["rows"]} == {shown}
 

@@ -295,7 +295,7 @@ def test_what_python_execs_is_not_held(pkrec, scripts):
 def test_a_program_that_has_a_tracer_has_its_frames(scripts):
     """So pkrec does not trace it, which could wake its threads for signals that it ignores."""
     record(unprivileged(scripts), "--", "strace", "-o", "/dev/null", "-e", "trace=none",
-           *shapes(scripts, "red")[1:])
+           *shapes(scripts, *["red"] * 8)[1:])
     assert sum("red" in names(stack) for stack in stacks()) > 20
 
 
