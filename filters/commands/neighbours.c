@@ -64,7 +64,7 @@ void pk_neighbours_describe(struct pk_neighbours *neighbours, const struct pk_ru
     bool has_switches = neighbours->has_events = false;
     neighbours->roles.count = 0;
     for (size_t i = 0; i < run->event_count; i++) {
-        pk_vec_push(&neighbours->roles, role_of(run->events[i].name));
+        pk_vec_push(&neighbours->roles, (uint8_t)role_of(run->events[i].name));
         neighbours->has_events |= neighbours->roles.items[i];
         has_switches |= !strcmp(pk_event_short_name(run->events[i].name), "sched_switch");
     }

@@ -67,9 +67,11 @@ static void end_on_bus_error(int signal_number)
     (void)signal_number;
     static const char text[] =
         ": a file became shorter or unreadable while it was being read; try again\n";
+    /* NOLINTBEGIN(bugprone-signal-handler): these call only write() and strlen() */
     pk_write_all(STDERR_FILENO, program_invocation_short_name,
                  strlen(program_invocation_short_name));
     pk_write_all(STDERR_FILENO, text, sizeof text - 1);
+    /* NOLINTEND(bugprone-signal-handler) */
     _exit(PK_FAILED);
 }
 

@@ -13,7 +13,7 @@ enum {
     ARENAS = 8, /* more than there are threads */
 };
 
-static void raise_limit(int resource, struct rlimit *found)
+static void raise_limit(unsigned resource, struct rlimit *found)
 {
     getrlimit(resource, found);
     setrlimit(resource, &(struct rlimit){found->rlim_max, found->rlim_max});

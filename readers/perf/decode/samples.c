@@ -214,7 +214,7 @@ enum plain_outcome {
 static inline bool has_short_chain(struct pk_cursor *body, const struct perf_event_attr *attr)
 {
     uint64_t count = pk_cursor_u64(body);
-    return count < (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
+    return count < (attr->sample_max_stack ?: (uint64_t)PERF_MAX_STACK_DEPTH) &&
            pk_cursor_array(body, count, sizeof(uint64_t)) && !body->failed;
 }
 

@@ -80,7 +80,7 @@ static inline void add_cost(struct pk_profile *profile, uint32_t node, struct pk
 struct stack_costs {
     uint32_t root;
     size_t count;
-    uint32_t stacks[PK_STACKS_LOOKED_UP_TOGETHER], nodes[PK_STACKS_LOOKED_UP_TOGETHER];
+    uint32_t stacks[PK_STACKS_LOOKED_UP_TOGETHER];
     struct pk_cost costs[PK_STACKS_LOOKED_UP_TOGETHER];
 };
 
@@ -91,17 +91,16 @@ static void resolve_stacks(struct pk_profile *profile, const struct pk_step *ste
         return;
     struct pk_call_tree *tree = &profile->tree;
     struct pk_cost total = {0};
-    uint32_t roots[PK_COUNT(list->stacks)];
+    uint32_t roots[PK_COUNT(list->stacks)], nodes[PK_COUNT(list->stacks)];
     for (size_t i = 0; i < list->count; i++)
         roots[i] = list->root;
-    pk_call_tree_look_up(tree, step->dictionary, roots, list->stacks, list->count, list->nodes);
+    pk_call_tree_look_up(tree, step->dictionary, roots, list->stacks, list->count, nodes);
     for (size_t i = 0; i < list->count; i++)
-        if (!list->nodes[i])
-            list->nodes[i] =
-                pk_call_tree_resolve(tree, step->dictionary, list->root, list->stacks[i]);
+        if (!nodes[i])
+            nodes[i] = pk_call_tree_resolve(tree, step->dictionary, list->root, list->stacks[i]);
     pk_vec_extend(&profile->self, pk_call_tree_count(tree));
     for (size_t i = 0; i < list->count; i++) {
-        pk_cost_add(&profile->self.items[list->nodes[i]], list->costs[i]);
+        pk_cost_add(&profile->self.items[nodes[i]], list->costs[i]);
         pk_cost_add(&total, list->costs[i]);
     }
     pk_cost_add(cost_of_root(profile, list->root), total);
