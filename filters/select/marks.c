@@ -4,7 +4,9 @@
 
 static bool on_cpu(const struct pk_selector *selector, uint32_t cpu)
 {
-    return !selector->cpus.count || (cpu < selector->cpus.count && selector->cpus.items[cpu]);
+    if (cpu < selector->cpus.count)
+        return selector->cpus.items[cpu];
+    return !selector->cpus.count || (cpu == PK_NO_CPU && selector->takes_every_cpu);
 }
 
 static bool overlaps_times(const struct pk_selector *selector, uint64_t first_ns, uint64_t last_ns)
@@ -144,7 +146,9 @@ static void mark_samples(struct pk_selector *selector, const struct pk_dictionar
         mark_times(keep, samples->time_ns, count, &selector->times);
     if (cuts_waits(selector))
         pk_wait_cutter_mark(&selector->cutter, &selector->waits, samples, keep);
-    if (selection->cpus.count)
+    for (size_t i = 0; selector->takes_every_cpu && i < count; i++)
+        keep[i] &= on_cpu(selector, samples->cpu[i]);
+    if (selection->cpus.count && !selector->takes_every_cpu)
         narrow(keep, samples->cpu, count, selector->cpus, true);
     if (selection->events.count)
         narrow(keep, samples->event, count, matcher->events, true);

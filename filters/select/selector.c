@@ -180,8 +180,15 @@ struct pk_error *pk_selector_check_fields(const struct pk_selector *selector,
     return NULL;
 }
 
+static bool takes_every_cpu(const struct pk_selector *selector, const struct pk_run *run)
+{
+    size_t count = strtoul(pk_run_fact(run, PK_FACT_CPU_COUNT) ?: "", NULL, 10);
+    return count && count <= selector->cpus.count && !memchr(selector->cpus.items, false, count);
+}
+
 static struct pk_error *follow_description(struct pk_selector *selector, const struct pk_run *run)
 {
+    selector->takes_every_cpu = takes_every_cpu(selector, run);
     pk_matcher_judge_events(&selector->matcher, run);
     pk_waits_describe(&selector->waits, run);
     if (selector->where)
@@ -269,7 +276,8 @@ static enum pk_coverage coverage(bool any_in, bool any_out)
 static enum pk_coverage cpu_coverage(const struct pk_selector *selector,
                                      const struct pk_extent *extent)
 {
-    bool found[2] = {extent->some_lack_cpu, false};
+    bool found[2] = {0};
+    found[selector->takes_every_cpu] = extent->some_lack_cpu;
     if (!selector->cpus.count)
         return PK_COVERS_ALL;
     for (size_t cpu = 0; cpu < extent->cpu_bytes * 8; cpu++)

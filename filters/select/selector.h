@@ -27,7 +27,8 @@ struct pk_selector {
     struct pk_arena arena;
     pk_text_vec filters; /* the options in force, as text */
 
-    pk_u8_vec cpus; /* by CPU number, up to the highest selected */
+    pk_u8_vec cpus;       /* by CPU number, up to the highest selected */
+    bool takes_every_cpu; /* of the run's machine, and so also what has no CPU */
     pk_time_ranges time_ranges;
     pk_range_vec spans;                     /* of each run, when the ranges need them */
     pk_range_vec wall_limits;               /* for a folder */

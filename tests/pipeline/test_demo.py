@@ -10,5 +10,6 @@ def test_the_demo_finds_the_slower_function_and_its_loop():
     steps = text(ROOT / "tests" / "demo" / "show", "demo").split("\n$ ")
     report, diff, blocks = steps[3:]
     assert "count_buckets" in report and "hash_keys" in report
-    assert re.search(r"\+[\d.]+ ms .* count_buckets", diff), diff
+    # Shares are compared if the filter has removed something, as it may on more than two CPUs.
+    assert re.search(r"\+[\d.]+( ms|%) .* count_buckets", diff), diff
     assert re.search(r"\[example\.c:\d+ -> example\.c:\d+\] .* count_buckets", blocks)

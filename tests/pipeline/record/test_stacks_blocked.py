@@ -32,5 +32,5 @@ def test_each_has_its_whole_stack_however_brief_the_recording(programs, as_root,
     stacks = {tuple(name for name in functions(sample) if name in OWN)
               for sample in samples("--event", "off-cpu", "-", stdin=done.stdout)}
     assert stacks == {("plain", "main"), ("plain", "worker"), ("dynamic", "worker"), ("indirect",)}
-    waits = text("pklatency", "--kind", "wait", "--worst", "20", "--partial", "-", stdin=done.stdout)
+    waits = text("pklatency", "--kind", "wait", "--worst", 20, "--partial", "-", stdin=done.stdout)
     assert all(name in waits for name in ("plain", "dynamic", "indirect"))

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from harness import as_json, records, run, text
-from synthetic import NO_KERNEL, STACKS, Recording
+from synthetic import NO_CPU, NO_KERNEL, STACKS, Recording
 
 MS = 10**6
 
@@ -15,12 +15,12 @@ MS = 10**6
 def build():
     """60 ms in samples, 30 unsampled in two tasks called cc1, and 10 in one called as."""
     recording = Recording(events=[{"name": "cpu-clock", "flags": STACKS | NO_KERNEL}],
-                          facts=[("cpu_ns", str(100 * MS))])
+                          facts=[("cpu_ns", str(100 * MS)), ("cpus", "2")])
     for pid, comm, ms in [(101, "cc1", 20), (102, "cc1", 10), (103, "as", 10)]:
         for _ in range(20):
             recording.sample(["parse", "main"], pid=pid, comm=comm)
         recording.flush()
-        recording.unsampled(ms * MS, pid=pid, comm=comm)
+        recording.unsampled(ms * MS, pid=pid, comm=comm, cpu=NO_CPU)
         recording.sample(["parse", "main"], pid=pid, comm=comm, period=0)
     return recording.write("build.pkd")
 
@@ -30,6 +30,15 @@ def test_one_row_a_thread_name(build, view):
     rows = [row for row in as_json("pkreport", *view, build)["rows"] if row["self"]]
     assert {row["symbol"]: (row["self_percent"], row["samples"]) for row in rows} == {
         "parse": (60, 63), "[unsampled] cc1": (30, 0), "[unsampled] as": (10, 0)}
+
+
+@pytest.mark.parametrize("cpus, total_ms", [("0", 60), ("0,2", 60), ("0,1", 100), ("0-7", 100)])
+def test_it_stays_if_every_cpu_is_selected(build, cpus, total_ms):
+    filtered = run("pkfilter", "--cpu", cpus, build).stdout
+    for report in as_json("pkreport", stdin=filtered), as_json("pkreport", "--cpu", cpus, build):
+        assert sum(row["self"] for row in report["rows"]) == total_ms * MS
+    said = run("pkdiff", build, "-", stdin=filtered).stdout
+    assert (b"not comparable" in said) == (total_ms < 100)
 
 
 @pytest.mark.parametrize("key", ["dso", "srcline"])
