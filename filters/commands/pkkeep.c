@@ -86,14 +86,15 @@ static volatile sig_atomic_t is_asked_to_stop;
 
 static void on_signal(int signal_number)
 {
-    is_asked_to_stop |= signal_number != SIGCHLD;
+    is_asked_to_stop |= signal_number == SIGTERM || signal_number == SIGHUP;
 }
 
-/* SIGCHLD is caught so that it ends a poll(). */
+/* SIGCHLD is caught so that it ends a poll(). SIGUSR2 is meant for the recorder of our pipeline. */
 static void take_signals(void)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hangup;
     sigaction(SIGCHLD, &action, NULL);
+    sigaction(SIGUSR2, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_DFL)
         sigaction(SIGHUP, &action, NULL);

@@ -18,6 +18,7 @@
 
 enum {
     PRIVATE = S_IRUSR | S_IWUSR,
+    AWAITS_EXEC = S_IXUSR, /* gzip and xz refuse a file with the sticky or a set-id bit */
     FILE_FLAGS = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
     USUAL_BLOCK_SIZE = 4096,
 };
@@ -104,7 +105,7 @@ static void consider(struct pk_store *store, const char *name)
     }
     file.size = (uint64_t)status.st_size;
     file.expires_ns = expiry_of(store, &status);
-    file.awaits_exec = status.st_mode & S_ISVTX;
+    file.awaits_exec = status.st_mode & AWAITS_EXEC;
     store->used += in_blocks(store, file.size);
     pk_vec_push(&store->files, file);
 }
@@ -263,10 +264,11 @@ struct pk_error *pk_store_create(struct pk_store *store, uint64_t wall_ns)
     *file = (struct pk_kept_file){
         pk_kept_name_make(store->next_number, wall_ns ?: now_ns(CLOCK_REALTIME)),
         .awaits_exec = store->options.exec};
-    while ((store->fd =
-                openat(store->folder_fd, name_of(file).text, O_RDWR | O_CREAT | O_EXCL | FILE_FLAGS,
-                       PRIVATE | (file->awaits_exec ? S_ISVTX : 0))) < 0)
+    mode_t mode = PRIVATE | (file->awaits_exec ? AWAITS_EXEC : 0);
+    while ((store->fd = openat(store->folder_fd, name_of(file).text,
+                               O_RDWR | O_CREAT | O_EXCL | FILE_FLAGS, mode)) < 0)
         PK_TRY(yield_room(store, errno, "make"));
+    fchmod(store->fd, mode); /* whatever the umask */
     store->next_number++;
     return pk_guard_lock(store->fd, name_of(file).text);
 }

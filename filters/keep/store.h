@@ -18,7 +18,7 @@ struct pk_kept_file {
     uint64_t size;
     uint64_t expires_ns; /* on CLOCK_BOOTTIME, which no step of the wall clock moves */
     uint64_t last_ns;    /* of its records, if they are of the current run; else 0 */
-    bool awaits_exec;    /* on disk, the sticky bit */
+    bool awaits_exec;    /* on disk, the owner's execute bit */
     uint64_t last_try;   /* of --exec, counted over all files; 0 before the first */
 };
 

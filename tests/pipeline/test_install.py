@@ -113,8 +113,10 @@ def test_the_units_command_keeps_a_recording_and_ends_well_when_stopped(prefix):
         while not list(Path().glob("pk/*.pkd")):
             assert service.poll() is None, service.stderr.read()
             time.sleep(0.05)
+        os.killpg(service.pid, signal.SIGUSR2)
         os.killpg(service.pid, signal.SIGTERM)
         service.communicate()
+    assert service.returncode != -signal.SIGUSR2
     assert not list(Path().glob("pk/*.open.pkd")) and as_json("pkinfo", "--check", "pk")["complete"]
 
 

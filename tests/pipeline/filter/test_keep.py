@@ -263,6 +263,7 @@ def test_chunks_arrive_at_once_a_second_writer_is_refused_and_a_signal_ends_it_w
         until(lambda: files() and len(content(files()[0].read_bytes(), None)) == 5)
         assert files()[0].name.endswith(".open.pkd")
         assert b"another pkkeep" in run("pkkeep", KEEP, stdin=paced(1), status=1).stderr
+        stage.send_signal(signal.SIGUSR2)
         stage.send_signal(signal.SIGTERM)
         assert stage.wait(60) == 0
     assert len(kept()) == 5 and not list(KEEP.glob("*.open.pkd"))
@@ -278,6 +279,14 @@ def test_a_cut_input_is_kept_and_exits_3():
     data = paced(20)
     run("pkkeep", KEEP, stdin=data[:len(data) // 2], status=3)
     assert content(files()[0].read_bytes(), 3) == content(data[:len(data) // 2], 3) != []
+
+
+def test_a_file_that_awaits_its_command_is_one_that_gzip_takes_under_any_umask():
+    Path("run.pkd").write_bytes(paced(1))
+    KEEP.mkdir()
+    shell(f"umask 177; ! pkkeep {KEEP} run.pkd --exec false")
+    run("pkkeep", KEEP, "run.pkd", "--exec", "gzip")
+    assert [path.suffix for path in KEEP.iterdir()] == [".gz", ".gz"]
 
 
 def test_exec_succeeds_once_on_each_file_even_across_a_restart():
