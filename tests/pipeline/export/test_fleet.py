@@ -1,6 +1,7 @@
 """Runs the statements of spec/fleet.md against two ClickHouse servers on loopback."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -214,6 +215,17 @@ def test_hosts_load_two_shards_through_an_outage_with_nothing_lost_or_doubled(se
                                              for host in sorted(hosts) for second in range(240)]
     assert figures(rows(BY_HOST.replace("FROM samples", "FROM fleet")), "host") == {
         (host,): (240, sum(range(241))) for host in hosts}
+
+
+def test_the_script_succeeds_on_the_file_of_a_killed_recorder_but_not_on_a_missing_one():
+    service_options()
+    Path("clickhouse-client").write_text("#!/bin/sh\nexec cat >loaded.csv\n")
+    Path("clickhouse-client").chmod(0o755)
+    client = {**os.environ, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    run("pkkeep", "cut", "--exec", "./pk-load", stdin=minutes_of("web", 0, 1)[:-1], env=client,
+        status=3)
+    assert len(Path("loaded.csv").read_text().splitlines()) == 1 + 60
+    run("./pk-load", "missing.pkd", env=client, status=1)
 
 
 def test_a_real_recording_loads_with_pkreports_figures(tmp_path):
