@@ -205,6 +205,16 @@ static struct pk_error *pass_files(struct pk_feed *feed, const struct pk_kept_fo
     return NULL;
 }
 
+static bool wants_only_later(const struct pk_feed_options *options, uint64_t unix_ns)
+{
+    if (!options->wall_limits || options->follows)
+        return false;
+    pk_vec_each(limit, options->wall_limits)
+        if (limit->first <= unix_ns)
+            return false;
+    return true;
+}
+
 static struct pk_error *pass_folder(struct pk_feed *feed)
 {
     const struct pk_kept_folder *folder = feed->options.folder;
@@ -216,13 +226,13 @@ static struct pk_error *pass_folder(struct pk_feed *feed)
         if (again)
             PK_TRY(pass_files(feed, again, NULL));
     }
+    struct pk_range span = folder->end.wall_span;
+    if (span.last && (!feed->has_read || wants_only_later(&feed->options, span.last)))
+        pk_note("%s holds @%s,@%s", feed->options.name, pk_wall_text(span.first).text,
+                pk_wall_text(span.last).text);
     if (feed->has_read)
         return NULL;
     /* The last file tells the reader what kind of recording has nothing for it. */
-    struct pk_range span = folder->end.wall_span;
-    if (span.last)
-        pk_note("%s holds @%s,@%s", feed->options.name, pk_wall_text(span.first).text,
-                pk_wall_text(span.last).text);
     return pass_kept_file(feed, folder, &folder->files.items[folder->files.count - 1]);
 }
 

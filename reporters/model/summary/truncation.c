@@ -28,10 +28,11 @@ static const struct pk_truncation_words WORDS[] = {
                                "file"},
     [PK_TRUNCATION_GENERATED_CODE] = {"generated_code",
                                       "a frame is in generated code that keeps no frame pointer",
-                                      "have its runtime keep them, or record it with pkrec"},
+                                      "have its runtime keep them; in Java, pkrec needs none"},
     [PK_TRUNCATION_RUNTIME] = {"runtime", "a Python or Java frame could not be confirmed",
                                "a few are normal; otherwise see the notes"},
     [PK_TRUNCATION_CHAIN_LIMIT] = {"chain_limit", "the stack is deeper than the kernel follows",
+                                   "for a program's frames use --call-graph dwarf; or have root "
                                    "raise the sysctl kernel.perf_event_max_stack"},
     [PK_TRUNCATION_BRANCH_LIMIT] = {"branch_limit", "the stack is deeper than the CPU's records",
                                     "use --call-graph dwarf"},

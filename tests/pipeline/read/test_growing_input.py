@@ -78,6 +78,13 @@ def test_times_count_over_the_whole_folder(folder, times, expected):
     assert seconds("--time", times, folder) == list(expected)
 
 
+@pytest.mark.parametrize("times, misses", [("@11:00,@11:30", True), ("@13:00,@13:30", True),
+                                           ("@12:07,@13:30", False)])
+def test_times_that_the_folder_lacks_bring_those_that_it_has(folder, times, misses):
+    errors = run("pkreport", "--time", times, folder, env=UTC).stderr.decode()
+    assert ("holds @2026-01-02T12:00:00+0000,@2026-01-02T12:07:50+0000" in errors) == misses
+
+
 def test_only_the_needed_files_are_read(folder, files):
     (folder / name(2)).write_bytes(files[2][:-5])
     assert name(2, "").encode() in run("pkreport", folder, status=3).stderr
