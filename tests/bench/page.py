@@ -1,5 +1,6 @@
 """How soon pkflame's page opens, and how soon it draws after each kind of action, in Chromium."""
 
+import collections
 import statistics
 
 from browsers import Browser, Page
@@ -9,6 +10,7 @@ from timing import RUNS, Table, shown
 
 MILLION = 10**6
 SIZE = 1280, 720
+PLACES = 20  # along a row, where something to click is looked for
 
 # From an input's own time stamp until the frame that shows it has been drawn.
 STOPWATCH = """
@@ -42,16 +44,40 @@ def search(page):
     page.press("e")
 
 
+def tooltips(page, locate):
+    """Points along the second row of the graph or timeline, each with its tooltip."""
+    for along in range(1, PLACES):
+        place = locate(1, along / PLACES)
+        page.mouse(place)
+        if tooltip := page.tooltip():
+            yield place, tooltip
+
+
 def common_actions(page):
-    return [("Zoom the graph", "click", lambda: page.click(page.on_graph(2, 0.5))),
+    widest, _ = max(tooltips(page, page.on_graph),
+                    key=lambda found: float(found[1]["Total"][1].rstrip("%")))
+    return [("Zoom the graph", "click", lambda: page.click(widest)),
             ("Search", "input", lambda: search(page)),
             ("Drag over the timeline", "pointermove", lambda: page.drag(0.05, 0.95)),
             ("Zoom the timeline", "click", lambda: page.click("#zoom-in"))]
 
 
 def span_actions(page):
-    return [("Choose a span", "pointerup", lambda: page.click(page.on_timeline(1, 0.5))),
+    span, _ = next(tooltips(page, page.on_timeline))
+    return [("Choose a span", "pointerup", lambda: page.click(span)),
             ("Go to the worst span", "click", lambda: page.click("#worst-spans tbody tr"))]
+
+
+def time_page(page, has_spans):
+    """Each action's times. Every round opens the page afresh, since it keeps what it has drawn."""
+    view = {"panel": "spans"} if has_spans else {}
+    actions = common_actions(page) + (span_actions(page) if has_spans else [])
+    times = collections.defaultdict(list)
+    for _ in range(RUNS):
+        times["Open"].append(time_opening(page))
+        for action, event, act in actions:
+            times[action].append(time_action(page, view, event, act))
+    return times
 
 
 def count_spans(*argv):
@@ -85,16 +111,10 @@ def measure():
             if count < MILLION:
                 table.held = False
                 table.line(f"`{argv[-1]}`", f"HAS ONLY {count:,} {noun}")
-
-            def judge(action, limit, times):
-                seconds = statistics.median(times)
+            for action, times in time_page(page, noun == "spans").items():
+                seconds, limit = statistics.median(times), 1 if action == "Open" else 0.1
                 table.judge(f"{count:,} {noun}", action, shown(seconds), shown(limit),
                             ratio=seconds / limit, must=1, lower_is_better=True)
-
-            judge("Open", 1, [time_opening(page) for _ in range(RUNS)])
-            view = {"panel": "spans"} if noun == "spans" else {}
-            for action, event, act in common_actions(page) + (span_actions(page) if view else []):
-                judge(action, 0.1, [time_action(page, view, event, act) for _ in range(RUNS)])
     finally:
         browser.close()
     return table.held

@@ -118,6 +118,10 @@ def test_functions_too_thin_to_draw_leave_no_gap(show):
     folded = "".join(f"main;f{number} 1\n" for number in range(10000)) + "main 10000\n"
     page = show(stdin=folded.encode())
     assert page.color(2, 0.25) != page.color(2, 0.75) == [0, 0, 0]
+    assert page.hover(2, 0.75) is None
+    name = page.hover(2, 0.25)["name"]
+    page.click(page.on_graph(2, 0.25))
+    assert name.startswith("f") and page.hover(2, 0.9)["name"] == name
 
 
 def test_the_theme_changes_page_and_frames(page):

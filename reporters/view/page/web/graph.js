@@ -146,13 +146,15 @@ export class Graph {
     new Painter(this).paint();
   }
 
-  /** @param {MouseEvent} event */
+  /** It may be too thin to draw, in the strip that stands for those. @param {MouseEvent} event */
   frameAt(event) {
     const { x, row } = this.view.locate(event);
-    return this.rows[row]?.find((frame) => {
+    /** @param {Frame} frame */
+    const isHit = (frame) => {
       const { left, right } = this.edges(frame);
       return left <= x && x < right;
-    });
+    };
+    return this.rows[row]?.find(isHit) ?? this.rows[row - 1]?.find(isHit)?.children.find(isHit);
   }
 
   /** @param {MouseEvent} event */
