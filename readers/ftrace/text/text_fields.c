@@ -9,88 +9,86 @@ enum {
 
 static const struct pk_integer_type SIGNED = {8, true}, UNSIGNED = {8, false};
 
-/* A value that is handed back through memory is loaded wider than it was stored, which stalls. */
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-/* ---- Values ---- */
+/* ---- Values, read in place: a copy would load them wider than they were stored ---- */
 
 /* All of `text` as a number in `base`, or in hexadecimal after 0x; else as text. */
-ALWAYS_INLINE struct pk_field_value value_in_base(struct pk_bytes text, unsigned base)
+static inline void read_in_base(struct pk_field_value *value, struct pk_bytes text, unsigned base)
 {
     struct pk_scanner scanner = pk_scanner_over(text);
     bool negative = pk_scanner_take(&scanner, "-");
     uint64_t number;
+    *value = (struct pk_field_value){.kind = PK_VALUE_TEXT, .bytes = text};
     if (!pk_scanner_digits(&scanner, pk_scanner_take(&scanner, "0x") ? 16 : base, &number) ||
         scanner.at != scanner.end || (negative && number > (uint64_t)INT64_MAX + 1))
-        return pk_text_value(text);
-    struct pk_field_value value =
-        pk_number_value(negative ? -number : number, negative ? SIGNED : UNSIGNED);
-    value.bytes = text;
-    return value;
+        return;
+    value->kind = PK_VALUE_NUMBER;
+    value->type = negative ? SIGNED : UNSIGNED;
+    value->number = negative ? -number : number;
 }
 
 /* "8,0" or "8:0", with the number that it has in the kernel. */
-static struct pk_field_value device(struct pk_bytes text)
+static void read_device(struct pk_field_value *value, struct pk_bytes text)
 {
-    struct pk_field_value value = value_in_base(text, 10);
+    read_in_base(value, text, 10);
     struct pk_scanner parts = pk_scanner_over(text);
     uint64_t major, minor;
     if (pk_scanner_digits(&parts, 10, &major) &&
         (pk_scanner_take(&parts, ",") || pk_scanner_take(&parts, ":")) &&
         pk_scanner_digits(&parts, 10, &minor) && parts.at == parts.end) {
-        value.type = UNSIGNED;
-        value.number = major << MINOR_BITS | minor;
+        value->type = UNSIGNED;
+        value->number = major << MINOR_BITS | minor;
     }
-    return value;
 }
 
 /* A pointer is printed as 16 digits without 0x. A task or a file may be named 7. */
-static struct pk_field_value guess_value(struct pk_bytes name, struct pk_bytes text)
+static void guess_value(struct pk_field_value *value, struct pk_bytes name, struct pk_bytes text)
 {
-    if (pk_text_ends(name, "comm") || pk_text_is(name, "name") || pk_text_is(name, "filename"))
-        return pk_text_value(text);
-    if (pk_text_is(name, "dev"))
-        return device(text);
-    if (text.size > 1 && text.data[0] == '"' && text.data[text.size - 1] == '"')
-        return pk_text_value((struct pk_bytes){text.data + 1, text.size - 2});
-    struct pk_field_value value = value_in_base(text, 10);
-    bool is_pointer =
-        text.size == POINTER_DIGITS && (value.kind == PK_VALUE_TEXT || *text.data == '0');
-    return is_pointer ? value_in_base(text, 16) : value;
+    if (pk_text_ends(name, "comm") || pk_text_is(name, "name") || pk_text_is(name, "filename")) {
+        *value = pk_text_value(text);
+    } else if (pk_text_is(name, "dev")) {
+        read_device(value, text);
+    } else if (text.size > 1 && text.data[0] == '"' && text.data[text.size - 1] == '"') {
+        *value = pk_text_value((struct pk_bytes){text.data + 1, text.size - 2});
+    } else {
+        read_in_base(value, text, 10);
+        if (text.size == POINTER_DIGITS && (value->kind == PK_VALUE_TEXT || *text.data == '0'))
+            read_in_base(value, text, 16);
+    }
 }
 
 /* "S", "D|K" or "R+", with the number that it has had since Linux 4.14. */
-static struct pk_field_value task_state(struct pk_bytes text)
+static void read_task_state(struct pk_field_value *value, struct pk_bytes text)
 {
     static const uint16_t bits[UINT8_MAX + 1] = {
         ['S'] = 0x01, ['D'] = 0x02, ['T'] = 0x04, ['t'] = 0x08, ['X'] = 0x10, ['Z'] = 0x20,
         ['P'] = 0x40, ['x'] = 0x40, ['I'] = 0x80, ['W'] = 0x80, ['K'] = 0x80, ['+'] = 0x100};
-    struct pk_field_value value = value_in_base(text, 10);
-    value.type = SIGNED;
-    for (size_t i = 0; value.kind == PK_VALUE_TEXT && i < text.size; i++)
-        value.number |= bits[(uint8_t)text.data[i]];
-    return value;
+    read_in_base(value, text, 10);
+    value->type = SIGNED;
+    for (size_t i = 0; value->kind == PK_VALUE_TEXT && i < text.size; i++)
+        value->number |= bits[(uint8_t)text.data[i]];
 }
 
-static struct pk_field_value signed_result(struct pk_bytes text, bool may_be_narrow)
+static void make_signed(struct pk_field_value *result, bool may_be_narrow)
 {
-    struct pk_field_value value = value_in_base(text, 10);
-    if (value.kind != PK_VALUE_NUMBER)
-        return value;
     /* Text does not say how wide a long is. This is how a 32-bit kernel prints an error. */
-    if (may_be_narrow && value.number <= UINT32_MAX && value.number > UINT32_MAX - MAX_ERRNO)
-        value.number = (uint64_t)(int64_t)(int32_t)value.number;
-    value.type = SIGNED;
-    return value;
+    if (may_be_narrow && result->number <= UINT32_MAX && result->number > UINT32_MAX - MAX_ERRNO)
+        result->number = (uint64_t)(int64_t)(int32_t)result->number;
+    result->type = SIGNED;
 }
 
-static void add(struct pk_text_fields *fields, struct pk_bytes name, struct pk_field_value value)
+/* Returns the new field's value, to be filled. */
+static inline struct pk_field_value *append(struct pk_text_fields *fields, struct pk_bytes name)
+{
+    pk_vec_push(&fields->values, {.name = name});
+    return &fields->values.items[fields->values.count - 1].value;
+}
+
+static bool admits(const struct pk_text_fields *fields, struct pk_bytes name)
 {
     pk_vec_each(known, &fields->values)
         if (known->name.size == name.size && !memcmp(known->name.data, name.data, name.size))
-            return;
-    if (fields->values.count < PK_MAX_TEXT_FIELDS)
-        pk_vec_push(&fields->values, {name, value});
+            return false;
+    return fields->values.count < PK_MAX_TEXT_FIELDS;
 }
 
 /* ---- Any event: "a=1 b=two", "a: 1, b: 2", "a = 1, b = 2" or "a 1 b 2" ---- */
@@ -162,9 +160,13 @@ static void parse_named(struct pk_text_fields *fields, struct pk_scanner text, b
         take_until_name(&text, &name);
     for (; name.size; name = next) {
         struct pk_bytes value = bare_value(take_until_name(&text, &next));
+        if (!admits(fields, name))
+            continue;
         /* Newer kernels show what a call's argument points at after it. */
-        add(fields, name,
-            in_hex ? value_in_base(pk_text_take_field(&value), 16) : guess_value(name, value));
+        if (in_hex)
+            read_in_base(append(fields, name), pk_text_take_field(&value), 16);
+        else
+            guess_value(append(fields, name), name, value);
     }
 }
 
@@ -178,7 +180,8 @@ static void parse_alternating(struct pk_text_fields *fields, struct pk_bytes tex
             (!fields->values.count && !pk_is_digit(*value.data)))
             return;
         value.size -= pk_text_ends(value, ",");
-        add(fields, name, guess_value(name, value));
+        if (admits(fields, name))
+            guess_value(append(fields, name), name, value);
     }
 }
 
@@ -277,8 +280,10 @@ bool pk_text_may_have(const struct pk_text_syntax *syntax, struct pk_bytes text,
         return true;
     /* On text this short, memmem() spends most of its time setting up. */
     const char *end = text.data + text.size;
+    size_t last = PK_MAX(name->text.size, (size_t)1) - 1;
     for (const char *at = text.data; (at = memchr(at, *name->text.data, (size_t)(end - at))); at++)
-        if ((size_t)(end - at) >= name->text.size && !memcmp(at, name->text.data, name->text.size))
+        if ((size_t)(end - at) > last && at[last] == name->text.data[last] &&
+            !memcmp(at, name->text.data, last))
             return true;
     return false;
 }
@@ -301,34 +306,39 @@ static struct pk_field_value take_arguments(struct pk_text_fields *fields, struc
         .bytes = {(const char *)fields->elements, count * sizeof *fields->elements}};
 }
 
-/* A field whose end shows in itself, or is at `next`. PK_VALUE_NONE when it is not there. */
-ALWAYS_INLINE struct pk_field_value take_typed(struct pk_text_fields *fields, char type, char next,
-                                               struct pk_scanner *text)
+/* A field whose end shows in itself, or is at `next`. False when it is not there. */
+static inline bool take_typed(struct pk_text_fields *fields, struct pk_field_value *value,
+                              char type, char next, struct pk_scanner *text)
 {
-    if (type == 'a')
-        return take_arguments(fields, text);
+    if (type == 'a') {
+        *value = take_arguments(fields, text);
+        return true;
+    }
     if (type == 'w' || type == 's' || type == 'v') {
         const char *start = text->at;
         while (text->at < text->end && *text->at != next && *text->at != '\xc2' &&
                !pk_is_blank(*text->at))
             text->at++;
         struct pk_bytes word = pk_text_between(start, text->at);
-        return type == 's'   ? task_state(word)
-               : type == 'v' ? device(word)
-                             : value_in_base(word, 10);
+        if (type == 's')
+            read_task_state(value, word);
+        else if (type == 'v')
+            read_device(value, word);
+        else
+            read_in_base(value, word, 10);
+        return true;
     }
-    struct pk_bytes word = pk_scanner_while(text, is_in_number);
-    struct pk_field_value value = type == 'r' || type == 'o'
-                                      ? signed_result(word, type == 'r')
-                                      : value_in_base(word, type == 'x' ? 16 : 10);
-    return value.kind == PK_VALUE_NUMBER ? value : (struct pk_field_value){0};
+    read_in_base(value, pk_scanner_while(text, is_in_number), type == 'x' ? 16 : 10);
+    if (type == 'r' || type == 'o')
+        make_signed(value, type == 'r');
+    return value->kind == PK_VALUE_NUMBER;
 }
 
-ALWAYS_INLINE void keep(struct pk_text_fields *fields, struct pk_bytes name,
-                        struct pk_field_value value)
+static inline void keep_text(struct pk_text_fields *fields, struct pk_bytes name,
+                             struct pk_bytes text)
 {
     if (name.size)
-        pk_vec_push(&fields->values, {name, value});
+        *append(fields, name) = (struct pk_field_value){.kind = PK_VALUE_TEXT, .bytes = text};
 }
 
 static bool match(struct pk_text_fields *fields, const char *pattern, struct pk_scanner text);
@@ -339,13 +349,13 @@ static bool match_text(struct pk_text_fields *fields, struct pk_bytes name, cons
 {
     size_t count = fields->values.count, size = pk_scanner_rest(&text).size;
     if (!*rest) {
-        keep(fields, name, pk_text_value(pk_scanner_rest(&text)));
+        keep_text(fields, name, pk_scanner_rest(&text));
         return true;
     }
     for (size_t taken = 0; taken < size && taken <= MAX_INNER_TEXT; taken++) {
         if (text.at[taken] != *rest && text.at[taken] != '\xc2')
             continue;
-        keep(fields, name, pk_text_value((struct pk_bytes){text.at, taken}));
+        keep_text(fields, name, (struct pk_bytes){text.at, taken});
         if (match(fields, rest, (struct pk_scanner){text.at + taken, text.end}))
             return true;
         fields->values.count = count;
@@ -364,16 +374,17 @@ static bool match(struct pk_text_fields *fields, const char *pattern, struct pk_
             pattern++;
             continue;
         }
-        const char *colon = strchr(pattern, ':');
+        const char *colon = pattern;
+        while (*colon != ':')
+            colon++;
         struct pk_bytes name = pk_text_between(pattern + 1, colon);
         char type = colon[1];
         pattern = colon + strlen(":t}");
         if (type == 't')
             return match_text(fields, name, pattern, text);
-        struct pk_field_value value = take_typed(fields, type, *pattern, &text);
-        if (!value.kind)
+        if (!take_typed(fields, append(fields, name), type, *pattern, &text))
             return false;
-        keep(fields, name, value);
+        fields->values.count -= !name.size;
     }
     return true;
 }
@@ -415,7 +426,7 @@ void pk_text_fields_of_line(struct pk_text_fields *fields, const struct pk_text_
     if (line->in_graph || pk_text_starts(word, "funcgraph_")) {
         struct pk_function_event call = pk_text_line_function(line);
         if (call.kind > PK_FUNCTION_HIT && call.name.size)
-            keep(fields, pk_text_of("func"), pk_text_value(call.name));
+            keep_text(fields, pk_text_of("func"), call.name);
         if (call.kind > PK_FUNCTION_HIT)
             return;
     }
