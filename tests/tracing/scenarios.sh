@@ -210,5 +210,18 @@ change_machine() {
     done
 }
 
+# For the guest alone, as it adds a user and changes a sysctl.
+paranoid() {
+    mkdir -p /etc
+    echo 'user:x:1000:1000::/:/bin/sh' >/etc/passwd
+    chmod 755 /
+    work='pkrec -F 299 -- three_parts 50'
+    cat /proc/sys/kernel/perf_event_paranoid >level
+    su user -c "$work" >refused.pkd 2>refused.log || echo $? >refused.status
+    $work >root.pkd
+    sysctl -w kernel.perf_event_paranoid=2
+    su user -c "$work" >remedied.pkd
+}
+
 method=$2
 "$1"
