@@ -15,13 +15,13 @@ import busy_cpus
 import cores
 import cpu_time
 import gain
-import java
 import keeping
 import latency
 import memory
 import page
 import python
 import recording
+import runtimes
 import shapes
 import targets
 import verdict
@@ -32,7 +32,8 @@ PARTS = {"speed": targets.speed, "size": targets.size, "scaling": targets.scalin
          "cores": cores.two_cores, "dearest": cores.dearest,
          "window": targets.window, "recording": recording.measure, "shapes": shapes.measure,
          "verdict": verdict.measure, "cpu-time": cpu_time.measure, "memory": memory.measure,
-         "java": java.measure, "python": python.measure, "latency": latency.measure,
+         "java": runtimes.java, "go": runtimes.go, "python": python.measure,
+         "latency": latency.measure,
          "where": targets.where, "gain": gain.measure, "page": page.measure,
          "keep": keeping.measure, "lasting": keeping.lasting}
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from harness import BUILD, shell
 from live_recording import AS_NOBODY
+from targets import PEERS
 from timing import Table
 
 ROUNDS, PEER_ROUNDS = 21, 3
 DEPTHS = (5, 50)
-PY_SPY = shutil.which("py-spy") or Path("peers/bin/py-spy").resolve()
 
 
 def own_seconds(command):
@@ -31,8 +31,8 @@ def measure_depth(table, folder, depth):
     turns = [{who: own_seconds(command) for who, command in commands.items()}
              for _ in range(ROUNDS)]
     peer = "not installed"
-    if Path(PY_SPY).exists():
-        spied = f"{PY_SPY} record --native -r 999 -f raw -o /dev/null -- {work}"
+    if py_spy := shutil.which("py-spy") or shutil.which("py-spy", path=PEERS.resolve()):
+        spied = f"{py_spy} record --native -r 999 -f raw -o /dev/null -- {work}"
         ratio = statistics.median(own_seconds(spied) / own_seconds(work)
                                   for _ in range(PEER_ROUNDS))
         peer = f"{ratio - 1:+.0%}"

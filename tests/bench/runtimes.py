@@ -1,4 +1,4 @@
-"""What recording costs a Java program, and whether javac's profile agrees with JFR's."""
+"""What recording costs a Java and a Go program, and whether javac's profile agrees with JFR's."""
 
 import json
 import shutil
@@ -19,15 +19,14 @@ METHOD = """
     }}"""
 
 
-def slowdown(table):
-    run("javac", "-d", ".", WORKLOADS / "Timed.java")
-    works = ["java -cp . Timed", f"./{compile_workload(WORKLOADS / 'timed.c', 'timed')} compute"]
+def slowdown(table, language, timed):
+    works = [timed, f"./{compile_workload(WORKLOADS / 'timed.c', 'timed')} compute"]
     turns = [[own_seconds(f"pkrec -o cost.out -- {work}") / own_seconds(work) for work in works]
              for _ in range(ROUNDS)]
-    java, c = map(statistics.median, zip(*turns))
+    ours, c = map(statistics.median, zip(*turns))
     # A hundredth is within this measurement's noise.
-    table.judge("Slowdown of Java, and of C", f"{java - 1:+.1%}", f"{c - 1:+.1%}", ratio=java / c,
-                must=1.01, lower_is_better=True)
+    table.judge(f"Slowdown of {language}, and of C", f"{ours - 1:+.1%}", f"{c - 1:+.1%}",
+                ratio=ours / c, must=1.01, lower_is_better=True)
 
 
 def record_javac():
@@ -69,11 +68,19 @@ def agreement(table):
                    "must" if worst <= 0.05 else "MISSED")
 
 
-def measure():
+def java():
     table = Table("What", "Ours", "Peer", "Ratio", "Must", "Aim", "Reached")
     if shutil.which("javac"):
-        slowdown(table)
+        run("javac", "-d", ".", WORKLOADS / "Timed.java")
+        slowdown(table, "Java", "java -cp . Timed")
         agreement(table)
     else:
         table.line("Java", "skipped: javac is not installed")
+    return table.held
+
+
+def go():
+    table = Table("What", "Ours", "Peer", "Ratio", "Must", "Aim", "Reached")
+    run("go", "build", "-o", "timed-go", WORKLOADS / "timed.go", timeout=600)
+    slowdown(table, "Go", "./timed-go")
     return table.held
