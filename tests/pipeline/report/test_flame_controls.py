@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from browsers import DOWN, END, ENTER, ESCAPE, HOME, RIGHT, SHIFT, TAB, in_both
+from browsers import DOWN, END, ENTER, ESCAPE, FRAME_HEIGHT, HOME, RIGHT, SHIFT, TAB, in_both
 from harness import as_json, run, text
 from pictures import HOSTILE, MS, hostile_recording, known_recording
 from synthetic import Frame, Recording
@@ -103,6 +103,19 @@ def test_a_search_takes_names_as_they_are_shown(show):
             ("(a{99}){99}", "Bad pattern: too complex")]:
         page.go(search=query)
         assert page.text("#matched").startswith(matched), query
+
+
+def test_a_shortened_name_is_found_and_stays_short_on_its_card_and_chip(show):
+    whole, brief = "std::map<int, std::vector<long> >::at(int const&)", "std::map<>::at()"
+    page = show(stdin=f"{whole} 3\n[_json.cpython-311-x86_64-linux-gnu+0x5a20] 1\n".encode())
+    assert page.texts("#panel-functions .rows .name") == [brief, "[_json+0x5a20]"]
+    for query, share in ("[_json+0x5a20]", 25), (whole, 75), (r"^std::map<>::\w", 75), (brief, 75):
+        page.go(search=query)
+        assert page.text("#matched") == f"{share}.00% matched", query
+    assert page.texts("#legend span") == ["matched"]
+    page.press("nf")
+    assert page.text("#chosen-name") == page.text(".chip b") == brief
+    assert page.js("return $('#chosen-name').title") == whole
 
 
 def test_patterns_match_what_pythons_do(show):
@@ -300,6 +313,24 @@ def test_nothing_sticks_out_at_400_px(show):
     page.press("/script" + ENTER + ESCAPE + "f")
     assert page.js("return document.documentElement.scrollWidth") <= 400
     assert page.box("#graph")["width"] > 350 and page.box("#side")["width"] > 350
+
+
+@pytest.mark.parametrize("width", [400, 1280])
+def test_a_long_command_can_be_read_whole(show, width):
+    page = show(known_recording("run.pkd"), size=(width, 720))
+    page.go(scope="name worker", focus="wait_for", hide=["main", "spin"])
+    assert page.js("""const box = $("#command");
+        return box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight""")
+
+
+def test_a_narrow_page_scrolls_to_a_match_and_opens_the_keys_at_their_top(show):
+    stack = ";".join(f"level{depth}" for depth in range(40))
+    page = show(stdin=f"{stack} 1\n".encode(), size=(400, 400))
+    page.press("?")
+    assert page.js("return $('#help').scrollTop") == 0
+    page.press(ESCAPE + "/level30" + ENTER)
+    graph, scrolled = page.box("#graph"), page.js("return $('#graph').scrollTop")
+    assert 0 <= graph["top"] + 31 * FRAME_HEIGHT - scrolled <= 400 - FRAME_HEIGHT
 
 
 @in_both

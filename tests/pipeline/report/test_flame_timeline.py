@@ -301,6 +301,19 @@ def test_a_trace_without_samples_has_its_events_and_spans(show):
         row["comm"]: row["samples"] for row in rows}
 
 
+def test_a_trace_opens_on_the_event_that_most_threads_have(show):
+    trace = Trace()
+    for time_us in range(10):
+        trace.event(time_us, ("<idle>", 0), "cpu_idle", "state=1 cpu_id=0")
+    trace.switch(20, BOSS, "S", WORKER)
+    trace.switch(30, WORKER, "S", BOSS)
+    page = show(trace.write())
+    assert page.text("#total") == "2 records"
+    page.choose("#event", "cpu_idle")
+    page.open(page.address())
+    assert page.text("#total") == "10 records"
+
+
 def test_without_stacks_the_timeline_takes_the_graphs_room(show):
     assert show(busy_trace(3)).box("#timeline")["height"] > 900 / 4
 
@@ -335,6 +348,37 @@ def test_a_cpu_shows_whose_turn_it_was(show):
     assert styles(page, 1, 0.1, 0.5, 0.9) == ["running", None, "running"]
     page.click(page.on_timeline(2, 0.5))
     assert facts(page)["Thread"] == "boss 100"
+
+
+def test_a_wait_is_shown_on_its_thread_though_the_rows_were_cpus(show):
+    page = show(lock_story())
+    page.go(rows="cpu", panel="spans")
+    page.click("#worst-spans tbody tr")
+    page.mouse(page.on_timeline(WORKER_ROW, 0.5))
+    assert page.tooltip().items() >= {"name": "Blocked", "Lasts": ["900 µs"]}.items()
+    page.press(ESCAPE)
+    assert page.js("return $('#rows').value") == "cpu"
+
+
+def test_a_link_puts_no_name_of_its_own_in_a_command(show):
+    page = show(lock_story())
+    page.go(panel="spans", kind="wait", **dict.fromkeys(
+        ["name", "event", "scope", "focus", "hide"], "\x1b[201~\nstranger"))
+    assert "stranger" not in page.js("return document.body.innerText")
+
+
+def test_a_threads_bar_is_full_when_it_ran_all_the_time(show):
+    """Whatever the others did, and though its unsampled time comes all at once."""
+    recording = Recording()
+    for tick in range(1, 101):
+        for tid in range(100, 108):
+            recording.sample("work", time_ns=START_NS + tick * MS, tid=tid)
+    recording.unsampled(2 * MS, time_ns=START_NS + 100 * MS, tid=100)
+    page = show(recording.write("run.pkd"))
+    heights = page.js("""const pen = $("#timeline canvas").getContext("2d");
+        return [1, 2].map((row) => pen.getImageData(600, row * args[0], 1, args[0]).data
+            .filter((alpha, at) => at % 4 === 3 && alpha).length)""", ROW_HEIGHT)
+    assert heights[0] == heights[1] > ROW_HEIGHT / 2
 
 
 def test_the_timeline_grows_to_show_more_threads(show):
@@ -433,6 +477,13 @@ def test_a_narrow_page_has_times_that_do_not_overlap(show):
             .filter((tick) => tick.textContent).map((tick) => tick.getBoundingClientRect())""")
         edges = [edge for box in boxes for edge in (box["left"], box["right"])]
         assert len(boxes) >= (1 if window else 3) and edges == sorted(edges) and edges[-1] < 400
+
+
+def test_the_ruler_starts_at_zero_though_the_first_sample_is_a_little_later(show):
+    recording = Recording()
+    for time_ms in 3, 2000:
+        recording.sample("work", time_ns=START_NS + time_ms * MS)
+    assert show(recording.write("run.pkd")).texts("#ticks span")[0] == "0"
 
 
 def test_a_narrow_page_cuts_a_threads_name_and_not_its_id(show):

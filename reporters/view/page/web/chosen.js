@@ -1,6 +1,6 @@
 // The card of the chosen function, from which it can be focused on or hidden.
 
-import { originOf } from "./columns.js";
+import { labelOf, originOf } from "./columns.js";
 import { costRows } from "./cost_rows.js";
 import { byId, figures } from "./dom.js";
 import { bindKeys } from "./keys.js";
@@ -26,7 +26,7 @@ export function showChosen(selection) {
     const func = functions.list[chosen];
     byId("chosen").hidden = !chosen;
     if (!chosen) return;
-    byId("chosen-name").textContent = byId("chosen-name").title = func.name;
+    Object.assign(byId("chosen-name"), { textContent: labelOf(func), title: func.name });
     byId("chosen-origin").textContent = originOf(func).join(" · ");
     const { self, total } = selection.costs.ofFunction(chosen);
     byId("chosen-figures").replaceChildren(

@@ -7,9 +7,15 @@ import { showBrief, showChange, showShare } from "./text.js";
 /**
  * @typedef {import("./selection.js").Selection} Selection
  * @typedef {import("./costs.js").BySide} BySide
+ * @typedef {import("./sections.js").Func} Func
  */
 
-/** Where a function is from, in a few words. @param {import("./sections.js").Func} func */
+const LONGEST_LABEL = 40; // characters
+
+/** Its name, shortened if a label would cut off the end. @param {Func} func */
+export const labelOf = ({ name, brief }) => (name.length > LONGEST_LABEL && brief) || name;
+
+/** Where a function is from, in a few words. @param {Func} func */
 export const originOf = ({ dso, language, kind }) =>
   [kind === "process" ? kind : dso, language].filter(Boolean);
 

@@ -19,7 +19,7 @@ function showMenus(selection) {
   const [eventMenu, scopeMenu] = /** @type {HTMLSelectElement[]} */ (["event", "scope"].map(byId));
   eventMenu.append(...events.map(({ name }) => new Option(name, name)));
   eventMenu.onchange = () => state.set(
-    { event: eventMenu.selectedIndex ? eventMenu.value : "", zoom: "", invertedZoom: "" });
+    { event: selection.eventKey(eventMenu.selectedIndex), zoom: "", invertedZoom: "" });
   scopeMenu.onchange = () => state.set({ scope: scopeMenu.value, back: "" });
 
   state.subscribe(["event"], () => {

@@ -110,8 +110,7 @@ export class Graph {
     const widest = (frame.weight * this.width) / READABLE_FRAME;
     const fitting = frame.path.filter(({ weight }) => weight <= widest);
     this.zoom(fitting.includes(this.zoomed) ? this.zoomed : fitting[0] ?? frame, func, "reveal");
-    this.cursor = frame;
-    this.scrollTo(frame);
+    this.moveTo(frame);
   }
 
   /** The frame's edges on the canvas. @param {Frame} frame */
@@ -185,10 +184,23 @@ export class Graph {
     return bottom;
   }
 
-  /** @param {Frame} frame */
-  point(frame) {
+  /**
+   * Puts the cursor on a frame. A narrow page is taller than the window, so that scrolls too.
+   * @param {Frame} frame @returns its bottom edge in the window
+   */
+  moveTo(frame) {
     this.cursor = frame;
     const bottom = this.scrollTo(frame);
+    const beyond = Math.max(0, bottom + FRAME_HEIGHT - innerHeight) +
+      Math.min(0, bottom - FRAME_HEIGHT);
+    const before = scrollY;
+    scrollBy(0, beyond);
+    return bottom - (scrollY - before);
+  }
+
+  /** @param {Frame} frame */
+  point(frame) {
+    const bottom = this.moveTo(frame);
     const left = this.view.box.getBoundingClientRect().left + this.edges(frame).left;
     showTooltip(describeFrame(frame, this.selection), left, bottom - 8);
   }

@@ -110,6 +110,7 @@ export class Painter {
 
   legend() {
     const { isDiff, about: { legend, byShare } } = this.recording;
+    if (this.matches) return [legendEntry("matched", this.match)];
     if (!isDiff) return legend.map(({ name, hue }) => legendEntry(name, functionColor(hue, 4)));
     const names = byShare ? ["less", "same", "more"] : ["faster", "unclear", "slower"];
     return names.map((name, i) => {

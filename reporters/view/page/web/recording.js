@@ -44,6 +44,15 @@ export class Recording {
     this.trackPeriods = new Float64Array(this.tracks.length);
     const { track, period } = this.cells;
     for (let cell = 0; cell < track.length; cell++) this.trackPeriods[track[cell]] += period[cell];
+    this.usualEvent = this.findUsualEvent();
+  }
+
+  /** The first. Trace records come in no useful order, so of those the one with most threads. */
+  findUsualEvent() {
+    if (!this.events.every(({ records }) => records)) return 0;
+    const threads = this.events.map(() => new Set());
+    for (const { event, task } of this.tracks) threads[event]?.add(task.tid);
+    return threads.reduce((best, { size }, event) => (size > threads[best].size ? event : best), 0);
   }
 
   /** @param {number} side @returns the id of its first place */

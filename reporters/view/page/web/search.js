@@ -15,14 +15,14 @@ const LOOKS_LIKE_A_NAME = /^\[[^\]\\]*\]$|\w\(\)/;
 
 /**
  * A query is text if some name holds it, and else a regular expression. Case matters only when it
- * has a capital.
- * @param {{ name: string }[]} functions @param {string} query @returns {Matches}
+ * has a capital. A name matches whole, or as it is shortened on the page.
+ * @param {import("./sections.js").Func[]} functions @param {string} query @returns {Matches}
  */
 export function findMatches(functions, query) {
   if (!query) return { marked: null, isPattern: false, problem: "" };
   /** @param {(name: string) => boolean} test */
-  const mark = (test) => Uint8Array.from(functions, ({ name }, id) =>
-    Number(id > 0 && functions[id] !== functions[0] && test(name)));
+  const mark = (test) => Uint8Array.from(functions, ({ name, brief }, id) =>
+    Number(functions[id] !== functions[0] && (test(name) || (!!brief && test(brief)))));
   const flags = /\p{Lu}/u.test(query.replace(/\\./g, "")) ? "" : "i";
   const escaped = quoteForPattern(query);
   const literal = new RegExp(escaped, flags);

@@ -44,8 +44,14 @@ export class Selection {
 
   /** Its index among the recording's. */
   get event() {
-    const { event } = this.state.view;
-    return Math.max(0, this.recording.events.findIndex(({ name }) => name === event));
+    const { events, usualEvent } = this.recording;
+    const index = events.findIndex(({ name }) => name === this.state.view.event);
+    return index < 0 ? usualEvent : index;
+  }
+
+  /** As the view names it. @param {number} event */
+  eventKey(event) {
+    return event === this.recording.usualEvent ? "" : this.recording.events[event].name;
   }
 
   get scopes() {

@@ -28,15 +28,15 @@ export function scopeOfThread({ scopes }, task) {
  */
 function narrowed(selection, task, { startNs, endNs }) {
   const { recording: { events, spans }, state } = selection;
-  const { event, scope, range, window, back } = state.view;
+  const { event, scope, range, rows, window, back } = state.view;
   const { knownNs, runningNs } = spans.timeIn(spans.statesOf(task), { startNs, endNs });
   const waits = runningNs < knownNs / 2;
   const suited = !knownNs || events[selection.event]?.waits === waits ? -1
     : events.findIndex((each) => each.waits === waits);
   const hasInstants = !events[suited < 0 ? selection.event : suited]?.waits;
   return {
-    back: back || state.format({ ...state.initial, event, scope, range, window }),
-    event: suited < 0 ? event : suited ? events[suited].name : "",
+    back: back || state.format({ ...state.initial, event, scope, range, rows, window }),
+    event: suited < 0 ? event : selection.eventKey(suited),
     scope: scopeOfThread(selection, task)?.key ?? "",
     range: { startNs: Math.max(0, startNs), endNs: Math.max(1, endNs + Number(hasInstants)) },
     zoom: "",
@@ -46,11 +46,18 @@ function narrowed(selection, task, { startNs, endNs }) {
 }
 
 /**
+ * Chooses a span, in rows that have it. Those of CPUs have only what ran.
+ * @param {Selection} selection @param {Span} span
+ */
+const showing = ({ state }, { id, kind }) =>
+  ({ span: `${id}`, rows: kind === "running" ? state.view.rows : "" });
+
+/**
  * Narrows the graph to a span, and brings it into view.
  * @param {Selection} selection @param {Span} span
  */
 export function visit(selection, span) {
-  selection.state.set({ ...narrowed(selection, span.task, span), span: `${span.id}`,
+  selection.state.set({ ...narrowed(selection, span.task, span), ...showing(selection, span),
     moment: "", window: around(span.startNs, span.endNs) });
 }
 
@@ -67,7 +74,7 @@ export function follow(selection, span, task, ns) {
   const reachNs = Math.min(span.durationNs, there?.durationNs ?? Infinity);
   selection.state.set({
     ...narrowed(selection, task, span),
-    span: there && there.kind !== JOINED ? `${there.id}` : "",
+    ...(there && there.kind !== JOINED ? showing(selection, there) : { span: "" }),
     moment: `${ns}`,
     window: around(ns - Math.ceil(reachNs / 2), ns + Math.ceil(reachNs / 2)),
   });
@@ -78,6 +85,6 @@ export const origin = ({ state }) => (state.view.back ? state.parse(state.view.b
 
 /** Lets go of the span, and returns to that view. @param {Selection} selection */
 export function leave(selection) {
-  const { event, scope, range, window } = origin(selection);
-  selection.state.set({ event, scope, range, window, span: "", moment: "", back: "" });
+  const { event, scope, range, rows, window } = origin(selection);
+  selection.state.set({ event, scope, range, rows, window, span: "", moment: "", back: "" });
 }

@@ -40,7 +40,7 @@ function listing(selection) {
   const from = origin(selection);
   const scope = selection.findScope(from.scope);
   const kind = spans.kinds.includes(view.kind) ? view.kind : "";
-  const name = kind && view.name;
+  const name = kind && spans.texts.includes(view.name) ? view.name : "";
   const raw = spans.names.texts[spans.texts.indexOf(name)]?.raw;
   const options = [...(name ? [whereOption("name", raw ?? name)] : []), ...scope.options];
   const program = `pklatency --worst ${MOST_LISTED}${kind && ` --kind ${kind}`}`;

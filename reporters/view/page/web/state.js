@@ -5,7 +5,7 @@
  * @typedef {{ startNs: number, endNs: number }} TimeRange since the run's start, without its end
  *
  * @typedef {object} View
- * @property {string} event its name, or "" for the first
+ * @property {string} event its name, or "" for the usual one
  * @property {string} scope the key of a thread, process, name or CPU, or "" for all
  * @property {TimeRange | null} range
  * @property {string[]} focus names of functions

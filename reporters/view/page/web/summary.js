@@ -1,5 +1,6 @@
 // The line above the graph: what is in view, what narrows it, and the command that gives the same.
 
+import { labelOf } from "./columns.js";
 import { commandFor } from "./command.js";
 import { copyOnClick } from "./copy_button.js";
 import { byId, element } from "./dom.js";
@@ -43,7 +44,9 @@ function makeChips(selection) {
   const { inverted } = state.view;
   /** @param {string} verb @param {string} name @param {Partial<View>} undone */
   function chip(verb, name, undone) {
-    const button = element("button", [`${verb} `, element("b", [name]), " ×"], "chip");
+    const func = functions.list.find((each) => each.name === name);
+    const label = element("b", [func ? labelOf(func) : name]);
+    const button = element("button", [`${verb} `, label, " ×"], "chip");
     button.title = `${verb} ${name}\nClick to undo`;
     button.onclick = () => {
       state.set(undone);

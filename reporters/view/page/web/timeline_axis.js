@@ -10,6 +10,7 @@ const BRIEFEST_NS = 100;
 const DIGIT_WIDTH = 6.5; // of a tick's label
 const TICK_GAP = 24;
 const MOST_TICKS = 12;
+const ZERO_SLACK = 3; // pixels
 
 export class Axis {
   /**
@@ -84,7 +85,8 @@ export class Axis {
         const letters = Math.max(...[last, last - 1].map((at) => showTime(at * stepNs, 15).length));
         const room = Math.max(letters * DIGIT_WIDTH + TICK_GAP, this.width / MOST_TICKS);
         if (stepNs / this.pixelNs < room) continue;
-        const first = Math.ceil(this.startNs / stepNs);
+        // The first sample comes a little after the run's start, which still gets its mark.
+        const first = this.xOf(0) > this.left - ZERO_SLACK ? 0 : Math.ceil(this.startNs / stepNs);
         return Array.from({ length: Math.max(1, last - first + 1) }, (_, index) =>
           this.tick(last < first ? this.startNs : (first + index) * stepNs));
       }
@@ -94,7 +96,7 @@ export class Axis {
   /** Its label is left out where it would be cut off. @param {number} ns */
   tick(ns) {
     const text = ns ? showTime(ns, 15) : "0";
-    const x = this.xOf(ns) - this.left;
+    const x = Math.max(0, this.xOf(ns) - this.left);
     const tick = element("span", [x + text.length * DIGIT_WIDTH < this.width ? text : ""]);
     tick.style.left = `${x}px`;
     return tick;

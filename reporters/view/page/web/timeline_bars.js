@@ -91,7 +91,8 @@ export class BarPainter {
     const sides = row.tracks.length ? this.bins.get(row.key) : undefined;
     if (!sides) return;
     const binNs = axis.lengthNs / sides[0].length;
-    const isSingle = this.selection.costs.event.unit === "ns" && peak(sides) < 1.5 * binNs;
+    const isSingle = this.selection.costs.event.unit === "ns" &&
+      (row.key.startsWith("thread ") || peak(sides) < 1.5 * binNs);
     const full = Math.min(peak(this.bins.get(first.key) ?? sides), isSingle ? binNs : Infinity);
     const width = axis.width / sides[0].length;
     sides.forEach((bins, side) => {
