@@ -87,7 +87,7 @@ static void test_only_what_still_runs_is_kept(void **state)
         pk_processes_sweep(&machine.tasks, &machine.resolver, now_ns - ago * SECOND_NS);
     assert_int_equal(machine.tasks.by_tid.count, 1 + CHURN);
     assert_int_equal(binaries->by_key.count, binary_count + 2 * (size_t)CHURN);
-    assert_int_equal(count_descriptors(), descriptors + CHURN);
+    assert_int_equal(count_descriptors(), descriptors + 2 * (size_t)CHURN); /* files and copies */
 
     pk_processes_sweep(&machine.tasks, &machine.resolver, pk_monotonic_ns() + 60 * SECOND_NS);
     assert_int_equal(machine.tasks.by_tid.count, 1);
