@@ -146,6 +146,7 @@ def test_a_failed_start_keeps_the_old_file(programs, limit, values):
 
 @pytest.mark.unsanitized
 def test_a_start_without_memory_leaves_no_empty_file():
+    need_sampling()
     failures = 0
     for limit in range(8 << 20, 64 << 20, 1 << 19):
         done = run("prlimit", f"--as={limit}", "pkrec", "-o", "new.pkd", "--", "true", status=None)

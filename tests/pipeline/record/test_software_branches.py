@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import as_json, compile_workload, need_root, run, samples, text
+from harness import as_json, compile_workload, need_root, need_sampling, run, samples, text
 from live_recording import (PATIENCE_S, controlled, finished, programs_fixture,  # noqa: F401
                             read_number, started, unprivileged, wait_until)
 
@@ -230,6 +230,7 @@ def test_ignored_signals_during_stops_wake_nobody(conduct, mode):
 
 
 def test_a_thread_that_is_traced_into_fragile_calls_is_soon_left_untraced():
+    need_sampling()
     program = compile_workload("branches/fragile.c", "fragile").resolve()
     assert int(run("pkrec", *OFTEN, "-o", "run.pkd", program).stdout) < 60
     assert summary("run.pkd")["samples"]
