@@ -21,6 +21,12 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
+/* Of named_tids. perf 6.12 forgets a name at the exit, which is before the thread's last switch. */
+enum {
+    NAMED = 1,
+    FORGOTTEN
+};
+
 struct writer {
     struct pk_perf_file file;
     struct pk_output data;
@@ -256,6 +262,11 @@ static void write_trace(struct writer *writer, const struct pk_step *step,
         writer->unwritten_traces++;
         return;
     }
+    uint32_t tid = (uint32_t)writer->dictionary->threads[trace->thread].tid;
+    if (pk_map_get(&writer->named_tids, tid) == FORGOTTEN) {
+        pk_map_put(&writer->named_tids, tid, NAMED);
+        write_comm(writer, (struct stamp){trace->time_ns, trace->cpu, trace->thread}, false);
+    }
     write_sample(writer, step, NULL,
                  (struct pk_sample){trace->time_ns, 1, trace->cpu, trace->thread, trace->event,
                                     .payload = trace->payload});
@@ -327,9 +338,11 @@ static void write_switch(struct writer *writer, const struct pk_sideband *record
 static void write_sideband(struct writer *writer, const struct pk_sideband *record)
 {
     pk_perf_modes_follow(&writer->modes, writer->dictionary, record);
+    uint32_t tid = (uint32_t)writer->dictionary->threads[record->thread].tid;
     if (record->type == PK_SIDEBAND_COMM || record->type == PK_SIDEBAND_FORK)
-        pk_map_put(&writer->named_tids, (uint32_t)writer->dictionary->threads[record->thread].tid,
-                   1);
+        pk_map_put(&writer->named_tids, tid, NAMED);
+    if (record->type == PK_SIDEBAND_EXIT && pk_map_get(&writer->named_tids, tid))
+        pk_map_put(&writer->named_tids, tid, FORGOTTEN);
     if (record->type == PK_SIDEBAND_MMAP)
         write_mmap(writer, record);
     else if (record->type == PK_SIDEBAND_COMM)
