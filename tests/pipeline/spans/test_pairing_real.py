@@ -145,8 +145,9 @@ def test_a_recording_of_one_command_has_no_states_of_the_threads_beside_it(recor
     """They come and go unseen, so a delay from one sighting to the next would be made up."""
     need_ftrace()
     mounted = "mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec"
-    run("unshare", "-m", "sh", "-c",
-        f"{mounted} {recorder} -o run -- sh -c 'yes | head -c 3000000 > /dev/null; sleep 0.01'")
+    # The late reader makes both block. A thread that never leaves its CPU has no switch.
+    work = "yes | head -c 3000000 | (sleep 0.01; head -c 3000000 > /dev/null); sleep 0.01"
+    run("unshare", "-m", "sh", "-c", f"{mounted} {recorder} -o run -- sh -c '{work}'")
     states = rows("run", "--kind", "runqueue,wait,running", "--sort", "comm")
     names = {row["comm"] for row in states}
     assert {"yes", "head"} <= names <= {"sh", "yes", "head", "sleep", "perf-exec", "pkrec"}
