@@ -1,154 +1,17 @@
 """Pairing, on synthetic records whose spans are known. Times are in microseconds."""
 
-import json
-import random
 import resource
 from pathlib import Path
 
 import pytest
 
 from harness import as_json, run
-from synthetic import CONTINUED, RUNNABLE, Frame, Recording
-
-APP, PEER, HOG, IDLE = ("app", 7), ("peer", 8), ("hog", 9), ("swapper", 0)
-EXEC, OUT, PREEMPT = 16, 32, 64
-START_NS = 10**9
-
-
-class Script:
-    """Events, to be written as ftrace text or as samples. Every thread is of the process 7."""
-
-    def __init__(self, form="samples", arch="x86_64"):
-        self.form, self.steps = form, []
-        self.facts = [("arch", arch), ("wait_piece_ns", "1000000000")]
-
-    def event(self, time, task, name, fields, cpu=0, stack=(), flags=".....", period=1):
-        self.steps.append((time, "event", task, cpu, (name, fields, stack, flags, period)))
-
-    def sideband(self, time, task, kind, cpu=0, **more):
-        self.steps.append((time, "sideband", task, cpu, (kind, more)))
-
-    def wait(self, time, length, task, stack, flags=0):
-        self.steps.append((time, "wait", task, 0, (length, stack, flags)))
-
-    def loss(self, time, cpu=0):
-        self.steps.append((time, "loss", IDLE, cpu, ()))
-
-    def switch(self, time, old, state, new, **more):
-        self.event(time, old, "sched:sched_switch",
-                   f"prev_comm={old[0]} prev_pid={old[1]} prev_prio=120 prev_state={state} ==> "
-                   f"next_comm={new[0]} next_pid={new[1]} next_prio=120", **more)
-
-    def wake(self, time, waker, woken, name="waking", target=0, **more):
-        self.event(time, waker, f"sched:sched_{name}",
-                   f"comm={woken[0]} pid={woken[1]} prio=120 target_cpu={target:03}", **more)
-
-    def enter(self, time, number, task=APP, **more):
-        self.event(time, task, "raw_syscalls:sys_enter", f"NR {number} (3, 0, 0, 0, 0, 0)", **more)
-
-    def leave(self, time, number, result=0, task=APP, **more):
-        self.event(time, task, "raw_syscalls:sys_exit", f"NR {number} = {result}", **more)
-
-    def call(self, time, function, sp=None, task=APP, **more):
-        """A function that ends in ")" returns."""
-        name = function.replace(")", "__return")
-        fields = f"ret={time}" if name != function else f"arg1={time}"
-        self.event(time, task, f"probe:{name}", fields + f" sp={sp}" * bool(sp), **more)
-
-    def mark(self, time, mark, task=APP):
-        self.event(time, task, "ftrace:tracing_mark_write", mark)
-
-    def request(self, time, stage, sector, count=8, task=APP, rwbs="W", error=0):
-        middle, end = ("4096 ()", task[0]) if stage == "issue" else ("()", error)
-        self.event(time, task, f"block:block_rq_{stage}",
-                   f"8,16 {rwbs} {middle} {sector} + {count} [{end}]")
-
-    def as_text(self):
-        for time, sort, (comm, tid), cpu, more in self.steps:
-            if sort == "loss":
-                yield f"CPU:{cpu} [LOST 5 EVENTS]\n"
-            else:
-                name, fields, _, flags, _ = more
-                yield (f"{comm:>16}-{tid:<7} ({7 if tid else 0:7}) [{cpu:03}] {flags} "
-                       f"{1 + time / 1e6:.6f}: {name.split(':')[1]}: {fields}\n")
-
-    def as_recording(self):
-        names = {more[0] if sort == "event" else "off-cpu": None
-                 for _, sort, _, _, more in self.steps if sort in ("event", "wait")}
-        recording = Recording(events=["cpu-clock", *names], late_details=True, facts=self.facts)
-        for time, sort, (comm, tid), cpu, more in self.steps:
-            where = {"time_ns": START_NS + time * 1000, "cpu": cpu}
-            who = {"pid": 7 if tid else 0, "tid": tid, "comm": comm, **where}
-            if sort == "event":
-                name, fields, stack, _, period = more
-                recording.sample(list(stack) or "", period, event=name, payload=fields, **who)
-            elif sort == "wait":
-                recording.sample(more[1], more[0] * 1000, event="off-cpu", flags=more[2], **who)
-            elif sort == "sideband":
-                recording.sideband(more[0], **who, **more[1])
-            else:
-                recording.loss(5, **where)
-            if self.form == "segments":
-                recording.end_segment()
-        return recording
-
-    def write(self):
-        self.steps.sort(key=lambda step: step[0])
-        if self.form == "text":
-            Path("input").write_text("".join(self.as_text()))
-        else:
-            self.as_recording().write("input")
-        return "input"
-
-    def spans(self, *argv):
-        return all_spans(self.write(), *argv)
-
-
-def all_spans(*argv):
-    """By their starts, each with `brief`: name, start, length, and "cut" if partial."""
-    found = []
-    for cut in ((), ("cut",)):
-        done = run("pklatency", *argv, "--worst", 100000, *["--partial"] * len(cut),
-                   "--format", "json", status=None)
-        assert done.returncode == 0 or b"no spans" in done.stderr, done.stderr
-        for row in as_rows(done.stdout):
-            row["brief"] = (row["name"], (row["start_ns"] - START_NS) // 1000,
-                            row["duration_ns"] // 1000, *cut)
-            found.append(row)
-    return sorted(found, key=lambda row: (row["brief"][1], -row["brief"][2], row["name"]))
-
-
-def as_rows(output):
-    return json.loads(output)["rows"] if output else []
-
-
-def brief(spans):
-    return [span["brief"] for span in spans]
-
-
-def functions(stack):
-    return [frame["symbol"] for frame in stack]
-
-
-def kernel(*names):
-    return [Frame(name, dso="[kernel.kallsyms]", kind=2) for name in names]
-
-
-@pytest.fixture(params=["text", "samples", "segments"])
-def script(request):
-    """In the last form every record is in a segment of its own."""
-    return Script(request.param)
-
-
-@pytest.fixture(params=["samples", "segments"])
-def recorded(request):
-    return Script(request.param)
+from span_script import (APP, EXEC, HOG, IDLE, OUT, PEER, PREEMPT, STATES, Script, all_spans, brief,
+                         functions, kernel, turns_beside_a_hog)
+from synthetic import CONTINUED, RUNNABLE, Frame
 
 
 # ---- Thread states ----
-
-STATES = "--kind", "wait,runqueue", "--tid", 7
-
 
 def test_each_way_off_the_cpu_has_its_state(script):
     script.switch(0, IDLE, "R", APP)
@@ -322,6 +185,20 @@ def test_switch_records_and_pieces_make_whole_waits(recorded):
     recorded.wait(1500, 200, APP, asleep)
     assert brief(recorded.spans(*STATES)) == [("nanosleep", 0, 40, "cut"), ("nanosleep", 100, 800),
                                               ("app", 1000, 200), ("nanosleep", 1300, 200, "cut")]
+
+
+@pytest.mark.parametrize("functions, name", [
+    (["LinuxWaitBarrier::wait(int)", "SafepointSynchronize::block(JavaThread*)"], "[safepoint]"),
+    (["SafepointSynchronize::block(JavaThread*)", "MemAllocator::allocate() const"],
+     "[garbage collection]"),
+    (["ObjectMonitor::enter(JavaThread*)", "InterpreterRuntime::monitorenter()"], "[monitor]"),
+    (["Parker::park(bool, long)", "Unsafe_Park"], "java.util.HashMap.put")])
+def test_a_wait_that_the_jvm_imposes_is_named_after_its_cause(recorded, functions, name):
+    stack = [*(Frame(function, dso="/jdk/libjvm.so") for function in functions),
+             "java.util.HashMap.put", "App.main"]
+    recorded.switch(0, APP, "S", PEER, stack=stack)
+    recorded.wake(20, PEER, APP)
+    assert brief(recorded.spans("--kind", "wait", "--tid", 7)) == [(name, 0, 20)]
 
 
 # ---- System calls ----
@@ -500,137 +377,7 @@ def test_a_region_whose_end_never_comes_spoils_no_later_one(script):
                                                                    ("start", 100, 100)]
 
 
-# ---- What is missing ----
-
-def one_of_each(script, start, end):
-    script.enter(start, 0)
-    script.call(start, "serve", 900)
-    script.mark(start, "B|7|frame")
-    script.request(start, "issue", 100)
-    script.switch(start, APP, "R", IDLE)
-    script.switch(end, IDLE, "R", APP)
-    script.request(end, "complete", 100)
-    script.mark(end, "E|7")
-    script.call(end, "serve)", 900)
-    script.leave(end, 0)
-
-
-def whole_starts(spans):
-    return [span[1] for span in brief(spans) if "cut" not in span]
-
-
-def test_a_loss_on_any_cpu_makes_partial_what_is_open(script):
-    for start in (0, 100, 200):
-        one_of_each(script, start, start + 50)
-    script.loss(120, cpu=1)
-    script.event(120, HOG, "other:event", "a=1", cpu=1)
-    spans = script.spans()
-    assert whole_starts(spans) == [0] * 5 + [200] * 5
-    assert sum(span[1:] == (100, 50, "cut") for span in brief(spans)) == 5
-
-
-@pytest.mark.parametrize("is_piped", [False, True])
-def test_no_span_reaches_across_a_gap_between_windows(script, is_piped):
-    for start in (0, 100, 200, 300):
-        one_of_each(script, start, start + 50)
-    argv = script.write(), "--time", "1.0,1.00012 1.00022,1.0004"
-    if is_piped:
-        run("pkfilter", *argv, "-o", "cut.pkd")
-    assert whole_starts(all_spans(*(["cut.pkd"] if is_piped else argv))) == [0] * 5 + [300] * 5
-
-
-@pytest.mark.parametrize("resumed, whole", [(START_NS + 220000, [0] * 5 + [300] * 5), (1, [])])
-def test_no_span_reaches_across_a_pause(recorded, resumed, whole):
-    for start, end in ((0, 50), (100, 250), (300, 350)):
-        one_of_each(recorded, start, end)
-    recorded.facts.append(("paused", str(resumed)))
-    assert whole_starts(recorded.spans()) == whole
-
-
-def test_a_filter_that_may_hide_an_end_leaves_nothing_whole(script):
-    for time, cpu in ((0, 0), (100, 1)):
-        script.enter(time, 0, cpu=cpu)
-        script.leave(time + 10, 0, cpu=1 - cpu)
-    assert brief(script.spans("--cpu", 0)) == [("read", 0, 10)]
-    run("pkfilter", "input", "--cpu", 0, "-o", "cut.pkd")
-    assert brief(all_spans("cut.pkd")) == [("read", 0, 110, "cut")]
-
-
-def test_a_selection_by_code_leaves_nothing_whole(recorded):
-    recorded.enter(0, 0, stack=["load"])
-    recorded.leave(10, 0)
-    recorded.enter(100, 0)
-    recorded.leave(110, 0, stack=["load"])
-    run("pkfilter", recorded.write(), "--focus", "load", "-o", "cut.pkd")
-    assert brief(all_spans("cut.pkd")) == [("read", 0, 110, "cut")]
-
-
-def turns_beside_a_hog(script):
-    """APP waits for 30 and is delayed for 10, twice. The hog's own delays all last 5."""
-    script.switch(0, IDLE, "R", APP)
-    for start, waker in ((100, HOG), (200, PEER)):
-        script.wake(start - 5, APP, HOG)
-        script.switch(start, APP, "S", HOG)
-        script.switch(start + 20, HOG, "S", PEER)
-        script.wake(start + 30, waker, APP, cpu=waker == HOG)
-        script.switch(start + 40, PEER, "S", APP)
-
-
-@pytest.mark.parametrize("selection", [("--tid", "7,8"), ("--comm", "app,peer")])
-def test_a_selection_by_thread_keeps_waits_apart_from_delays(script, selection):
-    turns_beside_a_hog(script)
-    run("pkfilter", script.write(), *selection, "-o", "cut.pkd")
-    run("pkfilter", "cut.pkd", "--tid", 7, "-o", "again.pkd")
-    assert {span["tid"] for span in all_spans("cut.pkd", "--kind", "wait,runqueue")} == {7, 8}
-    for path, waker in ("cut.pkd", 8), ("again.pkd", None):
-        assert [(*span["brief"][1:], span["waker_tid"]) for span in all_spans(path, *STATES)] == [
-            (0, 0, "cut", None), (100, 30, None), (130, 10, None), (200, 30, waker),
-            (230, 10, waker)]
-
-
-def test_a_selection_by_thread_blanks_the_others_and_hides_their_records(script):
-    turns_beside_a_hog(script)
-    run("pkfilter", script.write(), "--tid", "7,8", "-o", "cut.pkd")
-    stored = run("zstd", "-dc", "cut.pkd").stdout
-    assert b"peer" in stored and b"hog" not in stored and b"pid=9" not in stored
-    shown = run("pktrace", "cut.pkd").stdout
-    assert shown.count(b"sched_") == run("pktrace", "input", "--tid", "7,8").stdout.count(b"sched_")
-    assert shown.count(b"next_comm=<...> next_pid=-1") == 2
-
-
-def test_merged_threads_have_their_waits_and_delays(script):
-    turns_beside_a_hog(script)
-    run("pkfilter", script.write(), "-o", "whole.pkd")
-    for tid in 7, 8:
-        run("pkfilter", "whole.pkd", "--tid", tid, "-o", f"{tid}.pkd")
-    for order in ("7.pkd", "8.pkd"), ("8.pkd", "7.pkd"):
-        run("pkmerge", *order, "-o", "both.pkd")
-        assert brief(all_spans("both.pkd", *STATES)) == brief(all_spans("whole.pkd", *STATES))
-
-
-def test_a_wait_whose_wake_up_is_missing_is_partial(script):
-    script.switch(0, APP, "S", PEER)
-    script.wake(20, PEER, APP)
-    script.switch(30, PEER, "R", APP)
-    script.switch(100, APP, "S", PEER)
-    script.switch(150, PEER, "R", APP)
-    assert [span["brief"][1:] for span in script.spans(*STATES)] == [
-        (0, 20), (20, 10), (100, 50, "cut")]
-
-
-@pytest.mark.parametrize("functions, name", [
-    (["LinuxWaitBarrier::wait(int)", "SafepointSynchronize::block(JavaThread*)"], "[safepoint]"),
-    (["SafepointSynchronize::block(JavaThread*)", "MemAllocator::allocate() const"],
-     "[garbage collection]"),
-    (["ObjectMonitor::enter(JavaThread*)", "InterpreterRuntime::monitorenter()"], "[monitor]"),
-    (["Parker::park(bool, long)", "Unsafe_Park"], "java.util.HashMap.put")])
-def test_a_wait_that_the_jvm_imposes_is_named_after_its_cause(recorded, functions, name):
-    stack = [*(Frame(function, dso="/jdk/libjvm.so") for function in functions),
-             "java.util.HashMap.put", "App.main"]
-    recorded.switch(0, APP, "S", PEER, stack=stack)
-    recorded.wake(20, PEER, APP)
-    assert brief(recorded.spans("--kind", "wait", "--tid", 7)) == [(name, 0, 20)]
-
+# ---- Any kind ----
 
 @pytest.mark.parametrize("bound, count", [("1.5ms", 2), ("1501us", 1), ("2000000ns", 1), ("1s", 0)])
 def test_a_duration_may_have_a_unit(bound, count):
@@ -639,53 +386,6 @@ def test_a_duration_may_have_a_unit(bound, count):
         script.enter(10000 * i, 0)
         script.leave(10000 * i + length, 0)
     assert len(script.spans("--where", f"duration_ns >= {bound}")) == count
-
-
-def test_a_selection_without_the_wake_ups_says_so(script):
-    turns_beside_a_hog(script)
-    assert b"no wake-ups" not in run("pklatency", script.write()).stdout
-    assert b"no wake-ups" in run("pklatency", "input", "--event", "sched_switch").stdout
-
-
-def test_a_stripped_recording_has_the_spans_of_its_switch_records(recorded):
-    recorded.switch(0, IDLE, "R", APP)
-    recorded.sideband(1, APP, "switch")
-    recorded.call(10, "handle", sp=64)
-    recorded.switch(100, APP, "S", IDLE)
-    recorded.sideband(101, APP, "switch", flags=OUT)
-    recorded.switch(140, IDLE, "R", APP)
-    recorded.wait(141, 40, APP, ["nap", "main"])
-    recorded.sideband(141, APP, "switch")
-    recorded.call(150, "handle)", sp=64)
-    run("pksym", "--strip", recorded.write(), "-o", "public.pkd")
-    assert [span["brief"][1:] for span in all_spans("public.pkd") if not span["partial"]] == [
-        (101, 40)]
-    assert b"pksym --strip has removed" in run("pklatency", "public.pkd").stdout
-    assert b"pksym --strip has" in run("pkreport", "--during", "handle", "public.pkd").stderr
-
-
-def test_events_that_were_only_sampled_make_nothing_whole():
-    script = Script()
-    script.enter(0, 0, period=50)
-    script.leave(900, 0, period=50)
-    assert brief(script.spans()) == [("read", 0, 900, "cut")]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_whatever_is_lost_a_whole_span_is_a_true_one(seed):
-    draw, script, truth = random.Random(seed), Script("text"), set()
-    for start in range(0, 30000, 100):
-        length = draw.randrange(1, 90)
-        one_of_each(script, start, start + length)
-        truth.add((start, length))
-    steps, script.steps = script.steps, []
-    while steps:
-        kept, lost = draw.randrange(1, 60), draw.randrange(1, 25)
-        script.steps += steps[:kept]
-        script.loss(script.steps[-1][0])
-        steps = steps[kept + lost:]
-    whole = [span[1:] for span in brief(script.spans()) if "cut" not in span]
-    assert len(whole) > 300 and set(whole) <= truth
 
 
 @pytest.mark.unsanitized
