@@ -126,6 +126,9 @@ def test_perf_prints_the_events_of_a_trace():
     assert re.search(r"true +\d+ .* sched:sched_process_exec: filename=/bin/true", printed)
     assert len(printed.splitlines()) == as_json("pkinfo", "run.pkd")["trace_records"]
     assert not re.search(r"^ *:\d+ ", printed, re.M), "a thread has no name"
+    # perf 6.12 forgets a name at the exit, and 6.1 does not. Either shows whether it is said again.
+    tasks = text("unshare", "-m", "perf", "script", "-i", "export.data", "--show-task-events")
+    assert re.search(r"PERF_RECORD_EXIT\((\d+):.*PERF_RECORD_COMM: sleep:\1/", tasks, re.S)
 
 
 def test_perf_reads_tracepoints_whose_format_was_not_recorded():
