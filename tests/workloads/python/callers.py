@@ -11,18 +11,20 @@ def work(count):
 
 
 class Job:
-    def heavy(self):
-        work(60000)  # heavy
+    def heavy(self, count):
+        work(count)  # heavy
 
     def light(self, count):
         work(count)  # light
 
 
 def main(seconds, count=20000):
-    job, end = Job(), time.process_time() + float(seconds)
+    job, scale, end = Job(), 1, time.process_time() + float(seconds)
     while time.process_time() < end:
-        job.heavy()  # calls heavy
-        job.light(int(count))  # calls light
+        # Rounds of one length can fall in step with the samples.
+        scale = 0.5 + (scale + 0.118) % 1
+        job.heavy(int(scale * 60000))  # calls heavy
+        job.light(int(scale * int(count)))  # calls light
 
 
 if __name__ == "__main__":
