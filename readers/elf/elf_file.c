@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "format/command/command.h"
 #include "format/command/library.h"
 #include "format/support/source.h"
 
@@ -119,6 +120,19 @@ bool pk_elf_file_was_rewritten(const struct pk_elf_file *file)
         return true;
     /* `cp -p` may leave no trace but a change time that nothing else explains. */
     return !is_same_time(now.st_ctim, file->status.st_ctim) && !has_other_attributes(file, &now);
+}
+
+bool pk_elf_file_looks_stale(struct pk_elf_file *file)
+{
+    enum {
+        MOMENT_NS = 200000
+    };
+    uint64_t now_ns = file && file->access == PK_FILE_WATCHED ? pk_monotonic_ns() : 0;
+    if (!now_ns || now_ns < file->sound_until_ns)
+        return false;
+    bool is_stale = pk_elf_file_was_rewritten(file);
+    file->sound_until_ns = is_stale ? 0 : now_ns + MOMENT_NS;
+    return is_stale;
 }
 
 void pk_elf_file_release_pages(const struct pk_elf_file *file)

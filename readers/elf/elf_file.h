@@ -18,7 +18,8 @@ struct pk_elf_file {
     Elf *elf;
     char *path;
     enum pk_file_access access;
-    struct stat status; /* when it was opened */
+    struct stat status;      /* when it was opened */
+    uint64_t sound_until_ns; /* see pk_elf_file_looks_stale() */
     GElf_Ehdr header;
     struct pk_build_id build_id;
     PK_VEC(GElf_Phdr) segments; /* the loadable ones, executable ones first */
@@ -49,6 +50,9 @@ static inline bool pk_elf_file_is_stale(const struct pk_elf_file *file)
 {
     return file && file->access == PK_FILE_WATCHED && pk_elf_file_was_rewritten(file);
 }
+
+/* The same, for a check before each of many look-ups: its answer may be a moment old. */
+bool pk_elf_file_looks_stale(struct pk_elf_file *file);
 
 /* Gives back the pages of its mapping; they return when they are read. `file` may be NULL. */
 void pk_elf_file_release_pages(const struct pk_elf_file *file);

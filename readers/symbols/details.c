@@ -1,9 +1,13 @@
 #include "readers/symbols/details.h"
 
+#include "format/command/command.h"
 #include "format/command/thread.h"
 
 enum {
-    JOBS_A_TURN = 64
+    JOBS_A_TURN = 64,
+    /* Each time that the thread wakes, it finds its tables gone from the caches. */
+    JOBS_A_WAKE = 1024,
+    WAKE_INTERVAL_NS = 250000000,
 };
 
 struct job {
@@ -23,6 +27,7 @@ struct pk_details {
     job_vec waiting;
     size_t first_waiting;
     size_t running_count;
+    uint64_t woken_ns;
     job_vec finished;
 };
 
@@ -129,14 +134,18 @@ void pk_details_destroy(struct pk_details *details)
 static void submit(struct pk_details *details, struct job *job)
 {
     /* A program's first job may have to read its debug data, which had better start at once. */
-    bool is_urgent = job->request.program && !job->request.program->pending_details++;
+    struct pk_program *program = job->request.program;
+    bool is_urgent = program && !program->had_details;
+    if (program) {
+        program->pending_details++;
+        program->had_details = true;
+    }
     PK_LOCKED(&details->worker.lock);
     if (details->on_thread && !details->worker.has_thread)
         details->on_thread = !pk_worker_start(&details->worker, work, details);
     if (details->on_thread) {
         pk_vec_push(&details->waiting, *job);
-        /* Waking the thread costs more than a job does. Settling wakes it for the last few. */
-        if (is_urgent || details->waiting.count % JOBS_A_TURN == 0)
+        if (is_urgent || details->waiting.count % JOBS_A_WAKE == 0)
             pthread_cond_broadcast(&details->worker.changed);
     } else {
         find(details, job);
@@ -198,8 +207,11 @@ static void write_finished(struct pk_details *details, bool last_try)
 void pk_details_flush(struct pk_details *details, bool wait)
 {
     PK_LOCKED(&details->worker.lock);
-    if (details->waiting.count)
+    uint64_t now_ns = pk_monotonic_ns();
+    if (details->waiting.count && (wait || now_ns > details->woken_ns + WAKE_INTERVAL_NS)) {
+        details->woken_ns = now_ns;
         pthread_cond_broadcast(&details->worker.changed);
+    }
     while (wait && (details->waiting.count || details->running_count))
         pthread_cond_wait(&details->worker.changed, &details->worker.lock);
     write_finished(details, wait);

@@ -158,7 +158,7 @@ void pk_program_destroy(struct pk_program *program)
 
 bool pk_program_is_stale(const struct pk_program *program)
 {
-    return pk_elf_file_is_stale(program->file) || pk_elf_file_is_stale(program->debug);
+    return pk_elf_file_looks_stale(program->file) || pk_elf_file_looks_stale(program->debug);
 }
 
 static size_t shrink_file(const struct pk_elf_file *file)

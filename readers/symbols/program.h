@@ -29,6 +29,7 @@ struct pk_program {
     pthread_mutex_t inspecting;       /* held by that thread while it works on this program */
     size_t inspection_bytes;          /* when last it could be asked */
     size_t pending_details;           /* requested and not yet written; it must outlive them */
+    bool had_details;
 };
 
 /* Takes `file`, which `mapped` describes. */

@@ -61,11 +61,15 @@ struct pk_census_task {
 
 typedef PK_VEC(struct pk_census_task) pk_census_task_vec;
 
+/* How much longer the surveys of tasks that only compute may be apart. */
+#define PK_CENSUS_REST_NS 450000000
+
 /*
  * Charges the time used since the last survey, and queues what is unsampled. Adds to `escaped` the
- * processes that the kernel has taken the events from because they gained privileges.
+ * processes that the kernel has taken the events from because they gained privileges. Returns
+ * whether any was unsampled.
  */
-void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped);
+bool pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped);
 
 /* Adds the threads that live. */
 void pk_census_list_threads(struct pk_census *census, pk_u32_vec *tids);

@@ -105,10 +105,14 @@ static uint64_t random_below(struct pk_free_clock *clock, uint64_t limit)
     return pk_hash_u64(pk_hash_u64(clock->random++)) % limit;
 }
 
+static bool is_called_for(const struct pk_free_clock *clock)
+{
+    return clock->samples_ahead && pk_monotonic_ns() < clock->called_ns + LINGER_NS;
+}
+
 static bool is_wanted(const struct pk_free_clock *clock)
 {
-    return clock->is_open && !clock->worker.stopping && clock->samples_ahead &&
-           pk_monotonic_ns() < clock->called_ns + LINGER_NS;
+    return clock->is_open && !clock->worker.stopping && is_called_for(clock);
 }
 
 /* Returns whether the spell goes on. Only the end of the run cuts the sleep short. */
@@ -289,6 +293,12 @@ bool pk_free_clock_is_running(struct pk_free_clock *clock, uint64_t time_ns)
 {
     PK_LOCKED(&clock->worker.lock);
     return stretch_at(&clock->spells, time_ns);
+}
+
+bool pk_free_clock_is_active(struct pk_free_clock *clock)
+{
+    PK_LOCKED(&clock->worker.lock);
+    return is_called_for(clock) || stretch_at(&clock->spells, pk_monotonic_ns());
 }
 
 uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint32_t cpu)

@@ -39,5 +39,8 @@ void pk_free_clock_prolong(struct pk_free_clock *clock);
 /* Whether this time, a recent one, lies in a spell. */
 bool pk_free_clock_is_running(struct pk_free_clock *clock, uint64_t time_ns);
 
+/* Whether it is running, or is about to. */
+bool pk_free_clock_is_active(struct pk_free_clock *clock);
+
 /* The time that a sample of the free clock stands for, or 0 when it is to be dropped. */
 uint64_t pk_free_clock_weigh(struct pk_free_clock *clock, uint64_t time_ns, uint32_t cpu);

@@ -1,6 +1,10 @@
 #include "recorder/cputime/meter.h"
 
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
 #include "format/command/command.h"
+#include "format/command/library.h"
 #include "recorder/cputime/machine_time.h"
 #include "recorder/system/system_files.h"
 #include "recorder/system/threads.h"
@@ -8,7 +12,15 @@
 enum {
     SURVEY_INTERVAL_NS = 50000000, /* within the time that the decoder waits for late records */
     INTERVAL_PER_SURVEY = 500,     /* surveys of many threads take 1/500 of a CPU */
+    CALM_SURVEYS = 4, /* before a rest, so that the latest changes have been acted on */
     NOTABLE_PARTS = 20,
+};
+
+/* Of the tasks, since the last survey. */
+enum activity {
+    STIRRED, /* there has been some record other than a sample */
+    CALM,
+    RESTING, /* and before it too, so the next survey is put off */
 };
 
 struct pk_meter {
@@ -19,7 +31,10 @@ struct pk_meter {
     /* For tasks. */
     struct pk_census *census;
     struct pk_free_clock *free_clock; /* or NULL */
-    uint64_t due_ns;
+    uint64_t due_ns, rest_ns;         /* the next survey comes after their sum */
+    _Atomic enum activity activity;
+    size_t calm_surveys;
+    int stirred_fd; /* ends a rest; -1 if it takes none */
     pk_census_task_vec escaped, unfollowed;
     uint64_t estimated_ns; /* the drain's: what the free clock's samples stand for */
 
@@ -54,7 +69,7 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
     const struct pk_plan *plan = counters->plan;
     const struct pk_target *target = counters->target;
     struct pk_meter *meter = PK_NEW(struct pk_meter);
-    *meter = (struct pk_meter){counters, command_pid, .due_ns = UINT64_MAX};
+    *meter = (struct pk_meter){counters, command_pid, .due_ns = UINT64_MAX, .stirred_fd = -1};
     if (target->kind == PK_TARGET_CPUS) {
         meter->has_machine_time = true;
         return meter;
@@ -72,6 +87,9 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
     add_threads(meter);
     meter->free_clock = plan->free_clock ? pk_free_clock_create(counters) : NULL;
     meter->due_ns = pk_monotonic_ns() + SURVEY_INTERVAL_NS;
+    /* A clock that sees the kernel too leaves no time of a steady task unsampled. */
+    if (target->kind == PK_TARGET_COMMAND && !(owes_all && plan->clock->attr.exclude_kernel))
+        meter->stirred_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return meter;
 }
 
@@ -81,6 +99,7 @@ void pk_meter_destroy(struct pk_meter *meter)
         return;
     pk_free_clock_destroy(meter->free_clock);
     pk_census_destroy(meter->census);
+    pk_close_at(&meter->stirred_fd);
     pk_vec_free(&meter->escaped);
     pk_vec_free(&meter->unfollowed);
     free(meter);
@@ -91,6 +110,11 @@ void pk_meter_destroy(struct pk_meter *meter)
 static bool has_strobes(const struct pk_meter *meter)
 {
     return meter->free_clock && !meter->counters->plan->pid_filter;
+}
+
+bool pk_meter_adds_samples(const struct pk_meter *meter)
+{
+    return meter->free_clock && pk_free_clock_is_active(meter->free_clock);
 }
 
 bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *ring)
@@ -126,6 +150,8 @@ bool pk_meter_take_sideband(struct pk_meter *meter, const struct pk_ring *ring,
 {
     if (meter->census)
         pk_census_note(meter->census, record);
+    if (meter->activity != STIRRED && atomic_exchange(&meter->activity, STIRRED) == RESTING)
+        eventfd_write(meter->stirred_fd, 1);
     return !has_strobes(meter) || !is_of_strobe(meter, ring, record);
 }
 
@@ -204,10 +230,15 @@ void pk_meter_count_sample(struct pk_meter *meter, int32_t pid, int32_t tid, uin
 
 static void survey(struct pk_meter *meter)
 {
+    bool was_calm = atomic_exchange(&meter->activity, CALM) != STIRRED;
     uint64_t before_ns = pk_thread_cpu_ns();
-    pk_census_survey(meter->census, &meter->escaped);
+    bool is_owed = pk_census_survey(meter->census, &meter->escaped);
     uint64_t interval_ns = (pk_thread_cpu_ns() - before_ns) * INTERVAL_PER_SURVEY;
+    meter->calm_surveys = was_calm && !is_owed ? meter->calm_surveys + 1 : 0;
+    bool rests = meter->calm_surveys >= CALM_SURVEYS && meter->stirred_fd >= 0 &&
+                 atomic_compare_exchange_strong(&meter->activity, &(enum activity){CALM}, RESTING);
     meter->due_ns = pk_monotonic_ns() + PK_MAX(interval_ns, (uint64_t)SURVEY_INTERVAL_NS);
+    meter->rest_ns = rests ? PK_CENSUS_REST_NS : 0;
 }
 
 static void read_machine(struct pk_meter *meter)
@@ -234,12 +265,19 @@ void pk_meter_set_window(struct pk_meter *meter, bool open)
 
 uint64_t pk_meter_due_ns(const struct pk_meter *meter)
 {
-    return meter->due_ns;
+    return meter->due_ns + meter->rest_ns;
+}
+
+int pk_meter_fd(const struct pk_meter *meter)
+{
+    return meter->stirred_fd;
 }
 
 void pk_meter_tick(struct pk_meter *meter)
 {
-    if (pk_monotonic_ns() >= meter->due_ns)
+    if (meter->stirred_fd >= 0 && !eventfd_read(meter->stirred_fd, &(eventfd_t){0}))
+        meter->rest_ns = 0;
+    if (pk_monotonic_ns() >= pk_meter_due_ns(meter))
         survey(meter);
     pk_vec_each(task, &meter->escaped) {
         struct pk_error *refusal = pk_counters_reattach(meter->counters, (uint32_t)task->pid);

@@ -21,6 +21,9 @@ void pk_meter_destroy(struct pk_meter *meter);
 /* Whether only a strobe and the clock that it stands in for write to the ring. */
 bool pk_meter_strobes_into(const struct pk_meter *meter, const struct pk_ring *ring);
 
+/* Whether samples may come faster than the plan says, until the next round. */
+bool pk_meter_adds_samples(const struct pk_meter *meter);
+
 /* Whether to keep a record of the ring other than a sample. */
 bool pk_meter_take_sideband(struct pk_meter *meter, const struct pk_ring *ring,
                             const struct perf_event_header *record);
@@ -43,6 +46,9 @@ void pk_meter_set_window(struct pk_meter *meter, bool open);
 
 /* When pk_meter_tick() is next due; or UINT64_MAX. */
 uint64_t pk_meter_due_ns(const struct pk_meter *meter);
+
+/* Readable when pk_meter_tick() is due sooner than that; or -1. */
+int pk_meter_fd(const struct pk_meter *meter);
 
 /* Opens new counters, off, on any process that has lost its own by gaining privileges. */
 void pk_meter_tick(struct pk_meter *meter);

@@ -12,7 +12,7 @@ enum {
     /* Beyond this, an attached parent has reaped a child from before the attach. */
     MOST_UNREAD_PER_EXIT_NS = 5000000,
     /* A survey has read whatever ran for longer. */
-    MOST_UNREAD_PER_ORPHAN_NS = 50000000,
+    MOST_UNREAD_PER_ORPHAN_NS = 50000000 + PK_CENSUS_REST_NS,
 };
 
 #define UNREAD UINT64_MAX
@@ -230,7 +230,7 @@ static void apply_process(struct pk_census *census, const struct reading *readin
     process->is_gone |= reading->cpu_ns == UNREAD;
 }
 
-static void collect(struct pk_census *census, bool last, uint64_t time_ns)
+static bool collect(struct pk_census *census, bool last, uint64_t time_ns)
 {
     PK_CLEANUP(pk_vec_free) pk_account_vec threads = {0};
     PK_CLEANUP(pk_vec_free) pk_unsampled_time_vec unsampled = {0};
@@ -240,9 +240,10 @@ static void collect(struct pk_census *census, bool last, uint64_t time_ns)
     if (census->setup.period_ns)
         pk_accounts_collect(&census->accounts, &threads, last, &unsampled);
     pk_queue_add_unsampled(census->setup.queue, &unsampled, time_ns);
+    return unsampled.count;
 }
 
-void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped)
+bool pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped)
 {
     uint64_t survey_ns = pk_monotonic_ns();
     uint64_t orphan_exits = take_orphan_exits(census);
@@ -264,8 +265,7 @@ void pk_census_survey(struct pk_census *census, pk_census_task_vec *escaped)
     charge_unexplained(census);
     if (orphan_exits)
         charge_orphans(census, orphan_exits, counted_ns);
-    if (census->is_open)
-        collect(census, false, survey_ns);
+    return census->is_open && collect(census, false, survey_ns);
 }
 
 void pk_census_set_window(struct pk_census *census, bool open)

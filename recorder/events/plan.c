@@ -446,6 +446,15 @@ uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan)
     return total;
 }
 
+uint64_t pk_plan_least_fill_ns(const struct pk_plan *plan, size_t ring_bytes)
+{
+    pk_vec_each(request, &plan->requests)
+        if (!is_clock(request) && !is_dummy(request))
+            return 0;
+    uint64_t rate = pk_plan_bytes_per_second(plan);
+    return rate ? ring_bytes * UINT64_C(1000000000) / rate : 0;
+}
+
 /* A guessed rate is no reason to cut stacks short. */
 static uint64_t timed_copies_per_second(const struct pk_plan *plan)
 {

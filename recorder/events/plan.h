@@ -65,6 +65,9 @@ uint64_t pk_plan_clock_period_ns(const struct pk_plan *plan);
 /* About how much a busy CPU writes to its ring for samples. */
 uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan);
 
+/* How long such a ring takes to fill, if only clocks write to it; else 0. */
+uint64_t pk_plan_least_fill_ns(const struct pk_plan *plan, size_t ring_bytes);
+
 /*
  * Shortens the stack copies if rings of this size would hold too few of them. Returns their new
  * size if that is short enough to tell the user of, or else 0.

@@ -97,7 +97,8 @@ bool pk_queue_is_hurried(struct pk_queue *queue, uint64_t time_ns)
     return time_ns < queue->hurried_until_ns;
 }
 
-void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waited_ns)
+/* Returns whether the load is now worth taking. */
+static bool add_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waited_ns)
 {
     PK_LOCKED(&queue->lock);
     struct pk_load *load = &queue->load;
@@ -108,11 +109,17 @@ void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waite
     pk_vec_push(&load->rounds, {load->records.count, time_ns, waited_ns});
     uint64_t interval_ns =
         time_ns < queue->hurried_until_ns ? HURRIED_INTERVAL_NS : ROUND_INTERVAL_NS;
-    if (load->records.count >= WORTHWHILE_BYTES || time_ns >= queue->ready_ns + interval_ns) {
-        queue->ready = true;
-        queue->ready_ns = time_ns;
+    if (load->records.count < WORTHWHILE_BYTES && time_ns < queue->ready_ns + interval_ns)
+        return false;
+    queue->ready_ns = time_ns;
+    return queue->ready = true;
+}
+
+/* The taker may get this CPU at once, so the lock is free by then. */
+void pk_queue_end_round(struct pk_queue *queue, uint64_t time_ns, uint64_t waited_ns)
+{
+    if (add_round(queue, time_ns, waited_ns))
         pthread_cond_signal(&queue->wake);
-    }
 }
 
 void pk_queue_close(struct pk_queue *queue)

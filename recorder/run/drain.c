@@ -21,6 +21,8 @@ enum {
     QUEUED_COPY_BYTES = 12 << 20,
     /* Nor more than this in one round, whose end the decoder waits for. */
     ROUND_COPY_BYTES = 4 << 20,
+    /* Of a ring of samples. Its wake-ups let it fill as far. */
+    EIGHTHS_UNWATCHED = 3,
 };
 
 struct helper {
@@ -33,6 +35,8 @@ struct pk_drain {
     struct pk_intake intake;
     struct pk_worker worker;
     int epoll_fd, stop_fd;
+    int urgent_epoll_fd;  /* lacks the rings of samples */
+    bool is_busy;         /* the last round found many samples */
     size_t watched_count; /* of the rings, which a new CPU adds to */
     atomic_bool stopping;
     struct pk_intake_scratch scratch;
@@ -46,7 +50,9 @@ struct pk_drain {
 static bool watch(const struct pk_drain *drain, int fd, struct pk_ring *ring)
 {
     struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = ring};
-    return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
+    return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0 &&
+           ((ring && ring->use == PK_RING_SAMPLES) ||
+            epoll_ctl(drain->urgent_epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0);
 }
 
 static bool watch_new_rings(struct pk_drain *drain)
@@ -169,17 +175,43 @@ static uint64_t next_round_ns(const struct pk_drain *drain)
            (uint64_t)MS * (hurried ? PK_HURRIED_INTERVAL_MS : PK_ROUND_INTERVAL_MS);
 }
 
-/* The kernel wakes us each time that so many bytes have been written, read or not. */
-static void wait_for_records(const struct pk_drain *drain, uint64_t until_ns)
+static void wait_on(int epoll_fd, uint64_t until_ns)
 {
     for (uint64_t now_ns; (now_ns = pk_monotonic_ns()) < until_ns;) {
         struct epoll_event woken[WAKE_BATCH];
         int count =
-            epoll_wait(drain->epoll_fd, woken, WAKE_BATCH, (int)((until_ns - now_ns - 1) / MS + 1));
+            epoll_wait(epoll_fd, woken, WAKE_BATCH, (int)((until_ns - now_ns - 1) / MS + 1));
         for (int i = 0; i < count; i++)
             if (!woken[i].data.ptr || pk_ring_wants_draining(woken[i].data.ptr))
                 return;
     }
+}
+
+/* Whether some ring of samples holds an eighth of its room, or more. */
+static bool has_samples(const struct pk_drain *drain)
+{
+    pk_vec_each(ring, drain->intake.setup.rings)
+        if (ring->use == PK_RING_SAMPLES && pk_ring_wants_draining(ring))
+            return true;
+    return false;
+}
+
+/*
+ * The kernel wakes us each time that so many bytes have been written to a ring, read or not. Where
+ * only clocks fill the rings, one timer does for all of those wake-ups while they are busy.
+ */
+static void wait_for_records(struct pk_drain *drain)
+{
+    const struct pk_drain_setup *setup = &drain->intake.setup;
+    uint64_t until_ns = next_round_ns(drain);
+    uint64_t unwatched_ns = setup->least_fill_ns / 8 * EIGHTHS_UNWATCHED;
+    bool is_paced = drain->is_busy && unwatched_ns > 2 * MS &&
+                    !(setup->meter && pk_meter_adds_samples(setup->meter));
+    if (is_paced)
+        wait_on(drain->urgent_epoll_fd, PK_MIN(until_ns, drain->time_ns + unwatched_ns - MS));
+    else
+        wait_on(drain->epoll_fd, until_ns);
+    drain->is_busy = has_samples(drain);
 }
 
 static struct pk_error *drain_until_stopped(void *context)
@@ -188,7 +220,7 @@ static struct pk_error *drain_until_stopped(void *context)
     pk_favor_this_thread();
     drain->intake.taken_ns = drain->time_ns = pk_monotonic_ns();
     while (!drain->intake.is_last) {
-        wait_for_records(drain, next_round_ns(drain));
+        wait_for_records(drain);
         drain->intake.is_last = drain->stopping;
         drain_round(drain);
     }
@@ -198,6 +230,7 @@ static struct pk_error *drain_until_stopped(void *context)
 static void destroy(struct pk_drain *drain)
 {
     pk_close_at(&drain->epoll_fd);
+    pk_close_at(&drain->urgent_epoll_fd);
     pk_close_at(&drain->stop_fd);
     pk_vec_free(&drain->scratch.frames);
     for (size_t i = 0; i < MOST_HELPERS && drain->helpers[i]; i++) {
@@ -212,9 +245,10 @@ struct pk_error *pk_drain_start(const struct pk_drain_setup *setup, struct pk_dr
     struct pk_drain *made = PK_NEW(struct pk_drain);
     made->intake.setup = *setup;
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    made->urgent_epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->stop_fd = eventfd(0, EFD_CLOEXEC);
-    bool watching = made->epoll_fd >= 0 && made->stop_fd >= 0 && watch(made, made->stop_fd, NULL) &&
-                    watch_new_rings(made) &&
+    bool watching = made->epoll_fd >= 0 && made->urgent_epoll_fd >= 0 && made->stop_fd >= 0 &&
+                    watch(made, made->stop_fd, NULL) && watch_new_rings(made) &&
                     (!setup->syscalls || watch(made, pk_syscall_rings_fd(setup->syscalls), NULL));
     int errnum = watching ? pk_worker_start(&made->worker, drain_until_stopped, made) : errno;
     if (errnum) {

@@ -26,6 +26,7 @@ struct pk_drain_setup {
     struct pk_interpreters *interpreters; /* or NULL */
     struct pk_syscall_rings *syscalls;    /* or NULL */
     struct pk_stack_copies copies;        /* their unused part is not queued */
+    uint64_t least_fill_ns; /* that a ring of samples takes to fill; 0 if that is not known */
 };
 
 struct pk_drain;

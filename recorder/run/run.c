@@ -213,6 +213,8 @@ static struct pk_error *start_drain(struct run *run)
                                    .namer = run->decoding.namer,
                                    .interpreters = run->decoding.interpreters,
                                    .copies = pk_plan_stack_copies(run->counters.plan)};
+    setup.least_fill_ns =
+        pk_plan_least_fill_ns(run->counters.plan, run->counters.ring_sizes.samples);
     return pk_drain_start(&setup, &run->drain);
 }
 

@@ -13,6 +13,7 @@ enum watched {
     WATCH_CONTROL,
     WATCH_OUTPUT,
     WATCH_FAILURE,
+    WATCH_METER,
     WATCH_COUNT,
 };
 
@@ -61,6 +62,7 @@ struct pk_error *pk_supervise(struct pk_recording *recording, struct pk_window *
             [WATCH_CONTROL] = {.fd = recording->control.command_fd, .events = POLLIN},
             [WATCH_OUTPUT] = {.fd = recording->options->output.destination.fd},
             [WATCH_FAILURE] = {.fd = failure_fd, .events = POLLIN},
+            [WATCH_METER] = {.fd = pk_meter_fd(window->meter), .events = POLLIN},
         };
         wait_for_news(&supervisor, watched);
         pk_signals_take(&recording->signals, recording->workload.pid);

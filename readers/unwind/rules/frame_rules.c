@@ -237,7 +237,7 @@ const struct pk_rule *pk_frame_rule(struct pk_program *program,
     uint64_t key = offset << 2 | question;
     uint64_t entry = pk_map_get(&rules->by_offset, key);
     if (!entry) {
-        if (pk_elf_file_is_stale(program->file))
+        if (pk_elf_file_looks_stale(program->file))
             return NULL;
         struct pk_rule rule = make_rule(program, architecture, offset, question);
         entry = pk_rows_intern(&rules->distinct, &rule, sizeof rule) + UINT64_C(1);
