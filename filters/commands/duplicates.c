@@ -18,6 +18,8 @@ static uint64_t hash_bytes(uint64_t seed, struct pk_bytes bytes)
 
 static uint64_t task_of(const struct pk_dictionary *dictionary, uint32_t thread)
 {
+    if (!dictionary)
+        return thread;
     return pk_pair((uint32_t)dictionary->threads[thread].pid,
                    (uint32_t)dictionary->threads[thread].tid);
 }
@@ -27,8 +29,10 @@ static struct identity of_sample(const struct pk_dictionary *dictionary, struct 
     uint64_t hash = HASH(PK_RECORD_SAMPLE, sample.time_ns, sample.period,
                          pk_pair(sample.cpu, sample.event), task_of(dictionary, sample.thread));
     /* Without a time, only its stack tells a sample from the next. */
-    for (uint32_t stack = sample.time_ns == PK_NO_TIME ? sample.stack : 0; stack;
-         stack = dictionary->stacks[stack].caller) {
+    uint32_t stack = sample.time_ns == PK_NO_TIME ? sample.stack : 0;
+    if (stack && !dictionary)
+        hash = HASH(hash, stack);
+    for (; stack && dictionary; stack = dictionary->stacks[stack].caller) {
         uint32_t frame = dictionary->stacks[stack].frame;
         hash = hash_bytes(
             HASH(hash, pk_frame_offset(dictionary, frame)),
@@ -82,10 +86,15 @@ static struct pk_map *map_of_instant(struct pk_duplicates *duplicates, uint64_t 
 
 bool pk_duplicates_admit(struct pk_duplicates *duplicates, size_t part,
                          const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                         const struct pk_batch_iter *at)
+                         const struct pk_batch_iter *at, uint64_t others_ns)
 {
-    struct identity identity = identify(dictionary, batch, at);
     uint64_t time_ns = pk_batch_iter_time(at, batch);
+    /* Most samples have their instant to themselves. */
+    if (time_ns < others_ns && time_ns != duplicates->instant_ns &&
+        pk_batch_iter_type(at, batch) == PK_RECORD_SAMPLE &&
+        !(batch->samples.flags[at->rows[PK_RECORD_SAMPLE]] & PK_RECORD_LATE))
+        return true;
+    struct identity identity = identify(dictionary, batch, at);
     struct pk_map *counts = identity.roams || time_ns == PK_NO_TIME
                                 ? &duplicates->of_run
                                 : map_of_instant(duplicates, time_ns);

@@ -12,7 +12,10 @@ struct pk_duplicates {
 
 void pk_duplicates_deinit(struct pk_duplicates *duplicates);
 
-/* Whether to write this record. Each is written as often as the part with most copies has it. */
+/*
+ * Whether to write this record. Each is written as often as the part with most copies has it. No
+ * other part's next record is before `others_ns`. `dictionary` is NULL if all have the same ids.
+ */
 bool pk_duplicates_admit(struct pk_duplicates *duplicates, size_t part,
                          const struct pk_dictionary *dictionary, const struct pk_batch *batch,
-                         const struct pk_batch_iter *at);
+                         const struct pk_batch_iter *at, uint64_t others_ns);

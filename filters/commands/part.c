@@ -9,6 +9,7 @@
 #include "filters/spans/window_marks.h"
 #include "format/command/notes.h"
 #include "format/command/output.h"
+#include "format/reader/reader.h"
 
 /* A part at its next record. */
 struct cursor {
@@ -20,6 +21,7 @@ struct cursor {
     struct pk_batch_iter at;
     uint64_t time_ns; /* of the record, or of the one before if that is later */
     uint64_t records; /* samples and trace records so far */
+    uint64_t segment; /* how many have ended */
 };
 
 struct join {
@@ -31,6 +33,11 @@ struct join {
     struct pk_gaps gaps;
     uint64_t records;
     bool keeps_marks; /* every part has had the same selection by spans */
+
+    /* Parts that were selected by CPU or event have the same definitions, which are only copied. */
+    bool shares_ids;
+    struct pk_part_reader definitions;
+    uint64_t segments_copied;
 };
 
 struct pk_error *pk_part_open(struct pk_part_reader *part, int spool_fd, uint64_t offset,
@@ -50,8 +57,43 @@ void pk_part_deinit(struct pk_part_reader *part)
     pk_source_deinit(&part->source);
 }
 
+static bool has_waits(const struct pk_run *run)
+{
+    for (size_t i = 0; i < run->event_count; i++)
+        if (pk_event_is_wait(&run->events[i]))
+            return true;
+    return false;
+}
+
+struct pk_error *pk_part_find_next(struct pk_part_reader *spool, struct pk_part *part, bool *found)
+{
+    uint64_t offset = 0, definitions = 1;
+    struct pk_item item;
+    do {
+        PK_TRY(pk_reader_next(spool->reader, &item));
+        const struct pk_chunk *chunk = NULL;
+        if (item.kind == PK_ITEM_RUN_BEGIN)
+            offset = spool->source.offset;
+        else if (item.kind == PK_ITEM_SEGMENT_END)
+            definitions++;
+        else if (item.kind == PK_ITEM_DEFINITIONS)
+            PK_TRY(pk_reader_load(spool->reader, &chunk));
+        if (chunk)
+            definitions = pk_chunk_fingerprint(chunk, definitions);
+    } while (item.kind < PK_ITEM_RUN_END);
+    const struct pk_run *run = item.run;
+    *found = item.kind == PK_ITEM_RUN_END;
+    *part = (struct pk_part){{run->id[0], run->id[1]},
+                             run->wall_ns,
+                             run->start_ns,
+                             offset,
+                             has_waits(run) ? 0 : definitions};
+    return NULL;
+}
+
 static void join_deinit(struct join *join)
 {
+    pk_part_deinit(&join->definitions);
     for (size_t i = 0; i < join->count; i++) {
         pk_part_deinit(&join->cursors[i].part);
         pk_vec_free(&join->cursors[i].waits.is_wait);
@@ -98,6 +140,7 @@ static struct pk_error *next_batch(struct cursor *cursor, struct pk_writer *writ
             pk_waits_describe(&cursor->waits, cursor->item.run);
         } else if (kind == PK_ITEM_SEGMENT_END) {
             pk_copier_forget(cursor->copier);
+            cursor->segment++;
         } else if (kind == PK_ITEM_RECORDS) {
             PK_TRY(pk_reader_batch(cursor->part.reader, PK_WANT_RECORDS | PK_WANT_SPARSE,
                                    &cursor->batch));
@@ -118,18 +161,47 @@ static struct pk_error *settle_on_record(struct cursor *cursor, struct pk_writer
     return NULL;
 }
 
+static bool precedes(const struct join *join, const struct cursor *one, const struct cursor *other)
+{
+    return join->shares_ids && one->segment != other->segment ? one->segment < other->segment
+                                                              : one->time_ns < other->time_ns;
+}
+
 static struct cursor *earliest(struct join *join)
 {
     struct cursor *found = NULL;
     for (struct cursor *cursor = join->cursors; cursor < join->cursors + join->count; cursor++)
-        if (cursor->batch && (!found || cursor->time_ns < found->time_ns))
+        if (cursor->batch && (!found || precedes(join, cursor, found)))
             found = cursor;
     return found;
 }
 
+static uint64_t time_of_others(const struct join *join, const struct cursor *own)
+{
+    uint64_t time_ns = PK_NO_TIME;
+    for (const struct cursor *part = join->cursors; part < join->cursors + join->count; part++)
+        if (part->batch && part != own)
+            time_ns = PK_MIN(time_ns, part->time_ns);
+    return time_ns;
+}
+
+static struct pk_error *copy_next_definitions(struct join *join)
+{
+    PK_TRY(pk_writer_end_segment(join->writer));
+    join->segments_copied++;
+    for (struct pk_item item = {0}; item.kind < PK_ITEM_SEGMENT_END;) {
+        PK_TRY(pk_reader_next(join->definitions.reader, &item));
+        if (item.kind == PK_ITEM_DEFINITIONS)
+            PK_TRY(pk_writer_relay(join->writer, join->definitions.reader, &item));
+    }
+    return NULL;
+}
+
 static struct pk_error *copy_record(struct join *join, struct cursor *cursor)
 {
-    if (pk_writer_segment_due(join->writer))
+    while (join->shares_ids && join->segments_copied <= cursor->segment)
+        PK_TRY(copy_next_definitions(join));
+    if (!join->shares_ids && pk_writer_segment_due(join->writer))
         PK_TRY(pk_writer_end_segment(join->writer));
     return pk_copier_record(cursor->copier, cursor->item.dictionary, cursor->batch, &cursor->at);
 }
@@ -188,7 +260,7 @@ static bool is_blanked(const struct cursor *cursor, enum pk_record_type type)
 
 static struct pk_error *take_record(struct join *join, struct cursor *cursor)
 {
-    const struct pk_dictionary *dictionary = cursor->item.dictionary;
+    const struct pk_dictionary *dictionary = join->shares_ids ? NULL : cursor->item.dictionary;
     enum pk_record_type type = pk_batch_iter_type(&cursor->at, cursor->batch);
     bool counts = type == PK_RECORD_SAMPLE || type == PK_RECORD_TRACE;
     cursor->records += counts;
@@ -197,7 +269,7 @@ static struct pk_error *take_record(struct join *join, struct cursor *cursor)
         PK_TRY(take_wait(join, cursor, tid));
     } else if ((join->keeps_marks || !serves_marks(cursor, type)) &&
                pk_duplicates_admit(&join->duplicates, (size_t)(cursor - join->cursors), dictionary,
-                                   cursor->batch, &cursor->at)) {
+                                   cursor->batch, &cursor->at, time_of_others(join, cursor))) {
         PK_TRY(copy_record(join, cursor));
         join->records += counts && !is_blanked(cursor, type);
     }
@@ -262,10 +334,17 @@ struct pk_error *pk_parts_join(int spool_fd, const struct pk_part *parts, size_t
 {
     assert(count);
     PK_CLEANUP(join_deinit) struct join join = {.writer = writer, .gaps.is_cut = true};
+    join.shares_ids = parts->definitions;
+    for (size_t i = 1; i < count; i++)
+        join.shares_ids &= parts[i].definitions == parts->definitions;
+    if (join.shares_ids)
+        PK_TRY(pk_part_open(&join.definitions, spool_fd, parts->offset, 0));
     while (join.count < count) {
         struct cursor *cursor = &join.cursors[join.count];
-        cursor->copier = pk_copier_create(writer, NULL);
-        PK_TRY(pk_part_open(&cursor->part, spool_fd, parts[join.count++].offset, PK_COPIER_WANTS));
+        cursor->copier =
+            pk_copier_create(writer, &(struct pk_copier_hooks){.keeps_ids = join.shares_ids});
+        PK_TRY(pk_part_open(&cursor->part, spool_fd, parts[join.count++].offset,
+                            join.shares_ids ? 0 : PK_COPIER_WANTS));
         PK_TRY(settle_on_record(cursor, writer));
         pk_gaps_add_part(&join.gaps, cursor->item.run);
     }

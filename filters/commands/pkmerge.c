@@ -38,17 +38,14 @@ static struct pk_error *find_parts(struct merge *merge)
 {
     PK_CLEANUP(pk_part_deinit) struct pk_part_reader spool = {0};
     PK_TRY(pk_part_open(&spool, merge->spool_fd, 0, 0));
-    uint64_t offset = 0;
-    for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
-        PK_TRY(pk_reader_next(spool.reader, &item));
-        const struct pk_run *run = item.run;
-        if (item.kind == PK_ITEM_RUN_BEGIN)
-            offset = spool.source.offset;
-        if (item.kind == PK_ITEM_RUN_END)
-            pk_vec_push(&merge->parts,
-                        {{run->id[0], run->id[1]}, run->wall_ns, run->start_ns, offset});
+    for (;;) {
+        struct pk_part part;
+        bool found;
+        PK_TRY(pk_part_find_next(&spool, &part, &found));
+        if (!found)
+            return NULL;
+        pk_vec_push(&merge->parts, part);
     }
-    return NULL;
 }
 
 static int by_id(const void *left, const void *right)
@@ -85,6 +82,7 @@ static struct pk_error *reduce(int spool_fd, struct group *group)
             uint64_t offset = (uint64_t)lseek(spool_fd, 0, SEEK_CUR);
             PK_TRY(pk_parts_join(spool_fd, group->parts + first,
                                  PK_MIN(group->count - first, (size_t)PK_MOST_PARTS), writer));
+            group->parts[joined].definitions = 0;
             group->parts[joined++].offset = offset;
         }
         group->count = joined;

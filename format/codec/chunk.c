@@ -281,6 +281,12 @@ bool pk_chunk_renumber(const struct pk_chunk *chunk, const struct pk_chunk_numbe
     return at;
 }
 
+uint64_t pk_chunk_fingerprint(const struct pk_chunk *chunk, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(chunk->bytes + chunk->tail_start,
+                                chunk->header_size - CHECKSUM_SIZE - chunk->tail_start, seed);
+}
+
 bool pk_chunk_hold(const struct pk_chunk *chunk, pk_held_chunks *held)
 {
     size_t size = chunk->header_size + chunk->stored_size;

@@ -75,6 +75,9 @@ size_t pk_chunk_header_size(const uint8_t *prefix);
 
 bool pk_chunk_checksum_holds(const uint8_t *header, size_t size);
 
+/* A hash of what a chunk that was read holds, whatever its place in its stream. */
+uint64_t pk_chunk_fingerprint(const struct pk_chunk *chunk, uint64_t seed);
+
 /* Parses a header whose checksum holds: PK_DAMAGED if malformed, PK_FAILED if too new or large. */
 struct pk_error *pk_chunk_parse(struct pk_chunk *chunk, const uint8_t *header, uint64_t offset);
 

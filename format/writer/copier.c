@@ -77,7 +77,7 @@ static uint32_t remember(struct pk_copier *copier, enum pk_table_id table, uint3
 
 static inline uint32_t copy_id(struct pk_copier *copier, enum pk_table_id table, uint32_t id)
 {
-    uint32_t copy = known_id(copier, table, id);
+    uint32_t copy = copier->hooks.keeps_ids ? id : known_id(copier, table, id);
     return copy || !id ? copy : copy_new(copier, table, id);
 }
 
@@ -230,6 +230,8 @@ static void catch_up(struct pk_copier *copier, const struct pk_dictionary *dicti
         pk_copier_forget(copier);
     copier->generation = copier->writer->generation;
     copier->dictionary = dictionary;
+    if (copier->hooks.keeps_ids)
+        return;
     if (copier->placements.older.count != dictionary->placement_count ||
         copier->code.older.count != dictionary->code_count)
         take_new_dependents(copier);

@@ -239,8 +239,17 @@ static struct pk_error *release(struct pk_writer *writer, pk_held_chunks *chunks
     return NULL;
 }
 
+/* A segment's definitions are copied only once something follows that may use them. */
+static struct pk_error *release_definitions(struct pk_writer *writer)
+{
+    writer->segment_has_records = true;
+    return release(writer, &writer->copied_definitions);
+}
+
 static struct pk_error *write_gathered(struct pk_writer *writer)
 {
+    if (writer->copied_definitions.count && writer->records.batch.order_count)
+        PK_TRY(release_definitions(writer));
     if (writer->run_changed)
         PK_TRY(describe_if_due(writer, PK_CHUNK_RUN));
     if (!writer->fill_frames) {
@@ -334,13 +343,6 @@ struct pk_error *pk_writer_end_stream(struct pk_writer *writer, const char *dama
 }
 
 /* ---- Passing a stream on ---- */
-
-/* A segment's definitions are copied only once something follows that may use them. */
-static struct pk_error *release_definitions(struct pk_writer *writer)
-{
-    writer->segment_has_records = true;
-    return release(writer, &writer->copied_definitions);
-}
 
 static struct pk_error *pass_chunk(struct pk_writer *writer, const struct pk_chunk *chunk)
 {

@@ -293,8 +293,9 @@ struct pk_error *pk_rename_recording(const struct pk_conversion *conversion)
 {
     PK_CLEANUP(renamer_deinit) struct renamer renamer = {.conversion = conversion};
     PK_TRY(pk_reader_create_on(conversion->source, PK_COPIER_WANTS, &renamer.reader));
-    renamer.copier = pk_copier_create(
-        conversion->writer, &(struct pk_copier_hooks){rename_frame, rename_object, &renamer});
+    renamer.copier =
+        pk_copier_create(conversion->writer, &(struct pk_copier_hooks){rename_frame, rename_object,
+                                                                       .context = &renamer});
     for (struct pk_item item = {0}; item.kind != PK_ITEM_STREAM_END;) {
         PK_TRY(pk_reader_next(renamer.reader, &item));
         PK_TRY(take_item(&renamer, &item));
