@@ -73,10 +73,10 @@ bool pk_reader_has_unknown_columns(const struct pk_reader *reader);
 /* Leaves the samples' extras and branch counts NULL where they are all zero. */
 #define PK_WANT_SPARSE (1U << 30)
 
-/*
- * For a reader that will pass over whole segments, and relay nothing: in a file, definitions are
- * left unread until a record needs them.
- */
+/* For a reader that relays nothing: in a file, definitions are left unread until needed. */
+#define PK_WANT_LAZY (1U << 23)
+
+/* For such a reader that will pass over whole segments, and so is not worth much reading ahead. */
 #define PK_WANT_SKIMMED (1U << 29)
 
 /* For a reader of names alone: the offsets, sizes and flags of symbols and frames may read as 0. */

@@ -72,8 +72,8 @@ struct pk_error *pk_scan_open(const struct pk_scan_options *options, struct pk_s
     }
     bool skims = selection && !scan->wakers &&
                  (selection->time || selection->runs.count || selection->hosts.count);
-    PK_TRY(pk_selector_open(&scan->selector, selection, &options->input,
-                            want | (skims ? PK_WANT_SKIMMED : 0U), options->input_index,
+    want |= skims ? PK_WANT_SKIMMED : want & PK_WANT_DICTIONARY ? PK_WANT_LAZY : 0U;
+    PK_TRY(pk_selector_open(&scan->selector, selection, &options->input, want, options->input_index,
                             options->input_count));
     PK_TRY(begin_summary(scan, options));
     scan->keeps_whole = options->keeps_whole && scan->selector.filters.count;

@@ -1,5 +1,11 @@
 #include "format/codec/chains.h"
 
+enum {
+    USUAL_ROWS = 1 << 19
+};
+
+_Static_assert(PK_MAX_STACK_DEPTH - 1 <= UINT16_MAX, "a count of callers must fit");
+
 static uint32_t caller_of(const uint32_t *callers, size_t stride, size_t id)
 {
     return *(const uint32_t *)((const char *)callers + id * stride);
@@ -14,17 +20,20 @@ check(struct pk_chain_state *state, const uint32_t *callers, size_t stride, size
         state->linked += caller_of(callers, stride, state->counted) != 0;
     if (state->linked < limit)
         return NULL;
-    pk_u32_vec *depths = &state->depths;
-    if (!pk_vec_try_reserve(depths, count) || !pk_vec_try_extend(depths, 1))
+    /* Room that stays unused costs nothing, and growing would copy. */
+    if (!pk_vec_try_reserve(&state->callers, PK_MAX(count, (size_t)USUAL_ROWS)) ||
+        !pk_vec_try_extend(&state->callers, 1))
         return pk_error_no_memory();
-    uint32_t deepest = 0, *depth_of = depths->items;
-    for (size_t id = depths->count; id < count; id++) {
+    uint16_t *callers_of = state->callers.items;
+    uint32_t most = 0;
+    for (size_t id = state->callers.count; id < count; id++) {
         uint32_t caller = caller_of(callers, stride, id);
-        uint32_t depth = depth_of[id] = caller < id ? depth_of[caller] + 1 : limit + 1;
-        deepest = PK_MAX(deepest, depth);
+        uint32_t above = caller < id ? callers_of[caller] + (caller ? 1U : 0U) : limit;
+        callers_of[id] = (uint16_t)above;
+        most = PK_MAX(most, above);
     }
-    depths->count = count;
-    return deepest > limit ? pk_fail("%s is deeper than the limit of %u", what, limit) : NULL;
+    state->callers.count = count;
+    return most >= limit ? pk_fail("%s is deeper than the limit of %u", what, limit) : NULL;
 }
 
 struct pk_error *pk_chains_check(struct pk_chain_depths *depths,
@@ -38,7 +47,7 @@ struct pk_error *pk_chains_check(struct pk_chain_depths *depths,
 
 static void forget(struct pk_chain_state *state)
 {
-    state->counted = state->linked = state->depths.count = 0;
+    state->counted = state->linked = state->callers.count = 0;
 }
 
 void pk_chains_forget(struct pk_chain_depths *depths)
@@ -49,6 +58,6 @@ void pk_chains_forget(struct pk_chain_depths *depths)
 
 void pk_chains_deinit(struct pk_chain_depths *depths)
 {
-    pk_vec_free(&depths->stacks.depths);
-    pk_vec_free(&depths->locations.depths);
+    pk_vec_free(&depths->stacks.callers);
+    pk_vec_free(&depths->locations.callers);
 }

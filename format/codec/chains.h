@@ -5,8 +5,8 @@
 #include "format/support/vec.h"
 
 struct pk_chain_state {
-    size_t counted, linked; /* rows looked at, and how many of them have a caller */
-    pk_u32_vec depths;      /* by row, once enough are linked to pass the limit */
+    size_t counted, linked;   /* rows looked at, and how many of them have a caller */
+    PK_VEC(uint16_t) callers; /* their number by row, once enough are linked to pass the limit */
 };
 
 struct pk_chain_depths {

@@ -30,7 +30,8 @@ struct pk_error *pk_reader_create_on(struct pk_source *source, uint32_t want,
     reader->framing.source = source;
     reader->framing.damage = &reader->run_damage;
     reader->framing.verify_all = want & PK_WANT_VERIFIED;
-    if (want & PK_WANT_SKIMMED && !(want & PK_WANT_VERIFIED) && source && source->seekable)
+    if (want & (PK_WANT_LAZY | PK_WANT_SKIMMED) && !(want & PK_WANT_VERIFIED) && source &&
+        source->seekable)
         reader->segment.skimmed = source;
     pk_segment_reset(&reader->segment);
     return NULL;

@@ -7,10 +7,8 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-static bool grow_index(struct pk_intern_index *index)
+static bool resize_index(struct pk_intern_index *index, size_t capacity)
 {
-    /* While it is small, moving the entries costs more than the room to spare. */
-    size_t capacity = PK_MAX(index->capacity * (index->capacity < 1U << 15 ? 8 : 2), 64U);
     assert(index->count < capacity && !(capacity & (capacity - 1)));
     uint64_t *slots = pk_try_alloc_slots(capacity, sizeof *slots);
     if (!slots)
@@ -26,6 +24,21 @@ static bool grow_index(struct pk_intern_index *index)
     free(index->slots);
     *index = (struct pk_intern_index){slots, index->count, capacity};
     return true;
+}
+
+static bool grow_index(struct pk_intern_index *index)
+{
+    /* While it is small, moving the entries costs more than the room to spare. */
+    return resize_index(index, PK_MAX(index->capacity * (index->capacity < 1U << 12 ? 8 : 2), 64U));
+}
+
+void pk_rows_expect(struct pk_rows *rows, size_t count, size_t size)
+{
+    size_t capacity = 64;
+    while (capacity * 5 <= count * 8)
+        capacity *= 2;
+    pk_must(capacity <= rows->index.capacity || resize_index(&rows->index, capacity));
+    pk_must(count < rows->capacity || pk_grow(&rows->items, &rows->capacity, count + 1, size));
 }
 
 /* Makes room for one more row, and adds row 0 to a new table. */

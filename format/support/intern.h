@@ -26,6 +26,9 @@ uint32_t pk_rows_try_intern(struct pk_rows *rows, const void *row, size_t size);
 /* Adds a row that interning will not find. */
 uint32_t pk_rows_try_append(struct pk_rows *rows, const void *row, size_t size);
 
+/* Spares a table the steps of growing to `count` rows in all. */
+void pk_rows_expect(struct pk_rows *rows, size_t count, size_t size);
+
 void pk_rows_clear(struct pk_rows *rows);
 void pk_rows_deinit(struct pk_rows *rows);
 

@@ -24,7 +24,7 @@ enum {
     MOST_SEGMENT_BYTES = 32 << 20,
     MOST_PLANNED_CHUNKS = 1 << 14,
     /* Of the file. A short one does not repay the page faults of a wide window. */
-    BYTES_A_RECORD_AHEAD = 16,
+    BYTES_A_RECORD_AHEAD = 32,
     /* Decoding is at most three quarters of any command's work, so more would only wait. */
     MOST_USEFUL_CORES = 4,
 };
@@ -116,6 +116,9 @@ static bool succeeds(struct pk_error *error)
 static bool load(const struct pk_read_ahead *ahead, const struct planned_chunk *planned,
                  pk_u8_vec *bytes, struct pk_chunk *chunk)
 {
+    /* Growing would copy what is of no use. */
+    if (planned->size > bytes->capacity)
+        pk_vec_free(bytes);
     if (!pk_vec_try_reserve(bytes, planned->size) ||
         pread(ahead->fd, bytes->items, planned->size, (off_t)(ahead->origin + planned->offset)) !=
             (ssize_t)planned->size)
@@ -332,7 +335,7 @@ static void fill_window(struct pk_read_ahead *ahead, uint32_t want)
     size_t most_records = 2 * PK_MIN(pk_cores(), (size_t)MOST_USEFUL_CORES) * FULL_CHUNK_RECORDS;
     most_records = PK_MIN(most_records, ahead->source.size / BYTES_A_RECORD_AHEAD);
     /* A reader that skims may stop at any chunk, so its window opens as it goes on. */
-    if (ahead->reader->segment.skimmed)
+    if (ahead->reader->want & PK_WANT_SKIMMED)
         most_records = PK_MIN(most_records, ahead->records_taken / 4 + 1);
     for (const struct planned_chunk *chunk; ahead->end - ahead->first < WINDOW_CHUNKS &&
                                             ahead->window_records < most_records &&

@@ -146,9 +146,20 @@ static bool has_plain_frames(const struct pk_named_frames *named_frames,
            (!(granularity & PK_GRANULARITY_ADDRESSES) || function->flags & PK_NAMED_FRAME_UNMAPPED);
 }
 
+/* A recording defines only the symbols that it uses. */
+static void expect_names(struct pk_named_frames *named_frames,
+                         const struct pk_dictionary *dictionary)
+{
+    size_t count = dictionary->symbol_count + dictionary->symbol_count / 8U;
+    pk_rows_expect(&named_frames->rows, count, sizeof(struct pk_named_frame));
+    pk_rows_expect(&named_frames->texts.rows, dictionary->string_count, sizeof(struct pk_bytes));
+}
+
 static uint32_t name_symbol(struct pk_named_frames *named_frames,
                             const struct pk_dictionary *dictionary, uint32_t symbol)
 {
+    if (!named_frames->rows.count)
+        expect_names(named_frames, dictionary);
     pk_vec_extend(&named_frames->named_frame_of_symbol, dictionary->symbol_count);
     uint32_t *id = &named_frames->named_frame_of_symbol.items[symbol];
     take_new_aliases(named_frames, dictionary);

@@ -32,6 +32,9 @@ void pk_projection_init(struct pk_projection *projection, const struct pk_keys *
         if (alias.folded)
             pk_map_put(&shared, pk_pair(alias.dso, alias.symbol), true);
     }
+    if (parts & PK_PART_FUNCTION)
+        pk_rows_expect(&projection->named_frames, pk_named_frames_count(source),
+                       sizeof(struct pk_named_frame));
     for (uint32_t id = 0; id < pk_named_frames_count(source); id++) {
         struct pk_named_frame named_frame = pk_named_frames_get(source, id),
                               kept = project(parts, source, &named_frame);

@@ -96,60 +96,54 @@ static uint32_t node_of_record(struct pk_timeline *timeline, uint32_t track)
     return *known ?: (*known = thread_node(timeline, track));
 }
 
-/* What the tree has already for some rows, under the roots that their threads last had. */
-struct known_nodes {
-    uint32_t roots[PK_STACKS_LOOKED_UP_TOGETHER], nodes[PK_STACKS_LOOKED_UP_TOGETHER];
+/* Some rows' tracks, and what the tree has already for them. */
+struct stretch {
+    size_t count;
+    uint32_t tracks[PK_STACKS_LOOKED_UP_TOGETHER], roots[PK_STACKS_LOOKED_UP_TOGETHER],
+        nodes[PK_STACKS_LOOKED_UP_TOGETHER];
 };
 
 static void look_up(struct pk_timeline *timeline, const struct pk_step *step,
-                    const struct pk_samples *samples, size_t first, struct known_nodes *known)
+                    const struct pk_samples *samples, size_t first, struct stretch *stretch)
 {
-    size_t count = PK_MIN(samples->count - first, PK_COUNT(known->nodes));
-    const pk_u32_vec *roots = &timeline->root_of_track;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t track = timeline->track_of_thread.items[samples->thread[first + i]];
-        known->roots[i] = !timeline->options.by_process ? timeline->root
-                          : track < roots->count        ? roots->items[track]
-                                                        : 0;
+    bool by_thread = samples == step->traces && timeline->options.by_process;
+    stretch->count = PK_MIN(samples->count - first, PK_COUNT(stretch->nodes));
+    for (size_t i = 0; i < stretch->count; i++) {
+        stretch->tracks[i] = track_of_sample(timeline, step, samples, first + i);
+        if (by_thread)
+            stretch->nodes[i] = node_of_record(timeline, stretch->tracks[i]);
+        else
+            stretch->roots[i] = root_of(timeline, stretch->tracks[i]);
     }
-    pk_call_tree_look_up(&timeline->tree, step->dictionary, known->roots, samples->stack + first,
-                         count, known->nodes);
-}
-
-static inline uint32_t node_of_sample(struct pk_timeline *timeline, const struct pk_step *step,
-                                      const struct pk_samples *samples, size_t row, uint32_t track,
-                                      struct known_nodes *known)
-{
-    size_t index = row % PK_COUNT(known->nodes);
-    if (!index)
-        look_up(timeline, step, samples, row, known);
-    if (samples->flags[row] & PK_SAMPLE_UNSAMPLED)
-        return unsampled_node(timeline, track);
-    uint32_t root = root_of(timeline, track);
-    return known->nodes[index] && known->roots[index] == root
-               ? known->nodes[index]
-               : pk_call_tree_resolve(&timeline->tree, step->dictionary, root, samples->stack[row]);
+    if (!by_thread)
+        pk_call_tree_look_up(&timeline->tree, step->dictionary, stretch->roots,
+                             samples->stack + first, stretch->count, stretch->nodes);
 }
 
 static void add_samples(struct pk_timeline *timeline, const struct pk_step *step,
                         const struct pk_samples *samples)
 {
     pk_vec_extend(&timeline->track_of_thread, step->dictionary->thread_count);
-    struct known_nodes known;
-    bool by_thread = samples == step->traces && timeline->options.by_process;
-    for (size_t i = 0; i < samples->count; i++) {
-        uint32_t track = track_of_sample(timeline, step, samples, i);
-        struct pk_timeline_sample sample = {
-            .time_ns = samples->time_ns[i],
-            .cost = pk_sample_cost(samples->flags[i], samples->period[i]),
-            .track = track,
-            .node = by_thread ? node_of_record(timeline, track)
-                              : node_of_sample(timeline, step, samples, i, track, &known),
-            .thread = samples->thread[i],
-            .stack = samples->stack[i],
-            .flags = samples->flags[i],
-            .is_wait = pk_waits_has(step->waits, samples, i)};
-        timeline->options.handler(timeline->options.context, step, &sample);
+    struct stretch stretch;
+    for (size_t row = 0; row < samples->count;) {
+        look_up(timeline, step, samples, row, &stretch);
+        for (size_t i = 0; i < stretch.count; i++, row++) {
+            uint32_t node = samples->flags[row] & PK_SAMPLE_UNSAMPLED
+                                ? unsampled_node(timeline, stretch.tracks[i])
+                                : stretch.nodes[i];
+            struct pk_timeline_sample sample = {
+                .time_ns = samples->time_ns[row],
+                .cost = pk_sample_cost(samples->flags[row], samples->period[row]),
+                .track = stretch.tracks[i],
+                .node = node
+                            ?: pk_call_tree_resolve(&timeline->tree, step->dictionary,
+                                                    stretch.roots[i], samples->stack[row]),
+                .thread = samples->thread[row],
+                .stack = samples->stack[row],
+                .flags = samples->flags[row],
+                .is_wait = pk_waits_has(step->waits, samples, row)};
+            timeline->options.handler(timeline->options.context, step, &sample);
+        }
     }
 }
 
