@@ -26,6 +26,7 @@ struct renamer {
     /* Of the input's segment. */
     struct pk_map binaries; /* by object */
     struct pk_map code;     /* enum embedded_code, by symbol */
+    struct pk_map symbols;  /* the writer's ids of those that this machine knows too */
     uint32_t code_rows_seen;
     PK_VEC(struct passing_name) passing; /* frames of JIT code that other code will replace */
     uint64_t next_replaced_ns;           /* the earliest of their times */
@@ -35,6 +36,7 @@ static void forget_segment(struct renamer *renamer)
 {
     pk_map_deinit(&renamer->binaries);
     pk_map_deinit(&renamer->code);
+    pk_map_deinit(&renamer->symbols);
     renamer->code_rows_seen = 0;
     pk_vec_free(&renamer->passing);
 }
@@ -130,6 +132,7 @@ static uint32_t same_symbol(struct renamer *renamer, const struct pk_dictionary 
 
 /* A frame of the input, and what this machine knows of it. */
 struct candidate {
+    uint32_t symbol_id;
     struct pk_symbol symbol;
     struct pk_detail detail;
     enum embedded_code code;
@@ -164,8 +167,11 @@ static uint32_t add_details(struct renamer *renamer, const struct pk_dictionary 
     if (!found->program || !is_same_function || frame->code == CODE_WITH_LINES ||
         (frame->code && !pk_program_has_lines(found->program)))
         return 0;
-    uint32_t symbol = same_symbol(renamer, dictionary, frame->symbol);
-    pk_namer_write_aliases(renamer->namer, found, symbol);
+    uint32_t symbol = (uint32_t)pk_map_get(&renamer->symbols, frame->symbol_id);
+    if (!symbol && (symbol = same_symbol(renamer, dictionary, frame->symbol))) {
+        pk_namer_write_aliases(renamer->namer, found, symbol);
+        pk_map_put(&renamer->symbols, frame->symbol_id, symbol);
+    }
     if (!frame->detail.location && (pk_program_has_lines(found->program) || !frame->detail.block))
         return write_frame(renamer, frame, symbol, frame->symbol.offset);
     if (!frame->code)
@@ -201,8 +207,12 @@ static uint32_t rename_frame(void *context, struct pk_copier *copier,
 {
     struct renamer *renamer = context;
     const struct pk_frame *row = &dictionary->frames[id];
+    if (!row->symbol)
+        return 0;
     bool is_return = row->flags & PK_FRAME_RETURN;
-    struct candidate frame = {dictionary->symbols[row->symbol], pk_frame_detail(dictionary, id),
+    struct candidate frame = {row->symbol,
+                              dictionary->symbols[row->symbol],
+                              pk_frame_detail(dictionary, id),
                               code_of(renamer, dictionary, row->symbol),
                               is_return ? PK_ROLE_RETURN : PK_ROLE_LEAF,
                               .offset = pk_frame_offset(dictionary, id)};

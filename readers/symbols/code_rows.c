@@ -9,9 +9,12 @@ static bool is_wanted(struct pk_namer *namer, const struct pk_resolution *found,
     if (!wanted)
         return role != PK_ROLE_RETURN;
     const struct pk_dictionary *dictionary = pk_writer_dictionary(namer->writer);
-    if (pk_name_matches(pk_string(dictionary, dictionary->symbols[symbol].name), wanted) ||
-        pk_namer_is_called(namer, found, wanted))
-        return true;
+    if (!pk_map_get(&namer->unwanted_symbols, symbol)) {
+        if (pk_name_matches(pk_string(dictionary, dictionary->symbols[symbol].name), wanted) ||
+            pk_namer_is_called(namer, found, wanted))
+            return true;
+        pk_map_put(&namer->unwanted_symbols, symbol, true);
+    }
     const struct pk_source_link *link =
         pk_inspect_source(found->program, offset + found->link_bias);
     for (; link && link->function; link = link->caller)

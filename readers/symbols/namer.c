@@ -31,6 +31,7 @@ static void forget_ids(struct pk_namer *namer)
     }
     pk_vec_free(&namer->views);
     pk_map_deinit(&namer->symbols_with_code);
+    pk_map_deinit(&namer->unwanted_symbols);
     pk_map_deinit(&namer->runtime_frames);
     namer->newest_jit_frame = 0;
 }

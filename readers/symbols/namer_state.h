@@ -31,7 +31,8 @@ struct pk_namer {
     PK_VEC(struct pk_binary_ids *) views;
     PK_VEC(struct pk_deferred_frame) deferred;
     struct pk_map symbols_with_code;
-    struct pk_map runtime_frames; /* their ids, by address */
+    struct pk_map unwanted_symbols; /* whose names are not that of `code_for` */
+    struct pk_map runtime_frames;   /* their ids, by address */
     struct pk_output scratch;
 };
 
