@@ -32,6 +32,26 @@ def test_parts_split_by_cpu_give_back_the_recording():
                                                                      stdin=data)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_overlapping_parts_with_the_same_definitions_keep_them(seed):
+    """Each has most records of every segment, so pkfilter has copied all definitions."""
+    data, _ = seeded(seed)
+    whole = merged(*(filtered(data, ("--cpu", cpus)) for cpus in ("0-2", "1-3", "0,1,3")))
+    assert in_any_order(records(stdin=whole)) == in_any_order(records(stdin=data))
+    times = [sample["time_ns"] for sample in samples(stdin=whole)]
+    assert times == sorted(times)
+    assert not as_json("pkinfo", "--check", stdin=whole)["filters"]
+
+
+def test_samples_without_a_time_are_told_apart_by_their_stacks():
+    recording = Recording()
+    for symbol, cpu in ("f", 0), ("g", 0), ("f", 1), ("g", 2):
+        recording.sample(symbol, time_ns=NO_TIME, cpu=cpu)
+    whole = merged(*(filtered(recording.bytes(), ("--cpu", cpus)) for cpus in ("0,1", "0,2")))
+    assert sorted((sample["stack"][0]["symbol"], sample["cpu"]) for sample in samples(stdin=whole)
+                  ) == [("f", 0), ("f", 1), ("g", 0), ("g", 2)]
+
+
 def test_a_real_recording_split_by_cpu_gives_back_its_report():
     path = corpus("perf/quipper-callgraph-3.8.data")
     parts = [run("pkfilter", "--cpu", cpus, path).stdout for cpus in ("0", "1-2", "3-63")]

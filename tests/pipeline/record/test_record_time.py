@@ -84,6 +84,17 @@ def test_brief_tasks_add_up_to_getrusage(pkrec, brief, workload):
         assert unsampled_by_name(found).most_common(1)[0][0] == "true"
 
 
+def test_brief_threads_after_a_second_of_steady_work_add_up_too(pkrec, brief):
+    """The recorder looks at steady tasks less often, and must notice at once when that ends."""
+    script = f"{brief} inline 1000 400 300 300; {brief} threads 3000 34 66 100"
+    truth_ns, _ = record(pkrec, brief, ["sh", "-c", script])
+    found = samples("run.pkd")
+    assert_totals_near(found, truth_ns)
+    assert not as_json("pkinfo", "run.pkd")["lost"]
+    if pkrec == ["pkrec"]:
+        assert sum(unsampled_by_name(found).values()) < 0.1 * truth_ns
+
+
 def test_children_that_nobody_reaps_are_counted(pkrec, brief):
     """Their own clocks stop short of their exits, which makes the truth a lower bound."""
     done = run(*pkrec, "--", brief, "unreaped", 1000, 600)
