@@ -5,8 +5,8 @@
 
 enum {
     JOBS_A_TURN = 64,
-    /* Each time that the thread wakes, it finds its tables gone from the caches. */
-    JOBS_A_WAKE = 1024,
+    /* Beside a workload, the thread finds its tables gone from the caches each time it wakes. */
+    LIVE_JOBS_A_WAKE = 1024,
     WAKE_INTERVAL_NS = 250000000,
 };
 
@@ -22,6 +22,7 @@ typedef PK_VEC(struct job) job_vec;
 struct pk_details {
     struct pk_writer *writer;
     bool on_thread;
+    size_t jobs_a_wake;
     struct pk_instruction_cache instructions; /* of whichever thread runs the jobs */
     struct pk_worker worker;                  /* its lock guards what follows */
     job_vec waiting;
@@ -113,10 +114,13 @@ static struct pk_error *work(void *context)
     return NULL;
 }
 
-struct pk_details *pk_details_create(struct pk_writer *writer, bool on_thread)
+struct pk_details *pk_details_create(struct pk_writer *writer,
+                                     const struct pk_naming_options *options)
 {
     struct pk_details *details = PK_NEW(struct pk_details);
-    *details = (struct pk_details){.writer = writer, .on_thread = on_thread};
+    *details = (struct pk_details){.writer = writer,
+                                   .on_thread = options->live || options->beside,
+                                   .jobs_a_wake = options->live ? LIVE_JOBS_A_WAKE : JOBS_A_TURN};
     return details;
 }
 
@@ -145,7 +149,7 @@ static void submit(struct pk_details *details, struct job *job)
         details->on_thread = !pk_worker_start(&details->worker, work, details);
     if (details->on_thread) {
         pk_vec_push(&details->waiting, *job);
-        if (is_urgent || details->waiting.count % JOBS_A_WAKE == 0)
+        if (is_urgent || details->waiting.count % details->jobs_a_wake == 0)
             pthread_cond_broadcast(&details->worker.changed);
     } else {
         find(details, job);

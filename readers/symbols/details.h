@@ -22,7 +22,8 @@ struct pk_late_name {
 
 struct pk_details;
 
-struct pk_details *pk_details_create(struct pk_writer *writer, bool on_thread);
+struct pk_details *pk_details_create(struct pk_writer *writer,
+                                     const struct pk_naming_options *options);
 void pk_details_destroy(struct pk_details *details);
 
 /* Frames come in rising order. One that is passed over gets an empty detail. */

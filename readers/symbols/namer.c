@@ -13,7 +13,7 @@ struct pk_namer *pk_namer_create(struct pk_writer *writer, const struct pk_namin
     struct pk_namer *namer = PK_NEW(struct pk_namer);
     namer->writer = writer;
     namer->options = *options;
-    namer->details = pk_details_create(writer, options->live || options->beside);
+    namer->details = pk_details_create(writer, options);
     namer->generation = pk_writer_generation(writer);
     namer->scratch = PK_OUTPUT_IN_MEMORY;
     pk_binaries_init(&namer->binaries, namer->details, options, origin);

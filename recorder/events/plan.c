@@ -448,10 +448,14 @@ uint64_t pk_plan_bytes_per_second(const struct pk_plan *plan)
 
 uint64_t pk_plan_least_fill_ns(const struct pk_plan *plan, size_t ring_bytes)
 {
-    pk_vec_each(request, &plan->requests)
+    uint64_t rate = pk_plan_bytes_per_second(plan);
+    uint64_t depth = (uint64_t)pk_kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    pk_vec_each(request, &plan->requests) {
         if (!is_clock(request) && !is_dummy(request))
             return 0;
-    uint64_t rate = pk_plan_bytes_per_second(plan);
+        if (request->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+            rate += samples_per_second(request) * depth * sizeof(uint64_t);
+    }
     return rate ? ring_bytes * UINT64_C(1000000000) / rate : 0;
 }
 

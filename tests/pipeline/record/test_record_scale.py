@@ -7,7 +7,7 @@ import resource
 import pytest
 
 import many_cpus
-from harness import as_json, run, text
+from harness import as_json, compile_workload, run, text
 from live_recording import programs_fixture, unprivileged  # noqa: F401
 
 
@@ -70,3 +70,11 @@ def test_a_soft_limit_on_locked_memory_binds_the_workload_alone(programs):
     done = run(limit, "--memlock=65536:8388608", *pkrec, "-o", os.devnull, "--",
                "sh", "-c", "ulimit -l")
     assert done.stdout == b"64\n"
+
+
+def test_long_chains_at_a_high_rate_do_not_outrun_a_small_ring():
+    """These samples are real. They are four times as long as the usual one without a copy."""
+    compile_workload("deep_chain.c", "deep", "-fno-omit-frame-pointer")
+    done = run("pkrec", "--call-graph", "fp", "-F", 20000, "-m", "512K", "--", "./deep")
+    summary = as_json("pkinfo", stdin=done.stdout)
+    assert summary["lost"] < summary["samples"] / 10
