@@ -25,9 +25,8 @@ typedef PK_VEC(struct packed_section) packed_vec;
 
 static bool is_needed(const char *name, enum pk_dwarf_use use)
 {
-    static const char *const for_lines[] = {"info",     "abbrev", "line",        "line_str",
-                                            "str",      "addr",   "str_offsets", "ranges",
-                                            "rnglists", "types",  "aranges"};
+    static const char *const for_lines[] = {"info", "abbrev",      "line",   "line_str", "str",
+                                            "addr", "str_offsets", "ranges", "rnglists", "types"};
     if (use == PK_DWARF_AS_PACKAGE)
         return strncmp(name, "loc", strlen("loc")) != 0;
     if (use == PK_DWARF_FOR_UNWINDING)

@@ -87,45 +87,13 @@ static void load_units(Dwarf *dwarf)
         continue;
 }
 
-/* Lists what .debug_aranges has. Each value is the offset of a unit's entry. */
-static void read_aranges(Dwarf *dwarf, pk_interval_vec *extents)
-{
-    Dwarf_Aranges *aranges;
-    size_t count = 0;
-    if (!PK_CHECK_MEMORY(dwarf_getaranges(dwarf, &aranges, &count) == 0))
-        return;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off offset;
-        if (!dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &offset) &&
-            start > 1 && offset <= UINT32_MAX)
-            pk_intervals_add(extents, start, start + size, (uint32_t)offset);
-    }
-}
-
-/* Reading a unit's own entry takes long, but Clang leaves its units out of .debug_aranges. */
+/* .debug_aranges cannot serve here: Clang leaves its units out of it. */
 static void index_units(struct pk_lines *lines)
 {
-    PK_CLEANUP(pk_vec_free) pk_interval_vec listed = {0};
-    PK_CLEANUP(pk_map_deinit) struct pk_map number_of_unit = {0}; /* by offset; 1 until it is met */
-    read_aranges(lines->main.dwarf, &listed);
-    pk_vec_each(extent, &listed)
-        pk_map_put(&number_of_unit, extent->value, 1);
     Dwarf_Die die;
-    for (Dwarf_CU *cu = NULL; next_unit(lines->main.dwarf, &cu, &die);) {
-        Dwarf_Off offset = dwarf_dieoffset(&die);
-        bool is_listed = pk_map_get(&number_of_unit, offset) == 1;
-        if (is_listed)
-            pk_map_put(&number_of_unit, offset, lines->units.count + 2);
-        if (is_listed || add_extents(&lines->extents, &die, lines->units.count))
+    for (Dwarf_CU *cu = NULL; next_unit(lines->main.dwarf, &cu, &die);)
+        if (add_extents(&lines->extents, &die, lines->units.count))
             pk_vec_push(&lines->units, (struct unit){.die = die, .tree = die});
-    }
-    pk_vec_each(extent, &listed) {
-        uint64_t number = pk_map_get(&number_of_unit, extent->value);
-        if (number > 1)
-            pk_vec_push(&lines->extents, {extent->start, extent->size, (uint32_t)number - 2});
-    }
     pk_intervals_sort(&lines->extents);
 }
 
