@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness import run, shell, tool
+from harness import as_json, run, shell, tool
 from inputs import SETS, Unavailable, need
 from timing import Table, medians, peak_megabytes, shown
 
@@ -51,9 +51,13 @@ def dearest():
         stacks, other = need(f"{prefix}stacks.pkd"), need(f"{prefix}flat.pkd")
         for cpu in 0, 1:
             run("pkfilter", "--cpu", cpu, stacks, "-o", f"{prefix}cpu{cpu}.pkd", timeout=600)
-        # Different runs are only copied, while the parts of one are joined record by record.
+        busiest = as_json("pkreport", "--sort", "comm", stacks)["rows"][0]["comm"]
+        run("pkfilter", "--comm", busiest, stacks, "-o", f"{prefix}comm.pkd", timeout=600)
+        # Different runs are only copied, while the parts of one are joined record by record. A part
+        # that was selected by name has its own ids, so the definitions are then made anew too.
         lines = (f"pkexport --format pprof {stacks}", f"pkmerge {stacks} {other}",
-                 f"pkmerge {prefix}cpu0.pkd {prefix}cpu1.pkd")
+                 f"pkmerge {prefix}cpu0.pkd {prefix}cpu1.pkd",
+                 f"pkmerge {prefix}cpu0.pkd {prefix}comm.pkd")
         report, *seconds = medians(f"pkreport --children {stacks}", *lines)
         for line, taken in zip(lines, seconds):
             table.judge(f"`{line}`", shown(taken), shown(report),
