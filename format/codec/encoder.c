@@ -12,7 +12,7 @@ enum {
     FAST_LEVEL = -200,
     LEAST_PLANE_BLOCK = 256, /* a shorter plane does not repay a Huffman table of its own */
 
-    /* What a second of recording defines. Estimates often miss there, and trials cost little. */
+    /* Estimates often miss on definitions, and trials on so many first rows cost little. */
     FEWEST_TRIAL_ROWS = 256,
     MOST_TRIAL_ROWS = 8192,
 };
@@ -252,7 +252,7 @@ static struct pk_error *encode_as(struct pk_encoder *encoder, struct pk_entry *e
     return pack(encoder, entry, values.count);
 }
 
-/* Picks the coding, with or without a palette, under which the column really is smallest. */
+/* Picks the coding, with or without a palette, under which the first rows really are smallest. */
 static struct pk_error *choose_by_trial(struct pk_encoder *encoder, struct pk_entry *entry,
                                         struct pk_slice slice,
                                         const struct pk_schema_column *column,
@@ -260,6 +260,7 @@ static struct pk_error *choose_by_trial(struct pk_encoder *encoder, struct pk_en
 {
     uint64_t head[PK_CODING_BLOCK] = {0};
     size_t count = gather(head, column->type, values, 0);
+    values.count = PK_MIN(values.count, (size_t)MOST_TRIAL_ROWS);
     size_t start = encoder->payload.count, smallest = SIZE_MAX;
     struct pk_entry candidate = *entry;
     for (unsigned codings = column->codings | 1U << PK_CODING_PLAIN; codings;) {
@@ -289,8 +290,7 @@ static struct pk_error *encode_integers(struct pk_encoder *encoder, struct pk_en
     }
     if (!pk_vec_try_reserve(&encoder->coded, values.count))
         return pk_error_no_memory();
-    bool repays_trials = entry->table < PK_FIRST_RECORDS && values.count >= FEWEST_TRIAL_ROWS &&
-                         values.count <= MOST_TRIAL_ROWS;
+    bool repays_trials = entry->table < PK_FIRST_RECORDS && values.count >= FEWEST_TRIAL_ROWS;
     if (!encoder->fast && repays_trials) {
         PK_TRY(choose_by_trial(encoder, entry, slice, column, values));
     } else if (!encoder->fast) {
