@@ -88,7 +88,7 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
     meter->free_clock = plan->free_clock ? pk_free_clock_create(counters) : NULL;
     meter->due_ns = pk_monotonic_ns() + SURVEY_INTERVAL_NS;
     /* A clock that sees the kernel too leaves no time of a steady task unsampled. */
-    if (target->kind == PK_TARGET_COMMAND && !(owes_all && plan->clock->attr.exclude_kernel))
+    if (target->kind == PK_TARGET_COMMAND && owes_all && !plan->clock->attr.exclude_kernel)
         meter->stirred_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return meter;
 }
