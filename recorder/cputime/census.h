@@ -12,6 +12,7 @@
 
 struct pk_census_setup {
     uint64_t period_ns;           /* of the clock that is sampled; 0 to leave out unsampled time */
+    uint64_t rest_ns;             /* how much further apart than usual surveys may be */
     bool follows_births;          /* else only the threads added count */
     bool attached;                /* the processes may have children that are not followed */
     struct pk_pid_filter *filter; /* kept up to date; or NULL */
@@ -60,9 +61,6 @@ struct pk_census_task {
 };
 
 typedef PK_VEC(struct pk_census_task) pk_census_task_vec;
-
-/* How much longer the surveys of tasks that only compute may be apart. */
-#define PK_CENSUS_REST_NS 450000000
 
 /*
  * Charges the time used since the last survey, and queues what is unsampled. Adds to `escaped` the

@@ -12,6 +12,7 @@
 enum {
     SURVEY_INTERVAL_NS = 50000000, /* within the time that the decoder waits for late records */
     INTERVAL_PER_SURVEY = 500,     /* surveys of many threads take 1/500 of a CPU */
+    REST_NS = 450000000,           /* by which the survey of tasks that only compute is put off */
     CALM_SURVEYS = 4, /* before a rest, so that the latest changes have been acted on */
     NOTABLE_PARTS = 20,
 };
@@ -31,7 +32,7 @@ struct pk_meter {
     /* For tasks. */
     struct pk_census *census;
     struct pk_free_clock *free_clock; /* or NULL */
-    uint64_t due_ns, rest_ns;         /* the next survey comes after their sum */
+    uint64_t due_ns;                  /* of the next survey, but for a rest */
     _Atomic enum activity activity;
     size_t calm_surveys;
     int stirred_fd; /* ends a rest; -1 if it takes none */
@@ -76,8 +77,12 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
     }
     /* Time at a level that the user has left out is not missing. */
     bool owes_all = plan->clock && !plan->clock->levels_chosen && covers_all_cpus(target);
+    /* A clock that sees the kernel too leaves no time of a steady task unsampled. */
+    if (target->kind == PK_TARGET_COMMAND && owes_all && !plan->clock->attr.exclude_kernel)
+        meter->stirred_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     meter->census = pk_census_create(&(struct pk_census_setup){
         .period_ns = owes_all ? pk_plan_clock_period_ns(plan) : 0,
+        .rest_ns = meter->stirred_fd >= 0 ? REST_NS : 0,
         .follows_births = plan->follows_births,
         .attached = pk_target_is_attached(target),
         .filter = plan->pid_filter,
@@ -87,9 +92,6 @@ struct pk_meter *pk_meter_create(struct pk_counters *counters, struct pk_queue *
     add_threads(meter);
     meter->free_clock = plan->free_clock ? pk_free_clock_create(counters) : NULL;
     meter->due_ns = pk_monotonic_ns() + SURVEY_INTERVAL_NS;
-    /* A clock that sees the kernel too leaves no time of a steady task unsampled. */
-    if (target->kind == PK_TARGET_COMMAND && owes_all && !plan->clock->attr.exclude_kernel)
-        meter->stirred_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return meter;
 }
 
@@ -235,10 +237,9 @@ static void survey(struct pk_meter *meter)
     bool is_owed = pk_census_survey(meter->census, &meter->escaped);
     uint64_t interval_ns = (pk_thread_cpu_ns() - before_ns) * INTERVAL_PER_SURVEY;
     meter->calm_surveys = was_calm && !is_owed ? meter->calm_surveys + 1 : 0;
-    bool rests = meter->calm_surveys >= CALM_SURVEYS && meter->stirred_fd >= 0 &&
-                 atomic_compare_exchange_strong(&meter->activity, &(enum activity){CALM}, RESTING);
+    if (meter->calm_surveys >= CALM_SURVEYS && meter->stirred_fd >= 0)
+        atomic_compare_exchange_strong(&meter->activity, &(enum activity){CALM}, RESTING);
     meter->due_ns = pk_monotonic_ns() + PK_MAX(interval_ns, (uint64_t)SURVEY_INTERVAL_NS);
-    meter->rest_ns = rests ? PK_CENSUS_REST_NS : 0;
 }
 
 static void read_machine(struct pk_meter *meter)
@@ -265,7 +266,7 @@ void pk_meter_set_window(struct pk_meter *meter, bool open)
 
 uint64_t pk_meter_due_ns(const struct pk_meter *meter)
 {
-    return meter->due_ns + meter->rest_ns;
+    return meter->due_ns + (meter->activity == RESTING ? REST_NS : 0);
 }
 
 int pk_meter_fd(const struct pk_meter *meter)
@@ -275,8 +276,8 @@ int pk_meter_fd(const struct pk_meter *meter)
 
 void pk_meter_tick(struct pk_meter *meter)
 {
-    if (meter->stirred_fd >= 0 && !eventfd_read(meter->stirred_fd, &(eventfd_t){0}))
-        meter->rest_ns = 0;
+    if (meter->stirred_fd >= 0)
+        eventfd_read(meter->stirred_fd, &(eventfd_t){0});
     if (pk_monotonic_ns() >= pk_meter_due_ns(meter))
         survey(meter);
     pk_vec_each(task, &meter->escaped) {

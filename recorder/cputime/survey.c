@@ -12,7 +12,7 @@ enum {
     /* Beyond this, an attached parent has reaped a child from before the attach. */
     MOST_UNREAD_PER_EXIT_NS = 5000000,
     /* A survey has read whatever ran for longer. */
-    MOST_UNREAD_PER_ORPHAN_NS = 50000000 + PK_CENSUS_REST_NS,
+    MOST_UNREAD_PER_ORPHAN_NS = 50000000,
 };
 
 #define UNREAD UINT64_MAX
@@ -133,8 +133,9 @@ static void charge_orphans(struct pk_census *census, uint64_t exits, uint64_t co
     uint64_t ns = counted_ns - PK_MIN(accounts->charged_ns, counted_ns);
     if (census->setup.filter && accounts->owed_ns < 0)
         ns = PK_MAX(ns, (uint64_t)-accounts->owed_ns);
+    uint64_t most_ns = exits * (MOST_UNREAD_PER_ORPHAN_NS + census->setup.rest_ns);
     if (census->is_open)
-        pk_accounts_charge_exits(accounts, PK_MIN(ns, exits * MOST_UNREAD_PER_ORPHAN_NS));
+        pk_accounts_charge_exits(accounts, PK_MIN(ns, most_ns));
 }
 
 /* ---- A survey. Thousands of threads take long to read, so the drain is not kept waiting. ---- */
