@@ -24,20 +24,26 @@ static uint64_t task_of(const struct pk_dictionary *dictionary, uint32_t thread)
                    (uint32_t)dictionary->threads[thread].tid);
 }
 
-static struct identity of_sample(const struct pk_dictionary *dictionary, struct pk_sample sample)
+static uint64_t hash_stack(uint64_t hash, const struct pk_dictionary *dictionary, uint32_t stack)
 {
-    uint64_t hash = HASH(PK_RECORD_SAMPLE, sample.time_ns, sample.period,
-                         pk_pair(sample.cpu, sample.event), task_of(dictionary, sample.thread));
-    /* Without a time, only its stack tells a sample from the next. */
-    uint32_t stack = sample.time_ns == PK_NO_TIME ? sample.stack : 0;
-    if (stack && !dictionary)
-        hash = HASH(hash, stack);
-    for (; stack && dictionary; stack = dictionary->stacks[stack].caller) {
+    if (!dictionary)
+        return HASH(hash, stack);
+    for (; stack; stack = dictionary->stacks[stack].caller) {
         uint32_t frame = dictionary->stacks[stack].frame;
         hash = hash_bytes(
             HASH(hash, pk_frame_offset(dictionary, frame)),
             dictionary->strings[dictionary->symbols[dictionary->frames[frame].symbol].name]);
     }
+    return hash;
+}
+
+static struct identity of_sample(const struct pk_dictionary *dictionary, struct pk_sample sample)
+{
+    uint64_t hash = HASH(PK_RECORD_SAMPLE, sample.time_ns, sample.period,
+                         pk_pair(sample.cpu, sample.event), task_of(dictionary, sample.thread));
+    /* Without a time, only its stack tells a sample from the next. */
+    if (sample.time_ns == PK_NO_TIME)
+        hash = hash_stack(hash, dictionary, sample.stack);
     return (struct identity){hash_bytes(hash, sample.payload), sample.flags & PK_RECORD_LATE};
 }
 

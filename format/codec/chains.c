@@ -1,9 +1,5 @@
 #include "format/codec/chains.h"
 
-enum {
-    USUAL_ROWS = 1 << 19
-};
-
 _Static_assert(PK_MAX_STACK_DEPTH - 1 <= UINT16_MAX, "a count of callers must fit");
 
 static uint32_t caller_of(const uint32_t *callers, size_t stride, size_t id)
@@ -20,9 +16,7 @@ check(struct pk_chain_state *state, const uint32_t *callers, size_t stride, size
         state->linked += caller_of(callers, stride, state->counted) != 0;
     if (state->linked < limit)
         return NULL;
-    /* Room that stays unused costs nothing, and growing would copy. */
-    if (!pk_vec_try_reserve(&state->callers, PK_MAX(count, (size_t)USUAL_ROWS)) ||
-        !pk_vec_try_extend(&state->callers, 1))
+    if (!pk_vec_try_reserve(&state->callers, count) || !pk_vec_try_extend(&state->callers, 1))
         return pk_error_no_memory();
     uint16_t *callers_of = state->callers.items;
     uint32_t most = 0;

@@ -24,8 +24,8 @@ struct pk_copier_hooks {
     pk_frame_hook *frame;   /* or NULL */
     pk_object_hook *object; /* or NULL */
     void *context;
-    bool
-        keeps_ids; /* the writer has been relayed the same definitions, and the reader needs none */
+    /* The writer has been relayed the same definitions, so the reader needs none. */
+    bool keeps_ids;
 };
 
 struct pk_copier *pk_copier_create(struct pk_writer *writer, const struct pk_copier_hooks *hooks);

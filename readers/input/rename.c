@@ -207,8 +207,6 @@ static uint32_t rename_frame(void *context, struct pk_copier *copier,
 {
     struct renamer *renamer = context;
     const struct pk_frame *row = &dictionary->frames[id];
-    if (!row->symbol)
-        return 0;
     bool is_return = row->flags & PK_FRAME_RETURN;
     struct candidate frame = {row->symbol,
                               dictionary->symbols[row->symbol],
