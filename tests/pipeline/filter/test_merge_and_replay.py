@@ -33,8 +33,8 @@ def test_parts_split_by_cpu_give_back_the_recording():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_overlapping_parts_with_the_same_definitions_keep_them(seed):
-    """Each has most records of every segment, so pkfilter has copied all definitions."""
+def test_overlapping_parts_by_cpu_give_back_the_recording(seed):
+    """With all seeds but 0 the parts have the same definitions, and so keep their ids."""
     data, _ = seeded(seed)
     whole = merged(*(filtered(data, ("--cpu", cpus)) for cpus in ("0-2", "1-3", "0,1,3")))
     assert in_any_order(records(stdin=whole)) == in_any_order(records(stdin=data))
